@@ -11,11 +11,11 @@ from governance.derive.lineage.declarations import Declarations
 from governance.derive.lineage.findings import column_findings, gaps
 from governance.derive.lineage.flow import Flow, declaration
 from governance.derive.lineage.graph import Graph, Node
-from governance.derive.lineage.values import Source
 from governance.derive.offline import Offline
 from governance.findings import InputError, count, did_you_mean
 from governance.model import ColumnRef, LiveTables, TableRef
 from governance.report.model import Report
+from governance.sql.values import Source
 from governance.tag_names import parse_tag
 from governance.workflow.project import Project
 
@@ -138,7 +138,7 @@ def _state(node: Node, key: str, flow: Flow, title: _Title) -> str | None:
         notes.append(f"has a {live.other_protection or 'policy tag'} in BigQuery")
     elif live and verdict.outgoing and node.kind.holds_tags:
         notes.append("not tagged in BigQuery yet")
-    if node.lacks_sql or any(node.live or not doubt.for_want_of_schema for doubt in node.doubts):
+    if node.lacks_sql or any(node.live or not doubt.needs_schema for doubt in node.doubts):
         notes.append("not fully traced")
     elif node.declared and node.declared.flags_rule and not notes:
         notes.append("its declared flags rule")

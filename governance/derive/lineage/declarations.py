@@ -7,10 +7,10 @@ from functools import cached_property
 
 from governance.config.lineage import Mirror
 from governance.config.rules import is_glob
-from governance.derive.lineage.text import Mention, function_definitions, mentions, written_by
 from governance.derive.mirrors import live_origins, origin_of, twin_of
 from governance.derive.shards import Families, covers, is_wildcard
 from governance.model import BIGQUERY, LiveTables, Table, TableRef, Tables
+from governance.sql.text import TableMention, function_definitions, mentions, written_by
 
 
 class Declarations:
@@ -19,7 +19,7 @@ class Declarations:
         self.families = Families(self.tables)
         self._mirrors = mirrors
         self._live = live
-        self._mentions: dict[TableRef, list[Mention]] = {}
+        self._mentions: dict[TableRef, list[TableMention]] = {}
         self._by_lower = {str(ref).lower(): ref for ref in self.tables}
         self.writers: dict[TableRef, list[Table]] = {}
         """For a table, the others whose SQL writes to it, as a hook or an operation may."""
@@ -28,7 +28,7 @@ class Declarations:
             for ref in dict.fromkeys(ref for sql in scripts for ref in written_by(sql, table.ref)):
                 self.writers.setdefault(ref, []).append(table)
 
-    def mentioned_by(self, table: Table) -> list[Mention]:
+    def mentioned_by(self, table: Table) -> list[TableMention]:
         if self.tables.get(table.ref) is not table:
             return _mentions(table)
         if table.ref not in self._mentions:
@@ -39,7 +39,7 @@ class Declarations:
         """The statement that defines a persistent function."""
         return self._routines.get(ref)
 
-    def through_functions(self, found: Iterable[Mention]) -> list[Mention]:
+    def through_functions(self, found: Iterable[TableMention]) -> list[TableMention]:
         """These, and whatever the bodies of the functions among them mention."""
         reached = dict.fromkeys(found)
         pending = list(reached)
@@ -142,7 +142,7 @@ class Declarations:
             filled = [(ref, table) for ref, table in self._live.read(sorted(inputs)).items() if table.sql]
         return readers
 
-    def _may_be_view(self, mention: Mention) -> bool:
+    def _may_be_view(self, mention: TableMention) -> bool:
         ref = mention.ref
         if is_wildcard(ref):
             return False
@@ -157,5 +157,5 @@ class Declarations:
         return sorted({ref.project for ref in self.tables})
 
 
-def _mentions(table: Table) -> list[Mention]:
+def _mentions(table: Table) -> list[TableMention]:
     return list(dict.fromkeys(each for sql in table.sql for each in mentions(sql, table.ref)))

@@ -10,9 +10,9 @@ from governance.derive.lineage.declarations import Declarations
 from governance.derive.lineage.flow import Flow
 from governance.derive.lineage.graph import Graph, Node
 from governance.derive.lineage.outputs import Output
-from governance.derive.lineage.values import Use
 from governance.derive.mirrors import LabelledOwners, mirrored
 from governance.model import Column, Table, TableRef
+from governance.sql.values import Use
 
 _Descriptions = dict[TableRef, dict[str, str]]
 

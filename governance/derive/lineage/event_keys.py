@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from governance.derive.lineage.graph import Node
-from governance.derive.lineage.values import Source, Use
 from governance.model import EventKey, EventStream, TableRef
+from governance.sql.values import Source, Use
 
 _ARRAYS = [f"{when}{which}data.value" for when in ("", "new_", "previous_") for which in ("", "hidden_")]
 

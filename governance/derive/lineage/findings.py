@@ -115,7 +115,7 @@ def _gaps_of(node: Node, graph: Graph, flow: Flow) -> Iterator[Finding]:
     at = node.declared.declared_at if node.declared else None
     protected = [ref for ref in node.reads if flow.is_protected(ref) and (ref != node.ref or len(node.reads) == 1)]
     # A table that is not built yet, or not looked at, is traced as far as the declared columns allow.
-    reasons = [doubt.reason for doubt in node.doubts if node.live or not doubt.for_want_of_schema]
+    reasons = [doubt.reason for doubt in node.doubts if node.live or not doubt.needs_schema]
     reasons += ["there is no SQL for it"] if node.lacks_sql else _mismatch(node, flow)
     if reasons and protected:
         yield codes.LINEAGE_UNKNOWN(

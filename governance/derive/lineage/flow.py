@@ -12,8 +12,8 @@ from governance.config import Config
 from governance.derive.lineage.declarations import Declarations
 from governance.derive.lineage.event_keys import EventKeys
 from governance.derive.lineage.graph import Graph, Node
-from governance.derive.lineage.values import Source, Use
 from governance.model import Column, ColumnRef, EventStream, LiveTables, Table, TableRef
+from governance.sql.values import Source, Use
 
 MAX_CHAIN = 32
 

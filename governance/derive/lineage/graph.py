@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from governance.derive.lineage.declarations import Declarations
 from governance.derive.lineage.outputs import Output, Outputs
-from governance.derive.lineage.scopes import Doubt
-from governance.derive.lineage.values import Source, Untraceable, Value, record, table_row
 from governance.derive.shards import is_wildcard
 from governance.model import ColumnRef, EventStream, Kind, LiveTables, Table, TableRef
+from governance.sql.scopes import TraceGap
+from governance.sql.values import Source, Untraceable, Value, record, table_row
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Node:
     """Tables whose columns it has by name: a mirror's origin, or what a wildcard covers."""
     reads: list[TableRef] = field(default_factory=list)
     outputs: Outputs = field(default_factory=Outputs)
-    doubts: list[Doubt] = field(default_factory=list)
+    doubts: list[TraceGap] = field(default_factory=list)
     unseen_functions: list[TableRef] = field(default_factory=list)
     row: Value | None = None
     """As its readers see it. None until it has been traced."""
@@ -168,20 +168,20 @@ class Graph:
             row = read(self._functions[ref]) if ref in self._functions else None
             return row and record(row.fields or (), [Value(row.sources, open=True)])
 
-        traced, doubts, unseen = [], list[Doubt](), list[TableRef]()
+        traced, doubts, unseen = [], list[TraceGap](), list[TableRef]()
         for table, name in node.scripts:
-            from governance.derive.lineage.script import trace
+            from governance.sql.script import trace
 
-            row, own_doubts, functions = trace(
+            row, own_gaps, functions = trace(
                 table.sql, name, read, home=table.ref, table_function=function, routine=self._declarations.routine
             )
             traced += [row] if row else []
             unseen += functions
-            is_unfilled = row is None and not own_doubts and table.ref == name and table.upstreams
+            is_unfilled = row is None and not own_gaps and table.ref == name and table.upstreams
             if is_unfilled and not self._declarations.routine(name):
-                own_doubts = (Doubt("none of its statements is seen to fill it"),)
-            if own_doubts:
-                doubts += own_doubts
+                own_gaps = (TraceGap("none of its statements is seen to fill it"),)
+            if own_gaps:
+                doubts += own_gaps
                 reads |= dict.fromkeys([*table.upstreams, *self._may_read(table)])
         if unforeseen := [ref for ref in reads if ref not in self._entered]:
             return unforeseen
@@ -189,7 +189,7 @@ class Graph:
         try:
             self._place(node, traced)
         except Untraceable as error:
-            node.doubts.append(Doubt(str(error)))
+            node.doubts.append(TraceGap(str(error)))
         return []
 
     def _may_read(self, table: Table) -> Iterator[TableRef]:

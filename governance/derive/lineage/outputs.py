@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from governance.derive.lineage.values import Source, Value, computed, table_row
 from governance.model import ColumnRef, Table, TableRef
+from governance.sql.values import Source, Value, computed, table_row
 
 
 class Output(NamedTuple):

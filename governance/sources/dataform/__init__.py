@@ -15,9 +15,9 @@ from governance.sources import Declared
 from governance.sources.artifacts import ProjectFolder, mapping, objects, read_artifact, reading, text, texts
 from governance.sources.dataform.actions import Action, Graph, read_graph
 from governance.sources.dataform.places import Place, Places
-from governance.sources.ddl import Statement, parse_keys, statements
 from governance.sources.operations import note_writes
 from governance.sources.protection import Protection
+from governance.sql.ddl import Statement, parse_keys, statements
 
 WANTED = (
     "Point path at the output of `dataform compile --json`, "

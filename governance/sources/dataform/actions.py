@@ -25,7 +25,7 @@ from governance.sources.artifacts import (
     whole_days,
 )
 from governance.sources.dataform.places import Places
-from governance.sources.ddl import mentions_functions, without_queries
+from governance.sql.ddl import mentions_functions, without_queries
 
 # The CLI's lists, and the API's word for a member of each.
 _SECTIONS = {

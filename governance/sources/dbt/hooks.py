@@ -9,8 +9,8 @@ from governance.findings import Finding
 from governance.model import Location, Table, TableRef
 from governance.sources.artifacts import objects, text
 from governance.sources.dbt.manifest import Manifest, Node
-from governance.sources.ddl import masked, reads_tables, statements, without_queries
 from governance.sources.operations import note_writes
+from governance.sql.ddl import masked, reads_tables, statements, without_queries
 
 _JINJA = re.compile(r"\{\{-?\s*+(?P<expression>[^{}]*?)\s*+-?\}\}|\{%[^{}]*%\}")
 _CALLED = re.compile(r"\{[{%]-?\s*+(?:do\s++)?(?:\w++\.)?(\w++)\s*+\(")

@@ -14,8 +14,8 @@ from governance.sources.artifacts import Json, mapping, named_objects, objects, 
 from governance.sources.dbt.columns import column_path
 from governance.sources.dbt.manifest import Manifest, Node
 from governance.sources.dbt.places import Place
-from governance.sources.ddl import Keys, mentions_keys, parse_keys, table_named
 from governance.sources.protection import listed
+from governance.sql.ddl import Keys, mentions_keys, parse_keys, table_named
 
 # What follows REFERENCES: a call or a table's name, then perhaps its columns.
 _TARGET = re.compile(

@@ -22,7 +22,7 @@ from governance.sources.artifacts import (
     text,
     texts,
 )
-from governance.sources.ddl import mentions_functions
+from governance.sql.ddl import mentions_functions
 
 SCHEMA_VERSIONS = (11, 12)
 

@@ -14,8 +14,8 @@ from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from governance.derive.lineage.tokens import respelled
-from governance.derive.lineage.values import Untraceable
+from governance.sql.tokens import respelled
+from governance.sql.values import Untraceable
 
 # sqlglot logs the text of a statement that it cannot parse, and SQL may hold personal values.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)

@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from governance.derive.lineage.values import Untraceable
 from governance.model import TableRef
+from governance.sql.values import Untraceable
 
 MAX_SQL_CHARACTERS = 1024 * 1024
 """BigQuery's own limit on a query."""
@@ -50,7 +50,7 @@ _BRACKET = re.compile(
 )
 
 
-class Mention(NamedTuple):
+class TableMention(NamedTuple):
     ref: TableRef
     certain: bool
     """It is written as only a table is: quoted, in full, after FROM or the like."""
@@ -79,7 +79,7 @@ def written_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
     return tuple(each.ref for each in mentions(sql, home) if each.written and each.ref != home)
 
 
-def mentions(sql: str, home: TableRef) -> Iterator[Mention]:
+def mentions(sql: str, home: TableRef) -> Iterator[TableMention]:
     """Every dotted name, since any of them may be a table. In a script that runs strings, those in its strings too."""
     kept = ("name", "text") if _DYNAMIC.search(sql.upper()) else ("name",)
     for write, read, path, call in dict.fromkeys(_NAME.findall(_blanked(sql, kept))):
@@ -92,7 +92,7 @@ def mentions(sql: str, home: TableRef) -> Iterator[Mention]:
             continue
         in_full, placed = name.count(".") >= 2, bool(read and not call)
         likely = placed or (in_full and not call and (ref.project == home.project or path.count("`") == 2))
-        yield Mention(ref, placed and in_full and path[0] == "`", likely, bool(write))
+        yield TableMention(ref, placed and in_full and path[0] == "`", likely, bool(write))
 
 
 def statements(sql: str) -> Iterator[tuple[str, str]]:

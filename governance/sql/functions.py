@@ -6,12 +6,12 @@ from functools import lru_cache
 
 from sqlglot import exp
 
-from governance.derive.lineage import expressions, queries
-from governance.derive.lineage.parsing import parse
-from governance.derive.lineage.scopes import Context, Scope
-from governance.derive.lineage.text import table_ref
-from governance.derive.lineage.values import CLEAN, Untraceable, Value, as_computed, computed, shaped_like
 from governance.model import TableRef
+from governance.sql import expressions, queries
+from governance.sql.parsing import parse
+from governance.sql.scopes import Context, Scope
+from governance.sql.text import table_ref
+from governance.sql.values import CLEAN, Untraceable, Value, as_computed, computed, shaped_like
 
 _BUILT_IN_PREFIXES = frozenset({"AEAD", "AI", "HLL_COUNT", "KEYS", "KLL_QUANTILES", "ML", "NET", "OBJ"})
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
-from governance.derive.lineage.values import Untraceable, Value, merge, record
 from governance.model import TableRef
+from governance.sql.values import Untraceable, Value, merge, record
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 MAX_STEPS = 2_000_000
 
 
-class Doubt(NamedTuple):
+class TraceGap(NamedTuple):
     """Why a trace may have missed a source."""
 
     reason: str
-    for_want_of_schema: bool = False
+    needs_schema: bool = False
     hides_reads: bool = False
     """It runs SQL that is kept elsewhere, so not even the tables that it reads are known."""
 
@@ -40,7 +40,7 @@ class Context:
     functions: dict[TableRef, exp.Create] = field(default_factory=dict)
     unseen_functions: dict[TableRef, None] = field(default_factory=dict)
     """Those that are called, but whose bodies are not at hand."""
-    doubts: list[Doubt] = field(default_factory=list)
+    gaps: list[TraceGap] = field(default_factory=list)
     table_rows: dict[int, Value] = field(default_factory=dict)
     """By id: the rows that are one table's, unchanged."""
     elements: Iterator[int] = field(default_factory=lambda: count(1))
@@ -51,8 +51,8 @@ class Context:
         if self.steps > MAX_STEPS:
             raise Untraceable(f"it is past the limit of {MAX_STEPS:,} steps")
 
-    def doubt(self, reason: str, *, for_want_of_schema: bool = False, hides_reads: bool = False) -> None:
-        self.doubts.append(Doubt(reason, for_want_of_schema, hides_reads))
+    def note_gap(self, reason: str, *, needs_schema: bool = False, hides_reads: bool = False) -> None:
+        self.gaps.append(TraceGap(reason, needs_schema, hides_reads))
 
 
 @dataclass

@@ -9,7 +9,7 @@ from itertools import pairwise
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.tokenizer_core import Token, TokenType
 
-from governance.derive.lineage.values import Untraceable
+from governance.sql.values import Untraceable
 
 _OPENING = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET})
 _CLOSING = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET})

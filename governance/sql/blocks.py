@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from governance.derive.lineage.text import statements
+from governance.sql.text import statements
 
 _OPENER = re.compile(
     r"""\s*+(?:\w++\s*+:\s*+)?(?:

@@ -6,12 +6,12 @@ from functools import reduce
 
 from sqlglot import exp
 
-from governance.derive.lineage import expressions, keys
-from governance.derive.lineage.scopes import Scope
-from governance.derive.lineage.values import CLEAN, Field, Untraceable, Value, merge, record
+from governance.sql import expressions, keys
+from governance.sql.scopes import Scope
+from governance.sql.values import CLEAN, Field, Untraceable, Value, merge, record
 
 
-def turned(pivot: exp.Pivot, row: Value, alias: str, outer: Scope) -> Value:
+def pivoted(pivot: exp.Pivot, row: Value, alias: str, outer: Scope) -> Value:
     clauses = pivot.args.get("fields") or []
     if len(clauses) != 1 or not isinstance(clauses[0], exp.In):
         raise Untraceable("it has a kind of PIVOT that is not supported")

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from governance.derive.lineage import expressions, functions, keys, queries
-from governance.derive.lineage.blocks import Statement, flattened
-from governance.derive.lineage.parsing import parse
-from governance.derive.lineage.scopes import Context, Doubt, Scope
-from governance.derive.lineage.text import table_ref
-from governance.derive.lineage.values import (
+from governance.model import TableRef
+from governance.sql import expressions, functions, keys, queries
+from governance.sql.blocks import Statement, flattened
+from governance.sql.parsing import parse
+from governance.sql.scopes import Context, Scope, TraceGap
+from governance.sql.text import table_ref
+from governance.sql.values import (
     CLEAN,
     Untraceable,
     Value,
@@ -23,7 +24,6 @@ from governance.derive.lineage.values import (
     record,
     shaped_like,
 )
-from governance.model import TableRef
 
 MAX_ROUNDS = 32
 
@@ -44,7 +44,7 @@ _DEFAULT = re.compile(r"DECLARE\b.*?(?P<keyword>\bDEFAULT\b)", _FLAGS)
 class Trace(NamedTuple):
     row: Value | None
     """What the statements put in the table, if anything."""
-    doubts: tuple[Doubt, ...]
+    gaps: tuple[TraceGap, ...]
     """If there are any, the row is only as much as could be traced."""
     unseen_functions: tuple[TableRef, ...]
 
@@ -66,7 +66,7 @@ def trace(
     row = script.row
     if row and not script.defines_target:
         row = record(row.fields or (), [row, Value(open=True)])  # The table may have columns that it does not set.
-    return Trace(row, tuple(dict.fromkeys(context.doubts)), tuple(context.unseen_functions))
+    return Trace(row, tuple(dict.fromkeys(context.gaps)), tuple(context.unseen_functions))
 
 
 class _Script:
@@ -82,7 +82,7 @@ class _Script:
         try:
             statements = list(flattened(text))
         except Untraceable as error:
-            self.context.doubt(str(error))
+            self.context.note_gap(str(error))
             return
         loops = any(_ENDS_LOOP.match(each.outline) for each in statements)
         # Each round of a loop can move a value one variable further, so go on until none moves.
@@ -92,7 +92,7 @@ class _Script:
                 self._attempt(statement)
             if not loops or self._memory() == before:
                 return
-        self.context.doubt(f"its loop still moves values after {MAX_ROUNDS} rounds")
+        self.context.note_gap(f"its loop still moves values after {MAX_ROUNDS} rounds")
 
     def _memory(self) -> tuple[dict[str, Value], dict[str, Value]]:
         temporary = self.context.temporary
@@ -103,12 +103,12 @@ class _Script:
         try:
             self._step(statement)
         except Untraceable as error:
-            self.context.doubt(str(error))
+            self.context.note_gap(str(error))
         except RecursionError:
-            self.context.doubt("its SQL is nested too deeply")
+            self.context.note_gap("its SQL is nested too deeply")
         except (AssertionError, AttributeError, IndexError, KeyError, TypeError, ValueError):
             # The parser is lenient: it turns some invalid SQL into trees with parts missing.
-            self.context.doubt("its SQL is not valid, or has a form that is not supported")
+            self.context.note_gap("its SQL is not valid, or has a form that is not supported")
 
     def _step(self, statement: Statement) -> None:
         sql, outline, _ = statement
@@ -117,7 +117,7 @@ class _Script:
         if found := _RUNS_LITERAL.match(outline):
             self.run(parse(sql[found.start("literal") :]).name)
         elif found := _RUNS_OTHER_SQL.match(outline):
-            self.context.doubt(f"it uses {' '.join(found[0].upper().split())}", hides_reads=True)
+            self.context.note_gap(f"it uses {' '.join(found[0].upper().split())}", hides_reads=True)
         # The parser reads only some expressions in these two, and takes a bare variable for a keyword.
         elif found := _SET.match(outline):
             self._set(parse(sql[found.start("names") : found.end("names")]), self._value(statement.after(found.end())))
@@ -257,7 +257,7 @@ class _Script:
 
     def _lined_up(self, row: Value, shape: Value) -> Value:
         if row.fields is None or row.open or shape.open or len(row.fields) != len(shape.fields or ()):
-            self.context.doubt("its columns cannot be lined up with those of the table", for_want_of_schema=True)
+            self.context.note_gap("its columns cannot be lined up with those of the table", needs_schema=True)
             return row
         return shaped_like(row, shape)
 
@@ -272,7 +272,7 @@ class _Script:
         elif self._ref(table) == self.target:
             self._fill(row)
         elif _is_local(table):
-            self.context.doubt(f'it writes to "{table.name}" without naming a dataset')
+            self.context.note_gap(f'it writes to "{table.name}" without naming a dataset')
 
     def _fill(self, row: Value) -> None:
         row = row if row.fields is not None else record([("", row)], [row])

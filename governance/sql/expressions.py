@@ -8,9 +8,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from governance.derive.lineage import functions, keys, queries
-from governance.derive.lineage.scopes import Scope
-from governance.derive.lineage.values import (
+from governance.sql import functions, keys, queries
+from governance.sql.scopes import Scope
+from governance.sql.values import (
     CLEAN,
     Untraceable,
     Use,
@@ -54,7 +54,7 @@ def find(path: list[str], scope: Scope) -> Value:
     if found := scope.find(path):
         return found
     if path[-1].lower() not in _NOT_COLUMNS:
-        scope.context.doubt(f'"{".".join(path)}" is in none of the tables that it reads', for_want_of_schema=True)
+        scope.context.note_gap(f'"{".".join(path)}" is in none of the tables that it reads', needs_schema=True)
     return CLEAN
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from governance.derive.lineage.scopes import Context, Scope
-from governance.derive.lineage.values import MIXED, UNBOUND, Source, Use, Value
 from governance.model import ColumnRef, TableRef
+from governance.sql.scopes import Context, Scope
+from governance.sql.values import MIXED, UNBOUND, Source, Use, Value
 
 _MAX_ELEMENTS = 16
 _ENTITY_COLUMNS = ("entity_table_name", "event_type")

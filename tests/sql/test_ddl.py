@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from governance.model import ForeignKey, TableRef
-from governance.sources.ddl import Keys, parse_keys, statements
+from governance.sql.ddl import Keys, parse_keys, statements
 
 TABLE = TableRef("my-project", "marts", "rides")
 RIDERS = TableRef("my-project", "marts", "riders")

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from governance.derive.lineage import expressions, functions, keys, pivots
-from governance.derive.lineage.scopes import Scope
-from governance.derive.lineage.text import is_metadata, table_ref
-from governance.derive.lineage.values import (
+from governance.sql import expressions, functions, keys, pivots
+from governance.sql.scopes import Scope
+from governance.sql.text import is_metadata, table_ref
+from governance.sql.values import (
     CLEAN,
     Field,
     Untraceable,
@@ -168,7 +168,7 @@ def _columns_of(
     if id(value) in scope.context.table_rows and not node.args.get("pivots"):
         value = keys.of_entities(where, value, alias)
     for pivot in node.args.get("pivots") or ():
-        value, alias = pivots.turned(pivot, value, alias, scope), pivot.alias or alias
+        value, alias = pivots.pivoted(pivot, value, alias, scope), pivot.alias or alias
     if alias:
         scope.ranges[alias.lower()] = value
     columns = value if value.fields is not None else record([(alias, value)], [value])
@@ -215,7 +215,7 @@ def _table(parts: list[str], scope: Scope) -> Value:
     if is_metadata(".".join(parts)):
         return _UNKNOWN_ROW
     if len(parts) == 1:
-        context.doubt(f'it reads "{parts[0]}" without naming a dataset')
+        context.note_gap(f'it reads "{parts[0]}" without naming a dataset')
     ref = table_ref(parts, context.home)
     row = context.table(ref)
     if (made := context.created.get(ref)) and not made.open:
@@ -235,7 +235,7 @@ def _table_function(node: exp.Expr, scope: Scope) -> Value:
             return row
     else:
         name = call.sql_name() if isinstance(call, exp.Func) else node.key.upper()
-    scope.context.doubt(f"it reads from the table function {name}", hides_reads=isinstance(call, exp.Anonymous))
+    scope.context.note_gap(f"it reads from the table function {name}", hides_reads=isinstance(call, exp.Anonymous))
     return _UNKNOWN_ROW
 
 
@@ -270,7 +270,7 @@ def _by_position(left: Value, right: Value, are_values: bool, scope: Scope) -> V
     if are_values or left.fields is None or right.fields is None:
         return merge(left, right)
     if left.open or right.open or len(left.fields) != len(right.fields):
-        scope.context.doubt("the columns of a UNION cannot be lined up", for_want_of_schema=True)
+        scope.context.note_gap("the columns of a UNION cannot be lined up", needs_schema=True)
         return merge_by_name(left, right)
     pairs = zip(left.fields, right.fields, strict=True)
     return record((name, merge(ours, theirs)) for (name, ours), (_, theirs) in pairs)
