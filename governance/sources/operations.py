@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from governance.model import Table, TableRef
-from governance.sql.ddl import reads_tables
+from governance.sql.text import reads_tables
 
 
 def note_writes(

@@ -2,42 +2,45 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from governance.model import ForeignKey, TableRef
+from governance.sql.lexer import FLAGS, WRITE, StatementKind, blanked, parsable_statements, statements
+from governance.sql.text import table_ref
+from governance.sql.values import Untraceable
 
 if TYPE_CHECKING:
     from sqlglot import exp
 
-_STRING = (
-    r"""'''(?:[^\\]|\\.)*?(?:'''|\Z)|\"\"\"(?:[^\\]|\\.)*?(?:\"\"\"|\Z)|'(?:[^'\\\n]|\\.)*'?|"(?:[^"\\\n]|\\.)*"?"""
+_CHANGE = re.compile(
+    rf"""\b(?:(?P<alter>ALTER\s++TABLE(?:\s++IF\s++EXISTS)?)|(?P<write>{WRITE}))(?:\s++|(?=`))
+      (?P<name>[\w`:-]++(?:\s*+\.\s*+[\w`:-]*+)*+)""",
+    FLAGS,
 )
-_OPAQUE = re.compile(rf"(?P<comment>--[^\n]*|\#[^\n]*|/\*.*?(?:\*/|\Z))|`[^`\n]*`|(?P<string>{_STRING})", re.S)
-_ACTION = re.compile(
-    r"\b(?:(?P<alter>ALTER\s+TABLE(?:\s+IF\s+EXISTS)?)"
-    r"|(?P<create>CREATE\s+(?:OR\s+REPLACE\s+)?(?P<view>(?:MATERIALIZED\s+)?VIEW)?(?(view)|(?:EXTERNAL\s+)?TABLE)"
-    r"(?:\s+IF\s+NOT\s+EXISTS)?)"
-    r"|(?:INSERT|MERGE)(?:\s+INTO)?|UPDATE)(?:\s+|(?=`))(?P<name>(?:`[^`\n]+`|[\w.:-])+)",
-    re.I,
-)
-_IMMEDIATE = re.compile(r"\bEXECUTE\s+IMMEDIATE\b", re.I)
-_QUERY = re.compile(r"\s*+(?:BEGIN\s++)?(?:SELECT|WITH)\b", re.I)
-_READS = re.compile(r"\b(?:FROM|USING|CLONE|COPY|MERGE)\b", re.I)
 _ADDS_KEY = re.compile(r"(?<!DROP )\bPRIMARY KEY\b|\bREFERENCES [\w`]")
+_COLUMN_PATH = re.compile(r"[^\W\d][\w.]*")
+_TYPE_ALIASES = {
+    **dict.fromkeys(("INT", "INTEGER", "SMALLINT", "BIGINT", "TINYINT", "BYTEINT"), "INT64"),
+    "FLOAT": "FLOAT64",
+    "BOOLEAN": "BOOL",
+    "DECIMAL": "NUMERIC",
+    "BIGDECIMAL": "BIGNUMERIC",
+    "RECORD": "STRUCT",
+    "TEXT": "STRING",
+}
 
 
 @dataclass(frozen=True)
-class Statement:
+class TableChange:
     sql: str
     table: TableRef
     writes: bool
     adds_keys: bool
-    creates_view: bool
+    creates_view: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,79 +49,65 @@ class Keys:
     foreign: tuple[ForeignKey, ...] = ()
 
 
-def table_named(name: str, beside: TableRef) -> TableRef:
-    """A name as SQL writes it. The parts that it leaves out are those of the table beside it."""
-    parts = re.sub(r'[`"\[\]]', "", name).strip().rsplit(".", 2)
-    return TableRef(*beside[: 3 - len(parts)], *parts)
-
-
 def mentions_keys(sql: str) -> bool:
     return bool(_ADDS_KEY.search(" ".join(sql.upper().split())))
 
 
-def mentions_functions(sql: str) -> bool:
-    return "FUNCTION" in sql.upper()
+def table_changes(script: str, home: TableRef) -> Iterator[TableChange]:
+    """What the statements that alter or fill a table do."""
+    for statement in statements(script):
+        sql, outline, _ = statement
+        if statement.kind is StatementKind.INDIRECT and outline.upper().startswith("EXECUTE"):
+            # Built at run time. Passing it on lets whoever parses it say that it could not be read.
+            writes = any(change["write"] for change in _CHANGE.finditer(sql))
+            yield TableChange(sql.strip(), home, writes, mentions_keys(sql))
+            continue
+        # Not only at the start, where there may be the head of a procedure, or what is left of a template.
+        change = _CHANGE.search(outline)
+        if not change:
+            continue
+        verb = (change["alter"] or change["write"]).upper()
+        written = blanked(sql[slice(*change.span("name"))], keep=("name",))
+        name = ".".join(part.strip() for part in written.split("."))
+        yield TableChange(
+            sql=sql[change.start() :].strip(),
+            table=table_ref(name, home),
+            # A name with no dataset is a temporary table.
+            writes=not change["alter"] and "." in name,
+            adds_keys=verb.startswith(("ALTER", "CREATE")) and mentions_keys(outline[change.end() :]),
+            creates_view="VIEW" in verb,
+        )
 
 
-def masked(script: str) -> str:
-    """Comments and strings become filler of the same length, so that offsets hold."""
-    return _OPAQUE.sub(_blank, script)
+def is_column_path(expression: str) -> bool:
+    return bool(_COLUMN_PATH.fullmatch(expression))
 
 
-def reads_tables(script: str) -> bool:
-    outline = masked(script)
-    return bool(_READS.search(outline) or _IMMEDIATE.search(outline))
+@lru_cache(maxsize=1024)
+def column_type(written: str) -> tuple[str | None, bool]:
+    """GoogleSQL's word for a type, or for an array's elements, and whether it is an array."""
+    words = [_TYPE_ALIASES.get(word, word) for word in re.findall(r"\w+", written.upper())]
+    repeated = words[:1] in (["ARRAY"], ["REPEATED"])
+    return next(iter(words[repeated:]), None), repeated
 
 
-def statements(script: str, beside: TableRef) -> Iterator[Statement]:
-    """Those that alter or fill a table, at any depth of BEGIN, IF or LOOP, which sqlglot does not parse."""
-    outline = masked(script)
-    for piece in re.finditer(r"[^;]+", outline):
-        start, end = piece.span()
-        if immediate := _IMMEDIATE.search(outline, start, end):
-            yield from _immediate(script[immediate.end() : end].strip(), beside)
-        elif action := _ACTION.search(outline, start, end):
-            is_ddl = bool(action["alter"] or action["create"])
-            yield Statement(
-                sql=script[action.start() : end].strip(),
-                table=table_named(action["name"], beside),
-                # A name with no dataset is a temporary table.
-                writes=not action["alter"] and "." in action["name"],
-                adds_keys=is_ddl and mentions_keys(outline[action.end() : end]),
-                creates_view=bool(action["view"]),
-            )
-
-
-def without_queries(script: str) -> str:
-    """Leave out each bare SELECT: in an operation it fills nothing, but among a table's SQL it would seem to."""
-    pieces = re.finditer(r"[^;]+;?", masked(script))
-    return "".join(script[slice(*piece.span())] for piece in pieces if not _QUERY.match(piece[0])).strip()
-
-
-def _immediate(argument: str, beside: TableRef) -> Iterator[Statement]:
-    literal = _OPAQUE.match(argument)
-    if literal and literal["string"] == argument:
-        quotes = 3 if argument[:3] in ("'''", '"""') else 1
-        yield from statements(argument[quotes:-quotes].replace("\\n", "\n"), beside)
-    else:
-        # Built at run time. Passing it on lets whoever parses it say that it could not be read.
-        writes = any(not action["alter"] for action in _ACTION.finditer(argument))
-        yield Statement(f"EXECUTE IMMEDIATE {argument}", beside, writes, mentions_keys(argument), False)
-
-
-def _blank(found: re.Match[str]) -> str:
-    return (" " if found["comment"] else "'") * len(found[0]) if found.lastgroup else found[0]
+def split_reference(clause: str, template: str) -> tuple[str, str] | None:
+    """The table and the columns that follow REFERENCES. `template` is a pattern for what may stand for the table."""
+    table = rf'{template}|(?:`[^`]+`|"[^"]+"|[\w.:-])+'
+    found = re.fullmatch(rf"(?:references )?({table}) ?(?:\(([^()]*)\))?(?: ?not enforced)?", clause, re.IGNORECASE)
+    return (found[1], found[2] or "") if found else None
 
 
 def parse_keys(sql: str, table: TableRef) -> Keys | None:
     """The keys that one ALTER TABLE or CREATE TABLE adds; None if it cannot be understood."""
-    from sqlglot import exp, parse_one
-    from sqlglot.errors import SqlglotError
+    from sqlglot import exp
+
+    from governance.sql.parsing import parse
 
     try:
-        with _quiet_sqlglot():
-            tree = parse_one(_as_definition(sql), read="bigquery")
-    except (SqlglotError, RecursionError):
+        (definition,) = parsable_statements(_as_definition(sql))
+        tree = parse(definition.sql)
+    except (Untraceable, RecursionError, ValueError):
         return None
 
     primary = [_names(key.expressions) for key in tree.find_all(exp.PrimaryKey)]
@@ -132,12 +121,12 @@ def parse_keys(sql: str, table: TableRef) -> Keys | None:
 
 def _as_definition(sql: str) -> str:
     """sqlglot gives up on an ALTER TABLE with several kinds of action, but reads the same clauses in a CREATE TABLE."""
-    sql = _OPAQUE.sub(lambda found: " " if found["comment"] else found[0], sql)
+    sql = blanked(sql, keep=("name", "string"))
     sql = re.sub(r"\bNOT\s+ENFORCED\b|\bIF\s+NOT\s+EXISTS\b", " ", sql, flags=re.I)
-    action = _ACTION.match(sql)
-    if not (action and action["alter"]):
+    change = _CHANGE.match(blanked(sql))
+    if not (change and change["alter"]):
         return sql
-    clauses = re.split(r"(?:^|,)\s*(?:ADD\b|(?=(?:DROP|ALTER|RENAME|SET)\s))", sql[action.end() :], flags=re.I)
+    clauses = re.split(r"(?:^|,)\s*(?:ADD\b|(?=(?:DROP|ALTER|RENAME|SET)\s))", sql[change.end() :], flags=re.I)
     return f"CREATE TABLE t ({', '.join(filter(mentions_keys, clauses))})"
 
 
@@ -152,7 +141,7 @@ def _foreign_key(reference: exp.Reference, table: TableRef) -> ForeignKey | None
         return None
     constraint = reference.find_ancestor(exp.Constraint)
     name = ".".join(part.name for part in parent.parts)
-    return ForeignKey(columns, table_named(name, table), parent_columns, constraint.name if constraint else None)
+    return ForeignKey(columns, table_ref(name, table), parent_columns, constraint.name if constraint else None)
 
 
 def _own_columns(constraint: exp.Expr) -> tuple[str, ...]:
@@ -164,18 +153,3 @@ def _own_columns(constraint: exp.Expr) -> tuple[str, ...]:
 
 def _names(columns: list[exp.Expr]) -> tuple[str, ...]:
     return tuple(column.name for column in columns)
-
-
-@contextmanager
-def _quiet_sqlglot() -> Iterator[None]:
-    """It logs each statement that it does not know. We report those ourselves."""
-
-    def drop(record: logging.LogRecord) -> bool:
-        return False
-
-    logger = logging.getLogger("sqlglot")
-    logger.addFilter(drop)
-    try:
-        yield
-    finally:
-        logger.removeFilter(drop)

@@ -21,7 +21,7 @@ def define(node: exp.Create, context: Context) -> None:
     if len(names) == 1 or names[0] == "_SESSION":
         context.temporary_functions[names[-1].lower()] = node
     else:
-        context.functions[table_ref(names, context.home)] = node
+        context.functions[table_ref(".".join(names), context.home)] = node
 
 
 def result(name: str, call: exp.Expr, scope: Scope) -> Value:
@@ -33,7 +33,7 @@ def result(name: str, call: exp.Expr, scope: Scope) -> Value:
     if prefix in ("", "_SESSION"):
         definition = context.temporary_functions.get(last.lower())
     elif prefix.upper() not in _BUILT_IN_PREFIXES:
-        ref = table_ref([name], context.home)
+        ref = table_ref(name, context.home)
         if (definition := _persistent(ref, context)) is None:
             context.unseen_functions[ref] = None
     if definition is None or not _is_sql(definition):

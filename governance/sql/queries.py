@@ -212,11 +212,12 @@ def _table(parts: list[str], scope: Scope) -> Value:
         return keys.as_another_read(cte, context)
     if (len(parts) == 1 or parts[0].upper() == "_SESSION") and (own := context.temporary.get(parts[-1].lower())):
         return keys.as_another_read(own, context)
-    if is_metadata(".".join(parts)):
+    path = ".".join(parts)
+    if is_metadata(path):
         return _UNKNOWN_ROW
     if len(parts) == 1:
         context.note_gap(f'it reads "{parts[0]}" without naming a dataset')
-    ref = table_ref(parts, context.home)
+    ref = table_ref(path, context.home)
     row = context.table(ref)
     if (made := context.created.get(ref)) and not made.open:
         # The script has just made it, so it has these columns whatever BigQuery shows between runs.
@@ -231,7 +232,7 @@ def _table_function(node: exp.Expr, scope: Scope) -> Value:
         name = ".".join(part.name for part in node.parts)
         if name.upper() == "EXTERNAL_QUERY":
             return _UNKNOWN_ROW  # Its rows come from another database.
-        if row := functions.rows(table_ref([name], scope.context.home), call, scope):
+        if row := functions.rows(table_ref(name, scope.context.home), call, scope):
             return row
     else:
         name = call.sql_name() if isinstance(call, exp.Func) else node.key.upper()

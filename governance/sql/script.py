@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from governance.model import TableRef
 from governance.sql import expressions, functions, keys, queries
-from governance.sql.blocks import Statement, flattened
+from governance.sql.lexer import FLAGS, Statement, StatementKind, parsable_statements
 from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Scope, TraceGap
 from governance.sql.text import table_ref
@@ -27,18 +27,9 @@ from governance.sql.values import (
 
 MAX_ROUNDS = 32
 
-_FLAGS = re.IGNORECASE | re.DOTALL | re.VERBOSE
-_MOVES_NO_VALUES = re.compile(
-    r"""(?:GRANT|REVOKE|DROP|DELETE|TRUNCATE|ASSERT|BEGIN|COMMIT|ROLLBACK|END|RAISE|RETURN|EXPORT|SET\s++@@\w++
-      |BREAK|LEAVE|CONTINUE|ITERATE|UNTIL
-      |ALTER(?!.*\bRENAME\b)|CREATE\s++(?:OR\s++REPLACE\s++)?(?:SCHEMA|SEARCH|VECTOR|ROW\s++ACCESS))\b|$""",
-    _FLAGS,
-)
-_ENDS_LOOP = re.compile(r"(?:END\s++(?:LOOP|WHILE|FOR)|UNTIL)\b", _FLAGS)
-_RUNS_LITERAL = re.compile(r"EXECUTE\s++IMMEDIATE\s*+(?P<literal>r?\?++)\s*+$", _FLAGS)
-_RUNS_OTHER_SQL = re.compile(r"(?:CALL|EXECUTE\s++IMMEDIATE)\b", _FLAGS)
-_SET = re.compile(r"SET\b(?P<names>[^=]++)=", _FLAGS)
-_DEFAULT = re.compile(r"DECLARE\b.*?(?P<keyword>\bDEFAULT\b)", _FLAGS)
+_ENDS_LOOP = re.compile(r"(?:END\s++(?:LOOP|WHILE|FOR)|UNTIL)\b", FLAGS)
+_SET = re.compile(r"SET\b(?P<names>[^=]++)=", FLAGS)
+_DEFAULT = re.compile(r"DECLARE\b.*?(?P<keyword>\bDEFAULT\b)", FLAGS)
 
 
 class Trace(NamedTuple):
@@ -80,7 +71,7 @@ class _Script:
 
     def run(self, text: str) -> None:
         try:
-            statements = list(flattened(text))
+            statements = list(parsable_statements(text))
         except Untraceable as error:
             self.context.note_gap(str(error))
             return
@@ -112,17 +103,21 @@ class _Script:
 
     def _step(self, statement: Statement) -> None:
         sql, outline, _ = statement
-        if _MOVES_NO_VALUES.match(outline):
+        kind = statement.kind
+        if kind is StatementKind.NO_FLOW:
             return
-        if found := _RUNS_LITERAL.match(outline):
-            self.run(parse(sql[found.start("literal") :]).name)
-        elif found := _RUNS_OTHER_SQL.match(outline):
-            self.context.note_gap(f"it uses {' '.join(found[0].upper().split())}", hides_reads=True)
+        assignment = _SET.match(outline)
+        default = _DEFAULT.match(outline)
+        if kind is StatementKind.INDIRECT:
+            verb = "CALL" if outline.upper().startswith("CALL") else "EXECUTE IMMEDIATE"
+            self.context.note_gap(f"it uses {verb}", hides_reads=True)
         # The parser reads only some expressions in these two, and takes a bare variable for a keyword.
-        elif found := _SET.match(outline):
-            self._set(parse(sql[found.start("names") : found.end("names")]), self._value(statement.after(found.end())))
-        elif found := _DEFAULT.match(outline):
-            self._declare(parse(sql[: found.start("keyword")]), self._value(statement.after(found.end())))
+        elif assignment:
+            names = parse(sql[slice(*assignment.span("names"))])
+            self._set(names, self._value(statement.part(assignment.end())))
+        elif default:
+            declaration = parse(sql[: default.start("keyword")])
+            self._declare(declaration, self._value(statement.part(default.end())))
         else:
             self._statement(self._parse(statement))
 
@@ -282,7 +277,7 @@ class _Script:
         return self.context.temporary.get(table.name.lower()) if _is_local(table) else None
 
     def _ref(self, table: exp.Table) -> TableRef:
-        return table_ref([part.name for part in table.parts], self.context.home)
+        return table_ref(".".join(part.name for part in table.parts), self.context.home)
 
 
 def _table_and_columns(node: exp.Expr) -> tuple[exp.Table, list[exp.Expr]]:

@@ -1,53 +1,36 @@
-"""What can be told from SQL without parsing it: its statements, its depth and the tables that it may name."""
+"""What can be told from SQL without parsing it: the tables, functions and words that it names."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from governance.model import TableRef
+from governance.sql.lexer import CREATE, EXECUTE, FLAGS, WRITE, blanked, parsable_statements, split
 from governance.sql.values import Untraceable
 
-MAX_SQL_CHARACTERS = 1024 * 1024
-"""BigQuery's own limit on a query."""
-MAX_NESTING = 64
-
-# Each alternative also ends at the end of the text, so that an unclosed one is not scanned twice.
-_QUOTED_OR_COMMENT = re.compile(
-    r"""(?=[`'"\#/-])(?:
-      (?P<name>`[^`\n]*+`?)
-    | (?P<text>'''(?:[^'\\]++|\\.|'(?!''))*+(?:''')? | \"\"\"(?:[^"\\]++|\\.|"(?!""))*+(?:\"\"\")?
-              | '(?:[^'\\\n]++|\\.)*+'? | "(?:[^"\\\n]++|\\.)*+"?)
-    | (?:--|\#)[^\r\n]*+ | /\*.*?(?:\*/|\Z))""",
-    re.VERBOSE | re.DOTALL,
-)
 _PART = r"(?:`[^`\n]++`|[\w-]++\*?)"
 _PATH = rf"(?<![\w`-])(?:{_PART}(?:\s*+\.\s*+{_PART})++|`[^`\n]++`)"
 _NAME = re.compile(
-    rf"""(?:\b(?:
-        (?P<write>INSERT(?:\s++INTO)?|MERGE(?:\s++INTO)?|UPDATE
-          |CREATE\s++(?:OR\s++REPLACE\s++)?(?:TABLE|(?:MATERIALIZED\s++)?VIEW)(?:\s++IF\s++NOT\s++EXISTS)?)
-        |(?P<read>FROM|JOIN|USING|TABLE|CLONE|COPY))\b\s*+)?
+    rf"""(?:\b(?:(?P<write>{WRITE})|(?P<read>FROM|JOIN|USING|TABLE|CLONE|COPY))\b\s*+)?
       (?P<path>{_PATH})(?P<call>\s*+\()?""",
-    re.VERBOSE | re.IGNORECASE,
+    FLAGS,
 )
 _VALID_NAME = re.compile(r"""[\w.:-]+\.\w+\.[^%'"{}|\\.]+""")
 _SPACED_DOT = re.compile(r"\s*+\.\s*+")
+_QUOTE = re.compile(r'[`"\[\]]')
 _DECORATOR = re.compile(r"[$@].*")
-_DYNAMIC = re.compile(r"EXECUTE\s+IMMEDIATE\b")
 _FUNCTION = re.compile(
-    r"\bCREATE\s++(?:OR\s++REPLACE\s++)?(?:(?:TABLE|AGGREGATE)\s++)?FUNCTION\b\s*+(?:IF\s++NOT\s++EXISTS\s*+)?"
-    r"(?P<name>[\w?.-]++)",
-    re.IGNORECASE,
+    rf"\b{CREATE}(?:(?:TABLE|AGGREGATE)\s++)?FUNCTION\b\s*+(?:IF\s++NOT\s++EXISTS\s*+)?(?P<name>[\w`.-]++)", FLAGS
 )
-_BRACKET = re.compile(
-    r"[(\[]|\bCASE\b|\b(?:ARRAY|STRUCT|RANGE|TABLE|MAP|LIST|NULLABLE|OBJECT|FILE|UNION)\s*+<"  # The parser's types.
-    r"|(?P<close>[)\]]|\bEND\b)|(?P<angle>>)",
-    re.IGNORECASE,
-)
+_BARE_QUERY = re.compile(r"\s*+(?:BEGIN\s++)?(?:SELECT|WITH)\b", FLAGS)
+_READS = re.compile(r"\b(?:FROM|USING|CLONE|COPY|MERGE)\b", FLAGS)
+_TEMPLATE_FILLS = re.compile(rf"\b(?:INSERT|MERGE|{CREATE}TABLE)\s", FLAGS)
+_TEMPLATE_READS = re.compile(r"\b(?:FROM|USING|CLONE|COPY)\s", FLAGS)
+_GROUP_BY = re.compile(r"^[ ]*GROUP BY ([\w`, ]+)$", re.MULTILINE)
 
 
 class TableMention(NamedTuple):
@@ -59,11 +42,11 @@ class TableMention(NamedTuple):
     written: bool
 
 
-def table_ref(parts: list[str], home: TableRef) -> TableRef:
-    """The table that one, two or three names mean in the SQL of `home`."""
-    names = ".".join(parts).rsplit(".", 2)
-    project, dataset, name = *home[: 3 - len(names)], *names
-    return TableRef(project, dataset, _DECORATOR.sub("", name))
+def table_ref(name: str, home: TableRef) -> TableRef:
+    """The table that a name means in the SQL of `home`, which gives any parts that it leaves out."""
+    *parents, table = _QUOTE.sub("", name).strip().rsplit(".", 2)
+    project, dataset = *home[: 2 - len(parents)], *parents
+    return TableRef(project, dataset, _DECORATOR.sub("", table))
 
 
 def is_metadata(name: str) -> bool:
@@ -81,60 +64,70 @@ def written_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
 
 def mentions(sql: str, home: TableRef) -> Iterator[TableMention]:
     """Every dotted name, since any of them may be a table. In a script that runs strings, those in its strings too."""
-    kept = ("name", "text") if _DYNAMIC.search(sql.upper()) else ("name",)
-    for write, read, path, call in dict.fromkeys(_NAME.findall(_blanked(sql, kept))):
+    runs_strings = "EXECUTE" in sql.upper() and EXECUTE.search(sql)
+    kept = ("name", "string") if runs_strings else ("name",)
+    for write, read, path, call in dict.fromkeys(_NAME.findall(blanked(sql, kept))):
         if "." not in path:
             continue
         name = _SPACED_DOT.sub(".", path).replace("`", "")
-        ref = table_ref([name], home)
-        ref = ref._replace(dataset=ref.dataset.rpartition("-")[2]) if "-" in ref.dataset else ref  # As in 1-d.f(x).
+        ref = table_ref(name, home)
+        if "-" in ref.dataset:  # As in 1-d.f(x).
+            ref = ref._replace(dataset=ref.dataset.rpartition("-")[2])
         if not _VALID_NAME.fullmatch(str(ref)) or is_metadata(name) or ref.dataset.upper() == "_SESSION":
             continue
-        in_full, placed = name.count(".") >= 2, bool(read and not call)
+        in_full = name.count(".") >= 2
+        placed = bool(read and not call)
         likely = placed or (in_full and not call and (ref.project == home.project or path.count("`") == 2))
         yield TableMention(ref, placed and in_full and path[0] == "`", likely, bool(write))
 
 
-def statements(sql: str) -> Iterator[tuple[str, str]]:
-    """Each statement, and the same with comments and quoted text blanked, character for character."""
-    if len(sql) > MAX_SQL_CHARACTERS:
-        raise Untraceable(f"its SQL is past the limit of {MAX_SQL_CHARACTERS:,} characters")
-    sql = sql.removeprefix("\ufeff")
-    start = 0
-    for outline in _blanked(sql).split(";"):
-        if outline.strip():
-            _check_nesting(outline)
-            yield sql[start : start + len(outline)], outline
-        start += len(outline) + 1
+def mentions_functions(sql: str) -> bool:
+    return "FUNCTION" in sql.upper()
 
 
 def function_definitions(sql: str, home: TableRef) -> Iterator[tuple[TableRef, str]]:
     """Each persistent function that this script defines, with the statement that does."""
-    if "FUNCTION" in sql.upper():
-        with suppress(Untraceable):  # Past a limit, a function is one whose body is not at hand.
-            for statement, outline in statements(sql):
-                if found := _FUNCTION.search(outline):
-                    name = statement[found.start("name") : found.end("name")].replace("`", "")
-                    yield table_ref([name], home), statement[found.start() :]
-
-
-def _blanked(sql: str, kept: tuple[str, ...] = ()) -> str:
-    def blank(found: re.Match[str]) -> str:
-        if found.lastgroup in kept:
-            return found[0]
-        return ("?" if found.lastgroup else " ") * len(found[0])
-
-    return _QUOTED_OR_COMMENT.sub(blank, sql)
-
-
-def _check_nesting(outline: str) -> None:
-    if sum(map(outline.upper().count, ("(", "[", "<", "CASE"))) <= MAX_NESTING:
+    if not mentions_functions(sql):
         return
-    opened: list[str] = []
-    for found in _BRACKET.finditer(outline):
-        if found.lastgroup is None:
-            opened.append(found[0][-1])
-            if len(opened) > MAX_NESTING:
-                raise Untraceable(f"its SQL is nested past the limit of {MAX_NESTING} levels")
-        elif opened and (found["close"] or opened[-1] == "<"):
-            opened.pop()
+    with suppress(Untraceable):  # Past a limit, a function is one whose body is not at hand.
+        for statement in parsable_statements(sql):
+            found = _FUNCTION.search(statement.outline)
+            if found:
+                name = statement.sql[slice(*found.span("name"))]
+                yield table_ref(name, home), statement.sql[found.start() :]
+
+
+def reads_tables(script: str) -> bool:
+    code = blanked(script, keep=("name",))
+    return bool(_READS.search(code) or EXECUTE.search(code))
+
+
+def template_copies_data(template: str) -> bool:
+    """Whether it may fill a table from a query. A template can keep SQL in strings, so nothing is blanked."""
+    return bool(_TEMPLATE_FILLS.search(template) and _TEMPLATE_READS.search(template))
+
+
+def without_queries(script: str) -> str:
+    """Leave out each bare SELECT: in an operation it fills nothing, but among a table's SQL it would seem to."""
+    *ended, last = split(script)
+    kept = [f"{piece.sql};" for piece in ended if piece.sql and not _BARE_QUERY.match(piece.outline)]
+    if not _BARE_QUERY.match(last.outline):
+        kept.append(last.sql)
+    return "".join(kept).strip()
+
+
+def group_by_columns(query: str) -> tuple[str, ...]:
+    """Those of a generated query, whose GROUP BY has a line to itself."""
+    found = _GROUP_BY.search(query)
+    return tuple(column.strip("` ") for column in found[1].split(",")) if found else ()
+
+
+def mentions_word(sql: str, word: str) -> bool:
+    """In any letter case, and anywhere: comments and strings count."""
+    return bool(re.search(rf"\b{re.escape(word)}\b", sql, re.IGNORECASE))
+
+
+def redefine_cte(sql: str, names: Iterable[str], query: str) -> str:
+    """Make `query` the body of each CTE that is written `name as (`. Its old body stays, under an unused name."""
+    definition = re.compile(rf"({'|'.join(map(re.escape, names))}) as \(")
+    return definition.sub(lambda cte: f"{cte[0]}{query}), {cte[1]}__unused AS (", sql)

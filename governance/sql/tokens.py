@@ -80,6 +80,8 @@ def _join_function_name(kept: list[Token], own_functions: Container[str]) -> Non
     if not start or start == len(kept):
         return
     before = kept[start - 1]
+    if before.token_type is TokenType.REFERENCES:
+        return  # A table and its columns.
     if before.token_type is TokenType.DOT:  # The parser would take the columns before the dot for parts of a name.
         raise Untraceable("it has a chained function call, such as (x).UPPER()")
     if before.token_type in (TokenType.DASH, TokenType.NUMBER) and before.end + 1 == kept[start].start:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from governance.model import ForeignKey, TableRef
-from governance.sql.ddl import Keys, parse_keys, statements
+from governance.sql.ddl import Keys, parse_keys, table_changes
 
 TABLE = TableRef("my-project", "marts", "rides")
 RIDERS = TableRef("my-project", "marts", "riders")
@@ -11,7 +11,7 @@ ADD = "ALTER TABLE `my-project.marts.rides` ADD PRIMARY KEY (b, a) NOT ENFORCED"
 
 
 def keys(script):
-    return [parse_keys(each.sql, each.table) for each in statements(script, TABLE) if each.adds_keys]
+    return [parse_keys(each.sql, each.table) for each in table_changes(script, TABLE) if each.adds_keys]
 
 
 @pytest.mark.parametrize(
@@ -81,8 +81,32 @@ def test_statements_that_fill_a_table():
       MERGE INTO `my-project.marts.riders` USING y ON false WHEN NOT MATCHED THEN INSERT ROW;
       UPDATE marts.rides SET a = 1 WHERE true;
     END"""
-    found = [(each.sql.split()[0], each.table) for each in statements(script, TABLE) if each.writes]
+    found = [(each.sql.split()[0], each.table) for each in table_changes(script, TABLE) if each.writes]
     assert found == [("INSERT", TABLE), ("MERGE", RIDERS), ("UPDATE", TABLE)]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "CREATE SNAPSHOT TABLE marts.riders CLONE x.y",
+        "CREATE EXTERNAL TABLE marts.riders OPTIONS (format = 'CSV')",
+        "INSERT `my-project` . marts /* ours */ . riders SELECT 1",
+        "INSERT `marts.riders$20240101` SELECT 1",
+        "CREATE PROCEDURE marts.fill() BEGIN INSERT marts.riders SELECT 1; END",
+        "CREATE PROCEDURE marts.fill() BEGIN EXECUTE IMMEDIATE r'INSERT marts.riders SELECT 1'; END",
+    ],
+)
+def test_a_write_however_it_is_written(script):
+    assert [each.table for each in table_changes(script, TABLE) if each.writes] == [RIDERS]
+
+
+def test_a_parent_in_a_dataset_named_like_a_function_prefix():
+    (found,) = keys("ALTER TABLE rides ADD FOREIGN KEY (rider) REFERENCES safe.riders(id) NOT ENFORCED")
+    assert found.foreign[0].parent == RIDERS._replace(dataset="safe")
+
+
+def test_a_key_past_the_limit_is_not_understood():
+    assert keys(f"CREATE TABLE marts.rides (a {'ARRAY<' * 20_000}, PRIMARY KEY (a) NOT ENFORCED)") == [None]
 
 
 WORDS = "ALTER TABLE|CREATE TABLE|t|ADD|PRIMARY KEY|FOREIGN KEY|REFERENCES|CONSTRAINT|(|)|(a)|,|;|`|'|/*|."

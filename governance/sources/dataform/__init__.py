@@ -17,7 +17,7 @@ from governance.sources.dataform.actions import Action, Graph, read_graph
 from governance.sources.dataform.places import Place, Places
 from governance.sources.operations import note_writes
 from governance.sources.protection import Protection
-from governance.sql.ddl import Statement, parse_keys, statements
+from governance.sql.ddl import TableChange, parse_keys, table_changes
 
 WANTED = (
     "Point path at the output of `dataform compile --json`, "
@@ -113,22 +113,22 @@ def _follow_scripts(
     projects = {action.ref.project for action in actions if action.role != "declaration"}
     for action in actions:
         place = places.of(action.file, action.ref.name)
-        found = dict.fromkeys(each for script in action.scripts for each in statements(script, action.ref))
-        for ref in dict.fromkeys(statement.table for statement in found if statement.writes):
+        found = dict.fromkeys(each for script in action.scripts for each in table_changes(script, action.ref))
+        for ref in dict.fromkeys(change.table for change in found if change.writes):
             if ref != action.ref or not action.role:
                 implied = Table(ref, source="dataform", role="declaration", optional=True, declared_at=place.at)
                 note_writes(tables, implied, action.scripts, projects)
-        for statement in (each for each in found if each.table in tables):
-            table = tables[statement.table]
-            if statement.creates_view and table.role in ("operation", "declaration"):
+        for change in (each for each in found if each.table in tables):
+            table = tables[change.table]
+            if change.creates_view and table.role in ("operation", "declaration"):
                 table = replace(table, kind=Kind.VIEW)
-            if statement.adds_keys and (not action.disabled or table.ref == action.ref):
-                table = _with_keys(table, statement, place, findings)
+            if change.adds_keys and (not action.disabled or table.ref == action.ref):
+                table = _with_keys(table, change, place, findings)
             tables[table.ref] = table
 
 
-def _with_keys(table: Table, statement: Statement, place: Place, findings: list[Finding]) -> Table:
-    keys = parse_keys(statement.sql, table.ref)
+def _with_keys(table: Table, change: TableChange, place: Place, findings: list[Finding]) -> Table:
+    keys = parse_keys(change.sql, table.ref)
     if keys is None:
         findings.append(
             codes.KEY_UNREADABLE(

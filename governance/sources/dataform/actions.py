@@ -25,7 +25,7 @@ from governance.sources.artifacts import (
     whole_days,
 )
 from governance.sources.dataform.places import Places
-from governance.sql.ddl import mentions_functions, without_queries
+from governance.sql.text import group_by_columns, mentions_functions, without_queries
 
 # The CLI's lists, and the API's word for a member of each.
 _SECTIONS = {
@@ -38,7 +38,6 @@ _SECTIONS = {
 # The Python client saves the API's enum as its number.
 _RELATION_TYPES = {"1": "table", "2": "view", "3": "incremental_table", "4": "materialized_view"}
 _UNIQUE_KEY_ASSERTION = re.compile(r"_assertions_uniqueKey_\d+$")
-_GROUP_BY = re.compile(r"^[ ]*GROUP BY ([\w`, ]+)$", re.M)
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,9 +121,8 @@ class Graph:
 
     def _add_unique_key(self, assertion: TableRef, body: Json) -> None:
         """Its columns survive only in the query that Dataform generates."""
-        columns = _GROUP_BY.search(text(body, "query") or text(body, "selectQuery"))
-        if columns and body.get("parentAction") and _UNIQUE_KEY_ASSERTION.search(assertion.name):
-            key = tuple(column.strip("` ") for column in columns[1].split(","))
+        key = group_by_columns(text(body, "query") or text(body, "selectQuery"))
+        if key and body.get("parentAction") and _UNIQUE_KEY_ASSERTION.search(assertion.name):
             self.unique_keys.setdefault(self._ref(mapping(body, "parentAction")), key)
 
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 from governance.codes import config as config_codes
@@ -17,21 +15,13 @@ from governance.sources.artifacts import Json, named_objects, text
 from governance.sources.dbt.manifest import Node
 from governance.sources.dbt.places import Place
 from governance.sources.protection import Protection, listed, means_no, shown, suggests_hiding
+from governance.sql.ddl import column_type
 from governance.tag_names import parse_tag
 
 _HOW_TO_HIDE = "Write `hidden: true` in the column's meta, or `policy_tags: [NAME]` beside its name."
 _DBT_KEYS = frozenset(
     ("name", "description", "meta", "data_type", "constraints", "quote", "config", "tags", "granularity", "doc_blocks")
 )
-_GOOGLESQL = {
-    **dict.fromkeys(("INT", "INTEGER", "SMALLINT", "BIGINT", "TINYINT", "BYTEINT"), "INT64"),
-    "FLOAT": "FLOAT64",
-    "BOOLEAN": "BOOL",
-    "DECIMAL": "NUMERIC",
-    "BIGDECIMAL": "BIGNUMERIC",
-    "RECORD": "STRUCT",
-    "TEXT": "STRING",
-}
 
 
 def column_path(name: str) -> str:
@@ -113,7 +103,8 @@ class ColumnReader:
         if meta.get("not_pii") and not not_pii:
             problem = f"has not_pii: {shown(meta['not_pii'])}, which is no reason, and so exempts it from nothing"
             protection.report(config_codes.META_MALFORMED, problem, "Say in words why it is not personal data.")
-        kind, repeated = _type(text(data, "data_type"), self.platform)
+        data_type = text(data, "data_type").strip()
+        kind, repeated = column_type(data_type) if self.platform == BIGQUERY else (data_type or None, False)
         tags = (data.get("tags"), config.get("tags"))
         return Column(
             path=path,
@@ -206,13 +197,3 @@ def _read_hidden(protection: Protection, value: Any) -> None:
 
 def _tags(layers: Iterable[Any]) -> tuple[str, ...]:
     return tuple(sorted({str(tag) for layer in layers for tag in listed(layer) if tag}))
-
-
-@lru_cache(maxsize=1024)
-def _type(written: str, platform: str) -> tuple[str | None, bool]:
-    if platform != BIGQUERY:
-        return written.strip() or None, False
-    words = re.findall(r"\w+", written.upper())
-    repeated = words[:1] in (["ARRAY"], ["REPEATED"])
-    word = next(iter(words[repeated:]), None)
-    return (_GOOGLESQL.get(word, word) if word else None), repeated

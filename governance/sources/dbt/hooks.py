@@ -10,7 +10,9 @@ from governance.model import Location, Table, TableRef
 from governance.sources.artifacts import objects, text
 from governance.sources.dbt.manifest import Manifest, Node
 from governance.sources.operations import note_writes
-from governance.sql.ddl import masked, reads_tables, statements, without_queries
+from governance.sql.ddl import table_changes
+from governance.sql.lexer import blanked
+from governance.sql.text import reads_tables, without_queries
 
 _JINJA = re.compile(r"\{\{-?\s*+(?P<expression>[^{}]*?)\s*+-?\}\}|\{%[^{}]*%\}")
 _CALLED = re.compile(r"\{[{%]-?\s*+(?:do\s++)?(?:\w++\.)?(\w++)\s*+\(")
@@ -25,10 +27,10 @@ def copying_hooks(node: Node, key: str, manifest: Manifest, at: Location, findin
             _unseen_macro(name) for name in _CALLED.findall(text(hook, "sql")) if name in manifest.copying_macros
         )
         sql = _JINJA.sub(lambda found: _value(found["expression"] or "", node, manifest), text(hook, "sql"))
-        written = [each.table for each in statements(sql, node.ref) if each.writes or _UNKNOWN in each.table.name]
+        written = [each.table for each in table_changes(sql, node.ref) if each.writes or _UNKNOWN in each.table.name]
         if not (node.ref in written or (written and reads_tables(sql))):
             continue
-        if _UNKNOWN in masked(sql):
+        if _UNKNOWN in blanked(sql, keep=("name",)):
             message = f"A {key} of {node.ref} copies data, but no tag can follow it: its SQL is built by Jinja."
             remedy = "Name its tables with `this`, `ref()` or `source()`, or hide the columns that it fills."
             findings.append(LINEAGE_UNSEEN(message, remedy, table=node.ref, at=at))
@@ -41,7 +43,7 @@ def follow_run_hooks(manifest: Manifest, tables: dict[TableRef, Table], at: Loca
     for hook in manifest.run_hooks:
         script = without_queries(text(hook, "compiled_code"))
         home = TableRef(text(hook, "database"), text(hook, "schema"), text(hook, "name"))
-        for ref in dict.fromkeys(each.table for each in statements(script, home) if each.writes):
+        for ref in dict.fromkeys(each.table for each in table_changes(script, home) if each.writes):
             # A model that was not compiled must not seem to be filled by the hook alone.
             is_uncompiled = ref in tables and tables[ref].upstreams and not tables[ref].sql
             if all(ref) and not is_uncompiled:

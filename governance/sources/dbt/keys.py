@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -15,15 +14,10 @@ from governance.sources.dbt.columns import column_path
 from governance.sources.dbt.manifest import Manifest, Node
 from governance.sources.dbt.places import Place
 from governance.sources.protection import listed
-from governance.sql.ddl import Keys, mentions_keys, parse_keys, table_named
+from governance.sql.ddl import Keys, is_column_path, mentions_keys, parse_keys, split_reference
+from governance.sql.text import table_ref
 
-# What follows REFERENCES: a call or a table's name, then perhaps its columns.
-_TARGET = re.compile(
-    r"(?:references )?(?P<table>\{\{.*\}\}|(?:ref|source) ?\([^()]*\)|(?:`[^`]+`|\"[^\"]+\"|[\w.:-])+)"
-    r" ?(?:\((?P<columns>[^()]*)\))?(?: ?not enforced)?",
-    re.I,
-)
-_COLUMN = re.compile(r"[^\W\d][\w.]*")
+_JINJA_TABLE = r"\{\{.*\}\}|(?:ref|source) ?\([^()]*\)"
 
 
 class KeyReader:
@@ -55,8 +49,9 @@ class KeyReader:
         columns = _paths([column] if column else texts(constraint, "columns"))
         written = " ".join((text(constraint, "to") or text(constraint, "expression")).split())
         which = f"the foreign key on ({', '.join(columns)})"
-        target = _TARGET.fullmatch(written)
-        parent = target and self._parent(target["table"], node)
+        target = split_reference(written, _JINJA_TABLE)
+        table, listed_columns = target or ("", "")
+        parent = target and self._parent(table, node)
         if not written:
             self._unreadable(node, at, f"{which} names no table (dbt 1.7 drops `to`)")
         elif not target:
@@ -68,7 +63,7 @@ class KeyReader:
             self._findings.append(KEY_TO_NOWHERE(message, remedy, table=node.ref, at=at, severity=Severity.WARNING))
         else:
             ref, primary = parent
-            parent_columns = _paths(texts(constraint, "to_columns") or [target["columns"] or ""]) or primary or ()
+            parent_columns = _paths(texts(constraint, "to_columns") or [listed_columns]) or primary or ()
             if columns and len(columns) == len(parent_columns):
                 return ForeignKey(columns, ref, parent_columns, text(constraint, "name") or None, at)
             self._unreadable(node, at, f"{which} does not name one column of {ref} for each of its own")
@@ -76,7 +71,7 @@ class KeyReader:
 
     def _parent(self, written: str, node: Node) -> tuple[TableRef, tuple[str, ...] | None] | None:
         if "(" not in written and "{" not in written:
-            ref = table_named(written, node.ref)
+            ref = table_ref(written, node.ref)
             parent = self._manifest.by_ref.get(ref)
             return ref, _primary_key(parent) if parent else None
         parent = self._manifest.resolve(written, text(node.data, "package_name"))
@@ -148,4 +143,4 @@ def _paths(names: list[str]) -> tuple[str, ...]:
 def _plain_columns(value: Any) -> tuple[str, ...]:
     """Tests also take expressions, which are no keys."""
     paths = tuple(column_path(name) if isinstance(name, str) else "" for name in listed(value))
-    return paths if all(_COLUMN.fullmatch(path) for path in paths) else ()
+    return paths if all(map(is_column_path, paths)) else ()

@@ -22,13 +22,11 @@ from governance.sources.artifacts import (
     text,
     texts,
 )
-from governance.sql.ddl import mentions_functions
+from governance.sql.text import mentions_functions, template_copies_data
 
 SCHEMA_VERSIONS = (11, 12)
 
 _CALL = re.compile(r"\b(ref|source)\s*\(([^()]*)\)")
-_FILLS = re.compile(r"\b(insert|merge|create\s+(or\s+replace\s+)?table)\s", re.I)
-_READS = re.compile(r"\b(from|using|clone|copy)\s", re.I)
 _ARGUMENT = re.compile(r"""\s*(?:(\w+)\s*=\s*)?['"]?(.*?)['"]?\s*""", re.S)
 
 
@@ -102,7 +100,7 @@ class Manifest:
     @cached_property
     def copying_macros(self) -> frozenset[str]:
         """The names of the macros that fill a table from a query, by themselves or through others."""
-        found = {key for key, macro in self._macros.items() if _copies(text(macro, "macro_sql"))}
+        found = {key for key, macro in self._macros.items() if template_copies_data(text(macro, "macro_sql"))}
         callers: dict[str, list[str]] = {}
         for key, macro in self._macros.items():
             for called in texts(mapping(macro, "depends_on"), "macros"):
@@ -150,10 +148,6 @@ class Manifest:
             if str(node.data.get("version")) == (version or str(node.data.get("latest_version")))
         ]
         return min(candidates, key=lambda node: node.data.get("package_name") != package, default=None)
-
-
-def _copies(macro: str) -> bool:
-    return bool(_FILLS.search(macro) and _READS.search(macro))
 
 
 def _definition(function: Json) -> str:

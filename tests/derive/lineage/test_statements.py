@@ -8,7 +8,7 @@ import sqlglot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from governance.sql.text import MAX_NESTING, MAX_SQL_CHARACTERS
+from governance.sql.lexer import MAX_NESTING, MAX_SQL_CHARACTERS
 from support.lineage import Result, table
 
 SOURCES = [

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 
 from governance.findings import InputError
 from governance.model import ForeignKey, Kind, Location, TableRef
+from governance.sql.lexer import MAX_NESTING, MAX_SQL_CHARACTERS
 from support.pipelines import EXAMPLES, OTHER_TAG, TAG, Read, action, damaged, example, graph, manifest, target
 
 
@@ -115,6 +116,36 @@ def test_a_tag_follows_a_pre_operation_and_a_plain_operation(write, run, sandbox
     write("governance.yaml", "sources: [{type: dataform, path: graph.json}]")
     assert run("sync").status == 0
     assert sandbox.bigquery.tags("acme.marts.t") == sandbox.bigquery.tags("acme.marts.copy") == {"email": TAG}
+
+
+@pytest.fixture
+def sync_operation(write, run, sandbox):
+    def sync(script):
+        sandbox.policy_tags.create_tag("Personal data/Hidden", name=TAG)
+        for name in ("marts.people", "backup.people"):
+            sandbox.bigquery.create_table(f"acme.{name}", {"email": "STRING"})
+        people = action("people", **described({"path": ["email"], "bigqueryPolicyTags": [TAG]}))
+        write("graph.json", graph(declarations=[people], operations=[action("back_up", queries=[script])]))
+        write("governance.yaml", "sources: [{type: dataform, path: graph.json}]")
+        return run("sync", "--format", "json")
+
+    return sync
+
+
+def test_a_tag_follows_a_snapshot(sync_operation, sandbox):
+    assert sync_operation("CREATE SNAPSHOT TABLE backup.people CLONE marts.people").status == 0
+    assert sandbox.bigquery.tags("acme.backup.people") == {"email": TAG}
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["email" + " " * MAX_SQL_CHARACTERS, f"{'(' * (MAX_NESTING + 1)}email{')' * (MAX_NESTING + 1)}"],
+    ids=["long", "deep"],
+)
+def test_an_operation_past_a_limit_reaches_lineage(sync_operation, value):
+    outcome = sync_operation(f"INSERT backup.people SELECT {value} FROM marts.people")
+    assert outcome.status == 1
+    assert "past the limit" in outcome.stdout
 
 
 def test_a_key_built_at_run_time_is_reported(read):
