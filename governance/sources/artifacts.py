@@ -74,8 +74,9 @@ def recognise(data: Any) -> str | None:
 
 
 def _holds(members: Any, key: str) -> bool:
-    each = members.values() if isinstance(members, dict) else members if isinstance(members, list) else ()
-    return any(isinstance(member, dict) and key in member for member in each)
+    if isinstance(members, dict):
+        members = list(members.values())
+    return isinstance(members, list) and any(isinstance(member, dict) and key in member for member in members)
 
 
 # Typed access. The tools write these fields themselves, so another type means that the file is damaged.

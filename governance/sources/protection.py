@@ -1,4 +1,4 @@
-"""A column's protection as a pipeline spells it. A slip is an error for that column alone, and errs towards hiding."""
+"""A column's protection as a pipeline spells it. A typo is an error for that column alone, and errs towards hiding."""
 
 from __future__ import annotations
 
@@ -29,7 +29,9 @@ def means_no(value: Any) -> bool:
 
 
 def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def shown(value: Any) -> str:
@@ -38,7 +40,7 @@ def shown(value: Any) -> str:
 
 
 @dataclass(slots=True)
-class Protection:
+class ProtectionReader:
     """Gathers what one column says."""
 
     table: TableRef
@@ -55,11 +57,13 @@ class Protection:
 
     def add_tags(self, value: Any) -> None:
         names = [name.strip() if isinstance(name, str) else name for name in listed(value)]
-        # An empty entry beside a tag is a slip of the editor. Alone, it is a tag that went missing.
-        for name in [name for name in names if name not in (None, "")] or names[:1]:
+        # An empty entry beside a tag is a typo. Alone, it is a tag that went missing.
+        given = [name for name in names if name not in (None, "")]
+        for name in given or names[:1]:
             problem = tag_name_problem(name) if isinstance(name, str) else f"{shown(name)} is not a name"
             if problem:
-                self.slip(codes.BAD_TAG_NAME, f"has a malformed policy tag: {problem}", "Correct the tag's name.")
+                remedy = "Correct the tag's name."
+                self.report_typo(codes.BAD_TAG_NAME, f"has a malformed policy tag: {problem}", remedy)
             elif tag_identity(name) not in self.tags:
                 self._add_tag(name)
 
@@ -73,7 +77,7 @@ class Protection:
         self.tags[tag_identity(name)] = name
         self.hidden = True
 
-    def slip(self, code: Code, problem: str, remedy: str) -> None:
+    def report_typo(self, code: Code, problem: str, remedy: str) -> None:
         """Something that was probably meant to hide the column."""
         # Without a default tag, `hidden` would stop the whole run, and so cost every other table its tags.
         if self.has_default_tag or self.hidden:

@@ -51,7 +51,8 @@ def name_of(node: exp.Expr) -> str:
 
 
 def find(path: list[str], scope: Scope) -> Value:
-    if found := scope.find(path):
+    found = scope.find(path)
+    if found:
         return found
     if path[-1].lower() not in _NOT_COLUMNS:
         scope.context.note_gap(f'"{".".join(path)}" is in none of the tables that it reads', needs_schema=True)
@@ -117,21 +118,17 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
     return whole.get(member.name) or computed([whole], open=True)
 
 
-def _function(node: exp.Anonymous, scope: Scope) -> Value:
-    return functions.result(node.name, node, scope)
-
-
-def _now(node: exp.Func, scope: Scope) -> Value:
+def _current_time(node: exp.Func, scope: Scope) -> Value:
     """A column or an alias named like CURRENT_DATE hides the function."""
     name = node.sql_name()
     return find([name], scope) if scope.has_column(name) or scope.has_record(name) else _anything(node, scope)
 
 
-def _commonest(node: exp.ApproxTopK, scope: Scope) -> Value:
+def _approx_top_count(node: exp.ApproxTopK, scope: Scope) -> Value:
     return record([("value", _by_order(node, scope)), ("count", CLEAN)])
 
 
-def _heaviest(node: exp.ApproxTopSum, scope: Scope) -> Value:
+def _approx_top_sum(node: exp.ApproxTopSum, scope: Scope) -> Value:
     return record([("value", _by_order(node, scope)), ("sum", computed([evaluate(node.expression, scope)]))])
 
 
@@ -153,7 +150,8 @@ def _named(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _cast(node: exp.Cast, scope: Scope) -> Value:
-    value, shape = evaluate(node.this, scope), shape_of(node.args.get("to"))
+    value = evaluate(node.this, scope)
+    shape = shape_of(node.args.get("to"))
     if shape.fields is not None:
         return shaped_like(value, shape)
     return computed([value, *(evaluate(node.args.get(name), scope) for name in ("format", "default"))])
@@ -161,7 +159,8 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
 
 def _either(values: Iterable[Value], deciders: Iterable[Value] = ()) -> Value:
     """One of these values, chosen by those. A record keeps its fields apart."""
-    value, choice = reduce(merge, values, CLEAN), computed(deciders)
+    value = reduce(merge, values, CLEAN)
+    choice = computed(deciders)
     if choice.sources:
         return merge(value.changed(as_computed), choice)
     return value if value.fields else computed([value], open=value.open)
@@ -179,14 +178,17 @@ def _array(node: exp.Array, scope: Scope) -> Value:
 
 
 def _branches(node: exp.If | exp.Case, scope: Scope) -> Value:
-    is_case = isinstance(node, exp.Case)
-    subject = node.this if is_case else None
-    values, deciders = [], [evaluate(subject, scope)]
-    for branch in node.args["ifs"] if is_case else [node]:
+    if isinstance(node, exp.Case):
+        subject, branches, otherwise = node.this, node.args["ifs"], node.args.get("default")
+    else:
+        subject, branches, otherwise = None, [node], node.args.get("false")
+    values = []
+    deciders = [evaluate(subject, scope)]
+    for branch in branches:
         condition = exp.EQ(this=subject.copy(), expression=branch.this.copy()) if subject else branch.this
         values.append(keys.picked_by(condition, evaluate(branch.args.get("true"), scope), scope))
         deciders.append(evaluate(branch.this, scope))
-    values.append(evaluate(node.args.get("default" if is_case else "false"), scope))
+    values.append(evaluate(otherwise, scope))
     return _either(values, deciders)
 
 
@@ -221,36 +223,34 @@ def _unnest(node: exp.Unnest, scope: Scope) -> Value:
     return _either(evaluate(each, scope) for each in node.expressions)
 
 
-def _each(rule: Callable[[Any, Scope], Value], *kinds: type) -> dict[type, Callable[[Any, Scope], Value]]:
-    return dict.fromkeys(kinds, rule)
-
-
-_RULES = {
-    **_each(_nothing, exp.Literal, exp.Null, exp.Identifier, exp.DataType),
-    **_each(_nothing, exp.Count, exp.CountIf, exp.ApproxDistinct, exp.ArraySize, exp.Exists, exp.Grouping),
-    **_each(hashed, exp.MD5, exp.MD5Digest, exp.SHA, exp.SHA1Digest, exp.SHA2, exp.SHA2Digest, exp.FarmFingerprint),
-    **_each(_inside, exp.Alias, exp.Paren, exp.IgnoreNulls, exp.RespectNulls, exp.SafeFunc),
-    **_each(_inside, exp.Order, exp.Limit, exp.HavingMax),
-    **_each(_operands, exp.Coalesce, exp.Distinct, exp.ArrayAgg, exp.ArrayConcat, exp.ArrayConcatAgg, exp.ArrayReverse),
-    **_each(_one_of_many, exp.Bracket, exp.ArrayFirst, exp.ArrayLast, exp.ArraySlice, exp.AnyValue),
-    **_each(_one_of_many, exp.FirstValue, exp.LastValue, exp.NthValue, exp.Lag, exp.Lead),
-    **_each(_by_order, exp.ArgMax, exp.ArgMin),
-    **_each(_subquery, exp.Subquery, exp.Select, exp.Union, exp.Intersect, exp.Except),
-    **_each(_branches, exp.If, exp.Case),
-    **_each(_struct, exp.Struct, exp.Tuple),
-    **_each(_cast, exp.Cast, exp.TryCast),
-    **_each(_named, exp.PropertyEQ, exp.Kwarg),
-    **_each(_column, exp.Column),
-    **_each(_dot, exp.Dot),
-    **_each(_function, exp.Anonymous),
-    **_each(_now, exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp),
-    **_each(_commonest, exp.ApproxTopK),
-    **_each(_heaviest, exp.ApproxTopSum),
-    **_each(_concatenated, exp.DPipe),
-    **_each(_is, exp.Is),
-    **_each(_array, exp.Array),
-    **_each(_window, exp.Window),
-    **_each(_unnest, exp.Unnest),
-    **_each(lambda node, scope: queries.star(node, scope), exp.Star),
-    **_each(lambda node, scope: queries.from_item(node, scope), exp.Table),
+_RULES: dict[type, Callable[[Any, Scope], Value]] = {
+    **dict.fromkeys((exp.Literal, exp.Null, exp.Identifier, exp.DataType, exp.Grouping), _nothing),
+    **dict.fromkeys((exp.Count, exp.CountIf, exp.ApproxDistinct, exp.ArraySize, exp.Exists), _nothing),
+    **dict.fromkeys((exp.MD5, exp.MD5Digest, exp.FarmFingerprint), hashed),
+    **dict.fromkeys((exp.SHA, exp.SHA1Digest, exp.SHA2, exp.SHA2Digest), hashed),
+    **dict.fromkeys((exp.Alias, exp.Paren, exp.IgnoreNulls, exp.RespectNulls, exp.SafeFunc), _inside),
+    **dict.fromkeys((exp.Order, exp.Limit, exp.HavingMax), _inside),
+    **dict.fromkeys((exp.Coalesce, exp.Distinct), _operands),
+    **dict.fromkeys((exp.ArrayAgg, exp.ArrayConcat, exp.ArrayConcatAgg, exp.ArrayReverse), _operands),
+    **dict.fromkeys((exp.Bracket, exp.ArrayFirst, exp.ArrayLast, exp.ArraySlice, exp.AnyValue), _one_of_many),
+    **dict.fromkeys((exp.FirstValue, exp.LastValue, exp.NthValue, exp.Lag, exp.Lead), _one_of_many),
+    **dict.fromkeys((exp.ArgMax, exp.ArgMin), _by_order),
+    **dict.fromkeys((exp.Subquery, exp.Select, exp.Union, exp.Intersect, exp.Except), _subquery),
+    **dict.fromkeys((exp.If, exp.Case), _branches),
+    **dict.fromkeys((exp.Struct, exp.Tuple), _struct),
+    **dict.fromkeys((exp.Cast, exp.TryCast), _cast),
+    **dict.fromkeys((exp.PropertyEQ, exp.Kwarg), _named),
+    exp.Column: _column,
+    exp.Dot: _dot,
+    exp.Anonymous: lambda node, scope: functions.result(node.name, node, scope),
+    **dict.fromkeys((exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp), _current_time),
+    exp.ApproxTopK: _approx_top_count,
+    exp.ApproxTopSum: _approx_top_sum,
+    exp.DPipe: _concatenated,
+    exp.Is: _is,
+    exp.Array: _array,
+    exp.Window: _window,
+    exp.Unnest: _unnest,
+    exp.Star: lambda node, scope: queries.star(node, scope),
+    exp.Table: lambda node, scope: queries.from_item(node, scope),
 }

@@ -26,7 +26,8 @@ def define(node: exp.Create, context: Context) -> None:
 
 def result(name: str, call: exp.Expr, scope: Scope) -> Value:
     """What a scalar or aggregate function gives."""
-    context, (prefix, _, last) = scope.context, name.rpartition(".")
+    context = scope.context
+    prefix, _, last = name.rpartition(".")
     if prefix.upper() == "HLL_COUNT":
         return expressions.hashed(call, scope) if last.upper() in ("INIT", "MERGE_PARTIAL") else CLEAN
     definition = None
@@ -34,7 +35,8 @@ def result(name: str, call: exp.Expr, scope: Scope) -> Value:
         definition = context.temporary_functions.get(last.lower())
     elif prefix.upper() not in _BUILT_IN_PREFIXES:
         ref = table_ref(name, context.home)
-        if (definition := _persistent(ref, context)) is None:
+        definition = _persistent(ref, context)
+        if definition is None:
             context.unseen_functions[ref] = None
     if definition is None or not _is_sql(definition):
         return computed((expressions.evaluate(each, scope) for each in call.iter_expressions()), open=True)
@@ -45,7 +47,8 @@ def result(name: str, call: exp.Expr, scope: Scope) -> Value:
 
 def rows(ref: TableRef, call: exp.Anonymous, scope: Scope) -> Value | None:
     """The row that a table function gives. None if its definition is not at hand."""
-    if known := scope.context.table_function(ref):
+    known = scope.context.table_function(ref)
+    if known:
         return known
     definition = _persistent(ref, scope.context)
     return queries.rows(definition.expression, _body_scope(definition, call, scope)) if definition else None
@@ -75,7 +78,7 @@ def _is_sql(definition: exp.Create) -> bool:
 def _body_scope(definition: exp.Create, call: exp.Expr, scope: Scope) -> Scope:
     parameters = {each.name.lower(): expressions.shape_of(each) for each in definition.this.expressions}
     body = Scope(scope.context)
-    for place, argument in zip(parameters, call.expressions, strict=True):
-        name = argument.name.lower() if isinstance(argument, exp.Kwarg) else place
+    for positional, argument in zip(parameters, call.expressions, strict=True):
+        name = argument.name.lower() if isinstance(argument, exp.Kwarg) else positional
         body.ranges[name] = shaped_like(expressions.evaluate(argument, scope), parameters[name])
     return body

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from governance.model import ColumnRef, TableRef
+from governance.model import TableRef
 from governance.sql.scopes import Context, Scope
 from governance.sql.values import MIXED, UNBOUND, Source, Use, Value
 
@@ -54,9 +54,12 @@ def of_entities(condition: exp.Expr | None, row: Value, alias: str) -> Value:
     """A table's row, given a condition that may name the entities or the event types that it is about."""
     for path, literals in _literal_tests(condition):
         is_own = [name.lower() for name in path[:-1]] in ([], [alias.lower()])
-        if is_own and path[-1].lower() in _ENTITY_COLUMNS and (tested := row.get(path[-1])):
+        if not is_own or path[-1].lower() not in _ENTITY_COLUMNS:
+            continue
+        tested = row.get(path[-1])
+        if tested:
             names = frozenset(f"{path[-1].lower()}={literal}" for literal in literals)
-            row = _with_entities(row, {source.column for source in tested.sources}, names)
+            row = _with_entities(row, {source.column.table for source in tested.sources}, names)
     return row
 
 
@@ -69,15 +72,13 @@ def _with_keys(value: Value, picked: set[tuple[int, TableRef, str]], keys: froze
     return value.changed(narrow)
 
 
-def _with_entities(row: Value, tested: set[ColumnRef], names: frozenset[str]) -> Value:
-    tables = {column.table for column in tested}
-    return row.changed(
-        lambda source: (
-            source._replace(entities=names | (source.entities or frozenset()))
-            if source.column.table in tables
-            else source
-        )
-    )
+def _with_entities(row: Value, tables: set[TableRef], names: frozenset[str]) -> Value:
+    def narrow(source: Source) -> Source:
+        if source.column.table not in tables:
+            return source
+        return source._replace(entities=names.union(source.entities or ()))
+
+    return row.changed(narrow)
 
 
 def _renumbered(value: Value, context: Context, lowest: int) -> Value:
@@ -92,22 +93,24 @@ def _renumbered(value: Value, context: Context, lowest: int) -> Value:
 
 def _literal_tests(condition: exp.Expr | None) -> Iterator[tuple[list[str], frozenset[str]]]:
     """Each `column = 'text'` or `column IN ('text', ...)` that must hold for the condition to."""
-    pending = [condition]
+    pending = [condition] if condition else []
     while pending:
         node = pending.pop()
-        if isinstance(node, exp.Where | exp.Paren):
-            pending.append(node.this)
-        elif isinstance(node, exp.And):
-            pending += [node.this, node.expression]
-        elif node and (test := _literal_test(node)):
+        if isinstance(node, exp.Where | exp.Paren | exp.And):
+            pending += node.iter_expressions()
+            continue
+        test = _literal_test(node)
+        if test:
             yield test
 
 
 def _literal_test(node: exp.Expr) -> tuple[list[str], frozenset[str]] | None:
     if isinstance(node, exp.Or):
         tests = [_literal_test(each) for each in node.flatten()]
-        known = [test for test in tests if test and tests[0] and test[0] == tests[0][0]]
-        return (known[0][0], frozenset().union(*(test[1] for test in known))) if len(known) == len(tests) else None
+        known = [test for test in tests if test]
+        if len(known) < len(tests) or any(path != known[0][0] for path, _ in known):
+            return None
+        return known[0][0], frozenset().union(*(literals for _, literals in known))
     if isinstance(node, exp.EQ):
         column, *options = sorted((node.this, node.expression), key=lambda side: not isinstance(side, exp.Column))
     elif isinstance(node, exp.In):

@@ -22,7 +22,7 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 _DIALECT = BigQuery()
 _PARSING = Lock()
-_MOST = {
+_LIMITS = {
     TokenType.FROM: ("FROM clauses", 2_500),
     TokenType.JOIN: ("joins", 1_000),
     TokenType.PIPE_GT: ("pipe operators", 100),
@@ -36,14 +36,14 @@ def parse(statement: str, lines_before: int = 0, own_functions: Container[str] =
         _check_chains(tokens)
         tokens = respelled(tokens, own_functions)
         with _paths_left_as_tables():
-            # Honest SQL makes about one node a token. Far more means that the parser is going round in circles.
+            # Valid SQL makes about one node a token. Far more means that the parser is going round in circles.
             (node,) = _DIALECT.parser(max_nodes=10_000 + 10 * len(tokens)).parse(tokens, statement)
     except ParseError as error:
         line = error.errors[0].get("line") if error.errors else None
         near = f" near line {line + lines_before} of a statement" if line else ""
         raise Untraceable(f"its SQL cannot be parsed{near}") from None
     except SqlglotError:
-        raise Untraceable("its SQL cannot be parsed") from None
+        node = None
     if node is None:
         raise Untraceable("its SQL cannot be parsed")
     return node
@@ -69,7 +69,7 @@ def _check_chains(tokens: list[Token]) -> None:
     """The compiled parser recurses on these without brackets, and overflows the stack instead of raising an error."""
     kinds = [token.token_type for token in tokens]
     counts = Counter(kinds)
-    for kind, (name, limit) in _MOST.items():
+    for kind, (name, limit) in _LIMITS.items():
         if counts[kind] > limit:
             raise Untraceable(f"a statement is past the limit of {limit:,} {name}")
     if counts[TokenType.LATERAL] or not _NOT_SQL.isdisjoint(pairwise(kinds)):

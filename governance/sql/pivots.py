@@ -18,7 +18,8 @@ def pivoted(pivot: exp.Pivot, row: Value, alias: str, outer: Scope) -> Value:
     scope = Scope(outer.context, outer.outer, ranges={alias.lower(): row}, row=row)
     if alias and row.listed(alias):
         scope.ranges = {}
-    added = (_unpivoted if pivot.args.get("unpivot") else _pivoted)(pivot, clauses[0], scope)
+    new_fields = _unpivoted if pivot.args.get("unpivot") else _pivoted
+    added = new_fields(pivot, clauses[0], scope)
     # Only a column that is used whole is used up.
     used = {column.name.lower() for column in pivot.find_all(exp.Column) if column.table.lower() in ("", alias.lower())}
     kept = (each for each in row.fields or () if each[0].lower() not in used)
@@ -48,7 +49,7 @@ def _column_name(prefix: str, option: exp.Expr) -> str:
         name = option.this.name.replace("-", "_")
     else:
         raise Untraceable("a PIVOT value needs an alias, to tell the name of its column")
-    return f"{prefix}_{name}" if prefix else f"_{name}" if name[:1].isdigit() else name
+    return f"{prefix}_{name}" if prefix or name[:1].isdigit() else name
 
 
 def _unpivoted(pivot: exp.Pivot, clause: exp.In, scope: Scope) -> list[Field]:

@@ -21,6 +21,8 @@ from governance.sql.values import (
 )
 
 _UNKNOWN_ROW = Value(fields=(), open=True)
+_Conditions = list[tuple[exp.Expr, Value]]
+"""Each ON condition, with the side of the join that it binds."""
 
 
 def rows(node: exp.Expr, scope: Scope) -> Value:
@@ -103,11 +105,13 @@ def from_item(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _select(node: exp.Select, outer: Scope) -> Value:
-    scope, where = outer.inner(), node.args.get("where")
+    scope = outer.inner()
+    where = node.args.get("where")
     if any(node.args.get(clause) for clause in ("laterals", "match", "pivots", "connect", "into")):
         raise Untraceable("it has a clause that is not supported")
-    conditions: list[tuple[exp.Expr, Value]] = []
-    if clause := node.args.get("from_"):
+    conditions: _Conditions = []
+    clause = node.args.get("from_")
+    if clause:
         joins = [*(clause.this.args.get("joins") or ()), *(node.args.get("joins") or ())]
         scope.row = _joined(clause.this, joins, scope, where, conditions)
     fields: list[Field] = []
@@ -132,11 +136,7 @@ def _select(node: exp.Select, outer: Scope) -> Value:
 
 
 def _joined(
-    first: exp.Expr,
-    joins: list[exp.Join] | None,
-    scope: Scope,
-    where: exp.Expr | None,
-    conditions: list[tuple[exp.Expr, Value]],
+    first: exp.Expr, joins: list[exp.Join] | None, scope: Scope, where: exp.Expr | None, conditions: _Conditions
 ) -> Value:
     before = scope.row
     row = _columns_of(first, scope, where, conditions)
@@ -153,9 +153,7 @@ def _joined(
     return row
 
 
-def _columns_of(
-    node: exp.Expr, scope: Scope, where: exp.Expr | None, conditions: list[tuple[exp.Expr, Value]]
-) -> Value:
+def _columns_of(node: exp.Expr, scope: Scope, where: exp.Expr | None, conditions: _Conditions) -> Value:
     """Name one item of a FROM clause in the scope, and give the columns that it adds to *."""
     alias = _alias(node)
     inner = node.this if isinstance(node, exp.Subquery) else None
@@ -172,7 +170,8 @@ def _columns_of(
     if alias:
         scope.ranges[alias.lower()] = value
     columns = value if value.fields is not None else record([(alias, value)], [value])
-    if offset := node.args.get("offset") if isinstance(node, exp.Unnest) else None:
+    offset = node.args.get("offset")
+    if offset and isinstance(node, exp.Unnest):
         name = offset.name if isinstance(offset, exp.Expr) else "offset"
         columns = _beside(columns, record([(name, CLEAN)]))
     return columns
@@ -199,8 +198,9 @@ def _beside(left: Value, right: Value, using: Sequence[str] = (), side: str = ""
         return right
     shared: list[Field] = []
     for name in using:
-        ours, theirs = left.get(name) or CLEAN, right.get(name) or CLEAN
-        shared.append((name, ours if side == "LEFT" else theirs if side == "RIGHT" else merge(ours, theirs)))
+        ours = CLEAN if side == "RIGHT" else left.get(name)
+        theirs = CLEAN if side == "LEFT" else right.get(name)
+        shared.append((name, merge(ours or CLEAN, theirs or CLEAN)))
     names = {name.lower() for name in using}
     others = (each for each in (*(left.fields or ()), *(right.fields or ())) if each[0].lower() not in names)
     return record([*shared, *others], [left, right])
@@ -208,10 +208,11 @@ def _beside(left: Value, right: Value, using: Sequence[str] = (), side: str = ""
 
 def _table(parts: list[str], scope: Scope) -> Value:
     context = scope.context
-    if len(parts) == 1 and (cte := scope.cte(parts[0])):
-        return keys.as_another_read(cte, context)
-    if (len(parts) == 1 or parts[0].upper() == "_SESSION") and (own := context.temporary.get(parts[-1].lower())):
-        return keys.as_another_read(own, context)
+    local = scope.cte(parts[0]) if len(parts) == 1 else None
+    if len(parts) == 1 or parts[0].upper() == "_SESSION":
+        local = local or context.temporary.get(parts[-1].lower())
+    if local:
+        return keys.as_another_read(local, context)
     path = ".".join(parts)
     if is_metadata(path):
         return _UNKNOWN_ROW
@@ -219,7 +220,8 @@ def _table(parts: list[str], scope: Scope) -> Value:
         context.note_gap(f'it reads "{parts[0]}" without naming a dataset')
     ref = table_ref(path, context.home)
     row = context.table(ref)
-    if (made := context.created.get(ref)) and not made.open:
+    made = context.created.get(ref)
+    if made and not made.open:
         # The script has just made it, so it has these columns whatever BigQuery shows between runs.
         row = record((name, merge(row.get(name) or CLEAN, value)) for name, value in made.fields or ())
     context.table_rows[id(row)] = row
@@ -232,7 +234,8 @@ def _table_function(node: exp.Expr, scope: Scope) -> Value:
         name = ".".join(part.name for part in node.parts)
         if name.upper() == "EXTERNAL_QUERY":
             return _UNKNOWN_ROW  # Its rows come from another database.
-        if row := functions.rows(table_ref(name, scope.context.home), call, scope):
+        row = functions.rows(table_ref(name, scope.context.home), call, scope)
+        if row:
             return row
     else:
         name = call.sql_name() if isinstance(call, exp.Func) else node.key.upper()
@@ -245,7 +248,8 @@ def _set_operation(node: exp.SetOperation, scope: Scope) -> Value:
     chain = [node]
     while isinstance(chain[-1].this, exp.SetOperation) and not chain[-1].this.args.get("with_"):
         chain.append(chain[-1].this)
-    row, are_values = rows(chain[-1].this, scope), is_value_table(node)
+    row = rows(chain[-1].this, scope)
+    are_values = is_value_table(node)
     for operation in reversed(chain):
         by_name = operation.args.get("by_name")
         if isinstance(operation, exp.Except) and not by_name:
@@ -258,7 +262,8 @@ def _set_operation(node: exp.SetOperation, scope: Scope) -> Value:
 
 def _by_name(operation: exp.SetOperation, left: Value, right: Value) -> Value:
     row = merge_by_name(left, right)
-    if listed := operation.args.get("on"):
+    listed = operation.args.get("on")
+    if listed:
         return record((each.name, row.get(each.name) or CLEAN) for each in listed)
     if operation.side == "LEFT":
         return record((each for each in row.fields or () if left.get(each[0])), [row])

@@ -87,15 +87,17 @@ class Scope:
 
     def has_record(self, name: str) -> bool:
         """Whether a path in a FROM clause that starts with this name leads to an array, not to a table."""
-        return any(
-            name.lower() in scope.ranges or ((column := scope.row.listed(name)) and column.fields)
-            for scope in self.outwards()
-        )
+        for scope in self.outwards():
+            column = scope.row.listed(name)
+            if name.lower() in scope.ranges or (column and column.fields):
+                return True
+        return False
 
     def find(self, path: list[str]) -> Value | None:
         """What a dotted name means. Where a row is open, that is everything that it could mean."""
         key = path[0].lower()
-        if len(path) == 1 and self.hides_outer and key not in self.ranges and (column := self.row.listed(key)):
+        column = self.row.listed(key)
+        if column and len(path) == 1 and self.hides_outer and key not in self.ranges:
             return column  # Most names, quickly.
         found = None
         for candidate, is_certain in self._candidates(key, path[0]):
@@ -113,9 +115,10 @@ class Scope:
             # BigQuery prefers a range variable to a column of the same name.
             if key in scope.ranges:
                 yield scope.ranges[key], scope.hides_outer
-            if listed := scope.row.listed(key):
+            listed = scope.row.listed(key)
+            if listed:
                 yield listed, scope.hides_outer
-            elif scope.row.open and (possible := scope.row.get(name)):
-                yield possible, False
+            elif scope.row.open:
+                yield scope.row.unlisted(name), False
         if key in self.context.variables:
             yield self.context.variables[key], True

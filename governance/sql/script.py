@@ -78,14 +78,14 @@ class _Script:
         loops = any(_ENDS_LOOP.match(each.outline) for each in statements)
         # Each round of a loop can move a value one variable further, so go on until none moves.
         for _ in range(MAX_ROUNDS):
-            before = self._memory() if loops else None
+            before = self._state() if loops else None
             for statement in statements:
                 self._attempt(statement)
-            if not loops or self._memory() == before:
+            if not loops or self._state() == before:
                 return
         self.context.note_gap(f"its loop still moves values after {MAX_ROUNDS} rounds")
 
-    def _memory(self) -> tuple[dict[str, Value], dict[str, Value]]:
+    def _state(self) -> tuple[dict[str, Value], dict[str, Value]]:
         temporary = self.context.temporary
         temporary |= {name: keys.mixed(row) for name, row in temporary.items()}  # Or each round numbers them anew.
         return dict(self.context.variables), dict(temporary)
@@ -142,8 +142,8 @@ class _Script:
             self._insert(node, scope)
         elif isinstance(node, exp.Update):
             queries.add_from(node.this, scope)
-            if clause := node.args.get("from_"):
-                queries.add_from(clause.this, scope)
+            if node.args.get("from_"):
+                queries.add_from(node.args["from_"].this, scope)
             self._assign(node.this, node.expressions, scope)
         elif isinstance(node, exp.Merge):
             self._merge(node, scope)
@@ -185,15 +185,14 @@ class _Script:
             raise Untraceable(f"it creates a {str(node.kind).lower()}")
         table, listed = _table_and_columns(node.this)
         shape = record((each.name, expressions.shape_of(each)) for each in listed if each.name)
-        if clone := node.args.get("clone"):
-            row = queries.from_item(clone.this, scope)
+        if node.args.get("clone"):
+            row = queries.from_item(node.args["clone"].this, scope)
         elif node.expression:
             row = queries.rows(node.expression, scope)
             row = self._lined_up(row, shape) if shape.fields else row
-        elif like := node.find(exp.LikeProperty):
-            row = _emptied(queries.from_item(like.this, scope))
         else:
-            row = shape
+            like = node.find(exp.LikeProperty)
+            row = _emptied(queries.from_item(like.this, scope)) if like else shape
         if _is_local(table) and (node.find(exp.TemporaryProperty) or self._ref(table) != self.target):
             earlier = self.context.temporary.get(table.name.lower())
             self.context.temporary[table.name.lower()] = merge_by_name(row, earlier) if earlier else row
@@ -257,12 +256,12 @@ class _Script:
         return shaped_like(row, shape)
 
     def _shape(self, table: exp.Table) -> Value:
-        return (
-            self._temporary(table) or self.context.created.get(self._ref(table)) or self.context.table(self._ref(table))
-        )
+        ref = self._ref(table)
+        return self._temporary(table) or self.context.created.get(ref) or self.context.table(ref)
 
     def _write(self, table: exp.Table, row: Value) -> None:
-        if earlier := self._temporary(table):
+        earlier = self._temporary(table)
+        if earlier:
             self.context.temporary[table.name.lower()] = merge_by_name(earlier, row)
         elif self._ref(table) == self.target:
             self._fill(row)

@@ -20,10 +20,11 @@ _TYPES = frozenset(BigQuery.parser_class.TYPE_TOKENS)
 _FUNCTIONS_NAMED_LIKE_TYPES = frozenset(
     {"ARRAY", "STRUCT", "DATE", "DATETIME", "TIME", "TIMESTAMP", "STRING", "BOOL", "INT64", "FLOAT64", "RANGE"}
 )
+_STAR_MODIFIERS = {"DROP": "EXCEPT", "RENAME": "RENAME", "SET": "REPLACE"}
 _FOREIGN_KEYWORDS = """ALTER ANTI ASOF CURRENT_USER DECLARE DESCRIBE DROP GLOB ILIKE ISNULL LOCK NOTNULL OPERATOR OUT
     RETURNING REVOKE RLIKE ROLLBACK SEMI STRAIGHT_JOIN UNCACHE XOR"""
 """Within a query, BigQuery takes each of these for a name."""
-_TELLING = frozenset(BigQuery.tokenizer_class.KEYWORDS[word] for word in _FOREIGN_KEYWORDS.split()).union(
+_MAY_NEED_RESPELLING = frozenset(BigQuery.tokenizer_class.KEYWORDS[word] for word in _FOREIGN_KEYWORDS.split()).union(
     _OPENING, (TokenType.OFFSET, TokenType.DOT)
 )
 
@@ -37,7 +38,7 @@ def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]
         tokens = _without_settings(tokens)
     kept = tokens[:1]
     for index, token in enumerate(tokens[1:], 1):
-        if token.token_type in _TELLING:
+        if token.token_type in _MAY_NEED_RESPELLING:
             _respell(kept, token, tokens[index + 1 : index + 2], own_functions)
             if _is_query_before_comma(tokens, index):
                 kept += _words("COALESCE")  # Or the parser drops the x of ((SELECT 1), x).
@@ -46,7 +47,7 @@ def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]
 
 
 def _respell(kept: list[Token], token: Token, following: list[Token], own_functions: Container[str]) -> None:
-    """Mend this token, or its neighbours."""
+    """Correct this token, or its neighbours."""
     kind, last = token.token_type, kept[-1]
     if kind is TokenType.DOT:
         if following and following[0].token_type not in _PLAIN_NAMES and _is_name(following[0]):
@@ -101,7 +102,8 @@ def _unnest_path(kept: list[Token]) -> None:
     if alias_start > 0 and kept[alias_start - 1].token_type is TokenType.ALIAS:
         alias_start -= 1
     for end in (len(kept) - 1, alias_start):
-        if (start := _path_start(kept, end)) < end - 1:
+        start = _path_start(kept, end)
+        if start < end - 1:
             alias = kept[end:-1] or [*_words("AS"), kept[end - 1]]
             kept[start:-1] = [*_words("UNNEST ("), *kept[start:end], *_words(")"), *alias]
             return
@@ -123,11 +125,11 @@ def _is_name(token: Token) -> bool:
 
 def _without_settings(tokens: list[Token]) -> list[Token]:
     """Less the words that say nothing of where values go, such as OPTIONS (...)."""
-    words = [token.text.upper() if token.token_type is TokenType.VAR else "" for token in tokens]
     kept: list[Token] = []
     index = 0
     while index < len(tokens):
-        word, following = words[index], tokens[index + 1].token_type if index + 1 < len(tokens) else None
+        word = tokens[index].text.upper() if tokens[index].token_type is TokenType.VAR else ""
+        following = tokens[index + 1].token_type if index + 1 < len(tokens) else None
         before = [token.token_type for token in kept[-2:]]
         if word == "OPTIONS" and following is TokenType.L_PAREN and TokenType.DOT not in before[-1:]:
             index = _end_of_list(tokens, index + 2)
@@ -150,13 +152,14 @@ def _with_known_pipes(tokens: list[Token]) -> list[Token]:
     """The pipe operators that sqlglot lacks, as the SELECT or EXTEND that does the same."""
     tokens = list(tokens)
     for index in reversed([index for index, each in enumerate(tokens[:-1]) if each.token_type is TokenType.PIPE_GT]):
-        operator, end = tokens[index + 1].text.upper(), _end_of_list(tokens, index + 2)
+        operator = tokens[index + 1].text.upper()
+        end = _end_of_list(tokens, index + 2)
         items = tokens[index + 2 : end]
         if operator == "WINDOW":
             tokens[index + 1 : end] = [*_words("EXTEND"), *items]
-        elif clause := {"DROP": "EXCEPT", "RENAME": "RENAME", "SET": "REPLACE"}.get(operator):
+        elif operator in _STAR_MODIFIERS:
             items = [*_as_aliases(items)][:-1] if operator == "SET" else items
-            tokens[index + 1 : end] = [*_words(f"SELECT * {clause} ("), *items, *_words(")")]
+            tokens[index + 1 : end] = [*_words(f"SELECT * {_STAR_MODIFIERS[operator]} ("), *items, *_words(")")]
     return tokens
 
 
@@ -170,7 +173,7 @@ def _as_aliases(assignments: list[Token]) -> Iterator[Token]:
 
 
 def _end_of_list(tokens: list[Token], start: int, separator: TokenType | None = TokenType.PIPE_GT) -> int:
-    """The place of the next separator or closing bracket at this level."""
+    """The index of the next separator or closing bracket at this level."""
     depth = 0
     for index in range(start, len(tokens)):
         kind = tokens[index].token_type

@@ -66,11 +66,15 @@ class Value:
 
     def get(self, name: str) -> Value | None:
         """A field, or None if this record certainly has none of that name."""
-        if found := self.listed(name):
+        found = self.listed(name)
+        if found:
             return found
         if self.open:
-            return Value(frozenset(_within(source, name) for source in self.sources), open=True)
+            return self.unlisted(name)
         return computed([self]) if self.fields is None else None  # A member of a JSON value.
+
+    def unlisted(self, name: str) -> Value:
+        return Value(frozenset(_within(source, name) for source in self.sources), open=True)
 
     @property
     def names(self) -> list[str]:
@@ -154,8 +158,8 @@ def merge(one: Value, other: Value) -> Value:
     for (name, left), (other_name, right) in zip(one.fields, other.fields, strict=True):
         value = merge(left, right)
         # Either side may give the result its names.
-        if name and name.lower() != other_name.lower() and (namesake := other.listed(name)):
-            value = merge(value, namesake)
+        if name and name.lower() != other_name.lower():
+            value = merge(value, other.listed(name) or CLEAN)
         fields.append((name or other_name, value))
     return record(fields)
 

@@ -13,10 +13,10 @@ from governance.findings import Finding
 from governance.model import Column, Kind, Table, TableRef
 from governance.sources import Declared
 from governance.sources.artifacts import ProjectFolder, mapping, objects, read_artifact, reading, text, texts
-from governance.sources.dataform.actions import Action, Graph, read_graph
-from governance.sources.dataform.places import Place, Places
+from governance.sources.dataform.actions import Action, CompiledGraph, read_graph
+from governance.sources.dataform.places import ActionPlace, ProjectFiles
 from governance.sources.operations import note_writes
-from governance.sources.protection import Protection
+from governance.sources.protection import ProtectionReader
 from governance.sql.ddl import TableChange, parse_keys, table_changes
 
 WANTED = (
@@ -39,7 +39,7 @@ def read(source: DataformSource, config: Config) -> Declared:
             data = fetch_compilation_result(source.compilation_result, config.bigquery)
         else:
             data = read_artifact(path, WANTED)
-        places = Places(folder, at)
+        places = ProjectFiles(folder, at)
         graph = read_graph(data, name, places)
         tables = merge(_table(action, graph, places, config, findings) for action in graph.actions if action.role)
         _follow_scripts(graph.actions, tables, places, findings)
@@ -48,7 +48,9 @@ def read(source: DataformSource, config: Config) -> Declared:
     return Declared(tuple(tables.values()), tuple(findings))
 
 
-def _table(action: Action, graph: Graph, places: Places, config: Config, findings: list[Finding]) -> Table:
+def _table(
+    action: Action, graph: CompiledGraph, places: ProjectFiles, config: Config, findings: list[Finding]
+) -> Table:
     place = places.of(action.file, action.ref.name)
     columns = _columns(action, place, config.policy_tags.hidden is not None, findings)
     labels = {**mapping(action.descriptor, "bigqueryLabels"), **action.labels}
@@ -78,21 +80,23 @@ def _table(action: Action, graph: Graph, places: Places, config: Config, finding
     )
 
 
-def _columns(action: Action, place: Place, has_default_tag: bool, findings: list[Finding]) -> dict[str, Column]:
+def _columns(action: Action, place: ActionPlace, has_default_tag: bool, findings: list[Finding]) -> dict[str, Column]:
     described = [(texts(data, "path"), data) for data in objects(action.descriptor, "columns")]
     records = {".".join(parts[:depth]).lower() for parts, _ in described for depth in range(1, len(parts))}
     columns: dict[str, Column] = {}
     for parts, data in described:
-        path, at = ".".join(parts).replace("`", "").strip(), place.column(parts)
+        path = ".".join(parts).replace("`", "").strip()
         if not path:
             continue
+        at = place.column(parts)
         earlier = columns.get(path.lower())
-        protection = Protection(action.ref, path, at, findings, has_default_tag)
+        protection = ProtectionReader(action.ref, path, at, findings, has_default_tag)
         protection.add_tags(earlier and earlier.policy_tag)
         protection.add_tags(data.get("bigqueryPolicyTags"))
-        if (key := place.near_miss(parts)) and not protection.hidden:
+        key = place.hiding_typo(parts)
+        if key and not protection.hidden:
             problem = f'has "{key}" in its config, which Dataform drops without a word'
-            protection.slip(codes.HIDDEN_UNCLEAR, problem, "Write `bigqueryPolicyTags: [NAME]`.")
+            protection.report_typo(codes.HIDDEN_UNCLEAR, problem, "Write `bigqueryPolicyTags: [NAME]`.")
         column = Column(
             path=path,
             description=text(data, "description").strip() or None,
@@ -107,18 +111,18 @@ def _columns(action: Action, place: Place, has_default_tag: bool, findings: list
 
 
 def _follow_scripts(
-    actions: list[Action], tables: dict[TableRef, Table], places: Places, findings: list[Finding]
+    actions: list[Action], tables: dict[TableRef, Table], places: ProjectFiles, findings: list[Finding]
 ) -> None:
     """Any action's operations can fill any table, or give it keys."""
     projects = {action.ref.project for action in actions if action.role != "declaration"}
     for action in actions:
         place = places.of(action.file, action.ref.name)
-        found = dict.fromkeys(each for script in action.scripts for each in table_changes(script, action.ref))
-        for ref in dict.fromkeys(change.table for change in found if change.writes):
+        changes = dict.fromkeys(each for script in action.scripts for each in table_changes(script, action.ref))
+        for ref in dict.fromkeys(change.table for change in changes if change.writes):
             if ref != action.ref or not action.role:
                 implied = Table(ref, source="dataform", role="declaration", optional=True, declared_at=place.at)
                 note_writes(tables, implied, action.scripts, projects)
-        for change in (each for each in found if each.table in tables):
+        for change in (each for each in changes if each.table in tables):
             table = tables[change.table]
             if change.creates_view and table.role in ("operation", "declaration"):
                 table = replace(table, kind=Kind.VIEW)
@@ -127,7 +131,7 @@ def _follow_scripts(
             tables[table.ref] = table
 
 
-def _with_keys(table: Table, change: TableChange, place: Place, findings: list[Finding]) -> Table:
+def _with_keys(table: Table, change: TableChange, place: ActionPlace, findings: list[Finding]) -> Table:
     keys = parse_keys(change.sql, table.ref)
     if keys is None:
         findings.append(

@@ -24,7 +24,7 @@ from governance.sources.artifacts import (
     texts,
     whole_days,
 )
-from governance.sources.dataform.places import Places
+from governance.sources.dataform.places import ProjectFiles
 from governance.sql.text import group_by_columns, mentions_functions, without_queries
 
 # The CLI's lists, and the API's word for a member of each.
@@ -62,7 +62,7 @@ class Action:
 
 
 @dataclass
-class Graph:
+class CompiledGraph:
     platform: str = BIGQUERY
     default_project: str = ""
     actions: list[Action] = field(default_factory=list)
@@ -87,14 +87,15 @@ class Graph:
         if role is None:
             self.not_tables.add(ref)
         descriptor = mapping(body, "actionDescriptor") or mapping(body, "relationDescriptor")
-        incremental, options = mapping(body, "incrementalTableConfig"), mapping(body, "bigquery")
-        first_run = _run(body, "preOps", "query", "postOps") or _run(
-            body, "preOperations", "selectQuery", "postOperations"
-        )
+        incremental = mapping(body, "incrementalTableConfig")
+        options = mapping(body, "bigquery")
+        first_run = _run(body, "preOps", "query", "postOps")
+        first_run = first_run or _run(body, "preOperations", "selectQuery", "postOperations")
         later_runs = _run(body, "incrementalPreOps", "incrementalQuery", "incrementalPostOps") or _run(
             incremental, "incrementalPreOperations", "incrementalSelectQuery", "incrementalPostOperations"
         )
-        steps = first_run + (later_runs if later_runs != first_run else []) + _steps(body, "queries", is_script=True)
+        steps = first_run if later_runs == first_run else first_run + later_runs
+        steps += _scripts(body, "queries")
         action = Action(
             ref=ref,
             file=(text(header, "fileName") or text(header, "filePath")).replace("\\", "/"),
@@ -126,7 +127,7 @@ class Graph:
             self.unique_keys.setdefault(self._ref(mapping(body, "parentAction")), key)
 
 
-def read_graph(data: Any, name: str, places: Places) -> Graph:
+def read_graph(data: Any, name: str, places: ProjectFiles) -> CompiledGraph:
     pages = data if isinstance(data, list) else [data]
     for page in pages:
         if isinstance(page, dict):
@@ -143,22 +144,23 @@ def read_graph(data: Any, name: str, places: Places) -> Graph:
                 )
             )
         return _from_api(pages)
-    if (kind := recognise(data)) != GRAPH:
+    kind = recognise(data)
+    if kind != GRAPH:
         raise WrongFile(f"is {kind}, not a compiled Dataform graph" if kind else "is not a compiled Dataform graph")
     return _from_cli(data)
 
 
-def _from_cli(data: Json) -> Graph:
+def _from_cli(data: Json) -> CompiledGraph:
     project = mapping(data, "projectConfig")
-    graph = Graph(platform(project, "warehouse"), text(project, "defaultDatabase"))
+    graph = CompiledGraph(platform(project, "warehouse"), text(project, "defaultDatabase"))
     for key, section in _SECTIONS.items():
         for action in objects(data, key):
             graph.add(section, action, action)
     return graph
 
 
-def _from_api(pages: list[Json]) -> Graph:
-    graph = Graph()
+def _from_api(pages: list[Json]) -> CompiledGraph:
+    graph = CompiledGraph()
     for action in (action for page in pages for action in objects(page, "compilationResultActions")):
         for section in _SECTIONS.values():
             if section in action:
@@ -166,7 +168,7 @@ def _from_api(pages: list[Json]) -> Graph:
     return graph
 
 
-def _refuse_errors(page: Json, places: Places) -> None:
+def _refuse_errors(page: Json, places: ProjectFiles) -> None:
     errors = objects(mapping(page, "graphErrors"), "compilationErrors") + objects(page, "compilationErrors")
     findings = [
         codes.COMPILE_ERROR(
@@ -193,18 +195,18 @@ def _role(section: str, body: Json) -> tuple[str | None, Kind]:
     return "incremental" if written.startswith("incremental") else "table", Kind.TABLE
 
 
-class _Step(NamedTuple):
+class _Sql(NamedTuple):
     sql: str
     is_script: bool
 
 
-def _run(body: Json, before: str, query: str, after: str) -> list[_Step]:
-    return [*_steps(body, before, True), *_steps(body, query, False), *_steps(body, after, True)]
+def _run(body: Json, before: str, query: str, after: str) -> list[_Sql]:
+    queries = [_Sql(sql, is_script=False) for sql in texts(body, query) if sql.strip()]
+    return _scripts(body, before) + queries + _scripts(body, after)
 
 
-def _steps(body: Json, key: str, is_script: bool) -> list[_Step]:
-    written = (without_queries(sql) if is_script else sql for sql in texts(body, key))
-    return [_Step(sql, is_script) for sql in written if sql.strip()]
+def _scripts(body: Json, key: str) -> list[_Sql]:
+    return [_Sql(sql, is_script=True) for sql in map(without_queries, texts(body, key)) if sql]
 
 
 def _struct(struct: Json) -> dict[str, Any]:

@@ -22,14 +22,14 @@ _MAX_DEPTH = 15  # BigQuery's limit on nested records.
 _Path = tuple[str, ...]
 
 
-class _File:
+class _DefinitionFile:
     """The columns and strings of a .js file, or of the config block of a .sqlx file."""
 
     def __init__(self, name: str, content: str) -> None:
         self.name = name
         self.is_sqlx = name.endswith(".sqlx")
         self.columns: dict[_Path, list[int]] = {}
-        self.near_misses: dict[_Path, dict[int, str]] = {}
+        self.hiding_typos: dict[_Path, dict[int, str]] = {}
         """For a column's path, by the column's line."""
         self.strings: dict[str, int] = {}
         starts = {found[1]: found.start() for found in _BLOCK.finditer(content)} if self.is_sqlx else {}
@@ -46,7 +46,8 @@ class _File:
             position = token.start()
             path, holds_columns = scopes[-1]
             if token["brace"] == "{":
-                scopes.append(((*path, key)[:_MAX_DEPTH], False) if holds_columns else (path, key == "columns"))
+                inner = (*path, key)[:_MAX_DEPTH] if holds_columns else path
+                scopes.append((inner, key == "columns" and not holds_columns))
             elif token["brace"] and len(scopes) > 1:
                 scopes.pop()
                 if self.is_sqlx and len(scopes) == 1:
@@ -55,15 +56,15 @@ class _File:
             if key and holds_columns:
                 self.columns.setdefault((*path, key), []).append(line)
             elif key and path and key != "bigqueryPolicyTags" and suggests_hiding(key) and not token["no"]:
-                self.near_misses.setdefault(path, {})[self.columns.get(path, [line])[-1]] = key
+                self.hiding_typos.setdefault(path, {})[self.columns.get(path, [line])[-1]] = key
             elif token["word"] and token["word"][0] in "\"'`" and not content.endswith("ref(", 0, position):
                 self.strings.setdefault(token["word"][1:-1], line)
 
 
 @dataclass(frozen=True)
-class Place:
+class ActionPlace:
     at: Location
-    _file: _File
+    _file: _DefinitionFile
 
     @property
     def operations(self) -> Location:
@@ -74,24 +75,24 @@ class Place:
         index = bisect_left(lines, self.at.line or 0)
         return Location(self.at.file, lines[index]) if index < len(lines) else self.at
 
-    def near_miss(self, parts: list[str]) -> str | None:
+    def hiding_typo(self, parts: list[str]) -> str | None:
         """A key of the column that reads like protection."""
-        by_line = self._file.near_misses.get(tuple(parts), {})
+        by_line = self._file.hiding_typos.get(tuple(parts), {})
         # A .js file can hold many tables. If this one's line is not known, any of their columns may be its own.
         return by_line.get(self.column(parts).line or 0) if self.at.line else next(iter(by_line.values()), None)
 
 
-class Places:
+class ProjectFiles:
     def __init__(self, folder: ProjectFolder, graph: Location) -> None:
         self._folder = folder
-        self._files: dict[str, _File] = {}
+        self._files: dict[str, _DefinitionFile] = {}
         self.graph = graph
 
     def file(self, name: str) -> Location:
         return Location(self._folder.name(name)) if name else self.graph
 
-    def of(self, name: str, table: str) -> Place:
+    def of(self, name: str, table: str) -> ActionPlace:
         if name not in self._files:
-            self._files[name] = _File(self.file(name).file, self._folder.read(name))
+            self._files[name] = _DefinitionFile(self.file(name).file, self._folder.read(name))
         file = self._files[name]
-        return Place(Location(file.name, file.blocks.get("config") or file.strings.get(table)), file)
+        return ActionPlace(Location(file.name, file.blocks.get("config") or file.strings.get(table)), file)

@@ -17,8 +17,8 @@ from governance.sources.dbt.columns import ColumnReader, read_meta
 from governance.sources.dbt.ephemeral import carry_protection
 from governance.sources.dbt.hooks import copying_hooks, follow_run_hooks
 from governance.sources.dbt.keys import KeyReader
-from governance.sources.dbt.manifest import Manifest, Node
-from governance.sources.dbt.places import Places
+from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.places import PropertyFiles
 
 WANTED = "Point path at target/manifest.json, as `dbt compile` or `dbt build` writes it in dbt 1.7 to 1.12."
 
@@ -33,7 +33,7 @@ def read(source: DbtSource, config: Config) -> Declared:
     findings: list[Finding] = []
     with reading(path.name, locate(path), WANTED):
         manifest = Manifest(read_artifact(path, WANTED, _without_unset))
-        places = Places(folder, manifest.project, locate(path))
+        places = PropertyFiles(folder, manifest.project, locate(path))
         columns = ColumnReader(manifest.platform, config.policy_tags.hidden is not None, findings)
         keys = KeyReader(manifest, findings)
         tables = {node.id: _table(node, manifest, places, columns, keys, findings) for node in manifest.nodes.values()}
@@ -60,7 +60,12 @@ def _without_unset(entry: dict[str, Any]) -> Json:
 
 
 def _table(
-    node: Node, manifest: Manifest, places: Places, reader: ColumnReader, keys: KeyReader, findings: list[Finding]
+    node: DbtNode,
+    manifest: Manifest,
+    places: PropertyFiles,
+    reader: ColumnReader,
+    keys: KeyReader,
+    findings: list[Finding],
 ) -> Table:
     place = places.of(node)
     # Weakest first. dbt 1.7 to 1.9 leave a source's meta spread over these three.
@@ -70,7 +75,8 @@ def _table(
     columns = reader.read(node, place, meta)
     declared = keys.declared(node, place)
     inferred = keys.inferred(node, place, declared)
-    labels, version = node.config.get("labels"), node.data.get("version")
+    labels = node.config.get("labels")
+    version = node.data.get("version")
     is_python = text(node.data, "language") == "python"
     return Table(
         ref=node.ref,
@@ -100,7 +106,7 @@ def _table(
     )
 
 
-def _sql(node: Node, manifest: Manifest, at: Location, findings: list[Finding]) -> tuple[str, ...]:
+def _sql(node: DbtNode, manifest: Manifest, at: Location, findings: list[Finding]) -> tuple[str, ...]:
     """All that fills it, in running order."""
     query = text(node.data, "compiled_code")
     if not query.strip():
@@ -111,7 +117,7 @@ def _sql(node: Node, manifest: Manifest, at: Location, findings: list[Finding]) 
     return *before, query, *after
 
 
-def _kind(node: Node) -> Kind:
+def _kind(node: DbtNode) -> Kind:
     external = mapping(node.data, "external")
     if external.get("location"):
         options = external.get("options")
@@ -120,7 +126,9 @@ def _kind(node: Node) -> Kind:
 
 
 def _label(value: Any) -> str:
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
 
 
 def _contact(name: str, manifest: Manifest, model_meta: Json) -> dict[str, Any]:

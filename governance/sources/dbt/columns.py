@@ -12,9 +12,9 @@ from governance.derive.merge import merge_columns
 from governance.findings import Finding
 from governance.model import BIGQUERY, Column, Location, TableRef, by_key
 from governance.sources.artifacts import Json, named_objects, text
-from governance.sources.dbt.manifest import Node
-from governance.sources.dbt.places import Place
-from governance.sources.protection import Protection, listed, means_no, shown, suggests_hiding
+from governance.sources.dbt.manifest import DbtNode
+from governance.sources.dbt.places import NodePlace
+from governance.sources.protection import ProtectionReader, listed, means_no, shown, suggests_hiding
 from governance.sql.ddl import column_type
 from governance.tag_names import parse_tag
 
@@ -52,7 +52,7 @@ class ColumnReader:
     has_default_tag: bool
     findings: list[Finding]
 
-    def read(self, node: Node, place: Place, table_meta: Json) -> dict[str, Column]:
+    def read(self, node: DbtNode, place: NodePlace, table_meta: Json) -> dict[str, Column]:
         columns: dict[str, Column] = {}
         for name, data in named_objects(node.data, "columns").items():
             column = self._column(node.ref, name, data, place)
@@ -64,9 +64,9 @@ class ColumnReader:
         return columns | self._hidden_with_the_table(node, place, {**node.config, **table_meta}, columns)
 
     def _hidden_with_the_table(
-        self, node: Node, place: Place, settings: Json, columns: dict[str, Column]
+        self, node: DbtNode, place: NodePlace, settings: Json, columns: dict[str, Column]
     ) -> dict[str, Column]:
-        """Only columns can be hidden, and only those that are listed are known here. So this is a slip."""
+        """Only columns can be hidden, and only those that are listed are known here. So this is a mistake."""
         asking = [key for key, value in settings.items() if suggests_hiding(key) and value and not means_no(value)]
         if not asking or _reason(settings.get("not_pii")):
             return {}
@@ -83,18 +83,19 @@ class ColumnReader:
                 at=place.at,
             )
         )
-        unsaid = (column for column in columns.values() if can_hide and column.hidden is None and not column.not_pii)
-        return by_key(replace(column, hidden=True, policy_tag=tag) for column in unsaid)
+        undecided = (column for column in columns.values() if can_hide and column.hidden is None and not column.not_pii)
+        return by_key(replace(column, hidden=True, policy_tag=tag) for column in undecided)
 
-    def _column(self, table: TableRef, name: str, data: Json, place: Place) -> Column:
-        path, at = column_path(name), place.column(name)
+    def _column(self, table: TableRef, name: str, data: Json, place: NodePlace) -> Column:
+        path = column_path(name)
+        at = place.column(name)
         config = data.get("config")
         if not isinstance(config, dict):
             config = {}
         layers = (data.get("meta"), config.get("meta"))
         meta = read_meta(layers, table, path, at, self.findings) if any(layers) else {}
         reported = len(self.findings)
-        protection = Protection(table, path, at, self.findings, self.has_default_tag)
+        protection = ProtectionReader(table, path, at, self.findings, self.has_default_tag)
         not_pii = _reason(meta.get("not_pii"))
         if any(layers) or data.keys() - _DBT_KEYS or config.keys() - _DBT_KEYS:
             _read_protection(protection, data, config, layers)
@@ -105,7 +106,7 @@ class ColumnReader:
             protection.report(config_codes.META_MALFORMED, problem, "Say in words why it is not personal data.")
         data_type = text(data, "data_type").strip()
         kind, repeated = column_type(data_type) if self.platform == BIGQUERY else (data_type or None, False)
-        tags = (data.get("tags"), config.get("tags"))
+        tags = listed(data.get("tags")) + listed(config.get("tags"))
         return Column(
             path=path,
             description=text(data, "description").strip() or None,
@@ -115,53 +116,53 @@ class ColumnReader:
             policy_tag=protection.policy_tag,
             not_pii=None if protection.hidden else not_pii,
             meta=meta,
-            tags=_tags(tags) if any(tags) else (),
+            tags=tuple(sorted({str(tag) for tag in tags if tag})) if tags else (),
             declared_at=at,
         )
 
     def _repeated(self, table: TableRef, first: Column, second: Column) -> Column:
         """Two entries whose names differ only in case or quotes."""
-        protection = Protection(table, first.path, second.declared_at, self.findings, self.has_default_tag)
+        protection = ProtectionReader(table, first.path, second.declared_at, self.findings, self.has_default_tag)
         protection.add_tags(first.policy_tag)
         protection.add_tags(second.policy_tag)
         return replace(merge_columns(second, first), policy_tag=protection.policy_tag, tag_alias=None)
 
 
-def _read_protection(protection: Protection, data: Json, config: Json, metas: tuple[Any, Any]) -> None:
+def _read_protection(protection: ProtectionReader, data: Json, config: Json, metas: tuple[Any, Any]) -> None:
     for settings in (data, config):
         if "policy_tags" in settings:
             protection.add_tags(settings["policy_tags"])
     # From 1.10 the two metas are copies. Where they differ, either of them can hide the column.
     metas_once = metas[:1] if metas[0] == metas[1] else metas
     in_meta = [item for meta in metas_once if isinstance(meta, dict) for item in meta.items()]
-    near_misses = []
+    typos = []
     for key, value in in_meta:
         if key.strip().lower() == "hidden":
             _read_hidden(protection, value)
         elif suggests_hiding(key) and not means_no(value):
-            near_misses.append(f'"{key}" in its meta')
+            typos.append(f'"{key}" in its meta')
         elif key in ("meta", "config", "governance") and _nests_hiding(value):
-            near_misses.append(f'"hidden" under "{key}" in its meta')
-    near_misses += [
+            typos.append(f'"hidden" under "{key}" in its meta')
+    typos += [
         f'"{key}" outside its meta'
         for settings in (data, config)
         for key in sorted(settings.keys() - _DBT_KEYS)
         if key != "policy_tags" and suggests_hiding(key) and not means_no(settings[key])
     ]
     if any(meta and not isinstance(meta, dict) and "hidden" in str(meta).lower() for meta in metas):
-        near_misses.append('"hidden" in malformed meta')
+        typos.append('"hidden" in malformed meta')
     exempt = any(key == "not_pii" and _reason(value) for key, value in in_meta)
-    if near_misses and not protection.hidden and not exempt:
-        protection.slip(codes.HIDDEN_UNCLEAR, f"has {near_misses[0]}, which hides nothing", _HOW_TO_HIDE)
+    if typos and not protection.hidden and not exempt:
+        protection.report_typo(codes.HIDDEN_UNCLEAR, f"has {typos[0]}, which hides nothing", _HOW_TO_HIDE)
 
 
-def _recover_from_yaml(protection: Protection, name: str, data: Json, place: Place) -> None:
+def _recover_from_yaml(protection: ProtectionReader, name: str, data: Json, place: NodePlace) -> None:
     """What the YAML asks for, but never reached the manifest."""
     for key in place.protecting_keys(name):
         # BI tools have a `hidden` of their own, deeper in meta, which does reach the manifest. So does prose.
         if f"'{key}':" not in repr(data) and f"{key}:" not in text(data, "description"):
             protection.add_tags(place.written_tag(name))
-            protection.slip(
+            protection.report_typo(
                 codes.HIDDEN_UNCLEAR,
                 f'has "{key}" in its YAML, but not in the manifest: either the manifest is out of date, '
                 "or the key is directly under its config, where dbt drops it",
@@ -178,22 +179,18 @@ def _nests_hiding(value: Any) -> bool:
 
 
 def _reason(not_pii: Any) -> str | None:
-    return not_pii.strip() or None if isinstance(not_pii, str) else None
+    return (not_pii.strip() or None) if isinstance(not_pii, str) else None
 
 
-def _read_hidden(protection: Protection, value: Any) -> None:
+def _read_hidden(protection: ProtectionReader, value: Any) -> None:
     problem, remedy = f"has hidden: {shown(value)}, which is neither true nor false", "Write true or false, unquoted."
     if value is True:
         protection.hidden = True
     elif value is False and protection.tags:
-        protection.slip(codes.HIDDEN_UNCLEAR, "has both a policy tag and `hidden: false`", "Remove one of them.")
+        protection.report_typo(codes.HIDDEN_UNCLEAR, "has both a policy tag and `hidden: false`", "Remove one of them.")
     elif value is False:
         protection.hidden = protection.hidden or False
     elif means_no(value):
         protection.report(codes.HIDDEN_UNCLEAR, problem, f"{remedy} Until then any tag that it has stays.")
     else:
-        protection.slip(codes.HIDDEN_UNCLEAR, problem, remedy)
-
-
-def _tags(layers: Iterable[Any]) -> tuple[str, ...]:
-    return tuple(sorted({str(tag) for layer in layers for tag in listed(layer) if tag}))
+        protection.report_typo(codes.HIDDEN_UNCLEAR, problem, remedy)

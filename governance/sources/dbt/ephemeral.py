@@ -16,7 +16,7 @@ from governance.derive.offline import Offline
 from governance.findings import Finding
 from governance.model import Column, Kind, Table
 from governance.sources.artifacts import text
-from governance.sources.dbt.manifest import Manifest, Node
+from governance.sources.dbt.manifest import DbtNode, Manifest
 
 _ANY_TAG = "any/tag"
 
@@ -40,7 +40,7 @@ def carry_protection(manifest: Manifest, tables: dict[str, Table], config: Confi
 class _Step:
     """An ephemeral model that hides something."""
 
-    node: Node
+    node: DbtNode
     table: Table
     upstreams: list[Table]
 

@@ -8,7 +8,7 @@ from governance.codes.lineage import LINEAGE_UNSEEN
 from governance.findings import Finding
 from governance.model import Location, Table, TableRef
 from governance.sources.artifacts import objects, text
-from governance.sources.dbt.manifest import Manifest, Node
+from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.operations import note_writes
 from governance.sql.ddl import table_changes
 from governance.sql.lexer import blanked
@@ -19,14 +19,13 @@ _CALLED = re.compile(r"\{[{%]-?\s*+(?:do\s++)?(?:\w++\.)?(\w++)\s*+\(")
 _UNKNOWN = "__jinja__"
 
 
-def copying_hooks(node: Node, key: str, manifest: Manifest, at: Location, findings: list[Finding]) -> list[str]:
+def copying_hooks(node: DbtNode, key: str, manifest: Manifest, at: Location, findings: list[Finding]) -> list[str]:
     """The SQL of a model's hooks, less grants and lines in a log. dbt does not compile these, so Jinja is left."""
     scripts = []
     for hook in objects(node.config, key):
-        findings += (
-            _unseen_macro(name) for name in _CALLED.findall(text(hook, "sql")) if name in manifest.copying_macros
-        )
-        sql = _JINJA.sub(lambda found: _value(found["expression"] or "", node, manifest), text(hook, "sql"))
+        template = text(hook, "sql")
+        findings += (_unseen_macro(name) for name in _CALLED.findall(template) if name in manifest.copying_macros)
+        sql = _JINJA.sub(lambda found: _value(found["expression"] or "", node, manifest), template)
         written = [each.table for each in table_changes(sql, node.ref) if each.writes or _UNKNOWN in each.table.name]
         if not (node.ref in written or (written and reads_tables(sql))):
             continue
@@ -57,7 +56,7 @@ def _unseen_macro(name: str) -> Finding:
     return LINEAGE_UNSEEN(message, "Write the hook as SQL, or hide the columns that it fills.")
 
 
-def _value(expression: str, node: Node, manifest: Manifest) -> str:
+def _value(expression: str, node: DbtNode, manifest: Manifest) -> str:
     parts = {"this.database": node.ref.project, "this.schema": node.ref.dataset}
     parts |= dict.fromkeys(("this.name", "this.identifier", "this.table"), node.ref.name)
     is_call = re.fullmatch(r"(ref|source)\s*\([^()]*\)", expression)

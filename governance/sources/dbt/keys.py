@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +12,8 @@ from governance.findings import Finding, Severity
 from governance.model import ForeignKey, Location, TableRef
 from governance.sources.artifacts import Json, mapping, named_objects, objects, text, texts
 from governance.sources.dbt.columns import column_path
-from governance.sources.dbt.manifest import Manifest, Node
-from governance.sources.dbt.places import Place
+from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.places import NodePlace
 from governance.sources.protection import listed
 from governance.sql.ddl import Keys, is_column_path, mentions_keys, parse_keys, split_reference
 from governance.sql.text import table_ref
@@ -27,25 +28,26 @@ class KeyReader:
         for test in manifest.tests:
             self._add_test(test)
 
-    def declared(self, node: Node, place: Place) -> Keys:
+    def declared(self, node: DbtNode, place: NodePlace) -> Keys:
         primary = _primary_key(node)
         foreign: list[ForeignKey] = []
         for column, constraint in _constraints(node):
             at = place.column(column) if column else place.at
             kind, expression = _kind(constraint), text(constraint, "expression")
             if kind == "foreign_key":
-                key = self._foreign_key(node, column, constraint, at)
-                foreign += [key] if key else []
+                foreign += self._foreign_key(node, column, constraint, at)
             elif kind == "custom" and mentions_keys(expression):
                 clause = f"`{column_path(column)}` INT64 {expression}" if column else expression
-                if keys := parse_keys(f"CREATE TABLE t ({clause})", node.ref):
+                keys = parse_keys(f"CREATE TABLE t ({clause})", node.ref)
+                if keys:
                     primary = primary or keys.primary
                     foreign += [replace(key, declared_at=at) for key in keys.foreign]
                 else:
                     self._unreadable(node, at, f'the custom constraint "{expression}" does not parse')
         return Keys(primary, tuple(dict.fromkeys(foreign)))
 
-    def _foreign_key(self, node: Node, column: str | None, constraint: Json, at: Location) -> ForeignKey | None:
+    def _foreign_key(self, node: DbtNode, column: str | None, constraint: Json, at: Location) -> Iterator[ForeignKey]:
+        """The key, or else a finding."""
         columns = _paths([column] if column else texts(constraint, "columns"))
         written = " ".join((text(constraint, "to") or text(constraint, "expression")).split())
         which = f"the foreign key on ({', '.join(columns)})"
@@ -65,11 +67,11 @@ class KeyReader:
             ref, primary = parent
             parent_columns = _paths(texts(constraint, "to_columns") or [listed_columns]) or primary or ()
             if columns and len(columns) == len(parent_columns):
-                return ForeignKey(columns, ref, parent_columns, text(constraint, "name") or None, at)
-            self._unreadable(node, at, f"{which} does not name one column of {ref} for each of its own")
-        return None
+                yield ForeignKey(columns, ref, parent_columns, text(constraint, "name") or None, at)
+            else:
+                self._unreadable(node, at, f"{which} does not name one column of {ref} for each of its own")
 
-    def _parent(self, written: str, node: Node) -> tuple[TableRef, tuple[str, ...] | None] | None:
+    def _parent(self, written: str, node: DbtNode) -> tuple[TableRef, tuple[str, ...] | None] | None:
         if "(" not in written and "{" not in written:
             ref = table_ref(written, node.ref)
             parent = self._manifest.by_ref.get(ref)
@@ -77,7 +79,7 @@ class KeyReader:
         parent = self._manifest.resolve(written, text(node.data, "package_name"))
         return (parent.ref, _primary_key(parent)) if parent and not parent.ephemeral else None
 
-    def _unreadable(self, node: Node, at: Location, problem: str) -> None:
+    def _unreadable(self, node: DbtNode, at: Location, problem: str) -> None:
         remedy = 'Give `to: ref("model")` and `to_columns`, or `expression: dataset.table (column)`.'
         self._findings.append(codes.KEY_UNREADABLE(f"In {node.ref}, {problem}.", remedy, table=node.ref, at=at))
 
@@ -94,7 +96,7 @@ class KeyReader:
         if subject:
             self._tests.setdefault(subject.id, []).append((name, arguments))
 
-    def inferred(self, node: Node, place: Place, declared: Keys) -> Keys:
+    def inferred(self, node: DbtNode, place: NodePlace, declared: Keys) -> Keys:
         unique: list[tuple[str, ...]] = []
         not_null: set[str] = set()
         foreign: list[ForeignKey] = []
@@ -116,7 +118,7 @@ class KeyReader:
         return Keys(None if declared.primary else best, tuple(sorted(set(foreign) - set(declared.foreign), key=str)))
 
 
-def _constraints(node: Node) -> list[tuple[str | None, Json]]:
+def _constraints(node: DbtNode) -> list[tuple[str | None, Json]]:
     """The model's own, then each column's with that column's name."""
     found: list[tuple[str | None, Json]] = [(None, constraint) for constraint in objects(node.data, "constraints")]
     for name, column in named_objects(node.data, "columns").items():
@@ -129,7 +131,7 @@ def _kind(constraint: Json) -> str:
     return text(constraint, "type").lower()
 
 
-def _primary_key(node: Node) -> tuple[str, ...] | None:
+def _primary_key(node: DbtNode) -> tuple[str, ...] | None:
     """Not the node's own `primary_key`, which dbt reorders, and also fills from tests."""
     keys = [(column, constraint) for column, constraint in _constraints(node) if _kind(constraint) == "primary_key"]
     on_model = [name for column, constraint in keys if column is None for name in texts(constraint, "columns")]
@@ -137,7 +139,8 @@ def _primary_key(node: Node) -> tuple[str, ...] | None:
 
 
 def _paths(names: list[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(path for name in names for part in name.split(",") if (path := column_path(part))))
+    paths = (column_path(part) for name in names for part in name.split(","))
+    return tuple(dict.fromkeys(filter(None, paths)))
 
 
 def _plain_columns(value: Any) -> tuple[str, ...]:

@@ -24,14 +24,14 @@ from governance.sources.artifacts import (
 )
 from governance.sql.text import mentions_functions, template_copies_data
 
-SCHEMA_VERSIONS = (11, 12)
+SCHEMA_VERSIONS = ("v11", "v12")
 
 _CALL = re.compile(r"\b(ref|source)\s*\(([^()]*)\)")
 _ARGUMENT = re.compile(r"""\s*(?:(\w+)\s*=\s*)?['"]?(.*?)['"]?\s*""", re.S)
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class DbtNode:
     id: str
     role: str
     ref: TableRef
@@ -58,18 +58,19 @@ class Manifest:
         self.groups = {text(group, "name"): group for group in named_objects(data, "groups").values()}
         self._functions = list(named_objects(data, "functions").values())
         self._macros = named_objects(data, "macros")
-        self.nodes: dict[str, Node] = {}
+        self.nodes: dict[str, DbtNode] = {}
         self.tests: list[Json] = []
         self.run_hooks: list[Json] = []
         """on-run-start and on-run-end."""
-        self._by_name: dict[tuple[str, str], list[Node]] = {}
-        self.by_ref: dict[TableRef, Node] = {}
+        self._by_name: dict[tuple[str, str], list[DbtNode]] = {}
+        self.by_ref: dict[TableRef, DbtNode] = {}
         for section in ("nodes", "sources"):
             for unique_id, node in named_objects(data, section).items():
                 self._add(unique_id, node)
 
     def _add(self, unique_id: str, data: Json) -> None:
-        role, config = text(data, "resource_type") or unique_id.partition(".")[0], mapping(data, "config")
+        role = text(data, "resource_type") or unique_id.partition(".")[0]
+        config = mapping(data, "config")
         if config.get("enabled") is False:
             return
         if role == "test":
@@ -85,8 +86,8 @@ class Manifest:
         if is_information_schema(ref):
             return
         # A model of another project in a mesh is only read here, like a source.
-        borrowed = data.get("original_file_path") == ""
-        node = self.nodes[unique_id] = Node(unique_id, "source" if borrowed else role, ref, data, config)
+        is_external = data.get("original_file_path") == ""
+        node = self.nodes[unique_id] = DbtNode(unique_id, "source" if is_external else role, ref, data, config)
         self.by_ref.setdefault(ref, node)
         self._by_name.setdefault((text(data, "source_name"), text(data, "name")), []).append(node)
 
@@ -112,13 +113,13 @@ class Manifest:
             pending += new
         return frozenset(key.rpartition(".")[2] for key in found)
 
-    def upstreams(self, node: Node) -> list[Node]:
+    def upstreams(self, node: DbtNode) -> list[DbtNode]:
         """The tables that it reads, through any ephemeral models."""
         return [parent for parent in self.inputs(node) if not parent.ephemeral]
 
-    def inputs(self, node: Node) -> list[Node]:
+    def inputs(self, node: DbtNode) -> list[DbtNode]:
         """The ephemeral models that are compiled into its query, and the tables that they or it read."""
-        found: dict[str, Node] = {}
+        found: dict[str, DbtNode] = {}
         pending = [node]
         while pending:
             for parent_id in texts(mapping(pending.pop().data, "depends_on"), "nodes"):
@@ -129,14 +130,14 @@ class Manifest:
                         pending.append(parent)
         return sorted(found.values(), key=lambda parent: parent.ref)
 
-    def resolve(self, expression: str, package: str) -> Node | None:
+    def resolve(self, expression: str, package: str) -> DbtNode | None:
         """The node that the ref() or source() call in this text names."""
         call = _CALL.search(expression)
         if not call:
             return None
-        arguments = [found for part in call[2].split(",") if (found := _ARGUMENT.fullmatch(part)) and found[2]]
-        names = [found[2] for found in arguments if found[1] not in ("v", "version")]
-        version = next((found[2] for found in arguments if found[1] in ("v", "version")), None)
+        arguments = [found.groups() for found in map(_ARGUMENT.fullmatch, call[2].split(",")) if found and found[2]]
+        names = [value for keyword, value in arguments if keyword not in ("v", "version")]
+        version = next((value for keyword, value in arguments if keyword in ("v", "version")), None)
         if not names:
             return None
         candidates = self._by_name.get((names[0] if call[1] == "source" else "", names[-1]), [])
@@ -162,8 +163,8 @@ def _check_schema(data: Any) -> None:
         raise WrongFile(f"is {kind}, not a dbt manifest" if kind else "is not a dbt manifest")
     metadata = mapping(data, "metadata")
     schema = text(metadata, "dbt_schema_version").rpartition("/")[2].removesuffix(".json")
-    if schema and schema not in (f"v{version}" for version in SCHEMA_VERSIONS):
-        known = " and ".join(f"v{version}" for version in SCHEMA_VERSIONS)
+    if schema and schema not in SCHEMA_VERSIONS:
+        known = " and ".join(SCHEMA_VERSIONS)
         writer = text(metadata, "dbt_version") or "of an unknown version"
         raise WrongFile(f"has manifest schema {schema}, from dbt {writer}, but only {known} can be read")
     if not isinstance(data.get("nodes", data.get("sources")), dict):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from governance.model import Location
 from governance.sources.artifacts import ProjectFolder, text
-from governance.sources.dbt.manifest import Node
+from governance.sources.dbt.manifest import DbtNode
 from governance.sources.protection import means_no, suggests_hiding
 from governance.tag_names import parse_tag
 
@@ -26,7 +26,7 @@ _TAG = re.compile(r"""^[^#\n]*\bpolicy_tags:[\s\['"-]*(projects/[\w.:/-]+)(?![^\
 
 
 @dataclass(slots=True)
-class _Entry:
+class _ListItem:
     """One item of a YAML list."""
 
     indent: int
@@ -35,24 +35,24 @@ class _Entry:
     line: int
     end: int | None = None
     name: str | None = None
-    children: list[_Entry] = field(default_factory=list)
+    children: list[_ListItem] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
-class _File:
+class _PropertyFile:
     name: str
     content: str
-    entries: dict[tuple[str | None, ...], _Entry]
+    entries: dict[tuple[str | None, ...], _ListItem]
     """By section, source and name."""
-    anchored: dict[str | None, _Entry]
+    anchored: dict[str | None, _ListItem]
     """Items that are written once and used through YAML aliases."""
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class NodePlace:
     at: Location
-    _columns: dict[str | None, _Entry] = field(default_factory=dict)
-    _file: _File | None = None
+    _columns: dict[str | None, _ListItem] = field(default_factory=dict)
+    _file: _PropertyFile | None = None
 
     def column(self, name: str) -> Location:
         entry = self._columns.get(name) or (self._file and self._file.anchored.get(name))
@@ -79,33 +79,34 @@ class Place:
         return self._file.content[entry.start : entry.end] if entry and self._file else ""
 
 
-class Places:
+class PropertyFiles:
     def __init__(self, folder: ProjectFolder, project: str, manifest: Location) -> None:
         self._folder, self._project, self._manifest = folder, project, manifest
-        self._files: dict[str, _File] = {}
+        self._files: dict[str, _PropertyFile] = {}
 
-    def of(self, node: Node) -> Place:
+    def of(self, node: DbtNode) -> NodePlace:
         package, _, name = text(node.data, "patch_path").rpartition("://")
         name = (name or text(node.data, "original_file_path")).replace("\\", "/")
         package = package or text(node.data, "package_name")
         if not name:
-            return Place(self._manifest)
+            return NodePlace(self._manifest)
         if self._project and package and package != self._project:
             name = f"dbt_packages/{package}/{name}"
         if not name.endswith((".yml", ".yaml")):
-            return Place(Location(self._folder.name(name), 1))
+            return NodePlace(Location(self._folder.name(name), 1))
         if name not in self._files:
             self._files[name] = _index(self._folder.name(name), "\n" + self._folder.read(name))
         file = self._files[name]
         entry = file.entries.get((f"{node.role}s", text(node.data, "source_name") or None, text(node.data, "name")))
         if not entry:
-            return Place(Location(file.name))
-        return Place(Location(file.name, entry.line), _columns(entry, node, file.content), file)
+            return NodePlace(Location(file.name))
+        return NodePlace(Location(file.name, entry.line), _columns(entry, node, file.content), file)
 
 
-def _columns(model: _Entry, node: Node, content: str) -> dict[str | None, _Entry]:
+def _columns(model: _ListItem, node: DbtNode, content: str) -> dict[str | None, _ListItem]:
     columns = {child.name: child for child in reversed(model.children)}
-    if (version := node.data.get("version")) is not None:
+    version = node.data.get("version")
+    if version is not None:
         this_version = re.compile(rf"""\bv: +['"]?{re.escape(str(version))}['"]?(?![\w.])""")
         for child in model.children:
             if child.name is None and this_version.search(content, child.start, child.end or len(content)):
@@ -113,11 +114,11 @@ def _columns(model: _Entry, node: Node, content: str) -> dict[str | None, _Entry
     return columns
 
 
-def _index(file: str, content: str) -> _File:
+def _index(file: str, content: str) -> _PropertyFile:
     """The content starts with a line break, so that every line does."""
-    sections: dict[str, _Entry] = {}
-    anchored: list[_Entry] = []
-    stack = [_Entry(-1, -1, 0, 0)]
+    sections: dict[str, _ListItem] = {}
+    anchored: list[_ListItem] = []
+    stack = [_ListItem(-1, -1, 0, 0)]
     line = position = 0
     for found in _LINE.finditer(content):
         section, indent, dash, anchor, name = found.groups()
@@ -129,9 +130,9 @@ def _index(file: str, content: str) -> _File:
         while stack[-1].indent >= depth:
             stack.pop().end = start
         if section:
-            stack = [sections.setdefault(section, _Entry(-1, -1, start, line))]
+            stack = [sections.setdefault(section, _ListItem(-1, -1, start, line))]
         elif dash:
-            entry = _Entry(depth, depth + max(len(dash), 2), start, line, None, name)
+            entry = _ListItem(depth, depth + max(len(dash), 2), start, line, None, name)
             stack[-1].children.append(entry)
             stack.append(entry)
             if anchor:
@@ -139,11 +140,11 @@ def _index(file: str, content: str) -> _File:
         elif name and stack[-1].name is None and stack[-1].key_indent == depth:
             stack[-1].name, stack[-1].line = name, line
 
-    entries: dict[tuple[str | None, ...], _Entry] = {}
+    entries: dict[tuple[str | None, ...], _ListItem] = {}
     for section, root in sections.items():
         for entry in root.children:
             if section == "sources":
                 entries |= {(section, entry.name, table.name): table for table in entry.children}
             else:
                 entries[section, None, entry.name] = entry
-    return _File(file, content, entries, {entry.name: entry for entry in reversed(anchored)})
+    return _PropertyFile(file, content, entries, {entry.name: entry for entry in reversed(anchored)})

@@ -17,10 +17,11 @@ from governance.findings import Finding, InputError, Severity
 from governance.model import Location, Table, TableRef
 from governance.sources import Declared
 from governance.sources.dfe_analytics.engine import Evaluation, RawCall, evaluate
-from governance.sources.dfe_analytics.lines import Lines, Place
+from governance.sources.dfe_analytics.lines import LiteralIndex, ScriptPlace
 from governance.sources.dfe_analytics.parameters import CallReader
 from governance.sources.dfe_analytics.repository import PACKAGE, Installed, find_root, installed_package, project_config
 from governance.sources.dfe_analytics.tables import Derivation
+from governance.sources.protection import listed
 from governance.tag_names import same_tag
 
 
@@ -36,8 +37,8 @@ def read(source: DfeAnalyticsSource, config: Config) -> Declared:
     package = installed_package(root)
     evaluation = _recorded_calls(root, path, settings, package)
 
-    reader = CallReader(Lines(evaluation.texts), settings, package, config.policy_tags.hidden)
-    calls = [reader.read(raw.parameters, Place(raw.at)) for raw in evaluation.calls]
+    reader = CallReader(LiteralIndex(evaluation.texts), settings, package, config.policy_tags.hidden)
+    calls = [reader.read(raw.parameters, ScriptPlace(raw.at)) for raw in evaluation.calls]
     derivations = [Derivation(call) for call in calls if call]
     findings = [*evaluation.findings, *reader.findings, *_name_clashes(derivations)]
     if not calls and not _has_error(findings):
@@ -61,13 +62,15 @@ def _recorded_calls(root: Path, path: Path, settings: dict[str, Any], package: I
         return evaluate(root, path, settings, package)
     data = read_json(path, "It should be a list with one object of parameters for each call.")
     at = locate(path)
-    calls = [RawCall(each, at) for each in (data if isinstance(data, list) else [data]) if each is not None]
+    calls = [RawCall(each, at) for each in listed(data) if each is not None]
     return Evaluation(calls, texts={at.file: read_text(path)})
 
 
 def _folder(root: Path, at: Location) -> str | None:
     file, definitions = Path(at.file).absolute(), root / "definitions"
-    return "/".join(file.relative_to(definitions).parts[:-1]) or None if file.is_relative_to(definitions) else None
+    if not file.is_relative_to(definitions):
+        return None
+    return "/".join(file.relative_to(definitions).parts[:-1]) or None
 
 
 def _has_error(findings: list[Finding]) -> bool:
@@ -88,7 +91,8 @@ def _name_clashes(derivations: list[Derivation]) -> Iterator[Finding]:
     reported = set()
     for table in (table for each in derivations for table in each.generated):
         other = first.setdefault(table.ref, table)
-        if other is not table and (pair := (other.declared_at, table.declared_at)) not in reported:
+        pair = (other.declared_at, table.declared_at)
+        if other is not table and pair not in reported:
             reported.add(pair)
             yield codes.PARAMETER_INVALID(
                 f"{table.ref.name} would be generated twice: here, and from {other.declared_at}.",

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from governance.model import Column, Table, TableRef
-from governance.sources.dfe_analytics.call import Airbyte, Call, Entity
+from governance.sources.dfe_analytics.call import Airbyte, Entity, PackageCall
 from governance.sources.dfe_analytics.hiding import Hiding
 from governance.sources.dfe_analytics.parts import column, materialised, table
 
 
-def airbyte_tables(call: Call, airbyte: Airbyte, entity: Entity) -> Iterator[Table]:
+def airbyte_tables(call: PackageCall, airbyte: Airbyte, entity: Entity) -> Iterator[Table]:
     primary_key, at = entity.primary_key or airbyte.primary_key, entity.at
     hiding, raw = Hiding(entity, primary_key), _raw(call, airbyte, entity)
     identifier = "id" if airbyte.renames_primary_key else primary_key
@@ -47,14 +47,15 @@ def airbyte_tables(call: Call, airbyte: Airbyte, entity: Entity) -> Iterator[Tab
         yield table(call.table(entity.name, role), role, at, [deleted], [raw, refreshes, version])
 
 
-def raw_airbyte_tables(call: Call, airbyte: Airbyte) -> Iterator[Table]:
+def raw_airbyte_tables(call: PackageCall, airbyte: Airbyte) -> Iterator[Table]:
     """Those that hold something to hide."""
     for entity in call.entities:
-        if columns := _hidden_fields(Hiding(entity, entity.primary_key or airbyte.primary_key)):
+        columns = _hidden_fields(Hiding(entity, entity.primary_key or airbyte.primary_key))
+        if columns:
             yield table(_raw(call, airbyte, entity), "raw_airbyte", entity.at, columns)
 
 
-def _raw(call: Call, airbyte: Airbyte, entity: Entity) -> TableRef:
+def _raw(call: PackageCall, airbyte: Airbyte, entity: Entity) -> TableRef:
     return TableRef(call.raw_events.project, airbyte.dataset, entity.name)
 
 

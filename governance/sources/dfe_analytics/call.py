@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from governance.model import Kind, Location, TableRef
-from governance.sources.dfe_analytics.repository import Output
+from governance.sources.dfe_analytics.repository import OutputDataset
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +59,9 @@ class Airbyte:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class PackageCall:
     name: str
-    output: Output
+    output: OutputDataset
     raw_events: TableRef
     namespace: str | None
     tag: str | None

@@ -67,7 +67,7 @@ def evaluate(root: Path, path: Path, project_config: dict[str, Any], package: In
         # The engine's own limit cannot interrupt one long call of a built-in function.
         return within(SECONDS_BY_THE_CLOCK, lambda: _run_all(scripts, project_config))
     except TimeoutError:
-        raise _refusal(scripts, f"take more than {SECONDS_BY_THE_CLOCK:g} s to run") from None
+        raise _limit_error(scripts, f"take more than {SECONDS_BY_THE_CLOCK:g} s to run") from None
 
 
 def _run_all(scripts: Scripts, project_config: dict[str, Any]) -> Evaluation:
@@ -93,7 +93,7 @@ class _Engine:
             "files": {
                 name: sqlx_script(text) if name.endswith(".sqlx") else text
                 for name, text in scripts.texts.items()
-                if name in scripts.suspects or not name.endswith(".sqlx")
+                if name in scripts.callers or not name.endswith(".sqlx")
             },
             "unreadable": {name: finding.message for name, finding in scripts.unreadable.items()},
             "folders": sorted(scripts.folders),
@@ -105,11 +105,11 @@ class _Engine:
             runtime = self._context.eval(Path(__file__).with_name("runtime.js").read_text("utf-8"))
             self._command = runtime(json.dumps(setup))
         except quickjs.JSException as error:
-            raise _refusal(scripts, f"do not fit in {MEMORY_BYTES // MEGABYTE} MB of memory") from error
+            raise _limit_error(scripts, f"do not fit in {MEMORY_BYTES // MEGABYTE} MB of memory") from error
 
     def run(self, name: str) -> _Outcome:
         if time.process_time() > self._deadline:
-            raise _refusal(self._scripts, f"take more than {SECONDS_IN_ALL:g} s to run")
+            raise _limit_error(self._scripts, f"take more than {SECONDS_IN_ALL:g} s to run")
         stopped = ""
         try:
             if self._command("run", name) is None:
@@ -120,28 +120,28 @@ class _Engine:
         with self._answers():
             answer = self._command("outcome", stopped)
             if len(answer) > PARAMETER_BYTES:
-                raise _refusal(self._scripts, f"pass more than {PARAMETER_BYTES // MEGABYTE} MB of parameters")
+                raise _limit_error(self._scripts, f"pass more than {PARAMETER_BYTES // MEGABYTE} MB of parameters")
             return self._outcome(name, json.loads(answer), stopped)
 
     def state(self) -> tuple[list[str], dict[str, str]]:
         """The folders that scripts looked in without being given them, and the text of each file that ran."""
         with self._answers():
             state = json.loads(self._command("state", ""))
-            return [str(name) for name in state["wanted"]], {
-                name: self._scripts.texts[name] for name in state["loaded"]
-            }
+            texts = {name: self._scripts.texts[name] for name in state["loaded"]}
+            return [str(name) for name in state["wanted"]], texts
 
     def _outcome(self, name: str, answer: Any, stopped: str) -> _Outcome:
         def places(frames: Any) -> list[Location]:
             return [self._scripts.where(file, int(line)) for file, line in frames]
 
         start = [self._scripts.where(name)]
+        thrown = answer["failure"]
         failure = None
         if stopped:
             late = stopped.startswith("interrupted")
             cause = f"it did not finish within {SECONDS_PER_SCRIPT:g} s" if late else stopped.partition("\n")[0]
             failure = (cause, (places(answer["stopped"]) or start)[0])
-        elif thrown := answer["failure"]:
+        elif thrown:
             failure = (str(thrown["message"]), (places(thrown["frames"]) or start)[0])
         calls = [
             RawCall(json.loads(call["parameters"]), (places(call["frames"]) or start)[-1]) for call in answer["calls"]
@@ -155,10 +155,10 @@ class _Engine:
             yield
         except (quickjs.JSException, RecursionError, TypeError, ValueError, LookupError) as error:
             problem = "use up the engine's memory, nest too deeply, or change its built-in objects"
-            raise _refusal(self._scripts, problem) from error
+            raise _limit_error(self._scripts, problem) from error
 
 
-def _refusal(scripts: Scripts, problem: str) -> InputError:
+def _limit_error(scripts: Scripts, problem: str) -> InputError:
     message = f"The repository's scripts {problem}."
     remedy = "Point the source's path at the one file that calls the package."
     return InputError(config_codes.LIMIT_EXCEEDED(message, remedy, at=locate(scripts.root)))
@@ -166,16 +166,16 @@ def _refusal(scripts: Scripts, problem: str) -> InputError:
 
 def _findings(scripts: Scripts, outcomes: dict[str, _Outcome]) -> list[Finding]:
     findings = []
-    # A broken include fails every file that uses it. It is reported once, as gravely as any of them needs.
+    # A broken include fails every file that uses it. It is reported once, at the highest severity among them.
     failures: dict[tuple[str, Location], Finding] = {}
     for name, outcome in outcomes.items():
         own_file = scripts.where(name).file
-        if name in scripts.unreadable and name in scripts.suspects:
+        if name in scripts.unreadable and name in scripts.callers:
             findings.append(scripts.unreadable[name])
         elif outcome.failure:
             message, at = outcome.failure
             cause = " ".join(message[:_MESSAGE_LENGTH].encode(errors="replace").decode().split()).rstrip(".")
-            if name in scripts.suspects or outcome.calls or outcome.required_at:
+            if name in scripts.callers or outcome.calls or outcome.required_at:
                 remedy = "Mend the script. If it needs a compilation variable, set that under the source's `vars`."
                 failures[outcome.failure] = codes.SCRIPT_FAILED(f"{name} cannot be run: {cause}.", remedy, at=at)
             else:

@@ -8,7 +8,7 @@ from governance.codes import dfe_analytics as codes
 from governance.codes.checks import KEY_TO_NOWHERE
 from governance.findings import Finding, Severity, did_you_mean
 from governance.model import ForeignKey, Kind, Location, TableRef
-from governance.sources.dfe_analytics.call import Call, Entity, Key
+from governance.sources.dfe_analytics.call import Entity, Key, PackageCall
 
 _MOST_TO_COMPARE = 200  # A spelling suggestion compares with every entity.
 
@@ -19,7 +19,7 @@ def relationship(columns: tuple[str, ...], parent: TableRef, references: tuple[s
 
 
 def foreign_keys(
-    call: Call, entity: Entity, table: TableRef, parents: Mapping[str, Entity]
+    call: PackageCall, entity: Entity, table: TableRef, parents: Mapping[str, Entity]
 ) -> tuple[tuple[ForeignKey, ...], list[Finding]]:
     keys = [key for key in entity.keys if key.parent]
     if keys and entity.kind is Kind.VIEW:
@@ -29,7 +29,8 @@ def foreign_keys(
     held: dict[str, ForeignKey] = {}
     findings = []
     for key in keys:
-        if obstacle := _obstacle(entity, key, parents):
+        obstacle = _obstacle(entity, key, parents)
+        if obstacle:
             reason, remedy = obstacle
             message = f"The foreign key from {entity.name}.{key.column} to {key.parent} is left out: {reason}."
             code = codes.FOREIGN_KEY_LEFT_OUT if key.parent in parents else KEY_TO_NOWHERE
@@ -51,9 +52,8 @@ def _obstacle(entity: Entity, key: Key, parents: Mapping[str, Entity]) -> tuple[
     if parent.kind is Kind.VIEW:
         return f"{parent.name} is a view, and a view has no primary key", _make_table(parent)
     primary_key = parent.primary_key or "id"
-    if key.parent_key not in (None, "id", primary_key) and not any(
-        each.name == primary_key and each.column == key.parent_key for each in parent.keys
-    ):
+    aliases = (each.column for each in parent.keys if each.name == primary_key)
+    if key.parent_key not in (None, "id", primary_key) and key.parent_key not in aliases:
         remedy = f'If the column holds that key, set `foreignKeyName: "{primary_key}"`.'
         return f"it names {key.parent_key}, but the primary key of {parent.name} is {primary_key}", remedy
     if key.repeated or key.type in ("JSON", "FLOAT64"):

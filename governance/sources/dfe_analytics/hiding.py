@@ -47,12 +47,13 @@ class Hiding:
         """A key that is written twice keeps the tag and the description of either."""
         earlier = earlier or Column(key.column)
         tag = (key.tag and self._tag(key)) or earlier.policy_tag or self._tag(key)
+        unhidden = False if False in (key.hidden, earlier.hidden) else None
         return Column(
             key.column,
             description=key.description or earlier.description,
             type=key.type,
             repeated=key.repeated,
-            hidden=True if tag else False if False in (key.hidden, earlier.hidden) else None,
+            hidden=True if tag else unhidden,
             policy_tag=tag,
             declared_at=earlier.declared_at if earlier.hidden and not key.hidden else key.at,
         )
@@ -61,8 +62,9 @@ class Hiding:
         written: dict[str, list[Key]] = {}
         for key in self.entity.keys:
             written.setdefault(key.name, []).append(key)
-        for name in (self.primary_key, *TIMESTAMPS) if self.primary_key else ():
-            written.setdefault(name, [])
+        if self.primary_key:
+            for name in (self.primary_key, *TIMESTAMPS):
+                written.setdefault(name, [])
         return tuple(
             EventKey(
                 name,

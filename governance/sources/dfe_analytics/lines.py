@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from governance.model import Location
 from governance.sources.dfe_analytics.syntax import tokens
 
-_NAMING = ("eventSourceName", "entityTableName", "eventType", "keyName")
+_NAME_PARAMETERS = ("eventSourceName", "entityTableName", "eventType", "keyName")
 
 
 @dataclass(eq=False)
@@ -32,40 +32,45 @@ class _Literal:
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class ScriptPlace:
     at: Location
     literal: _Literal | None = None
 
     def of(self, parameter: str) -> Location:
-        line = self.literal.properties.get(parameter) if self.literal else None
-        return Location(self.literal.file, line) if self.literal and line else self.at
+        if self.literal and parameter in self.literal.properties:
+            return Location(self.literal.file, self.literal.properties[parameter])
+        return self.at
 
 
-class Lines:
+class LiteralIndex:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._named: dict[tuple[_Literal | str | None, str, str], list[_Literal]] = defaultdict(list)
         self._strings: dict[tuple[str, str], list[int]] = defaultdict(list)
-        self._asked: Counter[tuple[Place, str, str]] = Counter()
+        self._asked: Counter[tuple[ScriptPlace, str, str]] = Counter()
         for file, text in texts.items():
-            for literal in self._scan(file, text) if any(name in text for name in _NAMING) else ():
+            if not any(name in text for name in _NAME_PARAMETERS):
+                continue
+            for literal in self._scan(file, text):
                 if literal.name:
-                    for scope in [literal.owner] if literal.owner else [file, None]:
+                    scopes: list[_Literal | str | None] = [literal.owner] if literal.owner else [file, None]
+                    for scope in scopes:
                         self._named[scope, *literal.name].append(literal)
 
-    def find(self, within: Place, parameter: str, name: object) -> Place:
+    def find(self, within: ScriptPlace, parameter: str, name: object) -> ScriptPlace:
         """Where `parameter: "name"` is written: inside its parent if possible, else beside it, else in any file."""
         if not isinstance(name, str):
-            return Place(within.at)
+            return ScriptPlace(within.at)
         for scope in (within.literal or within.at.file, within.at.file, None):
-            if literals := self._named.get((scope, parameter, name)):
+            literals = self._named.get((scope, parameter, name))
+            if literals:
                 # A name that one parent repeats takes each of its literals in turn.
                 turn = self._asked[within, parameter, name]
                 self._asked[within, parameter, name] += 1
                 literal = literals[min(turn, len(literals) - 1)]
-                return Place(Location(literal.file, literal.properties[parameter]), literal)
-        return Place(self._mention(within, name) or within.at)
+                return ScriptPlace(Location(literal.file, literal.properties[parameter]), literal)
+        return ScriptPlace(self._mention(within, name) or within.at)
 
-    def _mention(self, within: Place, name: str) -> Location | None:
+    def _mention(self, within: ScriptPlace, name: str) -> Location | None:
         """For a name that is passed to a helper, as in hiddenKey("email")."""
         lines = self._strings.get((within.at.file, name), [])
         literal = within.literal
@@ -94,7 +99,7 @@ class Lines:
             elif token.lastgroup == "string":
                 word = word[1:-1]
                 self._strings[file, word].append(line)
-                if last == ":" and before in _NAMING:
+                if last == ":" and before in _NAME_PARAMETERS:
                     current.name = (before, word)
             before, last = last, word
         return literals

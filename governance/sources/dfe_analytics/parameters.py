@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from governance.codes import config as config_codes
@@ -13,9 +13,9 @@ from governance.codes import dfe_analytics as codes
 from governance.codes.sources import BAD_TAG_NAME
 from governance.findings import Code, Finding, did_you_mean
 from governance.model import Kind, TableRef
-from governance.sources.dfe_analytics.call import Airbyte, Call, Entity, Key
-from governance.sources.dfe_analytics.lines import Lines, Place
-from governance.sources.dfe_analytics.repository import DATASET_NAME, PROJECT_NAME, Installed, Output
+from governance.sources.dfe_analytics.call import Airbyte, Entity, Key, PackageCall
+from governance.sources.dfe_analytics.lines import LiteralIndex, ScriptPlace
+from governance.sources.dfe_analytics.repository import DATASET_NAME, PROJECT_NAME, Installed, OutputDataset
 from governance.tag_names import tag_name_problem
 
 
@@ -70,7 +70,7 @@ class _Object:
 
     values: dict[str, Any]
     subject: str
-    place: Place
+    place: ScriptPlace
     findings: list[Finding]
 
     def report(self, code: Code, parameter: str, problem: str, remedy: str | None = None) -> None:
@@ -106,7 +106,8 @@ class _Object:
         return None
 
     def required(self, parameter: str) -> str | None:
-        if not isinstance(value := self.values.get(parameter), str) or not value.strip():
+        value = self.values.get(parameter)
+        if not isinstance(value, str) or not value.strip():
             self.wrong(parameter, "a name")
             return None
         return self.text(parameter)
@@ -125,7 +126,8 @@ class _Object:
 
     def tag(self) -> str | None:
         value = (self.text("hiddenPolicyTagLocation") or "").strip()
-        if value and (problem := tag_name_problem(value)):
+        problem = value and tag_name_problem(value)
+        if problem:
             self.report(BAD_TAG_NAME, "hiddenPolicyTagLocation", problem)
         return value or None
 
@@ -151,18 +153,18 @@ class _Object:
         if value is not None and not isinstance(value, dict):
             self.wrong(parameter, "an object")
         values = value if isinstance(value, dict) else {}
-        return _Object(values, f"{self.subject}, {parameter}", Place(self.place.of(parameter)), self.findings)
+        return _Object(values, f"{self.subject}, {parameter}", ScriptPlace(self.place.of(parameter)), self.findings)
 
 
 class CallReader:
     def __init__(
-        self, lines: Lines, project_config: dict[str, Any], package: Installed, fallback_tag: str | None
+        self, lines: LiteralIndex, project_config: dict[str, Any], package: Installed, fallback_tag: str | None
     ) -> None:
         self._package = package
         self._lines, self._project_config, self._fallback_tag = lines, project_config, fallback_tag
         self.findings: list[Finding] = []
 
-    def read(self, parameters: Any, within: Place) -> Call | None:
+    def read(self, parameters: Any, within: ScriptPlace) -> PackageCall | None:
         """None if the call is disabled or has no name. Whatever is wrong is added to `findings`."""
         if not isinstance(parameters, dict):
             self.findings.append(codes.PARAMETER_INVALID("The call takes one object of parameters.", at=within.at))
@@ -179,9 +181,9 @@ class CallReader:
         default_tag = tag or self._fallback_tag
         entities = [self._entity(each, call, default_tag) for each in call.items("dataSchema", dict, "entities")]
         events = [self._event(each, call, default_tag) for each in call.items("customEventSchema", dict, "events")]
-        checked = Call(
+        checked = PackageCall(
             name=name or "",
-            output=Output.of(self._project_config),
+            output=OutputDataset.of(self._project_config),
             raw_events=TableRef(
                 call.name("bqProjectName", pattern=PROJECT_NAME) or self._project_config["defaultDatabase"],
                 call.name("bqDatasetName", pattern=DATASET_NAME) or self._project_config["defaultSchema"],
@@ -203,7 +205,7 @@ class CallReader:
         )
         return checked if name else None
 
-    def _object(self, values: dict[str, Any], naming: str, noun: str, within: Place, suffix: str = "") -> _Object:
+    def _object(self, values: dict[str, Any], naming: str, noun: str, within: ScriptPlace, suffix: str = "") -> _Object:
         name = values.get(naming)
         shown = json.dumps(name[:80]) if isinstance(name, str) and name.strip() else "with no name"
         found = _Object(values, f"{noun} {shown}{suffix}", self._lines.find(within, naming, name), self.findings)
@@ -217,12 +219,8 @@ class CallReader:
         hides_key = entity.flag("hidePrimaryKey")
         if hides_key and not default_tag:
             _report_no_tag(entity, "hidePrimaryKey", "its primary key is hidden")
-        return Entity(
-            name=entity.name("entityTableName", required=True) or "",
-            description=entity.text("description"),
-            keys=self._keys(entity, default_tag),
-            retention_days=entity.days("expirationDays"),
-            at=entity.place.at,
+        return replace(
+            self._common(entity, "entityTableName", default_tag),
             kind=Kind.VIEW if entity.choice("materialisation", ("table", "view")) == "view" else Kind.TABLE,
             primary_key=entity.text("primaryKey") or entity.text("primary_key"),
             primary_key_tag=default_tag if hides_key else None,
@@ -231,12 +229,15 @@ class CallReader:
     def _event(self, values: dict[str, Any], call: _Object, default_tag: str | None) -> Entity:
         event = self._object(values, "eventType", "Custom event", call.place)
         _report_unknown_in_entity(event, _EVENT)
+        return self._common(event, "eventType", default_tag)
+
+    def _common(self, entity: _Object, naming: str, default_tag: str | None) -> Entity:
         return Entity(
-            name=event.name("eventType", required=True) or "",
-            description=event.text("description"),
-            keys=self._keys(event, default_tag),
-            retention_days=event.days("expirationDays"),
-            at=event.place.at,
+            name=entity.name(naming, required=True) or "",
+            description=entity.text("description"),
+            keys=self._keys(entity, default_tag),
+            retention_days=entity.days("expirationDays"),
+            at=entity.place.at,
         )
 
     def _keys(self, entity: _Object, default_tag: str | None) -> tuple[Key, ...]:
@@ -246,7 +247,7 @@ class CallReader:
         objects = [
             self._object(each, "keyName", "Key", entity.place, suffix) for each in entity.items("keys", dict, "keys")
         ]
-        return tuple(key for each in objects if (key := _key(each, entity, default_tag)))
+        return tuple(filter(None, (_key(each, entity, default_tag) for each in objects)))
 
 
 def _key(key: _Object, entity: _Object, default_tag: str | None) -> Key | None:
@@ -254,7 +255,8 @@ def _key(key: _Object, entity: _Object, default_tag: str | None) -> Key | None:
         key.report(codes.PARAMETER_INVALID, parameter, problem, hint or f"A key takes: {', '.join(sorted(_KEY))}.")
     alias = key.name("alias")
     name = key.required("keyName") if alias else key.name("keyName", required=True)
-    hidden, own_tag = key.flag("hidden"), key.tag()
+    hidden = key.flag("hidden")
+    own_tag = key.tag()
     if hidden and not (own_tag or default_tag):
         _report_no_tag(key, "hidden", "it is hidden")
     hidden_as_primary_key = entity.values.get("hidePrimaryKey") and entity.values.get("primaryKey") == name
@@ -292,7 +294,7 @@ def _airbyte(call: _Object, package: Installed) -> Airbyte:
 
 
 def _report_unknown_in_entity(entity: _Object, known: frozenset[str]) -> None:
-    """A newer package may have added it. But a slip, or a wish to hide something, must not be passed over."""
+    """A newer package may have added it. But a typo, or an attempt to hide something, must not be passed over."""
     for parameter, problem, hint in entity.unknown(known):
         if hint or re.search("hid|policy|pii", parameter, re.IGNORECASE):
             entity.report(codes.PARAMETER_INVALID, parameter, problem, hint or "Hide each of its keys instead.")

@@ -33,7 +33,7 @@ _SCRIPT_NAMES = {
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputDataset:
     """Where the generated tables go."""
 
     project: str
@@ -41,7 +41,7 @@ class Output:
     prefix: str
 
     @classmethod
-    def of(cls, settings: dict[str, Any]) -> Output:
+    def of(cls, settings: dict[str, Any]) -> OutputDataset:
         return cls(
             _joined(settings["defaultDatabase"], settings.get("databaseSuffix")),
             _joined(settings["defaultSchema"], settings.get("schemaSuffix")),
@@ -83,7 +83,8 @@ def project_config(root: Path, source: DfeAnalyticsSource, at: Location) -> dict
     }
     settings |= {name: value for name, value in overrides.items() if value is not None}
     needed = {"project": "defaultDatabase", "dataset": "defaultSchema"}
-    if missing := [word for word, name in needed.items() if not settings.get(name)]:
+    missing = [word for word, name in needed.items() if not settings.get(name)]
+    if missing:
         raise InputError(
             codes.OUTPUT_UNKNOWN(
                 f"No workflow_settings.yaml or dataform.json gives the {' and '.join(missing)} for {source.path}.",
@@ -92,7 +93,7 @@ def project_config(root: Path, source: DfeAnalyticsSource, at: Location) -> dict
             )
         )
     # Under a mistyped name every table would merely seem not to be built yet.
-    output = Output.of(settings)
+    output = OutputDataset.of(settings)
     if not (PROJECT_NAME.fullmatch(output.project) and DATASET_NAME.fullmatch(output.dataset)):
         raise InputError(
             config_codes.CONFIG_INVALID(
@@ -161,8 +162,10 @@ def scripts_under(folder: Path) -> Iterator[Path]:
         message = f"The folder cannot be read: {error.strerror}."
         raise InputError(config_codes.FILE_UNREADABLE(message, at=locate(Path(error.filename))))
 
+    if not folder.is_dir():
+        return
     seen = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True) if folder.is_dir() else ():
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         real = os.path.realpath(parent)
         if real in seen:
             folders.clear()

@@ -24,19 +24,19 @@ class Scripts:
         self.texts: dict[str, str] = {}
         self.unreadable: dict[str, Finding] = {}
         self.folders: set[str] = set()
-        self._letters: dict[str, str] = {}
+        self._ascii_texts: dict[str, str] = {}
         self._real_root = os.path.realpath(root)
         includes = [name for name in self._add(scripts_under(root / "includes")) if name.endswith(".js")]
         if not path.is_dir():
             self.entries = self._add([path])
-            self.suspects = set(self.entries)
+            self.callers = set(self.entries)
             return
         whole = path == root and (root / "definitions").is_dir()
         definitions = self._add(scripts_under(root / "definitions" if whole else path))
-        self.suspects = self._find_suspects()
+        self.callers = self._find_callers()
         # Dataform loads the top level of includes/ first, whether or not anything uses it.
         first = [name for name in includes if whole and name.count("/") == 1 and not self.package.is_this_repository]
-        self.entries = first + [name for name in definitions if name in self.suspects or not name.endswith(".sqlx")]
+        self.entries = first + [name for name in definitions if name in self.callers or not name.endswith(".sqlx")]
 
     def where(self, name: str, line: int | None = None) -> Location:
         return locate(self.root / name, line)
@@ -53,7 +53,7 @@ class Scripts:
             self._add(each for each in found if each.is_file())
         grew = len(self.texts) + len(self.unreadable) > known
         if grew:
-            self.suspects |= self._find_suspects()
+            self.callers |= self._find_callers()
         return grew
 
     def _add(self, paths: Iterable[Path]) -> list[str]:
@@ -76,33 +76,34 @@ class Scripts:
             self.unreadable[name] = error.findings[0]
             # It is never run, but its ASCII letters show whether it concerns us.
             with suppress(InputError):
-                self._letters[name] = read_bytes(path, MAX_TEXT_BYTES).decode("ascii", "ignore").replace("\0", "")
+                self._ascii_texts[name] = read_bytes(path, MAX_TEXT_BYTES).decode("ascii", "ignore").replace("\0", "")
 
-    def _find_suspects(self) -> set[str]:
+    def _find_callers(self) -> set[str]:
         """The files whose text shows that they may reach the package, directly or through one another."""
         names = "|".join(re.escape(name) for name in self.package.names)
         own = r"|\.\.(?:/\.\.)*" if self.package.is_this_repository else ""
-        sign = re.compile(rf"""["'`](?:{names}{own})(?:/|/index|/index\.js)?["'`]|dfeAnalyticsDataform""")
-        texts = self.texts | self._letters
+        pattern = re.compile(rf"""["'`](?:{names}{own})(?:/|/index|/index\.js)?["'`]|dfeAnalyticsDataform""")
+        texts = self.texts | self._ascii_texts
         # A file that cannot be read at all may hold anything.
-        suspects = {name for name in self.unreadable if name not in texts and not name.endswith(".json")}
+        callers = {name for name in self.unreadable if name not in texts and not name.endswith(".json")}
         while True:
-            found = {name for name, text in texts.items() if name not in suspects and _uses(name, text, sign)}
-            suspects |= found
+            found = {name for name, text in texts.items() if name not in callers and _uses(name, text, pattern)}
+            callers |= found
             paths = [PurePosixPath(name) for name in found if not name.endswith(".sqlx")]
             stems = "|".join(re.escape(path.parent.name if path.stem == "index" else path.stem) for path in paths)
             if not stems:
-                return suspects
+                return callers
             shared = "|".join(re.escape(path.stem) for path in paths if path.parent.as_posix() == "includes")
             required = rf"""require\s*\(\s*["'`](?:[^"'`\n]*/)?(?:{stems})(?:/index)?(?:\.js)?["'`]"""
-            sign = re.compile(required + (rf"|(?<![\w$])(?:{shared})(?![\w$])" if shared else ""))
+            pattern = re.compile(required + (rf"|(?<![\w$])(?:{shared})(?![\w$])" if shared else ""))
 
 
-def _uses(name: str, text: str, sign: re.Pattern[str]) -> bool:
-    """Whether the sign is in the file's code, as against its comments and prose."""
-    if name.endswith(".json") or not sign.search(text):
+def _uses(name: str, text: str, pattern: re.Pattern[str]) -> bool:
+    """Whether the pattern is in the file's code, as against its comments and prose."""
+    if name.endswith(".json") or not pattern.search(text):
         return False
     code = sqlx_script(text) if name.endswith(".sqlx") else text
     return any(
-        sign.search(token[0]) if token[0].startswith("`") else sign.match(code, token.start()) for token in tokens(code)
+        pattern.search(token[0]) if token[0].startswith("`") else pattern.match(code, token.start())
+        for token in tokens(code)
     )

@@ -9,14 +9,14 @@ from dataclasses import replace
 from governance.findings import Finding
 from governance.model import Column, EventStream, ForeignKey, Location, Table
 from governance.sources.dfe_analytics.airbyte import airbyte_tables, raw_airbyte_tables
-from governance.sources.dfe_analytics.call import Call, Entity
+from governance.sources.dfe_analytics.call import Entity, PackageCall
 from governance.sources.dfe_analytics.foreign_keys import foreign_keys, relationship
 from governance.sources.dfe_analytics.hiding import TIMESTAMPS, Hiding
 from governance.sources.dfe_analytics.parts import column, hidden_data, materialised, table
 
 
 class Derivation:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: PackageCall) -> None:
         self.call = call
         self._entities = [Hiding(entity, entity.primary_key or "id") for entity in call.entities]
         self._custom_events = [Hiding(event, None) for event in call.custom_events]
@@ -55,7 +55,8 @@ class Derivation:
     def raw_tables(self) -> Iterator[Table]:
         """The package's inputs, where they hold something to hide."""
         call = self.call
-        if columns := self._hidden_data("hidden_data"):
+        columns = self._hidden_data("hidden_data")
+        if columns:
             yield table(call.raw_events, "raw_events", call.at, columns, retention_days=call.retention_days)
         if call.airbyte:
             yield from raw_airbyte_tables(call, call.airbyte)
@@ -66,7 +67,7 @@ class Derivation:
         return distinct.pop() if len(distinct) == 1 else self._main_tag
 
     def _package_tag(self, tags: Iterable[str | None]) -> str | None:
-        """For such a column that the package tags: it sets the call's tag on every build, and is not to be fought."""
+        """For such a column that the package tags: it sets the call's tag on every build, so another would not last."""
         found = [tag for tag in tags if tag]
         return (self.call.tag or self._tag_for_all(found)) if found else None
 

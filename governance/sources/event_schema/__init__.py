@@ -11,9 +11,10 @@ from governance.findings import Finding, InputError
 from governance.model import Owner, Table, TableRef, by_key
 from governance.sources import Declared
 from governance.sources.event_schema.columns import columns_of
-from governance.sources.event_schema.events import Event, once, read_events
+from governance.sources.event_schema.events import Event, read_events, without_repeats
 from governance.sources.event_schema.fields import Field
 from governance.sources.event_schema.lint import newly_required, open_objects
+from governance.sources.protection import listed
 
 
 def read(source: EventSchemaSource, config: Config) -> Declared:
@@ -30,19 +31,19 @@ def read(source: EventSchemaSource, config: Config) -> Declared:
             # A broken older tree must not cost today's tables their tags.
             cause = error.findings[0]
             findings.append(codes.NOT_COMPARED(f"The older tree was not compared. {cause.message}", at=cause.at))
-    return Declared(tables, tuple(once(findings)))
+    return Declared(tables, tuple(without_repeats(findings)))
 
 
 def _table(ref: TableRef, events: list[Event], source: EventSchemaSource, findings: list[Finding]) -> Table:
     roots = [event.root for event in events]
-    categories = list(dict.fromkeys(event.category for event in events))
-    subject = roots[0] if source.layout == "event" else events[0].base if len(categories) == 1 else None
+    shared_base = events[0].base if len({event.category for event in events}) == 1 else None
+    subject = roots[0] if source.layout == "event" else shared_base
     title = _own(subject, "title")
     opt_ins = {root.get("x-catalogue") for root in roots} - {None}
     meta: dict[str, Any] = {key: value for root in roots for key, value in root.meta.items()}
     columns = by_key(columns_of(ref, roots, source, findings))
     # A forgotten allOf must not leave readable what a base hides.
-    for column in columns_of(ref, [base for event in events for base in event.passed_over], source, []):
+    for column in columns_of(ref, [base for event in events for base in event.missed_bases], source, []):
         if column.hidden:
             columns[column.key] = replace(columns.get(column.key) or replace(column, optional=True), hidden=True)
     return Table(
@@ -50,8 +51,8 @@ def _table(ref: TableRef, events: list[Event], source: EventSchemaSource, findin
         platform=source.platform,
         description=_own(subject, "description") or title,
         columns=columns,
-        owners=tuple(dict.fromkeys(Owner(name.strip()) for root in roots for name in _owners(root))),
-        # One event's refusal keeps the table that it shares out of the catalogue.
+        owners=tuple(dict.fromkeys(Owner(name.strip()) for root in roots for name in listed(root.get("x-owner")))),
+        # One event's opt-out keeps the table that it shares out of the catalogue.
         catalogue=all(opt_ins) if opt_ins else None,
         meta={**({"title": title} if title else {}), "events": ", ".join(event.name for event in events), **meta},
         source=source.type,
@@ -63,10 +64,5 @@ def _table(ref: TableRef, events: list[Event], source: EventSchemaSource, findin
 
 def _own(field: Field | None, keyword: str) -> str | None:
     """A base's title and description are about the base, so a table does not inherit them."""
-    word = field.said.get(keyword) if field else None
+    word = field.keywords.get(keyword) if field else None
     return str(word.value).strip() if field and word and word.file is field.schema.file else None
-
-
-def _owners(root: Field) -> list[str]:
-    owners = root.get("x-owner") or []
-    return [owners] if isinstance(owners, str) else owners

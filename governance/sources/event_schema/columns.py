@@ -19,7 +19,7 @@ _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 class _Use(NamedTuple):
-    """One event's word on one column."""
+    """What one event declares for one column."""
 
     names: tuple[str, ...]
     field: Field
@@ -46,9 +46,12 @@ def columns_of(
     for uses in by_column.values():
         path = _path(uses[0], separator)
         findings += _disagreements(ref, path, uses)
-        flags = [use.field.said["x-hidden"] for use in uses if use.field.get("x-hidden") is False]
+        flags = [use.field.keywords["x-hidden"] for use in uses if use.field.get("x-hidden") is False]
         hidden = any(use.hidden for use in uses)
-        findings += map(still_hidden, flags if hidden else ())
+        if hidden:
+            findings += map(still_hidden, flags)
+        # A tag is removed only if every event that fills the column says so.
+        unhidden = False if len(flags) == len(uses) and uses[0].kind != "object" else None
         meta = _meta(uses, required=sum(use.required for use in uses) >= len(events))
         if source.platform == "redshift":
             # Redshift is never read and DataHub's schema is never written, so meta is how the type gets there.
@@ -60,8 +63,7 @@ def columns_of(
             description=_first(uses, "description") or _first(uses, "title"),
             type=kind,
             repeated=uses[0].repeated,
-            # Removing a tag takes the word of every event that fills the column.
-            hidden=True if hidden else False if len(flags) == len(uses) and uses[0].kind != "object" else None,
+            hidden=True if hidden else unhidden,
             meta=meta,
             declared_at=next((use for use in uses if use.hidden), uses[0]).field.schema.at,
         )
@@ -113,14 +115,17 @@ def _path(use: _Use, separator: str) -> str:
 
 
 def _first(uses: list[_Use], keyword: str) -> str | None:
-    return next((text for use in uses if (text := str(use.field.get(keyword) or "").strip())), None)
+    texts = (str(use.field.get(keyword) or "").strip() for use in uses)
+    return next(filter(None, texts), None)
 
 
 def _meta(uses: list[_Use], *, required: bool) -> dict[str, Any]:
     meta = {key: value for use in uses for key, value in use.meta.items()}
-    if title := _first(uses, "title"):
+    title = _first(uses, "title")
+    if title:
         meta["title"] = title
-    if all(enums := [(use.field.items or use.field).get("enum") for use in uses]):
+    enums = [(use.field.items or use.field).get("enum") for use in uses]
+    if all(enums):
         meta["enum"] = list({repr(value): value for enum in enums for value in enum}.values())
     return meta | ({"required": True} if required else {})
 
@@ -146,7 +151,10 @@ def _redshift_type(ref: TableRef, path: str, uses: list[_Use], findings: list[Fi
 
 def _disagreements(ref: TableRef, path: str, uses: list[_Use]) -> Iterator[Finding]:
     first = uses[0]
-    if other := next((use for use in uses if use.names != first.names), None):
+    renamed = [use for use in uses if use.names != first.names]
+    retyped = [use for use in uses if (use.kind, use.repeated) != (first.kind, first.repeated)]
+    if renamed:
+        other = renamed[0]
         yield codes.COLLISION(
             f"{'.'.join(other.names)} and {'.'.join(first.names)} ({first.field.schema.at}) both become {path}.",
             "Rename one of them.",
@@ -154,7 +162,8 @@ def _disagreements(ref: TableRef, path: str, uses: list[_Use]) -> Iterator[Findi
             column=path,
             at=other.field.schema.at,
         )
-    elif other := next((use for use in uses if (use.kind, use.repeated) != (first.kind, first.repeated)), None):
+    elif retyped:
+        other = retyped[0]
         here, there = (f"{use.kind}{' array' * use.repeated}" for use in (other, first))
         yield codes.TYPE_CONFLICT(
             f"{path} is {here} here, but {there} in {first.field.schema.at}, and they share a table.",

@@ -22,7 +22,7 @@ class Event:
     name: str
     root: Field
     base: Field | None
-    passed_over: Sequence[Field]
+    missed_bases: Sequence[Field]
     """The bases that it ought to inherit, and does not."""
 
 
@@ -48,17 +48,18 @@ def read_events(root: Path, shared: Sequence[str]) -> tuple[list[Event], list[Fi
         category = "_".join(place.parts).replace(".", "_")
         base = next((path for path in paths if path.stem.lower() == place.name.lower()), None)
         for path in paths:
-            passed_over = [each for each in (base, core) if each and Path(realpath(each)) not in expanded[path].files]
-            if (parent := core if base in (None, path) else base) and parent in passed_over:
+            missed_bases = [each for each in (base, core) if each and Path(realpath(each)) not in expanded[path].files]
+            parent = core if base in (None, path) else base
+            if parent and parent in missed_bases:
                 problem = f"{path.name} does not inherit {parent.name}, so it gets none of its fields, meta or owners."
                 notes.append(codes.DETACHED(problem, "Add a $ref to it under allOf.", at=locate(path, 1)))
             # A category with nothing but its base is one event.
             if path != base or len(paths) == 1:
                 name, base_root = path.stem.replace(".", "_"), expanded[base].root if base else None
-                others = [expanded[each].root for each in passed_over]
+                others = [expanded[each].root for each in missed_bases]
                 events.append(Event(category, name, expanded[path].root, base_root, others))
     used = {file for expansion in expanded.values() for file in expansion.files}
-    return events, [*notes, *_strays(folder, [path for path in files if Path(realpath(path)) not in used])]
+    return events, [*notes, *_unused_schemas(folder, [path for path in files if Path(realpath(path)) not in used])]
 
 
 def _expand(folder: Folder, paths: Iterable[Path]) -> dict[Path, Expansion]:
@@ -73,19 +74,19 @@ def _expand(folder: Folder, paths: Iterable[Path]) -> dict[Path, Expansion]:
             expanded[path] = Expansion(folder, schema)
             faults += expanded[path].faults
     if faults:
-        raise InputError(*once(faults))
+        raise InputError(*without_repeats(faults))
     return expanded
 
 
-def once(findings: Iterable[Finding]) -> list[Finding]:
-    """A fault in a shared schema is met through every event that uses it, and is told once."""
+def without_repeats(findings: Iterable[Finding]) -> list[Finding]:
+    """A fault in a shared schema is met through every event that uses it, and is reported once."""
     first: dict[object, Finding] = {}
     for finding in findings:
         first.setdefault((finding.code, finding.at, finding.message), finding)
     return list(first.values())
 
 
-def _strays(folder: Folder, unused: list[Path]) -> Iterator[Finding]:
+def _unused_schemas(folder: Folder, unused: list[Path]) -> Iterator[Finding]:
     for path in unused:
         if path.parent == folder.root:
             try:

@@ -15,6 +15,7 @@ from governance.codes import config as file_codes
 from governance.codes import event_schema as codes
 from governance.findings import Finding, InputError
 from governance.sources.event_schema.folder import Folder, Schema
+from governance.sources.protection import listed
 
 MAX_PARTS = 100_000
 MAX_DEPTH = 64
@@ -23,10 +24,6 @@ _TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
 _OURS = {"xhidden": "x-hidden", "xowner": "x-owner", "xcatalogue": "x-catalogue", "xmeta": "x-meta"}
 _FOLLOWED = ("then", "else", "items", "prefixItems", "additionalProperties")
 _NOT_SCHEMAS = {"definitions", "$defs", "examples", "default", "const"}
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _is_plain(value: Any) -> bool:
@@ -41,11 +38,11 @@ _SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
     **dict.fromkeys(("allOf", "anyOf", "oneOf", "required"), (lambda value: isinstance(value, list), "a list")),
     **dict.fromkeys(("title", "description", "format"), (lambda value: not isinstance(value, dict | list), "text")),
     **dict.fromkeys(("x-hidden", "x-catalogue"), (lambda value: isinstance(value, bool), "true or false, unquoted")),
-    "type": (lambda value: all(each in (*_TYPES, None) for each in _listed(value)), f"one of {', '.join(_TYPES)}"),
+    "type": (lambda value: all(each in (*_TYPES, None) for each in listed(value)), f"one of {', '.join(_TYPES)}"),
     "enum": (lambda value: isinstance(value, list) and _is_plain(value), "a list of plain values"),
     "properties": (lambda value: isinstance(value, dict), "names with their schemas"),
     "maxLength": (lambda value: type(value) is int and value >= 0, "a whole number"),
-    "x-owner": (lambda value: all(isinstance(each, str) and each.strip() for each in _listed(value)), "text or a list"),
+    "x-owner": (lambda value: all(isinstance(each, str) and each.strip() for each in listed(value)), "text or a list"),
     "x-meta": (lambda value: isinstance(value, dict) and _is_plain(value), "keys with plain values"),
 }
 
@@ -54,8 +51,8 @@ _SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
 class Field:
     schema: Schema
     """Where it is declared: of several places, the most specific."""
-    said: dict[str, Schema] = field(default_factory=dict)
-    """The last word on each keyword, but for x-hidden, where true is final."""
+    keywords: dict[str, Schema] = field(default_factory=dict)
+    """The last value of each keyword, except for x-hidden, where true is final."""
     types: set[str] = field(default_factory=set)
     meta: dict[str, Any] = field(default_factory=dict)
     required: dict[str, Schema] = field(default_factory=dict)
@@ -67,7 +64,7 @@ class Field:
     """Each `properties` that went into it."""
 
     def get(self, keyword: str) -> Any:
-        return self.said[keyword].value if keyword in self.said else None
+        return self.keywords[keyword].value if keyword in self.keywords else None
 
     @property
     def holds_hidden(self) -> bool:
@@ -93,7 +90,7 @@ class Expansion:
         self._merge(self.root, schema, (), certain=True)
 
     def _merge(self, into: Field, schema: Schema, trail: tuple[Schema, ...], *, certain: bool) -> None:
-        """Bases go in first, so that the schema's own words win. An alternative (oneOf) is not certain."""
+        """Bases go in first, so that the schema's own keywords win. An alternative (oneOf) is not certain."""
         self._parts += 1
         if self._parts > MAX_PARTS or len(trail) > MAX_DEPTH:
             size = f"to more than {MAX_PARTS:,} parts" if self._parts > MAX_PARTS else f"more than {MAX_DEPTH} deep"
@@ -102,11 +99,13 @@ class Expansion:
         self.files.add(schema.file.path)
         words = self._words(schema)
         trail = (*trail, schema)
-        if "$ref" in words and (target := self._follow(words["$ref"], trail)):
+        target = self._follow(words["$ref"], trail) if "$ref" in words else None
+        if target:
             # A field borrowed from a hidden object is as hidden here as it is there.
-            for above in target.ancestors() if "properties" in target.keys else ():
-                if isinstance(above.value, dict) and above.value.get("x-hidden") is True:
-                    into.said["x-hidden"] = above.child("x-hidden")
+            is_field = "properties" in target.keys
+            for above in target.ancestors():
+                if is_field and isinstance(above.value, dict) and above.value.get("x-hidden") is True:
+                    into.keywords["x-hidden"] = above.child("x-hidden")
             self._merge(into, target, trail, certain=certain)
         for keyword in ("allOf", "anyOf", "oneOf", "then", "else"):
             for part in _members(words.get(keyword)):
@@ -115,14 +114,16 @@ class Expansion:
         for part in (*_members(words.get("items")), *_members(words.get("prefixItems"))):
             into.items = into.items or Field(part)
             self._merge(into.items, part, trail, certain=certain)
-        if (others := words.get("additionalProperties")) and isinstance(others.value, dict):
+        others = words.get("additionalProperties")
+        if others and isinstance(others.value, dict):
             into.others = into.others or Field(others)
             self._merge(into.others, others, trail, certain=certain)
-        if properties := words.get("properties"):
+        properties = words.get("properties")
+        if properties:
             into.parts.append(properties)
             for name in properties.value:
                 part = properties.child(name)
-                if _meant(name) == "x-hidden" and not isinstance(part.value, dict):
+                if _intended_keyword(name) == "x-hidden" and not isinstance(part.value, dict):
                     self._fault(part, f'"{name}" is among the properties.', "Indent it under the field that it hides.")
                     continue
                 child = into.properties.setdefault(str(name), Field(part))
@@ -130,14 +131,14 @@ class Expansion:
                 self._merge(child, part, trail, certain=certain)
 
     def _merge_words(self, into: Field, words: dict[str, Schema], certain: bool) -> None:
-        kept = {"x-hidden": into.said["x-hidden"]} if into.get("x-hidden") else {}
+        kept = {"x-hidden": into.keywords["x-hidden"]} if into.get("x-hidden") else {}
         if kept and "x-hidden" in words and not words["x-hidden"].value:
             self.notes.append(still_hidden(words["x-hidden"]))
-        if not certain and "enum" in words and "enum" in into.said:
+        if not certain and "enum" in words and "enum" in into.keywords:
             kept["enum"] = words["enum"]._replace(value=into.get("enum") + words["enum"].value)
-        into.said |= words | kept
+        into.keywords |= words | kept
         if "type" in words:
-            into.types |= set(_listed(words["type"].value)) - {"null", None}
+            into.types |= set(listed(words["type"].value)) - {"null", None}
         if "x-meta" in words:
             into.meta |= {str(key): value for key, value in words["x-meta"].value.items()}
         if certain:
@@ -159,9 +160,10 @@ class Expansion:
                 self._fault(word, f"{key} must be {_SHAPES[key][1]}.")
                 continue
             words[key] = word
-            if key not in _SHAPES and (meant := _meant(key)):
-                problem, remedy = f'"{key}" has no effect.', f'Did you mean "{meant}"?'
-                if meant == "x-hidden":
+            intended = None if key in _SHAPES else _intended_keyword(key)
+            if intended:
+                problem, remedy = f'"{key}" has no effect.', f'Did you mean "{intended}"?'
+                if intended == "x-hidden":
                     self._fault(word, problem, remedy)
                 else:
                     self.notes.append(codes.UNKNOWN_KEY(problem, remedy, at=word.at))
@@ -173,7 +175,7 @@ class Expansion:
         """No column comes from under this keyword, so a flag there, or behind a $ref there, would hide nothing."""
         for each in word.walk():
             key = each.keys[-1]
-            flag = each.value is True and _meant(key) == "x-hidden"
+            flag = each.value is True and _intended_keyword(key) == "x-hidden"
             if flag or key == "x-hidden" or (key == "$ref" and self._leads_to_flag(each)):
                 problem = f'This {key} is under "{word.keys[-1]}", which gives no column, so it would hide nothing.'
                 self._fault(each, problem, "Declare the field under properties, or hide the object that holds it.")
@@ -186,7 +188,9 @@ class Expansion:
                 return True
             if each.keys[-1:] == ("$ref",) and isinstance(each.value, str) and (each.file.path, each.keys) not in seen:
                 seen.add((each.file.path, each.keys))
-                pending += target.walk() if (target := self._follow(each, ())) else ()
+                target = self._follow(each, ())
+                if target:
+                    pending += target.walk()
         return False
 
     def _follow(self, ref: Schema, trail: tuple[Schema, ...]) -> Schema | None:
@@ -220,7 +224,7 @@ def _members(word: Schema | None) -> list[Schema]:
 
 
 @lru_cache(maxsize=4096)
-def _meant(key: object) -> str | None:
+def _intended_keyword(key: object) -> str | None:
     """The governance keyword that a key is, or nearly is."""
     close = get_close_matches(re.sub(r"[^a-z]", "", str(key).lower()), _OURS, n=1, cutoff=0.75)
     return _OURS[close[0]] if close else None

@@ -42,7 +42,8 @@ class Schema(NamedTuple):
     def walk(self) -> Iterator["Schema"]:
         yield self
         if isinstance(self.value, dict | list):
-            for key in self.value if isinstance(self.value, dict) else range(len(self.value)):
+            keys = self.value if isinstance(self.value, dict) else range(len(self.value))
+            for key in keys:
                 yield from self.child(key).walk()
 
     @property
@@ -67,7 +68,8 @@ class Folder:
             except (OSError, ValueError) as error:
                 problem = f"The folder {locate(folder)} cannot be read: {getattr(error, 'strerror', error)}."
                 raise InputError(file_codes.FILE_UNREADABLE(problem, at=locate(folder))) from error
-            if (entries_seen := entries_seen + len(entries)) > MAX_ENTRIES:
+            entries_seen += len(entries)
+            if entries_seen > MAX_ENTRIES:
                 problem = f"The schema folder holds more than {MAX_ENTRIES:,} files."
                 raise InputError(file_codes.LIMIT_EXCEEDED(problem, at=locate(self.root)))
             # A link to a folder above it would go round for ever.
@@ -111,11 +113,13 @@ class Folder:
         if ":" in name or name.startswith("//"):
             return self._with_id(name, ref)
         name = unquote(name)
-        here = ref.file.path.parent
-        starts = [self.root] if name.startswith("/") else [here] if name.startswith(".") else [here, self.root]
+        starts = [] if name.startswith("/") else [ref.file.path.parent]
+        if not name.startswith("."):
+            starts.append(self.root)
         paths = [start / f"{name.lstrip('/')}{suffix}" for start in starts for suffix in ("", *SUFFIXES)]
-        for path in paths if "\0" not in name else ():
-            if os.path.isfile(self._inside(path, ref)):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        for path in paths:
+            # Path.is_file raises on a name that is too long.
+            if "\0" not in name and os.path.isfile(self._inside(path, ref)):  # noqa: PTH113
                 return path
         near = (os.path.relpath(path, starts[0]) for path in self.files())
         raise InputError(codes.REF_MISSING(f'$ref "{ref.value}" names no file.', did_you_mean(name, near), at=ref.at))

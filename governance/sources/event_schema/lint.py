@@ -15,12 +15,15 @@ def open_objects(events: Sequence[Event]) -> Iterator[Finding]:
         for path, field in event.root.walk():
             if not (field.parts or "object" in field.types) or field.get("unevaluatedProperties") is False:
                 continue
-            said = field.said.get("additionalProperties")
+            additional = field.keywords.get("additionalProperties")
             # `additionalProperties: false` cannot see through allOf, so an object made of several parts is excused.
-            if said.value is False if said else len(field.parts) > 1 or "allOf" in field.said:
+            is_composed = len(field.parts) > 1 or "allOf" in field.keywords
+            is_closed = additional.value is False if additional else is_composed
+            if is_closed:
                 continue
-            place = said or (field.parts[0] if field.parts else field.schema)
-            if (identity := (place.file.path, place.keys)) not in seen:
+            place = additional or (field.parts[0] if field.parts else field.schema)
+            identity = (place.file.path, place.keys)
+            if identity not in seen:
                 seen.add(identity)
                 yield codes.OPEN_OBJECT(
                     f"{path or event.name} accepts properties that it does not declare.",
