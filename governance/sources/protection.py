@@ -1,7 +1,5 @@
 """A column's protection as a pipeline spells it. A typo is an error for that column alone, and errs towards hiding."""
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import dataclass, field

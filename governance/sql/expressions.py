@@ -1,7 +1,5 @@
 """The value of an expression. Whatever has no rule here is computed from everything in it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any

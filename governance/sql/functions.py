@@ -1,7 +1,5 @@
 """Calls of user-defined functions. A body in SQL is traced at each call, with that call's arguments."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 from sqlglot import exp

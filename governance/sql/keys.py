@@ -3,8 +3,6 @@
 A test of `key` says something about `value` only if both come from the same element, so elements are numbered.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from sqlglot import exp

@@ -1,7 +1,5 @@
 """sqlglot's parser, kept from backtracking without end."""
 
-from __future__ import annotations
-
 import logging
 from collections import Counter
 from collections.abc import Container, Iterator

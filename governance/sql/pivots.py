@@ -1,7 +1,5 @@
 """PIVOT and UNPIVOT."""
 
-from __future__ import annotations
-
 from functools import reduce
 
 from sqlglot import exp

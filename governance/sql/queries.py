@@ -1,7 +1,5 @@
 """The row that a query gives. Clauses that only choose or order rows carry nothing, and are not visited."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from sqlglot import exp

@@ -1,7 +1,5 @@
 """Trace the statements that fill a table."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple

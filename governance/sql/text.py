@@ -1,7 +1,5 @@
 """What can be told from SQL without parsing it: the tables, functions and words that it names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """GoogleSQL that sqlglot misreads or does not know, respelled as tokens that it reads as BigQuery does."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator
 from functools import cache
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Tables from a compiled Dataform project."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from governance.codes import sources as codes

@@ -1,7 +1,5 @@
 """One shape for the two that a compiled project comes in: the CLI's graph and the API's compilation result."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Where in the project an action and its columns are written. JavaScript can build anything, so this is a search."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Tables from a dbt manifest."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from governance.codes import sources as codes

@@ -1,7 +1,5 @@
 """A node's columns, from wherever each dbt version puts their settings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any

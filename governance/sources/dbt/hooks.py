@@ -1,7 +1,5 @@
 """Hooks that copy data, and so must be followed by lineage."""
 
-from __future__ import annotations
-
 import re
 
 from governance.codes.lineage import LINEAGE_UNSEEN

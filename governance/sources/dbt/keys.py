@@ -1,7 +1,5 @@
 """Keys: declared by constraints, or inferred from tests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any

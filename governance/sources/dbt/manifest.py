@@ -1,7 +1,5 @@
 """The nodes of a manifest that are, or stand for, tables, and the links between them."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The `dfe-analytics` source: the tables that calls of dfe-analytics-dataform generate."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from dataclasses import replace

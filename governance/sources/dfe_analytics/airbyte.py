@@ -1,7 +1,5 @@
 """The tables that the package builds from Airbyte's copy of the service's database, and that copy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """One call of the package, once its parameters are checked."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from governance.model import Kind, Location, TableRef

@@ -4,8 +4,6 @@ The engine has no file or network access. It cannot call back into Python under 
 files beforehand; when a script requires one from a folder that it was not given, the run starts again with it.
 """
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Iterator

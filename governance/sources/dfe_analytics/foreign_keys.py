@@ -1,7 +1,5 @@
 """The foreign keys that an entity's keys declare, less those that BigQuery cannot hold."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from governance.codes import dfe_analytics as codes

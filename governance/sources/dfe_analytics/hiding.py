@@ -4,8 +4,6 @@ The package decides column by column. Here hiding belongs to the streamed field,
 field fills.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from governance.codes import dfe_analytics as codes

@@ -1,7 +1,5 @@
 """What the generated tables are made of."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Which of a repository's files are run, and which of those may lead to the package."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The tables that one call of the package generates, and those that it reads."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
