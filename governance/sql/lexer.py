@@ -19,7 +19,7 @@ CREATE = r"CREATE\s++(?:OR\s++REPLACE\s++)?"
 WRITE = rf"""(?:(?:INSERT|MERGE)(?:\s++INTO)?|UPDATE
     |{CREATE}(?:(?:EXTERNAL\s++|SNAPSHOT\s++)?TABLE|(?:MATERIALIZED\s++)?VIEW)(?:\s++IF\s++NOT\s++EXISTS)?)"""
 """The words before the name of a table that is written to."""
-EXECUTE = re.compile(r"\bEXECUTE\s++IMMEDIATE\b", FLAGS)
+_EXECUTE = re.compile(r"\bEXECUTE\s++IMMEDIATE\b", FLAGS)
 
 # Each alternative also ends at the end of the text, so that an unclosed one is not scanned twice.
 _QUOTED_OR_COMMENT = re.compile(
@@ -99,6 +99,10 @@ def blanked(sql: str, keep: tuple[str, ...] = ()) -> str:
     return _QUOTED_OR_COMMENT.sub(blank, sql)
 
 
+def find_execute(sql: str) -> re.Match[str] | None:
+    return _EXECUTE.search(sql) if "EXECUTE" in sql.upper() else None  # The test is much quicker than the search.
+
+
 def split(script: str) -> Iterator[Statement]:
     """The script exactly as it is written, cut at each semicolon."""
     script = script.removeprefix("\ufeff")
@@ -112,7 +116,7 @@ def statements(script: str, depth: int = 0) -> Iterator[Statement]:
     """Every statement, whatever its size: those in blocks too, and those in a literal EXECUTE IMMEDIATE."""
     pieces = (piece for piece in split(script) if piece.outline.strip())
     for statement in (each for piece in pieces for each in _without_blocks(piece)):
-        execute = EXECUTE.search(statement.outline)
+        execute = find_execute(statement.outline)
         if not execute:
             yield statement
             continue

@@ -8,7 +8,7 @@ from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from governance.model import TableRef
-from governance.sql.values import Untraceable, Value, merge, record
+from governance.sql.values import CLEAN, Untraceable, Value, merge, record
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -88,17 +88,17 @@ class Scope:
     def has_record(self, name: str) -> bool:
         """Whether a path in a FROM clause that starts with this name leads to an array, not to a table."""
         for scope in self.outwards():
-            column = scope.row.listed(name)
-            if name.lower() in scope.ranges or (column and column.fields):
+            if name.lower() in scope.ranges or (scope.row.listed(name) or CLEAN).fields:
                 return True
         return False
 
     def find(self, path: list[str]) -> Value | None:
         """What a dotted name means. Where a row is open, that is everything that it could mean."""
         key = path[0].lower()
-        column = self.row.listed(key)
-        if column and len(path) == 1 and self.hides_outer and key not in self.ranges:
-            return column  # Most names, quickly.
+        if len(path) == 1 and self.hides_outer and key not in self.ranges:
+            column = self.row.listed(key)
+            if column:
+                return column  # Most names, quickly.
         found = None
         for candidate, is_certain in self._candidates(key, path[0]):
             value: Value | None = candidate

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from governance.model import TableRef
-from governance.sql.lexer import CREATE, EXECUTE, FLAGS, WRITE, blanked, parsable_statements, split
+from governance.sql.lexer import CREATE, FLAGS, WRITE, blanked, find_execute, parsable_statements, split
 from governance.sql.values import Untraceable
 
 _PART = r"(?:`[^`\n]++`|[\w-]++\*?)"
@@ -62,8 +62,7 @@ def written_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
 
 def mentions(sql: str, home: TableRef) -> Iterator[TableMention]:
     """Every dotted name, since any of them may be a table. In a script that runs strings, those in its strings too."""
-    runs_strings = "EXECUTE" in sql.upper() and EXECUTE.search(sql)
-    kept = ("name", "string") if runs_strings else ("name",)
+    kept = ("name", "string") if find_execute(sql) else ("name",)
     for write, read, path, call in dict.fromkeys(_NAME.findall(blanked(sql, kept))):
         if "." not in path:
             continue
@@ -97,7 +96,7 @@ def function_definitions(sql: str, home: TableRef) -> Iterator[tuple[TableRef, s
 
 def reads_tables(script: str) -> bool:
     code = blanked(script, keep=("name",))
-    return bool(_READS.search(code) or EXECUTE.search(code))
+    return bool(_READS.search(code) or find_execute(code))
 
 
 def template_copies_data(template: str) -> bool:
