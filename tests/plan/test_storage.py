@@ -1,4 +1,4 @@
-"""The files in formats/ are what released versions wrote. They must open in every later one, so never edit them."""
+"""Reading saved plans and journals: those that released versions wrote, and damaged ones."""
 
 import json
 from contextlib import suppress
@@ -14,7 +14,7 @@ from governance.plan.changes import Aspect, Change
 from governance.plan.journal import read_journal
 from governance.plan.saved import load_plan
 
-FORMATS = Path(__file__).with_name("formats")
+FORMATS = Path(__file__).parents[1] / "formats"
 PEOPLE, TOWNS = TableRef("acme", "crm", "people"), TableRef("acme", "crm", "towns")
 CHANGES = [
     Change(PEOPLE, Aspect.POLICY_TAG, "email", None, "projects/acme/locations/eu/taxonomies/1/policyTags/2"),
