@@ -5,14 +5,15 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack
 from copy import deepcopy
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Event, RLock, Thread
+from threading import Event, RLock
 from typing import Any, Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from governance.sandbox.datahub_patch import BadPatch, Json, apply_patch
+from governance.sandbox.datahub_patch import BadPatch, apply_patch
+from governance.sandbox.http import Request, serve_http
+from governance.sandbox.protocol import Json, Refusal
 
 _MAX_REQUEST_BYTES = 16 * 2**20
 _MAX_BATCH = 200
@@ -20,12 +21,14 @@ _MAX_PAGE = 100
 _INGEST = ("/aspects?action=ingestProposalBatch", "/aspects?action=ingestProposal")
 
 
-class Refused(Exception):
+class Refused(Refusal):
     """Raise it from a hook to answer with this status."""
 
     def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
+        super().__init__(status, "", message)
+
+    def as_json(self) -> Json:
+        return {"status": self.status, "message": self.message}
 
 
 class DataHubStandIn:
@@ -54,16 +57,14 @@ class DataHubStandIn:
         self._port, self._lock, self._closing = port, RLock(), Event()
 
     def __enter__(self) -> Self:
-        self._http = _Server(("127.0.0.1", self._port), _Handler)
-        self._http.stand_in = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
-        Thread(target=self._http.serve_forever, args=(0.02,), name="sandbox-datahub", daemon=True).start()
+        self._running = ExitStack()
+        address = self._running.enter_context(serve_http(self._serve, self._port, _MAX_REQUEST_BYTES))
+        self.url = f"http://{address}"
         return self
 
     def __exit__(self, *error: object) -> None:
         self._closing.set()
-        self._http.shutdown()
-        self._http.server_close()
+        self._running.close()
 
     def aspect(self, urn: str, name: str) -> Json:
         """A copy, which is empty if the aspect is absent."""
@@ -116,6 +117,15 @@ class DataHubStandIn:
                     return {"aspect": {f"com.linkedin.common.{name[0].upper()}{name[1:]}": value}}
         raise Refused(404, "Not found")
 
+    def _serve(self, request: Request) -> Any:
+        if request.content is None:
+            raise Refused(413, "The request is too large")
+        try:
+            body = json.loads(request.content or "null")
+            return self.answer(request.verb, request.target, request.headers["Authorization"], body)
+        except (BadPatch, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise Refused(422, f"{type(error).__name__}: {error}") from error
+
     def _entity(self, urn: str, names: list[str]) -> Json:
         return {"urn": urn} | {
             name: {"value": value, "systemMetadata": {"version": str(self._versions[urn, name])}}
@@ -149,33 +159,3 @@ class DataHubStandIn:
         for (urn, name), value in staged.items():
             self.put(urn, name, value)
         self.proposals += proposals
-
-
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 64
-    stand_in: DataHubStandIn
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-
-    def _respond(self) -> None:
-        try:
-            length = int(self.headers.get("Content-Length", 0))
-            if not 0 <= length <= _MAX_REQUEST_BYTES:
-                raise Refused(413, "The request is too large")
-            body = json.loads(self.rfile.read(length) or "null")
-            status, reply = (
-                200,
-                self.server.stand_in.answer(self.command, self.path, self.headers["Authorization"], body),
-            )
-        except Refused as refusal:
-            status, reply = refusal.status, {"status": refusal.status, "message": str(refusal)}
-        except (BadPatch, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            status, reply = 422, {"status": 422, "message": f"{type(error).__name__}: {error}"}
-        content = json.dumps(reply).encode()
-        head = f"HTTP/1.0 {status} Sandbox\r\nContent-Type: application/json\r\nContent-Length: {len(content)}\r\n\r\n"
-        with suppress(ConnectionError):
-            self.wfile.write(head.encode() + content)
-
-    do_GET = do_POST = _respond

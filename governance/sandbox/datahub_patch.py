@@ -3,7 +3,7 @@
 from copy import deepcopy
 from typing import Any
 
-Json = dict[str, Any]
+from governance.sandbox.protocol import Json
 
 _STAMP = {"time": 0, "actor": "urn:li:corpuser:__datahub_system"}
 # The server's own keys, for a patch that names none.

@@ -7,36 +7,40 @@ import socket
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from email.message import Message
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from threading import Event, Thread
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
-from governance.sandbox.protocol import Disconnect, Json, Refusal, invalid
+from governance.sandbox.protocol import Disconnect, Refusal
 
-_MAX_REQUEST_BYTES = 10 * 2**20
+MAX_REQUEST_BYTES = 10 * 2**20
 
 
 class Request(NamedTuple):
     verb: str
+    target: str
+    """The path with its query string."""
     path: str
     params: dict[str, str]
-    body: Json
-    if_match: str | None
+    headers: Message
+    content: bytes | None
+    """None if it is too large to be read. Each service refuses that in its own words."""
 
 
-Answer = Callable[[Request], Json]
+Answer = Callable[[Request], Any]
 
 
-class _Server(ThreadingTCPServer):
+class _JsonServer(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 512
 
-    def __init__(self, answer: Answer, port: int) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
-        self.answer = answer
+    def __init__(self, answer: Answer, port: int, max_bytes: int) -> None:
+        super().__init__(("127.0.0.1", port), _JsonHandler)
+        self.answer, self.max_bytes = answer, max_bytes
         self.connections: set[socket.socket] = set()
 
     def process_request(self, request: Any, client_address: Any) -> None:
@@ -48,10 +52,10 @@ class _Server(ThreadingTCPServer):
         request.close()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _JsonHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: _Server
+    server: _JsonServer
 
     def handle(self) -> None:
         with suppress(ConnectionError):
@@ -61,9 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             status, reply = 200, self.server.answer(self._read())
         except Refusal as refused:
-            error = {"domain": "global", "reason": refused.reason, "message": refused.message}
-            details = {"errors": [error]} if refused.reason else {}
-            status, reply = refused.status, {"error": {"code": refused.status, "message": refused.message, **details}}
+            status, reply = refused.status, refused.as_json()
         except Disconnect:
             # Closing with no time to linger sends a reset.
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
@@ -75,26 +77,21 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _read(self) -> Request:
         length = self.headers.get("Content-Length", "0")
-        if not length.isdecimal() or int(length) > _MAX_REQUEST_BYTES:
-            self.close_connection = True
-            raise Refusal(413, "invalid", f"Request payload size exceeds the limit: {_MAX_REQUEST_BYTES} bytes.")
-        try:
-            body = json.loads(self.rfile.read(int(length)) or "{}")
-        except (ValueError, RecursionError):
-            body = None
-        if not isinstance(body, dict):
-            raise invalid("Invalid JSON payload received.")
+        if length.isdecimal() and int(length) <= self.server.max_bytes:
+            content = self.rfile.read(int(length))
+        else:
+            content, self.close_connection = None, True
         url = urlsplit(self.path)
-        return Request(self.command, url.path, dict(parse_qsl(url.query)), body, self.headers.get("If-Match"))
+        return Request(self.command, self.path, url.path, dict(parse_qsl(url.query)), self.headers, content)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _respond
 
 
 @contextmanager
-def serve_http(answer: Answer, port: int) -> Iterator[str]:
+def serve_http(answer: Answer, port: int, max_bytes: int = MAX_REQUEST_BYTES) -> Iterator[str]:
     """Yields host:port."""
     stopping = Event()
-    with _Server(answer, port) as server:
+    with _JsonServer(answer, port, max_bytes) as server:
         address = server.socket.getsockname()
 
         # Not serve_forever, which notices a shutdown only by polling.

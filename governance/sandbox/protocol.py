@@ -28,6 +28,13 @@ class Refusal(Exception):
         super().__init__(message)
         self.status, self.reason, self.message = status, reason, message
 
+    def as_json(self) -> Json:
+        """The body of the reply, as Google's REST APIs write it."""
+        error: Json = {"code": self.status, "message": self.message}
+        if self.reason:
+            error["errors"] = [{"domain": "global", "reason": self.reason, "message": self.message}]
+        return {"error": error}
+
 
 class Disconnect(Exception):
     """The caller is to get no reply."""

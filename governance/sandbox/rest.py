@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from urllib.parse import unquote
 
 from governance.model import TableRef
 from governance.sandbox.fields import select, walk
 from governance.sandbox.gate import Gate
-from governance.sandbox.http import Request
+from governance.sandbox.http import MAX_REQUEST_BYTES, Request
 from governance.sandbox.jobs import Jobs
-from governance.sandbox.protocol import Call, Json, invalid, not_found, page
+from governance.sandbox.protocol import Call, Json, Refusal, invalid, not_found, page
 from governance.sandbox.warehouse import STATISTICS, Warehouse
 
 _PROJECT = "/bigquery/v2/projects/([^/]+)"
@@ -48,12 +50,15 @@ class RestApi:
         ]
 
     def answer(self, request: Request) -> Json:
-        if request.verb == "POST" and (found := re.fullmatch(r"/sandbox/rebuild/(.+\..+\..+)", request.path)):
-            return _well_formed(self._warehouse.rebuild, unquote(found[1]))
+        body = _body(request)
+        rebuild = re.fullmatch(r"/sandbox/rebuild/(.+\..+\..+)", request.path)
+        if rebuild and request.verb == "POST":
+            return _well_formed(self._warehouse.rebuild, unquote(rebuild[1]))
         for verb, pattern, method, handler in self._routes:
-            if verb == request.verb and (found := re.fullmatch(pattern, request.path)):
+            found = re.fullmatch(pattern, request.path)
+            if found and verb == request.verb:
                 parts = [unquote(part) for part in found.groups()]
-                call = Call(method, ".".join(parts), request.body, request.params, request.if_match)
+                call = Call(method, ".".join(parts), body, request.params, request.headers["If-Match"])
                 return self._gate.admit(call, partial(_well_formed, handler, call, *parts))
         raise not_found(f"The sandbox does not serve {request.verb} {request.path}")
 
@@ -125,6 +130,16 @@ class RestApi:
         shown, token = page(resources, call.params.get("pageToken"), size)
         listing = {name: [{key: each[key] for key in keys if key in each} for each in shown], "nextPageToken": token}
         return {key: value for key, value in listing.items() if value}
+
+
+def _body(request: Request) -> Json:
+    if request.content is None:
+        raise Refusal(413, "invalid", f"Request payload size exceeds the limit: {MAX_REQUEST_BYTES} bytes.")
+    with suppress(ValueError, RecursionError):
+        body = json.loads(request.content or "{}")
+        if isinstance(body, dict):
+            return body
+    raise invalid("Invalid JSON payload received.")
 
 
 def _column_permissions(body: Json) -> list[str]:
