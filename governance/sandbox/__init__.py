@@ -1,7 +1,5 @@
 """Stand-ins for BigQuery and the policy tag service, on loopback, behind Google's real clients."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from typing import Self
 
@@ -12,7 +10,7 @@ from governance.sandbox.jobs import Jobs
 from governance.sandbox.rest import RestApi
 from governance.sandbox.rpc import serve_grpc
 from governance.sandbox.taxonomies import Taxonomies
-from governance.sandbox.warehouse import Warehouse
+from governance.sandbox.warehouse import TableStore
 
 
 class Sandbox:
@@ -24,7 +22,7 @@ class Sandbox:
         self.faults = Faults()
         self.calls = Calls()
         self.policy_tags = Taxonomies()
-        self.bigquery = Warehouse(self.policy_tags)
+        self.bigquery = TableStore(self.policy_tags)
         self.jobs = Jobs(self.bigquery, self.faults)
         self.env: dict[str, str] = {}
         """The environment variables that point the clients here."""

@@ -1,7 +1,5 @@
 """Values on their way into DuckDB, and out of it in the REST API's form."""
 
-from __future__ import annotations
-
 import json
 from base64 import b64encode
 from datetime import datetime, timedelta

@@ -1,7 +1,5 @@
 """A stand-in for DataHub's metadata service on loopback, for the real REST emitter to talk to."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable
@@ -48,7 +46,7 @@ class DataHubStandIn:
         """Every proposal of every batch that was accepted."""
         self.requests: list[str] = []
         self.before_write: Callable[[list[Json]], None] = lambda proposals: None
-        """Sees each batch first. A test may refuse it here, or write as a rival."""
+        """Sees each batch first. A test may refuse it here, or write as another client would."""
         self.hang = False
         self.refused_paths: dict[str, int] = {}
         """The status for requests that start so, as from a server or a proxy that lacks them."""
@@ -112,9 +110,11 @@ class DataHubStandIn:
                     return [self._entity(each["urn"], list(each)) for each in body if each["urn"] in self.entities]
                 case "GET", ["openapi", "v3", "entity", entity_type], _:
                     return self._scroll(entity_type, query["aspects"], int(query.get("scrollId", ["0"])[0]))
-                case "GET", ["aspects", urn], _ if value := self.aspect(unquote(urn), query["aspect"][0]):
+                case "GET", ["aspects", urn], _:
                     name = query["aspect"][0]
-                    return {"aspect": {f"com.linkedin.common.{name[0].upper()}{name[1:]}": value}}
+                    value = self.aspect(unquote(urn), name)
+                    if value:
+                        return {"aspect": {f"com.linkedin.common.{name[0].upper()}{name[1:]}": value}}
         raise Refused(404, "Not found")
 
     def _serve(self, request: Request) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 from governance.sandbox.protocol import Json
 
-_STAMP = {"time": 0, "actor": "urn:li:corpuser:__datahub_system"}
+_AUDIT_STAMP = {"time": 0, "actor": "urn:li:corpuser:__datahub_system"}
 # The server's own keys, for a patch that names none.
 _KEYS = {
     "globalTags": {"tags": ["tag"]},
@@ -26,7 +26,7 @@ class BadPatch(Exception):
 
 
 def apply_patch(name: str, current: Json | None, patch: Any, *, old_server: bool) -> Json:
-    """An old server has the faults that DataHub mended in pull requests 17449 and 18334."""
+    """An old server has the faults that DataHub fixed in pull requests 17449 and 18334."""
     generic = isinstance(patch, dict)
     if not generic and name not in _KEYS:
         raise BadPatch(f"There is no patch template for {name}")
@@ -36,9 +36,7 @@ def apply_patch(name: str, current: Json | None, patch: Any, *, old_server: bool
         *parents, last = (part.replace("~1", "/").replace("~0", "~") for part in operation["path"].split("/")[1:])
         if old_server and current is None and not last:
             raise BadPatch("jakarta.json.JsonException: contains no mapping for the name")
-        node = document
-        for parent in parents:
-            node = node.setdefault(parent, {})
+        node = _descend(document, parents)
         if operation["op"] == "remove":
             node.pop(last, None)
         else:
@@ -55,7 +53,8 @@ def _to_maps(document: Json, keys: Json) -> Json:
         tree: Json = {}
         for item in document.get(array, ()):
             item |= {name: _to_maps(item[name], _KEYS[name]) for name in _ON_FIELDS if name in item}
-            _plant(tree, [_key(item, field) for field in fields], item)
+            *parents, last = (_key(item, field) for field in fields)
+            _descend(tree, parents)[last] = item
         document[array] = tree
     if _EDGES in document:
         tree = {}
@@ -64,7 +63,7 @@ def _to_maps(document: Json, keys: Json) -> Json:
                 raise BadPatch("Patching not supported on fine grained lineages with not exactly one downstream")
             steps = [edge.get("transformOperation", "NONE"), edge["downstreams"][0], edge.get("query", "NONE")]
             for upstream in edge["upstreams"]:
-                _plant(tree, [*steps, upstream], {})
+                _descend(tree, steps)[upstream] = {}
         document[_EDGES] = tree
     return document
 
@@ -78,7 +77,7 @@ def _to_arrays(document: Json, keys: Json) -> Json:
             item |= {name: _to_arrays(item[name], _KEYS[name]) for name in _ON_FIELDS if name in item}
         document[array] = items
     if "terms" in keys:
-        document.setdefault("auditStamp", _STAMP)
+        document.setdefault("auditStamp", _AUDIT_STAMP)
     if _EDGES in document:
         document[_EDGES] = [
             {"upstreamType": "FIELD_SET", "upstreams": list(upstreams), "transformOperation": operation}
@@ -98,7 +97,8 @@ def _key(item: Any, field: str) -> str:
     return item or ""
 
 
-def _plant(tree: Json, steps: list[str], leaf: Json) -> None:
-    for step in steps[:-1]:
+def _descend(tree: Json, steps: list[str]) -> Json:
+    """The map at this path, which is made if it is missing."""
+    for step in steps:
         tree = tree.setdefault(step, {})
-    tree[steps[-1]] = leaf
+    return tree

@@ -1,6 +1,4 @@
-"""GoogleSQL on DuckDB: sqlglot translates, and this mends the places where the two would answer differently."""
-
-from __future__ import annotations
+"""GoogleSQL on DuckDB: sqlglot translates, and this rewrites the places where the two would answer differently."""
 
 import re
 
@@ -53,14 +51,14 @@ def parse(sql: str) -> exp.Query:
 
 
 def _unescape(token: re.Match[str]) -> str:
-    """Spell out the escapes that sqlglot does not read: numbered ones, and all those in a name."""
+    """Expand the escapes that sqlglot does not read: numbered ones, and all those in a name."""
     quote = token["quote"]
     if not quote or token["raw"]:
         return token[0]
     if len(quote) == 1 and "\n" in token[0]:
         raise bad_query("Syntax error: Unclosed string or identifier literal")
 
-    def spell(escape: re.Match[str]) -> str:
+    def unescape(escape: re.Match[str]) -> str:
         if escape[4] and escape[4] not in "abfnrtv\\?\"'`":
             raise bad_query(f"Syntax error: Illegal escape sequence: {escape[0]}")
         if escape[4] and escape[4].isalpha():
@@ -70,21 +68,22 @@ def _unescape(token: re.Match[str]) -> str:
             return character.replace("`", "``")
         return f"\\{character}" if character in ("\\", quote[0]) else character
 
-    return _ESCAPE.sub(spell, token[0])
+    return _ESCAPE.sub(unescape, token[0])
 
 
 def to_duckdb(query: exp.Expr) -> str:
-    # Children first, so that a replacement is built from parts that are mended already.
+    # Children first, so that a replacement is built from parts that are rewritten already.
     for node in reversed(list(query.walk())):
-        if (mended := _mend(node)) is not None:
-            node.replace(mended)
+        replacement = _rewrite(node)
+        if replacement is not None:
+            node.replace(replacement)
     try:
         return query.sql("duckdb", unsupported_level=ErrorLevel.RAISE, comments=False)
     except SqlglotError as error:
         raise bad_query(f"The sandbox cannot run this query: {error}") from error
 
 
-def _mend(node: exp.Expr) -> exp.Expr | None:
+def _rewrite(node: exp.Expr) -> exp.Expr | None:
     match node:
         case exp.Parameter():
             raise bad_query("The sandbox takes no query parameters.")

@@ -1,12 +1,9 @@
 """Runs a GoogleSQL query over the sandbox's rows, on DuckDB."""
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import dataclass, field
 from itertools import count
-from threading import Lock
 
 import duckdb
 from sqlglot import exp
@@ -18,13 +15,14 @@ from governance.sandbox.faults import Faults
 from governance.sandbox.fields import fields_of, from_types, tags_of, walk
 from governance.sandbox.information_schema import is_partitioned_by_ingestion, read_view
 from governance.sandbox.protocol import Json, not_found
-from governance.sandbox.warehouse import Stored, Warehouse
+from governance.sandbox.warehouse import SandboxTable, TableStore
 
 _MINIMUM_BYTES = 10 * 2**20
 _BLOCK_BYTES = 2**30
 _MAX_VIEW_DEPTH = 16
+_EXPRESSION = re.compile(r"""[()'"]|^\d""")
 _PSEUDO_COLUMNS = {"_partitiontime": "_PARTITIONTIME", "_partitiondate": "_PARTITIONTIME::DATE AS _PARTITIONDATE"}
-_SEALED: Json = {
+_NO_OUTSIDE_ACCESS: Json = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "enable_external_access": False,
@@ -53,40 +51,36 @@ class Prepared:
 
 
 class Engine:
-    def __init__(self, warehouse: Warehouse, faults: Faults) -> None:
+    """For one thread at a time."""
+
+    def __init__(self, warehouse: TableStore, faults: Faults) -> None:
         self._warehouse, self._faults = warehouse, faults
-        self._database = duckdb.connect(config=_SEALED)
+        self._database = duckdb.connect(config=_NO_OUTSIDE_ACCESS)
         self._database.execute(f"{MACROS} SET TimeZone = 'UTC'; SET lock_configuration = true")
-        self._loaded: dict[str, tuple[str, Stored]] = {}
-        self._numbers = count()
-        self._lock = Lock()
+        self._loaded: dict[str, tuple[str, SandboxTable]] = {}
 
     def prepare(self, project: str, location: str | None, sql: str) -> Prepared:
         prepared = Prepared(project, location)
-        with self._lock:
-            try:
-                prepared.sql = to_duckdb(self._bind_tables(parse(sql), prepared, 0))
-                relation = self._database.sql(prepared.sql)
-            except duckdb.Error as error:
-                raise bad_query(str(error).splitlines()[0]) from error
-            # BigQuery numbers the columns that have no name; DuckDB names them after their expression.
-            unnamed = count()
-            names = [
-                name if not re.search(r"""[()'"]|^\d""", name) else f"f{next(unnamed)}_" for name in relation.columns
-            ]
-            prepared.fields = list(map(result_field, names, relation.types))
+        try:
+            prepared.sql = to_duckdb(self._bind_tables(parse(sql), prepared, 0))
+            relation = self._database.sql(prepared.sql)
+        except duckdb.Error as error:
+            raise bad_query(str(error).splitlines()[0]) from error
+        # BigQuery numbers the columns that have no name; DuckDB names them after their expression.
+        unnamed = count()
+        names = [f"f{next(unnamed)}_" if _EXPRESSION.search(name) else name for name in relation.columns]
+        prepared.fields = list(map(result_field, names, relation.types))
         return prepared
 
     def rows(self, prepared: Prepared) -> list[Json]:
-        with self._lock:
-            try:
-                relation = self._database.sql(prepared.sql)
-                # Fetching a time with a zone would take pytz.
-                kinds = [str(kind).replace(" WITH TIME ZONE", "") for kind in relation.types]
-                found = relation.project(", ".join(f"#{n}::{kind}" for n, kind in enumerate(kinds, 1))).fetchall()
-                return [row(prepared.fields, values) for values in found]
-            except (duckdb.Error, ValueError) as error:
-                raise bad_query(str(error).splitlines()[0]) from error
+        try:
+            relation = self._database.sql(prepared.sql)
+            # Fetching a time with a zone would take pytz.
+            kinds = [str(kind).replace(" WITH TIME ZONE", "") for kind in relation.types]
+            casts = ", ".join(f"#{position}::{kind}" for position, kind in enumerate(kinds, 1))
+            return [row(prepared.fields, values) for values in relation.project(casts).fetchall()]
+        except (duckdb.Error, ValueError) as error:
+            raise bad_query(str(error).splitlines()[0]) from error
 
     def _bind_tables(self, query: exp.Query, prepared: Prepared, depth: int) -> exp.Query:
         """Put a subquery on loaded rows in the place of each table's name."""
@@ -110,7 +104,7 @@ class Engine:
             node.replace(source.subquery(exp.to_identifier(node.alias_or_name, quoted=True), copy=False))
         return query
 
-    def _find(self, node: exp.Table, prepared: Prepared) -> Stored:
+    def _find(self, node: exp.Table, prepared: Prepared) -> SandboxTable:
         if not node.db or not isinstance(node.this, exp.Identifier):
             raise bad_query(f'Table "{node.name}" must be qualified with a dataset (e.g. dataset.table).')
         project = node.catalog or prepared.project
@@ -138,19 +132,20 @@ class Engine:
             if not wanted & {column.name.lower() for where in filters for column in where.find_all(exp.Column)}:
                 raise bad_query(f"Cannot query over table '{table['id']}' without a filter over its partitions")
 
-    def _select(self, node: exp.Table, table: Stored, named: set[str]) -> exp.Query:
+    def _select(self, node: exp.Table, table: SandboxTable, named: set[str]) -> exp.Query:
         pseudo = [name for name in _PSEUDO_COLUMNS if name in named and is_partitioned_by_ingestion(table.resource)]
-        for selected in node.parent_select.expressions if node.parent_select and pseudo else ():
-            if selected.is_star and selected.text("table") in ("", node.alias_or_name):
-                star = selected.find(exp.Star)
-                star.set("except_", [*(star.args.get("except_") or []), *map(exp.column, pseudo)])
+        if pseudo and node.parent_select:
+            for selected in node.parent_select.expressions:
+                if selected.is_star and selected.text("table") in ("", node.alias_or_name):
+                    star = selected.find(exp.Star)
+                    star.set("except_", [*(star.args.get("except_") or []), *map(exp.column, pseudo)])
         columns = ["* EXCLUDE (_PARTITIONTIME)", *(_PSEUDO_COLUMNS[name] for name in pseudo)]
         return exp.select(*columns, dialect="duckdb").from_(self._load(table))
 
-    def _load(self, table: Stored) -> str:
+    def _load(self, table: SandboxTable) -> str:
         """The name of a DuckDB table that holds these rows."""
-        name, held = self._loaded.get(table.resource["id"], (f"rows_{next(self._numbers)}", None))
-        if held is not table:
+        name, loaded = self._loaded.get(table.resource["id"], (f"rows_{len(self._loaded)}", None))
+        if loaded is not table:
             fields = [*fields_of(table.resource), *from_types({"_PARTITIONTIME": "TIMESTAMP"})]
             whole = {"type": "RECORD", "mode": "REPEATED", "fields": fields}
             self._database.execute(
@@ -166,6 +161,8 @@ def _bytes_read(node: exp.Table, table: Json, read: list[Json]) -> int:
     if table["type"] == "SYSTEM_VIEW":
         return _MINIMUM_BYTES
     size = int(table["numBytes"])
-    if (sample := node.args.get("sample")) and (percent := sample.args.get("percent")) and percent.is_number:
+    sample = node.args.get("sample")
+    percent = sample and sample.args.get("percent")
+    if percent and percent.is_number:
         size = min(size, max(_BLOCK_BYTES, int(size * float(percent.name) / 100)))
     return size * len(read) // max(1, len(fields_of(table)))

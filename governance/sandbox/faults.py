@@ -1,6 +1,4 @@
-"""Fault injection. `method` and `table` are globs, matched against the same attributes of a Call."""
-
-from __future__ import annotations
+"""Fault injection. `method` and `table` are globs, matched against the same attributes of an ApiCall."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,16 +8,15 @@ from random import Random
 from threading import Event, Lock
 from typing import Generic, TypeVar
 
-from governance.sandbox.protocol import Call, Refusal
+from governance.sandbox.protocol import ApiCall, Refusal
 
 Fault = str | int
 """An error reason such as "quotaExceeded", a bare HTTP status, "reset", "lost" (done, but no reply) or "hang"."""
-Hook = Callable[[Call], object]
+Hook = Callable[[ApiCall], object]
 T = TypeVar("T")
 
 TRANSIENT: tuple[Fault, ...] = ("rateLimitExceeded", "backendError", "internalError", "reset", "lost")
 
-_SILENCES = ("reset", "lost", "hang")
 _ERRORS = {
     "invalid": (400, "The request is invalid."),
     "authError": (401, "Request had invalid authentication credentials."),
@@ -31,9 +28,10 @@ _ERRORS = {
     "internalError": (500, "An internal error occurred and the request could not be completed."),
     "backendError": (503, "The service is currently unavailable."),
 }
+_NAMED_FAULTS = (*_ERRORS, "reset", "lost", "hang")
 
 
-def refusal(fault: Fault, call: Call) -> Refusal:
+def refusal(fault: Fault, call: ApiCall) -> Refusal:
     if isinstance(fault, int):
         return Refusal(fault, "", f"HTTP {fault}")
     status, message = _ERRORS[fault]
@@ -48,7 +46,7 @@ class _Rule(Generic[T]):
     times: int | None = None
     skip: int = 0
 
-    def claims(self, call: Call) -> bool:
+    def fires_on(self, call: ApiCall) -> bool:
         if self.times == 0 or not (fnmatchcase(call.method, self.method) and fnmatchcase(call.table, self.table)):
             return False
         if self.skip:
@@ -62,7 +60,7 @@ class _Rule(Generic[T]):
 class Faults:
     def __init__(self) -> None:
         self._lock = Lock()
-        self._faults: list[_Rule[Callable[[Call], Fault | None]]] = []
+        self._faults: list[_Rule[Callable[[ApiCall], Fault | None]]] = []
         self._hooks: dict[str, list[_Rule[Hook]]] = {"before": [], "after": []}
         self._denied: list[tuple[str, str]] = []
         self.cleared = Event()
@@ -81,10 +79,10 @@ class Faults:
             _check(kind)
         seen: Counter[tuple[str, str]] = Counter()
 
-        def draw(call: Call) -> Fault | None:
+        def draw(call: ApiCall) -> Fault | None:
             seen[call.method, call.table] += 1
-            dice = Random(f"{seed} {call.method} {call.table} {seen[call.method, call.table]}")
-            return dice.choice(kinds) if dice.random() < rate else None
+            random = Random(f"{seed} {call.method} {call.table} {seen[call.method, call.table]}")
+            return random.choice(kinds) if random.random() < rate else None
 
         self._faults.append(_Rule(draw, method, table))
 
@@ -107,13 +105,14 @@ class Faults:
             self.cleared.set()
             self.cleared = Event()
 
-    def pick(self, call: Call) -> Fault | None:
+    def pick(self, call: ApiCall) -> Fault | None:
         with self._lock:
-            return next((fault for rule in self._faults if rule.claims(call) and (fault := rule.action(call))), None)
+            faults = (rule.action(call) for rule in self._faults if rule.fires_on(call))
+            return next(filter(None, faults), None)
 
-    def run_hooks(self, moment: str, call: Call) -> None:
+    def run_hooks(self, moment: str, call: ApiCall) -> None:
         with self._lock:
-            due = [rule.action for rule in self._hooks[moment] if rule.claims(call)]
+            due = [rule.action for rule in self._hooks[moment] if rule.fires_on(call)]
         for hook in due:
             hook(call)
 
@@ -128,7 +127,5 @@ class Faults:
 
 
 def _check(fault: Fault) -> None:
-    if isinstance(fault, str) and fault not in (*_ERRORS, *_SILENCES):
-        raise ValueError(
-            f'"{fault}" is not a fault. Give an HTTP status, or one of {", ".join([*_ERRORS, *_SILENCES])}'
-        )
+    if isinstance(fault, str) and fault not in _NAMED_FAULTS:
+        raise ValueError(f'"{fault}" is not a fault. Give an HTTP status, or one of {", ".join(_NAMED_FAULTS)}')

@@ -1,7 +1,5 @@
 """Schema fields, as the REST API writes them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -51,13 +49,16 @@ def from_types(columns: Mapping[str, str]) -> list[Json]:
 
 
 def _field(name: str, written: str) -> Json:
-    if found := re.fullmatch(r"(.+?)\s+NOT NULL", written, re.I | re.S):
-        return {**_field(name, found[1]), "mode": "REQUIRED"}
-    if found := re.fullmatch(r"ARRAY<(.+)>", written, re.I | re.S):
-        return {**_field(name, found[1].strip()), "mode": "REPEATED"}
-    if found := re.fullmatch(r"STRUCT<(.+)>", written, re.I | re.S):
-        members = {each.strip("`"): kind for each, kind in (part.split(None, 1) for part in _split(found[1]))}
-        return {"name": name, "type": "RECORD", "mode": "NULLABLE", "fields": from_types(members)}
+    required = re.fullmatch(r"(.+?)\s+NOT NULL", written, re.I | re.S)
+    if required:
+        return {**_field(name, required[1]), "mode": "REQUIRED"}
+    nested = re.fullmatch(r"(ARRAY|STRUCT)<(.+)>", written, re.I | re.S)
+    if nested and nested[1].upper() == "ARRAY":
+        return {**_field(name, nested[2].strip()), "mode": "REPEATED"}
+    if nested:
+        members = (member.split(None, 1) for member in _split(nested[2]))
+        fields = from_types({each.strip("`"): kind for each, kind in members})
+        return {"name": name, "type": "RECORD", "mode": "NULLABLE", "fields": fields}
     kind, *sizes = re.findall(r"\w+", written)
     if not all(size.isdecimal() for size in sizes):
         raise ValueError(f'"{written}" is not a GoogleSQL type')
@@ -85,10 +86,9 @@ def select(fields: list[Json], paths: list[str]) -> list[Json]:
     return kept
 
 
-def bare(fields: list[Json]) -> list[Json]:
-    """The schema of a query that selects these fields."""
-    return [
-        {"name": field["name"], "type": field["type"], "mode": mode_of(field).replace("REQUIRED", "NULLABLE")}
-        | ({"fields": bare(field["fields"])} if "fields" in field else {})
-        for field in fields
-    ]
+def without_metadata(field: Json) -> Json:
+    """The field as it is in the result of a query that selects it."""
+    plain = {"name": field["name"], "type": field["type"], "mode": mode_of(field).replace("REQUIRED", "NULLABLE")}
+    if "fields" in field:
+        plain["fields"] = [without_metadata(each) for each in field["fields"]]
+    return plain

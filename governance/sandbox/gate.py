@@ -1,7 +1,5 @@
 """What every call passes through: the record, latency, quotas and injected faults."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from fnmatch import fnmatchcase
@@ -9,21 +7,21 @@ from threading import Lock
 from typing import TypeVar
 
 from governance.sandbox.faults import Faults, refusal
-from governance.sandbox.protocol import Call, Disconnect, Refusal
+from governance.sandbox.protocol import ApiCall, Disconnect, Refusal
 
 T = TypeVar("T")
 
 _REQUESTS_A_SECOND = 100
 
 
-class Calls(list[Call]):
+class Calls(list[ApiCall]):
     """Every call received, in order of arrival."""
 
-    def of(self, method: str, table: str = "*") -> list[Call]:
+    def of(self, method: str, table: str = "*") -> list[ApiCall]:
         return [call for call in self if fnmatchcase(call.method, method) and fnmatchcase(call.table, table)]
 
     @property
-    def writes(self) -> list[Call]:
+    def writes(self) -> list[ApiCall]:
         """Each attempt to change something, whether or not it succeeded."""
         reads = (".get", ".list")
         return [call for call in self if not call.method.endswith(reads) and not call.method.startswith("jobs.")]
@@ -36,7 +34,7 @@ class Gate:
         self._buckets: dict[str, tuple[float, float]] = {}
         self._lock = Lock()
 
-    def admit(self, call: Call, work: Callable[[], T]) -> T:
+    def admit(self, call: ApiCall, work: Callable[[], T]) -> T:
         self._calls.append(call)
         try:
             result = self._attempt(call, work)
@@ -58,7 +56,7 @@ class Gate:
                 raise Refusal(403, "rateLimitExceeded", f"Exceeded rate limits: too many {quota}.")
             self._buckets[quota] = tokens - 1, now
 
-    def _attempt(self, call: Call, work: Callable[[], T]) -> T:
+    def _attempt(self, call: ApiCall, work: Callable[[], T]) -> T:
         cleared = self.faults.cleared
         try:
             self.spend(f"{call.method} requests per user", _REQUESTS_A_SECOND, 1)

@@ -1,7 +1,5 @@
 """A JSON server on loopback. It has a thread a connection, so that a fault can hang or reset just that one."""
 
-from __future__ import annotations
-
 import json
 import socket
 import struct

@@ -1,14 +1,12 @@
 """The INFORMATION_SCHEMA views that the sandbox serves, each made as a table when a query names it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from governance.sandbox.faults import Faults
 from governance.sandbox.fields import fields_of, from_types, mode_of, sql_type, tags_of, type_of, walk
 from governance.sandbox.protocol import Json, not_found
-from governance.sandbox.warehouse import Stored, Warehouse
+from governance.sandbox.warehouse import SandboxTable, TableStore
 
 _OF_TABLE = {"table_catalog": "STRING", "table_schema": "STRING", "table_name": "STRING"}
 _OF_FIELD = {
@@ -17,6 +15,7 @@ _OF_FIELD = {
     "rounding_mode": "STRING",
     "policy_tags": "ARRAY<STRING>",
 }
+_COLUMN_FLAGS = ("is_nullable", "is_hidden", "is_system_defined", "is_partitioning_column")
 _TABLE_TYPES = {"TABLE": "BASE TABLE", "MATERIALIZED_VIEW": "MATERIALIZED VIEW"}
 
 
@@ -43,9 +42,7 @@ def _columns(table: Json) -> Iterator[Json]:
             "column_default": field.get("defaultValueExpression", "NULL"),
         }
     if is_partitioned_by_ingestion(table):
-        yield {"column_name": "_PARTITIONTIME", "data_type": "TIMESTAMP"} | dict.fromkeys(
-            ("is_nullable", "is_hidden", "is_system_defined", "is_partitioning_column"), "YES"
-        )
+        yield {"column_name": "_PARTITIONTIME", "data_type": "TIMESTAMP"} | dict.fromkeys(_COLUMN_FLAGS, "YES")
 
 
 def _field_paths(table: Json) -> Iterator[Json]:
@@ -74,7 +71,7 @@ _VIEWS: dict[str, tuple[Callable[[Json], Iterator[Json]], dict[str, str]]] = {
     "COLUMNS": (
         _columns,
         {"column_name": "STRING", "ordinal_position": "INT64", "clustering_ordinal_position": "INT64"}
-        | dict.fromkeys(("is_nullable", "is_hidden", "is_system_defined", "is_partitioning_column"), "STRING")
+        | dict.fromkeys(_COLUMN_FLAGS, "STRING")
         | {"column_default": "STRING", **_OF_FIELD},
     ),
     "COLUMN_FIELD_PATHS": (
@@ -88,16 +85,15 @@ def is_partitioned_by_ingestion(table: Json) -> bool:
     return "timePartitioning" in table and "field" not in table["timePartitioning"]
 
 
-def read_view(warehouse: Warehouse, faults: Faults, project: str, scope: str, view: str) -> Stored:
+def read_view(warehouse: TableStore, faults: Faults, project: str, scope: str, view: str) -> SandboxTable:
     """`scope` is a dataset, or region-LOCATION."""
     if view not in _VIEWS:
         raise not_found(f"The sandbox has no view INFORMATION_SCHEMA.{view}")
     if scope.lower().startswith("region-"):
         faults.require(project, "bigquery.tables.get", "bigquery.tables.list")
         location = scope.partition("-")[2]
-        datasets = [
-            name for name, each in warehouse.datasets(project).items() if each["location"].lower() == location.lower()
-        ]
+        in_project = warehouse.datasets(project)
+        datasets = [name for name, each in in_project.items() if each["location"].lower() == location.lower()]
     else:
         faults.require(f"{project}.{scope}", "bigquery.tables.get", "bigquery.tables.list")
         location, datasets = warehouse.dataset(f"{project}.{scope}")["location"], [scope]
@@ -117,4 +113,4 @@ def read_view(warehouse: Warehouse, faults: Faults, project: str, scope: str, vi
         "location": location,
         "schema": {"fields": from_types(_OF_TABLE | columns)},
     }
-    return Stored(resource, rows)
+    return SandboxTable(resource, rows)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from threading import Lock
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from governance.sandbox.faults import Faults
-from governance.sandbox.protocol import Call, Json, Refusal, duplicate, invalid, not_found, page
-from governance.sandbox.warehouse import Warehouse
+from governance.sandbox.protocol import ApiCall, Json, Refusal, duplicate, invalid, not_found, page
+from governance.sandbox.warehouse import TableStore
 
 if TYPE_CHECKING:
     from governance.sandbox.engine import Engine
@@ -18,7 +19,7 @@ _MAX_QUERY_CHARACTERS = 1024 * 1024
 
 
 @dataclass
-class _Job:
+class _QueryJob:
     resource: Json
     polls_left: int = 0
     rows: list[Json] = field(default_factory=list)
@@ -27,13 +28,15 @@ class _Job:
     def describe(self) -> Json:
         if self.polls_left:
             return {**self.resource, "statistics": {}, "status": {"state": "RUNNING"}}
-        error = self.failure and {"reason": self.failure.reason, "message": self.failure.message}
-        failed = {"errorResult": error, "errors": [error]} if error else {}
-        return {**self.resource, "status": {"state": "DONE", **failed}}
+        status: Json = {"state": "DONE"}
+        if self.failure:
+            error = {"reason": self.failure.reason, "message": self.failure.message}
+            status |= {"errorResult": error, "errors": [error]}
+        return {**self.resource, "status": status}
 
 
 class Jobs:
-    def __init__(self, warehouse: Warehouse, faults: Faults) -> None:
+    def __init__(self, warehouse: TableStore, faults: Faults) -> None:
         self.polls_before_done = 0
         """How many times a new job is reported as still running."""
         self.failures: list[str] = []
@@ -41,38 +44,37 @@ class Jobs:
         self.bytes_billed = 0
         """By all the queries so far."""
         self._warehouse, self._faults = warehouse, faults
-        self._jobs: dict[tuple[str, str], _Job] = {}
-        self._engine: Engine | None = None
+        self._jobs: dict[tuple[str, str], _QueryJob] = {}
         self._lock = Lock()
 
-    def insert(self, call: Call, project: str) -> Json:
+    def insert(self, call: ApiCall, project: str) -> Json:
         configuration, reference = call.body["configuration"], call.body.get("jobReference", {})
         if "query" not in configuration or "destinationTable" in configuration["query"]:
             raise invalid("The sandbox is read-only: it runs only queries, with no destination table.")
         return self._start(project, reference.get("jobId"), reference.get("location"), configuration).describe()
 
-    def query(self, call: Call, project: str) -> Json:
+    def query(self, call: ApiCall, project: str) -> Json:
         request = call.body
         configuration = {"query": request, "dryRun": request.get("dryRun"), "labels": request.get("labels", {})}
         # A repeated requestId is answered from the first request's job.
-        job = self._jobs.get((project, request.get("requestId", ""))) or self._start(
-            project, request.get("requestId"), request.get("location"), configuration
-        )
+        job = self._jobs.get((project, request.get("requestId", "")))
+        if job is None:
+            job = self._start(project, request.get("requestId"), request.get("location"), configuration)
         return self._results(job, request)
 
-    def get(self, call: Call, project: str, job_id: str) -> Json:
+    def get(self, call: ApiCall, project: str, job_id: str) -> Json:
         return self._poll(project, job_id).describe()
 
-    def get_query_results(self, call: Call, project: str, job_id: str) -> Json:
+    def get_query_results(self, call: ApiCall, project: str, job_id: str) -> Json:
         return self._results(self._poll(project, job_id), call.params)
 
-    def cancel(self, call: Call, project: str, job_id: str) -> Json:
+    def cancel(self, call: ApiCall, project: str, job_id: str) -> Json:
         job = self._poll(project, job_id)
         if job.polls_left:
             job.polls_left, job.failure = 0, Refusal(400, "stopped", "Job execution was cancelled.")
         return {"job": job.describe()}
 
-    def _start(self, project: str, job_id: str | None, location: str | None, configuration: Json) -> _Job:
+    def _start(self, project: str, job_id: str | None, location: str | None, configuration: Json) -> _QueryJob:
         self._faults.require(project, "bigquery.jobs.create")
         request, job_id = configuration["query"], job_id or uuid4().hex
         if request.get("useLegacySql", True):
@@ -82,8 +84,7 @@ class Jobs:
         with self._lock:
             if (project, job_id) in self._jobs:
                 raise duplicate(f"Job {project}:{job_id}")
-            engine = self._engine = self._engine or self._new_engine()
-            prepared = engine.prepare(project, location, request["query"])
+            prepared = self._engine.prepare(project, location, request["query"])
             statistics = {
                 "statementType": "SELECT",
                 "schema": {"fields": prepared.fields},
@@ -92,14 +93,15 @@ class Jobs:
                 "totalBytesBilled": "0",
             }
             reference = {"projectId": project, "jobId": job_id, "location": prepared.location or "US"}
-            job = _Job({"jobReference": reference, "configuration": configuration, "statistics": {"query": statistics}})
+            resource = {"jobReference": reference, "configuration": configuration, "statistics": {"query": statistics}}
+            job = _QueryJob(resource)
             if configuration.get("dryRun"):
                 return job
             try:
                 if self.failures:
                     raise Refusal(400, self.failures.pop(0), "The job failed.")
                 _check_cap(prepared.bytes_billed, request.get("maximumBytesBilled"))
-                job.rows = engine.rows(prepared)
+                job.rows = self._engine.rows(prepared)
                 statistics["totalBytesBilled"] = str(prepared.bytes_billed)
                 self.bytes_billed += prepared.bytes_billed
             except Refusal as failure:
@@ -108,29 +110,33 @@ class Jobs:
             self._jobs[project, job_id] = job
             return job
 
-    def _new_engine(self) -> Engine:
+    @cached_property
+    def _engine(self) -> Engine:
         try:
             from governance.sandbox.engine import Engine
         except ModuleNotFoundError as error:
             raise invalid("The sandbox needs DuckDB to run SQL: install pipeline-governance[sandbox-sql].") from error
         return Engine(self._warehouse, self._faults)
 
-    def _poll(self, project: str, job_id: str) -> _Job:
-        if not (job := self._jobs.get((project, job_id))):
+    def _poll(self, project: str, job_id: str) -> _QueryJob:
+        job = self._jobs.get((project, job_id))
+        if job is None:
             raise not_found(f"Job {project}:{job_id}")
         job.polls_left = max(0, job.polls_left - 1)
         return job
 
-    def _results(self, job: _Job, options: Json) -> Json:
+    def _results(self, job: _QueryJob, options: Json) -> Json:
         reply = {"jobReference": job.resource["jobReference"], "jobComplete": not job.polls_left}
         if job.polls_left:
             return reply
         if job.failure:
             raise job.failure
         reply |= job.resource["statistics"]["query"] | {"totalRows": str(len(job.rows))}
-        if size := min(int(options.get("maxResults", self._warehouse.page_size)), self._warehouse.page_size):
-            rows, token = page(job.rows, options.get("pageToken"), size)
-            reply |= {"rows": rows} | ({"pageToken": token} if token else {})
+        size = min(int(options.get("maxResults", self._warehouse.page_size)), self._warehouse.page_size)
+        if size:
+            reply["rows"], token = page(job.rows, options.get("pageToken"), size)
+            if token:
+                reply["pageToken"] = token
         return reply
 
 

@@ -50,7 +50,7 @@ def library_service(bigquery_port: int = 0, policy_tags_port: int = 0) -> Iterat
         config = Config.parse(read_yaml(EXAMPLE / "governance.yaml"))
         declared = read_source(config.sources[0], config)
         for table in declared.tables:
-            google.bigquery.create_table(table.ref, _bare_columns(table))
+            google.bigquery.create_table(table.ref, _column_types(table))
         partitioning = {"type": "DAY", "field": "occurred_at"}
         google.bigquery.create_table(declared.streams[0].table, _EVENTS, _events(), timePartitioning=partitioning)
         for name, columns in _OTHER_TABLES.items():
@@ -62,7 +62,7 @@ def copy_repository(folder: Path) -> None:
     shutil.copytree(EXAMPLE, folder, copy_function=shutil.copyfile)
 
 
-def _bare_columns(table: Table) -> dict[str, str]:
+def _column_types(table: Table) -> dict[str, str]:
     top_level = (column for column in table.columns.values() if "." not in column.path)
     columns = {column.path: _PAIRS if column.is_record else column.type or "STRING" for column in top_level}
     return columns or {"checked_at": "TIMESTAMP"}
@@ -72,7 +72,8 @@ def _events() -> Iterator[Json]:
     """A new member a day. On one day, the application forgot to hide the email address."""
     for days_ago in range(1, 31):
         visible, hidden = {"id": str(days_ago), "branch_id": "1"}, {"full_name": "A member"}
-        (visible if days_ago == 1 else hidden)["email"] = f"member-{days_ago}@example.org"
+        holds_email = visible if days_ago == 1 else hidden
+        holds_email["email"] = f"member-{days_ago}@example.org"
         yield {
             "occurred_at": datetime.now(UTC) - timedelta(days=days_ago),
             "event_type": "create_entity",

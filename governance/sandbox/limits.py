@@ -1,7 +1,5 @@
 """The tables that BigQuery refuses. These limits are stated apart from the product's, so that each tests the other."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from governance.sandbox.fields import fields_of, mode_of, tags_of, walk

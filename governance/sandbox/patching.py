@@ -1,10 +1,8 @@
 """What a write makes of a table's resource. Where Google documents nothing, the outcome is the harshest likely one."""
 
-from __future__ import annotations
-
 from typing import Any
 
-from governance.sandbox.fields import fields_of, mode_of, type_of
+from governance.sandbox.fields import fields_of, mode_of, tags_of, type_of
 from governance.sandbox.protocol import Json, invalid
 
 _KEPT_IF_LEFT_OUT = ("policyTags", "dataGovernanceTagsInfo")
@@ -24,11 +22,12 @@ def merge(old: Any, patch: Any) -> Any:
 
 def patched(old: Json, patch: Json) -> Json:
     new: Json = merge(old, {key: value for key, value in patch.items() if key != "schema"})
-    if sent := fields_of(patch):
+    if fields_of(patch):
         if old.get("type") == "MATERIALIZED_VIEW" and fields_of(old):
             raise invalid("Schema update for materialized views is not allowed.")
-        new["schema"] = {"fields": _patched_fields(fields_of(old), sent, "")}
-    if constraints := new.pop("tableConstraints", None):
+        new["schema"] = {"fields": _patched_fields(fields_of(old), fields_of(patch), "")}
+    constraints = new.pop("tableConstraints", None)
+    if constraints:
         primary = (constraints.get("primaryKey") or {}).get("columns")
         held = {"primaryKey": primary and {"columns": primary}, "foreignKeys": constraints.get("foreignKeys")}
         new["tableConstraints"] = {key: value for key, value in held.items() if value}
@@ -65,7 +64,7 @@ def _patched_field(old: Json, sent: Json, path: str) -> Json:
         if sent.get("policyTags") is not None:
             raise invalid(f"Policy tags can only be set on leaf fields, and {path} is a RECORD.")
         field["fields"] = _patched_fields(old.get("fields", []), sent.get("fields") or [], f"{path}.")
-    if not (field.get("policyTags") or {}).get("names"):
+    if not tags_of(field):
         field.pop("policyTags", None)
     if sent.get("dataPolicyList") is not None:
         field["dataPolicies"] = sent["dataPolicyList"].get("dataPolicies")

@@ -1,7 +1,5 @@
 """What the stand-in services have in common: calls, refusals and pages."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -11,7 +9,7 @@ T = TypeVar("T")
 
 
 @dataclass(slots=True)
-class Call:
+class ApiCall:
     method: str
     """Such as tables.patch or policyTags.get."""
     table: str

@@ -1,7 +1,5 @@
 """BigQuery's REST methods: their routes, permissions and listings."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable
@@ -10,12 +8,12 @@ from functools import partial
 from urllib.parse import unquote
 
 from governance.model import TableRef
-from governance.sandbox.fields import select, walk
+from governance.sandbox.fields import fields_of, select, walk
 from governance.sandbox.gate import Gate
 from governance.sandbox.http import MAX_REQUEST_BYTES, Request
 from governance.sandbox.jobs import Jobs
-from governance.sandbox.protocol import Call, Json, Refusal, invalid, not_found, page
-from governance.sandbox.warehouse import STATISTICS, Warehouse
+from governance.sandbox.protocol import ApiCall, Json, Refusal, invalid, not_found, page
+from governance.sandbox.warehouse import STATISTICS, TableStore
 
 _PROJECT = "/bigquery/v2/projects/([^/]+)"
 _DATASET = f"{_PROJECT}/datasets/([^/]+)"
@@ -29,7 +27,7 @@ _LISTED_OF_TABLE = (
 
 
 class RestApi:
-    def __init__(self, warehouse: Warehouse, jobs: Jobs, gate: Gate) -> None:
+    def __init__(self, warehouse: TableStore, jobs: Jobs, gate: Gate) -> None:
         self._warehouse, self._gate, self._faults = warehouse, gate, gate.faults
         self._routes: list[tuple[str, str, str, Callable[..., Json]]] = [
             ("GET", _TABLE, "tables.get", self._get_table),
@@ -55,14 +53,14 @@ class RestApi:
         if rebuild and request.verb == "POST":
             return _well_formed(self._warehouse.rebuild, unquote(rebuild[1]))
         for verb, pattern, method, handler in self._routes:
-            found = re.fullmatch(pattern, request.path)
-            if found and verb == request.verb:
+            found = verb == request.verb and re.fullmatch(pattern, request.path)
+            if found:
                 parts = [unquote(part) for part in found.groups()]
-                call = Call(method, ".".join(parts), body, request.params, request.headers["If-Match"])
+                call = ApiCall(method, ".".join(parts), body, request.params, request.headers["If-Match"])
                 return self._gate.admit(call, partial(_well_formed, handler, call, *parts))
         raise not_found(f"The sandbox does not serve {request.verb} {request.path}")
 
-    def _list_datasets(self, call: Call, project: str) -> Json:
+    def _list_datasets(self, call: ApiCall, project: str) -> Json:
         show_hidden = call.params.get("all", "").lower() == "true"
         unreachable = {location.lower() for location in self._warehouse.unreachable}
         datasets = [
@@ -77,42 +75,43 @@ class RestApi:
             listing["unreachable"] = sorted(self._warehouse.unreachable)
         return {"kind": "bigquery#datasetList", **listing}
 
-    def _get_dataset(self, call: Call, *_: str) -> Json:
+    def _get_dataset(self, call: ApiCall, *_: str) -> Json:
         self._faults.require(call.table, "bigquery.datasets.get")
         return self._warehouse.dataset(call.table)
 
-    def _insert_dataset(self, call: Call, project: str) -> Json:
+    def _insert_dataset(self, call: ApiCall, project: str) -> Json:
         self._faults.require(project, "bigquery.datasets.create")
         name = f"{project}.{call.body['datasetReference']['datasetId']}"
         return self._warehouse.create_dataset(name, **{"location": "US", **call.body})
 
-    def _delete_dataset(self, call: Call, *_: str) -> Json:
+    def _delete_dataset(self, call: ApiCall, *_: str) -> Json:
         self._faults.require(call.table, "bigquery.datasets.delete")
         self._warehouse.drop_dataset(call.table, call.params.get("deleteContents", "").lower() == "true")
         return {}
 
-    def _list_tables(self, call: Call, *_: str) -> Json:
+    def _list_tables(self, call: ApiCall, *_: str) -> Json:
         self._faults.require(call.table, "bigquery.tables.list")
         tables = [table.resource for table in self._warehouse.tables(call.table)]
         listing = self._listing(call, "tables", tables, _LISTED_OF_TABLE)
         return {"kind": "bigquery#tableList", "totalItems": len(tables), **listing}
 
-    def _get_table(self, call: Call, *ref: str) -> Json:
+    def _get_table(self, call: ApiCall, *ref: str) -> Json:
         self._faults.require(call.table, "bigquery.tables.get")
         resource = self._warehouse.stored(TableRef(*ref)).resource
         if call.params.get("view") == "BASIC":
             # Google does not say that this view's ETag can be used for a write, so here it cannot.
             resource = {key: value for key, value in resource.items() if key not in STATISTICS}
             resource["etag"] += "-basic"
-        if paths := call.params.get("selectedFields"):
-            resource = {**resource, "schema": {"fields": select(resource["schema"]["fields"], paths.split(","))}}
+        if call.params.get("selectedFields"):
+            fields = select(resource["schema"]["fields"], call.params["selectedFields"].split(","))
+            resource = {**resource, "schema": {"fields": fields}}
         return resource
 
-    def _insert_table(self, call: Call, project: str, dataset: str) -> Json:
+    def _insert_table(self, call: ApiCall, project: str, dataset: str) -> Json:
         self._faults.require(call.table, "bigquery.tables.create", *_column_permissions(call.body))
         return self._warehouse.insert(TableRef(project, dataset, call.body["tableReference"]["tableId"]), call.body)
 
-    def _write_table(self, call: Call, *parts: str) -> Json:
+    def _write_table(self, call: ApiCall, *parts: str) -> Json:
         ref = TableRef(*parts)
         needed = ["bigquery.tables.update", "bigquery.tables.get", *_column_permissions(call.body)]
         self._faults.require(call.table, *needed)
@@ -120,12 +119,12 @@ class RestApi:
         self._gate.spend(f"table update operations for {ref}", 50 if partitioned else 5, 10)
         return self._warehouse.edit(ref, call.body, if_match=call.if_match, replace=call.method == "tables.update")
 
-    def _delete_table(self, call: Call, *ref: str) -> Json:
+    def _delete_table(self, call: ApiCall, *ref: str) -> Json:
         self._faults.require(call.table, "bigquery.tables.delete")
         self._warehouse.drop(TableRef(*ref))
         return {}
 
-    def _listing(self, call: Call, name: str, resources: list[Json], keys: tuple[str, ...]) -> Json:
+    def _listing(self, call: ApiCall, name: str, resources: list[Json], keys: tuple[str, ...]) -> Json:
         size = min(int(call.params.get("maxResults", 50)), self._warehouse.page_size)
         shown, token = page(resources, call.params.get("pageToken"), size)
         listing = {name: [{key: each[key] for key in keys if key in each} for each in shown], "nextPageToken": token}
@@ -144,9 +143,13 @@ def _body(request: Request) -> Json:
 
 def _column_permissions(body: Json) -> list[str]:
     """Sending a key takes its permission, even if its value is unchanged."""
-    sent = {key for _, field in walk((body.get("schema") or {}).get("fields") or []) for key in field}
-    needed = ["bigquery.tables.setCategory", "datacatalog.taxonomies.get"] if "policyTags" in sent else []
-    return [*needed, "bigquery.tables.setColumnDataPolicy"] if sent & {"dataPolicies", "dataPolicyList"} else needed
+    sent = {key for _, field in walk(fields_of(body)) for key in field}
+    needed = []
+    if "policyTags" in sent:
+        needed += ["bigquery.tables.setCategory", "datacatalog.taxonomies.get"]
+    if sent & {"dataPolicies", "dataPolicyList"}:
+        needed.append("bigquery.tables.setColumnDataPolicy")
+    return needed
 
 
 def _well_formed(handler: Callable[..., Json], *arguments: object) -> Json:

@@ -1,17 +1,16 @@
 """The policy tag service over gRPC, made of generic handlers and the client library's own message classes."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import grpc
 from google.cloud.datacatalog_v1 import types
 
 from governance.sandbox.gate import Gate
-from governance.sandbox.protocol import Call, Disconnect, Json, Refusal, page
+from governance.sandbox.protocol import ApiCall, Disconnect, Json, Refusal, page
 from governance.sandbox.taxonomies import Taxonomies
 
 _SERVICE = "google.cloud.datacatalog.v1.PolicyTagManager"
@@ -26,67 +25,61 @@ _CODES = {
     500: grpc.StatusCode.INTERNAL,
     504: grpc.StatusCode.DEADLINE_EXCEEDED,
 }
+# For each RPC: its name in the record, the permission that it needs on the taxonomy, and the type of its reply.
+_METHODS: dict[str, tuple[str, str, Any]] = {
+    "GetTaxonomy": ("taxonomies.get", "get", types.Taxonomy),
+    "ListTaxonomies": ("taxonomies.list", "list", types.ListTaxonomiesResponse),
+    "CreateTaxonomy": ("taxonomies.create", "create", types.Taxonomy),
+    "DeleteTaxonomy": ("taxonomies.delete", "delete", None),
+    "GetPolicyTag": ("policyTags.get", "get", types.PolicyTag),
+    "ListPolicyTags": ("policyTags.list", "get", types.ListPolicyTagsResponse),
+    "CreatePolicyTag": ("policyTags.create", "update", types.PolicyTag),
+    "DeletePolicyTag": ("policyTags.delete", "update", None),
+}
+_MESSAGE_FIELDS = {"taxonomies": ("taxonomy", "taxonomies"), "policyTags": ("policy_tag", "policy_tags")}
 
 
-def _handlers(store: Taxonomies, gate: Gate) -> dict[str, Any]:
-    def method(name: str, permission: str, request_type: Any, reply_type: Any, work: Callable[[Json], Json]) -> Any:
-        def permitted(call: Call) -> Json:
-            gate.faults.require(call.table, f"datacatalog.taxonomies.{permission}")
-            return work(call.body)
+def _handle(store: Taxonomies, gate: Gate, rpc: str, raw: bytes, context: Any) -> Any:
+    method, permission, reply_type = _METHODS[rpc]
+    request_type = getattr(types, f"{rpc}Request")
+    body = request_type.to_dict(request_type.deserialize(raw))
+    call = ApiCall(method, body.get("name", body.get("parent")), body)
 
-        def handle(raw: bytes, context: Any) -> Any:
-            body = request_type.to_dict(request_type.deserialize(raw))
-            call = Call(name, body.get("name", body.get("parent")), body)
-            try:
-                reply = gate.admit(call, lambda: permitted(call))
-            except Refusal as refused:
-                status = 429 if refused.reason.endswith("Exceeded") else refused.status
-                context.abort(_CODES.get(status, grpc.StatusCode.UNAVAILABLE), refused.message)
-            except Disconnect:
-                context.abort(grpc.StatusCode.UNAVAILABLE, "Connection reset by peer")
-            return reply_type.serialize(reply_type(store.as_answered(reply))) if reply_type else b""
+    def work() -> Json:
+        gate.faults.require(call.table, f"datacatalog.taxonomies.{permission}")
+        return _run(store, method, body)
 
-        return grpc.unary_unary_rpc_method_handler(handle)
+    try:
+        reply = gate.admit(call, work)
+    except Refusal as refused:
+        status = 429 if refused.reason.endswith("Exceeded") else refused.status
+        context.abort(_CODES.get(status, grpc.StatusCode.UNAVAILABLE), refused.message)
+    except Disconnect:
+        context.abort(grpc.StatusCode.UNAVAILABLE, "Connection reset by peer")
+    return reply_type.serialize(reply_type(store.as_answered(reply))) if reply_type else b""
 
-    def get(body: Json) -> Json:
+
+def _run(store: Taxonomies, method: str, body: Json) -> Json:
+    collection, verb = method.split(".")
+    one, many = _MESSAGE_FIELDS[collection]
+    if verb == "get":
         return store.get(body["name"])
-
-    def delete(body: Json) -> Json:
+    if verb == "create":
+        return store.create(body["parent"], body.get(one, {"display_name": ""}))
+    if verb == "delete":
         store.delete(body["name"])
         return {}
-
-    def create(key: str) -> Callable[[Json], Json]:
-        return lambda body: store.create(body["parent"], body.get(key, {"display_name": ""}))
-
-    def listing(key: str) -> Callable[[Json], Json]:
-        def work(body: Json) -> Json:
-            size = min(body["page_size"] or 50, store.page_size)
-            shown, token = page(store.children(body["parent"]), body["page_token"], size)
-            return {key: [store.as_answered(item) for item in shown], "next_page_token": token}
-
-        return work
-
-    methods: dict[str, tuple[str, str, Any, Callable[[Json], Json]]] = {
-        "GetTaxonomy": ("taxonomies.get", "get", types.Taxonomy, get),
-        "ListTaxonomies": ("taxonomies.list", "list", types.ListTaxonomiesResponse, listing("taxonomies")),
-        "CreateTaxonomy": ("taxonomies.create", "create", types.Taxonomy, create("taxonomy")),
-        "DeleteTaxonomy": ("taxonomies.delete", "delete", None, delete),
-        "GetPolicyTag": ("policyTags.get", "get", types.PolicyTag, get),
-        "ListPolicyTags": ("policyTags.list", "get", types.ListPolicyTagsResponse, listing("policy_tags")),
-        "CreatePolicyTag": ("policyTags.create", "update", types.PolicyTag, create("policy_tag")),
-        "DeletePolicyTag": ("policyTags.delete", "update", None, delete),
-    }
-    return {
-        rpc: method(name, permission, getattr(types, f"{rpc}Request"), reply_type, work)
-        for rpc, (name, permission, reply_type, work) in methods.items()
-    }
+    size = min(body["page_size"] or 50, store.page_size)
+    shown, token = page(store.children(body["parent"]), body["page_token"], size)
+    return {many: [store.as_answered(item) for item in shown], "next_page_token": token}
 
 
 @contextmanager
 def serve_grpc(store: Taxonomies, gate: Gate, port: int) -> Iterator[str]:
     """Yields host:port."""
     workers = ThreadPoolExecutor(64, "sandbox-grpc")
-    handler = grpc.method_handlers_generic_handler(_SERVICE, _handlers(store, gate))
+    methods = {rpc: grpc.unary_unary_rpc_method_handler(partial(_handle, store, gate, rpc)) for rpc in _METHODS}
+    handler = grpc.method_handlers_generic_handler(_SERVICE, methods)
     # By default gRPC would share a busy port with its owner.
     server = grpc.server(workers, [handler], options=[("grpc.so_reuseport", 0)])
     try:

@@ -1,7 +1,5 @@
 """The stand-in's taxonomies and policy tags, as dictionaries with the fields of the service's messages."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from itertools import count
@@ -46,10 +44,10 @@ class Taxonomies:
                 self._items.setdefault(_key(taxonomy_name), {**taxonomy, "name": taxonomy_name})
             else:
                 taxonomy_name = self._ensure(f"projects/{project}/locations/{location.lower()}", taxonomy)
-            above = ""
+            parent_tag = ""
             for ancestor in ancestors:
-                above = self._ensure(taxonomy_name, {"display_name": ancestor, "parent_policy_tag": above})
-            tag = {"display_name": tag_title, "parent_policy_tag": above}
+                parent_tag = self._ensure(taxonomy_name, {"display_name": ancestor, "parent_policy_tag": parent_tag})
+            tag = {"display_name": tag_title, "parent_policy_tag": parent_tag}
             if name:
                 self._items[_key(name)] = {**tag, "name": name}
             return name or self._ensure(taxonomy_name, tag)
@@ -59,14 +57,16 @@ class Taxonomies:
         with self._lock:
             if not item["display_name"].strip():
                 raise invalid("A display name is required.")
-            if self._titled(parent, item["display_name"]):
+            if self._find_child(parent, item["display_name"]):
                 raise duplicate(f"{item['display_name']} in {parent}")
-            depth, above = 1, item
-            while above.get("parent_policy_tag"):
-                depth, above = depth + 1, self.get(above["parent_policy_tag"])
+            depth, ancestor = 1, item
+            while ancestor.get("parent_policy_tag"):
+                ancestor = self.get(ancestor["parent_policy_tag"])
+                depth += 1
             if depth > _MAX_DEPTH:
                 raise invalid(f"A hierarchy of policy tags can be at most {_MAX_DEPTH} levels deep.")
-            name = f"{parent}/{'policyTags' if '/taxonomies/' in parent else 'taxonomies'}/{next(self._ids)}"
+            collection = "policyTags" if "/taxonomies/" in parent else "taxonomies"
+            name = f"{parent}/{collection}/{next(self._ids)}"
             self._items[_key(name)] = {**item, "name": name}
             return self.get(name)
 
@@ -88,13 +88,13 @@ class Taxonomies:
         """Delete a taxonomy or a tag with all that is under it, and take those tags off every column."""
         with self._lock:
             self.get(name)
-            doomed = [_key(name)]
+            deleted = [_key(name)]
             for key, item in self._items.items():
-                if _key(item.get("parent_policy_tag") or key.rsplit("/", 2)[0]) in doomed:
-                    doomed.append(key)
-            for key in doomed:
+                if _key(item.get("parent_policy_tag") or key.rsplit("/", 2)[0]) in deleted:
+                    deleted.append(key)
+            for key in deleted:
                 del self._items[key]
-        for key in doomed:
+        for key in deleted:
             self.on_delete(key)
 
     def check_usable(self, tag: str, location: str) -> None:
@@ -108,11 +108,11 @@ class Taxonomies:
         names = [key for key in ("name", "parent_policy_tag") if self.project_numbers and item.get(key)]
         return item | {key: _key(item[key]) for key in names}
 
-    def _titled(self, parent: str, title: str) -> Json | None:
+    def _find_child(self, parent: str, title: str) -> Json | None:
         return next((item for item in self.children(parent) if item["display_name"] == title), None)
 
     def _ensure(self, parent: str, item: Json) -> str:
-        return str((self._titled(parent, item["display_name"]) or self.create(parent, item))["name"])
+        return str((self._find_child(parent, item["display_name"]) or self.create(parent, item))["name"])
 
 
 def _key(name: str) -> str:

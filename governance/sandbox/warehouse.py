@@ -1,7 +1,5 @@
 """The stand-in's datasets and tables. Calling these methods directly bypasses the record, faults and permissions."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Iterable, Mapping
@@ -12,7 +10,7 @@ from threading import RLock
 from typing import Any
 
 from governance.model import TableRef
-from governance.sandbox.fields import bare, fields_of, from_types, tags_of, walk
+from governance.sandbox.fields import fields_of, from_types, tags_of, walk, without_metadata
 from governance.sandbox.limits import check_keys, check_table, foreign_keys, primary_key
 from governance.sandbox.patching import patched
 from governance.sandbox.protocol import Json, Refusal, duplicate, invalid, not_found
@@ -34,7 +32,7 @@ _RESTATED_BY_A_REBUILD = ("type", *_TYPE_BY_KEY, "timePartitioning", "rangeParti
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class SandboxTable:
     """A write makes a new one, so readers need no lock."""
 
     resource: Json
@@ -44,13 +42,13 @@ class Stored:
 @dataclass(slots=True)
 class _Dataset:
     resource: Json
-    tables: dict[str, Stored] = field(default_factory=dict)
+    tables: dict[str, SandboxTable] = field(default_factory=dict)
 
     def key(self, table: str) -> str:
         return table.lower() if self.resource.get("isCaseInsensitive") else table
 
 
-class Warehouse:
+class TableStore:
     def __init__(self, taxonomies: Taxonomies) -> None:
         self.page_size = 1000
         """The most that one page of a listing holds, whatever the caller asks for."""
@@ -82,8 +80,9 @@ class Warehouse:
         return self._dataset(name).resource
 
     def datasets(self, project: str) -> dict[str, Json]:
-        references = [(each.resource["datasetReference"], each.resource) for each in list(self._datasets.values())]
-        return dict(sorted((ref["datasetId"], each) for ref, each in references if ref["projectId"] == project))
+        resources = [each.resource for each in list(self._datasets.values())]
+        own = [each for each in resources if each["datasetReference"]["projectId"] == project]
+        return dict(sorted((each["datasetReference"]["datasetId"], each) for each in own))
 
     def drop_dataset(self, name: str, with_tables: bool = True) -> None:
         with self._lock:
@@ -130,9 +129,9 @@ class Warehouse:
             old = self.stored(ref)
             if if_match not in (None, "*", old.resource["etag"]):
                 raise Refusal(412, "conditionNotMet", "Precondition check failed.")
-            kept = {
-                key: value for key, value in old.resource.items() if not replace or key in (*_OUTPUT_ONLY, "schema")
-            }
+            kept = old.resource
+            if replace:
+                kept = {key: value for key, value in kept.items() if key in (*_OUTPUT_ONLY, "schema")}
             resource = patched(kept, patch)
             self._check(resource, patch)
             if primary_key(old.resource) not in ([], primary_key(resource)):
@@ -144,7 +143,7 @@ class Warehouse:
         with self._lock:
             old = self.stored(name)
             kept = {key: old.resource[key] for key in _RESTATED_BY_A_REBUILD if key in old.resource}
-            return self.create_table(name, columns or bare(fields_of(old.resource)), old.rows, **kept)
+            return self.create_table(name, columns or map(without_metadata, fields_of(old.resource)), old.rows, **kept)
 
     def drop(self, name: Name) -> None:
         ref = _ref(name)
@@ -160,31 +159,36 @@ class Warehouse:
         """The policy tag of each column that has one, by dotted path."""
         return {path: tag for path, each in walk(fields_of(self.stored(name).resource)) for tag in tags_of(each)}
 
-    def stored(self, name: Name) -> Stored:
+    def stored(self, name: Name) -> SandboxTable:
         ref = _ref(name)
         dataset = self._dataset(_dataset_name(ref))
-        if table := dataset.tables.get(dataset.key(ref.name)):
-            return table
-        raise not_found(f"Table {ref.project}:{ref.dataset}.{ref.name}")
+        table = dataset.tables.get(dataset.key(ref.name))
+        if table is None:
+            raise not_found(f"Table {ref.project}:{ref.dataset}.{ref.name}")
+        return table
 
-    def tables(self, dataset: str) -> list[Stored]:
+    def tables(self, dataset: str) -> list[SandboxTable]:
         with self._lock:
             tables = self._dataset(dataset).tables
             return [tables[name] for name in sorted(tables)]
 
     def _find_dataset(self, name: str) -> _Dataset | None:
         folded = self._datasets.get(name.lower())
-        return self._datasets.get(name) or (folded if folded and folded.resource.get("isCaseInsensitive") else None)
+        if folded and folded.resource.get("isCaseInsensitive"):
+            return self._datasets.get(name, folded)
+        return self._datasets.get(name)
 
     def _dataset(self, name: str) -> _Dataset:
-        if dataset := self._find_dataset(name):
-            return dataset
-        raise not_found("Dataset " + ":".join(name.rsplit(".", 1)))
+        dataset = self._find_dataset(name)
+        if dataset is None:
+            raise not_found("Dataset " + ":".join(name.rsplit(".", 1)))
+        return dataset
 
     def _new_table(self, ref: TableRef, body: Json) -> Json:
         dataset = self.dataset(_dataset_name(ref))
         resource = patched({}, body)
-        if collation := resource.get("defaultCollation", dataset.get("defaultCollation")):
+        collation = resource.get("defaultCollation", dataset.get("defaultCollation"))
+        if collation:
             resource["defaultCollation"] = collation
             for _, each in walk(fields_of(resource)):
                 if each["type"] == "STRING":
@@ -205,20 +209,20 @@ class Warehouse:
         if "expirationTime" in resource and int(resource["expirationTime"]) <= int(_now()):
             dataset.tables.pop(dataset.key(ref.name), None)
         else:
-            dataset.tables[dataset.key(ref.name)] = Stored(resource, rows)
+            dataset.tables[dataset.key(ref.name)] = SandboxTable(resource, rows)
         return resource
 
     def _check(self, resource: Json, sent: Json) -> None:
         check_table(resource)
         for tag in {tag for _, each in walk(fields_of(sent)) for tag in tags_of(each)}:
             self._taxonomies.check_usable(tag, resource["location"])
-        if constraints := sent.get("tableConstraints"):
 
-            def find(reference: Json) -> Json:
-                is_itself = reference == resource["tableReference"]
-                return resource if is_itself else self.stored(_referenced(reference)).resource
+        def find(reference: Json) -> Json:
+            is_itself = reference == resource["tableReference"]
+            return resource if is_itself else self.stored(_referenced(reference)).resource
 
-            check_keys(resource, constraints.get("foreignKeys") or [], find)
+        if sent.get("tableConstraints"):
+            check_keys(resource, sent["tableConstraints"].get("foreignKeys") or [], find)
 
     def _check_unreferenced(self, parent: Json) -> None:
         for child in self._all_tables():
@@ -235,7 +239,7 @@ class Warehouse:
                 if resource != table.resource:
                     self._store(_referenced(resource["tableReference"]), resource, table.rows)
 
-    def _all_tables(self) -> list[Stored]:
+    def _all_tables(self) -> list[SandboxTable]:
         return [table for dataset in self._datasets.values() for table in dataset.tables.values()]
 
 
