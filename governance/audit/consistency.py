@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from governance.audit import events
+from governance.audit.events import EventTables, entries, entry_queries
 from governance.audit.issues import find_issues
-from governance.audit.probe import Gap, Measured, Outcome, Probe, Query, Row, Scope, percent
+from governance.audit.probe import AuditRun, Gap, Measured, Outcome, Probe, Row, percent
 from governance.audit.signatures import is_protected, matches, property_columns, signature_sql, variants
-from governance.audit.sql import WITHHELD, Unchecked, Window
+from governance.audit.sql import WITHHELD, Query, Unchecked, Window
 from governance.codes import audit as codes
 from governance.config.audit import ConsistencySettings
 from governance.findings import Severity, count
@@ -16,20 +16,21 @@ from governance.findings import Severity, count
 NEEDS = "It needs tables under audit.events, with the columns for name, time, platform and version."
 
 
-def plan(scope: Scope) -> Iterator[Probe | Gap]:
-    settings = scope.config.audit.consistency
-    window = scope.window(settings.days)
-    for entry in events.entries(scope):
-        queries, gaps = events.queries(scope, entry, partial(signature_sql, entry, window))
+def plan(run: AuditRun) -> Iterator[Probe | Gap]:
+    settings = run.config.audit.consistency
+    window = run.window(settings.days)
+    for entry in entries(run):
+        queries, gaps = entry_queries(run, entry, partial(signature_sql, entry, window))
         yield from gaps
         if queries:
             yield Probe(f"the events in {entry.ref}", window, queries, partial(_judge, entry, window, settings))
             yield from _left_out(entry, queries)
 
 
-def _left_out(entry: events.Entry, queries: Sequence[Query]) -> Iterator[Gap]:
+def _left_out(entry: EventTables, queries: Sequence[Query]) -> Iterator[Gap]:
     columns = [(table, column) for table, _ in queries for column in property_columns(entry, table)]
-    if protected := sorted({column.path for table, column in columns if is_protected(table, column)}):
+    protected = sorted({column.path for table, column in columns if is_protected(table, column)})
+    if protected:
         reason = Unchecked("Protected columns are not read for their types or keys.", severity=Severity.INFO)
         yield Gap(f"{', '.join(protected)} in {entry.ref}", reason, entry.ref, entry.at)
     for pattern in entry.settings.properties:
@@ -42,11 +43,13 @@ def _left_out(entry: events.Entry, queries: Sequence[Query]) -> Iterator[Gap]:
             yield Gap(f"differences between {role}s in {entry.ref}", reason, entry.ref, entry.at)
 
 
-def _judge(entry: events.Entry, window: Window, settings: ConsistencySettings, rows: list[Row]) -> Iterator[Outcome]:
-    if not (seen := variants(rows)):
+def _judge(entry: EventTables, window: Window, settings: ConsistencySettings, rows: list[Row]) -> Iterator[Outcome]:
+    seen = variants(rows)
+    if not seen:
         raise Unchecked(f"No event arrived in {window}.", "Check the stream, or give --until.")
     total = sum(each.events for each in seen)
-    if withheld := sum(each.events for each in seen if WITHHELD in "".join((*each[:3], *each.properties))):
+    withheld = sum(each.events for each in seen if WITHHELD in "".join((*each[:3], *each.properties)))
+    if withheld:
         yield codes.NAME_WITHHELD(
             f"{count(withheld, 'event')} in {entry.ref} ({percent(withheld, total)}) had a name, platform, version "
             "or key that looks like a value, which was not fetched or compared.",

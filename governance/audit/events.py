@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from governance.audit.probe import Gap, Query, Scope
-from governance.audit.sql import NOT_A_VERSION, Stored, Unchecked, screened
+from governance.audit.probe import AuditRun, Gap
+from governance.audit.sql import NOT_A_VERSION, AuditTable, Query, Unchecked, screened
 from governance.bigquery.sql import literal
 from governance.config.audit import EventTable
 from governance.config.rules import is_glob
@@ -13,49 +13,51 @@ from governance.model import Location, TableRef
 NO_TEXT = "''"
 
 
-class Entry(NamedTuple):
+class EventTables(NamedTuple):
     settings: EventTable
     ref: TableRef
     """Its name may be a glob."""
     at: Location
 
-    def name(self, table: Stored) -> str:
+    def name(self, table: AuditTable) -> str:
         if self.settings.name is None:
             return literal(table.live.ref.name)
         return f"COALESCE({screened(table.label(self.settings.name))}, '(no name)')"
 
-    def platform(self, table: Stored) -> str:
+    def platform(self, table: AuditTable) -> str:
         column = self.settings.platform
         return f"COALESCE({screened(table.label(column))}, '')" if column else NO_TEXT
 
-    def version(self, table: Stored) -> str:
+    def version(self, table: AuditTable) -> str:
         column = self.settings.version
         return f"COALESCE({screened(table.label(column), pattern=NOT_A_VERSION)}, '')" if column else NO_TEXT
 
 
-def entries(scope: Scope) -> Iterator[Entry]:
-    for index, settings in enumerate(scope.config.audit.events):
-        entry = Entry(settings, TableRef.parse(settings.table), scope.config.where("audit", "events", index))
-        if not scope.select or scope.selects(*_refs(scope, entry)):
+def entries(run: AuditRun) -> Iterator[EventTables]:
+    for index, settings in enumerate(run.config.audit.events):
+        entry = EventTables(settings, TableRef.parse(settings.table), run.config.where("audit", "events", index))
+        if not run.select or run.selects(*_refs(run, entry)):
             yield entry
 
 
-def queries(scope: Scope, entry: Entry, write: Callable[[Stored], str]) -> tuple[list[Query], list[Gap]]:
+def entry_queries(run: AuditRun, entry: EventTables, sql: Callable[[AuditTable], str]) -> tuple[list[Query], list[Gap]]:
     """A query for each of the entry's tables. One that lacks a column does not stop the others."""
-    refs = _refs(scope, entry)
-    scope.live.read(refs)
-    made, gaps = [], [] if refs else [Gap(str(entry.ref), Unchecked("No table has such a name."), at=entry.at)]
+    refs = _refs(run, entry)
+    run.live.read(refs)
+    if not refs:
+        return [], [Gap(str(entry.ref), Unchecked("No table has such a name."), at=entry.at)]
+    queries, gaps = [], []
     for ref in refs:
         try:
-            table = scope.table(ref)
-            made.append(Query(table, write(table)))
+            table = run.table(ref)
+            queries.append(Query(table, sql(table)))
         except Unchecked as reason:
             gaps.append(Gap(f"the events in {ref}", reason, ref, entry.at))
-    return made, gaps
+    return queries, gaps
 
 
-def _refs(scope: Scope, entry: Entry) -> list[TableRef]:
+def _refs(run: AuditRun, entry: EventTables) -> list[TableRef]:
     if not is_glob(entry.ref.name):
         return [entry.ref]
-    found = (ref for ref in scope.live.tables(entry.ref.project, entry.ref.dataset) if ref.matches(entry.ref.name))
+    found = (ref for ref in run.live.tables(entry.ref.project, entry.ref.dataset) if ref.matches(entry.ref.name))
     return sorted(ref for ref in found if not any(map(ref.matches, entry.settings.exclude)))

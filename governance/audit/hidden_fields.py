@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from governance.audit.probe import NEEDS_READER, Gap, Outcome, Probe, Query, Row, Scope, percent
-from governance.audit.sql import LIMIT, WITHHELD, Stored, Unchecked, Window, screened
+from governance.audit.probe import NEEDS_READER, AuditRun, Gap, Outcome, Probe, Row, percent
+from governance.audit.sql import LIMIT, WITHHELD, AuditTable, Query, Unchecked, Window, screened
 from governance.audit.streams import BUILT_IN, ENTITY_EVENTS, TIME, Feed, feeds, one_of
 from governance.codes import audit as codes
 from governance.findings import Finding, Severity, count
@@ -22,20 +22,20 @@ Subject = tuple[str, str]
 Configured = dict[Subject, list[EventKey]]
 
 
-def plan(scope: Scope) -> Iterator[Probe | Gap]:
-    window = scope.window(scope.config.audit.days, with_today=True)
-    for feed in feeds(scope):
+def plan(run: AuditRun) -> Iterator[Probe | Gap]:
+    window = run.window(run.config.audit.days, with_today=True)
+    for feed in feeds(run):
         subject = f"the keys in {feed}"
         try:
-            probe = partial(_probe, subject, feed, scope.table(feed.table), window)
+            probe = partial(_probe, subject, feed, run.table(feed.table), window)
             # Leaks are in `data`, so an account that is refused `hidden_data` can still find them.
             yield replace(probe(["data", "hidden_data"]), if_refused=probe(["data"]))
         except Unchecked as reason:
             # A leak could be going on unseen, which must not pass as a success.
-            yield Gap(subject, reason, feed.table, feed.streams[0].declared_at, Severity.ERROR)
+            yield Gap(subject, reason, feed.table, feed.declared_at, Severity.ERROR)
 
 
-def _probe(subject: str, feed: Feed, table: Stored, window: Window, places: list[str]) -> Probe:
+def _probe(subject: str, feed: Feed, table: AuditTable, window: Window, places: list[str]) -> Probe:
     configured = _configured(feed)
     query = Query(table, _sql(feed, table, window, configured, places))
     return Probe(subject, window, [query], partial(_judge, feed, window, configured, "hidden_data" in places))
@@ -50,7 +50,7 @@ def _configured(feed: Feed) -> Configured:
     return dict(configured)
 
 
-def _sql(feed: Feed, table: Stored, window: Window, configured: Configured, places: list[str]) -> str:
+def _sql(feed: Feed, table: AuditTable, window: Window, configured: Configured, places: list[str]) -> str:
     event_type, entity = table.label("event_type"), table.label("entity_table_name")
     is_entity = one_of(event_type, ENTITY_EVENTS)
 
@@ -90,8 +90,9 @@ def _judge(feed: Feed, window: Window, configured: Configured, saw_hidden: bool,
         raise Unchecked(f"No entity or custom event arrived in {window}.", "Check the stream, or give --until.")
     arrived: dict[Subject, list[Row]] = defaultdict(list)
     for row in rows:
-        arrived["entity" if row["is_entity"] else "custom event", row["subject_shown"] or "(no name)"].append(row)
-    at = feed.streams[0].declared_at
+        kind = "entity" if row["is_entity"] else "custom event"
+        arrived[kind, row["subject_shown"] or "(no name)"].append(row)
+    at = feed.declared_at
     if not saw_hidden:
         reason = Unchecked("The account may not read hidden_data. Leaks into data were checked.", NEEDS_READER)
         yield Gap(f"misplaced, unknown and stopped keys in hidden_data of {feed}", reason, feed.table, at).finding
@@ -106,7 +107,8 @@ def _judge(feed: Feed, window: Window, configured: Configured, saw_hidden: bool,
         if keys is not None:
             yield from _judge_keys(feed, name, keys, [row for row in seen if row["place"] != "event"], total)
             yield from _stopped(feed, name, [key for key in keys if saw_hidden or not key.hidden], seen, total)
-    if quiet := [name for kind, name in configured if (kind, name) not in arrived]:
+    quiet = [name for kind, name in configured if (kind, name) not in arrived]
+    if quiet:
         reason = Unchecked(f"No event of theirs arrived in {window}.", "Widen audit.days to see them.", Severity.INFO)
         yield Gap(f"the keys of {', '.join(quiet)}", reason, feed.table, at).finding
 
@@ -131,14 +133,12 @@ def _judge_keys(feed: Feed, subject: str, keys: list[EventKey], rows: list[Row],
             message = f"{subject}.{name} is hidden, but arrived {how}. Whoever can read the table can read it."
             remedy = "Hide it in the app's dfe-analytics settings, then move the stored values to hidden_data."
         elif not key.hidden and place == "hidden_data":
-            code, remedy = (
-                codes.VISIBLE_KEY_HIDDEN,
-                "If it is personal, set hidden: true, or else unhide it in the app.",
-            )
+            code = codes.VISIBLE_KEY_HIDDEN
+            remedy = "If it is personal, set hidden: true, or else unhide it in the app."
             message = f"{subject}.{name} is not hidden in the config, so its columns get no tag, but it arrived {how}."
         else:
             continue
-        at = key.declared_at if key else feed.streams[0].declared_at
+        at = key.declared_at if key else feed.declared_at
         yield code(message, remedy, table=feed.table, column=f"{subject}.{name}", at=at, events=row["events"])
 
 

@@ -47,9 +47,6 @@ class Tally:
     def matters(self, part: int, whole: int) -> bool:
         return part > 0 and 100 * part >= self.settings.min_percent * whole
 
-    def main_type(self, event: str, name: str) -> str:
-        return self.types[event, name].most_common(1)[0][0]
-
 
 def find_issues(variants: list[Variant], settings: ConsistencySettings) -> Iterator[Finding]:
     named = [
@@ -77,14 +74,14 @@ def _issue(
     )
 
 
-def _split(counts: Mapping[str, int]) -> dict[str, tuple[int, int]]:
+def _as_shares(counts: Mapping[str, int]) -> dict[str, tuple[int, int]]:
     return {label: (number, sum(counts.values())) for label, number in Counter(counts).most_common()}
 
 
 def _mixed_types(tally: Tally) -> Iterator[Finding]:
     for (event, name), types in tally.types.items():
         if tally.matters(types.total() - max(types.values()), types.total()):
-            yield _issue(codes.TYPE_MIXED, f'{name} has mixed types in "{event}"', _split(types), event, name)
+            yield _issue(codes.TYPE_MIXED, f'{name} has mixed types in "{event}"', _as_shares(types), event, name)
 
 
 def _property_casing(tally: Tally) -> Iterator[Finding]:
@@ -105,11 +102,11 @@ def _platforms_lacking(tally: Tally, event: str, name: str) -> list[str]:
 
 def _sometimes_missing(tally: Tally) -> Iterator[Finding]:
     for (event, name), carried in tally.carried.items():
-        total = tally.by_event[event] - sum(
-            tally.platforms[event][each] for each in _platforms_lacking(tally, event, name)
-        )
-        if tally.matters(missing := total - carried.total(), total):
-            shares = _split({"present": carried.total(), "missing": missing})
+        sent_without = sum(tally.platforms[event][each] for each in _platforms_lacking(tally, event, name))
+        total = tally.by_event[event] - sent_without
+        missing = total - carried.total()
+        if tally.matters(missing, total):
+            shares = _as_shares({"present": carried.total(), "missing": missing})
             yield _issue(codes.SOMETIMES_MISSING, f'{name} is sometimes missing from "{event}"', shares, event, name)
 
 
@@ -126,7 +123,8 @@ def _event_missing(tally: Tally) -> Iterator[Finding]:
 
 def _property_missing(tally: Tally) -> Iterator[Finding]:
     for (event, name), carried in tally.carried.items():
-        if lacking := _platforms_lacking(tally, event, name):
+        lacking = _platforms_lacking(tally, event, name)
+        if lacking:
             shares = {each or "no platform": (carried[each], sent) for each, sent in tally.platforms[event].items()}
             claim = f'"{event}" never has {name} on {" or ".join(lacking)}. How often it is there'
             yield _issue(codes.PROPERTY_MISSING, claim, shares, event, name)
@@ -141,18 +139,21 @@ def _differ(tally: Tally, one: tuple[int, int], other: tuple[int, int], ratio: f
 
 def _version_order(version: str) -> tuple[list[int], bool, str]:
     """1.10 is after 1.9, and 2.0 is after 2.0-beta."""
-    release, _, early = version.partition("-")
-    return [int(number) for number in re.findall("[0-9]+", release)], not early, early
+    release, _, pre_release = version.partition("-")
+    return [int(number) for number in re.findall("[0-9]+", release)], not pre_release, pre_release
 
 
 def _version_change(tally: Tally) -> Iterator[Finding]:
     for platform, versions in tally.releases.items():
         used = [each for each, events in versions.items() if events.total() >= tally.settings.min_events]
         newest = sorted(set(used) - {"", WITHHELD}, key=_version_order)[-2:]
-        for event in tally.by_event if len(newest) == 2 else ():
+        if len(newest) < 2:
+            continue
+        where = f" on {platform}" if platform else ""
+        for event in tally.by_event:
             shares = {each: (versions[each][event], versions[each].total()) for each in newest}
             if _differ(tally, shares[newest[0]], shares[newest[1]], tally.settings.version_ratio):
-                claim = f'The share of "{event}" changed between versions{f" on {platform}" if platform else ""}'
+                claim = f'The share of "{event}" changed between versions{where}'
                 yield _issue(codes.VERSION_CHANGE, claim, shares, event)
 
 
@@ -175,13 +176,14 @@ def _types_across_events(tally: Tally) -> Iterator[Finding]:
     for name, events in tally.events_with.items():
         by_type: dict[str, list[str]] = defaultdict(list)
         for event in sorted(events):
-            by_type[tally.main_type(event, name)].append(event)
+            commonest, _ = tally.types[event, name].most_common(1)[0]
+            by_type[commonest].append(event)
         if len(by_type) > 1:
             counts = {
                 f"{kind} in {_some(each)}": sum(tally.types[event, name].total() for event in each)
                 for kind, each in by_type.items()
             }
-            yield _issue(codes.TYPE_DIFFERS, f"{name} has different types across events", _split(counts), name=name)
+            yield _issue(codes.TYPE_DIFFERS, f"{name} has different types across events", _as_shares(counts), name=name)
 
 
 def _some(events: list[str]) -> str:
@@ -190,18 +192,18 @@ def _some(events: list[str]) -> str:
 
 def _similar_events(tally: Tally) -> Iterator[Finding]:
     for pair in similar(tally.by_event):
-        shares = _split({f'"{event}"': tally.by_event[event] for event in pair})
-        yield _issue(
-            codes.SIMILAR_EVENTS, "Two events have nearly one name", shares, min(pair, key=tally.by_event.__getitem__)
-        )
+        shares = _as_shares({f'"{event}"': tally.by_event[event] for event in pair})
+        rarer = min(pair, key=lambda event: tally.by_event[event])
+        yield _issue(codes.SIMILAR_EVENTS, "Two events have nearly one name", shares, rarer)
 
 
 def _similar_properties(tally: Tally) -> Iterator[Finding]:
     pairs = [(sorted(tally.events_with[a] & tally.events_with[b]), (a, b)) for a, b in similar(tally.by_property)]
     for together, pair in sorted(pairs, key=lambda each: not each[0]):
-        claim = f"Two properties have nearly one name, {f'in {_some(together)}' if together else 'in different events'}"
-        shares = _split({name: tally.by_property[name] for name in pair})
-        yield _issue(codes.SIMILAR_PROPERTIES, claim, shares, name=min(pair, key=tally.by_property.__getitem__))
+        where = _some(together) if together else "different events"
+        shares = _as_shares({name: tally.by_property[name] for name in pair})
+        rarer = min(pair, key=lambda name: tally.by_property[name])
+        yield _issue(codes.SIMILAR_PROPERTIES, f"Two properties have nearly one name, in {where}", shares, name=rarer)
 
 
 def _incomplete_groups(tally: Tally) -> Iterator[Finding]:
@@ -214,17 +216,20 @@ def _incomplete_groups(tally: Tally) -> Iterator[Finding]:
     for name, events in partial.items():
         companions = set.intersection(*(by_event[event] for event in events)) - {name}
         group = sorted(each for each in companions if len(events) >= 0.75 * len(partial[each]))
-        hosts = set.intersection(*(partial[each] for each in group)) if len(group) >= 2 else events
-        for event in sorted(hosts - events):
+        with_group = set.intersection(*(partial[each] for each in group)) if len(group) >= 2 else events
+        for event in sorted(with_group - events):
             claim = f'"{event}" has {", ".join(group)} but not {name}'
-            yield _issue(codes.GROUP_INCOMPLETE, claim, {"such events with it": (len(events), len(hosts))}, event, name)
+            yield _issue(
+                codes.GROUP_INCOMPLETE, claim, {"such events with it": (len(events), len(with_group))}, event, name
+            )
 
 
 def _unexpected_types(tally: Tally) -> Iterator[Finding]:
     for name, events in tally.events_with.items():
         types = sum((tally.types[event, name] for event in sorted(events)), Counter[str]())
-        if (suggested := suggested_types(name)) and types.most_common(1)[0][0] not in suggested:
-            yield _issue(codes.TYPE_UNEXPECTED, f"{name} sounds like a {suggested[0]}", _split(types), name=name)
+        suggested = suggested_types(name)
+        if suggested and types.most_common(1)[0][0] not in suggested:
+            yield _issue(codes.TYPE_UNEXPECTED, f"{name} sounds like a {suggested[0]}", _as_shares(types), name=name)
 
 
 _KINDS = (

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from governance.audit.probe import LOOKS_MASKED, NEEDS_READER, Gap, Outcome, Probe, Query, Row, Scope, percent
-from governance.audit.sql import Stored, Unchecked, Window
+from governance.audit.probe import LOOKS_MASKED, NEEDS_READER, AuditRun, Gap, Outcome, Probe, Row, percent
+from governance.audit.sql import AuditTable, Query, Unchecked, Window
 from governance.codes import audit as codes
 from governance.findings import Severity, count
 from governance.model import BIGQUERY, ForeignKey, Table
@@ -12,23 +12,25 @@ from governance.model import BIGQUERY, ForeignKey, Table
 NEEDS = "It needs a table that declares a primary or foreign key."
 
 _REMEDY = "Mend the rows or drop the key: while it is false, queries can give wrong results."
+_READ_ALL = "--whole-tables reads every partition."
 
 
-def plan(scope: Scope) -> Iterator[Probe | Gap]:
+def plan(run: AuditRun) -> Iterator[Probe | Gap]:
     keyed = [
         table
-        for table in scope.declared.values()
-        if table.platform == BIGQUERY and (table.primary_key or table.foreign_keys) and scope.selects(table.ref)
+        for table in run.declared.values()
+        if table.platform == BIGQUERY and (table.primary_key or table.foreign_keys) and run.selects(table.ref)
     ]
-    live = scope.live.read(ref for table in keyed for ref in (table.ref, *(key.parent for key in table.foreign_keys)))
+    live = run.live.read(ref for table in keyed for ref in (table.ref, *(key.parent for key in table.foreign_keys)))
     for table in keyed:
         if table.optional and table.ref not in live:
             continue
-        builders: dict[str, Callable[[str], Probe]] = {
-            f"{table.ref} {key}": partial(_foreign, scope, table, key) for key in table.foreign_keys
-        }
-        if key := table.primary_key:
-            builders = {f"{table.ref} ({', '.join(key)})": partial(_primary, scope, table, key), **builders}
+        builders: dict[str, Callable[[str], Probe]] = {}
+        if table.primary_key:
+            subject = f"{table.ref} ({', '.join(table.primary_key)})"
+            builders[subject] = partial(_primary, run, table, table.primary_key)
+        for key in table.foreign_keys:
+            builders[f"{table.ref} {key}"] = partial(_foreign, run, table, key)
         for subject, build in builders.items():
             try:
                 yield build(subject)
@@ -36,20 +38,20 @@ def plan(scope: Scope) -> Iterator[Probe | Gap]:
                 yield Gap(subject, reason, table.ref, table.declared_at)
 
 
-def _rows(scope: Scope, table: Stored) -> tuple[Window | None, str]:
-    if scope.whole_tables or table.live.partition_column is None:
+def _rows(run: AuditRun, table: AuditTable) -> tuple[Window | None, str]:
+    if run.whole_tables or table.live.partition_column is None:
         return None, table.everything()
-    window = scope.window(scope.config.audit.days, with_today=True)
+    window = run.window(run.config.audit.days, with_today=True)
     return window, table.recent(window)
 
 
-def _key_columns(table: Stored, paths: Sequence[str]) -> str:
+def _key_columns(table: AuditTable, paths: Sequence[str]) -> str:
     return ", ".join(f"{table.value(path)} AS key_{index}" for index, path in enumerate(paths))
 
 
-def _primary(scope: Scope, declared: Table, key: Sequence[str], subject: str) -> Probe:
-    table = scope.table(declared.ref)
-    window, rows = _rows(scope, table)
+def _primary(run: AuditRun, declared: Table, key: Sequence[str], subject: str) -> Probe:
+    table = run.table(declared.ref)
+    window, rows = _rows(run, table)
     names = [f"key_{index}" for index in range(len(key))]
     has_null = " OR ".join(f"{name} IS NULL" for name in names)
     sql = f"""SELECT COALESCE(SUM(copies), 0) AS total,
@@ -79,22 +81,22 @@ FROM (
         # Two rows with one key are in one partition if the key holds the partition column. Otherwise they need not be.
         if window and str(table.live.partition_column).lower() not in map(str.lower, key):
             message = f"{subject} was checked within {window}, so a repeat of an older row would not be seen."
-            yield codes.WINDOW_ONLY(message, "--whole-tables reads every partition.", table=declared.ref)
+            yield codes.WINDOW_ONLY(message, _READ_ALL, table=declared.ref)
 
     return Probe(subject, window, [Query(table, sql)], judge, protected)
 
 
-def _foreign(scope: Scope, declared: Table, key: ForeignKey, subject: str) -> Probe:
-    child, parent = scope.table(declared.ref), scope.table(key.parent)
+def _foreign(run: AuditRun, declared: Table, key: ForeignKey, subject: str) -> Probe:
+    child, parent = run.table(declared.ref), run.table(key.parent)
     if len(key.columns) != len(key.parent_columns):
         raise Unchecked("Its two sides have different numbers of columns.")
     pairs = zip(key.columns, key.parent_columns, strict=True)
     if any(child.column(own).type != parent.column(theirs).type for own, theirs in pairs):
         raise Unchecked("Its columns do not have the types of the parent's.")
     # A new row may have a parent of any age, so a window on the parent would invent orphans.
-    if parent.needs_partition_filter and not scope.whole_tables:
+    if parent.needs_partition_filter and not run.whole_tables:
         raise Unchecked(f"{key.parent} must be read whole, but requires a partition filter.", "Give --whole-tables.")
-    window, rows = _rows(scope, child)
+    window, rows = _rows(run, child)
     names = [f"key_{index}" for index in range(len(key.columns))]
     complete = " AND ".join(f"children.{name} IS NOT NULL" for name in names)
     sql = f"""SELECT COUNT(*) AS total, COUNTIF({complete}) AS referring,
@@ -124,11 +126,13 @@ LEFT JOIN (
 
 
 def _total(answer: list[Row], window: Window | None) -> int:
-    if not answer[0]["total"]:
-        reason = f"There are no rows in {window}." if window else "There are no rows."
-        raise Unchecked(reason, "--whole-tables reads every partition." if window else None, Severity.INFO)
-    return int(answer[0]["total"])
+    if answer[0]["total"]:
+        return int(answer[0]["total"])
+    if window:
+        raise Unchecked(f"There are no rows in {window}.", _READ_ALL, Severity.INFO)
+    raise Unchecked("There are no rows.", severity=Severity.INFO)
 
 
 def _share(rows: int, total: int, window: Window | None) -> str:
-    return f"{count(rows, 'row')} ({percent(rows, total)}){f' in {window}' if window else ''}"
+    when = f" in {window}" if window else ""
+    return f"{count(rows, 'row')} ({percent(rows, total)}){when}"

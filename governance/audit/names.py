@@ -1,4 +1,4 @@
-"""What a name alone can tell: its casing, its near twins, and the type that it suggests."""
+"""What a name alone can tell: its casing, the names like it, and the type that it suggests."""
 
 import re
 from collections import defaultdict
@@ -31,11 +31,12 @@ def odd_casings(names: Collection[str]) -> tuple[str, list[str]]:
         for casing, pattern in _CASINGS.items()
     }
     usual = max(fitting, key=lambda casing: len(fitting[casing]))
-    return usual, sorted(set(plain) - fitting[usual]) if 2 * len(fitting[usual]) > len(plain) else []
+    has_majority = 2 * len(fitting[usual]) > len(plain)
+    return usual, sorted(set(plain) - fitting[usual]) if has_majority else []
 
 
 def similar(names: Iterable[str]) -> list[tuple[str, str]]:
-    """Pairs that differ in casing, in the order of their words, or by one slip inside a word."""
+    """Pairs that differ in casing, in the order of their words, or by one typo inside a word."""
     by_form: dict[object, set[str]] = defaultdict(set)
     for name in names:
         for form in _forms(_words(name)):
@@ -57,7 +58,8 @@ def _forms(words: list[str]) -> Iterator[object]:
 
 
 def suggested_types(name: str) -> tuple[str, ...]:
-    first, last = (words[0], words[-1]) if (words := _words(leaf(name))) else ("", "")
+    words = _words(leaf(name)) or [""]
+    first, last = words[0], words[-1]
     if first in ("is", "has", "was", "can") and len(words) > 1:
         return ("boolean",)
     if last in _NUMERIC or first == "num":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from governance.audit.sql import Stored, Unchecked, Window
+from governance.audit.sql import AuditTable, Query, Unchecked, Window
 from governance.codes import audit as codes
 from governance.config import Config
 from governance.findings import Code, Finding, Severity
@@ -27,11 +27,6 @@ class Measured(NamedTuple):
 
 
 Outcome = Finding | LineChart | Measured
-
-
-class Query(NamedTuple):
-    table: Stored
-    sql: str
 
 
 @dataclass(frozen=True)
@@ -75,7 +70,7 @@ class Gap:
 
 
 @dataclass(frozen=True)
-class Scope:
+class AuditRun:
     """What a run has to work with."""
 
     config: Config
@@ -97,14 +92,16 @@ class Scope:
     def selects(self, *refs: TableRef) -> bool:
         return not self.select or any(ref.matches(pattern) for ref in refs for pattern in self.select)
 
-    def table(self, ref: TableRef) -> Stored:
+    def table(self, ref: TableRef) -> AuditTable:
         live = self.live.read([ref]).get(ref)
         if live is None:
             raise Unchecked(f"{ref} does not exist, or cannot be read.")
-        return Stored(live, self.declared.get(ref), self.resources[ref])
+        return AuditTable(live, self.declared.get(ref), self.resources[ref])
 
 
 def percent(part: float, whole: float) -> str:
     """Never rounded to none or to all, unless it is."""
     value = 100 * part / whole
-    return "over 99.9%" if 99.9 < value < 100 else "under 0.001%" if 0 < value < 0.001 else f"{value:.3g}%"
+    if 99.9 < value < 100:
+        return "over 99.9%"
+    return "under 0.001%" if 0 < value < 0.001 else f"{value:.3g}%"

@@ -11,7 +11,7 @@ MIN_DAYS = 8
 
 _WEEK = 7
 _COUNTING_SIGMAS = 5.5
-_SWING_SIGMAS = 4.5
+_VOLATILITY_SIGMAS = 4.5
 _OUTLIER_SIGMAS = 3
 _IRREGULAR_CHANGES = 4
 _MAD_TO_SIGMA = 1.4826
@@ -25,28 +25,29 @@ class Day(NamedTuple):
 
 def judge_series(counts: Sequence[int], totals: Sequence[int], settings: VolumeSettings) -> list[Day]:
     """The last `settings.days` days, from the event's counts and its platform's. Empty if it is too new to judge."""
-    born = next((index for index, count in enumerate(counts) if count), len(counts))
-    open_days = [index for index in range(born, len(counts)) if totals[index]]
-    if len(open_days) < MIN_DAYS:
+    first_seen = next((index for index, count in enumerate(counts) if count), len(counts))
+    active_days = [index for index in range(first_seen, len(counts)) if totals[index]]
+    if len(active_days) < MIN_DAYS:
         return []
     rest = [total - count + 0.5 for count, total in zip(counts, totals, strict=True)]
     odds = [count / others for count, others in zip(counts, rest, strict=True)]
-    logs = {day: math.log(odds[day]) for day in open_days if counts[day]}
-    irregular = _comes_and_goes(counts, open_days)
+    logs = {day: math.log(odds[day]) for day in active_days if counts[day]}
+    irregular = _is_intermittent(counts, active_days)
     days: list[Day] = []
-    usual = dict.fromkeys(open_days)
-    for index in open_days:
+    usual = dict.fromkeys(active_days)
+    for index in active_days:
         if index < len(counts) - settings.days:
             continue
         reference = [other for other in usual if other < index]
         if len(reference) < _WEEK:
-            reference = [other for other in open_days if other != index]
-        swing = _swing({day: logs[day] for day in reference if day in logs})
-        ratio = max(settings.min_ratio, math.exp(_SWING_SIGMAS * swing))
+            reference = [other for other in active_days if other != index]
+        volatility = _volatility({day: logs[day] for day in reference if day in logs})
+        ratio = max(settings.min_ratio, math.exp(_VOLATILITY_SIGMAS * volatility))
         by_share = [value * rest[index] for value in _usual(odds, index, reference)]
         # The count must move as well as the share, or one event's spike would be a drop in all the others.
         plausible = [*by_share, *_usual(counts, index, reference)]
-        plausible += [counts[other] for other in open_days if other != index] if irregular else []
+        if irregular:
+            plausible += [counts[other] for other in active_days if other != index]
         verdict: Literal["spike", "drop"] | None = None
         if stands_out(counts[index], max(plausible), ratio, settings.min_events):
             verdict = "spike"
@@ -55,15 +56,15 @@ def judge_series(counts: Sequence[int], totals: Sequence[int], settings: VolumeS
         if verdict:
             del usual[index]
         days.append(Day(index, by_share[0], verdict))
-    return _with_silence(days, counts, rest, open_days, settings)
+    return _mark_vanished(days, counts, rest, active_days, settings)
 
 
 def judge_traffic(totals: Sequence[int], settings: VolumeSettings) -> list[Day]:
     """A day with no traffic has no shares, so it is judged by the counts of the same weekday."""
-    open_days = [index for index, total in enumerate(totals) if total]
-    if len(open_days) < MIN_DAYS:
+    active_days = [index for index, total in enumerate(totals) if total]
+    if len(active_days) < MIN_DAYS:
         return []
-    first, last = open_days[0], open_days[-1]
+    first, last = active_days[0], active_days[-1]
     usual = {
         index: median([totals[day] for day in range(first, min(index, last + 1)) if (index - day) % _WEEK == 0] or [0])
         for index in range(max(first, len(totals) - settings.days), len(totals))
@@ -90,9 +91,10 @@ def _usual(values: Sequence[float], index: int, reference: list[int]) -> list[fl
     return [median(values[other] for other in reference), *same_weekday]
 
 
-def _swing(logs: Mapping[int, float]) -> float:
+def _volatility(logs: Mapping[int, float]) -> float:
     """The standard deviation of the event's log odds on one weekday, unmoved by a few odd days."""
-    lags = (_WEEK, 2 * _WEEK, 3 * _WEEK) if max(logs, default=0) - min(logs, default=0) >= 2 * _WEEK else (1,)
+    span = max(logs, default=0) - min(logs, default=0)
+    lags = (_WEEK, 2 * _WEEK, 3 * _WEEK) if span >= 2 * _WEEK else (1,)
     steps = [abs(logs[day] - logs[day - lag]) for lag in lags for day in logs if day - lag in logs]
     if not steps:
         return 0
@@ -101,21 +103,21 @@ def _swing(logs: Mapping[int, float]) -> float:
     return min(math.sqrt(fmean(step**2 for step in steps if step <= limit) / 2), 2)
 
 
-def _comes_and_goes(counts: Sequence[int], days: list[int]) -> bool:
+def _is_intermittent(counts: Sequence[int], days: list[int]) -> bool:
     """It often starts or stops on a day when it did not the week before, as the events of a batch job do."""
     arrived = {day: counts[day] > 0 for day in days}
     changes = (day for day in days if arrived.get(day - 1) == arrived.get(day - _WEEK) == (not arrived[day]))
     return len(list(changes)) >= _IRREGULAR_CHANGES
 
 
-def _with_silence(
-    days: list[Day], counts: Sequence[int], rest: Sequence[float], open_days: list[int], settings: VolumeSettings
+def _mark_vanished(
+    days: list[Day], counts: Sequence[int], rest: Sequence[float], active_days: list[int], settings: VolumeSettings
 ) -> list[Day]:
     """An event too small for one empty day to count has vanished once its empty days add up."""
-    last = max(day for day in open_days if counts[day])
-    before = [day for day in open_days if day <= last]
-    silent = [day for day in open_days if day > last]
-    if len(before) < _WEEK or sum(map(bool, (counts[day] for day in before))) < 0.9 * len(before):
+    last = max(day for day in active_days if counts[day])
+    before = [day for day in active_days if day <= last]
+    silent = [day for day in active_days if day > last]
+    if len(before) < _WEEK or sum(counts[day] > 0 for day in before) < 0.9 * len(before):
         return days
     odds = median(counts[day] / rest[day] for day in before)
     each_day = median(counts[day] for day in before)

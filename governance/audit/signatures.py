@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from governance.audit.events import Entry
+from governance.audit.events import EventTables
 from governance.audit.probe import Row
-from governance.audit.sql import LIMIT, Stored, Window, reference, screened
+from governance.audit.sql import LIMIT, AuditTable, Window, reference, screened
 from governance.bigquery.sql import literal
 from governance.model import Column
 
@@ -37,10 +37,11 @@ def variants(rows: Iterable[Row]) -> list[Variant]:
 
 
 def _properties(signature: str) -> dict[str, str]:
-    return {name: kind for kind, _, name in (each.partition(":") for each in json.loads(signature) or ())}
+    entries = (each.partition(":") for each in json.loads(signature) or ())
+    return {name: kind for kind, _, name in entries}
 
 
-def property_columns(entry: Entry, table: Stored) -> list[Column]:
+def property_columns(entry: EventTables, table: AuditTable) -> list[Column]:
     """Leaves and arrays, protected ones included, that are not there to identify the event."""
     settings = entry.settings
     roles = (settings.name, settings.time, settings.platform, settings.version, table.live.partition_column)
@@ -62,19 +63,21 @@ def matches(column: Column, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(column.key, glob) for each in patterns for glob in (each.lower(), f"{each.lower()}.*"))
 
 
-def is_protected(table: Stored, column: Column) -> bool:
+def is_protected(table: AuditTable, column: Column) -> bool:
     return any(table.protects(each.path) for each in (column, *_under(table, column)))
 
 
-def signature_sql(entry: Entry, window: Window, table: Stored) -> str:
+def signature_sql(entry: EventTables, window: Window, table: AuditTable) -> str:
     named = {path.lower() for path in entry.settings.properties}
     plain, arrays = [], []
     for column in property_columns(entry, table):
         if is_protected(table, column):
             continue
         value = reference("t", column.path)
-        if pair := _key_and_value(table, column):
-            key, kind = _inside(column, pair[0]), _type_of(table, pair[1], _inside(column, pair[1]), first=True)
+        pair = _key_and_value(table, column)
+        if pair:
+            key, item_value = (_inside(column, member) for member in pair)
+            kind = _type_of(table, pair[1], item_value, first=True)
             arrays.append(f"ARRAY(SELECT {_entry(kind, column, key)} FROM UNNEST({value}) AS item)")
         elif column.type == "JSON" and not column.repeated:
             arrays.append(_json_entries(column, value))
@@ -113,7 +116,7 @@ def _json_entries(column: Column, value: str) -> str:
     return f"ARRAY(SELECT {_entry(kind, column, key)} FROM UNNEST(JSON_KEYS({value}, 1)) AS json_key)"
 
 
-def _type_of(table: Stored, column: Column, value: str, *, first: bool = False) -> str:
+def _type_of(table: AuditTable, column: Column, value: str, *, first: bool = False) -> str:
     """SQL for the type of a value, or for null. In a key-value array, a list is typed by its first member."""
     if column.repeated and not first:
         return f"IF(ARRAY_LENGTH({value}) > 0, 'array', NULL)"
@@ -127,14 +130,12 @@ def _type_of(table: Stored, column: Column, value: str, *, first: bool = False) 
     if column.type == "JSON":
         return f"NULLIF(JSON_TYPE({value}), 'null')"
     if column.type == "STRING":
-        cases = " ".join(
-            f"WHEN REGEXP_CONTAINS({value}, '{pattern}') THEN '{kind}'" for kind, pattern in _BY_TEXT.items()
-        )
-        return f"CASE {cases} WHEN {value} IS NOT NULL THEN 'string' END"
+        cases = (f"WHEN REGEXP_CONTAINS({value}, '{pattern}') THEN '{kind}'" for kind, pattern in _BY_TEXT.items())
+        return f"CASE {' '.join(cases)} WHEN {value} IS NOT NULL THEN 'string' END"
     return f"IF({value} IS NULL, NULL, '{_BY_COLUMN_TYPE.get(column.type or '', 'string')}')"
 
 
-def _key_and_value(table: Stored, column: Column) -> tuple[Column, Column] | None:
+def _key_and_value(table: AuditTable, column: Column) -> tuple[Column, Column] | None:
     key = table.live.column(f"{column.path}.key") or table.live.column(f"{column.path}.name")
     value = table.live.column(f"{column.path}.value")
     return (key, value) if key and value and key.type == "STRING" and not key.repeated else None
@@ -144,6 +145,6 @@ def _inside(array: Column, member: Column) -> str:
     return reference("item", member.path[len(array.path) + 1 :])
 
 
-def _under(table: Stored, column: Column) -> list[Column]:
+def _under(table: AuditTable, column: Column) -> list[Column]:
     columns = table.live.columns.values() if column.is_record else ()
     return [each for each in columns if each.key.startswith(f"{column.key}.")]

@@ -43,7 +43,7 @@ class Window(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stored:
+class AuditTable:
     """A live table, which every query calls `t`."""
 
     live: Table
@@ -60,15 +60,17 @@ class Stored:
         return any(place.get("requirePartitionFilter") for place in places)
 
     def column(self, path: str) -> Column:
-        if column := self.live.column(path):
-            return column
-        paths = (each.path for each in self.live.columns.values())
-        raise Unchecked(f'{self.live.ref} has no column "{path}".', did_you_mean(path, paths))
+        column = self.live.column(path)
+        if column is None:
+            paths = (each.path for each in self.live.columns.values())
+            raise Unchecked(f'{self.live.ref} has no column "{path}".', did_you_mean(path, paths))
+        return column
 
     def value(self, path: str) -> str:
         """A column that has one value in each row."""
         column = self.column(path)
-        if column.type in ("STRUCT", "JSON", "GEOGRAPHY") or any(self.column(up).repeated for up in _lineage(path)):
+        parts = map(self.column, _with_parents(path))
+        if column.type in ("STRUCT", "JSON", "GEOGRAPHY") or any(each.repeated for each in parts):
             raise Unchecked(f"{self.live.ref}.{column.path} does not hold one plain value in each row.")
         return reference("t", column.path)
 
@@ -82,7 +84,8 @@ class Stored:
     def protects(self, path: str) -> bool:
         """By a tag that it has, or one that it ought to have."""
         tables = (self.live, self.declared) if self.declared else (self.live,)
-        return any(each.is_protected for table in tables for up in _lineage(path) if (each := table.column(up)))
+        columns = (table.column(each) for table in tables for each in _with_parents(path))
+        return any(column and column.is_protected for column in columns)
 
     def day(self, time: str | None) -> str:
         value, kind = self._time(time)
@@ -99,8 +102,6 @@ class Stored:
 
     def recent(self, window: Window) -> str:
         """The window's partitions, and the one for rows with no time, where tables of versions keep current rows."""
-        if self.live.partition_column is None:
-            return "TRUE"
         return f"({self.within(window)} OR {self._time(None)[0]} IS NULL)"
 
     def everything(self) -> str:
@@ -123,9 +124,15 @@ class Stored:
             raise Unchecked(f"{self.live.ref} is not partitioned by time.", "Name the column as `time` under `audit`.")
         if path == self.live.partition_column == _INGESTION:
             return f"t.{_INGESTION}", "TIMESTAMP"
-        if (kind := self.column(path).type) not in _TIMES:
+        kind = self.column(path).type
+        if kind not in _TIMES:
             raise Unchecked(f"{self.live.ref}.{path} is {kind}, not a time.", "Name another `time` column.")
         return self.value(path), kind
+
+
+class Query(NamedTuple):
+    table: AuditTable
+    sql: str
 
 
 def reference(alias: str, path: str) -> str:
@@ -134,12 +141,12 @@ def reference(alias: str, path: str) -> str:
 
 def screened(text: str, known: Iterable[str] = (), pattern: str = LIKE_A_VALUE) -> str:
     """A name, unless it looks like a value and the config does not give it. Such a name never leaves BigQuery."""
-    excused = sorted({name for name in known if re.search(pattern, name)})
-    exception = f" AND {text} NOT IN ({', '.join(map(literal, excused))})" if excused else ""
+    allowed = sorted({name for name in known if re.search(pattern, name)})
+    exception = f" AND {text} NOT IN ({', '.join(map(literal, allowed))})" if allowed else ""
     return f"IF(REGEXP_CONTAINS({text}, {literal(pattern)}){exception}, '{WITHHELD}', {text})"
 
 
-def _lineage(path: str) -> list[str]:
+def _with_parents(path: str) -> list[str]:
     """The path, and those of the records that it is in."""
     names = path.split(".")
     return [".".join(names[: index + 1]) for index in range(len(names))]

@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from governance.audit.probe import Scope
-from governance.audit.sql import Stored, Window
+from governance.audit.probe import AuditRun
+from governance.audit.sql import AuditTable, Window
 from governance.bigquery.sql import literal
-from governance.model import EventStream, TableRef
+from governance.model import EventStream, Location, TableRef
 
 TIME = "occurred_at"
 ENTITY_EVENTS = ("create_entity", "update_entity", "delete_entity", "import_entity")
-BY_HAND = ("import_entity", "import_entity_table_check", "initialise_analytics")
+MANUAL_EVENTS = ("import_entity", "import_entity_table_check", "initialise_analytics")
 """Sent when somebody runs a backfill or deploys, so they have no usual volume."""
-BUILT_IN = (*ENTITY_EVENTS, *BY_HAND, "entity_table_check", "web_request")
+BUILT_IN = (*ENTITY_EVENTS, *MANUAL_EVENTS, "entity_table_check", "web_request")
 
 
 class Feed(NamedTuple):
@@ -22,8 +22,9 @@ class Feed(NamedTuple):
     table: TableRef
     namespace: str | None
     streams: Sequence[EventStream]
+    declared_at: Location | None
 
-    def rows(self, table: Stored, window: Window) -> str:
+    def rows(self, table: AuditTable, window: Window) -> str:
         within = table.within(window, TIME)
         return f"{within} AND {table.value('namespace')} = {literal(self.namespace)}" if self.namespace else within
 
@@ -31,12 +32,12 @@ class Feed(NamedTuple):
         return f"{self.table} ({self.namespace})" if self.namespace else str(self.table)
 
 
-def feeds(scope: Scope) -> list[Feed]:
+def feeds(run: AuditRun) -> list[Feed]:
     grouped: dict[tuple[TableRef, str | None], list[EventStream]] = defaultdict(list)
-    for stream in scope.streams:
-        if scope.selects(stream.table):
+    for stream in run.streams:
+        if run.selects(stream.table):
             grouped[stream.table, stream.namespace].append(stream)
-    return [Feed(*key, streams) for key, streams in grouped.items()]
+    return [Feed(*key, streams, streams[0].declared_at) for key, streams in grouped.items()]
 
 
 def one_of(column: str, names: Sequence[str]) -> str:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from governance.audit import events
-from governance.audit.probe import Gap, Outcome, Probe, Query, Row, Scope, percent
+from governance.audit.events import NO_TEXT, EventTables, entries, entry_queries
+from governance.audit.probe import AuditRun, Gap, Outcome, Probe, Row, percent
 from governance.audit.series import MIN_DAYS, Day, judge_series, judge_traffic
-from governance.audit.sql import LIMIT, Stored, Unchecked, Window, screened
-from governance.audit.streams import BY_HAND, TIME, Feed, feeds, one_of
+from governance.audit.sql import LIMIT, AuditTable, Query, Unchecked, Window, screened
+from governance.audit.streams import MANUAL_EVENTS, TIME, Feed, feeds, one_of
 from governance.codes import audit as codes
 from governance.config.audit import VolumeSettings
 from governance.findings import Severity, count
@@ -20,42 +20,42 @@ from governance.report.model import LineChart
 NEEDS = "It needs a dfe-analytics source, or tables under audit.events."
 
 
-def plan(scope: Scope) -> Iterator[Probe | Gap]:
-    settings = scope.config.audit.volume
-    window = scope.window(settings.days + settings.history_days)
+def plan(run: AuditRun) -> Iterator[Probe | Gap]:
+    settings = run.config.audit.volume
+    window = run.window(settings.days + settings.history_days)
     configured = set()
-    for entry in events.entries(scope):
+    for entry in entries(run):
         configured.add(entry.ref)
-        queries, gaps = events.queries(scope, entry, partial(_entry_sql, entry, window))
+        queries, gaps = entry_queries(run, entry, partial(_entry_sql, entry, window))
         yield from gaps
         if queries:
             yield Probe(f"the volume of {entry.ref}", window, queries, _Judge(entry.ref, entry.at, window, settings))
-    for feed in feeds(scope):
+    for feed in feeds(run):
         if feed.table in configured:
             continue
-        subject, at = f"the volume of {feed}", feed.streams[0].declared_at
+        subject, at = f"the volume of {feed}", feed.declared_at
         try:
-            table = scope.table(feed.table)
+            table = run.table(feed.table)
             query = Query(table, _feed_sql(feed, window, table))
             yield Probe(subject, window, [query], _Judge(feed.table, at, window, settings))
         except Unchecked as reason:
             yield Gap(subject, reason, feed.table, at)
 
 
-def _entry_sql(entry: events.Entry, window: Window, table: Stored) -> str:
+def _entry_sql(entry: EventTables, window: Window, table: AuditTable) -> str:
     time = entry.settings.time
     return _sql(table, entry.name(table), entry.platform(table), time, table.within(window, time))
 
 
-def _feed_sql(feed: Feed, window: Window, table: Stored) -> str:
+def _feed_sql(feed: Feed, window: Window, table: AuditTable) -> str:
     known = [name for stream in feed.streams for name in (*stream.entities, *stream.custom_events)]
     event_type, entity = (screened(table.label(path), known) for path in ("event_type", "entity_table_name"))
     name = f"CONCAT({event_type},\n    COALESCE(CONCAT(' ', {entity}), ''))"
-    rows = f"{feed.rows(table, window)}\n    AND NOT {one_of(table.value('event_type'), BY_HAND)}"
-    return _sql(table, name, events.NO_TEXT, TIME, rows)
+    rows = f"{feed.rows(table, window)}\n    AND NOT {one_of(table.value('event_type'), MANUAL_EVENTS)}"
+    return _sql(table, name, NO_TEXT, TIME, rows)
 
 
-def _sql(table: Stored, name: str, platform: str, time: str | None, rows: str) -> str:
+def _sql(table: AuditTable, name: str, platform: str, time: str | None, rows: str) -> str:
     return f"""SELECT event, platform, CAST(day AS STRING) AS day_shown, COUNT(*) AS events
 FROM (
   SELECT {name} AS event,
@@ -81,7 +81,8 @@ class _Judge:
         for row in rows:
             if row["day_shown"] in positions:
                 platforms[row["platform"]][row["event"]][positions[row["day_shown"]]] += row["events"]
-        if (active := len({row["day_shown"] for row in rows})) < MIN_DAYS:
+        active = len({row["day_shown"] for row in rows})
+        if active < MIN_DAYS:
             reason = f"It has events on {count(active, 'day')} of {self.window}, and {MIN_DAYS} are needed."
             raise Unchecked(reason, severity=Severity.INFO if active else None)
         unjudged = 0
@@ -103,11 +104,11 @@ class _Judge:
         self, what: str, counts: Sequence[int], totals: Sequence[int] | None, days: list[Day], **details: Any
     ) -> Iterator[Outcome]:
         dates = [str(day) for day in self.window.days]
-        for verdict in ("spike", "drop"):
-            if not (marked := [day for day in days if day.verdict == verdict]):
+        for verdict, code, verb in (("spike", codes.VOLUME_SPIKE, "spiked"), ("drop", codes.VOLUME_DROP, "dropped")):
+            marked = [day for day in days if day.verdict == verdict]
+            if not marked:
                 continue
             first, last = marked[0], marked[-1]
-            code, verb = (codes.VOLUME_SPIKE, "spiked") if verdict == "spike" else (codes.VOLUME_DROP, "dropped")
             when = "on" if first == last else f"on {len(marked)} days from"
             when += f" {dates[first.position]}"
             if verdict == "drop" and not any(counts[last.position :]):

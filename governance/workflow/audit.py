@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from governance.audit import consistency, hidden_fields, keys, mirrors, volume
-from governance.audit.probe import NEEDS_READER, Gap, Measured, Probe, Row, Scope
+from governance.audit.probe import NEEDS_READER, AuditRun, Gap, Measured, Probe, Row
 from governance.audit.sql import MAX_ROWS, Unchecked
 from governance.bigquery.pool import concurrently
 from governance.bigquery.queries import QueryRunner, size
@@ -91,17 +91,17 @@ def run_audit(
         raise InputError(BAD_USAGE(f"--until must be a day from {_EARLIEST} to today, which is {today} in UTC."))
     project = load_project(config)
     warehouse = Warehouse.connect(config.bigquery)
-    scope = Scope(
+    run = AuditRun(
         config, project.tables, project.streams, warehouse, warehouse.resources, today, until, whole_tables, select
     )
-    results = {name: _planned(name, scope) for name in CHECKS if name in (chosen or CHECKS)}
+    results = {name: _planned(name, run) for name in CHECKS if name in (chosen or CHECKS)}
     idle = [name for name, result in results.items() if not result.probes and not result.unchecked]
     if (chosen and idle) or len(idle) == len(results):
         if warehouse.failures:
             raise ServiceError(*warehouse.failures)
-        raise InputError(*(BAD_USAGE(_skipped(name, scope), CHECKS[name].NEEDS) for name in idle))
+        raise InputError(*(BAD_USAGE(_skipped(name, run), CHECKS[name].NEEDS) for name in idle))
     for name in idle:
-        results[name].findings.append(codes.CHECK_SKIPPED(_skipped(name, scope), CHECKS[name].NEEDS))
+        results[name].findings.append(codes.CHECK_SKIPPED(_skipped(name, run), CHECKS[name].NEEDS))
 
     projects = (probe.table.project for result in results.values() for probe in result.probes)
     billing_project = config.audit.billing_project or next(projects, "")
@@ -112,11 +112,11 @@ def run_audit(
 
 def _chosen(checks: Sequence[str]) -> list[str]:
     names = check_names([name for each in checks for name in each.split(",")])
-    if unknown := [name for name in names if name not in CHECKS]:
+    unknown = [name for name in names if name not in CHECKS]
+    if unknown:
         known = f"The checks are: {', '.join(CHECKS)}."
-        raise InputError(
-            *(BAD_USAGE(f'There is no check "{name}".', did_you_mean(name, CHECKS) or known) for name in unknown)
-        )
+        findings = (BAD_USAGE(f'There is no check "{name}".', did_you_mean(name, CHECKS) or known) for name in unknown)
+        raise InputError(*findings)
     return names
 
 
@@ -127,20 +127,21 @@ def _bytes(text: str) -> int:
         raise InputError(BAD_USAGE(f'--max-bytes-billed "{text}" is not a size, such as 20GB.')) from None
 
 
-def _planned(name: str, scope: Scope) -> _Result:
-    planned = list(CHECKS[name].plan(scope))
+def _planned(name: str, run: AuditRun) -> _Result:
+    planned = list(CHECKS[name].plan(run))
     gaps = [each.finding for each in planned if isinstance(each, Gap)]
     return _Result([each for each in planned if isinstance(each, Probe)], gaps, len(gaps))
 
 
-def _skipped(name: str, scope: Scope) -> str:
-    return f"The {name} check has nothing to look at{' among the selected tables' if scope.select else ''}."
+def _skipped(name: str, run: AuditRun) -> str:
+    where = " among the selected tables" if run.select else ""
+    return f"The {name} check has nothing to look at{where}."
 
 
 def _run(results: dict[str, _Result], runner: QueryRunner) -> Report:
     for name, result in results.items():
         gaps = []
-        for probe, answer in _ask(runner.run, result.probes, f"Auditing {name}"):
+        for probe, answer in _send_queries(runner.run, result.probes, f"Auditing {name}"):
             if isinstance(answer, ServiceError):
                 gaps.append(_failure(probe, answer))
                 continue
@@ -149,11 +150,9 @@ def _run(results: dict[str, _Result], runner: QueryRunner) -> Report:
             except Unchecked as reason:
                 gaps.append(Gap(probe.subject, reason, probe.table))
         result.unchecked += len(gaps)
-        result.findings += _by_reason(gaps)
-    checked, unchecked = (
-        sum(each.checked for each in results.values()),
-        sum(each.unchecked for each in results.values()),
-    )
+        result.findings += _grouped_by_reason(gaps)
+    checked = sum(each.checked for each in results.values())
+    unchecked = sum(each.unchecked for each in results.values())
     return Report(
         "audit",
         f"{_headline(results)} Billed {size(runner.bytes_billed)}.",
@@ -166,7 +165,7 @@ def _run(results: dict[str, _Result], runner: QueryRunner) -> Report:
     )
 
 
-def _ask(
+def _send_queries(
     send: Callable[[str, str | None], T], probes: Sequence[Probe], label: str
 ) -> Iterator[tuple[Probe, list[T] | ServiceError]]:
     """Each probe with its queries' answers. One failure fails the probe, as shares of a partial total would mislead."""
@@ -176,7 +175,7 @@ def _ask(
         parts = [outcomes[query.sql] for query in probe.queries]
         failure = next((part for part in parts if isinstance(part, ServiceError)), None)
         if failure and probe.if_refused and failure.findings[0].code is PERMISSION_DENIED:
-            yield from _ask(send, [probe.if_refused], label)
+            yield from _send_queries(send, [probe.if_refused], label)
         else:
             yield probe, failure or [part for part in parts if not isinstance(part, ServiceError)]
 
@@ -185,13 +184,12 @@ def _failure(probe: Probe, error: ServiceError) -> Gap:
     cause = error.findings[0]
     by_tag = cause.code is PERMISSION_DENIED and re.search("(?i)policy tag|fine-?grained", cause.message)
     if by_tag and probe.reads_protected:
-        return Gap(
-            probe.subject, Unchecked("The account may not read its protected columns.", NEEDS_READER), probe.table
-        )
+        reason = Unchecked("The account may not read its protected columns.", NEEDS_READER)
+        return Gap(probe.subject, reason, probe.table)
     return Gap(probe.subject, Unchecked(cause.message, cause.remedy), probe.table, code=cause.code)
 
 
-def _by_reason(gaps: list[Gap]) -> Iterator[Finding]:
+def _grouped_by_reason(gaps: list[Gap]) -> Iterator[Finding]:
     """Many empty tables, or many queries that fail for one cause, are one finding."""
     alike: dict[str, list[Gap]] = defaultdict(list)
     for gap in gaps:
@@ -236,13 +234,13 @@ def _estimate(results: dict[str, _Result], runner: QueryRunner, cap: int) -> Rep
     queries: list[dict[str, Any]] = []
     for name, result in results.items():
         gaps = []
-        for probe, answer in _ask(runner.estimate, result.probes, f"Estimating {name}"):
+        for probe, answer in _send_queries(runner.estimate, result.probes, f"Estimating {name}"):
             if isinstance(answer, ServiceError):
                 gaps.append(_failure(probe, answer))
             costs = () if isinstance(answer, ServiceError) else answer
             for query, cost in zip_longest(probe.queries, costs):
                 queries.append({"check": name, "subject": probe.subject, "bytes": cost, "sql": query.sql})
-        findings += _by_reason(gaps)
+        findings += _grouped_by_reason(gaps)
     total = sum(query["bytes"] or 0 for query in queries)
     if total > cap:
         message = f"The queries would bill {size(total)}, so the cap of {size(cap)} would stop some of them."
