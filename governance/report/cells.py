@@ -23,8 +23,9 @@ def new_text(change: Change) -> str:
 
 
 def action(change: Change) -> str:
-    verb = "remove" if change.removes else "add" if change.old is None else "replace"
-    return f"{verb} {change.aspect}"
+    if change.removes:
+        return f"remove {change.aspect}"
+    return f"add {change.aspect}" if change.old is None else f"replace {change.aspect}"
 
 
 def origin(change: Change) -> str:
@@ -34,8 +35,9 @@ def origin(change: Change) -> str:
 
 def split_changes(report: Report) -> tuple[list[Change], list[Change]]:
     """Those that protect a readable column, and the rest. Of the rest, those that take a tag away come first."""
+    protecting = [change for change in report.changes if change.protects]
     others = [change for change in report.changes if not change.protects]
-    return [change for change in report.changes if change.protects], sorted(others, key=lambda each: not each.untags)
+    return protecting, sorted(others, key=lambda each: not each.untags)
 
 
 def change_titles(report: Report) -> tuple[str, str]:
@@ -74,6 +76,20 @@ def outcome(report: Report) -> str:
     if report.stopped:
         return "Stopped"
     return {0: "Passed", 1: "Needs action", 3: "Incomplete"}[report.exit_status]
+
+
+def finding_fields(finding: Finding) -> dict[str, Any]:
+    """By the names that JSON and CSV give them."""
+    return {
+        "code": finding.code.name,
+        "severity": finding.severity.value,
+        "message": finding.message,
+        "remedy": finding.remedy,
+        "table": finding.table and str(finding.table),
+        "column": finding.column,
+        "file": finding.at and finding.at.file,
+        "line": finding.at and finding.at.line,
+    }
 
 
 def subject(finding: Finding) -> str:

@@ -33,7 +33,7 @@ class Bar(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bars:
+class BarLayout:
     title: str
     colours: dict[str, str]
     """By segment name."""
@@ -50,7 +50,7 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lines:
+class LineLayout:
     title: str
     unit: str
     points: list[Point]
@@ -62,28 +62,27 @@ class Lines:
     right: int = _RIGHT
 
 
-def lay_out_bars(chart: BarChart) -> Bars:
+def lay_out_bars(chart: BarChart) -> BarLayout:
     named = dict.fromkeys(name for counts in chart.bars.values() for name in counts)
-    names = [name for name in named if any(counts.get(name) for counts in chart.bars.values())]
     colours = {
         name: _MEANINGS.get(name.lower(), f"c{index % _OTHER_COLOURS}")
         for index, name in enumerate(named)
-        if name in names
+        if any(counts.get(name) for counts in chart.bars.values())
     }
     scale = 100 / max([1, *(sum(counts.values()) for counts in chart.bars.values())])
     bars = []
     for label, by_name in chart.bars.items():
-        counts = [by_name.get(name, 0) for name in names]
+        counts = [by_name.get(name, 0) for name in colours]
         segments = [
             Segment(colour, round(sum(counts[:index]) * scale, 2), round(counts[index] * scale, 2))
             for index, colour in enumerate(colours.values())
             if counts[index]
         ]
         bars.append(Bar(label, counts, segments))
-    return Bars(chart.title, colours, bars)
+    return BarLayout(chart.title, colours, bars)
 
 
-def lay_out_lines(chart: LineChart) -> Lines:
+def lay_out_lines(chart: LineChart) -> LineLayout:
     known = [value for value in (*chart.values, *chart.expected) if math.isfinite(value)]
     ticks = _ticks(min([0, *known]), max([0, *known]))
 
@@ -103,7 +102,7 @@ def lay_out_lines(chart: LineChart) -> Lines:
         if math.isfinite(value)
     ]
     axis = [(_in_short(tick), y(tick)) for tick in ticks]
-    return Lines(chart.title, chart.unit, points, line(chart.values), line(chart.expected), axis)
+    return LineLayout(chart.title, chart.unit, points, line(chart.values), line(chart.expected), axis)
 
 
 def _ticks(low: float, high: float) -> list[float]:
@@ -121,5 +120,7 @@ def _in_full(value: float) -> str:
 
 
 def _in_short(value: float) -> str:
-    size, suffix = next((each for each in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if abs(value) >= each[0]), (1, ""))
-    return f"{value / size:g}{suffix}"
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"

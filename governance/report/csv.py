@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from governance.findings import Finding
 from governance.report import cells
 from governance.report.model import Report
 
@@ -22,14 +21,14 @@ def render(report: Report) -> str:
     columns = list(dict.fromkeys([*_COLUMNS, *(name for row in rows for name in row)]))
     output = io.StringIO()
     writer = csv.writer(output)
-    writer.writerow(map(_inert, columns))
-    writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
+    writer.writerow(map(_escape_formula, columns))
+    writer.writerows([_escape_formula(row.get(name)) for name in columns] for row in rows)
     return output.getvalue()
 
 
 def _rows(report: Report) -> Iterator[dict[str, Any]]:
     for finding in report.ordered_findings:
-        yield _finding_row(finding, "finding")
+        yield {**finding.details, **cells.finding_fields(finding), "kind": "finding"}
     for changes in cells.split_changes(report):
         for change in changes:
             yield {
@@ -42,17 +41,10 @@ def _rows(report: Report) -> Iterator[dict[str, Any]]:
                 "inherited_from": cells.origin(change),
             }
     for finding, reason in report.waived:
-        yield _finding_row(finding, "waived") | {"waived_because": reason}
+        yield {**finding.details, **cells.finding_fields(finding), "kind": "waived", "waived_because": reason}
 
 
-def _finding_row(finding: Finding, kind: str) -> dict[str, Any]:
-    file, line = finding.at or (None, None)
-    table = finding.table and str(finding.table)
-    values = (kind, finding.severity, finding.code.name, table, finding.column, finding.message, finding.remedy)
-    return {**finding.details, **dict(zip(_COLUMNS, (*values, file, line), strict=True))}
-
-
-def _inert(value: Any) -> str:
+def _escape_formula(value: Any) -> str:
     """A leading apostrophe makes a spreadsheet show a formula instead of running it."""
     text = cells.detail_text(value)
     if isinstance(value, int | float):

@@ -112,12 +112,13 @@ def _change_facets(change: Change) -> dict[str, Any]:
 
 def _shown_details(finding: Finding) -> dict[str, str]:
     """All but what is false, and the prose that the message already holds."""
-    texts = {
-        cells.label(name): cells.detail_text(value) for name, value in finding.details.items() if value is not False
-    }
-    return {
-        name: text for name, text in texts.items() if text and not (text.count(" ") > 2 and text in finding.message)
-    }
+    shown = {}
+    for name, value in finding.details.items():
+        text = cells.detail_text(value)
+        repeats_message = text.count(" ") > 2 and text in finding.message
+        if text and value is not False and not repeats_message:
+            shown[cells.label(name)] = text
+    return shown
 
 
 def _dataset(table: TableRef | None) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 from governance.findings import Finding
 from governance.plan.changes import Change
 from governance.plan.storage import change_as_json
+from governance.report.cells import finding_fields
 from governance.report.model import Report
 
 
@@ -17,23 +18,14 @@ def render(report: Report) -> str:
         "findings": [_finding(finding) for finding in report.ordered_findings],
         "waived": [_finding(finding) | {"waiver": reason} for finding, reason in report.waived],
         "changes": [_change(change) for change in sorted(report.changes, key=lambda change: not change.protects)],
-        **({"text": report.body} if report.body else {}),
-        **report.data,
     }
-    return json.dumps(document, indent=2, default=str) + "\n"
+    if report.body:
+        document["text"] = report.body
+    return json.dumps({**document, **report.data}, indent=2, default=str) + "\n"
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
-    fields = {
-        "code": finding.code.name,
-        "severity": finding.severity.value,
-        "message": finding.message,
-        "remedy": finding.remedy,
-        "table": finding.table and str(finding.table),
-        "column": finding.column,
-        "file": finding.at and finding.at.file,
-        "line": finding.at and finding.at.line,
-    }
+    fields = finding_fields(finding)
     given = {key: value for key, value in fields.items() if value is not None}
     return given | {key: value for key, value in finding.details.items() if key not in fields}
 

@@ -44,7 +44,8 @@ class _Section:
                 break
             kept.append(line)
         text = "\n".join([self.opening, *kept, self.closing]).rstrip()
-        if left_out := len(self.lines) - len(kept):
+        left_out = len(self.lines) - len(kept)
+        if left_out:
             text += f"\n\n*{left_out:,} more did not fit. `--format html` shows everything.*"
         if self.folded:
             return f"<details><summary>{self.title}</summary>\n\n{text}\n\n</details>"
@@ -56,8 +57,9 @@ def render(report: Report) -> str:
     top = [
         f"<!-- pipeline-governance:{report.command} -->\n### `governance {report.command}`",
         f"**{cells.outcome(report)}.** {_prose(report.headline)}",
-        *([f"<sub>{_text(', '.join(counts))}</sub>"] if counts else []),
     ]
+    if counts:
+        top.append(f"<sub>{_text(', '.join(counts))}</sub>")
     sections = [section for section in _sections(report) if section.lines]
     # The short sections are served first and the long ones share what is left, so that none crowds another out.
     room, fitted = MAX_BYTES - sum(map(_size, top)) - len(top), {}
@@ -68,7 +70,8 @@ def render(report: Report) -> str:
 
 
 def _sections(report: Report) -> Iterator[_Section]:
-    (protecting, others), (protecting_title, others_title) = cells.split_changes(report), cells.change_titles(report)
+    protecting, others = cells.split_changes(report)
+    protecting_title, others_title = cells.change_titles(report)
     yield _table(
         f"{protecting_title} ({len(protecting):,})",
         ("Column", "Policy tag", "Inherited from"),
@@ -143,7 +146,8 @@ def _word(word: str) -> str:
 
 def _code(text: str) -> str:
     text = _one_line(text)
-    fence, pad = _fence(text, 1), " " if "`" in text else ""
+    fence = _fence(text, 1)
+    pad = " " if "`" in text else ""
     return text and f"{fence}{pad}{text}{pad}{fence}"
 
 

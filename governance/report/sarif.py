@@ -83,7 +83,8 @@ def _location(finding: Finding, config_file: str) -> dict[str, Any]:
         artifact = {"uri": quote(file, errors="replace"), "uriBaseId": "%SRCROOT%"}
     location: dict[str, Any] = {"physicalLocation": {"artifactLocation": artifact, "region": {"startLine": line or 1}}}
     if finding.table:
-        name, kind = finding.column or finding.table.name, "column" if finding.column else "table"
+        name = finding.column or finding.table.name
+        kind = "column" if finding.column else "table"
         location["logicalLocations"] = [{"name": name, "fullyQualifiedName": cells.subject(finding), "kind": kind}]
     return location
 

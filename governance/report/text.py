@@ -31,11 +31,12 @@ def show(report: Report, *, verbose: bool = False) -> None:
     for paragraph in _paragraphs(report, verbose):
         console.print(Text("\n").join(paragraph), end="\n\n")
     counts = list(tally(report).values())
-    counts += [f"{len(report.waived):,} waived"] if report.waived else []
+    if report.waived:
+        counts.append(f"{len(report.waived):,} waived")
     totals = f"  ({', '.join(counts)})" if counts else ""
     console.print(_line((report.headline, "bold green" if report.exit_status == 0 else "bold"), (totals, "dim")))
-    if journal := report.data.get("journal"):
-        console.print(_line((f"To undo: governance rollback {journal}", "dim")))
+    if report.data.get("journal"):
+        console.print(_line((f"To undo: governance rollback {report.data['journal']}", "dim")))
 
 
 def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
@@ -48,7 +49,7 @@ def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
         brief = len(others) > _LONG and not verbose
         title = ("Other changes" if protecting else "Changes", "bold")
         yield [_line(title), *(_brief_changes(others) if brief else _diff(others))]
-    yield from _findings(report.ordered_findings, None if verbose else _OF_A_KIND)
+    yield from _findings(report.ordered_findings, verbose)
     if report.body:
         yield [_line(line) for line in report.body.rstrip("\n").split("\n")]
 
@@ -70,12 +71,18 @@ def _diff(changes: Iterable[Change]) -> Iterator[Text]:
         yield _line("  ", (str(table), "cyan"))
         width = min(max(len(_subject(change)) for change in own), 40)
         for change in own:
-            sign = ("+", "green") if change.old is None else ("-", "red") if change.removes else ("~", "yellow")
+            sign, colour = _sign(change)
             old, new = _value(change.old, change), change.tag_title or _value(change.new, change)
             values = " -> ".join(filter(None, (old, new)))
-            yield _line("    ", sign, f" {_subject(change):<{width}}  ", (values, sign[1]))
+            yield _line("    ", (sign, colour), f" {_subject(change):<{width}}  ", (values, colour))
             if change.chain:
-                yield _line((f"      from {' -> '.join(_near(step, table) for step in change.chain)}", "dim"))
+                yield _line((f"      from {' -> '.join(_short_name(step, table) for step in change.chain)}", "dim"))
+
+
+def _sign(change: Change) -> tuple[str, str]:
+    if change.old is None:
+        return "+", "green"
+    return ("-", "red") if change.removes else ("~", "yellow")
 
 
 def _subject(change: Change) -> str:
@@ -95,11 +102,11 @@ def _value(value: Value, change: Change) -> str:
         return f"({', '.join(value.columns)}) references {parent}({', '.join(value.parent_columns)})"
     if isinstance(value, str) and change.aspect is Aspect.DESCRIPTION:
         text = " ".join(value.split())
-        return f'"{text if len(text) <= _VALUE_WIDTH else text[: _VALUE_WIDTH - 3] + "..."}"'
+        return f'"{text}"' if len(text) <= _VALUE_WIDTH else f'"{text[: _VALUE_WIDTH - 3]}..."'
     return value_text(value)
 
 
-def _near(column: ColumnRef, table: TableRef) -> str:
+def _short_name(column: ColumnRef, table: TableRef) -> str:
     """Leave out the project and dataset where they are the table's own."""
     return f"{column.table.name}.{column.path}" if column.table[:2] == table[:2] else str(column)
 
@@ -109,7 +116,8 @@ def _brief_tags(changes: Iterable[Change]) -> Iterator[Text]:
     for table, own in tables[:_TABLES_SHOWN]:
         names = ", ".join(f"{change.target}" for change in own[:4])
         yield _line("  ", (str(table), "cyan"), f"  {names}", f" and {len(own) - 4:,} more" if len(own) > 4 else "")
-    if rest := tables[_TABLES_SHOWN:]:
+    rest = tables[_TABLES_SHOWN:]
+    if rest:
         columns = count(sum(len(own) for _, own in rest), "column")
         yield _line((f"  and {columns} in {count(len(rest), 'more table')}; --verbose lists them", "dim"))
 
@@ -125,15 +133,16 @@ def _brief_changes(changes: Sequence[Change]) -> Iterator[Text]:
     yield _line(("  --verbose lists them all", "dim"))
 
 
-def _findings(findings: Sequence[Finding], limit: int | None) -> Iterator[list[Text]]:
+def _findings(findings: Sequence[Finding], verbose: bool) -> Iterator[list[Text]]:
     kinds: dict[tuple[Severity, str], list[Finding]] = {}
     for finding in findings:
         kinds.setdefault((finding.severity, finding.code.name), []).append(finding)
     for (severity, code), kind in kinds.items():
-        shown = kind if len(findings) <= _LONG or limit is None else kind[:limit]
+        shown = kind if verbose or len(findings) <= _LONG else kind[:_OF_A_KIND]
         for finding in shown:
             place = f"{finding.at}  " if finding.at else ""
             head = _line((place, "bold"), (severity.value, _COLOURS[severity]), "  ", (code, "dim"))
-            yield [head, _line(f"  {finding.message}"), *([_line(f"  {finding.remedy}")] if finding.remedy else [])]
+            texts = (finding.message, finding.remedy) if finding.remedy else (finding.message,)
+            yield [head, *(_line(f"  {text}") for text in texts)]
         if len(shown) < len(kind):
             yield [_line((f"and {len(kind) - len(shown):,} more {code}; --verbose lists them", "dim"))]
