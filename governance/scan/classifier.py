@@ -1,7 +1,5 @@
 """Which columns look like personal data, from their names, types, surroundings and descriptions."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 
@@ -10,7 +8,7 @@ from governance.model import Column, Table
 from governance.scan import vocabulary
 from governance.scan.fragments import FRAGMENTS, first_fragment
 from governance.scan.names import NameReader, Reading, Subject
-from governance.scan.records import Members, Record, RecordReader, beside
+from governance.scan.records import Members, RecordContext, RecordReader, beside
 from governance.scan.topics import Topics
 from governance.scan.vocabulary import Noun, Role
 from governance.scan.weighing import HIGH, LOW, MEDIUM, weigh
@@ -35,12 +33,10 @@ class Verdict(NamedTuple):
 class Classifier:
     def __init__(self, settings: ScanSettings) -> None:
         self._vocabulary = vocabulary.load(settings.vocabulary)
-        self._nouns = self._vocabulary.nouns
-        self._roles = self._vocabulary.roles
         self._names = NameReader(self._vocabulary)
         self._records = RecordReader(self._vocabulary, self._names)
         self._method = settings.classifier
-        self._least = RANK[settings.min_confidence]
+        self._min_rank = RANK[settings.min_confidence]
         # A new word can split a run-together name differently, which must not lose what was found without it.
         plain = VocabularySettings(organisations=settings.vocabulary.organisations)
         is_extended = settings.vocabulary.terms or settings.vocabulary.people
@@ -51,9 +47,10 @@ class Classifier:
         verdicts = {} if self._method == "fragments" else self._by_context(table)
         if self._method != "context":
             for column in table.leaves:
-                if column.key not in verdicts and (fragment := first_fragment(column.path)):
+                fragment = None if column.key in verdicts else first_fragment(column.path)
+                if fragment:
                     verdicts[column.key] = Verdict(FRAGMENTS[fragment], MEDIUM, f'its name contains "{fragment}"')
-        found = {key: verdict for key, verdict in verdicts.items() if RANK[verdict.confidence] >= self._least}
+        found = {key: verdict for key, verdict in verdicts.items() if RANK[verdict.confidence] >= self._min_rank}
         return self._built_in.classify(table) | found if self._built_in else found
 
     def noun(self, category: str) -> str:
@@ -77,8 +74,9 @@ class Classifier:
     def is_distinctive(self, path: str) -> bool:
         """Whether the name would mean the same in any table: unlike `id`, or `postcode`, which depends on its owner."""
         reading = self._names.read(path)
-        telling = [word for word in reading.words if word not in self._roles]
-        return not reading.terms and bool(telling) and (len(reading.words) > 1 or telling[0] not in self._nouns)
+        if reading.terms or all(word in self._vocabulary.roles for word in reading.words):
+            return False
+        return len(reading.words) > 1 or reading.words[0] not in self._vocabulary.nouns
 
     def _by_context(self, table: Table) -> dict[str, Verdict]:
         table_words = self._names.table_words(table.ref.name)
@@ -92,7 +90,7 @@ class Classifier:
                 by_parent.setdefault(parent, []).append((column, reading))
         records = {"": self._records.read(table_words, None, by_parent[""])}
 
-        def record_at(path: str) -> Record:
+        def record_at(path: str) -> RecordContext:
             if path not in records:
                 outer, _, name = path.rpartition(".")
                 words = self._names.read(name).words
@@ -112,21 +110,23 @@ class Classifier:
                     verdicts[column.key] = verdict
         return verdicts
 
-    def _by_terms(self, column: Column, reading: Reading, record: Record) -> Verdict | None:
-        if not (reading.mentions or column.description or record.is_term):
+    def _by_terms(self, column: Column, reading: Reading, record: RecordContext) -> Verdict | None:
+        if not (reading.matches or column.description or record.is_term):
             return None
         if reading.words == (*record.words, "id") and any(term.category.trait for term in reading.terms):
             # The key of `nationalities` is nobody's nationality.
             return None
         described, owner = self._names.read_description(column.description) if column.description else (None, None)
         best = self._best(reading, column, record, owner, "its name says")
-        if not best and record.is_term and (joined := self._with_record(reading, record)):
-            best = self._best(joined, column, record, owner, f"its {record.where} and name say")
+        if not best and record.is_term:
+            joined = self._with_record(reading, record)
+            if joined:
+                best = self._best(joined, column, record, owner, f"its {record.where} and name say")
         if described and (not best or best.confidence is LOW):
             best = self._by_description(column, reading, described, record, owner) or best
         return best
 
-    def _with_record(self, reading: Reading, record: Record) -> Reading | None:
+    def _with_record(self, reading: Reading, record: RecordContext) -> Reading | None:
         """A name that says nothing without its record or table, such as "phone.number" or "allergies.code"."""
         words = reading.words
         is_table = record.where == "table"
@@ -135,16 +135,16 @@ class Classifier:
         if reading.terms and words[-1] != "name" and not is_table:
             return None
         joined = self._names.read_words(record.words if words == record.words[-1:] else record.words + words)
-        if not joined.mentions or joined.mentions[0].trailed:
+        if not joined.matches or joined.matches[0].has_suffix:
             return None
         # With nobody in it, `allergies` is a mere list of them.
         is_list = is_table and not (record.among_people or record.tied_to_people)
         return None if is_list and any(term.category.trait for term in joined.terms) else joined
 
-    def _without_terms(self, column: Column, reading: Reading, record: Record, topics: Topics) -> Verdict | None:
-        office = self._names.office(reading)
-        if office and self._vocabulary.categories["name"].fits(column.type):
-            return Verdict("name", MEDIUM, f'its name is a word for a person ("{office}")')
+    def _without_terms(self, column: Column, reading: Reading, record: RecordContext, topics: Topics) -> Verdict | None:
+        person_word = self._names.person_word(reading)
+        if person_word and self._vocabulary.categories["name"].fits(column.type):
+            return Verdict("name", MEDIUM, f'its name is a word for a person ("{person_word}")')
         if record.special and column.type == "BOOL" and self._names.is_fact(reading):
             reason = f'it is a flag, and its {record.where} says "{record.special.text}"'
             return Verdict(record.special.category.name, MEDIUM, reason)
@@ -152,27 +152,31 @@ class Classifier:
         return found and Verdict(found[0].name, MEDIUM, found[1])
 
     def _by_description(
-        self, column: Column, name: Reading, described: Reading, record: Record, owner: Subject | None
+        self, column: Column, name: Reading, described: Reading, record: RecordContext, owner: Subject | None
     ) -> Verdict | None:
         text = column.description or ""
-        last = self._roles.get(name.words[-1]) if name.words else None
+        last = self._vocabulary.roles.get(name.words[-1]) if name.words else None
         if last not in (Role.PROCESS, Role.DEGREE, Role.AGGREGATE):
             found = self._best(described, column, record, owner, "its description says")
             if found and found.confidence is not LOW:
                 return found._replace(confidence=MEDIUM)
-        if (marked := _MARKED.search(text)) and not _DENIED.search(text):
+        marked = _MARKED.search(text)
+        if marked and not _DENIED.search(text):
             return Verdict("other", MEDIUM, f'its description says "{marked[0]}"')
         return None
 
     def _best(
-        self, reading: Reading, column: Column, record: Record, owner: Subject | None, source: str
+        self, reading: Reading, column: Column, record: RecordContext, owner: Subject | None, source: str
     ) -> Verdict | None:
         best = None
-        for mention in reading.mentions:
-            if mention.term.category.fits(column.type) and (weighed := weigh(mention, record, owner)):
-                confidence, why = weighed
-                if best is None or RANK[confidence] > RANK[best.confidence]:
-                    said = f'{source} "{mention.term.text}"'
-                    why = None if why == beside(column.path) else why
-                    best = Verdict(mention.term.category.name, confidence, f"{said} and {why}" if why else said)
+        for match in reading.matches:
+            weight = match.term.category.fits(column.type) and weigh(match, record, owner)
+            if not weight:
+                continue
+            confidence, why = weight
+            if best is None or RANK[confidence] > RANK[best.confidence]:
+                reason = f'{source} "{match.term.text}"'
+                if why and why != beside(column.path):
+                    reason += f" and {why}"
+                best = Verdict(match.term.category.name, confidence, reason)
         return best

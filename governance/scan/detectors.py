@@ -54,6 +54,10 @@ def _iban_digits() -> str:
     return f"IF({_like('code', r'^[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}$')}, LPAD({text}, 72, '0'), NULL)"
 
 
+def _checked_id(plural: str, pattern: str, checksum: str, least: int) -> Detector:
+    return Detector("official-id", plural, f"{_like('code', pattern)} AND {checksum}", least)
+
+
 CODE = "UPPER(REPLACE(REPLACE(text, ' ', ''), '-', ''))"
 IBAN = _iban_digits()
 
@@ -67,57 +71,25 @@ _PHONE = r"^(\+[1-9][\d ()-]{7,17}\d|07\d{3} ?\d{3} ?\d{3}|0[1-9]([ .]\d\d){4}|(
 # An address that ends in .0 is more often a version number.
 _IP = rf"^(({_OCTET}\.){{3}}(25[0-5]|2[0-4]\d|1\d\d|[1-9]\d?)|(?i:[23][0-9a-f]{{3}}(:[0-9a-f]{{0,4}}){{2,7}}))$"
 _NINO = r"^[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z]\d{6}[A-D]$"
+_SECRET = r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.|-----BEGIN [A-Z ]*PRIVATE KEY"
+_POSTCODE = r"^[A-Za-z]{1,2}\d[A-Za-z\d]? ?\d[ABD-HJLNP-UW-Zabd-hjlnp-uw-z]{2}$"
+_PESEL_CHECK = _weighted([1, 3, 7, 9, 1, 3, 7, 9, 1, 3, 1], 10)
+_FRENCH_CHECK = f"MOD({_number('code', 1, 13)} + {_number('code', 14, 2)}, 97) = 0"
+_SPANISH_CHECK = f"SUBSTR('TRWAGMYFPDXBNJZSQVHLCKE', MOD({_number('code', 1, 8)}, 23) + 1, 1) = SUBSTR(code, 9)"
 
 DETECTORS = (
     Detector("email", "email addresses", _like("text", _EMAIL), share=0),
-    Detector(
-        "credential",
-        "tokens or private keys",
-        _like("text", r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.|-----BEGIN [A-Z ]*PRIVATE KEY"),
-        share=0,
-    ),
+    Detector("credential", "tokens or private keys", _like("text", _SECRET), share=0),
     Detector("financial", "IBANs", f"MOD({_IBAN_CHECK}, 97) = 1", share=0.1),
     Detector("financial", "card numbers", f"{_like('code', _CARD)} AND {_luhn()}", least=2),
     Detector("official-id", "National Insurance numbers", _like("code", _NINO), share=0.3),
     Detector("official-id", "US social security numbers", _like("text", r"^[0-8]\d\d-\d\d-\d{4}$")),
-    Detector(
-        "official-id",
-        "NHS numbers",
-        f"{_like('code', '^[0-9]{10}$')} AND {_weighted(range(10, 0, -1), 11)}",
-        least=3,
-    ),
-    Detector(
-        "official-id",
-        "Dutch citizen service numbers",
-        f"{_like('code', '^[0-9]{9}$')} AND {_weighted([*range(9, 1, -1), 10], 11)}",
-        least=4,
-    ),
-    Detector(
-        "official-id",
-        "Polish PESEL numbers",
-        f"{_like('code', '^[0-9]{4}[0-3][0-9]{6}$')} AND {_weighted([1, 3, 7, 9, 1, 3, 7, 9, 1, 3, 1], 10)}",
-        least=4,
-    ),
-    Detector(
-        "official-id",
-        "French social security numbers",
-        f"{_like('code', '^[12][0-9]{14}$')} AND MOD({_number('code', 1, 13)} + {_number('code', 14, 2)}, 97) = 0",
-        least=2,
-    ),
-    Detector(
-        "official-id",
-        "Spanish identity numbers",
-        f"{_like('code', '^[0-9]{8}[A-Z]$')} AND "
-        f"SUBSTR('TRWAGMYFPDXBNJZSQVHLCKE', MOD({_number('code', 1, 8)}, 23) + 1, 1) = SUBSTR(code, 9)",
-        least=2,
-    ),
+    _checked_id("NHS numbers", "^[0-9]{10}$", _weighted(range(10, 0, -1), 11), least=3),
+    _checked_id("Dutch citizen service numbers", "^[0-9]{9}$", _weighted([*range(9, 1, -1), 10], 11), least=4),
+    _checked_id("Polish PESEL numbers", "^[0-9]{4}[0-3][0-9]{6}$", _PESEL_CHECK, least=4),
+    _checked_id("French social security numbers", "^[12][0-9]{14}$", _FRENCH_CHECK, least=2),
+    _checked_id("Spanish identity numbers", "^[0-9]{8}[A-Z]$", _SPANISH_CHECK, least=2),
     Detector("phone", "phone numbers", _like("text", _PHONE), also_impersonal=True),
     Detector("online-id", "IP addresses", _like("text", _IP), also_impersonal=True),
-    Detector(
-        "address",
-        "UK postcodes",
-        _like("text", r"^[A-Za-z]{1,2}\d[A-Za-z\d]? ?\d[ABD-HJLNP-UW-Zabd-hjlnp-uw-z]{2}$"),
-        least=2,
-        also_impersonal=True,
-    ),
+    Detector("address", "UK postcodes", _like("text", _POSTCODE), least=2, also_impersonal=True),
 )

@@ -1,7 +1,5 @@
 """What a name says by itself, before its table and its neighbours are weighed."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -16,7 +14,7 @@ _OWNER = re.compile(r" (?:of|for) (?!birth|death)")
 _PLURAL = re.compile(r"[^isu]s$", re.IGNORECASE)
 _DESCRIPTION_LENGTH = 120
 # What follows one of these leaves the column holding the thing itself: "phone_as_entered", "salary_at_hire".
-_CIRCUMSTANCES = ("as", "at", "for")
+_CIRCUMSTANCES = frozenset(["as", "at", "for"])
 
 
 class Subject(NamedTuple):
@@ -26,15 +24,15 @@ class Subject(NamedTuple):
     word: str
 
 
-class Mention(NamedTuple):
+class TermMatch(NamedTuple):
     """A term in a name, which the words around it have not ruled out."""
 
     term: Term
     subject: Subject | None
     prefix: Words
-    qualified: bool
+    has_qualifier: bool
     """A word that is not known comes before it, as in "widget_name"."""
-    trailed: bool
+    has_suffix: bool
     """Another word comes after it, and may be what the name is really about, as in "email_widget"."""
     names_a_thing: bool
     """That word is known to name a thing, as in "email_subject"."""
@@ -42,7 +40,7 @@ class Mention(NamedTuple):
 
 class Reading(NamedTuple):
     words: Words
-    mentions: tuple[Mention, ...]
+    matches: tuple[TermMatch, ...]
     terms: tuple[Term, ...]
     """Those that were ruled out too."""
 
@@ -65,7 +63,7 @@ class NameReader:
         return self.read_words(words)
 
     def read_words(self, words: Words) -> Reading:
-        mentions: tuple[Mention, ...] = ()
+        matches: tuple[TermMatch, ...] = ()
         terms: tuple[Term, ...] = ()
         end = 0
         for start, word in enumerate(words):
@@ -73,11 +71,13 @@ class NameReader:
                 continue
             for term in self._terms[word]:
                 if words[start : start + len(term.words)] == term.words:
-                    end, terms = start + len(term.words), (*terms, term)
-                    if term.strength and (mention := self._mention(term, words[:start], words[end:])):
-                        mentions = (mention, *mentions)
+                    end = start + len(term.words)
+                    terms = (*terms, term)
+                    match = self._match(term, words[:start], words[end:]) if term.strength else None
+                    if match:
+                        matches = (match, *matches)
                     break
-        return Reading(words, mentions, terms)
+        return Reading(words, matches, terms)
 
     def read_description(self, description: str) -> tuple[Reading, Subject | None]:
         """Its opening phrase says what a column holds: "Home address of the tenant, as typed"."""
@@ -85,7 +85,7 @@ class NameReader:
         what, *whose = _OWNER.split(opening.removeprefix("a "), maxsplit=1)
         reading = self.read_words(self._split(what))
         # The contact of "School contact number" is no owner.
-        around = reading.mentions[0].prefix if reading.mentions else reading.words
+        around = reading.matches[0].prefix if reading.matches else reading.words
         return reading, self.subject(self._split(whose[0]) if whose else around)
 
     def table_words(self, name: str) -> Words:
@@ -99,7 +99,7 @@ class NameReader:
                 return Subject(self._nouns[word], word)
         return None
 
-    def office(self, reading: Reading) -> str | None:
+    def person_word(self, reading: Reading) -> str | None:
         """The word for a person, if the name is no more than that: "attending_physician", but not "notify_manager"."""
         if self._known_by_name.isdisjoint(reading.words):
             return None
@@ -108,39 +108,34 @@ class NameReader:
             return None
         if any(term.strength is Strength.HARMLESS for term in reading.terms):
             return None
-        is_plain = all(
-            self._roles.get(word) in (None, Role.NEUTRAL, Role.PRIVATE) and word not in _CIRCUMSTANCES for word in words
-        )
-        return words[-1] if is_plain else None
+        is_plain = all(self._roles.get(word) in (None, Role.NEUTRAL, Role.PRIVATE) for word in words)
+        return words[-1] if is_plain and _CIRCUMSTANCES.isdisjoint(words) else None
 
     def is_fact(self, reading: Reading) -> bool:
         """Whether a flag could state a fact, such as "sore_throat", and not a step of work, such as "archived"."""
         words = [word for word in reading.words if self._roles.get(word) is not Role.QUESTION]
-        return bool(words) and not any(
-            word in self._roles or word in self._nouns or word.endswith("ed") for word in words
-        )
+        is_other = any(word in self._roles or word in self._nouns or word.endswith("ed") for word in words)
+        return bool(words) and not is_other
 
-    def _mention(self, term: Term, before: Words, after: Words) -> Mention | None:
+    def _match(self, term: Term, before: Words, after: Words) -> TermMatch | None:
         roles, trait, neutral = self._roles, term.category.trait, term.category.neutral
-        subject, qualified, trailed, names_a_thing = None, False, False, False
+        subject, has_qualifier, has_suffix, names_a_thing = None, False, False, False
         for word in reversed(before):
             role = Role.NEUTRAL if word in neutral else roles.get(word)
-            if (
-                role is Role.AGGREGATE
-                or role is Role.SWITCH
-                or (not trait and (role is Role.QUESTION or word == "flag"))
-            ):
+            is_question = not trait and (role is Role.QUESTION or word == "flag")
+            if is_question or role is Role.AGGREGATE or role is Role.SWITCH:
                 return None
-            if noun := Noun.PERSON if role is Role.PRIVATE or word == "by" else self._nouns.get(word):
+            noun = Noun.PERSON if role is Role.PRIVATE or word == "by" else self._nouns.get(word)
+            if noun:
                 # In "customer_order_email" the order is the nearer, but the email is still the customer's.
                 if subject is None or (subject.noun is Noun.THING and term.strength > Strength.OWNED):
                     subject = Subject(noun, word)
             elif subject is None and role is not Role.NEUTRAL and word != term.words[-1] and _is_word(word):
-                qualified = True
+                has_qualifier = True
         if after == ("source", "value") or (len(after) > 1 and after[0] in _CIRCUMSTANCES):
             after = ()
         for word in after:
-            role = Role.NEUTRAL if word in neutral and not trailed else roles.get(word)
+            role = Role.NEUTRAL if word in neutral and not has_suffix else roles.get(word)
             if role in term.category.ruled_out_by:
                 return None
             noun = self._nouns.get(word)
@@ -148,8 +143,9 @@ class NameReader:
                 # Romance languages put the owner last: "nom_client".
                 subject = subject or Subject(noun, word)
             elif role is None and _is_word(word) and not (trait and word in self._terms):
-                trailed, names_a_thing = True, names_a_thing or noun is not None
-        return Mention(term, subject, before, qualified, trailed, names_a_thing)
+                has_suffix = True
+                names_a_thing |= noun is not None
+        return TermMatch(term, subject, before, has_qualifier, has_suffix, names_a_thing)
 
 
 def _is_word(word: str) -> bool:

@@ -1,7 +1,5 @@
 """What the columns of a table, or of a record within it, have in common."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from governance.model import Column
@@ -11,7 +9,7 @@ from governance.scan.words import Words
 
 # Categories that only a person has, and those that an organisation has too.
 _SIGNS_OF_A_PERSON = frozenset(["name", "birth", "gender", "official-id", "nationality", "ethnicity", "family"])
-WAYS_TO_REACH = frozenset(["email", "phone"])
+CONTACT_DETAILS = frozenset(["email", "phone"])
 _TIES_TO_A_PERSON = frozenset(["online-id", "location"])
 _ADDRESSEES = frozenset(["billing", "shipping", "delivery", "address"])
 
@@ -19,7 +17,7 @@ Members = list[tuple[Column, Reading]]
 
 
 @dataclass(slots=True)
-class Record:
+class RecordContext:
     words: Words
     where: str
     """Either "table" or "record"."""
@@ -51,7 +49,7 @@ class RecordReader:
         self._vocabulary = vocabulary
         self._names = names
 
-    def read(self, words: Words, outer: Record | None, members: Members) -> Record:
+    def read(self, words: Words, outer: RecordContext | None, members: Members) -> RecordContext:
         title = self._names.read_words(words)
         if any(term.strength is Strength.HARMLESS and term.words == words[-2:] for term in title.terms):
             # The rows of `oauth_clients` are not clients.
@@ -65,7 +63,7 @@ class RecordReader:
             elif len(name) == 2 and name[1] == "id" and name[0] in self._vocabulary.data_subjects:
                 record.tied_to_people = beside(column.path)
             # The key of `nationalities` is no sign of a person.
-            if reading.mentions and name != (*words, "id"):
+            if reading.matches and name != (*words, "id"):
                 names_somebody |= _note_signs(record, column, reading)
         person = next((word for word in words if self._vocabulary.nouns.get(word) is Noun.PERSON), None)
         if record.named and record.named.noun is Noun.IMPERSONAL and not names_somebody:
@@ -75,52 +73,52 @@ class RecordReader:
         elif organisation and not record.among_people:
             record.is_impersonal, record.subject, record.named = True, organisation, organisation
         if record.among_people or record.tied_to_people:
-            terms = (each.term for each in title.mentions if not each.names_a_thing)
+            terms = (each.term for each in title.matches if not each.names_a_thing)
             record.special = next((term for term in terms if term.category.special), None)
         return record
 
-    def _by_name(self, words: Words, outer: Record | None) -> Record:
+    def _by_name(self, words: Words, outer: RecordContext | None) -> RecordContext:
         subject = self._names.subject(words)
-        telling = [word for word in words if self._vocabulary.roles.get(word) is not Role.NEUTRAL and word.isalpha()]
-        if telling == ["name"]:
-            telling = []
-        elif not outer and len(telling) == 1 and telling[0] in self._vocabulary.gazetteers:
-            subject = Subject(Noun.IMPERSONAL, telling[0])
-        named = subject if subject and telling[-1:] == [subject.word] else None
+        keywords = [word for word in words if self._vocabulary.roles.get(word) is not Role.NEUTRAL and word.isalpha()]
+        if keywords == ["name"]:
+            keywords = []
+        elif not outer and len(keywords) == 1 and keywords[0] in self._vocabulary.gazetteers:
+            subject = Subject(Noun.IMPERSONAL, keywords[0])
+        named = subject if subject and keywords[-1:] == [subject.word] else None
         is_term = not self._vocabulary.terms.keys().isdisjoint(words)
-        record = Record(words, "record" if outer else "table", subject, named, is_term)
+        record = RecordContext(words, "record" if outer else "table", subject, named, is_term)
         if not outer:
             return record
         if subject is None or (subject.noun is Noun.THING and outer.subject):
             record.subject = outer.subject or subject
             record.among_people, record.tied_to_people = outer.among_people, outer.tied_to_people
             record.is_impersonal = outer.is_impersonal
-            if not telling:
+            if not keywords:
                 record.named = outer.named
-        if not telling and not is_term and outer.is_term and outer.where == "record":
+        if not keywords and not is_term and outer.is_term and outer.where == "record":
             # A mere wrapper, as in "marital_status.coding.code".
             record.words, record.is_term = outer.words, True
-        if not record.is_impersonal and telling in ([], ["address"]) and not _ADDRESSEES.isdisjoint(words):
+        if not record.is_impersonal and keywords in ([], ["address"]) and not _ADDRESSEES.isdisjoint(words):
             record.named = Subject(Noun.PERSON, words[0])
         return record
 
 
-def _note_signs(record: Record, column: Column, reading: Reading) -> bool:
+def _note_signs(record: RecordContext, column: Column, reading: Reading) -> bool:
     """Whether the column is each row's own first name or surname, which outweighs the name of the table."""
     names_somebody = False
-    for mention in reading.mentions:
-        category, strength = mention.term.category, mention.term.strength
-        if strength < Strength.USUAL or mention.trailed or not category.fits(column.type):
+    for match in reading.matches:
+        category, strength = match.term.category, match.term.strength
+        if strength < Strength.USUAL or match.has_suffix or not category.fits(column.type):
             continue
-        whose = mention.subject.noun if mention.subject else None
+        whose = match.subject.noun if match.subject else None
         if whose is Noun.IMPERSONAL:
             continue
         if category.name == "address":
-            record.addresses.add(mention.prefix)
-        elif category.name in WAYS_TO_REACH or mention.term.words == ("user", "name"):
-            record.signs.setdefault(mention.prefix, column.path)
+            record.addresses.add(match.prefix)
+        elif category.name in CONTACT_DETAILS or match.term.words == ("user", "name"):
+            record.signs.setdefault(match.prefix, column.path)
         elif category.name in _SIGNS_OF_A_PERSON:
-            record.signs.setdefault(mention.prefix, column.path)
+            record.signs.setdefault(match.prefix, column.path)
             record.among_people = record.among_people or beside(column.path)
             names_somebody |= reading.words in (("first", "name"), ("last", "name"), ("surname",))
         if whose is Noun.PERSON or category.special or category.name in _TIES_TO_A_PERSON:

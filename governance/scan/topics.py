@@ -2,7 +2,7 @@
 
 from governance.model import Column
 from governance.scan.names import Reading
-from governance.scan.records import Record
+from governance.scan.records import RecordContext
 from governance.scan.vocabulary import Category, Role, Strength, Vocabulary, core
 from governance.scan.words import Words
 
@@ -13,15 +13,16 @@ class Topics:
     def __init__(self, vocabulary: Vocabulary, every_word: set[str]) -> None:
         """`every_word` is from the names of the table and all its columns."""
         self._vocabulary = vocabulary
-        self._cues = [(topic, min(cues)) for topic in vocabulary.topics if (cues := topic.cues & every_word)]
-        self._telling = frozenset[str]().union(*(topic.words for topic, _ in self._cues))
+        relevant = [topic for topic in vocabulary.topics if not topic.cues.isdisjoint(every_word)]
+        self._cues = [(topic, min(topic.cues & every_word)) for topic in relevant]
+        self._topic_words = frozenset[str]().union(*(topic.words for topic in relevant))
 
-    def find(self, column: Column, reading: Reading, record: Record) -> tuple[Category, str] | None:
+    def find(self, column: Column, reading: Reading, record: RecordContext) -> tuple[Category, str] | None:
         """The column's category, and the reason."""
         words = reading.words
         if record.where == "record" and self._vocabulary.generic.issuperset(words):
             words = record.words + words
-        if record.is_impersonal or (self._telling.isdisjoint(words) and not reading.mentions):
+        if record.is_impersonal or (self._topic_words.isdisjoint(words) and not reading.matches):
             return None
         name = core(words, self._vocabulary.roles, self._vocabulary.nouns)
         for topic, cue in self._cues:
@@ -40,5 +41,5 @@ class Topics:
 def _hints_at(reading: Reading, category: Category) -> bool:
     return any(
         each.term.category is category and each.term.strength >= Strength.AMONG_PEOPLE and not each.subject
-        for each in reading.mentions
+        for each in reading.matches
     )

@@ -1,7 +1,5 @@
 """The words that the classifier knows: the files of lexicon/, and whatever the config adds."""
 
-from __future__ import annotations
-
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -91,7 +89,9 @@ class Category:
     @property
     def ruled_out_by(self) -> frozenset[Role]:
         """After one of its terms, a word with such a role makes the column something else."""
-        return _RULE_OUT_SPECIAL if self.special else _RULE_OUT_TRAITS if self.trait else _RULE_OUT_OTHERS
+        if self.special:
+            return _RULE_OUT_SPECIAL
+        return _RULE_OUT_TRAITS if self.trait else _RULE_OUT_OTHERS
 
 
 class Term(NamedTuple):
@@ -193,10 +193,10 @@ class _Builder:
                 self._terms[phrase] = Term(phrase, category, Strength.CERTAIN, " ".join(phrase))
 
     def splitter(self) -> Splitter:
-        telling = (term.words[-1] for term in self._terms.values() if term.strength >= Strength.USUAL)
+        distinctive = (term.words[-1] for term in self._terms.values() if term.strength >= Strength.USUAL)
         short = frozenset(self._words["short"].split())
         endings = {ending: word for word, text in self._words["endings"].items() for ending in text.split()}
-        return Splitter(dict(self._lexicon), endings, frozenset(word for word in telling if len(word) > 3), short)
+        return Splitter(dict(self._lexicon), endings, frozenset(word for word in distinctive if len(word) > 3), short)
 
     def build(self) -> Vocabulary:
         by_first: dict[str, list[Term]] = {}

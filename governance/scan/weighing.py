@@ -1,8 +1,8 @@
 """How sure a term in a name is to mean personal data, in its surroundings."""
 
 from governance.config.scan import Confidence
-from governance.scan.names import Mention, Subject
-from governance.scan.records import WAYS_TO_REACH, Record, beside
+from governance.scan.names import Subject, TermMatch
+from governance.scan.records import CONTACT_DETAILS, RecordContext, beside
 from governance.scan.vocabulary import Noun, Strength
 
 LOW, MEDIUM, HIGH = Confidence
@@ -14,62 +14,62 @@ Weight = tuple[Confidence, str | None]
 """With what in the surroundings decided it."""
 
 
-def weigh(mention: Mention, record: Record, described_owner: Subject | None) -> Weight | None:
-    strength, trailed, category = mention.term.strength, mention.trailed, mention.term.category
+def weigh(match: TermMatch, record: RecordContext, described_owner: Subject | None) -> Weight | None:
+    strength, has_suffix, category = match.term.strength, match.has_suffix, match.term.category
     if strength is Strength.CERTAIN:
-        return (MEDIUM if trailed else HIGH), None
+        return (MEDIUM if has_suffix else HIGH), None
     if category.name == "credential" and strength is Strength.USUAL:
-        return (LOW if trailed else MEDIUM), None
-    owner = mention.subject or described_owner
+        return (LOW if has_suffix else MEDIUM), None
+    owner = match.subject or described_owner
     if owner and owner.noun is Noun.IMPERSONAL:
         # In a person's record, "business_contactable_email" is not the business's as "business_email" may be.
-        if not (mention.qualified and record.among_people and category.name in WAYS_TO_REACH):
+        if not (match.has_qualifier and record.among_people and category.name in CONTACT_DETAILS):
             return None
         owner = None
     personal = owner is not None and owner.noun is Noun.PERSON
     why = f'it belongs to a person ("{owner.word}")' if owner and personal else record.among_people
     if strength is Strength.OWNED:
-        return None if trailed else _owned(mention, record, owner, why)
+        return None if has_suffix else _owned(match, record, owner, why)
     if not personal and record.is_impersonal:
         # An organisation's email or phone is often one person's.
-        return (LOW, None) if category.name in WAYS_TO_REACH and not trailed else None
+        return (LOW, None) if category.name in CONTACT_DETAILS and not has_suffix else None
     if not why and category.name in _PLACES and record.subject and record.subject.noun is Noun.IMPERSONAL:
         return None
     if strength is not Strength.USUAL:
-        return _ambiguous(mention, record, why)
-    if trailed:
+        return _ambiguous(match, record, why)
+    if has_suffix:
         why = why or (record.tied_to_people if category.special else None)
-        return (MEDIUM if why and (category.trait or not mention.names_a_thing) else LOW), why
+        return (MEDIUM if why and (category.trait or not match.names_a_thing) else LOW), why
     return (HIGH if why else MEDIUM), why
 
 
-def _ambiguous(mention: Mention, record: Record, why: str | None) -> Weight | None:
-    strength, trailed, category = mention.term.strength, mention.trailed, mention.term.category
-    if category.name in _PLACES and (mention.prefix in record.addresses or "address" in record.words + mention.prefix):
+def _ambiguous(match: TermMatch, record: RecordContext, why: str | None) -> Weight | None:
+    strength, has_suffix, category = match.term.strength, match.has_suffix, match.term.category
+    if category.name in _PLACES and (match.prefix in record.addresses or "address" in record.words + match.prefix):
         why = "it is part of an address"
     elif strength is Strength.IN_ADDRESS:
         return None
-    elif not why and category.name in WAYS_TO_REACH and mention.prefix in record.signs:
-        why = beside(record.signs[mention.prefix])
-    elif not why and (category.name in _FOLLOW_A_KEY or (category.trait and not mention.subject)):
+    elif not why and category.name in CONTACT_DETAILS and match.prefix in record.signs:
+        why = beside(record.signs[match.prefix])
+    elif not why and (category.name in _FOLLOW_A_KEY or (category.trait and not match.subject)):
         why = record.tied_to_people
     if strength is Strength.POSSIBLE:
-        return (LOW, why) if why and not trailed else None
+        return (LOW, why) if why and not has_suffix else None
     if why:
-        return (LOW if trailed else MEDIUM), why
-    return None if trailed else (LOW, None)
+        return (LOW if has_suffix else MEDIUM), why
+    return None if has_suffix else (LOW, None)
 
 
-def _owned(mention: Mention, record: Record, owner: Subject | None, why: str | None) -> Weight | None:
-    if owner and owner.noun is Noun.PERSON and not mention.qualified:
+def _owned(match: TermMatch, record: RecordContext, owner: Subject | None, why: str | None) -> Weight | None:
+    if owner and owner.noun is Noun.PERSON and not match.has_qualifier:
         return HIGH, why
-    neighbour = record.signs.get(mention.prefix)
-    if owner or mention.qualified:
-        return (MEDIUM, beside(neighbour)) if neighbour and mention.prefix and not owner else None
+    neighbour = record.signs.get(match.prefix)
+    if owner or match.has_qualifier:
+        return (MEDIUM, beside(neighbour)) if neighbour and match.prefix and not owner else None
     if record.named and record.named.noun is Noun.PERSON:
         return HIGH, f'its {record.where} is about people ("{record.named.word}")'
     # "name" beside "email" in `orders` is somebody's, whereas "weight" there is the order's.
-    may_borrow = not record.named or (record.named.noun is Noun.THING and mention.term.category.name != "health")
-    if neighbour and (mention.prefix or may_borrow):
+    may_borrow = not record.named or (record.named.noun is Noun.THING and match.term.category.name != "health")
+    if neighbour and (match.prefix or may_borrow):
         return MEDIUM, beside(neighbour)
     return None

@@ -12,7 +12,7 @@ _TOKEN = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^
 _LETTERS = str.maketrans({"ß": "ss", "ø": "o", "Ø": "O", "æ": "ae", "Æ": "Ae", "ł": "l", "Ł": "L", "œ": "oe", "ð": "d"})
 _VOWELS = str.maketrans("", "", "aeiou")
 _LONGEST_RUN = 48
-_TELLING_LENGTH = 5
+_DISTINCTIVE_LENGTH = 5
 
 
 def tokens(text: str) -> list[str]:
@@ -46,21 +46,25 @@ def _is_contraction(token: str, word: str) -> bool:
 
 class Splitter:
     def __init__(
-        self, lexicon: Mapping[str, Words], endings: Mapping[str, str], telling: frozenset[str], short: frozenset[str]
+        self,
+        lexicon: Mapping[str, Words],
+        endings: Mapping[str, str],
+        distinctive: frozenset[str],
+        short: frozenset[str],
     ) -> None:
         """The lexicon maps each spelling to its standard words, and `endings` the ending of any other word to one.
 
-        In a run of letters, telling words are found even beside unknown text, and of the words with under four letters
-        only the short ones are looked for.
+        In a run of letters, distinctive words are found even beside unknown text, and of the words with under four
+        letters only the short ones are looked for.
         """
         self._short = short
         self._endings = endings
         self._ending = re.compile(f"(?:{'|'.join(endings)})$")
         self._lexicon = {plural: lexicon[word] for word in lexicon for plural in _plurals(word)} | dict(lexicon)
-        self._telling = telling
+        self._distinctive = distinctive
         self._beginnings = frozenset(word[:4] for word in self._lexicon)
-        contractible = (word for word, standard in lexicon.items() if not telling.isdisjoint(standard))
-        self._by_consonants = {key: word for word in contractible if len(key := _consonants(word)) > 3}
+        contractible = (word for word, standard in lexicon.items() if not distinctive.isdisjoint(standard))
+        self._by_consonants = {_consonants(word): word for word in contractible if len(_consonants(word)) > 3}
         self._token = lru_cache(maxsize=1 << 15)(self._read_token)
 
     def split(self, text: str) -> Words:
@@ -77,20 +81,20 @@ class Splitter:
         word = self._by_consonants.get(_consonants(token))
         if word and _is_contraction(token, word):
             return self._lexicon[word]
-        if not _TELLING_LENGTH <= len(token) <= _LONGEST_RUN or token.isdigit():
+        if not _DISTINCTIVE_LENGTH <= len(token) <= _LONGEST_RUN or token.isdigit():
             return (token,)
-        return self._take_apart(token)
+        return self._split_compound(token)
 
-    def _take_apart(self, token: str) -> Words:
+    def _split_compound(self, token: str) -> Words:
         size, tails = len(token), self._tails(token)
         if 0 in tails and tails[0][0] * 5 <= size * 2:
             return tails[0][1]
         for start in reversed(tails):
-            if start and self._is_telling_tail(token[start:], tails[start][1]):
+            if start and self._is_distinctive_tail(token[start:], tails[start][1]):
                 return (token[:start], *tails[start][1])
-        for end in range(size - 3, _TELLING_LENGTH, -1):
+        for end in range(size - 3, _DISTINCTIVE_LENGTH, -1):
             head = self._lexicon.get(token[:end])
-            if head and not self._telling.isdisjoint(head):
+            if head and not self._distinctive.isdisjoint(head):
                 return (*head, token[end:])
         ending = self._ending.search(token, 2)
         return (self._endings[ending[0]] if ending else token,)
@@ -114,9 +118,9 @@ class Splitter:
                 tails[start] = best
         return tails
 
-    def _is_telling_tail(self, letters: str, words: Words) -> bool:
+    def _is_distinctive_tail(self, letters: str, words: Words) -> bool:
         """Whether known words after unknown text are more than chance."""
-        if self._telling.isdisjoint(words):
+        if self._distinctive.isdisjoint(words):
             return False
         # An abbreviation is too easily found by chance: "toolname" does not end in "lname".
-        return len(letters) >= (_TELLING_LENGTH if letters.startswith(words[0]) else _TELLING_LENGTH + 2)
+        return len(letters) >= (_DISTINCTIVE_LENGTH if letters.startswith(words[0]) else _DISTINCTIVE_LENGTH + 2)
