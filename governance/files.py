@@ -1,7 +1,5 @@
 """Users' files, read within limits. Every failure is an InputError that names the file."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Mapping
@@ -72,10 +70,11 @@ def read_json(path: Path, remedy: str | None = None, object_hook: ObjectHook | N
         raise _past_limit(path, "does not fit in the memory that this process may use") from error
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, mode: str = "w") -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        with path.open(mode, encoding="utf-8") as file:
+            file.write(text)
     except OSError as error:
         raise InputError(codes.FILE_UNWRITABLE(f"{path} cannot be written: {error.strerror}.")) from error
 
@@ -127,7 +126,8 @@ def read_yaml(path: Path) -> YamlFile:
         raise _past_limit(path, f"is nested more than {MAX_YAML_DEPTH} deep") from error
     except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
         # The parser raises plain errors for a value that does not fit its tag, such as `!!int x`.
-        raise _unreadable(path, f"is not valid YAML: {str(error).partition(chr(10))[0]}") from error
+        first_line = str(error).partition("\n")[0]
+        raise _unreadable(path, f"is not valid YAML: {first_line}") from error
 
 
 def _index_lines(path: Path, root: Node) -> dict[KeyPath, int]:
@@ -143,7 +143,7 @@ def _index_lines(path: Path, root: Node) -> dict[KeyPath, int]:
         if isinstance(node, MappingNode):
             children = [(key.value if isinstance(key.value, str) else "?", key, value) for key, value in node.value]
         elif isinstance(node, SequenceNode):
-            # A dash with nothing after it is a slip of the editor, not an item.
+            # A dash with nothing after it is a typo, not an item.
             node.value = [item for item in node.value if item.value != "" or not item.tag.endswith(":null")]
             children = [(index, item, item) for index, item in enumerate(node.value)]
         seen += len(children)

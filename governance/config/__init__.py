@@ -1,9 +1,7 @@
 """governance.yaml, as frozen types."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, ValidationError
 
@@ -74,7 +72,7 @@ class Config(Settings):
     _file: YamlFile = PrivateAttr(default=YamlFile(Path("governance.yaml"), None, {}))
 
     @classmethod
-    def parse(cls, file: YamlFile) -> Config:
+    def parse(cls, file: YamlFile) -> Self:
         try:
             config = cls.model_validate({} if file.data is None else file.data)
         except ValidationError as error:
@@ -95,8 +93,8 @@ def validation_findings(error: ValidationError, file: YamlFile) -> list[Finding]
     findings = []
     for each in error.errors():
         keys = _keys_in_file(each["loc"], file)
-        if each["type"] == "missing":
-            keys = (*keys, each["loc"][-1]) if keys[-1:] != each["loc"][-1:] else keys
+        if each["type"] == "missing" and keys[-1:] != each["loc"][-1:]:
+            keys = (*keys, each["loc"][-1])
         name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
         problem = _PLAIN_WORDS.get(each["type"]) or each["msg"].removeprefix("Value error, ")
         if problem == _MAPPING and isinstance(each["input"], str) and ":" in each["input"]:

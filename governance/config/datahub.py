@@ -84,9 +84,11 @@ class MappingRule(Settings):
         required, optional = _OPERATIONS[self.operation]
         for key, value in self.config.items():
             _one_of(key, required + optional, f"a setting of {self.operation}")
-            if key != "value" and not (isinstance(value, str) and (value.strip() or (value and key == "separator"))):
+            is_text = isinstance(value, str) and (value if key == "separator" else value.strip())
+            if key != "value" and not is_text:
                 raise ValueError(f"config.{key} must be text, and not empty")
-        if missing := [f"config.{key}" for key in required if key not in self.config]:
+        missing = [f"config.{key}" for key in required if key not in self.config]
+        if missing:
             raise ValueError(f"{self.operation} needs {' and '.join(missing)}")
         _one_of(self.config.get("owner_type", "user").lower(), ("user", "group"), "an owner_type")
         ownership_type(self.config.get("owner_category", "DATAOWNER"))

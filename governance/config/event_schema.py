@@ -2,11 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, StrictBool, model_validator
+from pydantic import StrictBool, model_validator
 
-from governance.config.base import Settings, Text, Texts
-
-ANY_CASE = BeforeValidator(lambda word: str(word).strip().lower())
+from governance.config.base import ANY_CASE, Settings, Text, Texts
 
 
 class EventSchemaSource(Settings):

@@ -10,7 +10,8 @@ from governance.tag_names import tag_name_problem
 
 
 def _tag_name(name: str) -> str:
-    if problem := tag_name_problem(name):
+    problem = tag_name_problem(name)
+    if problem:
         raise ValueError(problem)
     return name
 

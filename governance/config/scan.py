@@ -3,9 +3,9 @@
 from enum import StrEnum
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
-from governance.config.base import Settings, Text, Texts
+from governance.config.base import ANY_CASE, Settings, Text, Texts
 
 
 class Confidence(StrEnum):
@@ -28,11 +28,8 @@ def _single_words(terms: tuple[str, ...]) -> tuple[str, ...]:
     return terms
 
 
-_ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-
-
 class VocabularySettings(Settings):
-    terms: dict[Annotated[Text, _ANY_CASE], Annotated[Texts, AfterValidator(_have_letters)]] = Field(
+    terms: dict[Annotated[Text, ANY_CASE], Annotated[Texts, AfterValidator(_have_letters)]] = Field(
         default_factory=dict
     )
     """Words or phrases that mean personal data, by category: a built-in one, or one of your own."""
@@ -43,9 +40,9 @@ class VocabularySettings(Settings):
 
 
 class ScanSettings(Settings):
-    classifier: Annotated[Literal["context", "fragments", "both"], _ANY_CASE] = "context"
+    classifier: Annotated[Literal["context", "fragments", "both"], ANY_CASE] = "context"
     """context weighs words and their surroundings. fragments looks for 20 pieces of text in a name."""
-    min_confidence: Annotated[Confidence, _ANY_CASE] = Confidence.MEDIUM
+    min_confidence: Annotated[Confidence, ANY_CASE] = Confidence.MEDIUM
     """The least confidence that is reported."""
     vocabulary: VocabularySettings = Field(default_factory=VocabularySettings)
     """Added to the built-in vocabulary."""

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from governance.codes import checks as codes
-from governance.codes.config import BAD_USAGE, FILE_UNWRITABLE
-from governance.files import MAX_TEXT_BYTES, locate, read_bytes, read_json, read_yaml
+from governance.codes.config import BAD_USAGE
+from governance.files import MAX_TEXT_BYTES, locate, read_bytes, read_json, read_yaml, write_text
 from governance.findings import Finding, InputError, count
 from governance.report.model import Report
 from governance.sources.artifacts import COMPILATION_RESULT, GRAPH, MANIFEST, recognise
@@ -20,9 +20,9 @@ from governance.tag_names import tag_name_problem
 from governance.workflow.project import load_config, load_project
 
 _MAX_DEPTH = 4
-_NOT_OURS = {"node_modules", "dbt_packages", "dbt_modules", "site-packages", "venv"}
+_DEPENDENCY_FOLDERS = {"node_modules", "dbt_packages", "dbt_modules", "site-packages", "venv"}
 # The package can be installed under another name, but each call has this parameter.
-_DFE_SIGNS = re.compile(rf"""require\(\s*["'`]{PACKAGE}|eventSourceName""".encode())
+_DFE_CALL = re.compile(rf"""require\(\s*["'`]{PACKAGE}|eventSourceName""".encode())
 
 _CONFIG = """\
 # Paths are relative to this file. `governance schema` prints every setting, for your editor.
@@ -64,7 +64,8 @@ class _Found:
 
 
 def init(path: Path, hidden_tag: str | None = None) -> Report:
-    if hidden_tag is not None and (problem := tag_name_problem(hidden_tag)):
+    problem = None if hidden_tag is None else tag_name_problem(hidden_tag)
+    if problem:
         raise InputError(BAD_USAGE(f"--hidden-tag: {problem}."))
     if os.path.lexists(path):
         remedy = "Edit it, or write another with --config FILE."
@@ -78,8 +79,7 @@ def init(path: Path, hidden_tag: str | None = None) -> Report:
                 "Run `governance init` in your pipeline's repository. `governance scan PROJECT` needs no config.",
             )
         )
-    text = _config_text(found, path.parent, hidden_tag)
-    _create(path, text)
+    write_text(path, _config_text(found, path.parent, hidden_tag), mode="x")
 
     steps = [codes.SETUP_NEEDED(*each.todo, at=locate(path)) for each in found if each.todo]
     tables = ""
@@ -117,23 +117,20 @@ def _scalar(value: str | Path, folder: Path) -> str:
     return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())
 
 
-def _create(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise InputError(FILE_UNWRITABLE(f"{path} cannot be written: {error.strerror}.")) from error
-
-
 def _search(folder: Path, depth: int) -> Iterator[_Found]:
     """What lies inside a pipeline, such as its packages and test projects, is not searched."""
     with suppress(PermissionError):
-        if found := [*_dataform(folder), *_dbt(folder), *_event_schemas(folder)]:
+        found = [*_dataform(folder), *_dbt(folder), *_event_schemas(folder)]
+        if found or depth == 0:
             yield from found
             return
-        for child in sorted(folder.iterdir()) if depth else ():
-            if child.name not in _NOT_OURS and child.name[0] != "." and not child.is_symlink() and child.is_dir():
+        for child in sorted(folder.iterdir()):
+            if (
+                child.name not in _DEPENDENCY_FOLDERS
+                and child.name[0] != "."
+                and not child.is_symlink()
+                and child.is_dir()
+            ):
                 yield from _search(child, depth - 1)
 
 
@@ -144,15 +141,16 @@ def _dataform(folder: Path) -> Iterator[_Found]:
     calls = [
         script
         for script in (*scripts, *scripts_under(folder / "includes"))
-        if script.suffix.lower() == ".js" and _DFE_SIGNS.search(read_bytes(script, MAX_TEXT_BYTES))
+        if script.suffix.lower() == ".js" and _DFE_CALL.search(read_bytes(script, MAX_TEXT_BYTES))
     ]
     if calls:
         yield _Found("dfe-analytics", folder, "Add `project` and `dataset` if a release configuration overrides them.")
     if calls and set(scripts) <= set(calls):
         return
     graph = next((file for file in sorted(folder.glob("*.json")) if _kind(file) in (GRAPH, COMPILATION_RESULT)), None)
-    run = f"Run `dataform compile --json > {graph.name if graph else 'graph.json'}`"
-    source = _Found("dataform", graph or folder / "graph.json", f"{run} after each change.")
+    path = graph or folder / "graph.json"
+    run = f"Run `dataform compile --json > {path.name}`"
+    source = _Found("dataform", path, f"{run} after each change.")
     if graph:
         yield source
     elif calls:
