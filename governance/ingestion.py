@@ -40,8 +40,8 @@ class RecipeSettings(ConfigModel):
 
 def propose(job: Job, findings: list[Finding], ctx: PipelineContext) -> tuple[Iterable[Proposal], tuple[Finding, ...]]:
     """The recipe's sink may accept now and fail later, so a claim is let go only when a later run sees it gone."""
-    plan = make_plan(job, Server(ctx.graph) if ctx.graph else None)
-    proposals = chain(plan.intent() if ctx.graph else (), plan.writes)
+    plan = make_plan(job, Server.connect(ctx.graph) if ctx.graph else None)
+    proposals = chain(plan.intent() if ctx.graph else (), plan.proposals())
     return proposals, settle(Report("ingest", "", (*findings, *plan.findings)), job.config).findings
 
 

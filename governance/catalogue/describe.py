@@ -9,7 +9,7 @@ from governance.catalogue.facts import Fact, Facts
 from governance.catalogue.meta import Mapped
 from governance.catalogue.meta_values import as_text
 from governance.catalogue.proposals import Json
-from governance.catalogue.urns import Container, Naming, column_key, field_urn, urn
+from governance.catalogue.urns import Naming, column_key, field_urn, urn
 from governance.config import Config
 from governance.derive.conventions import owner_ids
 from governance.model import BIGQUERY, Column, ForeignKey, Owner, Table, TableRef, Tables
@@ -162,16 +162,6 @@ def container_as_table(ref: TableRef, config: Config) -> Table:
                 declared_at=config.where("datahub", "containers", index),
             )
     return table
-
-
-def container_aspects(container: Container) -> dict[str, Json]:
-    """What a container needs in order to be seen, where no other source has made it."""
-    aspects: dict[str, Json] = {
-        "containerProperties": {"name": container.name, "customProperties": {}},
-        "subTypes": {"typeNames": [container.sub_type]},
-        "dataPlatformInstance": {"platform": urn("dataPlatform", container.platform)},
-    }
-    return aspects | ({"container": {"container": container.parent.urn}} if container.parent else {})
 
 
 def rolled_up(held: Iterable[Fact], opt_in: Fact, patterns: tuple[str, ...]) -> tuple[str, ...]:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from governance.catalogue.current import SourceAspects
 from governance.catalogue.meta import is_built
-from governance.catalogue.reconcile import digest
-from governance.catalogue.record import Identity
-from governance.catalogue.writes import Passing
+from governance.catalogue.record import digest
+from governance.catalogue.state import Identity
 from governance.config import Config
 from governance.model import Table, TableRef, Tables
 
@@ -25,7 +25,7 @@ class Job:
     allow_mass_removal: bool = False
     targets: Mapping[str, Table] | None = None
     """For a transformer: the entities that its source describes, by URN."""
-    passing: Mapping[str, Passing] = field(default_factory=dict)
+    source_aspects: Mapping[str, SourceAspects] = field(default_factory=dict)
     family: str | None = None
     """Set where the entities are not the warehouse's own, as dbt's are not. Each family has its own record."""
 

@@ -57,6 +57,12 @@ def opt_in_fact(config: Config) -> Fact:
     return Fact(TAG, urn("tag", config.conventions.catalogue_tag))
 
 
+def owner_urns(table: Table, config: Config) -> list[str]:
+    """As the config writes them."""
+    facts = _Mapper(table, None, config, Mapped()).facts()
+    return list(dict.fromkeys(fact.name for fact in facts if fact.kind == OWNER))
+
+
 def map_meta(table: Table, config: Config) -> Mapped:
     mapped = Mapped()
     mapped.facts = _Mapper(table, None, config, mapped).facts()

@@ -1,26 +1,28 @@
 """Change proposals as plain JSON. The SDK's classes are slow to import and to serialise, so a file needs none."""
 
 import json
-import pickle
-import zlib
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from governance.catalogue.urns import type_of
 
 Json = dict[str, Any]
 
-_MANY = 10_000
+T = TypeVar("T")
+
+BATCH = 100
+ABSENT = "-1"
+"""The version of an aspect that does not exist."""
 
 
-class Stored(NamedTuple):
+class StoredAspect(NamedTuple):
     """An aspect as the server holds it."""
 
     value: Json
     version: str | None = None
 
 
-Aspects = dict[str, Stored]
+Aspects = dict[str, StoredAspect]
 
 
 class Proposal(NamedTuple):
@@ -50,34 +52,15 @@ class Proposal(NamedTuple):
         return fields
 
 
-class Outbox:
-    """A run's proposals, by entity. Once they are many they are compressed, or they would outweigh all else."""
-
-    def __init__(self) -> None:
-        self._first: list[bytes] = []
-        self._rest: list[bytes] = []
-        self._size = 0
-
-    def add(self, proposals: list[Proposal], *, first: bool = False) -> None:
-        level = zlib.Z_BEST_SPEED if self._size > _MANY else zlib.Z_NO_COMPRESSION
-        (self._first if first else self._rest).append(zlib.compress(pickle.dumps(proposals), level))
-        self._size += len(proposals)
-
-    def by_entity(self) -> Iterator[list[Proposal]]:
-        return (pickle.loads(zlib.decompress(each)) for each in (*self._first, *self._rest))
-
-    def __iter__(self) -> Iterator[Proposal]:
-        return (proposal for proposals in self.by_entity() for proposal in proposals)
-
-    def __len__(self) -> int:
-        return self._size
-
-
 def create(urn: str, aspect: str, value: Json) -> Proposal:
     """The server drops this quietly if the aspect exists."""
     return Proposal(urn, aspect, "CREATE", json.dumps(value))
 
 
-def replace(urn: str, aspect: str, value: Json, seen: Stored | None) -> Proposal:
-    """The server refuses this if the aspect has changed since it was seen."""
-    return Proposal(urn, aspect, "UPSERT", json.dumps(value), seen.version if seen else "-1")
+def upsert(urn: str, aspect: str, value: Json, if_version: str | None = None) -> Proposal:
+    """Given a version, the server refuses this if the aspect has changed since."""
+    return Proposal(urn, aspect, "UPSERT", json.dumps(value), if_version)
+
+
+def batched(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

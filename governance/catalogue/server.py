@@ -1,13 +1,11 @@
 """A DataHub server, through the SDK's REST client. Every failure is a ServiceError that holds no secret."""
 
-from __future__ import annotations
-
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import requests
@@ -16,7 +14,7 @@ from datahub.emitter.rest_emitter import EmitMode
 from datahub.ingestion.graph.client import DataHubGraph
 from datahub.metadata.schema_classes import GenericAspectClass, MetadataChangeProposalClass
 
-from governance.catalogue.proposals import Aspects, Proposal, Stored
+from governance.catalogue.proposals import BATCH, Aspects, Proposal, StoredAspect, batched
 from governance.catalogue.urns import type_of
 from governance.catalogue.writes import Mode
 from governance.codes import catalogue as codes
@@ -26,7 +24,6 @@ T = TypeVar("T")
 
 # Earlier servers throw on a first patch to an aspect.
 _PATCHES_FROM = (1, 7)
-_READ_BATCH = 100
 _SCROLL_PAGE = 1000
 _MAX_SCROLL_PAGES = 1000
 _NOT_OFFERED = (404, 405, 501)
@@ -47,7 +44,10 @@ def to_sdk(proposal: Proposal) -> MetadataChangeProposalClass:
 
 
 class Server:
-    def __init__(self, graph: DataHubGraph, name: str = "DataHub", secrets: Sequence[str] = ()) -> None:
+    lowers_case = False
+    _patches = False
+
+    def __init__(self, graph: DataHubGraph, name: str, secrets: Sequence[str]) -> None:
         self._graph, self.name = graph, name
         self.limits: dict[str, Finding] = {}
         """What we asked for and the server does not offer."""
@@ -56,26 +56,38 @@ class Server:
         retries = 4 if retries is None else retries
         # The client's timeout is for one read of the socket, which a trickle or a long Retry-After never reaches.
         self._deadline = timeout * (retries + 2) + 2 ** (retries + 1)
-        config = self._call("asked for its version", lambda: dict(self._request("GET", "/config")))
+
+    @classmethod
+    def connect(cls, graph: DataHubGraph, name: str = "DataHub", secrets: Sequence[str] = ()) -> Self:
+        server = cls(graph, name, secrets)
+        config = server._call("asked for its version", lambda: dict(server._request("GET", "/config")))
         if config.get("noCode") != "true":
             remedy = "Name the metadata service (usually port 8080, or /api/gms), not the web interface."
             raise ServiceError(codes.FAILED(f"{name} is not a DataHub metadata service.", remedy))
-        self.lowers_case = config.get("datasetUrnNameCasing") is True
-        version = self._call("asked for its version", lambda: _version(config))
-        self._patches = version >= _PATCHES_FROM and config.get("patchCapable") is not False
+        server.lowers_case = config.get("datasetUrnNameCasing") is True
+        version = server._call("asked for its version", _version, config)
+        server._patches = version >= _PATCHES_FROM and config.get("patchCapable") is not False
+        return server
 
     def write_mode(self, setting: str) -> Mode:
-        return Mode(setting) if setting != "auto" else Mode.PATCH if self._patches else Mode.MERGE
+        if setting != "auto":
+            return Mode(setting)
+        return Mode.PATCH if self._patches else Mode.MERGE
 
     def read(self, entities: Sequence[str], aspects: Sequence[str]) -> dict[str, Aspects]:
         """Those of the entities, all of one type, that have any of the aspects. Values stay raw, so nothing is lost."""
         found: dict[str, Aspects] = {}
-        for start in range(0, len(entities), _READ_BATCH):
-            batch = entities[start : start + _READ_BATCH]
+        for batch in batched(entities, BATCH):
             held = None if "batches" in self.limits else self._call("read", self._read_batch, batch, aspects)
             if held is None:
                 held = {entity: self._call("read", self._read_singly, entity, aspects) for entity in batch}
             found |= {entity: each for entity, each in held.items() if each}
+        return found
+
+    def read_mixed(self, entities: Collection[str], by_type: Mapping[str, Sequence[str]]) -> dict[str, Aspects]:
+        found: dict[str, Aspects] = {}
+        for entity_type, aspects in by_type.items():
+            found |= self.read(sorted(entity for entity in entities if type_of(entity) == entity_type), aspects)
         return found
 
     def scroll(self, entity_type: str, aspects: Sequence[str]) -> Iterator[tuple[str, Aspects]]:
@@ -133,9 +145,10 @@ class Server:
         found = {}
         for aspect in aspects:
             path = f"/aspects/{quote(entity, safe='')}"
-            if answer := self._request("GET", path, {"aspect": aspect, "version": 0}, absent=(404,)):
+            answer = self._request("GET", path, {"aspect": aspect, "version": 0}, absent=(404,))
+            if answer:
                 (value,) = answer["aspect"].values()  # Under the name of its class.
-                found[aspect] = Stored(dict(value))
+                found[aspect] = StoredAspect(dict(value))
         return found
 
     def _request(self, method: str, path: str, params: Any = None, body: Any = None, absent: Sequence[int] = ()) -> Any:
@@ -180,7 +193,7 @@ def _version(config: dict[str, Any]) -> tuple[int, ...]:
 def _entities(answer: Any, aspects: Sequence[str]) -> dict[str, Aspects]:
     return {
         entity["urn"]: {
-            name: Stored(dict(entity[name]["value"]), (entity[name].get("systemMetadata") or {}).get("version"))
+            name: StoredAspect(dict(entity[name]["value"]), (entity[name].get("systemMetadata") or {}).get("version"))
             for name in aspects
             if entity.get(name)
         }

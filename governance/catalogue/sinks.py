@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from pydantic import ValidationError
 
-from governance.catalogue.proposals import Json, Outbox, Proposal
+from governance.catalogue.plan import CataloguePlan
+from governance.catalogue.proposals import Json, Proposal
 from governance.codes import catalogue as codes
 from governance.codes.config import CONFIG_INVALID, FILE_UNWRITABLE
 from governance.config import Config
@@ -34,23 +35,25 @@ class FileSink:
     name: str
     nested_strings: bool = False
 
-    def write(self, proposals: Outbox) -> None:
+    def write(self, plan: CataloguePlan) -> None:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("w", encoding="ascii") as file:
-                file.writelines(self._lines(proposals))
+                file.writelines(self._lines(plan))
         except OSError as error:
             raise InputError(FILE_UNWRITABLE(f"{self.name} cannot be written: {error.strerror}.")) from None
 
-    def holds(self, proposals: Outbox) -> bool:
+    def holds(self, plan: CataloguePlan) -> bool:
         with self.path.open(encoding="ascii", errors="replace") as file:
-            return all(found == written for found, written in zip_longest(file, self._lines(proposals)))
+            return all(found == written for found, written in zip_longest(file, self._lines(plan)))
 
-    def _lines(self, proposals: Outbox) -> Iterator[str]:
+    def _lines(self, plan: CataloguePlan) -> Iterator[str]:
         """The stock file sink's format, a proposal a line."""
         yield "[\n"
-        for number, proposal in enumerate(proposals, 1):
-            yield self._line(proposal) + (",\n" if number < len(proposals) else "\n")
+        last = plan.size
+        for number, proposal in enumerate(plan.proposals(), 1):
+            ending = "\n" if number == last else ",\n"
+            yield self._line(proposal) + ending
         yield "]\n"
 
     def _line(self, proposal: Proposal) -> str:
@@ -79,7 +82,7 @@ class RestSink:
         with _failing(self.name):
             graph = DataHubGraph(DatahubClientConfig(**{**_REST_DEFAULTS, **settings, "openapi_ingestion": False}))
         with graph:
-            yield Server(graph, self.name, self.secrets)
+            yield Server.connect(graph, self.name, self.secrets)
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class OtherSink:
     type: str
     config: Json = field(repr=False)
 
-    def write(self, proposals: Outbox) -> None:
+    def write(self, plan: CataloguePlan) -> None:
         from datahub.ingestion.api.common import PipelineContext, RecordEnvelope
         from datahub.ingestion.api.sink import NoopWriteCallback
         from datahub.ingestion.sink.sink_registry import sink_registry
@@ -103,12 +106,11 @@ class OtherSink:
             redirect_stdout(sys.stderr),
             sink_registry.get(self.type).create(self.config, PipelineContext("pipeline-governance")) as sink,
         ):
-            for proposal in proposals:
+            for proposal in plan.proposals():
                 sink.write_record_async(RecordEnvelope(to_sdk(proposal), {}), NoopWriteCallback())
-        if failures := len(sink.get_report().failures):
-            raise ServiceError(
-                codes.FAILED(f"{self.name} failed to take {failures:,} of {len(proposals):,} proposals.")
-            )
+        failures = len(sink.get_report().failures)
+        if failures:
+            raise ServiceError(codes.FAILED(f"{self.name} failed to take {failures:,} of {plan.size:,} proposals."))
 
 
 def open_sink(config: Config) -> FileSink | RestSink | OtherSink | None:

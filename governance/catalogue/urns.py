@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from governance.config.datahub import DataHubSettings
 from governance.model import BIGQUERY, Column, TableRef
@@ -77,6 +77,17 @@ class Container(NamedTuple):
     sub_type: str
     platform: str
     parent: "Container | None" = None
+
+    def aspects(self) -> dict[str, dict[str, Any]]:
+        """What it needs in order to be seen, where no other source has made it."""
+        aspects: dict[str, dict[str, Any]] = {
+            "containerProperties": {"name": self.name, "customProperties": {}},
+            "subTypes": {"typeNames": [self.sub_type]},
+            "dataPlatformInstance": {"platform": urn("dataPlatform", self.platform)},
+        }
+        if self.parent:
+            aspects["container"] = {"container": self.parent.urn}
+        return aspects
 
 
 @dataclass(frozen=True)

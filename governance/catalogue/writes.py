@@ -1,19 +1,19 @@
 """How an entity's edits are sent: as a patch, as a conditional rewrite, or only where the aspect is absent."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import Enum
 
 from governance.catalogue import facts
 from governance.catalogue.aspects import FIELDS, LINEAGE, STAMP, Edits, as_patch, aspect_of, edited
-from governance.catalogue.proposals import Aspects, Json, Proposal, create, replace
+from governance.catalogue.current import CurrentEntity
+from governance.catalogue.proposals import ABSENT, Json, Proposal, create, upsert
 from governance.catalogue.urns import id_of, type_of
 
 # A patch cannot say "unless a person has changed it", so with a server to read, only these are patched.
 _PATCHED = ("globalTags", "glossaryTerms", "ownership", "datasetProperties")
 _PATCHABLE = (*_PATCHED, "structuredProperties", LINEAGE, FIELDS)
-DEFINITIONS = {"tag": "tagProperties", "ownershipType": "ownershipTypeInfo"}
+DEFINITIONS = {"tag": ["tagProperties"], "ownershipType": ["ownershipTypeInfo"]}
 
 
 class Mode(Enum):
@@ -23,42 +23,40 @@ class Mode(Enum):
     """There is no server to read, as for a file."""
 
 
-@dataclass
-class Passing:
-    """What another source is writing to an entity, as a transformer sees it."""
-
-    whole: dict[str, Json] = field(default_factory=dict)
-    patched: set[str] = field(default_factory=set)
-
-
 def entity_writes(
-    entity: str, edits: Edits, defaults: Mapping[str, Json], stored: Aspects, passing: Passing, mode: Mode
-) -> Iterator[Proposal]:
-    """The defaults are aspects to create if the entity lacks them."""
+    current: CurrentEntity, edits: Edits, defaults: Mapping[str, Json], mode: Mode
+) -> tuple[list[Proposal], list[Proposal]]:
+    """Those to send early, and the rest. The defaults are aspects to create if the entity lacks them."""
     by_aspect: dict[str, Edits] = {}
     for fact, value in edits.items():
-        by_aspect.setdefault(aspect_of(fact, entity), {})[fact] = value
-    for aspect, default in defaults.items():
-        if not any(aspect in each for each in (by_aspect, stored, passing.whole)):
-            yield create(entity, aspect, default)
+        by_aspect.setdefault(aspect_of(fact, current.urn), {})[fact] = value
+    present = {*by_aspect, *current.aspects, *current.source.whole}
+    writes = [create(current.urn, aspect, default) for aspect, default in defaults.items() if aspect not in present]
     for aspect, changes in by_aspect.items():
-        seen = stored.get(aspect)
-        if aspect in passing.whole:
-            yield Proposal(entity, aspect, "UPSERT", json.dumps(edited(passing.whole[aspect], changes)))
-        elif mode is Mode.BLIND:
-            yield from _blind(entity, aspect, changes, defaults.get(aspect, {}))
-        else:
-            before = seen.value if seen else defaults.get(aspect, {})
-            after = edited(before, changes)
-            if after == before:
-                continue
-            # The other source's patch will move the version on, so a conditional write would be refused.
-            if aspect in passing.patched and aspect in _PATCHABLE:
-                yield from _blind(entity, aspect, changes, before)
-            elif mode is Mode.PATCH and aspect in _PATCHED:
-                yield Proposal(entity, aspect, "PATCH", json.dumps(as_patch(changes)))
-            else:
-                yield replace(entity, aspect, after, seen)
+        writes += _aspect_writes(current, aspect, changes, defaults.get(aspect, {}), mode)
+    # In one synchronous batch, a server applies a patch on top of a CREATE that it then drops. Keep them far apart.
+    patched = {each.aspect for each in writes if each.change == "PATCH"}
+    early = [each for each in writes if each.change == "CREATE" and each.aspect in patched]
+    return early, [each for each in writes if each not in early]
+
+
+def _aspect_writes(
+    current: CurrentEntity, aspect: str, changes: Edits, default: Json, mode: Mode
+) -> Iterable[Proposal]:
+    if aspect in current.source.whole:
+        return [upsert(current.urn, aspect, edited(current.source.whole[aspect], changes))]
+    if mode is Mode.BLIND:
+        return _blind(current.urn, aspect, changes, default)
+    before, version = current.aspects.get(aspect, (default, ABSENT))
+    after = edited(before, changes)
+    if after == before:
+        return []
+    # The other source's patch will move the version on, so a conditional write would be refused.
+    if aspect in current.source.patched and aspect in _PATCHABLE:
+        return _blind(current.urn, aspect, changes, before)
+    if mode is Mode.PATCH and aspect in _PATCHED:
+        return [Proposal(current.urn, aspect, "PATCH", json.dumps(as_patch(changes)))]
+    return [upsert(current.urn, aspect, after, version)]
 
 
 def _blind(entity: str, aspect: str, changes: Edits, default: Json) -> Iterator[Proposal]:
@@ -83,4 +81,4 @@ def definition(entity: str, descriptions: Mapping[str, str]) -> Proposal:
         value |= {"created": STAMP, "lastModified": STAMP}
     elif value["name"] in descriptions:
         value["description"] = descriptions[value["name"]]
-    return create(entity, DEFINITIONS[type_of(entity)], value)
+    return create(entity, DEFINITIONS[type_of(entity)][0], value)

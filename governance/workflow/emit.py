@@ -12,7 +12,7 @@ from governance.catalogue.sinks import FileSink, OtherSink, RestSink, open_sink
 from governance.codes import catalogue as codes
 from governance.codes.config import BAD_USAGE
 from governance.config import Config
-from governance.findings import InputError, ServiceError, Stop, count
+from governance.findings import InputError, Stop, count
 from governance.report.model import Report
 from governance.workflow.project import Project, load_config, load_project, settle
 from governance.workflow.survey import Survey, survey
@@ -71,28 +71,23 @@ def _deliver(job: Job, sink: FileSink | RestSink | OtherSink, verify: bool) -> R
 
 def _one_way(job: Job, sink: FileSink | OtherSink, verify: bool) -> Report:
     plan = make_plan(job, None)
-    proposals, findings = plan.writes, plan.findings
-    sink.write(proposals)
-    headline = f"Wrote {count(len(proposals), 'proposal')} for {count(plan.tables, 'table')} to {sink.name}."
+    findings = list(plan.findings)
+    sink.write(plan)
+    headline = f"Wrote {count(plan.size, 'proposal')} for {count(plan.tables, 'table')} to {sink.name}."
     if verify and isinstance(sink, FileSink):
-        if sink.holds(proposals):
+        if sink.holds(plan):
             headline += " Read back and verified."
         else:
             findings.append(codes.NOT_VERIFIED(f"{sink.name} does not read back as it was written."))
-    summary = {"tables_emitted": plan.tables, "proposals_sent": len(proposals), "proposals_unsent": 0}
+    summary = {"tables_emitted": plan.tables, "proposals_sent": plan.size, "proposals_unsent": 0}
     return Report("emit", headline, tuple(findings), summary=summary)
 
 
 def _to_server(job: Job, sink: RestSink, verify: bool) -> Report:
-    from governance.catalogue.publish import Delivery, publish
+    from governance.catalogue.send import send
 
-    delivery = Delivery()
-    try:
-        with sink.connect() as server:
-            publish(job, server, delivery, verify=verify)
-    except ServiceError as error:
-        delivery.findings += error.findings
-    sent, changed = count(delivery.sent, "proposal"), count(len(delivery.changed), "entity", "entities")
+    delivery = send(job, sink, verify=verify)
+    sent, changed = count(delivery.sent, "proposal"), count(delivery.changed, "entity", "entities")
     if any(finding.code.incomplete for finding in delivery.findings):
         left = f", and {delivery.unsent:,} not" if delivery.unsent else ""
         headline = f"DataHub is not up to date: {sent} sent, for {changed}{left}."
@@ -101,8 +96,8 @@ def _to_server(job: Job, sink: RestSink, verify: bool) -> Report:
         headline += " Read back and verified." if verify else ""
     summary = {
         "tables_emitted": delivery.tables,
-        "entities_changed": len(delivery.changed),
+        "entities_changed": delivery.changed,
         "proposals_sent": delivery.sent,
         "proposals_unsent": delivery.unsent,
     }
-    return Report("emit", headline, tuple(delivery.findings), summary=summary)
+    return Report("emit", headline, delivery.findings, summary=summary)

@@ -4,11 +4,10 @@ from contextlib import suppress
 from hypothesis import given
 from hypothesis import strategies as st
 
-from governance.catalogue.entries import Entry, Notes, pack, unpack
 from governance.catalogue.facts import Fact
-from governance.catalogue.proposals import Stored
-from governance.catalogue.reconcile import Claim
-from governance.catalogue.record import ASPECT, Identity, Record
+from governance.catalogue.proposals import StoredAspect
+from governance.catalogue.record import Claim, ManagedEntity, pack, unpack
+from governance.catalogue.state import ASPECT, Identity, read_state
 from governance.findings import ServiceError
 from governance.model import TableRef
 
@@ -23,26 +22,28 @@ JUNK = st.recursive(
 
 
 def saved(entries):
-    writes = Record.load(lambda pages, aspects: {}, IDENTITY).saving(entries)
-    return {write.urn: {ASPECT: Stored(json.loads(write.body))} for write in writes}
+    writes = read_state(lambda pages, aspects: {}, IDENTITY).saving(entries)
+    return {write.urn: {ASPECT: StoredAspect(json.loads(write.body))} for write in writes}
 
 
 def load(stored):
-    return Record.load(lambda pages, aspects: {page: stored[page] for page in pages if page in stored}, IDENTITY)
+    return read_state(lambda pages, aspects: {page: stored[page] for page in pages if page in stored}, IDENTITY)
 
 
 @given(st.dictionaries(TEXT, CLAIMS, min_size=1, max_size=3))
 def test_a_record_reads_back_as_written_and_then_needs_no_saving(claims):
-    blank = Entry(REF, "bigquery", built=True, rolls_up=("a",))
-    entries = {entity: blank.noting(Notes(each, dict.fromkeys(each, "x"))) for entity, each in claims.items()}
+    blank = ManagedEntity(REF, "bigquery", built=True, rolls_up=("a",))
+    entries = {entity: blank.with_claims(each, dict.fromkeys(each, "x")) for entity, each in claims.items()}
     record = load(saved(entries))
-    assert (record.entries, record.saving(entries)) == (entries, [])
-    assert {entity: entry.notes().claims for entity, entry in record.entries.items()} == claims
+    assert (record.entities, record.saving(entries)) == (entries, [])
+    assert {entity: entry.unpack_claims()[0] for entity, entry in record.entities.items()} == claims
 
 
 @given(st.data(), JUNK)
 def test_a_damaged_record_loads_or_is_refused_cleanly(data, junk):
-    stored = saved({"urn": Entry(REF, "bigquery", built=True).noting(Notes({Fact("tag", "a"): Claim(("",))}, {}))})
+    stored = saved(
+        {"urn": ManagedEntity(REF, "bigquery", built=True).with_claims({Fact("tag", "a"): Claim(("",))}, {})}
+    )
     value = stored[data.draw(st.sampled_from(sorted(stored)))][ASPECT].value["value"]
     document = json.loads(value["blob"])
     content = unpack(document["content"])
@@ -51,6 +52,6 @@ def test_a_damaged_record_loads_or_is_refused_cleanly(data, junk):
     item[place] = data.draw(st.sampled_from([junk, pack(junk)]))
     value["blob"] = json.dumps(document | {"content": pack(content)})
     with suppress(ServiceError):
-        for entry in load(stored).entries.values():
+        for entry in load(stored).entities.values():
             assert len(entry.table) == 3
-            assert all(isinstance(claim, Claim) for claim in entry.notes().claims.values())
+            assert all(isinstance(claim, Claim) for claim in entry.unpack_claims()[0].values())

@@ -16,9 +16,9 @@ from datahub.ingestion.api.transform import Transformer
 from datahub.metadata.schema_classes import MetadataChangeEventClass, MetadataChangeProposalClass, SchemaMetadataClass
 
 from governance.catalogue.aspects import WRITTEN
+from governance.catalogue.current import SourceAspects
 from governance.catalogue.server import to_sdk
 from governance.catalogue.urns import type_of
-from governance.catalogue.writes import Passing
 from governance.findings import Severity
 from governance.ingestion import RecipeSettings, in_words, propose
 from governance_transformers.keys import add_keys
@@ -42,7 +42,7 @@ class GovernanceTransformer(Transformer):
         self._job, self._findings = settings.load()
         self._entities = Entities.of(self._job, ctx)
         self._described: set[str] = set()
-        self._passing: dict[str, Passing] = {}
+        self._source_aspects: dict[str, SourceAspects] = {}
         self._held: list[Envelope] = []
         self._last_whole: dict[tuple[str, str], MetadataChangeProposalWrapper] = {}
         self._errors: list[str] = []
@@ -82,15 +82,16 @@ class GovernanceTransformer(Transformer):
         if table and isinstance(record.aspect, SchemaMetadataClass):
             add_keys(record.aspect, entity, table, self._entities)
             fields = [{"fieldPath": each.fieldPath, "description": each.description} for each in record.aspect.fields]
-            self._passing.setdefault(entity, Passing()).whole[aspect] = {"fields": fields}
+            self._source_aspects.setdefault(entity, SourceAspects()).whole[aspect] = {"fields": fields}
         if aspect not in WRITTEN[type_of(entity)]:
             return False
-        passing, ours = self._passing.setdefault(entity, Passing()), bool(table) or type_of(entity) != "dataset"
+        source = self._source_aspects.setdefault(entity, SourceAspects())
+        ours = bool(table) or type_of(entity) != "dataset"
         if ours and isinstance(record, MetadataChangeProposalWrapper) and record.aspect:
-            passing.whole[aspect] = pre_json_transform(record.aspect.to_obj())
+            source.whole[aspect] = pre_json_transform(record.aspect.to_obj())
             self._last_whole[entity, aspect] = record
         else:
-            passing.patched.add(aspect)
+            source.patched.add(aspect)
         if ours:
             self._held.append(envelope)
         return ours
@@ -116,7 +117,7 @@ class GovernanceTransformer(Transformer):
             self._job,
             config=self._entities.config,
             targets=targets,
-            passing=self._passing,
+            source_aspects=self._source_aspects,
             family=self._entities.family,
         )
         proposals, findings = propose(job, self._findings, self._ctx)

@@ -48,4 +48,4 @@ class Entities:
             naming = Naming(recipe, lowers)
             return cls(config, naming, "dbt", {naming.dataset(ref, "dbt"): table for ref, table in job.desired.items()})
         naming = Naming(settings, lowers)
-        return cls(config, naming, None, choose_targets(job.desired, job.declared, naming)[0])
+        return cls(config, naming, None, choose_targets(job, naming)[0])

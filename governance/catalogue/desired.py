@@ -1,0 +1,134 @@
+"""What each entity should hold: the config's tables, their columns and containers, and those that have left."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from governance.catalogue import describe, facts
+from governance.catalogue.current import CurrentEntity
+from governance.catalogue.facts import Fact, Facts
+from governance.catalogue.job import Job
+from governance.catalogue.meta import Mapped, map_meta
+from governance.catalogue.owners import Owners
+from governance.catalogue.proposals import Json
+from governance.catalogue.record import ManagedEntity
+from governance.catalogue.urns import Naming, type_of, urn
+from governance.findings import Finding
+from governance.model import Table
+
+
+@dataclass(frozen=True)
+class DesiredEntity:
+    managed: ManagedEntity
+    """What the record is to say of it, before the diff adds its claims."""
+    facts: Facts = field(default_factory=dict)
+    declared: Facts | None = None
+    """Where BigQuery was read: what the config alone gives."""
+    shown: Collection[Fact] = ()
+    """Facts that DataHub shows already by other means, so they are wanted only if we have set them before."""
+    unsure: Collection[str] = ()
+    """Kinds of fact that a malformed value may have cost."""
+    clear_opt_in: bool = False
+    defaults: dict[str, Json] = field(default_factory=dict)
+    """Aspects to create if the entity lacks them."""
+    table: Table | None = None
+    gone: bool = False
+    """It has left the config, so its metadata can be removed without reading BigQuery."""
+
+    @property
+    def judges_live_claims(self) -> bool:
+        return self.gone or self.declared is not None
+
+
+Desired = dict[str, DesiredEntity]
+
+
+@dataclass(frozen=True)
+class DesiredCatalogue:
+    job: Job
+    naming: Naming
+    owners: Owners
+    recorded: Mapping[str, ManagedEntity]
+    has_server: bool
+
+    def would_invent(self, table: Table, current: CurrentEntity) -> bool:
+        """Whether writing would create an entity for a table that may not exist."""
+        if current.aspects or current.urn in self.job.source_aspects:
+            return False
+        unconfirmed = table.optional and table.ref not in self.job.live
+        return table.ref in self.job.missing or (self.has_server and unconfirmed)
+
+    def table(self, table: Table, mapped: Mapped, current: CurrentEntity) -> tuple[DesiredEntity, Desired]:
+        """The table's entity, and those of its schema fields that hold something themselves."""
+        job = self.job
+        is_live = table.ref in job.live
+        was_live = bool(current.managed and current.managed.live)
+        declared = job.declared.get(table.ref)
+        offline = describe.Description()
+        if declared and self.has_server and (is_live or was_live):
+            describer = describe.Describer(job.config, self.naming, job.declared, {}, {})
+            offline = describer.table(declared, map_meta(declared, job.config), current.urn, current.schema)
+        if was_live and not is_live:
+            # What is derived without BigQuery would differ from what was derived with it, and the two would alternate.
+            made = offline
+        else:
+            describer = describe.Describer(job.config, self.naming, job.desired, job.live, job.tag_titles)
+            made = describer.table(table, mapped, current.urn, current.schema)
+            made.facts |= describer.documentation_tag(table, current.schema)
+        managed = ManagedEntity(table.ref, table.platform, declared=declared is not None)
+        entity = DesiredEntity(
+            replace(managed, built=table.ref in job.identity.tables),
+            self.owners.applied_to(made.facts),
+            declared=self.owners.applied_to(offline.facts) if is_live else None,
+            shown=made.shown,
+            unsure=mapped.unsure,
+            clear_opt_in=table.catalogue is False,
+            defaults={"container": {"container": self.naming.container(table.ref, table.platform).urn}},
+            table=table,
+        )
+        fields = {}
+        for name, wanted in made.fields.items():
+            from_config = offline.fields.get(name, {}) if is_live else None
+            fields[name] = DesiredEntity(managed, wanted, from_config, table=table)
+        return entity, fields
+
+    def departed(self, planned: Mapping[str, ManagedEntity | None]) -> Iterator[tuple[str, DesiredEntity]]:
+        """The recorded tables and schema fields that the config no longer gives."""
+        job = self.job
+        visited = {managed.table for managed in planned.values() if managed}
+        for entity, managed in self.recorded.items():
+            if entity in planned or type_of(entity) == "container":
+                continue
+            if managed.table in visited:
+                yield entity, DesiredEntity(managed, gone=managed.table in job.live)
+            elif not job.partial and managed.table not in job.desired:
+                # Without BigQuery, there is no telling whether it lives on as another table's mirror.
+                certain = bool(job.live or job.missing) or (managed.declared and not job.config.mirrors)
+                if certain or managed.declared:
+                    yield entity, DesiredEntity(managed, gone=certain)
+
+    def containers(self, planned: Mapping[str, ManagedEntity | None]) -> tuple[Desired, list[Finding]]:
+        """A container takes its tags from every table in the record, so those not seen in this run still count."""
+        members: dict[str, list[ManagedEntity]] = {}
+        for entity, managed in {**self.recorded, **planned}.items():
+            if managed and type_of(entity) == "dataset":
+                members.setdefault(self.naming.container(managed.table, managed.platform).urn, []).append(managed)
+        desired: Desired = {}
+        findings = []
+        for tables in members.values():
+            container = self.naming.container(tables[0].table, tables[0].platform)
+            table = describe.container_as_table(tables[0].table, self.job.config)
+            mapped = map_meta(table, self.job.config) if table.declared_at else Mapped()
+            findings += mapped.findings
+            wanted = mapped.facts | {Fact(facts.TAG, urn("tag", tag)): "" for tag in table.tags}
+            if table.description:
+                wanted[Fact(facts.DESCRIPTION)] = table.description
+            wanted |= {Fact(facts.TAG, tag): "" for member in tables for tag in member.rolls_up}
+            wanted = self.owners.applied_to(wanted)
+            managed = ManagedEntity(table.ref, container.platform)
+            desired[container.urn] = DesiredEntity(managed, wanted, unsure=mapped.unsure, defaults=container.aspects())
+            if container.parent:
+                desired[container.parent.urn] = DesiredEntity(managed, defaults=container.parent.aspects())
+        for entity, managed in self.recorded.items():
+            if type_of(entity) == "container" and not self.job.partial:
+                desired.setdefault(entity, DesiredEntity(managed))
+        return desired, findings

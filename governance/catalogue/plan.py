@@ -1,0 +1,62 @@
+"""What one run will write to DataHub."""
+
+import pickle
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+from governance.catalogue.proposals import Proposal
+from governance.catalogue.record import ManagedEntity
+from governance.catalogue.state import ManagedState
+from governance.findings import Finding
+from governance.model import TableRef
+
+
+class EntityChange(NamedTuple):
+    early: bytes
+    """Proposals that must land well before its other writes. Both are compressed, or they would outweigh all else."""
+    writes: bytes
+    size: int
+    managed: ManagedEntity | None
+    """What the record should say once the writes are made."""
+    interim: ManagedEntity | None
+    """What it should say until then, if we are changing or removing something of ours."""
+    removed: int
+    to_define: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class CataloguePlan:
+    state: ManagedState
+    changes: Mapping[str, EntityChange]
+    definitions: Sequence[Proposal]
+    """The tags, ownership types and owners' profiles that the changes need."""
+    tables: int
+    findings: tuple[Finding, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.definitions) + sum(change.size for change in self.changes.values())
+
+    def intent(self) -> list[Proposal]:
+        """The record's writes that go first. Should the rest be lost, the next run still knows what is ours."""
+        return self.state.saving({urn: change.interim or change.managed for urn, change in self.changes.items()})
+
+    def by_entity(self) -> Iterator[list[Proposal]]:
+        yield from (pickle.loads(zlib.decompress(each.early)) for each in self.changes.values() if each.early)
+        yield from ([definition] for definition in self.definitions)
+        yield from (pickle.loads(zlib.decompress(each.writes)) for each in self.changes.values() if each.writes)
+
+    def proposals(self) -> Iterator[Proposal]:
+        return chain.from_iterable(self.by_entity())
+
+    def table_of(self, urn: str) -> TableRef | None:
+        change = self.changes.get(urn)
+        return change.managed.table if change and change.managed else None
+
+
+def compress(proposals: list[Proposal]) -> bytes:
+    return zlib.compress(pickle.dumps(proposals), zlib.Z_BEST_SPEED) if proposals else b""

@@ -1,0 +1,149 @@
+"""Carrying out a plan against a server, and saying how far it got."""
+
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from governance.catalogue.job import Job
+from governance.catalogue.plan import CataloguePlan
+from governance.catalogue.planner import make_plan
+from governance.catalogue.proposals import BATCH, Proposal, batched
+from governance.catalogue.server import Conflict, Rejected, Server
+from governance.catalogue.sinks import RestSink
+from governance.catalogue.state import PAGES_A_REQUEST, read_state
+from governance.codes import catalogue as codes
+from governance.findings import Finding, ServiceError
+
+_ATTEMPTS = 4
+_MAX_REJECTIONS_IN_A_ROW = 20
+
+Progress = CataloguePlan | list[Proposal] | Finding
+"""A plan that is being started, proposals that have been stored, or a rejection."""
+
+
+class Delivery(NamedTuple):
+    tables: int
+    changed: int
+    sent: int
+    unsent: int
+    findings: tuple[Finding, ...]
+
+
+def send(job: Job, sink: RestSink, *, verify: bool) -> Delivery:
+    """Progress is counted as it is made, so that the figures are still true if the server fails."""
+    tables = sent = unsent = 0
+    changing: set[str] = set()
+    changed: set[str] = set()
+    findings: list[Finding] = []
+    try:
+        with sink.connect() as server:
+            for step in _attempts(job, server):
+                if isinstance(step, CataloguePlan):
+                    tables, unsent, changing, findings = step.tables, step.size, set(step.changes), list(step.findings)
+                elif isinstance(step, Finding):
+                    findings.append(step)
+                else:
+                    changed |= {proposal.urn for proposal in step} & changing
+                    sent += len(step)
+                    unsent -= len(step)
+            if verify and not unsent:
+                findings += _unverified(make_plan(job, server))
+    except ServiceError as error:
+        findings += error.findings
+    return Delivery(tables, len(changed), sent, unsent, tuple(findings))
+
+
+def _attempts(job: Job, server: Server) -> Iterator[Progress]:
+    for _ in range(_ATTEMPTS):
+        plan = make_plan(job, server)
+        yield plan
+        try:
+            _save(plan.intent(), server)
+            refused = yield from _write(plan, server)
+            _save(_final_record(job, plan, refused, server), server)
+        except Conflict:
+            continue  # Another run is writing the record.
+        except Rejected as refusal:
+            remedy = "The token must be allowed to edit platform resources, and the server be 0.14.1 or later."
+            raise ServiceError(codes.REJECTED(f"{server.name} rejected our record ({refusal}).", remedy)) from None
+        if not any(refused.values()):
+            return
+    message = f"Someone else changed the same aspects in DataHub on each of {_ATTEMPTS} attempts."
+    raise ServiceError(codes.FAILED(message, "Run `governance emit` again when the other job has ended."))
+
+
+def _write(plan: CataloguePlan, server: Server) -> Generator[Progress, None, dict[str, bool]]:
+    """Returns the entities for which a write was refused, each with whether a conflict was the cause."""
+    refused = {}
+    rejections_in_a_row = 0
+    for batch in _batches(plan.by_entity()):
+        for part, refusal in _submit(batch, server):
+            urn = part[0].urn
+            if refusal is None:
+                rejections_in_a_row = 0
+                yield part
+            elif isinstance(refusal, Conflict):
+                refused[urn] = True
+            else:
+                refused.setdefault(urn, False)
+                rejections_in_a_row += 1
+                message = f"{server.name} rejected the {part[0].aspect} of {urn} ({refusal})."
+                yield codes.REJECTED(message, table=plan.table_of(urn))
+            if rejections_in_a_row == _MAX_REJECTIONS_IN_A_ROW:
+                message = f"{server.name} rejected {rejections_in_a_row} proposals in a row, so the run stopped."
+                raise ServiceError(codes.REJECTED(message))
+    return refused
+
+
+def _submit(batch: list[Proposal], server: Server) -> Iterator[tuple[list[Proposal], Rejected | None]]:
+    try:
+        server.send(batch)
+    except Rejected as refusal:
+        if len(batch) == 1:
+            yield batch, refusal
+            return
+        # In halves, so that a bad proposal costs the others nothing, not even the same table's opt-out.
+        yield from _submit(batch[: len(batch) // 2], server)
+        yield from _submit(batch[len(batch) // 2 :], server)
+    else:
+        yield batch, None
+
+
+def _final_record(job: Job, plan: CataloguePlan, unfinished: Collection[str], server: Server) -> list[Proposal]:
+    touched = {urn: change for urn, change in plan.changes.items() if change.size or change.interim}
+    if not touched:
+        return []
+    state = read_state(server.read, job.identity, plan.state.pipeline)
+    entities = {}
+    for urn, change in touched.items():
+        intended = change.interim or change.managed
+        final = intended if urn in unfinished else change.managed
+        recorded = state.entities.get(urn)
+        if recorded and recorded != intended:
+            # Another run rewrote it meanwhile. What either of us set must stay claimed.
+            their_claims, _ = recorded.unpack_claims()
+            final = final.also_claiming(their_claims) if final else recorded
+        entities[urn] = final
+    return state.saving(entities)
+
+
+def _save(pages: Sequence[Proposal], server: Server) -> None:
+    for request in batched(pages, PAGES_A_REQUEST):
+        server.send(request)
+
+
+def _unverified(again: CataloguePlan) -> Iterator[Finding]:
+    for proposal in again.proposals():
+        message = f"{proposal.aspect} of {proposal.urn} does not read back as it was written."
+        yield codes.NOT_VERIFIED(message, table=again.table_of(proposal.urn))
+
+
+def _batches(writes: Iterable[list[Proposal]]) -> Iterator[list[Proposal]]:
+    """An entity's proposals go together, so that a run cut short leaves no entity half written."""
+    batch: list[Proposal] = []
+    for proposals in writes:
+        if batch and len(batch) + len(proposals) > BATCH:
+            yield batch
+            batch = []
+        batch += proposals
+    if batch:
+        yield batch

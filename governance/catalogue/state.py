@@ -1,0 +1,139 @@
+"""The managed state: the record of what we have set, kept in DataHub because the job's machine is thrown away.
+
+It is held in platform resources of its own, which no other source writes: an index of pipelines, and for each
+pipeline a fixed number of pages, so that no aspect grows too large and all can be read without a search.
+"""
+
+import json
+import zlib
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from governance.catalogue.facts import Fact
+from governance.catalogue.proposals import ABSENT, Aspects, Json, Proposal, batched, upsert
+from governance.catalogue.record import INDEX, ManagedEntity, decode_page, encode_page, refusing_damage, table_row
+from governance.catalogue.urns import guid
+from governance.model import TableRef
+
+ASPECT = "platformResourceInfo"
+_PAGES = 32
+PAGES_A_REQUEST = 4
+"""A large record runs to many megabytes, and the client makes several copies of what it sends and receives."""
+
+Read = Callable[[Sequence[str], Sequence[str]], Mapping[str, Aspects]]
+Managed = dict[str, ManagedEntity]
+
+
+class Identity(NamedTuple):
+    """What tells one pipeline from another."""
+
+    name: str | None
+    scope: str
+    """The environment, platform instance and family of entities."""
+    place: str
+    """A digest of the config file's path."""
+    tables: frozenset[TableRef]
+
+
+@dataclass(frozen=True)
+class ManagedState:
+    pipeline: str = ""
+    entities: Managed = field(default_factory=dict)
+    other_pipelines: Sequence[Managed] = ()
+    unrecognised_tables: int = 0
+    """For a new, unnamed pipeline: how many tables other unnamed pipelines hold."""
+    new_index: Json | None = None
+    """None if the stored index needs no change."""
+    page_versions: Mapping[str, str | None] = field(default_factory=dict)
+
+    def claimed_by_others(self, entity: str) -> set[Fact]:
+        claimed: set[Fact] = set()
+        for entities in self.other_pipelines:
+            if entity in entities:
+                claims, _ = entities[entity].unpack_claims()
+                claimed.update(claims)
+        return claimed
+
+    def saving(self, changed: Mapping[str, ManagedEntity | None]) -> list[Proposal]:
+        """The writes that make the record hold these entities. None forgets one."""
+        entities = {**self.entities, **changed}
+        stale = {self._page_of(entity) for entity, new in changed.items() if new != self.entities.get(entity)}
+        pages: dict[str, Json] = {}
+        if entities and self.new_index:
+            pages[INDEX] = self.new_index
+        pages |= {page: {} for page in sorted(stale)}
+        for entity, managed in entities.items():
+            page = self._page_of(entity)
+            if managed and page in stale:
+                pages[page][entity] = managed.to_row()
+        return [
+            upsert(page, ASPECT, encode_page(page, content), self.page_versions.get(page, ABSENT))
+            for page, content in pages.items()
+        ]
+
+    def _page_of(self, entity: str) -> str:
+        return _page(self.pipeline, zlib.crc32(entity.encode(errors="surrogatepass")) % _PAGES)
+
+
+def read_state(read: Read, identity: Identity, known_as: str | None = None) -> ManagedState:
+    unrecognised = 0
+    with refusing_damage():
+        index, versions = _read_pages(read, [INDEX])
+        pipelines = {}
+        for key in index:
+            rows, page_versions = _read_pages(read, [_page(key, number) for number in range(_PAGES)])
+            pipelines[key] = {entity: ManagedEntity.from_row(row) for entity, row in rows.items()}
+            versions |= page_versions
+        peers = {key: about for key, about in index.items() if about["scope"] == identity.scope}
+        recognised = known_as or _recognise(identity, peers, pipelines)
+        if not recognised and not identity.name:
+            unnamed = [pipelines[key] for key, about in peers.items() if not about["name"]]
+            unrecognised = sum(managed.built for each in unnamed for managed in each.values())
+    about = {"name": identity.name, "scope": identity.scope, "place": identity.place}
+    first_table = min(map(table_row, identity.tables), default="")
+    pipeline = recognised or guid({"pipeline": json.dumps([about, first_table, len(index)])})
+    about = index.get(pipeline, about)
+    updated = {**index, pipeline: {**about, "name": identity.name or about["name"]}}
+    new_index = None if updated == index else updated
+    own = pipelines.pop(pipeline, {})
+    return ManagedState(pipeline, own, list(pipelines.values()), unrecognised, new_index, versions)
+
+
+def _read_pages(read: Read, pages: list[str]) -> tuple[Json, dict[str, str | None]]:
+    """Their joint content, and the version of each."""
+    content: Json = {}
+    versions = {}
+    for request in batched(pages, PAGES_A_REQUEST):
+        for page, aspects in read(request, [ASPECT]).items():
+            content |= decode_page(aspects[ASPECT].value)
+            versions[page] = aspects[ASPECT].version
+    return content, versions
+
+
+def _recognise(identity: Identity, peers: Json, pipelines: Mapping[str, Managed]) -> str | None:
+    """Two repositories that both leave pipeline_name unset must never take each other's tables for departed ones."""
+    if identity.name:
+        for key, about in peers.items():
+            if about["name"] == identity.name:
+                return key
+        peers = {key: about for key, about in peers.items() if not about["name"]}
+    overlap = Counter(
+        key for key in peers for each in pipelines[key].values() if each.built and each.table in identity.tables
+    )
+    if overlap:
+        return overlap.most_common(1)[0][0]
+    # No table in common: the config was emptied or wholly rewritten, or this is a new pipeline.
+    datasets = {ref[:2] for ref in identity.tables}
+    unnamed = [key for key, about in peers.items() if not about["name"] and pipelines[key]]
+    same_file = [key for key in unnamed if peers[key]["place"] == identity.place]
+    if datasets:
+        likely = [key for key in same_file if any(each.table[:2] in datasets for each in pipelines[key].values())]
+    else:
+        likely = same_file or unnamed
+    return likely[0] if len(likely) == 1 else None
+
+
+def _page(pipeline: str, number: int) -> str:
+    return f"{INDEX}.{pipeline}.{number}"
