@@ -1,7 +1,5 @@
 """The `pipeline-governance` source, for DataHub's own `datahub ingest`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path

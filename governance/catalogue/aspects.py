@@ -103,7 +103,8 @@ def edited(current: Json, edits: Edits) -> Json:
             if fact.on not in fields:
                 fields[fact.on] = {"fieldPath": fact.on}
                 aspect.setdefault(_FIELD_LIST, []).append(fields[fact.on])
-            if kind := _ON_FIELD.get(fact.kind):
+            if fact.kind in _ON_FIELD:
+                kind = _ON_FIELD[fact.kind]
                 _edit_list(fields[fact.on].setdefault(_LISTS[kind].aspect, {}), Fact(kind, fact.name), value)
             else:
                 _put(fields[fact.on], "description", value)
@@ -117,11 +118,13 @@ def as_patch(edits: Edits) -> Json | list[Json]:
     named_fields: set[str] = set()
     for fact, value in edits.items():
         item: Any
-        if place := _LISTS.get(fact.kind):
+        if fact.kind in _LISTS:
+            place = _LISTS[fact.kind]
             item = _item(fact, value or "")
             path = [place.field, *(item.get(key, "") for key in place.patch_keys or [place.key])]
             keys = {place.field: place.patch_keys} if place.patch_keys else {}
-        elif kind := _ON_FIELD.get(fact.kind):
+        elif fact.kind in _ON_FIELD:
+            kind = _ON_FIELD[fact.kind]
             if fact.on not in named_fields:
                 # Without this, older servers answer 422 for a column that has no entry yet.
                 named_fields.add(fact.on)
@@ -130,8 +133,10 @@ def as_patch(edits: Edits) -> Json | list[Json]:
             path = [_FIELD_LIST, fact.on, _LISTS[kind].aspect, _LISTS[kind].field, fact.name]
         elif fact.kind == facts.FIELD_UPSTREAM:
             item, path = _CERTAIN, [_EDGES, "NONE", fact.on, "NONE", fact.name]
+        elif fact.kind == facts.PROPERTY:
+            item, path = value, ["customProperties", fact.name]
         else:
-            item, path = value, ["customProperties", fact.name] if fact.kind == facts.PROPERTY else ["description"]
+            item, path = value, ["description"]
         operations.append(_operation("remove", path, {}) if value is None else _operation("add", path, item))
     return {"arrayPrimaryKeys": keys, "patch": operations} if keys else operations
 
@@ -160,8 +165,10 @@ def _listed(kind: str, aspects: Mapping[str, Json]) -> Iterator[tuple[Fact, str]
 def _item(fact: Fact, value: str) -> Json:
     item: Json = {_LISTS[fact.kind].key: fact.name}
     match fact.kind:
+        case facts.OWNER if fact.on.startswith("urn:"):
+            item |= {"type": "CUSTOM", "typeUrn": fact.on}
         case facts.OWNER:
-            item |= {"type": "CUSTOM", "typeUrn": fact.on} if fact.on.startswith("urn:") else {"type": fact.on}
+            item["type"] = fact.on
         case facts.STRUCTURED:
             item["values"] = json.loads(value or "[]")
         case facts.LINK:
@@ -182,7 +189,8 @@ def _edit_list(aspect: Json, fact: Fact, value: str | None) -> None:
 
 
 def _edit_domains(aspect: Json, domain: str, value: str | None) -> None:
-    aspect["domains"] = [each for each in aspect.get("domains", ()) if each != domain] + [domain] * (value is not None)
+    domains = [each for each in aspect.get("domains", ()) if each != domain]
+    aspect["domains"] = domains if value is None else [*domains, domain]
     if "domainAssociations" in aspect:
         others = [each for each in aspect["domainAssociations"] if each["domain"] != domain]
         aspect["domainAssociations"] = others if value is None else [*others, {"domain": domain}]

@@ -12,7 +12,7 @@ from governance.catalogue.proposals import Json
 from governance.catalogue.urns import Naming, column_key, field_urn, urn
 from governance.config import Config
 from governance.derive.conventions import owner_ids
-from governance.model import BIGQUERY, Column, ForeignKey, Owner, Table, TableRef, Tables
+from governance.model import BIGQUERY, Column, Owner, Table, TableRef, Tables
 from governance.tag_names import parse_tag, tag_identity
 
 UNNAMED_POLICY_TAG = "Protected"
@@ -43,7 +43,7 @@ class Describer:
         """The schema is DataHub's own, whose field paths are used wherever it has them."""
         settings, live = self.config.datahub, self.live.get(table.ref)
         made = Description({Fact(facts.PROPERTY, key): as_text(value) for key, value in settings.properties.items()})
-        made.facts |= {Fact(facts.PROPERTY, key): value for key, value in _properties(table, live)}
+        made.facts |= _properties(table, live)
         made.facts |= dict.fromkeys(self._pipeline_tags(facts.TAG, table.tags), "")
         if table.description and table.description.strip():
             made.facts[Fact(facts.DESCRIPTION)] = table.description
@@ -143,7 +143,7 @@ class Describer:
         """Spelt as in the stock source's schema, where only the top level keeps its letter case."""
         column = table and table.columns.get(path.lower())
         top, dot, children = (column.path if column else path).partition(".")
-        return field_urn(entity, self.naming.plain_path(top + dot + children.lower() if dot else top))
+        return field_urn(entity, self.naming.plain_path(top + dot + children.lower()))
 
 
 def container_as_table(ref: TableRef, config: Config) -> Table:
@@ -151,10 +151,8 @@ def container_as_table(ref: TableRef, config: Config) -> Table:
     table = Table(TableRef(ref.project, ref.dataset, "*"), role="declaration", catalogue=False)
     for index, rule in enumerate(config.datahub.containers):
         if table.ref.matches(f"{rule.match}.*"):
-            table = Table(
-                table.ref,
-                role=table.role,
-                catalogue=False,
+            table = replace(
+                table,
                 description=rule.description or table.description,
                 owners=tuple(map(Owner, owner_ids(rule.owner) or rule.owner)) or table.owners,
                 tags=(*table.tags, *rule.tags),
@@ -177,18 +175,14 @@ def _by_column(schema: Json) -> dict[str, Json]:
     return {column_key(known["fieldPath"]): known for known in schema.get("fields", ())}
 
 
-def _properties(table: Table, live: Table | None) -> Iterator[tuple[str, str]]:
+def _properties(table: Table, live: Table | None) -> Facts:
     inferred = tuple(key for key in table.inferred_foreign_keys if key not in table.foreign_keys)
     retention = table.retention_days or (live and live.retention_days)
     values = {
         "primary_key": ", ".join(table.primary_key or ()),
-        "foreign_keys": _keys(table.foreign_keys),
+        "foreign_keys": "; ".join(map(str, table.foreign_keys)),
         "inferred_primary_key": "" if table.primary_key else ", ".join(table.inferred_primary_key or ()),
-        "inferred_foreign_keys": _keys(inferred),
+        "inferred_foreign_keys": "; ".join(map(str, inferred)),
         "retention_days": str(retention or ""),
     }
-    return ((key, value) for key, value in values.items() if value)
-
-
-def _keys(keys: tuple[ForeignKey, ...]) -> str:
-    return "; ".join(map(str, keys))
+    return {Fact(facts.PROPERTY, key): value for key, value in values.items() if value}

@@ -8,7 +8,7 @@ from typing import Any
 
 from governance.catalogue import operations
 from governance.catalogue.facts import DOMAIN, LINK, OWNER, PROPERTY, STRUCTURED, TAG, TERM, Fact, Facts
-from governance.catalogue.meta_values import Malformed, as_text, is_blank, values_at
+from governance.catalogue.meta_values import Malformed, as_list, as_text, is_blank, values_at
 from governance.catalogue.urns import id_of, urn
 from governance.codes import catalogue as codes
 from governance.codes.config import META_MALFORMED
@@ -67,10 +67,10 @@ def map_meta(table: Table, config: Config) -> Mapped:
     mapped = Mapped()
     mapped.facts = _Mapper(table, None, config, mapped).facts()
     for column in table.columns.values():
-        if (column.meta or config.datahub.column_meta_mapping) and (
-            facts := _Mapper(table, column, config, mapped).facts()
-        ):
-            mapped.columns[column.key] = facts
+        if column.meta or config.datahub.column_meta_mapping:
+            facts = _Mapper(table, column, config, mapped).facts()
+            if facts:
+                mapped.columns[column.key] = facts
     # A rule that gives the opt-in tag is an explicit opt-in too, but `catalogue: false` overrules it.
     opt_in = opt_in_fact(config)
     spellings = {opt_in, Fact(TAG, urn("tag", config.datahub.tag_prefix + config.conventions.catalogue_tag))}
@@ -110,7 +110,8 @@ class _Mapper:
             if named and not any(owner.role == "business" for owner in self.table.owners):
                 self.mapped.unsure.add(OWNER)
             return facts | self._declared_owners()
-        if misplaced := sorted({fact.kind for fact in facts} & {OWNER, DOMAIN, LINK}):
+        misplaced = sorted({fact.kind for fact in facts} & {OWNER, DOMAIN, LINK})
+        if misplaced:
             problem = f"its meta maps to something that DataHub's columns do not hold ({', '.join(misplaced)})."
             self._report(codes.META_NOT_FOR_COLUMNS, problem, "Put it on the table, or map it with add_property.")
         return {fact: value for fact, value in facts.items() if fact.kind not in misplaced}
@@ -124,7 +125,9 @@ class _Mapper:
                 except Malformed as problem:
                     self._malformed(key, rule.operation, problem)
                     continue
-                for value in values or ([] if rule.default is None else [None]):
+                if not values and rule.default is not None:
+                    values = [None]
+                for value in values:
                     try:
                         matched = [rule.default] if value is None else operations.matches(rule, value)
                         self.made += operations.operate(rule, key, matched, settings.tag_prefix)
@@ -143,9 +146,10 @@ class _Mapper:
             self._malformed(_BLOCK, "owners", Malformed("needs keys such as tags, terms and owners"))
             return
         for name, value in block.items():
-            for item in value if isinstance(value, list) else [value]:
+            for item in as_list(value):
                 try:
-                    self.made += [] if item is None else operations.from_block(str(name), item)
+                    if item is not None:
+                        self.made += operations.from_block(str(name), item)
                 except Malformed as problem:
                     self._malformed(f"{_BLOCK}.{name}", name, problem)
 
@@ -177,30 +181,24 @@ class _Mapper:
 
 
 def _key_findings(table: Table, config: Config, opted_in: bool) -> Iterator[Finding]:
+    ref, at = table.ref, table.declared_at
     for key, rule in config.datahub.meta_keys.items():
         try:
             values = [as_text(value).strip() for value in values_at(key, table.meta, table) if not is_blank(value)]
         except Malformed as problem:
-            message = f'{table.ref}: meta key "{key}" {problem}.'
-            yield META_MALFORMED(message, table=table.ref, at=table.declared_at, key=key)
+            yield META_MALFORMED(f'{ref}: meta key "{key}" {problem}.', table=ref, at=at, key=key)
             continue
         if not values and key == config.conventions.owner_key:
             values = [owner.id for owner in table.owners if owner.role == "business"]
-        if not values and (opted_in if rule.required == "opted-in" else rule.required and is_built(table)):
+        required = opted_in if rule.required == "opted-in" else rule.required and is_built(table)
+        if required and not values:
             close = get_close_matches(key, [str(name) for name in table.meta if name != key], n=1, cutoff=0.8)
-            yield codes.META_KEY_MISSING(
-                f'{table.ref} has no meta key "{key}", which datahub.meta_keys requires.',
-                f'Is its key "{close[0]}" misspelt?' if close else "Give it a value.",
-                table=table.ref,
-                at=table.declared_at,
-            )
+            message = f'{ref} has no meta key "{key}", which datahub.meta_keys requires.'
+            remedy = f'Is its key "{close[0]}" misspelt?' if close else "Give it a value."
+            yield codes.META_KEY_MISSING(message, remedy, table=ref, at=at)
         allowed = [as_text(value) for value in rule.allowed or ()]
         for value in values:
             if allowed and value not in allowed:
-                yield codes.META_VALUE_NOT_ALLOWED(
-                    f'{table.ref}: meta key "{key}" is "{value}", which is not allowed.',
-                    did_you_mean(value, allowed) or f"Use one of: {', '.join(allowed)}.",
-                    table=table.ref,
-                    at=table.declared_at,
-                    key=key,
-                )
+                message = f'{ref}: meta key "{key}" is "{value}", which is not allowed.'
+                remedy = did_you_mean(value, allowed) or f"Use one of: {', '.join(allowed)}."
+                yield codes.META_VALUE_NOT_ALLOWED(message, remedy, table=ref, at=at, key=key)

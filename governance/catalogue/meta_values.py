@@ -19,6 +19,10 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def is_blank(value: Any) -> bool:
     return value is None or value == [] or value == {} or (isinstance(value, str) and not value.strip())
 
@@ -41,7 +45,8 @@ def values_at(key: str, meta: Mapping[str, Any], table: Table) -> list[Any]:
 def _follow(value: Any, path: str) -> list[Any]:
     if value is None:
         return []
-    if wanted := _FILTER.match(path):
+    wanted = _FILTER.match(path)
+    if wanted:
         items = [item for item in _follow(value, "") if isinstance(item, Mapping)]
         return _follow([item for item in items if as_text(item.get(wanted[1])) == wanted[2]], path[wanted.end() :])
     if isinstance(value, list | tuple):

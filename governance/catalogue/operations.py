@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from governance.catalogue.facts import DOMAIN, LINK, OWNER, PROPERTY, STRUCTURED, TAG, TERM, Fact, Facts
-from governance.catalogue.meta_values import Malformed, as_text, is_blank
+from governance.catalogue.meta_values import Malformed, as_list, as_text, is_blank
 from governance.catalogue.urns import urn
 from governance.config.datahub import MappingRule, ownership_type
 from governance.findings import did_you_mean
@@ -33,18 +33,25 @@ def matches(rule: MappingRule, value: Any) -> list[Any]:
     text, pattern = as_text(value).strip(), as_text(rule.match)
     if not isinstance(rule.match, str):
         found = re.fullmatch(re.escape(pattern), text, re.IGNORECASE)
+    elif _PLAIN_WORDS.fullmatch(pattern):
+        found = re.fullmatch(pattern, text)
     else:
-        found = (re.fullmatch if _PLAIN_WORDS.fullmatch(pattern) else re.match)(pattern, text, re.DOTALL)
+        found = re.match(pattern, text, re.DOTALL)
     if not found:
         return []
-    group = _GROUPS.get(rule.operation, "value")
-    part = found[
-        0 if rule.operation == "add_terms" else group if group in found.re.groupindex else min(found.re.groups, 1)
-    ]
+    group: str | int = _GROUPS.get(rule.operation, "value")
+    if rule.operation == "add_terms":
+        group = 0
+    elif group not in found.re.groupindex:
+        group = min(found.re.groups, 1)
+    part = found[group] or ""
     if rule.lookup is not None:
         listed = {as_text(key).lower(): entry for key, entry in rule.lookup.items()}
-        return list(listed.get((part or "").lower(), () if rule.default is None else (rule.default,)))
-    return [] if not part else [value if part == text and not isinstance(value, str) else part]
+        default = () if rule.default is None else (rule.default,)
+        return list(listed.get(part.lower(), default))
+    if part == text and not isinstance(value, str):
+        return [value]
+    return [part] if part else []
 
 
 def operate(rule: MappingRule, key: str, matched: list[Any], tag_prefix: str) -> list[tuple[Fact, Any]]:
@@ -88,7 +95,8 @@ def from_block(name: str, value: Any) -> list[tuple[Fact, Any]]:
             raise Malformed("needs property names with values")
         return [_structured(str(key), each, as_number=False) for key, each in value.items() if not is_blank(each)]
     if name not in _BLOCK_KEYS:
-        if hint := did_you_mean(name, _BLOCK_KEYS):
+        hint = did_you_mean(name, _BLOCK_KEYS)
+        if hint:
             raise Malformed(f"is not a key of the block. {hint}")
         return []  # The stock dbt source keeps settings of its own here.
     if not isinstance(value, str) or is_blank(value):
@@ -102,13 +110,15 @@ def gathered(made: list[tuple[Fact, Any]]) -> Facts:
     values: dict[Fact, list[Any]] = {}
     for fact, value in made:
         held = values.setdefault(fact, [])
-        held += [each for each in (value if fact.kind == STRUCTURED else [value]) if each not in held]
-    return {
-        fact: json.dumps(held)
-        if fact.kind == STRUCTURED
-        else as_text(held if fact.kind == PROPERTY and held[1:] else held[0])
-        for fact, held in values.items()
-    }
+        given = value if fact.kind == STRUCTURED else [value]
+        held += [each for each in given if each not in held]
+    facts = {}
+    for fact, held in values.items():
+        if fact.kind == STRUCTURED:
+            facts[fact] = json.dumps(held)
+        else:
+            facts[fact] = as_text(held if fact.kind == PROPERTY and len(held) > 1 else held[0])
+    return facts
 
 
 def owner_urn(name: str, is_group: bool) -> str:
@@ -149,7 +159,7 @@ def _structured(name: str, value: Any, as_number: bool) -> tuple[Fact, Any]:
     if name.startswith("urn:li:") and not name.startswith("urn:li:structuredProperty:"):
         raise Malformed(f"names {name}, which is not a structured property")
     values: list[dict[str, str | float]] = []
-    for each in value if isinstance(value, list) else [value]:
+    for each in as_list(value):
         if not as_number and type(each) not in (int, float):
             # DataHub's own mapping spells booleans as Python does, and definitions allow those values.
             values.append({"string": str(each) if isinstance(each, bool) else as_text(each)})

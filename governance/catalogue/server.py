@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import requests
+from datahub.cli.cli_utils import fixup_gms_url
 from datahub.configuration.common import OperationalError
 from datahub.emitter.rest_emitter import EmitMode
 from datahub.ingestion.graph.client import DataHubGraph
@@ -154,7 +155,9 @@ class Server:
     def _request(self, method: str, path: str, params: Any = None, body: Any = None, absent: Sequence[int] = ()) -> Any:
         """None if the status is one of those that mean absent."""
         data = None if body is None else json.dumps(body)
-        response = self._graph._session.request(method, self._graph._gms_server + path, params=params, data=data)
+        url = fixup_gms_url(self._graph.config.server) + path
+        # The oldest SDK that we support has no public name for its session.
+        response = self._graph._session.request(method, url, params=params, data=data)
         if response.status_code in absent:
             return None
         response.raise_for_status()

@@ -122,7 +122,8 @@ def open_sink(config: Config) -> FileSink | RestSink | OtherSink | None:
     settings, sink_type = reader.expand(sink.config), sink.type.lower()
     if sink_type == "file" and "://" not in str(settings.get("filename")):
         reader.check_keys(settings, ("filename", "legacy_nested_json_string"))
-        if not isinstance(filename := settings.get("filename"), str) or not filename.strip():
+        filename = settings.get("filename")
+        if not isinstance(filename, str) or not filename.strip():
             reader.refuse("A file sink needs config.filename.")
         nested = bool(settings.get("legacy_nested_json_string"))
         return FileSink(config.resolve(filename), sink.config["filename"], nested)
@@ -186,7 +187,8 @@ class _SinkReader:
 
     def _variable(self, found: re.Match[str]) -> str:
         # A secret that is read from a file often ends with a newline.
-        if value := os.environ.get(found[1], "").strip():
+        value = os.environ.get(found[1], "").strip()
+        if value:
             self.secrets.append(value)
         elif found[2] is None:
             self.refuse(f"The environment variable {found[1]} is not set.", "Set it for the commands that emit.")

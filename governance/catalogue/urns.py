@@ -66,7 +66,8 @@ def column_key(field_path: str) -> str:
 def shard_family(ref: TableRef) -> str | None:
     """The name that a date shard or a wildcard is folded into."""
     name = _WILDCARD.sub("", ref.name)
-    if shard := _SHARD.fullmatch(name):
+    shard = _SHARD.fullmatch(name)
+    if shard:
         name = (shard[1] or "").rstrip("_")
     return None if name == ref.name else name or ref.dataset
 
@@ -98,10 +99,12 @@ class Naming:
     def dataset(self, ref: TableRef, platform: str) -> str:
         settings = self.settings
         parts = list(ref) if ref.project and self._has_database(platform) else [ref.dataset, ref.name]
-        if platform == BIGQUERY and (family := shard_family(ref)):
+        family = shard_family(ref)
+        if family and platform == BIGQUERY:
             parts[-1] = family if settings.enable_legacy_sharded_table_support else f"{family}_yyyymmdd"
-        name, lower = ".".join(parts), settings.convert_urns_to_lowercase
-        if self.server_lowers_case or (platform != BIGQUERY if lower is None else lower):
+        name = ".".join(parts)
+        lower = settings.convert_urns_to_lowercase
+        if self.server_lowers_case or lower or (lower is None and platform != BIGQUERY):
             name = name.lower()
         if settings.platform_instance and platform != BIGQUERY:
             name = f"{settings.platform_instance}.{name}"
@@ -139,7 +142,9 @@ class Naming:
             step = typed.get(key)
             if not step or not step.type:
                 return self.plain_path(known.path)
-            path += f"{'.[type=array]' * step.repeated}.[type={_AVRO_TYPES.get(step.type, 'null')}].{name}"
+            if step.repeated:
+                path += ".[type=array]"
+            path += f".[type={_AVRO_TYPES.get(step.type, 'null')}].{name}"
         return path
 
     def _has_database(self, platform: str) -> bool:

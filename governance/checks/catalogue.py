@@ -19,9 +19,7 @@ _NAMED_COLUMNS = 5
 
 
 @dataclass(frozen=True)
-class _Entry:
-    """A table that is opted in."""
-
+class _OptedIn:
     table: Table
     facts: Facts
     opted_in_at: Location | None
@@ -42,61 +40,62 @@ class _Entry:
 
 
 def check_catalogue(tables: Tables, config: Config) -> Iterator[Finding]:
-    rules, malformed = RuleLines(tables, config), list[Finding]()
+    rules = RuleLines(tables, config)
+    malformed: list[Finding] = []
     for table in tables.values():
         mapped = map_meta(table, config)
         malformed += map(rules.relocate, mapped.findings)
         if mapped.opted_in:
-            entry = _Entry(table, mapped.facts, rules.opt_in(table), config)
-            yield from filter(None, (check(entry) for check in _CHECKS))
+            opted = _OptedIn(table, mapped.facts, rules.opt_in(table), config)
+            yield from filter(None, (check(opted) for check in _CHECKS))
     yield from once(malformed)
 
 
-def _is_finished_work(entry: _Entry) -> Finding | None:
+def _is_finished_work(opted: _OptedIn) -> Finding | None:
     """People build on what the catalogue shows, and a staging table changes without notice."""
-    for what, name in (("name", entry.table.ref.name), ("dataset's name", entry.table.ref.dataset)):
+    for what, name in (("name", opted.table.ref.name), ("dataset's name", opted.table.ref.dataset)):
         for part in _NAME_PARTS.findall(name):
-            if part.lower() in entry.config.check.staging_words:
+            if part.lower() in opted.config.check.staging_words:
                 problem = f'"{part}" in its {what} marks it as a staging table'
-                return entry.fault(codes.STAGING_OPTED_IN, problem, "Opt it out, or waive this finding with a reason.")
+                return opted.fault(codes.STAGING_OPTED_IN, problem, "Opt it out, or waive this finding with a reason.")
     return None
 
 
-def _has_owner(entry: _Entry) -> Finding | None:
+def _has_owner(opted: _OptedIn) -> Finding | None:
     """Somebody has to decide who may use the data."""
-    if any(fact.kind == OWNER for fact in entry.facts):
+    if any(fact.kind == OWNER for fact in opted.facts):
         return None
-    remedy = f"Set `owner` in a rule for it, or {entry.config.conventions.owner_key} in its meta."
-    return entry.fault(codes.OWNER_MISSING, "has no owner", remedy)
+    remedy = f"Set `owner` in a rule for it, or {opted.config.conventions.owner_key} in its meta."
+    return opted.fault(codes.OWNER_MISSING, "has no owner", remedy)
 
 
-def _has_contact(entry: _Entry) -> Finding | None:
+def _has_contact(opted: _OptedIn) -> Finding | None:
     """An owner's id does not tell a reader where to ask a question."""
-    return entry.lacks_meta("contact_keys", codes.CONTACT_MISSING, "has no contact")
+    return opted.lacks_meta("contact_keys", codes.CONTACT_MISSING, "has no contact")
 
 
-def _has_access_details(entry: _Entry) -> Finding | None:
+def _has_access_details(opted: _OptedIn) -> Finding | None:
     """Whoever finds the table will next want to read it."""
-    return entry.lacks_meta("access_keys", codes.ACCESS_MISSING, "does not say how to get access")
+    return opted.lacks_meta("access_keys", codes.ACCESS_MISSING, "does not say how to get access")
 
 
-def _is_described(entry: _Entry) -> Finding | None:
+def _is_described(opted: _OptedIn) -> Finding | None:
     """A name alone does not say what a row is."""
-    table = entry.table
+    table = opted.table
     if table.description or not is_ours_to_describe(table):
         return None
-    return entry.fault(codes.DESCRIPTION_MISSING, "has no description", "Say what one row is.", table.declared_at)
+    return opted.fault(codes.DESCRIPTION_MISSING, "has no description", "Say what one row is.", table.declared_at)
 
 
-def _columns_are_described(entry: _Entry) -> Finding | None:
+def _columns_are_described(opted: _OptedIn) -> Finding | None:
     """Readers guess at a column that has no description."""
-    bare = [column for column in columns_to_describe(entry.table) if not column.description]
+    bare = [column for column in columns_to_describe(opted.table) if not column.description]
     if not bare:
         return None
     names = ", ".join(column.path for column in bare[:_NAMED_COLUMNS])
     more = f" and {len(bare) - _NAMED_COLUMNS:,} more" if len(bare) > _NAMED_COLUMNS else ""
     problem = f"has {count(len(bare), 'column')} with no description"
-    return entry.fault(codes.COLUMNS_UNDESCRIBED, problem, f"Describe {names}{more}.", bare[0].declared_at)
+    return opted.fault(codes.COLUMNS_UNDESCRIBED, problem, f"Describe {names}{more}.", bare[0].declared_at)
 
 
 _CHECKS = (_is_finished_work, _has_owner, _has_contact, _has_access_details, _is_described, _columns_are_described)

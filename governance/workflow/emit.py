@@ -1,7 +1,5 @@
 """Sending a surveyed project to DataHub."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -56,7 +54,9 @@ def emit_command(
     path: Path, *, out: Path | None, live: bool, select: Sequence[str], verify: bool, allow_mass_removal: bool
 ) -> Report:
     config = load_config(path)
-    sink = FileSink(out, str(out)) if out else open_sink(config) or FileSink(DEFAULT_FILE, str(DEFAULT_FILE))
+    configured = None if out else open_sink(config)
+    file = out or DEFAULT_FILE
+    sink = configured or FileSink(file, str(file))
     if verify and isinstance(sink, OtherSink):
         raise InputError(BAD_USAGE(f"--verify cannot read back from {sink.name}.", "Use a datahub-rest or file sink."))
     project = load_project(config)
@@ -66,10 +66,8 @@ def emit_command(
 
 
 def _deliver(job: Job, sink: FileSink | RestSink | OtherSink, verify: bool) -> Report:
-    return _to_server(job, sink, verify) if isinstance(sink, RestSink) else _one_way(job, sink, verify)
-
-
-def _one_way(job: Job, sink: FileSink | OtherSink, verify: bool) -> Report:
+    if isinstance(sink, RestSink):
+        return _to_server(job, sink, verify)
     plan = make_plan(job, None)
     findings = list(plan.findings)
     sink.write(plan)
@@ -93,7 +91,8 @@ def _to_server(job: Job, sink: RestSink, verify: bool) -> Report:
         headline = f"DataHub is not up to date: {sent} sent, for {changed}{left}."
     else:
         headline = f"Sent {sent} to DataHub, changing {changed}." if delivery.sent else "Nothing to send to DataHub."
-        headline += " Read back and verified." if verify else ""
+        if verify:
+            headline += " Read back and verified."
     summary = {
         "tables_emitted": delivery.tables,
         "entities_changed": delivery.changed,

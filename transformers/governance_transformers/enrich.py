@@ -1,7 +1,5 @@
 """The `pipeline_governance` transformer, which enriches what a stock source says instead of being erased by it."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Iterable, Iterator
@@ -128,7 +126,8 @@ class GovernanceTransformer(Transformer):
                 logger.log(logging.getLevelNamesMapping()[finding.severity.name], "%s", in_words(finding))
         added = []
         for proposal in proposals:
-            if (held := self._last_whole.get((proposal.urn, proposal.aspect))) and held.aspect:
+            held = self._last_whole.get((proposal.urn, proposal.aspect))
+            if held and held.aspect:
                 held.aspect = type(held.aspect).from_obj(post_json_transform(json.loads(proposal.body)))
             else:
                 added.append(RecordEnvelope(to_sdk(proposal), {"workunit_id": f"{proposal.urn}-{proposal.aspect}"}))

@@ -1,9 +1,7 @@
 """Which entities a recipe's source will write for the config's tables."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from datahub.ingestion.api.common import PipelineContext
 
@@ -32,14 +30,17 @@ class Entities:
     @classmethod
     def of(cls, job: Job, ctx: PipelineContext) -> Self:
         source = ctx.pipeline_config.source if ctx.pipeline_config else None
-        given: dict[str, Any] = {
-            key: value for key, value in ((source and source.config) or {}).items() if key in _NAMING
-        }
+        source_config = (source and source.config) or {}
+        given = {key: value for key, value in source_config.items() if key in _NAMING}
         kind = source.type.lower() if source else ""
         is_dbt = kind.startswith("dbt")
-        # A dbt recipe's settings name dbt's entities, and only its environment says anything of the warehouse's.
-        # BigQuery's defaults are ours, so what its recipe leaves out is known too.
-        shared = ["env"] if is_dbt else _NAMING if "bigquery" in kind else given
+        shared = tuple(given)
+        if is_dbt:
+            # Its settings name dbt's entities, and only its environment says anything of the warehouse's.
+            shared = ("env",)
+        elif "bigquery" in kind:
+            # Its defaults are ours, so what the recipe leaves out is known too.
+            shared = _NAMING
         recipe = DataHubSettings.model_validate(given)
         settings = job.config.datahub.model_copy(update={key: getattr(recipe, key) for key in shared})
         lowers = bool(ctx.graph and ctx.graph.get_config().get("datasetUrnNameCasing") is True)
