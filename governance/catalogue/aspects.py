@@ -71,12 +71,14 @@ def read_facts(aspects: Mapping[str, Json]) -> Facts:
     for field in aspects.get(FIELDS, {}).get(_FIELD_LIST, ()):
         path = field["fieldPath"]
         for on_field, kind in _ON_FIELD.items():
-            found |= {Fact(on_field, fact.name, path): "" for fact, _ in _listed(kind, field)}
+            if _LISTS[kind].aspect in field:
+                found |= {Fact(on_field, fact.name, path): "" for fact, _ in _listed(kind, field)}
         if field.get("description"):
             found[Fact(facts.FIELD_DESCRIPTION, on=path)] = field["description"]
     for edge in aspects.get(LINEAGE, {}).get(_EDGES, ()):
         for downstream in edge.get("downstreams", ()):
-            found |= {Fact(facts.FIELD_UPSTREAM, upstream, downstream): "" for upstream in edge.get("upstreams", ())}
+            for upstream in edge.get("upstreams", ()):
+                found[Fact(facts.FIELD_UPSTREAM, upstream, downstream)] = ""
     return found
 
 

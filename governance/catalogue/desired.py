@@ -46,6 +46,8 @@ Desired = dict[str, DesiredEntity]
 class DesiredCatalogue:
     job: Job
     naming: Naming
+    tables: Mapping[str, Table]
+    """By URN."""
     owners: Owners
     recorded: Mapping[str, ManagedEntity]
     has_server: bool

@@ -49,8 +49,8 @@ class Differ:
         is_accounted_for = any(self.opt_in in each for each in (wanted, claims, edits, current.shared))
         foreign_opt_in = self.opt_in in current.facts and not is_accounted_for
         return EntityChange(
-            early=compress(early),
-            writes=compress(writes),
+            early=compress(early, len(self.job.desired)),
+            writes=compress(writes, len(self.job.desired)),
             size=len(early) + len(writes),
             managed=managed if managed.claimed or is_table else None,
             interim=managed.also_claiming(outgoing) if outgoing else None,

@@ -13,10 +13,12 @@ from governance.catalogue.state import ManagedState
 from governance.findings import Finding
 from governance.model import TableRef
 
+_MANY_TABLES = 1500
+
 
 class EntityChange(NamedTuple):
     early: bytes
-    """Proposals that must land well before its other writes. Both are compressed, or they would outweigh all else."""
+    """Proposals that must land well before its other writes."""
     writes: bytes
     size: int
     managed: ManagedEntity | None
@@ -58,5 +60,7 @@ class CataloguePlan:
         return change.managed.table if change and change.managed else None
 
 
-def compress(proposals: list[Proposal]) -> bytes:
-    return zlib.compress(pickle.dumps(proposals), zlib.Z_BEST_SPEED) if proposals else b""
+def compress(proposals: list[Proposal], tables: int) -> bytes:
+    """In a run of many tables they would outweigh all else. In a smaller one, compression is not worth its time."""
+    level = zlib.Z_BEST_SPEED if tables > _MANY_TABLES else zlib.Z_NO_COMPRESSION
+    return zlib.compress(pickle.dumps(proposals), level) if proposals else b""

@@ -46,36 +46,42 @@ def make_plan(job: Job, server: Server | None) -> CataloguePlan:
 
 
 def _plan(job: Job, server: Server | None, state: ManagedState, *, may_remove: bool) -> CataloguePlan:
-    settings = job.config.datahub
-    naming = Naming(settings, bool(server and server.lowers_case))
-    targets, findings = choose_targets(job, naming)
-    owners = read_owners(_owned(job, targets, state), job.config, server) if server else Owners(settings.owners)
-    desired = DesiredCatalogue(job, naming, owners, state.entities, has_server=bool(server))
+    desired, findings = _desired(job, server, state)
     read = partial(read_entities, server, state, job.source_aspects)
-    mode = server.write_mode(settings.write_mode) if server else Mode.BLIND
+    mode = server.write_mode(job.config.datahub.write_mode) if server else Mode.BLIND
     differ = Differ(job, mode, opt_in_fact(job.config), may_remove)
 
     # Tables go first, since what has departed and what a container holds both follow from them.
-    tables, fields, table_findings = _diff_tables(targets, desired, read(targets, "schemaMetadata"), differ)
-    others = dict(desired.departed(_managed(tables))) | fields
-    changes = tables | _diff_all(others, read, differ)
+    tables, fields, table_findings = _diff_tables(desired, read(desired.tables, "schemaMetadata"), differ)
+    departed = dict(desired.departed(_managed(tables)))
+    changes = tables | _diff_all(departed | fields, read, differ)
     containers, container_findings = desired.containers(_managed(changes))
     changes |= _diff_all(containers, read, differ)
-    definitions = (*_missing_definitions(job, changes, server), *owners.new_profiles)
+    definitions = (*_missing_definitions(job, changes, server), *desired.owners.new_profiles)
 
     findings += table_findings
     findings += [finding for change in changes.values() for finding in change.findings]
-    return CataloguePlan(state, changes, definitions, len(tables), (*findings, *owners.findings, *container_findings))
+    findings += [*desired.owners.findings, *container_findings]
+    return CataloguePlan(state, changes, definitions, len(tables), tuple(findings))
+
+
+def _desired(job: Job, server: Server | None, state: ManagedState) -> tuple[DesiredCatalogue, list[Finding]]:
+    naming = Naming(job.config.datahub, bool(server and server.lowers_case))
+    targets, findings = choose_targets(job, naming)
+    owners = Owners(job.config.datahub.owners)
+    if server:
+        owners = read_owners(_owned(job, targets, state), job.config, server)
+    return DesiredCatalogue(job, naming, targets, owners, state.entities, has_server=bool(server)), findings
 
 
 def _diff_tables(
-    targets: Mapping[str, Table], desired: DesiredCatalogue, entities: Iterable[CurrentEntity], differ: Differ
+    desired: DesiredCatalogue, entities: Iterable[CurrentEntity], differ: Differ
 ) -> tuple[Changes, Desired, list[Finding]]:
     """Each is described only once it is read, for its schema. Their schema fields are read later and together."""
     changes, findings = {}, []
     fields: Desired = {}
     for current in entities:
-        table = targets[current.urn]
+        table = desired.tables[current.urn]
         mapped = map_meta(table, desired.job.config)
         findings += mapped.findings
         if not desired.would_invent(table, current):

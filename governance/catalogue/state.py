@@ -93,7 +93,7 @@ def read_state(read: Read, identity: Identity, known_as: str | None = None) -> M
             unrecognised = sum(managed.built for each in unnamed for managed in each.values())
     about = {"name": identity.name, "scope": identity.scope, "place": identity.place}
     first_table = min(map(table_row, identity.tables), default="")
-    pipeline = recognised or guid({"pipeline": json.dumps([about, first_table, len(index)])})
+    pipeline = recognised or guid(pipeline=json.dumps([about, first_table, len(index)]))
     about = index.get(pipeline, about)
     updated = {**index, pipeline: {**about, "name": identity.name or about["name"]}}
     new_index = None if updated == index else updated

@@ -53,7 +53,8 @@ def field_urn(dataset: str, path: str) -> str:
     return f"urn:li:schemaField:({dataset},{_escaped(path)})"
 
 
-def guid(key: Mapping[str, str]) -> str:
+@lru_cache(maxsize=4096)
+def guid(**key: str) -> str:
     text = json.dumps(key, separators=(",", ":"), sort_keys=True)
     return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
 
@@ -123,7 +124,7 @@ class Naming:
         key, container = {"platform": platform, "instance": instance or self.settings.env}, None
         for field, name, sub_type in levels:
             key[field] = name.lower() if lower else name
-            container = Container(urn("container", guid(key)), name, sub_type, platform, container)
+            container = Container(urn("container", guid(**key)), name, sub_type, platform, container)
         assert container
         return container
 
