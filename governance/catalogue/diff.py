@@ -25,7 +25,7 @@ _FROM_OTHER_TABLES = (facts.FIELD_TAG, facts.FIELD_DESCRIPTION, facts.UPSTREAM, 
 
 
 @dataclass(frozen=True)
-class Differ:
+class EntityDiffer:
     job: Job
     mode: Mode
     opt_in: Fact

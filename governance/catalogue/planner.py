@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from governance.catalogue.current import CurrentEntity, read_entities
 from governance.catalogue.describe import container_as_table
 from governance.catalogue.desired import Desired, DesiredCatalogue
-from governance.catalogue.diff import Differ
+from governance.catalogue.diff import EntityDiffer
 from governance.catalogue.job import Job
 from governance.catalogue.meta import map_meta, opt_in_fact
 from governance.catalogue.owners import Owners, read_owners
@@ -49,7 +49,7 @@ def _plan(job: Job, server: Server | None, state: ManagedState, *, may_remove: b
     desired, findings = _desired(job, server, state)
     read = partial(read_entities, server, state, job.source_aspects)
     mode = server.write_mode(job.config.datahub.write_mode) if server else Mode.BLIND
-    differ = Differ(job, mode, opt_in_fact(job.config), may_remove)
+    differ = EntityDiffer(job, mode, opt_in_fact(job.config), may_remove)
 
     # Tables go first, since what has departed and what a container holds both follow from them.
     tables, fields, table_findings = _diff_tables(desired, read(desired.tables, "schemaMetadata"), differ)
@@ -75,7 +75,7 @@ def _desired(job: Job, server: Server | None, state: ManagedState) -> tuple[Desi
 
 
 def _diff_tables(
-    desired: DesiredCatalogue, entities: Iterable[CurrentEntity], differ: Differ
+    desired: DesiredCatalogue, entities: Iterable[CurrentEntity], differ: EntityDiffer
 ) -> tuple[Changes, Desired, list[Finding]]:
     """Each is described only once it is read, for its schema. Their schema fields are read later and together."""
     changes, findings = {}, []
@@ -91,7 +91,7 @@ def _diff_tables(
     return changes, fields, findings
 
 
-def _diff_all(desired: Desired, read: Callable[[Desired], Iterable[CurrentEntity]], differ: Differ) -> Changes:
+def _diff_all(desired: Desired, read: Callable[[Desired], Iterable[CurrentEntity]], differ: EntityDiffer) -> Changes:
     return {current.urn: differ.diff(desired[current.urn], current) for current in read(desired)}
 
 
