@@ -1,29 +1,19 @@
-"""Tracing a project of models with 30 columns each, from SQL text to desired tables. Schemas are in memory."""
+"""Tracing a project of models with 30 columns each, from SQL text to resolved tables. Schemas are in memory."""
 
 import random
 import time
 
 from benchmarks.harness import print_table
 from governance.config import Config
-from governance.derive.inherit import inherit
-from governance.model import Column, Table, TableRef, by_key
+from governance.model import DeclaredColumn, DeclaredTable, LiveColumn, LiveTable, TableRef, by_key
+from governance.resolve.project import Project
+from governance.resolve.reader import Offline
+from governance.resolve.resolver import Resolver
 
 TAG = "projects/acme/locations/eu/taxonomies/1/policyTags/1"
 NAMES = ["id", *(f"field_{number}" for number in range(1, 30))]
 HIDDEN = {"field_7", "field_19"}
 RAW_TABLES = 20
-
-
-class InMemory:
-    def __init__(self, refs):
-        columns = by_key(Column(name, type="STRING") for name in NAMES)
-        self._tables = {ref: Table(ref, columns=columns) for ref in refs}
-
-    def read(self, refs):
-        return {ref: self._tables[ref] for ref in refs}
-
-    def tag_identity(self, name):
-        return name
 
 
 def query(left, right, choose):
@@ -42,24 +32,28 @@ WHERE a.field_2 != 'test'"""
 
 def project(models):
     choose = random.Random(1).choice
-    hidden = by_key(Column(name, hidden=True, policy_tag=TAG) for name in sorted(HIDDEN))
+    hidden = by_key(DeclaredColumn(name, hidden=True, policy_tag=TAG) for name in sorted(HIDDEN))
     refs = [TableRef("acme", "raw", f"table_{number}") for number in range(RAW_TABLES)]
-    tables = {ref: Table(ref, columns=hidden) for ref in refs}
+    tables = {ref: DeclaredTable(ref, columns=hidden) for ref in refs}
     for number in range(models):
         ref, upstreams = TableRef("acme", "marts", f"model_{number}"), (choose(refs), choose(refs))
-        tables[ref] = Table(ref, upstreams=upstreams, sql=(query(*upstreams, choose),))
+        tables[ref] = DeclaredTable(ref, upstreams=upstreams, sql=(query(*upstreams, choose),))
         refs.append(ref)
     return tables
 
 
 def row(models):
     tables = project(models)
-    live = InMemory(tables)
+    columns = by_key(LiveColumn(name, type="STRING") for name in NAMES)
+    live = Offline({ref: LiveTable(ref, columns=columns) for ref in tables})
     wall, cpu = time.perf_counter(), time.process_time()
-    desired, findings = inherit(tables, (), Config(), live)
+    resolution = Resolver(Project(Config(), tables), live).managed_tables()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    tagged = [{key for key, column in table.columns.items() if column.hidden} for table in desired.values()]
-    if findings or any(keys != HIDDEN for keys in tagged):
+    tagged = [
+        {key for key, column in table.columns.items() if column.decision.is_hidden}
+        for table in resolution.tables.values()
+    ]
+    if resolution.findings or any(keys != HIDDEN for keys in tagged):
         raise RuntimeError("The wrong columns were tagged.")
     return f"{models:,}", f"{wall:.2f} s", f"{cpu:.2f} s", f"{cpu / models * 1000:.1f} ms"
 

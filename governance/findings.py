@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from enum import StrEnum
@@ -59,23 +59,37 @@ class Finding:
 class Stop(Exception):
     """The run cannot go on, for these reasons."""
 
+    exit_status: int
+    headline: str
+
     def __init__(self, *findings: Finding) -> None:
         super().__init__("\n".join(f"{each.at}: {each.message}" if each.at else each.message for each in findings))
         self.findings = findings
 
 
 class InputError(Stop):
-    """Bad config or usage: exit status 2, and nothing is written."""
+    """Bad config or usage."""
+
+    exit_status = 2
+    headline = "Stopped. Nothing was written."
 
 
 class ServiceError(Stop):
-    """A service failed: exit status 3."""
+    """A service failed."""
+
+    exit_status = 3
+    headline = "Stopped. The work is incomplete."
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
     by_lower = {choice.lower(): choice for choice in choices}
     close = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7)
     return f'Did you mean "{by_lower[close[0]]}"?' if close else None
+
+
+def first_few(items: Sequence[object], most: int) -> str:
+    named = ", ".join(map(str, items[:most]))
+    return f"{named} and {len(items) - most:,} more" if len(items) > most else named
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -11,15 +11,14 @@ from datahub.ingestion.api.source import MetadataWorkUnitProcessor, Source, Sour
 from datahub.ingestion.api.workunit import MetadataWorkUnit
 from pydantic import Field
 
+from governance import api
 from governance.catalogue.job import Job
 from governance.catalogue.planner import make_plan
 from governance.catalogue.proposals import Proposal
 from governance.catalogue.server import Server, to_sdk
 from governance.findings import Finding, Severity
 from governance.report.model import Report
-from governance.workflow.emit import catalogue_job
-from governance.workflow.project import load_config, load_project, settle
-from governance.workflow.survey import survey
+from governance.report.waivers import apply_waivers
 
 
 class RecipeSettings(ConfigModel):
@@ -29,18 +28,18 @@ class RecipeSettings(ConfigModel):
     live: bool = Field(False, description="Also read schemas and policy tags from BigQuery.")
     allow_mass_removal: bool = Field(False, description="Consent to removing much of the managed metadata at once.")
 
-    def load(self) -> tuple[Job, list[Finding]]:
-        project = load_project(load_config(self.config_file))
-        seen = survey(project, offline=not self.live)
-        job = catalogue_job(project, seen, allow_mass_removal=self.allow_mass_removal)
-        return job, [*project.findings, *seen.findings]
+    def load(self) -> Job:
+        return api.catalogue_job(
+            api.read_project(self.config_file), live=self.live, allow_mass_removal=self.allow_mass_removal
+        )
 
 
-def propose(job: Job, findings: list[Finding], ctx: PipelineContext) -> tuple[Iterable[Proposal], tuple[Finding, ...]]:
+def propose(job: Job, ctx: PipelineContext) -> tuple[Iterable[Proposal], tuple[Finding, ...]]:
     """The recipe's sink may accept now and fail later, so a claim is let go only when a later run sees it gone."""
     plan = make_plan(job, Server.connect(ctx.graph) if ctx.graph else None)
     proposals = chain(plan.intent() if ctx.graph else (), plan.proposals())
-    return proposals, settle(Report("ingest", "", (*findings, *plan.findings)), job.config).findings
+    report = Report("ingest", "", (*job.resolution.findings, *plan.findings))
+    return proposals, apply_waivers(report, job.config).findings
 
 
 def in_words(finding: Finding) -> str:
@@ -53,7 +52,7 @@ class GovernanceSource(Source):
     def __init__(self, settings: RecipeSettings, ctx: PipelineContext) -> None:
         super().__init__(ctx)
         self.report = SourceReport()
-        self._job, self._findings = settings.load()
+        self._job = settings.load()
 
     @classmethod
     def create(cls, config_dict: dict[str, Any], ctx: PipelineContext) -> Self:
@@ -64,7 +63,7 @@ class GovernanceSource(Source):
         return []
 
     def get_workunits_internal(self) -> Iterable[MetadataWorkUnit]:
-        proposals, findings = propose(self._job, self._findings, self.ctx)
+        proposals, findings = propose(self._job, self.ctx)
         log = {Severity.ERROR: self.report.failure, Severity.WARNING: self.report.warning}
         for finding in findings:
             log.get(finding.severity, self.report.info)(

@@ -1,15 +1,15 @@
-"""What a table's metadata is. Declared, desired and live state all use these types.
+"""A table's metadata in three types: as it is declared, as it is in BigQuery, and as it is resolved.
 
 None always means "not mentioned": such a value is left as it is.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from fnmatch import fnmatchcase
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 BIGQUERY = "bigquery"
 
@@ -92,39 +92,13 @@ class ForeignKey:
 
 @dataclass(frozen=True, slots=True)
 class Column:
-    """One field, at any depth. A record has an entry of its own, as does each of its children."""
+    """One field, at any depth. A record has an entry of its own, as does each of its fields."""
 
     path: str
     description: str | None = None
     type: str | None = None
     """GoogleSQL's word on BigQuery (INT64, STRUCT); for an array, the type of its elements."""
     repeated: bool = False
-    hidden: bool | None = None
-    """True: it must be protected, on a record every leaf. False: remove its tag."""
-    policy_tag: str | None = None
-    """A resource name or, until resolved, taxonomy/tag by display name. Declaring one implies hidden."""
-    tag_alias: str | None = None
-    """A display name that another source gives for policy_tag. Only the service can tell whether it is the same tag."""
-    not_pii: str | None = None
-    """The reason for an exemption from the scan and from inheriting tags."""
-    optional: bool = False
-    """The table may lack this column without that being a fault."""
-    meta: Mapping[str, Any] = field(default_factory=dict)
-    tags: tuple[str, ...] = ()
-    declared_at: Location | None = None
-
-    # Set by lineage and mirrors.
-    sources: tuple[ColumnRef, ...] = ()
-    """The columns that its values come from, one step up."""
-    tag_chain: tuple[ColumnRef, ...] = ()
-    """For an inherited tag: the way from the protected origin to this column's nearest source."""
-    description_inherited: bool = False
-    """An inherited description only fills a gap."""
-    protected_upstream: bool = False
-    """On a view: it reads a protected column, whose tag BigQuery enforces through the view."""
-
-    # Live state only.
-    other_protection: Literal["data policy", "governance tag"] | None = None
 
     @property
     def key(self) -> str:
@@ -135,71 +109,286 @@ class Column:
     def is_record(self) -> bool:
         return self.type == "STRUCT"
 
-    @property
-    def is_protected(self) -> bool:
-        return bool(self.hidden or self.policy_tag or self.other_protection)
+
+C = TypeVar("C", bound=Column, covariant=True)
 
 
-def by_key(columns: Iterable[Column]) -> dict[str, Column]:
-    """Index columns as Table.columns holds them."""
+def by_key(columns: Iterable[C]) -> dict[str, C]:
     return {column.key: column for column in columns}
 
 
+def ancestors(key: str, separator: str = ".") -> Iterator[str]:
+    """The keys of the records around a field, nearest first."""
+    while key := key.rpartition(separator)[0]:
+        yield key
+
+
 @dataclass(frozen=True, slots=True)
-class Table:
+class Table(Generic[C]):
     ref: TableRef
     kind: Kind = Kind.TABLE
-    platform: str = BIGQUERY
     description: str | None = None
-    columns: Mapping[str, Column] = field(default_factory=dict)
+    columns: Mapping[str, C] = field(default_factory=dict)
     """By Column.key, in schema order."""
     primary_key: tuple[str, ...] | None = None
     foreign_keys: tuple[ForeignKey, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    retention_days: int | None = None
+    """Partition expiry."""
+
+    def column(self, path: str) -> C | None:
+        return self.columns.get(path.lower())
+
+    @property
+    def leaves(self) -> list[C]:
+        return [column for column in self.columns.values() if not column.is_record]
+
+
+AnyTable = Table[Column]
+
+
+@dataclass(frozen=True, slots=True)
+class LiveColumn(Column):
+    policy_tag: str | None = None
+    other_protection: Literal["data policy", "governance tag"] | None = None
+
+    @property
+    def is_protected(self) -> bool:
+        return bool(self.policy_tag or self.other_protection)
+
+
+@dataclass(frozen=True, slots=True)
+class LiveTable(Table[LiveColumn]):
+    """A table as it is in BigQuery."""
+
+    view_query: str | None = None
+    region: str | None = None
+    partition_column: str | None = None
+
+
+class Provenance(Enum):
+    BUILT = auto()
+    """The pipeline builds it."""
+    READ = auto()
+    """The pipeline only reads it."""
+    RULE = auto()
+    """No source knows it, but a rule names it in full."""
+    FOUND = auto()
+    """Nothing names it. It was found in BigQuery, or follows from a mirror."""
+
+
+class TagTemplate(Protocol):
+    def __call__(self, heading: str, columns: Sequence[ResolvedColumn]) -> str:
+        """The pipeline's own config that gives these columns their tags."""
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """What a source knows of how a table is defined, in terms that hold for any kind of pipeline."""
+
+    provenance: Provenance = Provenance.FOUND
+    role: str | None = None
+    """The pipeline's own word for it, such as seed or declaration. Only its source gives that a meaning."""
+    how_to_hide: str | None = None
+    """The edit that hides one of its columns."""
+    tag_template: TagTemplate | None = None
+    needs_compiling: bool = False
+    """It has SQL only once the pipeline has been compiled."""
+    is_generated: bool = False
+    """A package makes it, and others like it, from the same lines of config."""
+    is_main_output: bool = False
+    """Of the tables that those lines give, the one to name in a finding."""
+    described_by_package: bool = False
+    columns_described_by_package: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ConfiguredColumn(Column):
+    optional: bool = False
+    """The table may lack this column without that being a fault."""
+    meta: Mapping[str, Any] = field(default_factory=dict)
+    tags: tuple[str, ...] = ()
+    declared_at: Location | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ConfiguredTable(Table[C]):
+    """What a declared table and a resolved one have in common."""
+
+    platform: str = BIGQUERY
     inferred_primary_key: tuple[str, ...] | None = None
     """Inferred keys come from tests, and go to DataHub alone."""
     inferred_foreign_keys: tuple[ForeignKey, ...] = ()
-    labels: Mapping[str, str] = field(default_factory=dict)
     owners: tuple[Owner, ...] = ()
     catalogue: bool | None = None
     meta: Mapping[str, Any] = field(default_factory=dict)
     tags: tuple[str, ...] = ()
     """The pipeline's own tags (dbt tags, Dataform run tags), not policy tags."""
-    retention_days: int | None = None
-    """Partition expiry."""
     upstreams: tuple[TableRef, ...] = ()
-    sql: tuple[str, ...] = ()
-    """Each compiled query or statement that fills it; for a live view, its definition."""
-    source: str | None = None
-    """The type of the source that declared it, such as "dbt"."""
-    role: str | None = None
-    """What it is to that source: model, seed, snapshot, source, declaration, latest, ..."""
+    skip_sql_lineage: bool = False
+    """Each column's `hidden` setting is used, since tracing its SQL would hide them all."""
     folder: str | None = None
     """The folder of its definition, below models/ or definitions/, such as "courts/hearings"."""
-    own_name: str | None = None
-    """What the pipeline calls it, which for a dbt model with an alias or a version is not the table's name."""
-    version: str | None = None
-    """Of a versioned dbt model."""
-    routines: tuple[str, ...] = ()
-    """The pipeline's scripts that define persistent functions, which the SQL of any table may call."""
-    flags_rule: bool = False
-    """Its declared hidden flags are complete, so its SQL is not traced."""
     optional: bool = False
     """It may be absent from BigQuery without that being worth a warning."""
+    definition: Definition = Definition()
     declared_at: Location | None = None
 
-    # Live state only.
-    region: str | None = None
-    partition_column: str | None = None
 
-    def column(self, path: str) -> Column | None:
-        return self.columns.get(path.lower())
+AnyConfiguredTable = ConfiguredTable[ConfiguredColumn]
+
+
+@dataclass(frozen=True, slots=True)
+class DeclaredColumn(ConfiguredColumn):
+    hidden: bool | None = None
+    """True: it must be protected. False: remove its tag."""
+    policy_tag: str | None = None
+    """A resource name, or taxonomy/tag by display name. Declaring one implies hidden."""
+    tag_alias: str | None = None
+    """A display name that another source gives for policy_tag. Only the service can tell whether it is the same tag."""
+    not_pii: str | None = None
+    """The reason for an exemption from the scan and from inheriting tags."""
+    protected_upstream: bool = False
+    """On a view whose SQL is not traced: its source knows that it reads a hidden column."""
 
     @property
-    def leaves(self) -> list[Column]:
-        return [column for column in self.columns.values() if not column.is_record]
+    def is_hidden(self) -> bool:
+        return bool(self.hidden or self.policy_tag)
 
 
-Tables = Mapping[TableRef, Table]
+@dataclass(frozen=True, slots=True)
+class DeclaredTable(ConfiguredTable[DeclaredColumn]):
+    """A table as the sources and the rules describe it."""
+
+    sql: tuple[str, ...] = ()
+    """Each compiled query or statement that fills it."""
+    routines: tuple[str, ...] = ()
+    """The pipeline's scripts that define persistent functions, which the SQL of any table may call."""
+
+    @property
+    def hides_something(self) -> bool:
+        return any(column.is_hidden for column in self.columns.values())
+
+
+class Status(StrEnum):
+    HIDDEN = "hidden"
+    VISIBLE = "visible"
+    EXEMPT = "exempt"
+    UNKNOWN = "unknown"
+
+
+class Reason(StrEnum):
+    DEFAULT = "default"
+    DECLARED = "declared"
+    RECORD = "record"
+    """The config says so of a record around it."""
+    INHERITED = "inherited"
+    READ_THROUGH = "read through"
+    """It shows hidden values without storing them, as a view does."""
+    LIVE = "live"
+    """Someone protected it in BigQuery, and the config does not ask for that."""
+    UNDER_VIEW = "under view"
+    """A hidden column of a view relies on its protection."""
+    UNTRACED = "untraced"
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """Whether a column is hidden, and why."""
+
+    status: Status = Status.VISIBLE
+    reason: Reason = Reason.DEFAULT
+    tag: str | None = None
+    """A resource name once it has been looked up. None if there is no tag that the column can take."""
+    chain: tuple[ColumnRef, ...] = ()
+    """From the column where the decision starts to this column's nearest source, or to its record."""
+    declared_at: Location | None = None
+    exemption: str | None = None
+    removes_tag: bool = False
+    protected_upstream: bool = False
+    """On a view: it reads a hidden column, whose tag BigQuery enforces through the view."""
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.status is Status.HIDDEN
+
+    @property
+    def needs_protection(self) -> bool:
+        """Whether a run that leaves the column readable has failed."""
+        return self.status is Status.HIDDEN and self.reason not in (Reason.READ_THROUGH, Reason.LIVE)
+
+
+VISIBLE = Decision()
+UNKNOWN = Decision(Status.UNKNOWN, Reason.UNTRACED)
+
+
+class ColumnSource(NamedTuple):
+    column: ColumnRef
+    use: str
+    """Copied, computed or hashed."""
+    keys: tuple[str, ...] = ()
+    """The literal keys that the query picks from a key and value array."""
+
+
+class BlindSpot(NamedTuple):
+    """Why a table's values could not all be traced."""
+
+    reason: str
+    may_hide: bool = False
+    """Hidden values may reach the table this way."""
+    hidden_input: TableRef | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ResolvedColumn(ConfiguredColumn):
+    decision: Decision = VISIBLE
+    sources: tuple[ColumnSource, ...] = ()
+    """Where its values come from, one step up."""
+    description_inherited: bool = False
+    """An inherited description only fills a gap."""
+    tag_alias: str | None = None
+
+    @property
+    def must_exist(self) -> bool:
+        """If the table lacks a column that is hidden by name, the name is likely a typo for one that is readable."""
+        return self.decision.needs_protection and self.decision.reason is not Reason.RECORD and not self.optional
+
+
+@dataclass(frozen=True, slots=True)
+class ResolvedTable(ConfiguredTable[ResolvedColumn]):
+    """A table as it should be: what is declared, with what lineage and mirrors add, and a decision for each column."""
+
+    unbuilt_columns: Mapping[str, ResolvedColumn] = field(default_factory=dict)
+    """Those that its SQL gives, but that nothing else mentions and the live table lacks."""
+    blind_spot: BlindSpot | None = None
+
+    def decision(self, path: str) -> Decision:
+        """For any column. One that is not listed, such as a field added since, has its record's."""
+        key = path.lower()
+        for each in (key, *ancestors(key)):
+            if each in self.columns:
+                return self.columns[each].decision
+        for each in ancestors(key, "__"):
+            record = self.columns.get(each)
+            if record and record.is_record and record.decision.is_hidden:
+                return record.decision
+        return UNKNOWN if self.blind_spot and self.blind_spot.may_hide else VISIBLE
+
+    def columns_with(self, live: LiveTable) -> Iterator[ResolvedColumn]:
+        """Its own columns, and any others of the live table that a record decides for, as after a rebuild."""
+        yield from self.columns.values()
+        for key, column in live.columns.items():
+            if key not in self.columns and ("." in key or "__" in key):
+                yield ResolvedColumn(column.path, optional=True, decision=self.decision(key))
+
+    @property
+    def needs_protection(self) -> bool:
+        return any(column.decision.needs_protection for column in self.columns.values())
+
+
+DeclaredTables = Mapping[TableRef, DeclaredTable]
+LiveTables = Mapping[TableRef, LiveTable]
+ResolvedTables = Mapping[TableRef, ResolvedTable]
 
 
 @dataclass(frozen=True, slots=True)
@@ -228,17 +417,3 @@ class EventStream:
     outputs: tuple[TableRef, ...] = ()
     """The tables that the call generates."""
     declared_at: Location | None = None
-
-
-class LiveTables(Protocol):
-    """What exists in BigQuery. Whatever cannot be read is left out; the implementation reports it."""
-
-    def read(self, refs: Iterable[TableRef]) -> Tables:
-        """Those of the tables that exist. Each is fetched once, concurrently, so ask in batches."""
-
-    def datasets(self, project: str) -> list[str]: ...
-
-    def tables(self, project: str, dataset: str) -> list[TableRef]: ...
-
-    def tag_identity(self, name: str) -> str:
-        """Equal for all names of one policy tag, its display name included."""

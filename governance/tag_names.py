@@ -21,9 +21,8 @@ class TagInfo(NamedTuple):
     """A tag as the policy tag service knows it."""
 
     name: str
-    title: str
-    """Taxonomy/Tag, by display name."""
-    location: str
+    title: str | None
+    """Taxonomy/Tag, by display name. None if the service could not be asked."""
     enforced: bool
 
 

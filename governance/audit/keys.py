@@ -7,7 +7,7 @@ from governance.audit.probe import LOOKS_MASKED, NEEDS_READER, AuditRun, Gap, Ou
 from governance.audit.sql import AuditTable, Query, Unchecked, Window
 from governance.codes import audit as codes
 from governance.findings import Severity, count
-from governance.model import BIGQUERY, ForeignKey, Table
+from governance.model import BIGQUERY, DeclaredTable, ForeignKey
 
 NEEDS = "It needs a table that declares a primary or foreign key."
 
@@ -49,7 +49,7 @@ def _key_columns(table: AuditTable, paths: Sequence[str]) -> str:
     return ", ".join(f"{table.value(path)} AS key_{index}" for index, path in enumerate(paths))
 
 
-def _primary(run: AuditRun, declared: Table, key: Sequence[str], subject: str) -> Probe:
+def _primary(run: AuditRun, declared: DeclaredTable, key: Sequence[str], subject: str) -> Probe:
     table = run.table(declared.ref)
     window, rows = _rows(run, table)
     names = [f"key_{index}" for index in range(len(key))]
@@ -86,7 +86,7 @@ FROM (
     return Probe(subject, window, [Query(table, sql)], judge, protected)
 
 
-def _foreign(run: AuditRun, declared: Table, key: ForeignKey, subject: str) -> Probe:
+def _foreign(run: AuditRun, declared: DeclaredTable, key: ForeignKey, subject: str) -> Probe:
     child, parent = run.table(declared.ref), run.table(key.parent)
     if len(key.columns) != len(key.parent_columns):
         raise Unchecked("Its two sides have different numbers of columns.")

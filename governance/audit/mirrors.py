@@ -6,9 +6,9 @@ from functools import partial
 from governance.audit.probe import LOOKS_MASKED, NEEDS_READER, AuditRun, Gap, Measured, Outcome, Probe, Row, percent
 from governance.audit.sql import AuditTable, Query, Unchecked, Window
 from governance.codes import audit as codes
-from governance.derive.mirrors import live_origins, origin_of, twin_of
 from governance.findings import count
 from governance.model import BIGQUERY, TableRef
+from governance.resolve.mirrors import live_origins, mirror_table_of, origin_of
 
 NEEDS = "It needs `mirrors` in the config, and a pair of tables that one of them matches."
 
@@ -39,7 +39,7 @@ def _pairs(run: AuditRun) -> Iterator[tuple[TableRef, TableRef]]:
     for mirror in run.config.mirrors:
         existing = live_origins(mirror, dict.fromkeys(ref.project for ref in declared), run.live)
         for origin in (*declared, *filter(None, (origin_of(mirror, ref) for ref in declared)), *existing):
-            mirror_table = twin_of(mirror, origin)
+            mirror_table = mirror_table_of(mirror, origin)
             if mirror_table:
                 yield origin, mirror_table
 

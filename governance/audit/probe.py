@@ -9,8 +9,10 @@ from governance.audit.sql import AuditTable, Query, Unchecked, Window
 from governance.codes import audit as codes
 from governance.config import Config
 from governance.findings import Code, Finding, Severity
-from governance.model import EventStream, LiveTables, Location, TableRef, Tables
+from governance.model import DeclaredTables, EventStream, Location, TableRef
 from governance.report.model import LineChart
+from governance.resolve.reader import TableReader
+from governance.resolve.resolver import Resolver
 
 Row = Mapping[str, Any]
 
@@ -74,9 +76,10 @@ class AuditRun:
     """What a run has to work with."""
 
     config: Config
-    declared: Tables
+    declared: DeclaredTables
+    resolver: Resolver
     streams: Sequence[EventStream]
-    live: LiveTables
+    live: TableReader
     resources: Mapping[TableRef, Mapping[str, Any]]
     """The raw resource of each table that `live` has read."""
     today: date
@@ -96,7 +99,8 @@ class AuditRun:
         live = self.live.read([ref]).get(ref)
         if live is None:
             raise Unchecked(f"{ref} does not exist, or cannot be read.")
-        return AuditTable(live, self.declared.get(ref), self.resources[ref])
+        _, resolution = next(self.resolver.each([live]))
+        return AuditTable(live, resolution.table(ref), self.resources[ref])
 
 
 def percent(part: float, whole: float) -> str:

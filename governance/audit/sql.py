@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from governance.bigquery.sql import literal, quote_name, quote_table
 from governance.findings import Severity, did_you_mean
-from governance.model import Column, Table
+from governance.model import Column, LiveTable, ResolvedTable
 
 WITHHELD = "(withheld)"
 MAX_ROWS = 200_000
@@ -46,8 +46,8 @@ class Window(NamedTuple):
 class AuditTable:
     """A live table, which every query calls `t`."""
 
-    live: Table
-    declared: Table | None
+    live: LiveTable
+    resolved: ResolvedTable
     resource: Mapping[str, Any]
 
     @property
@@ -83,9 +83,8 @@ class AuditTable:
 
     def protects(self, path: str) -> bool:
         """By a tag that it has, or one that it ought to have."""
-        tables = (self.live, self.declared) if self.declared else (self.live,)
-        columns = (table.column(each) for table in tables for each in _with_parents(path))
-        return any(column and column.is_protected for column in columns)
+        column = self.live.column(path)
+        return self.resolved.decision(path).is_hidden or bool(column and column.is_protected)
 
     def day(self, time: str | None) -> str:
         value, kind = self._time(time)

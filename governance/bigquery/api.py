@@ -69,7 +69,9 @@ class BigQuery(Service):
                 return None
             raise
 
-    def patch_table(self, ref: TableRef, etag: str, patch: Resource, on_attempt: Callable[[], object]) -> Resource:
+    def patch_table(
+        self, ref: TableRef, etag: str, patch: Resource, doing: str, on_attempt: Callable[[], object]
+    ) -> Resource:
         """Write if the table is still as it was read, and return it as it is then."""
         table = bigquery.Table.from_api_repr({**patch, "tableReference": _reference(ref).to_api_repr(), "etag": etag})
 
@@ -78,7 +80,7 @@ class BigQuery(Service):
             return _raw(self.client.update_table(table, list(patch), retry=_NO_RETRY, timeout=timeout))
 
         try:
-            return self.call("tables.patch", f"update {ref}", update, ref)
+            return self.call("tables.patch", doing, update, ref)
         except ServiceError as error:
             if isinstance(error.__cause__, PreconditionFailed):
                 raise Outdated from error.__cause__

@@ -37,7 +37,8 @@ def fetch_compilation_result(name: str, settings: BigQuerySettings) -> dict[str,
         while not result.get("compilationErrors"):
             page = call("query_compilation_result_actions", name=name, page_size=_PAGE_SIZE, page_token=token)
             result["compilationResultActions"] += map(_plain, page.compilation_result_actions)
-            if not (token := page.next_page_token):
+            token = page.next_page_token
+            if not token:
                 break
     return result
 

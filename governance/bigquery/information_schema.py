@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from governance.bigquery.queries import QueryRunner
 from governance.bigquery.sql import quote_name
-from governance.model import Column, Kind, Table, TableRef, by_key
+from governance.model import Kind, LiveColumn, LiveTable, TableRef, by_key
 
 # Tables with the same columns, such as date shards, share a row. INFORMATION_SCHEMA does not promise to show data
 # policies or governance tags, so a table that matters must still be fetched.
@@ -26,13 +26,14 @@ FROM (
 GROUP BY table_schema, is_view, TO_JSON_STRING(fields)"""
 
 
-def read_region(runner: QueryRunner, project: str, location: str) -> Iterator[Table]:
+def read_region(runner: QueryRunner, project: str, location: str) -> Iterator[LiveTable]:
     """Hidden datasets, whose names start with an underscore, are not among them."""
     schema = f"{quote_name(project)}.{quote_name(f'region-{location.lower()}')}.INFORMATION_SCHEMA"
     for row in runner.stream(_QUERY.format(schema=schema), location):
         kind = Kind.VIEW if row["is_view"] else Kind.TABLE
         columns = by_key(
-            Column(each["path"], each["description"], each["type"], policy_tag=each["tag"]) for each in row["columns"]
+            LiveColumn(each["path"], each["description"], each["type"], policy_tag=each["tag"])
+            for each in row["columns"]
         )
         for name in row["table_names"]:
-            yield Table(TableRef(project, row["table_schema"], name), kind=kind, columns=columns, region=location)
+            yield LiveTable(TableRef(project, row["table_schema"], name), kind=kind, columns=columns, region=location)

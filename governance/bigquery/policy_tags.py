@@ -93,4 +93,4 @@ class PolicyTags:
 
 def _info(name: str, taxonomy: Any, tag: Any) -> TagInfo:
     enforced = taxonomy.PolicyType.FINE_GRAINED_ACCESS_CONTROL in taxonomy.activated_policy_types
-    return TagInfo(name, f"{taxonomy.display_name}/{tag.display_name}", name.split("/")[3].lower(), enforced)
+    return TagInfo(name, f"{taxonomy.display_name}/{tag.display_name}", enforced)

@@ -55,7 +55,7 @@ class _Budget:
             )
         )
 
-    def settle(self, allowance: int, billed: int) -> None:
+    def release(self, allowance: int, billed: int) -> None:
         with self._changed:
             self._held -= allowance
             self.spent += billed
@@ -98,7 +98,7 @@ class QueryRunner:
                 if job.total_bytes_billed is not None or job.error_result:
                     billed = job.total_bytes_billed or 0
             finally:
-                self._budget.settle(allowance, billed)
+                self._budget.release(allowance, billed)
             if not job.error_result:
                 return self._rows(job)
             reason = job.error_result.get("reason")
@@ -156,7 +156,8 @@ class QueryRunner:
                     self._call("jobs.cancel", job.job_id, partial(job.cancel, retry=_NO_RETRY))
                 message = f"A query was stopped after {self._timeout:g} seconds (job {job.job_id})."
                 raise ServiceError(codes.QUERY_FAILED(message, "Ask for fewer tables or days."))
-            time.sleep(pause := min(1.5 * pause, 2))
+            pause = min(1.5 * pause, 2)
+            time.sleep(pause)
             self._call("jobs.get", job.job_id, partial(job.reload, retry=_NO_RETRY))
         return job
 

@@ -4,9 +4,9 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from sys import intern
-from typing import Any
+from typing import Any, Literal
 
-from governance.model import Column, ForeignKey, Kind, Table, TableRef, by_key
+from governance.model import ForeignKey, Kind, LiveColumn, LiveTable, TableRef, by_key
 from governance.plan.changes import Aspect, Change
 
 Resource = dict[str, Any]
@@ -41,7 +41,7 @@ class Resources(Mapping[TableRef, Resource]):
         return len(self._packed)
 
 
-def to_table(resource: Resource, ref: TableRef | None = None) -> Table:
+def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:
     """`ref` is the name that it was asked for by, which in a case-insensitive dataset may differ."""
     kind = _KINDS.get(resource.get("type", ""), Kind.TABLE)
     if kind is Kind.EXTERNAL and _at(resource, "externalDataConfiguration", "connectionId"):
@@ -49,7 +49,7 @@ def to_table(resource: Resource, ref: TableRef | None = None) -> Table:
     query = _at(resource, "view", "query") or _at(resource, "materializedView", "query")
     partitioning = resource.get("timePartitioning")
     expiry = _at(resource, "timePartitioning", "expirationMs")
-    return Table(
+    return LiveTable(
         ref or _ref(resource["tableReference"]),
         kind,
         description=resource.get("description") or None,
@@ -58,7 +58,7 @@ def to_table(resource: Resource, ref: TableRef | None = None) -> Table:
         foreign_keys=tuple(map(_foreign_key, _at(resource, "tableConstraints", "foreignKeys") or ())),
         labels=resource.get("labels") or {},
         retention_days=round(int(expiry) / _DAY_MS) if expiry else None,
-        sql=(query,) if query else (),
+        view_query=query or None,
         region=resource.get("location"),
         partition_column=None if partitioning is None else partitioning.get("field") or "_PARTITIONTIME",
     )
@@ -74,20 +74,24 @@ def _ref(reference: Resource) -> TableRef:
     return TableRef(reference["projectId"], reference["datasetId"], reference["tableId"])
 
 
-def _columns(fields: Iterable[Resource], prefix: str = "") -> Iterator[Column]:
+def _columns(fields: Iterable[Resource], prefix: str = "") -> Iterator[LiveColumn]:
     for field in fields:
         path, type_name = prefix + field["name"], intern(field.get("type", "").upper())
-        has_policy = field.get("dataPolicies") or _at(field, "dataPolicyList", "dataPolicies")
-        has_governance_tag = any((field.get("dataGovernanceTagsInfo") or {}).values())
-        yield Column(
+        yield LiveColumn(
             path,
             description=field.get("description") or None,
             type=_TYPES.get(type_name, type_name),
             repeated=field.get("mode") == "REPEATED",
             policy_tag=next(iter(_at(field, "policyTags", "names") or ()), None),
-            other_protection="data policy" if has_policy else "governance tag" if has_governance_tag else None,
+            other_protection=_other_protection(field),
         )
         yield from _columns(field.get("fields") or (), f"{path}.")
+
+
+def _other_protection(field: Resource) -> Literal["data policy", "governance tag"] | None:
+    if field.get("dataPolicies") or _at(field, "dataPolicyList", "dataPolicies"):
+        return "data policy"
+    return "governance tag" if any((field.get("dataGovernanceTagsInfo") or {}).values()) else None
 
 
 def _foreign_key(key: Resource) -> ForeignKey:
@@ -154,7 +158,8 @@ def _foreign_key_resource(key: ForeignKey, taken: set[str | None]) -> Resource:
     name = stem = key.name or f"fk_{'_'.join(key.columns)}"
     number = 1
     while name in taken:
-        name = f"{stem}_{(number := number + 1)}"
+        number += 1
+        name = f"{stem}_{number}"
     return {
         "name": name,
         "referencedTable": dict(zip(("projectId", "datasetId", "tableId"), key.parent, strict=True)),

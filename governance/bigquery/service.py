@@ -1,5 +1,6 @@
 """Calls to a Google service: paced to its quota, retried, and given up in bounded time."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -14,11 +15,12 @@ from google.api_core.retry import Retry
 from governance.bigquery import failures
 from governance.config import BigQuerySettings
 from governance.deadline import within
-from governance.findings import ServiceError
+from governance.findings import Finding, ServiceError
 from governance.model import TableRef
 
 T = TypeVar("T")
 
+_log = logging.getLogger(__name__)
 # Requests that leave evenly arrive less so.
 _QUOTA_SHARE = 0.98
 # A service that has never answered is more likely misconfigured than busy.
@@ -58,11 +60,17 @@ class Service:
 
     def call(self, method: str, doing: str, function: Callable[..., T], table: TableRef | None = None) -> T:
         """Call `function(timeout=...)`. A failure is a ServiceError, caused by the client's exception."""
+        began = time.monotonic()
         try:
-            return self._with_retries(self._methods[method], function)
+            result = self._with_retries(self._methods[method], function)
         except failures.FAILURES as error:
-            finding = failures.explain(error, service=self._name, method=method, doing=doing, table=table)
-            raise ServiceError(finding) from error
+            _log.debug("%s: %r failed with %s.", method, doing, type(error).__name__)
+            raise ServiceError(self.explain(error, method, doing, table)) from error
+        _log.debug("%s: %r took %.3f s.", method, doing, time.monotonic() - began)
+        return result
+
+    def explain(self, error: Exception, method: str, doing: str, table: TableRef | None = None) -> Finding:
+        return failures.explain(error, service=self._name, method=method, doing=doing, table=table)
 
     def _with_retries(self, method: _Method, function: Callable[..., T]) -> T:
         settings, began = self._settings, time.monotonic()
@@ -79,7 +87,8 @@ class Service:
                 self._has_answered or time.monotonic() - began < _FIRST_ANSWER_SECONDS
             )
 
-        if outage := method.outage(lasting=max(settings.retry_seconds, settings.timeout_seconds)):
+        outage = method.outage(lasting=max(settings.retry_seconds, settings.timeout_seconds))
+        if outage:
             raise outage.with_traceback(None)
         try:
             result = Retry(worth_retrying, initial=0.25, maximum=5, timeout=settings.retry_seconds)(attempt)()

@@ -1,10 +1,9 @@
 """What one run has seen of BigQuery, and what it could not see."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from google.api_core.exceptions import NotFound
 
@@ -14,29 +13,31 @@ from governance.bigquery.pool import concurrently
 from governance.bigquery.resources import Resource, Resources, to_table
 from governance.codes import bigquery as codes
 from governance.config import BigQuerySettings
-from governance.findings import Finding, ServiceError, Stop
-from governance.model import Table, TableRef, Tables
-from governance.tag_names import TagInfo, tag_identity
+from governance.findings import Finding, InputError, ServiceError, Stop
+from governance.model import LiveTable, LiveTables, TableRef
+from governance.tag_names import TagInfo
 
 T = TypeVar("T")
 
 
 class Warehouse:
-    """The LiveTables of a real run. Each table is read once, and kept current as it is written."""
+    """The one reader of tables. Each is read once, and kept current as it is written."""
 
     def __init__(self, api: Callable[[], BigQuery], policy_tags: PolicyTags) -> None:
         self._connect = api
-        self.policy_tags = policy_tags
-        self.live: dict[TableRef, Table] = {}
+        self._policy_tags = policy_tags
+        self.live: dict[TableRef, LiveTable] = {}
         self.resources = Resources()
         self.missing: set[TableRef] = set()
         self.unreadable: set[TableRef] = set()
         self._failures: dict[Finding, None] = {}
+        self._has_answered = False
+        self._tags: dict[str, TagInfo | ServiceError | None] = {}
         self._datasets: dict[str, list[str]] = {}
         self._listings: dict[tuple[str, str], list[TableRef]] = {}
 
     @classmethod
-    def connect(cls, settings: BigQuerySettings) -> "Warehouse":
+    def connect(cls, settings: BigQuerySettings) -> Self:
         return cls(partial(BigQuery, settings), PolicyTags(settings))
 
     @cached_property
@@ -48,25 +49,48 @@ class Warehouse:
     def failures(self) -> list[Finding]:
         return list(self._failures)
 
-    def read(self, refs: Iterable[TableRef]) -> Tables:
-        wanted = dict.fromkeys(refs)
-        unseen = [ref for ref in wanted if not (ref in self.live or ref in self.missing or ref in self.unreadable)]
-        failed = {}
-        for ref, outcome in concurrently(self.api.get_table, unseen, "Reading tables") if unseen else ():
+    def read(self, refs: Iterable[TableRef]) -> LiveTables:
+        tables = {ref: self._remembered(ref) for ref in refs}
+        unseen = [ref for ref, table in tables.items() if not (table or ref in self.missing or ref in self.unreadable)]
+        errors = {}
+        for ref, outcome in self.fetch(unseen):
             if isinstance(outcome, ServiceError):
-                failed[ref] = outcome.findings[0]
+                errors[ref] = outcome
             else:
-                self.remember(ref, outcome)
-        if failed and not self.resources and not self.missing:
-            _stop_if_nothing_works(failed)
-        self.unreadable.update(failed)
-        self._failures.update(dict.fromkeys(failed[ref] for ref in unseen if ref in failed))
-        return {ref: self.live[ref] for ref in wanted if ref in self.live}
+                tables[ref] = outcome
+        if errors and not self._has_answered:
+            self._stop_if_nothing_works(list(errors.values()))
+        self._failures.update(dict.fromkeys(errors[ref].findings[0] for ref in unseen if ref in errors))
+        return {ref: table for ref, table in tables.items() if table}
 
-    def refresh(self, ref: TableRef) -> Table | None:
+    def fetch(self, refs: Collection[TableRef]) -> Iterator[tuple[TableRef, LiveTable | ServiceError | None]]:
+        """Each table as it arrives, or None if there is no such table. Failures are the caller's to report."""
+        if not refs:
+            return
+        for ref, outcome in concurrently(self.api.get_table, refs, "Reading tables"):
+            if isinstance(outcome, ServiceError):
+                self.unreadable.add(ref)
+                yield ref, outcome
+            else:
+                self._has_answered = True
+                yield ref, self.remember(ref, outcome)
+
+    def _remembered(self, ref: TableRef) -> LiveTable | None:
+        return self.live.get(ref)
+
+    def _stop_if_nothing_works(self, errors: list[ServiceError]) -> None:
+        """With no credentials or no connection, one finding says more than one for each table."""
+        cause = errors[0].__cause__
+        is_hopeless = all(
+            each.findings[0].code in (codes.CREDENTIALS_MISSING, codes.SERVICE_UNREACHABLE) for each in errors
+        )
+        if is_hopeless and isinstance(cause, Exception):
+            raise ServiceError(self.api.explain(cause, "tables.get", "read any table"))
+
+    def refresh(self, ref: TableRef) -> LiveTable | None:
         return self.remember(ref, self.api.get_table(ref))
 
-    def remember(self, ref: TableRef, resource: Resource | None) -> Table | None:
+    def remember(self, ref: TableRef, resource: Resource | None) -> LiveTable | None:
         if resource is None:
             self.missing.add(ref)
             self.live.pop(ref, None)
@@ -75,7 +99,7 @@ class Warehouse:
             self.resources[ref], self.live[ref] = resource, to_table(resource, ref)
         return self.live.get(ref)
 
-    def reread_rebuilt(self, refs: Collection[TableRef]) -> list[Table]:
+    def reread_rebuilt(self, refs: Collection[TableRef]) -> list[LiveTable]:
         """Read again those tables that have been made since they were looked for. It takes one listing a dataset."""
         created = {ref: self.resources[ref].get("creationTime") for ref in refs if ref in self.live}
 
@@ -97,7 +121,7 @@ class Warehouse:
 
     def datasets(self, project: str) -> list[str]:
         if project not in self._datasets:
-            listing = self.attempt(partial(self.api.list_datasets, project))
+            listing = self._attempt(partial(self.api.list_datasets, project))
             self._datasets[project] = list(listing.locations) if listing else []
             if listing and listing.unreachable:
                 message = f"The datasets of {project} in {', '.join(listing.unreachable)} could not be listed."
@@ -106,10 +130,14 @@ class Warehouse:
 
     def tables(self, project: str, dataset: str) -> list[TableRef]:
         if (project, dataset) not in self._listings:
-            self._listings[project, dataset] = self.attempt(partial(list, self.api.list_tables(project, dataset))) or []
+            self._listings[project, dataset] = []
+            with suppress(InputError):  # SQL can name something that can be no dataset.
+                self._listings[project, dataset] = (
+                    self._attempt(partial(list, self.api.list_tables(project, dataset))) or []
+                )
         return self._listings[project, dataset]
 
-    def namesakes(self, refs: Iterable[TableRef]) -> dict[TableRef, TableRef]:
+    def case_variants(self, refs: Iterable[TableRef]) -> dict[TableRef, TableRef]:
         """The tables that exist under another letter case. They are hints, so a failure is not put on record."""
         wanted = {tuple(map(str.lower, ref)): ref for ref in refs}
         datasets = {name[:2] for name in wanted}
@@ -119,32 +147,31 @@ class Warehouse:
                 for dataset in self.api.list_datasets(project).locations:
                     if (project, dataset.lower()) in datasets:
                         existing += self.api.list_tables(project, dataset)
-        return {ref: each for each in existing if (ref := wanted.get(tuple(map(str.lower, each)))) and ref != each}
+        by_name = {tuple(map(str.lower, each)): each for each in existing}
+        return {ref: by_name[name] for name, ref in wanted.items() if by_name.get(name, ref) != ref}
 
-    def describe_tag(self, name: str) -> TagInfo | None:
-        """None if it does not exist. One that cannot be looked up is taken on trust, with the failure on record."""
-        try:
-            return self.policy_tags.describe(name)
-        except ServiceError as error:
-            self._failures.update(dict.fromkeys(error.findings))
-            return TagInfo(name, name, "", enforced=True)
-
-    def is_enforced(self, tag: str) -> bool:
-        info = self.describe_tag(tag)
-        return info is not None and info.enforced
-
-    def tag_title(self, name: str) -> str | None:
+    def find_tag(self, name: str) -> TagInfo | None:
         """A failure is not put on record: the tag may be another team's, on a column that is not our concern."""
-        try:
-            info = self.policy_tags.describe(name)
-        except ServiceError:
-            return None
-        return info and info.title
+        if name not in self._tags:
+            try:
+                self._tags[name] = self._policy_tags.describe(name)
+            except ServiceError as error:
+                self._tags[name] = error
+        answer = self._tags[name]
+        return TagInfo(name, None, enforced=True) if isinstance(answer, ServiceError) else answer
 
-    def tag_identity(self, name: str) -> str:
-        return tag_identity(self.tag_title(name) or name)
+    def verify_tag(self, name: str) -> TagInfo | None:
+        """As find_tag, for a tag that protection depends on, so that a failure is put on record."""
+        info = self.find_tag(name)
+        answer = self._tags[name]
+        if isinstance(answer, ServiceError):
+            self._failures.update(dict.fromkeys(answer.findings))
+        return info
 
-    def attempt(self, call: Callable[[], T]) -> T | None:
+    def taxonomy_tags(self, project: str, location: str, title: str) -> list[TagInfo] | None:
+        return self._attempt(partial(self._policy_tags.in_location, project, location, title))
+
+    def _attempt(self, call: Callable[[], T]) -> T | None:
         """The call's result. If it fails, None, and the failure is put on record."""
         try:
             return call()
@@ -152,10 +179,3 @@ class Warehouse:
             if not isinstance(error.__cause__, NotFound):
                 self._failures.update(dict.fromkeys(error.findings))
             return None
-
-
-def _stop_if_nothing_works(failed: dict[TableRef, Finding]) -> None:
-    """With no credentials or no connection, one finding says more than one for each table."""
-    if all(each.code in (codes.CREDENTIALS_MISSING, codes.SERVICE_UNREACHABLE) for each in failed.values()):
-        ref, finding = min(failed.items())
-        raise ServiceError(replace(finding, message=finding.message.replace(str(ref), "any table"), table=None))

@@ -3,7 +3,6 @@
 import random
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -15,24 +14,22 @@ from governance.bigquery.resources import to_patch
 from governance.bigquery.warehouse import Warehouse
 from governance.codes import bigquery as codes
 from governance.findings import Finding, ServiceError
-from governance.model import Table, TableRef
+from governance.model import LiveTable, TableRef
 from governance.plan.changes import Aspect, Change
-from governance.plan.journal import Journal
 from governance.plan.keys import key_order
+from governance.storage.journal import Journal
 
-Wanted = Callable[[Table], list[Change]]
+Wanted = Callable[[LiveTable], list[Change]]
 """Gives the changes that a table still needs, in the state that it is in."""
-_Choice = Callable[[Change], bool]
 _Part = tuple[Aspect, object]
 
 _CONFLICT_TRIES = 12
 
 
 class Writer:
-    def __init__(self, warehouse: Warehouse, wanted: Wanted, journal: Journal | None) -> None:
+    def __init__(self, warehouse: Warehouse, journal: Journal | None) -> None:
         self._warehouse = warehouse
-        self._wanted = wanted
-        self._journal = journal
+        self.journal = journal
         self._sent: dict[TableRef, dict[Change, None]] = {}
         self._failures: dict[TableRef, list[Finding]] = {}
 
@@ -46,17 +43,19 @@ class Writer:
     @property
     def findings(self) -> list[Finding]:
         failures = [finding for ref in sorted(self._failures) for finding in self._failures[ref]]
-        return failures + ([self._journal.failure] if self._journal and self._journal.failure else [])
+        if self.journal and self.journal.failure:
+            failures.append(self.journal.failure)
+        return failures
 
-    def write(self, changes: Sequence[Change]) -> None:
+    def write(self, changes: Sequence[Change], wanted: Wanted) -> None:
         try:
-            self._write_in_rounds(changes)
+            self._write_in_rounds(changes, wanted)
         except KeyboardInterrupt as interruption:
-            if self._journal and self._journal.started:
-                interruption.add_note(f"To undo what was written: governance rollback {self._journal.path}")
+            if self.journal and self.journal.started:
+                interruption.add_note(f"To undo what was written: governance rollback {self.journal.path}")
             raise
 
-    def _write_in_rounds(self, changes: Sequence[Change]) -> None:
+    def _write_in_rounds(self, changes: Sequence[Change], wanted: Wanted) -> None:
         round_of = key_order(changes, self._warehouse.live)
         rounds: dict[int, dict[TableRef, None]] = {}
         for change in sorted(changes, key=lambda change: not change.protects):
@@ -64,42 +63,43 @@ class Writer:
 
         def write_table(number: int, ref: TableRef) -> None:
             # Earlier rounds are included, for a table that has been rebuilt since.
-            self._write_table(ref, lambda change: round_of(change) <= number)
+            self._write_table(ref, _filtered(wanted, lambda change: round_of(change) <= number))
 
         for number in sorted(rounds):
             for ref, outcome in concurrently(partial(write_table, number), rounds[number], "Updating tables"):
                 if isinstance(outcome, ServiceError):
                     self._failures.setdefault(ref, []).extend(outcome.findings)
 
-    def _due(self, ref: TableRef, chosen: _Choice) -> list[Change]:
+    def _due(self, ref: TableRef, wanted: Wanted) -> list[Change]:
         live = self._warehouse.live.get(ref)
-        return list(filter(chosen, self._wanted(live))) if live else []
+        return wanted(live) if live else []
 
-    def _write_table(self, ref: TableRef, chosen: _Choice) -> None:
+    def _write_table(self, ref: TableRef, wanted: Wanted) -> None:
         """A refusal may be about any one change, so the parts are then tried by themselves, tags first."""
         try:
-            self._write(ref, chosen)
+            self._write(ref, wanted, f"update {ref}")
         except ServiceError as error:
-            parts = dict.fromkeys(map(_part, self._due(ref, chosen)))
+            parts = dict.fromkeys(map(_part, self._due(ref, wanted)))
             if len(parts) < 2 or not _is_refusal(error):
                 raise
             tags_first = sorted(parts, key=lambda part: list(Aspect).index(part[0]))
-            if findings := [finding for part in tags_first for finding in self._write_part(ref, chosen, part)]:
+            findings = [finding for part in tags_first for finding in self._write_part(ref, wanted, part)]
+            if findings:
                 raise ServiceError(*findings) from error
 
-    def _write_part(self, ref: TableRef, chosen: _Choice, part: _Part) -> list[Finding]:
+    def _write_part(self, ref: TableRef, wanted: Wanted, part: _Part) -> Sequence[Finding]:
         try:
-            self._write(ref, lambda change: chosen(change) and _part(change) == part)
+            self._write(ref, _filtered(wanted, lambda change: _part(change) == part), f"write a {part[0]} to {ref}")
         except ServiceError as error:
-            doing = f"Could not write a {part[0]} to"
-            return [replace(each, message=each.message.replace("Could not update", doing)) for each in error.findings]
-        return []
+            return error.findings
+        return ()
 
-    def _write(self, ref: TableRef, chosen: _Choice) -> None:
+    def _write(self, ref: TableRef, wanted: Wanted, doing: str) -> None:
         for attempt in range(_CONFLICT_TRIES):
             try:
-                if changes := self._due(ref, chosen):
-                    self._send(ref, changes)
+                changes = self._due(ref, wanted)
+                if changes:
+                    self._send(ref, changes, doing)
                 return
             except Outdated:
                 time.sleep(random.uniform(0, min(0.02 * 2**attempt, 2)))
@@ -112,9 +112,9 @@ class Writer:
         message = f"{ref} was changed by another writer {_CONFLICT_TRIES} times while it was being updated."
         raise ServiceError(codes.WRITE_CONFLICT(message, "Run again when the other job has finished.", table=ref))
 
-    def _send(self, ref: TableRef, changes: list[Change]) -> None:
-        number = self._journal.intend(changes) if self._journal else None
-        if self._journal and number is None:
+    def _send(self, ref: TableRef, changes: list[Change], doing: str) -> None:
+        number = self.journal.intend(changes) if self.journal else None
+        if self.journal and number is None:
             # Being able to undo matters, but not as much as protection does.
             changes = [change for change in changes if change.protects]
             if not changes:
@@ -122,9 +122,8 @@ class Writer:
         resource, attempts = self._warehouse.resources[ref], count()
         may_have_landed = True
         try:
-            written = self._warehouse.api.patch_table(
-                ref, resource["etag"], to_patch(resource, changes), attempts.__next__
-            )
+            patch = to_patch(resource, changes)
+            written = self._warehouse.api.patch_table(ref, resource["etag"], patch, doing, attempts.__next__)
             self._warehouse.remember(ref, written)
         except (Outdated, ServiceError) as error:
             # After a retry, a refusal may only mean that an earlier attempt landed and its reply was lost.
@@ -134,8 +133,12 @@ class Writer:
         finally:
             if may_have_landed:
                 self._sent.setdefault(ref, {}).update(dict.fromkeys(changes))
-            elif self._journal and number:
-                self._journal.refused(number)
+            elif self.journal and number:
+                self.journal.refused(number)
+
+
+def _filtered(wanted: Wanted, chosen: Callable[[Change], bool]) -> Wanted:
+    return lambda live: list(filter(chosen, wanted(live)))
 
 
 def _is_refusal(error: ServiceError) -> bool:

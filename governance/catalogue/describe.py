@@ -11,9 +11,22 @@ from governance.catalogue.meta_values import as_text
 from governance.catalogue.proposals import Json
 from governance.catalogue.urns import Naming, column_key, field_urn, urn
 from governance.config import Config
-from governance.derive.conventions import owner_ids
-from governance.model import BIGQUERY, Column, Owner, Table, TableRef, Tables
-from governance.tag_names import parse_tag, tag_identity
+from governance.model import (
+    BIGQUERY,
+    AnyConfiguredTable,
+    AnyTable,
+    Decision,
+    Definition,
+    LiveTable,
+    Owner,
+    Provenance,
+    ResolvedColumn,
+    ResolvedTable,
+    TableRef,
+)
+from governance.resolve.conventions import owner_ids
+from governance.resolve.resolution import Resolution
+from governance.tag_names import parse_tag
 
 UNNAMED_POLICY_TAG = "Protected"
 """The column tag where the policy tag's display name is not known, as for a resource name without BigQuery."""
@@ -27,34 +40,33 @@ class Description:
     fields: dict[str, Facts] = field(default_factory=dict)
     """By the URN of a schema field, which is an entity of its own."""
     shown: set[Fact] = field(default_factory=set)
-    """Column descriptions that DataHub's schema shows already."""
+    """ResolvedColumn descriptions that DataHub's schema shows already."""
 
 
 @dataclass(frozen=True)
 class Describer:
     config: Config
     naming: Naming
-    tables: Tables
+    tables: Mapping[TableRef, AnyConfiguredTable]
     """For the platforms and column names of upstream tables."""
-    live: Tables
-    tag_titles: Mapping[str, str]
+    resolution: Resolution
 
-    def table(self, table: Table, mapped: Mapped, entity: str, schema: Json) -> Description:
+    def table(self, table: ResolvedTable, mapped: Mapped, entity: str, schema: Json) -> Description:
         """The schema is DataHub's own, whose field paths are used wherever it has them."""
-        settings, live = self.config.datahub, self.live.get(table.ref)
+        settings, live = self.config.datahub, self.resolution.live.get(table.ref)
         made = Description({Fact(facts.PROPERTY, key): as_text(value) for key, value in settings.properties.items()})
         made.facts |= _properties(table, live)
         made.facts |= dict.fromkeys(self._pipeline_tags(facts.TAG, table.tags), "")
         if table.description and table.description.strip():
             made.facts[Fact(facts.DESCRIPTION)] = table.description
         fields = _by_column(schema)
-        for column in self._columns(table, live, fields):
+        for column, policy_tag in _columns(table, live, fields):
             known = fields.get(column.key, {})
             if table.platform == BIGQUERY:
                 path = known.get("fieldPath") or self.naming.field_path(column, (live or table).columns)
             else:
                 path = known.get("fieldPath") or self.naming.plain_path(column.path)
-            self._describe_column(made, column, path, known.get("description") or "")
+            self._describe_column(made, column, policy_tag, path, known.get("description") or "")
             for fact, value in mapped.columns.get(column.key, {}).items():
                 if fact.kind == facts.PROPERTY:
                     made.facts[Fact(facts.PROPERTY, f"{column.path}.{fact.name}")] = value
@@ -68,8 +80,8 @@ class Describer:
             made.facts |= dict.fromkeys(self._lineage(table, entity), "")
         return made
 
-    def documentation_tag(self, table: Table, schema: Json) -> Facts:
-        settings, live = self.config.datahub.documentation, self.live.get(table.ref)
+    def documentation_tag(self, table: ResolvedTable, schema: Json) -> Facts:
+        settings, live = self.config.datahub.documentation, self.resolution.live.get(table.ref)
         if not settings.enabled:
             return {}
         if live:
@@ -83,72 +95,76 @@ class Describer:
         good = covered and (table.description or (live and live.description))
         return {Fact(facts.TAG, urn("tag", settings.good_tag if good else settings.poor_tag)): ""}
 
-    def _columns(self, table: Table, live: Table | None, fields: Mapping[str, Json]) -> Iterator[Column]:
-        """Those that exist, each with the policy tag that covers it."""
-        present = live.columns if live else fields
-        covering: dict[str, str] = {}
-        for key in present:
-            parent = key
-            while parent := parent.rpartition(".")[0]:
-                if (record := table.columns.get(parent)) and record.policy_tag:
-                    covering.setdefault(key, record.policy_tag)
-        for key, column in live.columns.items() if live else ():
-            declared = table.columns.get(key)
-            if column.policy_tag and not (declared and declared.hidden is False):
-                covering[key] = column.policy_tag
-        for key, column in table.columns.items():
-            tag = covering.pop(key, None)
-            if key not in present and (live or column.optional):
-                continue
-            if not column.policy_tag and (tag or (live and column.hidden)):
-                # With no tag here, it is hidden but BigQuery could not protect it, and we must not say that it did.
-                column = replace(column, policy_tag=tag, hidden=None)
-            yield column
-        yield from (Column(key, policy_tag=tag) for key, tag in covering.items())
-
-    def _describe_column(self, made: Description, column: Column, path: str, shown: str) -> None:
+    def _describe_column(
+        self, made: Description, column: ResolvedColumn, policy_tag: str | None, path: str, shown: str
+    ) -> None:
         if column.description and column.description.strip():
             fact = Fact(facts.FIELD_DESCRIPTION, on=path)
             made.facts[fact] = column.description
             if column.description.strip() in shown or (shown and column.description_inherited):
                 made.shown.add(fact)
-        if column.policy_tag or column.hidden:
-            name = column.policy_tag or ""
-            title = self.tag_titles.get(tag_identity(name), "" if parse_tag(name) else name)
-            made.facts[
-                Fact(facts.FIELD_TAG, urn("tag", title.rpartition("/")[2].strip() or UNNAMED_POLICY_TAG), path)
-            ] = ""
+        if policy_tag:
+            title = self.resolution.tag_title(policy_tag) or (
+                UNNAMED_POLICY_TAG if parse_tag(policy_tag) else policy_tag
+            )
+            made.facts[Fact(facts.FIELD_TAG, urn("tag", title.rpartition("/")[2].strip()), path)] = ""
         if column.tags:
             made.facts |= dict.fromkeys(self._pipeline_tags(facts.FIELD_TAG, column.tags, path), "")
 
     def _pipeline_tags(self, kind: str, tags: Iterable[str], on: str = "") -> Iterator[Fact]:
         settings, opt_in = self.config.datahub, self.config.conventions.catalogue_tag.lower()
-        for tag in tags if settings.pipeline_tags else ():
+        if not settings.pipeline_tags:
+            return
+        for tag in tags:
             name = settings.tag_prefix + tag.strip()
             if tag.strip() and opt_in not in (name.lower(), tag.strip().lower().removeprefix("urn:li:tag:")):
                 yield Fact(kind, urn("tag", name), on)
 
-    def _lineage(self, table: Table, entity: str) -> Iterator[Fact]:
-        sources = [(column, source) for column in table.columns.values() for source in column.sources]
+    def _lineage(self, table: ResolvedTable, entity: str) -> Iterator[Fact]:
+        sources = [(column, source.column) for column in table.columns.values() for source in column.sources]
         refs = dict.fromkeys((*table.upstreams, *(source.table for _, source in sources)))
         urns = {ref: self.naming.dataset(ref, self.tables.get(ref, table).platform) for ref in refs}
         yield from (Fact(facts.UPSTREAM, upstream) for upstream in urns.values() if upstream != entity)
-        schemas = {ref: self.live.get(ref) or self.tables.get(ref) for ref in (*refs, table.ref)}
+        schemas = {ref: self.resolution.live.get(ref) or self.tables.get(ref) for ref in (*refs, table.ref)}
         for column, source in sources:
             if urns[source.table] != entity:
                 upstream = self._field(urns[source.table], schemas[source.table], source.path)
                 yield Fact(facts.FIELD_UPSTREAM, upstream, self._field(entity, schemas[table.ref], column.path))
 
-    def _field(self, entity: str, table: Table | None, path: str) -> str:
+    def _field(self, entity: str, table: AnyTable | None, path: str) -> str:
         """Spelt as in the stock source's schema, where only the top level keeps its letter case."""
         column = table and table.columns.get(path.lower())
         top, dot, children = (column.path if column else path).partition(".")
         return field_urn(entity, self.naming.plain_path(top + dot + children.lower()))
 
 
-def container_as_table(ref: TableRef, config: Config) -> Table:
+def _columns(
+    table: ResolvedTable, live: LiveTable | None, fields: Mapping[str, Json]
+) -> Iterator[tuple[ResolvedColumn, str | None]]:
+    """Those that exist, each with the policy tag to show on it."""
+    present = live.columns if live else fields
+    for key, column in table.columns.items():
+        if key in present or not (live or column.optional):
+            yield column, _policy_tag(column.decision, live, key)
+    for key in present:
+        policy_tag = None if key in table.columns else _policy_tag(table.decision(key), live, key)
+        if policy_tag:
+            yield ResolvedColumn(key), policy_tag
+
+
+def _policy_tag(decision: Decision, live: LiveTable | None, key: str) -> str | None:
+    if decision.needs_protection and (decision.tag or not live):
+        return decision.tag or UNNAMED_POLICY_TAG
+    # A hidden column that BigQuery could not protect must not be shown as protected.
+    column = live.columns.get(key) if live else None
+    return column.policy_tag if column and not decision.removes_tag else None
+
+
+def container_as_table(ref: TableRef, config: Config) -> ResolvedTable:
     """What the `containers` rules say of a table's dataset, in a form that meta mapping can read."""
-    table = Table(TableRef(ref.project, ref.dataset, "*"), role="declaration", catalogue=False)
+    table = ResolvedTable(
+        TableRef(ref.project, ref.dataset, "*"), definition=Definition(Provenance.READ), catalogue=False
+    )
     for index, rule in enumerate(config.datahub.containers):
         if table.ref.matches(f"{rule.match}.*"):
             table = replace(
@@ -175,7 +191,7 @@ def _by_column(schema: Json) -> dict[str, Json]:
     return {column_key(known["fieldPath"]): known for known in schema.get("fields", ())}
 
 
-def _properties(table: Table, live: Table | None) -> Facts:
+def _properties(table: ResolvedTable, live: LiveTable | None) -> Facts:
     inferred = tuple(key for key in table.inferred_foreign_keys if key not in table.foreign_keys)
     retention = table.retention_days or (live and live.retention_days)
     values = {

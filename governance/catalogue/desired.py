@@ -13,7 +13,9 @@ from governance.catalogue.proposals import Json
 from governance.catalogue.record import ManagedEntity
 from governance.catalogue.urns import Naming, type_of, urn
 from governance.findings import Finding
-from governance.model import Table
+from governance.model import ResolvedTable
+from governance.resolve.resolution import Resolution
+from governance.resolve.tables import as_declared
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class DesiredEntity:
     clear_opt_in: bool = False
     defaults: dict[str, Json] = field(default_factory=dict)
     """Aspects to create if the entity lacks them."""
-    table: Table | None = None
+    table: ResolvedTable | None = None
     gone: bool = False
     """It has left the config, so its metadata can be removed without reading BigQuery."""
 
@@ -46,34 +48,35 @@ Desired = dict[str, DesiredEntity]
 class DesiredCatalogue:
     job: Job
     naming: Naming
-    tables: Mapping[str, Table]
+    tables: Mapping[str, ResolvedTable]
     """By URN."""
     owners: Owners
     recorded: Mapping[str, ManagedEntity]
     has_server: bool
 
-    def would_invent(self, table: Table, current: CurrentEntity) -> bool:
+    def would_invent(self, table: ResolvedTable, current: CurrentEntity) -> bool:
         """Whether writing would create an entity for a table that may not exist."""
         if current.aspects or current.urn in self.job.source_aspects:
             return False
-        unconfirmed = table.optional and table.ref not in self.job.live
-        return table.ref in self.job.missing or (self.has_server and unconfirmed)
+        unconfirmed = table.optional and table.ref not in self.job.resolution.live
+        return table.ref in self.job.resolution.missing or (self.has_server and unconfirmed)
 
-    def table(self, table: Table, mapped: Mapped, current: CurrentEntity) -> tuple[DesiredEntity, Desired]:
+    def table(self, table: ResolvedTable, mapped: Mapped, current: CurrentEntity) -> tuple[DesiredEntity, Desired]:
         """The table's entity, and those of its schema fields that hold something themselves."""
         job = self.job
-        is_live = table.ref in job.live
+        is_live = table.ref in job.resolution.live
         was_live = bool(current.managed and current.managed.live)
         declared = job.declared.get(table.ref)
         offline = describe.Description()
         if declared and self.has_server and (is_live or was_live):
-            describer = describe.Describer(job.config, self.naming, job.declared, {}, {})
-            offline = describer.table(declared, map_meta(declared, job.config), current.urn, current.schema)
+            describer = describe.Describer(job.config, self.naming, job.declared, Resolution({}))
+            alone = as_declared(declared)
+            offline = describer.table(alone, map_meta(alone, job.config), current.urn, current.schema)
         if was_live and not is_live:
             # What is derived without BigQuery would differ from what was derived with it, and the two would alternate.
             made = offline
         else:
-            describer = describe.Describer(job.config, self.naming, job.desired, job.live, job.tag_titles)
+            describer = describe.Describer(job.config, self.naming, job.resolution.tables, job.resolution)
             made = describer.table(table, mapped, current.urn, current.schema)
             made.facts |= describer.documentation_tag(table, current.schema)
         managed = ManagedEntity(table.ref, table.platform, declared=declared is not None)
@@ -101,10 +104,12 @@ class DesiredCatalogue:
             if entity in planned or type_of(entity) == "container":
                 continue
             if managed.table in visited:
-                yield entity, DesiredEntity(managed, gone=managed.table in job.live)
-            elif not job.partial and managed.table not in job.desired:
+                yield entity, DesiredEntity(managed, gone=managed.table in job.resolution.live)
+            elif not job.resolution.partial and managed.table not in job.resolution.tables:
                 # Without BigQuery, there is no telling whether it lives on as another table's mirror.
-                certain = bool(job.live or job.missing) or (managed.declared and not job.config.mirrors)
+                certain = bool(job.resolution.live or job.resolution.missing) or (
+                    managed.declared and not job.config.mirrors
+                )
                 if certain or managed.declared:
                     yield entity, DesiredEntity(managed, gone=certain)
 
@@ -131,6 +136,6 @@ class DesiredCatalogue:
             if container.parent:
                 desired[container.parent.urn] = DesiredEntity(managed, defaults=container.parent.aspects())
         for entity, managed in self.recorded.items():
-            if type_of(entity) == "container" and not self.job.partial:
+            if type_of(entity) == "container" and not self.job.resolution.partial:
                 desired.setdefault(entity, DesiredEntity(managed))
         return desired, findings

@@ -17,7 +17,7 @@ from governance.catalogue.urns import type_of
 from governance.catalogue.writes import Mode, entity_writes, needing_definition
 from governance.codes import catalogue as codes
 from governance.findings import Finding
-from governance.model import Table
+from governance.model import ResolvedTable
 
 # People cannot edit these in DataHub, and the config is their source. For all else, a person's value wins.
 _CONFIG_WINS = (facts.PROPERTY, facts.DESCRIPTION)
@@ -49,8 +49,8 @@ class EntityDiffer:
         is_accounted_for = any(self.opt_in in each for each in (wanted, claims, edits, current.shared))
         foreign_opt_in = self.opt_in in current.facts and not is_accounted_for
         return EntityChange(
-            early=compress(early, len(self.job.desired)),
-            writes=compress(writes, len(self.job.desired)),
+            early=compress(early, len(self.job.resolution.tables)),
+            writes=compress(writes, len(self.job.resolution.tables)),
             size=len(early) + len(writes),
             managed=managed if managed.claimed or is_table else None,
             interim=managed.also_claiming(outgoing) if outgoing else None,
@@ -93,7 +93,7 @@ class EntityDiffer:
         for fact, claim in current.claims.items():
             if fact in wanted:
                 continue
-            from_unseen_table = self.job.partial and fact.kind in _FROM_OTHER_TABLES
+            from_unseen_table = self.job.resolution.partial and fact.kind in _FROM_OTHER_TABLES
             unknown = claim.live and (from_unseen_table or not desired.judges_live_claims)
             malformed = fact.kind in desired.unsure and fact != self.opt_in
             if unknown or malformed or not self.may_remove:
@@ -153,7 +153,7 @@ def _is_ours(value: str | None, claim: Claim | None) -> bool:
     return claim is not None and value is not None and digest(value) in claim.digests
 
 
-def _left_alone(table: Table, conflicts: list[Fact], foreign_opt_in: bool) -> Iterator[Finding]:
+def _left_alone(table: ResolvedTable, conflicts: list[Fact], foreign_opt_in: bool) -> Iterator[Finding]:
     for fact in conflicts:
         message = f"{table.ref}: someone set another value for the {fact} in DataHub, and it stays."
         yield codes.VALUE_KEPT(message, "Clear it there to get the config's.", table=table.ref, at=table.declared_at)

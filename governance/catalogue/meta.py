@@ -14,7 +14,7 @@ from governance.codes import catalogue as codes
 from governance.codes.config import META_MALFORMED
 from governance.config import Config
 from governance.findings import Code, Finding, did_you_mean
-from governance.model import Column, Table
+from governance.model import Provenance, ResolvedColumn, ResolvedTable
 
 _BLOCK = "datahub"
 # These are instructions to this tool, which reach DataHub as column tags if at all.
@@ -48,22 +48,17 @@ class Mapped:
     opted_in: bool = False
 
 
-def is_built(table: Table) -> bool:
-    """Whether the pipeline makes the table, rather than reading someone else's."""
-    return table.role not in ("source", "declaration")
-
-
 def opt_in_fact(config: Config) -> Fact:
     return Fact(TAG, urn("tag", config.conventions.catalogue_tag))
 
 
-def owner_urns(table: Table, config: Config) -> list[str]:
+def owner_urns(table: ResolvedTable, config: Config) -> list[str]:
     """As the config writes them."""
     facts = _Mapper(table, None, config, Mapped()).facts()
     return list(dict.fromkeys(fact.name for fact in facts if fact.kind == OWNER))
 
 
-def map_meta(table: Table, config: Config) -> Mapped:
+def map_meta(table: ResolvedTable, config: Config) -> Mapped:
     mapped = Mapped()
     mapped.facts = _Mapper(table, None, config, mapped).facts()
     for column in table.columns.values():
@@ -86,8 +81,8 @@ def map_meta(table: Table, config: Config) -> Mapped:
 class _Mapper:
     """Maps the meta of one table or column. Each value stands alone: a bad one costs the others nothing."""
 
-    table: Table
-    column: Column | None
+    table: ResolvedTable
+    column: ResolvedColumn | None
     config: Config
     mapped: Mapped
     made: list[tuple[Fact, Any]] = field(default_factory=list)
@@ -180,7 +175,7 @@ class _Mapper:
             self.mapped.findings.append(finding)
 
 
-def _key_findings(table: Table, config: Config, opted_in: bool) -> Iterator[Finding]:
+def _key_findings(table: ResolvedTable, config: Config, opted_in: bool) -> Iterator[Finding]:
     ref, at = table.ref, table.declared_at
     for key, rule in config.datahub.meta_keys.items():
         try:
@@ -190,7 +185,11 @@ def _key_findings(table: Table, config: Config, opted_in: bool) -> Iterator[Find
             continue
         if not values and key == config.conventions.owner_key:
             values = [owner.id for owner in table.owners if owner.role == "business"]
-        required = opted_in if rule.required == "opted-in" else rule.required and is_built(table)
+        required = (
+            opted_in
+            if rule.required == "opted-in"
+            else rule.required and table.definition.provenance is not Provenance.READ
+        )
         if required and not values:
             close = get_close_matches(key, [str(name) for name in table.meta if name != key], n=1, cutoff=0.8)
             message = f'{ref} has no meta key "{key}", which datahub.meta_keys requires.'

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from governance.model import Table
+from governance.model import ResolvedTable
 
 _FILTER = re.compile(r"\[([^=\]]+)=([^\]]*)\](?:\.|$)")
 
@@ -27,7 +27,7 @@ def is_blank(value: Any) -> bool:
     return value is None or value == [] or value == {} or (isinstance(value, str) and not value.strip())
 
 
-def values_at(key: str, meta: Mapping[str, Any], table: Table) -> list[Any]:
+def values_at(key: str, meta: Mapping[str, Any], table: ResolvedTable) -> list[Any]:
     """Every value that a rule's key leads to, with lists spread into their items."""
     if not key.startswith("$"):
         return _follow(meta, key)

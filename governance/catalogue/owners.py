@@ -16,7 +16,7 @@ from governance.codes import catalogue as codes
 from governance.config import Config
 from governance.config.datahub import OwnerSettings
 from governance.findings import Code, Finding, count
-from governance.model import Table
+from governance.model import ResolvedTable
 
 if TYPE_CHECKING:
     from governance.catalogue.server import Server
@@ -52,10 +52,10 @@ class Owners:
         return result
 
 
-def read_owners(tables: Iterable[Table], config: Config, server: Server) -> Owners:
+def read_owners(tables: Iterable[ResolvedTable], config: Config, server: Server) -> Owners:
     """Exact ids are read in batches. The directory is listed once, and only if some id is not exact."""
     settings = config.datahub.owners
-    owned: dict[str, list[Table]] = {}
+    owned: dict[str, list[ResolvedTable]] = {}
     for table in tables:
         for written in owner_urns(table, config):
             owned.setdefault(written, []).append(table)
@@ -74,7 +74,7 @@ def read_owners(tables: Iterable[Table], config: Config, server: Server) -> Owne
     return _resolve(inexact, directory, settings)
 
 
-def _resolve(owned: Mapping[str, Sequence[Table]], directory: _Directory, settings: OwnerSettings) -> Owners:
+def _resolve(owned: Mapping[str, Sequence[ResolvedTable]], directory: _Directory, settings: OwnerSettings) -> Owners:
     resolved: dict[str, str | None] = dict.fromkeys(owned)
     new_profiles: dict[str, Proposal] = {}
     findings = []
@@ -117,7 +117,7 @@ def _new_profile(entity: str, name: str) -> Proposal:
     return create(entity, _PROFILES[type_of(entity)][0], profile | _BLANK_PROFILES[type_of(entity)])
 
 
-def _finding(code: Code, written: str, tables: Sequence[Table], problem: str) -> Finding:
+def _finding(code: Code, written: str, tables: Sequence[ResolvedTable], problem: str) -> Finding:
     more = f" and {count(len(tables) - 1, 'other table')}" if len(tables) > 1 else ""
     remedy = "Write the id as DataHub has it, or add it to datahub.owners.aliases."
     message = f'The owner "{id_of(written)}" of {tables[0].ref}{more} {problem}'

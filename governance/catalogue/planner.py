@@ -23,7 +23,7 @@ from governance.catalogue.urns import Naming
 from governance.catalogue.writes import DEFINITIONS, Mode, definition
 from governance.codes import catalogue as codes
 from governance.findings import Finding, count
-from governance.model import Table
+from governance.model import ResolvedTable
 
 if TYPE_CHECKING:
     from governance.catalogue.server import Server
@@ -51,7 +51,7 @@ def _plan(job: Job, server: Server | None, state: ManagedState, *, may_remove: b
     mode = server.write_mode(job.config.datahub.write_mode) if server else Mode.BLIND
     differ = EntityDiffer(job, mode, opt_in_fact(job.config), may_remove)
 
-    # Tables go first, since what has departed and what a container holds both follow from them.
+    # ResolvedTables go first, since what has departed and what a container holds both follow from them.
     tables, fields, table_findings = _diff_tables(desired, read(desired.tables, "schemaMetadata"), differ)
     departed = dict(desired.departed(_managed(tables)))
     changes = tables | _diff_all(departed | fields, read, differ)
@@ -99,7 +99,7 @@ def _managed(changes: Changes) -> dict[str, ManagedEntity | None]:
     return {urn: change.managed for urn, change in changes.items()}
 
 
-def _owned(job: Job, targets: Mapping[str, Table], state: ManagedState) -> list[Table]:
+def _owned(job: Job, targets: Mapping[str, ResolvedTable], state: ManagedState) -> list[ResolvedTable]:
     """The tables, and every container that this run may touch."""
     refs = [table.ref for table in targets.values()] + [managed.table for managed in state.entities.values()]
     one_a_dataset = {ref[:2]: ref for ref in refs}

@@ -4,26 +4,31 @@ from governance.catalogue.job import Job
 from governance.catalogue.urns import Naming, shard_family
 from governance.codes import catalogue as codes
 from governance.findings import Finding
-from governance.model import Table
+from governance.model import AnyConfiguredTable, ResolvedTable, TableRef
+from governance.resolve.shards import is_wildcard
 
 
-def choose_targets(job: Job, naming: Naming) -> tuple[dict[str, Table], list[Finding]]:
+def choose_targets(job: Job, naming: Naming) -> tuple[dict[str, ResolvedTable], list[Finding]]:
     """By URN. The choice is made among all the declared tables, so that a selection cannot change it."""
     if job.targets is not None:
         return dict(job.targets), []
 
-    def precedence(table: Table) -> tuple[object, ...]:
-        return table.ref in job.declared, not shard_family(table.ref), "*" in table.ref.name, table.ref
+    def precedence(table: AnyConfiguredTable) -> tuple[object, ...]:
+        return table.ref in job.declared, not shard_family(table.ref), is_wildcard(table.ref), table.ref
 
-    sharing: dict[str, list[Table]] = {}
-    for table in {**job.declared, **job.desired}.values():
+    sharing: dict[str, list[AnyConfiguredTable]] = {}
+    known: dict[TableRef, AnyConfiguredTable] = {**job.declared, **job.resolution.tables}
+    for table in known.values():
         sharing.setdefault(naming.dataset(table.ref, table.platform), []).append(table)
     targets, findings = {}, []
     for entity, tables in sharing.items():
         chosen = max(tables, key=precedence)
-        if chosen.ref not in job.desired:
+        if is_wildcard(chosen.ref) and not job.resolution.partial:
+            # Where its shards could be listed, a wildcard is not a table, and the newest shard speaks for it.
+            chosen = max(tables, key=lambda table: (table.ref in job.resolution.tables, precedence(table)))
+        if chosen.ref not in job.resolution.tables:
             continue
-        targets[entity] = chosen
+        targets[entity] = job.resolution.tables[chosen.ref]
         if len(tables) > 1 and not all(shard_family(table.ref) for table in tables):
             other = next(table for table in tables if table is not chosen)
             message = f"{chosen.ref} and {other.ref} are one entity in DataHub, which describes the first."

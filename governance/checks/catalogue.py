@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from governance.catalogue.facts import OWNER, PROPERTY, Facts
 from governance.catalogue.meta import map_meta
 from governance.catalogue.meta_values import is_blank
-from governance.checks.documentation import columns_to_describe, is_ours_to_describe
+from governance.checks.documentation import columns_to_describe
 from governance.checks.places import RuleLines, once
 from governance.codes import checks as codes
 from governance.config import Config
-from governance.findings import Code, Finding, count
-from governance.model import Location, Table, Tables
+from governance.findings import Code, Finding, count, first_few
+from governance.model import Location, ResolvedTable, ResolvedTables
 
 _NAME_PARTS = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+")
 _NAMED_COLUMNS = 5
@@ -20,7 +20,7 @@ _NAMED_COLUMNS = 5
 
 @dataclass(frozen=True)
 class _OptedIn:
-    table: Table
+    table: ResolvedTable
     facts: Facts
     opted_in_at: Location | None
     config: Config
@@ -39,7 +39,7 @@ class _OptedIn:
         return code(message, remedy, table=self.table.ref, at=at or self.opted_in_at)
 
 
-def check_catalogue(tables: Tables, config: Config) -> Iterator[Finding]:
+def check_catalogue(tables: ResolvedTables, config: Config) -> Iterator[Finding]:
     rules = RuleLines(tables, config)
     malformed: list[Finding] = []
     for table in tables.values():
@@ -82,7 +82,7 @@ def _has_access_details(opted: _OptedIn) -> Finding | None:
 def _is_described(opted: _OptedIn) -> Finding | None:
     """A name alone does not say what a row is."""
     table = opted.table
-    if table.description or not is_ours_to_describe(table):
+    if table.description or table.definition.described_by_package:
         return None
     return opted.fault(codes.DESCRIPTION_MISSING, "has no description", "Say what one row is.", table.declared_at)
 
@@ -92,10 +92,9 @@ def _columns_are_described(opted: _OptedIn) -> Finding | None:
     bare = [column for column in columns_to_describe(opted.table) if not column.description]
     if not bare:
         return None
-    names = ", ".join(column.path for column in bare[:_NAMED_COLUMNS])
-    more = f" and {len(bare) - _NAMED_COLUMNS:,} more" if len(bare) > _NAMED_COLUMNS else ""
+    names = first_few([column.path for column in bare], _NAMED_COLUMNS)
     problem = f"has {count(len(bare), 'column')} with no description"
-    return opted.fault(codes.COLUMNS_UNDESCRIBED, problem, f"Describe {names}{more}.", bare[0].declared_at)
+    return opted.fault(codes.COLUMNS_UNDESCRIBED, problem, f"Describe {names}.", bare[0].declared_at)
 
 
 _CHECKS = (_is_finished_work, _has_owner, _has_contact, _has_access_details, _is_described, _columns_are_described)

@@ -8,24 +8,18 @@ from governance.checks.places import declaration
 from governance.codes import checks as codes
 from governance.config import Config
 from governance.findings import Finding, count
-from governance.model import Column, Table, Tables
-
-# dfe-analytics-dataform writes the descriptions of its other tables, and of these columns, itself.
-_DFE_ROLES = ("latest", "version", "custom_event", "airbyte_latest", "airbyte_version")
-_DFE_COLUMNS = ("id", "valid_from")
+from governance.model import ResolvedColumn, ResolvedTable, ResolvedTables
 
 
-def is_ours_to_describe(table: Table) -> bool:
-    return table.source != "dfe-analytics" or table.role in _DFE_ROLES
-
-
-def columns_to_describe(table: Table) -> list[Column]:
+def columns_to_describe(table: ResolvedTable) -> list[ResolvedColumn]:
     """Those that are declared and certain to exist. A record is described by its fields."""
-    theirs = _DFE_COLUMNS if table.source == "dfe-analytics" else ()
+    if table.definition.described_by_package:
+        return []
+    theirs = table.definition.columns_described_by_package
     records = {key.rpartition(".")[0] for key in table.columns}
     return [
         column
-        for key, column in (table.columns.items() if is_ours_to_describe(table) else ())
+        for key, column in table.columns.items()
         if column.declared_at and not column.optional and key not in records and key not in theirs
     ]
 
@@ -35,13 +29,14 @@ class Coverage:
     """Tables and columns together, each counted once however many tables are generated from it."""
 
     by_dataset: dict[str, Counter[str]]
-    gaps: list[tuple[Table, Column | None]]
+    gaps: list[tuple[ResolvedTable, ResolvedColumn | None]]
     total: int
 
     @classmethod
-    def of(cls, tables: Tables) -> "Coverage":
-        items: dict[Hashable, tuple[Table, Column | None]] = {}
-        for table in sorted(filter(is_ours_to_describe, tables.values()), key=lambda each: each.role != "latest"):
+    def of(cls, tables: ResolvedTables) -> "Coverage":
+        items: dict[Hashable, tuple[ResolvedTable, ResolvedColumn | None]] = {}
+        ours = (table for table in tables.values() if not table.definition.described_by_package)
+        for table in sorted(ours, key=lambda each: not each.definition.is_main_output):
             for column in (None, *columns_to_describe(table)):
                 items.setdefault(declaration(table, column), (table, column))
         by_dataset = defaultdict[str, Counter[str]](lambda: Counter(described=0, undescribed=0))

@@ -5,24 +5,25 @@ from collections.abc import Iterator
 from governance.codes import checks as codes
 from governance.codes.bigquery import KEY_UNSUPPORTED
 from governance.findings import Code, Finding, did_you_mean
-from governance.model import BIGQUERY, ForeignKey, Table, TableRef, Tables
+from governance.model import BIGQUERY, ForeignKey, Provenance, ResolvedTable, ResolvedTables, TableRef
 
 _SUGGESTIONS = 20
 """Each one compares a name with all those in its dataset, so only the first few keys get one."""
 
 
-def check_keys(tables: Tables) -> Iterator[Finding]:
+def check_keys(tables: ResolvedTables) -> Iterator[Finding]:
     """BigQuery refuses a key to nowhere after the deploy, and DataHub draws it as a link to nothing."""
     filled: dict[tuple[str, str], list[str]] = {}
     for table in tables.values():
-        if table.source != "config" and table.role not in ("source", "declaration"):
+        if table.definition.provenance in (Provenance.BUILT, Provenance.FOUND):
             filled.setdefault(table.ref[:2], []).append(table.ref.name)
     suggested = 0
     for table in tables.values():
         for key in table.foreign_keys:
-            if parent := tables.get(key.parent):
-                yield from _fits_parent(table, key, parent)
-            elif names := filled.get(key.parent[:2]):
+            names = filled.get(key.parent[:2])
+            if key.parent in tables:
+                yield from _fits_parent(table, key, tables[key.parent])
+            elif names:
                 suggested += 1
                 close = did_you_mean(key.parent.name, names) if suggested <= _SUGGESTIONS else None
                 problem = "the pipeline that fills that dataset has no such table"
@@ -31,7 +32,7 @@ def check_keys(tables: Tables) -> Iterator[Finding]:
                 yield _fault(codes.KEY_UNCONFIRMED, table, key, "no source declares that table", _declare(key.parent))
 
 
-def _fits_parent(table: Table, key: ForeignKey, parent: Table) -> Iterator[Finding]:
+def _fits_parent(table: ResolvedTable, key: ForeignKey, parent: ResolvedTable) -> Iterator[Finding]:
     """Of the warehouses, only BigQuery insists that the other end is a primary key."""
     if table.platform != BIGQUERY or parent is table:
         return
@@ -50,7 +51,7 @@ def _declare(parent: TableRef) -> str:
     return f"Correct the name or, if the table exists, declare it in a rule: {{match: {parent}, primary_key: ...}}."
 
 
-def _fault(code: Code, table: Table, key: ForeignKey, problem: str, remedy: str) -> Finding:
+def _fault(code: Code, table: ResolvedTable, key: ForeignKey, problem: str, remedy: str) -> Finding:
     return code(
         f"{table.ref} has a foreign key to {key.parent}({', '.join(key.parent_columns)}), but {problem}.",
         remedy,

@@ -1,5 +1,6 @@
 """The `governance` command."""
 
+import logging
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -25,7 +26,16 @@ class _Commands(TyperGroup):
             return None
         single = typer.Typer(add_completion=False, rich_markup_mode=None)
         single.command(cmd_name)(getattr(import_module(f"{__name__}.commands.{cmd_name}"), cmd_name))
-        return typer.main.get_command(single)
+        command = typer.main.get_command(single)
+        command.params += [option for option in self.params if option.name == "debug"]
+        return command
+
+
+def _start_debug_log(asked: bool) -> None:
+    """Only our own log: the client libraries' can hold tokens and SQL."""
+    if asked:
+        logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+        logging.getLogger("governance").setLevel(logging.DEBUG)
 
 
 # Tracebacks stay plain: the pretty ones print local variables, which can hold tokens.
@@ -49,6 +59,15 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def _governance(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+    debug: Annotated[
+        bool,
+        typer.Option(
+            "--debug",
+            callback=_start_debug_log,
+            expose_value=False,
+            help="Log each step and each call to standard error.",
+        ),
+    ] = False,
 ) -> None:
     """Policy tags, descriptions, owners and keys for BigQuery and DataHub, from your pipeline's config."""
 

@@ -46,20 +46,13 @@ JournalOption = Annotated[
 ]
 
 
-def finish(command: str, work: Callable[[], Report], output: Format, *, verbose: bool = False) -> NoReturn:
+def finish(work: Callable[[], Report], output: Format, *, verbose: bool = False) -> NoReturn:
     """Do the work, write its report to standard output, and exit with its status."""
-    from governance.findings import InputError, ServiceError
-    from governance.report.model import Report
-
     try:
         report = work()
-        status = report.exit_status
-    except InputError as error:
-        report, status = Report(command, "Stopped. Nothing was written.", error.findings, stopped=True), 2
-    except ServiceError as error:
-        report, status = Report(command, "Stopped. The work is incomplete.", error.findings, stopped=True), 3
     except KeyboardInterrupt as interruption:
         _end_at_once(interruption)
+    status = report.exit_status
     try:
         _write(report, output, verbose)
     except BrokenPipeError:

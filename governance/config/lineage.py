@@ -34,7 +34,7 @@ class Mirror(Settings):
     project: Texts = ()
     """Where the datasets are. By default, in every project that has a declared table."""
     tables: Texts = ()
-    """Only these tables: globs on table or dataset.table, of either twin. By default, all."""
+    """Only these tables: globs on table or dataset.table, of the origin or the copy. By default, all."""
     exclude: Texts = ()
     """Tables to leave out, written in the same way."""
 

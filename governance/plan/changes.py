@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from governance.model import ColumnRef, ForeignKey, Table, TableRef
+from governance.model import ColumnRef, ForeignKey, LiveTable, TableRef
 from governance.tag_names import same_tag
 
 Value = str | tuple[str, ...] | ForeignKey | None
@@ -53,12 +53,14 @@ class Change:
     def subject(self) -> str:
         if self.column:
             return f"The {self.aspect} of {self.table}.{self.column}"
-        return f"The {self.aspect} {f'{self.target} ' if self.target else ''}of {self.table}"
+        if self.target:
+            return f"The {self.aspect} {self.target} of {self.table}"
+        return f"The {self.aspect} of {self.table}"
 
     def reversed(self) -> Change:
         return replace(self, old=self.new, new=self.old, tag_title=None, chain=())
 
-    def fits(self, live: Table) -> bool:
+    def fits(self, live: LiveTable) -> bool:
         """Whether the old value still stands, in a place that can still take the new one."""
         if self.aspect is Aspect.POLICY_TAG and self.new:
             column = live.column(self.target or "")
@@ -66,7 +68,7 @@ class Change:
                 return False
         return self.finds(self.old, live)
 
-    def finds(self, value: Value, live: Table) -> bool:
+    def finds(self, value: Value, live: LiveTable) -> bool:
         """Whether the live table holds this value in the place that the change is about."""
         match self.aspect:
             case Aspect.LABEL:

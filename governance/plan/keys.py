@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from governance.findings import Finding
-from governance.model import ForeignKey, Table, TableRef, Tables
+from governance.model import ForeignKey, LiveTable, LiveTables, ResolvedTables, TableRef
 from governance.plan import limits
 from governance.plan.changes import Aspect, Change
 
 
-def diff_keys(live: Table, desired: Tables, parents: Tables) -> Iterator[Change | Finding]:
+def diff_keys(live: LiveTable, desired: ResolvedTables, parents: LiveTables) -> Iterator[Change | Finding]:
     """`parents` holds the live tables that the declared foreign keys refer to."""
     table = desired[live.ref]
-    if table.primary_key and (problem := limits.key_columns_problem(live, table.primary_key, complete=True)):
+    primary_key = _coming_primary_key(live, desired)
+    problem = limits.key_columns_problem(live, table.primary_key, complete=True) if table.primary_key else None
+    if table.primary_key and problem:
         yield limits.unsupported_key(table, table.primary_key, problem)
-    elif (key := _coming_primary_key(live, desired)) != live.primary_key:
-        yield Change(live.ref, Aspect.PRIMARY_KEY, None, live.primary_key, key)
+    elif primary_key != live.primary_key:
+        yield Change(live.ref, Aspect.PRIMARY_KEY, None, live.primary_key, primary_key)
 
     held = {_identity(key): key for key in live.foreign_keys}
     declared = {_identity(key): key for key in table.foreign_keys}
@@ -25,9 +27,8 @@ def diff_keys(live: Table, desired: Tables, parents: Tables) -> Iterator[Change 
         replaced = [other for other in held if other not in declared and _same(held[other].columns, wanted.columns)]
         full = f"a table can have {limits.FOREIGN_KEYS} at most"
         parent = parents.get(wanted.parent)
-        problem = limits.foreign_key_problem(live, wanted, complete=True) or _parent_problem(
-            live, wanted, parent, desired
-        )
+        problem = limits.foreign_key_problem(live, wanted, complete=True)
+        problem = problem or _parent_problem(live, wanted, parent, desired)
         if problem or not parent or len(held) - len(replaced) >= limits.FOREIGN_KEYS:
             yield limits.unsupported_key(table, wanted, problem or full)
             continue
@@ -37,7 +38,7 @@ def diff_keys(live: Table, desired: Tables, parents: Tables) -> Iterator[Change 
         yield Change(live.ref, Aspect.FOREIGN_KEY, ", ".join(new.columns), None, new)
 
 
-def _coming_primary_key(live: Table, desired: Tables) -> tuple[str, ...] | None:
+def _coming_primary_key(live: LiveTable, desired: ResolvedTables) -> tuple[str, ...] | None:
     """The key that the table will have once the plan is applied."""
     key = desired[live.ref].primary_key if live.ref in desired else None
     if not key or limits.key_columns_problem(live, key, complete=True) or _same(key, live.primary_key or ()):
@@ -45,7 +46,7 @@ def _coming_primary_key(live: Table, desired: Tables) -> tuple[str, ...] | None:
     return _spelt(key, live)
 
 
-def _parent_problem(live: Table, key: ForeignKey, parent: Table | None, desired: Tables) -> str | None:
+def _parent_problem(live: LiveTable, key: ForeignKey, parent: LiveTable | None, desired: ResolvedTables) -> str | None:
     if parent is None:
         return f"{key.parent} was not found, or cannot be read"
     if parent.kind.is_view:
@@ -63,14 +64,14 @@ def _parent_problem(live: Table, key: ForeignKey, parent: Table | None, desired:
     return None
 
 
-def _as_bigquery_wants(key: ForeignKey, live: Table, parent: Table, desired: Tables) -> ForeignKey:
+def _as_bigquery_wants(key: ForeignKey, live: LiveTable, parent: LiveTable, desired: ResolvedTables) -> ForeignKey:
     """In the tables' own spelling, and in the order of the parent's key."""
     order = _coming_primary_key(parent, desired) or ()
     own = dict(zip(map(str.lower, key.parent_columns), key.columns, strict=True))
     return ForeignKey(_spelt((own[name.lower()] for name in order), live), key.parent, order, key.name)
 
 
-def _spelt(names: Iterable[str], table: Table) -> tuple[str, ...]:
+def _spelt(names: Iterable[str], table: LiveTable) -> tuple[str, ...]:
     return tuple(table.columns[name.lower()].path for name in names)
 
 
@@ -83,7 +84,7 @@ def _identity(key: ForeignKey) -> tuple[TableRef, frozenset[tuple[str, str]]]:
     return key.parent, frozenset(pairs)
 
 
-def key_order(changes: Iterable[Change], live: Tables) -> Callable[[Change], int]:
+def key_order(changes: Iterable[Change], live: LiveTables) -> Callable[[Change], int]:
     """Gives each change its round of writes: stale foreign keys go first, then primary keys, then new foreign keys.
 
     Whatever does not have to wait is in round 0.

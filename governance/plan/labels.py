@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from governance.codes import bigquery as codes
 from governance.findings import Finding
-from governance.model import Table
+from governance.model import LiveTable, ResolvedTable
 from governance.plan import limits
 from governance.plan.changes import Aspect, Change
 
@@ -18,21 +18,22 @@ def is_ours(key: str, prefix: str) -> bool:
     return key.startswith(prefix) and bool(_OURS.fullmatch(key, len(prefix)))
 
 
-def diff_labels(desired: Table, live: Table, prefix: str) -> Iterator[Change | Finding]:
+def diff_labels(desired: ResolvedTable, live: LiveTable, prefix: str) -> Iterator[Change | Finding]:
     wanted = {key: value for key, value in desired.labels.items() if not limits.label_problem(key, value)}
     wanted |= {prefix + key: value for key, value in _governance_labels(desired)}
     stale = [key for key in live.labels if is_ours(key, prefix) and key not in wanted]
     yield from (Change(live.ref, Aspect.LABEL, key, live.labels[key], None) for key in stale)
     room = limits.LABELS - len(live.labels) + len(stale)
     for key, value in wanted.items():
-        if key not in live.labels and (room := room - 1) < 0:
+        room -= key not in live.labels
+        if key not in live.labels and room < 0:
             message = f'{live.ref} has no room for the label "{key}": BigQuery allows {limits.LABELS}.'
             yield codes.LABEL_INVALID(message, table=live.ref, at=desired.declared_at)
         elif live.labels.get(key) != value:
             yield Change(live.ref, Aspect.LABEL, key, live.labels.get(key), value)
 
 
-def _governance_labels(table: Table) -> Iterator[tuple[str, str]]:
+def _governance_labels(table: ResolvedTable) -> Iterator[tuple[str, str]]:
     seen: Counter[str] = Counter()
     for owner in table.owners:
         key = "owner" if owner.role == "business" else "technical_owner"

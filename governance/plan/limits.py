@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from governance.codes import bigquery as codes
 from governance.findings import Finding
-from governance.model import BIGQUERY, ForeignKey, Kind, Table
+from governance.model import BIGQUERY, AnyTable, ForeignKey, Kind, ResolvedTable
 
 TABLE_DESCRIPTION = 16_384
 COLUMN_DESCRIPTION = 1_024
@@ -25,7 +25,8 @@ def fitted(description: str, limit: int) -> str:
     units = description.encode("utf-16-le", errors="replace")
     if len(units) <= 2 * limit:
         # Decoding mends half a surrogate pair, but makes a copy that a whole run would hold.
-        return description if (mended := units.decode("utf-16-le")) == description else mended
+        mended = units.decode("utf-16-le")
+        return description if mended == description else mended
     return units[: 2 * (limit - 1)].decode("utf-16-le", errors="ignore") + "…"
 
 
@@ -43,7 +44,7 @@ def label_problem(key: str, value: str) -> str | None:
     return None
 
 
-def key_columns_problem(table: Table, columns: tuple[str, ...], *, complete: bool) -> str | None:
+def key_columns_problem(table: AnyTable, columns: tuple[str, ...], *, complete: bool) -> str | None:
     """`complete`: the table lists all its columns, as a live one does."""
     if table.kind is not Kind.TABLE:
         return f"it is {'an' if table.kind is Kind.EXTERNAL else 'a'} {table.kind}"
@@ -62,7 +63,7 @@ def key_columns_problem(table: Table, columns: tuple[str, ...], *, complete: boo
     return None
 
 
-def foreign_key_problem(table: Table, key: ForeignKey, *, complete: bool) -> str | None:
+def foreign_key_problem(table: AnyTable, key: ForeignKey, *, complete: bool) -> str | None:
     if key.parent == table.ref:
         return "a table cannot refer to itself"
     if len(key.columns) != len(key.parent_columns):
@@ -70,7 +71,7 @@ def foreign_key_problem(table: Table, key: ForeignKey, *, complete: bool) -> str
     return key_columns_problem(table, key.columns, complete=complete)
 
 
-def unsupported_key(table: Table, key: ForeignKey | tuple[str, ...], problem: str) -> Finding:
+def unsupported_key(table: ResolvedTable, key: ForeignKey | tuple[str, ...], problem: str) -> Finding:
     if isinstance(key, ForeignKey):
         message = f"{table.ref} cannot hold the foreign key {key}: {problem}."
         return codes.KEY_UNSUPPORTED(message, table=table.ref, at=key.declared_at or table.declared_at)
@@ -78,11 +79,10 @@ def unsupported_key(table: Table, key: ForeignKey | tuple[str, ...], problem: st
     return codes.KEY_UNSUPPORTED(message, table=table.ref, at=table.declared_at)
 
 
-def text_faults(table: Table) -> Iterator[Finding]:
+def text_faults(table: ResolvedTable) -> Iterator[Finding]:
     """Descriptions that will be cut, and labels that will be left out."""
-    texts = [(None, table.description, TABLE_DESCRIPTION, table.declared_at)]
     for path, text, limit, at in [
-        *texts,
+        (None, table.description, TABLE_DESCRIPTION, table.declared_at),
         *((each.path, each.description, COLUMN_DESCRIPTION, each.declared_at) for each in table.columns.values()),
     ]:
         if text and 2 * len(text) > limit and len(text.encode("utf-16-le", errors="replace")) > 2 * limit:
@@ -94,27 +94,30 @@ def text_faults(table: Table) -> Iterator[Finding]:
                 at=at or table.declared_at,
             )
     for key, value in table.labels.items():
-        if problem := label_problem(key, value):
+        problem = label_problem(key, value)
+        if problem:
             message = f'{table.ref} cannot hold the label "{key}: {value}": {problem}.'
             yield codes.LABEL_INVALID(message, table=table.ref, at=table.declared_at)
 
 
-def table_faults(table: Table) -> Iterator[Finding]:
+def table_faults(table: ResolvedTable) -> Iterator[Finding]:
     """Every limit that a declared table breaks."""
     if table.platform != BIGQUERY:
         return
     yield from text_faults(table)
-    if table.primary_key and (problem := key_columns_problem(table, table.primary_key, complete=False)):
+    problem = key_columns_problem(table, table.primary_key, complete=False) if table.primary_key else None
+    if table.primary_key and problem:
         yield unsupported_key(table, table.primary_key, problem)
     for number, key in enumerate(table.foreign_keys):
         past_limit = f"a table can have {FOREIGN_KEYS} at most" if number >= FOREIGN_KEYS else None
-        if problem := foreign_key_problem(table, key, complete=False) or past_limit:
+        problem = foreign_key_problem(table, key, complete=False) or past_limit
+        if problem:
             yield unsupported_key(table, key, problem)
-    columns = table.columns.values()
+    tags = {column.decision.tag for column in table.columns.values() if column.decision.needs_protection}
     for size, limit, what, code in (
-        (len(columns), COLUMNS, "columns", codes.TOO_MANY_COLUMNS),
+        (len(table.columns), COLUMNS, "columns", codes.TOO_MANY_COLUMNS),
         (max((key.count(".") for key in table.columns), default=0), COLUMN_DEPTH, "levels", codes.TOO_MANY_COLUMNS),
-        (len({each.policy_tag for each in columns} - {None}), DISTINCT_TAGS, "policy tags", codes.TOO_MANY_COLUMNS),
+        (len(tags - {None}), DISTINCT_TAGS, "policy tags", codes.TOO_MANY_COLUMNS),
         (len(table.labels), LABELS, "labels", codes.LABEL_INVALID),
     ):
         if size > limit:

@@ -1,96 +1,79 @@
 """The one question that matters most: is every hidden column protected?"""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from governance.codes import bigquery as codes
-from governance.findings import Finding, did_you_mean
-from governance.model import Column, Table
+from governance.findings import Code, Finding, did_you_mean
+from governance.model import LiveTable, LiveTables, ResolvedColumn, ResolvedTable
+from governance.plan.changes import Aspect, Change
 from governance.tag_names import TagInfo, same_tag
 
 
-def spread_records(desired: Table, live: Table) -> Table:
-    """Only leaves can carry a tag, so each takes what its nearest record says, unless it has its own say."""
-    records = {
-        key: column
-        for key, column in desired.columns.items()
-        if _has_say(column) and key in live.columns and live.columns[key].is_record
+class HiddenColumn(NamedTuple):
+    table: ResolvedTable
+    column: ResolvedColumn
+    live: LiveTable
+    tag: str | None
+    """The one that it has, or is about to be given."""
+
+
+def hidden_columns(
+    tables: Iterable[ResolvedTable], live: LiveTables, coming: Iterable[Change]
+) -> Iterator[HiddenColumn]:
+    """Those that only a policy tag of their own can protect."""
+    coming_tags = {
+        (change.table, change.target.lower()): change.new
+        for change in coming
+        if change.aspect is Aspect.POLICY_TAG and change.target and isinstance(change.new, str)
     }
-    # A table may hold a record flattened, with user__email for user.email.
-    flattened = {
-        f"{key}__": column
-        for key, column in desired.columns.items()
-        if column.is_record and column.is_protected and key not in live.columns
-    }
-    if not records and not flattened:
-        return desired
-    columns = dict(desired.columns)
-    for leaf in live.leaves:
-        own = columns.get(leaf.key) or Column(leaf.path, optional=True)
-        parent = leaf.key.rpartition(".")[0]
-        while parent and parent not in records:
-            parent = parent.rpartition(".")[0]
-        starts = [start for start in flattened if leaf.key.startswith(start)]
-        record = records.get(parent) or flattened.get(max(starts, key=len, default=""))
-        if record and not _has_say(own) and not own.not_pii:
-            columns[leaf.key] = replace(
-                own,
-                hidden=record.hidden,
-                policy_tag=record.policy_tag,
-                tag_chain=record.tag_chain,
-                protected_upstream=own.protected_upstream or record.protected_upstream,
-                declared_at=record.declared_at,
-            )
-    return replace(desired, columns=columns)
-
-
-def _has_say(column: Column) -> bool:
-    return column.hidden is not None or column.policy_tag is not None
-
-
-def exposures(
-    desired: Table, live: Table, describe: Callable[[str], TagInfo | None], coming: Mapping[str, str] | None = None
-) -> Iterator[Finding]:
-    """An error for each hidden column that anyone with access to the table can read.
-
-    `coming` holds, by column key, the tags that a plan is about to set.
-    """
-    for wanted in spread_records(desired, live).columns.values():
-        if not wanted.is_protected:
+    for table in tables:
+        if table.ref not in live:
             continue
-        name, column = f"{live.ref}.{wanted.path}", live.column(wanted.path)
-        if column is None:
-            if wanted.optional:
+        for column in table.columns_with(live[table.ref]):
+            decision, actual = column.decision, live[table.ref].column(column.path)
+            if not decision.needs_protection:
                 continue
-            hint = did_you_mean(wanted.path, (each.path for each in live.leaves))
-            code, message = codes.HIDDEN_COLUMN_MISSING, f"{name} is hidden, but the table has no such column."
-            remedy = hint or "Correct the name, or rebuild the table if the column is new."
-        elif column.is_record or column.other_protection or (live.kind.is_view and wanted.protected_upstream):
+            if actual is None:
+                if column.must_exist:
+                    yield HiddenColumn(table, column, live[table.ref], None)
+                continue
+            is_enforced_upstream = live[table.ref].kind.is_view and decision.protected_upstream
+            if not (actual.is_record or actual.other_protection or is_enforced_upstream):
+                tag = coming_tags.get((table.ref, actual.key)) or actual.policy_tag
+                # BigQuery may answer with the project's number. The declared spelling has been looked up already.
+                yield HiddenColumn(table, column, live[table.ref], decision.tag if same_tag(tag, decision.tag) else tag)
+
+
+def exposures(columns: Iterable[HiddenColumn], tags: Mapping[str, TagInfo | None]) -> Iterator[Finding]:
+    """An error for each hidden column that anyone with access to the table can read."""
+    for table, column, live, tag in columns:
+        info = tags[tag] if tag else None
+        if info and info.enforced:
             continue
-        elif tag := (coming or {}).get(column.key) or column.policy_tag:
-            # BigQuery may answer with the project's number. The declared spelling has been looked up already.
-            info = describe(wanted.policy_tag if wanted.policy_tag and same_tag(tag, wanted.policy_tag) else tag)
-            if info and info.enforced:
-                continue
-            code = codes.TAG_UNENFORCED if info else codes.HIDDEN_COLUMN_EXPOSED
-            message, remedy = _why_idle(name, tag, info)
-        else:
-            code = codes.HIDDEN_COLUMN_EXPOSED
-            message, remedy = _why_bare(name, live)
-        yield code(message, remedy, table=live.ref, column=wanted.path, at=wanted.declared_at or desired.declared_at)
+        code, problem, remedy = _why_readable(column, live, tag, info)
+        at = column.decision.declared_at or column.declared_at or table.declared_at
+        yield code(
+            f"{live.ref}.{column.path} is hidden, but {problem}.", remedy, table=live.ref, column=column.path, at=at
+        )
 
 
-def _why_idle(name: str, tag: str, info: TagInfo | None) -> tuple[str, str]:
-    if info is None:
-        return f"{name} is hidden, but its tag {tag} no longer exists.", "Run with --allow-untag to replace the tag."
-    message = f"{name} is hidden, but its tag {info.title} protects nothing: the taxonomy is not enforced."
-    return message, "Turn on access control for the taxonomy."
-
-
-def _why_bare(name: str, live: Table) -> tuple[str, str]:
+def _why_readable(
+    column: ResolvedColumn, live: LiveTable, tag: str | None, info: TagInfo | None
+) -> tuple[Code, str, str]:
+    exposed = codes.HIDDEN_COLUMN_EXPOSED
+    if column.key not in live.columns:
+        hint = did_you_mean(column.path, (each.path for each in live.leaves))
+        remedy = hint or "Correct the name, or rebuild the table if the column is new."
+        return codes.HIDDEN_COLUMN_MISSING, "the table has no such column", remedy
+    if info:
+        problem = f"its tag {info.title} protects nothing: the taxonomy is not enforced"
+        return codes.TAG_UNENFORCED, problem, "Turn on access control for the taxonomy."
+    if tag:
+        return exposed, f"its tag {tag} no longer exists", "Run with --allow-untag to replace the tag."
     if live.kind.is_view:
-        message = f"{name} is hidden, but a {live.kind} cannot hold a tag, and it reads no column known to have one."
-        return message, "Hide the column that it reads, in the base table."
+        problem = f"a {live.kind} cannot hold a tag, and it reads no column known to have one"
+        return exposed, problem, "Hide the column that it reads, in the base table."
     if not live.kind.holds_tags:
-        return f"{name} is hidden, but an {live.kind} cannot hold a tag.", "Make it a BigLake table or a native one."
-    return f"{name} is hidden, but it is still readable.", "Mend any other error here, then sync this table."
+        return exposed, f"an {live.kind} cannot hold a tag", "Make it a BigLake table or a native one."
+    return exposed, "it is still readable", "Mend any other error here, then sync this table."

@@ -5,9 +5,9 @@ from typing import Any
 
 from governance.findings import Finding
 from governance.plan.changes import Change
-from governance.plan.storage import change_as_json
 from governance.report.cells import finding_fields
 from governance.report.model import Report
+from governance.storage.formats import change_as_json
 
 
 def render(report: Report) -> str:

@@ -48,16 +48,29 @@ class Report:
     """Findings that the config waives, each with its reason."""
     needs_action: bool = False
     """Exit with 1 even without an error: pending changes, or unprotected columns."""
-    stopped: bool = False
-    """The command ended early, so no finding means nothing."""
+    stop_status: int | None = None
+    """The exit status of a command that ended early."""
     config_file: str = "governance.yaml"
     """Where to point a finding that has no file of its own."""
 
     @property
+    def stopped(self) -> bool:
+        """If so, the lack of a finding means nothing."""
+        return self.stop_status is not None
+
+    @property
     def exit_status(self) -> int:
+        if self.stop_status:
+            return self.stop_status
         if any(finding.code.incomplete for finding in self.findings):
             return 3
         return int(self.needs_action or any(finding.severity is Severity.ERROR for finding in self.findings))
+
+    def raise_for_status(self) -> None:
+        """For a scheduler's task, which fails only by raising."""
+        if self.exit_status:
+            errors = (f"{each.code.name}: {each.message}" for each in self.findings if each.severity is Severity.ERROR)
+            raise RuntimeError("\n".join([self.headline, *errors]))
 
     @property
     def ordered_findings(self) -> list[Finding]:

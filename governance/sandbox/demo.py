@@ -1,27 +1,23 @@
 """The whole job on the library service, against the stand-ins."""
 
-import os
 from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 from rich.console import Console
 
+from governance import api
+from governance.environment import environment
 from governance.report.model import Report
 from governance.report.text import show
 from governance.sandbox.library import MEMBERS, StandIns, copy_repository, library_service
-from governance.workflow.deploy import Deployment, Options
-from governance.workflow.project import load_config, load_project
-from governance.workflow.scan import scan_projects
-from governance.workflow.sync import sync
 
 
 def run_demo() -> bool:
     """Whether every step ended as it should."""
-    with TemporaryDirectory() as folder, library_service() as stand_ins, patch.dict(os.environ, stand_ins.env):
+    with TemporaryDirectory() as folder, library_service() as stand_ins, environment(stand_ins.env):
         copy_repository(Path(folder, "library"))
         with chdir(Path(folder, "library")):
             return _tour(stand_ins)
@@ -29,7 +25,6 @@ def run_demo() -> bool:
 
 def _tour(stand_ins: StandIns) -> bool:
     console = Console(highlight=False, markup=False, soft_wrap=True)
-    project = load_project(load_config(Path("governance.yaml")))
 
     def step(story: str, command: str, work: Callable[[], Report], status: int, *, brief: bool = False) -> bool:
         console.print(f"\n{story}", style="italic")
@@ -39,24 +34,18 @@ def _tour(stand_ins: StandIns) -> bool:
         show(replace(report, data={}, changes=() if brief else report.changes))
         return report.exit_status == status
 
-    def plan() -> Report:
-        return Deployment(project, Options()).show()
-
-    def deploy() -> Report:
-        return sync(project, Options())
-
     def rebuild_and_plan() -> Report:
         stand_ins.google.bigquery.rebuild(MEMBERS)
-        return plan()
+        return api.plan()
 
     console.print("An invented library service, on local stand-ins for BigQuery and DataHub.", style="bold")
     steps = [
-        step("1. The pipeline has just deployed. What differs from its config?", "plan", plan, 1),
-        step("2. The post-deploy job mends that, and tells DataHub.", "sync", deploy, 0, brief=True),
-        step("3. Now nothing differs.", "plan", plan, 0),
+        step("1. The pipeline has just deployed. What differs from its config?", "plan", api.plan, 1),
+        step("2. The post-deploy job mends that, and tells DataHub.", "sync", api.sync, 0, brief=True),
+        step("3. Now nothing differs.", "plan", api.plan, 0),
         step("4. The pipeline rebuilds a table, which wipes its metadata.", "plan", rebuild_and_plan, 1),
-        step("5. The next sync repairs it.", "sync", deploy, 0, brief=True),
-        step("6. What does no config know about?", "scan acme", lambda: scan_projects(project.config, ["acme"]), 1),
+        step("5. The next sync repairs it.", "sync", api.sync, 0, brief=True),
+        step("6. What does no config know about?", "scan acme", lambda: api.scan("acme"), 1),
     ]
     console.print("\nNext: `governance init` in your repository, or `governance sandbox DIR` to explore this one.")
     return all(steps)

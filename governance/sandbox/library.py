@@ -9,7 +9,7 @@ from pathlib import Path
 
 from governance.config import Config
 from governance.files import read_yaml
-from governance.model import Table
+from governance.model import DeclaredTable
 from governance.sandbox import Sandbox
 from governance.sandbox.datahub import DataHubStandIn
 from governance.sandbox.protocol import Json
@@ -62,7 +62,7 @@ def copy_repository(folder: Path) -> None:
     shutil.copytree(EXAMPLE, folder, copy_function=shutil.copyfile)
 
 
-def _column_types(table: Table) -> dict[str, str]:
+def _column_types(table: DeclaredTable) -> dict[str, str]:
     top_level = (column for column in table.columns.values() if "." not in column.path)
     columns = {column.path: _PAIRS if column.is_record else column.type or "STRING" for column in top_level}
     return columns or {"checked_at": "TIMESTAMP"}

@@ -15,8 +15,8 @@ from governance.codes.config import FILE_UNREADABLE, FILE_UNWRITABLE
 from governance.files import locate, read_json, write_text
 from governance.findings import InputError
 from governance.model import TableRef
-from governance.plan.storage import Stored, header, parse, require_header
-from governance.scan.store import family_of
+from governance.resolve.shards import family_of
+from governance.storage.formats import Stored, header, parse, require_header
 
 _KIND, _VERSION = "baseline", 1
 _LOCK_SECONDS = 60.0
@@ -37,7 +37,7 @@ Baseline = Mapping[Known, bool]
 """For each finding, whether it took --sample to find it."""
 
 
-class _Entry(Stored):
+class _StoredFinding(Stored):
     table: str
     column: str
     code: str
@@ -49,10 +49,10 @@ class _Entry(Stored):
         return str(TableRef.parse(table.strip()))
 
 
-class _File(Stored):
+class _StoredBaseline(Stored):
     format: str
     version: int
-    findings: tuple[_Entry, ...]
+    findings: tuple[_StoredFinding, ...]
 
 
 def read_baseline(path: Path, *, must_exist: bool = True) -> Baseline:
@@ -64,7 +64,7 @@ def read_baseline(path: Path, *, must_exist: bool = True) -> Baseline:
         return {}
     data = read_json(path, remedy)
     require_header(data, _KIND, _VERSION, path, remedy)
-    entries = parse(_File, data, path).findings
+    entries = parse(_StoredBaseline, data, path).findings
     return {
         Known.of(TableRef.parse(each.table), each.column.strip(), each.code.strip()): each.sampled for each in entries
     }

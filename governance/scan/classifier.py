@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from governance.config.scan import Confidence, ScanSettings, VocabularySettings
-from governance.model import Column, Table
+from governance.model import AnyTable, Column
 from governance.scan import vocabulary
 from governance.scan.fragments import FRAGMENTS, first_fragment
 from governance.scan.names import NameReader, Reading, Subject
@@ -42,7 +42,7 @@ class Classifier:
         is_extended = settings.vocabulary.terms or settings.vocabulary.people
         self._built_in = Classifier(settings.model_copy(update={"vocabulary": plain})) if is_extended else None
 
-    def classify(self, table: Table) -> dict[str, Verdict]:
+    def classify(self, table: AnyTable) -> dict[str, Verdict]:
         """The leaves that look personal, by Column.key. Protection and exemptions are the caller's to weigh."""
         verdicts = {} if self._method == "fragments" else self._by_context(table)
         if self._method != "context":
@@ -66,7 +66,7 @@ class Classifier:
         """Whether the name has a term of this category, whoever it belongs to."""
         return any(term.category.name == category for term in self._names.read(path).terms)
 
-    def is_about_things(self, table: Table) -> bool:
+    def is_about_things(self, table: AnyTable) -> bool:
         """Whether its name says that its rows are something other than people."""
         subject = self._names.subject(self._names.table_words(table.ref.name))
         return subject is not None and subject.noun is not Noun.PERSON
@@ -78,7 +78,7 @@ class Classifier:
             return False
         return len(reading.words) > 1 or reading.words[0] not in self._vocabulary.nouns
 
-    def _by_context(self, table: Table) -> dict[str, Verdict]:
+    def _by_context(self, table: AnyTable) -> dict[str, Verdict]:
         table_words = self._names.table_words(table.ref.name)
         every_word = set(table_words)
         by_parent: dict[str, Members] = {"": []}

@@ -10,13 +10,13 @@ from governance.bigquery.information_schema import read_region
 from governance.bigquery.queries import QueryRunner
 from governance.codes import scan as codes
 from governance.findings import ServiceError
-from governance.model import Table, TableRef
+from governance.model import LiveTable, TableRef
 from governance.scan.store import temporary_space
 from governance.scan.walk import Dataset, Walk
 
 
 def read_by_region(
-    walk: Walk, runner: QueryRunner, datasets: dict[Dataset, str], has_hits: Callable[[Table], bool]
+    walk: Walk, runner: QueryRunner, datasets: dict[Dataset, str], has_hits: Callable[[LiveTable], bool]
 ) -> None:
     """Whatever the query does not show is read table by table, so no dataset is lost by choosing this way."""
     for project, members in groupby(sorted(datasets), lambda dataset: dataset[0]):
@@ -65,7 +65,7 @@ def _query_regions(
     return shown
 
 
-def _replay(outlines: IO[bytes], datasets: set[Dataset]) -> Iterator[Table]:
+def _replay(outlines: IO[bytes], datasets: set[Dataset]) -> Iterator[LiveTable]:
     end = outlines.seek(0, 2)
     outlines.seek(0)
     while outlines.tell() < end:

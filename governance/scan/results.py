@@ -10,10 +10,10 @@ from typing import Any
 from governance.codes import scan as codes
 from governance.codes.bigquery import TAG_UNENFORCED
 from governance.findings import Finding, Severity, count
-from governance.model import Kind, Table, TableRef
+from governance.model import Kind, LiveTable, TableRef
 from governance.report.model import BarChart
 from governance.scan.classifier import Classifier, Confidence
-from governance.scan.judge import DECLARED, Judgement, State
+from governance.scan.judge import Judgement, State
 
 _WORST_FIRST = (State.UNPROTECTED, State.UNENFORCED, State.PROTECTED, State.EXEMPT)
 
@@ -38,7 +38,7 @@ class Results:
         self._by_dataset: dict[str, Counter[State]] = {}
         self._by_category: dict[str, Counter[State]] = {}
 
-    def add(self, family: TableRef, members: Iterable[tuple[Table, Iterable[Judgement]]]) -> None:
+    def add(self, family: TableRef, members: Iterable[tuple[LiveTable, Iterable[Judgement]]]) -> None:
         worst: dict[str, Judgement] = {}
         exposed: dict[tuple[str, State], Exposure] = {}
         size = 0
@@ -73,7 +73,8 @@ class Results:
         name = f"{table}.{judged.path}"
         details: dict[str, Any] = {"category": category, "confidence": confidence.value, "reason": reason}
         details["special_category"] = self._classifier.is_special(category)
-        code, severity = codes.UNTAGGED_PII, Severity.WARNING if confidence is Confidence.LOW else None
+        code = codes.UNTAGGED_PII
+        severity = Severity.WARNING if confidence is Confidence.LOW else None
         remedy = _remedy(exposure)
         if judged.state is State.UNENFORCED:
             code, severity, remedy = TAG_UNENFORCED, None, "Turn on access control for the taxonomy."
@@ -83,7 +84,8 @@ class Results:
         else:
             noun = self._classifier.noun(category)
             message = f"{name} is unprotected and looks like {noun} ({confidence} confidence): {reason}."
-            message += f" It is protected in {judged.sibling.column.table}." if judged.sibling else ""
+            if judged.sibling:
+                message += f" It is protected in {judged.sibling.column.table}."
         if judged.sibling:
             details["protected_in"] = str(judged.sibling.column.table)
         if judged.reads:
@@ -96,15 +98,14 @@ class Results:
 
 
 def _remedy(exposure: Exposure) -> str:
-    if reads := exposure.judgement.reads:
+    reads = exposure.judgement.reads
+    if reads:
         return f"A view cannot hold a tag. Hide {', '.join(map(str, reads))}, or exempt this column with not_pii."
     if exposure.kind.is_view:
         return "A view cannot hold a tag. Hide the column that it reads, or exempt this one with not_pii."
     if not exposure.kind.holds_tags:
         return "An external table cannot hold a tag. Make it a BigLake table, or exempt the column with not_pii."
-    if exposure.judgement.verdict == DECLARED:
-        return "Run `governance sync`."
-    return "Hide it (--suggest writes the rule), or exempt it with not_pii and a reason."
+    return exposure.judgement.remedy or "Hide it (--suggest writes the rule), or exempt it with not_pii and a reason."
 
 
 def _bars(counts: dict[str, Counter[State]]) -> dict[str, dict[str, int]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from governance.bigquery.pool import concurrently
@@ -12,11 +11,12 @@ from governance.bigquery.queries import QueryRunner
 from governance.bigquery.resources import Resource
 from governance.bigquery.sql import quote_name, quote_table
 from governance.findings import Finding, ServiceError, count
-from governance.model import Column, Table, TableRef
+from governance.model import LiveColumn, LiveTable, TableRef
+from governance.resolve.shards import family_of
 from governance.scan.classifier import Classifier, Confidence, Verdict
 from governance.scan.detectors import CODE, DETECTORS, IBAN
 from governance.scan.judge import Judge
-from governance.scan.store import Store, family_of
+from governance.scan.store import Store
 
 _TYPES = ("STRING", "JSON", "INT64")
 _COLUMNS_A_QUERY = 500
@@ -25,9 +25,9 @@ _BLOCK_BYTES = 1024**3
 _LONGEST_VALUE = 10_000
 
 
-class _Job(NamedTuple):
-    table: Table
-    columns: Sequence[Column]
+class _SampleQuery(NamedTuple):
+    table: LiveTable
+    columns: Sequence[LiveColumn]
     sql: str
 
 
@@ -47,35 +47,32 @@ class Sampler:
             ref = job.table.ref
             if isinstance(outcome, ServiceError):
                 self.counts["columns_not_sampled"] += len(job.columns)
-                self.findings += (
-                    replace(
-                        each,
-                        message=f"{count(len(job.columns), 'column')} of {ref} went unsampled. {each.message}",
-                        table=ref,
-                    )
-                    for each in outcome.findings
-                )
+                cause = outcome.findings[0]
+                message = f"{count(len(job.columns), 'column')} of {ref} went unsampled. {outcome}"
+                self.findings.append(cause.code(message, cause.remedy, table=ref))
                 continue
             self.counts["columns_sampled"] += len(job.columns)
             for counts in outcome:
                 column = job.columns[counts["position"]]
-                if verdict := self._verdict(column, counts):
+                verdict = self._verdict(column, counts)
+                if verdict:
                     found.setdefault(family_of(ref), {})[column.key] = verdict
         return found
 
-    def _jobs(self, store: Store, judge: Judge) -> Iterator[_Job]:
+    def _jobs(self, store: Store, judge: Judge) -> Iterator[_SampleQuery]:
         """A family's column is sampled once, in the newest shard that has rows and leaves it bare."""
-        for _, tables in store.families():
+        for _, members in judge.families(table for table in store.scanned() if not table.kind.is_view):
             done: set[str] = set()
-            for table in (table for table in tables if not table.kind.is_view):
-                columns = [each for each in judge.unsuspected(table) if each.type in _TYPES and each.key not in done]
+            for table, resolution in members:
+                unsuspected = judge.unsuspected(table, resolution)
+                columns = [each for each in unsuspected if each.type in _TYPES and each.key not in done]
                 resource = (store.resource(table.ref) if columns else None) or {}
                 if resource.get("numRows") != "0" or resource.get("streamingBuffer") or resource["type"] == "EXTERNAL":
                     done.update(column.key for column in columns)
                     for some in _batches(table, columns):
-                        yield _Job(table, some, _query(table, resource, some, self._rows))
+                        yield _SampleQuery(table, some, _query(table, resource, some, self._rows))
 
-    def _verdict(self, column: Column, counts: Mapping[str, Any]) -> Verdict | None:
+    def _verdict(self, column: LiveColumn, counts: Mapping[str, Any]) -> Verdict | None:
         total = counts["total"]
         for number, detector in enumerate(DETECTORS):
             matches = counts[f"matches_{number}"]
@@ -88,7 +85,7 @@ class Sampler:
         return None
 
 
-def _batches(table: Table, columns: list[Column]) -> Iterator[list[Column]]:
+def _batches(table: LiveTable, columns: list[LiveColumn]) -> Iterator[list[LiveColumn]]:
     """Fields that share a record with a protected one go apart, so that a refusal to read it costs only them."""
     guarded = {column.key.partition(".")[0] for column in table.leaves if column.is_protected}
     for apart in (False, True):
@@ -96,7 +93,7 @@ def _batches(table: Table, columns: list[Column]) -> Iterator[list[Column]]:
         yield from (group[start : start + _COLUMNS_A_QUERY] for start in range(0, len(group), _COLUMNS_A_QUERY))
 
 
-def _query(table: Table, resource: Resource, columns: Sequence[Column], rows: int) -> str:
+def _query(table: LiveTable, resource: Resource, columns: Sequence[LiveColumn], rows: int) -> str:
     """One row of counts for each column that has values. It names no other column, so no protected one is read."""
     single, repeated = [], []
     for position, column in enumerate(columns):
@@ -129,7 +126,7 @@ FROM (SELECT position, text, code, {IBAN} AS iban FROM codes)
 GROUP BY position"""
 
 
-def _reach(table: Table, column: Column) -> tuple[str, list[str]]:
+def _reach(table: LiveTable, column: LiveColumn) -> tuple[str, list[str]]:
     """A leaf's value, and the arrays to unnest on the way to it."""
     value, arrays, parts = "_row_", list[str](), column.path.split(".")
     for depth, part in enumerate(parts, 1):
@@ -140,12 +137,13 @@ def _reach(table: Table, column: Column) -> tuple[str, list[str]]:
     return value, arrays
 
 
-def _source(table: Table, resource: Resource) -> str:
+def _source(table: LiveTable, resource: Resource) -> str:
     source, size = f"{quote_table(table.ref)} AS _row_", int(resource.get("numBytes") or 0)
     if size > _BLOCK_BYTES:
         source += f" TABLESAMPLE SYSTEM ({max(100 * _BLOCK_BYTES / size, 0.0001):.4f} PERCENT)"
     if resource.get("requirePartitionFilter") or resource.get("timePartitioning", {}).get("requirePartitionFilter"):
-        if by_range := resource.get("rangePartitioning"):
+        by_range = resource.get("rangePartitioning")
+        if by_range:
             source += f" WHERE _row_.{quote_name(by_range['field'])} > -9223372036854775807"
         elif table.partition_column:
             source += f" WHERE _row_.{quote_name(table.partition_column)} >= '0001-01-01'"

@@ -15,7 +15,8 @@ def project_ids(given: Iterable[str]) -> list[str]:
     if not projects:
         raise InputError(BAD_USAGE("No project is named.", "Give one or more: `governance scan PROJECT...`."))
     # Only a domain-scoped id, such as example.org:acme, holds dots.
-    if wrong := [each for each in projects if "." in each.rpartition(":")[2]]:
+    wrong = [each for each in projects if "." in each.rpartition(":")[2]]
+    if wrong:
         remedy = "To scan part of a project, use --include DATASET or --include DATASET.TABLE."
         raise InputError(*(BAD_USAGE(f'"{each}" is not a project id.', remedy) for each in wrong))
     return projects

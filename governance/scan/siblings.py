@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from governance.model import Column, ColumnRef, Table
+from governance.model import ColumnRef, LiveColumn, LiveTable
 from governance.scan.classifier import Classifier
 from governance.scan.words import tokens
 
@@ -27,7 +27,7 @@ class Siblings:
         self._classifier = classifier
         self._protected: dict[str, dict[tuple[str | None, ...], Sibling]] = {}
 
-    def note(self, table: Table, protected: Column) -> None:
+    def note(self, table: LiveTable, protected: LiveColumn) -> None:
         known = self._protected.setdefault(protected.key, {})
         sibling = Sibling(ColumnRef(table.ref, protected.path), protected.policy_tag)
         for scope in self._scopes(table, protected):
@@ -35,11 +35,13 @@ class Siblings:
             if scope not in known or sibling.column < known[scope].column:
                 known[scope] = sibling
 
-    def find(self, table: Table, bare: Column) -> Sibling | None:
+    def find(self, table: LiveTable, bare: LiveColumn) -> Sibling | None:
         known = self._protected.get(bare.key)
-        return next((known[scope] for scope in self._scopes(table, bare) if scope in known), None) if known else None
+        if not known:
+            return None
+        return next((known[scope] for scope in self._scopes(table, bare) if scope in known), None)
 
-    def _scopes(self, table: Table, column: Column) -> Iterator[tuple[str | None, ...]]:
+    def _scopes(self, table: LiveTable, column: LiveColumn) -> Iterator[tuple[str | None, ...]]:
         words = [word.lower() for word in tokens(table.ref.name)]
         stem = " ".join(word for word in words if not _COPY.fullmatch(word))
         if stem:

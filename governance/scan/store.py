@@ -1,22 +1,17 @@
-"""The tables that a scan has read, kept in a temporary file so that memory does not grow with them."""
+"""The scan's table reader, which keeps its tables in a temporary file so that memory does not grow with them."""
 
 import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import groupby
+from functools import cached_property
 
 from governance.bigquery.resources import Resource, to_table
+from governance.bigquery.warehouse import Warehouse
 from governance.codes.config import FILE_UNWRITABLE
-from governance.derive.shards import shard_stem
 from governance.findings import InputError
-from governance.model import Table, TableRef
-
-
-def family_of(ref: TableRef) -> TableRef:
-    """events_* for the date shard events_20260131. Any other table is its own family."""
-    stem = shard_stem(ref)
-    return stem._replace(name=f"{stem.name}*") if stem else ref
+from governance.model import LiveTable, TableRef
+from governance.resolve.shards import family_of
 
 
 @contextmanager
@@ -28,28 +23,43 @@ def temporary_space() -> Iterator[None]:
         raise InputError(FILE_UNWRITABLE(message, "Set TMPDIR to a writable folder with more room.")) from error
 
 
-class Store:
-    def __init__(self) -> None:
+class Store(Warehouse):
+    @cached_property
+    def _db(self) -> sqlite3.Connection:
         # With no name, SQLite makes a private file, and deletes it on closing.
-        self._db = sqlite3.connect("")
-        self._db.execute("CREATE TABLE tables (project, dataset, family, name, resource)")
-        self._db.execute("CREATE UNIQUE INDEX by_family ON tables (project, dataset, family, name DESC)")
+        db = sqlite3.connect("")
+        db.execute("CREATE TABLE tables (project, dataset, name, resource, UNIQUE (project, dataset, name))")
+        db.execute(
+            "CREATE TABLE scanned (project, dataset, family, name, UNIQUE (project, dataset, family, name DESC))"
+        )
+        return db
 
     def close(self) -> None:
         self._db.close()
 
-    def add(self, ref: TableRef, resource: Resource) -> None:
-        row = (*family_of(ref), ref.name, json.dumps(resource))
+    def remember(self, ref: TableRef, resource: Resource | None) -> LiveTable | None:
+        if resource is None:
+            return super().remember(ref, None)
         with temporary_space():
-            self._db.execute("INSERT OR REPLACE INTO tables VALUES (?, ?, ?, ?, ?)", row)
+            self._db.execute("INSERT OR REPLACE INTO tables VALUES (?, ?, ?, ?)", (*ref, json.dumps(resource)))
+        return to_table(resource, ref)
 
     def resource(self, ref: TableRef) -> Resource | None:
-        query = "SELECT resource FROM tables WHERE (project, dataset, family, name) = (?, ?, ?, ?)"
-        row = self._db.execute(query, (*family_of(ref), ref.name)).fetchone()
+        row = self._db.execute("SELECT resource FROM tables WHERE (project, dataset, name) = (?, ?, ?)", ref).fetchone()
         return json.loads(row[0]) if row else None
 
-    def families(self) -> Iterator[tuple[TableRef, Iterator[Table]]]:
-        """In order of name, each with its tables, newest first."""
-        rows = self._db.execute("SELECT * FROM tables ORDER BY project, dataset, family, name DESC")
-        for family, members in groupby(rows, lambda row: TableRef(*row[:3])):
-            yield family, (to_table(json.loads(row[4]), TableRef(row[0], row[1], row[3])) for row in members)
+    def mark_scanned(self, ref: TableRef) -> None:
+        """The store also holds tables outside the scan, which those inside it read."""
+        with temporary_space():
+            self._db.execute("INSERT OR IGNORE INTO scanned VALUES (?, ?, ?, ?)", (*family_of(ref), ref.name))
+
+    def scanned(self) -> Iterator[LiveTable]:
+        """In order of name, with each family of shards together, newest first."""
+        rows = self._db.execute(
+            "SELECT project, dataset, name FROM scanned ORDER BY project, dataset, family, name DESC"
+        )
+        return filter(None, (self._remembered(TableRef(*row)) for row in rows))
+
+    def _remembered(self, ref: TableRef) -> LiveTable | None:
+        resource = self.resource(ref)
+        return to_table(resource, ref) if resource else None

@@ -11,6 +11,10 @@ from governance.scan.results import Exposure
 from governance.tag_names import parse_tag
 
 _PLACEHOLDER = "Personal data/Hidden"
+_ADVICE = (
+    "# Review these rules, add them to governance.yaml, then run `governance sync`.",
+    "# For a column that is not personal, write {not_pii: the reason} instead.",
+)
 _PLAIN = re.compile(r"(?!(?:true|false|null|yes|no|on|off|y|n)$)[a-z][\w.-]*", re.ASCII | re.IGNORECASE)
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
@@ -37,17 +41,16 @@ def suggest(exposures: Iterable[Exposure], hidden_tag: str | None, tags_in_use: 
                 line = f"      {_scalar(path)}: {rule}  {_comment(f'{judged.verdict.category}: {why}')}"
                 rules.setdefault(table, {}).setdefault(path.lower(), line)
 
-    lines = ["# Review these rules, add them to governance.yaml, then run `governance sync`."]
-    lines += ["# For a column that is not personal, write {not_pii: the reason} instead."]
-    if not rules:
-        lines = ["# No rule is needed."]
+    lines = list(_ADVICE) if rules else ["# No rule is needed."]
     if needs_default:
         advice = "" if hidden_tag else "  # Name your own tag here."
         lines += ["policy_tags:", f"  hidden: {_scalar(hidden_tag or _PLACEHOLDER)}{advice}"]
-    lines += ["tables:"] if rules else []
+    if rules:
+        lines.append("tables:")
     for table in sorted(rules):
         lines += [f"  - match: {_scalar(str(table))}", "    columns:", *rules[table].values()]
-    lines += map(_comment, ["No rule can protect these:", *notes] if notes else [])
+    if notes:
+        lines += map(_comment, ["No rule can protect these:", *notes])
     return "\n".join(lines) + "\n"
 
 

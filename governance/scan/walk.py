@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
-from governance.bigquery.api import BigQuery
 from governance.bigquery.pool import WORKERS, concurrently
-from governance.bigquery.resources import to_table
 from governance.codes import bigquery as service_codes
 from governance.codes import scan as codes
 from governance.findings import Finding, ServiceError
-from governance.model import Table, TableRef
+from governance.model import LiveTable, TableRef
 from governance.scan.selection import Selection
 from governance.scan.store import Store
 
@@ -18,8 +16,8 @@ Dataset = tuple[str, str]
 
 
 class Walk:
-    def __init__(self, api: BigQuery, selection: Selection, store: Store, on_table: Callable[[Table], None]) -> None:
-        self._api = api
+    def __init__(self, selection: Selection, store: Store, on_table: Callable[[LiveTable], None]) -> None:
+        self._api = store.api
         self._selection = selection
         self._store = store
         self._on_table = on_table
@@ -66,15 +64,15 @@ class Walk:
         return self._selection.has_table(ref)
 
     def read_tables(self, refs: list[TableRef]) -> None:
-        for ref, outcome in concurrently(self._api.get_table, refs, "Reading tables"):
+        for ref, outcome in self._store.fetch(refs):
             if isinstance(outcome, ServiceError):
                 self._failed("tables", outcome)
             elif outcome is None:
                 self.counts["tables_dropped"] += 1
             else:
                 self.counts["tables"] += 1
-                self._store.add(ref, outcome)
-                self._on_table(to_table(outcome, ref))
+                self._store.mark_scanned(ref)
+                self._on_table(outcome)
 
     def _list(self, datasets: list[Dataset]) -> Iterator[TableRef]:
         for _, outcome in concurrently(lambda each: list(self._api.list_tables(*each)), datasets, "Listing tables"):

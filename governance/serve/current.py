@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from governance import api
 from governance.config.dfe_analytics import DfeAnalyticsSource
 from governance.sources.dfe_analytics.repository import find_root
-from governance.workflow.project import Project, load_config, load_project
 
 _log = logging.getLogger(__name__)
 # For what has no file to watch, such as a compilation result from the Dataform API.
@@ -18,7 +18,7 @@ _MAX_AGE_SECONDS = 600
 class CurrentProject:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.project: Project = load_project(load_config(path))
+        self.project = api.read_project(path)
         self.is_stale = False
         """The files have changed, and do not load."""
         self._seen: object = self._fingerprint()
@@ -31,7 +31,7 @@ class CurrentProject:
             return
         self._seen, self._loaded_at = seen, time.monotonic()
         try:
-            project = load_project(load_config(self._path))
+            project = api.read_project(self._path)
             # A file that is being written is empty for a moment, and would have every event ignored.
             problem = None if project.tables or project.config.mirrors else "It declares no table."
         except Exception as error:  # Whatever it is, the next change must still be seen.

@@ -4,16 +4,15 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
+from governance import api
 from governance.bigquery.api import BigQuery
 from governance.bigquery.policy_tags import PolicyTags
 from governance.bigquery.warehouse import Warehouse
 from governance.findings import Severity, Stop
 from governance.model import TableRef
 from governance.serve.current import CurrentProject
-from governance.workflow.deploy import Deployment, Options
 
 _log = logging.getLogger(__name__)
 _TAGS_TRUSTED_SECONDS = 60
@@ -45,13 +44,8 @@ class Repairer:
         return failed
 
     def _attempt(self, refs: Collection[TableRef]) -> set[TableRef]:
-        # Faults in the config that concern other tables are for `check` and `sync` to report.
-        project = self._current.project
-        project = replace(
-            project, findings=tuple(each for each in project.findings if each.table in refs and each.column)
-        )
-        options = Options(only=refs, fill_only=True, journal_dir=self._journal_dir, journal=bool(self._journal_dir))
-        report = Deployment(project, options, Warehouse(lambda: self._api, self._tags)).apply()
+        warehouse = Warehouse(lambda: self._api, self._tags)
+        report = api.repair(self._current.project, refs, warehouse, self._journal_dir)
         changed = Counter(change.table for change in report.changes)
         for ref, number in changed.items():
             _log.info("Restored %d values of %s.", number, ref)

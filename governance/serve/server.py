@@ -13,6 +13,7 @@ from types import FrameType
 
 import uvicorn
 
+from governance import api
 from governance.codes.config import BAD_USAGE
 from governance.findings import InputError
 from governance.serve.app import Endpoints
@@ -32,7 +33,7 @@ class _JsonLines(logging.Formatter):
         return json.dumps({"severity": record.levelname, "message": super().format(record)})
 
 
-class _Server(uvicorn.Server):
+class _DrainingServer(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         super().handle_exit(sig, frame)
         # A repair that hangs would hold the process open. Its event is not acknowledged, so it comes again.
@@ -41,9 +42,10 @@ class _Server(uvicorn.Server):
         last_resort.start()
 
 
-def run_server(
+@api.command
+def serve(
     config: Path, host: str, port: int, accepts: Callable[[str], bool] | None, journal_dir: Path | None
-) -> None:
+) -> api.Report:
     """Returns after SIGTERM or SIGINT, once the pushes in hand are answered."""
     current = CurrentProject(config)
     endpoints = Endpoints(current, Repairer(current, journal_dir), accepts)
@@ -56,17 +58,19 @@ def run_server(
 
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
-    logging.basicConfig(handlers=[handler])
-    logging.getLogger("governance").setLevel(logging.INFO)
+    logging.basicConfig(handlers=[handler], force=True)
+    ours = logging.getLogger("governance")
+    ours.setLevel(ours.level or logging.INFO)
 
     settings = uvicorn.Config(endpoints.app, log_config=None, lifespan="off", timeout_graceful_shutdown=_DRAIN_SECONDS)
-    server = _Server(settings)
+    server = _DrainingServer(settings)
     # uvicorn raises the signal again when it has stopped, which would otherwise end the process as if killed.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, server.handle_exit)
     Thread(target=_watch, args=[current], daemon=True).start()
     _log.info("Listening on %s:%d for %d tables.", host, listener.getsockname()[1], len(current.project.tables))
     server.run([listener])
+    return api.Report("serve", "Shut down.")
 
 
 def _watch(current: CurrentProject) -> None:

@@ -5,14 +5,14 @@ from importlib import import_module
 
 from governance.config import Config, Source
 from governance.findings import Finding
-from governance.model import EventStream, Table
+from governance.model import DeclaredTable, EventStream
 
 
 @dataclass(frozen=True)
 class Declared:
     """All that one source says."""
 
-    tables: tuple[Table, ...]
+    tables: tuple[DeclaredTable, ...]
     findings: tuple[Finding, ...] = ()
     streams: tuple[EventStream, ...] = ()
 

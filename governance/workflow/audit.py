@@ -24,7 +24,10 @@ from governance.codes.queries import QUERY_OVER_BUDGET
 from governance.config.audit import check_names
 from governance.findings import Finding, InputError, ServiceError, Severity, count, did_you_mean
 from governance.report.model import LineChart, Report
-from governance.workflow.project import load_config, load_project, settle
+from governance.report.waivers import apply_waivers
+from governance.resolve.reader import Offline
+from governance.resolve.resolver import Resolver
+from governance.workflow.project import load_config, load_project
 
 T = TypeVar("T")
 
@@ -91,8 +94,18 @@ def run_audit(
         raise InputError(BAD_USAGE(f"--until must be a day from {_EARLIEST} to today, which is {today} in UTC."))
     project = load_project(config)
     warehouse = Warehouse.connect(config.bigquery)
+    resolver = Resolver(project, Offline())
     run = AuditRun(
-        config, project.tables, project.streams, warehouse, warehouse.resources, today, until, whole_tables, select
+        config,
+        project.tables,
+        resolver,
+        project.streams,
+        warehouse,
+        warehouse.resources,
+        today,
+        until,
+        whole_tables,
+        select,
     )
     results = {name: _planned(name, run) for name in CHECKS if name in (chosen or CHECKS)}
     idle = [name for name, result in results.items() if not result.probes and not result.unchecked]
@@ -107,7 +120,7 @@ def run_audit(
     billing_project = config.audit.billing_project or next(projects, "")
     runner = QueryRunner(warehouse.api, billing_project, cap)
     report = _estimate(results, runner, cap) if dry_run else _run(results, runner)
-    return settle(replace(report, findings=(*warehouse.failures, *report.findings)), config)
+    return apply_waivers(replace(report, findings=(*warehouse.failures, *report.findings)), config)
 
 
 def _chosen(checks: Sequence[str]) -> list[str]:

@@ -16,22 +16,22 @@ from governance.config import Config
 from governance.findings import Finding, InputError, Severity, count
 from governance.plan.limits import table_faults
 from governance.report.model import BarChart, Report
-from governance.workflow.project import load_config, load_project, settle
-from governance.workflow.survey import survey
+from governance.report.waivers import Waivers, apply_waivers
+from governance.resolve.run import resolve
+from governance.workflow.project import load_project
 
 
-def check(path: Path, previous: Path | None = None) -> Report:
-    config = load_config(path)
+def run_checks(config: Config, previous: Path | None) -> Report:
     _refuse_remote_sources(config)
     if previous:
         config = _compared_with(previous, config)
     project = load_project(config)
-    surveyed = survey(project, offline=True)
-    tables = surveyed.desired
+    resolution = resolve(project)
+    tables = resolution.tables
     personal, coverage = PersonalData(tables, config), Coverage.of(tables)
     findings = [
-        *map(_before_merge, (*project.findings, *surveyed.findings)),
-        *personal.findings(lambda finding: bool(settle(Report("check", "", (finding,)), config).waived)),
+        *map(_before_merge, (*project.findings, *resolution.findings)),
+        *personal.findings(Waivers(config)),
         *once(check_tag_names(tables)),
         *once(check_keys(tables)),
         *once(fault for table in tables.values() for fault in table_faults(table)),
@@ -42,14 +42,16 @@ def check(path: Path, previous: Path | None = None) -> Report:
     summary = {
         "tables": len(tables),
         "columns": len(columns),
-        "hidden_columns": sum(column.is_protected for column in columns),
+        "hidden_columns": sum(column.decision.needs_protection for column in columns),
         "percent_described": coverage.percent,
     }
     charts = (
         BarChart("Declared columns that look personal", dict(sorted(personal.by_category.items()))),
         BarChart("Descriptions by dataset", dict(sorted(coverage.by_dataset.items()))),
     )
-    report = settle(Report("check", "", tuple(sorted(findings, key=_place)), summary=summary, charts=charts), config)
+    report = apply_waivers(
+        Report("check", "", tuple(sorted(findings, key=_place)), summary=summary, charts=charts), config
+    )
     outcome = "errors" if report.exit_status else "no errors"
     return replace(report, headline=f"Checked {count(len(tables), 'table')}, and found {outcome}.")
 

@@ -1,5 +1,6 @@
 """plan and apply."""
 
+import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,185 +11,179 @@ from governance.bigquery.writer import Writer
 from governance.codes import bigquery as codes
 from governance.config import Config
 from governance.findings import Finding, Severity, count
-from governance.model import BIGQUERY, Table, TableRef, Tables
-from governance.plan.changes import Aspect, Change
-from governance.plan.diff import Differ
-from governance.plan.journal import Journal
+from governance.model import BIGQUERY, ResolvedTable, TableRef
+from governance.plan.changes import Change
+from governance.plan.diff import DiffOptions
 from governance.plan.planning import Plan, make_plan
-from governance.plan.protection import exposures
-from governance.plan.saved import save_plan
+from governance.plan.protection import exposures, hidden_columns
 from governance.report.model import Report
-from governance.workflow.project import Project, settle
-from governance.workflow.survey import Survey, missing_tables, survey
-from governance.workflow.views import with_bases
+from governance.report.waivers import apply_waivers
+from governance.resolve.project import Project
+from governance.resolve.resolution import Resolution
+from governance.resolve.run import missing_tables, resolve
+from governance.resolve.views import with_view_bases
+from governance.storage.journal import Journal
+from governance.storage.saved_plan import save_plan
+from governance.workflow.suggest import suggest_tags
 
-_STILL_READABLE = (codes.HIDDEN_COLUMN_EXPOSED, codes.TAG_UNENFORCED)
-_ABSENCES = (codes.TABLE_MISSING, codes.DATASET_EMPTY)
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Options:
+class DeployOptions:
     select: Sequence[str] = ()
     allow_untag: bool = False
     allow_mass_removal: bool = False
-    journal_dir: Path | None = None
-    journal: bool = True
-    only: Collection[TableRef] = ()
-    fill_only: bool = False
-    """Set what is missing, and neither replace nor remove anything."""
+    repair: Collection[TableRef] = ()
+    """Take just these tables, and only set what they lack."""
+
+    def for_diff(self, config: Config) -> DiffOptions:
+        limit = 100 if self.allow_mass_removal else config.max_removal_percent
+        return DiffOptions(config.bigquery.label_prefix, limit, self.allow_untag, fill_only=bool(self.repair))
+
+
+def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None, suggest: bool) -> Report:
+    warehouse = Warehouse.connect(project.config.bigquery)
+    resolution = resolve(project, warehouse, select=options.select)
+    plan = make_plan(resolution, options.for_diff(project.config))
+    judged = with_view_bases(resolution)
+    exposed = check_protection(judged, warehouse, coming=plan.changes)
+
+    readable = sum(change.protects for change in plan.changes) + _count_readable(exposed)
+    summary = _summary(resolution, warehouse, plan.changes) | {"exposed_columns": readable}
+    headline = f"Nothing to change in {count(summary['tables'], 'table')}."
+    if plan.changes:
+        headline = f"{_tally(plan.changes)} to make."
+    if readable:
+        headline += f" {count(readable, 'hidden column is', 'hidden columns are')} readable now."
+    report = Report(
+        "plan",
+        headline,
+        _findings(project, plan, [*exposed, *warehouse.failures]),
+        plan.changes,
+        summary=summary,
+        body=suggest_tags(resolution.tables, project.pipeline_tables) if suggest else None,
+        needs_action=bool(plan.changes),
+    )
+    report = apply_waivers(report, project.config)
+    if save_to:
+        save_plan(save_to, plan.changes, judged, report.findings)
+    return report
+
+
+def deploy(
+    project: Project, options: DeployOptions, journal: Journal | None, warehouse: Warehouse | None = None
+) -> tuple[Report, Resolution]:
+    """The report, before waivers, and the resolution with the live tables as they are afterwards."""
+    warehouse = warehouse or Warehouse.connect(project.config.bigquery)
+    resolution = resolve(project, warehouse, select=options.select, only=options.repair)
+    plan = make_plan(resolution, options.for_diff(project.config))
+    _log.debug("Planned %s.", _tally(plan.changes))
+    writer = Writer(warehouse, journal)
+    writer.write(plan.changes, plan.changes_for)
+    if len(resolution.tables) > 1 and not options.repair:
+        plan = _repair_rebuilt(project, plan, warehouse, writer)
+    plan = replace(plan, resolution=_as_of_now(plan.resolution, warehouse))
+    # A repair answers for its own tables alone.
+    judged = plan.resolution.in_bigquery if options.repair else with_view_bases(plan.resolution)
+    exposed = check_protection(judged, warehouse)
+    return _deploy_report(project, plan, warehouse, writer, exposed), plan.resolution
+
+
+def check_protection(
+    tables: Iterable[ResolvedTable], warehouse: Warehouse, coming: Iterable[Change] = ()
+) -> list[Finding]:
+    """Judge protection by what BigQuery last answered, never by what was sent to it."""
+    columns = list(hidden_columns(tables, warehouse.live, coming))
+    tags = {column.tag: warehouse.verify_tag(column.tag) for column in columns if column.tag}
+    return list(exposures(columns, tags))
+
+
+def _repair_rebuilt(project: Project, plan: Plan, warehouse: Warehouse, writer: Writer) -> Plan:
+    """A long run can be overtaken by the pipeline, which wipes the tags of tables that are already done."""
+    resolution = plan.resolution
+    rebuilt = warehouse.reread_rebuilt({table.ref for table in resolution.in_bigquery if table.needs_protection})
+    new = [live.ref for live in rebuilt if live.ref in resolution.missing]
+    if new:
+        # Their tags could not be looked up while they had no location.
+        late = resolve(project, warehouse, only=new)
+        resolution = replace(
+            resolution, tables={**resolution.tables, **late.tables}, tags={**late.tags, **resolution.tags}
+        )
+    plan = replace(plan, resolution=_as_of_now(resolution, warehouse))
+    writer.write([change for live in rebuilt for change in plan.changes_for(live)], plan.changes_for)
+    return plan
+
+
+def _as_of_now(resolution: Resolution, warehouse: Warehouse) -> Resolution:
+    return replace(resolution, live=warehouse.live, missing=frozenset(warehouse.missing & resolution.tables.keys()))
+
+
+def _deploy_report(
+    project: Project, plan: Plan, warehouse: Warehouse, writer: Writer, exposed: list[Finding]
+) -> Report:
+    failed = dict.fromkeys(finding.table for finding in writer.findings)
+    left = [
+        change for ref in failed if ref and ref in warehouse.live for change in plan.changes_for(warehouse.live[ref])
+    ]
+    findings = _findings(project, plan, [*writer.findings, *exposed, *warehouse.failures])
+    report = applied_report("apply", writer, left, findings)
+    return replace(report, summary=_summary(plan.resolution, warehouse, report.changes) | dict(report.summary))
+
+
+def applied_report(command: str, writer: Writer, left: Sequence[Change], findings: Sequence[Finding]) -> Report:
+    made, journal = writer.made, writer.journal
+    protected = sum(change.protects for change in made)
+    readable = _count_readable(findings)
+    if made:
+        headline = f"Made {_tally(made)}."
+    elif any(finding.severity is Severity.ERROR for finding in findings):
+        headline = "Nothing was changed."
+    else:
+        headline = "Nothing to change."
+    if protected:
+        headline += f" Protected {count(protected, 'column')}."
+    if left:
+        headline += f" Left to do: {_tally(left)}."
+    if readable:
+        headline += f" {count(readable, 'hidden column is', 'hidden columns are')} still readable."
+    return Report(
+        command,
+        headline,
+        tuple(findings),
+        tuple(made),
+        applied=True,
+        summary={"changes": len(made), "changes_left": len(left), "exposed_columns": readable},
+        data={"journal": str(journal.path) if journal and journal.started else None},
+    )
 
 
 def open_journal(config: Config, folder: Path | None) -> Journal:
     return Journal(folder or config.resolve(".governance/journals"))
 
 
-class Deployment:
-    """Reads BigQuery and works out the plan, which can then be shown, saved or applied."""
-
-    def __init__(self, project: Project, options: Options, warehouse: Warehouse | None = None) -> None:
-        config = project.config
-        self._project, self._options = project, options
-        self._warehouse = warehouse or Warehouse.connect(config.bigquery)
-        self.survey: Survey = survey(project, select=options.select, only=options.only, warehouse=self._warehouse)
-        self._desired = {ref: table for ref, table in self.survey.desired.items() if table.platform == BIGQUERY}
-        differ = Differ(
-            self._desired,
-            self._warehouse.live,
-            config.bigquery.label_prefix,
-            options.allow_untag,
-            self.survey.tag_titles,
-            options.fill_only,
-            self._warehouse.is_enforced,
-        )
-        self._plan: Plan = make_plan(differ, 100 if options.allow_mass_removal else config.max_removal_percent)
-
-    def _derive(self, refs: Collection[TableRef]) -> Tables:
-        """Tables that no source knows are taken as declared, so that a view among them is traced too."""
-        tables = {**{ref: Table(ref, optional=True) for ref in refs}, **self._project.tables}
-        return survey(replace(self._project, tables=tables), only=refs, warehouse=self._warehouse).desired
-
-    def _judged(self) -> Tables:
-        """A repair of single tables answers for those alone."""
-        return self._desired if self._options.only else with_bases(self._desired, self._warehouse.live, self._derive)
-
-    def show(self, save_to: Path | None = None) -> Report:
-        changes, judged = self._plan.changes, self._judged()
-        findings = self._findings(unprotected(judged, self._warehouse, coming=changes))
-        exposed = sum(change.protects for change in changes) + _readable(findings)
-        if changes:
-            headline = f"{_tally(changes)} to make."
-        else:
-            headline = f"Nothing to change in {count(self._summary(changes)['tables'], 'table')}."
-        if exposed:
-            headline += f" {count(exposed, 'hidden column is', 'hidden columns are')} readable now."
-        report = Report(
-            "plan",
-            headline,
-            findings,
-            changes,
-            summary=self._summary(changes) | {"exposed_columns": exposed},
-            needs_action=bool(changes),
-        )
-        report = settle(report, self._project.config)
-        if save_to:
-            save_plan(save_to, changes, judged, report.findings)
-        return report
-
-    def apply(self) -> Report:
-        journal = open_journal(self._project.config, self._options.journal_dir) if self._options.journal else None
-        writer = Writer(self._warehouse, self._plan.still_wanted, journal)
-        writer.write(self._plan.changes)
-        self._repair_rebuilt(writer)
-        findings = self._findings([*writer.findings, *unprotected(self._judged(), self._warehouse)])
-        report = applied_report("apply", writer.made, self._left(writer), findings, journal)
-        report = replace(report, summary=self._summary(report.changes) | dict(report.summary))
-        return settle(report, self._project.config)
-
-    def _repair_rebuilt(self, writer: Writer) -> None:
-        """A long run can be overtaken by the pipeline, which wipes the tags of tables that are already done."""
-        if len(self._desired) == 1 or self._options.only:
-            return
-        rebuilt = self._warehouse.reread_rebuilt({ref for ref, table in self._desired.items() if _hides(table)})
-        if new := [live.ref for live in rebuilt if live.ref in self.survey.missing]:
-            self._desired |= self._derive(new)  # Their tags could not be resolved while they had no location.
-        writer.write([change for live in rebuilt for change in self._plan.still_wanted(live)])
-
-    def _left(self, writer: Writer) -> list[Change]:
-        live = self._warehouse.live
-        failed = dict.fromkeys(finding.table for finding in writer.findings)
-        return [change for ref in failed if ref and ref in live for change in self._plan.still_wanted(live[ref])]
-
-    def _findings(self, more: Iterable[Finding]) -> tuple[Finding, ...]:
-        elsewhere = Counter(
-            table.platform for table in self.survey.desired.values() if table.platform != BIGQUERY and _hides(table)
-        )
-        # Tables can come and go during a run, so what is missing is said as of now.
-        surveyed = [each for each in self.survey.findings if each.code not in _ABSENCES]
-        missing = missing_tables(list(self._desired.values()), self._warehouse.missing)
-        findings = [*self._project.findings, *surveyed, *missing, *more, *self._warehouse.failures]
-        findings += self._plan.findings
-        findings += (
-            codes.OTHER_PLATFORM(
-                f"The hidden columns of {count(number, 'table')} on {platform} are not protected here."
-            )
-            for platform, number in elsewhere.items()
-        )
-        return tuple(dict.fromkeys(findings))
-
-    def _summary(self, changes: Sequence[Change]) -> dict[str, int]:
-        return {
-            "tables": len(self._desired.keys() & self._warehouse.live.keys()),
-            "tables_missing": len(self._desired.keys() & self._warehouse.missing),
-            "tables_unreadable": len(self._warehouse.unreadable),
-            "tables_changed": len({change.table for change in changes}),
-            "changes": len(changes),
-        }
+def _findings(project: Project, plan: Plan, more: Iterable[Finding]) -> tuple[Finding, ...]:
+    resolution = plan.resolution
+    findings = [*project.findings, *resolution.findings, *missing_tables(resolution), *more, *plan.findings]
+    hiding = (table for table in resolution.tables.values() if table.platform != BIGQUERY and table.needs_protection)
+    for platform, number in Counter(table.platform for table in hiding).items():
+        message = f"The hidden columns of {count(number, 'table')} on {platform} are not protected here."
+        findings.append(codes.OTHER_PLATFORM(message))
+    return tuple(findings)
 
 
-def unprotected(desired: Tables, warehouse: Warehouse, coming: Iterable[Change] = ()) -> list[Finding]:
-    """Judge protection by what BigQuery last answered, never by what was sent to it."""
-    tags: dict[TableRef, dict[str, str]] = {}
-    for change in coming:
-        if change.aspect is Aspect.POLICY_TAG and change.target and isinstance(change.new, str):
-            tags.setdefault(change.table, {})[change.target.lower()] = change.new
-    return [
-        finding
-        for ref, table in desired.items()
-        if ref in warehouse.live
-        for finding in exposures(table, warehouse.live[ref], warehouse.describe_tag, tags.get(ref))
-    ]
+def _summary(resolution: Resolution, warehouse: Warehouse, changes: Sequence[Change]) -> dict[str, int]:
+    return {
+        "tables": len(resolution.tables.keys() & resolution.live.keys()),
+        "tables_missing": len(resolution.missing),
+        "tables_unreadable": len(warehouse.unreadable),
+        "tables_changed": len({change.table for change in changes}),
+        "changes": len(changes),
+    }
 
 
-def applied_report(
-    command: str, made: Sequence[Change], left: Sequence[Change], findings: Iterable[Finding], journal: Journal | None
-) -> Report:
-    findings = tuple(findings)
-    protected, exposed = sum(change.protects for change in made), _readable(findings)
-    failed = any(finding.severity is Severity.ERROR for finding in findings)
-    sentences = [f"Made {_tally(made)}." if made else "Nothing was changed." if failed else "Nothing to change."]
-    if protected:
-        sentences.append(f"Protected {count(protected, 'column')}.")
-    if left:
-        sentences.append(f"Left to do: {_tally(left)}.")
-    if exposed:
-        sentences.append(f"{count(exposed, 'hidden column is', 'hidden columns are')} still readable.")
-    return Report(
-        command,
-        " ".join(sentences),
-        findings,
-        tuple(made),
-        applied=True,
-        summary={"changes": len(made), "changes_left": len(left), "exposed_columns": exposed},
-        data={"journal": str(journal.path) if journal and journal.started else None},
-    )
-
-
-def _hides(table: Table) -> bool:
-    return any(column.is_protected for column in table.columns.values())
-
-
-def _readable(findings: Iterable[Finding]) -> int:
-    return sum(finding.code in _STILL_READABLE for finding in findings)
+def _count_readable(findings: Iterable[Finding]) -> int:
+    return sum(finding.code in (codes.HIDDEN_COLUMN_EXPOSED, codes.TAG_UNENFORCED) for finding in findings)
 
 
 def _tally(changes: Sequence[Change]) -> str:

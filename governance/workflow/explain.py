@@ -2,161 +2,163 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from governance.codes.config import BAD_USAGE
-from governance.derive.lineage.declarations import Declarations
-from governance.derive.lineage.findings import column_findings, gaps
-from governance.derive.lineage.flow import Flow, declaration
-from governance.derive.lineage.graph import Graph, Node
-from governance.derive.offline import Offline
-from governance.findings import InputError, count, did_you_mean
-from governance.model import ColumnRef, LiveTables, TableRef
+from governance.findings import InputError, count, did_you_mean, first_few
+from governance.model import BIGQUERY, ColumnRef, ColumnSource, Decision, Reason, Status, TableRef
 from governance.report.model import Report
-from governance.sql.values import Source
+from governance.resolve.mirrors import mirror_table_of
+from governance.resolve.project import Project
+from governance.resolve.reader import TableReader
+from governance.resolve.resolution import Resolution
+from governance.resolve.resolver import Resolver
 from governance.tag_names import parse_tag
-from governance.workflow.project import Project
 
 _DEEPEST_INDENT = 24
-_Title = Callable[[str], str | None]
-"""A tag's display name, if it can be looked up."""
 
 
-@dataclass(frozen=True)
-class _Step:
+class _Step(NamedTuple):
     depth: int
     column: ColumnRef
     how: str | None
     """How the step above uses it."""
+    decision: Decision
     state: str | None
     repeated: bool
 
 
-def explain_column(project: Project, name: str, *, offline: bool = False) -> Report:
-    if offline:
-        return _explain(project, name, Offline(), lambda tag: None)
-    from governance.bigquery.warehouse import Warehouse
+def explain_column(project: Project, name: str, reader: TableReader) -> Report:
+    ref, path = _split(name.strip().replace("`", ""), project, reader)
+    resolution = Resolver(project, reader).any_table(ref)
+    leaves = _leaves(resolution, ref, path)
+    steps = [step for leaf in leaves for step in _steps(ColumnRef(ref, leaf), resolution, reader)]
 
-    warehouse = Warehouse.connect(project.config.bigquery)
-    report = _explain(project, name, warehouse, warehouse.tag_title)
-    return replace(report, findings=(*warehouse.failures, *report.findings))
-
-
-def _explain(project: Project, name: str, live: LiveTables, title: _Title) -> Report:
-    declarations = Declarations(project.tables, project.config.mirrors, live)
-    ref, path = _split(name.strip().replace("`", ""), declarations, live)
-    graph = Graph(declarations, project.streams, live)
-    graph.add([ref])
-    flow = Flow(graph, project.streams, project.config, live.tag_identity)
-    node = graph.nodes[ref]
-    leaves = _leaves(node, path)
-
-    steps = [step for leaf in leaves for step in _steps(ColumnRef(ref, leaf), graph, flow, title)]
     keys = {leaf.lower() for leaf in leaves}
-    findings = [*gaps(graph, flow, [ref], project.config.lineage)]
-    findings += (each for each in column_findings(node, flow) if (each.column or "").lower() in keys)
-    protected = sum(bool(flow.verdict(ref, key).outgoing) for key in keys)
+    findings = tuple(each for each in resolution.findings if each.column is None or each.column.lower() in keys)
+    statuses = [step.decision.status for step in steps if step.depth == 0]
+    hidden = statuses.count(Status.HIDDEN)
     if len(leaves) > 1:
-        headline = f"{ref}.{path} has {count(len(leaves), 'field')}, {protected:,} of them protected."
-    elif protected:
+        headline = f"{ref}.{path} has {count(len(leaves), 'field')}, {hidden:,} of them protected."
+    elif hidden:
         headline = f"{ref}.{leaves[0]} holds protected values."
+    elif Status.UNKNOWN in statuses:
+        headline = f"{ref}.{leaves[0]} may hold protected values: not all of its sources could be traced."
     else:
         headline = f"No protected value is seen to reach {ref}.{leaves[0]}."
-    data = {"table": str(ref), "column": path, "protected": bool(protected), "lineage": list(map(_as_json, steps))}
-    return Report("explain", headline, tuple(findings), body="\n".join(map(_as_line, steps)), data=data)
+    data = {"table": str(ref), "column": path, "protected": bool(hidden), "lineage": list(map(_as_json, steps))}
+    return Report("explain", headline, findings, body="\n".join(map(_as_line, steps)), data=data)
 
 
-def _split(name: str, declarations: Declarations, live: LiveTables) -> tuple[TableRef, str]:
+def _split(name: str, project: Project, reader: TableReader) -> tuple[TableRef, str]:
     """Both the table and the column may have dots in them, so the longest name of a known table wins."""
     parts = name.split(".")
     if len(parts) < 2 or not all(parts):
         raise InputError(BAD_USAGE(f'"{name}" is not TABLE.COLUMN.', "Give a name such as contacts.email."))
+    declared = [ref for ref, table in project.tables.items() if table.platform == BIGQUERY]
+    mirrored = {mirror_table_of(mirror, ref) for mirror in project.config.mirrors for ref in declared}
     in_full = 4 if ":" in name else 3
     for end in range(min(len(parts) - 1, in_full), 0, -1):
-        table, path = ".".join(parts[:end]), ".".join(parts[end:])
-        if found := [ref for ref in declarations.tables if f".{ref}".lower().endswith(f".{table.lower()}")]:
+        table = ".".join(parts[:end])
+        for known in (declared, mirrored):
+            found = sorted(ref for ref in known if ref and f".{ref}".lower().endswith(f".{table.lower()}"))
             if len(found) > 1:
-                options = ", ".join(sorted(map(str, found))[:5])
-                raise InputError(BAD_USAGE(f'"{table}" names several tables: {options}.', "Give more of its name."))
-            return found[0], path
-    if len(parts) > in_full and live.read([ref := TableRef.parse(".".join(parts[:in_full]))]):
-        return ref, ".".join(parts[in_full:])
-    hints = (did_you_mean(part, (ref.name for ref in declarations.tables)) for part in parts[:-1])
+                message = f'"{table}" names several tables: {first_few(found, 5)}.'
+                raise InputError(BAD_USAGE(message, "Give more of its name."))
+            if found:
+                return found[0], ".".join(parts[end:])
+    if len(parts) > in_full:
+        ref = TableRef.parse(".".join(parts[:in_full]))
+        if reader.read([ref]):
+            return ref, ".".join(parts[in_full:])
+    hints = (did_you_mean(part, (ref.name for ref in declared)) for part in parts[:-1])
     remedy = next(filter(None, hints), "Name a table that is not declared in full: project.dataset.table.column.")
     raise InputError(BAD_USAGE(f'No table is known for "{name}".', remedy))
 
 
-def _leaves(node: Node, path: str) -> list[str]:
-    paths: dict[str, str] = {}
-    for each in node.paths():
-        paths.setdefault(each.lower(), each)
+def _leaves(resolution: Resolution, ref: TableRef, path: str) -> list[str]:
+    table, live = resolution.tables[ref], resolution.live.get(ref)
+    paths = {key: column.path for key, column in live.columns.items()} if live else {}
+    for key, column in {**table.columns, **table.unbuilt_columns}.items():
+        if column.sources or not live:
+            paths.setdefault(key, column.path)
     records = {key.rpartition(".")[0] for key in paths}
     leaves = [each for key, each in paths.items() if key not in records and f"{key}.".startswith(f"{path.lower()}.")]
     if not leaves:
         remedy = did_you_mean(path, paths.values())
-        remedy = remedy or (None if node.live else "Its schema is not at hand, so only declared columns are known.")
-        raise InputError(BAD_USAGE(f"{node.ref} has no known column {path}.", remedy, table=node.ref))
+        if not (remedy or live):
+            remedy = "Its schema is not at hand, so only declared columns are known."
+        raise InputError(BAD_USAGE(f"{ref} has no known column {path}.", remedy, table=ref))
     return leaves
 
 
-def _steps(start: ColumnRef, graph: Graph, flow: Flow, title: _Title) -> Iterator[_Step]:
+def _steps(start: ColumnRef, resolution: Resolution, reader: TableReader) -> Iterator[_Step]:
     """Depth first. A column that is reached twice is opened once."""
     pending: list[tuple[int, ColumnRef, str | None]] = [(0, start, None)]
     opened = set()
     while pending:
         depth, column, how = pending.pop()
-        node, key = graph.nodes[column.table], column.path.lower()
-        output = node.outputs.columns.get(key)
-        sources = {(each.column, _how(each)) for each in (output.sources if output else ()) if each.column.path}
-        repeated = bool(sources) and (node.ref, key) in opened
-        yield _Step(depth, column, how, _state(node, key, flow, title), repeated)
+        table, key = resolution.table(column.table), column.path.lower()
+        resolved = table.columns.get(key) or table.unbuilt_columns.get(key)
+        decision = resolved.decision if resolved else table.decision(key)
+        sources = resolved.sources if resolved else ()
+        repeated = bool(sources) and (table.ref, key) in opened
+        yield _Step(depth, column, how, decision, _state(column, decision, resolution, reader), repeated)
         if not repeated:
-            opened.add((node.ref, key))
-            pending += ((depth + 1, source, use) for source, use in sorted(sources, reverse=True))
+            opened.add((table.ref, key))
+            pending += ((depth + 1, source.column, _how(source)) for source in reversed(sources))
 
 
-def _how(source: Source) -> str:
-    keys = ", ".join(f'"{key}"' for key in sorted(source.keys or ()))
+def _how(source: ColumnSource) -> str:
+    keys = ", ".join(f'"{key}"' for key in source.keys)
     return f"{source.use} from key {keys} of" if keys else f"{source.use} from"
 
 
-def _state(node: Node, key: str, flow: Flow, title: _Title) -> str | None:
-    verdict, said = flow.verdict(node.ref, key), declaration(node.declared, key)
-    live = node.live and node.live.columns.get(key)
+def _state(column: ColumnRef, decision: Decision, resolution: Resolution, reader: TableReader) -> str | None:
+    table, live_table = resolution.table(column.table), resolution.live.get(column.table)
+    live = live_table.column(column.path) if live_table else None
     notes = []
-    if said and said.is_protected:
-        notes.append(f"declared hidden: {_short(said.policy_tag, title)}")
-    elif said and said.not_pii:
-        notes.append(f"exempt: {said.not_pii}")
-    elif verdict.inherits and node.stores_values:
-        notes.append(f"inherits {_short(verdict.incoming[0].tag, title)}")
-    elif verdict.inherits:
-        notes.append(f"passes through the {node.kind if node.kind.is_view else 'wildcard'}")
+    if decision.status is Status.EXEMPT:
+        notes.append(f"exempt: {decision.exemption}")
+    elif decision.removes_tag:
+        notes.append("declared visible")
+    elif decision.reason is Reason.INHERITED:
+        notes.append(f"inherits {_tag_name(decision.tag, reader)}")
+    elif decision.reason is Reason.READ_THROUGH:
+        notes.append(f"passes through the {table.kind if table.kind.is_view else 'wildcard'}")
+    elif decision.needs_protection:
+        notes.append(f"declared hidden: {_tag_name(decision.tag, reader)}")
+    if decision.reason is Reason.RECORD:
+        notes.append(f"as a field of {decision.chain[0].path}")
     if live and live.is_protected:
         notes.append(f"has a {live.other_protection or 'policy tag'} in BigQuery")
-    elif live and verdict.outgoing and node.kind.holds_tags:
+    elif live and decision.needs_protection and table.kind.holds_tags:
         notes.append("not tagged in BigQuery yet")
-    if node.lacks_sql or any(node.live or not doubt.needs_schema for doubt in node.doubts):
+    if table.blind_spot:
         notes.append("not fully traced")
-    elif node.declared and node.declared.flags_rule and not notes:
-        notes.append("its declared flags rule")
+    elif table.skip_sql_lineage and not notes:
+        notes.append("not traced, and not declared hidden")
     return "; ".join(notes) or None
 
 
-def _short(tag: str | None, title: _Title) -> str:
-    if tag and (parsed := parse_tag(tag)):
-        return title(tag) or f"tag {parsed.tag} of taxonomy {parsed.taxonomy}"
-    return tag or "protection"
+def _tag_name(tag: str | None, reader: TableReader) -> str:
+    parsed = parse_tag(tag or "")
+    if not (tag and parsed):
+        return tag or "protection"
+    info = reader.find_tag(tag)
+    return info.title if info and info.title else f"tag {parsed.tag} of taxonomy {parsed.taxonomy}"
 
 
 def _as_line(step: _Step) -> str:
-    start = f"{'  ' * min(step.depth, _DEEPEST_INDENT)}{step.how} " if step.how else ""
-    end = "  (as above)" if step.repeated else f"  ({step.state})" if step.state else ""
-    return f"{start}{step.column}{end}"
+    line = str(step.column)
+    if step.how:
+        line = f"{'  ' * min(step.depth, _DEEPEST_INDENT)}{step.how} {line}"
+    note = "as above" if step.repeated else step.state
+    return f"{line}  ({note})" if note else line
 
 
 def _as_json(step: _Step) -> dict[str, Any]:
     table, column = step.column
-    return {"depth": step.depth, "table": str(table), "column": column, "use": step.how, "state": step.state}
+    place = {"depth": step.depth, "table": str(table), "column": column}
+    return place | {"use": step.how, "status": step.decision.status, "state": step.state}

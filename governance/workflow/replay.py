@@ -1,6 +1,7 @@
 """Applying a saved plan, and rolling back a journal. Both make given changes, only where the old value still stands."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from governance.bigquery.warehouse import Warehouse
@@ -8,95 +9,101 @@ from governance.bigquery.writer import Writer
 from governance.codes import bigquery as codes
 from governance.config import Config
 from governance.findings import Code, Finding, count
-from governance.model import Table, TableRef
+from governance.model import LiveTable, LiveTables, TableRef
 from governance.plan.changes import Aspect, Change
-from governance.plan.journal import read_journal
-from governance.plan.saved import load_plan
 from governance.report.model import Report
-from governance.workflow.deploy import Options, applied_report, open_journal, unprotected
-from governance.workflow.project import settle
+from governance.storage.journal import Journal, read_journal
+from governance.storage.saved_plan import load_plan
+from governance.tag_names import TagInfo
+from governance.workflow.deploy import applied_report, check_protection
 
 
+@dataclass(frozen=True)
 class _Replay:
-    def __init__(self, changes: Iterable[Change], config: Config, options: Options) -> None:
-        self._options = options
-        self._changes: dict[TableRef, list[Change]] = {}
-        for change in changes:
-            self._changes.setdefault(change.table, []).append(change)
-        self.journal = open_journal(config, options.journal_dir)
-        self.warehouse = Warehouse.connect(config.bigquery)
-        self.writer = Writer(self.warehouse, self._still_wanted, self.journal)
-        self.warehouse.read(self._changes)
+    changes: Mapping[TableRef, list[Change]]
+    tags: Mapping[str, TagInfo | None]
+    """Those that the changes set. They were checked when the changes were recorded, but that can be long ago."""
+    allow_untag: bool
 
-    def _still_wanted(self, live: Table) -> list[Change]:
-        return [change for change in self._changes[live.ref] if change.fits(live) and not self._refusal(change)]
+    def changes_for(self, live: LiveTable) -> list[Change]:
+        return [change for change in self.changes[live.ref] if change.fits(live) and not self._refusal(change)]
+
+    def pending(self, live: LiveTables) -> list[Change]:
+        return [change for ref in self.changes if ref in live for change in self.changes_for(live[ref])]
+
+    def passed_over(self, warehouse: Warehouse, code: Code, since: str, remedy: str | None = None) -> Iterator[Finding]:
+        """A finding for each change that is neither made nor possible."""
+        for ref, changes in self.changes.items():
+            live = warehouse.live.get(ref)
+            if ref in warehouse.missing:
+                yield codes.TABLE_MISSING(f"{ref} has been dropped since {since}.", table=ref)
+            for change in changes:
+                if live is None or change.finds(change.new, live):
+                    continue
+                refusal = self._refusal(change)
+                if not change.fits(live):
+                    message = f"{change.subject} has changed since {since}, so it is left alone."
+                    yield code(message, remedy, table=ref, column=change.column)
+                elif refusal:
+                    yield refusal
 
     def _refusal(self, change: Change) -> Finding | None:
-        """Why a tag may not be changed. It was checked when the change was recorded, but that can be long ago."""
-        name, tag = f"{change.table}.{change.target}", change.new if change.aspect is Aspect.POLICY_TAG else None
-        if change.untags and not self._options.allow_untag:
+        name, tag = f"{change.table}.{change.target}", _new_tag(change)
+        info = self.tags.get(tag) if tag else None
+        if change.untags and not self.allow_untag:
             code, message, remedy = codes.UNTAG_REFUSED, f"{name} keeps its policy tag.", "Run with --allow-untag."
-        elif not isinstance(tag, str) or self.warehouse.is_enforced(tag):
-            return None
-        elif self.warehouse.describe_tag(tag) is None:
+        elif tag and not info:
             code, remedy = codes.TAG_NOT_FOUND, "Name another tag in the config, and run `governance sync`."
             message = f"{name} cannot be given the policy tag {tag}, which no longer exists."
-        elif change.untags:
+        elif info and not info.enforced and change.untags:
             code, remedy = codes.UNTAG_REFUSED, "Turn on access control for the other tag's taxonomy."
             message = f"{name} keeps its policy tag, as the one to replace it is not enforced."
         else:
             return None
         return code(message, remedy, table=change.table, column=change.column)
 
-    @property
-    def pending(self) -> list[Change]:
-        live = self.warehouse.live
-        return [change for ref in self._changes if ref in live for change in self._still_wanted(live[ref])]
 
-    def passed_over(self, code: Code, since: str, remedy: str | None = None) -> Iterator[Finding]:
-        """A finding for each change that is neither made nor possible."""
-        for ref, changes in self._changes.items():
-            live = self.warehouse.live.get(ref)
-            if ref in self.warehouse.missing:
-                yield codes.TABLE_MISSING(f"{ref} has been dropped since {since}.", table=ref)
-            for change in changes:
-                if live is None or change.finds(change.new, live):
-                    continue
-                if not change.fits(live):
-                    message = f"{change.subject} has changed since {since}, so it is left alone."
-                    yield code(message, remedy, table=ref, column=change.column)
-                elif refusal := self._refusal(change):
-                    yield refusal
+def _read(changes: Iterable[Change], warehouse: Warehouse, allow_untag: bool) -> _Replay:
+    by_table: dict[TableRef, list[Change]] = {}
+    for change in changes:
+        by_table.setdefault(change.table, []).append(change)
+    live = warehouse.read(by_table)
+    names = filter(None, (_new_tag(change) for ref in live for change in by_table[ref]))
+    return _Replay(by_table, {name: warehouse.verify_tag(name) for name in names}, allow_untag)
 
 
-def apply_saved(path: Path, config: Config, options: Options) -> Report:
+def _new_tag(change: Change) -> str | None:
+    return change.new if change.aspect is Aspect.POLICY_TAG and isinstance(change.new, str) else None
+
+
+def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bool) -> Report:
     plan = load_plan(path)
-    replay = _Replay(plan.changes, config, options)
-    replay.writer.write(replay.pending)
-    replay.warehouse.read(plan.hidden)
+    warehouse = Warehouse.connect(config.bigquery)
+    replay = _read(plan.changes, warehouse, allow_untag)
+    writer = Writer(warehouse, journal)
+    writer.write(replay.pending(warehouse.live), replay.changes_for)
+    warehouse.read(table.ref for table in plan.hidden)
     findings = [
         *plan.errors,
-        *replay.writer.findings,
-        *replay.passed_over(codes.PLAN_STALE, "the plan was saved", "Make a new plan."),
-        *unprotected(plan.hidden, replay.warehouse),
-        *replay.warehouse.failures,
+        *writer.findings,
+        *replay.passed_over(warehouse, codes.PLAN_STALE, "the plan was saved", "Make a new plan."),
+        *check_protection(plan.hidden, warehouse),
+        *warehouse.failures,
     ]
-    return settle(
-        applied_report("apply", replay.writer.made, replay.pending, dict.fromkeys(findings), replay.journal), config
-    )
+    return applied_report("apply", writer, replay.pending(warehouse.live), findings)
 
 
-def roll_back(path: Path, config: Config, options: Options, *, dry_run: bool) -> Report:
-    replay = _Replay((change.reversed() for change in read_journal(path)), config, options)
+def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool, dry_run: bool) -> Report:
+    warehouse = Warehouse.connect(config.bigquery)
+    replay = _read((change.reversed() for change in read_journal(path)), warehouse, allow_untag)
+    writer = Writer(warehouse, journal)
     if not dry_run:
-        replay.writer.write(replay.pending)
-    findings = (
-        *replay.writer.findings,
-        *replay.passed_over(codes.ROLLBACK_SKIPPED, "the apply"),
-        *replay.warehouse.failures,
-    )
-    pending = tuple(replay.pending)
+        writer.write(replay.pending(warehouse.live), replay.changes_for)
+    skipped = replay.passed_over(warehouse, codes.ROLLBACK_SKIPPED, "the apply")
+    findings = (*writer.findings, *skipped, *warehouse.failures)
+    pending = tuple(replay.pending(warehouse.live))
     if dry_run:
-        headline = f"{count(len(pending), 'value')} to restore."
-        return settle(Report("rollback", headline, findings, pending, needs_action=bool(pending)), config)
-    return settle(applied_report("rollback", replay.writer.made, pending, findings, replay.journal), config)
+        return Report(
+            "rollback", f"{count(len(pending), 'value')} to restore.", findings, pending, needs_action=bool(pending)
+        )
+    return applied_report("rollback", writer, pending, findings)

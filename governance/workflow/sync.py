@@ -2,29 +2,34 @@
 
 from dataclasses import replace
 
+from governance.catalogue.job import Job
+from governance.catalogue.sinks import open_sink
+from governance.codes.catalogue import FAILED
+from governance.findings import Stop
 from governance.report.model import Report
-from governance.workflow.deploy import Deployment, Options
-from governance.workflow.emit import emit_survey, prepare
-from governance.workflow.project import Project, settle
+from governance.resolve.project import Project
+from governance.storage.journal import Journal
+from governance.workflow.deploy import DeployOptions, deploy
+from governance.workflow.emit import deliver
 
 
-def sync(project: Project, options: Options, *, verify: bool = False) -> Report:
-    has_sink = project.config.datahub.sink is not None
-    if has_sink:
-        prepare(project.config)
-    deployment = Deployment(project, options)
-    applied = replace(deployment.apply(), command="sync")
-    if not has_sink:
-        return applied
-    survey = deployment.survey
-    del deployment  # Its plan and raw resources make room for the proposals.
-    emitted = emit_survey(project, survey, verify=verify, allow_mass_removal=options.allow_mass_removal)
-    both = replace(
+def deploy_and_emit(project: Project, options: DeployOptions, journal: Journal, *, verify: bool) -> Report:
+    sink = open_sink(project.config)  # First, so that a sink that cannot work stops the run before any write.
+    applied, resolution = deploy(project, options, journal)
+    if sink is None:
+        return replace(applied, command="sync")
+    try:
+        emitted = deliver(
+            Job(project.config, project.tables, resolution, options.allow_mass_removal), sink, verify=verify
+        )
+    except Stop as error:
+        # Even a file that cannot be written is by now incomplete work, and not bad usage with nothing written.
+        findings = tuple(replace(finding, code=FAILED) for finding in error.findings)
+        emitted = Report("emit", f"The proposals were not all written to {sink.name}.", findings)
+    return replace(
         applied,
+        command="sync",
         headline=f"{applied.headline} {emitted.headline}",
         findings=applied.findings + emitted.findings,
         summary={**emitted.summary, **applied.summary},
-        data={**emitted.data, **applied.data},
-        waived=tuple(dict.fromkeys(applied.waived + emitted.waived)),
     )
-    return settle(both, project.config)

@@ -37,7 +37,10 @@ def api(monkeypatch, write):
 @pytest.mark.parametrize("name", [RESULT, RELEASE])
 def test_every_page_is_fetched(api, name):
     found = Read("dataform", compilation_result=name)
-    assert {name: table.role for name, table in found.tables.items()} == {"riders": "table", "raw": "declaration"}
+    assert {name: table.definition.role for name, table in found.tables.items()} == {
+        "riders": "table",
+        "raw": "declaration",
+    }
     assert (found["riders"].columns["phone"].policy_tag, found["riders"].labels) == (TAG, {"cost_centre": "a"})
 
 

@@ -8,10 +8,9 @@ import pytest
 from datahub.emitter.serialization_helper import pre_json_transform
 
 from benchmarks.manifests import table_name, write_manifest
+from governance import api
 from governance.catalogue.aspects import read_facts
-from governance.workflow.emit import emit_survey
-from governance.workflow.project import load_config, load_project
-from governance.workflow.survey import survey
+from governance.workflow.emit import choose_sink, deliver
 from support.datahub import CONTAINER, OPT_IN, dataset, field_descriptions, field_tags, replay, tag_list
 from support.stock_bigquery import stock_schema
 
@@ -152,13 +151,15 @@ def test_a_table_that_does_not_exist_gets_no_entity(emit, hub, sandbox):
 def test_a_run_that_could_not_read_a_table_removes_nothing_that_it_did_not_see(emit, hub, warehouse):
     table, settings = warehouse
     emit({"t": table | {"catalogue": True}}, "--live", **settings)
-    project = load_project(load_config(Path("governance.yaml")))
+    job = api.catalogue_job(api.read_project("governance.yaml"), live=True, allow_mass_removal=False)
+    sink = choose_sink(job.config, None, verify=False)
     before = {urn: read_facts(aspects) for urn, aspects in hub.entities.items()}
-    seen = survey(project)
-    for ref in seen.desired:
-        without = {"desired": {each: seen.desired[each] for each in seen.desired if each != ref}}
+    seen = job.resolution
+    for ref in seen.tables:
+        without = {"tables": {each: seen.tables[each] for each in seen.tables if each != ref}}
         for blind in (without, {"live": {each: seen.live[each] for each in seen.live if each != ref}}):
-            assert emit_survey(project, replace(seen, **blind, partial=True)).exit_status == 0
+            in_part = replace(job, resolution=replace(seen, **blind, partial=True))
+            assert deliver(in_part, sink, verify=False).exit_status == 0
     assert all(facts.items() <= read_facts(hub.entities[urn]).items() for urn, facts in before.items())
     assert hub.tags(CONTAINER) == {OPT_IN}
 

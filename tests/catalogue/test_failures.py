@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from governance import api
 from governance.sandbox.datahub import Refused
-from governance.workflow.emit import emit_command
 from support.datahub import CONTAINER, OPT_IN, dataset, tag_list
 
 T, U = dataset("p.d.t"), dataset("p.d.u")
@@ -145,7 +145,7 @@ def test_two_runs_at_once_leave_nothing_unclaimed(emit, configure, hub, rival_ta
     def between_our_record_and_our_write(proposals):
         if proposals[0]["entityType"] != "platformResource":
             hub.before_write = lambda proposals: None
-            emit_command(rival, out=None, live=False, select=(), verify=False, allow_mass_removal=False)
+            api.emit(rival)
 
     hub.before_write = between_our_record_and_our_write
     emit(tagged(["a"]))

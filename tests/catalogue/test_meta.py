@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from governance.catalogue.aspects import aspect_of, edited
 from governance.catalogue.meta import map_meta
 from governance.config import Config
-from governance.model import Column, Owner, Table, TableRef, by_key
+from governance.model import Owner, ResolvedColumn, ResolvedTable, TableRef, by_key
 from support.datahub import OPT_IN, assert_sdk_parses, dataset, docs_blocks
 
 REF = TableRef("p", "d", "t")
@@ -21,7 +21,7 @@ def rule(operation, match=".*", **config):
 
 def mapped(meta, rules=None, table=None, **settings):
     config = Config.model_validate({"datahub": {"meta_mapping": rules or {}, **settings}})
-    return map_meta(Table(REF, meta=meta, **(table or {})), config)
+    return map_meta(ResolvedTable(REF, meta=meta, **(table or {})), config)
 
 
 def names(result, kind):
@@ -192,7 +192,7 @@ def test_required_and_allowed(meta, table, codes):
 
 
 def test_an_owner_on_a_column_is_a_warning():
-    table = {"columns": by_key([Column("id", meta={"o": "clerk"})])}
+    table = {"columns": by_key([ResolvedColumn("id", meta={"o": "clerk"})])}
     result = mapped({}, table=table, column_meta_mapping={"o": rule("add_owner")})
     assert [(finding.code.name, finding.column) for finding in result.findings] == [("meta-not-for-columns", "id")]
 
@@ -241,7 +241,7 @@ def test_the_example_in_the_docs():
     import yaml
 
     config, model = (yaml.safe_load(block) for block in docs_blocks("meta-mapping.md", "yaml")[:2])
-    result = map_meta(Table(REF, meta=model["meta"], folder="courts"), Config.model_validate(config))
+    result = map_meta(ResolvedTable(REF, meta=model["meta"], folder="courts"), Config.model_validate(config))
     shown = [" ".join(line.split()) for line in docs_blocks("meta-mapping.md", "text")[0].splitlines()]
     assert sorted(f"{fact} {value}".strip() for fact, value in result.facts.items()) == sorted(shown)
 

@@ -3,15 +3,16 @@ from dataclasses import replace
 import pytest
 
 from governance.checks.keys import check_keys
-from governance.model import ForeignKey, Kind, Location, Table, TableRef
+from governance.model import Definition, ForeignKey, Kind, Location, Provenance, ResolvedTable, TableRef
 
-MEMBERS = Table(TableRef("acme", "marts", "members"), primary_key=("ID",), source="dbt")
+BUILT, BY_RULE = Definition(Provenance.BUILT), Definition(Provenance.RULE)
+MEMBERS = ResolvedTable(TableRef("acme", "marts", "members"), primary_key=("ID",), definition=BUILT)
 AT = Location("loans.yml", 7)
 
 
 def findings(parent="acme.marts.members", references=("id",), members=MEMBERS, **of_loans):
     key = ForeignKey(("member",), TableRef.parse(parent), references, declared_at=AT)
-    loans = Table(TableRef("acme", "marts", "loans"), foreign_keys=(key,), **{"source": "dbt"} | of_loans)
+    loans = ResolvedTable(TableRef("acme", "marts", "loans"), foreign_keys=(key,), **{"definition": BUILT} | of_loans)
     return list(check_keys({table.ref: table for table in (members, loans)}))
 
 
@@ -33,7 +34,7 @@ def test_a_misspelt_parent_is_an_error_with_a_suggestion():
         ({"members": replace(MEMBERS, primary_key=None)}, "key-unconfirmed"),
         ({"members": replace(MEMBERS, kind=Kind.VIEW)}, "key-unsupported"),
         (
-            {"parent": "acme.marts.x", "members": replace(MEMBERS, source="config"), "source": "config"},
+            {"parent": "acme.marts.x", "members": replace(MEMBERS, definition=BY_RULE), "definition": BY_RULE},
             "key-unconfirmed",
         ),
     ],

@@ -3,7 +3,17 @@ from hypothesis import given, strategies
 
 from governance.checks.personal_data import PersonalData
 from governance.config import Config
-from governance.model import Column, ColumnRef, Location, Table, TableRef, by_key
+from governance.model import (
+    ColumnRef,
+    ColumnSource,
+    Decision,
+    Location,
+    ResolvedColumn,
+    ResolvedTable,
+    TableRef,
+    by_key,
+)
+from governance.report.waivers import Waivers
 from support.checking import NEW_KEY_LINE, places, write_dfe_project
 
 BIRTH = '{keyName: "date_of_birth", dataType: "date"},'
@@ -14,13 +24,15 @@ def ref(number):
 
 
 def flagged(*columns_of_each_table):
-    tables = [Table(ref(number), columns=by_key(columns)) for number, columns in enumerate(columns_of_each_table)]
-    return list(PersonalData({table.ref: table for table in tables}, Config()).findings(lambda finding: False))
+    tables = [
+        ResolvedTable(ref(number), columns=by_key(columns)) for number, columns in enumerate(columns_of_each_table)
+    ]
+    return list(PersonalData({table.ref: table for table in tables}, Config()).findings(Waivers(Config())))
 
 
 def email(line, *sources, **more):
-    sources = tuple(ColumnRef(ref(number), "Email") for number in sources)
-    return [Column("email", declared_at=Location("models.yml", line), sources=sources, **more)]
+    sources = tuple(ColumnSource(ColumnRef(ref(number), "Email"), "copied") for number in sources)
+    return [ResolvedColumn("email", declared_at=Location("models.yml", line), sources=sources, **more)]
 
 
 def test_a_new_key_is_flagged_once_at_its_line(run, write):
@@ -59,14 +71,23 @@ def test_a_waiver_for_one_copy_does_not_silence_the_others(run, write):
     assert [each["table"] for each in outcome.json["waived"]] == ["acme.dataform.members_latest_app"]
 
 
-def test_what_is_said_of_a_record_holds_for_its_fields():
-    field = Column("home.contact.email", declared_at=Location("a.yml", 2))
-    assert len(flagged([Column("home", type="STRUCT"), field])) == 1
-    assert flagged([Column("home", hidden=True), field], [Column("home", not_pii="Of a shop."), field]) == []
+@pytest.mark.parametrize(
+    ("record", "field", "warns"),
+    [
+        ({}, {}, True),
+        ({"hidden": True}, {}, False),
+        ({"not_pii": "Of a shop."}, {}, False),
+        ({"hidden": True}, {"hidden": False}, True),
+    ],
+)
+def test_what_is_said_of_a_record_holds_for_a_field_with_no_setting_of_its_own(run, write, record, field, warns):
+    columns = {"home": record, "home.contact.email": {"description": "Where we write.", **field}}
+    write("governance.yaml", {"policy_tags": {"hidden": "A/B"}, "tables": [{"match": "p.d.t", "columns": columns}]})
+    assert ("untagged-pii" in run("check", "--format", "json").codes) is warns
 
 
 def test_a_view_that_reads_a_protected_column_is_protected():
-    assert flagged(email(1, protected_upstream=True)) == []
+    assert flagged(email(1, decision=Decision(protected_upstream=True))) == []
 
 
 def test_columns_in_one_file_with_no_known_line_are_not_taken_for_one():

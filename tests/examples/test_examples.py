@@ -148,7 +148,7 @@ def test_a_dfe_analytics_config_merges_with_its_own_graph(write):
     """
     tables = load_project(load_config(write("governance.yaml", config))).tables
     table = next(table for table in tables.values() if table.sql)
-    assert (table.source, table.flags_rule) == ("dfe-analytics", True)
+    assert (table.definition.is_generated, table.skip_sql_lineage) == (True, True)
     # The package leaves this one bare.
     assert table.columns["new_hidden_data.value"].policy_tag == table.columns["email"].policy_tag == TAG
 

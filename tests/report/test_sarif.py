@@ -128,7 +128,7 @@ def test_a_waived_finding_opens_no_alert():
 
 
 def test_a_run_that_did_not_finish_says_so():
-    reports = ordinary(), Report("scan", "", (UNREACHABLE("m"),)), Report("check", "", (BROKEN("m"),), stopped=True)
+    reports = ordinary(), Report("scan", "", (UNREACHABLE("m"),)), Report("check", "", (BROKEN("m"),), stop_status=2)
     assert [run_of(report)["invocations"][0]["executionSuccessful"] for report in reports] == [True, False, False]
 
 

@@ -3,8 +3,7 @@ import io
 
 import pytest
 
-from governance.config import Config
-from governance.workflow.scan import scan_projects
+from governance import api
 from support.scanning import PEOPLE, calls, places
 
 
@@ -229,7 +228,9 @@ def test_a_column_that_the_config_hides_is_reported_whatever_its_name(make, scan
     )
     result = scan()
     assert places(result) == ["acme.crm.cases.c7"]
-    assert result.findings("untagged-pii")[0]["remedy"] == "Run `governance sync`."
+    assert result.findings("untagged-pii")[0]["remedy"].startswith("Name the table in full")
+    write("governance.yaml", "tables: [{match: acme.crm.cases, columns: {c7: {policy_tag: Personal/Hidden}}}]")
+    assert scan().findings("untagged-pii")[0]["remedy"] == "Run `governance sync`."
 
 
 def test_a_waiver_passes_the_scan_and_a_lower_severity_does_not(make, scan, write):
@@ -250,7 +251,7 @@ def test_options_choose_the_classifier_and_the_confidence(make, scan):
 def test_charts_show_protection_by_dataset_and_category(make, tag):
     make("acme.crm.users", PEOPLE | {"dob": "DATE"}, tags={"email": tag})
     make("acme.web.leads", PEOPLE)
-    by_dataset, by_category = scan_projects(Config(), ["acme"]).charts
+    by_dataset, by_category = api.scan("acme").charts
     assert by_dataset.bars["acme.crm"] == {"unprotected": 1, "unenforced": 0, "protected": 1, "exempt": 0}
     assert {name: (bar["unprotected"], bar["protected"]) for name, bar in by_category.bars.items()} == {
         "birth": (1, 0),

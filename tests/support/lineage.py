@@ -1,11 +1,22 @@
-"""Tables for tests of lineage, which is pure: it sees BigQuery only through LiveTables."""
+"""Tables for tests of the resolver, which sees BigQuery only through a reader."""
 
 from dataclasses import replace
 
 from governance.config import Config
-from governance.derive.inherit import inherit
-from governance.model import Column, Kind, Table, TableRef, by_key
-from governance.tag_names import tag_identity
+from governance.model import (
+    DeclaredColumn,
+    DeclaredTable,
+    Definition,
+    Kind,
+    LiveColumn,
+    LiveTable,
+    Provenance,
+    TableRef,
+    by_key,
+)
+from governance.resolve.project import Project
+from governance.resolve.resolver import Resolver
+from governance.tag_names import TagInfo
 
 TAG = "projects/p/locations/eu/taxonomies/1/policyTags/1"
 STRICT = "projects/p/locations/eu/taxonomies/1/policyTags/2"
@@ -22,22 +33,35 @@ def table(name, columns="", sql=None, *, upstreams=(), says=None, **more):
         path = word.rstrip("!")
         for end in range(1, path.count(".") + 1):
             parent = ".".join(path.split(".")[:end])
-            found.setdefault(parent, Column(parent, type="STRUCT"))
+            found.setdefault(parent, DeclaredColumn(parent, type="STRUCT"))
         tag = (None, TAG, STRICT)[len(word) - len(path)]
-        found[path] = Column(path, hidden=True if tag else None, policy_tag=tag)
+        found[path] = DeclaredColumn(path, hidden=True if tag else None, policy_tag=tag)
     for path, settings in (says or {}).items():
-        found[path] = replace(found.get(path, Column(path)), **settings)
+        found[path] = replace(found.get(path, DeclaredColumn(path)), **settings)
     scripts = (sql,) if isinstance(sql, str) else tuple(sql or ())
-    return Table(ref(name), columns=by_key(found.values()), sql=scripts, upstreams=tuple(map(ref, upstreams)), **more)
+    more.setdefault("definition", Definition(Provenance.BUILT))
+    return DeclaredTable(
+        ref(name), columns=by_key(found.values()), sql=scripts, upstreams=tuple(map(ref, upstreams)), **more
+    )
 
 
 def view(name, columns, sql, **more):
     return table(name, columns, sql, kind=Kind.VIEW, **more)
 
 
+def as_live(table):
+    if isinstance(table, LiveTable):
+        return table
+    columns = by_key(
+        LiveColumn(c.path, c.description, c.type, c.repeated, c.policy_tag) for c in table.columns.values()
+    )
+    query = table.sql[0] if table.kind.is_view and table.sql else None
+    return LiveTable(table.ref, table.kind, table.description, columns, labels=table.labels, view_query=query)
+
+
 class Warehouse:
     def __init__(self, tables=(), titles=None):
-        self.all = {each.ref: each for each in tables}
+        self.all = {each.ref: as_live(each) for each in tables}
         self.titles = titles or {}
         self.batches, self.listings = [], []
 
@@ -58,8 +82,8 @@ class Warehouse:
         self.listings.append(dataset)
         return [each for each in self.all if each[:2] == (project, dataset)]
 
-    def tag_identity(self, name):
-        return tag_identity(self.titles.get(name, name))
+    def find_tag(self, name):
+        return TagInfo(name, self.titles.get(name), enforced=True)
 
 
 class Result:
@@ -67,7 +91,9 @@ class Result:
         self.live = live if isinstance(live, Warehouse) else Warehouse(live)
         declared = {each.ref: each for each in declared}
         config = Config.model_validate(config)
-        self.tables, self.findings = inherit(declared, streams, config, self.live, select, only=[*map(ref, only)])
+        resolver = Resolver(Project(config, declared, tuple(streams)), self.live)
+        self.resolution = resolver.managed_tables(select, only=[*map(ref, only)])
+        self.tables, self.findings = self.resolution.tables, self.resolution.findings
         self.codes = [finding.code.name for finding in self.findings]
         self.names = {f"{each.dataset}.{each.name}".removeprefix("d.") for each in self.tables}
 
@@ -75,7 +101,8 @@ class Result:
         return self.tables[ref(name)]
 
     def tags(self, name):
-        return {key: column.policy_tag for key, column in self[name].columns.items() if column.policy_tag}
+        decisions = {key: column.decision for key, column in self[name].columns.items()}
+        return {key: decision.tag for key, decision in decisions.items() if decision.needs_protection and decision.tag}
 
     def hidden(self, name):
         return set(self.tags(name))

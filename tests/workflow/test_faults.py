@@ -12,7 +12,7 @@ from threading import Barrier
 
 import pytest
 
-from governance.plan.journal import read_journal
+from governance.storage.journal import read_journal
 from support.estate import COLUMNS, HIDE_EMAIL, PEOPLE, QUICK, foreign_key
 
 IMPATIENT = {**QUICK, "timeout_seconds": 0.3, "retry_seconds": 0.5}

@@ -37,7 +37,7 @@ class GovernanceTransformer(Transformer):
 
     def __init__(self, settings: RecipeSettings, ctx: PipelineContext) -> None:
         self._ctx = ctx
-        self._job, self._findings = settings.load()
+        self._job = settings.load()
         self._entities = Entities.of(self._job, ctx)
         self._described: set[str] = set()
         self._source_aspects: dict[str, SourceAspects] = {}
@@ -108,7 +108,7 @@ class GovernanceTransformer(Transformer):
 
     def _enrich(self) -> list[Envelope]:
         targets = {entity: table for entity, table in self._entities.tables.items() if entity in self._described}
-        if not targets and self._job.desired:
+        if not targets and self._job.resolution.tables:
             logger.warning("pipeline_governance: the source described none of the config's tables.")
             return []
         job = replace(
@@ -118,7 +118,7 @@ class GovernanceTransformer(Transformer):
             source_aspects=self._source_aspects,
             family=self._entities.family,
         )
-        proposals, findings = propose(job, self._findings, self._ctx)
+        proposals, findings = propose(job, self._ctx)
         for finding in findings:
             if finding.severity is Severity.ERROR:
                 self._errors.append(in_words(finding))

@@ -3,11 +3,11 @@
 from datahub.metadata.schema_classes import ForeignKeyConstraintClass, SchemaMetadataClass
 
 from governance.catalogue.urns import column_key, field_urn
-from governance.model import Table
+from governance.model import ResolvedTable
 from governance_transformers.recipe import Entities
 
 
-def add_keys(schema: SchemaMetadataClass, entity: str, table: Table, entities: Entities) -> None:
+def add_keys(schema: SchemaMetadataClass, entity: str, table: ResolvedTable, entities: Entities) -> None:
     fields = {column_key(each.fieldPath): each for each in schema.fields}
     primary = [name.lower() for name in table.primary_key or table.inferred_primary_key or ()]
     if all(name in fields for name in primary) and not any(each.isPartOfKey for each in schema.fields):

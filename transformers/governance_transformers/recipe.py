@@ -10,7 +10,7 @@ from governance.catalogue.targets import choose_targets
 from governance.catalogue.urns import Naming
 from governance.config import Config
 from governance.config.datahub import DataHubSettings
-from governance.model import Table
+from governance.model import ResolvedTable
 
 _NAMING = (
     *("env", "platform_instance", "include_database_name", "convert_urns_to_lowercase"),
@@ -25,7 +25,7 @@ class Entities:
     naming: Naming
     family: str | None
     """This is "dbt" where the source makes entities of its own, beside the warehouse's."""
-    tables: dict[str, Table]
+    tables: dict[str, ResolvedTable]
 
     @classmethod
     def of(cls, job: Job, ctx: PipelineContext) -> Self:
@@ -47,6 +47,11 @@ class Entities:
         config = job.config.model_copy(update={"datahub": settings})
         if is_dbt:
             naming = Naming(recipe, lowers)
-            return cls(config, naming, "dbt", {naming.dataset(ref, "dbt"): table for ref, table in job.desired.items()})
+            return cls(
+                config,
+                naming,
+                "dbt",
+                {naming.dataset(ref, "dbt"): table for ref, table in job.resolution.tables.items()},
+            )
         naming = Naming(settings, lowers)
         return cls(config, naming, None, choose_targets(job, naming)[0])

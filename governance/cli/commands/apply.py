@@ -1,12 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from governance.cli import common
-
-if TYPE_CHECKING:
-    from governance.report.model import Report
 
 
 def apply(
@@ -20,17 +17,17 @@ def apply(
     verbose: common.VerboseOption = False,
 ) -> None:
     """Apply a saved plan to BigQuery, or plan and apply."""
-    if file and (select or allow_mass_removal):
-        raise typer.BadParameter("A saved plan is applied as it is. Give --select and --allow-mass-removal to `plan`.")
+    from governance import api
 
-    def work() -> "Report":
-        from governance.workflow.deploy import Deployment, Options
-        from governance.workflow.project import load_config, load_project
-        from governance.workflow.replay import apply_saved
-
-        options = Options(select or (), allow_untag, allow_mass_removal, journal_dir)
-        if file:
-            return apply_saved(file, load_config(config, required=False), options)
-        return Deployment(load_project(load_config(config)), options).apply()
-
-    common.finish("apply", work, output, verbose=verbose)
+    common.finish(
+        lambda: api.apply(
+            config,
+            file=file,
+            select=select,
+            allow_untag=allow_untag,
+            allow_mass_removal=allow_mass_removal,
+            journal_dir=journal_dir,
+        ),
+        output,
+        verbose=verbose,
+    )

@@ -1,12 +1,9 @@
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from governance.cli.common import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, VerboseOption, finish
-
-if TYPE_CHECKING:
-    from governance.report.model import Report
 
 
 def audit(
@@ -33,18 +30,19 @@ def audit(
     verbose: VerboseOption = False,
 ) -> None:
     """Check the data against the config, with read-only SQL. Only names, types and counts come back."""
+    from governance import api
 
-    def work() -> "Report":
-        from governance.workflow.audit import run_audit
-
-        return run_audit(
+    last_day = until.date() if until else None
+    finish(
+        lambda: api.audit(
             config,
-            checks=checks or (),
-            select=select or (),
-            until=until.date() if until else None,
+            checks=checks,
+            select=select,
+            until=last_day,
             dry_run=dry_run,
             whole_tables=whole_tables,
             max_bytes_billed=max_bytes_billed,
-        )
-
-    finish("audit", work, output, verbose=verbose)
+        ),
+        output,
+        verbose=verbose,
+    )

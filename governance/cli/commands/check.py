@@ -19,6 +19,6 @@ def check(
 
     Exits with 1 if there is an error-level finding, and with 2 if the config cannot be read.
     """
-    from governance.workflow import check as workflow
+    from governance import api
 
-    finish("check", lambda: workflow.check(config, previous), output, verbose=verbose)
+    finish(lambda: api.check(config, previous=previous), output, verbose=verbose)

@@ -18,14 +18,13 @@ def emit(
     verbose: common.VerboseOption = False,
 ) -> None:
     """Send owners, tags and lineage to DataHub, or to a file."""
-    from governance.workflow.emit import emit_command
+    from governance import api
 
     # A large project is millions of objects that live to the end. Searching them for cycles is wasted time.
     gc.set_threshold(100_000)
     common.finish(
-        "emit",
-        lambda: emit_command(
-            config, out=out, live=live, select=select or (), verify=verify, allow_mass_removal=allow_mass_removal
+        lambda: api.emit(
+            config, out=out, live=live, select=select, verify=verify, allow_mass_removal=allow_mass_removal
         ),
         output,
         verbose=verbose,

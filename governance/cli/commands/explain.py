@@ -1,13 +1,8 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from governance.cli.common import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, VerboseOption, finish
-
-if TYPE_CHECKING:
-    from governance.report.model import Report
 
 
 def explain(
@@ -20,12 +15,6 @@ def explain(
     verbose: VerboseOption = False,
 ) -> None:
     """Show where a column's values come from."""
+    from governance import api
 
-    def work() -> Report:
-        from governance.workflow.explain import explain_column
-        from governance.workflow.project import load_config, load_project, settle
-
-        project = load_project(load_config(config))
-        return settle(explain_column(project, column, offline=offline), project.config)
-
-    finish("explain", work, output, verbose=verbose)
+    finish(lambda: api.explain(column, config=config, offline=offline), output, verbose=verbose)

@@ -17,6 +17,6 @@ def init(
 
     Knows dfe-analytics-dataform, Dataform, dbt and event schemas. Never overwrites a file.
     """
-    from governance.workflow import init as workflow
+    from governance import api
 
-    finish("init", lambda: workflow.init(config, hidden_tag), output)
+    finish(lambda: api.init(config, hidden_tag=hidden_tag), output)

@@ -1,13 +1,9 @@
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from governance.cli import common
-
-if TYPE_CHECKING:
-    from governance.report.model import Report
 
 
 def plan(
@@ -23,17 +19,17 @@ def plan(
     verbose: common.VerboseOption = False,
 ) -> None:
     """Show how BigQuery differs from the config."""
+    from governance import api
 
-    def work() -> "Report":
-        from governance.workflow.project import load_config, load_project
-
-        project = load_project(load_config(config))
-
-        from governance.derive.suggest import suggest as suggestions
-        from governance.workflow.deploy import Deployment, Options
-
-        deployment = Deployment(project, Options(select or (), allow_untag, allow_mass_removal))
-        report = deployment.show(save_to=out)
-        return replace(report, body=suggestions(deployment.survey.desired, project.sourced)) if suggest else report
-
-    common.finish("plan", work, output, verbose=verbose)
+    common.finish(
+        lambda: api.plan(
+            config,
+            out=out,
+            suggest=suggest,
+            select=select,
+            allow_untag=allow_untag,
+            allow_mass_removal=allow_mass_removal,
+        ),
+        output,
+        verbose=verbose,
+    )

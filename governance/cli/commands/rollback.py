@@ -1,12 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from governance.cli import common
-
-if TYPE_CHECKING:
-    from governance.report.model import Report
 
 
 def rollback(
@@ -19,13 +16,10 @@ def rollback(
     verbose: common.VerboseOption = False,
 ) -> None:
     """Undo one apply, where its values still stand."""
+    from governance import api
 
-    def work() -> "Report":
-        from governance.workflow.deploy import Options
-        from governance.workflow.project import load_config
-        from governance.workflow.replay import roll_back
-
-        options = Options(allow_untag=allow_untag, journal_dir=journal_dir)
-        return roll_back(journal, load_config(config, required=False), options, dry_run=dry_run)
-
-    common.finish("rollback", work, output, verbose=verbose)
+    common.finish(
+        lambda: api.rollback(journal, config=config, dry_run=dry_run, allow_untag=allow_untag, journal_dir=journal_dir),
+        output,
+        verbose=verbose,
+    )

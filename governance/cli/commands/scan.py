@@ -1,17 +1,13 @@
-import os
 import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from governance.cli import common
-
-if TYPE_CHECKING:
-    from governance.report.model import Report
 
 
 class _Confidence(StrEnum):
@@ -69,28 +65,27 @@ def scan(
     verbose: common.VerboseOption = False,
 ) -> None:
     """Find unprotected columns that look like personal data."""
+    from governance import api
+
     stdout = sys.stdout
     rules_alone = suggest and output is common.Format.TEXT
 
-    def work() -> "Report":
-        from governance.scan.selection import cloud_run_task
-        from governance.workflow.project import load_config
-
-        loaded = load_config(config, required=False)
-        given = {
-            "include": include and tuple(include),
-            "exclude": (*loaded.scan.exclude, *(exclude or ())),
-            "min_confidence": min_confidence,
-            "classifier": classifier and classifier.value,
-            "billing_project": billing_project,
-            "max_bytes_billed": max_bytes_billed,
-        }
-        settings = loaded.scan.model_copy(update={name: value for name, value in given.items() if value})
-
-        from governance.workflow.scan import Options, scan_projects
-
-        options = Options(information_schema, sample, suggest, baseline, update_baseline, cloud_run_task(os.environ))
-        report = scan_projects(loaded.model_copy(update={"scan": settings}), projects, options)
+    def work() -> api.Report:
+        report = api.scan(
+            projects,
+            config=config,
+            include=include,
+            exclude=exclude,
+            min_confidence=min_confidence,
+            classifier=classifier,
+            baseline=baseline,
+            update_baseline=update_baseline,
+            suggest=suggest,
+            sample=sample,
+            information_schema=information_schema,
+            billing_project=billing_project,
+            max_bytes_billed=max_bytes_billed,
+        )
         if rules_alone:
             stdout.buffer.write((report.body or "").encode())
             stdout.flush()
@@ -98,4 +93,4 @@ def scan(
 
     # So that `--suggest > rules.yaml` holds nothing but YAML.
     with redirect_stdout(sys.stderr if rules_alone else stdout):
-        common.finish("scan", work, output, verbose=verbose)
+        common.finish(work, output, verbose=verbose)

@@ -1,14 +1,11 @@
 from ipaddress import ip_address
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import typer
 
 from governance.cli import common
-
-if TYPE_CHECKING:
-    from governance.report.model import Report
 
 
 def serve(
@@ -32,18 +29,13 @@ def serve(
     if certs_url and not certs_url.startswith("https://") and not _is_loopback(urlsplit(certs_url).hostname or ""):
         raise typer.BadParameter("--certs-url must be https, or on loopback.")
 
-    def work() -> "Report":
-        from governance.bigquery.identity import GOOGLE_CERTS, PushIdentity
-        from governance.report.model import Report
-        from governance.serve.server import run_server
+    from governance.bigquery.identity import GOOGLE_CERTS, PushIdentity
+    from governance.serve import server
 
-        accepts = None
-        if audience and service_account:
-            accepts = PushIdentity(audience, service_account, certs_url or GOOGLE_CERTS).accepts
-        run_server(config, host, port, accepts, journal_dir)
-        return Report("serve", "Shut down.")
-
-    common.finish("serve", work, output)
+    accepts = None
+    if audience and service_account:
+        accepts = PushIdentity(audience, service_account, certs_url or GOOGLE_CERTS).accepts
+    common.finish(lambda: server.serve(config, host, port, accepts, journal_dir), output)
 
 
 def _is_loopback(host: str) -> bool:

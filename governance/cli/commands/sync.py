@@ -1,11 +1,8 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from governance.cli import common
-
-if TYPE_CHECKING:
-    from governance.report.model import Report
 
 
 def sync(
@@ -19,13 +16,17 @@ def sync(
     verbose: common.VerboseOption = False,
 ) -> None:
     """The post-deploy job: apply, then emit. It never prompts."""
+    from governance import api
 
-    def work() -> "Report":
-        from governance.workflow.deploy import Options
-        from governance.workflow.project import load_config, load_project
-        from governance.workflow.sync import sync
-
-        options = Options(select or (), allow_untag, allow_mass_removal, journal_dir)
-        return sync(load_project(load_config(config)), options, verify=verify)
-
-    common.finish("sync", work, output, verbose=verbose)
+    common.finish(
+        lambda: api.sync(
+            config,
+            select=select,
+            allow_untag=allow_untag,
+            allow_mass_removal=allow_mass_removal,
+            journal_dir=journal_dir,
+            verify=verify,
+        ),
+        output,
+        verbose=verbose,
+    )

@@ -1,18 +1,19 @@
-"""Tables from a compiled Dataform project."""
+"""DeclaredTables from a compiled Dataform project."""
 
 from dataclasses import replace
 
 from governance.codes import sources as codes
 from governance.config import Config
 from governance.config.dataform import DataformSource
-from governance.derive.merge import merge, merge_columns
 from governance.files import locate
 from governance.findings import Finding
-from governance.model import Column, Kind, Table, TableRef
+from governance.model import DeclaredColumn, DeclaredTable, Definition, Kind, Provenance, TableRef
+from governance.resolve.merge import merge, merge_columns
 from governance.sources import Declared
 from governance.sources.artifacts import ProjectFolder, mapping, objects, read_artifact, reading, text, texts
 from governance.sources.dataform.actions import Action, CompiledGraph, read_graph
 from governance.sources.dataform.places import ActionPlace, ProjectFiles
+from governance.sources.dataform.template import config_block
 from governance.sources.operations import note_writes
 from governance.sources.protection import ProtectionReader
 from governance.sql.ddl import TableChange, parse_keys, table_changes
@@ -21,6 +22,7 @@ WANTED = (
     "Point path at the output of `dataform compile --json`, "
     "or at a saved answer of the Dataform API's compilationResults.query."
 )
+_FROM_A_QUERY = ("table", "incremental", "view")
 
 
 def read(source: DataformSource, config: Config) -> Declared:
@@ -48,14 +50,14 @@ def read(source: DataformSource, config: Config) -> Declared:
 
 def _table(
     action: Action, graph: CompiledGraph, places: ProjectFiles, config: Config, findings: list[Finding]
-) -> Table:
+) -> DeclaredTable:
     place = places.of(action.file, action.ref.name)
     columns = _columns(action, place, config.policy_tags.hidden is not None, findings)
     labels = {**mapping(action.descriptor, "bigqueryLabels"), **action.labels}
     # The API leaves extraProperties out, so there a label is the only way to name an owner.
     owner_key = config.conventions.owner_key
     owner = {owner_key: labels[owner_key]} if labels.get(owner_key) else {}
-    return Table(
+    return DeclaredTable(
         ref=action.ref,
         kind=action.kind,
         platform=graph.platform,
@@ -69,8 +71,12 @@ def _table(
         upstreams=tuple(ref for ref in action.upstreams if ref not in graph.not_tables),
         sql=action.sql,
         routines=graph.routines,
-        source="dataform",
-        role=action.role,
+        definition=Definition(
+            Provenance.READ if action.role == "declaration" else Provenance.BUILT,
+            action.role,
+            how_to_hide="Give the column `bigqueryPolicyTags`",
+            tag_template=config_block if action.role in _FROM_A_QUERY else None,
+        ),
         folder=action.file.removeprefix("definitions/").rpartition("/")[0] or None,
         # A disabled action stays, since an earlier run may have left its table, and its data, behind.
         optional=action.disabled or action.ref.name.endswith("*"),
@@ -78,10 +84,12 @@ def _table(
     )
 
 
-def _columns(action: Action, place: ActionPlace, has_default_tag: bool, findings: list[Finding]) -> dict[str, Column]:
+def _columns(
+    action: Action, place: ActionPlace, has_default_tag: bool, findings: list[Finding]
+) -> dict[str, DeclaredColumn]:
     described = [(texts(data, "path"), data) for data in objects(action.descriptor, "columns")]
     records = {".".join(parts[:depth]).lower() for parts, _ in described for depth in range(1, len(parts))}
-    columns: dict[str, Column] = {}
+    columns: dict[str, DeclaredColumn] = {}
     for parts, data in described:
         path = ".".join(parts).replace("`", "").strip()
         if not path:
@@ -95,7 +103,7 @@ def _columns(action: Action, place: ActionPlace, has_default_tag: bool, findings
         if key and not protection.hidden:
             problem = f'has "{key}" in its config, which Dataform drops without a word'
             protection.report_typo(codes.HIDDEN_UNCLEAR, problem, "Write `bigqueryPolicyTags: [NAME]`.")
-        column = Column(
+        column = DeclaredColumn(
             path=path,
             description=text(data, "description").strip() or None,
             type="STRUCT" if path.lower() in records else None,
@@ -109,7 +117,7 @@ def _columns(action: Action, place: ActionPlace, has_default_tag: bool, findings
 
 
 def _follow_scripts(
-    actions: list[Action], tables: dict[TableRef, Table], places: ProjectFiles, findings: list[Finding]
+    actions: list[Action], tables: dict[TableRef, DeclaredTable], places: ProjectFiles, findings: list[Finding]
 ) -> None:
     """Any action's operations can fill any table, or give it keys."""
     projects = {action.ref.project for action in actions if action.role != "declaration"}
@@ -118,18 +126,17 @@ def _follow_scripts(
         changes = dict.fromkeys(each for script in action.scripts for each in table_changes(script, action.ref))
         for ref in dict.fromkeys(change.table for change in changes if change.writes):
             if ref != action.ref or not action.role:
-                implied = Table(ref, source="dataform", role="declaration", optional=True, declared_at=place.at)
-                note_writes(tables, implied, action.scripts, projects)
+                note_writes(tables, ref, place.at, action.scripts, projects)
         for change in (each for each in changes if each.table in tables):
             table = tables[change.table]
-            if change.creates_view and table.role in ("operation", "declaration"):
+            if change.creates_view and table.definition.role not in _FROM_A_QUERY:
                 table = replace(table, kind=Kind.VIEW)
             if change.adds_keys and (not action.disabled or table.ref == action.ref):
                 table = _with_keys(table, change, place, findings)
             tables[table.ref] = table
 
 
-def _with_keys(table: Table, change: TableChange, place: ActionPlace, findings: list[Finding]) -> Table:
+def _with_keys(table: DeclaredTable, change: TableChange, place: ActionPlace, findings: list[Finding]) -> DeclaredTable:
     keys = parse_keys(change.sql, table.ref)
     if keys is None:
         findings.append(

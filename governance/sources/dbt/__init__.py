@@ -1,14 +1,14 @@
-"""Tables from a dbt manifest."""
+"""DeclaredTables from a dbt manifest."""
 
 from typing import Any
 
 from governance.codes import sources as codes
 from governance.config import Config
 from governance.config.dbt import DbtSource
-from governance.derive.merge import merge
 from governance.files import locate
 from governance.findings import Finding
-from governance.model import BIGQUERY, Kind, Location, Owner, Table
+from governance.model import BIGQUERY, DeclaredTable, Definition, Kind, Location, Owner, Provenance
+from governance.resolve.merge import merge
 from governance.sources import Declared
 from governance.sources.artifacts import Json, ProjectFolder, mapping, read_artifact, reading, text, texts, whole_days
 from governance.sources.dbt.columns import ColumnReader, read_meta
@@ -17,6 +17,7 @@ from governance.sources.dbt.hooks import copying_hooks, follow_run_hooks
 from governance.sources.dbt.keys import KeyReader
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.places import PropertyFiles
+from governance.sources.dbt.template import DbtTemplate
 
 WANTED = "Point path at target/manifest.json, as `dbt compile` or `dbt build` writes it in dbt 1.7 to 1.12."
 
@@ -64,7 +65,7 @@ def _table(
     reader: ColumnReader,
     keys: KeyReader,
     findings: list[Finding],
-) -> Table:
+) -> DeclaredTable:
     place = places.of(node)
     # Weakest first. dbt 1.7 to 1.9 leave a source's meta spread over these three.
     layers = (node.config.get("meta"), node.data.get("source_meta"), node.data.get("meta"))
@@ -74,9 +75,8 @@ def _table(
     declared = keys.declared(node, place)
     inferred = keys.inferred(node, place, declared)
     labels = node.config.get("labels")
-    version = node.data.get("version")
     is_python = text(node.data, "language") == "python"
-    return Table(
+    return DeclaredTable(
         ref=node.ref,
         kind=_kind(node),
         platform=manifest.platform,
@@ -93,14 +93,23 @@ def _table(
         retention_days=whole_days(node.config.get("partition_expiration_days")),
         upstreams=tuple(dict.fromkeys(parent.ref for parent in manifest.upstreams(node))),
         sql=() if is_python else _sql(node, manifest, place.at, findings),
-        source="dbt",
-        role="python model" if is_python else node.role,
+        definition=_definition(node, is_python),
         folder=node.folder,
-        own_name=text(node.data, "name") or None,
-        version=None if version is None else str(version),
         routines=manifest.routines,
         optional=node.ref.name.endswith("*"),
         declared_at=place.at,
+    )
+
+
+def _definition(node: DbtNode, is_python: bool) -> Definition:
+    version = node.data.get("version")
+    template = DbtTemplate(f"{node.role}s", text(node.data, "name"), None if version is None else str(version))
+    return Definition(
+        Provenance.READ if node.role == "source" else Provenance.BUILT,
+        node.role,
+        how_to_hide="Add `hidden: true` to the column's meta",
+        tag_template=template if node.role in ("model", "snapshot", "seed") else None,
+        needs_compiling=not is_python,
     )
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from governance.codes import config as config_codes
 from governance.codes import sources as codes
-from governance.derive.merge import merge_columns
 from governance.findings import Finding
-from governance.model import BIGQUERY, Column, Location, TableRef, by_key
+from governance.model import BIGQUERY, DeclaredColumn, Location, TableRef, by_key
+from governance.resolve.merge import merge_columns
 from governance.sources.artifacts import Json, named_objects, text
 from governance.sources.dbt.manifest import DbtNode
 from governance.sources.dbt.places import NodePlace
@@ -50,8 +50,8 @@ class ColumnReader:
     has_default_tag: bool
     findings: list[Finding]
 
-    def read(self, node: DbtNode, place: NodePlace, table_meta: Json) -> dict[str, Column]:
-        columns: dict[str, Column] = {}
+    def read(self, node: DbtNode, place: NodePlace, table_meta: Json) -> dict[str, DeclaredColumn]:
+        columns: dict[str, DeclaredColumn] = {}
         for name, data in named_objects(node.data, "columns").items():
             column = self._column(node.ref, name, data, place)
             key = column.key
@@ -62,8 +62,8 @@ class ColumnReader:
         return columns | self._hidden_with_the_table(node, place, {**node.config, **table_meta}, columns)
 
     def _hidden_with_the_table(
-        self, node: DbtNode, place: NodePlace, settings: Json, columns: dict[str, Column]
-    ) -> dict[str, Column]:
+        self, node: DbtNode, place: NodePlace, settings: Json, columns: dict[str, DeclaredColumn]
+    ) -> dict[str, DeclaredColumn]:
         """Only columns can be hidden, and only those that are listed are known here. So this is a mistake."""
         asking = [key for key, value in settings.items() if suggests_hiding(key) and value and not means_no(value)]
         if not asking or _reason(settings.get("not_pii")):
@@ -84,7 +84,7 @@ class ColumnReader:
         undecided = (column for column in columns.values() if can_hide and column.hidden is None and not column.not_pii)
         return by_key(replace(column, hidden=True, policy_tag=tag) for column in undecided)
 
-    def _column(self, table: TableRef, name: str, data: Json, place: NodePlace) -> Column:
+    def _column(self, table: TableRef, name: str, data: Json, place: NodePlace) -> DeclaredColumn:
         path = column_path(name)
         at = place.column(name)
         config = data.get("config")
@@ -105,7 +105,7 @@ class ColumnReader:
         data_type = text(data, "data_type").strip()
         kind, repeated = column_type(data_type) if self.platform == BIGQUERY else (data_type or None, False)
         tags = listed(data.get("tags")) + listed(config.get("tags"))
-        return Column(
+        return DeclaredColumn(
             path=path,
             description=text(data, "description").strip() or None,
             type=kind,
@@ -118,7 +118,7 @@ class ColumnReader:
             declared_at=at,
         )
 
-    def _repeated(self, table: TableRef, first: Column, second: Column) -> Column:
+    def _repeated(self, table: TableRef, first: DeclaredColumn, second: DeclaredColumn) -> DeclaredColumn:
         """Two entries whose names differ only in case or quotes."""
         protection = ProtectionReader(table, first.path, second.declared_at, self.findings, self.has_default_tag)
         protection.add_tags(first.policy_tag)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -10,26 +9,31 @@ from governance.codes import sources as codes
 from governance.codes.bigquery import HIDDEN_COLUMN_MISSING
 from governance.codes.lineage import LINEAGE_HASH, LINEAGE_UNKNOWN
 from governance.config import Config
-from governance.derive.inherit import Inherited, inherit
-from governance.derive.merge import merge_columns
-from governance.derive.offline import Offline
 from governance.findings import Finding
-from governance.model import Column, Kind, Table
+from governance.model import DeclaredColumn, DeclaredTable, Kind, LiveTable, Reason
+from governance.resolve.merge import merge_columns
+from governance.resolve.project import Project
+from governance.resolve.reader import Offline
+from governance.resolve.resolution import Resolution
+from governance.resolve.resolver import Resolver
 from governance.sources.artifacts import text
 from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sql.text import mentions_word, redefine_cte
 
 _ANY_TAG = "any/tag"
 
 
-def carry_protection(manifest: Manifest, tables: dict[str, Table], config: Config) -> list[Finding]:
+def carry_protection(manifest: Manifest, tables: dict[str, DeclaredTable], config: Config) -> list[Finding]:
     """Changes `tables`, which is by node id and has the ephemeral models too."""
     hiding = {
-        node.id: _Step(node, tables[node.id], [tables[parent.id] for parent in manifest.upstreams(node)])
+        node.id: _EphemeralModel(node, tables[node.id], [tables[parent.id] for parent in manifest.upstreams(node)])
         for node in manifest.nodes.values()
-        if node.ephemeral and any(column.is_protected for column in tables[node.id].columns.values())
+        if node.ephemeral and tables[node.id].hides_something
     }
     findings = [finding for step in hiding.values() for finding in step.misspelt()]
-    for node in manifest.nodes.values() if hiding else ():
+    if not hiding:
+        return []
+    for node in manifest.nodes.values():
         steps = [hiding[parent.id] for parent in manifest.inputs(node) if parent.id in hiding]
         if steps and not node.ephemeral:
             tables[node.id] = _read_through(steps, tables[node.id], config, findings)
@@ -37,61 +41,63 @@ def carry_protection(manifest: Manifest, tables: dict[str, Table], config: Confi
 
 
 @dataclass(frozen=True)
-class _Step:
+class _EphemeralModel:
     """An ephemeral model that hides something."""
 
     node: DbtNode
-    table: Table
-    upstreams: list[Table]
+    table: DeclaredTable
+    upstreams: list[DeclaredTable]
 
     @property
-    def hidden(self) -> list[Column]:
-        return [column for column in self.table.columns.values() if column.is_protected]
+    def hidden(self) -> list[DeclaredColumn]:
+        return [column for column in self.table.columns.values() if column.is_hidden]
 
-    def hidden_upstream(self, path: str) -> Column | None:
-        return next((same for table in self.upstreams if (same := table.column(path)) and same.is_protected), None)
+    def hidden_upstream(self, path: str) -> DeclaredColumn | None:
+        columns = (table.column(path) for table in self.upstreams)
+        return next((column for column in columns if column and column.is_hidden), None)
 
-    def passed_on(self, path: str, to: str) -> Column:
+    def passed_on(self, path: str, to: str) -> DeclaredColumn:
         """Its column at `path`, as a reader has it under the name `to`."""
         around = (column for column in self.hidden if f"{path.lower()}.".startswith(f"{column.key}."))
         column = max(around, key=lambda each: len(each.key))
         tag = column.policy_tag or (self.hidden_upstream(column.path) or column).policy_tag
-        return Column(to, hidden=True, policy_tag=tag, declared_at=column.declared_at)
+        return DeclaredColumn(to, hidden=True, policy_tag=tag, declared_at=column.declared_at)
 
     def misspelt(self) -> Iterator[Finding]:
         """There is no schema to hold the names against, but there is the query."""
-        sql = " ".join(self.table.sql).lower()
-        for column in self.hidden if sql and "*" not in sql else ():
-            if not re.search(rf"\b{re.escape(column.key.partition('.')[0])}\b", sql):
+        sql = " ".join(self.table.sql)
+        if not sql or "*" in sql:
+            return
+        for column in self.hidden:
+            if not mentions_word(sql, column.key.partition(".")[0]):
                 message = f"{self.table.ref.name}.{column.path} is hidden, but the model's SQL has no such column."
                 yield HIDDEN_COLUMN_MISSING(
                     message, "Correct the name.", table=self.table.ref, column=column.path, at=column.declared_at
                 )
 
-    def as_table(self) -> Table:
+    def as_table(self) -> DeclaredTable:
         """Lineage follows only columns that have a tag. Which one the readers get is for `passed_on` to say."""
         tagged = {column.key: replace(column, policy_tag=column.policy_tag or _ANY_TAG) for column in self.hidden}
         return replace(self.table, columns={**self.table.columns, **tagged})
 
-    def read_by(self, reader: Table) -> Table:
+    def read_by(self, reader: DeclaredTable) -> DeclaredTable:
         """dbt pastes the model into each reader as a CTE. This makes that CTE read a table instead."""
-        names = "|".join(map(re.escape, (self.table.ref.name, text(self.node.data, "name"))))
-        definition = re.compile(rf"(__dbt__cte__(?:{names})) as \(")
-
-        def redefined(cte: re.Match[str]) -> str:
-            return f"{cte[0]}SELECT * FROM `{self.table.ref}`), {cte[1]}__unused AS ("
-
-        return replace(reader, sql=tuple(definition.sub(redefined, sql) for sql in reader.sql))
+        names = [f"__dbt__cte__{name}" for name in (self.table.ref.name, text(self.node.data, "name"))]
+        query = f"SELECT * FROM `{self.table.ref}`"
+        return replace(reader, sql=tuple(redefine_cte(sql, names, query) for sql in reader.sql))
 
 
-def _read_through(steps: list[_Step], reader: Table, config: Config, findings: list[Finding]) -> Table:
+def _read_through(
+    steps: list[_EphemeralModel], reader: DeclaredTable, config: Config, findings: list[Finding]
+) -> DeclaredTable:
     traced = _trace(steps, reader, config)
     by_ref = {step.table.ref: step for step in steps}
-    carried = [
-        by_ref[column.tag_chain[0].table].passed_on(column.tag_chain[0].path, column.path)
-        for column in traced.tables.get(reader.ref, reader).columns.values()
-        if column.tag_chain and column.tag_chain[0].table in by_ref
-    ]
+    carried = []
+    for resolved in traced.table(reader.ref).columns.values():
+        decision = resolved.decision
+        if decision.is_hidden and decision.reason is Reason.INHERITED and decision.chain[0].table in by_ref:
+            origin = decision.chain[0]
+            carried.append(by_ref[origin.table].passed_on(origin.path, resolved.path))
     findings += (each for each in traced.findings if each.code is LINEAGE_HASH and each.table == reader.ref)
     if not traced.tables or any(each.code is LINEAGE_UNKNOWN for each in traced.findings):
         for step, column in _undecided(steps, reader):
@@ -104,28 +110,29 @@ def _read_through(steps: list[_Step], reader: Table, config: Config, findings: l
     return replace(reader, columns=columns)
 
 
-def _trace(steps: list[_Step], reader: Table, config: Config) -> Inherited:
+def _trace(steps: list[_EphemeralModel], reader: DeclaredTable, config: Config) -> Resolution:
     """Lineage for a project in which the steps are real tables. Empty if the reader's SQL does not hold them."""
     if any(step.read_by(reader) == reader for step in steps):
-        return Inherited({}, ())
+        return Resolution({})
     tables = [*(step.as_table() for step in steps), replace(reader, kind=Kind.TABLE)]
     for step in steps:
         tables = list(map(step.read_by, tables))
     # Passed off as built, since for a table that is not, lineage forgives what a schema would settle.
-    live = Offline({table.ref: Table(table.ref) for table in tables})
-    return inherit({table.ref: table for table in tables}, (), Config(lineage=config.lineage), live)
+    live = Offline({table.ref: LiveTable(table.ref) for table in tables})
+    project = Project(Config(lineage=config.lineage), {table.ref: table for table in tables})
+    return Resolver(project, live).managed_tables()
 
 
-def _undecided(steps: list[_Step], reader: Table) -> Iterator[tuple[_Step, Column]]:
+def _undecided(steps: list[_EphemeralModel], reader: DeclaredTable) -> Iterator[tuple[_EphemeralModel, DeclaredColumn]]:
     """What neither the table that it comes from hides, nor the reader speaks of."""
     for step in steps:
         for column in step.hidden:
             own = reader.column(column.path)
-            if not step.hidden_upstream(column.path) and not (own and (own.is_protected or own.not_pii)):
+            if not step.hidden_upstream(column.path) and not (own and (own.is_hidden or own.not_pii)):
                 yield step, column
 
 
-def _untraced(step: _Step, column: Column, reader: Table) -> Finding:
+def _untraced(step: _EphemeralModel, column: DeclaredColumn, reader: DeclaredTable) -> Finding:
     return codes.HIDDEN_WITHOUT_TABLE(
         f"{step.table.ref.name}.{column.path} is hidden, but the model is ephemeral, and the SQL of {reader.ref}, "
         "which reads it, is missing or cannot be traced. Only a column of the same name is hidden there.",

@@ -4,7 +4,7 @@ import re
 
 from governance.codes.lineage import LINEAGE_UNSEEN
 from governance.findings import Finding
-from governance.model import Location, Table, TableRef
+from governance.model import DeclaredTable, Location, TableRef
 from governance.sources.artifacts import objects, text
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.operations import note_writes
@@ -36,7 +36,7 @@ def copying_hooks(node: DbtNode, key: str, manifest: Manifest, at: Location, fin
     return scripts
 
 
-def follow_run_hooks(manifest: Manifest, tables: dict[TableRef, Table], at: Location) -> None:
+def follow_run_hooks(manifest: Manifest, tables: dict[TableRef, DeclaredTable], at: Location) -> None:
     for hook in manifest.run_hooks:
         script = without_queries(text(hook, "compiled_code"))
         home = TableRef(text(hook, "database"), text(hook, "schema"), text(hook, "name"))
@@ -44,8 +44,7 @@ def follow_run_hooks(manifest: Manifest, tables: dict[TableRef, Table], at: Loca
             # A model that was not compiled must not seem to be filled by the hook alone.
             is_uncompiled = ref in tables and tables[ref].upstreams and not tables[ref].sql
             if all(ref) and not is_uncompiled:
-                implied = Table(ref, source="dbt", role="source", optional=True, declared_at=at)
-                note_writes(tables, implied, (script,), own_projects=())
+                note_writes(tables, ref, at, (script,), own_projects=())
 
 
 def _unseen_macro(name: str) -> Finding:

@@ -12,7 +12,7 @@ from governance.config import Config
 from governance.config.dfe_analytics import DfeAnalyticsSource
 from governance.files import locate, read_json, read_text
 from governance.findings import Finding, InputError, Severity
-from governance.model import Location, Table, TableRef
+from governance.model import DeclaredTable, Location, TableRef
 from governance.sources import Declared
 from governance.sources.dfe_analytics.engine import Evaluation, RawCall, evaluate
 from governance.sources.dfe_analytics.lines import LiteralIndex, ScriptPlace
@@ -44,7 +44,7 @@ def read(source: DfeAnalyticsSource, config: Config) -> Declared:
     if _has_error(findings):
         raise InputError(*dict.fromkeys(findings))
 
-    tables: dict[TableRef, Table] = {}
+    tables: dict[TableRef, DeclaredTable] = {}
     for derivation in derivations:
         folder = _folder(root, derivation.call.made_at)
         tables |= {table.ref: replace(table, folder=folder) for table in derivation.generated}
@@ -85,7 +85,7 @@ def _no_call(source: DfeAnalyticsSource, at: Location) -> Finding:
 
 def _name_clashes(derivations: list[Derivation]) -> Iterator[Finding]:
     """Dataform refuses these too. One finding for each pair of declarations."""
-    first: dict[TableRef, Table] = {}
+    first: dict[TableRef, DeclaredTable] = {}
     reported = set()
     for table in (table for each in derivations for table in each.generated):
         other = first.setdefault(table.ref, table)
@@ -99,7 +99,7 @@ def _name_clashes(derivations: list[Derivation]) -> Iterator[Finding]:
             )
 
 
-def _add_raw_tables(tables: dict[TableRef, Table], derivations: list[Derivation]) -> list[Finding]:
+def _add_raw_tables(tables: dict[TableRef, DeclaredTable], derivations: list[Derivation]) -> list[Finding]:
     """Calls may share an input. Its column takes the first call's tag, those that name their own tag coming first."""
     findings = []
     for derivation in sorted(derivations, key=lambda each: (not each.call.tag, not each.hides_something)):

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from governance.model import Column, Table, TableRef
+from governance.model import DeclaredColumn, DeclaredTable, TableRef
 from governance.sources.dfe_analytics.call import Airbyte, Entity, PackageCall
 from governance.sources.dfe_analytics.hiding import Hiding
 from governance.sources.dfe_analytics.parts import column, materialised, table
 
 
-def airbyte_tables(call: PackageCall, airbyte: Airbyte, entity: Entity) -> Iterator[Table]:
+def airbyte_tables(call: PackageCall, airbyte: Airbyte, entity: Entity) -> Iterator[DeclaredTable]:
     primary_key, at = entity.primary_key or airbyte.primary_key, entity.at
     hiding, raw = Hiding(entity, primary_key), _raw(call, airbyte, entity)
     identifier = "id" if airbyte.renames_primary_key else primary_key
@@ -45,7 +45,7 @@ def airbyte_tables(call: PackageCall, airbyte: Airbyte, entity: Entity) -> Itera
         yield table(call.table(entity.name, role), role, at, [deleted], [raw, refreshes, version])
 
 
-def raw_airbyte_tables(call: PackageCall, airbyte: Airbyte) -> Iterator[Table]:
+def raw_airbyte_tables(call: PackageCall, airbyte: Airbyte) -> Iterator[DeclaredTable]:
     """Those that hold something to hide."""
     for entity in call.entities:
         columns = _hidden_fields(Hiding(entity, entity.primary_key or airbyte.primary_key))
@@ -57,7 +57,7 @@ def _raw(call: PackageCall, airbyte: Airbyte, entity: Entity) -> TableRef:
     return TableRef(call.raw_events.project, airbyte.dataset, entity.name)
 
 
-def _hidden_fields(hiding: Hiding) -> list[Column]:
+def _hidden_fields(hiding: Hiding) -> list[DeclaredColumn]:
     """Under their names in the service's database, where past and historic ones may or may not remain."""
     written = {name: key.at for key in hiding.entity.keys if key.tag for name in key.fields}
     at = hiding.entity.at

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from governance.codes import dfe_analytics as codes
 from governance.findings import Finding
-from governance.model import Column, EventKey
+from governance.model import DeclaredColumn, EventKey
 from governance.sources.dfe_analytics.call import Entity, Key
 from governance.tag_names import same_tag
 
@@ -24,7 +24,7 @@ class Hiding:
         if primary_key and entity.primary_key_tag:
             self.fields[primary_key] = entity.primary_key_tag
         self.id_tag = self.fields.get(primary_key or "")
-        self.columns: dict[str, Column] = {}
+        self.columns: dict[str, DeclaredColumn] = {}
         for key in entity.keys:
             self.columns[key.column.lower()] = self._column(key, self.columns.get(key.column.lower()))
 
@@ -41,12 +41,12 @@ class Hiding:
             return self.entity.primary_key_tag
         return key.tag or next((self.fields[name] for name in key.fields if name in self.fields), None)
 
-    def _column(self, key: Key, earlier: Column | None) -> Column:
+    def _column(self, key: Key, earlier: DeclaredColumn | None) -> DeclaredColumn:
         """A key that is written twice keeps the tag and the description of either."""
-        earlier = earlier or Column(key.column)
+        earlier = earlier or DeclaredColumn(key.column)
         tag = (key.tag and self._tag(key)) or earlier.policy_tag or self._tag(key)
         unhidden = False if False in (key.hidden, earlier.hidden) else None
-        return Column(
+        return DeclaredColumn(
             key.column,
             description=key.description or earlier.description,
             type=key.type,
@@ -94,7 +94,7 @@ class Hiding:
             )
 
     def sidestepped(self, shared_tag: str | None, shared_column: str) -> Iterator[Finding]:
-        identifier = Column("id", policy_tag=self.id_tag, declared_at=self.entity.at)
+        identifier = DeclaredColumn("id", policy_tag=self.id_tag, declared_at=self.entity.at)
         for column in (identifier, *self.columns.values()):
             if column.policy_tag and not same_tag(column.policy_tag, shared_tag):
                 yield codes.TAG_SIDESTEPPED(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from governance.findings import Finding
-from governance.model import Column, EventStream, ForeignKey, Location, Table
+from governance.model import DeclaredColumn, DeclaredTable, EventStream, ForeignKey, Location
 from governance.sources.dfe_analytics.airbyte import airbyte_tables, raw_airbyte_tables
 from governance.sources.dfe_analytics.call import Entity, PackageCall
 from governance.sources.dfe_analytics.foreign_keys import foreign_keys, relationship
@@ -50,7 +50,7 @@ class Derivation:
             declared_at=self.call.at,
         )
 
-    def raw_tables(self) -> Iterator[Table]:
+    def raw_tables(self) -> Iterator[DeclaredTable]:
         """The package's inputs, where they hold something to hide."""
         call = self.call
         columns = self._hidden_data("hidden_data")
@@ -69,7 +69,7 @@ class Derivation:
         found = [tag for tag in tags if tag]
         return (self.call.tag or self._tag_for_all(found)) if found else None
 
-    def _hidden_data(self, record: str) -> list[Column]:
+    def _hidden_data(self, record: str) -> list[DeclaredColumn]:
         # A config that hides nothing may be for a package from before 2.0, which has no such record.
         return hidden_data(record, self.call.at, self._main_tag, optional=not self.hides_something)
 
@@ -78,7 +78,7 @@ class Derivation:
         self.findings += findings
         return held
 
-    def _event_tables(self) -> Iterator[Table]:
+    def _event_tables(self) -> Iterator[DeclaredTable]:
         call, events, at = self.call, self._events, self.call.at
         columns = self._hidden_data("hidden_data")
         yield table(events, "events", at, columns, [call.raw_events], retention_days=call.retention_days)
@@ -105,7 +105,7 @@ class Derivation:
                 retention_days=event.retention_days or call.retention_days,
             )
 
-    def _tables_of_all_entities(self) -> Iterator[Table]:
+    def _tables_of_all_entities(self) -> Iterator[DeclaredTable]:
         call, at, raw, versions = self.call, self.call.at, self.call.raw_events, self._versions
         imports, scheduled = call.table("entity_table_check_import"), call.table("entity_table_check_scheduled")
         timestamps = {name: self._package_tag(each.fields.get(name) for each in self._entities) for name in TIMESTAMPS}
@@ -144,7 +144,7 @@ class Derivation:
         yield table(imports, "entity_table_check_import", at, [], [raw], retention_days=days)
         yield table(scheduled, "entity_table_check_scheduled", at, [], [raw, versions], retention_days=days)
 
-    def _entity_tables(self, hiding: Hiding) -> Iterator[Table]:
+    def _entity_tables(self, hiding: Hiding) -> Iterator[DeclaredTable]:
         call, entity, at = self.call, hiding.entity, hiding.entity.at
         version, latest = call.table(entity.name, "version"), call.table(entity.name, "latest")
         identifier = column("id", "STRING", at, hiding.id_tag)
@@ -177,10 +177,10 @@ class Derivation:
         )
 
 
-def _changed_values(tag: str | None, at: Location) -> list[Column]:
+def _changed_values(tag: str | None, at: Location) -> list[DeclaredColumn]:
     return [column(name, "STRING", at, tag) for name in ("new_value", "previous_value") if tag]
 
 
-def _hidden_timestamps(tags: Mapping[str, str | None], at: Location) -> list[Column]:
+def _hidden_timestamps(tags: Mapping[str, str | None], at: Location) -> list[DeclaredColumn]:
     """The package's own columns for these fields, which an aliased key can hide."""
     return [column(name, "TIMESTAMP", at, tags[name], optional=True) for name in TIMESTAMPS if tags.get(name)]

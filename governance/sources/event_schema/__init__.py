@@ -8,7 +8,7 @@ from governance.codes import event_schema as codes
 from governance.config import Config
 from governance.config.event_schema import EventSchemaSource
 from governance.findings import Finding, InputError
-from governance.model import Owner, Table, TableRef, by_key
+from governance.model import DeclaredTable, Definition, Owner, Provenance, TableRef, by_key
 from governance.sources import Declared
 from governance.sources.event_schema.columns import columns_of
 from governance.sources.event_schema.events import Event, read_events, without_repeats
@@ -34,7 +34,7 @@ def read(source: EventSchemaSource, config: Config) -> Declared:
     return Declared(tables, tuple(without_repeats(findings)))
 
 
-def _table(ref: TableRef, events: list[Event], source: EventSchemaSource, findings: list[Finding]) -> Table:
+def _table(ref: TableRef, events: list[Event], source: EventSchemaSource, findings: list[Finding]) -> DeclaredTable:
     roots = [event.root for event in events]
     shared_base = events[0].base if len({event.category for event in events}) == 1 else None
     subject = roots[0] if source.layout == "event" else shared_base
@@ -46,7 +46,7 @@ def _table(ref: TableRef, events: list[Event], source: EventSchemaSource, findin
     for column in columns_of(ref, [base for event in events for base in event.missed_bases], source, []):
         if column.hidden:
             columns[column.key] = replace(columns.get(column.key) or replace(column, optional=True), hidden=True)
-    return Table(
+    return DeclaredTable(
         ref,
         platform=source.platform,
         description=_own(subject, "description") or title,
@@ -55,9 +55,8 @@ def _table(ref: TableRef, events: list[Event], source: EventSchemaSource, findin
         # One event's opt-out keeps the table that it shares out of the catalogue.
         catalogue=all(opt_ins) if opt_ins else None,
         meta={**({"title": title} if title else {}), "events": ", ".join(event.name for event in events), **meta},
-        source=source.type,
-        role="events",
-        flags_rule=True,
+        definition=Definition(Provenance.BUILT, how_to_hide="Add `x-hidden: true` to the field"),
+        skip_sql_lineage=True,
         declared_at=(subject or roots[0]).schema.at._replace(line=1),
     )
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from governance.codes import event_schema as codes
 from governance.config.event_schema import EventSchemaSource
 from governance.findings import Finding, InputError
-from governance.model import BIGQUERY, Column, TableRef
+from governance.model import BIGQUERY, DeclaredColumn, TableRef
 from governance.sources.event_schema.fields import Field, still_hidden
 
 MAX_VARCHAR = 65_535
@@ -33,7 +33,7 @@ class _Use(NamedTuple):
 
 def columns_of(
     ref: TableRef, events: Sequence[Field], source: EventSchemaSource, findings: list[Finding]
-) -> Iterator[Column]:
+) -> Iterator[DeclaredColumn]:
     separator = "__" if source.flatten else "."
     by_column: dict[str, list[_Use]] = defaultdict(list)
     hidden_objects: dict[str, _Use] = {}
@@ -58,7 +58,7 @@ def columns_of(
             kind = meta["type"] = _redshift_type(ref, path, uses, findings)
         else:
             kind = _bigquery_type(uses[0])
-        yield Column(
+        yield DeclaredColumn(
             path,
             description=_first(uses, "description") or _first(uses, "title"),
             type=kind,
@@ -71,7 +71,7 @@ def columns_of(
     for key, use in hidden_objects.items():
         if key not in by_column and source.platform == BIGQUERY:
             path, at = _path(use, separator), use.field.schema.at
-            yield Column(path, type="STRUCT", hidden=True, optional=True, declared_at=at)
+            yield DeclaredColumn(path, type="STRUCT", hidden=True, optional=True, declared_at=at)
 
 
 def _uses(parent: _Use, source: EventSchemaSource) -> Iterator[_Use]:

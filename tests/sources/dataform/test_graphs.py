@@ -22,7 +22,7 @@ def test_the_example_as_the_cli_compiles_it(monkeypatch):
     monkeypatch.chdir(EXAMPLES / "dataform")
     found = Read("dataform", "graph.json")
     riders, rides = found["riders"], found["rides"]
-    assert {name: table.role for name, table in found.tables.items()} == {
+    assert {name: table.definition.role for name, table in found.tables.items()} == {
         "riders": "table",
         "rides": "incremental",
         "rides_per_day": "view",
@@ -63,7 +63,11 @@ def test_the_apis_shape_in_pages(read):
     pages = [{"compilationResultActions": first, "nextPageToken": "2"}, {"compilationResultActions": last}]
     found = read([{"name": "result"}, *pages])
     table = found["t"]
-    assert (table.role, table.sql[:2], table.primary_key) == ("incremental", ("SELECT 1", "SELECT 2"), ("id",))
+    assert (table.definition.role, table.sql[:2], table.primary_key) == (
+        "incremental",
+        ("SELECT 1", "SELECT 2"),
+        ("id",),
+    )
     assert (table.meta, table.tags, table.retention_days) == ({"dc_owner_id": "head-of-hire"}, ("daily",), 7)
     assert (table.columns["a.b"].policy_tag, table.upstreams) == (TAG, (found["raw"].ref,))
     assert found["v"].kind == Kind.MATERIALIZED_VIEW

@@ -46,7 +46,9 @@ def test_tables_go_by_their_physical_names(read):
         model("report", role="analysis"),
         source("jobs", schema="region-eu.INFORMATION_SCHEMA"),
     )
-    assert [(str(table.ref), table.role, table.kind, table.folder, table.sql) for table in found.tables.values()] == [
+    assert [
+        (str(table.ref), table.definition.role, table.kind, table.folder, table.sql) for table in found.tables.values()
+    ] == [
         ("acme.marts.Orders_V2", "model", Kind.MATERIALIZED_VIEW, "sales/eu", ()),
         ("acme.marts.history", "snapshot", Kind.TABLE, None, ("select 1",)),
         ("acme.raw.People", "source", Kind.EXTERNAL, None, ()),
@@ -57,13 +59,13 @@ def test_a_model_keeps_its_own_name_and_knows_the_projects_functions(read):
     hook = model("start", role="operation", compiled_code="create function marts.one() as (1)")
     function = model("twice", role="function", arguments=[{"name": "n"}], compiled_code="2 * n")
     table = read(model("m", alias="m_v2", version=2), hook, functions={"function.shop.twice": function})["m_v2"]
-    assert (table.own_name, table.version) == ("m", "2")
+    assert (table.definition.tag_template.name, table.definition.tag_template.version) == ("m", "2")
     assert table.routines == (hook["compiled_code"], "CREATE FUNCTION `acme.marts.twice`(n ANY TYPE) AS (\n2 * n\n)")
 
 
 def test_python_is_not_passed_off_as_sql(read):
     table = read(model("m", language="python", compiled_code="def model(): ..."))["m"]
-    assert (table.role, table.sql) == ("python model", ())
+    assert (table.definition.needs_compiling, table.sql) == (False, ())
 
 
 def test_upstreams_see_through_ephemeral_models(read):
@@ -90,7 +92,7 @@ def test_a_group_is_a_technical_owner_and_a_contact(read):
 def test_a_source_on_a_models_table_merges_with_it(read):
     same = source("m", {"email": {"policy_tags": [TAG]}}, schema="marts", description="Source.")
     table = read(model("m", {"Email": {"description": "Where."}}, description="Model."), same)["m"]
-    assert (table.role, table.description) == ("model", "Model.")
+    assert (table.definition.role, table.description) == ("model", "Model.")
     assert (table.columns["email"].description, table.columns["email"].policy_tag) == ("Where.", TAG)
     with pytest.raises(InputError, match="has the policy tag"):
         read(model("m", {"email": {"policy_tags": [OTHER_TAG]}}), same)

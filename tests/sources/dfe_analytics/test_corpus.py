@@ -18,10 +18,10 @@ def service(request, shared):
 
 def test_the_same_tables_are_generated(service):
     _, read, pairs = service
-    generated = {name for name, table in read.tables.items() if not table.role.startswith("raw_")}
+    generated = {name for name, table in read.tables.items() if not table.definition.role.startswith("raw_")}
     assert generated == {compiled["name"] for compiled, _ in pairs}
     for compiled, table in pairs:
-        assert table.role == compiled["kind"]
+        assert table.definition.role == compiled["kind"]
         assert table.kind is (Kind.VIEW if compiled["type"] == "view" else Kind.TABLE)
 
 

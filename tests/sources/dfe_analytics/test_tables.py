@@ -20,7 +20,7 @@ def test_an_entity_gives_three_described_tables():
     read = read_calls(call(entity("Users", EMAIL, key("age", dataType="integer", alias="years"), description="People")))
     latest = read.tables["Users_latest_app"]
     assert (latest.ref, latest.description) == (TableRef("acme", "dataform", "Users_latest_app"), "People")
-    assert (latest.source, latest.role, latest.flags_rule) == ("dfe-analytics", "latest", True)
+    assert (latest.definition.role, latest.skip_sql_lineage) == ("latest", True)
     assert latest.upstreams == (read.tables["Users_version_app"].ref,)
     assert latest.column("email").description == "Where we write to."
     assert (latest.column("years").type, latest.column("years").hidden) == ("INT64", None)
@@ -203,7 +203,7 @@ def test_a_custom_airbyte_primary_key_is_under_the_name_that_the_version_outputs
 def test_calls_that_share_the_events_table_declare_it_once():
     second = call(entity("cases", STRICT_KEY), tag=None, eventSourceName="two", bqEventsTableNameSpace="back")
     read = read_calls(second, call(entity("users", EMAIL), expirationDays=5))
-    (raw,) = [table for table in read.declared.tables if table.role == "raw_events"]
+    (raw,) = [table for table in read.declared.tables if table.definition.role == "raw_events"]
     assert (raw.column("hidden_data.value").policy_tag, raw.retention_days) == (HIDDEN, None)
     assert read.codes == ["tag-sidestepped"]
     assert [(each.name, each.table, each.namespace) for each in read.streams] == [

@@ -1,0 +1,285 @@
+"""The Python interface: a function for each command, which takes its options as keywords and returns its report.
+
+Each imports its work when it is called, since Google's and DataHub's libraries take seconds to load.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from datetime import date
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, ParamSpec
+
+from governance.catalogue.job import Job
+from governance.codes.config import BAD_USAGE
+from governance.findings import InputError, Stop
+from governance.model import TableRef
+from governance.report.model import Report
+from governance.report.waivers import apply_waivers
+from governance.resolve.project import Project
+from governance.resolve.reader import Offline
+from governance.resolve.run import missing_tables, resolve
+from governance.workflow.project import DEFAULT_NAME, load_config, load_project
+
+if TYPE_CHECKING:
+    from governance.bigquery.warehouse import Warehouse
+
+__all__ = ["Report", "apply", "audit", "check", "emit", "explain", "init", "plan", "rollback", "scan", "sync"]
+
+File = str | os.PathLike[str]
+Names = str | Iterable[str] | None
+P = ParamSpec("P")
+
+_log = logging.getLogger(__name__)
+
+
+def command(work: Callable[P, Report]) -> Callable[P, Report]:
+    """Bad input and a failed service end in a report too, with exit status 2 or 3."""
+
+    @wraps(work)
+    def run(*args: P.args, **options: P.kwargs) -> Report:
+        try:
+            report = work(*args, **options)
+        except Stop as stop:
+            report = Report(work.__name__, stop.headline, stop.findings, stop_status=stop.exit_status)
+        _log.debug("%s ended with exit status %d.", report.command, report.exit_status)
+        return report
+
+    return run
+
+
+@command
+def init(config: File = DEFAULT_NAME, *, hidden_tag: str | None = None) -> Report:
+    """Find the pipeline in the config's folder, and write a config for it."""
+    from governance.workflow import init as workflow
+
+    return workflow.init(Path(config), hidden_tag)
+
+
+@command
+def check(config: File = DEFAULT_NAME, *, previous: File | None = None) -> Report:
+    """Lint the config, with no credentials and no network."""
+    from governance.workflow.check import run_checks
+
+    return run_checks(load_config(Path(config)), _path(previous))
+
+
+@command
+def plan(
+    config: File = DEFAULT_NAME,
+    *,
+    out: File | None = None,
+    suggest: bool = False,
+    select: Names = None,
+    allow_untag: bool = False,
+    allow_mass_removal: bool = False,
+) -> Report:
+    """Work out how BigQuery differs from the config."""
+    project = read_project(config)
+    from governance.workflow.deploy import DeployOptions, show_plan
+
+    options = DeployOptions(_names(select), allow_untag, allow_mass_removal)
+    return show_plan(project, options, save_to=_path(out), suggest=suggest)
+
+
+@command
+def apply(
+    config: File = DEFAULT_NAME,
+    *,
+    file: File | None = None,
+    select: Names = None,
+    allow_untag: bool = False,
+    allow_mass_removal: bool = False,
+    journal_dir: File | None = None,
+) -> Report:
+    """Apply the plan that is saved in `file` to BigQuery, or plan and apply."""
+    from governance.workflow import deploy, replay
+
+    options = deploy.DeployOptions(_names(select), allow_untag, allow_mass_removal)
+    if file and (options.select or allow_mass_removal):
+        raise InputError(
+            BAD_USAGE("A saved plan is applied as it is.", "Give --select and --allow-mass-removal to `plan`.")
+        )
+    settings = load_config(Path(config), required=not file)
+    journal = deploy.open_journal(settings, _path(journal_dir))
+    if file:
+        report = replay.apply_saved(Path(file), settings, journal, allow_untag=allow_untag)
+    else:
+        report, _ = deploy.deploy(load_project(settings), options, journal)
+    return apply_waivers(report, settings)
+
+
+@command
+def emit(
+    config: File = DEFAULT_NAME,
+    *,
+    out: File | None = None,
+    live: bool = False,
+    select: Names = None,
+    verify: bool = False,
+    allow_mass_removal: bool = False,
+) -> Report:
+    """Send owners, tags and lineage to DataHub, or to a file."""
+    from governance.workflow.emit import choose_sink, deliver
+
+    settings = load_config(Path(config))
+    sink = choose_sink(settings, _path(out), verify=verify)
+    job = catalogue_job(load_project(settings), live=live, select=_names(select), allow_mass_removal=allow_mass_removal)
+    report = deliver(job, sink, verify=verify)
+    return apply_waivers(replace(report, findings=(*job.resolution.findings, *report.findings)), settings)
+
+
+@command
+def sync(
+    config: File = DEFAULT_NAME,
+    *,
+    select: Names = None,
+    allow_untag: bool = False,
+    allow_mass_removal: bool = False,
+    journal_dir: File | None = None,
+    verify: bool = False,
+) -> Report:
+    """The post-deploy job: apply, then emit."""
+    from governance.workflow.deploy import DeployOptions, open_journal
+    from governance.workflow.sync import deploy_and_emit
+
+    project = read_project(config)
+    options = DeployOptions(_names(select), allow_untag, allow_mass_removal)
+    journal = open_journal(project.config, _path(journal_dir))
+    return apply_waivers(deploy_and_emit(project, options, journal, verify=verify), project.config)
+
+
+@command
+def scan(
+    projects: str | Iterable[str],
+    *,
+    config: File = DEFAULT_NAME,
+    include: Names = None,
+    exclude: Names = None,
+    min_confidence: str | None = None,
+    classifier: str | None = None,
+    baseline: File | None = None,
+    update_baseline: bool = False,
+    suggest: bool = False,
+    sample: bool = False,
+    information_schema: bool = False,
+    billing_project: str | None = None,
+    max_bytes_billed: int | None = None,
+) -> Report:
+    """Find unprotected columns that look like personal data."""
+    from governance.workflow.scan import ScanOptions, scan_projects, with_scan_settings
+
+    settings = load_config(Path(config), required=False)
+    settings = with_scan_settings(
+        settings,
+        include=_names(include),
+        exclude=(*settings.scan.exclude, *_names(exclude)),
+        min_confidence=min_confidence,
+        classifier=classifier,
+        billing_project=billing_project,
+        max_bytes_billed=max_bytes_billed,
+    )
+    options = ScanOptions(information_schema, sample, suggest, _path(baseline), update_baseline)
+    return scan_projects(settings, _names(projects), options)
+
+
+@command
+def explain(column: str, *, config: File = DEFAULT_NAME, offline: bool = False) -> Report:
+    """Show where the values of TABLE.COLUMN come from, and why it is or is not hidden."""
+    from governance.workflow.explain import explain_column
+
+    project = read_project(config)
+    if offline:
+        return apply_waivers(explain_column(project, column, Offline()), project.config)
+    warehouse = _connect(project)
+    report = explain_column(project, column, warehouse)
+    return apply_waivers(replace(report, findings=(*warehouse.failures, *report.findings)), project.config)
+
+
+@command
+def rollback(
+    journal: File,
+    *,
+    config: File = DEFAULT_NAME,
+    dry_run: bool = False,
+    allow_untag: bool = False,
+    journal_dir: File | None = None,
+) -> Report:
+    """Undo one apply, where its values still stand."""
+    from governance.workflow import deploy, replay
+
+    settings = load_config(Path(config), required=False)
+    new_journal = deploy.open_journal(settings, _path(journal_dir))
+    report = replay.roll_back(Path(journal), settings, new_journal, allow_untag=allow_untag, dry_run=dry_run)
+    return apply_waivers(report, settings)
+
+
+@command
+def audit(
+    config: File = DEFAULT_NAME,
+    *,
+    checks: Names = None,
+    select: Names = None,
+    until: date | None = None,
+    dry_run: bool = False,
+    whole_tables: bool = False,
+    max_bytes_billed: str | None = None,
+) -> Report:
+    """Check the data against the config, with read-only SQL."""
+    from governance.workflow.audit import run_audit
+
+    return run_audit(
+        Path(config),
+        checks=_names(checks),
+        select=_names(select),
+        until=until,
+        dry_run=dry_run,
+        whole_tables=whole_tables,
+        max_bytes_billed=max_bytes_billed,
+    )
+
+
+# The rest is for `serve` and the DataHub plug-ins, which load a project once and then use it for long.
+
+
+def read_project(config: File) -> Project:
+    return load_project(load_config(Path(config)))
+
+
+def catalogue_job(project: Project, *, live: bool, allow_mass_removal: bool, select: tuple[str, ...] = ()) -> Job:
+    """Its resolution's findings include those of the sources, and whatever could not be read."""
+    warehouse = _connect(project) if live else None
+    resolution = resolve(project, warehouse, select=select)
+    failures = warehouse.failures if warehouse else ()
+    findings = (*project.findings, *resolution.findings, *failures, *missing_tables(resolution))
+    return Job(project.config, project.tables, replace(resolution, findings=findings), allow_mass_removal)
+
+
+def repair(project: Project, tables: Collection[TableRef], warehouse: Warehouse, journal_dir: Path | None) -> Report:
+    """Put back what these tables lack. Faults in the config that concern others are for `check` and `sync`."""
+    from governance.workflow.deploy import DeployOptions, deploy, open_journal
+
+    project = replace(
+        project, findings=tuple(each for each in project.findings if each.table in tables and each.column)
+    )
+    journal = open_journal(project.config, journal_dir) if journal_dir else None
+    report, _ = deploy(project, DeployOptions(repair=tables), journal, warehouse)
+    return apply_waivers(report, project.config)
+
+
+def _connect(project: Project) -> Warehouse:
+    from governance.bigquery.warehouse import Warehouse
+
+    return Warehouse.connect(project.config.bigquery)
+
+
+def _path(file: File | None) -> Path | None:
+    return None if file is None else Path(file)
+
+
+def _names(given: Names) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())

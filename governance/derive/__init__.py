@@ -1,1 +1,0 @@
-"""From declared tables to desired ones: model in, model out."""

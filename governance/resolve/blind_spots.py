@@ -1,0 +1,131 @@
+"""Where hidden values could not be followed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from governance.codes import lineage as codes
+from governance.config.lineage import LineageSettings
+from governance.findings import Finding, Severity, count, first_few
+from governance.model import BlindSpot, Reason, TableRef
+from governance.resolve.decisions import decide
+from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.shards import is_wildcard
+
+_PUBLIC_FUNCTIONS = ("bqutil.*.*",)
+
+
+def blind_spot(node: TableNode, nodes: Nodes) -> BlindSpot | None:
+    # A table that is not built yet, or not looked at, is traced as far as the declared columns allow.
+    reasons = [gap.reason for gap in node.gaps if node.live or not gap.needs_schema]
+    reasons += ["there is no SQL for it"] if node.lacks_sql else _left_from_older_sql(node, nodes)
+    if reasons:
+        inputs = [ref for ref in node.reads if ref != node.ref] or node.reads
+        hidden_input = next((ref for ref in inputs if nodes[ref].passes_on_tags), None)
+        if hidden_input:
+            return BlindSpot(reasons[0], may_hide=True, hidden_input=hidden_input)
+    unseen = [gap.reason for gap in node.gaps if gap.hides_reads]
+    if node.live and not is_wildcard(node.ref):
+        absent = (ref for ref in node.reads if not (nodes[ref].exists or nodes[ref].copies or ref in node.copies))
+        unseen += (f"it reads {ref}, which is neither declared nor found" for ref in absent)
+    if unseen:
+        return BlindSpot(unseen[0], may_hide=True)
+    if node.live and node.kind.is_view and not node.live.view_query:
+        reasons.append("its definition is not shown")
+    return BlindSpot(reasons[0]) if reasons else None
+
+
+def _left_from_older_sql(node: TableNode, nodes: Nodes) -> list[str]:
+    """The table was built by other SQL than today's, and a column that is left over may hold hidden values."""
+    if node.live is None or not node.outputs.is_complete:
+        return []
+    outputs = node.outputs.columns
+    left_over = [
+        leaf
+        for leaf in node.live.leaves
+        if leaf.key not in outputs
+        and not leaf.key.startswith("dbt_")  # dbt adds these to a snapshot.
+        and not (leaf.is_protected or node.setting(leaf.key))
+    ]
+    if not left_over:
+        return []
+    for key, output in outputs.items():
+        is_inherited = decide(node, key, node.flow(key)).reason in (Reason.INHERITED, Reason.READ_THROUGH)
+        if is_inherited and key not in node.live.columns:
+            return [f"its SQL gives {output.path}, which it lacks, and does not give its column {left_over[0].path}"]
+    return [
+        f"its SQL no longer gives its column {leaf.path}, which is named like a protected one"
+        for leaf in left_over
+        if any(nodes[ref].flow(leaf.key).outgoing for ref in node.reads)
+    ]
+
+
+def blind_spot_findings(order: Iterable[TableNode], settings: LineageSettings) -> Iterator[Finding]:
+    uncompiled: list[tuple[TableNode, BlindSpot]] = []
+    callers: dict[TableRef, TableNode] = {}
+    for node in order:
+        spot = node.resolved.blind_spot if node.resolved else None
+        if not (spot or node.unseen_functions) or _has_every_answer(node):
+            continue
+        for ref in node.unseen_functions:
+            if not any(map(ref.matches, (*_PUBLIC_FUNCTIONS, *settings.checked_functions))):
+                callers.setdefault(ref, node)
+        if spot and node.lacks_sql and node.declared and node.declared.definition.needs_compiling:
+            uncompiled.append((node, spot))
+        elif spot and spot.may_hide:
+            yield _untraced(node, spot)
+    if uncompiled:
+        yield _not_compiled(uncompiled)
+    if callers:
+        yield _unseen_functions(callers)
+
+
+def _has_every_answer(node: TableNode) -> bool:
+    """The config hides or exempts every column, so where its values come from changes nothing."""
+    table = node.live or node.declared
+    if table is None or not node.is_in_scope:
+        return False
+    settings = [node.setting(leaf.key) for leaf in table.leaves]
+    # Without a schema, a few hidden columns are no sign that someone has been through them all.
+    is_thorough = bool(settings) and (node.live is not None or any(each and each.not_pii for each in settings))
+    return is_thorough and all(each and (each.is_hidden or each.not_pii) for each in settings)
+
+
+def _untraced(node: TableNode, spot: BlindSpot) -> Finding:
+    if spot.hidden_input:
+        return codes.LINEAGE_UNKNOWN(
+            f"{node.ref} reads {spot.hidden_input}, which has protected columns, and cannot be traced: {spot.reason}.",
+            "Rewrite that part, or mark each column of the table as hidden or not_pii. "
+            "If those that hold protected values are marked already, waive this finding for the table.",
+            table=node.ref,
+            at=node.declared_at,
+        )
+    return codes.LINEAGE_UNSEEN(
+        f"{node.ref} may hold protected values that cannot be seen from here: {spot.reason}.",
+        "Hide any column that does, and waive this finding for the table.",
+        table=node.ref,
+        at=node.declared_at,
+    )
+
+
+def _unseen_functions(callers: dict[TableRef, TableNode]) -> Finding:
+    """One for all, since few functions read a table."""
+    refs = sorted(callers)
+    return codes.LINEAGE_UNSEEN(
+        f"The SQL calls {count(len(refs), 'function')} that the pipeline does not define: {first_few(refs, 5)}. "
+        "Tags follow the arguments, but not any table that a function itself reads.",
+        "Hide the result of any that reads protected values. Then list them in lineage.checked_functions.",
+        at=callers[refs[0]].declared_at,
+    )
+
+
+def _not_compiled(models: list[tuple[TableNode, BlindSpot]]) -> Finding:
+    message = (
+        f"The dbt manifest has no compiled SQL for {count(len(models), 'model')}, so no tag can follow their columns."
+    )
+    remedy = "Run `dbt compile`, and use the manifest that it writes. `dbt parse` leaves the SQL out."
+    for node, spot in models:
+        if spot.hidden_input:
+            example = f"{node.ref} reads {spot.hidden_input}, which has protected columns."
+            return codes.LINEAGE_UNKNOWN(f"{message} {example}", remedy, at=node.declared_at)
+    return codes.LINEAGE_UNSEEN(message, remedy, at=models[0][0].declared_at, severity=Severity.INFO)

@@ -1,0 +1,49 @@
+"""Whether a column is hidden: the one rule that every command goes by."""
+
+from governance.model import VISIBLE, ColumnRef, Decision, Reason, Status
+from governance.resolve.nodes import ColumnFlow, TableNode
+
+
+def decide(node: TableNode, key: str, flow: ColumnFlow) -> Decision:
+    """The first of these that holds: hidden by the config, exempt, inherited, declared visible, protected by hand."""
+    setting = node.setting(key)
+    live = node.live_columns.get(key)
+    live_tag = live.policy_tag if live else None
+    protected_upstream = flow.reads_enforced and not node.stores_values
+
+    declared = None
+    if setting:
+        declared = Decision(
+            _declared_status(setting.is_hidden, setting.not_pii),
+            Reason.DECLARED if setting.key == key else Reason.RECORD,
+            setting.policy_tag,
+            (ColumnRef(node.ref, setting.path),),
+            setting.declared_at,
+            exemption=setting.not_pii,
+            removes_tag=setting.hidden is False and node.is_in_scope,
+            protected_upstream=protected_upstream or setting.protected_upstream,
+        )
+    if declared and declared.status is not Status.VISIBLE:
+        return declared
+
+    # `hidden: false` gives no reason, so it stops only those tags that are being removed upstream too.
+    is_unhidden = declared is not None and declared.removes_tag
+    if flow.incoming and not (is_unhidden and flow.being_removed):
+        winner = flow.incoming[0]
+        if not node.stores_values:
+            return Decision(
+                Status.HIDDEN, Reason.READ_THROUGH, winner.tag, winner.chain, protected_upstream=protected_upstream
+            )
+        # Inheritance protects what is bare. It does not overrule a tag that someone chose.
+        return Decision(Status.HIDDEN, Reason.INHERITED, live_tag or winner.tag, winner.chain)
+    if declared and is_unhidden:
+        return declared
+    if live and live.is_protected and node.kind.holds_tags:
+        return Decision(Status.HIDDEN, Reason.LIVE, live_tag, (ColumnRef(node.ref, live.path),))
+    return Decision(protected_upstream=True) if protected_upstream else VISIBLE
+
+
+def _declared_status(is_hidden: bool, exemption: str | None) -> Status:
+    if is_hidden:
+        return Status.HIDDEN
+    return Status.EXEMPT if exemption else Status.VISIBLE

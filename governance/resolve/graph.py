@@ -1,0 +1,210 @@
+"""The tables that a run needs, each traced after those that it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator
+
+from governance.model import ColumnRef, DeclaredTable, EventStream, LiveTable, LiveTables, TableRef
+from governance.resolve.declarations import Declarations
+from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.reader import TableReader
+from governance.resolve.shards import is_wildcard
+from governance.sql.scopes import TraceGap
+from governance.sql.values import Source, Untraceable, Value, record, table_row
+
+
+class Graph:
+    def __init__(
+        self,
+        declarations: Declarations,
+        streams: Iterable[EventStream],
+        reader: TableReader,
+        finished: Nodes,
+        to_trace: Container[TableRef] | None = None,
+    ) -> None:
+        """`finished` are from an earlier graph. With `to_trace`, the SQL of other tables is left unread."""
+        self.nodes = dict(finished)
+        self.order: list[TableNode] = []
+        """The new nodes, each after those that it reads, except within a cycle."""
+        self._declarations = declarations
+        self._reader = reader
+        self._to_trace = to_trace
+        self._entered = set(finished)
+        self._needs: dict[TableRef, list[TableRef]] = {}
+        # dfe-analytics makes a function for each entity that gives the rows of its version table at some time.
+        self._functions = {}
+        for stream in streams:
+            for ref in stream.outputs:
+                entity = ref.name.removesuffix(f"_version_{stream.name}")
+                if entity != ref.name:
+                    self._functions[ref._replace(name=f"{entity}_at_{stream.name}")] = ref
+
+    def add(self, refs: list[TableRef], already_read: LiveTables) -> None:
+        """Read and trace these tables and all that they need."""
+        self._load(refs, already_read)
+        # A stack of its own, because a chain of models can be longer than Python's.
+        stack: list[tuple[TableNode | None, Iterator[TableRef]]] = [(None, iter(refs))]
+        while stack:
+            node, needs = stack.pop()
+            ref = next((each for each in needs if each not in self._entered), None)
+            if ref:
+                self._entered.add(ref)
+                stack += [(node, needs), (self.nodes[ref], iter(self._needs.pop(ref)))]
+            elif node:
+                unforeseen = self._trace(node)
+                if unforeseen:
+                    self._load(unforeseen, {})
+                    stack.append((node, iter(unforeseen)))
+                else:
+                    self.order.append(node)
+
+    def _load(self, refs: list[TableRef], already_read: LiveTables) -> None:
+        """Read in waves, each one batch, going by what the text of the SQL is sure to name."""
+        while wave := self._with_declared_needs(refs):
+            live = self._reader.read(ref for ref in wave if not is_wildcard(ref) and ref not in already_read)
+            refs = []
+            for ref in wave:
+                node = self.nodes[ref] = self._node(ref, already_read.get(ref) or live.get(ref))
+                self._needs[ref] = [*node.copies, *self._foreseen(node)]
+                refs += self._needs[ref]
+
+    def _with_declared_needs(self, refs: Iterable[TableRef]) -> list[TableRef]:
+        """The new ones of these, and all that the config says they read, so that a long chain is still one wave."""
+        found = [ref for ref in dict.fromkeys(refs) if ref not in self.nodes]
+        seen = set(found)
+        for ref in found:
+            table = self._declarations.tables.get(ref)
+            if table and table.sql:
+                needs = dict.fromkeys(self._foreseen(self._node(ref, None)))
+                new = [each for each in needs if each not in seen and each not in self.nodes]
+                seen.update(new)
+                found += new
+        return found
+
+    def _node(self, ref: TableRef, live: LiveTable | None) -> TableNode:
+        declarations = self._declarations
+        table = declarations.declared(ref, exists=live is not None)
+        node = TableNode(ref, table, live, declarations.is_in_scope(ref))
+        if not (table and table.skip_sql_lineage) and (self._to_trace is None or ref in self._to_trace):
+            declared_sql = table.sql if table else ()
+            if table and declared_sql:
+                author = declarations.families.author(ref)
+                node.scripts.append((declarations.tables.get(author, table), author))
+            # Until the next build, a view gives what its live definition says.
+            if live and live.view_query and live.view_query.split() != " ".join(declared_sql).split():
+                node.scripts.append((DeclaredTable(ref, sql=(live.view_query,)), ref))
+            node.scripts += ((writer, ref) for writer in declarations.writers.get(ref, ()))
+        if is_wildcard(ref):
+            node.copies = declarations.under(ref)
+        elif node.exists or declarations.mirrors_declared_table(ref):
+            node.copies = declarations.origins(ref)
+        case_variant = declarations.case_variant(ref)
+        if case_variant != ref:
+            node.copies.append(case_variant)
+        return node
+
+    def _foreseen(self, node: TableNode) -> Iterator[TableRef]:
+        yield from _untraced_inputs(node)
+        for table, _ in node.scripts:
+            found = self._declarations.mentioned_by(table)
+            yield from (each.ref for each in found if each.certain or each.ref in self._declarations.tables)
+
+    def _trace(self, node: TableNode) -> list[TableRef]:
+        """Trace a table, or else say which tables must come first."""
+        reads = dict.fromkeys([*node.copies, *_untraced_inputs(node)])
+
+        def read(ref: TableRef) -> Value:
+            reads[ref] = None
+            return self._row(ref)
+
+        def function(ref: TableRef) -> Value | None:
+            if ref not in self._functions:
+                return None
+            row = read(self._functions[ref])
+            return record(row.fields or (), [Value(row.sources, open=True)])
+
+        rows, gaps, unseen_functions = list[Value](), list[TraceGap](), list[TableRef]()
+        for table, name in node.scripts:
+            from governance.sql.script import trace  # sqlglot is slow to load, and some projects have no SQL.
+
+            routine = self._declarations.routine
+            row, own_gaps, called = trace(
+                table.sql, name, read, home=table.ref, table_function=function, routine=routine
+            )
+            unseen_functions += called
+            if row:
+                rows.append(row)
+            elif not own_gaps and table.ref == name and table.upstreams and not routine(name):
+                own_gaps = (TraceGap("none of its statements is seen to fill it"),)
+            if own_gaps:
+                gaps += own_gaps
+                reads |= dict.fromkeys([*table.upstreams, *self._may_read(table)])
+        unforeseen = [ref for ref in reads if ref not in self._entered]
+        if unforeseen:
+            return unforeseen
+        node.reads, node.gaps, node.unseen_functions = list(reads), gaps, unseen_functions
+        try:
+            self._place(node, rows)
+        except Untraceable as error:
+            node.gaps.append(TraceGap(str(error)))
+        return []
+
+    def _may_read(self, table: DeclaredTable) -> Iterator[TableRef]:
+        declarations = self._declarations
+        for each in declarations.through_functions(declarations.mentioned_by(table)):
+            if each.likely or declarations.case_variant(each.ref) in declarations.tables:
+                yield each.ref
+
+    def _place(self, node: TableNode, rows: list[Value]) -> None:
+        for row in rows:
+            node.outputs.add_row(row, node.live, node.declared)
+        for ref in node.copies:
+            _copy_columns(self.nodes[ref], node)
+        if is_wildcard(node.ref):
+            node.outputs.is_complete = any(self.nodes[ref].live for ref in node.copies)
+        if node.gaps:
+            node.outputs.is_complete = False
+        node.row = None
+
+    def _row(self, ref: TableRef) -> Value:
+        node = self.nodes.get(ref)
+        if node is None:
+            return table_row(ref, (), complete=False)
+        if node.row is None:
+            node.row = _row_of(node)
+        return node.row
+
+
+def _untraced_inputs(node: TableNode) -> tuple[TableRef, ...]:
+    """The tables that it reads through SQL that is missing or, for a view, skipped."""
+    table = node.declared
+    if table and (node.lacks_sql or (table.skip_sql_lineage and node.kind.is_view)):
+        return table.upstreams
+    return ()
+
+
+def _row_of(node: TableNode) -> Value:
+    row = table_row(node.ref, node.paths(), complete=node.is_complete)
+    open_columns = {key.partition(".")[0] for key in node.outputs.open_records}
+    if row.open or node.live_columns or not open_columns:
+        return row
+    open_row = table_row(node.ref, node.paths(), complete=False)
+    pairs = zip(row.fields or (), open_row.fields or (), strict=True)
+    return record(opened if closed[0].lower() in open_columns else closed for closed, opened in pairs)
+
+
+def _copy_columns(origin: TableNode, node: TableNode) -> None:
+    live = node.live_columns
+    paths = {path.lower(): path for path in origin.paths()}
+    # The origin may have dropped a hidden column that its copy still has.
+    paths |= {key: column.path for key, column in origin.declared_columns.items() if key in live}
+    records = {key.rpartition(".")[0] for key in paths}
+    # A record that is hidden whole covers fields that only the copy has.
+    for key, column in live.items():
+        if "." in key and not column.is_record and key.partition(".")[0] in paths:
+            paths.setdefault(key, column.path)
+    for key, path in paths.items():
+        own = live.get(key)
+        is_record = key in records or bool(own and own.is_record)
+        if not is_record or not (live or origin.live_columns):
+            node.outputs.add_copy(own.path if own else path, Source(ColumnRef(origin.ref, path)), is_record=is_record)

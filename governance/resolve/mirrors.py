@@ -1,0 +1,104 @@
+"""Mirrors: a table that is a copy of the one of its name in another dataset, and takes that table's metadata."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from types import MappingProxyType
+
+from governance.config import Config
+from governance.config.lineage import Mirror
+from governance.model import DeclaredTables, LiveTable, Owner, ResolvedTable, TableRef
+from governance.resolve.reader import TableReader
+
+
+def mirror_table_of(mirror: Mirror, origin: TableRef) -> TableRef | None:
+    dataset = _renamed(origin.dataset, mirror.from_, mirror.to)
+    copy = origin._replace(dataset=dataset or "")
+    return copy if dataset and _includes(mirror, origin, copy) else None
+
+
+def origin_of(mirror: Mirror, copy: TableRef) -> TableRef | None:
+    dataset = _renamed(copy.dataset, mirror.to, mirror.from_)
+    origin = copy._replace(dataset=dataset or "")
+    return origin if dataset and _includes(mirror, origin, copy) else None
+
+
+def live_origins(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> Iterator[TableRef]:
+    """The tables that exist in the mirror's datasets, declared or not."""
+    for project in mirror.project or projects:
+        datasets = [mirror.from_]
+        if "*" in mirror.from_:
+            existing = set(reader.datasets(project))
+            datasets = [each for each in sorted(existing) if _renamed(each, mirror.from_, mirror.to) in existing]
+        for dataset in datasets:
+            yield from (ref for ref in reader.tables(project, dataset) if mirror_table_of(mirror, ref))
+
+
+def mirrored(copy: ResolvedTable, origin: ResolvedTable) -> ResolvedTable:
+    """The copy with whatever it does not say itself. Tags follow by lineage, and keys do not hold in a copy."""
+    columns = dict(copy.columns)
+    for key, column in origin.columns.items():
+        own = columns[key]
+        takes_text = column.description and (not own.description or own.description_inherited)
+        described = column if takes_text else own
+        columns[key] = replace(
+            own,
+            description=described.description,
+            description_inherited=described.description_inherited,
+            meta={**column.meta, **own.meta},
+            tags=own.tags or column.tags,
+        )
+    return replace(
+        copy,
+        description=copy.description or origin.description,
+        columns=MappingProxyType(columns),
+        owners=copy.owners or origin.owners,
+        catalogue=origin.catalogue if copy.catalogue is None else copy.catalogue,
+        meta={**origin.meta, **copy.meta},
+        tags=copy.tags or origin.tags,
+        upstreams=tuple(dict.fromkeys((*copy.upstreams, origin.ref))),
+        declared_at=copy.declared_at or origin.declared_at,
+    )
+
+
+class LabelledOwners:
+    """The owners of an origin that exists only in BigQuery, where they are labels."""
+
+    def __init__(self, declared: DeclaredTables, config: Config) -> None:
+        prefix = re.escape(config.bigquery.label_prefix)
+        owner_key = re.escape(config.conventions.owner_key)
+        self._key = re.compile(rf"{prefix}(?P<technical>technical_)?owner(?:_\d+)?|{owner_key}")
+        self._declared = declared
+
+    def owners_of(self, live: LiveTable) -> tuple[Owner, ...]:
+        owners = []
+        for key, value in sorted(live.labels.items()):
+            found = self._key.fullmatch(key)
+            if found and value:
+                owner = self._known.get(value) or Owner(value)
+                owners.append(replace(owner, role="technical" if found["technical"] else "business"))
+        return tuple(dict.fromkeys(owners))
+
+    @cached_property
+    def _known(self) -> dict[str, Owner]:
+        """A label loses an id's capitals and punctuation, which the config's own owners can give back."""
+        owners = (owner for table in self._declared.values() for owner in table.owners)
+        return {re.sub(r"[^\w-]", "_", owner.id.lower()): owner for owner in owners}
+
+
+def _renamed(dataset: str, old: str, new: str) -> str | None:
+    found = re.fullmatch(re.escape(old).replace(r"\*", "(.*)"), dataset, re.IGNORECASE)
+    if not found:
+        return None
+    return new.replace("*", found[1]) if found.groups() else new
+
+
+def _includes(mirror: Mirror, origin: TableRef, copy: TableRef) -> bool:
+    def named(globs: tuple[str, ...]) -> bool:
+        return any(origin.matches(glob) or copy.matches(glob) for glob in globs)
+
+    in_project = not mirror.project or origin.project.lower() in map(str.lower, mirror.project)
+    return in_project and (not mirror.tables or named(mirror.tables)) and not named(mirror.exclude)

@@ -1,0 +1,170 @@
+"""The resolver's working notes on one table. None of this leaves the package."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from governance.model import (
+    ColumnRef,
+    DeclaredColumn,
+    DeclaredTable,
+    Kind,
+    LiveColumn,
+    LiveTable,
+    Location,
+    ResolvedTable,
+    TableRef,
+    ancestors,
+)
+from governance.resolve.outputs import OutputColumn, Outputs
+from governance.resolve.shards import is_wildcard
+from governance.sql.scopes import TraceGap
+from governance.sql.values import Value
+
+
+class CarriedTag(NamedTuple):
+    tag: str | None
+    """None for a data policy or a governance tag, if there is no default tag to stand in for it."""
+    chain: tuple[ColumnRef, ...]
+    """From the hidden origin to the column that passes it on."""
+    enforced: bool = True
+    """False if it is only declared, on something that cannot hold a tag."""
+    being_removed: bool = False
+    """Its origin is declared visible, and keeps its tag only until that is allowed to go."""
+
+
+class ColumnFlow(NamedTuple):
+    """The tags that reach one column, and the one that its copies get."""
+
+    incoming: tuple[CarriedTag, ...] = ()
+    """One for each tag, the winner first."""
+    hashed: tuple[CarriedTag, ...] = ()
+    reads_enforced: bool = False
+    being_removed: bool = True
+    """Every tag that reaches it is."""
+    outgoing: CarriedTag | None = None
+
+
+NO_FLOW = ColumnFlow()
+
+
+@dataclass
+class TableNode:
+    ref: TableRef
+    declared: DeclaredTable | None
+    live: LiveTable | None
+    is_in_scope: bool = True
+    """If not, only a glob speaks of it, and that cannot stop or remove someone else's tag."""
+    scripts: list[tuple[DeclaredTable, TableRef]] = field(default_factory=list)
+    """The tables whose SQL fills this one, and what that SQL calls it."""
+    copies: list[TableRef] = field(default_factory=list)
+    """Tables whose columns it has by name: a mirror's origin, a case variant, or what a wildcard covers."""
+    reads: list[TableRef] = field(default_factory=list)
+    outputs: Outputs = field(default_factory=Outputs)
+    gaps: list[TraceGap] = field(default_factory=list)
+    unseen_functions: list[TableRef] = field(default_factory=list)
+    row: Value | None = None
+    """As its readers see it."""
+    event_arrays: dict[str, frozenset[int]] = field(default_factory=dict)
+    """For each column that holds the values of an event's keys, the streams that they may be from."""
+    flows: dict[str, ColumnFlow] = field(default_factory=dict)
+    """Only for the columns that a tag touches."""
+    resolved: ResolvedTable | None = None
+    has_unknown_columns: bool = False
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.live or self.declared or self.scripts)
+
+    @property
+    def kind(self) -> Kind:
+        known = self.live or self.declared
+        return known.kind if known else Kind.TABLE
+
+    @property
+    def declared_at(self) -> Location | None:
+        return self.declared.declared_at if self.declared else None
+
+    @property
+    def declared_columns(self) -> Mapping[str, DeclaredColumn]:
+        return self.declared.columns if self.declared else {}
+
+    @property
+    def live_columns(self) -> Mapping[str, LiveColumn]:
+        return self.live.columns if self.live else {}
+
+    @property
+    def stores_values(self) -> bool:
+        return not self.kind.is_view and not is_wildcard(self.ref)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether all its columns are known."""
+        return bool(self.live_columns) or self.outputs.is_complete
+
+    @property
+    def lacks_sql(self) -> bool:
+        """It is built from other tables, in a way that is not at hand."""
+        table = self.declared
+        if table is None or table.skip_sql_lineage or table.sql or (self.live and self.live.view_query):
+            return False
+        return bool(table.upstreams) and not self.copies
+
+    @property
+    def passes_on_tags(self) -> bool:
+        """A rule for many tables also hides columns that this one lacks, and those do not count."""
+        return bool(self.flows) and any(self.flow(path.lower()).outgoing for path in self.paths())
+
+    def paths(self) -> list[str]:
+        """Every column known from anywhere, in the live order if there is one."""
+        paths = [column.path for column in self.live_columns.values()]
+        paths += (output.path for output in self.outputs.columns.values())
+        declared = self.declared_columns.values()
+        if not self.is_complete:
+            paths += (column.path for column in declared)
+        elif not self.live:
+            paths += (column.path for column in declared if not column.optional)
+        return paths
+
+    def flow(self, key: str) -> ColumnFlow:
+        return self.flows.get(key, NO_FLOW)
+
+    def output(self, key: str) -> OutputColumn | None:
+        """What fills a column. With no schema at hand, a field may be known only as a part of its record."""
+        if self.live_columns:
+            return self.outputs.columns.get(key)
+        for each in (key, *ancestors(key)):
+            found = self.outputs.columns.get(each) or self.outputs.open_records.get(each)
+            if found:
+                return found
+        return None
+
+    def setting(self, key: str) -> DeclaredColumn | None:
+        """The column, or else the nearest record around it, of which the config says hidden, visible or exempt."""
+        columns = self.declared_columns
+        for each in (key, *ancestors(key)) if "." in key else (key,):
+            column = columns.get(each)
+            if column and (column.is_hidden or column.not_pii or column.hidden is False):
+                return column
+        # A table may hold a record flattened, with user__email for user.email.
+        for each in ancestors(key, "__") if "__" in key else ():
+            column = columns.get(each)
+            if column and column.is_record and column.is_hidden:
+                return column
+        return None
+
+
+Nodes = Mapping[TableRef, TableNode]
+
+
+def with_upstreams(refs: Iterable[TableRef], nodes: Nodes) -> dict[TableRef, TableNode]:
+    """These tables, and all that they read at any distance."""
+    found = {ref: nodes[ref] for ref in refs}
+    pending = list(found.values())
+    while pending:
+        new = {ref: nodes[ref] for ref in pending.pop().reads if ref not in found}
+        found |= new
+        pending += new.values()
+    return found

@@ -1,0 +1,78 @@
+"""From a traced row to the columns of the table that it fills."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+
+from governance.model import DeclaredTable, LiveTable
+from governance.sql.values import Source, Value, computed, table_row
+
+
+class OutputColumn(NamedTuple):
+    path: str
+    sources: frozenset[Source]
+
+
+@dataclass
+class Outputs:
+    columns: dict[str, OutputColumn] = field(default_factory=dict)
+    """Each leaf that the SQL gives, whether or not the table has it yet, by key."""
+    open_records: dict[str, OutputColumn] = field(default_factory=dict)
+    """The records of which only some fields are known, each with the sources of its other fields."""
+    is_complete: bool = False
+    """The SQL gives no other column."""
+
+    def add_row(self, row: Value, live: LiveTable | None, declared: DeclaredTable | None) -> None:
+        self.is_complete |= not row.open
+        if live and live.columns:
+            shape = table_row(live.ref, (column.path for column in live.columns.values()), complete=True)
+            self._place(row, shape, "")
+            return
+        self._place(row, Value(fields=()), "")
+        if row.open and declared:
+            for column in declared.leaves:
+                value = row.get(column.path)
+                if value and "." not in column.path and not row.listed(column.path):
+                    self._add(column.path, value)
+
+    def add_copy(self, path: str, source: Source, *, is_record: bool) -> None:
+        _extend(self.open_records if is_record else self.columns, path, frozenset([source]))
+
+    def _place(self, value: Value, shape: Value, prefix: str) -> None:
+        unnamed = count()
+        fields = []
+        for position, (name, part) in enumerate(value.fields or (), 1):
+            if not name:
+                name = f"_field_{position}" if prefix else f"f{next(unnamed)}_"  # As BigQuery names it.
+            fields.append((name, part))
+        unlisted = [(name, part) for name, part in fields if not shape.listed(name)]
+        named = Value(value.sources, value.fields and tuple(fields), value.open)
+        for name, wanted in shape.fields or ():
+            found = named.get(name)
+            if prefix and unlisted and not named.listed(name):
+                # The table's record has other names than the query's, so any may be this one.
+                found = computed([found or Value(), *(each for _, each in unlisted)])
+            if found and wanted.fields:
+                self._place(found, wanted, f"{prefix}{name}.")
+            elif found:
+                self._add(prefix + name, found)
+        for name, part in unlisted:
+            if part.fields:
+                self._place(part, Value(fields=()), f"{prefix}{name}.")
+                if part.open:
+                    _extend(self.open_records, prefix + name, part.sources)
+            else:
+                self._add(prefix + name, part)
+
+    def _add(self, path: str, value: Value) -> None:
+        sources = computed([value]).sources if value.fields else value.sources
+        _extend(self.columns, path, sources)
+
+
+def _extend(outputs: dict[str, OutputColumn], path: str, sources: frozenset[Source]) -> None:
+    earlier = outputs.get(path.lower())
+    outputs[path.lower()] = (
+        OutputColumn(earlier.path, earlier.sources | sources) if earlier else OutputColumn(path, sources)
+    )

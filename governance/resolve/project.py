@@ -1,0 +1,34 @@
+"""All that the config and its sources declare, with no network."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from governance.config import Config
+from governance.findings import Finding
+from governance.model import DeclaredTable, DeclaredTables, EventStream
+from governance.resolve.conventions import read_conventions
+from governance.resolve.merge import merge
+from governance.resolve.rules import Rules
+
+
+@dataclass(frozen=True)
+class Project:
+    config: Config
+    tables: DeclaredTables
+    streams: tuple[EventStream, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    pipeline_tables: DeclaredTables = field(default_factory=dict)
+    """The tables as the pipeline declares them, before any rule."""
+
+
+def make_project(
+    config: Config, tables: Iterable[DeclaredTable], streams: Iterable[EventStream], source_findings: Iterable[Finding]
+) -> Project:
+    findings = list(source_findings)
+    pipeline_tables = {}
+    for ref, merged in merge(tables).items():
+        pipeline_tables[ref], malformed = read_conventions(merged, config.conventions)
+        if malformed:
+            findings.append(malformed)
+    with_rules = Rules(config).apply(pipeline_tables)
+    return Project(config, with_rules, tuple(streams), tuple(findings), pipeline_tables)

@@ -1,0 +1,142 @@
+"""Tags, carried from each column to those that are made from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from heapq import heappop, heappush
+
+from governance.model import ColumnRef, Reason, Status, TableRef, ancestors
+from governance.resolve.decisions import decide
+from governance.resolve.event_keys import EventKeys
+from governance.resolve.nodes import NO_FLOW, CarriedTag, ColumnFlow, Nodes, TableNode
+from governance.resolve.tag_order import TagOrder
+from governance.sql.values import Source, Use
+
+MAX_CHAIN = 32
+
+
+@dataclass(frozen=True)
+class Propagation:
+    nodes: Nodes
+    event_keys: EventKeys
+    tag_order: TagOrder
+    default_tag: str | None
+
+    def run(self, order: Sequence[TableNode]) -> None:
+        """Visit each table once, and again whenever something that it reads changes, as it can in a cycle."""
+        readers: dict[TableRef, set[int]] = {}
+        for index, node in enumerate(order):
+            for ref in node.reads:
+                readers.setdefault(ref, set()).add(index)
+        pending = list(range(len(order)))
+        waiting = set(pending)
+        while pending:
+            index = heappop(pending)
+            waiting.remove(index)
+            if self._visit(order[index]):
+                for reader in readers.get(order[index].ref, set()) - waiting:
+                    waiting.add(reader)
+                    heappush(pending, reader)
+
+    def _visit(self, node: TableNode) -> bool:
+        """Whether what the table passes on has changed."""
+        self.event_keys.follow(node, self.nodes)
+        starts = {key: column.path for key, column in node.declared_columns.items() if column.is_hidden}
+        starts |= {key: column.path for key, column in node.live_columns.items() if column.is_protected}
+        if not starts and not any(self.nodes[ref].flows or self.nodes[ref].event_arrays for ref in node.reads):
+            return False
+        open_records = (output.path for output in node.outputs.open_records.values())
+        paths = {path.lower(): path for path in (*starts.values(), *open_records, *node.paths())}
+        changed = False
+        for key, path in paths.items():
+            if key not in starts and self._is_plainly_clear(node, key):
+                continue
+            flow = self._inflow(node, key)
+            old, new = node.flow(key).outgoing, self._outflow(node, path, flow)
+            if old and new:
+                # Protection only ever gets stronger, so a cycle comes to rest.
+                best = self._ranked([old, new], node, key)[0]
+                new = best._replace(
+                    enforced=old.enforced or new.enforced, being_removed=old.being_removed and new.being_removed
+                )
+            changed |= new != old
+            if new or flow != NO_FLOW:
+                node.flows[key] = flow._replace(outgoing=new)
+        return changed
+
+    def _is_plainly_clear(self, node: TableNode, key: str) -> bool:
+        """A quick answer for most columns: it is in no record, and nor are its sources, which no tag touches."""
+        if "." in key or "__" in key:
+            return False
+        output = node.outputs.columns.get(key) or node.outputs.open_records.get(key)
+        for source in output.sources if output else ():
+            table, path = source.column
+            if "." in path or "__" in path or path.lower() in self.nodes[table].flows:
+                return False
+        return True
+
+    def _inflow(self, node: TableNode, key: str) -> ColumnFlow:
+        output = node.output(key)
+        if output is None:
+            return NO_FLOW
+        carried, hashed = list[CarriedTag](), list[CarriedTag]()
+        for source in sorted(output.sources, key=lambda each: each.column):
+            if (source.column.table, source.column.path.lower()) != (node.ref, key):
+                tags = hashed if source.use is Use.HASHED else carried
+                tags += self._carried_by(source)
+        return ColumnFlow(
+            tuple(self._ranked(carried, node, key)),
+            tuple(hashed),
+            reads_enforced=any(each.enforced for each in (*carried, *hashed)),
+            being_removed=all(each.being_removed for each in carried),
+        )
+
+    def _outflow(self, node: TableNode, path: str, flow: ColumnFlow) -> CarriedTag | None:
+        here = ColumnRef(node.ref, path)
+        decision = decide(node, path.lower(), flow)
+        if decision.is_hidden and decision.reason in (Reason.DECLARED, Reason.RECORD):
+            enforced = node.kind.holds_tags or flow.reads_enforced or decision.protected_upstream
+            return CarriedTag(decision.tag or self.default_tag, (here,), enforced)
+        if decision.status is Status.EXEMPT and node.is_in_scope:
+            return None
+
+        own = None
+        live = node.live_columns.get(path.lower())
+        if live and live.is_protected and node.kind.holds_tags:
+            being_removed = decision.removes_tag and not live.other_protection
+            own = CarriedTag(live.policy_tag or self.default_tag, (here,), being_removed=being_removed)
+        if not flow.incoming or decision.removes_tag:
+            return own
+        winner = flow.incoming[0]
+        if own and self.tag_order.is_stricter(own.tag, winner.tag):
+            return own
+        chain = (*winner.chain, here)
+        if len(chain) > MAX_CHAIN:
+            chain = (chain[0], *chain[1 - MAX_CHAIN :])
+        return CarriedTag(winner.tag, chain, node.stores_values or flow.reads_enforced, flow.being_removed)
+
+    def _carried_by(self, source: Source) -> Iterator[CarriedTag]:
+        whole = _flow_from(self.nodes[source.column.table], source.column.path.lower()).outgoing
+        picked = self.event_keys.picked(source, self.nodes)
+        if whole and (picked is None or None in picked):
+            yield whole
+        for event_key in picked or ():
+            if event_key and event_key.hidden:
+                array = whole or CarriedTag(self.default_tag, (source.column,), enforced=False)
+                yield array._replace(tag=event_key.policy_tag or array.tag)
+
+    def _ranked(self, tags: Sequence[CarriedTag], node: TableNode, key: str) -> list[CarriedTag]:
+        live = node.live_columns.get(key)
+        return self.tag_order.ranked(tags, live.policy_tag if live else None)
+
+
+def _flow_from(node: TableNode, key: str) -> ColumnFlow:
+    """A query can name a field that nothing lists, if its record's schema is not at hand."""
+    for each in (key, *ancestors(key)):
+        if each in node.flows or each in node.live_columns or each in node.outputs.columns:
+            return node.flow(each)
+        setting = node.setting(each)
+        if setting and setting.key not in ancestors(each):
+            return node.flow(setting.key)
+    return NO_FLOW

@@ -1,0 +1,52 @@
+"""How the resolver sees BigQuery."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from governance.model import LiveTables, TableRef
+from governance.tag_names import TagInfo
+
+
+class TableReader(Protocol):
+    """Whatever cannot be read is left out; the implementation reports it."""
+
+    def read(self, refs: Iterable[TableRef]) -> LiveTables:
+        """Those of the tables that exist. Each is fetched once, concurrently, so ask in batches."""
+
+    def datasets(self, project: str) -> list[str]: ...
+
+    def tables(self, project: str, dataset: str) -> list[TableRef]: ...
+
+    def find_tag(self, name: str) -> TagInfo | None:
+        """None if there is no tag of this resource name. One that cannot be looked up is taken on trust."""
+
+
+class BigQueryReader(TableReader, Protocol):
+    missing: set[TableRef]
+    unreadable: set[TableRef]
+
+    def taxonomy_tags(self, project: str, location: str, title: str) -> list[TagInfo] | None:
+        """The tags of the taxonomy that a Taxonomy/Tag display name begins with. None if they cannot be listed."""
+
+    def case_variants(self, refs: Iterable[TableRef]) -> dict[TableRef, TableRef]:
+        """Those of the tables that exist under another letter case."""
+
+
+@dataclass(frozen=True)
+class Offline:
+    """The reader of a run with no network."""
+
+    known: LiveTables = field(default_factory=dict)
+
+    def read(self, refs: Iterable[TableRef]) -> LiveTables:
+        return {ref: self.known[ref] for ref in refs if ref in self.known}
+
+    def datasets(self, project: str) -> list[str]:
+        return []
+
+    def tables(self, project: str, dataset: str) -> list[TableRef]:
+        return []
+
+    def find_tag(self, name: str) -> TagInfo | None:
+        return None

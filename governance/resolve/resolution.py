@@ -1,0 +1,43 @@
+"""The result of resolving, which commands read and never work out again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from types import MappingProxyType
+
+from governance.findings import Finding
+from governance.model import BIGQUERY, LiveTables, ResolvedTable, ResolvedTables, TableRef
+from governance.tag_names import TagInfo, tag_identity
+
+
+@dataclass(frozen=True)
+class Resolution:
+    tables: ResolvedTables
+    """Those that the run is about."""
+    upstreams: ResolvedTables = field(default_factory=dict)
+    """The others that they read, at any distance."""
+    live: LiveTables = field(default_factory=dict)
+    missing: frozenset[TableRef] = frozenset()
+    """Those of `tables` that are known not to exist."""
+    tags: Mapping[str, TagInfo] = field(default_factory=dict)
+    """The policy tags that `tables` have or should have, by tag_identity."""
+    findings: tuple[Finding, ...] = ()
+    partial: bool = False
+    """Only some tables were selected, or some could not be read."""
+
+    def __post_init__(self) -> None:
+        # Copied, since a reader's dictionaries change as tables are written.
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if isinstance(value, dict):
+                object.__setattr__(self, each.name, MappingProxyType(dict(value)))
+
+    def table(self, ref: TableRef) -> ResolvedTable:
+        return self.tables.get(ref) or self.upstreams.get(ref) or ResolvedTable(ref)
+
+    @property
+    def in_bigquery(self) -> list[ResolvedTable]:
+        return [table for table in self.tables.values() if table.platform == BIGQUERY]
+
+    def tag_title(self, name: str) -> str | None:
+        info = self.tags.get(tag_identity(name))
+        return info.title if info else None

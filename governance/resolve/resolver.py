@@ -1,0 +1,203 @@
+"""From declared tables to resolved ones: trace, propagate, decide."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from governance.codes import lineage as codes
+from governance.codes.config import BAD_USAGE, CONFIG_INVALID
+from governance.findings import Finding, InputError, did_you_mean
+from governance.model import BIGQUERY, LiveTable, LiveTables, Status, TableRef
+from governance.resolve.blind_spots import blind_spot_findings
+from governance.resolve.conflicts import column_findings
+from governance.resolve.declarations import Declarations
+from governance.resolve.event_keys import EventKeys
+from governance.resolve.graph import Graph
+from governance.resolve.mirrors import LabelledOwners, mirror_table_of
+from governance.resolve.nodes import Nodes, TableNode, with_upstreams
+from governance.resolve.project import Project
+from governance.resolve.propagation import Propagation
+from governance.resolve.reader import TableReader
+from governance.resolve.resolution import Resolution
+from governance.resolve.rules import require_tags
+from governance.resolve.selection import Candidates
+from governance.resolve.shards import is_wildcard
+from governance.resolve.tables import as_declared, resolve_table
+from governance.resolve.tag_order import TagOrder
+
+_BATCH = 50
+
+
+class Resolver:
+    def __init__(self, project: Project, reader: TableReader) -> None:
+        self._project = project
+        self._config = project.config
+        self._reader = reader
+        self._declarations = Declarations(project, reader)
+        self._tag_order = TagOrder(project.config.lineage.tag_order, reader)
+        self._event_keys = EventKeys(project.streams)
+        self._labelled_owners = LabelledOwners(project.tables, project.config)
+        self._finished: dict[TableRef, TableNode] = {}
+
+    def managed_tables(self, select: Sequence[str] = (), only: Collection[TableRef] = ()) -> Resolution:
+        """The tables that a run writes to. `select` takes globs, and adds what inherits from their tables.
+
+        `only` takes just the tables that it names, less any that the config has nothing to say about.
+        """
+        self._require_mirror_projects()
+        candidates = Candidates(self._declarations, self._reader)
+        refs = candidates.chosen(select, only)
+        graph = self._resolved_graph(refs, {}, self._worth_tracing(candidates, refs))
+        nodes = graph.nodes
+
+        managed = [nodes[ref] for ref in refs if self._is_managed(nodes[ref], nodes)]
+        require_tags(node.declared for node in managed if node.declared)
+        # A wildcard stands for its shards. Only where they cannot be listed is it a table itself.
+        shardless = [node for node in managed if is_wildcard(node.ref) and not _has_shards(node, nodes)]
+        unlisted = {node.ref for node in shardless if not self._reader.datasets(node.ref.project)}
+        managed = [node for node in managed if not is_wildcard(node.ref) or node.ref in unlisted]
+        elsewhere = {
+            ref: as_declared(table)
+            for ref, table in self._project.tables.items()
+            if table.platform != BIGQUERY and not only and (not select or any(map(ref.matches, select)))
+        }
+        existing = [ref for ref in refs if nodes[ref].exists]
+        self._require_matches(select, [*(node.ref for node in managed), *elsewhere, *existing])
+
+        findings = self._lineage_findings(managed, graph)
+        findings += (_no_shards(node) for node in shardless if node.declared and node.ref not in unlisted)
+        if not (select or only):
+            findings += self._idle_mirrors(nodes)
+        resolution = _resolution(managed, nodes, findings)
+        return replace(resolution, tables={**resolution.tables, **elsewhere}, partial=bool(select or only))
+
+    def any_table(self, ref: TableRef) -> Resolution:
+        """One table, whether or not a run would write to it."""
+        graph = self._resolved_graph([ref], {})
+        nodes = [graph.nodes[ref]]
+        return _resolution(nodes, graph.nodes, self._lineage_findings(nodes, graph))
+
+    def each(self, tables: Iterable[LiveTable]) -> Iterator[tuple[LiveTable, Resolution]]:
+        """Any number of tables, a few at a time, so that memory grows only with the pipeline."""
+        waiting = iter(tables)
+        while batch := {table.ref: table for table in islice(waiting, _BATCH)}:
+            graph = self._resolved_graph(list(batch), batch)
+            # What the pipeline's tables read is kept, or a long chain would be traced again for each batch.
+            inputs = (ref for node in graph.order if node.ref in self._declarations.tables for ref in node.reads)
+            self._finished |= with_upstreams(inputs, graph.nodes)
+            resolution = _resolution([graph.nodes[ref] for ref in batch], graph.nodes, ())
+            yield from ((table, resolution) for table in batch.values())
+
+    def is_in_scope(self, ref: TableRef) -> bool:
+        return self._declarations.is_in_scope(self._declarations.case_variant(ref))
+
+    def may_inherit(self, ref: TableRef) -> bool:
+        """Whether its decisions can depend on other tables, told without asking BigQuery."""
+        declarations = self._declarations
+        table = declarations.declared(ref, exists=False)
+        is_copy = declarations.origins(ref) or declarations.case_variant(ref) != ref
+        return bool(is_copy or ref in declarations.writers or (table and (table.sql or table.upstreams)))
+
+    def _resolved_graph(
+        self, refs: list[TableRef], already_read: LiveTables, to_trace: set[TableRef] | None = None
+    ) -> Graph:
+        graph = Graph(self._declarations, self._project.streams, self._reader, self._finished, to_trace)
+        graph.add(refs, already_read)
+        Propagation(graph.nodes, self._event_keys, self._tag_order, self._config.policy_tags.hidden).run(graph.order)
+        for node in graph.order:
+            origins = self._declarations.origins(node.ref)
+            table = node.resolved = resolve_table(node, graph.nodes, origins, self._labelled_owners)
+            decisions = (table.decision(""), *(column.decision for column in table.columns.values()))
+            node.has_unknown_columns = any(each.status is Status.UNKNOWN for each in decisions)
+        return graph
+
+    def _worth_tracing(self, candidates: Candidates, refs: list[TableRef]) -> set[TableRef] | None:
+        """None for all. Without BigQuery there are no live tags, so protection starts only where it is declared."""
+        if self._config.lineage.trace_offline == "all" or self._reader.read(
+            ref for ref in refs if not is_wildcard(ref)
+        ):
+            return None
+        declared = (self._declarations.declared(ref, exists=False) for ref in candidates.chosen((), ()))
+        hiding = [table.ref for table in declared if table and table.hides_something]
+        return set(candidates.with_downstream([*hiding, *(stream.table for stream in self._project.streams)]))
+
+    def _is_managed(self, node: TableNode, nodes: Nodes) -> bool:
+        declarations = self._declarations
+        if node.ref in declarations.tables:
+            return True
+        origins = [nodes[ref] for ref in declarations.origins(node.ref) if ref in nodes]
+        if node.live is None:
+            # Before the first build, or offline, the mirror table of a declared table is expected.
+            return any(origin.declared and not origin.live for origin in origins)
+        return (
+            declarations.families.has_family(node.ref)
+            or any(origin.exists for origin in origins)
+            or (node.ref in declarations.writers and node.passes_on_tags)
+            or declarations.is_ruled_origin(node.ref)
+        )
+
+    def _lineage_findings(self, wanted: list[TableNode], graph: Graph) -> list[Finding]:
+        on_the_way = with_upstreams((node.ref for node in wanted), graph.nodes)
+        in_order = (node for node in graph.order if node.ref in on_the_way)
+        findings = list(blind_spot_findings(in_order, self._config.lineage))
+        return findings + [finding for node in wanted for finding in column_findings(node, self._tag_order)]
+
+    def _require_mirror_projects(self) -> None:
+        errors = [
+            CONFIG_INVALID(
+                f"mirrors[{index}]: No table is declared, so there is no project to look in.",
+                'Name it, with the key "project".',
+                at=self._config.where("mirrors", index),
+            )
+            for index, mirror in enumerate(self._config.mirrors)
+            if not mirror.project and not self._declarations.tables
+        ]
+        if errors:
+            raise InputError(*errors)
+
+    def _require_matches(self, select: Sequence[str], found: list[TableRef]) -> None:
+        errors = [
+            BAD_USAGE(
+                f'"{glob}" selects no table that the config declares or mirrors.',
+                did_you_mean(glob.rpartition(".")[2], (ref.name for ref in self._project.tables))
+                or "Give a glob on table, dataset.table or project.dataset.table.",
+            )
+            for glob in select
+            if not any(ref.matches(glob) for ref in found)
+        ]
+        if errors:
+            raise InputError(*errors)
+
+    def _idle_mirrors(self, nodes: Nodes) -> Iterator[Finding]:
+        live = {ref for ref, node in nodes.items() if node.live}
+        for index, mirror in enumerate(self._config.mirrors):
+            origins = (ref for ref, node in nodes.items() if node.exists)
+            if live and not any(mirror_table_of(mirror, ref) in live for ref in origins):
+                yield codes.MIRROR_UNMATCHED(
+                    f'No table in "{mirror.to}" is a copy of one in "{mirror.from_}".',
+                    "Check the datasets' names, the project, and any tables or exclusions.",
+                    at=self._config.where("mirrors", index),
+                )
+
+
+def _resolution(wanted: list[TableNode], nodes: Nodes, findings: Iterable[Finding]) -> Resolution:
+    tables = {node.ref: node.resolved for node in wanted if node.resolved}
+    reached = with_upstreams(tables, nodes)
+    upstreams = {ref: node.resolved for ref, node in reached.items() if node.resolved and ref not in tables}
+    live = {ref: node.live for ref, node in reached.items() if node.live}
+    return Resolution(tables, upstreams, live, findings=tuple(findings))
+
+
+def _has_shards(wildcard: TableNode, nodes: Nodes) -> bool:
+    return any(nodes[ref].live and nodes[ref].declared for ref in wildcard.copies)
+
+
+def _no_shards(node: TableNode) -> Finding:
+    return codes.SHARDS_MISSING(
+        f"{node.ref} matches no table, so nothing of it is protected.",
+        "Correct the name, unless the first shard is still to come.",
+        table=node.ref,
+        at=node.declared_at,
+    )

@@ -1,0 +1,214 @@
+"""What governance.yaml adds to the tables that the sources declare."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from governance.codes import config as codes
+from governance.config import Config
+from governance.config.rules import ColumnRule, TableRule, is_glob
+from governance.findings import Finding, InputError, Severity, did_you_mean
+from governance.model import (
+    BIGQUERY,
+    DeclaredColumn,
+    DeclaredTable,
+    DeclaredTables,
+    Definition,
+    ForeignKey,
+    LiveTables,
+    Location,
+    Owner,
+    Provenance,
+    ResolvedTables,
+    TableRef,
+)
+from governance.resolve.conventions import owner_ids, owner_in
+
+
+class Rule(NamedTuple):
+    position: int
+    written: TableRule
+    owners: tuple[Owner, ...] | None
+    at: Location
+    column_lines: dict[str, Location]
+
+
+class Rules:
+    def __init__(self, config: Config) -> None:
+        self.all = [_read_rule(position, config) for position in range(len(config.tables))]
+        self._default_tag = config.policy_tags.hidden
+        # Indexed by table name, so that one rule for each table is not quadratic.
+        self._by_name: dict[str, list[Rule]] = {}
+        for rule in self.all:
+            name = rule.written.match.rpartition(".")[2].lower()
+            self._by_name.setdefault("*" if is_glob(name) else name, []).append(rule)
+
+    def matching(self, ref: TableRef, known: Collection[TableRef] = ()) -> list[Rule]:
+        """In order. A full name that is among the `known` tables means that one, and not its case variants."""
+        candidates = {rule.position: rule for name in ("*", ref.name.lower()) for rule in self._by_name.get(name, ())}
+        found = []
+        for _, rule in sorted(candidates.items()):
+            named = rule.written.declares
+            if ref.matches(rule.written.match) and (named == ref or named not in known):
+                found.append(rule)
+        return found
+
+    def apply(self, pipeline_tables: DeclaredTables) -> dict[TableRef, DeclaredTable]:
+        """Add the tables that only a rule names, apply each rule in turn, and give every hidden column its tag."""
+        tables = {**pipeline_tables, **self._declared_by_rule(pipeline_tables)}
+        matches = {ref: self.matching(ref, tables) for ref in tables}
+        reach = Counter(rule.position for rules in matches.values() for rule in rules)
+        for ref, rules in matches.items():
+            table = tables[ref]
+            for rule in rules:
+                is_for_one_table = reach[rule.position] == 1 and not is_glob(rule.written.match)
+                table = _apply(rule, table, columns_must_exist=is_for_one_table)
+            tables[ref] = self._with_default_tag(table)
+        require_tags(tables.values())
+        return tables
+
+    def describe(self, ref: TableRef, rules: Iterable[Rule]) -> DeclaredTable:
+        """What these rules say of a table that nothing declares."""
+        table = DeclaredTable(ref, optional=True)
+        for rule in rules:
+            is_for_one_table = "." in rule.written.match and not is_glob(rule.written.match)
+            table = _apply(rule, table, columns_must_exist=is_for_one_table)
+        return self._with_default_tag(table)
+
+    def _declared_by_rule(self, pipeline_tables: DeclaredTables) -> dict[TableRef, DeclaredTable]:
+        known = {str(ref).lower() for ref in pipeline_tables}
+        tables: dict[TableRef, DeclaredTable] = {}
+        for rule in self.all:
+            ref = rule.written.declares
+            if ref and str(ref).lower() not in known:
+                tables.setdefault(ref, DeclaredTable(ref, definition=Definition(Provenance.RULE), declared_at=rule.at))
+        return tables
+
+    def _with_default_tag(self, table: DeclaredTable) -> DeclaredTable:
+        tagged = {
+            key: replace(column, hidden=True, policy_tag=column.policy_tag or self._default_tag)
+            for key, column in table.columns.items()
+            if column.is_hidden and not (column.hidden and column.policy_tag)
+        }
+        return replace(table, columns={**table.columns, **tagged}) if tagged else table
+
+
+def _read_rule(position: int, config: Config) -> Rule:
+    written = config.tables[position]
+    at = config.where("tables", position)
+    column_lines = {path: config.where("tables", position, "columns", path) for path in written.columns}
+    # A rule may name its owners in any way that the pipeline's meta may.
+    named = owner_in(written.meta, config.conventions) if written.owner is None else written.owner
+    if not named:
+        return Rule(position, written, None if written.owner is None else (), at, column_lines)
+    ids = owner_ids(named)
+    if not ids:
+        remedy = "Write a user's id or email address as text, or a list of them."
+        raise InputError(codes.CONFIG_INVALID(f'The rule for "{written.match}" does not name an owner.', remedy, at=at))
+    return Rule(position, written, tuple(map(Owner, dict.fromkeys(ids))), at, column_lines)
+
+
+def _apply(rule: Rule, table: DeclaredTable, *, columns_must_exist: bool) -> DeclaredTable:
+    written = rule.written
+    columns = dict(table.columns)
+    for path, column_rule in written.columns.items():
+        if column_rule:
+            # A rule for many tables speaks of a column wherever it occurs.
+            column = columns.get(path.lower()) or DeclaredColumn(path, optional=True)
+            columns[column.key] = _apply_to_column(column_rule, column, rule.column_lines[path], columns_must_exist)
+    owners = table.owners
+    if rule.owners is not None:
+        owners = (*rule.owners, *(each for each in owners if each.role != "business"))
+    keys = [
+        ForeignKey(key.columns, TableRef.parse(key.table), key.references, None, rule.at)
+        for key in written.foreign_keys
+    ]
+    by_columns = {key.columns: key for key in (*table.foreign_keys, *keys)}
+    return replace(
+        table,
+        description=_text(written.description) or table.description,
+        columns=columns,
+        primary_key=written.primary_key or table.primary_key,
+        foreign_keys=tuple(by_columns.values()) if keys else table.foreign_keys,
+        owners=owners,
+        catalogue=table.catalogue if written.catalogue is None else written.catalogue,
+        meta={**table.meta, **written.meta} if written.meta else table.meta,
+    )
+
+
+def _text(description: str | None) -> str | None:
+    return description if description and description.strip() else None
+
+
+def _apply_to_column(rule: ColumnRule, column: DeclaredColumn, at: Location, must_exist: bool) -> DeclaredColumn:
+    column = replace(
+        column,
+        description=_text(rule.description) or column.description,
+        meta={**column.meta, **rule.meta},
+        optional=column.optional and not must_exist,
+        declared_at=column.declared_at or at,
+    )
+    if rule.policy_tag:
+        return replace(column, hidden=True, policy_tag=rule.policy_tag, tag_alias=None, not_pii=None, declared_at=at)
+    if rule.hidden:
+        return replace(column, hidden=True, not_pii=None, declared_at=at)
+    if rule.hidden is False:
+        reason = rule.not_pii or column.not_pii
+        return replace(column, hidden=False, policy_tag=None, tag_alias=None, not_pii=reason, declared_at=at)
+    # An exemption does not unhide what the pipeline hides: only `hidden: false` does that.
+    if rule.not_pii and not column.is_hidden:
+        return replace(column, not_pii=rule.not_pii)
+    return column
+
+
+def require_tags(tables: Iterable[DeclaredTable]) -> None:
+    """Raises InputError if a column is hidden with no tag to give it, once for each line that does so."""
+    errors: dict[tuple[Location | None, str], Finding] = {}
+    for table in tables:
+        for key, column in table.columns.items():
+            if column.hidden and not column.policy_tag and table.platform == BIGQUERY:
+                at = column.declared_at or table.declared_at
+                message = f"{table.ref}.{column.path} is hidden, but no policy tag is named for it."
+                remedy = "Set policy_tags.hidden in governance.yaml."
+                error = codes.HIDDEN_WITHOUT_TAG(message, remedy, table=table.ref, column=column.path, at=at)
+                errors.setdefault((at, key), error)
+    if errors:
+        raise InputError(*errors.values())
+
+
+def unmatched_rules(tables: ResolvedTables, live: LiveTables, config: Config) -> Iterator[Finding]:
+    """A rule that does nothing is usually a typo. If it was meant to hide something, that is now readable."""
+    rules = Rules(config)
+    matched: dict[int, list[TableRef]] = {}
+    for ref in tables:
+        for rule in rules.matching(ref, tables):
+            matched.setdefault(rule.position, []).append(ref)
+    for rule in rules.all:
+        match = rule.written.match
+        columns = {path: column for path, column in rule.written.columns.items() if column}
+        hiding = {path for path, column in columns.items() if column.hidden or column.policy_tag}
+        if rule.position not in matched:
+            yield codes.RULE_UNMATCHED(
+                f'The rule for "{match}" matches no table.',
+                did_you_mean(match, (ref.name for ref in tables))
+                or "Correct the pattern, or name a table that no source knows in full, as project.dataset.table.",
+                at=config.where("tables", rule.position, "match"),
+                severity=Severity.ERROR if hiding else None,
+            )
+        existing = [ref for ref in matched.get(rule.position, ()) if ref in live]
+        for path in columns:
+            if existing and not any(_has_or_expects(tables, live, ref, path) for ref in existing):
+                yield codes.RULE_UNMATCHED(
+                    f'No table that "{match}" matches has a column {path}.',
+                    did_you_mean(path, {column.path for ref in existing for column in live[ref].columns.values()}),
+                    column=path,
+                    at=rule.column_lines[path],
+                    severity=Severity.ERROR if path in hiding else None,
+                )
+
+
+def _has_or_expects(tables: ResolvedTables, live: LiveTables, ref: TableRef, path: str) -> bool:
+    """A column that is expected, but absent, has a finding of its own."""
+    column = tables[ref].column(path)
+    return bool(live[ref].column(path) or (column and not column.optional))

@@ -1,0 +1,91 @@
+"""The resolution of one run."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from governance.codes import bigquery as codes
+from governance.codes.config import NOTHING_DECLARED, RULE_UNMATCHED
+from governance.findings import Finding, Severity
+from governance.model import Provenance, TableRef
+from governance.resolve.project import Project
+from governance.resolve.reader import BigQueryReader, Offline
+from governance.resolve.resolution import Resolution
+from governance.resolve.resolver import Resolver
+from governance.resolve.rules import unmatched_rules
+from governance.resolve.tags import look_up_tags
+
+_log = logging.getLogger(__name__)
+
+
+def resolve(
+    project: Project,
+    reader: BigQueryReader | None = None,
+    *,
+    select: Sequence[str] = (),
+    only: Collection[TableRef] = (),
+) -> Resolution:
+    """With no reader, from the declared tables alone."""
+    config = project.config
+    resolution = Resolver(project, reader or Offline()).managed_tables(select, only)
+    findings: list[Finding] = []
+    if reader:
+        resolution = _with_key_parents(resolution, reader)
+        resolution = look_up_tags(resolution, reader, config.policy_tags.project)
+        if not only:
+            findings += _misspelt_tables(resolution, reader)
+    # Offline, a rule may be for a mirror table that exists only in BigQuery.
+    if not resolution.partial and (reader or not config.mirrors):
+        findings += unmatched_rules(resolution.tables, resolution.live, config)
+        if not (resolution.tables or resolution.findings or findings):
+            remedy = "Add a source or a table, or run `governance init`."
+            findings.append(
+                NOTHING_DECLARED("No table is declared, so nothing is protected.", remedy, at=config.where())
+            )
+    _log.debug("Resolved %d tables, which read %d others.", len(resolution.tables), len(resolution.upstreams))
+    return replace(resolution, findings=(*resolution.findings, *findings))
+
+
+def _with_key_parents(resolution: Resolution, reader: BigQueryReader) -> Resolution:
+    tables = resolution.in_bigquery
+    parents = [key.parent for table in tables for key in table.foreign_keys]
+    live = reader.read([*(table.ref for table in tables), *parents])
+    return replace(
+        resolution,
+        live={**resolution.live, **live},
+        missing=frozenset(reader.missing & resolution.tables.keys()),
+        partial=resolution.partial or bool(reader.unreadable),
+    )
+
+
+def _misspelt_tables(resolution: Resolution, reader: BigQueryReader) -> Iterator[Finding]:
+    """A table that a rule names in the wrong case would only seem not to be built yet."""
+    tables = resolution.tables
+    named_by_rule = [ref for ref in sorted(resolution.missing) if tables[ref].definition.provenance is Provenance.RULE]
+    for ref, actual in reader.case_variants(named_by_rule).items():
+        yield RULE_UNMATCHED(
+            f"There is no table {ref}: BigQuery minds the letter case of its name.",
+            f'Did you mean "{actual}"?',
+            table=ref,
+            at=tables[ref].declared_at,
+            severity=Severity.ERROR if tables[ref].needs_protection else None,
+        )
+
+
+def missing_tables(resolution: Resolution) -> Iterator[Finding]:
+    """Apart from the other findings, since tables come and go during a run."""
+    tables = resolution.in_bigquery
+    missing = [table for table in tables if table.ref in resolution.missing]
+    declared = Counter(table.ref[:2] for table in tables)
+    for dataset, number in Counter(table.ref[:2] for table in missing).items():
+        if number == declared[dataset] > 1:
+            yield codes.DATASET_EMPTY(
+                f"None of the {number:,} tables declared in {'.'.join(dataset)} exists, so nothing there is protected.",
+                "If the pipeline has run, it writes somewhere else: set the source's project and dataset.",
+            )
+    for table in missing:
+        if not table.optional:
+            yield codes.TABLE_MISSING(f"{table.ref} does not exist yet.", table=table.ref, at=table.declared_at)

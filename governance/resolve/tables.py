@@ -1,0 +1,188 @@
+"""Each table as it should be: what is declared, with a decision for each column and what lineage and mirrors add."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
+from types import MappingProxyType
+
+from governance.model import (
+    UNKNOWN,
+    BlindSpot,
+    ColumnSource,
+    ConfiguredTable,
+    Decision,
+    DeclaredColumn,
+    DeclaredTable,
+    Provenance,
+    Reason,
+    ResolvedColumn,
+    ResolvedTable,
+    Status,
+    TableRef,
+    ancestors,
+)
+from governance.resolve.blind_spots import blind_spot
+from governance.resolve.decisions import decide
+from governance.resolve.mirrors import LabelledOwners, mirrored
+from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.outputs import OutputColumn
+from governance.resolve.shards import is_wildcard
+from governance.sql.values import Use
+
+_CONFIGURED = [each.name for each in fields(ConfiguredTable)]
+
+
+def as_declared(table: DeclaredTable) -> ResolvedTable:
+    """By its own declaration alone, with no lineage and nothing from BigQuery."""
+    return resolve_table(TableNode(table.ref, table, None), {}, (), None)
+
+
+def resolve_table(
+    node: TableNode, nodes: Nodes, origins: Iterable[TableRef], labelled_owners: LabelledOwners | None
+) -> ResolvedTable:
+    """The tables that it reads come first, except within a cycle."""
+    spot = blind_spot(node, nodes) if nodes else None
+    known_origins = [nodes[ref] for ref in origins if ref in nodes and nodes[ref].resolved and nodes[ref].exists]
+    resolver = _ColumnResolver(node, nodes, spot)
+    columns, unbuilt = resolver.columns(known_origins)
+
+    declared = node.declared or DeclaredTable(node.ref, optional=True)
+    configured = {name: getattr(declared, name) for name in _CONFIGURED}
+    configured.update(kind=node.kind, columns=MappingProxyType(columns))
+    table = ResolvedTable(**configured, unbuilt_columns=unbuilt, blind_spot=spot)
+    for origin in known_origins:
+        table = _with_origin(table, node, origin, labelled_owners)
+    return table
+
+
+def _with_origin(
+    table: ResolvedTable, node: TableNode, origin: TableNode, labelled_owners: LabelledOwners | None
+) -> ResolvedTable:
+    assert origin.resolved and labelled_owners
+    table = mirrored(table, origin.resolved)
+    if origin.live is None:
+        return table
+    if not table.owners and origin.resolved.definition.provenance is Provenance.FOUND:
+        table = replace(table, owners=labelled_owners.owners_of(origin.live))
+    # Text that is only in BigQuery fills a gap, and does not replace what someone wrote on the copy.
+    own_text = node.live.description if node.live else None
+    if not table.description and own_text in (None, origin.live.description):
+        table = replace(table, description=origin.live.description)
+    return table
+
+
+class _ColumnResolver:
+    def __init__(self, node: TableNode, nodes: Nodes, spot: BlindSpot | None) -> None:
+        self._node = node
+        self._nodes = nodes
+        self._is_untraced = bool(spot and spot.may_hide)
+        self._reads_unknown = any(nodes[ref].has_unknown_columns for ref in node.reads)
+        copied = () if is_wildcard(node.ref) else node.copies
+        self._copied = list(filter(None, (nodes[ref].resolved for ref in copied)))
+
+    def columns(self, origins: Iterable[TableNode]) -> tuple[dict[str, ResolvedColumn], Mapping[str, ResolvedColumn]]:
+        """The table's columns, and those that only its SQL gives so far."""
+        node = self._node
+        columns = {key: self._column(column) for key, column in node.declared_columns.items()}
+        unbuilt = {}
+        for key, output in node.outputs.columns.items():
+            if key in columns:
+                continue
+            column = self._column(DeclaredColumn(output.path, optional=True))
+            if node.live and key not in node.live.columns and not column.decision.is_hidden:
+                unbuilt[key] = column
+                continue
+            for record in reversed(list(ancestors(output.path))):
+                if record.lower() not in columns:
+                    columns[record.lower()] = self._column(DeclaredColumn(record, type="STRUCT", optional=True))
+            columns[key] = column
+        for origin in filter(None, (each.resolved for each in origins)):
+            for key, each in origin.columns.items():
+                if key not in columns:
+                    columns[key] = self._column(
+                        DeclaredColumn(each.path, None, each.type, each.repeated, optional=True)
+                    )
+        for key, live in node.live_columns.items():
+            is_notable = live.is_protected or node.setting(key) or self._copied
+            if key not in columns and is_notable and not live.is_record:
+                columns[key] = self._column(DeclaredColumn(live.path, optional=True))
+        return columns, unbuilt
+
+    def _column(self, column: DeclaredColumn) -> ResolvedColumn:
+        key = column.key
+        output = self._node.outputs.columns.get(key)
+        inherited_text = None if column.description else self._inherited_description(column, output)
+        return ResolvedColumn(
+            column.path,
+            inherited_text or column.description,
+            column.type,
+            column.repeated,
+            column.optional,
+            column.meta,
+            column.tags,
+            column.declared_at,
+            self._decision(key, output),
+            self._sources(output) if output else (),
+            inherited_text is not None,
+            column.tag_alias,
+        )
+
+    def _decision(self, key: str, output: OutputColumn | None) -> Decision:
+        """Where nothing decides, a mirror table shares its origin's exemption, and a gap leaves the answer unknown."""
+        decision = decide(self._node, key, self._node.flow(key))
+        if decision.reason is not Reason.DEFAULT:
+            return decision
+        for origin in self._copied:
+            if origin.decision(key).status is Status.EXEMPT:
+                return replace(origin.decision(key), reason=Reason.INHERITED, removes_tag=False)
+        if self._is_untraced or (self._reads_unknown and output and self._has_unknown_source(output)):
+            return replace(UNKNOWN, protected_upstream=decision.protected_upstream)
+        return decision
+
+    def _has_unknown_source(self, output: OutputColumn) -> bool:
+        for source in output.sources:
+            table = self._nodes[source.column.table].resolved
+            if table and table.decision(source.column.path).status is Status.UNKNOWN:
+                return True
+        return False
+
+    def _sources(self, output: OutputColumn) -> tuple[ColumnSource, ...]:
+        """Less the column itself, which an incremental table reads."""
+        sources = {
+            ColumnSource(source.column, source.use, tuple(sorted(source.keys)) if source.keys else ())
+            for source in output.sources
+            if source.column.path
+            and (source.column.table != self._node.ref or source.column.path.lower() != output.path.lower())
+        }
+        return tuple(sorted(sources))
+
+    def _inherited_description(self, column: DeclaredColumn, output: OutputColumn | None) -> str | None:
+        node = self._node
+        live = node.live_columns.get(column.key)
+        live_text = live.description if live else None
+        if output:
+            text = self._copied_description(output)
+            return text if live_text in (None, text) else None
+        if column.is_record and not live_text:
+            # A record's own description, which no leaf carries.
+            return next(filter(None, (self._description(ref, column.key) for ref in node.copies)), None)
+        return None
+
+    def _copied_description(self, output: OutputColumn) -> str | None:
+        """What all of its sources say, if it is a plain copy of them."""
+        texts = set()
+        for source in output.sources:
+            if source.keys is not None:
+                return None
+            table, path = source.column
+            if table != self._node.ref:
+                texts.add(self._description(table, path.lower()) if source.use is Use.COPIED else None)
+        return texts.pop() if len(texts) == 1 else None
+
+    def _description(self, ref: TableRef, key: str) -> str | None:
+        node = self._nodes[ref]
+        if node.resolved is None:
+            return None
+        resolved, live = node.resolved.columns.get(key), node.live_columns.get(key)
+        return (resolved.description if resolved else None) or (live.description if live else None)

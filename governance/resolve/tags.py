@@ -1,0 +1,98 @@
+"""Turns the tags that the config names into ones that each table can really take."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from types import MappingProxyType
+from typing import NamedTuple
+
+from governance.codes import bigquery as codes
+from governance.codes.sources import TAG_CONFLICT
+from governance.findings import Code, Finding, did_you_mean
+from governance.model import ResolvedColumn, ResolvedTable
+from governance.resolve.reader import BigQueryReader
+from governance.resolve.resolution import Resolution
+from governance.tag_names import TagInfo, parse_tag, same_tag, tag_identity
+
+
+class _Unusable(NamedTuple):
+    code: Code
+    problem: str
+    remedy: str
+
+
+def look_up_tags(resolution: Resolution, reader: BigQueryReader, taxonomy_project: str | None) -> Resolution:
+    """A column whose tag cannot be used stays hidden, with no tag, and so is found to be exposed."""
+    look_up = cache(lambda name, project, region: _look_up(reader, name, project, region))
+    tables, findings = dict(resolution.tables), list(resolution.findings)
+    tags: dict[str, TagInfo] = {}
+    for table in resolution.in_bigquery:
+        live = resolution.live.get(table.ref)
+        if live is None or not live.kind.holds_tags:
+            continue
+        live_tags = {column.policy_tag for column in live.columns.values() if column.policy_tag}
+        tags |= {tag_identity(info.name): info for info in map(reader.find_tag, live_tags) if info and info.title}
+        columns = dict(table.columns)
+        for key, column in table.columns.items():
+            decision, actual = column.decision, live.columns.get(key)
+            if not (decision.needs_protection and decision.tag) or (actual and actual.other_protection):
+                continue
+            found = look_up(decision.tag, taxonomy_project or table.ref.project, (live.region or "").lower())
+            name = None
+            if isinstance(found, TagInfo):
+                name = found.name
+                tags.setdefault(tag_identity(name), found)
+                findings += _alias_conflict(table, column, found)
+            elif found and actual:
+                message = f"{table.ref}.{column.path} is hidden, but {found.problem}."
+                at = decision.declared_at or column.declared_at
+                findings.append(found.code(message, found.remedy, table=table.ref, column=column.path, at=at))
+            if name != decision.tag:
+                columns[key] = replace(column, decision=replace(decision, tag=name))
+        tables[table.ref] = replace(table, columns=MappingProxyType(columns))
+    return replace(resolution, tables=tables, tags=tags, findings=tuple(findings))
+
+
+def _alias_conflict(table: ResolvedTable, column: ResolvedColumn, tag: TagInfo) -> Iterator[Finding]:
+    """One source named the tag by resource name and another by display name. Only now can they be compared."""
+    if column.tag_alias and tag.title and not same_tag(tag.title, column.tag_alias):
+        yield TAG_CONFLICT(
+            f'{table.ref}.{column.path} has the policy tag "{tag.title}" here, '
+            f'but "{column.tag_alias}" in another source.',
+            "Name the same tag in both. Until then the first is used, so that the column is not left readable.",
+            table=table.ref,
+            column=column.path,
+            at=column.declared_at,
+        )
+
+
+def _look_up(reader: BigQueryReader, name: str, project: str, region: str) -> TagInfo | _Unusable | None:
+    """None if the service failed, which the reader reports."""
+    parsed = parse_tag(name)
+    if parsed is None:
+        return _look_up_title(reader, name, project, region)
+    if region and parsed.location != region:
+        problem = f'its policy tag is in "{parsed.location}" and the table is in "{region}"'
+        return _Unusable(codes.TAG_WRONG_LOCATION, problem, f"Create the taxonomy in {region}, and use its tag.")
+    absent = _Unusable(codes.TAG_NOT_FOUND, f"its policy tag {name} does not exist", "Correct the tag's name.")
+    return reader.find_tag(name) or absent
+
+
+def _look_up_title(reader: BigQueryReader, title: str, project: str, region: str) -> TagInfo | _Unusable | None:
+    tags = reader.taxonomy_tags(project, region, title)
+    if tags is None:
+        return None
+    fitting = [tag for tag in tags if same_tag(tag.title, title)]
+    if len(fitting) > 1:
+        fitting = [tag for tag in fitting if tag.title == title] or fitting
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        return _Unusable(
+            codes.TAG_NOT_FOUND, f'several policy tags are called "{title}"', "Give the tag's resource name."
+        )
+    hint = did_you_mean(title, (tag.title or "" for tag in tags))
+    remedy = hint or f"Create it in {region}, or set policy_tags.project to the project that holds the taxonomy."
+    return _Unusable(codes.TAG_NOT_FOUND, f'{project} has no policy tag "{title}" in {region}', remedy)

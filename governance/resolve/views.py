@@ -1,0 +1,96 @@
+"""A view's column is only as safe as the stored columns that it reads."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from governance.model import (
+    ColumnRef,
+    Decision,
+    LiveColumn,
+    LiveTable,
+    Reason,
+    ResolvedColumn,
+    ResolvedTable,
+    Status,
+    TableRef,
+)
+from governance.resolve.resolution import Resolution
+from governance.resolve.shards import is_wildcard
+
+
+class StoredColumn(NamedTuple):
+    table: LiveTable
+    column: LiveColumn
+    decision: Decision
+
+
+class ViewBases(NamedTuple):
+    columns: list[StoredColumn]
+    untraced: TableRef | None
+    """A table on the way that is missing, unreadable or not fully traced. If there is one, there may be more."""
+
+
+def view_bases(resolution: Resolution, start: ColumnRef) -> ViewBases:
+    """The stored columns that a view's column reads, through any views and wildcards between."""
+    stored: dict[ColumnRef, StoredColumn] = {}
+    untraced = None
+    seen = {start}
+    pending = [start]
+    for ref, path in pending:
+        table, live = resolution.table(ref), resolution.live.get(ref)
+        if live and not live.kind.is_view:
+            for leaf in _leaves_under(live, path):
+                stored[ColumnRef(ref, leaf.key)] = StoredColumn(live, leaf, table.decision(leaf.key))
+            continue
+        reads = _reads(resolution, table, path)
+        if table.blind_spot or not (live or (is_wildcard(ref) and reads)):
+            untraced = untraced or ref
+        pending += [each for each in reads if each not in seen]
+        seen.update(reads)
+    return ViewBases(list(stored.values()), untraced)
+
+
+def _reads(resolution: Resolution, view: ResolvedTable, path: str) -> list[ColumnRef]:
+    if not view.skip_sql_lineage:
+        column = view.column(path)
+        return [source.column for source in column.sources] if column else []
+    # Its SQL is not traced, so a hidden column may read any hidden column upstream.
+    if not view.decision(path).is_hidden:
+        return []
+    return [
+        ColumnRef(ref, column.path)
+        for ref in view.upstreams
+        for column in resolution.table(ref).columns.values()
+        if column.decision.is_hidden
+    ]
+
+
+def _leaves_under(table: LiveTable, path: str) -> list[LiveColumn]:
+    column = table.column(path)
+    if column and column.is_record:
+        return [leaf for leaf in table.leaves if leaf.key.startswith(f"{column.key}.")]
+    return [column] if column else []
+
+
+def with_view_bases(resolution: Resolution) -> list[ResolvedTable]:
+    """The tables to judge a run by: its own, and the columns that its views' hidden columns rely on.
+
+    Those may be unselected, or protected only by someone else's tag.
+    """
+    relied_on: dict[TableRef, dict[str, ResolvedColumn]] = {}
+    for view in resolution.in_bigquery:
+        if view.ref not in resolution.live or not view.kind.is_view:
+            continue
+        for column in view.columns.values():
+            if not (column.decision.needs_protection and column.decision.protected_upstream):
+                continue
+            for base, leaf, decision in view_bases(resolution, ColumnRef(view.ref, column.path)).columns:
+                is_judged_anyway = base.ref in resolution.tables and decision.needs_protection
+                if (decision.is_hidden or leaf.is_protected) and not (decision.removes_tag or is_judged_anyway):
+                    required = replace(decision, status=Status.HIDDEN, reason=Reason.UNDER_VIEW)
+                    relied_on.setdefault(base.ref, {})[leaf.key] = ResolvedColumn(leaf.path, decision=required)
+    tables = {table.ref: table for table in resolution.in_bigquery}
+    for ref, columns in relied_on.items():
+        table = tables.get(ref) or ResolvedTable(ref, declared_at=resolution.table(ref).declared_at)
+        tables[ref] = replace(table, columns={**table.columns, **columns})
+    return list(tables.values())

@@ -1,0 +1,190 @@
+"""Every command gives the same answer for every column, and it is the answer that a plain model of the rules gives."""
+
+import json
+import random
+from collections import Counter
+from fnmatch import fnmatchcase
+
+import pytest
+
+from governance import api
+from support.estate import QUICK
+from support.pipelines import graph
+
+TAG = "Personal data/Hidden"
+TYPES = {"email": "STRING", "c1": "STRING", "contact": "STRUCT<email STRING, c2 STRING, work STRUCT<email STRING>>"}
+LEAVES = ["email", "c1", "contact.email", "contact.c2", "contact.work.email"]
+PATHS = [*LEAVES, "contact", "contact", "contact.work"]
+SETTINGS = [{"hidden": True}, {"hidden": True}, {"hidden": False}, {"not_pii": "A shared inbox."}]
+ORIGIN, MIRROR, FAMILY = "acme.app_live.people", "acme.app_stable.people", "acme.web.hits_*"
+SHARDS = ["acme.web.hits_20260101", "acme.web.hits_20260102"]
+# Each query, with the leaf that fills each of its leaves.
+QUERIES = {
+    "*": dict(zip(LEAVES, LEAVES, strict=True)),
+    "c1 AS email, contact.email AS c1, contact": {
+        **{each: each for each in LEAVES},
+        "email": "c1",
+        "c1": "contact.email",
+    },
+    "contact.c2 AS email, contact.work.email AS c1, STRUCT(email, c1 AS c2, contact.work AS work) AS contact": {
+        "email": "contact.c2",
+        "c1": "contact.work.email",
+        "contact.email": "email",
+        "contact.c2": "c1",
+        "contact.work.email": "contact.work.email",
+    },
+}
+
+
+class Pipeline:
+    """A source, its mirror, a family of shards, and models and views over any of them, under random rules."""
+
+    def __init__(self, seed):
+        dice = random.Random(seed)
+        self.models, self.views = {}, set()
+        for number in range(5):
+            name = f"acme.marts.m{number}"
+            self.models[name] = dice.choice([ORIGIN, MIRROR, FAMILY, *self.models]), dice.choice(list(QUERIES))
+            if dice.random() < 0.3:
+                self.views.add(name)
+        globs = ["*", "people", "app_live.*", "app_stable.*", "*_stable.peo*", "hits_*", "m[01]", "marts.m[23]", "m4"]
+        self.rules = [
+            (dice.choice(globs), dice.choice(PATHS), dice.choice(SETTINGS)) for _ in range(dice.randint(2, 7))
+        ]
+        self.tables = [ORIGIN, MIRROR, *SHARDS, *self.models]
+
+    def sql(self, name):
+        source, items = self.models[name]
+        return f"SELECT {items} FROM `{source}`"
+
+    def deploy(self, sandbox, write):
+        def action(name, **keys):
+            target = dict(zip(("database", "schema", "name"), name.split("."), strict=True))
+            columns = [{"path": leaf.split("."), "description": "Text."} for leaf in LEAVES]
+            return {"target": target, "actionDescriptor": {"columns": columns}, **keys}
+
+        kinds = {name: "view" if name in self.views else "table" for name in self.models}
+        tables = [action(name, type=kind, query=self.sql(name)) for name, kind in kinds.items()]
+        write("graph.json", graph(tables=tables, declarations=[action(ORIGIN), action(FAMILY)]))
+        config = {
+            "sources": [{"type": "dataform", "path": "graph.json"}],
+            "policy_tags": {"hidden": TAG},
+            "mirrors": [{"from": "*_live", "to": "*_stable"}],
+            "tables": [{"match": glob, "columns": {path: setting}} for glob, path, setting in self.rules],
+            "bigquery": QUICK,
+        }
+        write("governance.yaml", config)
+        sandbox.policy_tags.create_tag(TAG)
+        for name in self.tables:
+            sandbox.bigquery.create_table(
+                name, TYPES, **({"view": {"query": self.sql(name)}} if name in self.views else {})
+            )
+
+    def setting(self, table, path):
+        found = None
+        for glob, ruled, setting in self.rules:
+            name = ".".join(table.split(".")[-glob.count(".") - 1 :])
+            if ruled != path or not fnmatchcase(name, glob):
+                continue
+            if setting.get("hidden"):
+                found = "hidden"
+            elif "not_pii" in setting:
+                found = found if found == "hidden" else "exempt"
+            elif found != "exempt":
+                found = "visible"
+        parent = path.rpartition(".")[0]
+        return found or (self.setting(table, parent) if parent else None)
+
+    def status(self, table, leaf):
+        setting = self.setting(table, leaf)
+        if setting in ("hidden", "exempt"):
+            return setting
+        if table == MIRROR and (self.status(ORIGIN, leaf) == "hidden" or not setting):
+            return self.status(ORIGIN, leaf)
+        if table in self.models:
+            source, items = self.models[table]
+            if self.status(source, QUERIES[items][leaf]) == "hidden":
+                return "hidden"
+        return "visible"
+
+
+def explained(tables, **options):
+    found = {}
+    for table in tables:
+        for column in TYPES:
+            steps = api.explain(f"{table}.{column}", **options).data["lineage"]
+            found |= {(table, step["column"]): step["status"] for step in steps if step["depth"] == 0}
+    return {place: status for place, status in found.items() if place[1] in LEAVES}
+
+
+def scanned():
+    findings = [each for each in api.scan("acme").findings if each.code.name == "untagged-pii"]
+    tables = {FAMILY: SHARDS}
+    return {(table, each.column) for each in findings for table in tables.get(str(each.table), [str(each.table)])}
+
+
+def emitted(path, **options):
+    """The leaves that are tagged in DataHub, which has one entity for a family of shards."""
+    api.emit(out=path, **options)
+    found = set()
+    for proposal in json.loads(path.read_text()):
+        if proposal["aspectName"] == "editableSchemaMetadata" and proposal["changeType"] == "PATCH":
+            table = proposal["entityUrn"].split(",")[1].replace("web.hits", "web.hits_*")
+            patch = (
+                json.loads(proposal["aspect"]["value"]) if "value" in proposal["aspect"] else proposal["aspect"]["json"]
+            )
+            for step in patch["patch"] if isinstance(patch, dict) else patch:
+                if step["path"].endswith("urn:li:tag:Hidden"):
+                    field = step["path"].split("/")[2]
+                    found.add(
+                        (table, ".".join(part for part in field.replace("2.0", "").split(".") if "[" not in part))
+                    )
+    return {(table, leaf) for table, leaf in found if leaf in LEAVES}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_check_plan_scan_explain_and_emit_agree_on_every_column(seed, sandbox, write, tmp_path):
+    pipeline = Pipeline(seed)
+    pipeline.deploy(sandbox, write)
+    expected = {(table, leaf): pipeline.status(table, leaf) for table in pipeline.tables for leaf in LEAVES}
+    hidden = {place for place, status in expected.items() if status == "hidden"}
+    stored = {place for place in expected if place[0] not in pipeline.views}
+    declared = [ORIGIN, FAMILY, *pipeline.models]
+
+    assert explained(pipeline.tables) == expected
+    offline = explained([*declared, MIRROR], offline=True)
+    assert offline == {place: pipeline.status(*place) for place in offline}
+
+    planned = api.plan().changes
+    assert {(str(each.table), each.target) for each in planned if each.protects} == hidden & stored
+
+    checked = api.check()
+    emails = {(table, leaf): pipeline.status(table, leaf) for table in declared for leaf in LEAVES if "email" in leaf}
+    counted = Counter(emails.values())
+    in_mirror = sum(expected[MIRROR, leaf] == "hidden" for leaf in LEAVES if "email" in leaf)
+    bar = checked.charts[0].bars["email"]
+    assert (bar["protected"], bar["exempt"], bar["unprotected"]) == (
+        counted["hidden"] + in_mirror,
+        counted["exempt"],
+        counted["visible"],
+    )
+    warned = {(str(each.table), each.column) for each in checked.findings if each.code.name == "untagged-pii"}
+    assert {pipeline.status(*place) for place in warned} <= {"visible"}
+    assert warned or not counted["visible"]
+
+    # A view's column is also reported for what it reads, whatever its own name.
+    readable_emails = {place for place in stored if "email" in place[1] and expected[place] == "visible"}
+    before = scanned()
+    assert before & stored == (hidden & stored) | readable_emails
+    assert hidden <= before and not any(expected[place] == "exempt" for place in before)
+
+    # DataHub tags a view's column only if the config hides it.
+    tagged = {place for place in hidden if place in stored or pipeline.setting(*place) == "hidden"}
+    in_datahub = {(FAMILY if table in SHARDS else table, leaf) for table, leaf in tagged}
+    assert emitted(tmp_path / "live.json", live=True) == in_datahub
+    assert emitted(tmp_path / "offline.json") == {place for place in in_datahub if place[0] != MIRROR}
+
+    api.apply()
+    assert {(table, leaf) for table in pipeline.tables for leaf in sandbox.bigquery.tags(table)} == hidden & stored
+    assert scanned() & stored == readable_emails
+    assert explained(pipeline.tables) == expected
