@@ -1,11 +1,13 @@
 """The manual's examples are run. A block is exempt only if it says that it needs a cloud, or names its own test."""
 
+import inspect
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 
+from governance import api
 from governance.sandbox.library import copy_repository, library_service
 from governance.workflow.project import load_config
 from support.findings_page import findings_page
@@ -58,6 +60,19 @@ def test_the_rollback_example(library, run):
     assert [run(*(word.replace("JOURNAL", journal) for word in words)).status for words in examples] == [1, 0]
 
 
+def test_the_python_example(library, capsys):
+    [example] = blocks(ROOT / "docs/python.md", "python", "tested-in: tests/test_docs.py")
+    exec(example, {})
+    assert "acme.dataform.members_latest_lending policy tag email" in capsys.readouterr().out
+
+
+def test_the_python_page_lists_each_functions_options():
+    rows = re.findall(r"^\| `(\w+)` \|[^|]+\|(.*)\|$", (ROOT / "docs/python.md").read_text("utf-8"), re.MULTILINE)
+    functions = {name: inspect.signature(getattr(api, name)) for name in api.__all__ if name.islower()}
+    options = {name: list(signature.parameters)[1:] for name, signature in functions.items()}
+    assert {name: re.findall(r"`(\w+)`", listed) for name, listed in rows} == options
+
+
 def test_the_readmes_first_steps(library, run):
     Path("governance.yaml").unlink()
     steps = commands(blocks(PAGES[0], "sh", "tested-in: tests/test_docs.py"))
@@ -76,7 +91,7 @@ def test_each_block_is_output_or_is_run_or_says_why_not(page):
             assert mark == "needs-cloud" or block["language"] in ("text", "yaml"), block["text"]
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text("utf-8"))):
         path = page.parent / target if target else page

@@ -1,5 +1,6 @@
 """The `governance` command."""
 
+import gc
 import logging
 from importlib import import_module
 from typing import Annotated, Any
@@ -73,4 +74,6 @@ def _governance(
 
 
 def main() -> None:
+    # A large project is millions of objects that live to the end. Searching them for cycles is wasted time.
+    gc.set_threshold(100_000)
     app(prog_name="governance")

@@ -128,6 +128,11 @@ class TableNode:
             paths += (column.path for column in declared if not column.optional)
         return paths
 
+    def forget_trace(self) -> None:
+        """Once it is resolved, its readers need only the names of its columns, and the live table has most of those."""
+        self.row = None
+        self.outputs.columns = {key: each for key, each in self.outputs.columns.items() if key not in self.live_columns}
+
     def flow(self, key: str) -> ColumnFlow:
         return self.flows.get(key, NO_FLOW)
 

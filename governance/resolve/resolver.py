@@ -86,7 +86,9 @@ class Resolver:
             graph = self._resolved_graph(list(batch), batch)
             # What the pipeline's tables read is kept, or a long chain would be traced again for each batch.
             inputs = (ref for node in graph.order if node.ref in self._declarations.tables for ref in node.reads)
-            self._finished |= with_upstreams(inputs, graph.nodes)
+            for ref, node in with_upstreams(inputs, graph.nodes).items():
+                node.forget_trace()
+                self._finished[ref] = node
             resolution = _resolution([graph.nodes[ref] for ref in batch], graph.nodes, ())
             yield from ((table, resolution) for table in batch.values())
 

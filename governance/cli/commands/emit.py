@@ -1,4 +1,3 @@
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -20,8 +19,6 @@ def emit(
     """Send owners, tags and lineage to DataHub, or to a file."""
     from governance import api
 
-    # A large project is millions of objects that live to the end. Searching them for cycles is wasted time.
-    gc.set_threshold(100_000)
     common.finish(
         lambda: api.emit(
             config, out=out, live=live, select=select, verify=verify, allow_mass_removal=allow_mass_removal
