@@ -328,6 +328,8 @@ class ColumnSource(NamedTuple):
     """Copied, computed or hashed."""
     keys: tuple[str, ...] = ()
     """The literal keys that the query picks from a key and value array."""
+    is_served: bool = True
+    """False if a view should read it, but its live definition does not."""
 
 
 class BlindSpot(NamedTuple):

@@ -23,7 +23,9 @@ def decide(node: TableNode, key: str, flow: ColumnFlow) -> Decision:
             removes_tag=setting.hidden is False and node.is_in_scope,
             protected_upstream=protected_upstream or setting.protected_upstream,
         )
-    if declared and declared.status is not Status.VISIBLE:
+    if declared and declared.is_hidden:
+        return declared
+    if declared and declared.status is Status.EXEMPT and (node.is_in_scope or not flow.incoming):
         return declared
 
     # `hidden: false` gives no reason, so it stops only those tags that are being removed upstream too.

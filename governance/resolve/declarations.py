@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 from governance.model import BIGQUERY, DeclaredTable, TableRef
@@ -25,7 +26,7 @@ class Declarations:
         self._rules = Rules(project.config)
         self._reader = reader
         self._mentions: dict[TableRef, list[TableMention]] = {}
-        self._shard_rules: dict[TableRef, list[Rule]] = {}
+        self._ruled_families: dict[TableRef, DeclaredTable | None] = {}
         self._by_lower = {str(ref).lower(): ref for ref in self.tables}
         self.writers: dict[TableRef, list[DeclaredTable]] = {}
         """For a table, the others whose SQL writes to it, as a hook or an operation may."""
@@ -46,30 +47,34 @@ class Declarations:
         return own
 
     def _ruled_family(self, ref: TableRef) -> DeclaredTable | None:
-        """A rule for some shards holds for their whole family."""
         family = family_of(ref)
         if family == ref or not self.is_in_scope(ref):
             return None
-        if family not in self._shard_rules:
-            self._shard_rules[family] = [rule for rule in self._rules.all if self._picks_shards(rule, family)]
-        own_rules = self._rules.matching(ref)
-        rules = [rule for rule in self._shard_rules[family] if rule not in own_rules]
-        return self._rules.describe(family, rules) if rules else None
+        if family not in self._ruled_families:
+            self._ruled_families[family] = self._describe_family(family)
+        return self._ruled_families[family]
 
-    def _picks_shards(self, rule: Rule, family: TableRef) -> bool:
-        match = rule.written.match
-        name = match.rpartition(".")[2].lower()
-        start = re.split(r"[*?[]", name)[0]
-        stem = family.name.lower().removesuffix("*")
+    def _describe_family(self, family: TableRef) -> DeclaredTable | None:
+        """A rule for some shards holds for their whole family, except where it would leave a column readable."""
         # Most rules can be ruled out without listing the dataset.
-        if rule.written.declares or not _TELLS_DATES_APART.search(name) or start[: len(stem)] != stem[: len(start)]:
-            return False
-        return any(family_of(ref) == family and ref.matches(match) for ref in self._reader.tables(*family[:2]))
+        candidates = {rule.position for rule in self._rules.all if _may_pick_shards(rule, family)}
+        if not candidates:
+            return None
+        shards = (ref for ref in self._reader.tables(*family[:2]) if family_of(ref) == family)
+        picking = candidates & {rule.position for ref in shards for rule in self._rules.matching(ref)}
+        if not picking:
+            return None
+        table = self._rules.describe(family, (self._rules.all[position] for position in sorted(picking)))
+        columns = {key: replace(each, hidden=each.hidden or None, not_pii=None) for key, each in table.columns.items()}
+        return replace(table, columns=columns)
 
     def is_in_scope(self, ref: TableRef) -> bool:
         """Whether a run can ever write to the table, told without asking BigQuery."""
-        is_declared = ref in self.tables or self.families.has_family(ref)
-        return is_declared or ref in self.writers or bool(self.origins(ref)) or self.is_ruled_origin(ref)
+        return self.is_named(ref) or bool(self.origins(ref))
+
+    def is_named(self, ref: TableRef) -> bool:
+        """Whether it is in scope for any other reason than being a mirror table."""
+        return ref in self.tables or self.families.has_family(ref) or ref in self.writers or self.is_ruled_origin(ref)
 
     def is_ruled_origin(self, ref: TableRef) -> bool:
         """A mirror's origin that exists only in BigQuery is left alone, unless a rule speaks of it."""
@@ -77,7 +82,9 @@ class Declarations:
 
     def case_variant(self, ref: TableRef) -> TableRef:
         """The declared table of this name in any letter case, which some datasets ignore. Failing that, this one."""
-        return ref if ref in self.tables else self._by_lower.get(str(ref).lower(), ref)
+        if ref in self.tables:
+            return ref
+        return self._by_lower.get(str(ref).lower()) or self.families.case_variant(ref)
 
     def origins(self, ref: TableRef) -> list[TableRef]:
         return list(filter(None, (origin_of(mirror, ref) for mirror in self.mirrors)))
@@ -128,6 +135,14 @@ class Declarations:
     def _routines(self) -> dict[TableRef, str]:
         homes = {sql: ref for ref, table in self.tables.items() for sql in (*table.routines, *table.sql)}
         return dict(found for sql, home in homes.items() for found in function_definitions(sql, home))
+
+
+def _may_pick_shards(rule: Rule, family: TableRef) -> bool:
+    name = rule.written.match.rpartition(".")[2].lower()
+    start = re.split(r"[*?[]", name)[0]
+    stem = family.name.lower().removesuffix("*")
+    fits = start.startswith(stem) or stem.startswith(start)
+    return fits and not rule.written.declares and bool(_TELLS_DATES_APART.search(name))
 
 
 def _mentions(table: DeclaredTable) -> list[TableMention]:

@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from governance.model import ColumnRef, DeclaredTable, EventStream, LiveTable, LiveTables, TableRef
 from governance.resolve.declarations import Declarations
 from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.outputs import Outputs
 from governance.resolve.reader import TableReader
 from governance.resolve.shards import is_wildcard
 from governance.sql.scopes import TraceGap
@@ -84,7 +85,7 @@ class Graph:
     def _node(self, ref: TableRef, live: LiveTable | None) -> TableNode:
         declarations = self._declarations
         table = declarations.declared(ref, exists=live is not None)
-        node = TableNode(ref, table, live, declarations.is_in_scope(ref))
+        node = TableNode(ref, table, live, declarations.is_named(ref))
         if not (table and table.skip_sql_lineage) and (self._to_trace is None or ref in self._to_trace):
             declared_sql = table.sql if table else ()
             if table and declared_sql:
@@ -92,7 +93,8 @@ class Graph:
                 node.scripts.append((declarations.tables.get(author, table), author))
             # Until the next build, a view gives what its live definition says.
             if live and live.view_query and live.view_query.split() != " ".join(declared_sql).split():
-                node.scripts.append((DeclaredTable(ref, sql=(live.view_query,)), ref))
+                node.live_definition = DeclaredTable(ref, sql=(live.view_query,))
+                node.scripts.append((node.live_definition, ref))
             node.scripts += ((writer, ref) for writer in declarations.writers.get(ref, ()))
         if is_wildcard(ref):
             node.copies = declarations.under(ref)
@@ -124,6 +126,7 @@ class Graph:
             return record(row.fields or (), [Value(row.sources, open=True)])
 
         rows, gaps, unseen_functions = list[Value](), list[TraceGap](), list[TableRef]()
+        live_row = None
         for table, name in node.scripts:
             from governance.sql.script import trace  # sqlglot is slow to load, and some projects have no SQL.
 
@@ -132,6 +135,8 @@ class Graph:
                 table.sql, name, read, home=table.ref, table_function=function, routine=routine
             )
             unseen_functions += called
+            if table is node.live_definition and not own_gaps:
+                live_row = row
             if row:
                 rows.append(row)
             elif not own_gaps and table.ref == name and table.upstreams and not routine(name):
@@ -143,8 +148,12 @@ class Graph:
         if unforeseen:
             return unforeseen
         node.reads, node.gaps, node.unseen_functions = list(reads), gaps, unseen_functions
+        node.is_in_scope |= any(self.nodes[ref].exists for ref in self._declarations.origins(node.ref) if ref in reads)
         try:
             self._place(node, rows)
+            if live_row and (len(rows) > 1 or node.copies):
+                node.served = Outputs()
+                node.served.add_row(live_row, node.live, node.declared)
         except Untraceable as error:
             node.gaps.append(TraceGap(str(error)))
         return []

@@ -21,7 +21,7 @@ from governance.model import (
 from governance.resolve.outputs import OutputColumn, Outputs
 from governance.resolve.shards import is_wildcard
 from governance.sql.scopes import TraceGap
-from governance.sql.values import Value
+from governance.sql.values import Source, Value
 
 
 class CarriedTag(NamedTuple):
@@ -59,10 +59,14 @@ class TableNode:
     """If not, only a glob speaks of it, and that cannot stop or remove someone else's tag."""
     scripts: list[tuple[DeclaredTable, TableRef]] = field(default_factory=list)
     """The tables whose SQL fills this one, and what that SQL calls it."""
+    live_definition: DeclaredTable | None = None
+    """Among the scripts, that of a view which is not as the pipeline defines it."""
     copies: list[TableRef] = field(default_factory=list)
     """Tables whose columns it has by name: a mirror's origin, a case variant, or what a wildcard covers."""
     reads: list[TableRef] = field(default_factory=list)
     outputs: Outputs = field(default_factory=Outputs)
+    served: Outputs | None = None
+    """What the live definition alone gives, where the outputs also have what the view should give."""
     gaps: list[TraceGap] = field(default_factory=list)
     unseen_functions: list[TableRef] = field(default_factory=list)
     row: Value | None = None
@@ -146,6 +150,13 @@ class TableNode:
                 return found
         return None
 
+    def serves(self, key: str, source: Source) -> bool:
+        """Whether a query on the column reads this source today, so that the source's tag protects it."""
+        if self.served is None:
+            return True
+        output = self.served.columns.get(key)
+        return output is not None and source in output.sources
+
     def setting(self, key: str) -> DeclaredColumn | None:
         """The column, or else the nearest record around it, of which the config says hidden, visible or exempt."""
         columns = self.declared_columns
@@ -156,7 +167,7 @@ class TableNode:
         # A table may hold a record flattened, with user__email for user.email.
         for each in ancestors(key, "__") if "__" in key else ():
             column = columns.get(each)
-            if column and column.is_record and column.is_hidden:
+            if column and column.is_record and column.is_hidden and each not in self.live_columns:
                 return column
         return None
 

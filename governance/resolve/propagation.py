@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
-from governance.model import ColumnRef, Reason, Status, TableRef, ancestors
+from governance.model import ColumnRef, Decision, Reason, Status, TableRef, ancestors
 from governance.resolve.decisions import decide
 from governance.resolve.event_keys import EventKeys
 from governance.resolve.nodes import NO_FLOW, CarriedTag, ColumnFlow, Nodes, TableNode
@@ -81,28 +81,36 @@ class Propagation:
         if output is None:
             return NO_FLOW
         carried, hashed = list[CarriedTag](), list[CarriedTag]()
+        reads_enforced = False
         for source in sorted(output.sources, key=lambda each: each.column):
             if (source.column.table, source.column.path.lower()) != (node.ref, key):
-                tags = hashed if source.use is Use.HASHED else carried
-                tags += self._carried_by(source)
+                tags = list(self._carried_by(source))
+                (hashed if source.use is Use.HASHED else carried).extend(tags)
+                reads_enforced |= any(each.enforced for each in tags) and node.serves(key, source)
         return ColumnFlow(
             tuple(self._ranked(carried, node, key)),
             tuple(hashed),
-            reads_enforced=any(each.enforced for each in (*carried, *hashed)),
+            reads_enforced=reads_enforced,
             being_removed=all(each.being_removed for each in carried),
         )
 
     def _outflow(self, node: TableNode, path: str, flow: ColumnFlow) -> CarriedTag | None:
         here = ColumnRef(node.ref, path)
         decision = decide(node, path.lower(), flow)
-        if decision.is_hidden and decision.reason in (Reason.DECLARED, Reason.RECORD):
-            enforced = node.kind.holds_tags or flow.reads_enforced or decision.protected_upstream
-            return CarriedTag(decision.tag or self.default_tag, (here,), enforced)
         if decision.status is Status.EXEMPT and node.is_in_scope:
             return None
+        if not decision.is_hidden or decision.reason not in (Reason.DECLARED, Reason.RECORD):
+            return self._passed_on(node, here, flow, decision)
+        tag = decision.tag or self.default_tag
+        if node.is_in_scope:
+            return CarriedTag(tag, (here,), node.kind.holds_tags or flow.reads_enforced or decision.protected_upstream)
+        # No run will tag this column, so a glob's tag only stands in where there is no other.
+        return self._passed_on(node, here, flow, decision) or CarriedTag(tag, (here,), enforced=False)
 
+    def _passed_on(self, node: TableNode, here: ColumnRef, flow: ColumnFlow, decision: Decision) -> CarriedTag | None:
+        """The column's live tag, or the one that reaches it."""
         own = None
-        live = node.live_columns.get(path.lower())
+        live = node.live_columns.get(here.path.lower())
         if live and live.is_protected and node.kind.holds_tags:
             being_removed = decision.removes_tag and not live.other_protection
             own = CarriedTag(live.policy_tag or self.default_tag, (here,), being_removed=being_removed)

@@ -37,6 +37,19 @@ class Families:
                 dated.setdefault(stem, []).append(tables[ref])
         self._dated = {stem: reduce(overlay, shards) for stem, shards in dated.items()}
         self._authors = {stem: each.ref for stem, shards in dated.items() for each in shards if each.sql}
+        prefixes = [*dated, *(ref._replace(name=ref.name[:-1]) for ref in tables if is_wildcard(ref))]
+        self._prefixes = {str(prefix).lower(): prefix for prefix in prefixes}
+
+    def case_variant(self, ref: TableRef) -> TableRef:
+        """The shard of a declared family that has this name in any letter case. Failing that, this one."""
+        if not self._prefixes or self.has_family(ref):
+            return ref
+        for end in range(len(ref.name) + 1):
+            prefix = self._prefixes.get(str(ref._replace(name=ref.name[:end])).lower())
+            variant = prefix and prefix._replace(name=prefix.name + ref.name[end:])
+            if variant and self.has_family(variant):
+                return variant
+        return ref
 
     def author(self, ref: TableRef) -> TableRef:
         """The table for which this one's SQL was written: itself, or the shard that it is built like."""

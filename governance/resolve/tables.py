@@ -149,11 +149,11 @@ class _ColumnResolver:
 
     def _sources(self, output: OutputColumn) -> tuple[ColumnSource, ...]:
         """Less the column itself, which an incremental table reads."""
+        node, key = self._node, output.path.lower()
         sources = {
-            ColumnSource(source.column, source.use, tuple(sorted(source.keys)) if source.keys else ())
+            ColumnSource(source.column, source.use, tuple(sorted(source.keys or ())), node.serves(key, source))
             for source in output.sources
-            if source.column.path
-            and (source.column.table != self._node.ref or source.column.path.lower() != output.path.lower())
+            if source.column.path and (source.column.table != node.ref or source.column.path.lower() != key)
         }
         return tuple(sorted(sources))
 

@@ -30,11 +30,15 @@ class ViewBases(NamedTuple):
     """A table on the way that is missing, unreadable or not fully traced. If there is one, there may be more."""
 
 
-def view_bases(resolution: Resolution, start: ColumnRef) -> ViewBases:
-    """The stored columns that a view's column reads, through any views and wildcards between."""
+def view_bases(resolution: Resolution, start: ColumnRef, seen: set[ColumnRef] | None = None) -> ViewBases:
+    """The stored columns that a view's column reads, through any views and wildcards between.
+
+    Calls that share `seen` leave out what an earlier one found.
+    """
     stored: dict[ColumnRef, StoredColumn] = {}
     untraced = None
-    seen = {start}
+    seen = set() if seen is None else seen
+    seen.add(start)
     pending = [start]
     for ref, path in pending:
         table, live = resolution.table(ref), resolution.live.get(ref)
@@ -53,7 +57,7 @@ def view_bases(resolution: Resolution, start: ColumnRef) -> ViewBases:
 def _reads(resolution: Resolution, view: ResolvedTable, path: str) -> list[ColumnRef]:
     if not view.skip_sql_lineage:
         column = view.column(path)
-        return [source.column for source in column.sources] if column else []
+        return [source.column for source in column.sources if source.is_served] if column else []
     # Its SQL is not traced, so a hidden column may read any hidden column upstream.
     if not view.decision(path).is_hidden:
         return []
@@ -78,13 +82,14 @@ def with_view_bases(resolution: Resolution) -> list[ResolvedTable]:
     Those may be unselected, or protected only by someone else's tag.
     """
     relied_on: dict[TableRef, dict[str, ResolvedColumn]] = {}
+    seen: set[ColumnRef] = set()
     for view in resolution.in_bigquery:
         if view.ref not in resolution.live or not view.kind.is_view:
             continue
         for column in view.columns.values():
             if not (column.decision.needs_protection and column.decision.protected_upstream):
                 continue
-            for base, leaf, decision in view_bases(resolution, ColumnRef(view.ref, column.path)).columns:
+            for base, leaf, decision in view_bases(resolution, ColumnRef(view.ref, column.path), seen).columns:
                 is_judged_anyway = base.ref in resolution.tables and decision.needs_protection
                 if (decision.is_hidden or leaf.is_protected) and not (decision.removes_tag or is_judged_anyway):
                     required = replace(decision, status=Status.HIDDEN, reason=Reason.UNDER_VIEW)

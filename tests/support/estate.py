@@ -1,4 +1,6 @@
-"""A small estate in the sandbox, with a config that is made of rules alone."""
+"""A small estate in the sandbox, with a config that is made of rules and, if need be, a Dataform graph."""
+
+from support.pipelines import graph
 
 PEOPLE = "acme.crm.people"
 COLUMNS = {"id": "INT64", "email": "STRING", "town": "STRING"}
@@ -12,9 +14,17 @@ class Estate:
         self._write, self._run = write, run
         self.tag = sandbox.policy_tags.create_tag("Personal data/Hidden")
         self.other_tag = sandbox.policy_tags.create_tag("Finance/Restricted")
+        self._sources = []
+
+    def pipeline(self, tables=None, *, views=None, declarations=(), **sections):
+        """Tables and views are SQL by full name. Call it before `configure`."""
+        built = [action(name, type="table", query=sql) for name, sql in (tables or {}).items()]
+        built += [action(name, type="view", query=sql) for name, sql in (views or {}).items()]
+        self._write("graph.json", graph(tables=built, declarations=[*map(action, declarations)], **sections))
+        self._sources = [{"type": "dataform", "path": "graph.json"}]
 
     def configure(self, *rules, **settings):
-        defaults = {"policy_tags": {"hidden": self.tag}, "bigquery": QUICK}
+        defaults = {"policy_tags": {"hidden": self.tag}, "bigquery": QUICK, "sources": self._sources}
         self._write("governance.yaml", {**defaults, "tables": rules, **settings})
 
     def people(self, columns=COLUMNS, **keys):
@@ -38,6 +48,14 @@ class Estate:
         fields = self.bigquery.resource(table)["schema"]["fields"]
         edited = [{**each, "description": text} if each["name"] == name else each for each in fields]
         self.bigquery.edit(table, {"schema": {"fields": edited}})
+
+
+def action(name, **keys):
+    return {"target": dict(zip(("database", "schema", "name"), name.split("."), strict=True)), **keys}
+
+
+def rule(match, column="email", **settings):
+    return {"match": match, "columns": {column: settings}}
 
 
 def foreign_key(column, parent, references="id"):

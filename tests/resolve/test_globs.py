@@ -1,0 +1,107 @@
+"""A glob speaks of any table that a run meets, but never weakens protection on one that the run does not write to."""
+
+from pathlib import Path
+
+import pytest
+
+from governance.model import TableRef
+from governance.workflow.deploy import DeployOptions, deploy
+from governance.workflow.project import load_config, load_project
+from support.estate import COLUMNS, PEOPLE, rule
+
+COPY, VIEW = "acme.marts.copy", "acme.marts.people_view"
+MIRRORS = [{"from": "crm", "to": "stable"}]
+REASON = "A shared inbox."
+
+
+def everything_from(name):
+    return f"SELECT * FROM `{name}`"
+
+
+def create(estate, *names, **keys):
+    for name in names:
+        estate.bigquery.create_table(name, COLUMNS, **keys)
+
+
+@pytest.mark.parametrize("select", [(), ("--select", COPY)])
+def test_a_glob_on_a_mirror_reaches_a_copy_of_it(estate, select):
+    create(estate, PEOPLE, "acme.stable.people", COPY)
+    estate.pipeline({COPY: everything_from("acme.stable.people")}, declarations=[PEOPLE])
+    estate.configure(rule("stable.*", hidden=True), mirrors=MIRRORS)
+    assert estate.run("explain", "copy.email").json["lineage"][0]["status"] == "hidden"
+    estate.run("apply", *select)
+    assert estate.bigquery.tags(COPY) == {"email": estate.tag}
+
+
+@pytest.mark.parametrize("setting", [{"not_pii": REASON}, {"hidden": False}])
+@pytest.mark.parametrize("origin", ["acme.other.people", "acme.stable.no_origin"])
+def test_a_glob_does_not_stop_the_tag_of_a_table_that_is_not_ours(estate, origin, setting):
+    create(estate, origin, tags={"email": estate.other_tag})
+    create(estate, COPY)
+    estate.pipeline({COPY: everything_from(origin)})
+    estate.configure(rule(f"{origin.split('.')[1]}.*", **setting), mirrors=MIRRORS)
+    estate.run("apply", "--allow-untag")
+    assert estate.bigquery.tags(COPY) == estate.bigquery.tags(origin) == {"email": estate.other_tag}
+
+
+@pytest.mark.parametrize("read", [PEOPLE, "acme.other.between"])
+def test_a_glob_s_tag_does_not_displace_the_live_one_upstream(estate, read):
+    estate.people(tags={"email": estate.other_tag})
+    create(estate, "acme.other.between", view={"query": everything_from(PEOPLE)})
+    estate.bigquery.create_table(COPY, {"contact": "STRING"})
+    estate.pipeline({COPY: f"SELECT email AS contact FROM `{read}`"})
+    estate.configure(rule("*", hidden=True))
+    estate.run("apply")
+    assert estate.bigquery.tags(COPY) == {"contact": estate.other_tag}
+
+
+def test_a_view_is_not_protected_by_a_glob_on_a_table_that_no_run_tags(estate):
+    estate.people()
+    create(estate, VIEW, view={"query": everything_from(PEOPLE)})
+    estate.pipeline(views={VIEW: everything_from(PEOPLE)})
+    estate.configure(rule("*", hidden=True))
+    assert "hidden-column-exposed" in estate.run("apply").codes
+    project = load_project(load_config(Path("governance.yaml")))
+    report, _ = deploy(project, DeployOptions(repair=[TableRef.parse(VIEW)]), None)
+    assert "hidden-column-exposed" in [finding.code.name for finding in report.findings]
+
+
+@pytest.mark.parametrize("setting", [{"not_pii": REASON}, {"hidden": False}])
+def test_a_rule_for_some_shards_leaves_the_others_protected(estate, setting):
+    old, new = "acme.web.hits_20240101", "acme.web.hits_20250101"
+    create(estate, old, new, tags={"email": estate.tag})
+    create(estate, COPY)
+    estate.pipeline({COPY: everything_from(new)}, declarations=["acme.web.hits_*"])
+    estate.configure(rule("hits_2024*", **setting))
+    estate.run("apply", "--allow-untag")
+    assert estate.bigquery.tags(new) == estate.bigquery.tags(COPY) == {"email": estate.tag}
+
+
+@pytest.mark.parametrize("family", ["acme.web.hits_20250101", "acme.web.hits_*"])
+def test_a_shard_that_is_read_in_another_letter_case_passes_on_its_tag(estate, family):
+    estate.bigquery.create_dataset("acme.web", isCaseInsensitive=True)
+    create(estate, "acme.web.hits_20240101", "acme.web.hits_20250101", COPY)
+    estate.pipeline({COPY: everything_from("acme.web.HITS_20240101")}, declarations=[family])
+    estate.configure({"match": family, "columns": {"email": {"hidden": True}}})
+    assert estate.run("apply").status == 0
+    assert estate.bigquery.tags(COPY) == {"email": estate.tag}
+
+
+def test_a_view_is_only_as_protected_as_what_its_live_definition_reads(estate):
+    estate.people(tags={"email": estate.tag})
+    create(estate, "acme.other.bare")
+    create(estate, VIEW, view={"query": everything_from("acme.other.bare")})
+    estate.pipeline(views={VIEW: everything_from(PEOPLE)})
+    estate.configure(rule(VIEW, hidden=True))
+    scan = estate.run("scan", "acme", "--include", "marts.*")
+    assert (VIEW, "email") in [(each["table"], each["column"]) for each in scan.findings("untagged-pii")]
+    assert [finding["table"] for finding in estate.run("apply").findings("hidden-column-exposed")] == [VIEW]
+
+
+def test_scan_reports_a_bare_copy_of_a_hidden_column_whatever_its_name(estate):
+    estate.people(tags={"email": estate.tag})
+    estate.bigquery.create_table(COPY, {"c7": "STRING"})
+    estate.pipeline({COPY: f"SELECT email AS c7 FROM `{PEOPLE}`"})
+    estate.configure()
+    [finding] = estate.run("scan", "acme", "--include", "marts.*").findings("untagged-pii")
+    assert (finding["table"], finding["column"], finding["remedy"]) == (COPY, "c7", "Run `governance sync`.")
