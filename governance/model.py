@@ -162,6 +162,8 @@ class LiveTable(Table[LiveColumn]):
     """A table as it is in BigQuery."""
 
     view_query: str | None = None
+    names_view_columns: bool = False
+    """The view has a list of column names, which take its query's columns by position."""
     region: str | None = None
     partition_column: str | None = None
 
@@ -264,10 +266,36 @@ class DeclaredTable(ConfiguredTable[DeclaredColumn]):
     """Each compiled query or statement that fills it."""
     routines: tuple[str, ...] = ()
     """The pipeline's scripts that define persistent functions, which the SQL of any table may call."""
+    side_suffixes: tuple[str, ...] = ()
+    """Globs. A build may leave a table with the same columns beside this one, under its name and such a suffix."""
 
     @property
     def hides_something(self) -> bool:
         return any(column.is_hidden for column in self.columns.values())
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    """Anything that a pipeline runs, apart from the query of a declared table. It can put values anywhere.
+
+    A table that it writes to takes the tags of those values, if the table exists.
+    """
+
+    name: str
+    """For a message to start with, such as "A post-hook of acme.marts.orders"."""
+    home: TableRef
+    """The table or action that it belongs to. This completes partial names, and is what a waiver matches."""
+    sql: tuple[str, ...] = ()
+    """In running order. Variables and temporary tables last from one to the next."""
+    unreadable: str | None = None
+    """Why `sql` is not all that it runs, such as "its SQL is built by Jinja"."""
+    reads: tuple[TableRef, ...] | None = None
+    """For an unreadable one, all that it can read. None if that is anything."""
+    writes: tuple[TableRef, ...] | None = None
+    """For an unreadable one, all that it can fill. None if that is anything."""
+    remedy: str | None = None
+    """How to make an unreadable one readable."""
+    declared_at: Location | None = None
 
 
 class Status(StrEnum):

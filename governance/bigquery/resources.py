@@ -59,6 +59,7 @@ def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:
         labels=resource.get("labels") or {},
         retention_days=round(int(expiry) / _DAY_MS) if expiry else None,
         view_query=query or None,
+        names_view_columns=bool(_at(resource, "view", "useExplicitColumnNames")),
         region=resource.get("location"),
         partition_column=None if partitioning is None else partitioning.get("field") or "_PARTITIONTIME",
     )

@@ -131,7 +131,7 @@ class Graph:
             from governance.sql.script import trace  # sqlglot is slow to load, and some projects have no SQL.
 
             routine = self._declarations.routine
-            row, own_gaps, called = trace(
+            row, own_gaps, called, *_ = trace(
                 table.sql, name, read, home=table.ref, table_function=function, routine=routine
             )
             unseen_functions += called

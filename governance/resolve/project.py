@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from governance.config import Config
 from governance.findings import Finding
-from governance.model import DeclaredTable, DeclaredTables, EventStream
+from governance.model import DeclaredTable, DeclaredTables, EventStream, Script
 from governance.resolve.conventions import read_conventions
 from governance.resolve.merge import merge
 from governance.resolve.rules import Rules
@@ -19,6 +19,9 @@ class Project:
     findings: tuple[Finding, ...] = ()
     pipeline_tables: DeclaredTables = field(default_factory=dict)
     """The tables as the pipeline declares them, before any rule."""
+    scripts: tuple[Script, ...] = ()
+    unseen: tuple[Finding, ...] = ()
+    """Errors that hold only if something is hidden."""
 
 
 def make_project(

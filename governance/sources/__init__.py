@@ -5,7 +5,7 @@ from importlib import import_module
 
 from governance.config import Config, Source
 from governance.findings import Finding
-from governance.model import DeclaredTable, EventStream
+from governance.model import DeclaredTable, EventStream, Script
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,9 @@ class Declared:
     tables: tuple[DeclaredTable, ...]
     findings: tuple[Finding, ...] = ()
     streams: tuple[EventStream, ...] = ()
+    scripts: tuple[Script, ...] = ()
+    unseen: tuple[Finding, ...] = ()
+    """Errors about parts of the pipeline that were not read. They hold only if something is hidden."""
 
 
 def read_source(source: Source, config: Config) -> Declared:

@@ -12,7 +12,7 @@ from governance.sql.values import Untraceable
 
 MAX_SQL_CHARACTERS = 1024 * 1024
 """BigQuery's own limit on a query."""
-MAX_NESTING = 64
+_MAX_EXECUTE_DEPTH = 64
 
 FLAGS = re.IGNORECASE | re.DOTALL | re.VERBOSE
 CREATE = r"CREATE\s++(?:OR\s++REPLACE\s++)?"
@@ -42,11 +42,6 @@ _OPENER = re.compile(
 )
 _LANDMARK = re.compile(r"[()]|(?<![\w.])(?:CASE|END|THEN|DO)\b", FLAGS)
 _DEPTH = {"(": 1, "CASE": 1, ")": -1, "END": -1}
-_BRACKET = re.compile(
-    r"[(\[]|\bCASE\b|\b(?:ARRAY|STRUCT|RANGE|TABLE|MAP|LIST|NULLABLE|OBJECT|FILE|UNION)\s*+<"  # The parser's types.
-    r"|(?P<close>[)\]]|\bEND\b)|(?P<angle>>)",
-    FLAGS,
-)
 _KIND = re.compile(
     rf"""(?P<NO_FLOW>(?:GRANT|REVOKE|DROP|DELETE|TRUNCATE|ASSERT|BEGIN|COMMIT|ROLLBACK|END|RAISE|RETURN|EXPORT
         |SET\s++@@\w++|BREAK|LEAVE|CONTINUE|ITERATE|UNTIL
@@ -123,19 +118,17 @@ def statements(script: str, depth: int = 0) -> Iterator[Statement]:
         if execute.start():  # Such as the head of a procedure.
             yield statement.part(0, execute.start())
         literal = _string_value(statement.part(execute.end()))
-        if literal is None or depth == MAX_NESTING:
+        if literal is None or depth == _MAX_EXECUTE_DEPTH:
             yield statement.part(execute.start())
         else:
             yield from statements(literal, depth + 1)
 
 
 def parsable_statements(script: str) -> Iterator[Statement]:
-    """The same, but raises at a limit, since the compiled parser overflows its stack instead of raising."""
+    """The same, but raises if the script is too long."""
     if len(script) > MAX_SQL_CHARACTERS:
         raise Untraceable(f"its SQL is past the limit of {MAX_SQL_CHARACTERS:,} characters")
-    for statement in statements(script):
-        _check_nesting(statement.outline)
-        yield statement
+    return statements(script)
 
 
 def _without_blocks(piece: Statement) -> Iterator[Statement]:
@@ -178,16 +171,3 @@ def _string_value(expression: Statement) -> str | None:
     if literal["raw"]:
         return body
     return _ESCAPE.sub(lambda escape: escape["itself"] or codecs.decode(escape[0], "unicode_escape"), body)
-
-
-def _check_nesting(outline: str) -> None:
-    if sum(map(outline.upper().count, ("(", "[", "<", "CASE"))) <= MAX_NESTING:
-        return
-    opened: list[str] = []
-    for found in _BRACKET.finditer(outline):
-        if found.lastgroup is None:
-            opened.append(found[0][-1])
-            if len(opened) > MAX_NESTING:
-                raise Untraceable(f"its SQL is nested past the limit of {MAX_NESTING} levels")
-        elif opened and (found["close"] or opened[-1] == "<"):
-            opened.pop()

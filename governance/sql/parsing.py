@@ -12,6 +12,7 @@ from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from governance.sql.nesting import check_nesting
 from governance.sql.tokens import respelled
 from governance.sql.values import Untraceable
 
@@ -29,6 +30,7 @@ _NOT_SQL = frozenset({(TokenType.FROM, TokenType.FROM), (TokenType.FROM, TokenTy
 
 
 def parse(statement: str, lines_before: int = 0, own_functions: Container[str] = ()) -> exp.Expr:
+    check_nesting(statement)
     try:
         tokens = _DIALECT.tokenize(statement)
         _check_chains(tokens)

@@ -23,6 +23,8 @@ class TraceGap(NamedTuple):
     needs_schema: bool = False
     hides_reads: bool = False
     """It runs SQL that is kept elsewhere, so not even the tables that it reads are known."""
+    escapes: bool = False
+    """It may put values in a table that the SQL does not name plainly."""
 
 
 @dataclass
@@ -41,6 +43,8 @@ class Context:
     unseen_functions: dict[TableRef, None] = field(default_factory=dict)
     """Those that are called, but whose bodies are not at hand."""
     gaps: list[TraceGap] = field(default_factory=list)
+    untraced_expressions: list[str] = field(default_factory=list)
+    """Why each expression that gave Use.UNTRACED sources could not be traced."""
     table_rows: dict[int, Value] = field(default_factory=dict)
     """By id: the rows that are one table's, unchanged."""
     elements: Iterator[int] = field(default_factory=lambda: count(1))
@@ -51,8 +55,10 @@ class Context:
         if self.steps > MAX_STEPS:
             raise Untraceable(f"it is past the limit of {MAX_STEPS:,} steps")
 
-    def note_gap(self, reason: str, *, needs_schema: bool = False, hides_reads: bool = False) -> None:
-        self.gaps.append(TraceGap(reason, needs_schema, hides_reads))
+    def note_gap(
+        self, reason: str, *, needs_schema: bool = False, hides_reads: bool = False, escapes: bool = False
+    ) -> None:
+        self.gaps.append(TraceGap(reason, needs_schema, hides_reads, escapes))
 
 
 @dataclass

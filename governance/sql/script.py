@@ -14,6 +14,7 @@ from governance.sql.scopes import Context, Scope, TraceGap
 from governance.sql.text import table_ref
 from governance.sql.values import (
     CLEAN,
+    Source,
     Untraceable,
     Value,
     computed,
@@ -36,6 +37,9 @@ class Trace(NamedTuple):
     gaps: tuple[TraceGap, ...]
     """If there are any, the row is only as much as could be traced."""
     unseen_functions: tuple[TableRef, ...]
+    untraced_expressions: tuple[str, ...] = ()
+    exported: frozenset[Source] = frozenset()
+    """The sources of the values that leave BigQuery's tables, as by EXPORT DATA."""
 
 
 def trace(
@@ -55,7 +59,8 @@ def trace(
     row = script.row
     if row and not script.defines_target:
         row = record(row.fields or (), [row, Value(open=True)])  # The table may have columns that it does not set.
-    return Trace(row, tuple(dict.fromkeys(context.gaps)), tuple(context.unseen_functions))
+    gaps = tuple(dict.fromkeys(context.gaps))
+    return Trace(row, gaps, tuple(context.unseen_functions), tuple(context.untraced_expressions))
 
 
 class _Script:

@@ -24,6 +24,10 @@ class Use(StrEnum):
     COPIED = "copied"
     COMPUTED = "computed"
     HASHED = "hashed"
+    CONDITION = "condition"
+    """It only chooses between other values, as in CASE WHEN."""
+    UNTRACED = "untraced"
+    """It is in reach of an expression that cannot be traced, which may or may not use it."""
 
 
 UNBOUND = 0

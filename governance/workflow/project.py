@@ -1,6 +1,7 @@
 """From governance.yaml to the declared tables."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from governance.codes import config as codes
@@ -36,9 +37,14 @@ def load_project(config: Config) -> Project:
             errors += error.findings
     if errors:
         raise InputError(*errors)
-    return make_project(
+    project = make_project(
         config,
         tables=(table for each in declared for table in each.tables),
         streams=(stream for each in declared for stream in each.streams),
         source_findings=(finding for each in declared for finding in each.findings),
+    )
+    return replace(
+        project,
+        scripts=tuple(dict.fromkeys(script for each in declared for script in each.scripts)),
+        unseen=tuple(finding for each in declared for finding in each.unseen),
     )

@@ -8,7 +8,8 @@ import sqlglot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from governance.sql.lexer import MAX_NESTING, MAX_SQL_CHARACTERS
+from governance.sql.lexer import MAX_SQL_CHARACTERS
+from governance.sql.nesting import MAX_NESTING
 from support.lineage import Result, table
 
 SOURCES = [

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 
 from governance.findings import InputError
 from governance.model import ForeignKey, Kind, Location, TableRef
-from governance.sql.lexer import MAX_NESTING, MAX_SQL_CHARACTERS
+from governance.sql.lexer import MAX_SQL_CHARACTERS
+from governance.sql.nesting import MAX_NESTING
 from support.pipelines import EXAMPLES, OTHER_TAG, TAG, Read, action, damaged, example, graph, manifest, target
 
 
