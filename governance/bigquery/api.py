@@ -17,6 +17,7 @@ from governance.bigquery.credentials import default_credentials
 from governance.bigquery.failures import OddAnswer
 from governance.bigquery.pool import WORKERS
 from governance.bigquery.resources import Resource, to_table
+from governance.bigquery.routines import to_statement
 from governance.bigquery.service import Service
 from governance.codes import config as codes
 from governance.config import BigQuerySettings
@@ -62,8 +63,20 @@ class BigQuery(Service):
         def get(timeout: float) -> Resource:
             return _raw(self.client.get_table(_reference(ref), _NO_RETRY, timeout))
 
+        return self._get("tables.get", ref, get)
+
+    def get_routine(self, ref: TableRef) -> str | None:
+        """The statement that would create it. None if there is no such routine, and empty if its body is withheld."""
+
+        def get(timeout: float) -> str:
+            reference = bigquery.DatasetReference(ref.project, ref.dataset).routine(ref.name)
+            return to_statement(self.client.get_routine(reference, _NO_RETRY, timeout).to_api_repr(), ref) or ""
+
+        return self._get("routines.get", ref, get)
+
+    def _get(self, method: str, ref: TableRef, get: Callable[..., T]) -> T | None:
         try:
-            return self.call("tables.get", f"read {ref}", get, ref) if _can_exist(*ref) else None
+            return self.call(method, f"read {ref}", get, ref) if _can_exist(*ref) else None
         except ServiceError as error:
             if isinstance(error.__cause__, NotFound):
                 return None

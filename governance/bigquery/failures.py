@@ -19,6 +19,7 @@ _PERMISSIONS = {
     "datasets.list": "bigquery.datasets.get (roles/bigquery.metadataViewer)",
     "tables.list": "bigquery.tables.list (roles/bigquery.metadataViewer)",
     "tables.get": "bigquery.tables.get (roles/bigquery.metadataViewer)",
+    "routines.get": "bigquery.routines.get (roles/bigquery.metadataViewer)",
     "tables.patch": "bigquery.tables.update and, for tags, bigquery.tables.setCategory and datacatalog.taxonomies.get",
     "taxonomies": "datacatalog.taxonomies.get and datacatalog.taxonomies.list (roles/datacatalog.viewer)",
     "dataform": "dataform.compilationResults.get and .query, and dataform.releaseConfigs.get (roles/dataform.viewer)",

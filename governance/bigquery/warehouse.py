@@ -1,6 +1,6 @@
 """What one run has seen of BigQuery, and what it could not see."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Self, TypeVar
@@ -35,6 +35,8 @@ class Warehouse:
         self._tags: dict[str, TagInfo | ServiceError | None] = {}
         self._datasets: dict[str, list[str]] = {}
         self._listings: dict[tuple[str, str], list[TableRef]] = {}
+        self._routines: dict[TableRef, str | None] = {}
+        """Empty for one that could not be read."""
 
     @classmethod
     def connect(cls, settings: BigQuerySettings) -> Self:
@@ -118,6 +120,21 @@ class Warehouse:
             self.live.pop(ref, None)
             self.missing.discard(ref)
         return list(self.read(rebuilt).values())
+
+    def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
+        """The statement that would create each stored function or procedure, or None if there is no such routine.
+
+        One that cannot be read is left out. A denial is not put on record: whether it matters is the caller's to say.
+        """
+        wanted = list(dict.fromkeys(refs))
+        unseen = [ref for ref in wanted if ref not in self._routines]
+        outcomes = dict(concurrently(self.api.get_routine, unseen, "Reading routines")) if unseen else {}
+        for ref in unseen:
+            outcome = outcomes[ref]
+            self._routines[ref] = "" if isinstance(outcome, ServiceError) else outcome
+            if isinstance(outcome, ServiceError) and outcome.findings[0].code is not codes.PERMISSION_DENIED:
+                self._failures.update(dict.fromkeys(outcome.findings))
+        return {ref: self._routines[ref] for ref in wanted if self._routines[ref] != ""}
 
     def datasets(self, project: str) -> list[str]:
         if project not in self._datasets:

@@ -36,6 +36,7 @@ class RestApi:
             ("DELETE", _TABLE, "tables.delete", self._delete_table),
             ("GET", f"{_DATASET}/tables", "tables.list", self._list_tables),
             ("POST", f"{_DATASET}/tables", "tables.insert", self._insert_table),
+            ("GET", f"{_DATASET}/routines/([^/]+)", "routines.get", self._get_routine),
             ("GET", _DATASET, "datasets.get", self._get_dataset),
             ("DELETE", _DATASET, "datasets.delete", self._delete_dataset),
             ("GET", f"{_PROJECT}/datasets", "datasets.list", self._list_datasets),
@@ -106,6 +107,10 @@ class RestApi:
             fields = select(resource["schema"]["fields"], call.params["selectedFields"].split(","))
             resource = {**resource, "schema": {"fields": fields}}
         return resource
+
+    def _get_routine(self, call: ApiCall, *ref: str) -> Json:
+        self._faults.require(call.table, "bigquery.routines.get")
+        return self._warehouse.routine(TableRef(*ref))
 
     def _insert_table(self, call: ApiCall, project: str, dataset: str) -> Json:
         self._faults.require(call.table, "bigquery.tables.create", *_column_permissions(call.body))

@@ -14,6 +14,7 @@ from governance.sandbox.fields import fields_of, from_types, tags_of, walk, with
 from governance.sandbox.limits import check_keys, check_table, foreign_keys, primary_key
 from governance.sandbox.patching import patched
 from governance.sandbox.protocol import Json, Refusal, duplicate, invalid, not_found
+from governance.sandbox.routines import Arguments, to_arguments, to_return_type
 from governance.sandbox.taxonomies import Taxonomies
 from governance.tag_names import same_tag
 
@@ -43,6 +44,7 @@ class SandboxTable:
 class _Dataset:
     resource: Json
     tables: dict[str, SandboxTable] = field(default_factory=dict)
+    routines: dict[str, Json] = field(default_factory=dict)
 
     def key(self, table: str) -> str:
         return table.lower() if self.resource.get("isCaseInsensitive") else table
@@ -111,6 +113,41 @@ class TableStore:
                 self.create_dataset(_dataset_name(ref), location)
             resource = self._new_table(ref, {"schema": {"fields": fields}, **deepcopy(keys)})
             return deepcopy(self._store(ref, resource, list(rows or [])))
+
+    def create_routine(
+        self,
+        name: Name,
+        body: str | None,
+        *,
+        kind: str = "SCALAR_FUNCTION",
+        arguments: Arguments = (),
+        language: str | None = "SQL",
+        returns: str | None = None,
+        **keys: Any,
+    ) -> Json:
+        """Make or replace a function or a procedure, and its dataset if need be. With no body, that is withheld."""
+        ref = _ref(name)
+        given = {
+            "routineReference": {"projectId": ref.project, "datasetId": ref.dataset, "routineId": ref.name},
+            "routineType": kind,
+            "language": language,
+            "arguments": to_arguments(arguments),
+            "definitionBody": body,
+            **(to_return_type(returns) if returns else {}),
+        }
+        resource = {key: value for key, value in given.items() if value} | keys
+        with self._lock:
+            if not self._find_dataset(_dataset_name(ref)):
+                self.create_dataset(_dataset_name(ref))
+            self._dataset(_dataset_name(ref)).routines[ref.name] = deepcopy(resource)
+        return resource
+
+    def routine(self, name: Name) -> Json:
+        ref = _ref(name)
+        routine = self._dataset(_dataset_name(ref)).routines.get(ref.name)
+        if routine is None:
+            raise not_found(f"Routine {ref.project}:{ref.dataset}.{ref.name}")
+        return deepcopy(routine)
 
     def insert(self, ref: TableRef, body: Json) -> Json:
         with self._lock:

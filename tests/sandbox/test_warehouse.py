@@ -117,3 +117,13 @@ def test_any_body_gets_a_result_or_a_refusal_that_changes_nothing(sandbox):
         assert reply.ok or (reply.status_code, sandbox.bigquery.resource(TABLE)) == (400, before)
 
     check()
+
+
+def test_a_view_keeps_its_explicit_column_names(sandbox):
+    view = {"query": "SELECT 1 AS b, 2 AS a", "useExplicitColumnNames": True}
+    sandbox.bigquery.create_table(TABLE, {"a": "INT64", "b": "INT64"}, view=view)
+    sandbox.bigquery.edit(TABLE, {"view": {"query": view["query"]}, "description": "Swapped."})
+    rebuilt = sandbox.bigquery.rebuild(TABLE)
+    assert (rebuilt["view"], [field["name"] for field in rebuilt["schema"]["fields"]]) == (view, ["a", "b"])
+    with pytest.raises(Refusal, match="GoogleSQL"):
+        sandbox.bigquery.edit(TABLE, {"view": {"useLegacySql": True}})
