@@ -177,6 +177,8 @@ class Provenance(Enum):
     """No source knows it, but a rule names it in full."""
     FOUND = auto()
     """Nothing names it. It was found in BigQuery, or follows from a mirror."""
+    SIDE = auto()
+    """The pipeline leaves it beside its tables, as with stored test failures. It takes only tags."""
 
 
 class TagTemplate(Protocol):
@@ -250,12 +252,18 @@ class DeclaredColumn(ConfiguredColumn):
     """A display name that another source gives for policy_tag. Only the service can tell whether it is the same tag."""
     not_pii: str | None = None
     """The reason for an exemption from the scan and from inheriting tags."""
+    exempt_by_glob: bool = False
+    """The reason was given for many tables at once, so it says nothing of any one column's sources."""
     protected_upstream: bool = False
     """On a view whose SQL is not traced: its source knows that it reads a hidden column."""
 
     @property
     def is_hidden(self) -> bool:
         return bool(self.hidden or self.policy_tag)
+
+    @property
+    def is_exempt_by_name(self) -> bool:
+        return bool(self.not_pii) and not (self.exempt_by_glob or self.is_hidden)
 
 
 @dataclass(frozen=True, slots=True)
@@ -335,6 +343,8 @@ class Decision:
     removes_tag: bool = False
     protected_upstream: bool = False
     """On a view: it reads a hidden column, whose tag BigQuery enforces through the view."""
+    only_by: str | None = None
+    """For an inherited tag: "condition" or "hashed", if hidden values reach the column in no other way."""
 
     @property
     def is_hidden(self) -> bool:
@@ -353,7 +363,7 @@ UNKNOWN = Decision(Status.UNKNOWN, Reason.UNTRACED)
 class ColumnSource(NamedTuple):
     column: ColumnRef
     use: str
-    """Copied, computed or hashed."""
+    """Copied, computed, hashed, condition or untraced."""
     keys: tuple[str, ...] = ()
     """The literal keys that the query picks from a key and value array."""
     is_served: bool = True
@@ -377,6 +387,8 @@ class ResolvedColumn(ConfiguredColumn):
     description_inherited: bool = False
     """An inherited description only fills a gap."""
     tag_alias: str | None = None
+    pii_marker: str | None = None
+    """How the pipeline calls it personal without hiding it, such as "its meta has contains_pii"."""
 
     @property
     def must_exist(self) -> bool:
@@ -391,6 +403,8 @@ class ResolvedTable(ConfiguredTable[ResolvedColumn]):
     unbuilt_columns: Mapping[str, ResolvedColumn] = field(default_factory=dict)
     """Those that its SQL gives, but that nothing else mentions and the live table lacks."""
     blind_spot: BlindSpot | None = None
+    is_in_scope: bool = True
+    """False for a table that no run writes to."""
 
     def decision(self, path: str) -> Decision:
         """For any column. One that is not listed, such as a field added since, has its record's."""

@@ -121,7 +121,12 @@ class Describer:
                 yield Fact(kind, urn("tag", name), on)
 
     def _lineage(self, table: ResolvedTable, entity: str) -> Iterator[Fact]:
-        sources = [(column, source.column) for column in table.columns.values() for source in column.sources]
+        sources = [
+            (column, source.column)
+            for column in table.columns.values()
+            for source in column.sources
+            if source.use != "untraced"
+        ]
         refs = dict.fromkeys((*table.upstreams, *(source.table for _, source in sources)))
         urns = {ref: self.naming.dataset(ref, self.tables.get(ref, table).platform) for ref in refs}
         yield from (Fact(facts.UPSTREAM, upstream) for upstream in urns.values() if upstream != entity)

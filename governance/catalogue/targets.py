@@ -4,7 +4,7 @@ from governance.catalogue.job import Job
 from governance.catalogue.urns import Naming, shard_family
 from governance.codes import catalogue as codes
 from governance.findings import Finding
-from governance.model import AnyConfiguredTable, ResolvedTable, TableRef
+from governance.model import AnyConfiguredTable, Provenance, ResolvedTable, TableRef
 from governance.resolve.shards import is_wildcard
 
 
@@ -26,7 +26,7 @@ def choose_targets(job: Job, naming: Naming) -> tuple[dict[str, ResolvedTable], 
         if is_wildcard(chosen.ref) and not job.resolution.partial:
             # Where its shards could be listed, a wildcard is not a table, and the newest shard speaks for it.
             chosen = max(tables, key=lambda table: (table.ref in job.resolution.tables, precedence(table)))
-        if chosen.ref not in job.resolution.tables:
+        if chosen.ref not in job.resolution.tables or chosen.definition.provenance is Provenance.SIDE:
             continue
         targets[entity] = job.resolution.tables[chosen.ref]
         if len(tables) > 1 and not all(shard_family(table.ref) for table in tables):

@@ -10,7 +10,7 @@ from governance.config import Config
 from governance.findings import Finding, Severity, count
 from governance.model import Decision, ResolvedColumn, ResolvedTable, ResolvedTables, Status
 from governance.report.waivers import Waivers
-from governance.scan.classifier import Classifier, Verdict
+from governance.scan.classifier import Classifier, Confidence, Verdict
 
 
 class _Suspect(NamedTuple):
@@ -25,12 +25,17 @@ class PersonalData:
         self._bare: list[_Suspect] = []
         self.by_category = defaultdict[str, Counter[str]](lambda: Counter(protected=0, unprotected=0))
         for table in tables.values():
-            for key, verdict in self._classifier.classify(table).items():
+            for key, verdict in self._verdicts(table).items():
                 state = _state(table.decision(key))
                 if state == "protected" or not table.columns[key].optional:
                     self.by_category[verdict.category][state] += 1
                 if state == "unprotected" and table.columns[key].declared_at:
                     self._bare.append(_Suspect(table, table.columns[key], verdict))
+
+    def _verdicts(self, table: ResolvedTable) -> dict[str, Verdict]:
+        marked = (column for column in table.columns.values() if column.pii_marker)
+        by_marker = {column.key: Verdict("other", Confidence.HIGH, str(column.pii_marker)) for column in marked}
+        return by_marker | self._classifier.classify(table)
 
     def findings(self, waivers: Waivers) -> Iterator[Finding]:
         """A column is cheapest to hide in the pull request that adds it, before it holds any data."""

@@ -6,14 +6,28 @@ LINEAGE_UNKNOWN = Code(
     "lineage-unknown", Severity.ERROR, "A table reads a protected table, and its SQL is missing or cannot be traced."
 )
 LINEAGE_UNSEEN = Code(
-    "lineage-unseen", Severity.WARNING, "A table is filled from something that could not be looked at for tags."
+    "lineage-unseen",
+    Severity.ERROR,
+    "SQL or a table is out of sight, so hidden values may be copied unseen. Offline, a warning if BigQuery could tell.",
 )
+LINEAGE_EXPORT = Code("lineage-export", Severity.ERROR, "A script sends hidden values where no tag can follow them.")
 LINEAGE_CONFLICT = Code(
     "lineage-conflict",
-    Severity.WARNING,
+    Severity.ERROR,
     "Different policy tags meet in a column, and lineage.tag_order does not settle it.",
 )
-LINEAGE_HASH = Code("lineage-hash", Severity.WARNING, "A column is a hash of a protected value, and is not tagged.")
+LINEAGE_HASH = Code("lineage-hash", Severity.INFO, "A column takes a tag only because it is a hash of a hidden value.")
+LINEAGE_CONDITION = Code(
+    "lineage-condition",
+    Severity.INFO,
+    "A column takes a tag only because a hidden value is tested to choose its value.",
+)
+ORIGIN_EXPOSED = Code(
+    "origin-exposed", Severity.ERROR, "A hidden value is readable upstream, in the column that it is copied from."
+)
+TAG_UNDECLARED = Code(
+    "tag-undeclared", Severity.WARNING, "A table that the pipeline builds has a tag that its next rebuild will wipe."
+)
 LINEAGE_DECLARED_VISIBLE = Code(
     "lineage-declared-visible",
     Severity.WARNING,
@@ -24,5 +38,7 @@ LINEAGE_NO_TAG = Code(
     Severity.ERROR,
     "A column copies one under a data policy or governance tag, and has no tag to take.",
 )
-MIRROR_UNMATCHED = Code("mirror-unmatched", Severity.WARNING, "A mirror pairs no tables.")
+MIRROR_UNMATCHED = Code(
+    "mirror-unmatched", Severity.WARNING, "A mirror pairs no tables. An error if anything is hidden."
+)
 SHARDS_MISSING = Code("shards-missing", Severity.WARNING, "A family of date shards has no shard.")

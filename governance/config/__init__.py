@@ -7,7 +7,7 @@ from pydantic import Field, PrivateAttr, ValidationError
 
 from governance.codes import config as codes
 from governance.config.audit import AuditSettings
-from governance.config.base import Settings, Text
+from governance.config.base import Settings, Text, Texts
 from governance.config.check import CheckSettings
 from governance.config.dataform import DataformSource
 from governance.config.datahub import DataHubSettings
@@ -37,6 +37,10 @@ class Conventions(Settings):
     """The meta key that names the business owner."""
     catalogue_tag: Text = "dc_display_in_catalogue"
     """The pipeline tag that opts a table in to the catalogue."""
+    hidden_keys: Texts = ()
+    """Keys of a column's meta, such as pii, that mean `hidden: true` unless their value is a no."""
+    hidden_tags: Texts = ()
+    """The pipeline's column tags that mean `hidden: true`."""
 
 
 class BigQuerySettings(Settings):

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from governance.codes import lineage as codes
 from governance.config.lineage import LineageSettings
 from governance.findings import Finding, Severity, count, first_few
-from governance.model import BlindSpot, Reason, TableRef
+from governance.model import BlindSpot, Reason, Status, TableRef
+from governance.resolve import remedies
 from governance.resolve.decisions import decide
 from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.routines import PUBLIC_FUNCTIONS
 from governance.resolve.shards import is_wildcard
-
-_PUBLIC_FUNCTIONS = ("bqutil.*.*",)
 
 
 def blind_spot(node: TableNode, nodes: Nodes) -> BlindSpot | None:
@@ -60,24 +60,30 @@ def _left_from_older_sql(node: TableNode, nodes: Nodes) -> list[str]:
     ]
 
 
-def blind_spot_findings(order: Iterable[TableNode], settings: LineageSettings) -> Iterator[Finding]:
+def blind_spot_findings(
+    order: Iterable[TableNode], settings: LineageSettings, *, offline: bool, scripts_checked: bool
+) -> Iterator[Finding]:
     uncompiled: list[tuple[TableNode, BlindSpot]] = []
     callers: dict[TableRef, TableNode] = {}
     for node in order:
         spot = node.resolved.blind_spot if node.resolved else None
-        if not (spot or node.unseen_functions) or _has_every_answer(node):
+        if not (spot or node.unseen_functions or node.untraced_expressions) or _has_every_answer(node):
             continue
-        for ref in node.unseen_functions:
-            if not any(map(ref.matches, (*_PUBLIC_FUNCTIONS, *settings.checked_functions))):
+        # A table that is not built yet holds nothing, and its functions may be still to come too.
+        for ref in node.unseen_functions if offline or node.live else ():
+            if not any(map(ref.matches, (PUBLIC_FUNCTIONS, *settings.checked_functions))):
                 callers.setdefault(ref, node)
+        is_script_s_fault = scripts_checked and node.gaps and all(gap.escapes for gap in node.gaps)
         if spot and node.lacks_sql and node.declared and node.declared.definition.needs_compiling:
             uncompiled.append((node, spot))
-        elif spot and spot.may_hide:
-            yield _untraced(node, spot)
+        elif spot and spot.may_hide and not is_script_s_fault:
+            yield _untraced(node, spot, offline)
+        elif node.untraced_expressions:
+            yield from _untraced_columns(node)
     if uncompiled:
         yield _not_compiled(uncompiled)
     if callers:
-        yield _unseen_functions(callers)
+        yield _unseen_functions(callers, offline)
 
 
 def _has_every_answer(node: TableNode) -> bool:
@@ -88,34 +94,55 @@ def _has_every_answer(node: TableNode) -> bool:
     settings = [node.setting(leaf.key) for leaf in table.leaves]
     # Without a schema, a few hidden columns are no sign that someone has been through them all.
     is_thorough = bool(settings) and (node.live is not None or any(each and each.not_pii for each in settings))
-    return is_thorough and all(each and (each.is_hidden or each.not_pii) for each in settings)
+    return is_thorough and all(each and (each.is_hidden or each.is_exempt_by_name) for each in settings)
 
 
-def _untraced(node: TableNode, spot: BlindSpot) -> Finding:
+def _untraced(node: TableNode, spot: BlindSpot, offline: bool) -> Finding:
+    # Only BigQuery has the body of a stored routine.
+    severity = Severity.WARNING if offline and any(gap.hides_reads for gap in node.gaps) else None
     if spot.hidden_input:
         return codes.LINEAGE_UNKNOWN(
             f"{node.ref} reads {spot.hidden_input}, which has protected columns, and cannot be traced: {spot.reason}.",
             "Rewrite that part, or mark each column of the table as hidden or not_pii. "
-            "If those that hold protected values are marked already, waive this finding for the table.",
+            "If those that hold protected values are marked already, say so."
+            + remedies.waive(codes.LINEAGE_UNKNOWN, node.ref),
             table=node.ref,
             at=node.declared_at,
         )
     return codes.LINEAGE_UNSEEN(
         f"{node.ref} may hold protected values that cannot be seen from here: {spot.reason}.",
-        "Hide any column that does, and waive this finding for the table.",
+        "Hide any column that does, and say so." + remedies.waive(codes.LINEAGE_UNSEEN, node.ref),
         table=node.ref,
         at=node.declared_at,
+        severity=severity,
     )
 
 
-def _unseen_functions(callers: dict[TableRef, TableNode]) -> Finding:
-    """One for all, since few functions read a table."""
+def _untraced_columns(node: TableNode) -> Iterator[Finding]:
+    for key, flow in node.flows.items():
+        output = node.output(key)
+        if output and flow.untraced and node.resolved and node.resolved.decision(key).status is Status.UNKNOWN:
+            yield codes.LINEAGE_UNKNOWN(
+                f"{node.ref}.{output.path} may hold values of {flow.untraced[0].chain[-1]}, which is protected. "
+                f"Its expression cannot be traced: {node.untraced_expressions[0]}.",
+                "Rewrite it, give it not_pii, or hide it." + remedies.hide(node.ref, output.path),
+                table=node.ref,
+                column=output.path,
+                at=node.declared_at,
+            )
+
+
+def _unseen_functions(callers: dict[TableRef, TableNode], offline: bool) -> Finding:
+    """One for all, since they mostly have one cause: a dataset of functions that the account cannot read."""
     refs = sorted(callers)
+    why = "that only BigQuery has" if offline else "that could not be fetched from BigQuery"
     return codes.LINEAGE_UNSEEN(
-        f"The SQL calls {count(len(refs), 'function')} that the pipeline does not define: {first_few(refs, 5)}. "
+        f"The SQL calls {count(len(refs), 'function')} {why}: {first_few(refs, 5)}. "
         "Tags follow the arguments, but not any table that a function itself reads.",
-        "Hide the result of any that reads protected values. Then list them in lineage.checked_functions.",
+        "Give the account that runs `sync` bigquery.routines.get on them. Or hide the result of any that reads "
+        "protected values, and list them all." + remedies.lineage_list("checked_functions", *refs),
         at=callers[refs[0]].declared_at,
+        severity=Severity.WARNING if offline else None,
     )
 
 

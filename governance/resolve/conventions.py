@@ -1,6 +1,6 @@
-"""Owners and the opt-in, as teams write them in their pipeline's own meta and tags."""
+"""Owners, the opt-in and marks of personal data, as teams write them in their pipeline's own meta and tags."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from email.utils import parseaddr
 from typing import Any
@@ -8,12 +8,19 @@ from typing import Any
 from governance.codes import config as codes
 from governance.config import Conventions
 from governance.findings import Finding
-from governance.model import DeclaredTable, Owner
+from governance.model import DeclaredColumn, DeclaredTable, Owner
+
+_PII_MARKS = frozenset(
+    f"{verb}{noun}" for verb in ("", "is", "has", "contains") for noun in ("pii", "phi", "personaldata", "sensitive")
+)
+_NO = frozenset({"", "false", "no", "off", "0", "none", "[]", "{}"})
 
 
 def read_conventions(table: DeclaredTable, conventions: Conventions) -> tuple[DeclaredTable, Finding | None]:
     if table.catalogue is None and conventions.catalogue_tag.lower() in map(str.lower, table.tags):
         table = replace(table, catalogue=True)
+    if conventions.hidden_keys or conventions.hidden_tags:
+        table = _with_marked_hidden(table, conventions)
     value = owner_in(table.meta, conventions)
     if value is None:
         return table, None
@@ -27,6 +34,33 @@ def read_conventions(table: DeclaredTable, conventions: Conventions) -> tuple[De
             key=conventions.owner_key,
         )
     return replace(table, owners=tuple(dict.fromkeys((*map(Owner, ids), *table.owners)))), None
+
+
+def _with_marked_hidden(table: DeclaredTable, conventions: Conventions) -> DeclaredTable:
+    keys, tags = set(map(_folded, conventions.hidden_keys)), set(map(_folded, conventions.hidden_tags))
+    marked = {
+        key: replace(column, hidden=True, not_pii=None)
+        for key, column in table.columns.items()
+        if _mark(column, keys, tags)
+    }
+    return replace(table, columns={**table.columns, **marked})
+
+
+def pii_marker(column: DeclaredColumn) -> str | None:
+    """How a column is called personal in the words that teams commonly use, which by themselves protect nothing."""
+    return _mark(column, _PII_MARKS, _PII_MARKS) if column.meta or column.tags else None
+
+
+def _mark(column: DeclaredColumn, keys: Collection[str], tags: Collection[str]) -> str | None:
+    for key, value in column.meta.items():
+        if _folded(key) in keys and str(value).strip().lower() not in _NO:
+            return f"its meta has {key}"
+    return next((f"it has the tag {tag}" for tag in column.tags if _folded(tag) in tags), None)
+
+
+def _folded(word: str) -> str:
+    """So that contains_pii, containsPII and contains-pii are one."""
+    return "".join(filter(str.isalnum, word.lower()))
 
 
 def owner_in(meta: Mapping[str, Any], conventions: Conventions) -> Any:

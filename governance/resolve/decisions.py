@@ -1,5 +1,7 @@
 """Whether a column is hidden: the one rule that every command goes by."""
 
+from dataclasses import replace
+
 from governance.model import VISIBLE, ColumnRef, Decision, Reason, Status
 from governance.resolve.nodes import ColumnFlow, TableNode
 
@@ -25,24 +27,30 @@ def decide(node: TableNode, key: str, flow: ColumnFlow) -> Decision:
         )
     if declared and declared.is_hidden:
         return declared
-    if declared and declared.status is Status.EXEMPT and (node.is_in_scope or not flow.incoming):
+    if declared and declared.status is Status.EXEMPT and not _overrules_exemption(node, key, flow):
         return declared
 
     # `hidden: false` gives no reason, so it stops only those tags that are being removed upstream too.
     is_unhidden = declared is not None and declared.removes_tag
     if flow.incoming and not (is_unhidden and flow.being_removed):
         winner = flow.incoming[0]
+        inherited = Decision(Status.HIDDEN, Reason.INHERITED, winner.tag, winner.chain, only_by=flow.only_by)
         if not node.stores_values:
-            return Decision(
-                Status.HIDDEN, Reason.READ_THROUGH, winner.tag, winner.chain, protected_upstream=protected_upstream
-            )
+            return replace(inherited, reason=Reason.READ_THROUGH, protected_upstream=protected_upstream)
         # Inheritance protects what is bare. It does not overrule a tag that someone chose.
-        return Decision(Status.HIDDEN, Reason.INHERITED, live_tag or winner.tag, winner.chain)
+        return replace(inherited, tag=live_tag) if live_tag else inherited
     if declared and is_unhidden:
         return declared
     if live and live.is_protected and node.kind.holds_tags:
         return Decision(Status.HIDDEN, Reason.LIVE, live_tag, (ColumnRef(node.ref, live.path),))
     return Decision(protected_upstream=True) if protected_upstream else VISIBLE
+
+
+def _overrules_exemption(node: TableNode, key: str, flow: ColumnFlow) -> bool:
+    """A glob's reason cannot be true of an exact copy of a hidden column. In a table that is not ours, it stops no tag."""
+    if node.is_exempt(key):
+        return False
+    return flow.is_copy if node.is_in_scope else bool(flow.incoming)
 
 
 def _declared_status(is_hidden: bool, exemption: str | None) -> Status:

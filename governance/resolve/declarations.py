@@ -5,15 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 
-from governance.model import BIGQUERY, DeclaredTable, TableRef
+from governance.model import BIGQUERY, DeclaredTable, Provenance, Script, TableRef
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
 from governance.resolve.reader import TableReader
+from governance.resolve.routines import Routines, Sql
 from governance.resolve.rules import Rule, Rules
 from governance.resolve.shards import Families, covers, family_of, overlay
-from governance.sql.text import TableMention, function_definitions, mentions, written_by
+from governance.sql.text import TableMention, mentions, only_queries, written_by
 
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
 
@@ -28,12 +30,42 @@ class Declarations:
         self._mentions: dict[TableRef, list[TableMention]] = {}
         self._ruled_families: dict[TableRef, DeclaredTable | None] = {}
         self._by_lower = {str(ref).lower(): ref for ref in self.tables}
-        self.writers: dict[TableRef, list[DeclaredTable]] = {}
-        """For a table, the others whose SQL writes to it, as a hook or an operation may."""
-        for table in self.tables.values():
-            scripts = () if table.skip_sql_lineage else table.sql
-            for ref in dict.fromkeys(ref for sql in scripts for ref in written_by(sql, table.ref)):
-                self.writers.setdefault(ref, []).append(table)
+        self.routines = Routines(project, reader)
+        self._source_scripts = project.scripts
+        self._with_side_tables = {ref: table.side_suffixes for ref, table in self.tables.items() if table.side_suffixes}
+
+    @cached_property
+    def scripts(self) -> list[Script]:
+        """The sources' own, and any other SQL of a table that is more than a query."""
+        homes = {script.home for script in self._source_scripts}
+        built = (table for table in self._with_statements if table.definition.provenance is Provenance.BUILT)
+        own = (
+            Script(f"The SQL of {table.ref}", table.ref, table.sql, declared_at=table.declared_at)
+            for table in built
+            if table.ref not in homes
+        )
+        return [*self._source_scripts, *own]
+
+    @cached_property
+    def writers(self) -> dict[TableRef, list[DeclaredTable]]:
+        """For a table, the scripts and the other tables whose SQL writes to it."""
+        authors = [(table.ref, table) for table in self._with_statements]
+        authors += ((script.home, as_writer(script)) for script in self._source_scripts)
+        self.fetch_routines(table for _, table in authors)
+        writers: dict[TableRef, list[DeclaredTable]] = {}
+        for home, table in authors:
+            texts = self.routines.with_bodies(_texts(table))
+            for ref in dict.fromkeys(ref for text in texts for ref in written_by(*text)):
+                own = self.tables.get(ref)
+                is_traced_anyway = own is not None and own.sql and (ref == home or set(table.sql) <= set(own.sql))
+                if not is_traced_anyway:
+                    writers.setdefault(ref, []).append(table)
+        return writers
+
+    @cached_property
+    def _with_statements(self) -> list[DeclaredTable]:
+        traced = (table for table in self.tables.values() if not table.skip_sql_lineage)
+        return [table for table in traced if not all(map(only_queries, table.sql))]
 
     def declared(self, ref: TableRef, *, exists: bool) -> DeclaredTable | None:
         """Rules also hold for a table that no source declares, if it exists or is a declared table's mirror table."""
@@ -74,7 +106,30 @@ class Declarations:
 
     def is_named(self, ref: TableRef) -> bool:
         """Whether it is in scope for any other reason than being a mirror table."""
-        return ref in self.tables or self.families.has_family(ref) or ref in self.writers or self.is_ruled_origin(ref)
+        is_declared = ref in self.tables or self.families.has_family(ref)
+        return is_declared or ref in self.writers or self.is_side_table(ref) or self.is_ruled_origin(ref)
+
+    def is_side_table(self, ref: TableRef) -> bool:
+        """Whether only a script writes to it or a build leaves it, and nothing declares it."""
+        if ref in self.tables or self.families.has_family(ref) or self.origins(ref):
+            return False
+        is_script_s = ref in self.writers and not any(writer.ref in self.tables for writer in self.writers[ref])
+        return is_script_s or self.main_table(ref) is not None
+
+    def main_table(self, ref: TableRef) -> TableRef | None:
+        """The declared table of which this is a temporary copy or a backup."""
+        if self._with_side_tables and ref not in self.tables:
+            for end in range(len(ref.name) - 1, 0, -1):
+                main = ref._replace(name=ref.name[:end])
+                if any(fnmatchcase(ref.name[end:], suffix) for suffix in self._with_side_tables.get(main, ())):
+                    return main
+        return None
+
+    def side_tables(self, refs: Iterable[TableRef]) -> list[TableRef]:
+        """The temporary copies and backups of these tables that exist."""
+        mains = self._with_side_tables.keys() & refs
+        listed = (ref for dataset in sorted({main[:2] for main in mains}) for ref in self._reader.tables(*dataset))
+        return [ref for ref in listed if self.main_table(ref) in mains]
 
     def is_ruled_origin(self, ref: TableRef) -> bool:
         """A mirror's origin that exists only in BigQuery is left alone, unless a rule speaks of it."""
@@ -107,22 +162,14 @@ class Declarations:
             self._mentions[table.ref] = _mentions(table)
         return self._mentions[table.ref]
 
-    def routine(self, ref: TableRef) -> str | None:
-        """The statement that defines a persistent function."""
-        return self._routines.get(ref)
+    def mentioned_through_routines(self, table: DeclaredTable) -> list[TableMention]:
+        bodies = self.routines.reached_from(_texts(table))
+        inner = (each for ref, body in bodies.items() if body for each in mentions(body, ref))
+        return list(dict.fromkeys([*self.mentioned_by(table), *inner]))
 
-    def through_functions(self, found: Iterable[TableMention]) -> list[TableMention]:
-        """These, and whatever the bodies of the functions among them mention."""
-        reached = dict.fromkeys(found)
-        pending = list(reached)
-        while pending:
-            ref = pending.pop().ref
-            body = self.routine(ref)
-            if body:
-                new = [each for each in mentions(body, ref) if each not in reached]
-                pending += new
-                reached |= dict.fromkeys(new)
-        return list(reached)
+    def fetch_routines(self, tables: Iterable[DeclaredTable]) -> None:
+        """In batches, ahead of need."""
+        self.routines.reached_from(text for table in tables for text in _texts(table))
 
     @cached_property
     def _by_dataset(self) -> dict[tuple[str, str], list[TableRef]]:
@@ -131,10 +178,14 @@ class Declarations:
             found.setdefault(ref[:2], []).append(ref)
         return found
 
-    @cached_property
-    def _routines(self) -> dict[TableRef, str]:
-        homes = {sql: ref for ref, table in self.tables.items() for sql in (*table.routines, *table.sql)}
-        return dict(found for sql, home in homes.items() for found in function_definitions(sql, home))
+
+def as_writer(script: Script) -> DeclaredTable:
+    """With no name of its own, so that a bare query in it fills nothing."""
+    return DeclaredTable(script.home._replace(name=""), sql=script.sql)
+
+
+def _texts(table: DeclaredTable) -> list[Sql]:
+    return [(sql, table.ref) for sql in table.sql]
 
 
 def _may_pick_shards(rule: Rule, family: TableRef) -> bool:

@@ -27,7 +27,7 @@ class EventKeys:
             return
         for key, output in node.outputs.columns.items():
             names = node.outputs.columns.get(key.removesuffix("value") + "key") if key.endswith(".value") else None
-            if names is None or not output.sources or _is_exempt(node, key):
+            if names is None or not output.sources or node.is_exempt(key):
                 continue
             streams = [_streams_of(source, nodes) for source in output.sources if source.column.table != node.ref]
             sources = output.sources | names.sources
@@ -49,11 +49,6 @@ class EventKeys:
 
 def _streams_of(source: Source, nodes: Nodes) -> frozenset[int]:
     return nodes[source.column.table].event_arrays.get(source.column.path.lower(), frozenset())
-
-
-def _is_exempt(node: TableNode, key: str) -> bool:
-    setting = node.setting(key)
-    return bool(node.is_in_scope and setting and setting.not_pii)
 
 
 def _records(sources: frozenset[Source]) -> set[tuple[TableRef, str]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from governance.model import ColumnRef, DeclaredTable, EventStream, LiveTable, LiveTables, TableRef
 from governance.resolve.declarations import Declarations
@@ -12,6 +13,9 @@ from governance.resolve.reader import TableReader
 from governance.resolve.shards import is_wildcard
 from governance.sql.scopes import TraceGap
 from governance.sql.values import Source, Untraceable, Value, record, table_row
+
+if TYPE_CHECKING:
+    from governance.sql.script import Trace
 
 
 class Graph:
@@ -68,6 +72,7 @@ class Graph:
                 node = self.nodes[ref] = self._node(ref, already_read.get(ref) or live.get(ref))
                 self._needs[ref] = [*node.copies, *self._foreseen(node)]
                 refs += self._needs[ref]
+            self._declarations.fetch_routines(table for ref in wave for table, _ in self.nodes[ref].scripts)
 
     def _with_declared_needs(self, refs: Iterable[TableRef]) -> list[TableRef]:
         """The new ones of these, and all that the config says they read, so that a long chain is still one wave."""
@@ -85,24 +90,25 @@ class Graph:
     def _node(self, ref: TableRef, live: LiveTable | None) -> TableNode:
         declarations = self._declarations
         table = declarations.declared(ref, exists=live is not None)
-        node = TableNode(ref, table, live, declarations.is_named(ref))
+        node = TableNode(ref, table, live, declarations.is_named(ref), declarations.is_side_table(ref))
         if not (table and table.skip_sql_lineage) and (self._to_trace is None or ref in self._to_trace):
             declared_sql = table.sql if table else ()
-            if table and declared_sql:
+            live_sql = live.view_query if live else None
+            is_as_declared = live_sql is not None and live_sql.split() == " ".join(declared_sql).split()
+            # Until the next build, a view gives what its live definition says.
+            if live and live_sql and (live.names_view_columns or not is_as_declared):
+                node.live_definition = DeclaredTable(ref, sql=(live_sql,))
+                node.scripts.append((node.live_definition, ref))
+            if table and declared_sql and not (is_as_declared and node.live_definition):
                 author = declarations.families.author(ref)
                 node.scripts.append((declarations.tables.get(author, table), author))
-            # Until the next build, a view gives what its live definition says.
-            if live and live.view_query and live.view_query.split() != " ".join(declared_sql).split():
-                node.live_definition = DeclaredTable(ref, sql=(live.view_query,))
-                node.scripts.append((node.live_definition, ref))
             node.scripts += ((writer, ref) for writer in declarations.writers.get(ref, ()))
         if is_wildcard(ref):
             node.copies = declarations.under(ref)
         elif node.exists or declarations.mirrors_declared_table(ref):
             node.copies = declarations.origins(ref)
-        case_variant = declarations.case_variant(ref)
-        if case_variant != ref:
-            node.copies.append(case_variant)
+        alike = (declarations.case_variant(ref), declarations.main_table(ref))
+        node.copies += (each for each in alike if each and each != ref)
         return node
 
     def _foreseen(self, node: TableNode) -> Iterator[TableRef]:
@@ -114,10 +120,57 @@ class Graph:
     def _trace(self, node: TableNode) -> list[TableRef]:
         """Trace a table, or else say which tables must come first."""
         reads = dict.fromkeys([*node.copies, *_untraced_inputs(node)])
+        traces = [(table, self._trace_sql(table, name, node, reads)) for table, name in node.scripts]
+        for table, trace in traces:
+            if trace.gaps:
+                reads |= dict.fromkeys([*table.upstreams, *self.may_read(table)])
+        unforeseen = [ref for ref in reads if ref not in self._entered]
+        if unforeseen:
+            return unforeseen
+        node.reads = list(reads)
+        node.is_in_scope |= any(self.nodes[ref].exists for ref in self._declarations.origins(node.ref) if ref in reads)
+        for _, trace in traces:
+            node.gaps += trace.gaps
+            node.unseen_functions += trace.unseen_functions
+            node.untraced_expressions += trace.untraced_expressions
+        rows = [trace.row for _, trace in traces if trace.row]
+        live_trace = next((trace for table, trace in traces if table is node.live_definition), None)
+        try:
+            self._place(node, rows)
+            if live_trace and live_trace.row and not live_trace.gaps and (len(rows) > 1 or node.copies):
+                node.served = Outputs()
+                node.served.add_row(live_trace.row, node.live, node.declared)
+        except Untraceable as error:
+            node.gaps.append(TraceGap(str(error)))
+        return []
+
+    def _trace_sql(self, table: DeclaredTable, name: TableRef, node: TableNode, reads: dict[TableRef, None]) -> Trace:
+        """What one table's or script's SQL puts in the node, which it knows by this name."""
+        trace = self._follow(table, name, reads)
+        if trace.row and node.live and node.live.names_view_columns and table is node.live_definition:
+            return _named_by_position(trace, trace.row, node.live)
+        is_own_sql = table.ref == name and bool(table.upstreams)
+        if is_own_sql and not (trace.row or trace.gaps or self._declarations.routines.is_defined(name)):
+            return trace._replace(gaps=(TraceGap("none of its statements is seen to fill it"),))
+        return trace
+
+    def trace_script(self, script: DeclaredTable, *, with_schemas: bool) -> Trace:
+        while True:
+            reads: dict[TableRef, None] = {}
+            trace = self._follow(script, script.ref, reads, with_schemas)
+            unforeseen = [ref for ref in reads if ref not in self._entered]
+            if not (with_schemas and unforeseen):
+                return trace
+            self.add(unforeseen, {})
+
+    def _follow(
+        self, table: DeclaredTable, target: TableRef, reads: dict[TableRef, None], with_schemas: bool = True
+    ) -> Trace:
+        from governance.sql.script import trace  # sqlglot is slow to load, and some projects have no SQL.
 
         def read(ref: TableRef) -> Value:
             reads[ref] = None
-            return self._row(ref)
+            return self._row(ref) if with_schemas else table_row(ref, (), complete=False)
 
         def function(ref: TableRef) -> Value | None:
             if ref not in self._functions:
@@ -125,42 +178,13 @@ class Graph:
             row = read(self._functions[ref])
             return record(row.fields or (), [Value(row.sources, open=True)])
 
-        rows, gaps, unseen_functions = list[Value](), list[TraceGap](), list[TableRef]()
-        live_row = None
-        for table, name in node.scripts:
-            from governance.sql.script import trace  # sqlglot is slow to load, and some projects have no SQL.
+        routine = self._declarations.routines.definition
+        return trace(table.sql, target, read, home=table.ref, table_function=function, routine=routine)
 
-            routine = self._declarations.routine
-            row, own_gaps, called, *_ = trace(
-                table.sql, name, read, home=table.ref, table_function=function, routine=routine
-            )
-            unseen_functions += called
-            if table is node.live_definition and not own_gaps:
-                live_row = row
-            if row:
-                rows.append(row)
-            elif not own_gaps and table.ref == name and table.upstreams and not routine(name):
-                own_gaps = (TraceGap("none of its statements is seen to fill it"),)
-            if own_gaps:
-                gaps += own_gaps
-                reads |= dict.fromkeys([*table.upstreams, *self._may_read(table)])
-        unforeseen = [ref for ref in reads if ref not in self._entered]
-        if unforeseen:
-            return unforeseen
-        node.reads, node.gaps, node.unseen_functions = list(reads), gaps, unseen_functions
-        node.is_in_scope |= any(self.nodes[ref].exists for ref in self._declarations.origins(node.ref) if ref in reads)
-        try:
-            self._place(node, rows)
-            if live_row and (len(rows) > 1 or node.copies):
-                node.served = Outputs()
-                node.served.add_row(live_row, node.live, node.declared)
-        except Untraceable as error:
-            node.gaps.append(TraceGap(str(error)))
-        return []
-
-    def _may_read(self, table: DeclaredTable) -> Iterator[TableRef]:
+    def may_read(self, table: DeclaredTable) -> Iterator[TableRef]:
+        """By the text alone, for SQL that cannot be traced in full."""
         declarations = self._declarations
-        for each in declarations.through_functions(declarations.mentioned_by(table)):
+        for each in declarations.mentioned_through_routines(table):
             if each.likely or declarations.case_variant(each.ref) in declarations.tables:
                 yield each.ref
 
@@ -182,6 +206,14 @@ class Graph:
         if node.row is None:
             node.row = _row_of(node)
         return node.row
+
+
+def _named_by_position(trace: Trace, row: Value, view: LiveTable) -> Trace:
+    names = [column.path for column in view.columns.values() if "." not in column.path]
+    if row.open or len(row.fields or ()) != len(names):
+        gap = TraceGap("its query's columns cannot be lined up with its list of names")
+        return trace._replace(row=None, gaps=(*trace.gaps, gap))
+    return trace._replace(row=record(zip(names, (value for _, value in row.fields or ()), strict=True)))
 
 
 def _untraced_inputs(node: TableNode) -> tuple[TableRef, ...]:

@@ -93,6 +93,7 @@ def _merge_tables(weak: DeclaredTable, strong: DeclaredTable) -> DeclaredTable:
         upstreams=_union(weak.upstreams, strong.upstreams),
         sql=strong.sql if strong.sql == weak.sql else strong.sql + weak.sql,
         routines=strong.routines or weak.routines,
+        side_suffixes=_union(weak.side_suffixes, strong.side_suffixes),
         folder=strong.folder or weak.folder,
         declared_at=strong.declared_at or weak.declared_at,
     )
@@ -114,6 +115,7 @@ def _merge_column_sets(weak: DeclaredTable, strong: DeclaredTable) -> dict[str, 
 def merge_columns(weak: DeclaredColumn, strong: DeclaredColumn) -> DeclaredColumn:
     """Protection from either side stays, whatever the other side says."""
     is_hidden = weak.is_hidden or strong.is_hidden
+    is_exempt_by_name = weak.is_exempt_by_name or strong.is_exempt_by_name
     resource, display = (ours or theirs for ours, theirs in zip(_tag_names(strong), _tag_names(weak), strict=True))
     typed = strong if strong.type else weak
     # A finding about the tag should point at the line that asks for it.
@@ -127,6 +129,7 @@ def merge_columns(weak: DeclaredColumn, strong: DeclaredColumn) -> DeclaredColum
         policy_tag=resource or display,
         tag_alias=display if resource else None,
         not_pii=None if is_hidden else strong.not_pii or weak.not_pii,
+        exempt_by_glob=(weak.exempt_by_glob or strong.exempt_by_glob) and not is_exempt_by_name,
         optional=first.optional,
         meta={**weak.meta, **strong.meta},
         tags=_union(weak.tags, strong.tags),

@@ -14,6 +14,7 @@ from governance.model import (
     LiveColumn,
     LiveTable,
     Location,
+    Provenance,
     ResolvedTable,
     TableRef,
     ancestors,
@@ -21,7 +22,7 @@ from governance.model import (
 from governance.resolve.outputs import OutputColumn, Outputs
 from governance.resolve.shards import is_wildcard
 from governance.sql.scopes import TraceGap
-from governance.sql.values import Source, Value
+from governance.sql.values import Source, Use, Value
 
 
 class CarriedTag(NamedTuple):
@@ -33,6 +34,8 @@ class CarriedTag(NamedTuple):
     """False if it is only declared, on something that cannot hold a tag."""
     being_removed: bool = False
     """Its origin is declared visible, and keeps its tag only until that is allowed to go."""
+    only_by: Use | None = None
+    """CONDITION or HASHED, if the value has passed through one since its origin."""
 
 
 class ColumnFlow(NamedTuple):
@@ -40,7 +43,11 @@ class ColumnFlow(NamedTuple):
 
     incoming: tuple[CarriedTag, ...] = ()
     """One for each tag, the winner first."""
-    hashed: tuple[CarriedTag, ...] = ()
+    untraced: tuple[CarriedTag, ...] = ()
+    """Those in reach of an expression that cannot be traced."""
+    is_copy: bool = False
+    """It is an exact copy of a hidden column."""
+    only_by: Use | None = None
     reads_enforced: bool = False
     being_removed: bool = True
     """Every tag that reaches it is."""
@@ -57,6 +64,7 @@ class TableNode:
     live: LiveTable | None
     is_in_scope: bool = True
     """If not, only a glob speaks of it, and that cannot stop or remove someone else's tag."""
+    is_side_table: bool = False
     scripts: list[tuple[DeclaredTable, TableRef]] = field(default_factory=list)
     """The tables whose SQL fills this one, and what that SQL calls it."""
     live_definition: DeclaredTable | None = None
@@ -68,6 +76,7 @@ class TableNode:
     served: Outputs | None = None
     """What the live definition alone gives, where the outputs also have what the view should give."""
     gaps: list[TraceGap] = field(default_factory=list)
+    untraced_expressions: list[str] = field(default_factory=list)
     unseen_functions: list[TableRef] = field(default_factory=list)
     row: Value | None = None
     """As its readers see it."""
@@ -90,6 +99,10 @@ class TableNode:
     @property
     def declared_at(self) -> Location | None:
         return self.declared.declared_at if self.declared else None
+
+    @property
+    def is_built(self) -> bool:
+        return self.declared is not None and self.declared.definition.provenance is Provenance.BUILT
 
     @property
     def declared_columns(self) -> Mapping[str, DeclaredColumn]:
@@ -156,6 +169,11 @@ class TableNode:
             return True
         output = self.served.columns.get(key)
         return output is not None and source in output.sources
+
+    def is_exempt(self, key: str) -> bool:
+        """Whether someone has looked at this very column, and said why no tag need reach it or leave it."""
+        setting = self.setting(key)
+        return self.is_in_scope and setting is not None and setting.is_exempt_by_name
 
     def setting(self, key: str) -> DeclaredColumn | None:
         """The column, or else the nearest record around it, of which the config says hidden, visible or exempt."""

@@ -22,6 +22,7 @@ class Propagation:
     event_keys: EventKeys
     tag_order: TagOrder
     default_tag: str | None
+    exempts_hashes: bool
 
     def run(self, order: Sequence[TableNode]) -> None:
         """Visit each table once, and again whenever something that it reads changes, as it can in a cycle."""
@@ -58,7 +59,9 @@ class Propagation:
                 # Protection only ever gets stronger, so a cycle comes to rest.
                 best = self._ranked([old, new], node, key)[0]
                 new = best._replace(
-                    enforced=old.enforced or new.enforced, being_removed=old.being_removed and new.being_removed
+                    enforced=old.enforced or new.enforced,
+                    being_removed=old.being_removed and new.being_removed,
+                    only_by=new.only_by and old.only_by,
                 )
             changed |= new != old
             if new or flow != NO_FLOW:
@@ -80,16 +83,27 @@ class Propagation:
         output = node.output(key)
         if output is None:
             return NO_FLOW
-        carried, hashed = list[CarriedTag](), list[CarriedTag]()
-        reads_enforced = False
-        for source in sorted(output.sources, key=lambda each: each.column):
-            if (source.column.table, source.column.path.lower()) != (node.ref, key):
-                tags = list(self._carried_by(source))
-                (hashed if source.use is Use.HASHED else carried).extend(tags)
-                reads_enforced |= any(each.enforced for each in tags) and node.serves(key, source)
+        carried, untraced = list[CarriedTag](), list[CarriedTag]()
+        is_copy = reads_enforced = False
+        for source in sorted(output.sources, key=lambda each: (each.column, each.use)):
+            is_itself = (source.column.table, source.column.path.lower()) == (node.ref, key)
+            tags = [] if is_itself else list(self._carried_by(source))
+            if source.use is Use.UNTRACED:
+                untraced += tags
+                continue
+            reads_enforced |= any(each.enforced for each in tags) and node.serves(key, source)
+            is_copy |= bool(tags) and source.use is Use.COPIED
+            if source.use not in (Use.HASHED, Use.CONDITION):
+                carried += tags
+            elif not (source.use is Use.HASHED and self.exempts_hashes):
+                carried += (each._replace(only_by=source.use) for each in tags)
+        # The plainest way in is the one to show.
+        carried.sort(key=lambda each: (each.only_by is Use.CONDITION, each.only_by is Use.HASHED))
         return ColumnFlow(
             tuple(self._ranked(carried, node, key)),
-            tuple(hashed),
+            tuple(untraced),
+            is_copy=is_copy,
+            only_by=carried[0].only_by if carried else None,
             reads_enforced=reads_enforced,
             being_removed=all(each.being_removed for each in carried),
         )
@@ -97,8 +111,8 @@ class Propagation:
     def _outflow(self, node: TableNode, path: str, flow: ColumnFlow) -> CarriedTag | None:
         here = ColumnRef(node.ref, path)
         decision = decide(node, path.lower(), flow)
-        if decision.status is Status.EXEMPT and node.is_in_scope:
-            return None
+        if decision.status is Status.EXEMPT:
+            return None if node.is_exempt(path.lower()) else self._passed_on(node, here, NO_FLOW, decision)
         if not decision.is_hidden or decision.reason not in (Reason.DECLARED, Reason.RECORD):
             return self._passed_on(node, here, flow, decision)
         tag = decision.tag or self.default_tag
@@ -122,7 +136,12 @@ class Propagation:
         chain = (*winner.chain, here)
         if len(chain) > MAX_CHAIN:
             chain = (chain[0], *chain[1 - MAX_CHAIN :])
-        return CarriedTag(winner.tag, chain, node.stores_values or flow.reads_enforced, flow.being_removed)
+        enforced = node.stores_values or flow.reads_enforced
+        return CarriedTag(winner.tag, chain, enforced, flow.being_removed, flow.only_by)
+
+    def reaching(self, source: Source) -> list[CarriedTag]:
+        """The tags of the values that may come this way."""
+        return [] if source.use is Use.HASHED and self.exempts_hashes else list(self._carried_by(source))
 
     def _carried_by(self, source: Source) -> Iterator[CarriedTag]:
         whole = _flow_from(self.nodes[source.column.table], source.column.path.lower()).outgoing

@@ -1,6 +1,6 @@
 """How the resolver sees BigQuery."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -17,6 +17,9 @@ class TableReader(Protocol):
     def datasets(self, project: str) -> list[str]: ...
 
     def tables(self, project: str, dataset: str) -> list[TableRef]: ...
+
+    def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
+        """The statement that would create each stored function or procedure, or None if there is no such routine."""
 
     def find_tag(self, name: str) -> TagInfo | None:
         """None if there is no tag of this resource name. One that cannot be looked up is taken on trust."""
@@ -47,6 +50,9 @@ class Offline:
 
     def tables(self, project: str, dataset: str) -> list[TableRef]:
         return []
+
+    def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
+        return {}
 
     def find_tag(self, name: str) -> TagInfo | None:
         return None

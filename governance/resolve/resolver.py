@@ -8,20 +8,22 @@ from itertools import islice
 
 from governance.codes import lineage as codes
 from governance.codes.config import BAD_USAGE, CONFIG_INVALID
-from governance.findings import Finding, InputError, did_you_mean
+from governance.findings import Finding, InputError, Severity, did_you_mean
 from governance.model import BIGQUERY, LiveTable, LiveTables, Status, TableRef
 from governance.resolve.blind_spots import blind_spot_findings
-from governance.resolve.conflicts import column_findings
+from governance.resolve.columns import column_findings
 from governance.resolve.declarations import Declarations
 from governance.resolve.event_keys import EventKeys
 from governance.resolve.graph import Graph
 from governance.resolve.mirrors import LabelledOwners, mirror_table_of
 from governance.resolve.nodes import Nodes, TableNode, with_upstreams
+from governance.resolve.origins import Origins
 from governance.resolve.project import Project
 from governance.resolve.propagation import Propagation
-from governance.resolve.reader import TableReader
+from governance.resolve.reader import Offline, TableReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.rules import require_tags
+from governance.resolve.scripts import Escape, escape_findings, find_escapes
 from governance.resolve.selection import Candidates
 from governance.resolve.shards import is_wildcard
 from governance.resolve.tables import as_declared, resolve_table
@@ -35,8 +37,9 @@ class Resolver:
         self._project = project
         self._config = project.config
         self._reader = reader
+        self._offline = isinstance(reader, Offline)
         self._declarations = Declarations(project, reader)
-        self._tag_order = TagOrder(project.config.lineage.tag_order, reader)
+        self._tag_order = TagOrder(project.config.lineage.tag_order, project.config.policy_tags.hidden, reader)
         self._event_keys = EventKeys(project.streams)
         self._labelled_owners = LabelledOwners(project.tables, project.config)
         self._finished: dict[TableRef, TableNode] = {}
@@ -49,8 +52,10 @@ class Resolver:
         self._require_mirror_projects()
         candidates = Candidates(self._declarations, self._reader)
         refs = candidates.chosen(select, only)
-        graph = self._resolved_graph(refs, {}, self._worth_tracing(candidates, refs))
-        nodes = graph.nodes
+        graph = self._traced(refs, {}, self._worth_tracing(candidates, refs))
+        # A repair answers for its own tables alone.
+        escapes = [] if only else find_escapes(self._declarations, graph)
+        nodes = self._decided(graph).nodes
 
         managed = [nodes[ref] for ref in refs if self._is_managed(nodes[ref], nodes)]
         require_tags(node.declared for node in managed if node.declared)
@@ -66,24 +71,33 @@ class Resolver:
         existing = [ref for ref in refs if nodes[ref].exists]
         self._require_matches(select, [*(node.ref for node in managed), *elsewhere, *existing])
 
-        findings = self._lineage_findings(managed, graph)
+        on_the_way = _on_the_way(managed, graph)
+        findings = self._lineage_findings(managed, on_the_way, scripts_checked=not only)
         findings += (_no_shards(node) for node in shardless if node.declared and node.ref not in unlisted)
+        hides_something = self._hides_something(nodes)
+        if not only:
+            findings += Origins(nodes, on_the_way, offline=self._offline).findings()
+            findings += self._escape_findings(escapes, nodes, on_the_way if select else None)
+            findings += self._project.unseen if hides_something else ()
         if not (select or only):
-            findings += self._idle_mirrors(nodes)
+            findings += self._idle_mirrors(nodes, hides_something)
+        if not hides_something:
+            findings = [finding for finding in findings if finding.code is not codes.LINEAGE_UNSEEN]
         resolution = _resolution(managed, nodes, findings)
         return replace(resolution, tables={**resolution.tables, **elsewhere}, partial=bool(select or only))
 
     def any_table(self, ref: TableRef) -> Resolution:
         """One table, whether or not a run would write to it."""
-        graph = self._resolved_graph([ref], {})
+        graph = self._decided(self._traced([ref], {}))
         nodes = [graph.nodes[ref]]
-        return _resolution(nodes, graph.nodes, self._lineage_findings(nodes, graph))
+        findings = self._lineage_findings(nodes, _on_the_way(nodes, graph), scripts_checked=False)
+        return _resolution(nodes, graph.nodes, findings)
 
     def each(self, tables: Iterable[LiveTable]) -> Iterator[tuple[LiveTable, Resolution]]:
         """Any number of tables, a few at a time, so that memory grows only with the pipeline."""
         waiting = iter(tables)
         while batch := {table.ref: table for table in islice(waiting, _BATCH)}:
-            graph = self._resolved_graph(list(batch), batch)
+            graph = self._decided(self._traced(list(batch), batch))
             # What the pipeline's tables read is kept, or a long chain would be traced again for each batch.
             inputs = (ref for node in graph.order if node.ref in self._declarations.tables for ref in node.reads)
             for ref, node in with_upstreams(inputs, graph.nodes).items():
@@ -99,15 +113,20 @@ class Resolver:
         """Whether its decisions can depend on other tables, told without asking BigQuery."""
         declarations = self._declarations
         table = declarations.declared(ref, exists=False)
-        is_copy = declarations.origins(ref) or declarations.case_variant(ref) != ref
+        is_copy = declarations.origins(ref) or declarations.main_table(ref) or declarations.case_variant(ref) != ref
         return bool(is_copy or ref in declarations.writers or (table and (table.sql or table.upstreams)))
 
-    def _resolved_graph(
-        self, refs: list[TableRef], already_read: LiveTables, to_trace: set[TableRef] | None = None
-    ) -> Graph:
+    def _traced(self, refs: list[TableRef], already_read: LiveTables, to_trace: set[TableRef] | None = None) -> Graph:
         graph = Graph(self._declarations, self._project.streams, self._reader, self._finished, to_trace)
         graph.add(refs, already_read)
-        Propagation(graph.nodes, self._event_keys, self._tag_order, self._config.policy_tags.hidden).run(graph.order)
+        return graph
+
+    def _propagation(self, nodes: Nodes) -> Propagation:
+        exempts_hashes = self._config.lineage.exempt_hashes is not None
+        return Propagation(nodes, self._event_keys, self._tag_order, self._config.policy_tags.hidden, exempts_hashes)
+
+    def _decided(self, graph: Graph) -> Graph:
+        self._propagation(graph.nodes).run(graph.order)
         for node in graph.order:
             origins = self._declarations.origins(node.ref)
             table = node.resolved = resolve_table(node, graph.nodes, origins, self._labelled_owners)
@@ -136,15 +155,28 @@ class Resolver:
         return (
             declarations.families.has_family(node.ref)
             or any(origin.exists for origin in origins)
-            or (node.ref in declarations.writers and node.passes_on_tags)
+            or ((node.is_side_table or node.ref in declarations.writers) and node.passes_on_tags)
             or declarations.is_ruled_origin(node.ref)
         )
 
-    def _lineage_findings(self, wanted: list[TableNode], graph: Graph) -> list[Finding]:
-        on_the_way = with_upstreams((node.ref for node in wanted), graph.nodes)
-        in_order = (node for node in graph.order if node.ref in on_the_way)
-        findings = list(blind_spot_findings(in_order, self._config.lineage))
-        return findings + [finding for node in wanted for finding in column_findings(node, self._tag_order)]
+    def _hides_something(self, nodes: Nodes) -> bool:
+        is_declared = any(table.hides_something for table in self._declarations.tables.values())
+        return is_declared or any(node.passes_on_tags for node in nodes.values())
+
+    def _lineage_findings(
+        self, wanted: list[TableNode], on_the_way: list[TableNode], *, scripts_checked: bool
+    ) -> list[Finding]:
+        settings = self._config.lineage
+        spots = blind_spot_findings(on_the_way, settings, offline=self._offline, scripts_checked=scripts_checked)
+        return [*spots, *(finding for node in wanted for finding in column_findings(node, self._tag_order))]
+
+    def _escape_findings(
+        self, escapes: list[Escape], nodes: Nodes, selection: list[TableNode] | None
+    ) -> Iterator[Finding]:
+        if selection is not None:
+            refs = {node.ref for node in selection}
+            escapes = [each for each in escapes if each.hides_reads or refs & {each.script.home, *each.reads}]
+        return escape_findings(escapes, nodes, self._propagation(nodes).reaching, offline=self._offline)
 
     def _require_mirror_projects(self) -> None:
         errors = [
@@ -172,7 +204,7 @@ class Resolver:
         if errors:
             raise InputError(*errors)
 
-    def _idle_mirrors(self, nodes: Nodes) -> Iterator[Finding]:
+    def _idle_mirrors(self, nodes: Nodes, hides_something: bool) -> Iterator[Finding]:
         live = {ref for ref, node in nodes.items() if node.live}
         for index, mirror in enumerate(self._config.mirrors):
             origins = (ref for ref, node in nodes.items() if node.exists)
@@ -181,7 +213,15 @@ class Resolver:
                     f'No table in "{mirror.to}" is a copy of one in "{mirror.from_}".',
                     "Check the datasets' names, the project, and any tables or exclusions.",
                     at=self._config.where("mirrors", index),
+                    # With a typo in either name, the real copies are bare.
+                    severity=Severity.ERROR if hides_something else None,
                 )
+
+
+def _on_the_way(wanted: list[TableNode], graph: Graph) -> list[TableNode]:
+    """These tables and all that they read, upstream first."""
+    reached = with_upstreams((node.ref for node in wanted), graph.nodes)
+    return [node for node in graph.order if node.ref in reached]
 
 
 def _resolution(wanted: list[TableNode], nodes: Nodes, findings: Iterable[Finding]) -> Resolution:

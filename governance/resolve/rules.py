@@ -116,7 +116,10 @@ def _apply(rule: Rule, table: DeclaredTable, *, columns_must_exist: bool) -> Dec
         if column_rule:
             # A rule for many tables speaks of a column wherever it occurs.
             column = columns.get(path.lower()) or DeclaredColumn(path, optional=True)
-            columns[column.key] = _apply_to_column(column_rule, column, rule.column_lines[path], columns_must_exist)
+            ruled = _apply_to_column(column_rule, column, rule.column_lines[path], columns_must_exist)
+            if column_rule.not_pii:
+                ruled = replace(ruled, exempt_by_glob=is_glob(written.match) and not column.is_exempt_by_name)
+            columns[column.key] = ruled
     owners = table.owners
     if rule.owners is not None:
         owners = (*rule.owners, *(each for each in owners if each.role != "business"))

@@ -75,17 +75,31 @@ def _misspelt_tables(resolution: Resolution, reader: BigQueryReader) -> Iterator
         )
 
 
-def missing_tables(resolution: Resolution) -> Iterator[Finding]:
-    """Apart from the other findings, since tables come and go during a run."""
+def missing_tables(resolution: Resolution, unbuilt: Collection[tuple[str, str]] = ()) -> Iterator[Finding]:
+    """Apart from the other findings, since tables come and go during a run. `unbuilt` datasets are errors."""
     tables = resolution.in_bigquery
     missing = [table for table in tables if table.ref in resolution.missing]
     declared = Counter(table.ref[:2] for table in tables)
     for dataset, number in Counter(table.ref[:2] for table in missing).items():
-        if number == declared[dataset] > 1:
-            yield codes.DATASET_EMPTY(
-                f"None of the {number:,} tables declared in {'.'.join(dataset)} exists, so nothing there is protected.",
-                "If the pipeline has run, it writes somewhere else: set the source's project and dataset.",
-            )
+        name = ".".join(dataset)
+        remedy = "If the pipeline has run, it writes somewhere else: set the source's project and dataset."
+        if dataset in unbuilt:
+            message = f"None of the tables that the pipeline builds in {name} exists, and some have hidden columns."
+            yield codes.DATASET_EMPTY(message, remedy, table=TableRef(*dataset, "*"), severity=Severity.ERROR)
+        elif number == declared[dataset] > 1:
+            message = f"None of the {number:,} tables declared in {name} exists, so nothing there is protected."
+            yield codes.DATASET_EMPTY(message, remedy, table=TableRef(*dataset, "*"))
     for table in missing:
         if not table.optional:
             yield codes.TABLE_MISSING(f"{table.ref} does not exist yet.", table=table.ref, at=table.declared_at)
+
+
+def unbuilt_datasets(project: Project, resolution: Resolution, reader: BigQueryReader) -> set[tuple[str, str]]:
+    """Those where hidden columns are due, but that hold nothing of the pipeline's. Their values may be elsewhere."""
+    built = {ref for ref, table in project.tables.items() if table.definition.provenance is Provenance.BUILT}
+    due = (resolution.tables[ref] for ref in resolution.missing & built)
+    datasets = {table.ref[:2] for table in due if table.needs_protection and not table.optional}
+    datasets -= {ref[:2] for ref in built if ref in resolution.live or ref in reader.unreadable}
+    if resolution.partial:
+        return {dataset for dataset in datasets if built.isdisjoint(reader.tables(*dataset))}
+    return datasets

@@ -42,6 +42,7 @@ class Candidates:
             existing = [ref for ref in origins if ref in live or ref in declarations.tables]
             after = [copy for ref in existing for copy in declarations.mirror_tables(ref)]
             after += (reader for ref in wave for reader in self._readers_of(ref))
+            after += declarations.side_tables(wave)
             wave = [ref for ref in dict.fromkeys(after) if ref not in found]
             found |= dict.fromkeys(wave)
         return list(found)
@@ -50,6 +51,7 @@ class Candidates:
     def _all(self) -> list[TableRef]:
         declarations = self._declarations
         refs = [*declarations.tables, *declarations.families.shards(self._reader), *declarations.writers]
+        refs += declarations.side_tables(declarations.tables)
         for mirror in declarations.mirrors:
             refs += live_origins(mirror, self._projects, self._reader)
         copies = [copy for ref in refs for copy in declarations.mirror_tables(ref)]
@@ -87,8 +89,9 @@ class Candidates:
         asked: set[TableRef] = set()
         while filled:
             inputs = set()
+            declarations.fetch_routines(table for _, table in filled)
             for ref, table in filled:
-                found = declarations.through_functions(declarations.mentioned_by(table))
+                found = declarations.mentioned_through_routines(table)
                 for read in {*table.upstreams, *(each.ref for each in found)}:
                     readers.setdefault(TableRef(*map(str.lower, read)), []).append(ref)
                 inputs |= {each.ref for each in found if each.ref not in asked and self._may_be_view(each)}

@@ -14,6 +14,7 @@ from governance.model import (
     Decision,
     DeclaredColumn,
     DeclaredTable,
+    Definition,
     Provenance,
     Reason,
     ResolvedColumn,
@@ -23,6 +24,7 @@ from governance.model import (
     ancestors,
 )
 from governance.resolve.blind_spots import blind_spot
+from governance.resolve.conventions import pii_marker
 from governance.resolve.decisions import decide
 from governance.resolve.mirrors import LabelledOwners, mirrored
 from governance.resolve.nodes import Nodes, TableNode
@@ -50,7 +52,9 @@ def resolve_table(
     declared = node.declared or DeclaredTable(node.ref, optional=True)
     configured = {name: getattr(declared, name) for name in _CONFIGURED}
     configured.update(kind=node.kind, columns=MappingProxyType(columns))
-    table = ResolvedTable(**configured, unbuilt_columns=unbuilt, blind_spot=spot)
+    table = ResolvedTable(**configured, unbuilt_columns=unbuilt, blind_spot=spot, is_in_scope=node.is_in_scope)
+    if node.is_side_table:
+        return replace(table, definition=Definition(Provenance.SIDE))
     for origin in known_origins:
         table = _with_origin(table, node, origin, labelled_owners)
     return table
@@ -112,7 +116,9 @@ class _ColumnResolver:
     def _column(self, column: DeclaredColumn) -> ResolvedColumn:
         key = column.key
         output = self._node.outputs.columns.get(key)
-        inherited_text = None if column.description else self._inherited_description(column, output)
+        inherited_text = (
+            None if column.description or self._node.is_side_table else self._inherited_description(column, output)
+        )
         return ResolvedColumn(
             column.path,
             inherited_text or column.description,
@@ -126,17 +132,19 @@ class _ColumnResolver:
             self._sources(output) if output else (),
             inherited_text is not None,
             column.tag_alias,
+            pii_marker(column),
         )
 
     def _decision(self, key: str, output: OutputColumn | None) -> Decision:
         """Where nothing decides, a mirror table shares its origin's exemption, and a gap leaves the answer unknown."""
-        decision = decide(self._node, key, self._node.flow(key))
+        flow = self._node.flow(key)
+        decision = decide(self._node, key, flow)
         if decision.reason is not Reason.DEFAULT:
             return decision
         for origin in self._copied:
             if origin.decision(key).status is Status.EXEMPT:
                 return replace(origin.decision(key), reason=Reason.INHERITED, removes_tag=False)
-        if self._is_untraced or (self._reads_unknown and output and self._has_unknown_source(output)):
+        if self._is_untraced or flow.untraced or (self._reads_unknown and output and self._has_unknown_source(output)):
             return replace(UNKNOWN, protected_upstream=decision.protected_upstream)
         return decision
 

@@ -76,11 +76,13 @@ def _leaves_under(table: LiveTable, path: str) -> list[LiveColumn]:
     return [column] if column else []
 
 
-def with_view_bases(resolution: Resolution) -> list[ResolvedTable]:
-    """The tables to judge a run by: its own, and the columns that its views' hidden columns rely on.
+def tables_to_judge(resolution: Resolution) -> list[ResolvedTable]:
+    """A run's own tables, the unselected ones that they read, and the columns that its views rely on.
 
-    Those may be unselected, or protected only by someone else's tag.
+    Those last may be protected only by someone else's tag.
     """
+    upstreams = (table for table in resolution.upstreams.values() if table.is_in_scope and table.needs_protection)
+    tables = {table.ref: table for table in (*resolution.in_bigquery, *upstreams)}
     relied_on: dict[TableRef, dict[str, ResolvedColumn]] = {}
     seen: set[ColumnRef] = set()
     for view in resolution.in_bigquery:
@@ -90,11 +92,10 @@ def with_view_bases(resolution: Resolution) -> list[ResolvedTable]:
             if not (column.decision.needs_protection and column.decision.protected_upstream):
                 continue
             for base, leaf, decision in view_bases(resolution, ColumnRef(view.ref, column.path), seen).columns:
-                is_judged_anyway = base.ref in resolution.tables and decision.needs_protection
+                is_judged_anyway = base.ref in tables and decision.needs_protection
                 if (decision.is_hidden or leaf.is_protected) and not (decision.removes_tag or is_judged_anyway):
                     required = replace(decision, status=Status.HIDDEN, reason=Reason.UNDER_VIEW)
                     relied_on.setdefault(base.ref, {})[leaf.key] = ResolvedColumn(leaf.path, decision=required)
-    tables = {table.ref: table for table in resolution.in_bigquery}
     for ref, columns in relied_on.items():
         table = tables.get(ref) or ResolvedTable(ref, declared_at=resolution.table(ref).declared_at)
         tables[ref] = replace(table, columns={**table.columns, **columns})

@@ -18,6 +18,7 @@ from governance.plan.limits import table_faults
 from governance.report.model import BarChart, Report
 from governance.report.waivers import Waivers, apply_waivers
 from governance.resolve.run import resolve
+from governance.workflow.coverage import with_coverage
 from governance.workflow.project import load_project
 
 
@@ -52,6 +53,7 @@ def run_checks(config: Config, previous: Path | None) -> Report:
     report = apply_waivers(
         Report("check", "", tuple(sorted(findings, key=_place)), summary=summary, charts=charts), config
     )
+    report = with_coverage(report, project, resolution, offline=True)
     outcome = "errors" if report.exit_status else "no errors"
     return replace(report, headline=f"Checked {count(len(tables), 'table')}, and found {outcome}.")
 

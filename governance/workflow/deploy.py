@@ -20,10 +20,11 @@ from governance.report.model import Report
 from governance.report.waivers import apply_waivers
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
-from governance.resolve.run import missing_tables, resolve
-from governance.resolve.views import with_view_bases
+from governance.resolve.run import missing_tables, resolve, unbuilt_datasets
+from governance.resolve.views import tables_to_judge
 from governance.storage.journal import Journal
 from governance.storage.saved_plan import save_plan
+from governance.workflow.coverage import with_coverage
 from governance.workflow.suggest import suggest_tags
 
 _log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     warehouse = Warehouse.connect(project.config.bigquery)
     resolution = resolve(project, warehouse, select=options.select)
     plan = make_plan(resolution, options.for_diff(project.config))
-    judged = with_view_bases(resolution)
+    judged = tables_to_judge(resolution)
     exposed = check_protection(judged, warehouse, coming=plan.changes)
 
     readable = sum(change.protects for change in plan.changes) + _count_readable(exposed)
@@ -59,13 +60,13 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     report = Report(
         "plan",
         headline,
-        _findings(project, plan, [*exposed, *warehouse.failures]),
+        _findings(project, plan, [*missing_tables(resolution), *exposed, *warehouse.failures]),
         plan.changes,
         summary=summary,
         body=suggest_tags(resolution.tables, project.pipeline_tables) if suggest else None,
         needs_action=bool(plan.changes),
     )
-    report = apply_waivers(report, project.config)
+    report = apply_waivers(with_coverage(report, project, resolution), project.config)
     if save_to:
         save_plan(save_to, plan.changes, judged, report.findings)
     return report
@@ -85,9 +86,11 @@ def deploy(
         plan = _repair_rebuilt(project, plan, warehouse, writer)
     plan = replace(plan, resolution=_as_of_now(plan.resolution, warehouse))
     # A repair answers for its own tables alone.
-    judged = plan.resolution.in_bigquery if options.repair else with_view_bases(plan.resolution)
+    judged = plan.resolution.in_bigquery if options.repair else tables_to_judge(plan.resolution)
     exposed = check_protection(judged, warehouse)
-    return _deploy_report(project, plan, warehouse, writer, exposed), plan.resolution
+    unbuilt = () if options.repair else unbuilt_datasets(project, plan.resolution, warehouse)
+    findings = [*missing_tables(plan.resolution, unbuilt), *exposed]
+    return _deploy_report(project, plan, warehouse, writer, findings), plan.resolution
 
 
 def check_protection(
@@ -119,16 +122,15 @@ def _as_of_now(resolution: Resolution, warehouse: Warehouse) -> Resolution:
     return replace(resolution, live=warehouse.live, missing=frozenset(warehouse.missing & resolution.tables.keys()))
 
 
-def _deploy_report(
-    project: Project, plan: Plan, warehouse: Warehouse, writer: Writer, exposed: list[Finding]
-) -> Report:
+def _deploy_report(project: Project, plan: Plan, warehouse: Warehouse, writer: Writer, more: list[Finding]) -> Report:
     failed = dict.fromkeys(finding.table for finding in writer.findings)
     left = [
         change for ref in failed if ref and ref in warehouse.live for change in plan.changes_for(warehouse.live[ref])
     ]
-    findings = _findings(project, plan, [*writer.findings, *exposed, *warehouse.failures])
+    findings = _findings(project, plan, [*writer.findings, *more, *warehouse.failures])
     report = applied_report("apply", writer, left, findings)
-    return replace(report, summary=_summary(plan.resolution, warehouse, report.changes) | dict(report.summary))
+    report = replace(report, summary=_summary(plan.resolution, warehouse, report.changes) | dict(report.summary))
+    return with_coverage(report, project, plan.resolution)
 
 
 def applied_report(command: str, writer: Writer, left: Sequence[Change], findings: Sequence[Finding]) -> Report:
@@ -164,11 +166,12 @@ def open_journal(config: Config, folder: Path | None) -> Journal:
 
 def _findings(project: Project, plan: Plan, more: Iterable[Finding]) -> tuple[Finding, ...]:
     resolution = plan.resolution
-    findings = [*project.findings, *resolution.findings, *missing_tables(resolution), *more, *plan.findings]
+    findings = [*project.findings, *resolution.findings, *more, *plan.findings]
     hiding = (table for table in resolution.tables.values() if table.platform != BIGQUERY and table.needs_protection)
     for platform, number in Counter(table.platform for table in hiding).items():
         message = f"The hidden columns of {count(number, 'table')} on {platform} are not protected here."
-        findings.append(codes.OTHER_PLATFORM(message))
+        remedy = f"Protect them on {platform}, and waive this finding with a reason that says how."
+        findings.append(codes.OTHER_PLATFORM(message, remedy, severity=Severity.ERROR))
     return tuple(findings)
 
 

@@ -17,6 +17,7 @@ from governance.resolve.resolver import Resolver
 from governance.tag_names import parse_tag
 
 _DEEPEST_INDENT = 24
+_HOW = {"condition": "chosen by", "untraced": "perhaps from"}
 
 
 class _Step(NamedTuple):
@@ -112,7 +113,8 @@ def _steps(start: ColumnRef, resolution: Resolution, reader: TableReader) -> Ite
 
 def _how(source: ColumnSource) -> str:
     keys = ", ".join(f'"{key}"' for key in source.keys)
-    return f"{source.use} from key {keys} of" if keys else f"{source.use} from"
+    how = _HOW.get(source.use, f"{source.use} from")
+    return f"{how} key {keys} of" if keys else how
 
 
 def _state(column: ColumnRef, decision: Decision, resolution: Resolution, reader: TableReader) -> str | None:

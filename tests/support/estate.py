@@ -1,5 +1,7 @@
 """A small estate in the sandbox, with a config that is made of rules and, if need be, a Dataform graph."""
 
+import yaml
+
 from support.pipelines import graph
 
 PEOPLE = "acme.crm.people"
@@ -56,6 +58,11 @@ def action(name, **keys):
 
 def rule(match, column="email", **settings):
     return {"match": match, "columns": {column: settings}}
+
+
+def pasted(finding):
+    """The config that a finding's remedy ends with."""
+    return yaml.safe_load(finding["remedy"].partition("\n")[2])
 
 
 def foreign_key(column, parent, references="id"):

@@ -82,6 +82,9 @@ class Warehouse:
         self.listings.append(dataset)
         return [each for each in self.all if each[:2] == (project, dataset)]
 
+    def routines(self, refs):
+        return {}
+
     def find_tag(self, name):
         return TagInfo(name, self.titles.get(name), enforced=True)
 

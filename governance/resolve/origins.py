@@ -1,0 +1,125 @@
+"""Tags flow downstream only, so a hidden value can still be readable in the column that it is copied from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from governance.codes.lineage import ORIGIN_EXPOSED
+from governance.findings import Finding, Severity, first_few
+from governance.model import ColumnRef, Reason
+from governance.resolve import remedies
+from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.shards import family_of
+from governance.sql.values import Use
+
+_STARTS_HERE = (Reason.DECLARED, Reason.RECORD, Reason.LIVE)
+
+
+class Origins:
+    """Columns are named here by key."""
+
+    def __init__(self, nodes: Nodes, order: Sequence[TableNode], *, offline: bool) -> None:
+        self._nodes = nodes
+        self._order = order
+        self._offline = offline
+
+    def findings(self) -> Iterator[Finding]:
+        yield from self._hidden_by_glob_alone()
+        copied = self._copied_into_hidden()
+        position = {node.ref: index for index, node in enumerate(self._order)}
+        bare = sorted(filter(self._is_bare, copied), key=lambda column: position[column.table])
+        copies = self._copies() if bare else {}
+        told: set[ColumnRef] = set()
+        for origin in bare:
+            if _in_family(origin) not in told:
+                others = list(filter(self._is_bare, _reached(origin, copies)))
+                told.update(map(_in_family, (origin, *others)))
+                yield self._exposed(origin, copied[origin], others)
+
+    def _copied_into_hidden(self) -> dict[ColumnRef, ColumnRef]:
+        """Each column that reaches a hidden one unchanged, with that hidden one."""
+        pending = [
+            (ColumnRef(node.ref, key), ColumnRef(node.ref, column.path))
+            for node in self._order
+            if node.resolved and node.flows and node.stores_values
+            for key, column in node.resolved.columns.items()
+            if column.decision.is_hidden and column.decision.reason in _STARTS_HERE
+        ]
+        found: dict[ColumnRef, ColumnRef] = {}
+        for column, hidden in pending:
+            for source in self._copied_from(column):
+                if source not in found:
+                    found[source] = hidden
+                    pending.append((source, hidden))
+        return found
+
+    def _copied_from(self, column: ColumnRef) -> Iterator[ColumnRef]:
+        output = self._nodes[column.table].outputs.columns.get(column.path)
+        for source in sorted(output.sources, key=lambda each: each.column) if output else ():
+            table, key = source.column.table, source.column.path.lower()
+            # One key of an event's array is not the array.
+            if source.use is Use.COPIED and key and source.keys is None and not self._nodes[table].is_exempt(key):
+                yield ColumnRef(table, key)
+
+    def _copies(self) -> dict[ColumnRef, list[ColumnRef]]:
+        copies: dict[ColumnRef, list[ColumnRef]] = {}
+        for node in self._order:
+            for column in (ColumnRef(node.ref, key) for key in node.outputs.columns if not node.is_exempt(key)):
+                for source in self._copied_from(column):
+                    copies.setdefault(source, []).append(column)
+        return copies
+
+    def _is_bare(self, column: ColumnRef) -> bool:
+        node = self._nodes[column.table]
+        live = node.live_columns.get(column.path)
+        is_readable = self._offline or (live is not None and not live.is_protected)
+        is_hidden = node.resolved is None or node.resolved.decision(column.path).is_hidden
+        # Offline, a table that nothing declares may as well be a view.
+        return is_readable and node.exists and node.stores_values and not is_hidden
+
+    def _exposed(self, origin: ColumnRef, hidden: ColumnRef, others: list[ColumnRef]) -> Finding:
+        node = self._nodes[origin.table]
+        known = node.live_columns.get(origin.path) or node.declared_columns.get(origin.path)
+        path = known.path if known else origin.path
+        also = f" So are its other copies: {first_few(others, 5)}." if others else ""
+        return ORIGIN_EXPOSED(
+            f"{hidden} is hidden, but it is a copy of {node.ref}.{path}, which is not.{also}",
+            "Hide the origin, and its copies will follow. If it is safe where it is, give it not_pii instead."
+            + remedies.hide(node.ref, path),
+            table=node.ref,
+            column=path,
+            at=node.declared_at or self._nodes[hidden.table].declared_at,
+            # Whoever builds the origin may have tagged it.
+            severity=Severity.WARNING if self._offline and not node.is_built else None,
+        )
+
+    def _hidden_by_glob_alone(self) -> Iterator[Finding]:
+        told: set[ColumnRef] = set()
+        for node in self._order:
+            if node.is_in_scope or not (node.flows and node.live and node.resolved and node.stores_values):
+                continue
+            for leaf in node.live.leaves:
+                decision = node.resolved.decision(leaf.key)
+                column = _in_family(ColumnRef(node.ref, leaf.key))
+                if decision.needs_protection and not leaf.is_protected and column not in told:
+                    told.add(column)
+                    yield ORIGIN_EXPOSED(
+                        f"{node.ref}.{leaf.path} is hidden, but no run tags it: the pipeline reads the table "
+                        "without declaring it.",
+                        "Name the table in full, or narrow the rule." + remedies.hide(node.ref, leaf.path),
+                        table=node.ref,
+                        column=leaf.path,
+                        at=decision.declared_at,
+                    )
+
+
+def _reached(start: ColumnRef, copies: dict[ColumnRef, list[ColumnRef]]) -> Iterable[ColumnRef]:
+    found, seen = [start], {start}
+    for column in found:
+        new = [each for each in copies.get(column, ()) if each not in seen]
+        seen.update(new)
+        found += new
+    return found[1:]
+
+
+def _in_family(column: ColumnRef) -> ColumnRef:
+    """A rule for one shard holds for its family, so one finding does too."""
+    return column._replace(table=family_of(column.table))

@@ -1,0 +1,38 @@
+"""Config to paste, for the end of a finding's remedy."""
+
+import json
+import re
+
+from governance.findings import Code
+from governance.model import TableRef
+
+_PLAIN = re.compile(r"(?!(?:yes|no|on|off|true|false|null)$)[a-z_][\w.-]*", re.IGNORECASE | re.ASCII)
+
+
+def hide(table: TableRef, path: str) -> str:
+    return _column_rule(table, path, "hidden: true")
+
+
+def exempt(table: TableRef, path: str) -> str:
+    return _column_rule(table, path, "not_pii: REASON")
+
+
+def waive(code: Code, table: TableRef) -> str:
+    return _block("findings:", "  waive:", f"    - {{code: {code.name}, table: {_text(table)}, reason: REASON}}")
+
+
+def lineage_list(key: str, *items: object) -> str:
+    return _block("lineage:", f"  {key}:", *(f"    - {_text(item)}" for item in items))
+
+
+def _column_rule(table: TableRef, path: str, setting: str) -> str:
+    return _block("tables:", f"  - match: {_text(table)}", "    columns:", f"      {_text(path)}: {{{setting}}}")
+
+
+def _block(*lines: str) -> str:
+    return "".join(f"\n  {line}" for line in lines)
+
+
+def _text(value: object) -> str:
+    text = str(value)
+    return text if _PLAIN.fullmatch(text) else json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,96 @@
+"""Scripts can put values anywhere. Each is traced, shown to be out of reach of hidden values, or an error."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from governance.codes import lineage as codes
+from governance.findings import Finding, Severity, first_few
+from governance.model import Script, TableRef
+from governance.resolve import remedies
+from governance.resolve.declarations import Declarations, as_writer
+from governance.resolve.graph import Graph
+from governance.resolve.nodes import CarriedTag, Nodes
+from governance.sql.text import only_queries
+from governance.sql.values import Source
+
+
+@dataclass(frozen=True)
+class Escape:
+    """A script that sends values where they cannot be followed."""
+
+    script: Script
+    reason: str | None
+    """Why not all that it writes to is known. None if it only exports."""
+    reads: tuple[TableRef, ...]
+    hides_reads: bool
+    exported: frozenset[Source] = frozenset()
+    calls_unknown: bool = False
+
+
+def find_escapes(declarations: Declarations, graph: Graph) -> list[Escape]:
+    """Adds the tables that they read to the graph."""
+    found = (_escape(script, declarations, graph) for script in declarations.scripts)
+    return list(filter(None, found))
+
+
+def _escape(script: Script, declarations: Declarations, graph: Graph) -> Escape | None:
+    table = as_writer(script)
+    if script.unreadable:
+        reads = (*(script.reads or ()), *graph.may_read(table))
+        graph.add([*reads, *(script.writes or ())], {})
+        return Escape(script, script.unreadable, reads, hides_reads=script.reads is None)
+    if all(map(only_queries, script.sql)):
+        return None
+    # Most scripts can be cleared by their text, without asking BigQuery for the tables that they read.
+    trace = graph.trace_script(table, with_schemas=False)
+    gaps = [gap for gap in trace.gaps if gap.escapes]
+    if not (gaps or trace.exported):
+        return None
+    reads = tuple(graph.may_read(table))
+    graph.add(list(reads), {})
+    trace = graph.trace_script(table, with_schemas=True)
+    # An export that can be traced only in part may hold anything that the script reads.
+    gaps = gaps or list(trace.gaps)
+    called = declarations.routines.reached_from((sql, script.home) for sql in script.sql)
+    reason = gaps[0].reason if gaps else None
+    return Escape(script, reason, reads, any(gap.hides_reads for gap in gaps), trace.exported, None in called.values())
+
+
+def escape_findings(
+    escapes: Iterable[Escape], nodes: Nodes, carried: Callable[[Source], Iterable[CarriedTag]], *, offline: bool
+) -> Iterator[Finding]:
+    for escape in escapes:
+        script = escape.script
+        home, at = script.home, script.declared_at
+        exported = sorted({source.column for source in escape.exported if any(carried(source))})
+        if exported:
+            yield codes.LINEAGE_EXPORT(
+                f"{script.name} sends hidden values where no tag can follow them: {first_few(exported, 5)}.",
+                "Leave them out. If the place that they go to is closed, say so."
+                + remedies.waive(codes.LINEAGE_EXPORT, home),
+                table=home,
+                at=at,
+            )
+        fills_nothing = script.writes is not None and not (offline or any(nodes[ref].live for ref in script.writes))
+        if escape.reason is None or fills_nothing:
+            continue
+        how = script.remedy or "Name its tables in plain SQL, and let this account read the routines that it calls."
+        remedy = f"{how} Or hide the columns that it fills, and say so."
+        hidden_input = next((ref for ref in escape.reads if nodes[ref].passes_on_tags), None)
+        if hidden_input:
+            yield codes.LINEAGE_UNKNOWN(
+                f"{script.name} reads {hidden_input}, which has protected columns, and cannot be traced: "
+                f"{escape.reason}.",
+                remedy + remedies.waive(codes.LINEAGE_UNKNOWN, home),
+                table=home,
+                at=at,
+                severity=Severity.WARNING if offline and (escape.calls_unknown or script.writes) else None,
+            )
+        elif escape.hides_reads:
+            yield codes.LINEAGE_UNSEEN(
+                f"{script.name} may copy hidden values unseen: {escape.reason}.",
+                remedy + remedies.waive(codes.LINEAGE_UNSEEN, home),
+                table=home,
+                at=at,
+                severity=Severity.WARNING if offline and escape.calls_unknown else None,
+            )
