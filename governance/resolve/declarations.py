@@ -13,7 +13,7 @@ from governance.resolve.project import Project
 from governance.resolve.reader import TableReader
 from governance.resolve.rules import Rule, Rules
 from governance.resolve.shards import Families, covers, family_of, overlay
-from governance.sql.text import TableMention, function_definitions, mentions, written_by
+from governance.sql.text import TableMention, mentions, routine_definitions, written_by
 
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
 
@@ -134,7 +134,7 @@ class Declarations:
     @cached_property
     def _routines(self) -> dict[TableRef, str]:
         homes = {sql: ref for ref, table in self.tables.items() for sql in (*table.routines, *table.sql)}
-        return dict(found for sql, home in homes.items() for found in function_definitions(sql, home))
+        return dict(found for sql, home in homes.items() for found in routine_definitions(sql, home))
 
 
 def _may_pick_shards(rule: Rule, family: TableRef) -> bool:

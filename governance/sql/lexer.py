@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from governance.model import TableRef
 from governance.sql.values import Untraceable
 
 MAX_SQL_CHARACTERS = 1024 * 1024
@@ -16,9 +17,11 @@ _MAX_EXECUTE_DEPTH = 64
 
 FLAGS = re.IGNORECASE | re.DOTALL | re.VERBOSE
 CREATE = r"CREATE\s++(?:OR\s++REPLACE\s++)?"
-WRITE = rf"""(?:(?:INSERT|MERGE)(?:\s++INTO)?|UPDATE
+WRITE = rf"""(?:(?:INSERT|MERGE)(?:\s++INTO)?|UPDATE|LOAD\s++DATA\s++(?:INTO|OVERWRITE)
     |{CREATE}(?:(?:EXTERNAL\s++|SNAPSHOT\s++)?TABLE|(?:MATERIALIZED\s++)?VIEW)(?:\s++IF\s++NOT\s++EXISTS)?)"""
 """The words before the name of a table that is written to."""
+PATH = r"(?:`++|[\w:-]++)(?:\s*+\.\s*+(?:`++|[\w:-]++))*+"
+"""A name in an outline, with or without dots."""
 _EXECUTE = re.compile(r"\bEXECUTE\s++IMMEDIATE\b", FLAGS)
 
 # Each alternative also ends at the end of the text, so that an unclosed one is not scanned twice.
@@ -33,24 +36,36 @@ _QUOTED_OR_COMMENT = re.compile(
 _FILLERS: dict[str | None, str] = {"name": "`", "string": "?", "comment": " "}
 _ESCAPE = re.compile(r"""\\(?:(?P<itself>[`?])|[abfnrtv\\'"]|[0-3][0-7]{2}|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})""")
 _LITERAL = re.compile(r"(?P<raw>r?)(?P<string>\?++)\s*+", FLAGS)
+_QUOTE = re.compile(r'[`"\[\]]')
+_DECORATOR = re.compile(r"[$@].*")
+_SPACED_DOT = re.compile(r"\s*+\.\s*+")
 _OPENER = re.compile(
-    r"""\s*+(?:\w++\s*+:\s*+)?(?:
-        (?:BEGIN\b(?!\s*+TRANSACTION\b)|ELSE|LOOP|REPEAT)
+    r"""\s*+(?:\w++\s*+:\s*+)?(?P<word>
+        (?:BEGIN\b(?!\s*+(?:TRANSACTION\b|$))|ELSE|LOOP|REPEAT)
       | (?P<condition>IF|ELSEIF|CASE|WHEN|EXCEPTION)
-      | (?P<loop>WHILE|FOR\s++(?P<variable>\w++)\s++IN))\b""",
+      | (?P<loop>WHILE|FOR(?=\s++(?P<variable>\w++|`++)\s++IN\b(?P<query>))))\b""",
     FLAGS,
 )
-_LANDMARK = re.compile(r"[()]|(?<![\w.])(?:CASE|END|THEN|DO)\b", FLAGS)
-_DEPTH = {"(": 1, "CASE": 1, ")": -1, "END": -1}
+_BRACKETS = r"(?P<open>[(\[]|(?<![\w.])CASE\b)|(?P<close>[)\]]|(?<![\w.])END\b)"
+_PIPED_WRITE = re.compile(r"\|>\s*+(?:INSERT|CREATE|EXPORT)\b", FLAGS)
+_TARGET = re.compile(
+    rf"""(?:(?P<temporary>(?:{CREATE}|LOAD\s++DATA\s++\w++\s++)TEMP(?:ORARY)?\s++TABLE(?:\s++IF\s++NOT\s++EXISTS)?)
+      | {WRITE} | ALTER\s++TABLE(?:\s++IF\s++EXISTS)?)\b\s*+(?P<name>{PATH})""",
+    FLAGS,
+)
 _KIND = re.compile(
-    rf"""(?P<NO_FLOW>(?:GRANT|REVOKE|DROP|DELETE|TRUNCATE|ASSERT|BEGIN|COMMIT|ROLLBACK|END|RAISE|RETURN|EXPORT
-        |SET\s++@@\w++|BREAK|LEAVE|CONTINUE|ITERATE|UNTIL
-        |ALTER(?!.*\bRENAME\b)|{CREATE}(?:SCHEMA|SEARCH|VECTOR|ROW\s++ACCESS))\b|$)
+    rf"""(?P<EXPORT>EXPORT\s++DATA|{CREATE}MODEL)\b
+      | (?P<NO_FLOW>(?:GRANT|REVOKE|DROP|UNDROP|DELETE|TRUNCATE|ASSERT|BEGIN|COMMIT|ROLLBACK|END|RAISE|RETURN
+        |EXPORT\s++(?:MODEL|TABLE\s++METADATA)|SET\s++@@(?!dataset_)\w++|BREAK|LEAVE|CONTINUE|ITERATE|UNTIL
+        |CALL\s++BQ(?=\s*+\.)|ALTER(?!.*\bRENAME\s++(?:TO|COLUMN)\b)
+        |{CREATE}(?:(?:EXTERNAL\s++)?SCHEMA|(?:SEARCH|VECTOR)\s++INDEX|ROW\s++ACCESS|PROPERTY\s++GRAPH
+          |CAPACITY|RESERVATION|ASSIGNMENT|CONNECTION|DATA_POLICY))\b|$)
       | (?P<INDIRECT>CALL|EXECUTE\s++IMMEDIATE)\b
-      | (?P<QUERY>[(\s]*+(?:SELECT|WITH|FROM))\b
+      | (?P<QUERY>[(\s]*+(?:SELECT|WITH|FROM|GRAPH))\b
       | (?P<VARIABLE>DECLARE|SET)\b
       | (?P<FUNCTION>{CREATE}(?:(?:TEMP|TEMPORARY|TABLE|AGGREGATE)\s++)*+FUNCTION)\b
-      | (?P<WRITE>{WRITE}|{CREATE}TEMP(?:ORARY)?\s++TABLE)\b""",
+      | (?P<PROCEDURE>{CREATE}PROCEDURE)\b
+      | (?P<WRITE>{WRITE}|{CREATE}TEMP(?:ORARY)?\s++TABLE|ALTER\s++TABLE)\b""",
     FLAGS,
 )
 
@@ -60,11 +75,29 @@ class StatementKind(Enum):
     WRITE = auto()
     VARIABLE = auto()
     FUNCTION = auto()
+    PROCEDURE = auto()
+    EXPORT = auto()
+    """It puts values where no tag can follow: in files, in another database, or in a model that it trains."""
     NO_FLOW = auto()
     """It puts no value in any table."""
     INDIRECT = auto()
     """It runs SQL that is built at run time, or kept in a procedure."""
     UNRECOGNISED = auto()
+
+
+class Target(NamedTuple):
+    name: str
+    is_temporary: bool
+    """The statement itself says so."""
+    end: int
+
+
+class Opener(NamedTuple):
+    """The start of a block or of a branch. Its condition only chooses what runs, so it carries nothing."""
+
+    word: str
+    assignment: Statement | None = None
+    """What a FOR loop does to its variable."""
 
 
 class Statement(NamedTuple):
@@ -73,16 +106,79 @@ class Statement(NamedTuple):
     """The same with comments and quoted text blanked, character for character."""
     lines_before: int = 0
 
+    @classmethod
+    def of(cls, sql: str) -> Statement:
+        return cls(sql, blanked(sql)).part(0)
+
     @property
     def kind(self) -> StatementKind:
         found = _KIND.match(self.outline)
-        return StatementKind[str(found.lastgroup)] if found else StatementKind.UNRECOGNISED
+        if not found or _PIPED_WRITE.search(self.outline):
+            return StatementKind.UNRECOGNISED
+        return StatementKind[str(found.lastgroup)]
+
+    @property
+    def target(self) -> Target | None:
+        """The table that a statement of the kind WRITE writes to."""
+        found = _TARGET.match(self.outline)
+        return Target(self.name(found), bool(found["temporary"]), found.end()) if found else None
+
+    def name(self, found: re.Match[str], group: str = "name") -> str:
+        """The name that a group of a match in the outline stands for."""
+        return plain_name(blanked(self.sql[slice(*found.span(group))], keep=("name",)))
+
+    def outside_brackets(self, pattern: str, start: int = 0) -> Iterator[re.Match[str]]:
+        """Each match that is in no brackets and no CASE expression."""
+        depth = 0
+        for found in re.compile(rf"{_BRACKETS}|{pattern}", FLAGS).finditer(self.outline, start):
+            if found["open"]:
+                depth += 1
+            elif found["close"]:
+                depth -= 1
+            elif depth == 0:
+                yield found
+
+    def find(self, words: str, start: int = 0) -> re.Match[str] | None:
+        """The first of these keywords that is outside brackets."""
+        return next(self.outside_brackets(rf"(?<![\w.@])(?:{words})\b", start), None)
+
+    def cut(self, separator: str) -> list[Statement]:
+        """The parts between those separators that are outside brackets. An empty statement has none."""
+        parts, start = [], 0
+        for found in self.outside_brackets(separator):
+            parts.append(Statement(self.sql[start : found.start()], self.outline[start : found.start()]).trimmed())
+            start = found.end()
+        last = self.part(start).trimmed()
+        return [*parts, last] if parts or last.sql else []
+
+    def bracketed(self, start: int) -> tuple[Statement, Statement]:
+        """What is in the brackets that open at `start`, and what follows them."""
+        depth = 0
+        for found in re.compile(r"[()\[\]]").finditer(self.outline, start):
+            depth += 1 if found[0] in "([" else -1
+            if depth == 0:
+                return self.part(start + 1, found.start()), self.part(found.end())
+        raise Untraceable("its SQL cannot be parsed")
+
+    def trimmed(self) -> Statement:
+        return self.part(0, len(self.outline.rstrip()))
 
     def part(self, start: int, end: int | None = None) -> Statement:
         """A slice, less the white space and comments that it starts with."""
         start = len(self.outline) - len(self.outline[start:].lstrip())
         lines_before = self.lines_before + self.sql.count("\n", 0, start)
         return Statement(self.sql[start:end], self.outline[start:end], lines_before)
+
+
+def plain_name(written: str) -> str:
+    return _SPACED_DOT.sub(".", written).replace("`", "")
+
+
+def table_ref(name: str, home: TableRef) -> TableRef:
+    """The table that a name means in the SQL of `home`, which gives any parts that it leaves out."""
+    *parents, table = _QUOTE.sub("", name).strip().rsplit(".", 2)
+    project, dataset = *home[: 2 - len(parents)], *parents
+    return TableRef(project, dataset, _DECORATOR.sub("", table))
 
 
 def blanked(sql: str, keep: tuple[str, ...] = ()) -> str:
@@ -92,6 +188,11 @@ def blanked(sql: str, keep: tuple[str, ...] = ()) -> str:
         return found[0] if found.lastgroup in keep else _FILLERS[found.lastgroup] * len(found[0])
 
     return _QUOTED_OR_COMMENT.sub(blank, sql)
+
+
+def substituted(sql: str, pattern: str, replace: Callable[[re.Match[str]], str]) -> str:
+    """Replace the pattern in code. `replace` is also given each whole "comment", "string" and quoted "name"."""
+    return re.sub(f"{pattern}|{_QUOTED_OR_COMMENT.pattern}", replace, sql, flags=FLAGS)
 
 
 def find_execute(sql: str) -> re.Match[str] | None:
@@ -110,14 +211,14 @@ def split(script: str) -> Iterator[Statement]:
 def statements(script: str, depth: int = 0) -> Iterator[Statement]:
     """Every statement, whatever its size: those in blocks too, and those in a literal EXECUTE IMMEDIATE."""
     pieces = (piece for piece in split(script) if piece.outline.strip())
-    for statement in (each for piece in pieces for each in _without_blocks(piece)):
+    for statement in (each for piece in pieces for each in openers_and_rest(piece) if isinstance(each, Statement)):
         execute = find_execute(statement.outline)
         if not execute:
             yield statement
             continue
         if execute.start():  # Such as the head of a procedure.
             yield statement.part(0, execute.start())
-        literal = _string_value(statement.part(execute.end()))
+        literal = string_value(statement.part(execute.end()))
         if literal is None or depth == _MAX_EXECUTE_DEPTH:
             yield statement.part(execute.start())
         else:
@@ -131,34 +232,42 @@ def parsable_statements(script: str) -> Iterator[Statement]:
     return statements(script)
 
 
-def _without_blocks(piece: Statement) -> Iterator[Statement]:
-    """Conditions only choose what runs, so they carry nothing. A FOR loop also sets a variable."""
+def openers_and_rest(piece: Statement) -> Iterator[Opener | Statement]:
+    """The blocks that a piece of a script opens, and then its statement."""
     start = 0
     while opener := _OPENER.match(piece.outline, start):
+        word = opener["word"].upper()
         if not (opener["condition"] or opener["loop"]):
+            yield Opener(word)
             start = opener.end()
             continue
-        closer = _closer(piece.outline, opener.end(), "DO" if opener["loop"] else "THEN")
+        closer = piece.find("DO" if opener["loop"] else "THEN", opener.end())
         if closer is None:
             break
+        assignment = None
         if opener["variable"]:
-            query = slice(opener.end(), closer.start())
-            assign = f"DECLARE {opener['variable']} DEFAULT (SELECT AS STRUCT * FROM "
-            yield Statement(f"{assign}{piece.sql[query]})", f"{assign}{piece.outline[query]})")
+            variable = piece.sql[slice(*opener.span("variable"))]
+            query = piece.sql[opener.end("query") : closer.start()]
+            assignment = Statement.of(f"DECLARE {variable} DEFAULT (SELECT AS STRUCT * FROM {query})")
+        yield Opener(word, assignment)
         start = closer.end()
-    yield piece.part(start)
+    yield _unpiped(piece.part(start))
 
 
-def _closer(outline: str, start: int, word: str) -> re.Match[str] | None:
-    depth = 0
-    for found in _LANDMARK.finditer(outline, start):
-        if depth == 0 and found[0].upper() == word:
-            return found
-        depth += _DEPTH.get(found[0].upper(), 0)
-    return None
+def _unpiped(statement: Statement) -> Statement:
+    """From `query |> INSERT t` to `INSERT t query`, and likewise for CREATE TABLE and EXPORT DATA."""
+    if not _PIPED_WRITE.search(statement.outline):
+        return statement
+    *operators, last = statement.cut(r"\|>")
+    if not operators or operators[0].kind is not StatementKind.QUERY:
+        return statement
+    if last.kind not in (StatementKind.WRITE, StatementKind.EXPORT):
+        return statement
+    joint = "" if last.outline.upper().startswith("INSERT") else "AS"
+    return Statement.of(f"{last.sql} {joint} ({' |> '.join(each.sql for each in operators)})")
 
 
-def _string_value(expression: Statement) -> str | None:
+def string_value(expression: Statement) -> str | None:
     """None unless the expression is one whole string literal."""
     literal = _LITERAL.fullmatch(expression.outline)
     if not literal:

@@ -1,14 +1,28 @@
 """What can be told from SQL without parsing it: the tables, functions and words that it names."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from governance.model import TableRef
-from governance.sql.lexer import CREATE, FLAGS, WRITE, blanked, find_execute, parsable_statements, split
-from governance.sql.values import Untraceable
+from governance.sql.lexer import (
+    CREATE,
+    FLAGS,
+    PATH,
+    WRITE,
+    StatementKind,
+    blanked,
+    find_execute,
+    plain_name,
+    split,
+    statements,
+)
+from governance.sql.lexer import table_ref as table_ref
+from governance.sql.steps import Definition, Run, possible_steps
+from governance.sql.strings import UNKNOWN
+
+BUILT_IN_NAMESPACES = frozenset({"AEAD", "AI", "BQ", "HLL_COUNT", "KEYS", "KLL_QUANTILES", "ML", "NET", "OBJ"})
 
 _PART = r"(?:`[^`\n]++`|[\w-]++\*?)"
 _PATH = rf"(?<![\w`-])(?:{_PART}(?:\s*+\.\s*+{_PART})++|`[^`\n]++`)"
@@ -18,12 +32,20 @@ _NAME = re.compile(
     FLAGS,
 )
 _VALID_NAME = re.compile(r"""[\w.:-]+\.\w+\.[^%'"{}|\\.]+""")
-_SPACED_DOT = re.compile(r"\s*+\.\s*+")
-_QUOTE = re.compile(r'[`"\[\]]')
-_DECORATOR = re.compile(r"[$@].*")
-_FUNCTION = re.compile(
-    rf"\b{CREATE}(?:(?:TABLE|AGGREGATE)\s++)?FUNCTION\b\s*+(?:IF\s++NOT\s++EXISTS\s*+)?(?P<name>[\w`.-]++)", FLAGS
+_UNQUALIFIED = re.compile(
+    r"\b(?:FROM|JOIN|USING|CLONE|COPY)\b\s*+(?P<name>`[^`.\n]++`|[\w-]++\*?)(?!\s*+[.(])|\b(?P<cte>\w++)\s++AS\s*+\(",
+    FLAGS,
 )
+_MAY_CALL = re.compile(r"\.\s*+`?\w++`?\s*+[(/#-]")
+_CALL = re.compile(
+    rf"""(?P<no_call>\b(?:{WRITE}|REFERENCES|MODEL|FUNCTION|PROCEDURE|EXISTS|INDEX\s[\w\s`]{{1,200}}?\sON)\b\s*+)?
+      (?P<path>{_PATH})\s*+\(""",
+    FLAGS,
+)
+_PROCEDURE_CALL = re.compile(rf"CALL\b\s*+(?P<name>{PATH})", FLAGS)
+_WRITES = ("INSERT", "MERGE", "UPDATE", "CREATE", "LOAD", "RENAME")
+_CHANGES_NAMES = ("EXECUTE", "@@DATASET_", "PROCEDURE", "RENAME", "REPLICA")
+"""Without one of these, a script's names mean just what they say."""
 _BARE_QUERY = re.compile(r"\s*+(?:BEGIN\s++)?(?:SELECT|WITH)\b", FLAGS)
 _READS = re.compile(r"\b(?:FROM|USING|CLONE|COPY|MERGE)\b", FLAGS)
 _TEMPLATE_FILLS = re.compile(rf"\b(?:INSERT|MERGE|{CREATE}TABLE)\s", FLAGS)
@@ -40,37 +62,61 @@ class TableMention(NamedTuple):
     written: bool
 
 
-def table_ref(name: str, home: TableRef) -> TableRef:
-    """The table that a name means in the SQL of `home`, which gives any parts that it leaves out."""
-    *parents, table = _QUOTE.sub("", name).strip().rsplit(".", 2)
-    project, dataset = *home[: 2 - len(parents)], *parents
-    return TableRef(project, dataset, _DECORATOR.sub("", table))
-
-
 def is_metadata(name: str) -> bool:
     return "INFORMATION_SCHEMA." in name.upper() or name.endswith(("__TABLES__", "__TABLES_SUMMARY__"))
 
 
 @lru_cache(maxsize=50_000)  # `serve` asks about every model at each event.
 def written_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
-    """The other tables that this SQL may write to."""
+    """The other tables that this SQL may write to, or that a procedure which it defines may."""
     text = sql.upper()
-    if not any(word in text and re.search(rf"{word}\b", text) for word in ("INSERT", "MERGE", "UPDATE", "CREATE")):
+    if not (any(word in text and re.search(rf"{word}\b", text) for word in _WRITES) or find_execute(sql)):
         return ()
-    return tuple(each.ref for each in mentions(sql, home) if each.written and each.ref != home)
+    return tuple(dict.fromkeys(each.ref for each in mentions(sql, home) if each.written and each.ref != home))
 
 
 def mentions(sql: str, home: TableRef) -> Iterator[TableMention]:
-    """Every dotted name, since any of them may be a table. In a script that runs strings, those in its strings too."""
-    kept = ("name", "string") if find_execute(sql) else ("name",)
-    for write, read, path, call in dict.fromkeys(_NAME.findall(blanked(sql, kept))):
+    """Every dotted name, since any of them may be a table, and the names that the script puts together."""
+    if not _changes_names(sql):
+        yield from _dotted_names(blanked(sql, ("name",)), home)
+        return
+    found: list[TableMention] = []
+    temporary: set[str] = set()
+    for run in _runs(sql, home):
+        target = run.statement.target
+        if target and target.is_temporary:
+            temporary.add(target.name.lower())
+        found += mentioned_in(run, temporary)
+    if find_execute(sql):  # Any of its strings may be part of SQL that could not be worked out.
+        found += (each._replace(written=False) for each in _dotted_names(blanked(sql, ("name", "string")), home))
+    yield from dict.fromkeys(found)
+
+
+def mentioned_in(run: Run, temporary: Container[str]) -> Iterator[TableMention]:
+    """The same for one statement, given the temporary tables in lower case."""
+    code = blanked(run.statement.sql, ("name",))
+    yield from _dotted_names(code, run.home)
+    names: list[tuple[str, bool]] = []
+    if run.has_dataset:
+        found = _UNQUALIFIED.findall(code)
+        ctes = {cte for _, cte in found}
+        names += ((plain_name(name), False) for name, _ in found if name and name not in ctes)
+    target = run.statement.target
+    if target and run.statement.kind is StatementKind.WRITE and (run.has_dataset or "." in target.name):
+        names.append((target.name, True))
+    for name, written in names:
+        ref = table_ref(name, run.home)
+        if name.lower() not in temporary and _is_table(ref):
+            yield TableMention(ref, certain=False, likely=True, written=written)
+
+
+def _dotted_names(code: str, home: TableRef) -> Iterator[TableMention]:
+    for write, read, path, call in dict.fromkeys(_NAME.findall(code)):
         if "." not in path:
             continue
-        name = _SPACED_DOT.sub(".", path).replace("`", "")
-        ref = table_ref(name, home)
-        if "-" in ref.dataset:  # As in 1-d.f(x).
-            ref = ref._replace(dataset=ref.dataset.rpartition("-")[2])
-        if not _VALID_NAME.fullmatch(str(ref)) or is_metadata(name) or ref.dataset.upper() == "_SESSION":
+        name = plain_name(path)
+        ref = _dotted_ref(name, home)
+        if not _is_table(ref) or is_metadata(name):
             continue
         in_full = name.count(".") >= 2
         placed = bool(read and not call)
@@ -78,20 +124,72 @@ def mentions(sql: str, home: TableRef) -> Iterator[TableMention]:
         yield TableMention(ref, placed and in_full and path[0] == "`", likely, bool(write))
 
 
+def _dotted_ref(name: str, home: TableRef) -> TableRef:
+    ref = table_ref(name, home)
+    return ref._replace(dataset=ref.dataset.rpartition("-")[2])  # As in 1-d.f(x).
+
+
+def _is_table(ref: TableRef) -> bool:
+    return bool(_VALID_NAME.fullmatch(str(ref))) and UNKNOWN not in str(ref) and ref.dataset.upper() != "_SESSION"
+
+
+def _changes_names(sql: str) -> bool:
+    text = sql.upper()
+    return any(word in text for word in _CHANGES_NAMES)
+
+
+def _runs(sql: str, home: TableRef) -> Iterator[Run]:
+    return (step for step in possible_steps(sql, home) if isinstance(step, Run))
+
+
+def called_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
+    """The persistent functions and procedures that this SQL calls, or that a routine which it defines does."""
+    if not _changes_names(sql):
+        return tuple(dict.fromkeys(_calls(sql, home)))
+    found: list[TableRef] = []
+    for run in _runs(sql, home):
+        found += _calls(run.statement.sql, run.home)
+        call = _PROCEDURE_CALL.match(run.statement.outline)
+        if call and run.has_dataset:
+            found.append(table_ref(run.statement.name(call), run.home))
+    return tuple(dict.fromkeys(filter(_is_table, found)))
+
+
+def _calls(sql: str, home: TableRef) -> Iterator[TableRef]:
+    if not _MAY_CALL.search(sql):
+        return
+    for no_call, path in _CALL.findall(blanked(sql, ("name",))):
+        parts = plain_name(path).split(".")
+        first = parts[0].rpartition("-")[2].upper()
+        if first == "SAFE":
+            del parts[0]
+            first = parts[0].upper() if parts else ""
+        is_built_in = first == "BQ" or (len(parts) == 2 and first in BUILT_IN_NAMESPACES)
+        if no_call or len(parts) < 2 or is_built_in:
+            continue
+        ref = _dotted_ref(".".join(parts), home)
+        if _is_table(ref):
+            yield ref
+
+
 def mentions_functions(sql: str) -> bool:
-    return "FUNCTION" in sql.upper()
+    """Whether it may define a function or a procedure."""
+    text = sql.upper()
+    return "FUNCTION" in text or "PROCEDURE" in text
 
 
-def function_definitions(sql: str, home: TableRef) -> Iterator[tuple[TableRef, str]]:
-    """Each persistent function that this script defines, with the statement that does."""
+def routine_definitions(sql: str, home: TableRef) -> Iterator[tuple[TableRef, str]]:
+    """Each persistent function and procedure that this script defines, with the whole statement that does."""
     if not mentions_functions(sql):
         return
-    with suppress(Untraceable):  # Past a limit, a function is one whose body is not at hand.
-        for statement in parsable_statements(sql):
-            found = _FUNCTION.search(statement.outline)
-            if found:
-                name = statement.sql[slice(*found.span("name"))]
-                yield table_ref(name, home), statement.sql[found.start() :]
+    for step in possible_steps(sql, home):
+        if isinstance(step, Definition) and UNKNOWN not in step.sql:
+            yield step.ref, step.sql
+
+
+def only_queries(sql: str) -> bool:
+    """Whether it is nothing but bare queries, and statements that move no value."""
+    return all(each.kind in (StatementKind.QUERY, StatementKind.NO_FLOW) for each in statements(sql))
 
 
 def reads_tables(script: str) -> bool:

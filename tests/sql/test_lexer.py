@@ -17,8 +17,8 @@ from governance.sql.text import mentions_word, redefine_cte, without_queries
         ("SET q = FORMAT('CREATE TABLE %s', name); EXECUTE IMMEDIATE q", "VARIABLE INDIRECT"),
         ("EXECUTE IMMEDIATE 'DROP TABLE a.b; CALL x.y()' -- both", "NO_FLOW INDIRECT"),
         ("EXECUTE IMMEDIATE 'SELECT 1''2'; EXECUTE IMMEDIATE `q`; EXECUTE IMMEDIATE 'DROP", "INDIRECT " * 3),
-        ("LOAD DATA INTO a.b FROM FILES (); ALTER TABLE a.b RENAME TO c; nonsense", "UNRECOGNISED " * 3),
-        ("FOR r IN (SELECT 1) DO IF r.a THEN UPDATE a.b SET c = 1; END IF; END FOR", "VARIABLE WRITE NO_FLOW NO_FLOW"),
+        ("LOAD DATA INTO a.b FROM FILES (); ALTER TABLE a.b RENAME TO c; nonsense", "WRITE WRITE UNRECOGNISED"),
+        ("FOR r IN (SELECT 1) DO IF r.a THEN UPDATE a.b SET c = 1; END IF; END FOR", "WRITE NO_FLOW NO_FLOW"),
         pytest.param(f"SELECT {'(' * MAX_SQL_CHARACTERS}; CALL x.y()", "QUERY INDIRECT", id="past the limits"),
     ],
 )
