@@ -1,4 +1,4 @@
-"""Seeded pipelines really run, with marks in their hidden columns. After a sync, no mark is readable or the run fails."""
+"""Seeded pipelines really run, with marks in their hidden columns. A sync that passes leaves no mark readable."""
 
 import os
 import random

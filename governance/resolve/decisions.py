@@ -47,7 +47,7 @@ def decide(node: TableNode, key: str, flow: ColumnFlow) -> Decision:
 
 
 def _overrules_exemption(node: TableNode, key: str, flow: ColumnFlow) -> bool:
-    """A glob's reason cannot be true of an exact copy of a hidden column. In a table that is not ours, it stops no tag."""
+    """A glob's reason cannot be true of an exact copy of a hidden column. In others' tables it stops no tag at all."""
     if node.is_exempt(key):
         return False
     return flow.is_copy if node.is_in_scope else bool(flow.incoming)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from governance.findings import count
-from governance.model import BIGQUERY, Reason, Status
+from governance.model import BIGQUERY, Decision, Reason, Status
 from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
@@ -11,7 +11,7 @@ from governance.resolve.resolution import Resolution
 
 def with_coverage(report: Report, project: Project, resolution: Resolution, *, offline: bool = False) -> Report:
     tables = [table for table in resolution.in_bigquery if offline or table.ref in resolution.live]
-    decisions = []
+    decisions: list[Decision] = []
     for table in tables:
         known = resolution.live.get(table.ref) or table
         decisions += (table.decision(leaf.key) for leaf in known.leaves)
