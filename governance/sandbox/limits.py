@@ -25,6 +25,9 @@ def check_table(table: Json) -> None:
     is_plain_external = table["type"] == "EXTERNAL" and "connectionId" not in table.get("externalDataConfiguration", {})
     if tags and (table["type"].endswith("VIEW") or is_plain_external):
         raise invalid(f"Policy tags are not supported on a table of type {table['type']}.")
+    view = table.get("view", {})
+    if view.get("useExplicitColumnNames") and (view.get("useLegacySql") or not fields):
+        raise invalid("Explicit column names need a GoogleSQL view, and a schema that gives the names.")
 
 
 def _length(text: str) -> int:
