@@ -151,10 +151,18 @@ AnyTable = Table[Column]
 class LiveColumn(Column):
     policy_tag: str | None = None
     other_protection: Literal["data policy", "governance tag"] | None = None
+    """A governance tag counts only once a data policy is seen to name it."""
+    governance_tag: str | None = None
+    """As parent/key/value, whether or not it denies access."""
 
     @property
     def is_protected(self) -> bool:
         return bool(self.policy_tag or self.other_protection)
+
+    @property
+    def is_marked(self) -> bool:
+        """Someone has marked its values as sensitive, so its copies inherit."""
+        return self.is_protected or bool(self.governance_tag)
 
 
 @dataclass(frozen=True, slots=True)

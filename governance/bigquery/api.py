@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from google.api_core.exceptions import NotFound, PreconditionFailed
+from google.api_core.exceptions import NotFound, PreconditionFailed, from_http_response
 from google.auth.credentials import AnonymousCredentials
 from google.auth.transport.requests import AuthorizedSession
 from google.cloud import bigquery
 from requests.adapters import HTTPAdapter
 
 from governance.bigquery.credentials import default_credentials
-from governance.bigquery.failures import OddAnswer
+from governance.bigquery.failures import OddAnswer, with_data_policy_permissions
 from governance.bigquery.pool import WORKERS
-from governance.bigquery.resources import Resource, to_table
+from governance.bigquery.resources import Resource, sends_data_policies, to_table
 from governance.bigquery.routines import to_statement
 from governance.bigquery.service import Service
 from governance.codes import config as codes
@@ -27,6 +27,7 @@ from governance.model import TableRef
 T = TypeVar("T")
 
 _PAGE_SIZE = 1000
+_DATA_POLICY_API = "https://bigquerydatapolicy.googleapis.com"
 # The client puts names into the URL as they are. No real name holds these.
 _NOT_A_NAME = re.compile(r"[/\\?#%$@*\x00-\x1f\ud800-\udfff]|^\.*$")
 # Service does the retrying, so that retries are paced too.
@@ -56,6 +57,7 @@ class BigQuery(Service):
             session.mount(scheme, HTTPAdapter(pool_maxsize=2 * WORKERS))
         # Every call names its project; the client only insists on having one.
         self.client = bigquery.Client(project or "unset", credentials, session)
+        self._session, self._data_policy_api = session, emulator or _DATA_POLICY_API
 
     def get_table(self, ref: TableRef) -> Resource | None:
         """None if there is no such table."""
@@ -97,6 +99,8 @@ class BigQuery(Service):
         except ServiceError as error:
             if isinstance(error.__cause__, PreconditionFailed):
                 raise Outdated from error.__cause__
+            if sends_data_policies(patch):
+                raise ServiceError(with_data_policy_permissions(error.findings[0])) from error.__cause__
             raise
 
     def list_datasets(self, project: str) -> DatasetListing:
@@ -109,7 +113,7 @@ class BigQuery(Service):
             datasets = page.get("datasets", ())
             return [(each["datasetReference"]["datasetId"], each.get("location", "")) for each in datasets]
 
-        listing = partial(self.client.list_datasets, project, include_all=True)
+        listing = partial(_raw_page, partial(self.client.list_datasets, project, include_all=True))
         locations = dict(self._items("datasets.list", f"list the datasets of {project}", listing, read))
         return DatasetListing(locations, tuple(dict.fromkeys(unreachable)))
 
@@ -125,15 +129,34 @@ class BigQuery(Service):
                 for each in page.get("tables", ())
             ]
 
-        listing = partial(self.client.list_tables, bigquery.DatasetReference(project, dataset))
+        listing = partial(_raw_page, partial(self.client.list_tables, bigquery.DatasetReference(project, dataset)))
         yield from self._items("tables.list", f"list the tables of {project}.{dataset}", listing, read)
 
+    def tags_with_data_policies(self, project: str, location: str) -> list[str]:
+        """Policy tags by resource name, and governance tags as parent/key/value.
+
+        By plain REST, since Google's client for this API drops a policy's governance tag.
+        """
+        _require_names(project, location)
+        url = f"{self._data_policy_api}/v2/projects/{project}/locations/{location}/dataPolicies"
+
+        def get(token: str | None, timeout: float) -> Resource:
+            response = self._session.get(url, params={"pageSize": _PAGE_SIZE, "pageToken": token}, timeout=timeout)
+            if not response.ok:
+                raise from_http_response(response)
+            page: Resource = response.json()
+            return page
+
+        def read(page: Resource) -> list[str]:
+            return list(filter(None, map(_tag_of, page.get("dataPolicies", ()))))
+
+        return list(self._items("dataPolicies.list", f"list the data policies of {project}", get, read))
+
     def _items(
-        self, method: str, doing: str, listing: Callable[..., Any], read: Callable[[Resource], list[T]]
+        self, method: str, doing: str, get_page: Callable[..., Resource], read: Callable[[Resource], list[T]]
     ) -> Iterator[T]:
         def page_at(token: str | None, timeout: float) -> tuple[list[T], str | None]:
-            pages = listing(page_token=token, page_size=_PAGE_SIZE, retry=_NO_RETRY, timeout=timeout).pages
-            page: Resource = next(pages).raw_page
+            page = get_page(token, timeout)
             if token and page.get("nextPageToken") == token:
                 raise OddAnswer
             return read(page), page.get("nextPageToken")
@@ -144,6 +167,20 @@ class BigQuery(Service):
             yield from items
             if not token:
                 return
+
+
+def _raw_page(listing: Callable[..., Any], token: str | None, timeout: float) -> Resource:
+    pages = listing(page_token=token, page_size=_PAGE_SIZE, retry=_NO_RETRY, timeout=timeout).pages
+    page: Resource = next(pages).raw_page
+    return page
+
+
+def _tag_of(policy: Resource) -> str | None:
+    tag = policy.get("dataGovernanceTag")
+    # A policy with a condition may hold for only some of the tag's columns.
+    if tag and not policy.get("matchingCondition"):
+        return f"{tag['key']}/{tag['value']}"
+    return str(policy.get("policyTag", "")) or None
 
 
 def _raw(table: bigquery.Table) -> Resource:

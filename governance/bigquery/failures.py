@@ -1,7 +1,8 @@
 """From a client library's exception to a short finding with the cause and the remedy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 import requests
 from google.api_core import exceptions as api
@@ -14,6 +15,7 @@ from governance.model import TableRef
 FAILURES = (api.GoogleAPIError, auth.GoogleAuthError, requests.RequestException, ConnectionError, TimeoutError)
 _NO_ANSWER = (requests.ConnectionError, ConnectionError, auth.TransportError)
 _TOO_SLOW = (requests.Timeout, api.GatewayTimeout, TimeoutError)
+RATE_LIMITS = ("rateLimitExceeded", "jobRateLimitExceeded")
 
 _PERMISSIONS = {
     "datasets.list": "bigquery.datasets.get (roles/bigquery.metadataViewer)",
@@ -56,6 +58,16 @@ def _reason(error: Exception) -> str | None:
     return details[0].get("reason") if details and isinstance(details[0], dict) else None
 
 
+def _error_info(error: Exception) -> tuple[str | None, Mapping[str, str]]:
+    """The reason and the metadata that Google's front end gives. They are JSON over REST, and a message over gRPC."""
+    for detail in getattr(error, "details", None) or ():
+        if isinstance(detail, dict) and "reason" in detail:
+            return detail["reason"], detail.get("metadata") or {}
+        if hasattr(detail, "reason"):
+            return detail.reason, detail.metadata
+    return None, {}
+
+
 def _cause(error: Exception) -> str:
     """The service's own words, without the request's URL that the client puts before them."""
     if isinstance(error, api.GoogleAPICallError) and _is_page(error.response):
@@ -76,7 +88,7 @@ def is_unanswered(error: Exception) -> bool:
 def is_passing(error: Exception) -> bool:
     """Whether the same request may well succeed later."""
     passing = (*_NO_ANSWER, *_TOO_SLOW, OddAnswer, api.ServerError, api.TooManyRequests)
-    return _reason(error) == "rateLimitExceeded" or (
+    return _reason(error) in RATE_LIMITS or (
         isinstance(error, passing) and not isinstance(error, api.MethodNotImplemented)
     )
 
@@ -90,6 +102,38 @@ def no_credentials(error: Exception) -> Finding:
     )
 
 
+def _project_fault(error: Exception, service: str) -> Finding | None:
+    """A refusal that is about the caller's project, and so is the same for every table."""
+    reason, metadata = _error_info(error)
+    name = metadata.get("service", service)
+    project = metadata.get("consumer", "PROJECT").removeprefix("projects/")
+    if reason == "USER_PROJECT_DENIED":
+        return codes.PERMISSION_DENIED(
+            f"The account may not use {project} as its quota project.",
+            "Grant it serviceusage.services.use (roles/serviceusage.serviceUsageConsumer) there, or choose another.",
+        )
+    if reason != "SERVICE_DISABLED" and _reason(error) != "accessNotConfigured":
+        return None
+    enable = f"gcloud services enable {metadata.get('service', 'API')}"
+    set_quota_project = "`gcloud auth application-default set-quota-project PROJECT`"
+    if any(words in str(error) for words in ("quota project", "quota_project")):
+        remedy = f"Run {set_quota_project} and `{enable} --project=PROJECT`."
+        return codes.SERVICE_DISABLED(f"A person's credentials need a quota project to call {name}.", remedy)
+    remedy = f"Run `{enable} --project={project}`. If that project is not yours, first run {set_quota_project}."
+    return codes.SERVICE_DISABLED(f"The API of {name} is not enabled in project {project}.", remedy)
+
+
+def with_data_policy_permissions(finding: Finding) -> Finding:
+    if finding.code is not codes.PERMISSION_DENIED or finding.table is None:
+        return finding
+    remedy = (
+        "A change to any column sends back the table's data policies, so grant the account "
+        "bigquery.tables.setColumnDataPolicy and bigquery.dataPolicies.attach (roles/bigquerydatapolicy.admin), "
+        f"as well as {_PERMISSIONS['tables.patch']}."
+    )
+    return replace(finding, remedy=remedy)
+
+
 def explain(error: Exception, *, service: str, method: str, doing: str, table: TableRef | None) -> Finding:
     failed = f"Could not {doing}"
     if is_unanswered(error) or isinstance(error, _TOO_SLOW):
@@ -99,11 +143,22 @@ def explain(error: Exception, *, service: str, method: str, doing: str, table: T
         return codes.SERVICE_UNREACHABLE(f"{failed}: {service} {what}.", remedy, table=table)
     if isinstance(error, auth.GoogleAuthError | api.Unauthorized):
         return no_credentials(error)
+    project_fault = _project_fault(error, service)
+    if project_fault:
+        return project_fault
     message = f"{failed}: {_cause(error)}."
-    if _reason(error) in ("quotaExceeded", "rateLimitExceeded") or isinstance(error, api.TooManyRequests):
+    if _reason(error) in ("quotaExceeded", *RATE_LIMITS) or isinstance(error, api.TooManyRequests):
         remedy = "Run again when the quota has refilled, or lower bigquery.requests_per_second."
         return codes.QUOTA_EXHAUSTED(message, remedy, table=table)
     if isinstance(error, api.Forbidden):
         needed = _PERMISSIONS.get(method) or _PERMISSIONS.get(method.partition(".")[0], "that permission")
         return codes.PERMISSION_DENIED(message, f"Grant the account {needed}.", table=table)
-    return codes.SERVICE_FAILED(message, "Run again." if is_passing(error) else None, table=table)
+    if is_passing(error):
+        return codes.SERVICE_FAILED(message, "Run again.", table=table, transient=True)
+    return codes.SERVICE_FAILED(message, table=table)
+
+
+def may_pass(finding: Finding) -> bool:
+    """Whether the fault may go away with nobody doing anything."""
+    passing = (codes.SERVICE_UNREACHABLE, codes.QUOTA_EXHAUSTED, codes.WRITE_CONFLICT, codes.CREDENTIALS_MISSING)
+    return finding.code in passing or bool(finding.details.get("transient"))

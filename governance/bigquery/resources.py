@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from sys import intern
-from typing import Any, Literal
+from typing import Any
 
 from governance.model import ForeignKey, Kind, LiveColumn, LiveTable, TableRef, by_key
 from governance.plan.changes import Aspect, Change
@@ -13,6 +13,8 @@ Resource = dict[str, Any]
 
 _DAY_MS = 86_400_000
 _TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
+# Sending a tag back would need permission on it, and it may not be ours. Data policies are not known to stay.
+_KEPT_IF_LEFT_OUT = ("policyTags", "dataGovernanceTagsInfo")
 _KINDS = {
     "VIEW": Kind.VIEW,
     "MATERIALIZED_VIEW": Kind.MATERIALIZED_VIEW,
@@ -84,15 +86,23 @@ def _columns(fields: Iterable[Resource], prefix: str = "") -> Iterator[LiveColum
             type=_TYPES.get(type_name, type_name),
             repeated=field.get("mode") == "REPEATED",
             policy_tag=next(iter(_at(field, "policyTags", "names") or ()), None),
-            other_protection=_other_protection(field),
+            other_protection="data policy" if _has_data_policy(field) else None,
+            governance_tag=_governance_tag(field),
         )
         yield from _columns(field.get("fields") or (), f"{path}.")
 
 
-def _other_protection(field: Resource) -> Literal["data policy", "governance tag"] | None:
-    if field.get("dataPolicies") or _at(field, "dataPolicyList", "dataPolicies"):
-        return "data policy"
-    return "governance tag" if any((field.get("dataGovernanceTagsInfo") or {}).values()) else None
+def _has_data_policy(field: Resource) -> bool:
+    return bool(field.get("dataPolicies") or _at(field, "dataPolicyList", "dataPolicies"))
+
+
+def _governance_tag(field: Resource) -> str | None:
+    tags = _at(field, "dataGovernanceTagsInfo", "dataGovernanceTags") or {}
+    return next((f"{key}/{value}" for key, value in tags.items()), None)
+
+
+def sends_data_policies(patch: Resource) -> bool:
+    return any(column.other_protection for column in _columns(_at(patch, "schema", "fields") or ()))
 
 
 def _foreign_key(key: Resource) -> ForeignKey:
@@ -132,8 +142,7 @@ def _edited(fields: Iterable[Resource], edits: Mapping[str, Resource], prefix: s
     result = []
     for field in fields:
         key = prefix + field["name"].lower()
-        # A tag that is left out stays. Sending it back would need permission on its taxonomy, which may not be ours.
-        edited = {name: value for name, value in field.items() if name != "policyTags"} | edits.get(key, {})
+        edited = {name: value for name, value in field.items() if name not in _KEPT_IF_LEFT_OUT} | edits.get(key, {})
         if field.get("fields"):
             edited["fields"] = _edited(field["fields"], edits, f"{key}.")
         result.append(edited)

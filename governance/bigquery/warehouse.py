@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 from google.api_core.exceptions import NotFound
 
 from governance.bigquery.api import BigQuery
+from governance.bigquery.data_policies import DataPolicies
 from governance.bigquery.policy_tags import PolicyTags
 from governance.bigquery.pool import concurrently
 from governance.bigquery.resources import Resource, Resources, to_table
@@ -26,6 +27,7 @@ class Warehouse:
     def __init__(self, api: Callable[[], BigQuery], policy_tags: PolicyTags) -> None:
         self._connect = api
         self._policy_tags = policy_tags
+        self._data_policies = DataPolicies(lambda: self.api)
         self.live: dict[TableRef, LiveTable] = {}
         self.resources = Resources()
         self.missing: set[TableRef] = set()
@@ -83,9 +85,8 @@ class Warehouse:
     def _stop_if_nothing_works(self, errors: list[ServiceError]) -> None:
         """With no credentials or no connection, one finding says more than one for each table."""
         cause = errors[0].__cause__
-        is_hopeless = all(
-            each.findings[0].code in (codes.CREDENTIALS_MISSING, codes.SERVICE_UNREACHABLE) for each in errors
-        )
+        hopeless = (codes.CREDENTIALS_MISSING, codes.SERVICE_UNREACHABLE, codes.SERVICE_DISABLED)
+        is_hopeless = all(each.findings[0].code in hopeless for each in errors)
         if is_hopeless and isinstance(cause, Exception):
             raise ServiceError(self.api.explain(cause, "tables.get", "read any table"))
 
@@ -98,8 +99,11 @@ class Warehouse:
             self.live.pop(ref, None)
         else:
             self.missing.discard(ref)
-            self.resources[ref], self.live[ref] = resource, to_table(resource, ref)
+            self.resources[ref], self.live[ref] = resource, self._to_table(resource, ref)
         return self.live.get(ref)
+
+    def _to_table(self, resource: Resource, ref: TableRef) -> LiveTable:
+        return self._data_policies.with_protection(to_table(resource, ref))
 
     def reread_rebuilt(self, refs: Collection[TableRef]) -> list[LiveTable]:
         """Read again those tables that have been made since they were looked for. It takes one listing a dataset."""
@@ -110,12 +114,15 @@ class Warehouse:
             return [ref for ref, made in listed if ref in refs and (ref not in created or made != created[ref])]
 
         rebuilt: list[TableRef] = []
+        unlisted = set()
         for dataset, outcome in concurrently(rebuilt_in, {ref[:2] for ref in created}, "Looking for rebuilt tables"):
             if isinstance(outcome, ServiceError):
-                message = f"A table of {'.'.join(dataset)} may have been rebuilt during the run. {outcome}"
+                message = f"The tables of {'.'.join(dataset)} were all read again, to find any rebuilt ones. {outcome}"
                 self._failures[codes.REBUILDS_UNCHECKED(message, outcome.findings[0].remedy)] = None
+                unlisted.add(dataset)
             else:
                 rebuilt += outcome
+        rebuilt += (ref for ref in refs if ref[:2] in unlisted)
         for ref in rebuilt:
             self.live.pop(ref, None)
             self.missing.discard(ref)
@@ -171,7 +178,8 @@ class Warehouse:
         """A failure is not put on record: the tag may be another team's, on a column that is not our concern."""
         if name not in self._tags:
             try:
-                self._tags[name] = self._policy_tags.describe(name)
+                tag = self._policy_tags.describe(name)
+                self._tags[name] = tag and self._data_policies.with_enforcement(tag)
             except ServiceError as error:
                 self._tags[name] = error
         answer = self._tags[name]
@@ -186,7 +194,8 @@ class Warehouse:
         return info
 
     def taxonomy_tags(self, project: str, location: str, title: str) -> list[TagInfo] | None:
-        return self._attempt(partial(self._policy_tags.in_location, project, location, title))
+        tags = self._attempt(partial(self._policy_tags.in_location, project, location, title))
+        return tags and list(map(self._data_policies.with_enforcement, tags))
 
     def _attempt(self, call: Callable[[], T]) -> T | None:
         """The call's result. If it fails, None, and the failure is put on record."""

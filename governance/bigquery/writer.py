@@ -143,7 +143,7 @@ def _filtered(wanted: Wanted, chosen: Callable[[Change], bool]) -> Wanted:
 
 def _is_refusal(error: ServiceError) -> bool:
     refused = isinstance(error.__cause__, BadRequest | Forbidden | NotFound)
-    return refused and error.findings[0].code is not codes.QUOTA_EXHAUSTED
+    return refused and error.findings[0].code not in (codes.QUOTA_EXHAUSTED, codes.SERVICE_DISABLED)
 
 
 def _part(change: Change) -> _Part:

@@ -13,7 +13,14 @@ TAG_WRONG_LOCATION = Code("tag-wrong-location", ERROR, "A policy tag is not in i
 TAG_UNENFORCED = Code(
     "tag-unenforced", ERROR, "A hidden column's tag is in a taxonomy that is not enforced.", fixed=True
 )
-UNTAG_REFUSED = Code("untag-refused", WARNING, "A tag stays, because removing or replacing it takes --allow-untag.")
+GOVERNANCE_TAG_UNVERIFIED = Code(
+    "governance-tag-unverified", ERROR, "A hidden column has a governance tag that no data policy is seen to name."
+)
+UNTAG_REFUSED = Code(
+    "untag-refused",
+    WARNING,
+    "A tag stays, because removing or replacing it takes --allow-untag. An error if the tag may be too weak.",
+)
 MASS_REMOVAL = Code(
     "mass-removal", ERROR, "Removals were held back, because so many at once take --allow-mass-removal.", fixed=True
 )
@@ -26,17 +33,29 @@ TOO_MANY_COLUMNS = Code("too-many-columns", ERROR, "A table has more columns, le
 LABEL_INVALID = Code("label-invalid", WARNING, "BigQuery cannot hold a label, so it is left out.")
 KEY_UNSUPPORTED = Code("key-unsupported", WARNING, "BigQuery cannot hold a primary or foreign key, so it is left out.")
 RETENTION_DIFFERS = Code("retention-differs", WARNING, "Partition expiry is not as declared. It is never changed.")
-PLAN_STALE = Code("plan-stale", ERROR, "A value has changed since the plan was saved, so it is left alone.", fixed=True)
-ROLLBACK_SKIPPED = Code("rollback-skipped", WARNING, "A value has changed since the apply, so it is left alone.")
+PLAN_STALE = Code(
+    "plan-stale",
+    ERROR,
+    "BigQuery has changed since the plan was saved, in a way that the plan does not cover.",
+    fixed=True,
+)
+ROLLBACK_SKIPPED = Code(
+    "rollback-skipped",
+    WARNING,
+    "A value has changed since the apply, so it is left alone. An error if a column is left bare.",
+)
 JOURNAL_UNWRITABLE = Code(
     "journal-unwritable", ERROR, "The journal cannot be written, so only new tags were applied.", fixed=True
 )
 REBUILDS_UNCHECKED = Code(
-    "rebuilds-unchecked", WARNING, "A dataset could not be listed to see whether a table was rebuilt during the run."
+    "rebuilds-unchecked", WARNING, "A dataset could not be listed to find rebuilt tables, so all were read again."
 )
 
 CREDENTIALS_MISSING = Code("credentials-missing", ERROR, "Google credentials are missing or invalid.", incomplete=True)
 PERMISSION_DENIED = Code("permission-denied", ERROR, "The account lacks a Google Cloud permission.", incomplete=True)
+SERVICE_DISABLED = Code(
+    "service-disabled", ERROR, "A Google API is not enabled, or the credentials need a quota project.", incomplete=True
+)
 QUOTA_EXHAUSTED = Code("quota-exhausted", ERROR, "A Google Cloud quota or rate limit is used up.", incomplete=True)
 SERVICE_UNREACHABLE = Code("service-unreachable", ERROR, "A Google service does not answer.", incomplete=True)
 SERVICE_FAILED = Code("service-failed", ERROR, "A Google service failed or refused a request.", incomplete=True)

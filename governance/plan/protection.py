@@ -1,11 +1,12 @@
 """The one question that matters most: is every hidden column protected?"""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from governance.codes import bigquery as codes
-from governance.findings import Code, Finding, did_you_mean
-from governance.model import LiveTable, LiveTables, ResolvedColumn, ResolvedTable
+from governance.findings import Code, Finding, Speller, first_few
+from governance.model import LiveTable, LiveTables, ResolvedColumn, ResolvedTable, TableRef
 from governance.plan.changes import Aspect, Change
 from governance.tag_names import TagInfo, same_tag
 
@@ -47,28 +48,58 @@ def hidden_columns(
 
 def exposures(columns: Iterable[HiddenColumn], tags: Mapping[str, TagInfo | None]) -> Iterator[Finding]:
     """An error for each hidden column that anyone with access to the table can read."""
-    for table, column, live, tag in columns:
-        info = tags[tag] if tag else None
+    spellers: dict[TableRef, Speller] = {}
+    overruled: dict[tuple[TableRef, str], list[HiddenColumn]] = {}
+    for hidden in columns:
+        table, column, live, tag = hidden
+        info, actual = tags[tag] if tag else None, live.column(column.path)
         if info and info.enforced:
+            if actual and actual.governance_tag:
+                overruled.setdefault((live.ref, actual.governance_tag), []).append(hidden)
             continue
-        code, problem, remedy = _why_readable(column, live, tag, info)
+        if actual:
+            code, problem, remedy = _why_readable(live, tag, info)
+        else:
+            if live.ref not in spellers:
+                spellers[live.ref] = Speller(each.path for each in live.leaves)
+            code, problem = codes.HIDDEN_COLUMN_MISSING, "the table has no such column"
+            hint = spellers[live.ref].hint(column.path)
+            remedy = hint or "Correct the name, or rebuild the table if the column is new."
         at = column.decision.declared_at or column.declared_at or table.declared_at
         yield code(
             f"{live.ref}.{column.path} is hidden, but {problem}.", remedy, table=live.ref, column=column.path, at=at
         )
+    yield from (_overruled(governance_tag, each) for (_, governance_tag), each in overruled.items())
 
 
-def _why_readable(
-    column: ResolvedColumn, live: LiveTable, tag: str | None, info: TagInfo | None
-) -> tuple[Code, str, str]:
+def _overruled(governance_tag: str, columns: list[HiddenColumn]) -> Finding:
+    """A governance tag takes precedence over a policy tag, and Google promises nothing of one that has no policy."""
+    table, first = columns[0].table, columns[0].column
+    return codes.GOVERNANCE_TAG_UNVERIFIED(
+        f"In {table.ref}, the governance tag {governance_tag} takes precedence over the policy tag of "
+        f"{first_few([each.column.path for each in columns], 5)}, and no data policy is seen to name it.",
+        "Create a data policy for it, and let the account see that with bigquery.dataPolicies.list. "
+        "If the policy is in your organisation's default project, add to governance.yaml:\n"
+        "  findings:\n"
+        "    waive:\n"
+        f"      - code: {codes.GOVERNANCE_TAG_UNVERIFIED.name}\n"
+        f"        table: {json.dumps(str(table.ref))}\n"
+        "        reason: The data policy is in the organisation's default project.",
+        table=table.ref,
+        column=first.path,
+        at=first.decision.declared_at or table.declared_at,
+    )
+
+
+def _why_readable(live: LiveTable, tag: str | None, info: TagInfo | None) -> tuple[Code, str, str]:
     exposed = codes.HIDDEN_COLUMN_EXPOSED
-    if column.key not in live.columns:
-        hint = did_you_mean(column.path, (each.path for each in live.leaves))
-        remedy = hint or "Correct the name, or rebuild the table if the column is new."
-        return codes.HIDDEN_COLUMN_MISSING, "the table has no such column", remedy
     if info:
         problem = f"its tag {info.title} protects nothing: the taxonomy is not enforced"
-        return codes.TAG_UNENFORCED, problem, "Turn on access control for the taxonomy."
+        remedy = (
+            "Turn on access control for the taxonomy. "
+            "If a data policy does that already, the account needs bigquery.dataPolicies.list to see it."
+        )
+        return codes.TAG_UNENFORCED, problem, remedy
     if tag:
         return exposed, f"its tag {tag} no longer exists", "Run with --allow-untag to replace the tag."
     if live.kind.is_view:

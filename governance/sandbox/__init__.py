@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import Self
 
+from governance.sandbox.data_policies import DataPolicies
 from governance.sandbox.faults import Faults
 from governance.sandbox.gate import Calls, Gate
 from governance.sandbox.http import serve_http
@@ -22,6 +23,7 @@ class Sandbox:
         self.faults = Faults()
         self.calls = Calls()
         self.policy_tags = Taxonomies()
+        self.data_policies = DataPolicies()
         self.bigquery = TableStore(self.policy_tags)
         self.jobs = Jobs(self.bigquery, self.faults)
         self.env: dict[str, str] = {}
@@ -30,7 +32,7 @@ class Sandbox:
         self._ports = bigquery_port, policy_tags_port
 
     def __enter__(self) -> Self:
-        api = RestApi(self.bigquery, self.jobs, self._gate)
+        api = RestApi(self.bigquery, self.jobs, self.data_policies, self._gate)
         with ExitStack() as running:
             rest = running.enter_context(serve_http(api.answer, self._ports[0]))
             rpc = running.enter_context(serve_grpc(self.policy_tags, self._gate, self._ports[1]))

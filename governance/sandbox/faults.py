@@ -19,6 +19,7 @@ TRANSIENT: tuple[Fault, ...] = ("rateLimitExceeded", "backendError", "internalEr
 
 _ERRORS = {
     "invalid": (400, "The request is invalid."),
+    "jobRateLimitExceeded": (400, "Job exceeded rate limits: too many {method} requests."),
     "authError": (401, "Request had invalid authentication credentials."),
     "accessDenied": (403, "Access Denied: {table}: Permission bigquery.{method} denied."),
     "quotaExceeded": (403, "Quota exceeded: Your table exceeded quota for {method}."),
@@ -28,12 +29,36 @@ _ERRORS = {
     "internalError": (500, "An internal error occurred and the request could not be completed."),
     "backendError": (503, "The service is currently unavailable."),
 }
-_NAMED_FAULTS = (*_ERRORS, "reset", "lost", "hang")
+# Google's front end refuses these before the service sees the call: the older reason, the newer one, and the words.
+_FRONT_END_ERRORS = {
+    "serviceDisabled": (
+        "accessNotConfigured",
+        "SERVICE_DISABLED",
+        "{api} has not been used in project 1234 before or it is disabled.",
+    ),
+    "noQuotaProject": (
+        "accessNotConfigured",
+        "SERVICE_DISABLED",
+        "The {api} API requires a quota project, which is not set by default.",
+    ),
+    "userProjectDenied": (
+        "forbidden",
+        "USER_PROJECT_DENIED",
+        "Caller does not have required permission to use project 1234.",
+    ),
+}
+_APIS = {"taxonomies": "datacatalog", "policyTags": "datacatalog", "dataPolicies": "bigquerydatapolicy"}
+_NAMED_FAULTS = (*_ERRORS, *_FRONT_END_ERRORS, "reset", "lost", "hang")
 
 
 def refusal(fault: Fault, call: ApiCall) -> Refusal:
     if isinstance(fault, int):
         return Refusal(fault, "", f"HTTP {fault}")
+    if fault in _FRONT_END_ERRORS:
+        older_reason, reason, message = _FRONT_END_ERRORS[fault]
+        api = _APIS.get(call.method.partition(".")[0], "bigquery") + ".googleapis.com"
+        info = {"reason": reason, "domain": "googleapis.com", "metadata": {"service": api, "consumer": "projects/1234"}}
+        return Refusal(403, older_reason, message.format(api=api), info)
     status, message = _ERRORS[fault]
     return Refusal(status, fault, message.format(table=call.table, method=call.method))
 

@@ -22,8 +22,10 @@ class ApiCall:
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, reason: str, message: str) -> None:
+    def __init__(self, status: int, reason: str, message: str, info: Json | None = None) -> None:
+        """`info` has the fields of google.rpc.ErrorInfo, which Google's front end adds to its own refusals."""
         super().__init__(message)
+        self.info = info
         self.status, self.reason, self.message = status, reason, message
 
     def as_json(self) -> Json:
@@ -31,6 +33,8 @@ class Refusal(Exception):
         error: Json = {"code": self.status, "message": self.message}
         if self.reason:
             error["errors"] = [{"domain": "global", "reason": self.reason, "message": self.message}]
+        if self.info:
+            error["details"] = [{"@type": "type.googleapis.com/google.rpc.ErrorInfo", **self.info}]
         return {"error": error}
 
 

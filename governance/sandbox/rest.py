@@ -8,6 +8,7 @@ from functools import partial
 from urllib.parse import unquote
 
 from governance.model import TableRef
+from governance.sandbox.data_policies import DataPolicies
 from governance.sandbox.fields import fields_of, select, walk
 from governance.sandbox.gate import Gate
 from governance.sandbox.http import MAX_REQUEST_BYTES, Request
@@ -27,8 +28,9 @@ _LISTED_OF_TABLE = (
 
 
 class RestApi:
-    def __init__(self, warehouse: TableStore, jobs: Jobs, gate: Gate) -> None:
+    def __init__(self, warehouse: TableStore, jobs: Jobs, data_policies: DataPolicies, gate: Gate) -> None:
         self._warehouse, self._gate, self._faults = warehouse, gate, gate.faults
+        self._data_policies = data_policies
         self._routes: list[tuple[str, str, str, Callable[..., Json]]] = [
             ("GET", _TABLE, "tables.get", self._get_table),
             ("PATCH", _TABLE, "tables.patch", self._write_table),
@@ -46,6 +48,7 @@ class RestApi:
             ("POST", f"{_PROJECT}/jobs/([^/]+)/cancel", "jobs.cancel", jobs.cancel),
             ("POST", f"{_PROJECT}/queries", "jobs.query", jobs.query),
             ("GET", f"{_PROJECT}/queries/([^/]+)", "jobs.getQueryResults", jobs.get_query_results),
+            ("GET", "/v2/projects/([^/]+)/locations/([^/]+)/dataPolicies", "dataPolicies.list", self._list_policies),
         ]
 
     def answer(self, request: Request) -> Json:
@@ -129,6 +132,12 @@ class RestApi:
         self._warehouse.drop(TableRef(*ref))
         return {}
 
+    def _list_policies(self, call: ApiCall, project: str, location: str) -> Json:
+        self._faults.require(project, "bigquery.dataPolicies.list")
+        size = min(int(call.params.get("pageSize", 50)), self._warehouse.page_size)
+        shown, token = page(self._data_policies.in_location(project, location), call.params.get("pageToken"), size)
+        return {key: value for key, value in {"dataPolicies": shown, "nextPageToken": token}.items() if value}
+
     def _listing(self, call: ApiCall, name: str, resources: list[Json], keys: tuple[str, ...]) -> Json:
         size = min(int(call.params.get("maxResults", 50)), self._warehouse.page_size)
         shown, token = page(resources, call.params.get("pageToken"), size)
@@ -153,7 +162,9 @@ def _column_permissions(body: Json) -> list[str]:
     if "policyTags" in sent:
         needed += ["bigquery.tables.setCategory", "datacatalog.taxonomies.get"]
     if sent & {"dataPolicies", "dataPolicyList"}:
-        needed.append("bigquery.tables.setColumnDataPolicy")
+        needed += ["bigquery.tables.setColumnDataPolicy", "bigquery.dataPolicies.attach"]
+    if "dataGovernanceTagsInfo" in sent:
+        needed.append("resourcemanager.tagValueBindings.create")
     return needed
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import grpc
 from google.cloud.datacatalog_v1 import types
+from google.rpc import error_details_pb2, status_pb2
 
 from governance.sandbox.gate import Gate
 from governance.sandbox.protocol import ApiCall, Disconnect, Json, Refusal, page
@@ -53,7 +54,12 @@ def _handle(store: Taxonomies, gate: Gate, rpc: str, raw: bytes, context: Any) -
         reply = gate.admit(call, work)
     except Refusal as refused:
         status = 429 if refused.reason.endswith("Exceeded") else refused.status
-        context.abort(_CODES.get(status, grpc.StatusCode.UNAVAILABLE), refused.message)
+        code = _CODES.get(status, grpc.StatusCode.UNAVAILABLE)
+        if refused.info:
+            details = status_pb2.Status(code=code.value[0], message=refused.message)
+            details.details.add().Pack(error_details_pb2.ErrorInfo(**refused.info))
+            context.set_trailing_metadata([("grpc-status-details-bin", details.SerializeToString())])
+        context.abort(code, refused.message)
     except Disconnect:
         context.abort(grpc.StatusCode.UNAVAILABLE, "Connection reset by peer")
     return reply_type.serialize(reply_type(store.as_answered(reply))) if reply_type else b""

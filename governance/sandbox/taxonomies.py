@@ -120,5 +120,8 @@ def _key(name: str) -> str:
     found = _NAME.fullmatch(name)
     if not found:
         raise invalid(f'"{name}" is not a valid resource name.')
-    number = found[1] if found[1].isdecimal() else 10**11 + crc32(found[1].encode())
-    return f"projects/{number}/locations/{found[2].lower()}{found[3]}"
+    return f"projects/{project_number(found[1])}/locations/{found[2].lower()}{found[3]}"
+
+
+def project_number(project: str) -> str:
+    return project if project.isdecimal() else str(10**11 + crc32(project.encode()))

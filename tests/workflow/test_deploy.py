@@ -90,10 +90,9 @@ def test_removing_or_replacing_a_tag_takes_allow_untag(estate, hidden):
     [
         {"dataPolicies": [{"name": "projects/acme/locations/europe-west2/dataPolicies/mask"}]},
         {"dataPolicyList": {"dataPolicies": [{"name": "projects/acme/locations/europe-west2/dataPolicies/mask"}]}},
-        {"dataGovernanceTagsInfo": {"dataGovernanceTags": {"acme/pii": "high"}}},
     ],
 )
-def test_a_data_policy_or_governance_tag_is_protection_already(estate, protection):
+def test_a_data_policy_is_protection_already(estate, protection):
     estate.people([{"name": "email", "type": "STRING", **protection}])
     estate.configure({"match": PEOPLE, "columns": {"email": {"hidden": True, "description": "Email."}}})
     result = estate.run("sync")
