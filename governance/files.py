@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
@@ -23,6 +25,9 @@ MAX_JSON_BYTES = 512 * MEGABYTE
 MAX_YAML_DEPTH = 64
 MAX_YAML_VALUES = 1_000_000
 MAX_YAML_EXPANDED_BYTES = 32 * MEGABYTE
+
+# A secret that starts with * or ! is read as an alias or a tag, which the parser's error then names.
+_NAMES_UNQUOTED_TEXT = re.compile(r"(undefined alias|undefined tag handle|constructor for the tag) .*", re.DOTALL)
 
 KeyPath = tuple[str | int, ...]
 ObjectHook = Callable[[dict[str, Any]], Any]
@@ -99,6 +104,19 @@ class _PlainConstructor(SafeConstructor):
         # JSON, which is also YAML, escapes an emoji as two halves, and the parser does not join them.
         return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
+    def check_mapping_key(self, node: Any, key_node: Any, mapping: Any, key: Any, value: Any) -> bool:
+        # The parser's own error quotes both values, and they may be secrets.
+        if key in mapping:
+            raise ConstructorError(None, None, f'found duplicate key "{key}"', key_node.start_mark)
+        return True
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, TypeError, LookupError, AssertionError):
+            # The parser raises plain errors, with the value in them, for such as `!!int x`.
+            raise ConstructorError(None, None, "found a value that does not fit its type", node.start_mark) from None
+
 
 _PlainConstructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 for _tag in ("binary", "omap", "pairs", "set"):
@@ -113,7 +131,8 @@ def read_yaml(path: Path) -> YamlFile:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _PlainConstructor
     try:
-        root = yaml.compose(content)
+        with warnings.catch_warnings(action="ignore"):  # They quote the lines that they are about.
+            root = yaml.compose(content)
         if root is None:
             return YamlFile(path, None, {})
         lines = _index_lines(path, root)
@@ -121,11 +140,13 @@ def read_yaml(path: Path) -> YamlFile:
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         remedy = "Indent with spaces, not tabs." if r"'\t'" in str(error.problem) else None
-        raise _unreadable(path, f"is not valid YAML: {error.problem}", remedy, line) from error
+        problem, is_unquoted = _NAMES_UNQUOTED_TEXT.subn(r"\1", str(error.problem))
+        if is_unquoted:
+            remedy = "Put text that starts with * or ! in quotes."
+        raise _unreadable(path, f"is not valid YAML: {problem}", remedy, line) from None
     except RecursionError as error:
         raise _past_limit(path, f"is nested more than {MAX_YAML_DEPTH} deep") from error
     except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
-        # The parser raises plain errors for a value that does not fit its tag, such as `!!int x`.
         first_line = str(error).partition("\n")[0]
         raise _unreadable(path, f"is not valid YAML: {first_line}") from error
 

@@ -1,3 +1,4 @@
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -94,3 +95,25 @@ VALUES = st.recursive(
 def test_any_data_gives_a_config_or_a_clean_error(data):
     with suppress(InputError):
         assert isinstance(Config.parse(YamlFile(Path("governance.yaml"), data, {})), Config)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "datahub:\n  token: s3cret\n  token: s3cret2\n",
+        "datahub: {sink: {config: {token: s3cret}}}\ndatahub: {sink: {config: {token: s3cret2}}}\n",
+        "datahub:\n  token: *s3cret\n",
+        "datahub:\n  token: !s3cret\n",
+        "datahub:\n  token: !s3cret!x y\n",
+        "datahub:\n  token: !!int s3cret\n",
+        "datahub:\n  token: !!bool s3cret\n",
+        "datahub:\n  token: &s3cret a\n  other: &s3cret b\n",
+        "datahub: {token:s3cret}\n",
+        'datahub:\n  token: "s3cret\n',
+    ],
+)
+def test_an_error_in_the_config_shows_no_value(write, run, recwarn, text):
+    write("governance.yaml", text)
+    result = run("check")
+    assert result.status == 2 and re.search(r"governance.yaml:\d", result.stdout)
+    assert "s3cret" not in result.stdout + result.stderr + "".join(str(each.message) for each in recwarn)

@@ -95,13 +95,21 @@ def validation_findings(error: ValidationError, file: YamlFile) -> list[Finding]
         keys = _keys_in_file(each["loc"], file)
         if each["type"] == "missing" and keys[-1:] != each["loc"][-1:]:
             keys = (*keys, each["loc"][-1])
-        name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
+        name = "".join(map(_step, keys)).lstrip(".")
         problem = _PLAIN_WORDS.get(each["type"]) or each["msg"].removeprefix("Value error, ")
         if problem == _MAPPING and isinstance(each["input"], str) and ":" in each["input"]:
             problem += ". Put a plain space after the colon"
         stop = "" if problem.endswith((".", "?")) else "."
         findings.append(codes.CONFIG_INVALID(f"{name or file.path.name}: {problem}{stop}", at=file.where(*keys)))
     return sorted(findings, key=lambda finding: (finding.at and finding.at.line) or 0)
+
+
+def _step(key: str | int) -> str:
+    if isinstance(key, int):
+        return f"[{key}]"
+    # With no space after its colon, a key runs on into its value, which may be a secret.
+    name, colon, _ = key.partition(":")
+    return f".{name}:..." if colon else f".{name}"
 
 
 _MAPPING = "Expected keys with values"
