@@ -12,6 +12,7 @@ from itertools import chain, islice
 from typing import Any
 
 from governance.model import Location, TableRef
+from governance.printable import one_line
 
 
 class Severity(StrEnum):
@@ -66,7 +67,8 @@ class Stop(Exception):
     headline: str
 
     def __init__(self, *findings: Finding) -> None:
-        super().__init__("\n".join(f"{each.at}: {each.message}" if each.at else each.message for each in findings))
+        lines = (f"{each.at}: {each.message}" if each.at else each.message for each in findings)
+        super().__init__("\n".join(map(one_line, lines)))
         self.findings = findings
 
 

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from governance.printable import one_line
+
 COMMANDS = (
     *("init", "check", "plan", "apply", "emit", "sync", "scan", "audit", "explain"),
     *("rollback", "serve", "schema", "demo", "sandbox"),
@@ -32,10 +34,17 @@ class _Commands(TyperGroup):
         return command
 
 
+class _OneLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return one_line(super().format(record))
+
+
 def _start_debug_log(asked: bool) -> None:
     """Only our own log: the client libraries' can hold tokens and SQL."""
     if asked:
-        logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+        handler = logging.StreamHandler()
+        handler.setFormatter(_OneLine("%(asctime)s %(name)s: %(message)s"))
+        logging.basicConfig(handlers=[handler])
         logging.getLogger("governance").setLevel(logging.DEBUG)
 
 

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from governance.printable import one_line
+
 if TYPE_CHECKING:
     from governance.report.model import Report
 
@@ -58,7 +60,7 @@ def finish(work: Callable[[], Report], output: Format, *, verbose: bool = False)
     except BrokenPipeError:
         raise  # The reader has seen enough, and typer ends quietly.
     except OSError as error:
-        typer.echo(f"The report could not be written: {error.strerror}. {report.headline}", err=True)
+        typer.echo(f"The report could not be written: {error.strerror}. {one_line(report.headline)}", err=True)
         status = 3
     raise typer.Exit(status)
 
@@ -76,7 +78,7 @@ def _write(report: Report, output: Format, verbose: bool) -> None:
 
 def _end_at_once(interruption: KeyboardInterrupt) -> NoReturn:
     """An ordinary exit would wait for every thread, and those would go on writing meanwhile."""
-    notes = getattr(interruption, "__notes__", ())
+    notes = map(one_line, getattr(interruption, "__notes__", ()))
     typer.echo("\n".join(["Interrupted. The work is incomplete, and is safe to run again.", *notes]), err=True)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.raise_signal(signal.SIGINT)

@@ -7,6 +7,7 @@ from typing import Any
 
 from governance.findings import Finding, Severity, count
 from governance.plan.changes import Change, Value
+from governance.printable import one_line, remedy_lines
 from governance.report.model import Report
 
 _SEVERITY_NOUNS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "note"}
@@ -83,8 +84,8 @@ def finding_fields(finding: Finding) -> dict[str, Any]:
     return {
         "code": finding.code.name,
         "severity": finding.severity.value,
-        "message": finding.message,
-        "remedy": finding.remedy,
+        "message": one_line(finding.message),
+        "remedy": "\n".join(remedy_lines(finding.remedy)) or None,
         "table": finding.table and str(finding.table),
         "column": finding.column,
         "file": finding.at and finding.at.file,

@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from governance.printable import many_lines, one_line
 from governance.report import cells
 from governance.report.model import Report
 
 _COLUMNS = ("kind", "severity", "code", "table", "column", "message", "remedy", "file", "line")
 
 # Where the list separator is a semicolon, Excel also starts a cell after each one, and after each line break.
-_CELL = re.compile(r"[^;\t\r\n]+")
+_CELL = re.compile(r"[^;\n]+")
 _FORMULA = re.compile(r'[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20]')
 
 
@@ -41,7 +42,7 @@ def _rows(report: Report) -> Iterator[dict[str, Any]]:
                 "inherited_from": cells.origin(change),
             }
     for finding, reason in report.waived:
-        yield {**finding.details, **cells.finding_fields(finding), "kind": "waived", "waived_because": reason}
+        yield {**finding.details, **cells.finding_fields(finding), "kind": "waived", "waived_because": one_line(reason)}
 
 
 def _escape_formula(value: Any) -> str:
@@ -49,4 +50,4 @@ def _escape_formula(value: Any) -> str:
     text = cells.detail_text(value)
     if isinstance(value, int | float):
         return text
-    return _CELL.sub(lambda cell: f"'{cell[0]}" if _FORMULA.match(cell[0]) else cell[0], text.replace("\0", " "))
+    return _CELL.sub(lambda cell: f"'{cell[0]}" if _FORMULA.match(cell[0]) else cell[0], many_lines(text))

@@ -1,5 +1,6 @@
 """One self-contained HTML page, for every command. It loads nothing, and runs no script but its own."""
 
+import json
 from base64 import b64encode
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from governance.findings import Finding
 from governance.model import TableRef
 from governance.plan.changes import Change
+from governance.printable import many_lines, safe_json, split_remedy
 from governance.report import cells
 from governance.report.charts import lay_out_bars, lay_out_lines
 from governance.report.model import BarChart, LineChart, Report
@@ -41,10 +43,12 @@ def render(report: Report) -> str:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
+        finalize=_printable,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_function"] = lambda value, **options: safe_json(json.dumps(value, **options))
     style, script = ((files(__package__) / "templates" / name).read_text("utf-8") for name in ("page.css", "page.js"))
     protecting, others = cells.split_changes(report)
     findings = report.ordered_findings
@@ -52,6 +56,7 @@ def render(report: Report) -> str:
     return environment.get_template("page.html").render(
         report=report,
         cells=cells,
+        split_remedy=split_remedy,
         shown_details=_shown_details,
         style=style,
         script=script,
@@ -66,6 +71,11 @@ def render(report: Report) -> str:
         version=version("pipeline-governance"),
         now=datetime.now(UTC),
     )
+
+
+def _printable(value: Any) -> Any:
+    """What is marked as HTML already, such as the page's own script, stays as it is."""
+    return many_lines(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 
 def _hash(source: str) -> str:

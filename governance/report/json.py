@@ -5,6 +5,7 @@ from typing import Any
 
 from governance.findings import Finding
 from governance.plan.changes import Change
+from governance.printable import many_lines, one_line, safe_json
 from governance.report.cells import finding_fields
 from governance.report.model import Report
 from governance.storage.formats import change_as_json
@@ -13,15 +14,16 @@ from governance.storage.formats import change_as_json
 def render(report: Report) -> str:
     document = {
         "command": report.command,
-        "headline": report.headline,
+        "headline": one_line(report.headline),
+        "coverage": list(map(one_line, report.coverage)),
         "summary": report.summary,
         "findings": [_finding(finding) for finding in report.ordered_findings],
-        "waived": [_finding(finding) | {"waiver": reason} for finding, reason in report.waived],
+        "waived": [_finding(finding) | {"waiver": one_line(reason)} for finding, reason in report.waived],
         "changes": [_change(change) for change in sorted(report.changes, key=lambda change: not change.protects)],
     }
     if report.body:
-        document["text"] = report.body
-    return json.dumps({**document, **report.data}, indent=2, default=str) + "\n"
+        document["text"] = many_lines(report.body)
+    return safe_json(json.dumps({**document, **report.data}, indent=2, default=str)) + "\n"
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

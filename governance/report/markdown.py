@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from governance.findings import Finding
 from governance.plan.changes import Aspect, Change
+from governance.printable import many_lines, one_line, split_remedy
 from governance.report import cells
 from governance.report.model import Report
 
@@ -20,7 +21,6 @@ _CODE_OR_WORD = re.compile(r"`([^`\s][^`]*)`([.,;:]?)(?!\S)|(\S+)")
 _PLAIN = re.compile(r"[^\W_]+(?:[-'/][^\W_]+)*|\d+(?:[,.]\d+)*%?")
 _REFERENCE = re.compile(r"gh-\d|[0-9a-f]{7}", re.IGNORECASE)
 """Plain words that GitHub still links, to an issue or a commit."""
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,7 @@ def render(report: Report) -> str:
         f"<!-- pipeline-governance:{report.command} -->\n### `governance {report.command}`",
         f"**{cells.outcome(report)}.** {_prose(report.headline)}",
     ]
+    top += map(_prose, report.coverage)
     if counts:
         top.append(f"<sub>{_text(', '.join(counts))}</sub>")
     sections = [section for section in _sections(report) if section.lines]
@@ -88,7 +89,8 @@ def _sections(report: Report) -> Iterator[_Section]:
         [(_target(each), cells.action(each), *_before_and_after(each)) for each in others],
         folded=len(others) > 20 and not others[0].untags,
     )
-    lines = [_clip(_UNPRINTABLE.sub(" ", line)) for line in (report.body or "").splitlines()]
+    yield _Section("Config to paste", list(_config_to_paste(report)), "")
+    lines = [_clip(line) for line in many_lines(report.body or "").splitlines()]
     fence = _fence("\n".join(lines), 3)
     yield _Section("Output", lines, f"{fence}text", fence)
     yield _table(
@@ -107,7 +109,18 @@ def _table(title: str, heads: tuple[str, ...], rows: list[tuple[str, ...]], *, f
 
 
 def _finding(finding: Finding) -> str:
-    return "<br>".join(filter(None, (_code(finding.code.name), _text(finding.message), _prose(finding.remedy or ""))))
+    sentence, yaml = split_remedy(finding.remedy)
+    remedy = _prose(sentence) + (" *(see Config to paste)*" if yaml else "")
+    return "<br>".join(filter(None, (_code(finding.code.name), _text(finding.message), remedy)))
+
+
+def _config_to_paste(report: Report) -> Iterator[str]:
+    """A table's cell cannot hold a block of code."""
+    for finding in report.ordered_findings:
+        _, yaml = split_remedy(finding.remedy)
+        if yaml:
+            fence = _fence(yaml, 3)
+            yield f"For {_code(finding.code.name)} {_where(finding)}\n\n{fence}yaml\n{yaml}\n{fence}\n"
 
 
 def _where(finding: Finding) -> str:
@@ -156,7 +169,7 @@ def _fence(text: str, least: int) -> str:
 
 
 def _one_line(text: str) -> str:
-    return _clip(" ".join(_UNPRINTABLE.sub(" ", text).split()))
+    return _clip(" ".join(one_line(text).split()))
 
 
 def _clip(text: str) -> str:

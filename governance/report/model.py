@@ -6,6 +6,7 @@ from typing import Any
 
 from governance.findings import Finding, Severity
 from governance.plan.changes import Change
+from governance.printable import one_line
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Report:
     """The exit status of a command that ended early."""
     config_file: str = "governance.yaml"
     """Where to point a finding that has no file of its own."""
+    coverage: tuple[str, ...] = ()
+    """Sentences on what the run covered, and on what it did not look at."""
 
     @property
     def stopped(self) -> bool:
@@ -70,7 +73,7 @@ class Report:
         """For a scheduler's task, which fails only by raising."""
         if self.exit_status:
             errors = (f"{each.code.name}: {each.message}" for each in self.findings if each.severity is Severity.ERROR)
-            raise RuntimeError("\n".join([self.headline, *errors]))
+            raise RuntimeError("\n".join(map(one_line, [self.headline, *errors])))
 
     @property
     def ordered_findings(self) -> list[Finding]:

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from governance.codes.checks import TAG_PENDING
 from governance.findings import Code, Finding, Severity
 from governance.model import Location
+from governance.printable import one_line, remedy_lines, safe_json
 from governance.report import cells
 from governance.report.model import Report
 
@@ -43,9 +44,13 @@ def render(report: Report) -> str:
             }
             for finding, fingerprint in zip(findings, _fingerprints(findings), strict=True)
         ],
-        "properties": {"headline": report.headline, "summary": dict(report.summary), "waived": len(report.waived)},
+        "properties": {
+            "headline": one_line(report.headline),
+            "summary": dict(report.summary),
+            "waived": len(report.waived),
+        },
     }
-    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2, default=str) + "\n"
+    return safe_json(json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2, default=str)) + "\n"
 
 
 def _pending_tags(report: Report) -> Iterator[Finding]:
@@ -70,7 +75,7 @@ def _rule(code: Code) -> dict[str, Any]:
 
 def _message(finding: Finding) -> str:
     """In SARIF's plain text, {0} is a placeholder and [text](target) is a link."""
-    text = "\n".join(filter(None, (finding.message, finding.remedy))).replace("{", "{{").replace("}", "}}")
+    text = "\n".join([one_line(finding.message), *remedy_lines(finding.remedy)]).replace("{", "{{").replace("}", "}}")
     return re.sub(r"[\\\[\]]", r"\\\g<0>", text) if "](" in text else text
 
 

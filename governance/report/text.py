@@ -1,6 +1,5 @@
 """The terminal: changes as a diff, then findings, then the outcome. Long lists are summarised."""
 
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +11,7 @@ from rich.text import Text
 from governance.findings import Finding, Severity, count
 from governance.model import ColumnRef, ForeignKey, TableRef
 from governance.plan.changes import Aspect, Change, Value
+from governance.printable import one_line, remedy_lines
 from governance.report.cells import split_changes, tally, value_text
 from governance.report.model import Report
 
@@ -20,8 +20,6 @@ _TABLES_SHOWN = 20
 _OF_A_KIND = 8
 _VALUE_WIDTH = 64
 _COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "yellow", Severity.INFO: "blue"}
-# A description or a name must not be able to move the cursor, or to start a line of its own in a CI log.
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def show(report: Report, *, verbose: bool = False) -> None:
@@ -52,11 +50,13 @@ def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
     yield from _findings(report.ordered_findings, verbose)
     if report.body:
         yield [_line(line) for line in report.body.rstrip("\n").split("\n")]
+    if report.coverage:
+        yield [_line(sentence) for sentence in report.coverage]
 
 
 def _line(*parts: str | tuple[str, str]) -> Text:
     styled = ((part, "") if isinstance(part, str) else part for part in parts)
-    return Text.assemble(*((_CONTROL.sub(" ", text), style) for text, style in styled))
+    return Text.assemble(*((one_line(text), style) for text, style in styled))
 
 
 def _by_table(changes: Iterable[Change]) -> dict[TableRef, list[Change]]:
@@ -142,7 +142,7 @@ def _findings(findings: Sequence[Finding], verbose: bool) -> Iterator[list[Text]
         for finding in shown:
             place = f"{finding.at}  " if finding.at else ""
             head = _line((place, "bold"), (severity.value, _COLOURS[severity]), "  ", (code, "dim"))
-            texts = (finding.message, finding.remedy) if finding.remedy else (finding.message,)
+            texts = (finding.message, *remedy_lines(finding.remedy))
             yield [head, *(_line(f"  {text}") for text in texts)]
         if len(shown) < len(kind):
             yield [_line((f"and {len(kind) - len(shown):,} more {code}; --verbose lists them", "dim"))]

@@ -34,7 +34,7 @@ def test_a_formula_is_shown_not_run(formula):
 
 def test_numbers_and_ordinary_text_are_left_alone():
     (row,) = rows(Report("audit", "", (BROKEN('a-b = "c", d@example.org\nnext', change=-0.5),)))
-    assert (row["message"], row["change"]) == ('a-b = "c", d@example.org\nnext', "-0.5")
+    assert (row["message"], row["change"]) == ('a-b = "c", d@example.org next', "-0.5")
 
 
 def test_a_detail_cannot_displace_a_column():

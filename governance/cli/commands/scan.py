@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from governance.cli import common
+from governance.printable import many_lines
 
 
 class _Confidence(StrEnum):
@@ -87,7 +88,7 @@ def scan(
             max_bytes_billed=max_bytes_billed,
         )
         if rules_alone:
-            stdout.buffer.write((report.body or "").encode())
+            stdout.buffer.write(many_lines(report.body or "").encode())
             stdout.flush()
         return replace(report, body=None) if rules_alone else report
 
