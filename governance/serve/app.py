@@ -21,7 +21,16 @@ MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_WAITING_TABLES = 5_000
 _BODY_SECONDS = 30
 # Pub/Sub takes 204 as an acknowledgement, and delivers again after any of the others.
-_STATUS = {"done": 204, "ignored": 204, "malformed": 400, "refused": 401, "too_large": 413, "busy": 429, "failed": 503}
+_STATUS = {
+    "done": 204,
+    "ignored": 204,
+    "unprotected": 204,
+    "malformed": 400,
+    "refused": 401,
+    "too_large": 413,
+    "busy": 429,
+    "failed": 503,
+}
 
 
 class Endpoints:
@@ -61,7 +70,9 @@ class Endpoints:
             return "ignored"
         if len(self._bursts) >= MAX_WAITING_TABLES:
             return "busy"
-        return "done" if await self._bursts.repaired(refs) else "failed"
+        if not await self._bursts.repaired(refs):
+            return "failed"
+        return "unprotected" if any(ref in self._repairer.unprotected for ref in refs) else "done"
 
     async def _health(self, _: Request) -> Response:
         """Always 200: with a config that does not load, a restart would leave nothing running."""
@@ -75,6 +86,7 @@ class Endpoints:
             "events_total": {f'{{outcome="{outcome}"}}': number for outcome, number in self._outcomes.items()},
             **{f"{name}_total": {"": number} for name, number in self._repairer.totals.items()},
             "tables_waiting": {"": len(self._bursts)},
+            "tables_unprotected": {"": len(self._repairer.unprotected)},
             "config_stale": {"": int(self._current.is_stale)},
         }
         lines = []

@@ -14,7 +14,7 @@ _GATHER_SECONDS = 0.02
 
 class Bursts:
     def __init__(self, repair: Callable[[Collection[TableRef]], Collection[TableRef]]) -> None:
-        """`repair` blocks, and gives the tables that it failed on."""
+        """`repair` blocks, and gives the tables whose events should come again."""
         self._repair = repair
         self._waiting: dict[TableRef, asyncio.Future[bool]] = {}
         self._running: set[TableRef] = set()

@@ -24,11 +24,13 @@ class CurrentProject:
         self._seen: object = self._fingerprint()
         self._loaded_at = time.monotonic()
 
-    def reload_if_changed(self) -> None:
+    def reload_if_changed(self) -> bool:
+        """Whether the project is now another."""
         # Taken before the load, so that a change made during it is seen the next time.
         seen = self._fingerprint()
         if seen == self._seen and time.monotonic() - self._loaded_at < _MAX_AGE_SECONDS:
-            return
+            return False
+        before = self.project
         self._seen, self._loaded_at = seen, time.monotonic()
         try:
             project = api.read_project(self._path)
@@ -42,6 +44,7 @@ class CurrentProject:
             _log.info("Loaded the config again: %d tables.", len(project.tables))
         else:
             _log.error("The config does not load, so the last good one stays in use. %s", problem)
+        return self.project != before
 
     def _fingerprint(self) -> list[tuple[Path, int, int]]:
         config = self.project.config

@@ -16,7 +16,7 @@ _LEAVE_METADATA_ALONE = {"tableDataRead", "tableDeletion"}
 def tables_in(body: bytes) -> set[TableRef]:
     """Empty for whatever is not a change to a table. Raises ValueError if the body is no push at all."""
     entry = _json(body)
-    if not isinstance(entry, dict) or not entry.keys() & {"message", "protoPayload"}:
+    if not isinstance(entry, dict) or not entry.keys() & {"message", "protoPayload", "logName"}:
         raise ValueError("Expected a Pub/Sub push.")
     # A subscription may be set to send the log entry without its envelope.
     if "protoPayload" not in entry:

@@ -8,7 +8,7 @@ import socket
 import time
 from collections.abc import Callable
 from pathlib import Path
-from threading import Thread, Timer
+from threading import Event, Thread, Timer
 from types import FrameType
 
 import uvicorn
@@ -16,12 +16,14 @@ import uvicorn
 from governance import api
 from governance.codes.config import BAD_USAGE
 from governance.findings import InputError
+from governance.printable import safe_json
 from governance.serve.app import Endpoints
 from governance.serve.current import CurrentProject
 from governance.serve.repair import Repairer
 
 _log = logging.getLogger(__name__)
 _WATCH_SECONDS = 2
+_RETRY_SECONDS = 60
 # Cloud Run kills a container ten seconds after asking it to stop.
 _DRAIN_SECONDS = 8
 
@@ -30,7 +32,7 @@ class _JsonLines(logging.Formatter):
     """As Cloud Logging reads them. It also keeps a name from an event on its one line."""
 
     def format(self, record: logging.LogRecord) -> str:
-        return json.dumps({"severity": record.levelname, "message": super().format(record)})
+        return safe_json(json.dumps({"severity": record.levelname, "message": super().format(record)}))
 
 
 class _DrainingServer(uvicorn.Server):
@@ -48,7 +50,8 @@ def serve(
 ) -> api.Report:
     """Returns after SIGTERM or SIGINT, once the pushes in hand are answered."""
     current = CurrentProject(config)
-    endpoints = Endpoints(current, Repairer(current, journal_dir), accepts)
+    repairer = Repairer(current, journal_dir)
+    endpoints = Endpoints(current, repairer, accepts)
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
@@ -67,13 +70,26 @@ def serve(
     # uvicorn raises the signal again when it has stopped, which would otherwise end the process as if killed.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, server.handle_exit)
-    Thread(target=_watch, args=[current], daemon=True).start()
+    reloaded = Event()
+    Thread(target=_watch, args=[current, reloaded], daemon=True).start()
+    Thread(target=_look_again, args=[repairer, reloaded], daemon=True).start()
     _log.info("Listening on %s:%d for %d tables.", host, listener.getsockname()[1], len(current.project.tables))
     server.run([listener])
     return api.Report("serve", "Shut down.")
 
 
-def _watch(current: CurrentProject) -> None:
+def _watch(current: CurrentProject, reloaded: Event) -> None:
     while True:
         time.sleep(_WATCH_SECONDS)
-        current.reload_if_changed()
+        if current.reload_if_changed():
+            reloaded.set()
+
+
+def _look_again(repairer: Repairer, reloaded: Event) -> None:
+    """A table's event can come before the manifest that explains it, and a fault can be mended with no event."""
+    while True:
+        if reloaded.wait(_RETRY_SECONDS):
+            reloaded.clear()
+            repairer.repair_all_seen()
+        else:
+            repairer.repair_unprotected()

@@ -14,8 +14,10 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth import crypt, jwt
 
+from governance.model import TableRef
 from governance.serve.app import MAX_BODY_BYTES
 from governance.serve.current import CurrentProject
+from governance.serve.repair import Repairer
 from support.estate import COLUMNS, HIDE_EMAIL, PEOPLE
 from support.pushes import Server, envelope
 
@@ -237,3 +239,46 @@ def test_a_changed_include_is_taken_up_when_the_source_is_one_script(write):
     write("includes/names.js", 'exports.source = "newer";')
     current.reload_if_changed()
     assert [stream.name for stream in current.project.streams] == ["newer"]
+
+
+def test_a_fault_that_no_retry_mends_is_acknowledged_and_counted(people):
+    people.people({"id": "INT64"})
+    with Server() as server:
+        assert server.push(PEOPLE) == 204
+        metrics = set(server.get("/metrics").text.splitlines())
+        assert {"governance_tables_unprotected 1", 'governance_events_total{outcome="unprotected"} 1'} <= metrics
+        people.people()
+        people.faults.fail("quotaExceeded", "tables.patch", times=3)
+        assert [server.push(PEOPLE) for _ in range(4)] == [503, 503, 503, 204]
+        assert "governance_tables_unprotected 0" in server.get("/metrics").text
+
+
+def test_a_refusal_gets_one_more_delivery_and_is_then_retried_without_one(people):
+    repairer, ref = Repairer(CurrentProject(Path("governance.yaml")), None), TableRef.parse(PEOPLE)
+    people.faults.deny("bigquery.tables.setCategory")
+    assert [repairer.repair([ref]) for _ in range(2)] == [{ref}, set()]
+    people.faults.clear()
+    repairer.repair_unprotected()
+    assert (repairer.unprotected, people.bigquery.tags(PEOPLE)) == (set(), {"email": people.tag})
+
+
+@pytest.mark.parametrize("old_models", [{"acme.crm.copy": f"SELECT id FROM {PEOPLE}"}, {}], ids=["column", "table"])
+def test_an_event_that_comes_before_the_manifest_is_looked_at_again(people, old_models):
+    copy = "acme.crm.copy"
+    people.people(tags={"email": people.tag})
+    people.pipeline({"acme.crm.other": "SELECT 1 AS id", **old_models})
+    people.configure({"match": PEOPLE, "columns": HIDE_EMAIL})
+    with Server() as server:
+        people.bigquery.create_table(copy, {"id": "INT64", "send_to": "STRING"})
+        assert (server.push(copy), people.bigquery.tags(copy)) == (204, {})
+        people.pipeline({copy: f"SELECT id, email AS send_to FROM {PEOPLE}"})
+        wait_until(lambda: people.bigquery.tags(copy))
+    assert people.bigquery.tags(copy) == {"send_to": people.tag}
+
+
+def test_a_manifest_that_is_written_again_unchanged_is_no_new_project(people):
+    people.pipeline({"acme.crm.copy": f"SELECT id FROM {PEOPLE}"})
+    people.configure()
+    current = CurrentProject(Path("governance.yaml"))
+    Path("graph.json").write_text(Path("graph.json").read_text() + "\n")
+    assert not current.reload_if_changed()
