@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from governance.codes import bigquery as codes
-from governance.findings import Finding, count, first_few
+from governance.findings import Finding, Severity, count, first_few
 from governance.model import Kind, LiveColumn, LiveTable, Reason, ResolvedColumn, ResolvedTable
 from governance.plan import limits
 from governance.plan.changes import Aspect, Change
@@ -21,6 +21,8 @@ class DiffOptions:
     allow_untag: bool = False
     fill_only: bool = False
     """Set what is missing, and neither replace nor remove anything."""
+    tag_order: tuple[str, ...] = ()
+    """Strictest first."""
 
 
 def diff(live: LiveTable, resolution: Resolution, options: DiffOptions) -> Iterator[Change | Finding]:
@@ -32,7 +34,7 @@ def diff(live: LiveTable, resolution: Resolution, options: DiffOptions) -> Itera
     for wanted in desired.columns_with(live):
         column = live.column(wanted.path)
         if column:
-            yield from _diff_tag(wanted, live, column, resolution, options.allow_untag)
+            yield from _diff_tag(wanted, live, column, resolution, options)
             yield from _diff_description(wanted, live, column)
     yield from _missing_columns(desired, live)
     yield from diff_labels(desired, live, options.label_prefix)
@@ -41,7 +43,7 @@ def diff(live: LiveTable, resolution: Resolution, options: DiffOptions) -> Itera
 
 
 def _diff_tag(
-    wanted: ResolvedColumn, live: LiveTable, column: LiveColumn, resolution: Resolution, allow_untag: bool
+    wanted: ResolvedColumn, live: LiveTable, column: LiveColumn, resolution: Resolution, options: DiffOptions
 ) -> Iterator[Change | Finding]:
     decision = wanted.decision
     old = column.policy_tag
@@ -55,18 +57,39 @@ def _diff_tag(
     info = resolution.tags.get(tag_identity(new)) if new else None
     title = info.title if info else None
     weakens = info is not None and not info.enforced
-    if old and (weakens or not allow_untag):
+    if old and (weakens or not options.allow_untag):
+        # Whoever may read the tag that stays can read the column. A repair leaves it to `sync` to judge that.
+        may_be_weaker = new and not (weakens or options.fill_only) and _may_be_weaker(old, new, resolution, options)
         asked = f"should have the tag {title or new}" if new else "is declared visible"
         way = "Turn on access control for the new tag's taxonomy, then run" if weakens else "Run"
+        remedy = f"{way} with --allow-untag to {'replace' if new else 'remove'} the tag."
+        if may_be_weaker:
+            remedy += " If the tag that it has is the stricter, list both in lineage.tag_order, strictest first."
         yield codes.UNTAG_REFUSED(
             f"{live.ref}.{column.path} {asked}, but keeps its tag {resolution.tag_title(old) or old}.",
-            f"{way} with --allow-untag to {'replace' if new else 'remove'} the tag.",
+            remedy,
             table=live.ref,
             column=column.path,
             at=decision.declared_at or resolution.tables[live.ref].declared_at,
+            severity=Severity.ERROR if may_be_weaker else None,
         )
     else:
         yield Change(live.ref, Aspect.POLICY_TAG, column.path, old, new, title, decision.chain if is_inherited else ())
+
+
+def _may_be_weaker(one: str, other: str, resolution: Resolution, options: DiffOptions) -> bool:
+    """A tag that protects nothing has an error of its own. Any other may be weaker, unless the order lists both."""
+    info = resolution.tags.get(tag_identity(one))
+    if not (info and info.enforced):
+        return False
+    order = options.tag_order
+
+    def rank(tag: str) -> int:
+        title = resolution.tag_title(tag)
+        listed = (index for index, each in enumerate(order) if same_tag(each, tag) or same_tag(each, title))
+        return next(listed, len(order))
+
+    return not rank(one) < rank(other) < len(order)
 
 
 def _new_text(declared: str | None, live: str | None, limit: int) -> str | None:

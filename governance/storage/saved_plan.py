@@ -1,7 +1,7 @@
 """A plan on disk: the changes that a reviewer saw, and what it takes to tell whether they were enough."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -9,16 +9,24 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from governance import codes
-from governance.codes.bigquery import HIDDEN_COLUMN_EXPOSED, HIDDEN_COLUMN_MISSING, TAG_UNENFORCED
+from governance.codes.bigquery import (
+    GOVERNANCE_TAG_UNVERIFIED,
+    HIDDEN_COLUMN_EXPOSED,
+    HIDDEN_COLUMN_MISSING,
+    TAG_UNENFORCED,
+)
+from governance.config.lineage import Mirror
+from governance.config.rules import TableRule
 from governance.files import read_json, write_text
 from governance.findings import Code, Finding, Severity
 from governance.model import Decision, Reason, ResolvedColumn, ResolvedTable, Status, TableRef, by_key
 from governance.plan.changes import Change
 from governance.storage import formats
+from governance.storage.outline import Outline
 
 VERSION = 1
 _WANTED = "Give the file that `governance plan --out FILE` wrote."
-_JUDGED_AGAIN = (HIDDEN_COLUMN_EXPOSED, HIDDEN_COLUMN_MISSING, TAG_UNENFORCED)
+_JUDGED_AGAIN = (HIDDEN_COLUMN_EXPOSED, HIDDEN_COLUMN_MISSING, TAG_UNENFORCED, GOVERNANCE_TAG_UNVERIFIED)
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,8 @@ class SavedPlan:
     """Every hidden column, changed or not: a table may be rebuilt between the plan and the apply."""
     errors: tuple[Finding, ...]
     """What the plan could not mend, and applying it therefore does not."""
+    outline: Outline | None
+    """None in a plan that was saved by an early release."""
 
 
 def _full_name(name: str) -> str:
@@ -53,18 +63,32 @@ class _StoredError(formats.Stored):
     column: str | None
 
 
+class _StoredOutline(formats.Stored):
+    rules: tuple[TableRule, ...]
+    mirrors: tuple[Mirror, ...]
+    side_suffixes: dict[_TableName, tuple[str, ...]]
+    families: dict[_TableName, tuple[_StoredColumn, ...]]
+    seen: dict[_TableName, frozenset[str]]
+    fed_by_hidden: tuple[_TableName, ...]
+    absent: tuple[_TableName, ...]
+
+
 class _StoredPlan(formats.Stored):
     format: str
     version: int
     changes: tuple[formats.StoredChange, ...]
     hidden: dict[_TableName, tuple[_StoredColumn, ...]]
     errors: tuple[_StoredError, ...]
+    outline: _StoredOutline | None = None
 
 
 def save_plan(
-    path: Path, changes: Iterable[Change], tables: Iterable[ResolvedTable], findings: Iterable[Finding]
+    path: Path,
+    changes: Iterable[Change],
+    tables: Iterable[ResolvedTable],
+    findings: Iterable[Finding],
+    outline: Outline | None = None,
 ) -> None:
-    hidden = {str(table.ref): list(_stored_columns(table)) for table in tables if table.needs_protection}
     errors = [
         {"code": each.code.name, "message": each.message, "remedy": each.remedy}
         | {"table": each.table and str(each.table), "column": each.column}
@@ -73,10 +97,46 @@ def save_plan(
     ]
     content = formats.header("plan", VERSION) | {
         "changes": [formats.change_as_json(change) for change in changes],
-        "hidden": hidden,
+        "hidden": _stored_tables(tables),
         "errors": errors,
+        "outline": outline and _stored_outline(outline),
     }
     write_text(path, json.dumps(content, indent=1) + "\n")
+
+
+def _stored_outline(outline: Outline) -> dict[str, object]:
+    return {
+        "rules": [rule.model_dump(mode="json", exclude_defaults=True) for rule in outline.rules],
+        "mirrors": [each.model_dump(mode="json", exclude_defaults=True, by_alias=True) for each in outline.mirrors],
+        "side_suffixes": {str(ref): suffixes for ref, suffixes in outline.side_suffixes.items()},
+        "families": _stored_tables(outline.families),
+        "seen": {str(ref): sorted(keys) for ref, keys in sorted(outline.seen.items())},
+        "fed_by_hidden": sorted(map(str, outline.fed_by_hidden)),
+        "absent": sorted(map(str, outline.absent)),
+    }
+
+
+def _outline(stored: _StoredOutline) -> Outline:
+    return Outline(
+        stored.rules,
+        stored.mirrors,
+        {TableRef.parse(name): suffixes for name, suffixes in stored.side_suffixes.items()},
+        _resolved_tables(stored.families),
+        {TableRef.parse(name): keys for name, keys in stored.seen.items()},
+        frozenset(map(TableRef.parse, stored.fed_by_hidden)),
+        frozenset(map(TableRef.parse, stored.absent)),
+    )
+
+
+def _stored_tables(tables: Iterable[ResolvedTable]) -> dict[str, object]:
+    return {str(table.ref): list(_stored_columns(table)) for table in tables if table.needs_protection}
+
+
+def _resolved_tables(stored: Mapping[str, Iterable[_StoredColumn]]) -> tuple[ResolvedTable, ...]:
+    return tuple(
+        ResolvedTable(TableRef.parse(name), columns=by_key(map(_resolved_column, columns)))
+        for name, columns in stored.items()
+    )
 
 
 def _stored_columns(table: ResolvedTable) -> Iterator[dict[str, object]]:
@@ -102,10 +162,6 @@ def load_plan(path: Path) -> SavedPlan:
     data = read_json(path, _WANTED)
     formats.require_header(data, "plan", VERSION, path, _WANTED)
     file = formats.parse(_StoredPlan, data, path)
-    hidden = tuple(
-        ResolvedTable(TableRef.parse(name), columns=by_key(map(_resolved_column, columns)))
-        for name, columns in file.hidden.items()
-    )
     known = codes.by_name()
     errors = (
         known.get(each.code, Code(each.code, Severity.ERROR, ""))(
@@ -117,4 +173,6 @@ def load_plan(path: Path) -> SavedPlan:
         )
         for each in file.errors
     )
-    return SavedPlan(tuple(stored.change() for stored in file.changes), hidden, tuple(errors))
+    changes = tuple(stored.change() for stored in file.changes)
+    outline = _outline(file.outline) if file.outline else None
+    return SavedPlan(changes, _resolved_tables(file.hidden), tuple(errors), outline)

@@ -1,21 +1,24 @@
 """Applying a saved plan, and rolling back a journal. Both make given changes, only where the old value still stands."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from governance.bigquery.warehouse import Warehouse
 from governance.bigquery.writer import Writer
 from governance.codes import bigquery as codes
 from governance.config import Config
-from governance.findings import Code, Finding, count
+from governance.findings import Code, Finding, InputError, Severity, count
 from governance.model import LiveTable, LiveTables, TableRef
 from governance.plan.changes import Aspect, Change
 from governance.report.model import Report
+from governance.resolve.resolver import Resolver
 from governance.storage.journal import Journal, read_journal
 from governance.storage.saved_plan import load_plan
 from governance.tag_names import TagInfo
+from governance.workflow.appeared import appeared
 from governance.workflow.deploy import applied_report, check_protection
+from governance.workflow.project import load_project
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class _Replay:
     tags: Mapping[str, TagInfo | None]
     """Those that the changes set. They were checked when the changes were recorded, but that can be long ago."""
     allow_untag: bool
+    is_plan: bool
+    """A plan replaces a tag with one that the config asks for, and a rollback does the opposite."""
 
     def changes_for(self, live: LiveTable) -> list[Change]:
         return [change for change in self.changes[live.ref] if change.fits(live) and not self._refusal(change)]
@@ -43,15 +48,18 @@ class _Replay:
                 refusal = self._refusal(change)
                 if not change.fits(live):
                     message = f"{change.subject} has changed since {since}, so it is left alone."
-                    yield code(message, remedy, table=ref, column=change.column)
+                    severity = Severity.ERROR if _is_left_bare(change, live) else None
+                    yield code(message, remedy, table=ref, column=change.column, severity=severity)
                 elif refusal:
                     yield refusal
 
     def _refusal(self, change: Change) -> Finding | None:
         name, tag = f"{change.table}.{change.target}", _new_tag(change)
         info = self.tags.get(tag) if tag else None
+        severity = None
         if change.untags and not self.allow_untag:
             code, message, remedy = codes.UNTAG_REFUSED, f"{name} keeps its policy tag.", "Run with --allow-untag."
+            severity = Severity.ERROR if self.is_plan and tag else None
         elif tag and not info:
             code, remedy = codes.TAG_NOT_FOUND, "Name another tag in the config, and run `governance sync`."
             message = f"{name} cannot be given the policy tag {tag}, which no longer exists."
@@ -60,16 +68,21 @@ class _Replay:
             message = f"{name} keeps its policy tag, as the one to replace it is not enforced."
         else:
             return None
-        return code(message, remedy, table=change.table, column=change.column)
+        return code(message, remedy, table=change.table, column=change.column, severity=severity)
 
 
-def _read(changes: Iterable[Change], warehouse: Warehouse, allow_untag: bool) -> _Replay:
+def _is_left_bare(change: Change, live: LiveTable) -> bool:
+    column = live.column(change.column or "")
+    return bool(_new_tag(change) and column and live.kind.holds_tags and not column.is_protected)
+
+
+def _read(changes: Iterable[Change], warehouse: Warehouse, *, allow_untag: bool, is_plan: bool) -> _Replay:
     by_table: dict[TableRef, list[Change]] = {}
     for change in changes:
         by_table.setdefault(change.table, []).append(change)
     live = warehouse.read(by_table)
     names = filter(None, (_new_tag(change) for ref in live for change in by_table[ref]))
-    return _Replay(by_table, {name: warehouse.verify_tag(name) for name in names}, allow_untag)
+    return _Replay(by_table, {name: warehouse.verify_tag(name) for name in names}, allow_untag, is_plan)
 
 
 def _new_tag(change: Change) -> str | None:
@@ -79,7 +92,7 @@ def _new_tag(change: Change) -> str | None:
 def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bool) -> Report:
     plan = load_plan(path)
     warehouse = Warehouse.connect(config.bigquery)
-    replay = _read(plan.changes, warehouse, allow_untag)
+    replay = _read(plan.changes, warehouse, allow_untag=allow_untag, is_plan=True)
     writer = Writer(warehouse, journal)
     writer.write(replay.pending(warehouse.live), replay.changes_for)
     warehouse.read(table.ref for table in plan.hidden)
@@ -88,6 +101,7 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
         *writer.findings,
         *replay.passed_over(warehouse, codes.PLAN_STALE, "the plan was saved", "Make a new plan."),
         *check_protection(plan.hidden, warehouse),
+        *appeared(plan.outline, plan.hidden, warehouse),
         *warehouse.failures,
     ]
     return applied_report("apply", writer, replay.pending(warehouse.live), findings)
@@ -95,15 +109,33 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
 
 def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool, dry_run: bool) -> Report:
     warehouse = Warehouse.connect(config.bigquery)
-    replay = _read((change.reversed() for change in read_journal(path)), warehouse, allow_untag)
+    changes = [change.reversed() for change in read_journal(path)]
+    replay = _read(changes, warehouse, allow_untag=allow_untag, is_plan=False)
     writer = Writer(warehouse, journal)
     if not dry_run:
         writer.write(replay.pending(warehouse.live), replay.changes_for)
     skipped = replay.passed_over(warehouse, codes.ROLLBACK_SKIPPED, "the apply")
-    findings = (*writer.findings, *skipped, *warehouse.failures)
+    findings = (*writer.findings, *skipped, *_uncovered(writer.made, config, warehouse), *warehouse.failures)
     pending = tuple(replay.pending(warehouse.live))
     if dry_run:
         return Report(
             "rollback", f"{count(len(pending), 'value')} to restore.", findings, pending, needs_action=bool(pending)
         )
     return applied_report("rollback", writer, pending, findings)
+
+
+def _uncovered(made: Iterable[Change], config: Config, warehouse: Warehouse) -> list[Finding]:
+    """The columns that a rollback has left readable, although the config still hides them."""
+    retagged = {(each.table, each.target.lower()) for each in made if each.target and each.aspect is Aspect.POLICY_TAG}
+    if not retagged:
+        return []
+    try:
+        resolution = Resolver(load_project(config), warehouse).managed_tables(only={ref for ref, _ in retagged})
+    except InputError as error:
+        message = "Tags were changed, and the config's sources do not load, so a hidden column may now be readable."
+        return [
+            codes.HIDDEN_COLUMN_EXPOSED(message, f"Mend this, then run `governance plan`. {error.findings[0].message}")
+        ]
+    exposed = check_protection(resolution.in_bigquery, warehouse)
+    remedy = "Restore the config too, or run `governance sync` to put the tag back."
+    return [replace(each, remedy=remedy) for each in exposed if (each.table, (each.column or "").lower()) in retagged]

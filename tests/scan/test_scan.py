@@ -25,7 +25,8 @@ def test_a_bare_column_fails_the_scan_and_says_why(make, scan):
         {"dataGovernanceTagsInfo": {"dataGovernanceTags": {"acme/sensitivity": "high"}}},
     ],
 )
-def test_each_kind_of_protection_counts(make, scan, tag, protection):
+def test_each_kind_of_protection_counts(sandbox, make, scan, tag, protection):
+    sandbox.data_policies.on_governance_tag("acme/sensitivity", "high")
     make("acme.crm.users", PEOPLE, tags={"email": tag})
     make("acme.crm.leads", [{"name": "email", "type": "STRING", **protection}])
     outcome = scan()

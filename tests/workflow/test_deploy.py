@@ -80,7 +80,7 @@ def test_removing_or_replacing_a_tag_takes_allow_untag(estate, hidden):
     estate.people(tags={"email": estate.other_tag})
     estate.configure({"match": PEOPLE, "columns": {"email": {"hidden": hidden}}})
     result = estate.run("sync")
-    assert (result.status, result.codes, estate.calls.writes) == (0, ["untag-refused"], [])
+    assert (result.status, result.codes, estate.calls.writes) == (int(hidden), ["untag-refused"], [])
     assert estate.run("sync", "--allow-untag").status == 0
     assert estate.bigquery.tags(PEOPLE) == ({"email": estate.tag} if hidden else {})
 

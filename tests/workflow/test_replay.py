@@ -41,7 +41,7 @@ def test_rollback_restores_every_kind_of_value_and_can_itself_be_undone(ready):
     preview = ready.run("rollback", journal, "--dry-run", "--allow-untag")
     assert (preview.status, len(preview.json["changes"]), ready.calls.writes) == (1, 8, [])
     undone = ready.run("rollback", journal, "--allow-untag")
-    assert (undone.status, metadata(ready)) == (0, before)
+    assert (undone.codes, metadata(ready)) == (["hidden-column-exposed"], before)
     assert (ready.run("rollback", journal, "--allow-untag").codes, ready.calls.writes) == ([], [])
     assert (ready.run("rollback", undone.json["journal"]).status, metadata(ready)) == (0, after)
 
@@ -188,3 +188,53 @@ def test_a_saved_plan_knows_the_exceptions_to_a_hidden_record(estate):
     estate.configure({"match": PEOPLE, "columns": {"home": {"hidden": True}, "home.country": {"not_pii": "Coarse."}}})
     estate.run("plan", "--out", "plan.json")
     assert (estate.run("apply", "plan.json").status, estate.bigquery.tags(PEOPLE)) == (0, {"home.line": estate.tag})
+
+
+def severities(result):
+    return {each["code"]: each["severity"] for each in result.json["findings"]}
+
+
+@pytest.mark.parametrize(("stays_first", "status"), [(None, 1), (False, 1), (True, 0)])
+def test_a_tag_that_stays_is_an_error_unless_it_is_known_to_be_stricter(estate, stays_first, status):
+    estate.people(tags={"email": estate.other_tag})
+    order = {None: [], True: ["Finance/Restricted", estate.tag], False: [estate.tag, estate.other_tag]}[stays_first]
+    estate.configure({"match": PEOPLE, "columns": HIDE_EMAIL}, lineage={"tag_order": order})
+    result = estate.run("sync")
+    assert (result.status, result.codes) == (status, ["untag-refused"])
+
+
+def test_a_saved_replacement_that_is_not_allowed_is_an_error(estate):
+    estate.people(tags={"email": estate.other_tag})
+    estate.configure({"match": PEOPLE, "columns": HIDE_EMAIL})
+    estate.run("plan", "--allow-untag", "--out", "plan.json")
+    assert severities(estate.run("apply", "plan.json")) == {"untag-refused": "error"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "status"), [({"columns": HIDE_EMAIL}, 1), ({"description": "People."}, 0)], ids=["hidden", "restored"]
+)
+def test_a_rollback_that_removes_a_tag_fails_while_the_config_hides_the_column(ready, settings, status):
+    journal = ready.run("sync").json["journal"]
+    ready.configure({"match": PEOPLE, **settings})
+    result = ready.run("rollback", journal, "--allow-untag")
+    assert (result.status, result.codes, ready.bigquery.tags(PEOPLE)) == (
+        status,
+        ["hidden-column-exposed"] * status,
+        {},
+    )
+
+
+def test_a_rollback_that_cannot_put_a_tag_back_on_a_bare_column_fails(estate):
+    estate.people(tags={"email": estate.other_tag})
+    estate.configure({"match": PEOPLE, "columns": HIDE_EMAIL})
+    journal = estate.run("sync", "--allow-untag").json["journal"]
+    estate.bigquery.rebuild(PEOPLE)
+    assert severities(estate.run("rollback", journal, "--allow-untag")) == {"rollback-skipped": "error"}
+
+
+def test_a_table_rebuilt_during_a_run_is_repaired_even_if_its_dataset_cannot_be_listed(estate):
+    names = estate.many(2)
+    estate.configure(*({"match": name, "columns": HIDE_EMAIL} for name in names))
+    estate.faults.deny("bigquery.tables.list")
+    estate.faults.after(lambda _: estate.bigquery.rebuild(names[0]), "tables.patch", names[0], times=1)
+    assert (estate.run("sync").status, estate.bigquery.tags(names[0])) == (0, {"email": estate.tag})

@@ -1,0 +1,106 @@
+"""Tables and columns that have appeared since a plan was saved, and that it therefore leaves readable."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from governance.bigquery.warehouse import Warehouse
+from governance.codes import bigquery as codes
+from governance.config.rules import ColumnRule, TableRule
+from governance.findings import Finding, first_few
+from governance.model import BIGQUERY, LiveColumn, LiveTable, Reason, ResolvedTable, Status, TableRef
+from governance.resolve.project import Project
+from governance.resolve.resolution import Resolution
+from governance.resolve.resolver import Resolver
+from governance.resolve.shards import family_of, is_wildcard
+from governance.resolve.tables import as_declared
+from governance.storage.outline import Outline
+
+
+def make_outline(project: Project, resolution: Resolution, warehouse: Warehouse) -> Outline:
+    declared = project.tables
+    wildcards = [table for ref, table in declared.items() if is_wildcard(ref) and table.platform == BIGQUERY]
+    tables = resolution.in_bigquery
+    hiding = {ref for ref in (*resolution.tables, *resolution.upstreams) if _may_hide(resolution.table(ref))}
+    parents = {key.parent for table in tables for key in table.foreign_keys}
+    absent = warehouse.missing - resolution.tables.keys() - resolution.upstreams.keys() - parents
+    refs = [table.ref for table in (*tables, *wildcards)]
+    outline = Outline(
+        rules=tuple(_protection_only(rule) for rule in project.config.tables if not rule.declares),
+        mirrors=project.config.mirrors if refs else (),
+        side_suffixes={ref: declared[ref].side_suffixes if ref in declared else () for ref in refs},
+        families=tuple(resolution.upstreams.get(table.ref) or as_declared(table) for table in wildcards),
+        fed_by_hidden=frozenset(table.ref for table in tables if _reads(table) & hiding),
+        absent=frozenset(absent if hiding else ()),
+    )
+    # The outline may reach tables that a selection left out. They are not new, so they count as seen.
+    reached = _resolve(outline, tables, warehouse)
+    seen = {ref: frozenset(live.columns) for ref, live in reached.live.items()}
+    for table in tables:
+        keys = seen.get(table.ref, frozenset()).union(table.columns, table.unbuilt_columns)
+        # A view's hidden columns need no tag only for as long as it stays a view.
+        seen[table.ref] = keys - {key for key in keys if table.decision(key).reason is Reason.READ_THROUGH}
+    return replace(outline, seen=seen)
+
+
+def appeared(outline: Outline | None, hidden: Sequence[ResolvedTable], warehouse: Warehouse) -> Iterator[Finding]:
+    """A plan with no outline still shows the families of its shards."""
+    planned = {table.ref: table for table in hidden}
+    if outline is None:
+        live = warehouse.read(planned)
+        outline = Outline(seen={ref: frozenset(table.columns) for ref, table in live.items()})
+    now = _resolve(outline, hidden, warehouse)
+    fed_families = set(map(family_of, outline.fed_by_hidden))
+    seen_in_family: dict[TableRef, set[str]] = {}
+    for ref, keys in outline.seen.items():
+        seen_in_family.setdefault(family_of(ref), set()).update(keys)
+
+    for ref, table in sorted(warehouse.read([*now.tables, *outline.absent]).items()):
+        is_untraced = family_of(ref) in fed_families or ref not in now.tables
+        seen, traced = outline.seen.get(ref, ()), seen_in_family.get(family_of(ref), ())
+        paths = []
+        for leaf in _readable(table, warehouse):
+            # The plan's own hidden columns are judged apart, with the fields of its hidden records.
+            if leaf.key in seen or (ref in planned and planned[ref].decision(leaf.key).needs_protection):
+                continue
+            decision = now.table(ref).decision(leaf.key)
+            may_be_hidden = is_untraced and leaf.key not in traced and decision.status is not Status.EXEMPT
+            if (decision.needs_protection or may_be_hidden) and not table.kind.is_view:
+                paths.append(leaf.path)
+        if paths:
+            yield codes.PLAN_STALE(
+                f"{ref} may hold hidden values in {first_few(paths, 5)}, which appeared after the plan was saved.",
+                "Make a new plan, or run `governance sync`.",
+                table=ref,
+                column=paths[0],
+            )
+
+
+def _resolve(outline: Outline, hidden: Iterable[ResolvedTable], warehouse: Warehouse) -> Resolution:
+    return Resolver(outline.project(table for table in hidden if table.needs_protection), warehouse).managed_tables()
+
+
+def _readable(table: LiveTable, warehouse: Warehouse) -> Iterator[LiveColumn]:
+    for leaf in table.leaves:
+        tag = warehouse.find_tag(leaf.policy_tag) if leaf.policy_tag and not leaf.governance_tag else None
+        if not (leaf.other_protection or (tag and tag.enforced)):
+            yield leaf
+
+
+def _may_hide(table: ResolvedTable) -> bool:
+    return any(column.decision.status in (Status.HIDDEN, Status.UNKNOWN) for column in table.columns.values())
+
+
+def _reads(table: ResolvedTable) -> set[TableRef]:
+    """Nothing for a table that is not traced."""
+    columns = (*table.columns.values(), *table.unbuilt_columns.values())
+    traced = {source.column.table for column in columns for source in column.sources}
+    return set() if table.skip_sql_lineage else traced.union(table.upstreams)
+
+
+def _protection_only(rule: TableRule) -> TableRule:
+    columns = {
+        path: ColumnRule(hidden=True if column.policy_tag else column.hidden, not_pii=column.not_pii)
+        for path, column in rule.columns.items()
+        if column
+    }
+    return TableRule(match=rule.match, columns=dict(columns))
