@@ -17,6 +17,7 @@ from governance.catalogue.planner import make_plan
 from governance.catalogue.proposals import Proposal
 from governance.catalogue.server import Server, to_sdk
 from governance.findings import Finding, Severity
+from governance.printable import one_line
 from governance.report.model import Report
 from governance.report.waivers import apply_waivers
 
@@ -43,7 +44,7 @@ def propose(job: Job, ctx: PipelineContext) -> tuple[Iterable[Proposal], tuple[F
 
 
 def in_words(finding: Finding) -> str:
-    return " ".join(filter(None, (finding.at and f"{finding.at}:", finding.message, finding.remedy)))
+    return one_line(" ".join(filter(None, (finding.at and f"{finding.at}:", finding.message, finding.remedy))))
 
 
 class GovernanceSource(Source):

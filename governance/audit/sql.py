@@ -84,7 +84,7 @@ class AuditTable:
     def protects(self, path: str) -> bool:
         """By a tag that it has, or one that it ought to have."""
         column = self.live.column(path)
-        return self.resolved.decision(path).is_hidden or bool(column and column.is_protected)
+        return self.resolved.decision(path).is_hidden or bool(column and column.is_marked)
 
     def day(self, time: str | None) -> str:
         value, kind = self._time(time)

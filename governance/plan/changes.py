@@ -31,6 +31,8 @@ class Change:
     """The new tag's display name."""
     chain: tuple[ColumnRef, ...] = field(default=(), compare=False)
     """Where an inherited tag comes from."""
+    by_condition: bool = field(default=False, compare=False)
+    """The tag is inherited only because a hidden value is tested, which is where a wrong tag is most likely."""
 
     @property
     def protects(self) -> bool:

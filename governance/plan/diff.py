@@ -74,7 +74,8 @@ def _diff_tag(
             severity=Severity.ERROR if may_be_weaker else None,
         )
     else:
-        yield Change(live.ref, Aspect.POLICY_TAG, column.path, old, new, title, decision.chain if is_inherited else ())
+        chain = decision.chain if is_inherited else ()
+        yield Change(live.ref, Aspect.POLICY_TAG, column.path, old, new, title, chain, decision.only_by == "condition")
 
 
 def _may_be_weaker(one: str, other: str, resolution: Resolution, options: DiffOptions) -> bool:

@@ -1,6 +1,5 @@
 """The one question that matters most: is every hidden column protected?"""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from governance.codes import bigquery as codes
 from governance.findings import Code, Finding, Speller, first_few
 from governance.model import LiveTable, LiveTables, ResolvedColumn, ResolvedTable, TableRef
 from governance.plan.changes import Aspect, Change
+from governance.resolve import remedies
 from governance.tag_names import TagInfo, same_tag
 
 
@@ -79,12 +79,8 @@ def _overruled(governance_tag: str, columns: list[HiddenColumn]) -> Finding:
         f"In {table.ref}, the governance tag {governance_tag} takes precedence over the policy tag of "
         f"{first_few([each.column.path for each in columns], 5)}, and no data policy is seen to name it.",
         "Create a data policy for it, and let the account see that with bigquery.dataPolicies.list. "
-        "If the policy is in your organisation's default project, add to governance.yaml:\n"
-        "  findings:\n"
-        "    waive:\n"
-        f"      - code: {codes.GOVERNANCE_TAG_UNVERIFIED.name}\n"
-        f"        table: {json.dumps(str(table.ref))}\n"
-        "        reason: The data policy is in the organisation's default project.",
+        "If the policy is in your organisation's default project, say so."
+        + remedies.waive(codes.GOVERNANCE_TAG_UNVERIFIED, table.ref),
         table=table.ref,
         column=first.path,
         at=first.decision.declared_at or table.declared_at,

@@ -39,14 +39,16 @@ def show(report: Report, *, verbose: bool = False) -> None:
 
 def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
     protecting, others = split_changes(report)
-    if protecting:
-        title = ("Now protected", "bold green") if report.applied else ("Hidden, but readable now", "bold red")
-        brief = len(protecting) > _LONG and not verbose
-        yield [_line(title), *(_brief_tags(protecting) if brief else _diff(protecting))]
+    title, style = ("Now protected", "bold green") if report.applied else ("Hidden, but readable now", "bold red")
+    for by_condition, note in ((False, ""), (True, " (only through a condition)")):
+        tags = [change for change in protecting if change.by_condition is by_condition]
+        if tags:
+            brief = len(tags) > _LONG and not verbose
+            yield [_line((title, style), note), *(_brief_tags(tags) if brief else _diff(tags))]
     if others:
         brief = len(others) > _LONG and not verbose
-        title = ("Other changes" if protecting else "Changes", "bold")
-        yield [_line(title), *(_brief_changes(others) if brief else _diff(others))]
+        title = "Other changes" if protecting else "Changes"
+        yield [_line((title, "bold")), *(_brief_changes(others) if brief else _diff(others))]
     yield from _findings(report.ordered_findings, verbose)
     if report.body:
         yield [_line(line) for line in report.body.rstrip("\n").split("\n")]

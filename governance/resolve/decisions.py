@@ -41,7 +41,7 @@ def decide(node: TableNode, key: str, flow: ColumnFlow) -> Decision:
         return replace(inherited, tag=live_tag) if live_tag else inherited
     if declared and is_unhidden:
         return declared
-    if live and live.is_protected and node.kind.holds_tags:
+    if live and live.is_marked and node.kind.holds_tags:
         return Decision(Status.HIDDEN, Reason.LIVE, live_tag, (ColumnRef(node.ref, live.path),))
     return Decision(protected_upstream=True) if protected_upstream else VISIBLE
 

@@ -44,7 +44,7 @@ class Propagation:
         """Whether what the table passes on has changed."""
         self.event_keys.follow(node, self.nodes)
         starts = {key: column.path for key, column in node.declared_columns.items() if column.is_hidden}
-        starts |= {key: column.path for key, column in node.live_columns.items() if column.is_protected}
+        starts |= {key: column.path for key, column in node.live_columns.items() if column.is_marked}
         if not starts and not any(self.nodes[ref].flows or self.nodes[ref].event_arrays for ref in node.reads):
             return False
         open_records = (output.path for output in node.outputs.open_records.values())
@@ -125,7 +125,7 @@ class Propagation:
         """The column's live tag, or the one that reaches it."""
         own = None
         live = node.live_columns.get(here.path.lower())
-        if live and live.is_protected and node.kind.holds_tags:
+        if live and live.is_marked and node.kind.holds_tags:
             being_removed = decision.removes_tag and not live.other_protection
             own = CarriedTag(live.policy_tag or self.default_tag, (here,), being_removed=being_removed)
         if not flow.incoming or decision.removes_tag:

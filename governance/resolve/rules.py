@@ -8,7 +8,7 @@ from typing import NamedTuple
 from governance.codes import config as codes
 from governance.config import Config
 from governance.config.rules import ColumnRule, TableRule, is_glob
-from governance.findings import Finding, InputError, Severity, did_you_mean
+from governance.findings import Finding, InputError, Severity, Speller, did_you_mean
 from governance.model import (
     BIGQUERY,
     DeclaredColumn,
@@ -187,6 +187,7 @@ def unmatched_rules(tables: ResolvedTables, live: LiveTables, config: Config) ->
     for ref in tables:
         for rule in rules.matching(ref, tables):
             matched.setdefault(rule.position, []).append(ref)
+    table_names = Speller(ref.name for ref in tables)
     for rule in rules.all:
         match = rule.written.match
         columns = {path: column for path, column in rule.written.columns.items() if column}
@@ -194,7 +195,7 @@ def unmatched_rules(tables: ResolvedTables, live: LiveTables, config: Config) ->
         if rule.position not in matched:
             yield codes.RULE_UNMATCHED(
                 f'The rule for "{match}" matches no table.',
-                did_you_mean(match, (ref.name for ref in tables))
+                table_names.hint(match)
                 or "Correct the pattern, or name a table that no source knows in full, as project.dataset.table.",
                 at=config.where("tables", rule.position, "match"),
                 severity=Severity.ERROR if hiding else None,

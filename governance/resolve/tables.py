@@ -108,7 +108,7 @@ class _ColumnResolver:
                         DeclaredColumn(each.path, None, each.type, each.repeated, optional=True)
                     )
         for key, live in node.live_columns.items():
-            is_notable = live.is_protected or node.setting(key) or self._copied
+            is_notable = live.is_marked or node.setting(key) or self._copied
             if key not in columns and is_notable and not live.is_record:
                 columns[key] = self._column(DeclaredColumn(live.path, optional=True))
         return columns, unbuilt

@@ -93,7 +93,7 @@ def tables_to_judge(resolution: Resolution) -> list[ResolvedTable]:
                 continue
             for base, leaf, decision in view_bases(resolution, ColumnRef(view.ref, column.path), seen).columns:
                 is_judged_anyway = base.ref in tables and decision.needs_protection
-                if (decision.is_hidden or leaf.is_protected) and not (decision.removes_tag or is_judged_anyway):
+                if (decision.is_hidden or leaf.is_marked) and not (decision.removes_tag or is_judged_anyway):
                     required = replace(decision, status=Status.HIDDEN, reason=Reason.UNDER_VIEW)
                     relied_on.setdefault(base.ref, {})[leaf.key] = ResolvedColumn(leaf.path, decision=required)
     for ref, columns in relied_on.items():

@@ -87,7 +87,7 @@ class Sampler:
 
 def _batches(table: LiveTable, columns: list[LiveColumn]) -> Iterator[list[LiveColumn]]:
     """Fields that share a record with a protected one go apart, so that a refusal to read it costs only them."""
-    guarded = {column.key.partition(".")[0] for column in table.leaves if column.is_protected}
+    guarded = {column.key.partition(".")[0] for column in table.leaves if column.is_marked}
     for apart in (False, True):
         group = [column for column in columns if (column.key.partition(".")[0] in guarded) is apart]
         yield from (group[start : start + _COLUMNS_A_QUERY] for start in range(0, len(group), _COLUMNS_A_QUERY))

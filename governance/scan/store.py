@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from governance.bigquery.resources import Resource, to_table
+from governance.bigquery.resources import Resource
 from governance.bigquery.warehouse import Warehouse
 from governance.codes.config import FILE_UNWRITABLE
 from governance.findings import InputError
@@ -42,7 +42,7 @@ class Store(Warehouse):
             return super().remember(ref, None)
         with temporary_space():
             self._db.execute("INSERT OR REPLACE INTO tables VALUES (?, ?, ?, ?)", (*ref, json.dumps(resource)))
-        return to_table(resource, ref)
+        return self._to_table(resource, ref)
 
     def resource(self, ref: TableRef) -> Resource | None:
         row = self._db.execute("SELECT resource FROM tables WHERE (project, dataset, name) = (?, ?, ?)", ref).fetchone()
@@ -62,4 +62,4 @@ class Store(Warehouse):
 
     def _remembered(self, ref: TableRef) -> LiveTable | None:
         resource = self.resource(ref)
-        return to_table(resource, ref) if resource else None
+        return self._to_table(resource, ref) if resource else None

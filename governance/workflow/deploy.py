@@ -24,6 +24,7 @@ from governance.resolve.run import missing_tables, resolve, unbuilt_datasets
 from governance.resolve.views import tables_to_judge
 from governance.storage.journal import Journal
 from governance.storage.saved_plan import save_plan
+from governance.workflow.appeared import make_outline
 from governance.workflow.coverage import with_coverage
 from governance.workflow.suggest import suggest_tags
 
@@ -40,7 +41,13 @@ class DeployOptions:
 
     def for_diff(self, config: Config) -> DiffOptions:
         limit = 100 if self.allow_mass_removal else config.max_removal_percent
-        return DiffOptions(config.bigquery.label_prefix, limit, self.allow_untag, fill_only=bool(self.repair))
+        return DiffOptions(
+            config.bigquery.label_prefix,
+            limit,
+            self.allow_untag,
+            fill_only=bool(self.repair),
+            tag_order=config.lineage.tag_order,
+        )
 
 
 def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None, suggest: bool) -> Report:
@@ -68,7 +75,7 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     )
     report = apply_waivers(with_coverage(report, project, resolution), project.config)
     if save_to:
-        save_plan(save_to, plan.changes, judged, report.findings)
+        save_plan(save_to, plan.changes, judged, report.findings, make_outline(project, resolution, warehouse))
     return report
 
 

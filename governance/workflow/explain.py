@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from governance.codes.config import BAD_USAGE
 from governance.findings import InputError, count, did_you_mean, first_few
 from governance.model import BIGQUERY, ColumnRef, ColumnSource, Decision, Reason, Status, TableRef
+from governance.printable import one_line
 from governance.report.model import Report
 from governance.resolve.mirrors import mirror_table_of
 from governance.resolve.project import Project
@@ -49,7 +50,7 @@ def explain_column(project: Project, name: str, reader: TableReader) -> Report:
     else:
         headline = f"No protected value is seen to reach {ref}.{leaves[0]}."
     data = {"table": str(ref), "column": path, "protected": bool(hidden), "lineage": list(map(_as_json, steps))}
-    return Report("explain", headline, findings, body="\n".join(map(_as_line, steps)), data=data)
+    return Report("explain", headline, findings, body="\n".join(one_line(_as_line(step)) for step in steps), data=data)
 
 
 def _split(name: str, project: Project, reader: TableReader) -> tuple[TableRef, str]:

@@ -8,17 +8,15 @@ from governance.bigquery.warehouse import Warehouse
 from governance.bigquery.writer import Writer
 from governance.codes import bigquery as codes
 from governance.config import Config
-from governance.findings import Code, Finding, InputError, Severity, count
+from governance.findings import Code, Finding, Severity, count
 from governance.model import LiveTable, LiveTables, TableRef
 from governance.plan.changes import Aspect, Change
 from governance.report.model import Report
-from governance.resolve.resolver import Resolver
 from governance.storage.journal import Journal, read_journal
 from governance.storage.saved_plan import load_plan
 from governance.tag_names import TagInfo
 from governance.workflow.appeared import appeared
 from governance.workflow.deploy import applied_report, check_protection
-from governance.workflow.project import load_project
 
 
 @dataclass(frozen=True)
@@ -115,27 +113,15 @@ def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool
     if not dry_run:
         writer.write(replay.pending(warehouse.live), replay.changes_for)
     skipped = replay.passed_over(warehouse, codes.ROLLBACK_SKIPPED, "the apply")
-    findings = (*writer.findings, *skipped, *_uncovered(writer.made, config, warehouse), *warehouse.failures)
+    findings = (*writer.findings, *skipped, *warehouse.failures)
     pending = tuple(replay.pending(warehouse.live))
     if dry_run:
         return Report(
             "rollback", f"{count(len(pending), 'value')} to restore.", findings, pending, needs_action=bool(pending)
         )
-    return applied_report("rollback", writer, pending, findings)
-
-
-def _uncovered(made: Iterable[Change], config: Config, warehouse: Warehouse) -> list[Finding]:
-    """The columns that a rollback has left readable, although the config still hides them."""
-    retagged = {(each.table, each.target.lower()) for each in made if each.target and each.aspect is Aspect.POLICY_TAG}
-    if not retagged:
-        return []
-    try:
-        resolution = Resolver(load_project(config), warehouse).managed_tables(only={ref for ref, _ in retagged})
-    except InputError as error:
-        message = "Tags were changed, and the config's sources do not load, so a hidden column may now be readable."
-        return [
-            codes.HIDDEN_COLUMN_EXPOSED(message, f"Mend this, then run `governance plan`. {error.findings[0].message}")
-        ]
-    exposed = check_protection(resolution.in_bigquery, warehouse)
-    remedy = "Restore the config too, or run `governance sync` to put the tag back."
-    return [replace(each, remedy=remedy) for each in exposed if (each.table, (each.column or "").lower()) in retagged]
+    report = applied_report("rollback", writer, pending, findings)
+    untagged = sum(change.untags and change.removes for change in writer.made)
+    if not untagged:
+        return report
+    coverage = f"Took the tag from {count(untagged, 'column')}. Not covered: whether the config still hides them."
+    return replace(report, coverage=(coverage,))

@@ -41,7 +41,8 @@ def test_rollback_restores_every_kind_of_value_and_can_itself_be_undone(ready):
     preview = ready.run("rollback", journal, "--dry-run", "--allow-untag")
     assert (preview.status, len(preview.json["changes"]), ready.calls.writes) == (1, 8, [])
     undone = ready.run("rollback", journal, "--allow-untag")
-    assert (undone.codes, metadata(ready)) == (["hidden-column-exposed"], before)
+    assert (undone.status, metadata(ready)) == (0, before)
+    assert undone.json["coverage"][0].startswith("Took the tag from 1 column.")
     assert (ready.run("rollback", journal, "--allow-untag").codes, ready.calls.writes) == ([], [])
     assert (ready.run("rollback", undone.json["journal"]).status, metadata(ready)) == (0, after)
 
@@ -208,20 +209,6 @@ def test_a_saved_replacement_that_is_not_allowed_is_an_error(estate):
     estate.configure({"match": PEOPLE, "columns": HIDE_EMAIL})
     estate.run("plan", "--allow-untag", "--out", "plan.json")
     assert severities(estate.run("apply", "plan.json")) == {"untag-refused": "error"}
-
-
-@pytest.mark.parametrize(
-    ("settings", "status"), [({"columns": HIDE_EMAIL}, 1), ({"description": "People."}, 0)], ids=["hidden", "restored"]
-)
-def test_a_rollback_that_removes_a_tag_fails_while_the_config_hides_the_column(ready, settings, status):
-    journal = ready.run("sync").json["journal"]
-    ready.configure({"match": PEOPLE, **settings})
-    result = ready.run("rollback", journal, "--allow-untag")
-    assert (result.status, result.codes, ready.bigquery.tags(PEOPLE)) == (
-        status,
-        ["hidden-column-exposed"] * status,
-        {},
-    )
 
 
 def test_a_rollback_that_cannot_put_a_tag_back_on_a_bare_column_fails(estate):
