@@ -19,4 +19,9 @@ HIDDEN_WITHOUT_TABLE = Code(
     Severity.ERROR,
     "A column is hidden on an ephemeral model, and cannot be followed into a model that reads it.",
 )
+VERSION_DROPS_TAG = Code(
+    "version-drops-tag",
+    Severity.WARNING,
+    "A version of a dbt model omits the protection that the model gives a column. The column is tagged all the same.",
+)
 KEY_UNREADABLE = Code("key-unreadable", Severity.WARNING, "A declared key cannot be understood, so it is left out.")

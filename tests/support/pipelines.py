@@ -47,6 +47,14 @@ def manifest(*nodes, adapter="bigquery", version=12, **keys):
     }
 
 
+def macros(package="shop", **bodies):
+    """Each takes one argument, `table`."""
+    return {
+        f"macro.{package}.{name}": {"macro_sql": f"{{% macro {name}(table) %}}{body}{{% endmacro %}}"}
+        for name, body in bodies.items()
+    }
+
+
 def target(name, dataset="marts"):
     return {"database": "acme", "schema": dataset, "name": name}
 
@@ -69,6 +77,7 @@ class Read:
         declared = read_source(config.sources[0], config)
         self.tables = {table.ref.name: table for table in declared.tables}
         self.findings = declared.findings
+        self.scripts = declared.scripts
         self.codes = [finding.code.name for finding in declared.findings]
 
     def __getitem__(self, name):

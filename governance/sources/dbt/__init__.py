@@ -1,5 +1,6 @@
-"""DeclaredTables from a dbt manifest."""
+"""Tables and scripts from a dbt manifest."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from governance.codes import sources as codes
@@ -7,19 +8,33 @@ from governance.config import Config
 from governance.config.dbt import DbtSource
 from governance.files import locate
 from governance.findings import Finding
-from governance.model import BIGQUERY, DeclaredTable, Definition, Kind, Location, Owner, Provenance
+from governance.model import (
+    BIGQUERY,
+    DeclaredColumn,
+    DeclaredTable,
+    Definition,
+    Kind,
+    Location,
+    Owner,
+    Provenance,
+    Script,
+)
 from governance.resolve.merge import merge
 from governance.sources import Declared
 from governance.sources.artifacts import Json, ProjectFolder, mapping, read_artifact, reading, text, texts, whole_days
 from governance.sources.dbt.columns import ColumnReader, read_meta
 from governance.sources.dbt.ephemeral import carry_protection
-from governance.sources.dbt.hooks import copying_hooks, follow_run_hooks
 from governance.sources.dbt.keys import KeyReader
 from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.out_of_sight import OutOfSight
 from governance.sources.dbt.places import PropertyFiles
+from governance.sources.dbt.queries import SIDE_SUFFIXES, staging_columns
+from governance.sources.dbt.scripts import ScriptReader
+from governance.sources.dbt.side_tables import SideTables, protection_only
 from governance.sources.dbt.template import DbtTemplate
+from governance.sources.dbt.versions import share_protection
 
-WANTED = "Point path at target/manifest.json, as `dbt compile` or `dbt build` writes it in dbt 1.7 to 1.12."
+WANTED = "Point path at target/manifest.json, as `dbt compile` or `dbt build` writes it in dbt 1.7 to 1.12 or Fusion."
 
 _KINDS = {"view": Kind.VIEW, "materialized_view": Kind.MATERIALIZED_VIEW}
 _CONTACT_KEYS = ("email", "slack", "slack_channel", "teams", "github", "pagerduty")
@@ -33,19 +48,79 @@ def read(source: DbtSource, config: Config) -> Declared:
     with reading(path.name, locate(path), WANTED):
         manifest = Manifest(read_artifact(path, WANTED, _without_unset))
         places = PropertyFiles(folder, manifest.project, locate(path))
-        columns = ColumnReader(manifest.platform, config.policy_tags.hidden is not None, findings)
-        keys = KeyReader(manifest, findings)
-        tables = {node.id: _table(node, manifest, places, columns, keys, findings) for node in manifest.nodes.values()}
-        in_bigquery = manifest.platform == BIGQUERY
-        if in_bigquery:
+        sql = ScriptReader(manifest)
+        tables = _tables(manifest, places, sql, config, findings)
+        scripts = []
+        if manifest.platform == BIGQUERY:
             findings += carry_protection(manifest, tables, config)
-        merged = merge(tables[node.id] for node in manifest.nodes.values() if not node.ephemeral)
-        if in_bigquery:
-            follow_run_hooks(manifest, merged, Location(folder.name("dbt_project.yml")))
-        del manifest, keys, places  # Before the collector starts again.
+            scripts = _scripts(manifest, tables, sql, places, folder)
+        merged = merge(_with_a_table(manifest, tables))
+        del manifest, places, sql  # Before the collector starts again.
     if not merged:
         findings.append(codes.SOURCE_EMPTY(f"{path.name} declares no table.", WANTED, at=locate(path)))
-    return Declared(tuple(merged.values()), tuple(findings))
+    return Declared(tuple(merged.values()), tuple(findings), scripts=tuple(scripts))
+
+
+def _tables(
+    manifest: Manifest, places: PropertyFiles, sql: ScriptReader, config: Config, findings: list[Finding]
+) -> dict[str, DeclaredTable]:
+    """By node id, ephemeral and disabled nodes included."""
+    has_default_tag = config.policy_tags.hidden is not None
+    columns = ColumnReader(manifest.platform, has_default_tag, findings, manifest.version.startswith("1."))
+    keys = KeyReader(manifest, findings)
+    tables = {node.id: _table(node, manifest, places, columns, keys, sql, findings) for node in manifest.nodes.values()}
+    for node in manifest.disabled:
+        place = places.of(node)
+        own = columns.read(node, place, _meta(node, place.at, []))
+        definition = _definition(node)
+        tables[node.id] = DeclaredTable(
+            node.ref, _kind(node), columns=own, platform=manifest.platform, definition=definition, declared_at=place.at
+        )
+    findings += share_protection(manifest, tables, places, has_default_tag)
+    return tables
+
+
+def _with_a_table(manifest: Manifest, tables: dict[str, DeclaredTable]) -> Iterator[DeclaredTable]:
+    yield from (tables[node.id] for node in manifest.nodes.values() if not node.ephemeral)
+    for node in (*manifest.left_behind, *manifest.tests):
+        table = protection_only(tables[node.id]) if node.id in tables else None
+        if table and table.columns:
+            yield table
+
+
+def _scripts(
+    manifest: Manifest,
+    tables: dict[str, DeclaredTable],
+    sql: ScriptReader,
+    places: PropertyFiles,
+    folder: ProjectFolder,
+) -> list[Script]:
+    """Those of the tables' own hooks and headers, and all else that the project runs."""
+    place, at = places.file_of, places.manifest
+    hiding = {node.id for node in manifest.nodes.values() if node.ephemeral and tables[node.id].hides_something}
+    side_tables = SideTables(manifest, sql, hiding)
+    out_of_sight = OutOfSight(manifest, sql, folder)
+    scripts: list[Script] = []
+    for node in manifest.nodes.values():
+        if node.role != "source":
+            out_of_sight.node(node, tables[node.id].declared_at or at)
+    for node in manifest.left_behind:
+        if node.role in ("model", "snapshot"):
+            scripts += side_tables.disabled(node, tables[node.id].declared_at or at)
+    for test in manifest.tests:
+        scripts += side_tables.test(test, place(test.data))
+        if test.enabled:
+            out_of_sight.node(test, place(test.data))
+    for hook in manifest.run_hooks:
+        scripts += sql.hooks.run_hook(hook, place(hook.data))
+    for function in manifest.functions:
+        for kind in ("pre-hook", "post-hook"):
+            scripts += sql.hooks.node_hooks(function, kind, place(function.data))
+    for saved_query in manifest.saved_queries:
+        side_tables.exports(saved_query, place(saved_query))
+    out_of_sight.overrides()
+    out_of_sight.unknown(at)
+    return [*sql.scripts, *scripts, *sql.unreadable.scripts()]
 
 
 def _without_unset(entry: dict[str, Any]) -> Json:
@@ -64,18 +139,18 @@ def _table(
     places: PropertyFiles,
     reader: ColumnReader,
     keys: KeyReader,
+    sql: ScriptReader,
     findings: list[Finding],
 ) -> DeclaredTable:
     place = places.of(node)
-    # Weakest first. dbt 1.7 to 1.9 leave a source's meta spread over these three.
-    layers = (node.config.get("meta"), node.data.get("source_meta"), node.data.get("meta"))
-    meta = read_meta(layers, node.ref, None, place.at, findings)
+    meta = _meta(node, place.at, findings)
     group = text(node.data, "group") or text(node.config, "group")
     columns = reader.read(node, place, meta)
+    for name in staging_columns(node):
+        columns.setdefault(name, DeclaredColumn(name, optional=True))
     declared = keys.declared(node, place)
     inferred = keys.inferred(node, place, declared)
     labels = node.config.get("labels")
-    is_python = text(node.data, "language") == "python"
     return DeclaredTable(
         ref=node.ref,
         kind=_kind(node),
@@ -92,8 +167,9 @@ def _table(
         tags=tuple(sorted({*texts(node.data, "tags"), *texts(node.config, "tags")})),
         retention_days=whole_days(node.config.get("partition_expiration_days")),
         upstreams=tuple(dict.fromkeys(parent.ref for parent in manifest.upstreams(node))),
-        sql=() if is_python else _sql(node, manifest, place.at, findings),
-        definition=_definition(node, is_python),
+        sql=sql.sql(node, place.at),
+        definition=_definition(node),
+        side_suffixes=() if node.role == "source" else SIDE_SUFFIXES,
         folder=node.folder,
         routines=manifest.routines,
         optional=node.ref.name.endswith("*"),
@@ -101,7 +177,13 @@ def _table(
     )
 
 
-def _definition(node: DbtNode, is_python: bool) -> Definition:
+def _meta(node: DbtNode, at: Location, findings: list[Finding]) -> dict[str, Any]:
+    # Weakest first. dbt 1.7 to 1.9 leave a source's meta spread over these three.
+    layers = (node.config.get("meta"), node.data.get("source_meta"), node.data.get("meta"))
+    return read_meta(layers, node.ref, None, at, findings)
+
+
+def _definition(node: DbtNode) -> Definition:
     version = node.data.get("version")
     template = DbtTemplate(f"{node.role}s", text(node.data, "name"), None if version is None else str(version))
     return Definition(
@@ -109,19 +191,8 @@ def _definition(node: DbtNode, is_python: bool) -> Definition:
         node.role,
         how_to_hide="Add `hidden: true` to the column's meta",
         tag_template=template if node.role in ("model", "snapshot", "seed") else None,
-        needs_compiling=not is_python,
+        needs_compiling=not node.is_python,
     )
-
-
-def _sql(node: DbtNode, manifest: Manifest, at: Location, findings: list[Finding]) -> tuple[str, ...]:
-    """All that fills it, in running order."""
-    query = text(node.data, "compiled_code")
-    if not query.strip():
-        return ()
-    if manifest.platform != BIGQUERY:
-        return (query,)
-    before, after = (copying_hooks(node, key, manifest, at, findings) for key in ("pre-hook", "post-hook"))
-    return *before, query, *after
 
 
 def _kind(node: DbtNode) -> Kind:

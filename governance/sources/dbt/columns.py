@@ -49,11 +49,13 @@ class ColumnReader:
     platform: str
     has_default_tag: bool
     findings: list[Finding]
+    is_dbt_core: bool
 
     def read(self, node: DbtNode, place: NodePlace, table_meta: Json) -> dict[str, DeclaredColumn]:
         columns: dict[str, DeclaredColumn] = {}
         for name, data in named_objects(node.data, "columns").items():
-            column = self._column(node.ref, name, data, place)
+            own = data if self.is_dbt_core else _without_the_tables(node, table_meta, name, data, place)
+            column = self._column(node.ref, name, own, place)
             key = column.key
             columns[key] = self._repeated(node.ref, columns[key], column) if key in columns else column
         for parent in {key.rpartition(".")[0] for key in columns if "." in key} & columns.keys():
@@ -124,6 +126,19 @@ class ColumnReader:
         protection.add_tags(first.policy_tag)
         protection.add_tags(second.policy_tag)
         return replace(merge_columns(second, first), policy_tag=protection.policy_tag, tag_alias=None)
+
+
+def _without_the_tables(node: DbtNode, table_meta: Json, name: str, data: Json, place: NodePlace) -> Json:
+    """dbt Fusion gives a column with no meta or tags of its own those of its table. Its own are under `config`."""
+    config = data.get("config")
+    config = dict(config) if isinstance(config, dict) else {}
+    own = dict(data)
+    for key, of_table in (("meta", table_meta), ("tags", node.data.get("tags"))):
+        is_the_tables = data.get(key) and data[key] in (of_table, node.config.get(key), node.data.get(key))
+        if is_the_tables and (not config.get(key) or (config[key] == data[key] and place.lacks_key(name, key))):
+            del own[key]
+            config.pop(key, None)
+    return own | {"config": config}
 
 
 def _read_protection(protection: ProtectionReader, data: Json, config: Json, metas: tuple[Any, Any]) -> None:

@@ -18,13 +18,14 @@ from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
 from governance.sources.artifacts import text
 from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.side_tables import stores_failures
 from governance.sql.text import mentions_word, redefine_cte
 
 _ANY_TAG = "any/tag"
 
 
 def carry_protection(manifest: Manifest, tables: dict[str, DeclaredTable], config: Config) -> list[Finding]:
-    """Changes `tables`, which is by node id and has the ephemeral models too."""
+    """Changes `tables`, which is by node id and has the ephemeral models too. It adds the tests that take a tag."""
     hiding = {
         node.id: _EphemeralModel(node, tables[node.id], [tables[parent.id] for parent in manifest.upstreams(node)])
         for node in manifest.nodes.values()
@@ -37,6 +38,11 @@ def carry_protection(manifest: Manifest, tables: dict[str, DeclaredTable], confi
         steps = [hiding[parent.id] for parent in manifest.inputs(node) if parent.id in hiding]
         if steps and not node.ephemeral:
             tables[node.id] = _read_through(steps, tables[node.id], config, findings)
+    for test in manifest.tests:
+        steps = [hiding[parent.id] for parent in manifest.inputs(test) if parent.id in hiding]
+        if steps and test.query and all(test.ref):
+            failures = DeclaredTable(test.ref, sql=(test.query,), declared_at=steps[0].table.declared_at)
+            tables[test.id] = _read_through(steps, failures, config, findings if stores_failures(test) else [])
     return findings
 
 

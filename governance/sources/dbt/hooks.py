@@ -1,62 +1,121 @@
-"""Hooks that copy data, and so must be followed by lineage."""
+"""Hooks as scripts: their SQL if it can be worked out, and otherwise what they can reach."""
 
-import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from governance.codes.lineage import LINEAGE_UNSEEN
-from governance.findings import Finding
-from governance.model import DeclaredTable, Location, TableRef
-from governance.sources.artifacts import objects, text
+from governance.model import Location, Script, TableRef
+from governance.sources.artifacts import WrongFile, text
+from governance.sources.dbt.macros import BUILT_IN, Behaviour, Macros, name_of, package_of, together
 from governance.sources.dbt.manifest import DbtNode, Manifest
-from governance.sources.operations import note_writes
-from governance.sql.ddl import table_changes
-from governance.sql.lexer import blanked
-from governance.sql.text import reads_tables, without_queries
+from governance.sources.dbt.rendering import render
+from governance.sources.dbt.unreadable import Tables, Unreadable
+from governance.sources.protection import listed
+from governance.sql.templates import Effect, tables_read, without_gaps
 
-_JINJA = re.compile(r"\{\{-?\s*+(?P<expression>[^{}]*?)\s*+-?\}\}|\{%[^{}]*%\}")
-_CALLED = re.compile(r"\{[{%]-?\s*+(?:do\s++)?(?:\w++\.)?(\w++)\s*+\(")
-_UNKNOWN = "__jinja__"
-
-
-def copying_hooks(node: DbtNode, key: str, manifest: Manifest, at: Location, findings: list[Finding]) -> list[str]:
-    """The SQL of a model's hooks, less grants and lines in a log. dbt does not compile these, so Jinja is left."""
-    scripts = []
-    for hook in objects(node.config, key):
-        template = text(hook, "sql")
-        findings += (_unseen_macro(name) for name in _CALLED.findall(template) if name in manifest.copying_macros)
-        sql = _JINJA.sub(lambda found: _value(found["expression"] or "", node, manifest), template)
-        written = [each.table for each in table_changes(sql, node.ref) if each.writes or _UNKNOWN in each.table.name]
-        if not (node.ref in written or (written and reads_tables(sql))):
-            continue
-        if _UNKNOWN in blanked(sql, keep=("name",)):
-            message = f"A {key} of {node.ref} copies data, but no tag can follow it: its SQL is built by Jinja."
-            remedy = "Name its tables with `this`, `ref()` or `source()`, or hide the columns that it fills."
-            findings.append(LINEAGE_UNSEEN(message, remedy, table=node.ref, at=at))
-        else:
-            scripts.append(without_queries(sql))
-    return scripts
+_REMEDY = "Name its tables with `this`, `ref()`, `source()` or plain text, and run no query for its results."
+_RECORDERS = ("elementary", "dbt_artifacts")
+"""Packages whose own hooks record the run in the package's tables, by macros that could fill any table."""
 
 
-def follow_run_hooks(manifest: Manifest, tables: dict[TableRef, DeclaredTable], at: Location) -> None:
-    for hook in manifest.run_hooks:
-        script = without_queries(text(hook, "compiled_code"))
-        home = TableRef(text(hook, "database"), text(hook, "schema"), text(hook, "name"))
-        for ref in dict.fromkeys(each.table for each in table_changes(script, home) if each.writes):
-            # A model that was not compiled must not seem to be filled by the hook alone.
-            is_uncompiled = ref in tables and tables[ref].upstreams and not tables[ref].sql
-            if all(ref) and not is_uncompiled:
-                note_writes(tables, ref, at, (script,), own_projects=())
+class _Judged(NamedTuple):
+    behaviour: Behaviour
+    macros: tuple[str, ...]
+    """Those that the hook itself calls, less dbt's own."""
+    recorders: frozenset[str]
 
 
-def _unseen_macro(name: str) -> Finding:
-    """Said of the macro and not of the model, since one line of dbt_project.yml can give every model the hook."""
-    message = f"A hook calls the macro {name}, which copies data, but no tag can follow it: dbt does not compile hooks."
-    return LINEAGE_UNSEEN(message, "Write the hook as SQL, or hide the columns that it fills.")
+class HookReader:
+    def __init__(self, manifest: Manifest, macros: Macros, unreadable: Unreadable) -> None:
+        self._manifest, self._macros, self._unreadable = manifest, macros, unreadable
+        self._judged: dict[tuple[str, str], _Judged] = {}
+        self._settled: set[tuple[str, str]] = set()
+
+    def node_hooks(self, node: DbtNode, kind: str, at: Location) -> list[Script]:
+        """The readable ones of a kind, pre-hook or post-hook. dbt never compiles these."""
+        name = f"A {kind} of {node.ref}"
+        return [script for template in templates(node, kind) for script in self._read(template, name, node, at)]
+
+    def run_hook(self, node: DbtNode, at: Location) -> list[Script]:
+        name = f"The hook {node.ref.name}"
+        template, compiled = text(node.data, "raw_code"), node.data.get("compiled_code")
+        scripts = [Script(name, node.ref, (node.query,), declared_at=at)] if node.query.strip() else []
+        behaviour = self._judge(template, node.package).behaviour
+        # It was compiled for one command, and without the queries that it runs itself.
+        if compiled is None or behaviour.executes or behaviour.varies:
+            scripts += (each for each in self._read(template, name, node, at) if each.sql != (node.query.strip(),))
+        return scripts
+
+    def macros_of(self, node: DbtNode) -> set[str]:
+        hooks = (*templates(node, "pre-hook"), *templates(node, "post-hook"))
+        return self._macros.reached_from(each for hook in hooks for each in self._judge(hook, node.package).macros)
+
+    def _read(self, template: str, name: str, node: DbtNode, at: Location) -> Iterator[Script]:
+        key = template, node.package
+        if key in self._settled:
+            return
+        judged = self._judge(*key)
+        rendered = render(template, node, self._manifest, self._macros)
+        if rendered is None:
+            self._settled.add(key)
+            self._add_by_text(template, name, node, at, judged)
+            return
+        # One line of dbt_project.yml can give every model a macro. If it stores nothing, once tells all.
+        if judged.macros and Effect.FILLS not in judged.behaviour.effect:
+            self._settled.add(key)
+        for sql in rendered:
+            readable = without_gaps(sql)
+            if readable is None:
+                self._add(template, name, node, at, tables_read(sql, node.ref))
+            else:
+                yield Script(name, node.ref, (readable,), declared_at=at)
+
+    def _add_by_text(self, template: str, name: str, node: DbtNode, at: Location, judged: _Judged) -> None:
+        if judged.behaviour.may_copy:
+            self._add(template, name, node, at, None)
+            return
+        recorded = [each.ref for each in self._manifest.nodes.values() if each.package in judged.recorders]
+        self._add(template, name, node, at, recorded if judged.recorders else ())
+
+    def _add(self, template: str, name: str, node: DbtNode, at: Location, reads: Tables) -> None:
+        macros = self._judge(template, node.package).macros
+        # Of several, the one to name is the one that stores something.
+        macro = max(macros, key=lambda each: Effect.FILLS in self._macros.behaviour(each).effect, default=None)
+        home, cause = node.ref, template
+        if macro:
+            name = cause = f"The macro {package_of(macro)}.{name_of(macro)}, which a hook calls,"
+            home = TableRef(*node.ref[:2], name_of(macro))
+        script = Script(name, home, unreadable="its SQL is built by Jinja", remedy=_REMEDY, declared_at=at)
+        self._unreadable.add(script, reads, cause=cause)
+
+    def _judge(self, template: str, package: str) -> _Judged:
+        if (template, package) not in self._judged:
+            outline = self._macros.outline(template, package)
+            macros = tuple(each for each in outline.macros if package_of(each) not in BUILT_IN)
+            recording = [each for each in macros if _is_recording(each, package)]
+            others = [self._macros.behaviour(each) for each in outline.macros if each not in recording]
+            # The project can override parts of a package, and those are judged like its other macros.
+            overrides = (each for each in self._macros.reached_from(recording) if self._is_override(each))
+            behaviour = together([outline.own, *others, *map(self._macros.behaviour, overrides)])
+            if outline.calls_unknown:
+                behaviour = behaviour._replace(effect=Effect.COPIES)
+            if recording:
+                behaviour = behaviour._replace(executes=True)
+            self._judged[template, package] = _Judged(behaviour, macros, frozenset(map(package_of, recording)))
+        return self._judged[template, package]
+
+    def _is_override(self, macro: str) -> bool:
+        return package_of(macro) == self._macros.project
 
 
-def _value(expression: str, node: DbtNode, manifest: Manifest) -> str:
-    parts = {"this.database": node.ref.project, "this.schema": node.ref.dataset}
-    parts |= dict.fromkeys(("this.name", "this.identifier", "this.table"), node.ref.name)
-    is_call = re.fullmatch(r"(ref|source)\s*\([^()]*\)", expression)
-    named = manifest.resolve(expression, text(node.data, "package_name")) if is_call else None
-    table = node if expression == "this" else named
-    return f"`{table.ref}`" if table and not table.ephemeral else parts.get(expression, _UNKNOWN)
+def _is_recording(macro: str, hook_package: str) -> bool:
+    package = package_of(macro)
+    return package in _RECORDERS and (package == hook_package or name_of(macro) in ("upload_results", "on_run_end"))
+
+
+def templates(node: DbtNode, kind: str) -> list[str]:
+    """dbt writes a list of objects under the name with a dash. The other forms are how people write them."""
+    hooks = listed(node.config.get(kind)) + listed(node.config.get(kind.replace("-", "_")))
+    found = [text(hook, "sql") if isinstance(hook, dict) else hook for hook in hooks]
+    if not all(isinstance(template, str) for template in found):
+        raise WrongFile(f'is damaged: "{kind}" should be a list of hooks')
+    return found

@@ -24,7 +24,8 @@ class KeyReader:
         self._manifest, self._findings = manifest, findings
         self._tests: dict[str, list[tuple[str, Json]]] = {}
         for test in manifest.tests:
-            self._add_test(test)
+            if test.enabled:
+                self._add_test(test.data)
 
     def declared(self, node: DbtNode, place: NodePlace) -> Keys:
         primary = _primary_key(node)

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,9 +21,21 @@ from governance.sources.artifacts import (
     text,
     texts,
 )
-from governance.sql.text import mentions_functions, template_copies_data
+from governance.sources.protection import listed
+from governance.sql.text import mentions, mentions_functions
 
-SCHEMA_VERSIONS = ("v11", "v12")
+SCHEMA_VERSIONS = ("v11", "v12", "v20")
+"""Some releases of dbt Fusion label v12's shape v20."""
+
+_TABLE_ROLES = ("model", "seed", "snapshot", "source")
+_NODE_SECTIONS = {"nodes": "", "sources": "source", "functions": "function"}
+_SEMANTIC_SECTIONS = ("saved_queries", "metrics", "semantic_models")
+_STORE_NOTHING = ("analysis", "unit_test", "metric", "semantic_model", "exposure", "doc", "group", "macro", "fixture")
+"""dbt never runs an analysis, and a unit test reads only its fixtures."""
+_SECTIONS = frozenset(
+    {*_NODE_SECTIONS, *_SEMANTIC_SECTIONS, "disabled", "metadata", "macros", "docs", "exposures", "unit_tests"}
+    | {"groups", "selectors", "parent_map", "child_map", "group_map"}
+)
 
 _CALL = re.compile(r"\b(ref|source)\s*\(([^()]*)\)")
 _ARGUMENT = re.compile(r"""\s*(?:(\w+)\s*=\s*)?['"]?(.*?)['"]?\s*""", re.S)
@@ -41,6 +54,30 @@ class DbtNode:
         return self.config.get("materialized") == "ephemeral"
 
     @property
+    def materialized(self) -> str:
+        return text(self.config, "materialized")
+
+    @property
+    def enabled(self) -> bool:
+        return self.config.get("enabled") is not False
+
+    @property
+    def package(self) -> str:
+        return text(self.data, "package_name")
+
+    @property
+    def is_python(self) -> bool:
+        return self.data.get("language") == "python"
+
+    @property
+    def query(self) -> str:
+        return text(self.data, "compiled_code")
+
+    def named_in_code(self) -> list[TableRef]:
+        """The tables that it reads without ref() or source(), which dbt knows nothing of."""
+        return [each.ref for each in mentions(text(self.data, "raw_code"), self.ref) if each.likely]
+
+    @property
     def folder(self) -> str | None:
         if self.role == "source":
             return "/".join(texts(self.data, "fqn")[1:-2]) or None
@@ -54,62 +91,112 @@ class Manifest:
         self.platform = platform(metadata, "adapter_type")
         self.project = text(metadata, "project_name")
         self.groups = {text(group, "name"): group for group in named_objects(data, "groups").values()}
-        self._functions = list(named_objects(data, "functions").values())
-        self._macros = named_objects(data, "macros")
+        self.version = text(metadata, "dbt_version")
+        self.macros = named_objects(data, "macros")
         self.nodes: dict[str, DbtNode] = {}
-        self.tests: list[Json] = []
-        self.run_hooks: list[Json] = []
+        self.disabled: list[DbtNode] = []
+        """Models, seeds, snapshots and sources."""
+        self.tests: list[DbtNode] = []
+        self.functions: list[DbtNode] = []
+        self.run_hooks: list[DbtNode] = []
         """on-run-start and on-run-end."""
+        self.saved_queries = list(named_objects(data, "saved_queries").values())
+        self.unknown: list[tuple[str, Any]] = [item for item in data.items() if item[0] not in _SECTIONS]
+        """Sections and kinds of node, by name."""
+        self._semantic = {key: each for name in _SEMANTIC_SECTIONS for key, each in named_objects(data, name).items()}
         self._by_name: dict[tuple[str, str], list[DbtNode]] = {}
         self.by_ref: dict[TableRef, DbtNode] = {}
-        for section in ("nodes", "sources"):
+        for section, role in _NODE_SECTIONS.items():
             for unique_id, node in named_objects(data, section).items():
-                self._add(unique_id, node)
+                self._add(unique_id, role, node, mapping(node, "config"))
+        disabled = mapping(data, "disabled")
+        for unique_id in disabled:
+            for number, node in enumerate(objects(disabled, unique_id)):  # Several can have one id.
+                self._add(f"{unique_id}#{number}", "", node, {**mapping(node, "config"), "enabled": False})
 
-    def _add(self, unique_id: str, data: Json) -> None:
-        role = text(data, "resource_type") or unique_id.partition(".")[0]
-        config = mapping(data, "config")
-        if config.get("enabled") is False:
-            return
-        if role == "test":
-            self.tests.append(data)
-        if role == "operation":
-            self.run_hooks.append(data)
-        if role not in ("model", "seed", "snapshot", "source"):
-            return
+    def _add(self, unique_id: str, role: str, data: Json, config: Json) -> None:
+        role = role or text(data, "resource_type") or unique_id.partition(".")[0]
         name = text(data, "identifier" if role == "source" else "alias") or text(data, "name")
-        ref = TableRef(*(part.strip('`"') for part in (text(data, "database"), text(data, "schema"), name)))
+        ref = TableRef(text(data, "database").strip('`"'), text(data, "schema").strip('`"'), name.strip('`"'))
+        node = DbtNode(unique_id, role, ref, data, config)
+        if role in _TABLE_ROLES:
+            self._add_table(node)
+        elif role == "test":
+            self.tests.append(node)
+        elif role == "saved_query":
+            self.saved_queries.append(data)
+        elif not node.enabled or role in _STORE_NOTHING:
+            return
+        elif role == "function":
+            self.functions.append(node)
+        elif role == "operation":
+            self.run_hooks.append(node)
+        else:
+            self.unknown.append((role, data))
+
+    def _add_table(self, node: DbtNode) -> None:
+        ref, data = node.ref, node.data
         if not (ref.name and ref.dataset and (ref.project or self.platform != BIGQUERY)):
-            raise WrongFile(f"is damaged: {unique_id} has no database, schema or name")
+            if node.enabled or data.get("columns"):
+                raise WrongFile(f"is damaged: {node.id} has no database, schema or name")
+            return
         if is_information_schema(ref):
             return
         # A model of another project in a mesh is only read here, like a source.
-        is_external = data.get("original_file_path") == ""
-        node = self.nodes[unique_id] = DbtNode(unique_id, "source" if is_external else role, ref, data, config)
-        self.by_ref.setdefault(ref, node)
+        if data.get("original_file_path") == "":
+            node = replace(node, role="source")
+        if node.enabled:
+            self.nodes[node.id] = node
+            self.by_ref.setdefault(ref, node)
+        else:
+            self.disabled.append(node)
         self._by_name.setdefault((text(data, "source_name"), text(data, "name")), []).append(node)
 
     @cached_property
     def routines(self) -> tuple[str, ...]:
         """The SQL that defines persistent functions: run hooks, and from dbt 1.11 its own `functions`."""
-        hooks = (text(hook, "compiled_code") for hook in self.run_hooks)
-        in_sql = (each for each in self._functions if each.get("compiled_code") and each.get("language") != "python")
+        hooks = (hook.query for hook in self.run_hooks)
+        in_sql = (each for each in self.functions if each.query and text(each.data, "language") in ("", "sql"))
         return *filter(mentions_functions, hooks), *map(_definition, in_sql)
 
     @cached_property
-    def copying_macros(self) -> frozenset[str]:
-        """The names of the macros that fill a table from a query, by themselves or through others."""
-        found = {key for key, macro in self._macros.items() if template_copies_data(text(macro, "macro_sql"))}
-        callers: dict[str, list[str]] = {}
-        for key, macro in self._macros.items():
-            for called in texts(mapping(macro, "depends_on"), "macros"):
-                callers.setdefault(called, []).append(key)
-        pending = list(found)
+    def target(self) -> dict[str, str]:
+        """The profile's project and dataset are not in the manifest, but nodes that set none of their own get them."""
+        built = [node for node in (*self.nodes.values(), *self.run_hooks) if node.role != "source"]
+        target: dict[str, str] = {}
+        for part, names in enumerate((("database", "project"), ("schema", "dataset"))):
+            keys = (*names, *(f"target_{name}" for name in names))
+            values = {node.ref[part] for node in built if not any(map(node.config.get, keys))}
+            naming = text(self.macros.get(f"macro.{self.project}.generate_{names[0]}_name", {}), "macro_sql")
+            if len(values) == 1 and (not naming or any(f"target.{name}" in naming for name in names)):
+                target |= dict.fromkeys(names, values.pop())
+        return target
+
+    @cached_property
+    def left_behind(self) -> list[DbtNode]:
+        """The disabled nodes that may still have a table, which no enabled node builds."""
+        built = {node.ref for node in self.nodes.values() if node.role != "source" and not node.ephemeral}
+        return [node for node in self.disabled if not node.ephemeral and node.ref not in built]
+
+    def home(self, name: str) -> TableRef:
+        """A name for a waiver to match, for something that has no table."""
+        first = min((node.ref for node in self.nodes.values()), default=TableRef("dbt", "dbt", ""))
+        return TableRef(self.target.get("project", first.project), self.target.get("dataset", first.dataset), name)
+
+    def tables_behind(self, saved_query: Json) -> list[TableRef]:
+        """Those of its metrics, and of the semantic models that it can join through the entities that it names."""
+        words = set(re.findall(r"[a-z0-9]+(?:_[a-z0-9]+)*", str(saved_query.get("query_params")).lower()))
+        pending = [*_depends_on(saved_query)]
+        for key, each in self._semantic.items():
+            entities = (text(each, "primary_entity"), *(text(entity, "name") for entity in objects(each, "entities")))
+            if not words.isdisjoint(map(str.lower, entities)):
+                pending.append(key)
+        found = set(pending)
         while pending:
-            new = set(callers.get(pending.pop(), ())) - found
+            new = set(_depends_on(self._semantic.get(pending.pop(), {}))) - found
             found |= new
             pending += new
-        return frozenset(key.rpartition(".")[2] for key in found)
+        return [self.nodes[key].ref for key in found & self.nodes.keys()]
 
     def upstreams(self, node: DbtNode) -> list[DbtNode]:
         """The tables that it reads, through any ephemeral models."""
@@ -120,39 +207,56 @@ class Manifest:
         found: dict[str, DbtNode] = {}
         pending = [node]
         while pending:
-            for parent_id in texts(mapping(pending.pop().data, "depends_on"), "nodes"):
-                parent = self.nodes.get(parent_id)
-                if parent and parent_id not in found:
-                    found[parent_id] = parent
+            for parent in self._parents(pending.pop()):
+                if parent.id not in found:
+                    found[parent.id] = parent
                     if parent.ephemeral:
                         pending.append(parent)
         return sorted(found.values(), key=lambda parent: parent.ref)
 
+    def _parents(self, node: DbtNode) -> Iterator[DbtNode]:
+        found = list(map(self.nodes.get, _depends_on(node.data)))
+        if not node.enabled:  # dbt leaves its references unresolved.
+            for ref in objects(node.data, "refs"):
+                names = [text(ref, key) for key in ("package", "name") if ref.get(key)]
+                found.append(self.find("ref", names, ref.get("version"), node.package))
+            sources = (each for each in listed(node.data.get("sources")) if isinstance(each, list))
+            found += (self.find("source", list(map(str, each)), None, node.package) for each in sources)
+        return filter(None, found)
+
     def resolve(self, expression: str, package: str) -> DbtNode | None:
-        """The node that the ref() or source() call in this text names."""
+        """The enabled node that the ref() or source() call in this text names."""
         call = _CALL.search(expression)
         if not call:
             return None
         arguments = [found.groups() for found in map(_ARGUMENT.fullmatch, call[2].split(",")) if found and found[2]]
         names = [value for keyword, value in arguments if keyword not in ("v", "version")]
         version = next((value for keyword, value in arguments if keyword in ("v", "version")), None)
+        node = self.find(call[1], names, version, package)
+        return node if node and node.enabled else None
+
+    def find(self, function: str, names: Sequence[str], version: object, package: str) -> DbtNode | None:
+        """The node that ref() or source() gives for these arguments."""
         if not names:
             return None
-        candidates = self._by_name.get((names[0] if call[1] == "source" else "", names[-1]), [])
-        if call[1] == "ref" and len(names) > 1:
+        candidates = self._by_name.get((names[0] if function == "source" else "", names[-1]), [])
+        if function == "ref" and len(names) > 1:
             candidates = [node for node in candidates if node.data.get("package_name") == names[0]]
         candidates = [
             node
             for node in candidates
-            if str(node.data.get("version")) == (version or str(node.data.get("latest_version")))
+            if str(node.data.get("version")) == str(version or node.data.get("latest_version"))
         ]
-        return min(candidates, key=lambda node: node.data.get("package_name") != package, default=None)
+        return min(candidates, key=lambda node: (not node.enabled, node.package != package), default=None)
 
 
-def _definition(function: Json) -> str:
-    name = ".".join(text(function, key) for key in ("database", "schema", "alias"))
-    arguments = ", ".join(f"{text(argument, 'name')} ANY TYPE" for argument in objects(function, "arguments"))
-    return f"CREATE FUNCTION `{name}`({arguments}) AS (\n{text(function, 'compiled_code')}\n)"
+def _depends_on(data: Json) -> list[str]:
+    return texts(mapping(data, "depends_on"), "nodes")
+
+
+def _definition(function: DbtNode) -> str:
+    arguments = ", ".join(f"{text(argument, 'name')} ANY TYPE" for argument in objects(function.data, "arguments"))
+    return f"CREATE FUNCTION `{function.ref}`({arguments}) AS (\n{function.query}\n)"
 
 
 def _check_schema(data: Any) -> None:
@@ -162,7 +266,7 @@ def _check_schema(data: Any) -> None:
     metadata = mapping(data, "metadata")
     schema = text(metadata, "dbt_schema_version").rpartition("/")[2].removesuffix(".json")
     if schema and schema not in SCHEMA_VERSIONS:
-        known = " and ".join(SCHEMA_VERSIONS)
+        known = ", ".join(SCHEMA_VERSIONS)
         writer = text(metadata, "dbt_version") or "of an unknown version"
         raise WrongFile(f"has manifest schema {schema}, from dbt {writer}, but only {known} can be read")
     if not isinstance(data.get("nodes", data.get("sources")), dict):

@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass, field
 
 from governance.model import Location
-from governance.sources.artifacts import ProjectFolder, text
+from governance.sources.artifacts import Json, ProjectFolder, text
 from governance.sources.dbt.manifest import DbtNode
 from governance.sources.protection import means_no, suggests_hiding
 from governance.tag_names import parse_tag
@@ -74,6 +74,11 @@ class NodePlace:
         found = _TAG.search(self._written(name))
         return found[1] if found and parse_tag(found[1]) else None
 
+    def lacks_key(self, name: str, key: str) -> bool:
+        """Whether the column's own YAML is at hand, and neither has this key nor takes any from an alias."""
+        written = self._written(name)
+        return bool(written) and key not in written and "*" not in written
+
     def _written(self, name: str) -> str:
         entry = self._columns.get(name)
         return self._file.content[entry.start : entry.end] if entry and self._file else ""
@@ -81,17 +86,29 @@ class NodePlace:
 
 class PropertyFiles:
     def __init__(self, folder: ProjectFolder, project: str, manifest: Location) -> None:
-        self._folder, self._project, self._manifest = folder, project, manifest
+        self._folder, self._project, self.manifest = folder, project, manifest
         self._files: dict[str, _PropertyFile] = {}
+        self._locations: dict[tuple[str, str], Location] = {}
 
-    def of(self, node: DbtNode) -> NodePlace:
+    def file_of(self, data: Json) -> Location:
+        """For what has no entry of its own to look for, such as a test."""
+        key = text(data, "package_name"), text(data, "original_file_path")
+        if key not in self._locations:
+            self._locations[key] = Location(self._folder.name(self._in_package(*key))) if key[1] else self.manifest
+        return self._locations[key]
+
+    def _in_package(self, package: str, name: str) -> str:
+        is_own = not (self._project and package) or package == self._project
+        return name if is_own else f"dbt_packages/{package}/{name}"
+
+    def of(self, node: DbtNode, *, of_version: bool = True) -> NodePlace:
+        """Without `of_version`, its columns are those that all versions of the model share."""
         package, _, name = text(node.data, "patch_path").rpartition("://")
         name = (name or text(node.data, "original_file_path")).replace("\\", "/")
         package = package or text(node.data, "package_name")
         if not name:
-            return NodePlace(self._manifest)
-        if self._project and package and package != self._project:
-            name = f"dbt_packages/{package}/{name}"
+            return NodePlace(self.manifest)
+        name = self._in_package(package, name)
         if not name.endswith((".yml", ".yaml")):
             return NodePlace(Location(self._folder.name(name), 1))
         if name not in self._files:
@@ -100,12 +117,12 @@ class PropertyFiles:
         entry = file.entries.get((f"{node.role}s", text(node.data, "source_name") or None, text(node.data, "name")))
         if not entry:
             return NodePlace(Location(file.name))
-        return NodePlace(Location(file.name, entry.line), _columns(entry, node, file.content), file)
+        version = node.data.get("version") if of_version else None
+        return NodePlace(Location(file.name, entry.line), _columns(entry, version, file.content), file)
 
 
-def _columns(model: _ListItem, node: DbtNode, content: str) -> dict[str | None, _ListItem]:
+def _columns(model: _ListItem, version: object, content: str) -> dict[str | None, _ListItem]:
     columns = {child.name: child for child in reversed(model.children)}
-    version = node.data.get("version")
     if version is not None:
         this_version = re.compile(rf"""\bv: +['"]?{re.escape(str(version))}['"]?(?![\w.])""")
         for child in model.children:

@@ -1,53 +1,225 @@
+import json
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from support.pipelines import TAG, manifest, model, source
+from governance.model import TableRef
+from support.pipelines import Read, macros, manifest, model, source
+
+M = TableRef("acme", "marts", "m")
+ANYTHING = None
 
 
-def hooked(*hooks, **keys):
-    return model(
-        "m", compiled_code="select 'a' as email", config={"post-hook": [{"sql": sql} for sql in hooks]}, **keys
-    )
+def hooked(*hooks, name="m", kind="post-hook", **keys):
+    keys = {"compiled_code": "select 'a' as email"} | keys
+    return model(name, config={kind: [{"sql": sql} for sql in hooks]}, **keys)
+
+
+def sql(found):
+    return [" ".join(text.split()) for script in found.scripts for text in script.sql]
 
 
 @pytest.mark.parametrize(
-    ("hook", "followed", "codes"),
+    ("hook", "expected"),
     [
-        ("grant `roles/bigquery.dataViewer` on table {{ this }} to 'group:all@example.org'", None, []),
-        ("insert into {{ target.schema }}.log values ('{{ this.name }}')", None, []),
-        ("{{ tidy_up(this) }}", None, []),
-        ("update {{this}} set a = email where true", "update `acme.marts.m` set a = email where true", []),
         (
-            "insert {{ this.schema }}.log select '{{ invocation_id }}' from {{ source('raw', 'people') }}",
-            "insert marts.log select '__jinja__' from `acme.raw.people`",
-            [],
+            "grant r on table {{ this }} to 'group:a@example.org'",
+            ["grant r on table `acme.marts.m` to 'group:a@example.org'"],
         ),
-        ("insert into {{ var('archive') }} select * from {{ this }}", None, ["lineage-unseen"]),
+        ("call acme.util.backup()", ["call acme.util.backup()"]),
+        ("copy `{{ target.project }}.bk.{{ this.name ~ '_old' }}`", ["copy `acme.bk.m_old`"]),
+        ("copy {{ target.dataset }}.{{ model.name | upper }}", ["copy marts.M"]),
+        (
+            "select '{{ invocation_id }}' from {{ source('raw', 'people') }}",
+            ["select '__jinja__' from `acme.raw.people`"],
+        ),
+        (
+            "{% if target.name | lower == 'prod' %}call a.b(){% else %}call a.c(){% endif %}",
+            ["call a.b()", "call a.c()"],
+        ),
+        ("{% for t in ['x', 'y'] %}call a.{{ t }}();{% endfor %}", ["call a.x();call a.y();"]),
+        ("{% set q %}call a.b({{ 1 }}){% endset %}{% do run_query(q) %}", ["call a.b(1)"]),
+        ("{% call statement('s') %}call a.b(){% endcall %}{# call a.c() #}", ["call a.b()"]),
+        ("grant r on schema {{ var('s') }} to 'x'; call a.b()", ["call a.b()"]),
     ],
 )
-def test_only_hooks_that_copy_data_count(read, hook, followed, codes):
+def test_a_hook_is_rendered_as_far_as_it_is_known(read, hook, expected):
     found = read(hooked(hook), source("people"))
-    assert (found["m"].sql[1:], found.codes) == ((followed,) if followed else (), codes)
+    assert (sql(found), found.codes) == (expected, [])
+    assert not any(script.unreadable for script in found.scripts)
 
 
-def test_a_tag_follows_a_hook(run, write, sandbox):
-    sandbox.policy_tags.create_tag("Personal data/Hidden", name=TAG)
-    for name in ("m", "m_copy", "at_end"):
-        sandbox.bigquery.create_table(f"acme.marts.{name}", {"email": "STRING"})
-    hook = "create or replace table {{ this.schema }}.{{ this.name }}_copy as select * from {{ this }}"
-    at_end = model("end", role="operation", compiled_code="insert marts.at_end select * from marts.m_copy")
-    write("manifest.json", manifest(hooked(hook, columns={"email": {"policy_tags": [TAG]}}), at_end))
-    write("governance.yaml", "sources: [{type: dbt, path: manifest.json}]")
-    assert run("sync").status == 0
-    assert sandbox.bigquery.tags("acme.marts.m_copy") == sandbox.bigquery.tags("acme.marts.at_end") == {"email": TAG}
+@pytest.mark.parametrize(
+    ("hook", "reads"),
+    [
+        ("insert into {{ var('archive') }} select * from {{ this }}", (M,)),
+        ("create table bk.m_{{ run_started_at.strftime('%Y') }} clone {{ this }}", (M,)),
+        ("declare e default (select max(email) from {{ this }}); insert {{ var('log') }} values (e)", (M,)),
+        ("insert into {{ var('log') }} values ('{{ this.name }}', {{ var('n') }})", ()),
+        ("create table if not exists {{ env_var('D') }}.log (name string)", ()),
+        ("insert into bk.x select * from {{ var('from') }}", ANYTHING),
+        ("insert into bk.x select * from bk.a a, {{ var('from') }}", ANYTHING),
+        ("insert into bk.x {{ var('query') }}", ANYTHING),
+        ("create table bk.x as {{ model.compiled_code }}", ANYTHING),
+        ("alter table {{ var('t') }} rename to x", ANYTHING),
+        ("{{ var('sql') }}", ANYTHING),
+        ("{% do run_query(env_var('SQL')) %}", ANYTHING),
+        ("execute immediate '{{ var(\"sql\") }}'", ANYTHING),
+        ("set @@dataset_id = '{{ var(\"d\") }}'; create table x as select * from {{ this }}", ANYTHING),
+        ("{% set r = run_query('select email from marts.m') %}insert into bk.x values ('{{ r[0][0] }}')", ANYTHING),
+        ("{% do adapter.copy_table(this, other, 'table') %}", ANYTHING),
+        ("{{ not_in_the_manifest(this) }}", ANYTHING),
+        ("{% if %}insert into bk.x select * from {{ this", ANYTHING),
+    ],
+)
+def test_a_hook_with_a_gap_that_matters_is_unreadable_and_says_what_it_can_read(read, hook, reads):
+    (script,) = read(hooked(hook)).scripts
+    assert (bool(script.unreadable), script.reads, script.writes, script.home) == (True, reads, None, M)
 
 
-@pytest.mark.parametrize(("macro", "warns"), [("archive", True), ("tidy_up", True), ("grant_readers", False)])
-def test_a_macro_that_copies_data_in_a_hook_is_not_passed_over(run, write, macro, warns):
-    macros = {
-        "macro.shop.archive": {"macro_sql": "insert into old.{{ table.name }} select * from {{ table }}"},
-        "macro.shop.tidy_up": {"macro_sql": "{{ archive(table) }}", "depends_on": {"macros": ["macro.shop.archive"]}},
-        "macro.shop.grant_readers": {"macro_sql": "grant select on {{ table }} to readers"},
-    }
-    write("manifest.json", manifest(hooked(f"{{{{ shop.{macro}(this) }}}}")) | {"macros": macros})
-    write("governance.yaml", "sources: [{type: dbt, path: manifest.json}]")
-    assert len(run("check", "--format", "json").findings("lineage-unseen")) == warns
+def test_a_target_that_cannot_be_told_is_not_guessed(read):
+    hook = "create table {{ target.schema }}.x as select * from {{ this }}"
+    in_a_custom_schema = hooked(hook)
+    in_a_custom_schema["config"]["schema"] = "marts"
+    assert read(in_a_custom_schema).scripts[0].unreadable
+    assert read(hooked(hook), macros=macros(generate_schema_name="{{ var('d') }}")).scripts[0].unreadable
+
+
+@pytest.mark.parametrize("kind", ["pre-hook", "post-hook", "post_hook"])
+@pytest.mark.parametrize(
+    "keys",
+    [{}, {"role": "seed"}, {"role": "snapshot"}, {"role": "function"}, {"compiled_code": None}, {"language": "python"}],
+)
+def test_every_kind_of_node_hands_over_its_hooks(read, kind, keys):
+    assert sql(read(hooked("call a.b()", kind=kind, **keys))) == ["call a.b()"]
+
+
+def test_hooks_that_dbt_never_runs_are_left_out(read):
+    ephemeral = model("e", config={"materialized": "ephemeral", "post-hook": [{"sql": "call a.b()"}]})
+    assert read(ephemeral, hooked("call a.b()", role="analysis")).scripts == ()
+
+
+def test_a_hook_that_fills_its_own_table_is_also_in_its_sql(read):
+    update, elsewhere = "update {{ this }} set a = email where true", "insert into bk.x select 1"
+    assert read(hooked(update, elsewhere))["m"].sql[1:] == ("update `acme.marts.m` set a = email where true",)
+    assert read(hooked(update, compiled_code=None))["m"].sql == ()
+
+
+MACROS = macros(
+    archive="insert into bk.{{ table.name }} select * from {{ table }}",
+    tidy_up="{{ adapter.dispatch('tidy_up')(table) }}",
+    default__tidy_up="",
+    bigquery__tidy_up="{{ archive(table) }}",
+    dated="create table bk.{{ table.name }}_{{ var('day') }} as select * from {{ table }}",
+    every="{% for a, b in graph.nodes.items() %}{{ filling(a) }} {{ reading(b) }};{% endfor %}",
+    filling="create table bk.{{ table }} as",
+    reading="select * from {{ table }}",
+    granting="{% for a, b in var('r').items() %}revoke {{ a }} on table {{ table }} from '{{ b }}';{% endfor %}",
+    logging="{% set a, b = 1, 2 %}{% do run_query('insert into bk.log values (1)') %}{# select from #}",
+    forever="{{ forever(table) }}{{ forever(table) }}",
+)
+
+
+def with_macro(read, name):
+    return read(*(hooked(f"{{{{ shop.{name}(this) }}}}", name=each) for each in "mn"), macros=MACROS)
+
+
+@pytest.mark.parametrize("name", ["archive", "tidy_up"])
+def test_a_plain_macro_is_rendered_for_each_model(read, name):
+    assert sql(with_macro(read, name)) == [f"insert into bk.{each} select * from `acme.marts.{each}`" for each in "mn"]
+
+
+@pytest.mark.parametrize(
+    ("name", "reads"),
+    [("dated", (M, M._replace(name="n"))), ("every", ANYTHING), ("granting", ()), ("logging", ()), ("forever", ())],
+)
+def test_any_other_macro_is_one_script_judged_by_its_text(read, name, reads):
+    (script,) = with_macro(read, name).scripts
+    assert (bool(script.unreadable), script.reads, script.home.name) == (True, reads, name)
+
+
+@pytest.mark.parametrize(("macro", "is_confined"), [("upload_results", True), ("copy_table", False)])
+def test_a_package_that_records_the_run_reads_only_its_own_tables(read, macro, is_confined):
+    body = "{% set a, b = 1, 2 %}insert into {{ a }} select * from {{ b }}"
+    hook = model("end", role="operation", raw_code=f"{{{{ dbt_artifacts.{macro}(results) }}}}", compiled_code="")
+    found = read(hook, model("m", package_name="dbt_artifacts"), macros=macros("dbt_artifacts", **{macro: body}))
+    assert [script.reads for script in found.scripts] == [(M,) if is_confined else ANYTHING]
+
+
+@pytest.mark.parametrize(
+    ("template", "compiled", "expected"),
+    [
+        ("call {{ var('d') }}.b()", "call a.b()", ["call a.b()"]),
+        ("call a.b()", None, ["call a.b()"]),
+        ("{% if flags.WHICH == 'run' %}call a.b(){% endif %}", "", ["call a.b()"]),
+        ("{% do run_query('call a.b()') %}call a.c()", "call a.c()", ["call a.c()", "call a.b()"]),
+    ],
+)
+def test_a_run_hook_is_more_than_its_compiled_code(read, template, compiled, expected):
+    assert sql(read(model("end", role="operation", raw_code=template, compiled_code=compiled))) == expected
+
+
+PIECES = [
+    "{{",
+    "}}",
+    "{%",
+    "%}",
+    "if",
+    "endif",
+    "this",
+    "(",
+    ")",
+    ".",
+    "'",
+    "~",
+    "ref",
+    "return",
+    "for a in",
+    ";",
+    "set",
+]
+
+
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map(" ".join))
+def test_no_template_loses_the_copy_beside_it(tmp_path_factory, noise):
+    path = tmp_path_factory.getbasetemp() / "hooked.json"
+    path.write_text(json.dumps(manifest(hooked(f"create table bk.x as select * from marts.m; {noise}"))))
+    scripts = Read("dbt", path).scripts
+    assert scripts
+    assert all("marts.m" in each.sql[0] if each.sql else each.reads is None or M in each.reads for each in scripts)
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "create or replace table `{{ target.project }}.bk.copy` as select * from {{ this }}",
+        "create snapshot table bk.copy clone {{ this }}",
+        "set @@dataset_id = 'bk'; create table copy as select * from {{ this }}",
+    ],
+)
+def test_a_tag_follows_a_hook(sync, members, tagged, hook):
+    at_end = model("end", role="operation", compiled_code="insert bk.at_end select * from bk.copy")
+    members["config"] = {"post-hook": [{"sql": hook}]}
+    outcome = sync(members, at_end, tables={"bk.copy": "id email", "bk.at_end": "id email"})
+    assert (outcome.status, tagged("bk.copy"), tagged("bk.at_end")) == (0, ["email"], ["email"])
+
+
+@pytest.mark.parametrize(
+    ("hook", "status"),
+    [
+        (
+            "declare q string; set q = format('create table %s.bk.c as select * from {{ this }}', @@project_id); execute immediate q",
+            1,
+        ),
+        ("call acme.util.backup()", 1),
+        ("export data options (uri = 'gs://b/*', format = 'CSV') as select email from {{ this }}", 1),
+        ("{{ dated(this) }}", 1),
+        ("{{ granting(this) }}", 0),
+        ("insert into bk.log select '{{ invocation_id }}', count(*) from {{ this }}", 0),
+    ],
+)
+def test_a_hook_that_cannot_be_followed_fails_the_run(sync, members, hook, status):
+    members["config"] = {"post-hook": [{"sql": hook}]}
+    assert sync(members, macros=MACROS).status == status

@@ -130,6 +130,7 @@ def artifact(name):
         (artifact("run-results"), "is dbt's run_results.json"),
         (graph(), "is a Dataform graph"),
         (manifest(version=13), "schema v13"),
+        (manifest(model("m", config={"post-hook": [7]})), "should be a list of hooks"),
         (manifest(adapter="bigquery."), "the name of a warehouse"),
         (manifest(version=10), "schema v10"),
         (json.dumps(manifest(model("m")))[:-30], "not valid JSON"),

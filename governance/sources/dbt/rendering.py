@@ -1,0 +1,258 @@
+"""The SQL of a template that dbt has not compiled, as far as the manifest tells it.
+
+Nothing is executed: this walks the template's syntax tree. A value that only a run can give becomes a gap, and a
+condition on one is taken both ways.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import TemplateSyntaxError, nodes
+
+from governance.sources.artifacts import text
+from governance.sources.dbt.macros import CONTEXT, JINJA, Macros, package_of
+from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sql.templates import GAP, Effect, effects
+
+MAX_WAYS = 32
+MAX_STEPS = 20_000
+MAX_CHARACTERS = 1024 * 1024
+
+_SILENT = frozenset(("log", "print", "config", "exceptions.warn", "exceptions.raise_compiler_error"))
+_ADAPTER_READS = frozenset(("get_relation", "get_columns_in_relation", "check_schema_exists", "quote", "type"))
+_FILTERS: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "trim": str.strip, "string": str}
+
+Scope = dict[str, Any]
+
+
+class _Unsupported(Exception):
+    pass
+
+
+class _Returned(Exception):
+    pass
+
+
+def render(template: str, node: DbtNode, manifest: Manifest, macros: Macros) -> list[str] | None:
+    """Each script that it can give or run. None if it does what this cannot follow."""
+    if "{" not in template:
+        return [template]
+    scripts: list[str] = []
+    ways: list[tuple[bool, ...]] = [()]
+    try:
+        for _ in range(MAX_WAYS):
+            run = _Run(node, manifest, macros, ways.pop())
+            output = run.block(_parse(template).body, {})
+            scripts += (*run.queries, output)
+            ways += run.other_ways
+            if not ways:
+                return [script for script in dict.fromkeys(map(str.strip, scripts)) if script]
+    except (_Unsupported, _Returned, TemplateSyntaxError, RecursionError):
+        pass
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _parse(template: str) -> nodes.Template:
+    return JINJA.parse(template)
+
+
+class _Run:
+    """One way through the conditions: as given, and from there on as if each were true."""
+
+    def __init__(self, node: DbtNode, manifest: Manifest, macros: Macros, way: tuple[bool, ...]) -> None:
+        self._node, self._manifest, self._macros, self._way = node, manifest, macros, way
+        self._package = node.package
+        self._taken: tuple[bool, ...] = ()
+        self._steps = 0
+        self.other_ways: list[tuple[bool, ...]] = []
+        self.queries: list[str] = []
+        model = {"name": text(node.data, "name"), "alias": node.ref.name}
+        place = {"database": node.ref.project, "schema": node.ref.dataset}
+        self._globals = {"this": node, "model": model | place, "target": manifest.target, "execute": True, **place}
+
+    def block(self, body: Iterable[nodes.Node], scope: Scope) -> str:
+        return _joined(self._statement(each, scope) for each in body)
+
+    def _statement(self, node: nodes.Node, scope: Scope) -> str:
+        self._step()
+        match node:
+            case nodes.Output():
+                return _joined(self._unused_or_text(each, scope) for each in node.nodes)
+            case nodes.If():
+                taken = (branch.body for branch in (node, *node.elif_) if self._holds(branch.test, scope))
+                return self.block(next(taken, node.else_), scope)
+            case nodes.For(target=nodes.Name(name=name), test=None, else_=[]):
+                return self._loop(name, self._value(node.iter, scope), node.body, scope)
+            case nodes.Assign(target=nodes.Name(name=name)):
+                scope[name] = self._value(node.node, scope)
+            case nodes.AssignBlock(target=nodes.Name(name=name), filter=None):
+                scope[name] = self.block(node.body, dict(scope))
+            case nodes.ExprStmt():
+                self._unused_or_text(node.node, scope)
+            case nodes.CallBlock(call=nodes.Call(node=nodes.Name(name="statement"))):
+                self.queries.append(self.block(node.body, dict(scope)))
+            case _:
+                raise _Unsupported
+        return ""
+
+    def _unused_or_text(self, node: nodes.Node, scope: Scope) -> str:
+        match node:
+            case nodes.Call(node=nodes.Name(name="run_query"), args=[query]):
+                self.queries.append(_text(self._value(query, scope)))
+                return ""
+        return _text(self._value(node, scope))
+
+    def _loop(self, name: str, items: Any, body: list[nodes.Node], scope: Scope) -> str:
+        if not isinstance(items, list):
+            return self.block(body, scope | {name: _gap([items]), "loop": GAP})
+        loops = ({"first": index == 0, "last": index == len(items) - 1} for index in range(len(items)))
+        rounds = zip(items, loops, strict=True)
+        return _joined(self.block(body, scope | {name: item, "loop": loop}) for item, loop in rounds)
+
+    def _holds(self, test: nodes.Node, scope: Scope) -> bool:
+        if isinstance(test, nodes.Not):
+            return not self._holds(test.node, scope)
+        value = self._value(test, scope)
+        if GAP not in _text(value).lower():
+            return bool(value)
+        position = len(self._taken)
+        if position >= len(self._way):
+            self.other_ways.append((*self._taken, False))
+        self._taken += self._way[position : position + 1] or (True,)
+        return self._taken[-1]
+
+    def _value(self, node: nodes.Node, scope: Scope) -> Any:
+        self._step()
+        match node:
+            case nodes.TemplateData():
+                return node.data
+            case nodes.Const():
+                return node.value
+            case nodes.Name():
+                return scope.get(node.name, self._globals.get(node.name, GAP))
+            case nodes.List() | nodes.Tuple():
+                return [self._value(item, scope) for item in node.items]
+            case nodes.Getattr():
+                return _attribute(self._value(node.node, scope), node.attr)
+            case nodes.Concat():
+                return _joined(_text(self._value(part, scope)) for part in node.nodes)
+            case nodes.CondExpr():
+                chosen = node.expr1 if self._holds(node.test, scope) else node.expr2
+                return self._value(chosen, scope) if chosen else ""
+            case nodes.Call():
+                return self._call(node, scope)
+        parts = [self._value(child, scope) for child in node.iter_child_nodes()]
+        match node, parts:
+            case nodes.Add(), [str(), str()]:
+                return _joined(parts)
+            case nodes.Filter(name=name), [value] if name in _FILTERS:
+                return _FILTERS[name](_text(value))
+            case nodes.Filter(name="join"), [list(items), str(separator)]:
+                return _joined(separator * bool(index) + _text(item) for index, item in enumerate(items))
+        return _gap(parts)
+
+    def _call(self, call: nodes.Call, scope: Scope) -> Any:
+        if call.dyn_args or call.dyn_kwargs:
+            raise _Unsupported
+        values = [self._value(each, scope) for each in call.args]
+        keywords = {each.key: self._value(each.value, scope) for each in call.kwargs}
+        name = _dotted(call.node)
+        if name in _SILENT:
+            return ""
+        if name == "return":
+            raise _Returned(*values)
+        if name in ("ref", "source"):
+            version = keywords.get("v", keywords.get("version"))
+            table = self._manifest.find(name, list(map(_text, values)), version, self._node.package)
+            return table if table and not table.ephemeral else GAP
+        if name == "is_incremental":
+            return GAP
+        # What a query returns could be written out again, where no trace of the SQL would show it.
+        if name == "run_query":
+            self.queries += map(_text, (*values, *keywords.values()))
+            return _gap([*values, *keywords.values()])
+        macros = self._macros_called(call.node, name)
+        if macros:
+            return self._expand(macros[0], values, keywords)
+        return self._method(call.node, name, [*values, *keywords.values()], scope)
+
+    def _macros_called(self, callee: nodes.Node, name: str) -> list[str]:
+        match callee:
+            case nodes.Call(args=[nodes.Const(value=str(macro)), *_]) if _dotted(callee.node) == "adapter.dispatch":
+                return self._macros.dispatched(macro, self._package)
+        return self._macros.named(name, self._package)
+
+    def _method(self, callee: nodes.Node, name: str, values: list[Any], scope: Scope) -> Any:
+        root, _, method = name.partition(".")
+        if not (root in CONTEXT or (method and root in scope)) or (root == "adapter" and method not in _ADAPTER_READS):
+            raise _Unsupported
+        if not isinstance(callee, nodes.Getattr):
+            return _gap(values)
+        owner = self._value(callee.node, scope)
+        if isinstance(owner, list):  # It may change the list.
+            raise _Unsupported
+        return owner if isinstance(owner, DbtNode) and callee.attr == "render" else _gap([owner, *values])
+
+    def _expand(self, macro: str, values: list[Any], keywords: Scope) -> Any:
+        definition = _parse(self._macros.source(macro)).find(nodes.Macro)
+        if definition is None:
+            raise _Unsupported
+        names = [argument.name for argument in definition.args]
+        defaults = zip(reversed(names), reversed(definition.defaults), strict=False)
+        scope = {name: self._value(default, {}) for name, default in defaults}
+        scope |= dict(zip(names, values, strict=False)) | keywords
+        caller, self._package = self._package, package_of(macro)
+        try:
+            return self.block(definition.body, scope)
+        except _Returned as returned:
+            return next(iter(returned.args), "")
+        finally:
+            self._package = caller
+
+    def _step(self) -> None:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise _Unsupported
+
+
+def _dotted(node: nodes.Node) -> str:
+    if isinstance(node, nodes.Getattr):
+        return f"{_dotted(node.node)}.{node.attr}"
+    return node.name if isinstance(node, nodes.Name) else ""
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    if isinstance(owner, DbtNode):
+        project, dataset, table = owner.ref
+        owner = {"database": project, "project": project, "schema": dataset, "dataset": dataset}
+        owner |= {"name": table, "identifier": table, "table": table}
+    return owner.get(name, GAP) if isinstance(owner, dict) else _gap([owner])
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, DbtNode):
+        return text(value.data, "relation_name") or f"`{value.ref}`"
+    if isinstance(value, list):
+        return _gap(value) if value else ""
+    return GAP if isinstance(value, dict) else str(value)
+
+
+def _gap(parts: Iterable[Any]) -> str:
+    """What is made of these in a way that is not followed. It must not swallow SQL that reads a table."""
+    if any(Effect.READS in effects(part) for part in parts if isinstance(part, str)):
+        raise _Unsupported
+    return GAP
+
+
+def _joined(parts: Iterable[str]) -> str:
+    kept, length = [], 0
+    for part in parts:
+        kept.append(part)
+        length += len(part)
+        if length > MAX_CHARACTERS:
+            raise _Unsupported
+    return "".join(kept)

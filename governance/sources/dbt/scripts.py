@@ -1,0 +1,79 @@
+"""All the SQL that dbt runs for its nodes: what fills each table, and the scripts around that."""
+
+import re
+from collections.abc import Iterator
+
+from governance.model import BIGQUERY, Location, Script
+from governance.sources.artifacts import text
+from governance.sources.dbt.hooks import HookReader
+from governance.sources.dbt.macros import Macros
+from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.queries import queries
+from governance.sources.dbt.rendering import render
+from governance.sources.dbt.unreadable import Unreadable
+from governance.sql.templates import is_one_statement, may_fill, without_gaps
+from governance.sql.text import without_queries
+
+_HEADER_START = re.compile(r"\{%-?\s*+call\s++set_sql_header\s*+\(\s*+config\s*+\)\s*+-?%\}")
+_HEADER_END = re.compile(r"\{%-?\s*+endcall\b")
+_NAMES_A_NODE = re.compile(r"\b(?:ref|source)\s*+\(")
+
+
+class ScriptReader:
+    def __init__(self, manifest: Manifest) -> None:
+        self._manifest = manifest
+        self.macros = Macros(manifest.macros, manifest.project)
+        self.unreadable = Unreadable()
+        self.hooks = HookReader(manifest, self.macros, self.unreadable)
+        self.scripts: list[Script] = []
+
+    def sql(self, node: DbtNode, at: Location) -> tuple[str, ...]:
+        """All that fills its table, in running order. Its header and its hooks also go to `scripts`."""
+        if self._manifest.platform != BIGQUERY:
+            return (node.query,) if node.query.strip() and not node.is_python else ()
+        own = queries(node, self._manifest, node.query)
+        if node.ephemeral or node.role == "source":  # dbt runs nothing for these.
+            return tuple(own)
+        before = self.hooks.node_hooks(node, "pre-hook", at)
+        after = self.hooks.node_hooks(node, "post-hook", at)
+        header = self.header(node, at)
+        self.scripts += (*before, *after)
+        if header or not is_one_statement(node.query):
+            self.scripts.append(Script(f"The SQL of {node.ref}", node.ref, (*header, *own), declared_at=at))
+        if not own:  # It must not seem to be filled by its hooks alone.
+            return ()
+        return *_filling(node, before), *map(without_queries, header), *own, *_filling(node, after)
+
+    def header(self, node: DbtNode, at: Location) -> list[str]:
+        header = text(node.config, "sql_header")
+        if not header.strip():
+            return []
+        template = _header_template(text(node.data, "raw_code"))
+        if not _NAMES_A_NODE.search(template):
+            return [header]
+        # The manifest's header is from parsing, when ref() and source() give the model's own table.
+        rendered = self.rendered(template, node)
+        if rendered is None:
+            reason, remedy = "its sql_header is built by Jinja", "Name the header's tables in plain SQL."
+            script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
+            self.unreadable.add(script, [parent.ref for parent in self._manifest.upstreams(node)])
+        return rendered or [header]
+
+    def rendered(self, template: str, node: DbtNode) -> list[str] | None:
+        """Each script that a template can give, or None if any of them has a gap that matters."""
+        rendered = render(template, node, self._manifest, self.macros)
+        if rendered is None or any(without_gaps(sql) != sql for sql in rendered):
+            return None
+        return rendered
+
+
+def _header_template(code: str) -> str:
+    start = _HEADER_START.search(code)
+    end = start and _HEADER_END.search(code, start.end())
+    return code[start.end() : end.start()] if start and end else ""
+
+
+def _filling(node: DbtNode, hooks: list[Script]) -> Iterator[str]:
+    """Those that may write to the node's own table."""
+    scripts = (sql for hook in hooks for sql in hook.sql)
+    return (without_queries(sql) for sql in scripts if may_fill(sql, node.ref))

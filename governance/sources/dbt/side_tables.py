@@ -1,0 +1,99 @@
+"""Tables that dbt leaves beside its models: stored test failures, exports, and those of disabled nodes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from governance.model import DeclaredTable, Definition, Location, Provenance, Script, TableRef, by_key
+from governance.sources.artifacts import Json, mapping, objects, text
+from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.queries import SIDE_SUFFIXES, queries
+from governance.sources.dbt.scripts import ScriptReader
+from governance.sql.text import mentions_word
+
+_COMPILE = "Use the manifest of `dbt compile` or `dbt build`, with no selection."
+_DROP = "Drop the table."
+
+
+class SideTables:
+    def __init__(self, manifest: Manifest, reader: ScriptReader, hiding: set[str]) -> None:
+        """`hiding` has the ids of the nodes that hide something."""
+        self._hiding = hiding
+        self._manifest, self._reader, self._unreadable = manifest, reader, reader.unreadable
+
+    def test(self, test: DbtNode, at: Location) -> Iterator[Script]:
+        """Whatever its config says, since `--store-failures` stores the rows of any test."""
+        if not all(test.ref):
+            return
+        name = f"The test {test.ref.name}"
+        if test.query.strip():
+            yield _creating(name, test, self._reader.header(test, at), [test.query], at)
+            return
+        if not stores_failures(test):
+            if not test.enabled:
+                return
+            name = f"A test that can store failures in {test.ref.project}.{test.ref.dataset}"
+        reason, remedy = ("it is not compiled", _COMPILE) if test.enabled else ("it is disabled", _DROP)
+        script = Script(name, test.ref, unreadable=reason, remedy=remedy, declared_at=at)
+        self._unreadable.add(script, self._reads(test), [test.ref])
+
+    def disabled(self, node: DbtNode, at: Location) -> Iterator[Script]:
+        """dbt does not compile it, and does not drop its table."""
+        name = f"The disabled {node.role} {node.ref}"
+        rendered = None if node.is_python else self._reader.rendered(text(node.data, "raw_code"), node)
+        written = [query for query in rendered or () if mentions_word(query, "select")]
+        own = [sql for query in written or [""] for sql in queries(node, self._manifest, query)]
+        if own:
+            yield _creating(name, node, self._reader.header(node, at), own, at)
+        else:
+            script = Script(name, node.ref, unreadable="it has no compiled SQL", remedy=_DROP, declared_at=at)
+            self._unreadable.add(script, self._reads(node), [node.ref])
+
+    def exports(self, saved_query: Json, at: Location) -> None:
+        """The semantic layer writes their SQL when it runs them. One that is a view stores nothing."""
+        reads = self._manifest.tables_behind(saved_query)
+        is_cached = mapping(mapping(saved_query, "config"), "cache").get("enabled")
+        for export in objects(saved_query, "exports"):
+            config = mapping(export, "config")
+            if config.get("export_as") == "view" and not is_cached:
+                continue
+            ref = TableRef(
+                text(config, "database") or self._manifest.target.get("project", ""),
+                text(config, "schema_name") or text(config, "schema") or self._manifest.target.get("schema", ""),
+                text(config, "alias") or text(export, "name"),
+            )
+            reason, remedy = "the manifest does not hold its SQL", "Export it as a view, with no cache."
+            script = Script(f"The export {ref}", ref, unreadable=reason, remedy=remedy, declared_at=at)
+            self._unreadable.add(script, reads or None, [ref] if all(ref) and not is_cached else None)
+
+    def _reads(self, node: DbtNode) -> list[TableRef] | None:
+        inputs = self._manifest.inputs(node)
+        # An ephemeral model can hide what is bare in the tables that it reads.
+        if any(parent.ephemeral and parent.id in self._hiding for parent in inputs):
+            return None
+        return [*(parent.ref for parent in inputs if not parent.ephemeral), *node.named_in_code()]
+
+
+def stores_failures(test: DbtNode) -> bool:
+    """dbt gives a test a relation when a flag or its config says so."""
+    stored_as = test.config.get("store_failures_as") not in (None, "ephemeral")
+    return bool(stored_as or test.config.get("store_failures") or test.data.get("relation_name"))
+
+
+def protection_only(table: DeclaredTable) -> DeclaredTable:
+    """For a table that may be gone, older than its YAML, or someone else's by now."""
+    decided = (column for column in table.columns.values() if column.is_hidden or column.not_pii)
+    return DeclaredTable(
+        table.ref,
+        kind=table.kind,
+        platform=table.platform,
+        columns=by_key(replace(column, description=None, optional=True) for column in decided),
+        side_suffixes=() if table.definition.role in (None, "source") else SIDE_SUFFIXES,
+        optional=True,
+        definition=Definition(Provenance.READ, table.definition.role, table.definition.how_to_hide),
+        declared_at=table.declared_at,
+    )
+
+
+def _creating(name: str, node: DbtNode, header: list[str], own: list[str], at: Location) -> Script:
+    sql = (each if each.startswith("DECLARE _dbt_") else f"CREATE TABLE `{node.ref}` AS {each}" for each in own)
+    return Script(name, node.ref, (*header, *sql), writes=(node.ref,), declared_at=at)

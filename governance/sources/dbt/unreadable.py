@@ -1,0 +1,44 @@
+"""Scripts whose SQL is not at hand, gathered so that each cause is one script, however many nodes share it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from governance.model import Script, TableRef
+
+Tables = Iterable[TableRef] | None
+
+
+@dataclass
+class _Cause:
+    script: Script
+    reads: set[TableRef] | None = field(default_factory=set)
+    writes: set[TableRef] | None = field(default_factory=set)
+
+
+class Unreadable:
+    def __init__(self) -> None:
+        self._causes: dict[str, _Cause] = {}
+
+    def add(self, script: Script, reads: Tables = None, writes: Tables = None, *, cause: str | None = None) -> None:
+        """None stands for any table. Scripts of one name have one cause, unless another is given."""
+        known = self._causes.setdefault(cause or script.name, _Cause(script))
+        # A waiver names the home, so that must not depend on the order of the manifest.
+        if script.home < known.script.home:
+            known.script = script
+        known.reads = _add(known.reads, reads)
+        known.writes = _add(known.writes, writes)
+
+    def scripts(self) -> list[Script]:
+        causes = self._causes.values()
+        return [replace(each.script, reads=_sorted(each.reads), writes=_sorted(each.writes)) for each in causes]
+
+
+def _add(known: set[TableRef] | None, new: Tables) -> set[TableRef] | None:
+    if known is None or new is None:
+        return None
+    known.update(new)
+    return known
+
+
+def _sorted(refs: set[TableRef] | None) -> tuple[TableRef, ...] | None:
+    return None if refs is None else tuple(sorted(refs))
