@@ -75,7 +75,8 @@ class DbtNode:
 
     def named_in_code(self) -> list[TableRef]:
         """The tables that it reads without ref() or source(), which dbt knows nothing of."""
-        return [each.ref for each in mentions(text(self.data, "raw_code"), self.ref) if each.likely]
+        code = text(self.data, "raw_code")
+        return [each.ref for each in mentions(code, self.ref) if each.likely] if "." in code else []
 
     @property
     def folder(self) -> str | None:

@@ -86,13 +86,13 @@ class OutOfSight:
         self._add(f'The materialization "{name}"', home, "it is not dbt's own", at, reads)
 
     def _queries_run_by_jinja(self, node: DbtNode, code: str, at: Location) -> None:
-        reads = self._upstreams(node) if node.role == "test" else None
-        reason = "it runs SQL while dbt compiles it"
         called = [each for each in texts(mapping(node.data, "depends_on"), "macros") if each in self._macros.all]
         behaviours = {macro: self._macros.behaviour(macro) for macro in called}
         executing = [macro for macro, behaviour in behaviours.items() if behaviour.executes]
         if not (executing or any(word in code for word in _EXECUTES)):
             return
+        reads = self._upstreams(node) if node.role == "test" else None
+        reason = "it runs SQL while dbt compiles it"
         in_hooks = self._hooks.macros_of(node)  # dbt lists these too.
         copying = [macro for macro in executing if behaviours[macro].may_copy and macro not in in_hooks]
         for macro in copying:

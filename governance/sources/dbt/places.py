@@ -20,6 +20,10 @@ _LINE = re.compile(
     r"""|(?P<indent>[ ]*+)(?:(?P<dash>-(?!\S)[ ]*+)(?P<anchor>&\S+[ ]*+)?|(?=name:))"""
     r"""(?:(?:\{(?:[^{}\n]*?,)??[ ]*)?name:[ ]+(?P<name>"[^"\n]*"|'[^'\n]*'|[^\r\n,}#]+))?)"""
 )
+_BRACKETED_COLUMNS = re.compile(r"columns:\s*+\[")
+_BRACKET = re.compile(r"""[\[\]{}]|"[^"\n]*+"|(?<!\w)'[^'\n]*+'""")
+_DEPTH = {"[": 1, "{": 1, "]": -1, "}": -1}
+_NAME = re.compile(r"[{,]\s*+name: ++([^,}\n]++)")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _SETTING = re.compile(r"""(?:^|[{,])[ ]*+['"]?(?P<key>\w++)['"]?:[ ]*+['"]?(?P<value>\[[ ]*\]|\w*)""", re.M)
 _TAG = re.compile(r"""^[^#\n]*\bpolicy_tags:[\s\['"-]*(projects/[\w.:/-]+)(?![^\s'",\]}])""", re.M)
@@ -61,7 +65,8 @@ class NodePlace:
     def protecting_keys(self, name: str) -> list[str]:
         """The keys by which the column's own YAML seems to ask for protection."""
         written = self._written(name)
-        if "hid" not in written.lower() and "pol" not in written.lower():
+        lower = written.lower()
+        if "hid" not in lower and "pol" not in lower:
             return []  # Most columns, so this keeps a large project quick.
         return [
             key
@@ -122,13 +127,40 @@ class PropertyFiles:
 
 
 def _columns(model: _ListItem, version: object, content: str) -> dict[str | None, _ListItem]:
-    columns = {child.name: child for child in reversed(model.children)}
+    columns = _in_brackets(model, content) | {child.name: child for child in reversed(model.children)}
     if version is not None:
         this_version = re.compile(rf"""\bv: +['"]?{re.escape(str(version))}['"]?(?![\w.])""")
         for child in model.children:
             if child.name is None and this_version.search(content, child.start, child.end or len(content)):
-                columns |= {column.name: column for column in child.children}
+                columns |= _in_brackets(child, content) | {column.name: column for column in child.children}
     return columns
+
+
+def _in_brackets(parent: _ListItem, content: str) -> dict[str | None, _ListItem]:
+    """Its columns, if they are written as `columns: [{name: ...}, ...]`."""
+    end = parent.end or len(content)
+    lists = _BRACKETED_COLUMNS.finditer(content, parent.start, end)
+    own = (each for each in lists if not any(_holds(child, each.start()) for child in parent.children))
+    opening = next(own, None)
+    if opening is None:
+        return {}
+    columns: dict[str | None, _ListItem] = {}
+    depth, start, line = 0, parent.start, parent.line
+    for mark in _BRACKET.finditer(content, opening.end(), end):
+        if depth == 0 and mark[0] == "{":
+            line += content.count("\n", start, mark.start())
+            start = mark.start()
+        depth += _DEPTH.get(mark[0], 0)
+        if depth < 0:
+            break
+        name = _NAME.search(content, start, mark.end()) if depth == 0 and mark[0] == "}" else None
+        if name:
+            columns[name[1].strip().strip("\"'")] = _ListItem(0, 0, start, line, mark.end())
+    return columns
+
+
+def _holds(item: _ListItem, position: int) -> bool:
+    return item.start <= position and (item.end is None or position < item.end)
 
 
 def _index(file: str, content: str) -> _PropertyFile:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from governance.model import Location
-from support.pipelines import Read, manifest, model, source
+from support.pipelines import TAG, Read, manifest, model, source
 
 YAML = """\
 version: 2
@@ -104,3 +104,15 @@ def test_any_text_gives_a_line_of_the_file_or_none(project, read, lines):
     project("\n".join(lines).encode())
     line = read(model("people", {"id": {}}, version=2, **PATCH))["people"].columns["id"].declared_at.line
     assert line is None or "name:" in lines[line - 1]
+
+
+@pytest.mark.parametrize("gap", [" ", "\n      "])
+def test_a_column_in_a_bracketed_list_is_compared_with_its_yaml(read, write, gap):
+    columns = f"[{{name: id, description: 'A }}'}},{gap}{{name: email, config: {{policy_tags: [{TAG}]}}}}]"
+    write("dbt_project.yml", "name: shop")
+    write("models/m.yml", f"models:\n  - name: m\n    columns: {columns}\n")
+    found = read(model("m", {"id": {}, "email": {}}, patch_path="shop://models/m.yml"))
+    assert ([column.policy_tag for column in found["m"].columns.values()], found.codes) == (
+        [None, TAG],
+        ["hidden-unclear"],
+    )
