@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass, field
 
 from governance.model import Location
-from governance.sources.artifacts import ProjectFolder, text
+from governance.sources.artifacts import Json, ProjectFolder, text
 from governance.sources.dbt.manifest import DbtNode
 from governance.sources.protection import means_no, suggests_hiding
 from governance.tag_names import parse_tag
@@ -20,6 +20,10 @@ _LINE = re.compile(
     r"""|(?P<indent>[ ]*+)(?:(?P<dash>-(?!\S)[ ]*+)(?P<anchor>&\S+[ ]*+)?|(?=name:))"""
     r"""(?:(?:\{(?:[^{}\n]*?,)??[ ]*)?name:[ ]+(?P<name>"[^"\n]*"|'[^'\n]*'|[^\r\n,}#]+))?)"""
 )
+_BRACKETED_COLUMNS = re.compile(r"columns:\s*+\[")
+_BRACKET = re.compile(r"""[\[\]{}]|"[^"\n]*+"|(?<!\w)'[^'\n]*+'""")
+_DEPTH = {"[": 1, "{": 1, "]": -1, "}": -1}
+_NAME = re.compile(r"[{,]\s*+name: ++([^,}\n]++)")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _SETTING = re.compile(r"""(?:^|[{,])[ ]*+['"]?(?P<key>\w++)['"]?:[ ]*+['"]?(?P<value>\[[ ]*\]|\w*)""", re.M)
 _TAG = re.compile(r"""^[^#\n]*\bpolicy_tags:[\s\['"-]*(projects/[\w.:/-]+)(?![^\s'",\]}])""", re.M)
@@ -61,7 +65,8 @@ class NodePlace:
     def protecting_keys(self, name: str) -> list[str]:
         """The keys by which the column's own YAML seems to ask for protection."""
         written = self._written(name)
-        if "hid" not in written.lower() and "pol" not in written.lower():
+        lower = written.lower()
+        if "hid" not in lower and "pol" not in lower:
             return []  # Most columns, so this keeps a large project quick.
         return [
             key
@@ -74,6 +79,11 @@ class NodePlace:
         found = _TAG.search(self._written(name))
         return found[1] if found and parse_tag(found[1]) else None
 
+    def lacks_key(self, name: str, key: str) -> bool:
+        """Whether the column's own YAML is at hand, and neither has this key nor takes any from an alias."""
+        written = self._written(name)
+        return bool(written) and key not in written and "*" not in written
+
     def _written(self, name: str) -> str:
         entry = self._columns.get(name)
         return self._file.content[entry.start : entry.end] if entry and self._file else ""
@@ -81,17 +91,29 @@ class NodePlace:
 
 class PropertyFiles:
     def __init__(self, folder: ProjectFolder, project: str, manifest: Location) -> None:
-        self._folder, self._project, self._manifest = folder, project, manifest
+        self._folder, self._project, self.manifest = folder, project, manifest
         self._files: dict[str, _PropertyFile] = {}
+        self._locations: dict[tuple[str, str], Location] = {}
 
-    def of(self, node: DbtNode) -> NodePlace:
+    def file_of(self, data: Json) -> Location:
+        """For what has no entry of its own to look for, such as a test."""
+        key = text(data, "package_name"), text(data, "original_file_path")
+        if key not in self._locations:
+            self._locations[key] = Location(self._folder.name(self._in_package(*key))) if key[1] else self.manifest
+        return self._locations[key]
+
+    def _in_package(self, package: str, name: str) -> str:
+        is_own = not (self._project and package) or package == self._project
+        return name if is_own else f"dbt_packages/{package}/{name}"
+
+    def of(self, node: DbtNode, *, of_version: bool = True) -> NodePlace:
+        """Without `of_version`, its columns are those that all versions of the model share."""
         package, _, name = text(node.data, "patch_path").rpartition("://")
         name = (name or text(node.data, "original_file_path")).replace("\\", "/")
         package = package or text(node.data, "package_name")
         if not name:
-            return NodePlace(self._manifest)
-        if self._project and package and package != self._project:
-            name = f"dbt_packages/{package}/{name}"
+            return NodePlace(self.manifest)
+        name = self._in_package(package, name)
         if not name.endswith((".yml", ".yaml")):
             return NodePlace(Location(self._folder.name(name), 1))
         if name not in self._files:
@@ -100,18 +122,45 @@ class PropertyFiles:
         entry = file.entries.get((f"{node.role}s", text(node.data, "source_name") or None, text(node.data, "name")))
         if not entry:
             return NodePlace(Location(file.name))
-        return NodePlace(Location(file.name, entry.line), _columns(entry, node, file.content), file)
+        version = node.data.get("version") if of_version else None
+        return NodePlace(Location(file.name, entry.line), _columns(entry, version, file.content), file)
 
 
-def _columns(model: _ListItem, node: DbtNode, content: str) -> dict[str | None, _ListItem]:
-    columns = {child.name: child for child in reversed(model.children)}
-    version = node.data.get("version")
+def _columns(model: _ListItem, version: object, content: str) -> dict[str | None, _ListItem]:
+    columns = _in_brackets(model, content) | {child.name: child for child in reversed(model.children)}
     if version is not None:
         this_version = re.compile(rf"""\bv: +['"]?{re.escape(str(version))}['"]?(?![\w.])""")
         for child in model.children:
             if child.name is None and this_version.search(content, child.start, child.end or len(content)):
-                columns |= {column.name: column for column in child.children}
+                columns |= _in_brackets(child, content) | {column.name: column for column in child.children}
     return columns
+
+
+def _in_brackets(parent: _ListItem, content: str) -> dict[str | None, _ListItem]:
+    """Its columns, if they are written as `columns: [{name: ...}, ...]`."""
+    end = parent.end or len(content)
+    lists = _BRACKETED_COLUMNS.finditer(content, parent.start, end)
+    own = (each for each in lists if not any(_holds(child, each.start()) for child in parent.children))
+    opening = next(own, None)
+    if opening is None:
+        return {}
+    columns: dict[str | None, _ListItem] = {}
+    depth, start, line = 0, parent.start, parent.line
+    for mark in _BRACKET.finditer(content, opening.end(), end):
+        if depth == 0 and mark[0] == "{":
+            line += content.count("\n", start, mark.start())
+            start = mark.start()
+        depth += _DEPTH.get(mark[0], 0)
+        if depth < 0:
+            break
+        name = _NAME.search(content, start, mark.end()) if depth == 0 and mark[0] == "}" else None
+        if name:
+            columns[name[1].strip().strip("\"'")] = _ListItem(0, 0, start, line, mark.end())
+    return columns
+
+
+def _holds(item: _ListItem, position: int) -> bool:
+    return item.start <= position and (item.end is None or position < item.end)
 
 
 def _index(file: str, content: str) -> _PropertyFile:
