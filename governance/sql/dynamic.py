@@ -6,7 +6,7 @@ import re
 from itertools import count
 from typing import NamedTuple
 
-from governance.sql.lexer import FLAGS, PATH, Statement, StatementKind, blanked, substituted
+from governance.sql.lexer import CREATE, FLAGS, PATH, Statement, StatementKind, blanked, substituted
 from governance.sql.strings import LITERAL, UNKNOWN
 
 _VERB = re.compile(r"EXECUTE\s++IMMEDIATE\b", FLAGS)
@@ -14,6 +14,7 @@ _ALIAS = re.compile(r"\bAS\s++(?P<name>\w++|`++)$", FLAGS)
 _REPLACEABLE = rf"""(?<!@)@(?P<named>\w++|`\w++`) | (?P<positional>\?) | (?<![\w.-])(?P<literal>{LITERAL})(?![\w.-])
     | \b(?P<prefix>(?:DATE|DATETIME|TIME|TIMESTAMP|NUMERIC|BIGNUMERIC|JSON)\s*+|[rb]{{1,2}})
       (?=['"]{{1,3}}[^'"\n]*?{UNKNOWN})"""
+_FROM_FILES = re.compile(rf"LOAD\b|{CREATE}EXTERNAL\b", FLAGS)
 _PLACED_NAME = re.compile(
     rf"""(?P<operand>(?:[=<>]|\b(?:WHERE|AND|OR|ON|LIMIT|INTERVAL|BETWEEN|LIKE|IN\s*+\())\s*+{UNKNOWN}(?![\w.]))
       | (?P<table>\b(?:FROM|JOIN|USING|CLONE|COPY)\s++)?(?P<name>{PATH})""",
@@ -48,27 +49,27 @@ def parse_execute(statement: Statement) -> Execute | None:
 
 
 def bound(statement: Statement, parameters: dict[str, str], spliced: str) -> Statement:
-    """With a variable for each parameter, and the variable `spliced` for each literal that is made at run time."""
+    """With a call of the function named for each parameter, and of `spliced` for each literal made at run time."""
     positions = count()
 
     def replace(found: re.Match[str]) -> str:
         if found["prefix"]:
             return ""
-        variable = None
+        function = None
         if found["named"]:
-            variable = parameters.get(found["named"].strip("`").lower())
+            function = parameters.get(found["named"].strip("`").lower())
         elif found["positional"]:
-            variable = parameters.get(str(next(positions)))
+            function = parameters.get(str(next(positions)))
         elif found["literal"] or (UNKNOWN in (found["string"] or "") and found[0][0] == found[0][-1]):
-            variable = spliced
-        return f" COALESCE({variable})" if variable else found[0]  # A bare variable would give a column its name.
+            function = spliced
+        return f" {function}()" if function else found[0]
 
     return Statement.of(substituted(statement.sql, _REPLACEABLE, replace))
 
 
 def has_unknown_code(statement: Statement) -> bool:
     """Whether an unknown part may be any SQL at all, because it does not stand where a name or an operand does."""
-    if UNKNOWN not in blanked(statement.sql, keep=("name",)):
+    if UNKNOWN not in blanked(statement.sql, keep=("name",)) or reads_no_table(statement):
         return False
     target = statement.target if statement.kind is StatementKind.WRITE else None
     for found in _PLACED_NAME.finditer(statement.outline, target.end if target else 0):
@@ -76,6 +77,17 @@ def has_unknown_code(statement: Statement) -> bool:
         if UNKNOWN in name and not found["table"] and "." not in name:
             return True
     return False
+
+
+def reads_no_table(statement: Statement) -> bool:
+    """Whether it fills a table from files, or makes an empty one whose columns are not known."""
+    if _FROM_FILES.match(statement.outline):
+        return True
+    target = statement.target
+    if not (target and target.is_created and UNKNOWN in statement.sql):
+        return False
+    has_columns = statement.part(target.end).outline.startswith("(")
+    return has_columns and not any(statement.outside_brackets(rf"\b(?:AS|CLONE|COPY)\b|{UNKNOWN}", target.end))
 
 
 def may_rename(statement: Statement) -> bool:

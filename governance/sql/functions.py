@@ -1,20 +1,25 @@
 """Calls of user-defined functions. A body in SQL is traced at each call, with that call's arguments."""
 
+import re
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 from sqlglot import exp
 
 from governance.model import TableRef
 from governance.sql import expressions, queries
+from governance.sql.lexer import FLAGS, Statement, check_size
 from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Scope
-from governance.sql.text import table_ref
+from governance.sql.text import BUILT_IN_NAMESPACES, table_ref
 from governance.sql.values import CLEAN, Untraceable, Value, as_computed, computed, shaped_like
 
-_BUILT_IN_PREFIXES = frozenset({"AEAD", "AI", "HLL_COUNT", "KEYS", "KLL_QUANTILES", "ML", "NET", "OBJ"})
+_UNPARSABLE_TYPE = re.compile(r"(?P<returns>\bRETURNS\s++)?\b(?:TABLE\s*+<|ANY\s++TABLE\b)|\bNOT\s++AGGREGATE\b", FLAGS)
 
 
-def define(node: exp.Create, context: Context) -> None:
+def define(statement: Statement, context: Context) -> None:
+    node = _definition(statement, context.temporary_functions)
     names = [part.name for part in node.this.this.parts]
     if len(names) == 1 or names[0] == "_SESSION":
         context.temporary_functions[names[-1].lower()] = node
@@ -29,16 +34,18 @@ def result(name: str, call: exp.Expr, scope: Scope) -> Value:
     if prefix.upper() == "HLL_COUNT":
         return expressions.hashed(call, scope) if last.upper() in ("INIT", "MERGE_PARTIAL") else CLEAN
     definition = None
+    home = context.home
     if prefix in ("", "_SESSION"):
         definition = context.temporary_functions.get(last.lower())
-    elif prefix.upper() not in _BUILT_IN_PREFIXES:
-        ref = table_ref(name, context.home)
-        definition = _persistent(ref, context)
+    elif prefix.upper() not in BUILT_IN_NAMESPACES:
+        home = table_ref(name, context.home)
+        definition = _persistent(home, context)
         if definition is None:
-            context.unseen_functions[ref] = None
+            context.unseen_functions[home] = None
     if definition is None or not _is_sql(definition):
         return computed((expressions.evaluate(each, scope) for each in call.iter_expressions()), open=True)
-    value = expressions.evaluate(definition.expression, _body_scope(definition, call, scope))
+    with _body_scope(definition, home, call, scope) as body:
+        value = expressions.evaluate(definition.expression, body)
     returns = definition.find(exp.ReturnsProperty)
     return shaped_like(value, expressions.shape_of(returns and returns.this)).changed(as_computed)
 
@@ -49,7 +56,10 @@ def rows(ref: TableRef, call: exp.Anonymous, scope: Scope) -> Value | None:
     if known:
         return known
     definition = _persistent(ref, scope.context)
-    return queries.rows(definition.expression, _body_scope(definition, call, scope)) if definition else None
+    if definition is None:
+        return None
+    with _body_scope(definition, ref, call, scope) as body:
+        return queries.rows(definition.expression, body)
 
 
 def _persistent(ref: TableRef, context: Context) -> exp.Create | None:
@@ -61,10 +71,30 @@ def _persistent(ref: TableRef, context: Context) -> exp.Create | None:
 
 @lru_cache(maxsize=1_000)
 def _parsed(statement: str) -> exp.Create:
-    node = parse(statement)
-    if not isinstance(node, exp.Create):
+    return _definition(Statement.of(statement), ())
+
+
+def _definition(statement: Statement, own_functions: Container[str]) -> exp.Create:
+    check_size(statement.sql)
+    node = parse(_with_plain_signature(statement), statement.lines_before, own_functions)
+    if not isinstance(node, exp.Create) or node.kind != "FUNCTION":
         raise Untraceable("it calls a function whose definition cannot be parsed")
     return node
+
+
+def _with_plain_signature(statement: Statement) -> str:
+    """Less what the parser does not know. A table's columns are matched by name, so its type says nothing."""
+    before_body = statement.find("AS")
+    signature = statement.outline[: before_body.start() if before_body else None]
+    kept, start = [], 0
+    for found in _UNPARSABLE_TYPE.finditer(signature):
+        is_parameter = "TABLE" in found[0].upper() and not found["returns"]
+        kept += [statement.sql[start : found.start()], " ANY TYPE " if is_parameter else " "]
+        start, depth = found.end(), found[0].count("<")
+        while depth and start < len(signature):
+            depth += (signature[start] == "<") - (signature[start] == ">")
+            start += 1
+    return "".join(kept) + statement.sql[start:]
 
 
 def _is_sql(definition: exp.Create) -> bool:
@@ -73,10 +103,16 @@ def _is_sql(definition: exp.Create) -> bool:
     return definition.expression is not None and (language is None or language.name.upper() == "SQL")
 
 
-def _body_scope(definition: exp.Create, call: exp.Expr, scope: Scope) -> Scope:
+@contextmanager
+def _body_scope(definition: exp.Create, home: TableRef, call: exp.Expr, scope: Scope) -> Iterator[Scope]:
+    """The names in a stored body are in the function's own project."""
     parameters = {each.name.lower(): expressions.shape_of(each) for each in definition.this.expressions}
     body = Scope(scope.context)
     for positional, argument in zip(parameters, call.expressions, strict=True):
         name = argument.name.lower() if isinstance(argument, exp.Kwarg) else positional
         body.ranges[name] = shaped_like(expressions.evaluate(argument, scope), parameters[name])
-    return body
+    caller, scope.context.home = scope.context.home, home
+    try:
+        yield body
+    finally:
+        scope.context.home = caller

@@ -89,6 +89,7 @@ class Target(NamedTuple):
     name: str
     is_temporary: bool
     """The statement itself says so."""
+    is_created: bool
     end: int
 
 
@@ -121,7 +122,9 @@ class Statement(NamedTuple):
     def target(self) -> Target | None:
         """The table that a statement of the kind WRITE writes to."""
         found = _TARGET.match(self.outline)
-        return Target(self.name(found), bool(found["temporary"]), found.end()) if found else None
+        if not found:
+            return None
+        return Target(self.name(found), bool(found["temporary"]), found[0].upper().startswith("CREATE"), found.end())
 
     def name(self, found: re.Match[str], group: str = "name") -> str:
         """The name that a group of a match in the outline stands for."""
@@ -227,9 +230,13 @@ def statements(script: str, depth: int = 0) -> Iterator[Statement]:
 
 def parsable_statements(script: str) -> Iterator[Statement]:
     """The same, but raises if the script is too long."""
-    if len(script) > MAX_SQL_CHARACTERS:
-        raise Untraceable(f"its SQL is past the limit of {MAX_SQL_CHARACTERS:,} characters")
+    check_size(script)
     return statements(script)
+
+
+def check_size(sql: str) -> None:
+    if len(sql) > MAX_SQL_CHARACTERS:
+        raise Untraceable(f"its SQL is past the limit of {MAX_SQL_CHARACTERS:,} characters")
 
 
 def openers_and_rest(piece: Statement) -> Iterator[Opener | Statement]:

@@ -1,17 +1,22 @@
-"""Trace the statements that fill a table."""
+"""Trace the statements that fill a table. Each one is traced, is known to move no value, or is a gap."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sql import expressions, functions, keys, queries
-from governance.sql.lexer import FLAGS, Statement, StatementKind, parsable_statements
+from governance.sql import dynamic, expressions, functions, keys, queries
+from governance.sql.gaps import GapSources, with_sources
+from governance.sql.lexer import FLAGS, PATH, Statement, StatementKind, Target, check_size, table_ref
 from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Scope, TraceGap
-from governance.sql.text import table_ref
+from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step, assigned_by, steps
+from governance.sql.strings import UNKNOWN
+from governance.sql.text import called_by, mentioned_in, mentions, written_by
 from governance.sql.values import (
     CLEAN,
     Source,
@@ -23,23 +28,27 @@ from governance.sql.values import (
     record,
     shaped_like,
 )
+from governance.sql.writes import Tables
 
 MAX_ROUNDS = 32
 
-_ENDS_LOOP = re.compile(r"(?:END\s++(?:LOOP|WHILE|FOR)|UNTIL)\b", FLAGS)
-_SET = re.compile(r"SET\b(?P<names>[^=]++)=", FLAGS)
-_DEFAULT = re.compile(r"DECLARE\b.*?(?P<keyword>\bDEFAULT\b)", FLAGS)
+_BUILT = "it runs SQL that is built at run time"
+_NO_DATASET = re.compile(r'it reads "(?P<name>.*)" without naming a dataset')
+_FUNCTION_NAME = re.compile(rf"\bFUNCTION\b\s*+(?:IF\s++NOT\s++EXISTS\b\s*+)?(?P<name>{PATH})", FLAGS)
+_DECLARED_TYPE = re.compile(
+    r"DECLARE\b(?:\s*+(?:\w++|`++)\s*+,)*+\s*+(?:\w++|`++)\s*+(?P<type>.*?)(?:\bDEFAULT\b|$)", FLAGS
+)
 
 
 class Trace(NamedTuple):
     row: Value | None
     """What the statements put in the table, if anything."""
     gaps: tuple[TraceGap, ...]
-    """If there are any, the row is only as much as could be traced."""
+    """Those that bear on the table or on an export, and all that escape. With any, the row may lack sources."""
     unseen_functions: tuple[TableRef, ...]
     untraced_expressions: tuple[str, ...] = ()
     exported: frozenset[Source] = frozenset()
-    """The sources of the values that leave BigQuery's tables, as by EXPORT DATA."""
+    """The sources of the values that leave BigQuery's tables, by EXPORT DATA or as a model's training data."""
 
 
 def trace(
@@ -52,246 +61,326 @@ def trace(
     routine: Callable[[TableRef], str | None] = lambda ref: None,
 ) -> Trace:
     """What these statements put in `target`, given the row of each table. A bare query fills `home`."""
-    context = Context(home or target, table, table_function, routine)
-    script = _Script(target, context)
-    for text in sql:
-        script.run(text)
-    row = script.row
-    if row and not script.defines_target:
-        row = record(row.fields or (), [row, Value(open=True)])  # The table may have columns that it does not set.
-    gaps = tuple(dict.fromkeys(context.gaps))
-    return Trace(row, gaps, tuple(context.unseen_functions), tuple(context.untraced_expressions))
+    return _Script(tuple(sql), home or target, table, table_function, routine).trace(target)
 
 
 class _Script:
-    """Writes add up and never replace, so it does not matter which branches of an IF run."""
+    def __init__(
+        self,
+        sql: tuple[str, ...],
+        home: TableRef,
+        table: Callable[[TableRef], Value],
+        table_function: Callable[[TableRef], Value | None],
+        routine: Callable[[TableRef], str | None],
+    ) -> None:
+        self._sql = sql
+        self._home = home
+        self._stored_table = table
+        self._stored_routine = routine
+        self._context = Context(home, lambda ref: self._tables.read(ref), table_function, self._routine)
+        self._tables: Tables = Tables(self._context, self._table)
+        self._sources = GapSources()
+        self._escapes: list[TraceGap] = []
+        self._exported = CLEAN
+        self._frames: dict[int, dict[str, Value]] = {}
+        self._broken_functions: dict[str, list[TraceGap]] = {}
+        """By the last part of its name, the gaps in the definition of each."""
 
-    def __init__(self, target: TableRef, context: Context) -> None:
-        self.target = target
-        self.context = context
-        self.row: Value | None = None
-        self.defines_target = False
+    def trace(self, target: TableRef) -> Trace:
+        self._steps(steps(self._sql, self._home, self._stored_routine))
+        row = self._tables.written.get(target)
+        gaps = []
+        if row:
+            gaps = self._sources.gaps_in(Value(row.all_sources() | self._tables.gap_sources.get(target, frozenset())))
+            row = self._sources.without(row)
+        if row and target not in self._tables.defined:
+            row = record(row.fields or (), [row, Value(open=True)])  # The table may have columns that it does not set.
+        exported = self._sources.without(self._exported).sources
+        for gap in self._sources.gaps_in(self._exported):
+            # Without schemas the columns may be out of line, but it is still seen that they are exported.
+            gaps.append(gap._replace(escapes=not (gap.needs_schema and exported)))
+        return Trace(
+            row,
+            tuple(dict.fromkeys([*gaps, *self._escapes])),
+            tuple(ref for ref in self._context.unseen_functions if UNKNOWN not in str(ref)),
+            tuple(dict.fromkeys(self._context.untraced_expressions)),
+            exported,
+        )
 
-    def run(self, text: str) -> None:
-        try:
-            statements = list(parsable_statements(text))
-        except Untraceable as error:
-            self.context.note_gap(str(error))
-            return
-        loops = any(_ENDS_LOOP.match(each.outline) for each in statements)
-        # Each round of a loop can move a value one variable further, so go on until none moves.
+    def _table(self, ref: TableRef) -> Value:
+        return self._anything() if UNKNOWN in str(ref) else self._stored_table(ref)
+
+    def _routine(self, ref: TableRef) -> str | None:
+        if UNKNOWN not in str(ref):
+            return self._stored_routine(ref)
+        self._context.note_gap(_BUILT, hides_reads=True)
+        return None
+
+    def _anything(self) -> Value:
+        return Value(self._sources.standing_for([TraceGap(_BUILT, hides_reads=True)]), (), open=True)
+
+    def _steps(self, steps: list[Step]) -> None:
+        for step in steps:
+            if isinstance(step, Run):
+                self._run(step)
+            elif isinstance(step, Repeat):
+                self._repeat(step)
+            elif isinstance(step, Call):
+                self._call(step)
+            elif isinstance(step, OutOfSight):
+                self._escapes.append(TraceGap(step.reason, hides_reads=True, escapes=True))
+
+    def _repeat(self, loop: Repeat) -> None:
+        """Each round of a loop can move a value one variable further, so go on until none moves."""
         for _ in range(MAX_ROUNDS):
-            before = self._state() if loops else None
-            for statement in statements:
-                self._attempt(statement)
-            if not loops or self._state() == before:
+            before = self._state()
+            self._steps(loop.steps)
+            if self._state() == before:
                 return
-        self.context.note_gap(f"its loop still moves values after {MAX_ROUNDS} rounds")
+        self._escapes.append(TraceGap(f"its loop still moves values after {MAX_ROUNDS} rounds", escapes=True))
 
-    def _state(self) -> tuple[dict[str, Value], dict[str, Value]]:
-        temporary = self.context.temporary
-        temporary |= {name: keys.mixed(row) for name, row in temporary.items()}  # Or each round numbers them anew.
-        return dict(self.context.variables), dict(temporary)
+    def _state(self) -> list[object]:
+        context, tables = self._context, self._tables
+        # Or each round numbers their elements anew.
+        context.temporary |= {name: keys.mixed(row) for name, row in context.temporary.items()}
+        written = {ref: keys.mixed(row) for ref, row in tables.written.items()}
+        frames = {number: dict(variables) for number, variables in self._frames.items()}
+        return [dict(context.variables), dict(context.temporary), written, dict(tables.gap_sources), frames]
 
-    def _attempt(self, statement: Statement) -> None:
+    def _call(self, call: Call) -> None:
+        context = self._context
+        values = [self._value(each.value, each.value.statement) for each in call.arguments]
+        caller = context.variables
+        own = context.variables = self._frames.setdefault(call.frame, {})
+        for argument, value in zip(call.arguments, values, strict=True):
+            self._declare(argument.value, [argument.parameter], argument.type, value)
+        self._steps(call.steps)
+        context.variables = caller
+        for argument in call.arguments:
+            if argument.is_output:
+                self._set([argument.value.statement.sql.strip("`").lower()], own[argument.parameter])
+
+    def _run(self, run: Run) -> None:
+        kind, target = run.statement.kind, run.statement.target
+        if kind is StatementKind.QUERY:
+            self._query(run)
+        elif kind is StatementKind.WRITE and target:
+            self._write(run, target)
+        elif kind is StatementKind.VARIABLE:
+            self._assign(run)
+        elif kind is StatementKind.FUNCTION:
+            self._define(run)
+        elif kind is StatementKind.EXPORT:
+            self._export(run)
+        elif kind is StatementKind.INDIRECT:  # What the procedure does is in the steps that follow.
+            self._read_all(run)
+        else:
+            self._escape_by(run)
+
+    @contextmanager
+    def _attempt(self, run: Run) -> Iterator[list[TraceGap]]:
+        """Gives a list that afterwards holds the gaps in this statement."""
+        context = self._context
+        context.home = run.home
+        context.gaps = []
+        is_built = UNKNOWN in run.statement.sql
+        if UNKNOWN in run.statement.outline:
+            context.variables[UNKNOWN] = computed([self._anything()], open=True)
+        gaps: list[TraceGap] = []
+        reason = None
         try:
-            self._step(statement)
+            yield gaps
         except Untraceable as error:
-            self.context.note_gap(str(error))
+            reason = str(error)
         except RecursionError:
-            self.context.note_gap("its SQL is nested too deeply")
+            reason = "its SQL is nested too deeply"
         except (AssertionError, AttributeError, IndexError, KeyError, TypeError, ValueError):
             # The parser is lenient: it turns some invalid SQL into trees with parts missing.
-            self.context.note_gap("its SQL is not valid, or has a form that is not supported")
+            reason = "its SQL is not valid, or has a form that is not supported"
+        context.variables.pop(UNKNOWN, None)
+        found = [gap for gap in context.gaps if not _is_answered(gap, run)]
+        if reason:
+            found.append(TraceGap(reason, hides_reads=is_built))
+        if is_built and dynamic.has_unknown_code(run.statement):
+            found.append(TraceGap(_BUILT, hides_reads=True))
+        gaps += (TraceGap(_BUILT, hides_reads=gap.hides_reads) if _is_built(gap, run) else gap for gap in found)
+        if self._broken_functions:
+            gaps += (gap for word in _words(run) for gap in self._broken_functions.get(word, ()))
+        if gaps:
+            gaps += self._read_all(run, only_gaps=all(gap.needs_schema for gap in gaps))
 
-    def _step(self, statement: Statement) -> None:
-        sql, outline, _ = statement
-        kind = statement.kind
-        if kind is StatementKind.NO_FLOW:
-            return
-        assignment = _SET.match(outline)
-        default = _DEFAULT.match(outline)
-        if kind is StatementKind.INDIRECT:
-            verb = "CALL" if outline.upper().startswith("CALL") else "EXECUTE IMMEDIATE"
-            self.context.note_gap(f"it uses {verb}", hides_reads=True)
-        # The parser reads only some expressions in these two, and takes a bare variable for a keyword.
-        elif assignment:
-            names = parse(sql[slice(*assignment.span("names"))])
-            self._set(names, self._value(statement.part(assignment.end())))
-        elif default:
-            declaration = parse(sql[: default.start("keyword")])
-            self._declare(declaration, self._value(statement.part(default.end())))
-        else:
-            self._statement(self._parse(statement))
+    def _read_all(self, run: Run, *, only_gaps: bool = False) -> list[TraceGap]:
+        """Read whatever a statement that is not traced names, and give the gaps that came with those values."""
+        context = self._context
+        values = [each[word] for word in _words(run) for each in (context.variables, context.temporary) if word in each]
+        if not only_gaps:
+            found = list(mentioned_in(run, context.temporary))
+            is_call = run.statement.kind is StatementKind.INDIRECT
+            for ref, body in ({} if is_call else self._called_from([(run.statement.sql, run.home)])).items():
+                found += mentions(body or "", ref)
+                if body is None and ref not in context.functions and not context.table_function(ref):
+                    context.unseen_functions[ref] = None
+            refs = dict.fromkeys(each.ref for each in found if each.likely and not each.written)
+            values += map(self._tables.read, refs)
+        return [gap for value in values for gap in self._sources.gaps_in(value)]
+
+    def _called_from(self, texts: list[tuple[str, TableRef]]) -> dict[TableRef, str | None]:
+        """Each routine that these call, at any depth, with its definition."""
+        found: dict[TableRef, str | None] = {}
+        pending = list(texts)
+        while pending:
+            for ref in called_by(*pending.pop()):
+                if ref not in found:
+                    found[ref] = self._stored_routine(ref)
+                    pending.append((found[ref] or "", ref))
+        return found
+
+    @cached_property
+    def _plainly_written(self) -> set[TableRef]:
+        """The tables that can be told from one text alone. A caller knows of no others, and so will not tag them."""
+        texts = [(sql, self._home) for sql in self._sql]
+        texts += ((body, ref) for ref, body in self._called_from(texts).items() if body)
+        return {ref for text in texts for ref in written_by(*text)}
 
     def _parse(self, statement: Statement, start: str = "") -> exp.Expr:
-        return parse(start + statement.sql, statement.lines_before, self.context.temporary_functions)
+        check_size(statement.sql)
+        return parse(start + statement.sql, statement.lines_before, self._context.temporary_functions)
 
-    def _value(self, expression: Statement) -> Value:
-        return expressions.evaluate(self._parse(expression, "SELECT ").expressions[0], Scope(self.context))
+    def _rows(self, query: Statement) -> Value:
+        return queries.rows(self._parse(query), Scope(self._context))
 
-    def _statement(self, node: exp.Expr) -> None:
-        scope = Scope(self.context)
-        if isinstance(node, exp.Query):
-            row = queries.rows(node, scope)
-            if self.context.home == self.target:
-                self.defines_target = True
-                self._fill(row)
-            return
-        scope = queries.with_ctes(node, scope).inner()
-        if isinstance(node, exp.Create):
-            self._create(node, scope)
-        elif isinstance(node, exp.Insert):
-            self._insert(node, scope)
-        elif isinstance(node, exp.Update):
-            queries.add_from(node.this, scope)
-            if node.args.get("from_"):
-                queries.add_from(node.args["from_"].this, scope)
-            self._assign(node.this, node.expressions, scope)
-        elif isinstance(node, exp.Merge):
-            self._merge(node, scope)
-        elif isinstance(node, exp.Declare):
-            self._declare(node, CLEAN)
-        else:
+    def _escape(self, gaps: Iterable[TraceGap]) -> None:
+        self._escapes += (gap._replace(needs_schema=False, escapes=True) for gap in gaps)
+
+    def _escape_by(self, run: Run) -> None:
+        with self._attempt(run) as gaps:
             raise Untraceable("it has a kind of statement that is not supported")
+        self._escape(gaps)
 
-    def _declare(self, node: exp.Expr, value: Value) -> None:
-        variables = self.context.variables
-        for item in node.expressions:
-            typed = shaped_like(value, expressions.shape_of(item.args.get("kind")))
-            for name in item.this:
-                earlier = variables.get(name.name.lower(), typed)
-                if earlier.names != typed.names:  # Another block used the name, so fields cannot be lined up.
-                    variables[name.name.lower()] = computed([earlier], open=True)
-                    typed = computed([typed], open=True)
-                self._set(name, typed)
+    def _query(self, run: Run) -> None:
+        with self._attempt(run) as gaps:
+            row = self._rows(run.statement)
+            if run.is_own:
+                self._tables.add(self._home, row)
+                self._tables.defined.add(self._home)
+        if run.is_own:
+            self._tables.add_gaps_at(self._home, self._sources.standing_for(gaps))
 
-    def _set(self, target: exp.Expr, value: Value) -> None:
-        if isinstance(target, exp.Tuple):
-            names = target.expressions
-            parts = shaped_like(value, record((name.name, CLEAN) for name in names))
-            for name, (_, part) in zip(names, parts.fields or (), strict=True):
-                self._set(name, part)
-        elif isinstance(target, exp.Paren):
-            self._set(target.this, computed([value], open=True))
-        elif isinstance(target, exp.Column) and target.table:
-            raise Untraceable("it has a kind of assignment that is not supported")
-        else:
-            earlier = self.context.variables.get(target.name.lower(), CLEAN)
-            self.context.variables[target.name.lower()] = merge(earlier, keys.mixed(shaped_like(value, earlier)))
-
-    def _create(self, node: exp.Create, scope: Scope) -> None:
-        if node.kind == "FUNCTION":
-            functions.define(node, self.context)
+    def _write(self, run: Run, target: Target) -> None:
+        tables = self._tables
+        row = None
+        with self._attempt(run) as gaps:
+            rows = tables.rows_of(run.statement, target, self._parse)
+            row = reduce(merge_by_name, rows) if rows else record(())
+            tables.write(target, row)
+            if UNKNOWN in run.statement.sql and _has_unknown_names(row):
+                self._context.note_gap(_BUILT)
+        tables.add_gaps(target, self._sources.standing_for(gaps))
+        if not (gaps or (row and row.all_sources())):
             return
-        if node.kind not in ("TABLE", "VIEW"):
-            raise Untraceable(f"it creates a {str(node.kind).lower()}")
-        table, listed = _table_and_columns(node.this)
-        shape = record((each.name, expressions.shape_of(each)) for each in listed if each.name)
-        if node.args.get("clone"):
-            row = queries.from_item(node.args["clone"].this, scope)
-        elif node.expression:
-            row = queries.rows(node.expression, scope)
-            row = self._lined_up(row, shape) if shape.fields else row
+        reason = self._why_not_named(run, target)
+        if reason:
+            gaps += self._sources.gaps_in(row or CLEAN)
+            self._escape([TraceGap(reason, hides_reads=any(gap.hides_reads for gap in gaps))])
+
+    def _why_not_named(self, run: Run, target: Target) -> str | None:
+        ref = table_ref(target.name, run.home)
+        is_temporary = self._tables.temporary_name(target)
+        if UNKNOWN in (target.name if is_temporary else str(ref)):
+            return "it writes to a table that is named only at run time"
+        if is_temporary:
+            return None
+        if "." not in target.name and not run.has_dataset:
+            return f'it writes to "{target.name}" without naming a dataset'
+        if ref != self._home and ref not in self._plainly_written:
+            return f"it writes to {ref}, under a name that comes from a procedure's caller or from an earlier script"
+        return None
+
+    def _export(self, run: Run) -> None:
+        before_query = run.statement.find("AS")
+        row = CLEAN
+        with self._attempt(run) as gaps:
+            if before_query:
+                row = self._rows(run.statement.part(before_query.end()))
+            elif not run.statement.find("MODEL"):  # A remote or imported model is not trained.
+                raise Untraceable("it has a kind of export that is not supported")
+        self._exported = Value(self._exported.sources | row.all_sources() | self._sources.standing_for(gaps))
+
+    def _define(self, run: Run) -> None:
+        with self._attempt(run) as gaps:
+            functions.define(run.statement, self._context)
+        name = _FUNCTION_NAME.search(run.statement.outline)
+        if gaps and name:
+            self._broken_functions[run.statement.name(name).rpartition(".")[2].lower()] = list(dict.fromkeys(gaps))
+
+    def _value(self, run: Run, expression: Statement) -> Value:
+        value = Value(open=True)
+        with self._attempt(run) as gaps:
+            value = expressions.evaluate(self._parse(expression, "SELECT ").expressions[0], Scope(self._context))
+            if UNKNOWN in expression.sql and _has_unknown_names(value):
+                self._context.note_gap(_BUILT)
+        return with_sources(value, self._sources.standing_for(gaps))
+
+    def _assign(self, run: Run) -> None:
+        # The parser reads only some expressions in SET and DECLARE, and takes a bare variable for a keyword.
+        names, expression = assigned_by(run.statement)
+        if not names or any("." in name or UNKNOWN in name for name in names):
+            self._escape_by(run)
+            return
+        value = self._value(run, expression) if expression else CLEAN
+        declaration = _DECLARED_TYPE.match(run.statement.outline)
+        if declaration:
+            self._declare(run, names, run.statement.sql[slice(*declaration.span("type"))], value)
+        elif len(names) == 1 and run.statement.part(len("SET")).outline.startswith("("):
+            self._set(names, computed([value], open=True))
         else:
-            like = node.find(exp.LikeProperty)
-            row = _emptied(queries.from_item(like.this, scope)) if like else shape
-        if _is_local(table) and (node.find(exp.TemporaryProperty) or self._ref(table) != self.target):
-            earlier = self.context.temporary.get(table.name.lower())
-            self.context.temporary[table.name.lower()] = merge_by_name(row, earlier) if earlier else row
-        else:
-            self.context.created[self._ref(table)] = row
-            self.defines_target |= self._ref(table) == self.target
-            self._write(table, row)
+            self._set(names, value)
 
-    def _insert(self, node: exp.Insert, scope: Scope) -> None:
-        table, listed = _table_and_columns(node.this)
-        if isinstance(node.expression, exp.Values):
-            rows = [expressions.evaluate(each, scope) for each in node.expression.expressions]
-        else:
-            rows = [queries.rows(node.expression, scope)]
-        for row in rows:
-            self._insert_row(table, listed, row)
+    def _declare(self, run: Run, names: list[str], kind: str, value: Value) -> None:
+        variables = self._context.variables
+        typed = self._typed(run, value, kind)
+        for name in names:
+            earlier = variables.get(name, typed)
+            if earlier.names == typed.names:
+                self._set([name], typed)
+            else:  # Another block used the name, so fields cannot be lined up.
+                variables[name] = keys.mixed(computed([earlier, typed], open=True))
 
-    def _insert_row(self, table: exp.Table, listed: list[exp.Expr], row: Value) -> None:
-        shape = self._shape(table)
-        if listed:
-            shape = record((each.name, shape.get(each.name) or CLEAN) for each in listed)
-        self._write(table, self._lined_up(row, shape))
+    def _typed(self, run: Run, value: Value, kind: str) -> Value:
+        if "STRUCT" not in kind.upper():
+            return value
+        with self._attempt(run):
+            return shaped_like(value, expressions.shape_of(parse(f"SELECT CAST(NULL AS {kind}\n)").expressions[0].to))
+        return computed([value], open=True)  # Without its shape, each field has the sources of all.
 
-    def _merge(self, node: exp.Merge, scope: Scope) -> None:
-        source_only = scope.inner()
-        queries.add_from(node.args["using"], source_only)
-        both = Scope(self.context, scope, ranges=dict(source_only.ranges), row=source_only.row)
-        queries.add_from(node.this, both)
-        for when in node.args["whens"].expressions:
-            action = when.args["then"]
-            if isinstance(action, exp.Update):
-                self._assign(node.this, action.expressions, both)
-            elif isinstance(action, exp.Insert) and isinstance(action.this, exp.Var):  # INSERT ROW
-                self._insert_row(node.this, [], source_only.row)
-            elif isinstance(action, exp.Insert):
-                # With no list of columns, the parser takes VALUES (...) for the list, and for a call.
-                listed = action.this.expressions if action.this and action.expression else []
-                values = (action.expression or action.this.expressions[0]).expressions
-                row = record(("", expressions.evaluate(each, source_only)) for each in values)
-                self._insert_row(node.this, listed, row)
-
-    def _assign(self, table: exp.Table, assignments: list[exp.Expr], scope: Scope) -> None:
-        for assignment in assignments:
-            if not isinstance(assignment, exp.EQ) or not isinstance(assignment.this, exp.Column):
-                raise Untraceable("it has a kind of assignment that is not supported")
-            path = [part.name for part in assignment.this.parts]
-            if len(path) > 1 and path[0].lower() == table.alias_or_name.lower():
-                path = path[1:]
-            shape = self._shape(table)
-            for name in path:
-                shape = shape.get(name) or CLEAN
-            value = shaped_like(expressions.evaluate(assignment.expression, scope), shape)
-            for name in reversed(path):
-                value = record([(name, value)], [Value(open=True)])
-            self._write(table, record(value.fields or ()))
-
-    def _lined_up(self, row: Value, shape: Value) -> Value:
-        if row.fields is None or row.open or shape.open or len(row.fields) != len(shape.fields or ()):
-            self.context.note_gap("its columns cannot be lined up with those of the table", needs_schema=True)
-            return row
-        return shaped_like(row, shape)
-
-    def _shape(self, table: exp.Table) -> Value:
-        ref = self._ref(table)
-        return self._temporary(table) or self.context.created.get(ref) or self.context.table(ref)
-
-    def _write(self, table: exp.Table, row: Value) -> None:
-        earlier = self._temporary(table)
-        if earlier:
-            self.context.temporary[table.name.lower()] = merge_by_name(earlier, row)
-        elif self._ref(table) == self.target:
-            self._fill(row)
-        elif _is_local(table):
-            self.context.note_gap(f'it writes to "{table.name}" without naming a dataset')
-
-    def _fill(self, row: Value) -> None:
-        row = row if row.fields is not None else record([("", row)], [row])
-        self.row = merge_by_name(self.row, row) if self.row else row
-
-    def _temporary(self, table: exp.Table) -> Value | None:
-        return self.context.temporary.get(table.name.lower()) if _is_local(table) else None
-
-    def _ref(self, table: exp.Table) -> TableRef:
-        return table_ref(".".join(part.name for part in table.parts), self.context.home)
+    def _set(self, names: list[str], value: Value) -> None:
+        variables = self._context.variables
+        try:
+            parts = [value]
+            if len(names) > 1:
+                parts = [part for _, part in shaped_like(value, record((name, CLEAN) for name in names)).fields or ()]
+            for name, part in zip(names, parts, strict=True):
+                earlier = variables.get(name, CLEAN)
+                variables[name] = merge(earlier, keys.mixed(shaped_like(part, earlier)))
+        except Untraceable:  # Past the limits on a record.
+            variables |= {name: computed([variables.get(name, CLEAN), value], open=True) for name in names}
 
 
-def _table_and_columns(node: exp.Expr) -> tuple[exp.Table, list[exp.Expr]]:
-    table, listed = (node.this, node.expressions) if isinstance(node, exp.Schema) else (node, [])
-    if not isinstance(table, exp.Table):
-        raise Untraceable("it writes to something other than a table")
-    return table, [each for each in listed if isinstance(each, exp.ColumnDef | exp.Identifier)]
+def _words(run: Run) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"\w++", run.statement.sql.lower())))
 
 
-def _is_local(table: exp.Table) -> bool:
-    return table.db.upper() in ("", "_SESSION")
+def _is_answered(gap: TraceGap, run: Run) -> bool:
+    """A query cannot tell that the script has a default dataset, or that a whole name is made at run time."""
+    found = _NO_DATASET.fullmatch(gap.reason)
+    return bool(found and (run.has_dataset or UNKNOWN in found["name"]))
 
 
-def _emptied(value: Value) -> Value:
-    return Value(fields=value.fields and tuple((name, _emptied(each)) for name, each in value.fields), open=value.open)
+def _is_built(gap: TraceGap, run: Run) -> bool:
+    """Whether the gap is only a sign that part of the statement is not known."""
+    return UNKNOWN in gap.reason or (UNKNOWN in run.statement.sql and not gap.needs_schema)
+
+
+def _has_unknown_names(value: Value) -> bool:
+    paths = [path for path, _ in value.leaves()] + [source.column.path for source in value.all_sources()]
+    return any(UNKNOWN in path for path in paths)

@@ -281,6 +281,8 @@ class _Walk:
             assignments.append((spliced, execute.expression))
         for variable, value in assignments:
             self._steps += self._runs(Statement.of(f"SET {variable} = {value.sql}"))
+            # A bare variable could be taken for a column, and a function cannot.
+            self._steps += self._runs(Statement.of(f"CREATE TEMP FUNCTION {variable}() AS ({variable})"))
         self._binders.append(partial(dynamic.bound, parameters=parameters, spliced=spliced))
         self._any_of(partial(self._run_text, text, execute.into) for text in sorted(texts))
         self._binders.pop()

@@ -43,8 +43,8 @@ _CALL = re.compile(
     FLAGS,
 )
 _PROCEDURE_CALL = re.compile(rf"CALL\b\s*+(?P<name>{PATH})", FLAGS)
-_WRITES = ("INSERT", "MERGE", "UPDATE", "CREATE", "LOAD", "RENAME")
-_CHANGES_NAMES = ("EXECUTE", "@@DATASET_", "PROCEDURE", "RENAME", "REPLICA")
+_WRITES = ("INSERT", "MERGE", "UPDATE", "CREATE", "LOAD", "RENAME", "EXECUTE")
+_CHANGES_NAMES = ("EXECUTE", "@@DATASET_ID", "@@DATASET_PROJECT_ID", "PROCEDURE", "RENAME", "REPLICA")
 """Without one of these, a script's names mean just what they say."""
 _BARE_QUERY = re.compile(r"\s*+(?:BEGIN\s++)?(?:SELECT|WITH)\b", FLAGS)
 _READS = re.compile(r"\b(?:FROM|USING|CLONE|COPY|MERGE)\b", FLAGS)
@@ -69,15 +69,14 @@ def is_metadata(name: str) -> bool:
 @lru_cache(maxsize=50_000)  # `serve` asks about every model at each event.
 def written_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
     """The other tables that this SQL may write to, or that a procedure which it defines may."""
-    text = sql.upper()
-    if not (any(word in text and re.search(rf"{word}\b", text) for word in _WRITES) or find_execute(sql)):
+    if not _has_any(sql, _WRITES):
         return ()
     return tuple(dict.fromkeys(each.ref for each in mentions(sql, home) if each.written and each.ref != home))
 
 
 def mentions(sql: str, home: TableRef) -> Iterator[TableMention]:
     """Every dotted name, since any of them may be a table, and the names that the script puts together."""
-    if not _changes_names(sql):
+    if not _has_any(sql, _CHANGES_NAMES):
         yield from _dotted_names(blanked(sql, ("name",)), home)
         return
     found: list[TableMention] = []
@@ -133,9 +132,9 @@ def _is_table(ref: TableRef) -> bool:
     return bool(_VALID_NAME.fullmatch(str(ref))) and UNKNOWN not in str(ref) and ref.dataset.upper() != "_SESSION"
 
 
-def _changes_names(sql: str) -> bool:
+def _has_any(sql: str, words: Iterable[str]) -> bool:
     text = sql.upper()
-    return any(word in text for word in _CHANGES_NAMES)
+    return any(word in text and re.search(rf"{word}\b", text) for word in words)
 
 
 def _runs(sql: str, home: TableRef) -> Iterator[Run]:
@@ -144,7 +143,7 @@ def _runs(sql: str, home: TableRef) -> Iterator[Run]:
 
 def called_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
     """The persistent functions and procedures that this SQL calls, or that a routine which it defines does."""
-    if not _changes_names(sql):
+    if not _has_any(sql, _CHANGES_NAMES):
         return tuple(dict.fromkeys(_calls(sql, home)))
     found: list[TableRef] = []
     for run in _runs(sql, home):
