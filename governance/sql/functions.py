@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from sqlglot import exp
 
@@ -13,7 +13,7 @@ from governance.sql.lexer import FLAGS, Statement, check_size
 from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Scope
 from governance.sql.text import BUILT_IN_NAMESPACES, table_ref
-from governance.sql.values import CLEAN, Untraceable, Value, as_computed, computed, shaped_like
+from governance.sql.values import CLEAN, Untraceable, Value, as_computed, computed, merge, shaped_like
 
 _UNPARSABLE_TYPE = re.compile(r"(?P<returns>\bRETURNS\s++)?\b(?:TABLE\s*+<|ANY\s++TABLE\b)|\bNOT\s++AGGREGATE\b", FLAGS)
 
@@ -22,9 +22,15 @@ def define(statement: Statement, context: Context) -> None:
     node = _definition(statement, context.temporary_functions)
     names = [part.name for part in node.this.this.parts]
     if len(names) == 1 or names[0] == "_SESSION":
+        earlier = context.temporary_functions.get(names[-1].lower())
         context.temporary_functions[names[-1].lower()] = node
     else:
-        context.functions[table_ref(".".join(names), context.home)] = node
+        ref = table_ref(".".join(names), context.home)
+        earlier = _persistent(ref, context) if node.args.get("exists") else context.functions.get(ref)
+        context.functions[ref] = node
+    # Either may be the one that holds, as when each branch of an IF has its own.
+    count = len(node.this.expressions)
+    node.meta["others"] = [each for each in _versions(earlier) if each != node and len(each.this.expressions) == count]
 
 
 def result(name: str, call: exp.Expr, scope: Scope) -> Value:
@@ -42,6 +48,22 @@ def result(name: str, call: exp.Expr, scope: Scope) -> Value:
         definition = _persistent(home, context)
         if definition is None:
             context.unseen_functions[home] = None
+    return reduce(merge, (_result(each, home, call, scope) for each in _versions(definition) or [None]))
+
+
+def rows(ref: TableRef, call: exp.Anonymous, scope: Scope) -> Value | None:
+    """The row that a table function gives. None if its definition is not at hand."""
+    known = scope.context.table_function(ref)
+    if known:
+        return known
+    found = []
+    for definition in _versions(_persistent(ref, scope.context)):
+        with _body_scope(definition, ref, call, scope) as body:
+            found.append(queries.rows(definition.expression, body))
+    return reduce(merge, found) if found else None
+
+
+def _result(definition: exp.Create | None, home: TableRef, call: exp.Expr, scope: Scope) -> Value:
     if definition is None or not _is_sql(definition):
         return computed((expressions.evaluate(each, scope) for each in call.iter_expressions()), open=True)
     with _body_scope(definition, home, call, scope) as body:
@@ -50,16 +72,8 @@ def result(name: str, call: exp.Expr, scope: Scope) -> Value:
     return shaped_like(value, expressions.shape_of(returns and returns.this)).changed(as_computed)
 
 
-def rows(ref: TableRef, call: exp.Anonymous, scope: Scope) -> Value | None:
-    """The row that a table function gives. None if its definition is not at hand."""
-    known = scope.context.table_function(ref)
-    if known:
-        return known
-    definition = _persistent(ref, scope.context)
-    if definition is None:
-        return None
-    with _body_scope(definition, ref, call, scope) as body:
-        return queries.rows(definition.expression, body)
+def _versions(definition: exp.Create | None) -> list[exp.Create]:
+    return [definition, *definition.meta.get("others", ())] if definition else []
 
 
 def _persistent(ref: TableRef, context: Context) -> exp.Create | None:

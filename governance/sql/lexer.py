@@ -40,7 +40,7 @@ _QUOTE = re.compile(r'[`"\[\]]')
 _DECORATOR = re.compile(r"[$@].*")
 _SPACED_DOT = re.compile(r"\s*+\.\s*+")
 _OPENER = re.compile(
-    r"""\s*+(?:\w++\s*+:\s*+)?(?P<word>
+    r"""\s*+(?:(?:\w++|`++)\s*+:\s*+)?(?P<word>
         (?:BEGIN\b(?!\s*+(?:TRANSACTION\b|$))|ELSE|LOOP|REPEAT)
       | (?P<condition>IF|ELSEIF|CASE|WHEN|EXCEPTION)
       | (?P<loop>WHILE|FOR(?=\s++(?P<variable>\w++|`++)\s++IN\b(?P<query>))))\b""",

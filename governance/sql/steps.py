@@ -289,6 +289,8 @@ class _Walk:
 
     def _run_text(self, text: str, into: list[str]) -> None:
         nodes = tree([text])
+        if not nodes and UNKNOWN in text:  # It looks like the rest of a comment, but may start a new line.
+            nodes = tree([UNKNOWN])
         if not into:
             self._nodes(nodes)
             return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from itertools import product, takewhile
+from itertools import accumulate, product, takewhile
 from math import prod
 from operator import eq
 
@@ -16,6 +16,7 @@ UNKNOWN = "_known_at_run_time_"
 LITERAL = f"{UNKNOWN}literal_"
 """The same, for what is known to be a number or some other literal."""
 MAX_TEXTS = 256
+_MAX_DEPTH = 32
 
 Texts = frozenset[str]
 """NULL has none. An array has those of its elements, each after a mark."""
@@ -25,6 +26,7 @@ Variables = Mapping[str, Texts]
 ANY: Texts = frozenset([UNKNOWN])
 _ELEMENT = "\0"
 _NAME = re.compile(r"(?<![\w.@])(?:@@)?[^\W\d]\w*+(?:\.\w++)?")
+_BRACKET = re.compile(r"(?P<open>[(\[]|\bCASE\b)|[)\]]|\bEND\b", FLAGS)
 _CALL = re.compile(r"(?P<function>\w*+)\s*+(?=\()", FLAGS)
 _ARRAY = re.compile(r"(?:ARRAY\s*+(?:<\s*+STRING\s*+>\s*+)?)?(?=\[)", FLAGS)
 _SUBSCRIPT = re.compile(r"(?P<array>[\w.]++)\s*+(?=\[)")
@@ -37,6 +39,8 @@ _SPECIFIER = re.compile(r"%(?P<flags>[-+ #0'\d.*]*+)(?P<type>.?)", re.DOTALL)
 
 def evaluate(expression: Statement, variables: Variables) -> Texts:
     """A variable that is used twice has the same text both times."""
+    if _is_too_deep(expression):
+        return ANY
     names = sorted({name for name in _NAME.findall(expression.outline.lower()) if name in variables})
     used = {name: variables[name] for name in names}
     used |= {name: texts for name, texts in variables.items() if "." in name and name.partition(".")[0] in used}
@@ -52,6 +56,8 @@ def evaluate(expression: Statement, variables: Variables) -> Texts:
 
 def columns(query: Statement, variables: Variables) -> list[tuple[str, Texts]]:
     """The name and the texts of each column of a query. There are none unless the query is a simple one."""
+    if _is_too_deep(query):
+        return []
     query = _unbracketed(query)
     branches = query.cut(r"\bUNION\s++(?:ALL|DISTINCT)\b")
     if len(branches) > 1:
@@ -125,6 +131,12 @@ def _texts(expression: Statement, variables: Variables) -> Texts:
     if opening.re is _ARRAY:
         return _array(either(_texts(each, variables) for each in inside.cut(",")))
     return _elements(variables.get(opening["array"].lower(), ANY))
+
+
+def _is_too_deep(expression: Statement) -> bool:
+    """Each level reads all that is within it again."""
+    changes = (1 if found["open"] else -1 for found in _BRACKET.finditer(expression.outline))
+    return any(depth > _MAX_DEPTH for depth in accumulate(changes))
 
 
 def _unbracketed(expression: Statement) -> Statement:

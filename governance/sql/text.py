@@ -25,7 +25,7 @@ from governance.sql.strings import UNKNOWN
 BUILT_IN_NAMESPACES = frozenset({"AEAD", "AI", "BQ", "HLL_COUNT", "KEYS", "KLL_QUANTILES", "ML", "NET", "OBJ"})
 
 _PART = r"(?:`[^`\n]++`|[\w-]++\*?)"
-_PATH = rf"(?<![\w`-])(?:{_PART}(?:\s*+\.\s*+{_PART})++|`[^`\n]++`)"
+_PATH = rf"(?:(?<![\w`-])|(?<=\w)(?=`))(?:{_PART}(?:\s*+\.\s*+{_PART})++|`[^`\n]++`)"
 _NAME = re.compile(
     rf"""(?:\b(?:(?P<write>{WRITE})|(?P<read>FROM|JOIN|USING|TABLE|CLONE|COPY))\b\s*+)?
       (?P<path>{_PATH})(?P<call>\s*+\()?""",

@@ -106,6 +106,10 @@ COPIES = [
     "CREATE SNAPSHOT TABLE IF NOT EXISTS `acme.bk.copy` CLONE acme.m.members OPTIONS (description = 'x')",
     "CREATE OR REPLACE TABLE bk.copy CLONE m.members FOR SYSTEM_TIME AS OF CURRENT_TIMESTAMP()",
     "CREATE TABLE bk.copy COPY m.members",
+    "`a label`: BEGIN INSERT`acme`.`bk.copy`SELECT * FROM m.members; END `a label`",
+    f"IF TRUE THEN CREATE TEMP FUNCTION f() AS ({EMAIL}); ELSE CREATE TEMP FUNCTION f() AS (''); END IF; "
+    "INSERT bk.copy SELECT 1, f()",
+    "CREATE FUNCTION IF NOT EXISTS util.email(n INT64) AS (''); INSERT bk.copy SELECT 1, util.email(1)",
     "CREATE TABLE bk.copy LIKE m.members; INSERT bk.copy SELECT * FROM m.members",
     "CREATE TABLE bk.copy LIKE m.members AS SELECT id a, email b FROM m.members",
     "CREATE MATERIALIZED VIEW bk.copy AS REPLICA OF m.members",
@@ -202,6 +206,7 @@ HARMLESS = [
     "CREATE EXTERNAL TABLE bk.copy WITH CONNECTION `eu.c` OPTIONS (format = 'CSV')",
     "CREATE MODEL m.remote REMOTE WITH CONNECTION `eu.c` OPTIONS (endpoint = 'x')",
     "CREATE TABLE bk.copy LIKE m.members",
+    "EXECUTE IMMEDIATE 'SELECT * FROM m.members'; EXECUTE IMMEDIATE '-- nothing'",
     "SET @@dataset_id = 'bk'; SET @@dataset_id = 'x'; CREATE TABLE copy COPY m.members",
     "FOR r IN (SELECT * FROM UNNEST(['copy', 'members']) n) DO "
     "EXECUTE IMMEDIATE FORMAT('CREATE TABLE bk.%s COPY m.%s', r.n, r.n); END FOR",
@@ -242,6 +247,8 @@ ESCAPE_WITH_ANY_READS = [
     f"CALL util.run({NAME})",
     f"EXECUTE IMMEDIATE {NAME}",
     "EXECUTE IMMEDIATE never_set",
+    f"EXECUTE IMMEDIATE '-- nightly' || {NAME}",
+    pytest.param(f"EXECUTE IMMEDIATE {'(' * 20_000}'SELECT 1'{')' * 20_000}", id="deep brackets"),
     f"EXECUTE IMMEDIATE 'CALL util.' || {NAME} || '()'",
     f"EXECUTE IMMEDIATE 'CREATE TABLE ' || {NAME}",
     f"EXECUTE IMMEDIATE 'CREATE TABLE bk.' || {NAME} || ' (a INT64) ' || {NAME}",
