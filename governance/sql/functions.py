@@ -1,25 +1,36 @@
 """Calls of user-defined functions. A body in SQL is traced at each call, with that call's arguments."""
 
-from functools import lru_cache
+import re
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from functools import lru_cache, reduce
 
 from sqlglot import exp
 
 from governance.model import TableRef
 from governance.sql import expressions, queries
+from governance.sql.lexer import FLAGS, Statement, check_size
 from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Scope
-from governance.sql.text import table_ref
-from governance.sql.values import CLEAN, Untraceable, Value, as_computed, computed, shaped_like
+from governance.sql.text import BUILT_IN_NAMESPACES, table_ref
+from governance.sql.values import CLEAN, Untraceable, Value, as_computed, computed, merge, shaped_like
 
-_BUILT_IN_PREFIXES = frozenset({"AEAD", "AI", "HLL_COUNT", "KEYS", "KLL_QUANTILES", "ML", "NET", "OBJ"})
+_UNPARSABLE_TYPE = re.compile(r"(?P<returns>\bRETURNS\s++)?\b(?:TABLE\s*+<|ANY\s++TABLE\b)|\bNOT\s++AGGREGATE\b", FLAGS)
 
 
-def define(node: exp.Create, context: Context) -> None:
+def define(statement: Statement, context: Context) -> None:
+    node = _definition(statement, context.temporary_functions)
     names = [part.name for part in node.this.this.parts]
     if len(names) == 1 or names[0] == "_SESSION":
+        earlier = context.temporary_functions.get(names[-1].lower())
         context.temporary_functions[names[-1].lower()] = node
     else:
-        context.functions[table_ref(".".join(names), context.home)] = node
+        ref = table_ref(".".join(names), context.home)
+        earlier = _persistent(ref, context) if node.args.get("exists") else context.functions.get(ref)
+        context.functions[ref] = node
+    # Either may be the one that holds, as when each branch of an IF has its own.
+    count = len(node.this.expressions)
+    node.meta["others"] = [each for each in _versions(earlier) if each != node and len(each.this.expressions) == count]
 
 
 def result(name: str, call: exp.Expr, scope: Scope) -> Value:
@@ -29,18 +40,15 @@ def result(name: str, call: exp.Expr, scope: Scope) -> Value:
     if prefix.upper() == "HLL_COUNT":
         return expressions.hashed(call, scope) if last.upper() in ("INIT", "MERGE_PARTIAL") else CLEAN
     definition = None
+    home = context.home
     if prefix in ("", "_SESSION"):
         definition = context.temporary_functions.get(last.lower())
-    elif prefix.upper() not in _BUILT_IN_PREFIXES:
-        ref = table_ref(name, context.home)
-        definition = _persistent(ref, context)
+    elif prefix.upper() not in BUILT_IN_NAMESPACES:
+        home = table_ref(name, context.home)
+        definition = _persistent(home, context)
         if definition is None:
-            context.unseen_functions[ref] = None
-    if definition is None or not _is_sql(definition):
-        return computed((expressions.evaluate(each, scope) for each in call.iter_expressions()), open=True)
-    value = expressions.evaluate(definition.expression, _body_scope(definition, call, scope))
-    returns = definition.find(exp.ReturnsProperty)
-    return shaped_like(value, expressions.shape_of(returns and returns.this)).changed(as_computed)
+            context.unseen_functions[home] = None
+    return reduce(merge, (_result(each, home, call, scope) for each in _versions(definition) or [None]))
 
 
 def rows(ref: TableRef, call: exp.Anonymous, scope: Scope) -> Value | None:
@@ -48,8 +56,24 @@ def rows(ref: TableRef, call: exp.Anonymous, scope: Scope) -> Value | None:
     known = scope.context.table_function(ref)
     if known:
         return known
-    definition = _persistent(ref, scope.context)
-    return queries.rows(definition.expression, _body_scope(definition, call, scope)) if definition else None
+    found = []
+    for definition in _versions(_persistent(ref, scope.context)):
+        with _body_scope(definition, ref, call, scope) as body:
+            found.append(queries.rows(definition.expression, body))
+    return reduce(merge, found) if found else None
+
+
+def _result(definition: exp.Create | None, home: TableRef, call: exp.Expr, scope: Scope) -> Value:
+    if definition is None or not _is_sql(definition):
+        return computed((expressions.evaluate(each, scope) for each in call.iter_expressions()), open=True)
+    with _body_scope(definition, home, call, scope) as body:
+        value = expressions.evaluate(definition.expression, body)
+    returns = definition.find(exp.ReturnsProperty)
+    return shaped_like(value, expressions.shape_of(returns and returns.this)).changed(as_computed)
+
+
+def _versions(definition: exp.Create | None) -> list[exp.Create]:
+    return [definition, *definition.meta.get("others", ())] if definition else []
 
 
 def _persistent(ref: TableRef, context: Context) -> exp.Create | None:
@@ -61,10 +85,30 @@ def _persistent(ref: TableRef, context: Context) -> exp.Create | None:
 
 @lru_cache(maxsize=1_000)
 def _parsed(statement: str) -> exp.Create:
-    node = parse(statement)
-    if not isinstance(node, exp.Create):
+    return _definition(Statement.of(statement), ())
+
+
+def _definition(statement: Statement, own_functions: Container[str]) -> exp.Create:
+    check_size(statement.sql)
+    node = parse(_with_plain_signature(statement), statement.lines_before, own_functions)
+    if not isinstance(node, exp.Create) or node.kind != "FUNCTION":
         raise Untraceable("it calls a function whose definition cannot be parsed")
     return node
+
+
+def _with_plain_signature(statement: Statement) -> str:
+    """Less what the parser does not know. A table's columns are matched by name, so its type says nothing."""
+    before_body = statement.find("AS")
+    signature = statement.outline[: before_body.start() if before_body else None]
+    kept, start = [], 0
+    for found in _UNPARSABLE_TYPE.finditer(signature):
+        is_parameter = "TABLE" in found[0].upper() and not found["returns"]
+        kept += [statement.sql[start : found.start()], " ANY TYPE " if is_parameter else " "]
+        start, depth = found.end(), found[0].count("<")
+        while depth and start < len(signature):
+            depth += (signature[start] == "<") - (signature[start] == ">")
+            start += 1
+    return "".join(kept) + statement.sql[start:]
 
 
 def _is_sql(definition: exp.Create) -> bool:
@@ -73,10 +117,16 @@ def _is_sql(definition: exp.Create) -> bool:
     return definition.expression is not None and (language is None or language.name.upper() == "SQL")
 
 
-def _body_scope(definition: exp.Create, call: exp.Expr, scope: Scope) -> Scope:
+@contextmanager
+def _body_scope(definition: exp.Create, home: TableRef, call: exp.Expr, scope: Scope) -> Iterator[Scope]:
+    """The names in a stored body are in the function's own project."""
     parameters = {each.name.lower(): expressions.shape_of(each) for each in definition.this.expressions}
     body = Scope(scope.context)
     for positional, argument in zip(parameters, call.expressions, strict=True):
         name = argument.name.lower() if isinstance(argument, exp.Kwarg) else positional
         body.ranges[name] = shaped_like(expressions.evaluate(argument, scope), parameters[name])
-    return body
+    caller, scope.context.home = scope.context.home, home
+    try:
+        yield body
+    finally:
+        scope.context.home = caller
