@@ -23,11 +23,21 @@ CREATE MACRO bq_json_type(j) AS
     CASE WHEN json_type(j) IN ('BIGINT', 'UBIGINT', 'DOUBLE') THEN 'number'
          WHEN json_type(j) = 'VARCHAR' THEN 'string'
          ELSE lower(json_type(j)) END;
+CREATE MACRO bq_ascii(s) AS
+    CASE WHEN unicode(s) > 127 THEN error('Argument to ASCII is not a structurally valid ASCII string')
+         ELSE ascii(s) END;
+CREATE MACRO bq_date(t, zone) AS timezone(zone, t::TIMESTAMPTZ)::DATE;
+CREATE MACRO bq_in_full(condition) AS [condition][1];
 CREATE MACRO bq_fingerprint(x) AS (hash(x)::HUGEINT - 9223372036854775808)::BIGINT;
 CREATE MACRO bq_code_points(s) AS list_transform(regexp_extract_all(s, '(?s).'), lambda c: unicode(c));
 """
 
-_MACRO_FOR = {exp.JSONType: "bq_json_type", exp.FarmFingerprint: "bq_fingerprint", exp.ToCodePoints: "bq_code_points"}
+_MACRO_FOR = {
+    exp.Ascii: "bq_ascii",
+    exp.FarmFingerprint: "bq_fingerprint",
+    exp.JSONType: "bq_json_type",
+    exp.ToCodePoints: "bq_code_points",
+}
 _QUOTED_OR_COMMENT = re.compile(
     r"""(?:--|\#)[^\n]*|/\*.*?\*/|(?P<raw>\b(?:r|rb|br))?(?P<quote>'''|\"\"\"|['"`])(?:\\.|[^\\])*?(?P=quote)""",
     re.S | re.I,
@@ -87,7 +97,7 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
     match node:
         case exp.Parameter():
             raise bad_query("The sandbox takes no query parameters.")
-        case exp.JSONType() | exp.FarmFingerprint() | exp.ToCodePoints():
+        case exp.Ascii() | exp.JSONType() | exp.FarmFingerprint() | exp.ToCodePoints():
             return _call(_MACRO_FOR[type(node)], node.this or node.expressions[0])
         case exp.JSONKeysAtDepth():
             if not node.expression or node.expression.name != "1":
@@ -99,6 +109,13 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             return _call("coalesce", node.copy(), exp.Literal.string("null"))
         case exp.ParseJSON():
             return exp.cast(node.this, "JSON")
+        case exp.And() | exp.Or() if not node.find_ancestor(exp.Join, exp.Connector):
+            # GoogleSQL may evaluate both sides, so here it always does. DuckDB needs to see a join's condition.
+            return _call("bq_in_full", node)
+        case exp.Collate() if not node.expression.name:
+            return exp.paren(node.this)
+        case exp.Date() if node.args.get("zone"):
+            return _call("bq_date", node.this, node.args["zone"])
         case exp.SafeFunc():
             return _call("try", node.this)
         case exp.Div():

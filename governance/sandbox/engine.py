@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -15,6 +16,7 @@ from governance.sandbox.faults import Faults
 from governance.sandbox.fields import fields_of, from_types, tags_of, walk
 from governance.sandbox.information_schema import is_partitioned_by_ingestion, read_view
 from governance.sandbox.protocol import Json, not_found
+from governance.sandbox.refusals import refuse_collated_patterns, refuse_impossible_times, require_partition_filter
 from governance.sandbox.warehouse import SandboxTable, TableStore
 
 _MINIMUM_BYTES = 10 * 2**20
@@ -39,6 +41,7 @@ class Prepared:
 
     project: str
     location: str | None
+    time_zone: str
     sql: str = ""
     fields: list[Json] = field(default_factory=list)
     tables: dict[str, Json] = field(default_factory=dict)
@@ -53,15 +56,16 @@ class Prepared:
 class Engine:
     """For one thread at a time."""
 
-    def __init__(self, warehouse: TableStore, faults: Faults) -> None:
-        self._warehouse, self._faults = warehouse, faults
+    def __init__(self, warehouse: TableStore, faults: Faults, row_filters: Mapping[str, str]) -> None:
+        self._warehouse, self._faults, self._row_filters = warehouse, faults, row_filters
         self._database = duckdb.connect(config=_NO_OUTSIDE_ACCESS)
-        self._database.execute(f"{MACROS} SET TimeZone = 'UTC'; SET lock_configuration = true")
+        self._database.execute(f"{MACROS} SET allowed_configs = ['TimeZone']; SET lock_configuration = true")
         self._loaded: dict[str, tuple[str, SandboxTable]] = {}
 
-    def prepare(self, project: str, location: str | None, sql: str) -> Prepared:
-        prepared = Prepared(project, location)
+    def prepare(self, project: str, location: str | None, sql: str, time_zone: str) -> Prepared:
+        prepared = Prepared(project, location, time_zone)
         try:
+            self._set_time_zone("UTC")
             prepared.sql = to_duckdb(self._bind_tables(parse(sql), prepared, 0))
             relation = self._database.sql(prepared.sql)
         except duckdb.Error as error:
@@ -74,13 +78,19 @@ class Engine:
 
     def rows(self, prepared: Prepared) -> list[Json]:
         try:
-            relation = self._database.sql(prepared.sql)
+            self._set_time_zone(prepared.time_zone)
+            self._database.execute(f"CREATE OR REPLACE TABLE query_result AS {prepared.sql}")
+            self._set_time_zone("UTC")
+            relation = self._database.table("query_result")
             # Fetching a time with a zone would take pytz.
             kinds = [str(kind).replace(" WITH TIME ZONE", "") for kind in relation.types]
             casts = ", ".join(f"#{position}::{kind}" for position, kind in enumerate(kinds, 1))
             return [row(prepared.fields, values) for values in relation.project(casts).fetchall()]
         except (duckdb.Error, ValueError) as error:
             raise bad_query(str(error).splitlines()[0]) from error
+
+    def _set_time_zone(self, name: str) -> None:
+        self._database.execute("SET TimeZone = ?", [name])
 
     def _bind_tables(self, query: exp.Query, prepared: Prepared, depth: int) -> exp.Query:
         """Put a subquery on loaded rows in the place of each table's name."""
@@ -97,7 +107,10 @@ class Engine:
                 source = self._bind_tables(parse(table.resource["view"]["query"]), prepared, depth + 1)
             else:
                 read = [each for each in fields_of(table.resource) if has_star or each["name"].lower() in named]
-                self._check_access(node, table.resource, read)
+                self._check_access(read)
+                require_partition_filter(node, table.resource)
+                refuse_collated_patterns(query, table.resource)
+                refuse_impossible_times(query, table.resource, prepared.time_zone)
                 prepared.tables[table.resource["id"]] = table.resource["tableReference"]
                 prepared.bytes_processed += _bytes_read(node, table.resource, read)
                 source = self._select(node, table, named)
@@ -120,17 +133,16 @@ class Engine:
             raise not_found(f"Dataset {project}:{node.db} was not found in location {prepared.location}")
         if node.args.get("sample") and table.resource["type"].endswith("VIEW"):
             raise bad_query("TABLESAMPLE is not supported on views.")
+        if node.args.get("sample") and self._row_filter(table):
+            raise bad_query("TABLESAMPLE is not supported on tables with row-level security.")
         return table
 
-    def _check_access(self, node: exp.Table, table: Json, read: list[Json]) -> None:
+    def _row_filter(self, table: SandboxTable) -> str | None:
+        return self._row_filters.get("{projectId}.{datasetId}.{tableId}".format(**table.resource["tableReference"]))
+
+    def _check_access(self, read: list[Json]) -> None:
         for tag in {tag for _, each in walk(read) for tag in tags_of(each)}:
             self._faults.require(tag, "datacatalog.categories.fineGrainedGet")
-        partitioning = table.get("timePartitioning") or table.get("rangePartitioning") or {}
-        if table.get("requirePartitionFilter") or partitioning.get("requirePartitionFilter"):
-            wanted = {partitioning["field"].lower()} if "field" in partitioning else set(_PSEUDO_COLUMNS)
-            filters = node.root().find_all(exp.Where)
-            if not wanted & {column.name.lower() for where in filters for column in where.find_all(exp.Column)}:
-                raise bad_query(f"Cannot query over table '{table['id']}' without a filter over its partitions")
 
     def _select(self, node: exp.Table, table: SandboxTable, named: set[str]) -> exp.Query:
         pseudo = [name for name in _PSEUDO_COLUMNS if name in named and is_partitioned_by_ingestion(table.resource)]
@@ -140,7 +152,8 @@ class Engine:
                     star = selected.find(exp.Star)
                     star.set("except_", [*(star.args.get("except_") or []), *map(exp.column, pseudo)])
         columns = ["* EXCLUDE (_PARTITIONTIME)", *(_PSEUDO_COLUMNS[name] for name in pseudo)]
-        return exp.select(*columns, dialect="duckdb").from_(self._load(table))
+        rows = exp.select(*columns, dialect="duckdb").from_(self._load(table))
+        return rows.where(self._row_filter(table), dialect="bigquery")
 
     def _load(self, table: SandboxTable) -> str:
         """The name of a DuckDB table that holds these rows."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha1
 from threading import Lock
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
+from governance.model import TableRef
 from governance.sandbox.faults import Faults
 from governance.sandbox.protocol import ApiCall, Json, Refusal, duplicate, invalid, not_found, page
 from governance.sandbox.warehouse import TableStore
@@ -41,6 +43,10 @@ class Jobs:
         """How many times a new job is reported as still running."""
         self.failures: list[str] = []
         """The error reasons, such as backendError, with which the next jobs end."""
+        self.default_time_zone = "UTC"
+        """Of every project."""
+        self.row_filters: dict[str, str] = {}
+        """Row-level security: by project.dataset.table, the condition on the rows that the account may see."""
         self.bytes_billed = 0
         """By all the queries so far."""
         self._warehouse, self._faults = warehouse, faults
@@ -84,7 +90,7 @@ class Jobs:
         with self._lock:
             if (project, job_id) in self._jobs:
                 raise duplicate(f"Job {project}:{job_id}")
-            prepared = self._engine.prepare(project, location, request["query"])
+            prepared = self._engine.prepare(project, location, request["query"], self.default_time_zone)
             statistics = {
                 "statementType": "SELECT",
                 "schema": {"fields": prepared.fields},
@@ -104,11 +110,17 @@ class Jobs:
                 job.rows = self._engine.rows(prepared)
                 statistics["totalBytesBilled"] = str(prepared.bytes_billed)
                 self.bytes_billed += prepared.bytes_billed
+                self._cache_result(project, reference["location"], prepared.fields)
             except Refusal as failure:
                 job.failure = failure
             job.polls_left = self.polls_before_done
             self._jobs[project, job_id] = job
             return job
+
+    def _cache_result(self, project: str, location: str, fields: list[Json]) -> None:
+        """BigQuery keeps results in an anonymous dataset. Here only the newest one's schema is kept."""
+        dataset = "_" + sha1(location.lower().encode(), usedforsecurity=False).hexdigest()
+        self._warehouse.create_table(TableRef(project, dataset, "anon"), fields, location=location)
 
     @cached_property
     def _engine(self) -> Engine:
@@ -116,7 +128,7 @@ class Jobs:
             from governance.sandbox.engine import Engine
         except ModuleNotFoundError as error:
             raise invalid("The sandbox needs DuckDB to run SQL: install pipeline-governance[sandbox-sql].") from error
-        return Engine(self._warehouse, self._faults)
+        return Engine(self._warehouse, self._faults, self.row_filters)
 
     def _poll(self, project: str, job_id: str) -> _QueryJob:
         job = self._jobs.get((project, job_id))
@@ -129,6 +141,8 @@ class Jobs:
         reply = {"jobReference": job.resource["jobReference"], "jobComplete": not job.polls_left}
         if job.polls_left:
             return reply
+        if job.failure and job.failure.reason == "rateLimitExceeded":
+            raise Refusal(400, "jobRateLimitExceeded", job.failure.message)
         if job.failure:
             raise job.failure
         reply |= job.resource["statistics"]["query"] | {"totalRows": str(len(job.rows))}
