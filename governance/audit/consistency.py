@@ -7,8 +7,9 @@ from functools import partial
 from governance.audit.events import EventTables, entries, entry_queries
 from governance.audit.issues import find_issues
 from governance.audit.probe import AuditRun, Gap, Measured, Outcome, Probe, Row, percent
+from governance.audit.screening import WITHHELD
 from governance.audit.signatures import is_protected, matches, property_columns, signature_sql, variants
-from governance.audit.sql import WITHHELD, Query, Unchecked, Window
+from governance.audit.sql import Query, Unchecked, Window
 from governance.codes import audit as codes
 from governance.config.audit import ConsistencySettings
 from governance.findings import Severity, count

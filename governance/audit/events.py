@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from governance.audit.probe import AuditRun, Gap
-from governance.audit.sql import NOT_A_VERSION, AuditTable, Query, Unchecked, screened
+from governance.audit.screening import NOT_A_VERSION, screened
+from governance.audit.sql import AuditTable, Query, Unchecked
 from governance.bigquery.sql import literal
 from governance.config.audit import EventTable
 from governance.config.rules import is_glob

@@ -6,8 +6,10 @@ from dataclasses import replace
 from functools import partial
 
 from governance.audit.probe import NEEDS_READER, AuditRun, Gap, Outcome, Probe, Row, percent
-from governance.audit.sql import LIMIT, WITHHELD, AuditTable, Query, Unchecked, Window, screened
+from governance.audit.screening import WITHHELD, screened
+from governance.audit.sql import LIMIT, AuditTable, Query, Unchecked, Window
 from governance.audit.streams import BUILT_IN, ENTITY_EVENTS, TIME, Feed, feeds, one_of
+from governance.bigquery.sql import uncollated
 from governance.codes import audit as codes
 from governance.findings import Finding, Severity, count
 from governance.model import EventKey
@@ -52,7 +54,7 @@ def _configured(feed: Feed) -> Configured:
 
 def _sql(feed: Feed, table: AuditTable, window: Window, configured: Configured, places: list[str]) -> str:
     event_type, entity = table.label("event_type"), table.label("entity_table_name")
-    is_entity = one_of(event_type, ENTITY_EVENTS)
+    is_entity = one_of(table.value("event_type"), ENTITY_EVENTS)
 
     def part(place: str, key: str, join: str = "") -> str:
         return f"""
@@ -66,7 +68,8 @@ def _sql(feed: Feed, table: AuditTable, window: Window, configured: Configured, 
     # Only `key` is read, never `value`. An older table has no hidden_data.
     table.column("data.key")
     places = [place for place in places if table.live.column(f"{place}.key")]
-    parts = [part("event", "''"), *(part(each, "item.key", f" CROSS JOIN UNNEST(t.{each}) AS item") for each in places)]
+    parts = [part("event", "''")]
+    parts += (part(each, uncollated("item.key"), f" CROSS JOIN UNNEST(t.{each}) AS item") for each in places)
     names = [name for keys in configured.values() for key in keys for name in _names(key)]
     arrivals = "\n  UNION ALL".join(parts)
     return f"""WITH arrivals AS ({arrivals}

@@ -8,9 +8,9 @@ from typing import Any
 
 from governance.audit.names import leaf, odd_casings, similar, suggested_types
 from governance.audit.probe import percent
+from governance.audit.screening import WITHHELD
 from governance.audit.series import stands_out
 from governance.audit.signatures import Variant
-from governance.audit.sql import WITHHELD
 from governance.codes import audit as codes
 from governance.config.audit import ConsistencySettings
 from governance.findings import Code, Finding, count

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from governance.audit.events import EventTables
 from governance.audit.probe import Row
-from governance.audit.sql import LIMIT, AuditTable, Window, reference, screened
-from governance.bigquery.sql import literal
+from governance.audit.screening import screened
+from governance.audit.sql import LIMIT, AuditTable, Window, reference
+from governance.bigquery.sql import literal, uncollated
 from governance.model import Column
 
 _BY_COLUMN_TYPE = {
@@ -78,13 +79,13 @@ def signature_sql(entry: EventTables, window: Window, table: AuditTable) -> str:
         if pair:
             key, item_value = (_inside(column, member) for member in pair)
             kind = _type_of(table, pair[1], item_value, first=True)
-            arrays.append(f"ARRAY(SELECT {_entry(kind, column, key)} FROM UNNEST({value}) AS item)")
+            arrays.append(f"ARRAY(SELECT {_entry(kind, column, uncollated(key))} FROM UNNEST({value}) AS item)")
         elif column.type == "JSON" and not column.repeated:
             arrays.append(_json_entries(column, value))
         else:
             kind = _type_of(table, column, value)
             if column.type == "STRING" and not column.repeated and column.key in named:
-                parsed = f"SAFE.PARSE_JSON({value}, wide_number_mode => 'round')"
+                parsed = f"SAFE.PARSE_JSON({uncollated(value)}, wide_number_mode => 'round')"
                 arrays.append(_json_entries(column, parsed))
                 kind = f"IF(JSON_TYPE({parsed}) = 'object', NULL, {kind})"
             plain.append(f"CONCAT({kind}, {literal(f':{column.path}')})")
@@ -130,7 +131,8 @@ def _type_of(table: AuditTable, column: Column, value: str, *, first: bool = Fal
     if column.type == "JSON":
         return f"NULLIF(JSON_TYPE({value}), 'null')"
     if column.type == "STRING":
-        cases = (f"WHEN REGEXP_CONTAINS({value}, '{pattern}') THEN '{kind}'" for kind, pattern in _BY_TEXT.items())
+        text = uncollated(value)
+        cases = (f"WHEN REGEXP_CONTAINS({text}, '{pattern}') THEN '{kind}'" for kind, pattern in _BY_TEXT.items())
         return f"CASE {' '.join(cases)} WHEN {value} IS NOT NULL THEN 'string' END"
     return f"IF({value} IS NULL, NULL, '{_BY_COLUMN_TYPE.get(column.type or '', 'string')}')"
 

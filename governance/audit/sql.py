@@ -1,22 +1,17 @@
-"""The pieces of SQL that the checks share: columns, windows of partitions, and names that may not leave BigQuery."""
+"""The pieces of SQL that the checks share: columns, and windows of partitions."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from governance.bigquery.sql import literal, quote_name, quote_table
+from governance.bigquery.partitions import every_partition, required_filter_column
+from governance.bigquery.sql import day_start, quote_name, quote_table, uncollated
 from governance.findings import Severity, did_you_mean
 from governance.model import Column, LiveTable, ResolvedTable
 
-WITHHELD = "(withheld)"
 MAX_ROWS = 200_000
 LIMIT = f"LIMIT {MAX_ROWS + 1}"
-
-# An address, a URL or a query string, five digits close together (an id, a phone number, a date), or long text.
-LIKE_A_VALUE = "(?s)[@?=]|://|([0-9][^0-9]?){5}|.{81}"
-NOT_A_VERSION = "(?s)[@?=]|://|.{41}"
 
 _INGESTION = "_PARTITIONTIME"
 _TIMES = ("TIMESTAMP", "DATETIME", "DATE")
@@ -56,8 +51,7 @@ class AuditTable:
 
     @property
     def needs_partition_filter(self) -> bool:
-        places = (self.resource, self.resource.get("timePartitioning") or {})
-        return any(place.get("requirePartitionFilter") for place in places)
+        return required_filter_column(self.live, self.resource) is not None
 
     def column(self, path: str) -> Column:
         column = self.live.column(path)
@@ -79,7 +73,7 @@ class AuditTable:
         value = self.value(path)
         if self.protects(path):
             raise Unchecked(f"{self.live.ref}.{path} is protected, and its values would be shown as names.")
-        return value if self.column(path).type == "STRING" else f"SAFE_CAST({value} AS STRING)"
+        return uncollated(value) if self.column(path).type == "STRING" else f"SAFE_CAST({value} AS STRING)"
 
     def protects(self, path: str) -> bool:
         """By a tag that it has, or one that it ought to have."""
@@ -88,11 +82,15 @@ class AuditTable:
 
     def day(self, time: str | None) -> str:
         value, kind = self._time(time)
+        if kind == "TIMESTAMP":
+            return f"DATE({value}, 'UTC')"
         return value if kind == "DATE" else f"DATE({value})"
 
     def within(self, window: Window, time: str | None = None) -> str:
         """The rows whose time is in the window, in a form by which BigQuery prunes partitions."""
         partition, end = self.live.partition_column, window.last + timedelta(1)
+        if partition is None and self.needs_partition_filter:
+            return f"{self._between(time, window.first, end)} AND {self.everything()}"
         if time is None or partition is None or time.lower() == partition.lower():
             return self._between(time, window.first, end)
         # A row is stored when it arrives, which may be a day either side of when it says that it happened.
@@ -104,10 +102,7 @@ class AuditTable:
         return f"({self.within(window)} OR {self._time(None)[0]} IS NULL)"
 
     def everything(self) -> str:
-        if not (self.needs_partition_filter and self.live.partition_column):
-            return "TRUE"
-        value, kind = self._time(None)
-        return f"({value} >= {kind} '{date.min}' OR {value} IS NULL)"
+        return every_partition(self.live, self.resource, "t") or "TRUE"
 
     def _between(self, time: str | None, first: date, end: date) -> str:
         value, kind = self._time(time)
@@ -115,7 +110,7 @@ class AuditTable:
             # It holds the start of its partition, not the time of the row.
             unit = self.resource["timePartitioning"].get("type")
             first = {"MONTH": first.replace(day=1), "YEAR": first.replace(month=1, day=1)}.get(unit, first)
-        return f"{value} >= {kind} '{first}' AND {value} < {kind} '{end}'"
+        return f"{value} >= {day_start(first, kind)} AND {value} < {day_start(end, kind)}"
 
     def _time(self, time: str | None) -> tuple[str, str]:
         path = time or self.live.partition_column
@@ -136,13 +131,6 @@ class Query(NamedTuple):
 
 def reference(alias: str, path: str) -> str:
     return ".".join([alias, *map(quote_name, path.split("."))])
-
-
-def screened(text: str, known: Iterable[str] = (), pattern: str = LIKE_A_VALUE) -> str:
-    """A name, unless it looks like a value and the config does not give it. Such a name never leaves BigQuery."""
-    allowed = sorted({name for name in known if re.search(pattern, name)})
-    exception = f" AND {text} NOT IN ({', '.join(map(literal, allowed))})" if allowed else ""
-    return f"IF(REGEXP_CONTAINS({text}, {literal(pattern)}){exception}, '{WITHHELD}', {text})"
 
 
 def _with_parents(path: str) -> list[str]:

@@ -8,8 +8,9 @@ from typing import Any
 
 from governance.audit.events import NO_TEXT, EventTables, entries, entry_queries
 from governance.audit.probe import AuditRun, Gap, Outcome, Probe, Row, percent
+from governance.audit.screening import screened
 from governance.audit.series import MIN_DAYS, Day, judge_series, judge_traffic
-from governance.audit.sql import LIMIT, AuditTable, Query, Unchecked, Window, screened
+from governance.audit.sql import LIMIT, AuditTable, Query, Unchecked, Window
 from governance.audit.streams import MANUAL_EVENTS, TIME, Feed, feeds, one_of
 from governance.codes import audit as codes
 from governance.config.audit import VolumeSettings

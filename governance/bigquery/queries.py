@@ -27,7 +27,8 @@ _MEBIBYTE = 2**20
 _LEAST_BILL_A_TABLE = 10 * _MEBIBYTE
 _LABELS = {"tool": "pipeline-governance"}
 _ATTEMPTS = 3
-_PASSING = ("backendError", "internalError", "jobBackendError", "jobInternalError", "rateLimitExceeded")
+_PASSING = ("backendError", "internalError", "jobBackendError", "jobInternalError")
+_TOO_FAST = ("rateLimitExceeded", "jobRateLimitExceeded")
 _OVER_ALLOWANCE = "bytesBilledLimitExceeded"
 # BigQuery.call does the retrying.
 _NO_RETRY: Any = None
@@ -90,7 +91,10 @@ class QueryRunner:
         # Twice the estimate leaves room for a table that is growing, and for other threads' queries.
         needed = _bill(dry_run)
         wanted = 2 * needed
-        for _ in range(_ATTEMPTS):
+        reason = None
+        for attempt in range(_ATTEMPTS):
+            if reason in _TOO_FAST:
+                time.sleep(2 ** (attempt - 1))
             billed = allowance = self._budget.hold(needed, wanted)
             try:
                 job = self._finished(self._submit(sql, location, allowance))
@@ -105,7 +109,7 @@ class QueryRunner:
             if reason == _OVER_ALLOWANCE:
                 # A dry run knows nothing of external tables, or of those with row-level security.
                 needed, wanted = allowance + 1, self._cap
-            elif reason not in _PASSING:
+            elif reason not in (*_PASSING, *_TOO_FAST):
                 break
         raise self._failure(job.job_id, reason)
 

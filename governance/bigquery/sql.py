@@ -1,4 +1,6 @@
-"""Names and strings as GoogleSQL text. Whatever they hold, each stays one token."""
+"""Names, strings and days as GoogleSQL text, which means the same whatever they hold and wherever it runs."""
+
+from datetime import date
 
 from governance.codes.queries import TABLE_NAME_INVALID
 from governance.findings import InputError
@@ -25,6 +27,16 @@ def quote_table(ref: TableRef) -> str:
 
 def literal(text: str) -> str:
     return "'" + _escape(text, "'") + "'"
+
+
+def day_start(day: date, kind: str) -> str:
+    """A DATE, DATETIME or TIMESTAMP literal. The zone is given, since a project can have a default other than UTC."""
+    return f"TIMESTAMP '{day} 00:00:00+00'" if kind == "TIMESTAMP" else f"{kind} '{day}'"
+
+
+def uncollated(string: str) -> str:
+    """Regular expressions refuse a string that has a collation, as all those of a dataset may."""
+    return f"COLLATE({string}, '')"
 
 
 def _escape(text: str, quote: str) -> str:

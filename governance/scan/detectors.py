@@ -1,7 +1,8 @@
 """Patterns and checksums for values, as GoogleSQL.
 
 They read three columns: `text`, the trimmed value; `code`, the same in capitals without spaces or hyphens; and
-`iban`. No expression can fail on a value, since the error message would quote it.
+`iban`. No expression can fail on a value, since the error message would quote it. That holds for the right side of
+an AND too, which BigQuery may evaluate whatever the left side gives.
 """
 
 from collections.abc import Iterable
@@ -28,7 +29,7 @@ def _like(column: str, pattern: str) -> str:
 
 
 def _digit(position: int) -> str:
-    return f"(ASCII(SUBSTR(code, {position}, 1)) - 48)"
+    return _number("code", position, 1)
 
 
 def _weighted(weights: Iterable[int], modulus: int) -> str:

@@ -6,10 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from governance.bigquery.partitions import every_partition
 from governance.bigquery.pool import concurrently
 from governance.bigquery.queries import QueryRunner
 from governance.bigquery.resources import Resource
-from governance.bigquery.sql import quote_name, quote_table
+from governance.bigquery.sql import quote_name, quote_table, uncollated
+from governance.codes.bigquery import PERMISSION_DENIED, SERVICE_FAILED
+from governance.codes.queries import QUERY_FAILED
 from governance.findings import Finding, ServiceError, count
 from governance.model import LiveColumn, LiveTable, TableRef
 from governance.resolve.shards import family_of
@@ -23,12 +26,14 @@ _COLUMNS_A_QUERY = 500
 # BigQuery samples whole blocks of about this size, so it reads all of a smaller table anyway.
 _BLOCK_BYTES = 1024**3
 _LONGEST_VALUE = 10_000
+# Every row has this cell, so that a query that sees no row can be told from one that sees only nulls.
+_ANY_ROW = -1
 
 
 class _SampleQuery(NamedTuple):
     table: LiveTable
     columns: Sequence[LiveColumn]
-    sql: str
+    resource: Resource
 
 
 class Sampler:
@@ -43,7 +48,7 @@ class Sampler:
         """What the values show, by family and column key."""
         found: dict[TableRef, dict[str, Verdict]] = {}
         jobs = self._jobs(store, judge)
-        for job, outcome in concurrently(lambda job: self._runner.run(job.sql, job.table.region), jobs, "Sampling"):
+        for job, outcome in concurrently(self._run, jobs, "Sampling"):
             ref = job.table.ref
             if isinstance(outcome, ServiceError):
                 self.counts["columns_not_sampled"] += len(job.columns)
@@ -59,6 +64,20 @@ class Sampler:
                     found.setdefault(family_of(ref), {})[column.key] = verdict
         return found
 
+    def _run(self, job: _SampleQuery) -> list[dict[str, Any]]:
+        blocks = _blocks(job.resource)
+        try:
+            answer = self._runner.run(_query(job, blocks, self._rows), job.table.region)
+        except ServiceError as error:
+            # TABLESAMPLE is refused under row-level security, of which a table's metadata says nothing.
+            if not blocks or error.findings[0].code not in (SERVICE_FAILED, QUERY_FAILED):
+                raise
+            answer = self._runner.run(_query(job, "", self._rows), job.table.region)
+        if not answer and int(job.resource.get("numRows") or 0):
+            remedy = "Add the account to a row access policy of the table, or exclude the table."
+            raise ServiceError(PERMISSION_DENIED("The table has rows, but the account sees none.", remedy))
+        return [counts for counts in answer if counts["position"] != _ANY_ROW]
+
     def _jobs(self, store: Store, judge: Judge) -> Iterator[_SampleQuery]:
         """A family's column is sampled once, in the newest shard that has rows and leaves it bare."""
         for _, members in judge.families(table for table in store.scanned() if not table.kind.is_view):
@@ -70,7 +89,7 @@ class Sampler:
                 if resource.get("numRows") != "0" or resource.get("streamingBuffer") or resource["type"] == "EXTERNAL":
                     done.update(column.key for column in columns)
                     for some in _batches(table, columns):
-                        yield _SampleQuery(table, some, _query(table, resource, some, self._rows))
+                        yield _SampleQuery(table, some, resource)
 
     def _verdict(self, column: LiveColumn, counts: Mapping[str, Any]) -> Verdict | None:
         total = counts["total"]
@@ -93,24 +112,26 @@ def _batches(table: LiveTable, columns: list[LiveColumn]) -> Iterator[list[LiveC
         yield from (group[start : start + _COLUMNS_A_QUERY] for start in range(0, len(group), _COLUMNS_A_QUERY))
 
 
-def _query(table: LiveTable, resource: Resource, columns: Sequence[LiveColumn], rows: int) -> str:
+def _query(job: _SampleQuery, blocks: str, rows: int) -> str:
     """One row of counts for each column that has values. It names no other column, so no protected one is read."""
-    single, repeated = [], []
+    table, columns, resource = job
+    single, repeated = [f"STRUCT({_ANY_ROW} AS position, 'row' AS value)"], []
     for position, column in enumerate(columns):
         value, arrays = _reach(table, column)
         text = f"TO_JSON_STRING({value})" if column.type == "JSON" else f"CAST({value} AS STRING)"
-        cell = f"STRUCT({position} AS position, {text} AS value)"
+        cell = f"STRUCT({position} AS position, {uncollated(text)} AS value)"
         if arrays:
             repeated.append(f"ARRAY(SELECT {cell} FROM {' CROSS JOIN '.join(arrays)})")
         else:
             single.append(cell)
-    parts = [f"[{', '.join(single)}]"] * bool(single) + repeated
+    parts = [f"[{', '.join(single)}]", *repeated]
     cells = f"ARRAY_CONCAT({', '.join(parts)})" if len(parts) > 1 else parts[0]
     matches = ",\n".join(f"  COUNTIF({each.test}) AS matches_{number}" for number, each in enumerate(DETECTORS))
     return f"""\
 WITH sampled AS (
   SELECT {cells} AS cells
-  FROM {_source(table, resource)}
+  FROM {quote_table(table.ref)} AS _row_{blocks}
+  WHERE {every_partition(table, resource, "_row_") or "TRUE"}
   LIMIT {rows}
 ), texts AS (
   SELECT DISTINCT cell.position AS position, TRIM(SUBSTR(cell.value, 1, {_LONGEST_VALUE})) AS text
@@ -137,14 +158,8 @@ def _reach(table: LiveTable, column: LiveColumn) -> tuple[str, list[str]]:
     return value, arrays
 
 
-def _source(table: LiveTable, resource: Resource) -> str:
-    source, size = f"{quote_table(table.ref)} AS _row_", int(resource.get("numBytes") or 0)
-    if size > _BLOCK_BYTES:
-        source += f" TABLESAMPLE SYSTEM ({max(100 * _BLOCK_BYTES / size, 0.0001):.4f} PERCENT)"
-    if resource.get("requirePartitionFilter") or resource.get("timePartitioning", {}).get("requirePartitionFilter"):
-        by_range = resource.get("rangePartitioning")
-        if by_range:
-            source += f" WHERE _row_.{quote_name(by_range['field'])} > -9223372036854775807"
-        elif table.partition_column:
-            source += f" WHERE _row_.{quote_name(table.partition_column)} >= '0001-01-01'"
-    return source
+def _blocks(resource: Resource) -> str:
+    size = int(resource.get("numBytes") or 0)
+    if size <= _BLOCK_BYTES:
+        return ""
+    return f" TABLESAMPLE SYSTEM ({max(100 * _BLOCK_BYTES / size, 0.0001):.4f} PERCENT)"

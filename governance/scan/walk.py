@@ -1,5 +1,6 @@
 """Finds and reads the tables of some projects, and keeps count of what it did not."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -13,6 +14,10 @@ from governance.scan.selection import Selection
 from governance.scan.store import Store
 
 Dataset = tuple[str, str]
+
+# BigQuery's own datasets for cached results and for the temporary tables of scripts and sessions.
+# Only the account that ran the query can read one, and it cannot be shared.
+_ANONYMOUS = re.compile(r"_[0-9a-f]{40}|_script[0-9a-f]{8,}")
 
 
 class Walk:
@@ -37,11 +42,13 @@ class Walk:
             for location in listing.unreachable:
                 message = f"The datasets of {project} in {location} could not be listed."
                 self._failed("regions", ServiceError(service_codes.SERVICE_UNREACHABLE(message, "Run again.")))
-            if not (listing.locations or listing.unreachable):
+            named = {name: place for name, place in listing.locations.items() if not _ANONYMOUS.fullmatch(name)}
+            self.counts.update(["datasets_anonymous"] * (len(listing.locations) - len(named)))
+            if not (named or listing.unreachable):
                 message = f"{project} shows no dataset. BigQuery lists only those that the account may read."
                 remedy = "Grant it roles/bigquery.metadataViewer or, if the project is empty, leave the project out."
                 self.findings.append(codes.NOTHING_SCANNED(message, remedy))
-            for dataset, location in sorted(listing.locations.items()):
+            for dataset, location in sorted(named.items()):
                 if self._selection.has_dataset(project, dataset):
                     found[project, dataset] = location
                 else:

@@ -180,6 +180,8 @@ def _headline(new: int, accepted: int, counts: Counter[str], *, complete: bool) 
         listed = ", ".join(count(number, noun) for noun, number in numbers.items() if number)
         if listed:
             sentences.append(f"{fate.capitalize()}: {listed}.")
+    if counts["datasets_anonymous"]:
+        sentences.append(f"Left out: {count(counts['datasets_anonymous'], 'dataset')} of cached results.")
     if counts["views_untraced"]:
         sentences.append(f"Not traced: {count(counts['views_untraced'], 'view')}.")
     return " ".join(sentences)

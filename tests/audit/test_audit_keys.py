@@ -93,7 +93,7 @@ def test_a_dry_run_shows_the_sql_and_the_cost_and_finds_nothing(check, run):
     assert (outcome.status, outcome.codes) == (0, [])
     assert outcome.json["summary"] == {"queries": 2, "estimated_bytes": 30 * 2**20}
     text = audit(run, "--check", "keys", "--dry-run", output="text").stdout
-    assert "t.`at` >= TIMESTAMP '2025-03-25' AND t.`at` < TIMESTAMP '2025-04-01'" in text
+    assert "t.`at` >= TIMESTAMP '2025-03-25 00:00:00+00' AND t.`at` < TIMESTAMP '2025-04-01 00:00:00+00'" in text
     assert "30.0 MiB" in text
 
 

@@ -138,6 +138,14 @@ def test_a_job_that_fails_in_passing_is_run_again_but_not_for_ever(sandbox, runn
     assert "backendError" in failure(runner().run, SQL).message
 
 
+@pytest.mark.parametrize("reason", ["jobRateLimitExceeded", "rateLimitExceeded"])
+def test_a_job_that_meets_a_rate_limit_is_run_again_under_a_new_id(sandbox, runner, reason):
+    sandbox.jobs.failures = [reason]
+    assert runner().run(SQL) == [{"id": 1}]
+    jobs = [call.body for call in sandbox.calls.of("jobs.insert") if not call.body["configuration"].get("dryRun")]
+    assert len({job["jobReference"]["jobId"] for job in jobs}) == 2
+
+
 def test_a_slow_job_is_cancelled_and_keeps_its_allowance(sandbox, runner):
     queries, sandbox.jobs.polls_before_done = runner(timeout_seconds=0.1), 1000
     assert "stopped after 0.1 seconds" in failure(queries.run, SQL).message
