@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 from functools import partial
 
 from governance.audit.probe import NEEDS_READER, AuditRun, Gap, Outcome, Probe, Row, percent
@@ -18,6 +19,7 @@ NEEDS = "It needs a dfe-analytics source."
 
 # Every entity is given these without asking, so one that has none could not mark them historic.
 _IMPLIED = ("created_at", "updated_at")
+_EPOCH = date(1970, 1, 1)
 
 Subject = tuple[str, str]
 """The kind, "entity" or "custom event", and the name."""
@@ -26,6 +28,8 @@ Configured = dict[Subject, list[EventKey]]
 
 def plan(run: AuditRun) -> Iterator[Probe | Gap]:
     window = run.window(run.config.audit.days, with_today=True)
+    if run.whole_tables:
+        window = window._replace(first=_EPOCH)
     for feed in feeds(run):
         subject = f"the keys in {feed}"
         try:
@@ -40,7 +44,7 @@ def plan(run: AuditRun) -> Iterator[Probe | Gap]:
 def _probe(subject: str, feed: Feed, table: AuditTable, window: Window, places: list[str]) -> Probe:
     configured = _configured(feed)
     query = Query(table, _sql(feed, table, window, configured, places))
-    return Probe(subject, window, [query], partial(_judge, feed, window, configured, "hidden_data" in places))
+    return Probe(subject, window, [query], partial(_judge, feed, table, window, configured, places))
 
 
 def _configured(feed: Feed) -> Configured:
@@ -88,16 +92,33 @@ def _names(key: EventKey) -> tuple[str, ...]:
     return (key.name, *key.past_names)
 
 
-def _judge(feed: Feed, window: Window, configured: Configured, saw_hidden: bool, rows: list[Row]) -> Iterator[Outcome]:
+def _looks_masked(table: AuditTable, rows: list[Row]) -> bool:
+    """A mask gives a null, an empty string, a hash or a row of Xs."""
+    shown = {row["key_shown"] or "" for row in rows if row["place"] == "hidden_data"}
+    masked = {name for name in shown if name in ("", WITHHELD) or "XXXXX" in name}
+    return table.protects("hidden_data.key") and bool(shown) and shown == masked
+
+
+def _judge(
+    feed: Feed, table: AuditTable, window: Window, configured: Configured, places: list[str], rows: list[Row]
+) -> Iterator[Outcome]:
     if not rows:
-        raise Unchecked(f"No entity or custom event arrived in {window}.", "Check the stream, or give --until.")
+        # A wrong namespace or row-level security looks the same as silence.
+        hides_something = any(key.hidden for keys in configured.values() for key in keys)
+        remedy = "Check the stream, its namespace and any row access policy, or give --until."
+        severity = Severity.ERROR if hides_something else None
+        raise Unchecked(f"No entity or custom event arrived in {window}.", remedy, severity)
+    saw_hidden = "hidden_data" in places and not _looks_masked(table, rows)
+    rows = [row for row in rows if saw_hidden or row["place"] != "hidden_data"]
     arrived: dict[Subject, list[Row]] = defaultdict(list)
     for row in rows:
         kind = "entity" if row["is_entity"] else "custom event"
         arrived[kind, row["subject_shown"] or "(no name)"].append(row)
     at = feed.declared_at
     if not saw_hidden:
-        reason = Unchecked("The account may not read hidden_data. Leaks into data were checked.", NEEDS_READER)
+        # A key that only the app hides is copied into columns that get no tag.
+        message = "The account may not read hidden_data, or sees it masked. Leaks into data were checked."
+        reason = Unchecked(message, NEEDS_READER, Severity.ERROR)
         yield Gap(f"misplaced, unknown and stopped keys in hidden_data of {feed}", reason, feed.table, at).finding
     in_any_case = {(kind, name.lower()): keys for (kind, name), keys in configured.items()}
     for (kind, name), seen in arrived.items():
@@ -120,17 +141,22 @@ def _judge_keys(feed: Feed, subject: str, keys: list[EventKey], rows: list[Row],
     # A key is hidden if any entry hides it, under any of its names, in any letter case.
     hidden = {name.lower(): key for key in keys if key.hidden for name in _names(key)}
     known = {name: key for key in keys for name in _names(key)}
+    hidden_by_app = {row["key_shown"] for row in rows if row["place"] == "hidden_data"}
     for row in rows:
         name, place = row["key_shown"] or "", row["place"]
         key = hidden.get(name.lower()) or known.get(name)
         share = percent(min(row["events"], total), total)
         how = f"in {place} in {count(row['events'], 'event')} ({share}), last on {row['last_day']}"
+        severity = None
         if name == WITHHELD:
             code, remedy = codes.NAME_WITHHELD, "See whether the sender puts values into keys."
             message = f"Keys of {subject} that look like values arrived {how}."
         elif key is None:
             code, remedy = codes.KEY_UNCONFIGURED, "Configure it, hidden if it is personal, or stop sending it."
             message = f"{subject}.{name} is not in the config, but arrived {how}."
+            if place == "data" and name in hidden_by_app:
+                severity = Severity.ERROR
+                message += " The app hides it in other events."
         elif key.hidden and place == "data":
             code = codes.HIDDEN_KEY_LEAKED
             message = f"{subject}.{name} is hidden, but arrived {how}. Whoever can read the table can read it."
@@ -142,7 +168,8 @@ def _judge_keys(feed: Feed, subject: str, keys: list[EventKey], rows: list[Row],
         else:
             continue
         at = key.declared_at if key else feed.declared_at
-        yield code(message, remedy, table=feed.table, column=f"{subject}.{name}", at=at, events=row["events"])
+        column = f"{subject}.{name}"
+        yield code(message, remedy, table=feed.table, column=column, at=at, severity=severity, events=row["events"])
 
 
 def _stopped(feed: Feed, subject: str, keys: list[EventKey], rows: list[Row], total: int) -> Iterator[Finding]:

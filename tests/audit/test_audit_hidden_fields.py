@@ -67,7 +67,7 @@ def test_clean_events_raise_nothing(check):
     assert (outcome.status, outcome.codes, status(outcome, "hidden-fields")) == (0, [], "checked")
 
 
-@pytest.mark.parametrize("key", ["email", "Email", "mail", "fax", ODD])
+@pytest.mark.parametrize("key", ["email", "Email", "mail", "fax", ODD, ODD.upper()])
 def test_a_hidden_key_in_data_is_an_error(check, key):
     outcome = check([*CLEAN, event([*VISIBLE, key])])
     assert (outcome.status, faults(outcome)) == (1, [("hidden-key-leaked", f"members.{key}")])
@@ -93,10 +93,14 @@ def test_every_other_mismatch(check):
 
 def test_a_name_that_holds_a_value_stays_in_bigquery(check):
     outcome = check(
-        [*CLEAN, event(["seen_by_reader@example.org", "tel_07700900123"]), event(kind="user 4815162", entity=None)]
+        [
+            *CLEAN,
+            event(["seen_by_reader@example.org", "tel_07700900123", "jo%40example.org", "SW1A 1AA"]),
+            event(kind="user 4815162", entity=None),
+        ]
     )
     assert outcome.findings("audit-name-withheld")
-    assert not any(value in outcome.stdout for value in ("example.org", "07700", "4815162"))
+    assert not any(value in outcome.stdout for value in ("example.org", "07700", "SW1A", "4815162"))
 
 
 def test_a_quiet_entity_is_not_called_clean(check):
@@ -111,6 +115,42 @@ def test_leaks_are_found_without_access_to_hidden_data(check, sandbox):
     outcome = check([*CLEAN, event([*VISIBLE, "email"], ())], tags={"hidden_data.key": tag, "hidden_data.value": tag})
     assert faults(outcome) == [("hidden-key-leaked", "members.email")]
     assert status(outcome, "hidden-fields") == "partly checked"
+
+
+@pytest.mark.parametrize("mask", [None, "", "jQHDyQuj7vJcveEe59ygb3Zcvj0B5FJINBzgM6Bypgw=", "emaiXXXXX", "refused"])
+def test_keys_of_hidden_data_that_cannot_be_seen_fail_the_audit(check, sandbox, mask):
+    tag = sandbox.policy_tags.create_tag("Personal data/Hidden")
+    if mask == "refused":
+        sandbox.faults.deny("datacatalog.categories.fineGrainedGet")
+    outcome = check([event(hidden=[mask])], tags={"hidden_data.key": tag})
+    assert (outcome.status, set(outcome.codes)) == (1, {"audit-not-checked"})
+
+
+def test_a_key_that_only_the_app_hides_fails_the_audit(check):
+    outcome = check([*CLEAN, event(VISIBLE[:3], ["email", "tier"])])
+    assert (outcome.status, outcome.codes) == (1, ["visible-key-hidden"])
+
+
+def test_an_unconfigured_key_fails_only_if_the_app_both_hides_and_shows_it(check):
+    hidden, shown = event(hidden=["email", "phone"]), event([*VISIBLE, "phone"])
+    assert [check([*CLEAN, *rows]).status for rows in ([hidden], [shown], [hidden, shown])] == [0, 0, 1]
+
+
+def test_a_stream_whose_rows_are_all_kept_from_the_account_is_an_error(check, sandbox):
+    sandbox.jobs.row_filters[RAW] = "FALSE"
+    (finding,) = check([event(["email"])]).json["findings"]
+    assert (finding["code"], finding["severity"]) == ("audit-not-checked", "error")
+
+
+def test_whole_tables_finds_a_leak_of_any_age(check, run):
+    check([*CLEAN, event(["email"], occurred_at=at(900))])
+    outcome = audit(run, "--check", "hidden-fields", "--whole-tables")
+    assert faults(outcome) == [("hidden-key-leaked", "members.email")]
+
+
+def test_a_leak_is_found_in_a_collated_table(check):
+    outcome = check([*CLEAN, event([*VISIBLE, "EMAIL"])], defaultCollation="und:ci")
+    assert faults(outcome) == [("hidden-key-leaked", "members.EMAIL")]
 
 
 def test_by_default_today_is_included_and_skipped_checks_are_named(check, run):
