@@ -377,6 +377,8 @@ class ResolvedColumn(ConfiguredColumn):
     description_inherited: bool = False
     """An inherited description only fills a gap."""
     tag_alias: str | None = None
+    pii_marker: str | None = None
+    """How the pipeline marks it as personal without hiding it, such as "its meta says pii: true"."""
 
     @property
     def must_exist(self) -> bool:

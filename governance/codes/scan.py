@@ -4,10 +4,12 @@ from governance.findings import Code, Severity
 
 UNTAGGED_PII = Code("untagged-pii", Severity.ERROR, "A column looks like personal data, and nothing protects it.")
 UNTAGGED_SIBLING = Code(
-    "untagged-sibling", Severity.WARNING, "A column is protected in one table and bare in a related one."
+    "untagged-sibling", Severity.ERROR, "A column is protected in one table and bare in a related one."
 )
 TAG_UNVERIFIED = Code(
-    "tag-unverified", Severity.WARNING, "A policy tag was not found or not checked, so it may not be enforced."
+    "tag-unverified",
+    Severity.WARNING,
+    "An emulator's policy tags were not checked. In a scan, a tag that is not found is an error.",
 )
 NOTHING_SCANNED = Code(
     "nothing-scanned", Severity.ERROR, "A project shows no dataset, or the globs leave no table to scan."
@@ -18,4 +20,8 @@ GLOB_NAMES_DATASET = Code(
 REGION_WALKED = Code(
     "region-walked", Severity.WARNING, "INFORMATION_SCHEMA could not be read, so a region was scanned table by table."
 )
-BASELINE_STALE = Code("baseline-stale", Severity.INFO, "The baseline lists findings that no longer occur.")
+BASELINE_STALE = Code(
+    "baseline-stale",
+    Severity.INFO,
+    "The baseline lists findings that no longer occur. An error if a rebuild would bring one back.",
+)

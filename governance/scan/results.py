@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from governance.codes import scan as codes
 from governance.codes.bigquery import TAG_UNENFORCED
+from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.findings import Finding, Severity, count
-from governance.model import Kind, LiveTable, TableRef
+from governance.model import Kind, LiveTable, Reason, ResolvedTable, Status, TableRef
 from governance.report.model import BarChart
+from governance.scan.baseline import Known
 from governance.scan.classifier import Classifier, Confidence
 from governance.scan.judge import Judgement, State
 
 _WORST_FIRST = (State.UNPROTECTED, State.UNENFORCED, State.PROTECTED, State.EXEMPT)
+_HIDE_IT = "Hide it (--suggest writes the rule), or exempt it with not_pii and a reason."
 
 
 @dataclass(slots=True)
@@ -27,31 +30,42 @@ class Exposure:
     region: str | None
     tables: list[TableRef]
     """The table or, newest first, those of a family's shards in which it is exposed."""
+    is_hidden: bool = False
+    """It is no guess: the config hides it, it holds hidden values, or someone has tagged it."""
 
 
 class Results:
-    def __init__(self, classifier: Classifier) -> None:
+    def __init__(self, classifier: Classifier, baseline: Collection[Known]) -> None:
         self._classifier = classifier
+        self._in_baseline = {(known.table, known.column) for known in baseline}
+        self.protected_by_hand: set[tuple[TableRef, str]] = set()
+        """The baseline's columns, by family and key, that have a protection that the config does not ask for."""
+        self.untraced: dict[TableRef, Finding] = {}
         self.exposures: dict[Finding, Exposure] = {}
         self.counts: Counter[str] = Counter()
         self.tags_in_use: Counter[str] = Counter()
         self._by_dataset: dict[str, Counter[State]] = {}
         self._by_category: dict[str, Counter[State]] = {}
 
-    def add(self, family: TableRef, members: Iterable[tuple[LiveTable, Iterable[Judgement]]]) -> None:
+    def add(self, family: TableRef, members: Iterable[tuple[LiveTable, ResolvedTable, Iterable[Judgement]]]) -> None:
         worst: dict[str, Judgement] = {}
         exposed: dict[tuple[str, State], Exposure] = {}
         size = 0
-        for table, judgements in members:
+        for table, resolved, judgements in members:
             size += 1
             self.counts["columns"] += len(table.leaves)
+            self._note_untraced(family, table, resolved)
             for each in judgements:
                 key = each.path.lower()
+                decision = resolved.decision(key)
+                if decision.reason is Reason.LIVE and (family, key) in self._in_baseline:
+                    self.protected_by_hand.add((family, key))
                 if key not in worst or _WORST_FIRST.index(each.state) < _WORST_FIRST.index(worst[key].state):
                     worst[key] = each
                 if each.state in (State.UNPROTECTED, State.UNENFORCED):
                     exposure = exposed.setdefault((key, each.state), Exposure(each, table.kind, table.region, []))
                     exposure.tables.append(table.ref)
+                    exposure.is_hidden |= decision.is_hidden
         for each in worst.values():
             self.counts[each.state] += 1
             self._by_dataset.setdefault(f"{family.project}.{family.dataset}", Counter())[each.state] += 1
@@ -60,6 +74,21 @@ class Results:
                 self.tags_in_use[each.tag] += 1
         for exposure in exposed.values():
             self.exposures[self._finding(exposure, family, size)] = exposure
+
+    def _note_untraced(self, family: TableRef, table: LiveTable, resolved: ResolvedTable) -> None:
+        """Only a table that stores values: BigQuery enforces tags through a view, whatever its SQL."""
+        spot = resolved.blind_spot
+        if table.kind.is_view or spot is None or spot.hidden_input is None or family in self.untraced:
+            return
+        bare = [leaf for leaf in table.leaves if not leaf.is_protected]
+        if any(resolved.decision(leaf.key).status is Status.UNKNOWN for leaf in bare):
+            self.untraced[family] = LINEAGE_UNKNOWN(
+                f"{table.ref} reads {spot.hidden_input}, which has protected columns, "
+                f"and cannot be traced: {spot.reason}.",
+                "Run `governance plan`, which says how to settle it.",
+                table=table.ref,
+                at=resolved.declared_at,
+            )
 
     @property
     def charts(self) -> tuple[BarChart, ...]:
@@ -74,9 +103,12 @@ class Results:
         details: dict[str, Any] = {"category": category, "confidence": confidence.value, "reason": reason}
         details["special_category"] = self._classifier.is_special(category)
         code = codes.UNTAGGED_PII
-        severity = Severity.WARNING if confidence is Confidence.LOW else None
+        severity = Severity.WARNING if confidence is Confidence.LOW and not exposure.is_hidden else None
         remedy = _remedy(exposure)
-        if judged.state is State.UNENFORCED:
+        if judged.state is State.UNENFORCED and judged.tag is None:
+            code, severity, remedy = codes.TAG_UNVERIFIED, Severity.ERROR, _HIDE_IT
+            message = f"{name} has a policy tag that was not found, so nothing is known to protect it."
+        elif judged.state is State.UNENFORCED:
             code, severity, remedy = TAG_UNENFORCED, None, "Turn on access control for the taxonomy."
             message = f"{name} has the tag {judged.tag}, which protects nothing: its taxonomy is not enforced."
         elif judged.only_by_sibling and judged.sibling:
@@ -105,7 +137,7 @@ def _remedy(exposure: Exposure) -> str:
         return "A view cannot hold a tag. Hide the column that it reads, or exempt this one with not_pii."
     if not exposure.kind.holds_tags:
         return "An external table cannot hold a tag. Make it a BigLake table, or exempt the column with not_pii."
-    return exposure.judgement.remedy or "Hide it (--suggest writes the rule), or exempt it with not_pii and a reason."
+    return exposure.judgement.remedy or _HIDE_IT
 
 
 def _bars(counts: dict[str, Counter[State]]) -> dict[str, dict[str, int]]:

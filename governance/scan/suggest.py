@@ -27,7 +27,7 @@ def suggest(exposures: Iterable[Exposure], hidden_tag: str | None, tags_in_use: 
     for exposure in sorted(exposures, key=lambda each: each.kind.is_view):
         judged = exposure.judgement
         name = ColumnRef(exposure.tables[0], judged.path)
-        if judged.state is State.UNENFORCED:
+        if judged.state is State.UNENFORCED and judged.tag:
             notes.append(f"{name}: enforce the taxonomy of {judged.tag}.")
         elif not (exposure.kind.holds_tags or judged.reads):
             notes.append(f"{name}: this {exposure.kind} cannot hold a tag.")

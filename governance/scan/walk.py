@@ -70,12 +70,18 @@ class Walk:
     def is_selected(self, ref: TableRef) -> bool:
         return self._selection.has_table(ref)
 
-    def read_tables(self, refs: list[TableRef]) -> None:
+    def read_unlisted(self, expected: Iterable[TableRef], datasets: Iterable[Dataset]) -> None:
+        """A listing leaves out the datasets that the account may not read. Asking for a table tells them from none."""
+        listed = {(project, dataset.lower()) for project, dataset in datasets}
+        unlisted = [ref for ref in expected if (ref.project, ref.dataset.lower()) not in listed]
+        self.read_tables([ref for ref in unlisted if self.is_selected(ref)], were_listed=False)
+
+    def read_tables(self, refs: list[TableRef], *, were_listed: bool = True) -> None:
         for ref, outcome in self._store.fetch(refs):
             if isinstance(outcome, ServiceError):
                 self._failed("tables", outcome)
             elif outcome is None:
-                self.counts["tables_dropped"] += 1
+                self.counts.update(["tables_dropped"] * were_listed)
             else:
                 self.counts["tables"] += 1
                 self._store.mark_scanned(ref)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,8 @@ from governance.codes import scan as codes
 from governance.codes.config import BAD_USAGE
 from governance.config import Config
 from governance.config.scan import ScanSettings
-from governance.findings import Finding, InputError, count
+from governance.findings import Finding, InputError, Severity, count, first_few
+from governance.model import BIGQUERY, DeclaredTables, TableRef
 from governance.report.model import Report
 from governance.report.waivers import Waivers, apply_waivers
 from governance.resolve.resolver import Resolver
@@ -66,10 +67,12 @@ def scan_projects(config: Config, projects: Iterable[str], options: ScanOptions)
     if not own:
         return Report("scan", f"Task {index} of {tasks} has no project to scan.", data={"projects": []})
 
-    results, findings = _scan(config, own, selection, options, is_only_task=tasks == 1)
+    results, findings = _scan(config, own, selection, options, baseline, is_only_task=tasks == 1)
     waivers = Waivers(config)
     exposures = {finding: exposure for finding, exposure in results.exposures.items() if waivers.severity(finding)}
-    found = {_known(finding): exposure.judgement.by_sample for finding, exposure in exposures.items()}
+    # A baseline gives no reason, so it accepts only what the scan has guessed.
+    guesses = {finding: exposure for finding, exposure in exposures.items() if not exposure.is_hidden}
+    found = {_known(finding): exposure.judgement.by_sample for finding, exposure in guesses.items()}
     complete = not any(finding.code.incomplete for finding in findings)
 
     def is_gone(known: Known, sampled: bool) -> bool:
@@ -79,12 +82,12 @@ def scan_projects(config: Config, projects: Iterable[str], options: ScanOptions)
     if path and options.update_baseline:
         update_baseline(path, found, is_gone)
         baseline = found
-    accepted = {finding: "It is in the baseline." for finding in exposures if _known(finding) in baseline}
+    accepted = {finding: "It is in the baseline." for finding in guesses if _known(finding) in baseline}
     findings += (finding for finding in results.exposures if finding not in accepted)
-    stale = sum(is_gone(*entry) for entry in baseline.items())
+    still_made = set(map(_known, exposures))
+    stale = [known for known, sampled in baseline.items() if is_gone(known, sampled) and known not in still_made]
     if stale:
-        message = f"The baseline lists {count(stale, 'finding')} that the scan no longer makes."
-        findings.append(codes.BASELINE_STALE(message, "Run with --update-baseline, so that a relapse fails the scan."))
+        findings.append(_stale(stale, results.protected_by_hand))
 
     counts, new = results.counts, len(exposures) - len(accepted)
     summary = {name: counts[name] for name in _ALWAYS_COUNTED} | {str(name): each for name, each in counts.items()}
@@ -105,6 +108,17 @@ def scan_projects(config: Config, projects: Iterable[str], options: ScanOptions)
     return apply_waivers(report, config)
 
 
+def _stale(entries: list[Known], protected_by_hand: Collection[tuple[TableRef, str]]) -> Finding:
+    message = f"The baseline lists {count(len(entries), 'finding')} that the scan no longer makes."
+    remedy = "Run with --update-baseline, so that a relapse fails the scan."
+    # Once a rebuild has wiped such a tag, nothing shows that the column was ever hidden.
+    at_risk = [f"{each.table}.{each.column}" for each in entries if (each.table, each.column) in protected_by_hand]
+    if not at_risk:
+        return codes.BASELINE_STALE(message, remedy)
+    message += f" It would accept the loss of protection that is not in the config, on {first_few(at_risk, 3)}."
+    return codes.BASELINE_STALE(message, remedy, severity=Severity.ERROR)
+
+
 def _baseline_path(config: Config, options: ScanOptions) -> Path | None:
     if options.sample and options.information_schema:
         message = "--sample looks at every table, and --information-schema at only those with hits."
@@ -119,17 +133,25 @@ def _baseline_path(config: Config, options: ScanOptions) -> Path | None:
 
 
 def _scan(
-    config: Config, projects: list[str], selection: Selection, options: ScanOptions, *, is_only_task: bool
+    config: Config,
+    projects: list[str],
+    selection: Selection,
+    options: ScanOptions,
+    baseline: Collection[Known],
+    *,
+    is_only_task: bool,
 ) -> tuple[Results, list[Finding]]:
     project = load_project(config)
     classifier = Classifier(config.scan)
-    results = Results(classifier)
+    results = Results(classifier, baseline)
     with closing(Store.connect(config.bigquery)) as store:
         runner = QueryRunner(store.api, config.scan.billing_project or projects[0], config.scan.max_bytes_billed)
         sampler = Sampler(runner, classifier, config.scan.sample_rows)
         judge = Judge(classifier, Resolver(project, store), store)
         walk = Walk(selection, store, judge.note)
         datasets = walk.datasets(projects)
+        if not walk.findings:
+            walk.read_unlisted(_may_hold_hidden_values(project.tables, projects), datasets)
         if options.information_schema:
             read_by_region(walk, runner, datasets, judge.has_hits)
         else:
@@ -138,7 +160,8 @@ def _scan(
             judge.sampled = sampler.sample(store, judge)
             results.counts.update(sampler.counts)
         for family, members in judge.families(store.scanned()):
-            results.add(family, ((table, judge.judge(table, resolution)) for table, resolution in members))
+            judged = ((table, each.table(table.ref), judge.judge(table, each)) for table, each in members)
+            results.add(family, judged)
     results.counts.update(walk.counts, views_untraced=len(judge.untraced_views))
     if options.sample or options.information_schema:
         results.counts["bytes_billed"] = runner.bytes_billed
@@ -146,13 +169,21 @@ def _scan(
         *walk.findings,
         *store.failures,
         *sampler.findings,
-        *judge.unknown_tags.values(),
+        *results.untraced.values(),
         *judge.untraced_views.values(),
     ]
     # Where something was unreadable, or another task has the other projects, the table may well be there.
     if is_only_task and not walk.findings:
         findings += list(selection.mistakes()) or _all_excluded(walk.counts)
     return results, sorted(set(findings), key=lambda finding: finding.message)
+
+
+def _may_hold_hidden_values(tables: DeclaredTables, projects: Collection[str]) -> Iterator[TableRef]:
+    if not any(table.hides_something for table in tables.values()):
+        return
+    for ref, table in tables.items():
+        if table.platform == BIGQUERY and ref.project in projects and (table.hides_something or table.sql):
+            yield ref
 
 
 def _all_excluded(counts: Counter[str]) -> list[Finding]:
