@@ -9,7 +9,6 @@ from itertools import groupby
 
 from governance.bigquery.warehouse import Warehouse
 from governance.codes.lineage import LINEAGE_UNKNOWN
-from governance.codes.scan import TAG_UNVERIFIED
 from governance.findings import Finding, Severity
 from governance.model import ColumnRef, Decision, LiveColumn, LiveTable, Reason, Status, TableRef
 from governance.resolve.resolution import Resolution
@@ -17,6 +16,7 @@ from governance.resolve.resolver import Resolver
 from governance.resolve.shards import family_of
 from governance.resolve.views import StoredColumn, view_bases
 from governance.scan.classifier import Classifier, Confidence, Verdict
+from governance.scan.markers import with_markers
 from governance.scan.siblings import Sibling, Siblings
 from governance.tag_names import TagInfo
 
@@ -36,7 +36,7 @@ class Judgement:
     state: State
     verdict: Verdict
     tag: str | None = None
-    """If protected, the resource name of its tag. If unenforced, the display name."""
+    """If protected, the resource name of its tag. If unenforced, the display name, or None if it is not found."""
     sibling: Sibling | None = None
     only_by_sibling: bool = False
     by_sample: bool = False
@@ -57,7 +57,6 @@ class Judge:
         self._siblings = Siblings(classifier)
         self.sampled: dict[TableRef, dict[str, Verdict]] = {}
         """What values showed, by family and column key."""
-        self.unknown_tags: dict[str, Finding] = {}
         self.untraced_views: dict[TableRef, Finding] = {}
 
     def note(self, table: LiveTable) -> None:
@@ -86,7 +85,7 @@ class Judge:
 
     def judge(self, table: LiveTable, resolution: Resolution) -> Iterator[Judgement]:
         resolved = resolution.table(table.ref)
-        by_name = self._classifier.classify(table)
+        by_name = with_markers(self._classifier.classify(table), table, resolved)
         sampled = self.sampled.get(family_of(table.ref), {})
         judged_bases: _ByTable = {}
         for column in table.leaves:
@@ -201,14 +200,13 @@ class Judge:
         return column.is_protected and not self._unenforced_tag(column)
 
     def _unenforced_tag(self, column: LiveColumn) -> TagInfo | None:
-        """The column's tag, if that is all it has and the taxonomy is not enforced."""
+        """The column's tag, if that is all it has and it is not found or its taxonomy is not enforced."""
         if not column.policy_tag or column.other_protection:
             return None
         info = self._warehouse.verify_tag(column.policy_tag)
         if info is None:
-            message = f"The policy tag {column.policy_tag} was not found. Its columns are counted as protected."
-            self.unknown_tags[column.policy_tag] = TAG_UNVERIFIED(message, "Check that the tag exists and is enforced.")
-        return info if info and not info.enforced else None
+            return TagInfo(column.policy_tag, None, enforced=False)
+        return None if info.enforced else info
 
 
 def _by_decision(decision: Decision) -> Verdict | None:
