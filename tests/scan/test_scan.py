@@ -50,9 +50,12 @@ def test_a_taxonomy_that_cannot_be_read_leaves_the_scan_incomplete(sandbox, make
     assert scan().status == 3
 
 
-def test_a_tag_that_is_not_found_is_mentioned(make, scan, tag):
+def test_a_tag_that_is_not_found_is_no_protection(make, scan, tag):
     make("acme.crm.users", PEOPLE, tags={"email": f"{tag}999"})
-    assert scan().codes == ["tag-unverified"]
+    outcome = scan("acme", "--suggest")
+    assert (outcome.status, outcome.codes, outcome.json["summary"]["protected"]) == (1, ["tag-unverified"], 0)
+    assert outcome.json["findings"][0]["severity"] == "error"
+    assert "email: {hidden: true}" in outcome.stdout
 
 
 def test_with_no_stand_in_for_the_tag_service_a_tag_counts_and_is_mentioned(make, scan, tag, monkeypatch):
@@ -193,6 +196,7 @@ def test_a_column_protected_in_a_sibling_is_reported(make, scan, tag):
         "acme.backups.users_copy.id",
         "acme.crm.schools.c7",
     ]
+    assert {each["severity"] for each in outcome.json["findings"]} == {"error"}
     assert [(each["column"], each["protected_in"]) for each in outcome.findings("untagged-pii")] == [
         ("postcode", "acme.crm.users")
     ]
