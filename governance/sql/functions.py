@@ -48,7 +48,9 @@ def result(name: str, call: exp.Expr, scope: Scope) -> Value:
         definition = _persistent(home, context)
         if definition is None:
             context.unseen_functions[home] = None
-    return reduce(merge, (_result(each, home, call, scope) for each in _versions(definition) or [None]))
+    if definition is None:
+        return _from_arguments(call, scope)
+    return reduce(merge, (_result(each, home, call, scope) for each in _versions(definition)))
 
 
 def rows(ref: TableRef, call: exp.Anonymous, scope: Scope) -> Value | None:
@@ -63,9 +65,13 @@ def rows(ref: TableRef, call: exp.Anonymous, scope: Scope) -> Value | None:
     return reduce(merge, found) if found else None
 
 
-def _result(definition: exp.Create | None, home: TableRef, call: exp.Expr, scope: Scope) -> Value:
-    if definition is None or not _is_sql(definition):
-        return computed((expressions.evaluate(each, scope) for each in call.iter_expressions()), open=True)
+def _from_arguments(call: exp.Expr, scope: Scope) -> Value:
+    return computed((expressions.evaluate(each, scope) for each in call.iter_expressions()), open=True)
+
+
+def _result(definition: exp.Create, home: TableRef, call: exp.Expr, scope: Scope) -> Value:
+    if not _is_sql(definition):
+        return _from_arguments(call, scope)
     with _body_scope(definition, home, call, scope) as body:
         value = expressions.evaluate(definition.expression, body)
     returns = definition.find(exp.ReturnsProperty)

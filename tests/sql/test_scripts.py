@@ -11,6 +11,7 @@ from governance.sql.script import trace
 from governance.sql.strings import UNKNOWN
 from governance.sql.text import called_by, mentions, only_queries, routine_definitions, written_by
 from governance.sql.values import table_row
+from support.lineage import Result, table
 
 HOME = TableRef("acme", "ops", "task")
 MEMBERS = TableRef("acme", "m", "members")
@@ -31,6 +32,7 @@ CREATE PROCEDURE `far.util.backup`() BEGIN BEGIN INSERT acme.bk.copy SELECT * FR
 CREATE FUNCTION `far.util.email`() AS ((SELECT MAX(email) FROM m.members));
 CREATE FUNCTION util.email(n INT64) AS ((SELECT email FROM m.members WHERE id = n));
 CREATE TABLE FUNCTION util.everyone() RETURNS TABLE<id INT64, email STRING> AS (SELECT * FROM m.members);
+CREATE FUNCTION util.broken() AS (SELECT FROM m.members WHERE (;
 CREATE AGGREGATE FUNCTION util.top(v STRING, n INT64 NOT AGGREGATE) AS (MAX(v))
 """
 ROUTINES = dict(routine_definitions(STORED, HOME))
@@ -40,13 +42,13 @@ EACH = "FOR t IN (SELECT * FROM m.INFORMATION_SCHEMA.TABLES) DO {}; END FOR"
 
 
 def traced(sql, target=HOME, reads=None):
-    def table(ref):
+    def row(ref):
         assert UNKNOWN not in str(ref)
         if reads is not None:
             reads.add(ref)
         return table_row(ref, SCHEMAS.get(ref, "").split(), complete=ref in SCHEMAS)
 
-    return trace([sql] if isinstance(sql, str) else sql, target, table, home=HOME, routine=ROUTINES.get)
+    return trace([sql] if isinstance(sql, str) else sql, target, row, home=HOME, routine=ROUTINES.get)
 
 
 def holding_email(result, origin=MEMBERS):
@@ -232,6 +234,7 @@ ESCAPE_WITH_NAMED_READS = [
     "IF TRUE THEN SET @@dataset_id = 'bk'; END IF; CREATE TABLE copy COPY m.members",
     "UPSERT bk.copy FROM m.members",
     "UPSERT bk.copy VALUES (util.email(1))",
+    "EXPORT DATA OPTIONS () AS SELECT util.broken()",
     "FROM m.members |> FORK (|> CREATE TABLE bk.copy)",
     "EXPORT DATA OPTIONS (uri = 'gs://b/*') AS SELECT FROM m.members WHERE (",
     "CREATE TEMP TABLE t AS SELECT FROM m.members WHERE (; EXPORT DATA OPTIONS () AS SELECT * FROM t",
@@ -394,6 +397,21 @@ def test_a_definition_is_the_whole_statement():
 def test_reads_that_a_script_puts_together_are_mentioned():
     sql = "SET @@dataset_id = 'm'; EXECUTE IMMEDIATE 'WITH a AS (SELECT * FROM mem' || 'bers) SELECT * FROM a'"
     assert [each.ref for each in mentions(sql, HOME) if each.likely] == [MEMBERS]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DECLARE q STRING; SET q = FORMAT('CREATE TABLE %s.bk.copy COPY d.people', @@project_id); EXECUTE IMMEDIATE q",
+        "CREATE PROCEDURE util.backup() BEGIN CREATE TABLE bk.copy COPY d.people; END; CALL util.backup()",
+        "CREATE SNAPSHOT TABLE bk.copy CLONE d.people",
+        "SET @@dataset_id = 'bk'; CREATE TABLE copy AS SELECT * FROM d.people",
+    ],
+)
+def test_the_copy_that_a_script_makes_is_tagged(sql):
+    model = table("out", sql=["SELECT id FROM d.people", sql])
+    result = Result([table("people", "id mail!"), model], [table("out", "id"), table("bk.copy", "id mail")])
+    assert (result.hidden("bk.copy"), result.hidden("out"), result.codes) == ({"mail"}, set(), [])
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
