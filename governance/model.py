@@ -308,7 +308,7 @@ class Script:
     reads: tuple[TableRef, ...] | None = None
     """For an unreadable one, all that it can read. None if that is anything."""
     writes: tuple[TableRef, ...] | None = None
-    """For an unreadable one, all that it can fill. None if that is anything."""
+    """All that it can fill, if its source knows. It is passed over unless one of them exists."""
     remedy: str | None = None
     """How to make an unreadable one readable."""
     declared_at: Location | None = None

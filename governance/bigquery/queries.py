@@ -16,6 +16,7 @@ from google.cloud.bigquery import QueryJob, QueryJobConfig, SchemaField
 from google.cloud.bigquery.table import RowIterator
 
 from governance.bigquery.api import BigQuery
+from governance.bigquery.failures import RATE_LIMITS, is_passing
 from governance.codes import queries as codes
 from governance.findings import ServiceError
 
@@ -28,7 +29,6 @@ _LEAST_BILL_A_TABLE = 10 * _MEBIBYTE
 _LABELS = {"tool": "pipeline-governance"}
 _ATTEMPTS = 3
 _PASSING = ("backendError", "internalError", "jobBackendError", "jobInternalError")
-_TOO_FAST = ("rateLimitExceeded", "jobRateLimitExceeded")
 _OVER_ALLOWANCE = "bytesBilledLimitExceeded"
 # BigQuery.call does the retrying.
 _NO_RETRY: Any = None
@@ -93,7 +93,7 @@ class QueryRunner:
         wanted = 2 * needed
         reason = None
         for attempt in range(_ATTEMPTS):
-            if reason in _TOO_FAST:
+            if reason in RATE_LIMITS:
                 time.sleep(2 ** (attempt - 1))
             billed = allowance = self._budget.hold(needed, wanted)
             try:
@@ -109,7 +109,7 @@ class QueryRunner:
             if reason == _OVER_ALLOWANCE:
                 # A dry run knows nothing of external tables, or of those with row-level security.
                 needed, wanted = allowance + 1, self._cap
-            elif reason not in (*_PASSING, *_TOO_FAST):
+            elif reason not in (*_PASSING, *RATE_LIMITS):
                 break
         raise self._failure(job.job_id, reason)
 
@@ -183,7 +183,7 @@ class QueryRunner:
         try:
             return self._bigquery.call(method, "run a query", function)
         except ServiceError as error:
-            if isinstance(error.__cause__, BadRequest):
+            if isinstance(error.__cause__, BadRequest) and not is_passing(error.__cause__):
                 raise self._failure(job_id, "invalidQuery") from None
             raise
 

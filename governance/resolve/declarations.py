@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -15,7 +15,7 @@ from governance.resolve.reader import TableReader
 from governance.resolve.routines import Routines, Sql
 from governance.resolve.rules import Rule, Rules
 from governance.resolve.shards import Families, covers, family_of, overlay
-from governance.sql.text import TableMention, mentions, only_queries, written_by
+from governance.sql.text import TableMention, mentioned_when_run, mentions, only_queries
 
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
 
@@ -28,6 +28,7 @@ class Declarations:
         self._rules = Rules(project.config)
         self._reader = reader
         self._mentions: dict[TableRef, list[TableMention]] = {}
+        self._listings: dict[tuple[str, str], set[str]] = {}
         self._ruled_families: dict[TableRef, DeclaredTable | None] = {}
         self._by_lower = {str(ref).lower(): ref for ref in self.tables}
         self.routines = Routines(project, reader)
@@ -50,17 +51,34 @@ class Declarations:
     def writers(self) -> dict[TableRef, list[DeclaredTable]]:
         """For a table, the scripts and the other tables whose SQL writes to it."""
         authors = [(table.ref, table) for table in self._with_statements]
-        authors += ((script.home, as_writer(script)) for script in self._source_scripts)
+        authors += ((script.home, as_writer(script)) for script in self._source_scripts if script.writes is None)
         self.fetch_routines(table for _, table in authors)
         writers: dict[TableRef, list[DeclaredTable]] = {}
         for home, table in authors:
-            texts = self.routines.with_bodies(_texts(table))
-            for ref in dict.fromkeys(ref for text in texts for ref in written_by(*text)):
+            for ref in dict.fromkeys(each.ref for each in self.mentioned_through_routines(table) if each.written):
                 own = self.tables.get(ref)
                 is_traced_anyway = own is not None and own.sql and (ref == home or set(table.sql) <= set(own.sql))
                 if not is_traced_anyway:
                     writers.setdefault(ref, []).append(table)
+        for ref, script in self._optional_outputs:
+            writers.setdefault(ref, []).append(as_writer(script))
         return writers
+
+    @cached_property
+    def written(self) -> list[TableRef]:
+        """Those tables, less the optional ones that do not exist. Any of thousands of tests may store its failures."""
+        optional = {ref for ref, _ in self._optional_outputs}
+        return [ref for ref in self.writers if ref not in optional or self.is_listed(ref)]
+
+    @property
+    def _optional_outputs(self) -> Iterator[tuple[TableRef, Script]]:
+        return ((ref, script) for script in self._source_scripts if script.sql for ref in script.writes or ())
+
+    def is_listed(self, ref: TableRef) -> bool:
+        """Whether it exists, at the cost of one listing for its whole dataset."""
+        if ref[:2] not in self._listings:
+            self._listings[ref[:2]] = {each.name.lower() for each in self._reader.tables(*ref[:2])}
+        return ref.name.lower() in self._listings[ref[:2]]
 
     @cached_property
     def _with_statements(self) -> list[DeclaredTable]:
@@ -165,7 +183,8 @@ class Declarations:
     def mentioned_through_routines(self, table: DeclaredTable) -> list[TableMention]:
         bodies = self.routines.reached_from(_texts(table))
         inner = (each for ref, body in bodies.items() if body for each in mentions(body, ref))
-        return list(dict.fromkeys([*self.mentioned_by(table), *inner]))
+        built = mentioned_when_run(table.sql, table.ref, self.routines.definition)
+        return list(dict.fromkeys([*self.mentioned_by(table), *inner, *built]))
 
     def fetch_routines(self, tables: Iterable[DeclaredTable]) -> None:
         """In batches, ahead of need."""

@@ -39,10 +39,6 @@ class Routines:
             texts = [(found[ref] or "", ref) for ref in wave]
         return found
 
-    def with_bodies(self, texts: Iterable[Sql]) -> list[Sql]:
-        texts = list(texts)
-        return texts + [(body, ref) for ref, body in self.reached_from(texts).items() if body]
-
     def _fetch(self, refs: Iterable[TableRef]) -> None:
         new = [ref for ref in refs if ref not in self._own and ref not in self._stored]
         self._stored |= dict.fromkeys(new)

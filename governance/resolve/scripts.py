@@ -34,10 +34,12 @@ def find_escapes(declarations: Declarations, graph: Graph) -> list[Escape]:
 
 
 def _escape(script: Script, declarations: Declarations, graph: Graph) -> Escape | None:
+    if script.writes is not None and not any(map(declarations.is_listed, script.writes)):
+        return None
     table = as_writer(script)
     if script.unreadable:
         reads = (*(script.reads or ()), *graph.may_read(table))
-        graph.add([*reads, *(script.writes or ())], {})
+        graph.add(list(reads), {})
         return Escape(script, script.unreadable, reads, hides_reads=script.reads is None)
     if all(map(only_queries, script.sql)):
         return None
@@ -71,8 +73,7 @@ def escape_findings(
                 table=home,
                 at=at,
             )
-        fills_nothing = script.writes is not None and not (offline or any(nodes[ref].live for ref in script.writes))
-        if escape.reason is None or fills_nothing:
+        if escape.reason is None:
             continue
         how = script.remedy or "Name its tables in plain SQL, and let this account read the routines that it calls."
         remedy = f"{how} Or hide the columns that it fills, and say so."
@@ -84,7 +85,7 @@ def escape_findings(
                 remedy + remedies.waive(codes.LINEAGE_UNKNOWN, home),
                 table=home,
                 at=at,
-                severity=Severity.WARNING if offline and (escape.calls_unknown or script.writes) else None,
+                severity=Severity.WARNING if offline and escape.calls_unknown else None,
             )
         elif escape.hides_reads:
             yield codes.LINEAGE_UNSEEN(

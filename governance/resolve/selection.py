@@ -50,7 +50,7 @@ class Candidates:
     @cached_property
     def _all(self) -> list[TableRef]:
         declarations = self._declarations
-        refs = [*declarations.tables, *declarations.families.shards(self._reader), *declarations.writers]
+        refs = [*declarations.tables, *declarations.families.shards(self._reader), *declarations.written]
         refs += declarations.side_tables(declarations.tables)
         for mirror in declarations.mirrors:
             refs += live_origins(mirror, self._projects, self._reader)
@@ -85,7 +85,7 @@ class Candidates:
         declarations = self._declarations
         readers: dict[TableRef, list[TableRef]] = {}
         filled = [(ref, table) for ref, table in declarations.tables.items() if not table.skip_sql_lineage]
-        filled += [(ref, writer) for ref, writers in declarations.writers.items() for writer in writers]
+        filled += [(ref, writer) for ref in declarations.written for writer in declarations.writers[ref]]
         asked: set[TableRef] = set()
         while filled:
             inputs = set()

@@ -10,7 +10,7 @@ from typing import Any
 from governance.codes import scan as codes
 from governance.codes.bigquery import TAG_UNENFORCED
 from governance.codes.lineage import LINEAGE_UNKNOWN
-from governance.findings import Finding, Severity, count
+from governance.findings import Finding, Severity, count, first_few
 from governance.model import Kind, LiveTable, Reason, ResolvedTable, Status, TableRef
 from governance.report.model import BarChart
 from governance.scan.baseline import Known
@@ -77,14 +77,14 @@ class Results:
 
     def _note_untraced(self, family: TableRef, table: LiveTable, resolved: ResolvedTable) -> None:
         """Only a table that stores values: BigQuery enforces tags through a view, whatever its SQL."""
-        spot = resolved.blind_spot
-        if table.kind.is_view or spot is None or spot.hidden_input is None or family in self.untraced:
+        if table.kind.is_view or family in self.untraced:
             return
-        bare = [leaf for leaf in table.leaves if not leaf.is_protected]
-        if any(resolved.decision(leaf.key).status is Status.UNKNOWN for leaf in bare):
+        bare = (leaf for leaf in table.leaves if not leaf.is_protected)
+        unknown = [leaf.path for leaf in bare if resolved.decision(leaf.key).status is Status.UNKNOWN]
+        spot = resolved.blind_spot
+        if unknown and (spot is None or spot.hidden_input):
             self.untraced[family] = LINEAGE_UNKNOWN(
-                f"{table.ref} reads {spot.hidden_input}, which has protected columns, "
-                f"and cannot be traced: {spot.reason}.",
+                f"{table.ref} may hold hidden values in {first_few(unknown, 3)}, as not all of its SQL can be traced.",
                 "Run `governance plan`, which says how to settle it.",
                 table=table.ref,
                 at=resolved.declared_at,

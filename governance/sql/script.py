@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, reduce
+from functools import reduce
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -16,7 +16,7 @@ from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Scope, TraceGap
 from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step, assigned_by, steps
 from governance.sql.strings import UNKNOWN
-from governance.sql.text import called_by, mentioned_in, mentions, written_by
+from governance.sql.text import called_by, mentioned_in, mentions
 from governance.sql.values import (
     CLEAN,
     Source,
@@ -235,13 +235,6 @@ class _Script:
                     pending.append((found[ref] or "", ref))
         return found
 
-    @cached_property
-    def _plainly_written(self) -> set[TableRef]:
-        """The tables that can be told from one text alone. A caller knows of no others, and so will not tag them."""
-        texts = [(sql, self._home) for sql in self._sql]
-        texts += ((body, ref) for ref, body in self._called_from(texts).items() if body)
-        return {ref for text in texts for ref in written_by(*text)}
-
     def _parse(self, statement: Statement, start: str = "") -> exp.Expr:
         check_size(statement.sql)
         return parse(start + statement.sql, statement.lines_before, self._context.temporary_functions)
@@ -292,8 +285,6 @@ class _Script:
             return None
         if "." not in target.name and not run.has_dataset:
             return f'it writes to "{target.name}" without naming a dataset'
-        if ref != self._home and ref not in self._plainly_written:
-            return f"it writes to {ref}, under a name that comes from a procedure's caller or from an earlier script"
         return None
 
     def _export(self, run: Run) -> None:

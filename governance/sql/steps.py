@@ -91,7 +91,11 @@ def steps(scripts: Iterable[str], home: TableRef, routine: Callable[[TableRef], 
 
 def possible_steps(sql: str, home: TableRef) -> Iterator[Step]:
     """The same as one flat list, without stored procedures, and as if each one that it defines were called."""
-    pending = _Walk(home, lambda ref: None, runs_definitions=True).through([sql])[::-1]
+    return flattened(_Walk(home, lambda ref: None, runs_definitions=True).through([sql]))
+
+
+def flattened(nested: list[Step]) -> Iterator[Step]:
+    pending = nested[::-1]
     while pending:
         step = pending.pop()
         yield step

@@ -1,13 +1,12 @@
 """What can be told from SQL without parsing it: the tables, functions and words that it names."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from governance.model import TableRef
 from governance.sql.lexer import (
-    CREATE,
     FLAGS,
     PATH,
     WRITE,
@@ -19,7 +18,7 @@ from governance.sql.lexer import (
     statements,
 )
 from governance.sql.lexer import table_ref as table_ref
-from governance.sql.steps import Definition, Run, possible_steps
+from governance.sql.steps import Definition, Run, flattened, possible_steps, steps
 from governance.sql.strings import UNKNOWN
 
 BUILT_IN_NAMESPACES = frozenset({"AEAD", "AI", "BQ", "HLL_COUNT", "KEYS", "KLL_QUANTILES", "ML", "NET", "OBJ"})
@@ -48,8 +47,6 @@ _CHANGES_NAMES = ("EXECUTE", "@@DATASET_ID", "@@DATASET_PROJECT_ID", "PROCEDURE"
 """Without one of these, a script's names mean just what they say."""
 _BARE_QUERY = re.compile(r"\s*+(?:BEGIN\s++)?(?:SELECT|WITH)\b", FLAGS)
 _READS = re.compile(r"\b(?:FROM|USING|CLONE|COPY|MERGE)\b", FLAGS)
-_TEMPLATE_FILLS = re.compile(rf"\b(?:INSERT|MERGE|{CREATE}TABLE)\s", FLAGS)
-_TEMPLATE_READS = re.compile(r"\b(?:FROM|USING|CLONE|COPY)\s", FLAGS)
 _GROUP_BY = re.compile(r"^[ ]*GROUP BY ([\w`, ]+)$", re.MULTILINE)
 
 
@@ -79,16 +76,28 @@ def mentions(sql: str, home: TableRef) -> Iterator[TableMention]:
     if not _has_any(sql, _CHANGES_NAMES):
         yield from _dotted_names(blanked(sql, ("name",)), home)
         return
-    found: list[TableMention] = []
-    temporary: set[str] = set()
-    for run in _runs(sql, home):
-        target = run.statement.target
-        if target and target.is_temporary:
-            temporary.add(target.name.lower())
-        found += mentioned_in(run, temporary)
+    found = list(_mentioned_in_turn(_runs(sql, home)))
     if find_execute(sql):  # Any of its strings may be part of SQL that could not be worked out.
         found += (each._replace(written=False) for each in _dotted_names(blanked(sql, ("name", "string")), home))
     yield from dict.fromkeys(found)
+
+
+def mentioned_when_run(
+    scripts: Sequence[str], home: TableRef, routine: Callable[[TableRef], str | None]
+) -> Iterator[TableMention]:
+    """The names that no one text shows, as they come from a procedure's caller or from an earlier script."""
+    if any(_has_any(sql, ("CALL", *_CHANGES_NAMES)) for sql in scripts):
+        every_step = flattened(steps(scripts, home, routine))
+        yield from _mentioned_in_turn(step for step in every_step if isinstance(step, Run))
+
+
+def _mentioned_in_turn(runs: Iterable[Run]) -> Iterator[TableMention]:
+    temporary: set[str] = set()
+    for run in runs:
+        target = run.statement.target
+        if target and target.is_temporary:
+            temporary.add(target.name.lower())
+        yield from mentioned_in(run, temporary)
 
 
 def mentioned_in(run: Run, temporary: Container[str]) -> Iterator[TableMention]:
@@ -194,11 +203,6 @@ def only_queries(sql: str) -> bool:
 def reads_tables(script: str) -> bool:
     code = blanked(script, keep=("name",))
     return bool(_READS.search(code) or find_execute(code))
-
-
-def template_copies_data(template: str) -> bool:
-    """Whether it may fill a table from a query. A template can keep SQL in strings, so nothing is blanked."""
-    return bool(_TEMPLATE_FILLS.search(template) and _TEMPLATE_READS.search(template))
 
 
 def without_queries(script: str) -> str:

@@ -18,7 +18,8 @@ def with_coverage(report: Report, project: Project, resolution: Resolution, *, o
     hidden = [decision for decision in decisions if decision.needs_protection]
     inherited = sum(decision.reason is Reason.INHERITED for decision in hidden)
     unknown = sum(decision.status is Status.UNKNOWN for decision in decisions)
-    scripts = sum(not script.unreadable for script in project.scripts)
+    sure_to_run = [script for script in project.scripts if script.writes is None]
+    scripts = sum(not script.unreadable for script in sure_to_run)
     covered = (
         f"Covered {count(len(tables), 'table')} and {count(scripts, 'script')}, "
         f"with {count(len(hidden), 'hidden column')}, {inherited:,} of them inherited."
@@ -29,7 +30,7 @@ def with_coverage(report: Report, project: Project, resolution: Resolution, *, o
     unreadable = len(resolution.in_bigquery) - len(tables) - len(resolution.missing)
     counted = [
         (unknown, "column", "that could not be traced"),
-        (len(project.scripts) - scripts, "script", "that could not be read"),
+        (sum(bool(each.unreadable) and each.reads != () for each in sure_to_run), "script", "that could not be read"),
         (sum(table.blind_spot is not None for table in tables), "table", "whose SQL is missing or not all traced"),
         (len(resolution.missing), "table", "not in BigQuery"),
         (unreadable, "table", "that could not be read"),

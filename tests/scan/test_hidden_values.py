@@ -1,13 +1,11 @@
 """The scan does not pass while a value that is known to be hidden can be read."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from governance.model import ResolvedColumn
-from governance.resolve import resolver
+from support.pipelines import manifest, source
 from support.scanning import PEOPLE, places
 
 USE = ("acme", "--baseline", "known.json")
@@ -102,20 +100,15 @@ def test_a_hidden_column_in_a_dataset_that_the_account_cannot_list_is_not_passed
 
 
 @pytest.mark.parametrize("options", [[], ["--information-schema"]])
-def test_a_column_that_the_pipeline_marks_is_reported_unless_protected_or_exempt(
-    make, scan, write, tag, monkeypatch, options
-):
-    marker, resolve_table = "its meta says pii: true", resolver.resolve_table
-
-    def marked(*arguments):
-        table = resolve_table(*arguments)
-        columns = {key: table.column(key) or ResolvedColumn(key) for key in ("c1", "c2", "c3", "box", "email")}
-        return replace(table, columns={key: replace(each, pii_marker=marker) for key, each in columns.items()})
-
-    monkeypatch.setattr(resolver, "resolve_table", marked)
+def test_a_column_that_the_pipeline_marks_is_reported_unless_protected_or_exempt(make, scan, write, tag, options):
+    marks = {key: {"meta": {"pii": True}} for key in ("c1", "c2", "c3", "box", "email")}
+    write("manifest.json", manifest(source("t", marks)))
     columns = dict.fromkeys(("c1", "c2", "c3", "c4", "email"), "STRING") | {"box": "STRUCT<a STRING>"}
     make("acme.raw.t", columns, tags={"c2": tag})
-    write("governance.yaml", "tables: [{match: t, columns: {c3: {not_pii: A code.}}}]")
+    sources = [{"type": "dbt", "path": "manifest.json"}]
+    write(
+        "governance.yaml", {"sources": sources, "tables": [{"match": "t", "columns": {"c3": {"not_pii": "A code."}}}]}
+    )
     found = scan("acme", *options).json["findings"]
     assert {each["column"]: each["category"] for each in found} == {"c1": "other", "email": "email", "box.a": "other"}
-    assert {(each["reason"], each["confidence"]) for each in found} == {(marker, "high")}
+    assert {(each["reason"], each["confidence"]) for each in found} == {("its meta has pii", "high")}
