@@ -51,7 +51,10 @@ class Declarations:
     def writers(self) -> dict[TableRef, list[DeclaredTable]]:
         """For a table, the scripts and the other tables whose SQL writes to it."""
         authors = [(table.ref, table) for table in self._with_statements]
-        authors += ((script.home, as_writer(script)) for script in self._source_scripts if script.writes is None)
+        may_write = (
+            each for each in self._source_scripts if each.writes is None and not all(map(only_queries, each.sql))
+        )
+        authors += ((script.home, as_writer(script)) for script in may_write)
         self.fetch_routines(table for _, table in authors)
         writers: dict[TableRef, list[DeclaredTable]] = {}
         for home, table in authors:

@@ -42,7 +42,6 @@ _CALL = re.compile(
     FLAGS,
 )
 _PROCEDURE_CALL = re.compile(rf"CALL\b\s*+(?P<name>{PATH})", FLAGS)
-_WRITES = ("INSERT", "MERGE", "UPDATE", "CREATE", "LOAD", "RENAME", "EXECUTE")
 _CHANGES_NAMES = ("EXECUTE", "@@DATASET_ID", "@@DATASET_PROJECT_ID", "PROCEDURE", "RENAME", "REPLICA")
 """Without one of these, a script's names mean just what they say."""
 _BARE_QUERY = re.compile(r"\s*+(?:BEGIN\s++)?(?:SELECT|WITH)\b", FLAGS)
@@ -61,14 +60,6 @@ class TableMention(NamedTuple):
 
 def is_metadata(name: str) -> bool:
     return "INFORMATION_SCHEMA." in name.upper() or name.endswith(("__TABLES__", "__TABLES_SUMMARY__"))
-
-
-@lru_cache(maxsize=50_000)  # `serve` asks about every model at each event.
-def written_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
-    """The other tables that this SQL may write to, or that a procedure which it defines may."""
-    if not _has_any(sql, _WRITES):
-        return ()
-    return tuple(dict.fromkeys(each.ref for each in mentions(sql, home) if each.written and each.ref != home))
 
 
 def mentions(sql: str, home: TableRef) -> Iterator[TableMention]:
@@ -195,6 +186,7 @@ def routine_definitions(sql: str, home: TableRef) -> Iterator[tuple[TableRef, st
             yield step.ref, step.sql
 
 
+@lru_cache(maxsize=50_000)  # `serve` asks about every model at each event.
 def only_queries(sql: str) -> bool:
     """Whether it is nothing but bare queries, and statements that move no value."""
     return all(each.kind in (StatementKind.QUERY, StatementKind.NO_FLOW) for each in statements(sql))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.estate import rule
 from support.pipelines import manifest, source
 from support.scanning import PEOPLE, places
 

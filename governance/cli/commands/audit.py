@@ -22,9 +22,7 @@ def audit(
         typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The last day of every window, in UTC."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the SQL and its cost, and run nothing.")] = False,
-    whole_tables: Annotated[
-        bool, typer.Option("--whole-tables", help="Check keys and hidden fields in every partition.")
-    ] = False,
+    whole_tables: Annotated[bool, typer.Option("--whole-tables", help="Check all partitions, for leaks too.")] = False,
     max_bytes_billed: Annotated[
         str | None, typer.Option(metavar="SIZE", help="The cap for the whole run, such as 20GB.")
     ] = None,
