@@ -13,7 +13,7 @@ SCRIPT_SKIPPED = Code(
 )
 CALL_MISSING = Code("call-missing", Severity.ERROR, "Nothing in the source calls dfe-analytics-dataform.", fixed=True)
 CALL_INACTIVE = Code(
-    "call-inactive", Severity.WARNING, "A call of the package is disabled or was not reached, so it declares no table."
+    "call-inactive", Severity.ERROR, "A call of the package was not reached, or is disabled and cannot be read."
 )
 OUTPUT_UNKNOWN = Code(
     "output-unknown", Severity.ERROR, "The project or dataset of the generated tables is not given.", fixed=True
@@ -24,14 +24,18 @@ PARAMETER_INVALID = Code(
 PARAMETER_UNKNOWN = Code(
     "parameter-unknown", Severity.WARNING, "A parameter of the call is not known, and may be from a newer package."
 )
-TAG_WITHOUT_HIDDEN = Code(
-    "tag-without-hidden", Severity.WARNING, "A key names a policy tag but is not hidden, so it stays readable."
-)
+TAG_WITHOUT_HIDDEN = Code("tag-without-hidden", Severity.ERROR, "A key names a policy tag but is not hidden.")
 HIDDEN_COPY = Code(
     "hidden-copy", Severity.WARNING, "A column that is not marked hidden holds a hidden value, so it is tagged too."
 )
 TAG_SIDESTEPPED = Code(
-    "tag-sidestepped", Severity.WARNING, "A hidden value can also be read from a shared column under another tag."
+    "tag-sidestepped", Severity.ERROR, "A hidden value is also in a column whose tag is not known to be as strict."
+)
+KEY_NOT_HIDDEN = Code(
+    "key-not-hidden", Severity.ERROR, "A key is not hidden in the call, but a rule hides it or it holds a hidden id."
+)
+USER_ID_UNCLEAR = Code(
+    "user-id-unclear", Severity.ERROR, "An entity hides its primary key, and request_user_id may hold the same ids."
 )
 FOREIGN_KEY_LEFT_OUT = Code(
     "foreign-key-left-out", Severity.WARNING, "A key names a foreign key that BigQuery cannot hold."

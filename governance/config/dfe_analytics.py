@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, StrictBool
 
-from governance.config.base import Settings, Text
+from governance.config.base import Settings, Text, Texts
 
 
 class DfeAnalyticsSource(Settings):
@@ -23,5 +23,7 @@ class DfeAnalyticsSource(Settings):
     """Put before each table name, with an underscore. "" removes the repository's own."""
     vars: dict[str, str] = Field(default_factory=dict)
     """Compilation variables, over those of the repository. Dataform takes only text, so quote "true" and "30"."""
+    user_entities: Texts | None = None
+    """The entities whose primary key request_user_id can hold. Needed if any entity hides its primary key."""
     tag_raw_tables: StrictBool = True
     """Also tag hidden values in the tables that the package reads: the events table and Airbyte's tables."""

@@ -1,11 +1,41 @@
 """One reader for each pipeline format, all returning the same model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from governance.config import Config, Source
 from governance.findings import Finding
-from governance.model import DeclaredTable, EventStream, Script
+from governance.model import DeclaredTable, EventStream, Location, Script, TableRef
+
+
+class KnownAction(NamedTuple):
+    """A Dataform action that a source has read."""
+
+    file: str
+    """Empty if the source does not say."""
+    name: str
+    """As it is written, with no prefix."""
+    ref: TableRef
+    is_in_default_dataset: bool = False
+    """It is built where the dfe-analytics package would build it."""
+
+
+@dataclass(frozen=True)
+class Repository:
+    """How much of a Dataform repository a source has read, and with which settings."""
+
+    root: Path
+    settings: Mapping[str, Any]
+    """Those of dataform.projectConfig that the source knows."""
+    actions: tuple[KnownAction, ...]
+    at: Location
+    is_compiled: bool = False
+    outdated: frozenset[str] = frozenset()
+    """The files that give a column a policy tag that the graph lacks."""
+    has_saved_calls: bool = False
 
 
 @dataclass(frozen=True)
@@ -18,6 +48,7 @@ class Declared:
     scripts: tuple[Script, ...] = ()
     unseen: tuple[Finding, ...] = ()
     """Errors about parts of the pipeline that were not read. They hold only if something is hidden."""
+    repository: Repository | None = None
 
 
 def read_source(source: Source, config: Config) -> Declared:

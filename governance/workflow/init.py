@@ -9,20 +9,25 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode
+
 from governance.codes import checks as codes
 from governance.codes.config import BAD_USAGE
-from governance.files import MAX_TEXT_BYTES, locate, read_bytes, read_json, read_yaml, write_text
+from governance.files import MAX_YAML_BYTES, locate, read_bytes, read_json, read_yaml, write_text
 from governance.findings import Finding, InputError, count
 from governance.report.model import Report
 from governance.sources.artifacts import COMPILATION_RESULT, GRAPH, MANIFEST, recognise
-from governance.sources.dfe_analytics.repository import PACKAGE, scripts_under
+from governance.sources.definitions import definition_files
+from governance.sources.dfe_analytics.repository import installed_package, is_repository, settings_or_defaults
+from governance.sources.dfe_analytics.scripts import Scripts
+from governance.sources.dfe_analytics.syntax import has_word
 from governance.tag_names import tag_name_problem
 from governance.workflow.project import load_config, load_project
 
 _MAX_DEPTH = 4
 _DEPENDENCY_FOLDERS = {"node_modules", "dbt_packages", "dbt_modules", "site-packages", "venv"}
-# The package can be installed under another name, but each call has this parameter.
-_DFE_CALL = re.compile(rf"""require\(\s*["'`]{PACKAGE}|eventSourceName""".encode())
 
 _CONFIG = """\
 # Paths are relative to this file. `governance schema` prints every setting, for your editor.
@@ -135,17 +140,12 @@ def _search(folder: Path, depth: int) -> Iterator[_Found]:
 
 
 def _dataform(folder: Path) -> Iterator[_Found]:
-    if not any((folder / name).is_file() for name in ("workflow_settings.yaml", "dataform.json")):
+    if not is_repository(folder):
         return
-    scripts = list(scripts_under(folder / "definitions"))
-    calls = [
-        script
-        for script in (*scripts, *scripts_under(folder / "includes"))
-        if script.suffix.lower() == ".js" and _DFE_CALL.search(read_bytes(script, MAX_TEXT_BYTES))
-    ]
+    calls, has_own_actions = _dfe_analytics_use(folder)
     if calls:
         yield _Found("dfe-analytics", folder, "Add `project` and `dataset` if a release configuration overrides them.")
-    if calls and set(scripts) <= set(calls):
+    if calls and not has_own_actions:
         return
     graph = next((file for file in sorted(folder.glob("*.json")) if _kind(file) in (GRAPH, COMPILATION_RESULT)), None)
     path = graph or folder / "graph.json"
@@ -154,10 +154,23 @@ def _dataform(folder: Path) -> Iterator[_Found]:
     if graph:
         yield source
     elif calls:
-        missing = "Your own Dataform tables are left out until they are compiled, so they inherit no tags."
+        missing = (
+            "Your own Dataform tables are left out until they are compiled, which is an error if anything is hidden."
+        )
         yield replace(source, todo=(missing, f"{run}{_inside(folder)}, and uncomment that source."), active=False)
     else:
         yield replace(source, todo=("The Dataform project is not compiled yet.", f"{run}{_inside(folder)}."))
+
+
+def _dfe_analytics_use(folder: Path) -> tuple[bool, bool]:
+    """Whether the repository calls the package, as against using only its functions, and whether it does more."""
+    files = list(definition_files(folder, settings_or_defaults(folder)))
+    actions = [action for file in files for action in file.actions]
+    # A call that a variable switches off, or that cannot be run, still has this parameter.
+    scripts = Scripts(folder, folder, installed_package(folder))
+    is_written = scripts.callers and any(has_word(text, "eventSourceName") for text in scripts.texts.values())
+    has_own_actions = not all(file.actions for file in files) or not all(action.is_call for action in actions)
+    return bool(is_written) or any(action.is_call for action in actions), has_own_actions
 
 
 def _kind(file: Path) -> str | None:
@@ -169,8 +182,8 @@ def _kind(file: Path) -> str | None:
 def _dbt(folder: Path) -> Iterator[_Found]:
     if not (folder / "dbt_project.yml").is_file():
         return
-    settings = read_yaml(folder / "dbt_project.yml").data
-    target = os.environ.get("DBT_TARGET_PATH") or (settings.get("target-path") if isinstance(settings, dict) else None)
+    written = _target_path(folder / "dbt_project.yml")
+    target = os.environ.get("DBT_TARGET_PATH") or written
     manifest = folder / _with_variables(str(target or "target")) / "manifest.json"
     if not manifest.is_file():
         # The folder may have been chosen on dbt's command line, or the file saved beside the project.
@@ -182,6 +195,20 @@ def _dbt(folder: Path) -> Iterator[_Found]:
     is_usual = folder in Path(os.path.normpath(manifest)).parents[:2]
     more = () if is_usual else (("project_dir", folder),)
     yield _Found("dbt", manifest, comment, more, None if manifest.is_file() else todo)
+
+
+def _target_path(path: Path) -> object:
+    try:
+        settings = read_yaml(path).data
+    except InputError as refusal:
+        # dbt accepts a key that is written twice, and takes the last. Only the building of values refuses that.
+        try:
+            root = YAML(typ="safe", pure=True).compose(read_bytes(path, MAX_YAML_BYTES))
+        except (YAMLError, RecursionError):
+            raise refusal from None
+        pairs = root.value if isinstance(root, MappingNode) else ()
+        settings = {str(key.value): value.value for key, value in pairs if isinstance(value, ScalarNode)}
+    return settings.get("target-path") if isinstance(settings, dict) else None
 
 
 def _with_variables(text: str) -> str:

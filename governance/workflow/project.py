@@ -10,6 +10,8 @@ from governance.files import locate, read_yaml
 from governance.findings import Finding, InputError
 from governance.resolve.project import Project, make_project
 from governance.sources import read_source
+from governance.sources.dfe_analytics.readable import hidden_only_by_rule
+from governance.sources.repositories import disagreements, uncovered
 
 DEFAULT_NAME = "governance.yaml"
 
@@ -35,8 +37,10 @@ def load_project(config: Config) -> Project:
             _log.debug("Read %d tables from the %s source.", len(declared[-1].tables), source.type)
         except InputError as error:
             errors += error.findings
+    errors = errors or list(disagreements(declared))
     if errors:
         raise InputError(*errors)
+    declared.append(uncovered(config, declared))
     project = make_project(
         config,
         tables=(table for each in declared for table in each.tables),
@@ -45,6 +49,7 @@ def load_project(config: Config) -> Project:
     )
     return replace(
         project,
+        findings=(*project.findings, *hidden_only_by_rule(project.streams, project.pipeline_tables, project.tables)),
         scripts=tuple(dict.fromkeys(script for each in declared for script in each.scripts)),
         unseen=tuple(finding for each in declared for finding in each.unseen),
     )

@@ -28,6 +28,9 @@ REAL = [
     "teaching_vacancies",
 ]
 
+# The entities that sign in, in the configs that hide a primary key.
+USERS = {"apply": ["candidates"], "school_experience": ["users"], "teaching_vacancies": ["jobseekers", "publishers"]}
+
 
 def key(name, **more):
     return {"keyName": name, **more}
@@ -45,10 +48,11 @@ def call(*entities, tag=HIDDEN, **more):
 class Read:
     """What the source declares for a path, with its tables by their bare names."""
 
-    def __init__(self, path=".", fallback=None, **settings):
+    def __init__(self, path=".", fallback=None, tag_order=(), **settings):
         data = {
             "sources": [{"type": "dfe-analytics", "path": str(path), **settings}],
             "policy_tags": {"hidden": fallback},
+            "lineage": {"tag_order": list(tag_order)},
         }
         config = Config.parse(YamlFile(Path("governance.yaml"), data, {}))
         declared = read_source(config.sources[0], config)

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings, strategies
 
 from governance.files import read_yaml
-from support.checking import EXAMPLES, write_dfe_project
+from governance.workflow.project import load_config, load_project
+from support.checking import DFE_SETTINGS, EXAMPLES, write_dfe_project
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -52,11 +53,34 @@ def test_a_teams_own_dataform_tables_are_offered_beside_dfe_analytics(init, run,
     write_dfe_project(write, config=None)
     write("definitions/marts/loans.sqlx", "select 1")
     assert "dataform compile --json > graph.json" in remedies(init())
-    assert run("check").status == 0
+    assert "source-uncovered" in [each.code.name for each in load_project(load_config(Path("governance.yaml"))).unseen]
 
     write("compiled.json", {"projectConfig": {}, "tables": []})
     init("-c", "other.yaml")
     assert sources("other.yaml")[1] == {"type": "dataform", "path": "compiled.json"}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'module.exports = require("dfe-analytics-dataform/includes/data_functions");',
+        'module.exports = require("dfe-analytics-dataform"); // Its call takes an eventSourceName.',
+        "module.exports = (eventSourceName) => `events_${eventSourceName}`;",
+    ],
+)
+def test_a_repository_that_never_calls_the_package_gets_a_dataform_source_alone(init, write, script):
+    write("workflow_settings.yaml", DFE_SETTINGS)
+    write("includes/data_functions.js", script)
+    write("definitions/loans.sqlx", "select 1")
+    init()
+    assert sources() == [{"type": "dataform", "path": "graph.json"}]
+
+
+def test_an_action_in_the_file_of_the_call_needs_a_graph_too(init, write):
+    write_dfe_project(write, config=None)
+    path = Path("definitions/analytics.js")
+    write(path, path.read_text("utf-8") + 'publish("loans").query("select 1");')
+    assert "dataform compile --json > graph.json" in remedies(init())
 
 
 def test_a_compiled_dataform_project_works_at_once(init, run, tmp_path):
@@ -88,6 +112,8 @@ def test_it_says_when_hidden_columns_need_a_tag_and_invents_none(init, write, tm
     [
         ("", {}, "target"),
         ("\ufeffTarget: x\r\ntarget-path: 'out put'\r\n", {}, "out put"),
+        ("models:\n  shop: {+tags: a, +tags: b}\ntarget-path: out", {}, "out"),
+        ("target-path: first\ntarget-path: last", {}, "last"),
         ("target-path: build", {"DBT_TARGET_PATH": "ci"}, "ci"),
         ("target-path: \"{{ env_var('DBT_OUT', 'made') }}\"", {}, "made"),
         ("target-path: \"{{ env_var('DBT_OUT', 'made') }}\"", {"DBT_OUT": "set"}, "set"),

@@ -1,6 +1,7 @@
 """DeclaredTables from a compiled Dataform project."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from governance.codes import sources as codes
 from governance.config import Config
@@ -9,20 +10,23 @@ from governance.files import locate
 from governance.findings import Finding
 from governance.model import DeclaredColumn, DeclaredTable, Definition, Kind, Provenance, TableRef
 from governance.resolve.merge import merge, merge_columns
-from governance.sources import Declared
+from governance.sources import Declared, KnownAction, Repository
 from governance.sources.artifacts import ProjectFolder, mapping, objects, read_artifact, reading, text, texts
 from governance.sources.dataform.actions import Action, CompiledGraph, read_graph
 from governance.sources.dataform.places import ActionPlace, ProjectFiles
 from governance.sources.dataform.template import config_block
+from governance.sources.dfe_analytics.repository import OutputDataset
 from governance.sources.operations import note_writes
 from governance.sources.protection import ProtectionReader
 from governance.sql.ddl import TableChange, parse_keys, table_changes
+from governance.sql.lexer import find_execute
 
 WANTED = (
     "Point path at the output of `dataform compile --json`, "
     "or at a saved answer of the Dataform API's compilationResults.query."
 )
 _FROM_A_QUERY = ("table", "incremental", "view")
+_PREPARED = ("data preparation", "error table")
 
 
 def read(source: DataformSource, config: Config) -> Declared:
@@ -42,10 +46,44 @@ def read(source: DataformSource, config: Config) -> Declared:
         places = ProjectFiles(folder, at)
         graph = read_graph(data, name, places)
         tables = merge(_table(action, graph, places, config, findings) for action in graph.actions if action.role)
-        _follow_scripts(graph.actions, tables, places, findings)
+        _follow_operations(graph.actions, tables, places, findings)
+        repository = _repository(graph, Path(folder.name(".")).resolve(), tables, places)
     if not tables:
         findings.append(codes.SOURCE_EMPTY(f"{name} declares no table.", WANTED, at=at))
-    return Declared(tuple(tables.values()), tuple(findings))
+    scripts = tuple(
+        replace(script, declared_at=places.of(action.file, action.ref.name).at)
+        for action in graph.actions
+        for script in action.scripts
+    )
+    return Declared(tuple(tables.values()), tuple(findings), scripts=scripts, repository=repository)
+
+
+def _repository(
+    graph: CompiledGraph, root: Path, tables: dict[TableRef, DeclaredTable], places: ProjectFiles
+) -> Repository:
+    built = [action for action in graph.actions if action.role in _FROM_A_QUERY]
+    # The API's pages come with no settings, but each call of dfe-analytics builds this table in the default dataset.
+    defaults = {action.ref[:2] for action in built if action.name.startswith("dfe_analytics_configuration_")}
+    settings = {key: value for key, value in graph.settings.items() if isinstance(value, str)}
+    if settings.get("defaultDatabase") and settings.get("defaultSchema"):
+        output = OutputDataset.of(settings)
+        defaults.add((output.project, output.dataset))
+    actions = tuple(
+        KnownAction(action.file, action.name, action.ref, action.role in _FROM_A_QUERY and action.ref[:2] in defaults)
+        for action in graph.actions
+    )
+    outdated = frozenset(
+        action.file
+        for action in graph.actions
+        if action.role and _lacks_a_tag(tables[action.ref], places.of(action.file, action.ref.name))
+    )
+    with_vars = {**settings, "vars": mapping(graph.settings, "vars")}
+    return Repository(root, with_vars, actions, places.graph, is_compiled=True, outdated=outdated)
+
+
+def _lacks_a_tag(table: DeclaredTable, place: ActionPlace) -> bool:
+    columns = (table.column(path) for path in place.tagged_columns)
+    return not all(column and column.is_hidden for column in columns)
 
 
 def _table(
@@ -71,15 +109,17 @@ def _table(
         upstreams=tuple(ref for ref in action.upstreams if ref not in graph.not_tables),
         sql=action.sql,
         routines=graph.routines,
+        # A run that checks for a change of schema makes these, and drops them only if it gets that far.
+        side_suffixes=("_df_temp*",) if action.role == "incremental" else (),
         definition=Definition(
             Provenance.READ if action.role == "declaration" else Provenance.BUILT,
             action.role,
-            how_to_hide="Give the column `bigqueryPolicyTags`",
+            how_to_hide=None if action.role in _PREPARED else "Give the column `bigqueryPolicyTags`",
             tag_template=config_block if action.role in _FROM_A_QUERY else None,
         ),
         folder=action.file.removeprefix("definitions/").rpartition("/")[0] or None,
         # A disabled action stays, since an earlier run may have left its table, and its data, behind.
-        optional=action.disabled or action.ref.name.endswith("*"),
+        optional=action.disabled or action.optional or action.ref.name.endswith("*"),
         declared_at=place.at,
     )
 
@@ -116,17 +156,20 @@ def _columns(
     return columns
 
 
-def _follow_scripts(
+def _follow_operations(
     actions: list[Action], tables: dict[TableRef, DeclaredTable], places: ProjectFiles, findings: list[Finding]
 ) -> None:
     """Any action's operations can fill any table, or give it keys."""
-    projects = {action.ref.project for action in actions if action.role != "declaration"}
+    projects = {action.ref.project for action in actions if action.sql or action.role in _FROM_A_QUERY}
     for action in actions:
         place = places.of(action.file, action.ref.name)
-        changes = dict.fromkeys(each for script in action.scripts for each in table_changes(script, action.ref))
-        for ref in dict.fromkeys(change.table for change in changes if change.writes):
-            if ref != action.ref or not action.role:
-                note_writes(tables, ref, place.at, action.scripts, projects)
+        changes = dict.fromkeys(each for sql in action.operations for each in table_changes(sql, action.ref))
+        # The action's Script answers for SQL that is built at run time, and for other projects' tables.
+        written = (change.table for change in changes if change.writes and not find_execute(change.sql))
+        for ref in dict.fromkeys(written):
+            is_ours = ref in tables or ref.project in projects
+            if is_ours and (ref != action.ref or not action.role):
+                note_writes(tables, ref, place.at, action.operations, projects)
         for change in (each for each in changes if each.table in tables):
             table = tables[change.table]
             if change.creates_view and table.definition.role not in _FROM_A_QUERY:

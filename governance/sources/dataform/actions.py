@@ -1,13 +1,13 @@
 """One shape for the two that a compiled project comes in: the CLI's graph and the API's compilation result."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from governance.codes import sources as codes
 from governance.findings import InputError
-from governance.model import BIGQUERY, Kind, TableRef
+from governance.model import BIGQUERY, Kind, Script, TableRef
 from governance.sources.artifacts import (
     COMPILATION_RESULT,
     GRAPH,
@@ -23,6 +23,10 @@ from governance.sources.artifacts import (
     whole_days,
 )
 from governance.sources.dataform.places import ProjectFiles
+from governance.sources.dataform.preparations import read_preparation
+from governance.sources.dataform.unknown import KNOWN_FIELDS, fields_with_code
+from governance.sources.protection import listed
+from governance.sql.lexer import split
 from governance.sql.text import group_by_columns, mentions_functions, without_queries
 
 # The CLI's lists, and the API's word for a member of each.
@@ -32,7 +36,18 @@ _SECTIONS = {
     "declarations": "declaration",
     "assertions": "assertion",
     "dataPreparations": "dataPreparation",
+    "notebooks": "notebook",
+    "tests": "bigqueryUnitTest",
+    "propertyGraphs": "propertyGraph",
 }
+_NOUNS = {
+    "relation": "action",
+    "operations": "operation",
+    "dataPreparation": "data preparation",
+    "bigqueryUnitTest": "test",
+    "propertyGraph": "property graph",
+}
+_BY_HAND = "Hide each column that it fills with hidden values, and waive this finding for it."
 # The Python client saves the API's enum as its number.
 _RELATION_TYPES = {"1": "table", "2": "view", "3": "incremental_table", "4": "materialized_view"}
 _UNIQUE_KEY_ASSERTION = re.compile(r"_assertions_uniqueKey_\d+$")
@@ -41,79 +56,130 @@ _UNIQUE_KEY_ASSERTION = re.compile(r"_assertions_uniqueKey_\d+$")
 @dataclass(frozen=True, slots=True)
 class Action:
     ref: TableRef
+    name: str
+    """As it is written, with no prefix."""
     file: str
-    role: str | None
+    role: str | None = None
     """None for what is no table, such as an operation with no output."""
-    kind: Kind
-    descriptor: Json
-    labels: Json
-    meta: Json
-    tags: tuple[str, ...]
-    upstreams: tuple[TableRef, ...]
-    sql: tuple[str, ...]
-    """Everything that it runs, in order, since a query can use what a pre-operation defines."""
-    scripts: tuple[str, ...]
+    kind: Kind = Kind.TABLE
+    descriptor: Json = field(default_factory=dict)
+    labels: Json = field(default_factory=dict)
+    meta: Json = field(default_factory=dict)
+    tags: tuple[str, ...] = ()
+    upstreams: tuple[TableRef, ...] = ()
+    sql: tuple[str, ...] = ()
+    """All that can fill its table, in order, since a query can use what a pre-operation defines."""
+    operations: tuple[str, ...] = ()
     """The operations among that."""
-    unique_key: tuple[str, ...] | None
-    retention_days: int | None
-    disabled: bool
+    scripts: tuple[Script, ...] = ()
+    unique_key: tuple[str, ...] | None = None
+    retention_days: int | None = None
+    disabled: bool = False
+    optional: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class _Run:
+    """What Dataform joins into one job."""
+
+    before: list[str]
+    query: list[str]
+    after: list[str]
+
+    @property
+    def filling(self) -> list[str]:
+        return [*_without_queries(self.before), *self.query, *_without_queries(self.after)]
+
+    @property
+    def script(self) -> tuple[str, ...]:
+        """The query is part of it if it can use what a pre-operation defines, or has more statements after it."""
+        is_part = self.before or any(map(_has_several_statements, self.query))
+        return (*self.before, *(self.query if is_part else ()), *self.after)
 
 
 @dataclass
 class CompiledGraph:
     platform: str = BIGQUERY
-    default_project: str = ""
+    settings: Json = field(default_factory=dict)
+    """dataform.projectConfig, if the file has it."""
     actions: list[Action] = field(default_factory=list)
     unique_keys: dict[TableRef, tuple[str, ...]] = field(default_factory=dict)
     """From uniqueKey assertions."""
-    not_tables: set[TableRef] = field(default_factory=set)
-    """What an action can wait for without reading it."""
 
     @cached_property
     def routines(self) -> tuple[str, ...]:
         """Ask only once every action has been added."""
-        return tuple(dict.fromkeys(sql for action in self.actions for sql in action.scripts if mentions_functions(sql)))
+        operations = (sql for action in self.actions for sql in action.operations)
+        return tuple(dict.fromkeys(filter(mentions_functions, operations)))
+
+    @cached_property
+    def not_tables(self) -> set[TableRef]:
+        """What an action can wait for without reading it. Ask only once every action has been added."""
+        tables = {action.ref for action in self.actions if action.role}
+        return {action.ref for action in self.actions} - tables
 
     def add(self, section: str, header: Json, body: Json) -> None:
         """The API keeps the target and the file apart from the rest, and the CLI does not."""
-        ref = self._ref(mapping(header, "target"))
-        if section == "assertion":
-            self.not_tables.add(ref)
-            self._add_unique_key(ref, body)
-            return
-        role, kind = (None, Kind.VIEW) if is_information_schema(ref) else _role(section, body)
-        if role is None:
-            self.not_tables.add(ref)
-        descriptor = mapping(body, "actionDescriptor") or mapping(body, "relationDescriptor")
-        incremental = mapping(body, "incrementalTableConfig")
-        options = mapping(body, "bigquery")
-        first_run = _run(body, "preOps", "query", "postOps")
-        first_run = first_run or _run(body, "preOperations", "selectQuery", "postOperations")
-        later_runs = _run(body, "incrementalPreOps", "incrementalQuery", "incrementalPostOps") or _run(
-            incremental, "incrementalPreOperations", "incrementalSelectQuery", "incrementalPostOperations"
-        )
-        steps = first_run if later_runs == first_run else first_run + later_runs
-        steps += _scripts(body, "queries")
-        action = Action(
+        action = self._header(section, header, body)
+        disabled = "disabled " if action.disabled else ""
+        script = Script(f"The {disabled}{_NOUNS.get(section, section)} {action.ref}", action.ref)
+        unreadable = _why_unreadable(section, body)
+        if unreadable:
+            action = replace(action, scripts=(replace(script, unreadable=unreadable, remedy=_BY_HAND),))
+        if section == "dataPreparation":
+            self._add_preparation(action, body, script)
+        elif section in ("relation", "operations", "declaration"):
+            self.actions.append(_with_sql(_described(action, section, body), body, script))
+        elif section in ("assertion", "bigqueryUnitTest"):
+            # An assertion is kept as a view, and a test not at all. Only a second statement could store anything.
+            keys = ("query", "selectQuery", "testQuery", "expectedOutputQuery")
+            queries = tuple(sql for key in keys for sql in texts(body, key) if _has_several_statements(sql))
+            scripts = (replace(script, sql=queries),) if queries else ()
+            self.actions.append(replace(action, scripts=action.scripts + scripts))
+            self._add_unique_key(action.ref, body)
+        else:
+            self.actions.append(action)
+
+    def _header(self, section: str, header: Json, body: Json) -> Action:
+        target = mapping(header, "target")
+        if target or section in ("relation", "operations", "declaration", "dataPreparation"):
+            ref = self._ref(target)
+        else:
+            project, dataset = (text(self.settings, key) or "unknown" for key in ("defaultDatabase", "defaultSchema"))
+            ref = TableRef(project, dataset, text(header, "name") or section)
+        prefix = text(self.settings, "tablePrefix")
+        unprefixed = ref.name.removeprefix(f"{prefix}_") if prefix else ref.name
+        return Action(
             ref=ref,
+            name=text(mapping(header, "canonicalTarget"), "name") or unprefixed,
             file=(text(header, "fileName") or text(header, "filePath")).replace("\\", "/"),
-            role=role,
-            kind=kind,
-            descriptor=descriptor,
-            labels=mapping(options, "labels"),
-            meta=_struct(mapping(mapping(descriptor, "metadata"), "extraProperties")),
             tags=tuple(dict.fromkeys(texts(body, "tags"))),
             upstreams=tuple(dict.fromkeys(self._ref(target) for target in objects(body, "dependencyTargets"))),
-            sql=tuple(step.sql for step in steps),
-            scripts=tuple(step.sql for step in steps if step.is_script),
-            unique_key=tuple(texts(body, "uniqueKey") or texts(incremental, "uniqueKeyParts")) or None,
-            retention_days=whole_days((options or body).get("partitionExpirationDays")),
             disabled=body.get("disabled") is True,
         )
-        self.actions.append(action)
+
+    def _add_preparation(self, action: Action, body: Json, script: Script) -> None:
+        found = read_preparation(action.ref, body, self._ref)
+        tables = [(ref, "data preparation", found.query) for ref in found.destinations]
+        if found.error_table:
+            tables.append((found.error_table, "error table", found.rejected))
+        scripts = action.scripts
+        if found.unreadable:
+            # Without a source, the YAML may not have been understood well enough to tell its destinations either.
+            writes = tuple(ref for ref, _, _ in tables) if found.sources or found.query else None
+            remedy = f"Save it as SQLX. Or else: {_BY_HAND}"
+            scripts += (replace(script, unreadable=found.unreadable, writes=writes, remedy=remedy),)
+        if any(map(_has_several_statements, found.query)):
+            scripts += (replace(script, sql=found.query),)
+        upstreams = tuple(dict.fromkeys(action.upstreams + found.sources))
+        for ref, role, sql in tables:
+            optional = role == "error table" or not sql
+            table = replace(action, ref=ref, role=role, sql=sql, upstreams=upstreams, optional=optional)
+            self.actions.append(replace(table, scripts=scripts if ref == action.ref else ()))
 
     def _ref(self, target: Json) -> TableRef:
-        ref = TableRef(text(target, "database") or self.default_project, text(target, "schema"), text(target, "name"))
+        project = text(target, "database") or text(self.settings, "defaultDatabase")
+        ref = TableRef(project, text(target, "schema"), text(target, "name"))
         if not (ref.name and ref.dataset and (ref.project or self.platform != BIGQUERY)):
             raise WrongFile(f'has an action, "{ref}", with no project, dataset or name')
         return ref
@@ -131,17 +197,21 @@ def read_graph(data: Any, name: str, places: ProjectFiles) -> CompiledGraph:
         if isinstance(page, dict):
             _refuse_errors(page, places)
     # A list may start with the result itself, which is where the API tells of compile errors.
-    pages = [page for page in pages if recognise(page) == COMPILATION_RESULT]
+    objects_given = [page for page in pages if isinstance(page, dict)]
+    pages = [page for page in objects_given if recognise(page) == COMPILATION_RESULT]
     if pages:
-        if pages[-1].get("nextPageToken"):
+        is_cut_short = bool(pages[-1].get("nextPageToken"))
+        if is_cut_short or any("error" in page for page in objects_given):
+            lack = "the last pages" if is_cut_short else "a page"
+            sign = "it ends with a nextPageToken" if is_cut_short else "it holds an error from the API"
             raise InputError(
                 codes.SOURCE_PARTIAL(
-                    f"{name} lacks the last pages of the compilation result: it ends with a nextPageToken.",
+                    f"{name} lacks {lack} of the compilation result: {sign}.",
                     "Save every page, as a JSON list, or give compilation_result instead of path.",
                     at=places.graph,
                 )
             )
-        return _from_api(pages)
+        return _from_api(pages, mapping(objects_given[0], "codeCompilationConfig"))
     kind = recognise(data)
     if kind != GRAPH:
         raise WrongFile(f"is {kind}, not a compiled Dataform graph" if kind else "is not a compiled Dataform graph")
@@ -149,21 +219,88 @@ def read_graph(data: Any, name: str, places: ProjectFiles) -> CompiledGraph:
 
 
 def _from_cli(data: Json) -> CompiledGraph:
-    project = mapping(data, "projectConfig")
-    graph = CompiledGraph(platform(project, "warehouse"), text(project, "defaultDatabase"))
-    for key, section in _SECTIONS.items():
-        for action in objects(data, key):
-            graph.add(section, action, action)
+    settings = mapping(data, "projectConfig")
+    graph = CompiledGraph(platform(settings, "warehouse"), settings)
+    for key, value in data.items():
+        if key in _SECTIONS:
+            for action in objects(data, key):
+                graph.add(_SECTIONS[key], action, action)
+        elif key not in KNOWN_FIELDS:
+            for member in listed(value):
+                is_action = isinstance(member, dict) and ("target" in member or "fileName" in member)
+                if is_action:
+                    graph.add(key, member, {})
+                elif fields_with_code({key: member}):
+                    graph.add(key, {}, {})
     return graph
 
 
-def _from_api(pages: list[Json]) -> CompiledGraph:
-    graph = CompiledGraph()
+def _from_api(pages: list[Json], settings: Json) -> CompiledGraph:
+    graph = CompiledGraph(settings={key: value for key, value in settings.items() if value})
     for action in (action for page in pages for action in objects(page, "compilationResultActions")):
-        for section in _SECTIONS.values():
-            if section in action:
-                graph.add(section, action, mapping(action, section))
+        known = [section for section in _SECTIONS.values() if action.get(section) is not None]
+        for section in known:
+            graph.add(section, action, mapping(action, section))
+        unknown = fields_with_code({key: value for key, value in action.items() if key not in known})
+        # Google's client drops a kind that it does not know, and leaves only the target.
+        if unknown or not known:
+            graph.add(unknown[0] if unknown else "action", action, {})
     return graph
+
+
+def _why_unreadable(section: str, body: Json) -> str | None:
+    if section == "notebook":
+        return "it runs Python"
+    if section not in _SECTIONS.values():
+        return "it is a kind of action that this version does not know"
+    if text(body, "jitCode"):
+        return "its SQL is built by JavaScript when it runs"
+    unknown = fields_with_code(body)
+    return f'it has code under "{unknown[0]}", which this version does not know' if unknown else None
+
+
+def _described(action: Action, section: str, body: Json) -> Action:
+    role, kind = (None, Kind.VIEW) if is_information_schema(action.ref) else _role(section, body)
+    descriptor = mapping(body, "actionDescriptor") or mapping(body, "relationDescriptor")
+    options = mapping(body, "bigquery")
+    unique_key = texts(body, "uniqueKey") or texts(mapping(body, "incrementalTableConfig"), "uniqueKeyParts")
+    return replace(
+        action,
+        role=role,
+        kind=kind,
+        descriptor=descriptor,
+        labels=mapping(options, "labels"),
+        meta=_struct(mapping(mapping(descriptor, "metadata"), "extraProperties")),
+        unique_key=tuple(unique_key) or None,
+        retention_days=whole_days((options or body).get("partitionExpirationDays")),
+    )
+
+
+def _with_sql(action: Action, body: Json, script: Script) -> Action:
+    runs = _runs(body)
+    return replace(
+        action,
+        sql=tuple(sql for run in runs for sql in run.filling),
+        operations=tuple(sql for run in runs for sql in _without_queries(run.before + run.after)),
+        scripts=(*action.scripts, *(replace(script, sql=run.script) for run in runs if run.script)),
+    )
+
+
+def _runs(body: Json) -> list[_Run]:
+    """The first build, and an incremental one if that differs."""
+    fields = {**body, **mapping(body, "incrementalTableConfig")}
+
+    def read(*keys: str) -> list[str]:
+        return [sql for key in keys for sql in texts(fields, key) if sql.strip()]
+
+    first = _Run(
+        read("preOps", "preOperations", "queries"), read("query", "selectQuery"), read("postOps", "postOperations")
+    )
+    before = read("incrementalPreOps", "incrementalPreOperations")
+    query = read("incrementalQuery", "incrementalSelectQuery")
+    after = read("incrementalPostOps", "incrementalPostOperations")
+    later = _Run(before, query or first.query, after)
+    return [first, later] if (before or query or after) and later != first else [first]
 
 
 def _refuse_errors(page: Json, places: ProjectFiles) -> None:
@@ -183,8 +320,8 @@ def _refuse_errors(page: Json, places: ProjectFiles) -> None:
 def _role(section: str, body: Json) -> tuple[str | None, Kind]:
     if section == "operations":
         return "operation" if body.get("hasOutput") else None, Kind.TABLE
-    if section != "relation":
-        return "declaration" if section == "declaration" else "table", Kind.TABLE
+    if section == "declaration":
+        return section, Kind.TABLE
     written = str(body.get("type") or body.get("enumType") or body.get("relationType")).lower()
     written = _RELATION_TYPES.get(written, written)
     if written.endswith("view"):
@@ -193,18 +330,12 @@ def _role(section: str, body: Json) -> tuple[str | None, Kind]:
     return "incremental" if written.startswith("incremental") else "table", Kind.TABLE
 
 
-class _Sql(NamedTuple):
-    sql: str
-    is_script: bool
+def _without_queries(operations: list[str]) -> list[str]:
+    return [sql for sql in map(without_queries, operations) if sql]
 
 
-def _run(body: Json, before: str, query: str, after: str) -> list[_Sql]:
-    queries = [_Sql(sql, is_script=False) for sql in texts(body, query) if sql.strip()]
-    return _scripts(body, before) + queries + _scripts(body, after)
-
-
-def _scripts(body: Json, key: str) -> list[_Sql]:
-    return [_Sql(sql, is_script=True) for sql in map(without_queries, texts(body, key)) if sql]
+def _has_several_statements(sql: str) -> bool:
+    return ";" in sql and sum(bool(piece.outline.strip()) for piece in split(sql)) > 1
 
 
 def _struct(struct: Json) -> dict[str, Any]:

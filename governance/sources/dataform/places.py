@@ -14,6 +14,7 @@ _TOKEN = re.compile(
     re.S,
 )
 _BLOCK = re.compile(r"^[ \t]*(config|post_operations)[ \t]*\{", re.M)
+_LITERAL_TAG = re.compile(r"""\s*+\[?\s*+["'`]projects/""")
 
 _MAX_DEPTH = 15  # BigQuery's limit on nested records.
 
@@ -29,6 +30,8 @@ class _DefinitionFile:
         self.columns: dict[_Path, list[int]] = {}
         self.hiding_typos: dict[_Path, dict[int, str]] = {}
         """For a column's path, by the column's line."""
+        self.tagged: list[_Path] = []
+        """The columns whose tag is written out."""
         self.strings: dict[str, int] = {}
         starts = {found[1]: found.start() for found in _BLOCK.finditer(content)} if self.is_sqlx else {}
         self.blocks = {block: content.count("\n", 0, start) + 1 for block, start in starts.items()}
@@ -53,7 +56,10 @@ class _DefinitionFile:
             key = token["word"].strip("\"'`") if token["colon"] else ""
             if key and holds_columns:
                 self.columns.setdefault((*path, key), []).append(line)
-            elif key and path and key != "bigqueryPolicyTags" and suggests_hiding(key) and not token["no"]:
+            elif key == "bigqueryPolicyTags":
+                if path and all(path) and _LITERAL_TAG.match(content, token.end()):
+                    self.tagged.append(path)
+            elif key and path and suggests_hiding(key) and not token["no"]:
                 self.hiding_typos.setdefault(path, {})[self.columns.get(path, [line])[-1]] = key
             elif token["word"] and token["word"][0] in "\"'`" and not content.endswith("ref(", 0, position):
                 self.strings.setdefault(token["word"][1:-1], line)
@@ -67,6 +73,11 @@ class ActionPlace:
     @property
     def operations(self) -> Location:
         return Location(self.at.file, self._file.blocks.get("post_operations", self.at.line))
+
+    @property
+    def tagged_columns(self) -> list[str]:
+        """Known only for a .sqlx file, which holds one table."""
+        return [".".join(path) for path in self._file.tagged] if self._file.is_sqlx else []
 
     def column(self, parts: list[str]) -> Location:
         lines = self._file.columns.get(tuple(parts), [])

@@ -1,5 +1,6 @@
 """The `dfe-analytics` source: the tables that calls of dfe-analytics-dataform generate."""
 
+import json
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,16 +12,18 @@ from governance.codes import dfe_analytics as codes
 from governance.config import Config
 from governance.config.dfe_analytics import DfeAnalyticsSource
 from governance.files import locate, read_json, read_text
-from governance.findings import Finding, InputError, Severity
+from governance.findings import Finding, InputError, Severity, did_you_mean
 from governance.model import DeclaredTable, Location, TableRef
-from governance.sources import Declared
+from governance.sources import Declared, KnownAction, Repository
+from governance.sources.dfe_analytics.call import PackageCall
 from governance.sources.dfe_analytics.engine import Evaluation, RawCall, evaluate
 from governance.sources.dfe_analytics.lines import LiteralIndex, ScriptPlace
 from governance.sources.dfe_analytics.parameters import CallReader
 from governance.sources.dfe_analytics.repository import PACKAGE, Installed, find_root, installed_package, project_config
+from governance.sources.dfe_analytics.shared_tags import Strictness, order_remedy
+from governance.sources.dfe_analytics.syntax import mentions_hiding
 from governance.sources.dfe_analytics.tables import Derivation
 from governance.sources.protection import listed
-from governance.tag_names import same_tag
 
 
 def read(source: DfeAnalyticsSource, config: Config) -> Declared:
@@ -36,27 +39,72 @@ def read(source: DfeAnalyticsSource, config: Config) -> Declared:
     evaluation = _recorded_calls(root, path, settings, package)
 
     reader = CallReader(LiteralIndex(evaluation.texts), settings, package, config.policy_tags.hidden)
-    calls = [reader.read(raw.parameters, ScriptPlace(raw.at)) for raw in evaluation.calls]
-    derivations = [Derivation(call) for call in calls if call]
-    findings = [*evaluation.findings, *reader.findings, *_name_clashes(derivations)]
-    if not calls and not _has_error(findings):
-        findings.append(_no_call(source, at))
-    if _has_error(findings):
+    calls, findings, unread = _read_calls(reader, evaluation.calls)
+    strictness = Strictness(config.lineage.tag_order)
+    derivations = [Derivation(call, strictness, source.user_entities) for call in calls]
+    active = [each for each in derivations if not each.call.disabled]
+    findings = [*evaluation.findings, *findings, *_name_clashes(active), *_unknown_users(source, calls, at)]
+    if not evaluation.calls and not _stops_the_run(findings):
+        findings += [*evaluation.inactive, _no_call(source, at)]
+    if _stops_the_run(findings):
         raise InputError(*dict.fromkeys(findings))
 
     tables: dict[TableRef, DeclaredTable] = {}
-    for derivation in derivations:
+    for derivation in sorted(derivations, key=lambda each: not each.call.disabled):
         folder = _folder(root, derivation.call.made_at)
         tables |= {table.ref: replace(table, folder=folder) for table in derivation.generated}
-    findings += [finding for each in derivations for finding in each.findings]
+    findings += [finding for each in active for finding in each.findings]
     if source.tag_raw_tables:
-        findings += _add_raw_tables(tables, derivations)
-    streams = tuple(each.stream() for each in derivations)
-    return Declared(tuple(tables.values()), tuple(dict.fromkeys(findings)), streams)
+        findings += _add_raw_tables(tables, derivations, strictness)
+    # Whether anything is hidden cannot be left to the resolver if the calls that it does not see are what hides it.
+    hides = evaluation.inactive_hides or any(each.hides_something for each in derivations)
+    findings += [*unread, *(evaluation.inactive if hides else ())]
+    actions = tuple(KnownAction("", f"events_{call.name}", call.table("events")) for call in calls)
+    return Declared(
+        tuple(tables.values()),
+        tuple(dict.fromkeys(findings)),
+        tuple(each.stream() for each in active),
+        unseen=() if hides else tuple(evaluation.inactive),
+        repository=Repository(root.resolve(), settings, actions, at, has_saved_calls=_is_json(path)),
+    )
+
+
+def _read_calls(reader: CallReader, recorded: list[RawCall]) -> tuple[list[PackageCall], list[Finding], list[Finding]]:
+    """The calls, their faults, and errors for the disabled ones that hide something and cannot be read."""
+    calls, faults, unread = [], list[Finding](), []
+    for raw in recorded:
+        reader.findings = []
+        call = reader.read(raw.parameters, ScriptPlace(raw.at))
+        is_disabled = isinstance(raw.parameters, dict) and raw.parameters.get("disabled") is True
+        # The package does not check a disabled call, so a fault in one must not cost the others their tags.
+        fault = next((each for each in reader.findings if _stops_the_run([each])), None)
+        if not is_disabled:
+            faults += reader.findings
+        elif fault:
+            call = None
+            if mentions_hiding(json.dumps(raw.parameters)):
+                message = f"A disabled call cannot be read, so tables that it has left get no tags. {fault.message}"
+                unread.append(codes.CALL_INACTIVE(message, "Mend the call, or delete it and its tables.", at=fault.at))
+        if call:
+            calls.append(call)
+    return calls, faults, unread
+
+
+def _unknown_users(source: DfeAnalyticsSource, calls: list[PackageCall], at: Location) -> Iterator[Finding]:
+    """A typo here would settle the question and tag nothing."""
+    names = {entity.name for call in calls for entity in call.entities}
+    for name in source.user_entities or ():
+        if calls and name not in names:
+            message = f'user_entities lists "{name}", which is the entityTableName of no entity.'
+            yield config_codes.CONFIG_INVALID(message, did_you_mean(name, names), at=at)
+
+
+def _is_json(path: Path) -> bool:
+    return path.suffix.lower() == ".json" and not path.is_dir()
 
 
 def _recorded_calls(root: Path, path: Path, settings: dict[str, Any], package: Installed) -> Evaluation:
-    if path.suffix.lower() != ".json" or path.is_dir():
+    if not _is_json(path):
         return evaluate(root, path, settings, package)
     data = read_json(path, "It should be a list with one object of parameters for each call.")
     at = locate(path)
@@ -71,8 +119,8 @@ def _folder(root: Path, at: Location) -> str | None:
     return "/".join(file.relative_to(definitions).parts[:-1]) or None
 
 
-def _has_error(findings: list[Finding]) -> bool:
-    return any(finding.severity is Severity.ERROR for finding in findings)
+def _stops_the_run(findings: list[Finding]) -> bool:
+    return any(each.severity is Severity.ERROR and each.code != codes.TAG_WITHOUT_HIDDEN for each in findings)
 
 
 def _no_call(source: DfeAnalyticsSource, at: Location) -> Finding:
@@ -99,10 +147,16 @@ def _name_clashes(derivations: list[Derivation]) -> Iterator[Finding]:
             )
 
 
-def _add_raw_tables(tables: dict[TableRef, DeclaredTable], derivations: list[Derivation]) -> list[Finding]:
-    """Calls may share an input. Its column takes the first call's tag, those that name their own tag coming first."""
+def _add_raw_tables(
+    tables: dict[TableRef, DeclaredTable], derivations: list[Derivation], strictness: Strictness
+) -> list[Finding]:
+    """Calls may share an input. Its column takes the strictest tag, or else that of the first call to name one."""
+
+    def precedence(each: Derivation) -> tuple[bool, int, bool, bool]:
+        return each.call.disabled, strictness.rank(each.main_tag), not each.call.tag, not each.hides_something
+
     findings = []
-    for derivation in sorted(derivations, key=lambda each: (not each.call.tag, not each.hides_something)):
+    for derivation in sorted(derivations, key=precedence):
         for table in derivation.raw_tables():
             known = tables.setdefault(table.ref, table)
             columns = dict(known.columns)
@@ -110,17 +164,18 @@ def _add_raw_tables(tables: dict[TableRef, DeclaredTable], derivations: list[Der
                 kept = columns.setdefault(key, column)
                 if not kept.policy_tag and column.policy_tag:
                     columns[key] = column
-                elif derivation.hides_something and not same_tag(kept.policy_tag, column.policy_tag):
+                elif derivation.hides_something and not strictness.covers(kept.policy_tag, column.policy_tag):
                     findings.append(
                         codes.TAG_SIDESTEPPED(
                             f"{table.ref}.{column.path} is shared with another call and takes its tag, "
                             f"{kept.policy_tag}, although this call hides values under {column.policy_tag}.",
-                            "A column takes one tag. Give both calls the same tag, or each its own table.",
+                            "A column takes one tag. Give both calls the same tag, or each its own table. "
+                            + order_remedy(kept.policy_tag, column.policy_tag),
                             table=table.ref,
                             column=column.path,
                             at=column.declared_at,
                         )
                     )
-            days = known.retention_days if known.retention_days == table.retention_days else None
+            days = known.retention_days if table.optional or known.retention_days == table.retention_days else None
             tables[table.ref] = replace(known, columns=columns, retention_days=days)
     return findings

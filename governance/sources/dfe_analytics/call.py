@@ -18,6 +18,8 @@ class Key:
     hidden: bool | None
     tag: str | None
     """Set exactly when the key is hidden."""
+    named_tag: str | None
+    """Its own hiddenPolicyTagLocation, unless it says `hidden: false`."""
     parent: str
     """The entity that it is a foreign key to, or empty."""
     parent_key: str | None
@@ -78,6 +80,7 @@ class PackageCall:
     at: Location
     """Where its parameters are written."""
     made_at: Location
+    disabled: bool = False
 
     def table(self, *parts: str, suffix: str = "") -> TableRef:
         """A generated table whose name ends in the call's, such as users_latest_app."""

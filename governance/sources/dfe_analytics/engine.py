@@ -20,9 +20,9 @@ from governance.deadline import within
 from governance.files import MEGABYTE, locate
 from governance.findings import Finding, InputError
 from governance.model import Location
-from governance.sources.dfe_analytics.repository import PACKAGE, Installed
+from governance.sources.dfe_analytics.repository import PACKAGE, Installed, installed_package
 from governance.sources.dfe_analytics.scripts import Scripts
-from governance.sources.dfe_analytics.syntax import sqlx_script
+from governance.sources.dfe_analytics.syntax import has_word, mentions_hiding, sqlx_script
 
 SECONDS_PER_SCRIPT = 3.0
 SECONDS_IN_ALL = 15.0
@@ -40,16 +40,29 @@ class RawCall:
     """In the file that Dataform runs, even if a wrapper elsewhere makes the call."""
 
 
+@dataclass(frozen=True)
+class RawAction:
+    name: str
+    files: tuple[str, ...]
+    """Those that led to it. A graph puts it down to one of them."""
+    hides: bool = False
+    is_call: bool = False
+
+
 @dataclass
 class Evaluation:
     calls: list[RawCall] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     texts: dict[str, str] = field(default_factory=dict)
     """The files that ran, by their name in a Location."""
+    inactive: list[Finding] = field(default_factory=list)
+    """For each file that loads the package and makes no call."""
+    inactive_hides: bool = False
 
 
 @dataclass(frozen=True)
 class _Outcome:
+    actions: list[RawAction]
     calls: list[RawCall]
     required_at: list[Location]
     """Where the package was required."""
@@ -61,6 +74,24 @@ class _Outcome:
 def evaluate(root: Path, path: Path, project_config: dict[str, Any], package: Installed) -> Evaluation:
     """Run one file, or every script in a folder, as Dataform would."""
     scripts = Scripts(root, path, package)
+    outcomes, loaded = _run_in_time(scripts, project_config)
+    calls = [call for outcome in outcomes.values() for call in outcome.calls]
+    texts = {scripts.where(name).file: text for name, text in loaded.items()} if calls else {}
+    inactive = _inactive(scripts, outcomes)
+    hides = any(mentions_hiding(scripts.texts[name]) for name in inactive)
+    return Evaluation(calls, _failures(scripts, outcomes), texts, list(inactive.values()), hides)
+
+
+def list_actions(root: Path, project_config: dict[str, Any]) -> dict[str, list[RawAction]]:
+    """The actions of each script that can be run. A call of the package is one action, named as its events table."""
+    try:
+        outcomes, _ = _run_in_time(Scripts(root, root, installed_package(root)), project_config)
+    except InputError:
+        return {}
+    return {name: outcome.actions for name, outcome in outcomes.items() if not outcome.failure}
+
+
+def _run_in_time(scripts: Scripts, project_config: dict[str, Any]) -> tuple[dict[str, _Outcome], dict[str, str]]:
     try:
         # The engine's own limit cannot interrupt one long call of a built-in function.
         return within(SECONDS_BY_THE_CLOCK, lambda: _run_all(scripts, project_config))
@@ -68,16 +99,15 @@ def evaluate(root: Path, path: Path, project_config: dict[str, Any], package: In
         raise _limit_error(scripts, f"take more than {SECONDS_BY_THE_CLOCK:g} s to run") from None
 
 
-def _run_all(scripts: Scripts, project_config: dict[str, Any]) -> Evaluation:
+def _run_all(scripts: Scripts, project_config: dict[str, Any]) -> tuple[dict[str, _Outcome], dict[str, str]]:
+    """The outcome of each script, and the text of each file that ran."""
     deadline = time.process_time() + SECONDS_IN_ALL
     while True:
         engine = _Engine(scripts, project_config, deadline)
         outcomes = {name: engine.run(name) for name in scripts.entries}
         wanted, loaded = engine.state()
         if not scripts.add_folders(wanted):
-            calls = [call for outcome in outcomes.values() for call in outcome.calls]
-            texts = {scripts.where(name).file: text for name, text in loaded.items()} if calls else {}
-            return Evaluation(calls, _findings(scripts, outcomes), texts)
+            return outcomes, loaded
 
 
 class _Engine:
@@ -132,6 +162,9 @@ class _Engine:
         def places(frames: Any) -> list[Location]:
             return [self._scripts.where(file, int(line)) for file, line in frames]
 
+        def files(recorded: Any) -> tuple[str, ...]:
+            return tuple(dict.fromkeys([name, *(str(file) for file, _ in recorded["frames"])]))
+
         start = [self._scripts.where(name)]
         thrown = answer["failure"]
         failure = None
@@ -144,7 +177,13 @@ class _Engine:
         calls = [
             RawCall(json.loads(call["parameters"]), (places(call["frames"]) or start)[-1]) for call in answer["calls"]
         ]
-        return _Outcome(calls, places(answer["required"]), bool(answer["exports"]), failure)
+        actions = [RawAction(str(each["name"]), files(each), bool(each["hides"])) for each in answer["actions"]]
+        for call, recorded in zip(calls, answer["calls"], strict=True):
+            if isinstance(call.parameters, dict) and not call.parameters.get("disabled"):
+                events = f"events_{call.parameters.get('eventSourceName')}"
+                hides = mentions_hiding(recorded["parameters"])
+                actions.append(RawAction(events, files(recorded), hides, is_call=True))
+        return _Outcome(actions, calls, places(answer["required"]), bool(answer["exports"]), failure)
 
     @contextmanager
     def _answers(self) -> Iterator[None]:
@@ -162,12 +201,11 @@ def _limit_error(scripts: Scripts, problem: str) -> InputError:
     return InputError(config_codes.LIMIT_EXCEEDED(message, remedy, at=locate(scripts.root)))
 
 
-def _findings(scripts: Scripts, outcomes: dict[str, _Outcome]) -> list[Finding]:
+def _failures(scripts: Scripts, outcomes: dict[str, _Outcome]) -> list[Finding]:
     findings = []
     # A broken include fails every file that uses it. It is reported once, at the highest severity among them.
     failures: dict[tuple[str, Location], Finding] = {}
     for name, outcome in outcomes.items():
-        own_file = scripts.where(name).file
         if name in scripts.unreadable and name in scripts.callers:
             findings.append(scripts.unreadable[name])
         elif outcome.failure:
@@ -179,10 +217,24 @@ def _findings(scripts: Scripts, outcomes: dict[str, _Outcome]) -> list[Finding]:
             else:
                 message = f"{name} shows no sign of calling {PACKAGE}, and was passed over: {cause}."
                 failures.setdefault(outcome.failure, codes.SCRIPT_SKIPPED(message, at=at))
-        elif name.startswith("definitions/") and not outcome.calls and not outcome.exports:
-            message = f"{name} loads {PACKAGE} but made no call of it."
-            remedy = "If the call depends on a compilation variable, set that under the source's `vars`."
-            findings += [
-                codes.CALL_INACTIVE(message, remedy, at=at) for at in outcome.required_at if at.file == own_file
-            ]
     return [*findings, *failures.values()]
+
+
+def _inactive(scripts: Scripts, outcomes: dict[str, _Outcome]) -> dict[str, Finding]:
+    """A script that defines actions of its own may load the package only for its functions."""
+    findings = {}
+    for name, outcome in outcomes.items():
+        own_file = scripts.where(name).file
+        at = next((each for each in outcome.required_at if each.file == own_file), None)
+        if not (at and name.startswith("definitions/")) or outcome.failure or outcome.calls or outcome.exports:
+            continue
+        has_own_use = outcome.actions or name.endswith(".sqlx")
+        if has_own_use and not has_word(scripts.texts[name], "eventSourceName"):
+            continue
+        findings[name] = codes.CALL_INACTIVE(
+            f"{name} loads {PACKAGE} but made no call of it, so the tables of any call there get no tags.",
+            "If the call depends on a compilation variable, set that under the source's `vars`. If it is off on "
+            "purpose, call it with `disabled: true`, and any tables that it has left are protected.",
+            at=at,
+        )
+    return findings

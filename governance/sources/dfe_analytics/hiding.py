@@ -5,14 +5,23 @@ field fills.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from governance.codes import dfe_analytics as codes
 from governance.findings import Finding
-from governance.model import DeclaredColumn, EventKey
+from governance.model import DeclaredColumn, EventKey, Location
 from governance.sources.dfe_analytics.call import Entity, Key
-from governance.tag_names import same_tag
 
 TIMESTAMPS = ("created_at", "updated_at")
+
+
+class TaggedKey(NamedTuple):
+    name: str
+    tag: str
+    """The tag that the config asks for."""
+    held_under: tuple[str, ...]
+    """The tags of the entity's columns that hold its values."""
+    at: Location
 
 
 class Hiding:
@@ -93,14 +102,18 @@ class Hiding:
                 at=entity.at,
             )
 
-    def sidestepped(self, shared_tag: str | None, shared_column: str) -> Iterator[Finding]:
-        identifier = DeclaredColumn("id", policy_tag=self.id_tag, declared_at=self.entity.at)
-        for column in (identifier, *self.columns.values()):
-            if column.policy_tag and not same_tag(column.policy_tag, shared_tag):
-                yield codes.TAG_SIDESTEPPED(
-                    f"{self.entity.name}.{column.path} has the tag {column.policy_tag}, but its values are also in "
-                    f"columns that many keys share, such as {shared_column}, under the tag {shared_tag}.",
-                    "A column takes one tag. Let only those who may read this key read that tag, or make the strictest "
-                    "tag the call's hiddenPolicyTagLocation.",
-                    at=column.declared_at,
-                )
+    def tagged_keys(self) -> Iterator[TaggedKey]:
+        entity = self.entity
+        held_under: dict[str, dict[str, None]] = {name: {tag: None} for name, tag in self.fields.items()}
+        for key in entity.keys:
+            tag = self.columns[key.column.lower()].policy_tag
+            if tag:
+                for name in key.fields:
+                    held_under.setdefault(name, {})[tag] = None
+        if self.primary_key and entity.primary_key_tag:
+            yield TaggedKey(f"{entity.name}.id", entity.primary_key_tag, tuple(held_under[self.primary_key]), entity.at)
+        for key in entity.keys:
+            tag = key.tag or key.named_tag
+            if tag:
+                tags = tuple(each for name in key.fields for each in held_under.get(name, ()))
+                yield TaggedKey(f"{entity.name}.{key.column}", tag, tags, key.at)

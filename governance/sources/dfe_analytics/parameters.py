@@ -16,6 +16,7 @@ from governance.model import Kind, TableRef
 from governance.sources.dfe_analytics.call import Airbyte, Entity, Key, PackageCall
 from governance.sources.dfe_analytics.lines import LiteralIndex, ScriptPlace
 from governance.sources.dfe_analytics.repository import DATASET_NAME, PROJECT_NAME, Installed, OutputDataset
+from governance.sources.dfe_analytics.syntax import mentions_hiding
 from governance.tag_names import tag_name_problem
 
 
@@ -31,6 +32,10 @@ _CALL = _names("""
     eventSourceName eventsDataFreshnessDays eventsDataFreshnessDisableDuringRange expirationDays funnelDepth
     hasTimestamps hiddenPolicyTagLocation requestPathGroupingRegex searchEngineRefererDomainRegex
     socialRefererDomainRegex transformEntityEvents urlRegex webRequestEventExpirationDays
+""")
+# With a typo in one of these, tables that hold hidden values would go undeclared.
+_LOCATING = _names("""
+    bqDatasetName bqEventsTableName bqProjectName customEventSchema dataSchema enableAirbyteSource
 """)
 _EITHER = _names("dataFreshnessDays dataFreshnessDisableDuringRange description expirationDays keys")
 _EVENT = _EITHER | {"eventType"}
@@ -165,17 +170,12 @@ class CallReader:
         self.findings: list[Finding] = []
 
     def read(self, parameters: Any, within: ScriptPlace) -> PackageCall | None:
-        """None if the call is disabled or has no name. Whatever is wrong is added to `findings`."""
+        """None if the call has no name. Whatever is wrong is added to `findings`."""
         if not isinstance(parameters, dict):
             self.findings.append(codes.PARAMETER_INVALID("The call takes one object of parameters.", at=within.at))
             return None
         call = self._object(parameters, "eventSourceName", "Event source", within)
-        if call.flag("disabled"):
-            remedy = "Tables that it built earlier are not protected by this run. Enable it, or delete those tables."
-            call.report(codes.CALL_INACTIVE, "disabled", "the call is disabled, so it declares no table", remedy)
-            return None
-        for parameter, problem, hint in call.unknown(_CALL):
-            call.report(codes.PARAMETER_UNKNOWN, parameter, f"{problem}, and is ignored", hint)
+        _report_unknown(call, _CALL, _LOCATING)
         name = call.name("eventSourceName", required=True, pattern=_SOURCE_NAME)
         tag = call.tag()
         default_tag = tag or self._fallback_tag
@@ -202,6 +202,7 @@ class CallReader:
             custom_events=tuple(event for event in events if event.name),
             at=call.place.at,
             made_at=within.at,
+            disabled=bool(call.flag("disabled")),
         )
         return checked if name else None
 
@@ -215,7 +216,7 @@ class CallReader:
 
     def _entity(self, values: dict[str, Any], call: _Object, default_tag: str | None) -> Entity:
         entity = self._object(values, "entityTableName", "Entity", call.place)
-        _report_unknown_in_entity(entity, _ENTITY)
+        _report_unknown(entity, _ENTITY, _ENTITY)
         hides_key = entity.flag("hidePrimaryKey")
         if hides_key and not default_tag:
             _report_no_tag(entity, "hidePrimaryKey", "its primary key is hidden")
@@ -228,7 +229,7 @@ class CallReader:
 
     def _event(self, values: dict[str, Any], call: _Object, default_tag: str | None) -> Entity:
         event = self._object(values, "eventType", "Custom event", call.place)
-        _report_unknown_in_entity(event, _EVENT)
+        _report_unknown(event, _EVENT, _EVENT)
         return self._common(event, "eventType", default_tag)
 
     def _common(self, entity: _Object, naming: str, default_tag: str | None) -> Entity:
@@ -259,10 +260,14 @@ def _key(key: _Object, entity: _Object, default_tag: str | None) -> Key | None:
     own_tag = key.tag()
     if hidden and not (own_tag or default_tag):
         _report_no_tag(key, "hidden", "it is hidden")
-    hidden_as_primary_key = entity.values.get("hidePrimaryKey") and entity.values.get("primaryKey") == name
-    if own_tag and "hidden" not in key.values and not hidden_as_primary_key:
-        problem = "it names a policy tag but is not hidden, so its column stays readable"
-        key.report(codes.TAG_WITHOUT_HIDDEN, "hiddenPolicyTagLocation", problem, "Add `hidden: true`, or drop the tag.")
+    primary_key = entity.values.get("primaryKey") or entity.values.get("primary_key")
+    hidden_as_primary_key = entity.values.get("hidePrimaryKey") and primary_key == name
+    if own_tag and not hidden and not hidden_as_primary_key:
+        problem = "it names a policy tag but is not hidden, so its values are streamed in the readable `data` array"
+        until_then = " Until then its columns take the tag." if hidden is None else ""
+        remedy = f"Add `hidden: true`, or drop the tag.{until_then}"
+        key.report(codes.TAG_WITHOUT_HIDDEN, "hiddenPolicyTagLocation", problem, remedy)
+        hidden = hidden is None
     data_type = key.choice("dataType", _TYPES) or "string"
     checked = Key(
         name=name or "",
@@ -274,6 +279,7 @@ def _key(key: _Object, entity: _Object, default_tag: str | None) -> Key | None:
         historic=bool(key.flag("historic")),
         hidden=hidden,
         tag=(own_tag or default_tag) if hidden else None,
+        named_tag=None if hidden is False else own_tag,
         parent=key.text("foreignKeyTable") or "",
         parent_key=key.text("foreignKeyName"),
         at=key.place.at,
@@ -293,13 +299,16 @@ def _airbyte(call: _Object, package: Installed) -> Airbyte:
     )
 
 
-def _report_unknown_in_entity(entity: _Object, known: frozenset[str]) -> None:
+def _report_unknown(owner: _Object, known: frozenset[str], weighty: frozenset[str]) -> None:
     """A newer package may have added it. But a typo, or an attempt to hide something, must not be passed over."""
-    for parameter, problem, hint in entity.unknown(known):
-        if hint or re.search("hid|policy|pii", parameter, re.IGNORECASE):
-            entity.report(codes.PARAMETER_INVALID, parameter, problem, hint or "Hide each of its keys instead.")
+    for parameter, problem, hint in owner.unknown(known):
+        is_typo = hint and did_you_mean(parameter[:80], weighty) == hint
+        speaks_of_hiding = re.search("hid|policy|pii", parameter, re.IGNORECASE)
+        if is_typo or speaks_of_hiding or mentions_hiding(json.dumps(owner.values[parameter])):
+            remedy = hint or "Hide each key with `hidden: true`, under dataSchema or customEventSchema."
+            owner.report(codes.PARAMETER_INVALID, parameter, problem, remedy)
         else:
-            entity.report(codes.PARAMETER_UNKNOWN, parameter, f"{problem}, and is ignored")
+            owner.report(codes.PARAMETER_UNKNOWN, parameter, f"{problem}, and is ignored", hint)
 
 
 def _report_no_tag(owner: _Object, parameter: str, fact: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ PACKAGE = "dfe-analytics-dataform"
 PROJECT_NAME = re.compile(r"[\w.:-]*\w", re.ASCII)
 DATASET_NAME = re.compile(r"\w+", re.ASCII)
 _SETTINGS_FILES = ("workflow_settings.yaml", "dataform.json")
+_DEFAULTS: Mapping[str, Any] = {"warehouse": "bigquery", "vars": {}}
 
 # Scripts see workflow_settings.yaml under the names that dataform.json uses.
 _SCRIPT_NAMES = {
@@ -41,7 +42,7 @@ class OutputDataset:
     prefix: str
 
     @classmethod
-    def of(cls, settings: dict[str, Any]) -> OutputDataset:
+    def of(cls, settings: Mapping[str, Any]) -> OutputDataset:
         return cls(
             _joined(settings["defaultDatabase"], settings.get("databaseSuffix")),
             _joined(settings["defaultSchema"], settings.get("schemaSuffix")),
@@ -51,16 +52,23 @@ class OutputDataset:
     def table(self, name: str) -> TableRef:
         return TableRef(self.project, self.dataset, _joined(self.prefix, name))
 
+    def name_of(self, ref: TableRef) -> str:
+        return ref.name.removeprefix(f"{self.prefix}_") if self.prefix else ref.name
+
 
 def _joined(*parts: str | None) -> str:
     return "_".join(part for part in parts if part)
+
+
+def is_repository(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in _SETTINGS_FILES)
 
 
 def find_root(path: Path) -> Path:
     """The repository that a file or folder is in. Without a settings file, the layout decides."""
     folder = path if path.is_dir() else path.parent
     for each in (folder, *folder.parents):
-        if any((each / name).is_file() for name in _SETTINGS_FILES):
+        if is_repository(each):
             return each
     if (folder / "definitions").is_dir():
         return folder
@@ -69,7 +77,7 @@ def find_root(path: Path) -> Path:
 
 def project_config(root: Path, source: DfeAnalyticsSource, at: Location) -> dict[str, Any]:
     """What scripts see as dataform.projectConfig."""
-    settings: dict[str, Any] = {"warehouse": "bigquery", "vars": {}} | _read_settings(root)
+    settings = _read_settings(root)
     # A project or dataset given in full is where the tables are, whatever suffix the repository would add.
     if source.project:
         settings |= {"defaultDatabase": source.project, "databaseSuffix": ""}
@@ -105,15 +113,23 @@ def project_config(root: Path, source: DfeAnalyticsSource, at: Location) -> dict
     return settings
 
 
+def settings_or_defaults(root: Path) -> dict[str, Any]:
+    """Enough to run the scripts with, where no table's name depends on it."""
+    try:
+        return _read_settings(root)
+    except InputError:
+        return dict(_DEFAULTS)
+
+
 def _read_settings(root: Path) -> dict[str, Any]:
+    settings = dict(_DEFAULTS)
     path = next((root / name for name in _SETTINGS_FILES if (root / name).is_file()), None)
     if path is None:
-        return {}
+        return settings
     yaml = read_yaml(path) if path.suffix == ".yaml" else None
     data = (yaml.data if yaml else read_json(path)) or {}
     if not isinstance(data, dict):
         raise InputError(config_codes.CONFIG_INVALID(f"{path.name} must hold keys with values.", at=locate(path)))
-    settings: dict[str, Any] = {}
     problems = []
     for key, value in data.items():
         name = _SCRIPT_NAMES.get(key, key)
@@ -155,8 +171,8 @@ def installed_package(root: Path) -> Installed:
     return Installed((PACKAGE, *origins), version, manifest.get("name") == PACKAGE)
 
 
-def scripts_under(folder: Path) -> Iterator[Path]:
-    """Every .js and .sqlx file at any depth, in a fixed order."""
+def files_under(folder: Path, suffixes: tuple[str, ...] = (".js", ".sqlx")) -> Iterator[Path]:
+    """At any depth, in a fixed order."""
 
     def refuse(error: OSError) -> None:
         message = f"The folder cannot be read: {error.strerror}."
@@ -173,5 +189,5 @@ def scripts_under(folder: Path) -> Iterator[Path]:
         seen.add(real)
         folders[:] = sorted(name for name in folders if name != "node_modules" and not name.startswith("."))
         for name in sorted(names):
-            if name.lower().endswith((".js", ".sqlx")) and not name.startswith("."):
+            if name.lower().endswith(suffixes) and not name.startswith("."):
                 yield Path(parent, name)

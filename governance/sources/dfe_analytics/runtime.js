@@ -5,10 +5,11 @@
   const evaluate = eval;
   const { files, unreadable, folders, packageNames, isPackage, projectConfig } = parse(setup);
   const THE_PACKAGE = Symbol();
+  const DATAFORM = Symbol();
   const SQLX_CONTEXT = "ctx, ref, resolve, self, name, when, incremental, schema, database";
   const modules = new Map();
   const wanted = new Set();
-  let calls, failures, required, exports;
+  let actions, calls, failures, required, exports;
 
   // The engine gives every script the same name, so each file is compiled at line numbers of its own.
   const ranges = [];
@@ -64,6 +65,15 @@
     return inert;
   }
 
+  // Notes each action that can store a value or hide a column. A name may also be given in the action's config.
+  const define = (kind) => (first, second) => {
+    const config = [first, second].find((each) => each && typeof each === "object") ?? {};
+    const hides = /"bigqueryPolicyTags":(?!\[\])/.test(stringify(config) ?? "");
+    const action = { name: String(config.name ?? first), hides, frames: frames(new Error().stack) };
+    if (kind !== "declare" || hides) actions.push(action);
+    return inert;
+  };
+
   // Dataform would have gone on here, so the fault counts even if the script catches it.
   function refuse(message) {
     const error = new Error(message);
@@ -84,6 +94,7 @@
     const path = parts.join("/").replace(/^node_modules\//, "");
     const bare = path.replace(/(^|\/)index(\.js)?$/, "");
     if (packageNames.includes(bare) || (isPackage && !bare)) return THE_PACKAGE;
+    if (bare === "@dataform/core") return DATAFORM;
     // The package's other modules, and Dataform's own, only build SQL and actions.
     if ([...packageNames, "@dataform/core"].some((each) => `${path}/`.startsWith(`${each}/`))) return inert;
     for (const each of [path, `${path}.js`, `${path}.json`, [...parts, "index.js"].join("/")]) {
@@ -129,16 +140,21 @@
 
   const requireFrom = (from) => (name) => {
     const found = resolve(String(name), from);
+    if (found === DATAFORM) return session;
     if (found !== THE_PACKAGE) return found === inert ? inert : load(found);
     required.push(...frames(new Error().stack).slice(0, 1));
     return record;
   };
 
-  for (const name of ["publish", "declare", "operate", "assert", "test", "notebook", "getContents", "console"]) {
-    globalThis[name] = inert;
-  }
+  const builders = Object.fromEntries(["publish", "declare", "operate", "notebook"].map((kind) => [kind, define(kind)]));
+  Object.assign(globalThis, builders);
+  for (const name of ["assert", "test", "getContents", "jitData", "console"]) globalThis[name] = inert;
   globalThis.global = globalThis;
-  globalThis.dataform = new Proxy({ projectConfig, config: projectConfig }, { get: (own, name) => own[name] ?? inert });
+  const session = new Proxy(
+    { projectConfig, config: projectConfig, ...builders },
+    { get: (own, name) => (name === "session" ? session : (own[name] ?? inert)) },
+  );
+  globalThis.dataform = session;
   for (const path of [...Object.keys(files), ...Object.keys(unreadable)]) {
     const name = /^includes\/([^/]+)\.js$/.exec(path)?.[1];
     if (!name || Object.getOwnPropertyDescriptor(globalThis, name)?.configurable === false) continue;
@@ -148,7 +164,7 @@
 
   const commands = {
     run(path) {
-      [calls, failures, required, exports] = [[], [], [], false];
+      [actions, calls, failures, required, exports] = [[], [], [], [], false];
       try {
         const offered = load(path);
         exports = typeof offered === "function" || Object.keys(offered ?? {}).length > 0;
@@ -158,7 +174,7 @@
       }
     },
     // Asked for apart from run(), which the time limit can cut short.
-    outcome: (stack) => ({ calls, required, exports, failure: failures[0] ?? null, stopped: frames(stack) }),
+    outcome: (stack) => ({ actions, calls, required, exports, failure: failures[0] ?? null, stopped: frames(stack) }),
     state: () => ({ wanted: [...wanted], loaded: [...modules.keys()] }),
   };
   return (command, argument) => {

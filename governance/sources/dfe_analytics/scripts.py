@@ -10,7 +10,7 @@ from governance.codes.config import FILE_UNREADABLE
 from governance.files import MAX_TEXT_BYTES, locate, read_bytes, read_text
 from governance.findings import Finding, InputError
 from governance.model import Location
-from governance.sources.dfe_analytics.repository import Installed, scripts_under
+from governance.sources.dfe_analytics.repository import Installed, files_under
 from governance.sources.dfe_analytics.syntax import sqlx_script, tokens
 
 
@@ -24,13 +24,13 @@ class Scripts:
         self.folders: set[str] = set()
         self._ascii_texts: dict[str, str] = {}
         self._real_root = os.path.realpath(root)
-        includes = [name for name in self._add(scripts_under(root / "includes")) if name.endswith(".js")]
+        includes = [name for name in self._add(files_under(root / "includes")) if name.endswith(".js")]
         if not path.is_dir():
             self.entries = self._add([path])
             self.callers = set(self.entries)
             return
         whole = path == root and (root / "definitions").is_dir()
-        definitions = self._add(scripts_under(root / "definitions" if whole else path))
+        definitions = self._add(files_under(root / "definitions" if whole else path))
         self.callers = self._find_callers()
         # Dataform loads the top level of includes/ first, whether or not anything uses it.
         first = [name for name in includes if whole and name.count("/") == 1 and not self.package.is_this_repository]

@@ -22,10 +22,37 @@ _SQLX_PART = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 
+_HIDING = re.compile(
+    r"""["']?(?:(?:hidden|hidePrimaryKey)["']?\s*+:\s*+true\b|bigqueryPolicyTags["']?\s*+:(?!\s*+\[\s*+\]))"""
+)
+
 
 def tokens(text: str, start: int = 0) -> Iterator[re.Match[str]]:
     """Strings, words, braces, colons and commas, without comments."""
     return (token for token in _TOKEN.finditer(text, start) if token.lastgroup)
+
+
+def has_word(text: str, *words: str) -> bool:
+    """Outside comments and longer strings."""
+    return any(word in text for word in words) and any(token[0].strip("\"'") in words for token in tokens(text))
+
+
+def mentions_hiding(text: str) -> bool:
+    return bool(_HIDING.search(text)) and any(_HIDING.match(text, token.start()) for token in tokens(text))
+
+
+def sqlx_type(text: str) -> str | None:
+    """The `type` of a .sqlx file's config, if it is written out."""
+    start = next((part.end() for part in _SQLX_PART.finditer(text) if part["block"] == "config"), None)
+    if start is None:
+        return None
+    depth, own = 1, []
+    for token in tokens(text[start : _closing_brace(text, start)]):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if depth == 1:
+            own.append(token[0])
+    types = re.findall(r"""(?:^|, )["']?type["']? : ["'](\w+)["'](?= ,|$)""", " ".join(own))
+    return types[-1] if types else None
 
 
 def sqlx_script(text: str) -> str:

@@ -1,7 +1,6 @@
 """The tables that one call of the package generates, and those that it reads."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from governance.findings import Finding
@@ -11,10 +10,28 @@ from governance.sources.dfe_analytics.call import Entity, PackageCall
 from governance.sources.dfe_analytics.foreign_keys import foreign_keys, relationship
 from governance.sources.dfe_analytics.hiding import TIMESTAMPS, Hiding
 from governance.sources.dfe_analytics.parts import column, hidden_data, materialised, table
+from governance.sources.dfe_analytics.readable import bare_foreign_keys, bare_user_ids
+from governance.sources.dfe_analytics.shared_tags import Strictness, sidestepped
+
+_WITH_REQUESTS = (
+    "raw_events",
+    "events",
+    "pageview_with_funnels",
+    "custom_event",
+    "entity_version",
+    "entity_field_updates",
+    "version",
+    "field_updates",
+)
+_USER_ID_COLUMNS = {
+    **dict.fromkeys(_WITH_REQUESTS, "request_user_id"),
+    "sessions": "user_ids",
+    "session_details": "user_id",
+}
 
 
 class Derivation:
-    def __init__(self, call: PackageCall) -> None:
+    def __init__(self, call: PackageCall, strictness: Strictness, user_entities: Collection[str] | None) -> None:
         self.call = call
         self._entities = [Hiding(entity, entity.primary_key or "id") for entity in call.entities]
         self._custom_events = [Hiding(event, None) for event in call.custom_events]
@@ -24,20 +41,26 @@ class Derivation:
         self._updates = call.output.table(f"{call.name}_entity_field_updates")
 
         everything = self._entities + self._custom_events
-        tags = Counter(tag for hiding in everything for tag in hiding.tags)
+        tags = [tag for hiding in everything for tag in hiding.tags]
         self.hides_something = bool(tags)
-        self._main_tag = call.tag or (tags.most_common(1)[0][0] if tags else call.fallback_tag)
+        self.main_tag = call.tag or strictness.choose(tags) or call.fallback_tag
+        users = [each for each in self._entities if each.entity.name in (user_entities or ())]
+        self._user_tag = strictness.choose(each.id_tag for each in users if each.id_tag)
 
         self.findings: list[Finding] = []
         for hiding in everything:
             self.findings += hiding.copies()
-            self.findings += hiding.sidestepped(self._main_tag, f"{self._events.name}.hidden_data.value")
+        self.findings += sidestepped(everything, self.main_tag, self._events, strictness)
+        self.findings += bare_foreign_keys(self._entities, self._custom_events, self._events)
+        if user_entities is None:
+            self.findings += bare_user_ids(self._entities, self._events)
         self.generated = list(self._event_tables())
         if call.transforms_entities:
             self.generated += self._tables_of_all_entities()
             self.generated += [each for hiding in self._entities for each in self._entity_tables(hiding)]
         if call.airbyte:
             self.generated += [each for entity in call.entities for each in airbyte_tables(call, call.airbyte, entity)]
+        self.generated = [self._completed(each) for each in self.generated]
 
     def stream(self) -> EventStream:
         return EventStream(
@@ -55,14 +78,27 @@ class Derivation:
         call = self.call
         columns = self._hidden_data("hidden_data")
         if columns:
-            yield table(call.raw_events, "raw_events", call.at, columns, retention_days=call.retention_days)
+            days = call.retention_days
+            yield self._completed(table(call.raw_events, "raw_events", call.at, columns, retention_days=days))
         if call.airbyte:
-            yield from raw_airbyte_tables(call, call.airbyte)
+            yield from map(self._completed, raw_airbyte_tables(call, call.airbyte))
+
+    def _completed(self, declared: DeclaredTable) -> DeclaredTable:
+        columns = dict(declared.columns)
+        name = _USER_ID_COLUMNS.get(declared.definition.role or "")
+        if name and self._user_tag:
+            user_id = column(name, None, self.call.at, self._user_tag, optional=True)
+            columns[name] = replace(user_id, protected_upstream=declared.kind.is_view)
+        if not self.call.disabled:
+            return replace(declared, columns=columns)
+        # An earlier run may have left the table, built from an earlier config.
+        columns = {key: replace(each, optional=True) for key, each in columns.items()}
+        return replace(declared, columns=columns, optional=True, primary_key=None, foreign_keys=(), retention_days=None)
 
     def _tag_for_all(self, tags: Iterable[str]) -> str | None:
         """For a column that holds several fields: the tag that they agree on, else the call's main tag."""
         distinct = set(tags)
-        return distinct.pop() if len(distinct) == 1 else self._main_tag
+        return distinct.pop() if len(distinct) == 1 else self.main_tag
 
     def _package_tag(self, tags: Iterable[str | None]) -> str | None:
         """For such a column that the package tags: it sets the call's tag on every build, so another would not last."""
@@ -71,7 +107,7 @@ class Derivation:
 
     def _hidden_data(self, record: str) -> list[DeclaredColumn]:
         # A config that hides nothing may be for a package from before 2.0, which has no such record.
-        return hidden_data(record, self.call.at, self._main_tag, optional=not self.hides_something)
+        return hidden_data(record, self.call.at, self.main_tag, optional=not self.hides_something)
 
     def _foreign_keys(self, entity: Entity, *name: str) -> tuple[ForeignKey, ...]:
         held, findings = foreign_keys(self.call, entity, self.call.table(*name), self._parents)
@@ -85,7 +121,7 @@ class Derivation:
         yield table(call.table("dfe_analytics_configuration"), "dfe_analytics_configuration", at, [], [events])
         if call.has_sessions:
             pageviews = call.table("pageview_with_funnels")
-            columns = hidden_data("hidden_data", at, self._main_tag, optional=True)
+            columns = hidden_data("hidden_data", at, self.main_tag, optional=True)
             days = call.web_retention_days or call.retention_days
             yield table(pageviews, "pageview_with_funnels", at, columns, [events], retention_days=days)
             yield table(call.table("sessions"), "sessions", at, [], [events, pageviews])
@@ -131,7 +167,7 @@ class Derivation:
                 *common,
                 column("occurred_at", "TIMESTAMP", at),
                 column("key_updated", "STRING", at),
-                *_changed_values(self._main_tag if self.hides_something else call.tag, at),
+                *_changed_values(self.main_tag if self.hides_something else call.tag, at),
                 *self._hidden_data("new_hidden_data"),
                 *self._hidden_data("previous_hidden_data"),
             ],

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from governance.codes import event_schema as codes
 from governance.files import locate
-from governance.findings import Finding, InputError
+from governance.findings import Finding, InputError, Severity
 from governance.sources.event_schema.fields import Expansion, Field
 from governance.sources.event_schema.folder import Folder
 
@@ -42,6 +42,7 @@ def read_events(root: Path, shared: Sequence[str]) -> tuple[list[Event], list[Fi
         raise InputError(codes.INVALID(f"{locate(root)} has no category of events.", remedy, at=locate(root)))
 
     expanded = _expand(folder, filter(None, chain([core], *categories.values())))
+    categories = {place: [path for path in paths if path in expanded] for place, paths in categories.items()}
     notes = [note for expansion in expanded.values() for note in expansion.notes]
     events = []
     for place, paths in categories.items():
@@ -63,19 +64,23 @@ def read_events(root: Path, shared: Sequence[str]) -> tuple[list[Event], list[Fi
 
 
 def _expand(folder: Folder, paths: Iterable[Path]) -> dict[Path, Expansion]:
+    """Without the files that turn out to be only the value of another's keyword."""
     expanded = {}
-    faults: list[Finding] = []
+    faults: dict[Path, Sequence[Finding]] = {}
     for path in paths:
         try:
             schema = folder.load(path)
         except InputError as error:
-            faults += error.findings
+            faults[path] = error.findings
         else:
             expanded[path] = Expansion(folder, schema)
-            faults += expanded[path].faults
-    if faults:
-        raise InputError(*without_repeats(faults))
-    return expanded
+            faults[path] = expanded[path].faults
+    values = {file for path, each in expanded.items() for file in each.value_files - {Path(realpath(path))}}
+    schemas = [path for path in faults if Path(realpath(path)) not in values or path.stem.lower() == CORE]
+    found = [fault for path in schemas or faults for fault in faults[path]]
+    if found:
+        raise InputError(*without_repeats(found))
+    return {path: expanded[path] for path in schemas}
 
 
 def without_repeats(findings: Iterable[Finding]) -> list[Finding]:
@@ -90,9 +95,13 @@ def _unused_schemas(folder: Folder, unused: list[Path]) -> Iterator[Finding]:
     for path in unused:
         if path.parent == folder.root:
             try:
-                is_schema = {"properties", "allOf"} & set(folder.load(path).value)
+                schema = folder.load(path)
             except InputError:
                 continue  # Any other file may sit beside the categories.
-            if is_schema:
+            if {"properties", "allOf"} & set(schema.value):
+                hides = any(each.keys[-1:] == ("x-hidden",) and each.value is True for each in schema.walk())
+                severity = Severity.ERROR if hides else None
                 problem = f"{path.name} is in no category and no event refers to it, so it gives no column."
-                yield codes.DETACHED(problem, "Move it into a category's folder.", at=locate(path, 1))
+                yield codes.DETACHED(
+                    problem, "Move it into a category's folder.", at=locate(path, 1), severity=severity
+                )

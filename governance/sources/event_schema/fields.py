@@ -85,27 +85,20 @@ class Expansion:
         self.faults: list[Finding] = []
         self.notes: list[Finding] = []
         self.files: set[Path] = set()
+        self.value_files: set[Path] = set()
+        """Those that it takes whole as a keyword's value, and that are therefore no events."""
         self._folder = folder
         self._parts = 0
         self._merge(self.root, schema, (), certain=True)
 
     def _merge(self, into: Field, schema: Schema, trail: tuple[Schema, ...], *, certain: bool) -> None:
         """Bases go in first, so that the schema's own keywords win. An alternative (oneOf) is not certain."""
-        self._parts += 1
-        if self._parts > MAX_PARTS or len(trail) > MAX_DEPTH:
-            size = f"to more than {MAX_PARTS:,} parts" if self._parts > MAX_PARTS else f"more than {MAX_DEPTH} deep"
-            name, at = self.root.schema.file.path.name, self.root.schema.at
-            raise InputError(file_codes.LIMIT_EXCEEDED(f"{name} expands {size}.", at=at))
-        self.files.add(schema.file.path)
+        self._enter(schema, trail)
         words = self._words(schema)
         trail = (*trail, schema)
         target = self._follow(words["$ref"], trail) if "$ref" in words else None
         if target:
-            # A field borrowed from a hidden object is as hidden here as it is there.
-            is_field = "properties" in target.keys
-            for above in target.ancestors():
-                if is_field and isinstance(above.value, dict) and above.value.get("x-hidden") is True:
-                    into.keywords["x-hidden"] = above.child("x-hidden")
+            into.keywords |= _borrowed_flag(target)
             self._merge(into, target, trail, certain=certain)
         for keyword in ("allOf", "anyOf", "oneOf", "then", "else"):
             for part in _members(words.get(keyword)):
@@ -118,17 +111,51 @@ class Expansion:
         if others and isinstance(others.value, dict):
             into.others = into.others or Field(others)
             self._merge(into.others, others, trail, certain=certain)
-        properties = words.get("properties")
-        if properties:
-            into.parts.append(properties)
-            for name in properties.value:
-                part = properties.child(name)
-                if _intended_keyword(name) == "x-hidden" and not isinstance(part.value, dict):
-                    self._fault(part, f'"{name}" is among the properties.', "Indent it under the field that it hides.")
-                    continue
-                child = into.properties.setdefault(str(name), Field(part))
-                child.schema = part
-                self._merge(child, part, trail, certain=certain)
+        if "properties" in words:
+            into.parts.append(words["properties"])
+            self._merge_properties(into, words["properties"], trail, certain=certain)
+
+    def _enter(self, schema: Schema, trail: tuple[Schema, ...]) -> None:
+        self._parts += 1
+        if self._parts > MAX_PARTS or len(trail) > MAX_DEPTH:
+            size = f"to more than {MAX_PARTS:,} parts" if self._parts > MAX_PARTS else f"more than {MAX_DEPTH} deep"
+            name, at = self.root.schema.file.path.name, self.root.schema.at
+            raise InputError(file_codes.LIMIT_EXCEEDED(f"{name} expands {size}.", at=at))
+        self.files.add(schema.file.path)
+
+    def _merge_properties(
+        self, into: Field, properties: Schema, trail: tuple[Schema, ...], *, certain: bool, borrowed: bool = False
+    ) -> None:
+        names = list(properties.value)
+        if _is_reference(properties):
+            names.remove("$ref")
+            self._borrow_properties(into, properties, trail, certain=certain)
+        for name in names:
+            part = properties.child(name)
+            if _intended_keyword(name) == "x-hidden" and not isinstance(part.value, dict):
+                self._fault(part, f'"{name}" is among the properties.', "Indent it under the field that it hides.")
+                continue
+            child = into.properties.setdefault(str(name), Field(part))
+            child.schema = part
+            if borrowed:
+                child.keywords |= _borrowed_flag(part)
+            self._merge(child, part, trail, certain=certain)
+
+    def _borrow_properties(self, into: Field, properties: Schema, trail: tuple[Schema, ...], *, certain: bool) -> None:
+        """`properties: {$ref: ...}` leads to names with their schemas, or to the object that has them."""
+        self._enter(properties, trail)
+        trail = (*trail, properties)
+        ref = properties.child("$ref")
+        target = self._follow(ref, trail, is_value=True)
+        if target is None:
+            return
+        if _is_object_schema(target):
+            into.keywords |= _borrowed_flag(target)
+            self._merge(into, target, trail, certain=certain)
+        elif isinstance(target.value, dict):
+            self._merge_properties(into, target, trail, certain=certain, borrowed=True)
+        else:
+            self._fault(ref, f'$ref "{ref.value}" must lead to names with their schemas.')
 
     def _merge_words(self, into: Field, words: dict[str, Schema], certain: bool) -> None:
         kept = {"x-hidden": into.keywords["x-hidden"]} if into.get("x-hidden") else {}
@@ -142,8 +169,9 @@ class Expansion:
         if "x-meta" in words:
             into.meta |= {str(key): value for key, value in words["x-meta"].value.items()}
         if certain:
-            for name in _members(words.get("required")):
-                into.required.setdefault(str(name.value), name)
+            for entry in _members(words.get("required")):
+                for name in _members(self._referred(entry)):
+                    into.required.setdefault(str(name.value), name)
 
     def _words(self, schema: Schema) -> dict[str, Schema]:
         """The schema's keywords, without those that are empty or wrong."""
@@ -152,8 +180,11 @@ class Expansion:
                 self._fault(schema, f'"{schema.keys[-1]}" must be a schema, such as {{type: string}}.')
             return {}
         words = {}
-        for key, value in schema.value.items():
+        for key in schema.value:
             word = schema.child(key)
+            if key in _SHAPES and key not in ("$ref", "properties", "x-meta"):
+                word = self._referred(word)
+            value = word.value
             if value is None and key not in ("x-hidden", "$ref") and key in _SHAPES:
                 continue
             if key in _SHAPES and not _SHAPES[key][0](value):
@@ -193,12 +224,25 @@ class Expansion:
                     pending += target.walk()
         return False
 
-    def _follow(self, ref: Schema, trail: tuple[Schema, ...]) -> Schema | None:
+    def _referred(self, word: Schema) -> Schema:
+        """JSON Schema allows a $ref only in place of a schema, but bundlers follow one anywhere."""
+        trail: tuple[Schema, ...] = ()
+        while _is_reference(word):
+            self._enter(word, trail)
+            trail = (*trail, word)
+            word = self._follow(word.child("$ref"), trail, is_value=True) or word._replace(value=None)
+        return word
+
+    def _follow(self, ref: Schema, trail: tuple[Schema, ...], *, is_value: bool = False) -> Schema | None:
         try:
-            target = self._folder.follow(ref)
+            target = self._folder.follow_value(ref) if is_value else self._folder.follow(ref)
         except InputError as error:
             self.faults += error.findings
             return None
+        if is_value:
+            self.files.add(target.file.path)
+            if not (target.keys or _is_object_schema(target)):
+                self.value_files.add(target.file.path)
         for index, step in enumerate(trail):
             if step.value is target.value:
                 names = dict.fromkeys(each.file.path.relative_to(self._folder.root) for each in trail[index:])
@@ -215,6 +259,24 @@ class Expansion:
 def still_hidden(flag: Schema) -> Finding:
     problem = "x-hidden: false has no effect here: a base, a parent or another event hides the column."
     return codes.STILL_HIDDEN(problem, "Remove one of the two flags.", at=flag.at)
+
+
+def _is_reference(word: Schema) -> bool:
+    """A property that is named $ref has a schema, and not text."""
+    return isinstance(word.value, dict) and isinstance(word.value.get("$ref"), str)
+
+
+def _is_object_schema(target: Schema) -> bool:
+    return isinstance(target.value, dict) and target.value.get("type") == "object"
+
+
+def _borrowed_flag(target: Schema) -> dict[str, Schema]:
+    """A field borrowed from a hidden object is as hidden here as it is there."""
+    if "properties" in target.keys:
+        for above in target.ancestors():
+            if isinstance(above.value, dict) and above.value.get("x-hidden") is True:
+                return {"x-hidden": above.child("x-hidden")}
+    return {}
 
 
 def _members(word: Schema | None) -> list[Schema]:

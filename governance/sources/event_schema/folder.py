@@ -78,16 +78,25 @@ class Folder:
         return sorted(found)
 
     def load(self, path: Path) -> Schema:
+        schema = self._load_any(path)
+        if not isinstance(schema.value, dict):
+            raise InputError(codes.INVALID(f"{path.name} is not a schema: it has no keys.", at=locate(path, 1)))
+        return schema
+
+    def _load_any(self, path: Path) -> Schema:
         real = self._inside(path)
         if real not in self._loaded:
             if real.exists() and not real.is_file():
                 raise InputError(file_codes.FILE_UNREADABLE(f"{path.name} is not an ordinary file.", at=locate(path)))
             file = read_yaml(real)
-            if not isinstance(file.data, dict):
-                raise InputError(codes.INVALID(f"{path.name} is not a schema: it has no keys.", at=locate(path, 1)))
             self._loaded[real] = Schema(file.data, file)
             self._by_identity |= {id(each.value): each for each in self._loaded[real].walk()}
         return self._loaded[real]
+
+    def follow_value(self, ref: Schema) -> Schema:
+        """A keyword's value can be a whole file that is no schema, such as a list of names."""
+        name, _, fragment = ref.value.strip().partition("#")
+        return self.follow(ref) if fragment else self._load_any(self._find(name, ref))
 
     def follow(self, ref: Schema) -> Schema:
         key = (ref.file.path, ref.value)
@@ -102,7 +111,7 @@ class Folder:
                 # The library raises plain errors when a pointer passes through something that is no schema.
                 problem = f'$ref "{ref.value}": {document.file.path.name} has no "{fragment}".'
                 raise InputError(codes.REF_MISSING(problem, at=ref.at)) from error
-            placed = self._by_identity.get(id(target)) if isinstance(target, dict) else None
+            placed = self._by_identity.get(id(target)) if isinstance(target, dict | list) else None
             self._targets[key] = placed or ref._replace(value=target)
         return self._targets[key]
 

@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from governance.codes import event_schema as codes
-from governance.findings import Finding, count
+from governance.files import KeyPath
+from governance.findings import Finding, count, first_few
 from governance.model import Location
 from governance.sources.event_schema.events import Event
 
 
 def open_objects(events: Sequence[Event]) -> Iterator[Finding]:
-    seen = set()
+    """One finding for each way of being open, since a tree that is open by habit has thousands of such objects."""
+    causes: dict[str, dict[tuple[Path, KeyPath], tuple[str, Location]]] = defaultdict(dict)
     for event in events:
         for path, field in event.root.walk():
             if not (field.parts or "object" in field.types) or field.get("unevaluatedProperties") is False:
@@ -22,14 +25,20 @@ def open_objects(events: Sequence[Event]) -> Iterator[Finding]:
             if is_closed:
                 continue
             place = additional or (field.parts[0] if field.parts else field.schema)
+            cause = "allows them" if additional else "is not set"
             identity = (place.file.path, place.keys)
-            if identity not in seen:
-                seen.add(identity)
-                yield codes.OPEN_OBJECT(
-                    f"{path or event.name} accepts properties that it does not declare.",
-                    "Set additionalProperties: false.",
-                    at=place.at,
-                )
+            if identity not in causes[cause]:
+                causes[cause][identity] = (path or event.name, place.at)
+    for cause, objects in causes.items():
+        names = [f"{name} ({at})" for name, at in objects.values()]
+        places = [at for _, at in objects.values()]
+        yield codes.OPEN_OBJECT(
+            f"{count(len(names), 'object')} can take undeclared properties, because additionalProperties {cause}: "
+            f"{first_few(names, 3)}.",
+            "Set additionalProperties: false.",
+            at=places[0],
+            places=[str(at) for at in places],
+        )
 
 
 def newly_required(events: Sequence[Event], older: Sequence[Event]) -> Iterator[Finding]:

@@ -92,12 +92,10 @@ def test_an_operation_can_fill_and_key_other_tables(read):
     assert (found["undeclared"].sql, found["undeclared"].optional) == ((script,), True)
 
 
-@pytest.mark.parametrize(("rows", "followed"), [("VALUES ('from here')", False), ("SELECT email FROM marts.t", True)])
-def test_another_projects_table_is_followed_if_values_can_reach_it(read, rows, followed):
-    found = read(
-        graph(tables=[action("t")], operations=[action("op", queries=[f"INSERT partner.inbox.people {rows}"])])
-    )
-    assert ("people" in found.tables) == followed
+def test_another_projects_table_is_left_to_the_script(read):
+    script = "INSERT partner.inbox.people SELECT email FROM marts.t"
+    found = read(graph(tables=[action("t")], operations=[action("op", queries=[script])]))
+    assert (list(found.tables), [each.sql for each in found.scripts]) == (["t"], [(script,)])
 
 
 def test_every_table_knows_the_functions_that_operations_define(read):
@@ -224,6 +222,7 @@ ERROR = {"fileName": "definitions/t.sqlx", "message": "Missing dependency"}
         (graph(actions=[], runConfig={}), "wrong-file", "dataform run"),
         (manifest(), "wrong-file", "dbt's manifest.json"),
         ([{"compilationResultActions": [], "nextPageToken": "2"}, {"error": {}}], "source-partial", "last pages"),
+        ([{"error": {}}, {"compilationResultActions": []}], "source-partial", "an error from the API"),
         ({"tables": [{"match": "t"}]}, "wrong-file", "dataform compile --json"),
         ([], "wrong-file", "dataform compile --json"),
         (json.dumps(graph())[:-4], "file-unreadable", "dataform compile --json"),

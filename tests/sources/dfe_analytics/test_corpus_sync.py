@@ -2,9 +2,10 @@
 
 import pytest
 
-from support.dfe_corpus import REAL, Service, bare_fields
+from support.dfe_corpus import REAL, USERS, Service, bare_fields
 
 HIDDEN_RECORDS = {"hidden_data.value", "new_hidden_data.value", "previous_hidden_data.value"}
+SESSION_USERS = {"sessions": ["user_ids"], "session_details": ["user_id"]}
 
 
 def full_name(name):
@@ -36,6 +37,7 @@ def test_one_sync_sets_everything_and_a_second_writes_nothing(name, shared, sand
     service = Service(shared / "dfe-corpus" / name)
     create_bare(sandbox, service)
     source = {"type": "dfe-analytics", "path": str(service.params), "project": "acme", "dataset": "dataform"}
+    source["user_entities"] = USERS.get(name)
     write("governance.yaml", {"sources": [source], "bigquery": {"requests_per_second": 100000}})
 
     first = run("sync", "--format", "json")
@@ -51,7 +53,9 @@ def test_one_sync_sets_everything_and_a_second_writes_nothing(name, shared, sand
             continue
         tags = sandbox.bigquery.tags(full_name(table["name"]))
         assert table["policy_tags"].items() <= tags.items()
-        assert set(table["passed_through"]) <= set(tags) <= {*table["policy_tags"], *HIDDEN_RECORDS}
+        user_ids = {"request_user_id", *SESSION_USERS.get(table["kind"], ())} & set(table["columns"])
+        due = {*table["passed_through"], *(user_ids if name in USERS else ())}
+        assert due <= set(tags) <= {*due, *table["policy_tags"], *HIDDEN_RECORDS}
         constraints = resource.get("tableConstraints", {})
         assert constraints.get("primaryKey", {}).get("columns") == table["primary_key"]
         held = [key for key in table["foreign_keys"] if key["table"] not in views]

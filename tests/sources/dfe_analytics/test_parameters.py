@@ -88,9 +88,37 @@ def test_parameters_of_a_newer_package_are_warnings():
     assert "users_latest_app" in read.tables
 
 
-def test_a_disabled_call_is_not_checked_and_says_so():
-    read = read_calls(call(entity("users", key("email", hiden=True)), disabled=True))
-    assert (read.tables, read.codes) == ({}, ["call-inactive"])
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"customEventsSchema": []},
+        {"hiddenPolicyTag": "a/b"},
+        {"bqDataset": "raw"},
+        {"snapshots": [entity("staff", key("email", hidden=True))]},
+    ],
+)
+def test_an_unknown_parameter_that_bears_on_hiding_is_refused(extra):
+    assert [each.code.name for each in refusal(read_calls, call(**extra))] == ["parameter-invalid"]
+
+
+def test_the_tables_that_a_disabled_call_has_left_are_protected():
+    read = read_calls(call(entity("users", key("email", hidden=True)), disabled=True))
+    assert set(read.tags("users_latest_app")) == {"email"}
+    assert all(table.optional for table in read.tables.values())
+    assert (read.codes, read.streams) == ([], ())
+
+
+def test_a_disabled_call_gives_way_to_an_enabled_one_of_its_name():
+    read = read_calls(call(entity("users"), expirationDays=5), call(entity("users"), disabled=True))
+    assert not any(table.optional for name, table in read.tables.items() if name != "session_details_app")
+    assert read.tables["events"].retention_days == 5
+
+
+@pytest.mark.parametrize(("hidden", "codes"), [(True, ["call-inactive"]), (False, [])])
+def test_a_broken_disabled_call_is_an_error_only_if_it_hides_something(hidden, codes):
+    read = read_calls(call(entity("users", key("email", hidden=hidden, kind="text")), disabled=True))
+    assert (read.tables, read.codes) == ({}, codes)
+    assert all(each.severity == "error" for each in read.findings)
 
 
 @pytest.mark.parametrize(("written", "days"), [(30.0, 30), (False, None), (0, None), (None, None)])

@@ -228,8 +228,16 @@ def test_a_call_that_a_variable_switches_off_is_reported(write):
         "definitions/two.js",
         f'{REQUIRE} if (dataform.projectConfig.vars.stage == "live") dfe({{eventSourceName: "two"}})',
     )
-    assert Read().codes == ["call-inactive"]
+    assert [(each.code.name, each.severity) for each in Read().findings] == [("call-inactive", "error")]
     assert sources(Read(vars={"stage": "live"})) == ["app", "two"]
+
+
+def test_a_call_that_is_not_reached_is_left_to_the_resolver_if_the_source_hides_nothing(write):
+    write("definitions/one.js", f'{REQUIRE} dfe({{eventSourceName: "one"}})')
+    write("definitions/two.js", f'{REQUIRE} if (false) dfe({{eventSourceName: "two"}})')
+    write("definitions/three.js", f'{REQUIRE} publish("report").query(dfe.toString())')
+    read = Read()
+    assert (read.codes, [each.at.file for each in read.declared.unseen]) == ([], ["definitions/two.js"])
 
 
 def test_tables_and_columns_know_their_lines(write):

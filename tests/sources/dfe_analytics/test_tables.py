@@ -78,7 +78,7 @@ def test_with_no_tag_on_the_call_a_shared_column_takes_the_commonest():
     ],
 )
 def test_every_copy_of_a_hidden_field_is_tagged(users, hidden):
-    read = read_calls(call(users))
+    read = read_calls(call(users), user_entities=[])
     for name in ("users_latest_app", "users_version_app"):
         assert {path.lower() for path in read.tags(name)} == hidden
     assert ("entity_id" in read.tags("app_entity_version")) == ("id" in hidden)
@@ -93,21 +93,16 @@ def test_a_hidden_timestamp_is_tagged_under_the_packages_name_too():
 
 def test_a_hidden_primary_key_takes_the_calls_tag_as_in_the_package():
     schools = entity("schools", key("urn", hiddenPolicyTagLocation=STRICT), primaryKey="urn", hidePrimaryKey=True)
-    read = read_calls(call(schools))
+    read = read_calls(call(schools), user_entities=[])
     assert read.tags("schools_latest_app") == {"id": HIDDEN, "urn": HIDDEN}
     assert read.tables["schools_latest_app"].primary_key == ("id",)
-    assert not read.findings
+    assert read.codes == ["tag-sidestepped"]
 
 
 def test_only_an_explicit_false_asks_for_removal():
     read = read_calls(call(entity("users", key("town", hidden=False), key("role"))))
     latest = read.tables["users_latest_app"]
     assert (latest.column("town").hidden, latest.column("role").hidden) == (False, None)
-
-
-def test_a_tag_without_the_flag_is_reported():
-    read = read_calls(call(entity("users", key("town", hiddenPolicyTagLocation=STRICT))))
-    assert (read.tags("users_latest_app"), read.codes) == ({}, ["tag-without-hidden"])
 
 
 def test_a_view_is_protected_upstream_and_holds_no_keys():
@@ -244,7 +239,8 @@ def test_a_column_is_tagged_exactly_when_a_hidden_field_fills_it(keys, hide_id, 
     def fields(each):
         return {each["keyName"], *each.get("pastKeyNames", [])}
 
-    hidden = {name for each in keys if each.get("hidden") for name in fields(each)} | ({"id"} if hide_id else set())
+    marked = [each for each in keys if each.get("hidden", "hiddenPolicyTagLocation" in each)]
+    hidden = {name for each in marked for name in fields(each)} | ({"id"} if hide_id else set())
     expected = {each.get("alias", each["keyName"]) for each in keys if fields(each) & hidden} | (hidden & {"id"})
     tags = read.tags("users_latest_app")
     assert set(tags) == expected

@@ -246,6 +246,76 @@ def test_an_open_object_is_named_once(event):
     assert (finding.code.name, finding.at.file) == ("schema-open-object", "schemas/common/open.yaml")
 
 
+def test_open_objects_give_one_finding_for_each_cause(event):
+    for number in range(40):
+        event(
+            {"properties": {"a": {"type": "object"}, "b": {**closed(), "additionalProperties": True}}}, f"shop/{number}"
+        )
+    findings = read().findings
+    assert [(each.code.name, len(each.details["places"])) for each in findings] == [
+        ("schema-open-object", 80),
+        ("schema-open-object", 40),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "ref"),
+    [
+        ("common/fields", {"email": SECRET, "type": TEXT}, "/common/fields"),
+        ("shop/fields", {"email": SECRET, "type": TEXT}, "./fields.yaml"),
+        ("common/person", closed(email=SECRET, type=TEXT), "/common/person#/properties"),
+        ("common/person", closed(email=SECRET, type=TEXT), "/common/person"),
+        ("common/all", {"a": {"$ref": "#/b", "type": TEXT}, "b": {"email": SECRET}}, "/common/all#/a"),
+    ],
+)
+def test_properties_can_be_a_reference(event, name, content, ref):
+    event(content, name)
+    event(closed(**{"$ref": ref, "town": TEXT}))
+    (table,) = read().tables
+    assert (set(table.columns), hidden(table), table.meta["events"]) == ({"email", "type", "town"}, {"email"}, "paid")
+
+
+def test_properties_borrowed_from_a_hidden_object_are_hidden(event):
+    event({**closed(email=TEXT), "x-hidden": True}, "common/person")
+    event(closed(**{"$ref": "/common/person#/properties", "town": TEXT}))
+    assert hidden(read().tables[0]) == {"email"}
+
+
+@pytest.mark.parametrize(
+    "required", [{"$ref": "/common/names"}, {"$ref": "/common/person#/required"}, [{"$ref": "/common/names"}]]
+)
+def test_required_and_other_keywords_can_be_references(event, required):
+    event(["email"], "common/names")
+    event({"required": ["email"], "enum": ["a"], "secret": True}, "common/person")
+    email = {**TEXT, "enum": {"$ref": "/common/person#/enum"}, "x-hidden": {"$ref": "/common/person#/secret"}}
+    event({**closed(email=email), "required": required})
+    column = read().tables[0].column("email")
+    assert (column.hidden, column.meta) == (True, {"enum": ["a"], "required": True})
+
+
+@pytest.mark.parametrize(
+    ("schema", "code"),
+    [
+        ({"properties": {"$ref": "#/properties"}}, "schema-ref-cycle"),
+        ({"properties": {"a": {"properties": {"$ref": "#/properties"}}}}, "schema-ref-cycle"),
+        ({"required": {"$ref": "#/required"}}, "schema-ref-cycle"),
+        ({"properties": {"$ref": "/common/absent"}}, "schema-ref-missing"),
+        ({"title": "Paid", "properties": {"$ref": "#/title"}}, "schema-invalid"),
+        ({"title": "Paid", "required": {"$ref": "#/title"}}, "schema-invalid"),
+    ],
+)
+def test_a_keywords_reference_that_leads_nowhere_is_refused(event, schema, code):
+    event(schema)
+    assert [each.code.name for each in refusal()] == [code]
+
+
+@pytest.mark.parametrize(("field", "severity"), [(SECRET, "error"), (TEXT, "warning")])
+def test_a_schema_in_no_category_is_an_error_if_it_hides_a_field(event, field, severity):
+    event(closed(a=TEXT))
+    event(closed(b=field), "stray")
+    assert [(each.code.name, each.severity) for each in read().findings] == [("schema-detached", severity)]
+
+
 def test_detached_schemas_and_misspelt_keys(event):
     event({"x-hidden": True, **closed(a=TEXT)}, "shop/shop")
     event({"x-catalog": True, **closed(b=TEXT)})

@@ -1,0 +1,99 @@
+"""What the sources of one Dataform repository must agree on: that they cover it, and where its tables are."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from governance.codes import dataform as codes
+from governance.config import Config
+from governance.files import locate
+from governance.findings import Finding, count, first_few
+from governance.sources import Declared, Repository
+from governance.sources.definitions import DefinitionFile, definition_files
+from governance.sources.dfe_analytics.repository import OutputDataset, is_repository, settings_or_defaults
+
+
+def disagreements(declared: Sequence[Declared]) -> Iterator[Finding]:
+    """Under another name, a generated table would be traced as plain SQL, which hides every key."""
+    generated = {ref for each in declared for stream in each.streams for ref in stream.outputs}
+    graphs = [each.repository for each in declared if each.repository and each.repository.is_compiled]
+    for source in declared:
+        repository = source.repository
+        if not (repository and source.streams):
+            continue
+        output = OutputDataset.of(repository.settings)
+        by_name = {output.name_of(ref): ref for stream in source.streams for ref in stream.outputs}
+        for graph in (each for each in graphs if _may_be_of(each, repository.root)):
+            moved = (
+                action
+                for action in graph.actions
+                if action.name in by_name and action.ref not in generated and action.is_in_default_dataset
+            )
+            action = next(moved, None)
+            if action:
+                yield codes.SOURCES_DISAGREE(
+                    f"The Dataform graph builds {action.ref}, but the dfe-analytics source puts that table at "
+                    f"{by_name[action.name]}.",
+                    "Compile the graph as the release is compiled. Then give the dfe-analytics source the same "
+                    "`project`, `dataset`, `project_suffix`, `dataset_suffix` and `table_prefix`.",
+                    at=repository.at,
+                )
+
+
+def uncovered(config: Config, declared: Sequence[Declared]) -> Declared:
+    """One finding for each repository with actions that no source has read."""
+    repositories = [each.repository for each in declared if each.repository]
+    roots = [each.root for each in repositories]
+    if is_repository(config.resolve(".")):
+        roots.append(config.resolve(".").resolve())
+    findings, unseen = list[Finding](), list[Finding]()
+    for root in dict.fromkeys(each for each in roots if (each / "definitions").is_dir()):
+        readers = [each for each in repositories if _may_be_of(each, root)]
+        files = _unread_files(root, readers)
+        if files:
+            # Such a file may be all that hides anything.
+            chosen = findings if any(file.hides for file in files) else unseen
+            chosen.append(_finding(root, files, has_graph=any(each.is_compiled for each in readers)))
+    return Declared((), tuple(findings), unseen=tuple(unseen))
+
+
+def _may_be_of(source: Repository, root: Path) -> bool:
+    """A graph that is kept apart from its files does not say which repository it is from."""
+    return source.root == root or not (source.root / "definitions").is_dir()
+
+
+def _unread_files(root: Path, readers: list[Repository]) -> list[DefinitionFile]:
+    # The scripts run with the variables that the graph was compiled with.
+    settings = settings_or_defaults(root)
+    for reader in sorted(readers, key=lambda each: each.is_compiled):
+        settings |= {**reader.settings, "vars": {**settings["vars"], **reader.settings.get("vars", {})}}
+    actions = {(action.file, action.name) for reader in readers for action in reader.actions}
+    read_files = {file for file, _ in actions}
+    outdated = {file for reader in readers for file in reader.outdated}
+
+    def is_read(file: DefinitionFile) -> bool:
+        if file.name in outdated:
+            return False
+        if not file.actions:
+            return file.name in read_files or ("", Path(file.name).stem) in actions
+        return all(any((place, each.name) in actions for place in ("", *each.files)) for each in file.actions)
+
+    has_saved_calls = any(reader.has_saved_calls for reader in readers)
+    files = definition_files(root, settings, has_saved_calls=has_saved_calls)
+    return [file for file in files if not is_read(file)]
+
+
+def _finding(root: Path, files: list[DefinitionFile], *, has_graph: bool) -> Finding:
+    names = [file.name for file in files]
+    compile_it = "Run `dataform compile --json > graph.json`"
+    if has_graph:
+        problem = "The Dataform graph lacks what is defined in"
+        remedy = f"{compile_it} again. If the graph is from another repository, set its source's `project_dir`."
+    else:
+        problem = "No source covers the Dataform actions in"
+        remedy = f"{compile_it}, and add it to `sources`:\n  - {{type: dataform, path: graph.json}}"
+    return codes.SOURCE_UNCOVERED(
+        f"{problem} {count(len(names), 'file')}, so no tag can follow a hidden value there: {first_few(names, 5)}.",
+        remedy,
+        at=locate(root / names[0], 1),
+        files=names,
+    )

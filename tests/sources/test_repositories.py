@@ -1,0 +1,186 @@
+"""The sources of a Dataform repository must cover it, and agree on where its tables are."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from governance.workflow.project import load_config, load_project
+from support.checking import DFE_CALL, DFE_SETTINGS, TAG, write_dfe_project
+from support.pipelines import action, graph, target
+
+DFE = {"type": "dfe-analytics", "path": "."}
+GRAPH = {"type": "dataform", "path": "graph.json"}
+TAGGED = f'columns: {{email: {{bigqueryPolicyTags: ["{TAG}"]}}}}'
+
+
+@pytest.fixture
+def uncovered(write):
+    write("workflow_settings.yaml", DFE_SETTINGS + "vars: {stage: test}")
+
+    def uncovered(*sources):
+        write("governance.yaml", {"sources": sources})
+        project = load_project(load_config(Path("governance.yaml")))
+        findings = [each for each in (*project.findings, *project.unseen) if each.code.name == "source-uncovered"]
+        assert len(findings) <= 1
+        return [name for each in findings for name in each.details["files"]]
+
+    return uncovered
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.sqlx", "CALL util.back_up()"),
+        ("deep/a.sqlx", 'config {type: "table", columns: {type: "assertion"}}\nSELECT 1'),
+        ("a.sqlx", 'config {type: live ? "table" : "assertion"}\nSELECT 1'),
+        ("a.sqlx", f'config {{type: "declaration", {TAGGED}}}'),
+        ("a.js", 'publish("a").query("SELECT 1")'),
+        ("a.js", '["a", "b"].forEach((name) => operate(name, "CALL util.back_up()"))'),
+        ("a.js", 'dataform.notebook({filename: "a.ipynb"})'),
+        ("a.js", 'require("@dataform/core").session.publish("a")'),
+        ("a.js", 'helpers.copy("a")'),
+        ("a.js", 'require("another-package")({})'),
+        ("a.js", f'declare({{name: "a", {TAGGED}}})'),
+    ],
+)
+@pytest.mark.parametrize("sources", [[DFE], [DFE, GRAPH]])
+def test_an_action_that_no_source_has_read_is_named(write, uncovered, sources, name, text):
+    write("definitions/analytics.js", DFE_CALL)
+    write("includes/helpers.js", "exports.copy = (name) => publish(name);")
+    write("graph.json", graph(tables=[action("other")]))
+    os.utime(write(f"definitions/{name}", text), (0, 0))
+    assert uncovered(*sources) == [f"definitions/{name}"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("definitions/a.sqlx", '-- A check.\nconfig {\n  tags: ["a"],\n  type: "assertion"\n}\nSELECT 1'),
+        ("definitions/a.sqlx", "config {type: 'declaration', name: 'a'}"),
+        ("definitions/a.sqlx", 'config {"type": "test", dataset: "a"}\nSELECT 1'),
+        ("definitions/a.sqlx", "\n"),
+        ("definitions/.old/a.sqlx", "SELECT 1"),
+        ("archive/a.sqlx", "SELECT 1"),
+        ("definitions/scratch.sql", "SELECT 1"),
+        ("definitions/a.js", '// publish("a")\ndeclare({name: "a"}); assert("b").query("SELECT 1");'),
+        ("definitions/a.js", 'if (dataform.projectConfig.vars.stage == "live") publish("a")'),
+        ("definitions/a.js", "exports.copy = (name) => publish(name);"),
+        ("definitions/a.js", 'module.exports = require("another-package");'),
+        ("includes/helpers.js", "exports.copy = (name) => publish(name);"),
+    ],
+)
+def test_a_file_that_rightly_gives_no_table_is_not(write, uncovered, name, text):
+    write("definitions/analytics.js", DFE_CALL)
+    write(name, text)
+    assert uncovered(DFE) == []
+
+
+def test_a_graph_covers_its_files_whatever_their_times(write, uncovered):
+    scripted = [action(name, fileName="definitions/all.js") for name in ("pr_b", "pr_c")]
+    content = graph(tables=[action("renamed", fileName="definitions\\a.sqlx"), *scripted])
+    content["projectConfig"] |= {"tablePrefix": "pr", "vars": {"last": "c"}}
+    os.utime(write("graph.json", content), (0, 0))
+    write("definitions/a.sqlx", "SELECT 1")
+    write("definitions/all.js", 'publish("b"); publish(dataform.projectConfig.vars.last);')
+    assert uncovered(GRAPH) == []
+    write("definitions/all.js", 'publish("b"); publish("c"); publish("d");')
+    write("definitions/a.sqlx", f"config {{{TAGGED}}}\nSELECT 1")
+    assert uncovered(GRAPH) == ["definitions/a.sqlx", "definitions/all.js"]
+
+
+def test_the_files_that_an_actions_yaml_lists_count(write, uncovered):
+    listed = [
+        {"table": {"filename": "a.sql"}},
+        {"notebook": {"filename": "../b.ipynb"}},
+        {"declaration": {"name": "c"}},
+    ]
+    write("definitions/shop/actions.yaml", {"actions": listed})
+    write("graph.json", graph(tables=[action("a", fileName="definitions/shop/a.sql")]))
+    assert uncovered(GRAPH) == ["definitions/b.ipynb"]
+
+
+def test_a_call_in_another_file_than_the_sources_is_named(write, uncovered):
+    write("definitions/one.js", DFE_CALL)
+    write("definitions/two.js", DFE_CALL.replace('"app"', '"two"'))
+    assert uncovered({**DFE, "path": "definitions/one.js"}) == ["definitions/two.js"]
+
+
+def test_saved_parameters_cover_a_call_that_cannot_be_run(write, uncovered):
+    write("definitions/one.js", f'require("another-package");\n{DFE_CALL}')
+    write("calls.json", [{"eventSourceName": "app"}])
+    assert uncovered({**DFE, "path": "calls.json"}) == []
+
+
+def test_a_config_of_rules_alone_does_not_cover_the_repository_that_it_is_in(write, uncovered):
+    write("definitions/a.sqlx", "SELECT 1")
+    assert uncovered() == ["definitions/a.sqlx"]
+
+
+@pytest.mark.parametrize(("folder", "expected"), [("out", []), ("other", ["definitions/a.sqlx"])])
+def test_a_graph_covers_a_repository_unless_it_is_from_another(write, run, folder, expected):
+    write_dfe_project(write, config=None, folder="pipeline")
+    write("pipeline/definitions/a.sqlx", "SELECT 1")
+    write("other/definitions/a.sqlx", "SELECT 2")
+    write(f"{folder}/graph.json", graph(tables=[action("a")]))
+    write("governance.yaml", {"sources": [{**DFE, "path": "pipeline"}, {**GRAPH, "path": f"{folder}/graph.json"}]})
+    unseen = load_project(load_config(Path("governance.yaml"))).unseen
+    assert [name for each in unseen for name in each.details["files"]] == expected
+
+
+@pytest.mark.parametrize(("flag", "status"), [("true", 1), ("false", 0)])
+def test_many_uncovered_files_are_one_error_if_anything_is_hidden(write, run, flag, status):
+    write_dfe_project(write)
+    parameters = DFE_CALL if status else DFE_CALL.replace(f'hiddenPolicyTagLocation: "{TAG}",', "")
+    write("definitions/analytics.js", parameters.replace("hidden: true", f"hidden: {flag}").replace("email", "role"))
+    for number in range(32):
+        write(f"definitions/{number}.sqlx", "SELECT 1")
+    outcome = run("check", "--format", "json")
+    assert (outcome.status, outcome.codes.count("source-uncovered")) == (status, status)
+
+
+def test_an_uncovered_file_that_is_all_that_hides_anything_is_an_error(write, run):
+    write("definitions/a.sqlx", f"config {{{TAGGED}}}\nSELECT 1")
+    write("graph.json", graph(tables=[action("other")]))
+    write("governance.yaml", {"sources": [GRAPH]})
+    outcome = run("check", "--format", "json")
+    assert (outcome.status, "source-uncovered" in outcome.codes) == (1, True)
+
+
+def compiled(project="acme", dataset="dataform", prefix="", **settings):
+    tables = [
+        {"target": {"database": project, "schema": dataset, "name": prefix + name}, "canonicalTarget": target(name)}
+        for name in ("events_app", "dfe_analytics_configuration_app")
+    ]
+    if not settings:
+        return {"compilationResultActions": [{**each, "relation": {}} for each in tables]}
+    return {"projectConfig": {"defaultDatabase": "acme", "defaultSchema": "dataform", **settings}, "tables": tables[:1]}
+
+
+@pytest.mark.parametrize(
+    ("content", "agreeing"),
+    [
+        (compiled(dataset="dataform_dev", schemaSuffix="dev"), {"dataset_suffix": "dev"}),
+        (compiled(project="acme_dev", databaseSuffix="dev"), {"project_suffix": "dev"}),
+        (compiled(prefix="pr_", tablePrefix="pr"), {"table_prefix": "pr"}),
+        (compiled(dataset="live", defaultSchema="live"), {"dataset": "live"}),
+        (compiled(dataset="dataform_dev"), {"dataset_suffix": "dev"}),
+    ],
+)
+def test_sources_that_put_a_table_in_two_places_stop_the_run(write, run, content, agreeing):
+    write_dfe_project(write)
+    write("graph.json", content)
+    write("governance.yaml", {"sources": [DFE, GRAPH]})
+    outcome = run("sync", "--format", "json")
+    assert (outcome.status, outcome.codes) == (2, ["sources-disagree"])
+    write("governance.yaml", {"sources": [DFE | agreeing, GRAPH]})
+    assert run("check").status == 0
+
+
+def test_a_teams_own_table_may_have_a_generated_tables_name(write, run):
+    write_dfe_project(write)
+    content = compiled(schemaSuffix="")
+    content["tables"].append({"target": target("events_app", "archive")})
+    write("graph.json", content)
+    write("governance.yaml", {"sources": [DFE, GRAPH]})
+    assert run("check").status == 0
