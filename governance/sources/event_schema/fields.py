@@ -126,6 +126,7 @@ class Expansion:
     def _merge_properties(
         self, into: Field, properties: Schema, trail: tuple[Schema, ...], *, certain: bool, borrowed: bool = False
     ) -> None:
+        trail = (*trail, properties) if borrowed else trail
         names = list(properties.value)
         if _is_reference(properties):
             names.remove("$ref")
@@ -144,7 +145,7 @@ class Expansion:
     def _borrow_properties(self, into: Field, properties: Schema, trail: tuple[Schema, ...], *, certain: bool) -> None:
         """`properties: {$ref: ...}` leads to names with their schemas, or to the object that has them."""
         self._enter(properties, trail)
-        trail = (*trail, properties)
+        trail = (*trail, properties) if trail[-1] is not properties else trail
         ref = properties.child("$ref")
         target = self._follow(ref, trail, is_value=True)
         if target is None:

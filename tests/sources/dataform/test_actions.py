@@ -206,6 +206,6 @@ def test_monitoring_tables_in_another_organisations_project_are_not_read(sync, s
     END"""
     for name in ("counts", "totals"):
         sandbox.bigquery.create_table(f"central.monitoring.{name}", {"n": "INT64"})
-    sandbox.faults.add(403, "tables.get", "central.*")
+    sandbox.faults.fail(403, table="central.*", times=None)
     outcome = sync(running(sql)["operation"])
     assert (outcome.status, "central" in outcome.stdout) == (0, False)
