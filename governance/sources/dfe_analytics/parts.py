@@ -51,7 +51,7 @@ def table(
 
 def _definition(role: str) -> Definition:
     return Definition(
-        Provenance.BUILT,
+        Provenance.READ if role.startswith("raw_") else Provenance.BUILT,
         role,
         how_to_hide="Add `hidden: true` to the key",
         is_generated=True,

@@ -2,6 +2,7 @@
 
 import pytest
 
+from governance.model import Provenance
 from support.checking import write_dfe_project
 from support.dfe_corpus import HIDDEN, STRICT, call, entity, key, read_calls, refusal
 
@@ -59,6 +60,11 @@ def test_an_events_table_that_calls_share_takes_the_strictest_tag():
 def test_a_foreign_key_to_a_hidden_id_must_be_hidden(flag, expected):
     loans = entity("loans", key("member_id", foreignKeyTable="members", **flag))
     assert errors(read_calls(call(MEMBERS, loans), user_entities=[])) == expected
+
+
+def test_the_raw_tables_are_only_read():
+    tables = read_calls(call(entity("users", EMAIL))).tables
+    assert [name for name, table in tables.items() if table.definition.provenance is Provenance.READ] == ["events"]
 
 
 def test_a_hidden_primary_key_asks_who_the_users_are():
