@@ -78,6 +78,7 @@ class Read:
         self.tables = {table.ref.name: table for table in declared.tables}
         self.findings = declared.findings
         self.scripts = declared.scripts
+        self.findings, self.scripts = declared.findings, declared.scripts
         self.codes = [finding.code.name for finding in declared.findings]
 
     def __getitem__(self, name):
