@@ -6,14 +6,18 @@ from typing import Any
 
 from sqlglot import exp
 
-from governance.sql import functions, keys, queries
+from governance.sql import counts, functions, json_values, keys, pivots, queries, untraced
+from governance.sql.mentions import UNPARSED
+from governance.sql.rewrites import WITH_EXPRESSION
 from governance.sql.scopes import Scope
 from governance.sql.values import (
     CLEAN,
+    Unbounded,
     Untraceable,
-    Use,
     Value,
     as_computed,
+    as_condition,
+    as_hash,
     computed,
     merge,
     record,
@@ -32,9 +36,28 @@ _NOT_COLUMNS = frozenset(
 def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
     if node is None:
         return CLEAN
-    value = _RULES.get(type(node), _anything)(node, scope)
+    kind = type(node)
+    if kind is exp.Column and type(node.this) is exp.Identifier:
+        value = find(_path(node), scope)  # Most expressions, quickly.
+    else:
+        value = scope.deeper(_traced, node)
     scope.context.spend(value.size + len(value.sources))
     return value
+
+
+def _traced(node: exp.Expr, scope: Scope) -> Value:
+    try:
+        return _RULES.get(type(node), _anything)(node, scope)
+    except Unbounded:
+        raise
+    except Untraceable as error:
+        if is_star(node):
+            raise  # Its columns would lose their names.
+        return untraced.reach(node, str(error), scope)
+
+
+def is_star(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Star | exp.Column | exp.Dot) and node.is_star
 
 
 def name_of(node: exp.Expr) -> str:
@@ -71,7 +94,7 @@ def shape_of(kind: exp.Expr | None) -> Value:
 
 
 def hashed(node: exp.Expr, scope: Scope) -> Value:
-    return Value(frozenset(source._replace(use=Use.HASHED) for source in _anything(node, scope).sources))
+    return as_hash(_anything(node, scope))
 
 
 def _anything(node: exp.Expr, scope: Scope) -> Value:
@@ -98,9 +121,55 @@ def _inside(node: exp.Expr, scope: Scope) -> Value:
 def _column(node: exp.Column, scope: Scope) -> Value:
     if isinstance(node.this, exp.Star):
         return queries.star(node, scope)
-    if not isinstance(node.this, exp.Identifier):
-        return _anything(node, scope)
-    return find([part.name for part in node.parts], scope)
+    return _anything(node, scope)
+
+
+def _path(column: exp.Expr) -> list[str]:
+    parts = map(column.args.get, ("catalog", "db", "table", "this"))
+    return [part.this for part in parts if part is not None]
+
+
+def _call(node: exp.Anonymous, scope: Scope) -> Value:
+    name = node.name
+    if name == UNPARSED:
+        return untraced.reach(node, node.expressions[0].name, scope)
+    if name == WITH_EXPRESSION:
+        return _with(node, scope)
+    if name.startswith("`") and name[1:] in json_values.RULES:
+        return json_values.RULES[name[1:]](node, scope)
+    if name.upper() == "ERROR":
+        return CLEAN  # It never gives a value.
+    if name.upper() == "CLASSIFIER":
+        return scope.find([pivots.CLASSIFIER]) or CLEAN
+    return functions.result(name, node, scope)
+
+
+def _with(node: exp.Anonymous, scope: Scope) -> Value:
+    *variables, result = node.expressions
+    inner = scope.inner()
+    inner.lengths = scope.lengths
+    for variable in variables:
+        inner.ranges[variable.this.name.lower()] = evaluate(variable.expression, inner)
+    return evaluate(result, inner)
+
+
+def _count(node: exp.Expr, scope: Scope) -> Value:
+    return scope.lengths if counts.is_count(node) else _anything(node, scope)
+
+
+def _array_length(node: exp.ArraySize, scope: Scope) -> Value:
+    array = node.this
+    if isinstance(array, exp.Column) and isinstance(array.this, exp.Identifier):
+        return counts.length_of(scope.find(_path(array)) or CLEAN)  # An unknown array is no gap here.
+    return counts.length_of(evaluate(array, scope))
+
+
+def _generated_array(node: exp.Expr, scope: Scope) -> Value:
+    return counts.as_length(_anything(node, scope))
+
+
+def _null_if(node: exp.Nullif, scope: Scope) -> Value:
+    return _either([evaluate(node.this, scope)], [evaluate(node.expression, scope)])
 
 
 def _dot(node: exp.Dot, scope: Scope) -> Value:
@@ -112,8 +181,16 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
         if not all(isinstance(each, exp.Identifier) for each in names):
             raise Untraceable("it has a kind of function call that is not supported")
         return functions.result(".".join(each.name for each in (*names, member)), member, scope)
+    if _is_error_message(node):
+        context = scope.context
+        return untraced.of(context.table_rows.values(), "an error's message can quote any value that is read", context)
     whole = evaluate(node.this, scope)
     return whole.get(member.name) or computed([whole], open=True)
+
+
+def _is_error_message(node: exp.Dot) -> bool:
+    variable = node.this.this if isinstance(node.this, exp.Parameter) else None
+    return isinstance(variable, exp.Parameter) and (variable.name.lower(), node.name.lower()) == ("error", "message")
 
 
 def _current_time(node: exp.Func, scope: Scope) -> Value:
@@ -158,7 +235,7 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
 def _either(values: Iterable[Value], deciders: Iterable[Value] = ()) -> Value:
     """One of these values, chosen by those. A record keeps its fields apart."""
     value = reduce(merge, values, CLEAN)
-    choice = computed(deciders)
+    choice = as_condition(deciders)
     if choice.sources:
         return merge(value.changed(as_computed), choice)
     return value if value.fields else computed([value], open=value.open)
@@ -183,7 +260,7 @@ def _branches(node: exp.If | exp.Case, scope: Scope) -> Value:
     values = []
     deciders = [evaluate(subject, scope)]
     for branch in branches:
-        condition = exp.EQ(this=subject.copy(), expression=branch.this.copy()) if subject else branch.this
+        condition = keys.equality(subject, branch.this) if subject else branch.this
         values.append(keys.picked_by(condition, evaluate(branch.args.get("true"), scope), scope))
         deciders.append(evaluate(branch.this, scope))
     values.append(evaluate(otherwise, scope))
@@ -198,6 +275,14 @@ def _one_of_many(node: exp.Expr, scope: Scope) -> Value:
     ]
     value = _either([evaluate(node.this, scope), evaluate(default, scope)], others)
     return keys.mixed(value) if value.fields else value
+
+
+def _subscript(node: exp.Bracket, scope: Scope) -> Value:
+    index = node.expressions[0] if len(node.expressions) == 1 else None
+    if not index or not index.is_string:
+        return _one_of_many(node, scope)
+    whole = evaluate(node.this, scope)
+    return (whole.json and whole.get(index.name)) or computed([whole], open=whole.open)
 
 
 def _by_order(node: exp.Expr, scope: Scope) -> Value:
@@ -222,15 +307,16 @@ def _unnest(node: exp.Unnest, scope: Scope) -> Value:
 
 
 _RULES: dict[type, Callable[[Any, Scope], Value]] = {
-    **dict.fromkeys((exp.Literal, exp.Null, exp.Identifier, exp.DataType, exp.Grouping), _nothing),
-    **dict.fromkeys((exp.Count, exp.CountIf, exp.ApproxDistinct, exp.ArraySize, exp.Exists), _nothing),
+    **dict.fromkeys((exp.Literal, exp.Null, exp.Identifier, exp.DataType, exp.Grouping, exp.Exists), _nothing),
+    **dict.fromkeys((exp.Count, exp.CountIf, exp.ApproxDistinct, exp.Sum, exp.Avg), _count),
+    **dict.fromkeys((exp.GenerateSeries, exp.GenerateDateArray, exp.GenerateTimestampArray), _generated_array),
     **dict.fromkeys((exp.MD5, exp.MD5Digest, exp.FarmFingerprint), hashed),
     **dict.fromkeys((exp.SHA, exp.SHA1Digest, exp.SHA2, exp.SHA2Digest), hashed),
     **dict.fromkeys((exp.Alias, exp.Paren, exp.IgnoreNulls, exp.RespectNulls, exp.SafeFunc), _inside),
     **dict.fromkeys((exp.Order, exp.Limit, exp.HavingMax), _inside),
     **dict.fromkeys((exp.Coalesce, exp.Distinct), _operands),
     **dict.fromkeys((exp.ArrayAgg, exp.ArrayConcat, exp.ArrayConcatAgg, exp.ArrayReverse), _operands),
-    **dict.fromkeys((exp.Bracket, exp.ArrayFirst, exp.ArrayLast, exp.ArraySlice, exp.AnyValue), _one_of_many),
+    **dict.fromkeys((exp.ArrayFirst, exp.ArrayLast, exp.ArraySlice, exp.AnyValue), _one_of_many),
     **dict.fromkeys((exp.FirstValue, exp.LastValue, exp.NthValue, exp.Lag, exp.Lead), _one_of_many),
     **dict.fromkeys((exp.ArgMax, exp.ArgMin), _by_order),
     **dict.fromkeys((exp.Subquery, exp.Select, exp.Union, exp.Intersect, exp.Except), _subquery),
@@ -240,7 +326,11 @@ _RULES: dict[type, Callable[[Any, Scope], Value]] = {
     **dict.fromkeys((exp.PropertyEQ, exp.Kwarg), _named),
     exp.Column: _column,
     exp.Dot: _dot,
-    exp.Anonymous: lambda node, scope: functions.result(node.name, node, scope),
+    exp.Anonymous: _call,
+    exp.Bracket: _subscript,
+    exp.ArraySize: _array_length,
+    exp.Nullif: _null_if,
+    exp.Normalize: lambda node, scope: computed([evaluate(node.this, scope)]),  # The other argument is a keyword.
     **dict.fromkeys((exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp), _current_time),
     exp.ApproxTopK: _approx_top_count,
     exp.ApproxTopSum: _approx_top_sum,

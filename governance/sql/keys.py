@@ -32,6 +32,13 @@ def mixed(value: Value) -> Value:
     return value.changed(lambda source: source._replace(element=MIXED))
 
 
+def equality(one: exp.Expr, other: exp.Expr) -> exp.Expr | None:
+    """The condition that these are equal, if it is one that could pick a key."""
+    if all(isinstance(side, exp.Column | exp.Literal) for side in (one, other)):
+        return exp.EQ(this=one.copy(), expression=other.copy())
+    return None
+
+
 def picked_by(condition: exp.Expr | None, value: Value, scope: Scope, only: Value | None = None) -> Value:
     """The value, given that the condition holds. With `only`, the condition binds just that part of the row."""
     for path, literals in _literal_tests(condition):

@@ -1,27 +1,23 @@
-"""The compiled parser overflows its stack instead of raising, so depth is checked first."""
+"""Deep SQL, within the stack of any thread.
 
-import re
+The compiled parser overflows its stack instead of raising, so it is given deep SQL a piece at a time.
+"""
 
-from governance.sql.lexer import FLAGS, blanked
-from governance.sql.values import Untraceable
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
-MAX_NESTING = 64
+MAX_NESTING = 5_000
+"""Of expressions and queries inside one another. A call is one level, and a subquery is up to four."""
+LEVELS_A_STACK = 40
+PIECE_HEIGHT = 16
+"""Brackets this deep are parsed apart from those around them, where that can be done."""
+MAX_PIECE_HEIGHT = 48
 
-_BRACKET = re.compile(
-    r"[(\[]|\bCASE\b|\b(?:ARRAY|STRUCT|RANGE|TABLE|MAP|LIST|NULLABLE|OBJECT|FILE|UNION)\s*+<"  # The parser's types.
-    r"|(?P<close>[)\]]|\bEND\b)|(?P<angle>>)",
-    FLAGS,
-)
+_Result = TypeVar("_Result")
 
 
-def check_nesting(sql: str) -> None:
-    if sum(map(sql.upper().count, ("(", "[", "<", "CASE"))) <= MAX_NESTING:
-        return
-    opened: list[str] = []
-    for found in _BRACKET.finditer(blanked(sql)):
-        if found.lastgroup is None:
-            opened.append(found[0][-1])
-            if len(opened) > MAX_NESTING:
-                raise Untraceable(f"its SQL is nested past the limit of {MAX_NESTING} levels")
-        elif opened and (found["close"] or opened[-1] == "<"):
-            opened.pop()
+def on_new_stack(work: Callable[[], _Result]) -> _Result:
+    """Python limits the recursion of each thread apart, and a higher limit would hold for the whole process."""
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        return thread.submit(work).result()

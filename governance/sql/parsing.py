@@ -1,10 +1,13 @@
-"""sqlglot's parser, kept from backtracking without end."""
+"""sqlglot's parser, given only what it reads rightly, and kept from overflowing or backtracking without end.
+
+What it must not see is parsed apart. A call with a number for its name stands in, and is replaced in the tree.
+"""
 
 import logging
 from collections import Counter
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
-from itertools import pairwise
+from contextlib import contextmanager, suppress
+from itertools import groupby, pairwise
 from threading import Lock
 
 from sqlglot import exp
@@ -12,7 +15,24 @@ from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from governance.sql.nesting import check_nesting
+from governance.sql import nesting, pipe_syntax
+from governance.sql.brackets import (
+    Group,
+    Part,
+    bracketed,
+    flattened,
+    grouped,
+    height,
+    kind_at,
+    name_token,
+    split,
+    starts_query,
+    word,
+    words,
+)
+from governance.sql.mentions import UNPARSED, mentions
+from governance.sql.recovery import Recovery
+from governance.sql.rewrites import rewritten
 from governance.sql.tokens import respelled
 from governance.sql.values import Untraceable
 
@@ -21,32 +41,173 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 _DIALECT = BigQuery()
 _PARSING = Lock()
-_LIMITS = {
-    TokenType.FROM: ("FROM clauses", 2_500),
-    TokenType.JOIN: ("joins", 1_000),
-    TokenType.PIPE_GT: ("pipe operators", 100),
-}
+_LIMITS = {TokenType.FROM: ("FROM clauses", 2_500), TokenType.JOIN: ("joins", 1_000)}
 _NOT_SQL = frozenset({(TokenType.FROM, TokenType.FROM), (TokenType.FROM, TokenType.SELECT)})
+_BETWEEN_EXPRESSIONS = frozenset({",", "=>", "AS", "WHEN", "THEN", "ELSE", "IGNORE", "RESPECT", "ORDER BY", "LIMIT"})
+_UNPARSABLE = "its SQL cannot be parsed"
 
 
 def parse(statement: str, lines_before: int = 0, own_functions: Container[str] = ()) -> exp.Expr:
-    check_nesting(statement)
+    """A query with pipe operators is a SELECT with `pipes`, whose `this` is the query that they follow."""
     try:
         tokens = _DIALECT.tokenize(statement)
-        _check_chains(tokens)
-        tokens = respelled(tokens, own_functions)
-        with _paths_left_as_tables():
-            # Valid SQL makes about one node a token. Far more means that the parser is going round in circles.
-            (node,) = _DIALECT.parser(max_nodes=10_000 + 10 * len(tokens)).parse(tokens, statement)
-    except ParseError as error:
-        line = error.errors[0].get("line") if error.errors else None
-        near = f" near line {line + lines_before} of a statement" if line else ""
-        raise Untraceable(f"its SQL cannot be parsed{near}") from None
     except SqlglotError:
-        node = None
-    if node is None:
-        raise Untraceable("its SQL cannot be parsed")
-    return node
+        raise Untraceable(_UNPARSABLE) from None
+    pieces = _Pieces(statement, lines_before, own_functions)
+    parts = grouped(tokens, pieces.finished)
+    return pieces.statement(pieces.without_pipes(rewritten(parts, pieces.finished)))
+
+
+class _Pieces:
+    def __init__(self, sql: str, lines_before: int, own_functions: Container[str]) -> None:
+        self._sql = sql
+        self._lines_before = lines_before
+        self._own_functions = own_functions
+        self._expressions: dict[str, exp.Expr] = {}
+        self._queries: dict[str, exp.Expr] = {}
+        self._pipelines: dict[str, exp.Expr] = {}
+        self._count = 0
+
+    def statement(self, parts: list[Part]) -> exp.Expr:
+        with suppress(Untraceable):
+            node = self._parsed(parts)
+            if not isinstance(node, exp.Command):  # Which is how the parser gives up on a CREATE.
+                return node
+        return self._parsed(Recovery(self._parses, self._set_aside).statement(parts))
+
+    def finished(self, parts: list[Part]) -> list[Part]:
+        """The inside of some brackets. What fails here is left as it is, and so fails the expression around it."""
+        depth = height(parts)
+        if depth:
+            parts = rewritten(parts, self.finished)
+        is_query = starts_query(parts)
+        try:
+            if is_query:
+                parts = self.without_pipes(parts)
+            if depth >= nesting.PIECE_HEIGHT:
+                parts = self._query_apart(parts) if is_query else self._deep_expressions_apart(parts)
+        except Untraceable:
+            pass
+        return parts
+
+    def without_pipes(self, parts: list[Part]) -> list[Part]:
+        """The operators become the last operand of a UNION, which binds as loosely as they do."""
+        head, *operators = split(parts, TokenType.PIPE_GT) or [[]]
+        start = pipe_syntax.leading_from(head)
+        if start is None and not operators:
+            return parts
+        if start is not None:
+            head[start:start] = words("SELECT *")
+        pipes = []
+        for operator, query in filter(None, map(pipe_syntax.as_query, operators)):
+            pipes.append(self.statement(query))
+            pipes[-1].meta["operator"] = operator
+        pipeline = exp.Select(pipes=pipes, starts_with_from=start is not None)
+        return [*head, *words("UNION ALL SELECT"), *self._stand_in(pipeline, self._pipelines)]
+
+    def _query_apart(self, parts: list[Part]) -> list[Part]:
+        return [*words("SELECT"), *self._stand_in(self.statement(parts), self._queries)]
+
+    def _deep_expressions_apart(self, parts: list[Part]) -> list[Part]:
+        kept: list[Part] = []
+        for _, indexes in groupby(range(len(parts)), lambda index: _is_between_expressions(parts, index)):
+            item = [parts[index] for index in indexes]
+            is_type = kind_at(kept, len(kept) - 1) is TokenType.ALIAS
+            if height(item) >= nesting.PIECE_HEIGHT and not is_type:
+                with suppress(Untraceable):
+                    item = self._expression_apart(item)
+            kept += item
+        return kept
+
+    def _expression_apart(self, parts: list[Part]) -> list[Part]:
+        if len(parts) == 1 and isinstance(parts[0], Group) and parts[0].is_query:
+            return [bracketed(self._query_apart(parts[0].parts))]  # It may stand for a table.
+        node = self._item(parts)
+        return parts if isinstance(node, exp.Alias) else self._stand_in(node, self._expressions)
+
+    def _item(self, parts: list[Part]) -> exp.Expr:
+        node = self._parsed([*words("SELECT"), *parts])
+        if [name for name, value in node.args.items() if value] != ["expressions"] or len(node.expressions) != 1:
+            raise Untraceable(_UNPARSABLE)
+        item: exp.Expr = node.expressions[0]
+        return item
+
+    def _parses(self, parts: list[Part]) -> bool:
+        try:
+            self._item(parts)
+        except Untraceable:
+            return False
+        return True
+
+    def _set_aside(self, parts: list[Part]) -> list[Part]:
+        lines = (part.opening.line if isinstance(part, Group) else part.line for part in parts[:2])
+        reason = f"an expression cannot be parsed near line {max(lines) + self._lines_before} of a statement"
+        named = []
+        for each in mentions(parts):
+            name = each.name if isinstance(each, exp.Anonymous) else ""
+            named.append(self._expressions.get(name) or self._queries.get(name) or self._pipelines.get(name) or each)
+        node = exp.Anonymous(this=UNPARSED, expressions=[exp.Literal.string(reason), *named])
+        return self._stand_in(node, self._expressions)
+
+    def _stand_in(self, node: exp.Expr, pieces: dict[str, exp.Expr]) -> list[Part]:
+        self._count += 1
+        name = f"`{self._count}"
+        pieces[name] = node
+        return [name_token(name), bracketed([])]
+
+    def _parsed(self, parts: list[Part]) -> exp.Expr:
+        if height(parts) > nesting.MAX_PIECE_HEIGHT:
+            raise Untraceable(f"{_UNPARSABLE} where it is deeply nested")
+        tokens = flattened(parts)
+        _check_chains(tokens)
+        try:
+            tokens = respelled(tokens, self._own_functions)
+            with _paths_left_as_tables():
+                # Valid SQL makes about one node a token. Far more means that the parser is going round in circles.
+                nodes = _DIALECT.parser(max_nodes=10_000 + 10 * len(tokens)).parse(tokens, self._sql)
+        except ParseError as error:
+            line = error.errors[0].get("line") if error.errors else None
+            near = f" near line {line + self._lines_before} of a statement" if line else ""
+            raise Untraceable(_UNPARSABLE + near) from None
+        except (SqlglotError, RecursionError, AttributeError, IndexError, TypeError, ValueError):
+            raise Untraceable(_UNPARSABLE) from None  # Some of its functions trust their arguments.
+        if len(nodes) != 1 or nodes[0] is None:
+            raise Untraceable(_UNPARSABLE)
+        return self._put_together(nodes[0], tokens) if self._count else nodes[0]
+
+    def _put_together(self, root: exp.Expr, tokens: list[Token]) -> exp.Expr:
+        pieces = (self._expressions, self._queries, self._pipelines)
+        names = {token.text for token in tokens if token.token_type is TokenType.IDENTIFIER}
+        names = {name for name in names if any(name in each for each in pieces)}
+        calls = [call for call in root.find_all(exp.Anonymous, bfs=False) if call.name in names]
+        if len(calls) != len(names):
+            raise Untraceable(_UNPARSABLE)
+        holder = exp.Paren(this=root)  # So that the root too can be replaced.
+        for call in calls:
+            select = call.parent
+            if call.name in self._expressions:
+                call.replace(self._expressions[call.name])
+            elif select and call.name in self._queries:
+                select.replace(self._queries[call.name])
+            elif select and isinstance(select.parent, exp.Union):
+                union, pipeline = select.parent, self._pipelines[call.name]
+                pipeline.set("this", union.this)
+                pipeline.set("with_", union.args.get("with_"))
+                union.replace(pipeline)
+            else:
+                raise Untraceable(_UNPARSABLE)
+        whole: exp.Expr = holder.this.pop()
+        return whole
+
+
+def _is_between_expressions(parts: list[Part], index: int) -> bool:
+    name = word(parts[index])
+    before = kind_at(parts, index - 1)
+    if name == "FROM":  # That of EXTRACT.
+        return before not in (TokenType.DOT, TokenType.DISTINCT)
+    if name == "DISTINCT":
+        return index == 0
+    return name in _BETWEEN_EXPRESSIONS and before is not TokenType.DOT
 
 
 @contextmanager
@@ -72,5 +233,7 @@ def _check_chains(tokens: list[Token]) -> None:
     for kind, (name, limit) in _LIMITS.items():
         if counts[kind] > limit:
             raise Untraceable(f"a statement is past the limit of {limit:,} {name}")
+    if counts[TokenType.PIPE_GT]:
+        raise Untraceable("it has a pipe operator that cannot be parsed")
     if counts[TokenType.LATERAL] or not _NOT_SQL.isdisjoint(pairwise(kinds)):
-        raise Untraceable("its SQL cannot be parsed")
+        raise Untraceable(_UNPARSABLE)

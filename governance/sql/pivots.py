@@ -1,35 +1,53 @@
-"""PIVOT and UNPIVOT."""
+"""PIVOT, UNPIVOT and MATCH_RECOGNIZE."""
 
 from functools import reduce
 
 from sqlglot import exp
 
-from governance.sql import expressions, keys
+from governance.sql import counts, expressions, keys
+from governance.sql.rewrites import MATCH_RECOGNIZE
 from governance.sql.scopes import Scope
-from governance.sql.values import CLEAN, Field, Untraceable, Value, merge, record
+from governance.sql.values import CLEAN, Field, Untraceable, Value, as_computed, as_condition, merge, record
+
+CLASSIFIER = "`classifier"
+"""The name, in a scope, of what CLASSIFIER() gives."""
 
 
-def pivoted(pivot: exp.Pivot, row: Value, alias: str, outer: Scope) -> Value:
+def pivoted(pivot: exp.Pivot, row: Value, scope: Scope) -> Value:
+    """`scope` has the columns of the row, and its aliases."""
     clauses = pivot.args.get("fields") or []
     if len(clauses) != 1 or not isinstance(clauses[0], exp.In):
         raise Untraceable("it has a kind of PIVOT that is not supported")
-    scope = Scope(outer.context, outer.outer, ranges={alias.lower(): row}, row=row)
-    if alias and row.listed(alias):
-        scope.ranges = {}
+    if pivot.expressions[0].name == MATCH_RECOGNIZE:
+        return _matched(pivot.expressions[0], row, scope)
     new_fields = _unpivoted if pivot.args.get("unpivot") else _pivoted
     added = new_fields(pivot, clauses[0], scope)
     # Only a column that is used whole is used up.
-    used = {column.name.lower() for column in pivot.find_all(exp.Column) if column.table.lower() in ("", alias.lower())}
+    read = clauses[0].expressions if pivot.args.get("unpivot") else [*pivot.expressions, clauses[0].this]
+    columns = [column for each in read for column in each.find_all(exp.Column)]
+    used = {column.name.lower() for column in columns if not column.table or column.table.lower() in scope.ranges}
     kept = (each for each in row.fields or () if each[0].lower() not in used)
     return keys.mixed(record([*kept, *added], [row]))
 
 
+def _matched(call: exp.Expr, row: Value, outer: Scope) -> Value:
+    columns, conditions = call.expressions
+    symbols = {expressions.name_of(each).lower(): row for each in conditions.expressions}
+    scope = Scope(outer.context, outer.outer, ranges=outer.ranges | symbols, row=outer.row)
+    scope.ranges[CLASSIFIER] = as_condition([expressions.evaluate(conditions, scope)])
+    return keys.mixed(expressions.evaluate(columns, scope))
+
+
 def _pivoted(pivot: exp.Pivot, clause: exp.In, scope: Scope) -> list[Field]:
     fields = []
+    # It chooses the column that a value goes to, as the condition does in MAX(IF(...)).
+    choice = as_condition([expressions.evaluate(clause.this, scope)])
     for option in clause.expressions:
-        condition = exp.EQ(this=clause.this.copy(), expression=_bare(option).copy())
+        condition = keys.equality(clause.this, _bare(option))
         for aggregate in pivot.expressions:
             value = keys.picked_by(condition, expressions.evaluate(aggregate, scope), scope)
+            if choice.sources and not counts.is_count(aggregate.unalias()):
+                value = merge(value.changed(as_computed), choice)
             fields.append((_column_name(aggregate.alias, option), value))
     return fields
 

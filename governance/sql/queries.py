@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from governance.sql import expressions, functions, keys, pivots
+from governance.sql import counts, expressions, functions, keys, pipes, pivots
 from governance.sql.scopes import Scope
 from governance.sql.text import is_metadata, table_ref
 from governance.sql.values import (
@@ -19,25 +19,46 @@ from governance.sql.values import (
 )
 
 _UNKNOWN_ROW = Value(fields=(), open=True)
-_Conditions = list[tuple[exp.Expr, Value]]
+_CHANGE_COLUMNS = {
+    "APPENDS": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP"),
+    "CHANGES": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP", "_CHANGE_IS_FOR_UPDATE"),
+}
+Conditions = list[tuple[exp.Expr, Value]]
 """Each ON condition, with the side of the join that it binds."""
 
 
 def rows(node: exp.Expr, scope: Scope) -> Value:
+    return scope.deeper(_rows, node)
+
+
+def _rows(node: exp.Expr, scope: Scope) -> Value:
     scope = with_ctes(node, scope)
+    if "pipes" in node.args:
+        return pipes.rows(node, scope)
     if isinstance(node, exp.Select):
         return _select(node, scope)
     if isinstance(node, exp.SetOperation):
-        return _set_operation(node, scope)
+        first = _operations(node)[0].this
+        return combined(node, rows(first, scope), scope, are_values=is_value_table(first))
     if isinstance(node, exp.Subquery | exp.Paren):
         return rows(node.this, scope)
     raise Untraceable(f"{node.key.upper()} is not supported as a query")
 
 
 def is_value_table(node: exp.Expr) -> bool:
+    """Of a query that has been traced."""
     while isinstance(node, exp.Subquery | exp.SetOperation | exp.Paren):
         node = node.this
-    return bool(node.args.get("kind"))
+    return bool(node.args.get("kind") or node.meta_get("is_value_table"))
+
+
+def gives_values(item: exp.Expr, scope: Scope) -> bool:
+    """Whether an item of a FROM clause is a value table."""
+    if item.args.get("pivots"):
+        return False
+    if isinstance(item, exp.Table):
+        return scope.is_value_cte(item.name) if len(item.parts) == 1 else _array_path(item, scope) is not None
+    return isinstance(item, exp.Unnest) or is_value_table(item)
 
 
 def with_ctes(node: exp.Expr, scope: Scope) -> Scope:
@@ -56,6 +77,8 @@ def with_ctes(node: exp.Expr, scope: Scope) -> Scope:
                 row = merge(row, keys.mixed(rows(body, scope)))
         else:
             scope.ctes[name] = rows(body, scope)
+        if is_value_table(body):
+            scope.value_ctes.add(name)
     return scope
 
 
@@ -69,12 +92,17 @@ def star(node: exp.Expr, scope: Scope) -> Value:
         whole = scope.row
     if whole.fields is None and not whole.open:
         whole = computed([whole], open=True)
+    return modified(whole, node, scope)
+
+
+def modified(whole: Value, node: exp.Expr, scope: Scope) -> Value:
+    """A record after the EXCEPT, REPLACE and RENAME of a star."""
     dropped = {each.name.lower() for each in node.args.get("except_") or ()}
     replaced = {
         each.alias.lower(): (each.alias, expressions.evaluate(each, scope)) for each in node.args.get("replace") or ()
     }
     for each in node.args.get("rename") or ():
-        replaced[each.this.name.lower()] = (each.alias, expressions.evaluate(each, scope))
+        replaced[each.this.name.lower()] = (each.alias, whole.get(each.this.name) or expressions.evaluate(each, scope))
     if whole.fields is not None and not dropped and not replaced:
         return whole
     fields = [replaced.pop(each[0].lower(), each) for each in whole.fields or () if each[0].lower() not in dropped]
@@ -83,7 +111,7 @@ def star(node: exp.Expr, scope: Scope) -> Value:
 
 def add_from(node: exp.Expr, scope: Scope) -> None:
     """Bring an item of a FROM clause, and those joined to it, into scope."""
-    scope.row = _beside(scope.row, _joined(node, node.args.get("joins"), scope, None, []))
+    scope.row = beside(scope.row, _joined(node, node.args.get("joins"), scope, None, []))
 
 
 def from_item(node: exp.Expr, scope: Scope) -> Value:
@@ -92,14 +120,16 @@ def from_item(node: exp.Expr, scope: Scope) -> Value:
         return keys.as_element(expressions.evaluate(node.expressions[0], scope), scope.context)
     if isinstance(node, exp.Subquery | exp.Select | exp.SetOperation):
         return rows(node, scope)
-    if isinstance(node, exp.TableAlias):  # What the parser makes of |> AS.
-        return _table([node.name], scope)
     if isinstance(node, exp.Table) and all(isinstance(part, exp.Identifier) for part in node.parts):
-        parts = [part.name for part in node.parts]
-        is_path = len(parts) > 1 and not node.meta_get("quoted_table") and scope.has_record(parts[0])
-        array = scope.find(parts) if is_path else None
-        return keys.as_element(array, scope.context) if array else _table(parts, scope)
+        array = _array_path(node, scope)
+        return keys.as_element(array, scope.context) if array else _table([part.name for part in node.parts], scope)
     return _table_function(node, scope)
+
+
+def _array_path(node: exp.Table, scope: Scope) -> Value | None:
+    parts = [part.name for part in node.parts]
+    is_path = len(parts) > 1 and not node.meta_get("quoted_table") and scope.has_record(parts[0])
+    return scope.find(parts) if is_path else None
 
 
 def _select(node: exp.Select, outer: Scope) -> Value:
@@ -107,52 +137,56 @@ def _select(node: exp.Select, outer: Scope) -> Value:
     where = node.args.get("where")
     if any(node.args.get(clause) for clause in ("laterals", "match", "pivots", "connect", "into")):
         raise Untraceable("it has a clause that is not supported")
-    conditions: _Conditions = []
+    conditions: Conditions = []
     clause = node.args.get("from_")
     if clause:
         joins = [*(clause.this.args.get("joins") or ()), *(node.args.get("joins") or ())]
         scope.row = _joined(clause.this, joins, scope, where, conditions)
-    fields: list[Field] = []
-    stars = []
-    for item in node.expressions:
-        value = expressions.evaluate(item, scope)
-        if isinstance(item, exp.Star | exp.Column | exp.Dot) and item.is_star:
-            stars.append(value)
-            fields += value.fields or ()
-        else:
-            fields.append((expressions.name_of(item), value))
-    if node.args.get("kind") == "VALUE" and len(fields) == 1:
-        row = fields[0][1]
-    elif len(stars) == len(node.expressions) == 1:
-        row = stars[0]
-    else:
-        # A name that is listed may also be among the unlisted fields only if the query is ambiguous, and so invalid.
-        row = record(fields, stars)
+    row = selected(node, scope)
     for condition, side in conditions:
         row = keys.picked_by(condition, row, scope, only=side)
     return keys.picked_by(where, row, scope, only=scope.row)
 
 
+def selected(node: exp.Expr, scope: Scope) -> Value:
+    """The row that a select list gives."""
+    fields: list[Field] = []
+    stars = []
+    for item in node.expressions:
+        value = expressions.evaluate(item, scope)
+        if expressions.is_star(item):
+            stars.append(value)
+            fields += value.fields or ()
+        else:
+            fields.append((expressions.name_of(item), value))
+    if node.args.get("kind") == "VALUE" and len(fields) == 1:
+        return fields[0][1]
+    if len(stars) == len(node.expressions) == 1:
+        return stars[0]
+    # A name that is listed may also be among the unlisted fields only if the query is ambiguous, and so invalid.
+    return record(fields, stars)
+
+
 def _joined(
-    first: exp.Expr, joins: list[exp.Join] | None, scope: Scope, where: exp.Expr | None, conditions: _Conditions
+    first: exp.Expr, joins: list[exp.Join] | None, scope: Scope, where: exp.Expr | None, conditions: Conditions
 ) -> Value:
     before = scope.row
-    row = _columns_of(first, scope, where, conditions)
+    *_, row = named_item(first, scope, where, conditions)
     for join in joins or ():
-        scope.row = _beside(before, row)  # An UNNEST may read what stands to its left.
+        scope.row = beside(before, row)  # An UNNEST may read what stands to its left.
         right = _joined(join.this, join.this.args.get("joins"), scope, where, conditions)
         if join.args.get("on") and join.side in ("", "LEFT"):
             conditions.append((join.args["on"], right))
-        if join.method or join.args.get("pivots"):
-            raise Untraceable("it has a kind of join that is not supported")
-        row = _beside(row, right, [each.name for each in join.args.get("using") or ()], join.side)
+        row = beside(row, right, shared_columns(join, row, right))
         scope.context.spend(row.size)
     scope.row = before
     return row
 
 
-def _columns_of(node: exp.Expr, scope: Scope, where: exp.Expr | None, conditions: _Conditions) -> Value:
-    """Name one item of a FROM clause in the scope, and give the columns that it adds to *."""
+def named_item(
+    node: exp.Expr, scope: Scope, where: exp.Expr | None, conditions: Conditions
+) -> tuple[str, Value, Value]:
+    """Name one item of a FROM clause in the scope. Gives its alias, its value, and the columns that it adds to *."""
     alias = _alias(node)
     inner = node.this if isinstance(node, exp.Subquery) else None
     if inner and (isinstance(inner, exp.Table | exp.Unnest) or (isinstance(inner, exp.Subquery) and _is_join(inner))):
@@ -164,15 +198,21 @@ def _columns_of(node: exp.Expr, scope: Scope, where: exp.Expr | None, conditions
     if id(value) in scope.context.table_rows and not node.args.get("pivots"):
         value = keys.of_entities(where, value, alias)
     for pivot in node.args.get("pivots") or ():
-        value, alias = pivots.pivoted(pivot, value, alias, scope), pivot.alias or alias
+        ranges = {alias.lower(): value} if alias and not value.listed(alias) else {}
+        value = pivots.pivoted(pivot, value, Scope(scope.context, scope.outer, ranges=ranges, row=value))
+        alias = pivot.alias or alias
     if alias:
         scope.ranges[alias.lower()] = value
     columns = value if value.fields is not None else record([(alias, value)], [value])
+    if not isinstance(node, exp.Unnest):
+        return alias, value, columns
+    length = counts.length_of(value)
+    scope.lengths = merge(scope.lengths, length)
     offset = node.args.get("offset")
-    if offset and isinstance(node, exp.Unnest):
+    if offset:
         name = offset.name if isinstance(offset, exp.Expr) else "offset"
-        columns = _beside(columns, record([(name, CLEAN)]))
-    return columns
+        columns = beside(columns, record([(name, length)]))
+    return alias, value, columns
 
 
 def _is_join(node: exp.Expr) -> bool:
@@ -188,25 +228,32 @@ def _alias(node: exp.Expr) -> str:
         return next(iter(node.alias_column_names), "")
     if isinstance(node, exp.Table):
         return node.alias or node.parts[-1].name
-    return node.name if isinstance(node, exp.TableAlias) else node.alias
+    return node.alias
 
 
-def _beside(left: Value, right: Value, using: Sequence[str] = (), side: str = "") -> Value:
+def shared_columns(join: exp.Join, left: Value, right: Value) -> list[Field]:
+    """Those of its USING clause."""
+    if join.method or join.args.get("pivots"):
+        raise Untraceable("it has a kind of join that is not supported")
+    shared: list[Field] = []
+    for column in join.args.get("using") or ():
+        ours = CLEAN if join.side == "RIGHT" else left.get(column.name)
+        theirs = CLEAN if join.side == "LEFT" else right.get(column.name)
+        shared.append((column.name, merge(ours or CLEAN, theirs or CLEAN)))
+    return shared
+
+
+def beside(left: Value, right: Value, shared: Sequence[Field] = ()) -> Value:
     if not left.fields and not left.open:
         return right
-    shared: list[Field] = []
-    for name in using:
-        ours = CLEAN if side == "RIGHT" else left.get(name)
-        theirs = CLEAN if side == "LEFT" else right.get(name)
-        shared.append((name, merge(ours or CLEAN, theirs or CLEAN)))
-    names = {name.lower() for name in using}
+    names = {name.lower() for name, _ in shared}
     others = (each for each in (*(left.fields or ()), *(right.fields or ())) if each[0].lower() not in names)
     return record([*shared, *others], [left, right])
 
 
 def _table(parts: list[str], scope: Scope) -> Value:
     context = scope.context
-    local = scope.cte(parts[0]) if len(parts) == 1 else None
+    local = scope.cte(parts[0]) or scope.parameter(parts[0]) if len(parts) == 1 else None
     if len(parts) == 1 or parts[0].upper() == "_SESSION":
         local = local or context.temporary.get(parts[-1].lower())
     if local:
@@ -232,6 +279,9 @@ def _table_function(node: exp.Expr, scope: Scope) -> Value:
         name = ".".join(part.name for part in node.parts)
         if name.upper() == "EXTERNAL_QUERY":
             return _UNKNOWN_ROW  # Its rows come from another database.
+        if name.upper() in _CHANGE_COLUMNS:
+            changes = record((column, CLEAN) for column in _CHANGE_COLUMNS[name.upper()])
+            return beside(expressions.evaluate(call.expressions[0], scope), changes)
         row = functions.rows(table_ref(name, scope.context.home), call, scope)
         if row:
             return row
@@ -241,31 +291,36 @@ def _table_function(node: exp.Expr, scope: Scope) -> Value:
     return _UNKNOWN_ROW
 
 
-def _set_operation(node: exp.SetOperation, scope: Scope) -> Value:
-    # A loop, because a long chain of unions is a deep tree.
+def _operations(node: exp.Expr) -> list[exp.Expr]:
+    """From left to right. A loop, because a long chain of unions is a deep tree."""
     chain = [node]
     while isinstance(chain[-1].this, exp.SetOperation) and not chain[-1].this.args.get("with_"):
         chain.append(chain[-1].this)
-    row = rows(chain[-1].this, scope)
-    are_values = is_value_table(node)
-    for operation in reversed(chain):
+    return chain[::-1]
+
+
+def combined(node: exp.Expr, row: Value, scope: Scope, *, are_values: bool) -> Value:
+    """The row of a chain of set operations, given that of its first operand."""
+    for operation in _operations(node):
         by_name = operation.args.get("by_name")
         if isinstance(operation, exp.Except) and not by_name:
             continue  # Its right side only filters.
         other = rows(operation.expression, scope)
+        if isinstance(operation, exp.Except):
+            other = record(((name, CLEAN) for name, _ in other.fields or ()), [Value(open=other.open)])
         row = _by_name(operation, row, other) if by_name else _by_position(row, other, are_values, scope)
         scope.context.spend(row.size)
     return row
 
 
-def _by_name(operation: exp.SetOperation, left: Value, right: Value) -> Value:
+def _by_name(operation: exp.Expr, left: Value, right: Value) -> Value:
     row = merge_by_name(left, right)
     listed = operation.args.get("on")
     if listed:
         return record((each.name, row.get(each.name) or CLEAN) for each in listed)
-    if operation.side == "LEFT":
+    if operation.text("side").upper() == "LEFT":
         return record((each for each in row.fields or () if left.get(each[0])), [row])
-    if operation.kind == "INNER":
+    if operation.text("kind").upper() == "INNER":
         return record((each for each in row.fields or () if left.get(each[0]) and right.get(each[0])), [row])
     return row
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from governance.model import TableRef
-from governance.sql.values import CLEAN, Untraceable, Value, merge, record
+from governance.sql.nesting import LEVELS_A_STACK, MAX_NESTING, on_new_stack
+from governance.sql.values import CLEAN, Unbounded, Untraceable, Value, merge, record
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -49,11 +51,12 @@ class Context:
     """By id: the rows that are one table's, unchanged."""
     elements: Iterator[int] = field(default_factory=lambda: count(1))
     steps: int = 0
+    depth: int = 0
 
     def spend(self, steps: int) -> None:
         self.steps += steps
         if self.steps > MAX_STEPS:
-            raise Untraceable(f"it is past the limit of {MAX_STEPS:,} steps")
+            raise Unbounded(f"it is past the limit of {MAX_STEPS:,} steps")
 
     def note_gap(
         self, reason: str, *, needs_schema: bool = False, hides_reads: bool = False, escapes: bool = False
@@ -71,13 +74,32 @@ class Scope:
     row: Value = field(default_factory=lambda: record(()))
     """What * gives."""
     hides_outer: bool = True
+    value_ctes: set[str] = field(default_factory=set)
+    """Those of `ctes` that are value tables."""
+    lengths: Value = field(default_factory=Value)
+    """What the number of rows is computed from, where the FROM clause has such as GENERATE_ARRAY(1, x)."""
+
+    def deeper(self, rule: Callable[[Any, Scope], Value], node: exp.Expr) -> Value:
+        """Trace what is nested one level further in."""
+        context = self.context
+        if context.depth >= MAX_NESTING:
+            raise Untraceable(f"its SQL is nested past the limit of {MAX_NESTING:,} levels")
+        context.depth += 1
+        try:
+            return rule(node, self) if context.depth % LEVELS_A_STACK else on_new_stack(partial(rule, node, self))
+        finally:
+            context.depth -= 1
+
+    def for_ctes(self) -> Scope:
+        """For a query that sees the same CTEs as this one, but none of its columns."""
+        return Scope(self.context, self.outer)
 
     def inner(self) -> Scope:
         return Scope(self.context, self)
 
     def for_subquery(self) -> Scope:
         """For a subquery in the FROM clause, which sees its neighbours only in some kinds of join."""
-        return Scope(self.context, self.outer, self.ctes, self.ranges, self.row, hides_outer=False)
+        return Scope(self.context, self.outer, self.ctes, self.ranges, self.row, False, self.value_ctes)
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -87,6 +109,16 @@ class Scope:
 
     def cte(self, name: str) -> Value | None:
         return next((scope.ctes[name.lower()] for scope in self.outwards() if name.lower() in scope.ctes), None)
+
+    def is_value_cte(self, name: str) -> bool:
+        return next(
+            (name.lower() in scope.value_ctes for scope in self.outwards() if name.lower() in scope.ctes), False
+        )
+
+    def parameter(self, name: str) -> Value | None:
+        """An argument of the function whose body this is."""
+        *_, outermost = self.outwards()
+        return outermost.ranges.get(name.lower())
 
     def has_column(self, name: str) -> bool:
         return any(scope.row.listed(name) for scope in self.outwards())

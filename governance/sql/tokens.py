@@ -1,24 +1,24 @@
 """GoogleSQL that sqlglot misreads or does not know, respelled as tokens that it reads as BigQuery does."""
 
-from collections.abc import Container, Iterator
-from functools import cache
+import re
+from collections.abc import Container
 from itertools import pairwise
 
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.tokenizer_core import Token, TokenType
 
+from governance.sql.brackets import QUERY_STARTS, is_word, words
 from governance.sql.values import Untraceable
 
 _OPENING = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET})
 _CLOSING = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET})
 _PLAIN_NAMES = frozenset({TokenType.VAR, TokenType.IDENTIFIER})
-_QUERY_STARTS = frozenset({TokenType.SELECT, TokenType.WITH, TokenType.FROM})
-_LITERALS = frozenset({TokenType.NUMBER, *BigQuery.parser_class.STRING_PARSERS})
 _TYPES = frozenset(BigQuery.parser_class.TYPE_TOKENS)
 _FUNCTIONS_NAMED_LIKE_TYPES = frozenset(
     {"ARRAY", "STRUCT", "DATE", "DATETIME", "TIME", "TIMESTAMP", "STRING", "BOOL", "INT64", "FLOAT64", "RANGE"}
 )
-_STAR_MODIFIERS = {"DROP": "EXCEPT", "RENAME": "RENAME", "SET": "REPLACE"}
+_JSON_FUNCTION = re.compile(r"JSON_(?:ARRAY|OBJECT|STRIP_NULLS|QUERY|VALUE|EXTRACT)\w*|TO_JSON(?:_STRING)?|PARSE_JSON")
+"""sqlglot drops some of their arguments, so it is given them under names that it does not know."""
 _FOREIGN_KEYWORDS = """ALTER ANTI ASOF CURRENT_USER DECLARE DESCRIBE DROP GLOB ILIKE ISNULL LOCK NOTNULL OPERATOR OUT
     RETURNING REVOKE RLIKE ROLLBACK SEMI STRAIGHT_JOIN UNCACHE XOR"""
 """Within a query, BigQuery takes each of these for a name."""
@@ -30,8 +30,6 @@ _MAY_NEED_RESPELLING = frozenset(BigQuery.tokenizer_class.KEYWORDS[word] for wor
 def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]:
     """`own_functions` are the script's temporary ones, in lower case."""
     kinds = [token.token_type for token in tokens]
-    if TokenType.PIPE_GT in kinds:
-        tokens = _with_known_pipes(tokens)
     if TokenType.CREATE in kinds or (TokenType.SELECT, TokenType.WITH) in pairwise(kinds):
         tokens = _without_settings(tokens)
     kept = tokens[:1]
@@ -39,7 +37,7 @@ def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]
         if token.token_type in _MAY_NEED_RESPELLING:
             _respell(kept, token, tokens[index + 1 : index + 2], own_functions)
             if _is_query_before_comma(tokens, index):
-                kept += _words("COALESCE")  # Or the parser drops the x of ((SELECT 1), x).
+                kept += words("COALESCE")  # Or the parser drops the x of ((SELECT 1), x).
         kept.append(token)
     return kept
 
@@ -48,7 +46,7 @@ def _respell(kept: list[Token], token: Token, following: list[Token], own_functi
     """Correct this token, or its neighbours."""
     kind, last = token.token_type, kept[-1]
     if kind is TokenType.DOT:
-        if following and following[0].token_type not in _PLAIN_NAMES and _is_name(following[0]):
+        if following and following[0].token_type not in _PLAIN_NAMES and is_word(following[0]):
             following[0].token_type = TokenType.VAR  # After a dot, even a reserved word is a name.
     elif kind is TokenType.L_PAREN:
         has_length = last.token_type is TokenType.TEXT and following and following[0].token_type is TokenType.NUMBER
@@ -68,9 +66,9 @@ def _is_query_before_comma(tokens: list[Token], index: int) -> bool:
     """Whether a subquery starts here, as the first of several items in brackets."""
     if not tokens[index - 1].token_type is tokens[index].token_type is TokenType.L_PAREN:
         return False
-    end = _end_of_list(tokens, index + 1, separator=None)
+    end = _end_of_list(tokens, index + 1)
     first = next((each for each in tokens[index:end] if each.token_type is not TokenType.L_PAREN), tokens[index])
-    return first.token_type in _QUERY_STARTS and end + 1 < len(tokens) and tokens[end + 1].token_type is TokenType.COMMA
+    return first.token_type in QUERY_STARTS and end + 1 < len(tokens) and tokens[end + 1].token_type is TokenType.COMMA
 
 
 def _join_function_name(kept: list[Token], own_functions: Container[str]) -> None:
@@ -82,7 +80,7 @@ def _join_function_name(kept: list[Token], own_functions: Container[str]) -> Non
     if before.token_type is TokenType.REFERENCES:
         return  # A table and its columns.
     if before.token_type is TokenType.DOT:  # The parser would take the columns before the dot for parts of a name.
-        raise Untraceable("it has a chained function call, such as (x).UPPER()")
+        raise Untraceable("it has a kind of chained function call that is not supported")
     if before.token_type in (TokenType.DASH, TokenType.NUMBER) and before.end + 1 == kept[start].start:
         return  # It may be the end of my-project.d.t.
     names = [token.text for token in kept[start::2]]
@@ -90,6 +88,8 @@ def _join_function_name(kept: list[Token], own_functions: Container[str]) -> Non
         del names[0], kept[start : start + 2]
     if len(names) == 1 and names[0].lower() in own_functions:
         names.insert(0, "_SESSION")
+    if len(names) == 1 and _JSON_FUNCTION.fullmatch(names[0].upper()):
+        kept[-1] = Token(TokenType.IDENTIFIER, f"`{names[0].upper()}", kept[-1].line)
     if len(names) > 1 and names[0].upper() not in ("ML", "AI"):  # These have a syntax of their own.
         kept[start:] = [Token(TokenType.IDENTIFIER, ".".join(names), kept[start].line)]
 
@@ -102,23 +102,19 @@ def _unnest_path(kept: list[Token]) -> None:
     for end in (len(kept) - 1, alias_start):
         start = _path_start(kept, end)
         if start < end - 1:
-            alias = kept[end:-1] or [*_words("AS"), kept[end - 1]]
-            kept[start:-1] = [*_words("UNNEST ("), *kept[start:end], *_words(")"), *alias]
+            alias = kept[end:-1] or [*words("AS"), kept[end - 1]]
+            kept[start:-1] = [*words("UNNEST ("), *kept[start:end], *words(")"), *alias]
             return
 
 
 def _path_start(tokens: list[Token], end: int) -> int:
     """Where the dotted name that ends before `end` starts. If there is none, `end`."""
-    if end < 1 or not _is_name(tokens[end - 1]):
+    if end < 1 or not is_word(tokens[end - 1]):
         return end
     start = end - 1
-    while start > 1 and tokens[start - 1].token_type is TokenType.DOT and _is_name(tokens[start - 2]):
+    while start > 1 and tokens[start - 1].token_type is TokenType.DOT and is_word(tokens[start - 2]):
         start -= 2
     return start
-
-
-def _is_name(token: Token) -> bool:
-    return token.token_type is TokenType.IDENTIFIER or (token.text.isidentifier() and token.token_type not in _LITERALS)
 
 
 def _without_settings(tokens: list[Token]) -> list[Token]:
@@ -146,41 +142,12 @@ def _is_clone(tokens: list[Token]) -> bool:
     return start > 0 and tokens[start - 1].text.upper() == "CLONE"
 
 
-def _with_known_pipes(tokens: list[Token]) -> list[Token]:
-    """The pipe operators that sqlglot lacks, as the SELECT or EXTEND that does the same."""
-    tokens = list(tokens)
-    for index in reversed([index for index, each in enumerate(tokens[:-1]) if each.token_type is TokenType.PIPE_GT]):
-        operator = tokens[index + 1].text.upper()
-        end = _end_of_list(tokens, index + 2)
-        items = tokens[index + 2 : end]
-        if operator == "WINDOW":
-            tokens[index + 1 : end] = [*_words("EXTEND"), *items]
-        elif operator in _STAR_MODIFIERS:
-            items = [*_as_aliases(items)][:-1] if operator == "SET" else items
-            tokens[index + 1 : end] = [*_words(f"SELECT * {_STAR_MODIFIERS[operator]} ("), *items, *_words(")")]
-    return tokens
-
-
-def _as_aliases(assignments: list[Token]) -> Iterator[Token]:
-    """From `a = x, b = y` to `x AS a, y AS b,`."""
-    start = 0
-    while start < len(assignments):
-        end = _end_of_list(assignments, start, TokenType.COMMA)
-        yield from (*assignments[start + 2 : end], *_words("AS"), assignments[start], *_words(","))
-        start = end + 1
-
-
-def _end_of_list(tokens: list[Token], start: int, separator: TokenType | None = TokenType.PIPE_GT) -> int:
-    """The index of the next separator or closing bracket at this level."""
+def _end_of_list(tokens: list[Token], start: int) -> int:
+    """The index of the closing bracket of this level."""
     depth = 0
     for index in range(start, len(tokens)):
         kind = tokens[index].token_type
         depth += (kind in _OPENING) - (kind in _CLOSING)
-        if depth < 0 or (depth == 0 and kind is separator):
+        if depth < 0:
             return index
     return len(tokens)
-
-
-@cache
-def _words(text: str) -> list[Token]:
-    return BigQuery().tokenize(f", {text}")[1:]  # At the very start, some words are commands that take in the rest.

@@ -20,6 +20,10 @@ class Untraceable(Exception):
     """The message completes "It cannot be traced: ..."."""
 
 
+class Unbounded(Untraceable):
+    """Not even what an expression could read is known, so the fault is the whole statement's."""
+
+
 class Use(StrEnum):
     COPIED = "copied"
     COMPUTED = "computed"
@@ -43,6 +47,8 @@ class Source(NamedTuple):
     """The literal keys that the query picks from a key and value array."""
     entities: frozenset[str] | None = None
     """The literal entities or event types that the query picks rows of."""
+    sets_length: bool = False
+    """The length of an array is computed from it, so to count that array is to read it."""
 
 
 Field = tuple[str, "Value"]
@@ -58,6 +64,8 @@ class Value:
     """It may have fields that are not listed, because its schema or its type is not at hand."""
     size: int = field(default=1, compare=False)
     depth: int = field(default=0, compare=False)
+    json: Value | None = field(default=None, compare=False)
+    """The value that this is exactly the JSON of. Any change to this one forgets it."""
     _by_name: dict[str, Value] | None = field(default=None, compare=False, repr=False)
 
     def listed(self, name: str) -> Value | None:
@@ -73,12 +81,20 @@ class Value:
         found = self.listed(name)
         if found:
             return found
+        member = self.json and self.json.get(name)
+        if member:
+            return as_json(member)
         if self.open:
             return self.unlisted(name)
         return computed([self]) if self.fields is None else None  # A member of a JSON value.
 
     def unlisted(self, name: str) -> Value:
         return Value(frozenset(_within(source, name) for source in self.sources), open=True)
+
+    @property
+    def is_plain(self) -> bool:
+        """It has no sources and no shape, as a literal has none."""
+        return not self.sources and self.fields is None and not self.open
 
     @property
     def names(self) -> list[str]:
@@ -146,11 +162,26 @@ def as_computed(source: Source) -> Source:
     return Source(source.column, Use.COMPUTED, *source[2:]) if source.use is Use.COPIED else source
 
 
+def as_condition(values: Iterable[Value]) -> Value:
+    """What these give to a value that they only choose."""
+    return Value(frozenset(_used_as(Use.CONDITION, source) for value in values for source in value.all_sources()))
+
+
+def as_hash(value: Value) -> Value:
+    sources = {_used_as(Use.HASHED, source) for source in value.all_sources()}
+    # A test of what is hashed anyway, as in MD5(IF(x = '', NULL, x)), adds nothing.
+    return Value(frozenset(each for each in sources if not _is_test_of_hashed(each, sources)))
+
+
+def as_json(value: Value) -> Value:
+    return Value(computed([value]).sources, open=value.open or bool(value.fields), json=value.json or value)
+
+
 def merge(one: Value, other: Value) -> Value:
     """A value that is either of two. Records line up by position, as BigQuery coerces them."""
-    if one is other or other == CLEAN:
+    if one is other or other.is_plain:
         return one
-    if one == CLEAN:
+    if one.is_plain:
         return other
     if one.fields is None and other.fields is None:
         return Value(one.sources | other.sources, open=one.open or other.open)
@@ -185,6 +216,14 @@ def shaped_like(value: Value, shape: Value) -> Value:
         return record((name, shaped_like(whole, part)) for name, part in shape.fields)
     pairs = zip(value.fields, shape.fields, strict=True)
     return record((name, shaped_like(own, part)) for (_, own), (name, part) in pairs)
+
+
+def _used_as(use: Use, source: Source) -> Source:
+    return source._replace(use=use) if source.use in (Use.COPIED, Use.COMPUTED) else source
+
+
+def _is_test_of_hashed(source: Source, sources: set[Source]) -> bool:
+    return source.use is Use.CONDITION and source._replace(use=Use.HASHED) in sources
 
 
 def _within(source: Source, name: str) -> Source:

@@ -1,0 +1,57 @@
+"""JSON that a query makes from a record, and paths into it. Where a path is not sure, the whole is read."""
+
+import re
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from governance.sql import expressions
+from governance.sql.scopes import Scope
+from governance.sql.values import Value, as_json, computed, record
+
+_STEP = r"""\.(\w+)|\."([\w ]+)"|\['([\w ]+)'\]|\[\d+\]"""
+_PATH = re.compile(rf"\$(?:{_STEP})*+")
+
+
+def _encoded(call: exp.Anonymous, scope: Scope) -> Value:
+    value, *options = _arguments(call, scope)
+    if any(option.all_sources() for option in options):
+        return computed([value, *options], open=True)
+    return as_json(value)
+
+
+def _object(call: exp.Anonymous, scope: Scope) -> Value:
+    values = _arguments(call, scope)
+    keys = call.expressions[::2]
+    if len(values) % 2 or not all(key.is_string for key in keys):
+        return computed(values, open=True)
+    return as_json(record(zip((key.name for key in keys), values[1::2], strict=True)))
+
+
+def _extracted(call: exp.Anonymous, scope: Scope) -> Value:
+    value, *others = _arguments(call, scope)
+    path = call.expressions[1].name if others and call.expressions[1].is_string else ""
+    if not value.json or len(others) > 1 or (others and not _PATH.fullmatch(path)):
+        return computed([value, *others], open=value.open)
+    for step in re.finditer(_STEP, path):
+        if step.lastindex:  # An array is traced as its element, so a subscript changes nothing.
+            value = value.get(step[step.lastindex]) or value
+    return value
+
+
+def _computed(call: exp.Anonymous, scope: Scope) -> Value:
+    return computed(_arguments(call, scope), open=True)
+
+
+def _arguments(call: exp.Anonymous, scope: Scope) -> list[Value]:
+    return [expressions.evaluate(each, scope) for each in call.expressions]
+
+
+RULES: dict[str, Callable[[exp.Anonymous, Scope], Value]] = {
+    **dict.fromkeys(("TO_JSON", "TO_JSON_STRING", "PARSE_JSON"), _encoded),
+    **dict.fromkeys(("JSON_QUERY", "JSON_QUERY_ARRAY", "JSON_VALUE", "JSON_VALUE_ARRAY"), _extracted),
+    **dict.fromkeys(("JSON_EXTRACT", "JSON_EXTRACT_ARRAY"), _extracted),
+    **dict.fromkeys(("JSON_EXTRACT_SCALAR", "JSON_EXTRACT_STRING_ARRAY"), _extracted),
+    **dict.fromkeys(("JSON_ARRAY", "JSON_STRIP_NULLS"), _computed),
+    "JSON_OBJECT": _object,
+}
