@@ -43,7 +43,9 @@ _DIALECT = BigQuery()
 _PARSING = Lock()
 _LIMITS = {TokenType.FROM: ("FROM clauses", 2_500), TokenType.JOIN: ("joins", 1_000)}
 _NOT_SQL = frozenset({(TokenType.FROM, TokenType.FROM), (TokenType.FROM, TokenType.SELECT)})
-_BETWEEN_EXPRESSIONS = frozenset({",", "=>", "AS", "WHEN", "THEN", "ELSE", "IGNORE", "RESPECT", "ORDER BY", "LIMIT"})
+_BETWEEN_EXPRESSIONS = frozenset(
+    {",", "=>", "AS", "FOR", "WHEN", "THEN", "ELSE", "IGNORE", "RESPECT", "ORDER BY", "LIMIT"}
+)
 _UNPARSABLE = "its SQL cannot be parsed"
 
 
@@ -112,8 +114,8 @@ class _Pieces:
         kept: list[Part] = []
         for _, indexes in groupby(range(len(parts)), lambda index: _is_between_expressions(parts, index)):
             item = [parts[index] for index in indexes]
-            is_type = kind_at(kept, len(kept) - 1) is TokenType.ALIAS
-            if height(item) >= nesting.PIECE_HEIGHT and not is_type:
+            is_expression = kind_at(kept, len(kept) - 1) not in (TokenType.ALIAS, TokenType.FOR)
+            if is_expression and height(item) >= nesting.PIECE_HEIGHT:
                 with suppress(Untraceable):
                     item = self._expression_apart(item)
             kept += item
@@ -133,6 +135,8 @@ class _Pieces:
         return item
 
     def _parses(self, parts: list[Part]) -> bool:
+        if len(parts) == 2 and self._piece(parts[0].text):
+            return True
         try:
             self._item(parts)
         except Untraceable:
@@ -142,12 +146,12 @@ class _Pieces:
     def _set_aside(self, parts: list[Part]) -> list[Part]:
         lines = (part.opening.line if isinstance(part, Group) else part.line for part in parts[:2])
         reason = f"an expression cannot be parsed near line {max(lines) + self._lines_before} of a statement"
-        named = []
-        for each in mentions(parts):
-            name = each.name if isinstance(each, exp.Anonymous) else ""
-            named.append(self._expressions.get(name) or self._queries.get(name) or self._pipelines.get(name) or each)
+        named = [self._piece(each.name) or each for each in mentions(parts)]
         node = exp.Anonymous(this=UNPARSED, expressions=[exp.Literal.string(reason), *named])
         return self._stand_in(node, self._expressions)
+
+    def _piece(self, name: str) -> exp.Expr | None:
+        return self._expressions.get(name) or self._queries.get(name) or self._pipelines.get(name)
 
     def _stand_in(self, node: exp.Expr, pieces: dict[str, exp.Expr]) -> list[Part]:
         self._count += 1
@@ -176,9 +180,7 @@ class _Pieces:
         return self._put_together(nodes[0], tokens) if self._count else nodes[0]
 
     def _put_together(self, root: exp.Expr, tokens: list[Token]) -> exp.Expr:
-        pieces = (self._expressions, self._queries, self._pipelines)
-        names = {token.text for token in tokens if token.token_type is TokenType.IDENTIFIER}
-        names = {name for name in names if any(name in each for each in pieces)}
+        names = {token.text for token in tokens if token.token_type is TokenType.IDENTIFIER and self._piece(token.text)}
         calls = [call for call in root.find_all(exp.Anonymous, bfs=False) if call.name in names]
         if len(calls) != len(names):
             raise Untraceable(_UNPARSABLE)

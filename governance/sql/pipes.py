@@ -1,31 +1,44 @@
 """The row that a pipe query gives, operator by operator."""
 
-from collections.abc import Iterable
+from __future__ import annotations
 
 from sqlglot import exp
 
-from governance.sql import expressions, keys, pivots, queries
+from governance.sql import keys, pivots, queries
 from governance.sql.pipe_syntax import INPUT, Operator
 from governance.sql.scopes import Scope
-from governance.sql.values import CLEAN, Field, Untraceable, Value, record
+from governance.sql.values import CLEAN, Untraceable, Value, record
 
 
 def rows(node: exp.Expr, outer: Scope) -> Value:
-    table = _Table(outer)
-    operators = node.args["pipes"]
-    if node.args["starts_with_from"]:
-        source = node.this.args["from_"].this
-        where = operators[0].args.get("where") if operators else None
-        table.join(source, None, where)
-        for join in node.this.args.get("joins") or ():
-            table.join(join.this, join, where)
-    else:
-        table.replace(queries.rows(node.this, outer), is_value=queries.is_value_table(node.this))
-    for operator in operators:
-        table.apply(operator)
-        outer.context.spend(table.columns.size)
-    node.meta["is_value_table"] = table.is_value  # Which only the trace can tell.
+    # Brackets around a pipe query keep its aliases for the operators that follow.
+    chain = [(node, outer)]
+    while "pipes" in chain[-1][0].this.unnest().args:
+        inner = chain[-1][0].this.unnest()
+        chain.append((inner, queries.with_ctes(inner, chain[-1][1])))
+    table = _first_table(*chain[-1])
+    for pipeline, scope in reversed(chain):
+        table.scope.outer = scope
+        for operator in pipeline.args["pipes"]:
+            table.apply(operator)
+            outer.context.spend(table.columns.size)
+    # Only the trace can tell these.
+    node.meta["is_value_table"] = table.is_value
+    node.meta["value_columns"] = table.value_columns
     return table.output()
+
+
+def _first_table(pipeline: exp.Expr, outer: Scope) -> _Table:
+    table = _Table(outer)
+    query, operators = pipeline.this, pipeline.args["pipes"]
+    if not pipeline.args["starts_with_from"]:
+        table.replace(queries.rows(query, outer), is_value=queries.is_value_table(query))
+        return table
+    where = operators[0].args.get("where") if operators else None
+    table.join(query.args["from_"].this, None, where)
+    for join in query.args.get("joins") or ():
+        table.join(join.this, join, where)
+    return table
 
 
 class _Table:
@@ -45,23 +58,26 @@ class _Table:
         names = self.columns.names
         return len(names) == 1 and names[0] in self.values
 
-    def output(self) -> Value:
-        fields = self.columns.fields or ()
+    @property
+    def value_columns(self) -> set[str]:
         if self.is_value:
-            return fields[0][1]
-        return record((("" if name.startswith("`") else name, value) for name, value in fields), [self.columns])
+            return set()
+        return {_shown(name) for name in self.values}.union(*self.scope.value_columns.values())
+
+    def output(self) -> Value:
+        if self.is_value and self.columns.fields:
+            return self.columns.fields[0][1]
+        return _with_shown_names(self.columns)
 
     def apply(self, node: exp.Expr) -> None:
         scope = self.scope
         match node.meta["operator"]:
             case Operator.SELECT:
                 self.replace(queries.selected(node, scope), is_value=queries.is_value_table(node))
-            case Operator.AGGREGATE:
-                self.replace(record(map(self._grouped, node.expressions)))
             case Operator.EXTEND:
                 self._set_columns(queries.beside(self.columns, queries.selected(node, scope)))
             case Operator.MODIFY:
-                self._modify(node.expressions[0])
+                self._set_columns(queries.modified(self.columns, node.expressions[0], scope))
             case Operator.WHERE:
                 self._narrow(node.args["where"], scope.row)
             case Operator.JOIN:
@@ -73,7 +89,9 @@ class _Table:
             case Operator.FROM_ITEM:
                 self._from_item(node.args["from_"].this)
             case Operator.AS:
-                self.replace(self.output(), node.expressions[0].name, is_value=self.is_value)
+                alias, value_columns = node.expressions[0].name, self.value_columns
+                self.replace(self.output(), alias, is_value=self.is_value)
+                scope.value_columns[alias.lower()] = value_columns
             case Operator.WITH:
                 scope.outer = queries.with_ctes(node, scope.for_ctes())
 
@@ -81,6 +99,7 @@ class _Table:
         """A new table, which the aliases so far do not name."""
         self.scope.ranges = {alias.lower(): row} if alias else {}
         self.scope.lengths = CLEAN
+        self.scope.value_columns = {}
         self.values = set()
         self._set_columns(self._as_value(alias, row) if is_value else row)
 
@@ -107,43 +126,9 @@ class _Table:
         return record([(name, value)])
 
     def _set_columns(self, columns: Value) -> None:
-        self.columns = self.scope.row = columns
-        if not self.values:
-            return
-        fields: list[Field] = []
-        rests = [columns]
-        for name, value in columns.fields or ():
-            is_value = name.lower() in self.values
-            if is_value and value.fields is not None:
-                fields += value.fields
-            else:
-                fields.append(("" if name.startswith("`") else name, value))
-            if is_value:
-                rests.append(value)
-        self.scope.row = record(fields, rests)
-
-    def _grouped(self, item: exp.Expr) -> Field:
-        """GROUP BY 1 means the first column of the input."""
-        if not item.unalias().is_int:
-            return expressions.name_of(item), expressions.evaluate(item, self.scope)
-        if self.columns.open:
-            raise Untraceable("it groups by the position of a column in a table whose columns are not known")
-        name, value = (self.columns.fields or ())[int(item.unalias().name) - 1]
-        return item.alias or name, value
-
-    def _modify(self, star: exp.Expr) -> None:
-        columns = queries.modified(self.columns, star, self.scope)
-        renamed = [each.this for each in star.args.get("rename") or ()]
-        dropped = star.args.get("except_") or ()
-        self._forget(each.name for each in (*renamed, *dropped))
-        self._forget(each.alias for each in star.args.get("replace") or ())
-        self._set_columns(columns)
-
-    def _forget(self, names: Iterable[str]) -> None:
-        """An alias goes with the column of the same name."""
-        for name in names:
-            self.scope.ranges.pop(name.lower(), None)
-            self.values.discard(name.lower())
+        self.columns = columns
+        row = queries.expanded(columns, self.values)
+        self.scope.row = _with_shown_names(row) if self.values else row
 
     def _narrow(self, condition: exp.Expr, side: Value) -> None:
         scope = self.scope
@@ -161,3 +146,11 @@ class _Table:
         source.ctes[INPUT] = self.output()
         alias, value, _ = queries.named_item(item, source.inner(), None, [])
         self.replace(value, alias)
+
+
+def _with_shown_names(row: Value) -> Value:
+    return record(((_shown(name), value) for name, value in row.fields or ()), [row])
+
+
+def _shown(name: str) -> str:
+    return "" if name.startswith("`") else name

@@ -7,6 +7,7 @@ from sqlglot import exp
 from governance.sql import counts, expressions, functions, keys, pipes, pivots
 from governance.sql.scopes import Scope
 from governance.sql.text import is_metadata, table_ref
+from governance.sql.tokens import LEFT_COLUMNS
 from governance.sql.values import (
     CLEAN,
     Field,
@@ -85,14 +86,30 @@ def with_ctes(node: exp.Expr, scope: Scope) -> Scope:
 def star(node: exp.Expr, scope: Scope) -> Value:
     """The record of the fields that *, t.* or f(x).* gives."""
     if isinstance(node, exp.Column):
-        whole, node = expressions.find([part.name for part in node.parts[:-1]], scope), node.this
+        path = [part.name for part in node.parts[:-1]]
+        whole = expanded(expressions.find(path, scope), scope.value_columns.get(".".join(path).lower(), set()))
+        node = node.this
     elif isinstance(node, exp.Dot):
         whole, node = expressions.evaluate(node.this, scope), node.expression
     else:
-        whole = scope.row
+        whole = expanded(scope.row, set().union(*scope.value_columns.values()))
     if whole.fields is None and not whole.open:
         whole = computed([whole], open=True)
     return modified(whole, node, scope)
+
+
+def expanded(row: Value, value_columns: set[str]) -> Value:
+    """With the fields of these columns in their places."""
+    if not value_columns:
+        return row
+    fields: list[Field] = []
+    rests = [row]
+    for name, value in row.fields or ():
+        is_value = name.lower() in value_columns
+        fields += value.fields if is_value and value.fields else [(name, value)]
+        if is_value:
+            rests.append(value)
+    return record(fields, rests)
 
 
 def modified(whole: Value, node: exp.Expr, scope: Scope) -> Value:
@@ -193,6 +210,8 @@ def named_item(
         value = _joined(inner, inner.args.get("joins"), scope, where, conditions)
     elif inner:
         value = from_item(node, scope.for_subquery())
+        if not node.args.get("pivots"):
+            scope.value_columns[alias.lower()] = inner.unnest().meta_get("value_columns") or set()
     else:
         value = from_item(node, scope)
     if id(value) in scope.context.table_rows and not node.args.get("pivots"):
@@ -315,11 +334,11 @@ def combined(node: exp.Expr, row: Value, scope: Scope, *, are_values: bool) -> V
 
 def _by_name(operation: exp.Expr, left: Value, right: Value) -> Value:
     row = merge_by_name(left, right)
-    listed = operation.args.get("on")
-    if listed:
-        return record((each.name, row.get(each.name) or CLEAN) for each in listed)
-    if operation.text("side").upper() == "LEFT":
+    listed = [each.name for each in operation.args.get("on") or ()]
+    if listed == [LEFT_COLUMNS]:
         return record((each for each in row.fields or () if left.get(each[0])), [row])
+    if listed:
+        return record((name, row.get(name) or CLEAN) for name in listed)
     if operation.text("kind").upper() == "INNER":
         return record((each for each in row.fields or () if left.get(each[0]) and right.get(each[0])), [row])
     return row

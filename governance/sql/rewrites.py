@@ -26,6 +26,7 @@ MATCH_RECOGNIZE = "`MATCH_RECOGNIZE"
 _RESERVED_FUNCTIONS = frozenset(
     {"ARRAY", "CAST", "COLLATE", "EXISTS", "EXTRACT", "GROUPING", "IF", "LEFT", "RANGE", "RIGHT", "STRUCT"}
 )
+_BEFORE_EXPRESSION = frozenset({"MEASURES", "QUALIFY", "ZONE"})
 _LITERAL_TYPES = frozenset({"BIGNUMERIC", "DATE", "DATETIME", "JSON", "NUMERIC", "TIME", "TIMESTAMP"})
 _AGGREGATE_MODIFIERS = frozenset({"HAVING", "IGNORE", "LIMIT", "ORDER BY", "RESPECT"})
 _TYPES = frozenset(BigQuery.parser_class.TYPE_TOKENS)
@@ -132,20 +133,27 @@ def _operand_start(parts: list[Part]) -> int:
         part, before = parts[start], parts[start - 1]
         if before.token_type is TokenType.DOT and start > 1:
             start -= 2
-        elif _continues(part, before, is_field=kind_at(parts, start - 2) is TokenType.DOT):
+        elif _continues(part, before, kind_at(parts, start - 2)):
             start -= 1
         else:
             break
     return start
 
 
-def _continues(part: Part, before: Part, *, is_field: bool) -> bool:
+def _continues(part: Part, before: Part, earlier: TokenType | None) -> bool:
     """Whether both are of one operand."""
     if before.token_type is TokenType.PARAMETER or part.token_type is TokenType.LT:
         return True
     if part.token_type in LITERALS:
         return word(before) in _LITERAL_TYPES
-    is_callable = is_name(before) or word(before) in _RESERVED_FUNCTIONS or (is_field and is_word(before))
+    if earlier is TokenType.DOT:
+        is_callable = is_word(before)
+    elif earlier is TokenType.PIPE_GT or word(before) in _BEFORE_EXPRESSION:
+        is_callable = False  # As in |> EXTEND (x).f().
+    elif earlier is TokenType.ALIAS and word(before) in ("STRUCT", "VALUE"):
+        is_callable = False
+    else:
+        is_callable = is_name(before) or word(before) in _RESERVED_FUNCTIONS
     if part.token_type is TokenType.L_BRACKET:
         return is_callable or isinstance(before, Group)
     if part.token_type is TokenType.L_PAREN:

@@ -76,6 +76,8 @@ class Scope:
     hides_outer: bool = True
     value_ctes: set[str] = field(default_factory=set)
     """Those of `ctes` that are value tables."""
+    value_columns: dict[str, set[str]] = field(default_factory=dict)
+    """By the alias of each pipe subquery, the columns that are rows of value tables. * gives their fields."""
     lengths: Value = field(default_factory=Value)
     """What the number of rows is computed from, where the FROM clause has such as GENERATE_ARRAY(1, x)."""
 

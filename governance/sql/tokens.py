@@ -7,9 +7,13 @@ from itertools import pairwise
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.tokenizer_core import Token, TokenType
 
-from governance.sql.brackets import QUERY_STARTS, is_word, words
+from governance.sql.brackets import QUERY_STARTS, SET_OPERATORS, is_word, name_token, words
 from governance.sql.values import Untraceable
 
+LEFT_COLUMNS = "`left"
+"""In the list of BY NAME ON, it stands for the columns of the left side."""
+
+_MODES = frozenset({TokenType.LEFT, TokenType.FULL, TokenType.INNER, TokenType.OUTER})
 _OPENING = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET})
 _CLOSING = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET})
 _PLAIN_NAMES = frozenset({TokenType.VAR, TokenType.IDENTIFIER})
@@ -32,6 +36,8 @@ def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]
     kinds = [token.token_type for token in tokens]
     if TokenType.CREATE in kinds or (TokenType.SELECT, TokenType.WITH) in pairwise(kinds):
         tokens = _without_settings(tokens)
+    if not SET_OPERATORS.isdisjoint(kinds):
+        tokens = _without_modes(tokens)
     kept = tokens[:1]
     for index, token in enumerate(tokens[1:], 1):
         if token.token_type in _MAY_NEED_RESPELLING:
@@ -115,6 +121,30 @@ def _path_start(tokens: list[Token], end: int) -> int:
     while start > 1 and tokens[start - 1].token_type is TokenType.DOT and is_word(tokens[start - 2]):
         start -= 2
     return start
+
+
+def _without_modes(tokens: list[Token]) -> list[Token]:
+    """The parser can take the LEFT of `LEFT UNION ALL BY NAME` for an alias, so it is said after the operator."""
+    kept: list[Token] = []
+    index = 0
+    while index < len(tokens):
+        token = tokens[index]
+        modes = set()
+        while token.token_type in SET_OPERATORS and kept and kept[-1].token_type in _MODES:
+            modes.add(kept.pop().token_type)
+        kept.append(token)
+        index += 1
+        if not modes:
+            continue
+        matching = [each.text.upper() for each in tokens[index + 1 : index + 4]]
+        length = 2 if matching[:2] == ["BY", "NAME"] else 1
+        if matching[length : length + 1] in (["ON"], ["BY"]):
+            continue  # Its own list says which columns it gives.
+        kept += (tokens[index], *words("CORRESPONDING" if TokenType.INNER in modes else "BY NAME"))
+        if TokenType.LEFT in modes:
+            kept += (*words("ON ("), name_token(LEFT_COLUMNS), *words(")"))
+        index += 1 + length
+    return kept
 
 
 def _without_settings(tokens: list[Token]) -> list[Token]:

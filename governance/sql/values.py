@@ -170,7 +170,11 @@ def as_condition(values: Iterable[Value]) -> Value:
 def as_hash(value: Value) -> Value:
     sources = {_used_as(Use.HASHED, source) for source in value.all_sources()}
     # A test of what is hashed anyway, as in MD5(IF(x = '', NULL, x)), adds nothing.
-    return Value(frozenset(each for each in sources if not _is_test_of_hashed(each, sources)))
+    hashed = {(each.column, each.keys, each.entities) for each in sources if each.use is Use.HASHED}
+    tests = {
+        each for each in sources if each.use is Use.CONDITION and (each.column, each.keys, each.entities) in hashed
+    }
+    return Value(frozenset(sources - tests))
 
 
 def as_json(value: Value) -> Value:
@@ -220,10 +224,6 @@ def shaped_like(value: Value, shape: Value) -> Value:
 
 def _used_as(use: Use, source: Source) -> Source:
     return source._replace(use=use) if source.use in (Use.COPIED, Use.COMPUTED) else source
-
-
-def _is_test_of_hashed(source: Source, sources: set[Source]) -> bool:
-    return source.use is Use.CONDITION and source._replace(use=Use.HASHED) in sources
 
 
 def _within(source: Source, name: str) -> Source:

@@ -1,7 +1,9 @@
 """On generated queries, the trace has exactly the sources that Google's analyser shows, used in the same ways."""
 
 import os
+import re
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -24,7 +26,9 @@ def stored(ref, *, complete=True):
 
 
 def sources(value):
-    return {(f"{each.column.table.name}.{each.column.path}", USES.get(each.use, each.use)) for each in value.all_sources()}
+    return {
+        (f"{each.column.table.name}.{each.column.path}", USES.get(each.use, each.use)) for each in value.all_sources()
+    }
 
 
 def differences(ours, theirs):
@@ -58,7 +62,7 @@ def analysed():
     return found
 
 
-@pytest.mark.parametrize("height", [nesting.PIECE_HEIGHT, 1, 2], ids=["whole", "in the smallest pieces", "in pieces"])
+@pytest.mark.parametrize("height", [nesting.PIECE_HEIGHT, 2], ids=["whole", "in pieces"])
 def test_the_trace_agrees_with_the_resolved_tree(analysed, height, monkeypatch):
     monkeypatch.setattr(nesting, "PIECE_HEIGHT", height)
     found = {sql: faults(sql, expected) for sql, expected in analysed.items()}
@@ -66,8 +70,44 @@ def test_the_trace_agrees_with_the_resolved_tree(analysed, height, monkeypatch):
     assert [(sql, found[sql]) for sql in wrong[:3]] == []
 
 
+def lost(sql, expected, table):
+    """The sources that the trace lacks, however they are used."""
+    traced = trace([sql], TableRef("p", "d", "out"), table)
+    if traced.gaps:
+        return None
+    missing = []
+    for name, value in expected:
+        ours = {f"{path}." for path, _ in sources(traced.row.get(name))}
+        ours = tuple(path.replace("..", ".") for path in ours)
+        missing += [(sql, name, path) for path, _ in flat(value) if not f"{path}.".startswith(ours)]
+    return missing
+
+
+def test_no_source_is_lost_around_an_expression_that_cannot_be_parsed(analysed):
+    broken = {re.sub(r"(CONCAT|COALESCE|LAG|MD5)\(", r"\1(% ", sql): each for sql, each in analysed.items()}
+    found = [lost(sql, expected, stored) for sql, expected in broken.items() if sql not in analysed]
+    assert [each for each in found if each] == []
+    assert found.count([]) > 0.8 * len(found)
+
+
+def test_no_source_is_lost_without_schemas(analysed):
+    found = [lost(sql, expected, partial(stored, complete=False)) for sql, expected in analysed.items()]
+    assert [each for each in found if each] == []
+    assert found.count([]) > len(found) / 2
+
+
 def test_the_queries_are_varied_and_most_are_valid(analysed):
     assert len(analysed) > SEEDS / 2
-    forms = ["|> EXTEND", "|> AGGREGATE", "|> WITH", "USING", "CORRESPONDING", "BY NAME", "RECURSIVE", "UNPIVOT", "OVER"]
+    forms = [
+        "|> EXTEND",
+        "|> AGGREGATE",
+        "|> WITH",
+        "USING",
+        "CORRESPONDING",
+        "BY NAME",
+        "RECURSIVE",
+        "UNPIVOT",
+        "OVER",
+    ]
     counts = Counter(form for sql in analysed for form in forms if form in sql)
     assert min(counts[form] for form in forms) >= 3

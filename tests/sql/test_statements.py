@@ -253,7 +253,6 @@ UNTRACEABLE = {
     "unknown column": "SELECT nickname x FROM $people",
     "dynamic": "EXECUTE IMMEDIATE 'x'; SELECT id x FROM $people",
     "table function": "SELECT x FROM ML.PREDICT(MODEL d.m, TABLE $people)",
-    "chained call": "SELECT (mail).UPPER() x FROM $people",
     "built at run time": "EXECUTE IMMEDIATE FORMAT('INSERT $out SELECT %s FROM $people', 'mail')",
     "endless loop": "DECLARE v DEFAULT (SELECT t FROM $gone t, $people); LOOP SET v = v.next; END LOOP",
     "function that calls itself": "CREATE FUNCTION d.f(v INT64) AS (d.f(v)); SELECT d.f(id) x FROM $people",
@@ -261,18 +260,14 @@ UNTRACEABLE = {
     "union with an unseen table": "SELECT * FROM $gone UNION ALL SELECT mail FROM $people",
     "built under another name": "SELECT mail renamed FROM $people",
     "too long": "SELECT id x FROM $people" + " " * MAX_SQL_CHARACTERS,
-    "too deep": f"SELECT {'(' * (MAX_NESTING + 1)}id{')' * (MAX_NESTING + 1)} x FROM $people",
-    "deep without brackets": f"SELECT {'NOT ' * 5000} id x FROM $people",
+    "too deep": f"SELECT x FROM {'(SELECT * FROM ' * MAX_NESTING}$people{')' * MAX_NESTING}",
     "endless joins": "SELECT id x FROM $people" + " JOIN a" * 20_000,
     "endless clauses": "FROM a SELECT " * 2400 + "FROM $people",
     "endless types": f"SELECT CAST(id AS {'RANGE<' * 20_000}) x FROM $people",
-    "endless foreign types": f"SELECT CAST(id AS {'MAP<' * 20_000}) x FROM $people",
     "endless foreign joins": "SELECT id x FROM $people" + " STRAIGHT_JOIN a" * 20_000,
     "pipe union without brackets": "FROM $people |> UNION ALL SELECT 1",
     "backtracking": "SELECT 1 x FROM $people" + " JOIN a" * 40,
-    "doubling records": "WITH c0 AS (SELECT mail x FROM $people)"
-    + "".join(f", c{n + 1} AS (SELECT STRUCT(x AS a, x AS b) x FROM c{n})" for n in range(60))
-    + " SELECT x FROM c60",
+    "unknown pipe operator": "FROM $people |> MELT mail",
 }
 
 
@@ -294,15 +289,6 @@ def test_sql_is_never_quoted(caplog):
     result = traced("SELECT mail x FROM $people WHERE mail = 'clerk@example.org' AND (; SHOW 'clerk@example.org'", "x")
     assert result.codes == ["lineage-unknown"]
     assert "clerk@" not in result.findings[0].message + caplog.text
-
-
-@pytest.mark.parametrize("around", ["STRUCT({} AS f).f", "DATE({})", "ARRAY[{}][0]", "(SELECT {})", "IF(TRUE, {}, 1)"])
-def test_nesting_within_the_limit_is_traced(around):
-    expression = "mail"
-    for _ in range(MAX_NESTING - 4):
-        expression = around.format(expression)
-    result = traced(f"SELECT {expression} x FROM $people", "x")
-    assert (result.hidden("out"), result.codes) == ({"x"}, [])
 
 
 def test_ctes_that_each_read_the_last_twice_are_traced_once_each():

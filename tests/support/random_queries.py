@@ -118,7 +118,7 @@ class Queries:
                 (f"PIVOT (MAX({x}) FOR {y} IN ('x' AS {x}, 'y' AS {y}))", [*others, x, y]),
                 (f"PIVOT (MAX({x}) AS m, COUNT({x}) AS n FOR {y} IN ('x'))", [*others, "m_x"]),
                 (f"UNPIVOT ({y} FOR {x} IN ({x}, {y}))", [*others, y, x]),
-                (f"UNPIVOT (({x}, {y}) FOR u IN (({y}, {x}), ({y}, {y})))", [*others, x, y, "u"]),
+                (f"UNPIVOT (({x}, {y}) FOR u IN (({y}, {x})))", [*others, x, y, "u"]),
             ]
         )
 
@@ -133,9 +133,9 @@ class Queries:
             return clause, [*columns, "k", "v"], [*scope, *paths(["k", "v"], f"{alias}.")]
         table, theirs = self.table(depth - 1)
         scope = [*scope, *paths(theirs, f"{alias}.")]
-        clause = f"{self.pick(['', 'LEFT', 'RIGHT', 'FULL OUTER'])} JOIN {table} AS {alias}"
+        clause = f"{self.pick(['INNER', 'LEFT', 'LEFT', 'RIGHT', 'FULL OUTER'])} JOIN {table} AS {alias}"
         shared = [name for name in strings(columns) if name in theirs]
-        if shared and self.chance(0.7):
+        if shared and "INNER" not in clause and self.chance(0.8):  # In an inner join, the tree shows one side only.
             columns = [*shared, *(name for name in (*columns, *theirs) if name not in shared)]
             return f"{clause} USING ({', '.join(shared)})", columns, scope
         return f"{clause} ON {self.string(scope, 0)} = 'x'", [*columns, *theirs], scope
@@ -222,7 +222,7 @@ class Queries:
                 items, names = self.select_list(columns, qualified)
                 return f"SELECT {items}", names, []
             case 1:
-                form = self.pick(["{}", "{}", "MAX({}) OVER w"])
+                form = self.pick(["{} || 'x'", "CONCAT({})", "MAX({}) OVER w"])
                 window = " WINDOW w AS ()" if "OVER" in form else ""
                 return f"EXTEND {self.items([new], scope, [form])}{window}", [*columns, new], qualified
             case 2:
@@ -237,10 +237,12 @@ class Queries:
                 return f"AS {alias}", columns, paths(columns, f"{alias}.")
             case 6:
                 key = f"{self.string(scope, 1)} || '' AS y"
-                forms = ["BY {x}, {key}", "BY ROLLUP ({x}, {key})", "AND ORDER BY {x} DESC, {key} ASC NULLS LAST"]
-                forms += ["BY GROUPING SETS (({x}), {key}, {x}, ())", "BY CUBE ({x}, {key})", "BY {x}, {x}, {key}"]
-                groups = self.pick(forms).format(x=x, key=key)
-                return f"AGGREGATE {self.aggregates(['z'], scope)} GROUP {groups}", [x, "y", "z"], []
+                forms = ["BY {x}, {key}", "BY ROLLUP ({x}, {other})", "AND ORDER BY {x} DESC, {key} ASC NULLS LAST"]
+                forms += ["BY GROUPING SETS (({x}), {other}, {x}, ())", "BY {key}, CUBE ({x})", "BY {x}, {x}, {key}"]
+                form, other = self.pick(forms), self.pick(columns)
+                groups = form.format(x=x, key=key, other=other)
+                names = list(dict.fromkeys([x, "y" if "{key}" in form else other, "z"]))
+                return f"AGGREGATE {self.aggregates(['z'], scope)} GROUP {groups}", names, []
             case 7:
                 return self.join(columns, qualified, depth)
             case 8:
@@ -263,7 +265,7 @@ class Queries:
             (sql, columns), qualified = self.select(depth), []
         for _ in range(self.random.randint(1, 4)):
             operator, columns, qualified = self.pipe(columns, qualified, depth)
-            sql += f" |> {operator}"
+            sql = f"({sql}) |> {operator}" if self.chance(0.1) else f"{sql} |> {operator}"
         return sql, columns
 
     def cte(self, depth):

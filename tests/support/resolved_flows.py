@@ -178,6 +178,9 @@ class Tree:
         self.set_row(node.column_list, self.recursions.pop())
 
     def pivot(self, node):
+        inputs = [each.column_id for each in Node(node.input_scan).column_list]
+        if len(set(inputs)) < len(inputs):
+            raise Rejected("To use up a column would use up its copies too.")
         self.compute(node.group_by_list)
         for each in node.pivot_column_list:
             aggregate = node.pivot_expr_list[each.pivot_expr_index]

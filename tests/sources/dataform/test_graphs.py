@@ -144,7 +144,10 @@ def test_a_tag_follows_a_snapshot(sync_operation, sandbox):
 
 @pytest.mark.parametrize(
     "value",
-    ["email" + " " * MAX_SQL_CHARACTERS, f"{'(' * (MAX_NESTING + 1)}email{')' * (MAX_NESTING + 1)}"],
+    [
+        "email" + " " * MAX_SQL_CHARACTERS,
+        f"* FROM {'(' * MAX_NESTING}SELECT 1{')' * MAX_NESTING} UNION ALL SELECT email",
+    ],
     ids=["long", "deep"],
 )
 def test_an_operation_past_a_limit_reaches_lineage(sync_operation, value):

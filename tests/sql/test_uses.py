@@ -1,0 +1,85 @@
+"""How a value is used: copied, computed, hashed, as a condition, or only counted."""
+
+import pytest
+
+from support.tracing import columns, traced, uses
+
+COUNTS = [
+    "SUM(IF(email LIKE '%@%', 0, 1))",
+    "SUM(CASE WHEN email = 'a' THEN 1 WHEN email = 'b' THEN 0 END)",
+    "SUM(CASE email WHEN 'a' THEN 1.0 ELSE NULL END) OVER ()",
+    "SUM(COALESCE(IF(email = 'a', (1), IF(email = 'b', 1, NULL)), 0))",
+    "SUM(CAST(email LIKE 'a%' AS INT64))",
+    "AVG(CAST(REGEXP_CONTAINS(email, 'a') AS INT64))",
+    "ARRAY_LENGTH(SPLIT(email))",
+]
+CHOICES = {
+    "SUM(CASE email WHEN 'a' THEN 1 WHEN 'b' THEN 2 END)": "email:condition",
+    "SUM(IF(email = 'a', id, 0))": "email:condition id:computed",
+    "SUM(IF(email = 'a', -1, 0))": "email:condition",
+    "SUM(IF(email = 'a', 1, 0) * 5)": "email:condition",
+    "SUM(CAST(email AS INT64))": "email:computed",
+    "MAX(IF(email = 'a', 1, 0))": "email:condition",
+    "CASE WHEN email = 'test@example.org' THEN '0' ELSE id END": "email:condition id:computed",
+    "(SELECT UPPER(v) FROM (SELECT IF(email = 'a', id, NULL) v))": "email:condition id:computed",
+    "IF(email = 'a', email, NULL)": "email:computed email:condition",
+    "NULLIF(id, email)": "email:condition id:computed",
+    "['a', 'b'][OFFSET(LENGTH(email))]": "email:condition",
+    "(SELECT a FROM (SELECT id, email) PIVOT (MAX(id) FOR email IN ('a')))": "email:condition id:computed",
+    "email = 'a'": "email:computed",
+    "IFNULL(email, id)": "email:computed id:computed",
+}
+HASHES = {
+    "TO_HEX(MD5(CAST(born_on AS STRING)))": "born_on:hashed",
+    "CONCAT(SHA256(email), email)": "email:computed email:hashed",
+    "IF(id = 1, SHA1(email), email)": "email:computed email:hashed id:condition",
+    "MD5(IF(email = '', NULL, email))": "email:hashed",
+    "MD5(IF(email = '', 'a', id))": "email:condition id:hashed",
+    "TO_HEX(CAST(email AS BYTES))": "email:computed",
+    "TO_BASE64(email)": "email:computed",
+    "KLL_QUANTILES.INIT_INT64(email)": "email:computed",
+    "AI.GENERATE_BOOL(email).result": "email:computed",
+}
+LENGTHS = {
+    "ARRAY_LENGTH(GENERATE_DATE_ARRAY(born_on, CURRENT_DATE()))": "born_on:computed",
+    "(SELECT ARRAY_LENGTH(a) FROM (SELECT GENERATE_ARRAY(1, id) a))": "id:computed",
+    "(SELECT COUNT(*) FROM UNNEST(GENERATE_ARRAY(1, id)))": "id:computed",
+    "(SELECT MAX(o) FROM UNNEST(GENERATE_ARRAY(1, id)) WITH OFFSET o)": "id:computed",
+    "IF(TRUE, id, ERROR(email))": "id:computed",
+}
+BRANCH, PHONE = "carer.branch_code:computed", "carer.phone:computed"
+JSON = {
+    "JSON_VALUE(TO_JSON_STRING(carer), '$.branch_code')": BRANCH,
+    "JSON_VALUE(TO_JSON_STRING(carer, TRUE), '$.phone')": PHONE,
+    "JSON_EXTRACT_SCALAR(TO_JSON_STRING(m), \"$['carer'].branch_code\")": BRANCH,
+    "JSON_VALUE(JSON_QUERY(TO_JSON(m), '$.carer'), '$.\"branch_code\"')": BRANCH,
+    "STRING(TO_JSON(carer).branch_code)": BRANCH,
+    "PARSE_JSON(TO_JSON_STRING(carer))['branch_code']": BRANCH,
+    "(SELECT JSON_VALUE(j.a.branch_code) FROM (SELECT JSON_OBJECT('a', carer, 'b', email) j))": BRANCH,
+    "JSON_VALUE(TO_JSON(pairs), '$[0].key')": "pairs.key:computed",
+    "JSON_QUERY(TO_JSON(carer), '$')": f"{BRANCH} {PHONE}",
+    "JSON_QUERY(TO_JSON(carer), 'lax recursive $.phone')": f"{BRANCH} {PHONE}",
+    "JSON_VALUE(TO_JSON(carer), id)": f"{BRANCH} {PHONE} id:computed",
+    "JSON_VALUE(REPLACE(TO_JSON_STRING(carer), 'phone', 'a'), '$.branch_code')": f"{BRANCH} {PHONE}",
+    "JSON_SET(TO_JSON(carer), '$.branch_code', email).branch_code": f"{BRANCH} {PHONE} email:computed",
+    "JSON_OBJECT(id, email, 'a', 1).a": "email:computed id:computed",
+    "JSON_OBJECT('a', email, 'a', 1).a": "email:computed",
+    "JSON_OBJECT(ARRAY(SELECT 'a'), [id, email])": "email:computed id:computed",
+    "(SELECT j.a FROM (SELECT JSON_OBJECT('a', 1) j UNION ALL SELECT JSON_OBJECT('a', email)))": "email:computed",
+    "(SELECT j.a FROM (SELECT JSON_OBJECT('a', 1, 'b', id) j UNION ALL SELECT LOWER(email)))": "email:computed id:computed",
+}
+
+
+@pytest.mark.parametrize("expression", COUNTS)
+def test_a_count_in_disguise_is_clean(expression):
+    assert columns(f"SELECT {expression} AS x FROM $members") == {"x": ""}
+
+
+@pytest.mark.parametrize(("expression", "expected"), (CHOICES | HASHES | LENGTHS | JSON).items())
+def test_each_source_has_its_use(expression, expected):
+    assert columns(f"SELECT {expression} AS x FROM $members m") == {"x": expected}
+
+
+def test_an_error_message_may_quote_what_was_read():
+    script = "BEGIN SELECT CAST(town AS INT64) a FROM $towns; EXCEPTION WHEN ERROR THEN SELECT @@error.message b; END"
+    assert uses(traced(script).row.get("b")) == "id:untraced town:untraced"

@@ -1,0 +1,30 @@
+"""The tracer alone, on two small tables."""
+
+import re
+
+from governance.model import TableRef
+from governance.sql.script import trace
+from governance.sql.values import table_row
+
+COLUMNS = {
+    "members": "id email country born_on carer.phone carer.branch_code pairs.key pairs.value",
+    "towns": "id town",
+}
+
+
+def traced(sql):
+    def table(ref):
+        return table_row(ref, COLUMNS.get(ref.name, "").split(), complete=ref.name in COLUMNS)
+
+    return trace([re.sub(r"\$(members|towns)", r"d.\1", sql)], TableRef("p", "d", "out"), table)
+
+
+def uses(value):
+    """Such as "email:copied id:hashed"."""
+    return " ".join(sorted({f"{source.column.path}:{source.use}" for source in value.all_sources()}))
+
+
+def columns(sql):
+    result = traced(sql)
+    assert result.gaps == ()
+    return {name: uses(value) for name, value in result.row.leaves()}
