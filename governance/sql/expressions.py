@@ -34,10 +34,11 @@ _NOT_COLUMNS = frozenset(
 
 
 def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
-    if node is None:
+    if type(node) is exp.Alias:
+        node = node.this
+    if node is None or type(node) is exp.Literal:
         return CLEAN
-    kind = type(node)
-    if kind is exp.Column and type(node.this) is exp.Identifier:
+    if type(node) is exp.Column and type(node.this) is exp.Identifier:
         value = find(_path(node), scope)  # Most expressions, quickly.
     else:
         value = scope.deeper(_traced, node)
@@ -57,7 +58,7 @@ def _traced(node: exp.Expr, scope: Scope) -> Value:
 
 
 def is_star(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Star | exp.Column | exp.Dot) and node.is_star
+    return type(node) in (exp.Star, exp.Column, exp.Dot) and node.is_star
 
 
 def name_of(node: exp.Expr) -> str:

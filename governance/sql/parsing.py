@@ -4,10 +4,10 @@ What it must not see is parsed apart. A call with a number for its name stands i
 """
 
 import logging
-from collections import Counter
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
-from itertools import groupby, pairwise
+from itertools import accumulate, compress, groupby, pairwise, repeat
+from operator import not_
 from threading import Lock
 
 from sqlglot import exp
@@ -41,8 +41,13 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 _DIALECT = BigQuery()
 _PARSING = Lock()
-_LIMITS = {TokenType.FROM: ("FROM clauses", 2_500), TokenType.JOIN: ("joins", 1_000)}
-_NOT_SQL = frozenset({(TokenType.FROM, TokenType.FROM), (TokenType.FROM, TokenType.SELECT)})
+_MISREAD = frozenset(
+    {(TokenType.WITH, TokenType.L_PAREN), (TokenType.DOT, TokenType.L_PAREN), (TokenType.L_PAREN, TokenType.FROM)}
+    | {(TokenType.DOT, TokenType.END)}
+    | {(before, TokenType.TABLE) for before in (TokenType.L_PAREN, TokenType.COMMA, TokenType.FARROW)}
+)
+_DEPTH = {TokenType.L_PAREN: 1, TokenType.L_BRACKET: 1, TokenType.R_PAREN: -1, TokenType.R_BRACKET: -1}
+_CASE_DEPTH = {TokenType.CASE: 1, TokenType.END: -1}
 _BETWEEN_EXPRESSIONS = frozenset(
     {",", "=>", "AS", "FOR", "WHEN", "THEN", "ELSE", "IGNORE", "RESPECT", "ORDER BY", "LIMIT"}
 )
@@ -56,8 +61,27 @@ def parse(statement: str, lines_before: int = 0, own_functions: Container[str] =
     except SqlglotError:
         raise Untraceable(_UNPARSABLE) from None
     pieces = _Pieces(statement, lines_before, own_functions)
+    if _is_plain(tokens):
+        with suppress(Untraceable):
+            node = pieces.from_tokens(tokens)
+            if not isinstance(node, exp.Command):
+                return node
+        tokens = _DIALECT.tokenize(statement)  # The attempt has respelled them.
     parts = grouped(tokens, pieces.finished)
     return pieces.statement(pieces.without_pipes(rewritten(parts, pieces.finished)))
+
+
+def _is_plain(tokens: list[Token]) -> bool:
+    """Most statements are shallow and have no form that sqlglot misreads, so their brackets need not be grouped."""
+    kinds = [token.token_type for token in tokens]
+    depths = list(accumulate(map(_DEPTH.get, kinds, repeat(0))))
+    cases = accumulate(filter(None, map(_CASE_DEPTH.get, kinds)))
+    if max(depths, default=0) + max(cases, default=0) + kinds.count(TokenType.LT) >= nesting.PIECE_HEIGHT:
+        return False
+    outermost = set(compress(kinds, map(not_, depths)))
+    if TokenType.FROM in outermost and TokenType.SELECT not in outermost:
+        return False
+    return TokenType.PIPE_GT not in kinds and _MISREAD.isdisjoint(pairwise(kinds))
 
 
 class _Pieces:
@@ -162,8 +186,9 @@ class _Pieces:
     def _parsed(self, parts: list[Part]) -> exp.Expr:
         if height(parts) > nesting.MAX_PIECE_HEIGHT:
             raise Untraceable(f"{_UNPARSABLE} where it is deeply nested")
-        tokens = flattened(parts)
-        _check_chains(tokens)
+        return self.from_tokens(flattened(parts))
+
+    def from_tokens(self, tokens: list[Token]) -> exp.Expr:
         try:
             tokens = respelled(tokens, self._own_functions)
             with _paths_left_as_tables():
@@ -226,16 +251,3 @@ def _paths_left_as_tables() -> Iterator[None]:
             yield
         finally:
             parser.SUPPORTS_IMPLICIT_UNNEST = before
-
-
-def _check_chains(tokens: list[Token]) -> None:
-    """The compiled parser recurses on these without brackets, and overflows the stack instead of raising an error."""
-    kinds = [token.token_type for token in tokens]
-    counts = Counter(kinds)
-    for kind, (name, limit) in _LIMITS.items():
-        if counts[kind] > limit:
-            raise Untraceable(f"a statement is past the limit of {limit:,} {name}")
-    if counts[TokenType.PIPE_GT]:
-        raise Untraceable("it has a pipe operator that cannot be parsed")
-    if counts[TokenType.LATERAL] or not _NOT_SQL.isdisjoint(pairwise(kinds)):
-        raise Untraceable(_UNPARSABLE)

@@ -25,7 +25,7 @@ _LISTS = frozenset({TokenType.SELECT, TokenType.SET, TokenType.GROUP_BY, TokenTy
 _CLAUSES = SET_OPERATORS.union(
     _CONDITIONS,
     _LISTS,
-    (TokenType.FROM, TokenType.WINDOW, TokenType.LIMIT, TokenType.PIPE_GT, TokenType.VALUES),
+    (TokenType.FROM, TokenType.WINDOW, TokenType.LIMIT, TokenType.PIPE_GT),
     (TokenType.JOIN, TokenType.INNER, TokenType.CROSS, TokenType.FULL, TokenType.OUTER, TokenType.USING),
     (TokenType.LEFT, TokenType.RIGHT, TokenType.WHEN, TokenType.THEN),
 )
@@ -42,9 +42,10 @@ class Recovery(NamedTuple):
         clause: list[Part] = []
         kind = None
         for index, part in enumerate(parts):
-            if _starts_clause(parts, index):
+            starts_values = word(part) == "VALUES" and kind_at(parts, index + 1) is TokenType.L_PAREN
+            if starts_values or _starts_clause(parts, index):
                 kept += (*self._clause(kind, clause), part)
-                kind, clause = part.token_type, []
+                kind, clause = TokenType.VALUES if starts_values else part.token_type, []
             elif isinstance(part, Group) and not part.is_query and _holds_values(kind, clause):
                 clause.append(group(part.opening, listed(map(self._item, split(part.parts))), part.closing))
             else:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container
-from itertools import pairwise
+from itertools import pairwise, product
 
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.tokenizer_core import Token, TokenType
@@ -14,6 +14,9 @@ LEFT_COLUMNS = "`left"
 """In the list of BY NAME ON, it stands for the columns of the left side."""
 
 _MODES = frozenset({TokenType.LEFT, TokenType.FULL, TokenType.INNER, TokenType.OUTER})
+_OPERATORS_WITH_MODES = frozenset(product(_MODES, SET_OPERATORS))
+_LIMITS = {TokenType.FROM: ("FROM clauses", 2_500), TokenType.JOIN: ("joins", 1_000)}
+_NOT_SQL = frozenset({(TokenType.FROM, TokenType.FROM), (TokenType.FROM, TokenType.SELECT)})
 _OPENING = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET})
 _CLOSING = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET})
 _PLAIN_NAMES = frozenset({TokenType.VAR, TokenType.IDENTIFIER})
@@ -34,18 +37,33 @@ _MAY_NEED_RESPELLING = frozenset(BigQuery.tokenizer_class.KEYWORDS[word] for wor
 def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]:
     """`own_functions` are the script's temporary ones, in lower case."""
     kinds = [token.token_type for token in tokens]
-    if TokenType.CREATE in kinds or (TokenType.SELECT, TokenType.WITH) in pairwise(kinds):
+    pairs = set(pairwise(kinds))
+    _check_chains(kinds, pairs)
+    if TokenType.CREATE in kinds or (TokenType.SELECT, TokenType.WITH) in pairs:
         tokens = _without_settings(tokens)
-    if not SET_OPERATORS.isdisjoint(kinds):
+    if pairs & _OPERATORS_WITH_MODES:
         tokens = _without_modes(tokens)
     kept = tokens[:1]
+    may_have_tuples = (TokenType.L_PAREN, TokenType.L_PAREN) in pairs
     for index, token in enumerate(tokens[1:], 1):
         if token.token_type in _MAY_NEED_RESPELLING:
             _respell(kept, token, tokens[index + 1 : index + 2], own_functions)
-            if _is_query_before_comma(tokens, index):
+            if may_have_tuples and _is_query_before_comma(tokens, index):
                 kept += words("COALESCE")  # Or the parser drops the x of ((SELECT 1), x).
         kept.append(token)
     return kept
+
+
+def _check_chains(kinds: list[TokenType], pairs: set[tuple[TokenType, TokenType]]) -> None:
+    """The compiled parser recurses on these without brackets, and overflows the stack instead of raising an error."""
+    for kind, (name, limit) in _LIMITS.items():
+        if len(kinds) > limit and kinds.count(kind) > limit:
+            raise Untraceable(f"a statement is past the limit of {limit:,} {name}")
+    followers = {kind for _, kind in pairs}
+    if TokenType.PIPE_GT in followers:
+        raise Untraceable("it has a pipe operator that cannot be parsed")
+    if TokenType.LATERAL in followers or pairs & _NOT_SQL:
+        raise Untraceable("its SQL cannot be parsed")
 
 
 def _respell(kept: list[Token], token: Token, following: list[Token], own_functions: Container[str]) -> None:

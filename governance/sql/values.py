@@ -72,8 +72,8 @@ class Value:
         if self._by_name is None:
             self._by_name = {}
             for own, value in self.fields or ():
-                earlier = self._by_name.get(own.lower())
-                self._by_name[own.lower()] = merge(earlier, value) if earlier else value
+                key = own.lower()
+                self._by_name[key] = merge(self._by_name[key], value) if key in self._by_name else value
         return self._by_name.get(name.lower())
 
     def get(self, name: str) -> Value | None:
@@ -124,8 +124,8 @@ CLEAN = Value()
 def record(fields: Iterable[Field], rests: Iterable[Value] = ()) -> Value:
     """A record of these fields, and of the unlisted fields of those `rests` that are open."""
     listed = tuple(fields)
-    size = 1 + sum(value.size for _, value in listed)
-    depth = 1 + max((value.depth for _, value in listed), default=0)
+    size = 1 + sum([value.size for _, value in listed])
+    depth = 1 + max([value.depth for _, value in listed], default=0)
     if size > MAX_FIELDS or depth > MAX_RECORD_DEPTH:
         raise Untraceable(f"a row is past the limit of {MAX_FIELDS:,} fields or {MAX_RECORD_DEPTH} levels")
     unlisted = [rest.sources for rest in rests if rest.open]
@@ -154,8 +154,7 @@ def table_row(ref: TableRef, paths: Iterable[str], *, complete: bool) -> Value:
 
 def computed(values: Iterable[Value], *, open: bool = False) -> Value:
     """One value made from all of these."""
-    sources = (source for value in values for source in value.all_sources())
-    return Value(frozenset(map(as_computed, sources)), open=open)
+    return Value(frozenset([as_computed(source) for value in values for source in value.all_sources()]), open=open)
 
 
 def as_computed(source: Source) -> Source:

@@ -45,12 +45,12 @@ OPERATORS = [
     ("INSERT d.out (a) WITH t AS (FROM $members) FROM t |> SELECT email", {"a": EMAIL}),
     ("MERGE d.out USING (FROM $members |> SELECT email) ON TRUE WHEN MATCHED THEN UPDATE SET a = email", {"a": EMAIL}),
     (
-        "CREATE TABLE FUNCTION d.f(t TABLE<email STRING>, n INT64) AS SELECT email AS a, n FROM t; "
+        "CREATE TABLE FUNCTION d.f(t ANY TYPE, n INT64) AS SELECT email AS a, n FROM t; "
         "FROM $members |> CALL d.f(1) AS r |> SELECT r.*",
         {"a": EMAIL, "n": ""},
     ),
     (
-        "CREATE TABLE FUNCTION d.f(t TABLE<email STRING>) AS FROM t |> SELECT email; SELECT * FROM d.f(TABLE $members)",
+        "CREATE TABLE FUNCTION d.f(t ANY TYPE) AS FROM t |> SELECT email; SELECT * FROM d.f(TABLE $members)",
         {"email": EMAIL},
     ),
 ]

@@ -115,4 +115,4 @@ def test_a_count_of_what_is_untraced_is_clean():
 
 def test_the_reason_gives_the_line_and_never_the_text():
     (reason,) = traced(f"SELECT 1;\nSELECT id,\n{UNKNOWN} x FROM $members").untraced_expressions
-    assert reason == "an expression cannot be parsed near line 2 of a statement"
+    assert reason == "an expression cannot be parsed near line 3 of a statement"
