@@ -20,6 +20,10 @@ class Untraceable(Exception):
     """The message completes "It cannot be traced: ..."."""
 
 
+class Unbounded(Untraceable):
+    """Not even what an expression could read is known, so the fault is the whole statement's."""
+
+
 class Use(StrEnum):
     COPIED = "copied"
     COMPUTED = "computed"
@@ -43,6 +47,8 @@ class Source(NamedTuple):
     """The literal keys that the query picks from a key and value array."""
     entities: frozenset[str] | None = None
     """The literal entities or event types that the query picks rows of."""
+    sets_length: bool = False
+    """The length of an array is computed from it, so to count that array is to read it."""
 
 
 Field = tuple[str, "Value"]
@@ -58,14 +64,16 @@ class Value:
     """It may have fields that are not listed, because its schema or its type is not at hand."""
     size: int = field(default=1, compare=False)
     depth: int = field(default=0, compare=False)
+    json: Value | None = field(default=None, compare=False)
+    """The value that this is exactly the JSON of. Any change to this one forgets it."""
     _by_name: dict[str, Value] | None = field(default=None, compare=False, repr=False)
 
     def listed(self, name: str) -> Value | None:
         if self._by_name is None:
             self._by_name = {}
             for own, value in self.fields or ():
-                earlier = self._by_name.get(own.lower())
-                self._by_name[own.lower()] = merge(earlier, value) if earlier else value
+                key = own.lower()
+                self._by_name[key] = merge(self._by_name[key], value) if key in self._by_name else value
         return self._by_name.get(name.lower())
 
     def get(self, name: str) -> Value | None:
@@ -73,12 +81,20 @@ class Value:
         found = self.listed(name)
         if found:
             return found
+        member = self.json and self.json.get(name)
+        if member:
+            return as_json(member)
         if self.open:
             return self.unlisted(name)
         return computed([self]) if self.fields is None else None  # A member of a JSON value.
 
     def unlisted(self, name: str) -> Value:
         return Value(frozenset(_within(source, name) for source in self.sources), open=True)
+
+    @property
+    def is_plain(self) -> bool:
+        """It has no sources and no shape, as a literal has none."""
+        return not self.sources and self.fields is None and not self.open
 
     @property
     def names(self) -> list[str]:
@@ -108,8 +124,8 @@ CLEAN = Value()
 def record(fields: Iterable[Field], rests: Iterable[Value] = ()) -> Value:
     """A record of these fields, and of the unlisted fields of those `rests` that are open."""
     listed = tuple(fields)
-    size = 1 + sum(value.size for _, value in listed)
-    depth = 1 + max((value.depth for _, value in listed), default=0)
+    size = 1 + sum([value.size for _, value in listed])
+    depth = 1 + max([value.depth for _, value in listed], default=0)
     if size > MAX_FIELDS or depth > MAX_RECORD_DEPTH:
         raise Untraceable(f"a row is past the limit of {MAX_FIELDS:,} fields or {MAX_RECORD_DEPTH} levels")
     unlisted = [rest.sources for rest in rests if rest.open]
@@ -138,19 +154,37 @@ def table_row(ref: TableRef, paths: Iterable[str], *, complete: bool) -> Value:
 
 def computed(values: Iterable[Value], *, open: bool = False) -> Value:
     """One value made from all of these."""
-    sources = (source for value in values for source in value.all_sources())
-    return Value(frozenset(map(as_computed, sources)), open=open)
+    return Value(frozenset([as_computed(source) for value in values for source in value.all_sources()]), open=open)
 
 
 def as_computed(source: Source) -> Source:
     return Source(source.column, Use.COMPUTED, *source[2:]) if source.use is Use.COPIED else source
 
 
+def as_condition(values: Iterable[Value]) -> Value:
+    """What these give to a value that they only choose."""
+    return Value(frozenset(_used_as(Use.CONDITION, source) for value in values for source in value.all_sources()))
+
+
+def as_hash(value: Value) -> Value:
+    sources = {_used_as(Use.HASHED, source) for source in value.all_sources()}
+    # A test of what is hashed anyway, as in MD5(IF(x = '', NULL, x)), adds nothing.
+    hashed = {(each.column, each.keys, each.entities) for each in sources if each.use is Use.HASHED}
+    tests = {
+        each for each in sources if each.use is Use.CONDITION and (each.column, each.keys, each.entities) in hashed
+    }
+    return Value(frozenset(sources - tests))
+
+
+def as_json(value: Value) -> Value:
+    return Value(computed([value]).sources, open=value.open or bool(value.fields), json=value.json or value)
+
+
 def merge(one: Value, other: Value) -> Value:
     """A value that is either of two. Records line up by position, as BigQuery coerces them."""
-    if one is other or other == CLEAN:
+    if one is other or other.is_plain:
         return one
-    if one == CLEAN:
+    if one.is_plain:
         return other
     if one.fields is None and other.fields is None:
         return Value(one.sources | other.sources, open=one.open or other.open)
@@ -185,6 +219,10 @@ def shaped_like(value: Value, shape: Value) -> Value:
         return record((name, shaped_like(whole, part)) for name, part in shape.fields)
     pairs = zip(value.fields, shape.fields, strict=True)
     return record((name, shaped_like(own, part)) for (_, own), (name, part) in pairs)
+
+
+def _used_as(use: Use, source: Source) -> Source:
+    return source._replace(use=use) if source.use in (Use.COPIED, Use.COMPUTED) else source
 
 
 def _within(source: Source, name: str) -> Source:
