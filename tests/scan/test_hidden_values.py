@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from support.estate import rule
 from support.pipelines import manifest, source
 from support.scanning import PEOPLE, places
 

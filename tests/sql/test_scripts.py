@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from governance.model import TableRef
 from governance.sql.script import trace
 from governance.sql.strings import UNKNOWN
-from governance.sql.text import called_by, mentions, only_queries, routine_definitions, written_by
+from governance.sql.text import called_by, mentioned_when_run, mentions, only_queries, routine_definitions
 from governance.sql.values import table_row
 from support.lineage import Result, table
 
@@ -56,9 +56,9 @@ def holding_email(result, origin=MEMBERS):
     return {path for path, value in leaves if (origin, "email") in {each.column for each in value.sources}}
 
 
-def all_written(sql, home=HOME, seen=()):
-    bodies = [ref for ref in called_by(sql, home) if ref in ROUTINES and ref not in seen]
-    return set(written_by(sql, home)).union(*(all_written(ROUTINES[ref], ref, (*seen, ref)) for ref in bodies))
+def all_written(sql):
+    found = (*mentions(sql, HOME), *mentioned_when_run([sql], HOME, ROUTINES.get))
+    return {each.ref for each in found if each.written and each.ref != HOME}
 
 
 FILL = "CREATE TABLE bk.copy AS SELECT * FROM m.members"
@@ -176,7 +176,7 @@ SELECT email FROM m.members; IF TRUE THEN FROM m.members |> LIMIT 1; END IF
 def test_statements_that_move_no_value(sql):
     assert only_queries(sql)
     assert traced(sql, COPY) == (None, (), (), (), frozenset())
-    assert written_by(sql, HOME) == called_by(sql, HOME) == ()
+    assert (all_written(sql), called_by(sql, HOME)) == (set(), ())
 
 
 HARMLESS = [
