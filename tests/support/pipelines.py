@@ -68,7 +68,8 @@ class Read:
         config = Config.parse(YamlFile(Path("governance.yaml"), data, {}))
         declared = read_source(config.sources[0], config)
         self.tables = {table.ref.name: table for table in declared.tables}
-        self.findings, self.scripts = declared.findings, declared.scripts
+        self.findings = declared.findings
+        self.scripts = declared.scripts
         self.codes = [finding.code.name for finding in declared.findings]
 
     def __getitem__(self, name):
