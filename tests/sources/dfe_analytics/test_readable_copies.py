@@ -6,6 +6,8 @@ from governance.model import Provenance
 from support.checking import write_dfe_project
 from support.dfe_corpus import HIDDEN, STRICT, call, entity, key, read_calls, refusal
 
+pytestmark = pytest.mark.usefixtures("write")
+
 EMAIL = key("email", hidden=True)
 DIAGNOSIS = key("diagnosis", hidden=True, hiddenPolicyTagLocation=STRICT)
 MEMBERS = entity("members", hidePrimaryKey=True)
