@@ -1,6 +1,6 @@
 """The value of an expression. Whatever has no rule here is computed from everything in it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -63,10 +63,10 @@ def is_star(node: exp.Expr) -> bool:
 
 def name_of(node: exp.Expr) -> str:
     """The name that BigQuery gives a select item or a field."""
+    if type(node) is exp.Alias:
+        return node.alias
     while isinstance(node, exp.Paren):
         node = node.this
-    if isinstance(node, exp.Alias):
-        return node.alias
     if isinstance(node, exp.Dot):
         return node.expression.name if isinstance(node.expression, exp.Identifier) else ""
     return node.name if isinstance(node, exp.Column | exp.PropertyEQ) else ""
@@ -127,7 +127,7 @@ def _column(node: exp.Column, scope: Scope) -> Value:
 
 def _path(column: exp.Expr) -> list[str]:
     parts = map(column.args.get, ("catalog", "db", "table", "this"))
-    return [part.this for part in parts if part is not None]
+    return [part.args["this"] for part in parts if part is not None]
 
 
 def _call(node: exp.Anonymous, scope: Scope) -> Value:
@@ -233,10 +233,10 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
     return computed([value, *(evaluate(node.args.get(name), scope) for name in ("format", "default"))])
 
 
-def _either(values: Iterable[Value], deciders: Iterable[Value] = ()) -> Value:
+def _either(values: Iterable[Value], deciders: Sequence[Value] = ()) -> Value:
     """One of these values, chosen by those. A record keeps its fields apart."""
     value = reduce(merge, values, CLEAN)
-    choice = as_condition(deciders)
+    choice = as_condition(deciders) if deciders else CLEAN
     if choice.sources:
         return merge(value.changed(as_computed), choice)
     return value if value.fields else computed([value], open=value.open)

@@ -30,7 +30,8 @@ def _object(call: exp.Anonymous, scope: Scope) -> Value:
 
 def _extracted(call: exp.Anonymous, scope: Scope) -> Value:
     value, *others = _arguments(call, scope)
-    path = call.expressions[1].name if others and call.expressions[1].is_string else ""
+    last = call.expressions[-1]
+    path = last.name if last.is_string or isinstance(last, exp.RawString) else ""
     if not value.json or len(others) > 1 or (others and not _PATH.fullmatch(path)):
         return computed([value, *others], open=value.open)
     for step in re.finditer(_STEP, path):

@@ -266,7 +266,9 @@ def beside(left: Value, right: Value, shared: Sequence[Field] = ()) -> Value:
     if not left.fields and not left.open:
         return right
     names = {name.lower() for name, _ in shared}
-    others = (each for each in (*(left.fields or ()), *(right.fields or ())) if each[0].lower() not in names)
+    others = [*(left.fields or ()), *(right.fields or ())]
+    if names:
+        others = [each for each in others if each[0].lower() not in names]
     return record([*shared, *others], [left, right])
 
 

@@ -96,13 +96,13 @@ def _starts_clause(parts: list[Part], index: int) -> bool:
 
 
 def _holds_values(clause: TokenType | None, before: list[Part]) -> bool:
-    """Whether the next brackets are a row of VALUES, the list of * REPLACE, or the body of a function."""
+    """Whether the next brackets hold the list of VALUES, UNNEST or * REPLACE, or the body of a function."""
     last = word(before[-1]) if before else ""
     if last == "REPLACE":
         return TokenType.STAR is kind_at(before, len(before) - 2) or TokenType.EXCEPT is kind_at(
             before, len(before) - 3
         )
-    return clause is TokenType.VALUES or (clause is None and last == "AS")
+    return last == "UNNEST" or clause is TokenType.VALUES or (clause is None and last == "AS")
 
 
 def _first_item(parts: list[Part]) -> int:

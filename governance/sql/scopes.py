@@ -139,6 +139,10 @@ class Scope:
             column = self.row.listed(key)
             if column:
                 return column  # Most names, quickly.
+        if len(path) == 2 and self.hides_outer and key in self.ranges:
+            column = self.ranges[key].listed(path[1])
+            if column:
+                return column
         found = None
         for candidate, is_certain in self._candidates(key, path[0]):
             value: Value | None = candidate

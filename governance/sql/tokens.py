@@ -45,8 +45,11 @@ def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]
         tokens = _without_modes(tokens)
     kept = tokens[:1]
     may_have_tuples = (TokenType.L_PAREN, TokenType.L_PAREN) in pairs
+    suspects = _MAY_NEED_RESPELLING
+    if all(kind in _PLAIN_NAMES for before, kind in pairs if before is TokenType.DOT):
+        suspects -= {TokenType.DOT}  # Dots are many, and seldom need it.
     for index, token in enumerate(tokens[1:], 1):
-        if token.token_type in _MAY_NEED_RESPELLING:
+        if token.token_type in suspects:
             _respell(kept, token, tokens[index + 1 : index + 2], own_functions)
             if may_have_tuples and _is_query_before_comma(tokens, index):
                 kept += words("COALESCE")  # Or the parser drops the x of ((SELECT 1), x).

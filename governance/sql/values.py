@@ -147,7 +147,7 @@ def table_row(ref: TableRef, paths: Iterable[str], *, complete: bool) -> Value:
         if key not in tree:
             return itself
         children = tree[key].items()
-        return record(((name, build(child, f"{path}.{name}" if path else name)) for child, name in children), [itself])
+        return record([(name, build(child, f"{path}.{name}" if path else name)) for child, name in children], [itself])
 
     return build("", "")
 

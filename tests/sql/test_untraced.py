@@ -88,6 +88,7 @@ def test_an_untraceable_expression_costs_only_its_own_column(name):
         f"SELECT {UNKNOWN} x, id FROM $members",
         f"SELECT * REPLACE ({UNKNOWN} AS x) FROM (SELECT 1 x, id, email FROM $members) |> DROP email",
         f"FROM $members |> EXTEND {UNKNOWN} AS x |> SELECT x, id",
+        f"SELECT x, m.id FROM $members m, UNNEST({UNKNOWN}) x",
         f"CREATE TABLE d.out AS SELECT DISTINCT {UNKNOWN} AS x, id FROM $members",
         f"UPDATE d.out SET x = {UNKNOWN}, id = m.id FROM $members m WHERE TRUE",
         f"MERGE d.out USING $members ON FALSE WHEN NOT MATCHED THEN INSERT (x, id) VALUES ({UNKNOWN}, id)",

@@ -66,7 +66,8 @@ JSON = {
     "JSON_OBJECT('a', email, 'a', 1).a": "email:computed",
     "JSON_OBJECT(ARRAY(SELECT 'a'), [id, email])": "email:computed id:computed",
     "(SELECT j.a FROM (SELECT JSON_OBJECT('a', 1) j UNION ALL SELECT JSON_OBJECT('a', email)))": "email:computed",
-    "(SELECT j.a FROM (SELECT JSON_OBJECT('a', 1, 'b', id) j UNION ALL SELECT LOWER(email)))": "email:computed id:computed",
+    "COALESCE(JSON_OBJECT('a', 1, 'b', id), PARSE_JSON(email)).a": "email:computed id:computed",
+    "SAFE.JSON_VALUE(TO_JSON(carer), r'$.branch_code')": BRANCH,
 }
 
 

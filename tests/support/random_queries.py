@@ -215,7 +215,7 @@ class Queries:
 
     def pipe(self, columns, qualified, depth):
         scope = self.visible(columns, qualified)
-        x = self.pick([name for name in columns if columns.count(name) == 1] or columns)
+        x = self.pick([name for name in columns if columns.count(name) == 1] or columns or ["a"])
         new = self.pick([name for name in (*STRINGS, "w", "y") if name not in columns] or ["z"])
         match self.random.randrange(13):
             case 0:
