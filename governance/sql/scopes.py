@@ -154,6 +154,14 @@ class Scope:
                     break
         return found
 
+    def _fields_of_values(self, name: str) -> Iterator[Value]:
+        """After a join, a field of one of `value_columns` can be named bare."""
+        for column in set().union(*self.value_columns.values()):
+            row = self.row.listed(column) or CLEAN
+            found = row.get(name) if row.fields or row.open else None
+            if found:
+                yield found
+
     def _candidates(self, key: str, name: str) -> Iterator[tuple[Value, bool]]:
         for scope in self.outwards():
             # BigQuery prefers a range variable to a column of the same name.
@@ -164,5 +172,7 @@ class Scope:
                 yield listed, scope.hides_outer
             elif scope.row.open:
                 yield scope.row.unlisted(name), False
+            if not listed:
+                yield from ((each, False) for each in scope._fields_of_values(name))
         if key in self.context.variables:
             yield self.context.variables[key], True

@@ -39,6 +39,10 @@ OPERATORS = [
         "FROM $members |> SELECT pairs |> JOIN UNNEST(pairs) p |> DROP pairs |> EXTEND value AS v",
         {"p.key": "pairs.key:copied", "p.value": "pairs.value:copied", "v": "pairs.value:copied"},
     ),
+    (
+        "SELECT value FROM (FROM $members |> JOIN UNNEST(pairs) p) FULL JOIN $towns USING (id)",
+        {"value": "pairs.value:copied"},
+    ),
     ("SELECT v FROM (FROM $members |> SELECT AS VALUE email) v", {"v": EMAIL}),
     ("CREATE TABLE d.out AS FROM $members |> SELECT email", {"email": EMAIL}),
     ("CREATE VIEW d.out OPTIONS (a = 1) AS (SELECT email FROM $members) |> AS t |> SELECT t.email", {"email": EMAIL}),
