@@ -254,7 +254,7 @@ def catalogue_job(project: Project, *, live: bool, allow_mass_removal: bool, sel
     """Its resolution's findings include those of the sources, and whatever could not be read."""
     warehouse = _connect(project) if live else None
     resolution = resolve(project, warehouse, select=select)
-    failures = warehouse.failures if warehouse else ()
+    failures = resolution.relevant(warehouse.failures) if warehouse else ()
     findings = (*project.findings, *resolution.findings, *failures, *missing_tables(resolution))
     return Job(project.config, project.tables, replace(resolution, findings=findings), allow_mass_removal)
 

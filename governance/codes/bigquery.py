@@ -25,8 +25,10 @@ MASS_REMOVAL = Code(
     "mass-removal", ERROR, "Removals were held back, because so many at once take --allow-mass-removal.", fixed=True
 )
 TABLE_MISSING = Code("table-missing", WARNING, "A declared table does not exist yet.")
-OTHER_PLATFORM = Code("other-platform", WARNING, "A table is not in BigQuery, so its hidden columns are not protected.")
-DATASET_EMPTY = Code("dataset-empty", WARNING, "None of the tables declared in a dataset exists.")
+OTHER_PLATFORM = Code("other-platform", ERROR, "A table is not in BigQuery, so its hidden columns are not protected.")
+DATASET_EMPTY = Code(
+    "dataset-empty", WARNING, "None of a dataset's declared tables exists. An error on apply if some hide columns."
+)
 COLUMN_MISSING = Code("column-missing", WARNING, "A described column is not in the table.")
 DESCRIPTION_TOO_LONG = Code("description-too-long", WARNING, "A description is past BigQuery's limit, and is cut.")
 TOO_MANY_COLUMNS = Code("too-many-columns", ERROR, "A table has more columns, levels or tags than BigQuery allows.")

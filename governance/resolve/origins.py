@@ -10,7 +10,7 @@ from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.shards import family_of
 from governance.sql.values import Use
 
-_STARTS_HERE = (Reason.DECLARED, Reason.RECORD, Reason.LIVE)
+_STARTS_HERE = (Reason.DECLARED, Reason.RECORD)
 
 
 class Origins:
@@ -95,6 +95,9 @@ class Origins:
         told: set[ColumnRef] = set()
         for node in self._order:
             if node.is_in_scope or not (node.flows and node.live and node.resolved and node.stores_values):
+                continue
+            # In a dataset that ignores case, it is a table that is tagged under another spelling.
+            if any(self._nodes[ref].live_columns == node.live_columns for ref in node.copies):
                 continue
             for leaf in node.live.leaves:
                 decision = node.resolved.decision(leaf.key)

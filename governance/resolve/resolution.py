@@ -1,6 +1,6 @@
 """The result of resolving, which commands read and never work out again."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from types import MappingProxyType
 
@@ -23,6 +23,8 @@ class Resolution:
     findings: tuple[Finding, ...] = ()
     partial: bool = False
     """Only some tables were selected, or some could not be read."""
+    irrelevant: frozenset[TableRef] = frozenset()
+    """Tables that a script writes to, and that no hidden value reaches. They may be another organisation's."""
 
     def __post_init__(self) -> None:
         # Copied, since a reader's dictionaries change as tables are written.
@@ -37,6 +39,9 @@ class Resolution:
     @property
     def in_bigquery(self) -> list[ResolvedTable]:
         return [table for table in self.tables.values() if table.platform == BIGQUERY]
+
+    def relevant(self, failures: Iterable[Finding]) -> list[Finding]:
+        return [finding for finding in failures if finding.table not in self.irrelevant]
 
     def tag_title(self, name: str) -> str | None:
         info = self.tags.get(tag_identity(name))

@@ -84,7 +84,13 @@ class Resolver:
         if not hides_something:
             findings = [finding for finding in findings if finding.code is not codes.LINEAGE_UNSEEN]
         resolution = _resolution(managed, nodes, findings)
-        return replace(resolution, tables={**resolution.tables, **elsewhere}, partial=bool(select or only))
+        clean = {ref for ref in refs if nodes[ref].is_side_table and not _may_receive_tags(nodes[ref])}
+        return replace(
+            resolution,
+            tables={**resolution.tables, **elsewhere},
+            partial=bool(select or only),
+            irrelevant=frozenset(clean - {node.ref for node in on_the_way}),
+        )
 
     def any_table(self, ref: TableRef) -> Resolution:
         """One table, whether or not a run would write to it."""
@@ -230,6 +236,11 @@ def _resolution(wanted: list[TableNode], nodes: Nodes, findings: Iterable[Findin
     upstreams = {ref: node.resolved for ref, node in reached.items() if node.resolved and ref not in tables}
     live = {ref: node.live for ref, node in reached.items() if node.live}
     return Resolution(tables, upstreams, live, findings=tuple(findings))
+
+
+def _may_receive_tags(node: TableNode) -> bool:
+    spot = node.resolved.blind_spot if node.resolved else None
+    return node.passes_on_tags or node.has_unknown_columns or bool(spot and spot.may_hide)
 
 
 def _has_shards(wildcard: TableNode, nodes: Nodes) -> bool:

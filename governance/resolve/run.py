@@ -57,7 +57,7 @@ def _with_key_parents(resolution: Resolution, reader: BigQueryReader) -> Resolut
         resolution,
         live={**resolution.live, **live},
         missing=frozenset(reader.missing & resolution.tables.keys()),
-        partial=resolution.partial or bool(reader.unreadable),
+        partial=resolution.partial or bool(reader.unreadable - resolution.irrelevant),
     )
 
 

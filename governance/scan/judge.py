@@ -54,7 +54,7 @@ class Judge:
         self._classifier = classifier
         self._resolver = resolver
         self._warehouse = warehouse
-        self._siblings = Siblings(classifier)
+        self._siblings = Siblings(classifier, resolver)
         self.sampled: dict[TableRef, dict[str, Verdict]] = {}
         """What values showed, by family and column key."""
         self.untraced_views: dict[TableRef, Finding] = {}

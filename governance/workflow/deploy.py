@@ -67,7 +67,7 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     report = Report(
         "plan",
         headline,
-        _findings(project, plan, [*missing_tables(resolution), *exposed, *warehouse.failures]),
+        _findings(project, plan, [*missing_tables(resolution), *exposed, *resolution.relevant(warehouse.failures)]),
         plan.changes,
         summary=summary,
         body=suggest_tags(resolution.tables, project.pipeline_tables) if suggest else None,
@@ -134,7 +134,7 @@ def _deploy_report(project: Project, plan: Plan, warehouse: Warehouse, writer: W
     left = [
         change for ref in failed if ref and ref in warehouse.live for change in plan.changes_for(warehouse.live[ref])
     ]
-    findings = _findings(project, plan, [*writer.findings, *more, *warehouse.failures])
+    findings = _findings(project, plan, [*writer.findings, *more, *plan.resolution.relevant(warehouse.failures)])
     report = applied_report("apply", writer, left, findings)
     report = replace(report, summary=_summary(plan.resolution, warehouse, report.changes) | dict(report.summary))
     return with_coverage(report, project, plan.resolution)
@@ -178,7 +178,7 @@ def _findings(project: Project, plan: Plan, more: Iterable[Finding]) -> tuple[Fi
     for platform, number in Counter(table.platform for table in hiding).items():
         message = f"The hidden columns of {count(number, 'table')} on {platform} are not protected here."
         remedy = f"Protect them on {platform}, and waive this finding with a reason that says how."
-        findings.append(codes.OTHER_PLATFORM(message, remedy, severity=Severity.ERROR))
+        findings.append(codes.OTHER_PLATFORM(message, remedy))
     return tuple(findings)
 
 
@@ -186,7 +186,7 @@ def _summary(resolution: Resolution, warehouse: Warehouse, changes: Sequence[Cha
     return {
         "tables": len(resolution.tables.keys() & resolution.live.keys()),
         "tables_missing": len(resolution.missing),
-        "tables_unreadable": len(warehouse.unreadable),
+        "tables_unreadable": len(warehouse.unreadable - resolution.irrelevant),
         "tables_changed": len({change.table for change in changes}),
         "changes": len(changes),
     }

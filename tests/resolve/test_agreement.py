@@ -89,23 +89,25 @@ class Pipeline:
             if setting.get("hidden"):
                 found = "hidden"
             elif "not_pii" in setting:
-                found = found if found == "hidden" else "exempt"
-            elif found != "exempt":
+                if found not in ("hidden", "exempt by name"):
+                    found = "exempt by name" if glob.isalnum() else "exempt"
+            elif found not in ("exempt", "exempt by name"):
                 found = "visible"
         parent = path.rpartition(".")[0]
         return found or (self.setting(table, parent) if parent else None)
 
     def status(self, table, leaf):
         setting = self.setting(table, leaf)
-        if setting in ("hidden", "exempt"):
-            return setting
+        if setting in ("hidden", "exempt by name"):
+            return setting.split()[0]
+        # Every query here gives exact copies, which a glob's exemption does not stop.
         if table == MIRROR and (self.status(ORIGIN, leaf) == "hidden" or not setting):
             return self.status(ORIGIN, leaf)
         if table in self.models:
             source, items = self.models[table]
             if self.status(source, QUERIES[items][leaf]) == "hidden":
                 return "hidden"
-        return "visible"
+        return setting or "visible"
 
 
 def explained(tables, **options):

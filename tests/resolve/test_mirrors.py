@@ -95,7 +95,7 @@ def test_patterns_that_match_their_own_results_end():
     for select in ([], ["p.a.t"]):
         result = Result([table("a.t")], live, mirrors=[{"from": "*", "to": "*_copy"}], select=select)
         assert result.hidden("a_copy_copy.t") == {"x"}
-    assert Result([table("a.t")], live, mirrors=[{"from": "*_copy", "to": "*"}]).codes == []
+    assert Result([table("a.t")], live, mirrors=[{"from": "*_copy", "to": "*"}]).codes == ["tag-undeclared"]
 
 
 def test_a_mirror_that_pairs_nothing_is_reported():

@@ -90,7 +90,7 @@ def test_a_data_policy_upstream_gives_the_default_tag_or_an_error():
 @pytest.mark.parametrize(
     ("order", "live", "tag", "codes"),
     [
-        ([], "x", TAG, ["lineage-conflict"]),
+        ([], "x", STRICT, ["lineage-conflict"]),
         ([], "x!!", STRICT, ["lineage-conflict"]),
         ([STRICT], "x", STRICT, ["lineage-conflict"]),
         ([STRICT, TAG], "x", STRICT, []),
@@ -106,7 +106,8 @@ def test_where_tags_meet(order, live, tag, codes):
 
 def test_two_names_of_one_tag_do_not_conflict():
     declared = table("both", says={"card": {"hidden": True, "policy_tag": "Personal/Hidden"}})
-    assert Result([declared, MIXED], Warehouse([table("both", "mail! card")], {TAG: "Personal/Hidden"})).codes == []
+    live = Warehouse([table("both", "mail! card")], {TAG: "Personal/Hidden"})
+    assert Result([declared, MIXED], live).codes == ["tag-undeclared"]
 
 
 def test_a_declared_tag_wins_and_a_stricter_source_is_pointed_out():
@@ -147,7 +148,7 @@ def test_a_write_to_a_table_that_nobody_declared():
 def test_a_column_left_over_from_older_sql():
     declared = [table("copy", sql="SELECT id FROM d.people")]
     assert Result(declared, [PEOPLE, table("copy", "id mail")]).codes == ["lineage-unknown"]
-    assert Result(declared, [PEOPLE, table("copy", "id mail! town")]).codes == []
+    assert Result(declared, [PEOPLE, table("copy", "id mail! town")]).codes == ["tag-undeclared"]
 
 
 def test_a_rule_for_a_column_that_the_table_lacks_protects_nothing():
@@ -185,7 +186,8 @@ def test_a_manifest_without_sql_gets_one_finding():
     assert (finding.code.name, finding.severity) == ("lineage-unknown", Severity.ERROR)
     assert "3 models" in finding.message
     assert "dbt compile" in finding.remedy
-    assert [each.severity for each in Result([BARE, *models]).findings] == [Severity.INFO]
+    assert Result([BARE, *models]).codes == []
+    assert [each.severity for each in Result([BARE, table("other", "mail!"), *models]).findings] == [Severity.INFO]
 
 
 def test_a_table_with_no_sql_is_unknown_until_each_column_has_an_answer():

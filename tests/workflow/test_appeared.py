@@ -16,6 +16,8 @@ def hide(match):
 
 
 def save(estate, *options):
+    for name in ("acme.old_live.kinds", "acme.old_stable.kinds"):  # Or the mirror would pair nothing.
+        estate.bigquery.create_table(name, {"id": "INT64"})
     estate.run("plan", "--out", "plan.json", *options)
     Path("governance.yaml").unlink()
 

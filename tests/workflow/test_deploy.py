@@ -313,7 +313,7 @@ def test_a_project_on_another_warehouse_needs_no_credentials_and_is_not_called_p
     source = {"type": "event-schema", "path": "schemas", "project": "acme", "dataset": "events", "platform": "redshift"}
     write("governance.yaml", {"sources": [source]})
     result = run("sync", "--format", "json")
-    assert (result.status, result.codes) == (0, ["other-platform"])
+    assert (result.status, result.codes) == (1, ["other-platform"])
 
 
 def test_a_tag_is_never_replaced_by_one_that_protects_nothing(estate):

@@ -45,15 +45,16 @@ def tags(project, sandbox):
 def test_apply_tags_every_copy_and_a_second_run_plans_nothing(run, sandbox, tags):
     hidden, other = tags
     assert run("apply").status == 0
+    expected = {"mail": hidden, "digest": hidden, "home.zip": other}
     for dataset in ("app_live", "app_stable"):
-        assert sandbox.bigquery.tags(f"acme.{dataset}.contacts") == {"mail": hidden, "home.zip": other}
+        assert sandbox.bigquery.tags(f"acme.{dataset}.contacts") == expected
     assert sandbox.bigquery.tags("acme.app_live.letters") == {"recipient": hidden}
     again = run("plan", "--format", "json")
-    assert (again.status, again.json["changes"], again.codes) == (0, [], ["lineage-hash"])
+    assert (again.status, again.json["changes"], again.codes) == (0, [], [])
 
     sandbox.bigquery.rebuild("acme.app_stable.contacts")
     assert run("apply", "--select", "acme.app_stable.contacts").status == 0
-    assert sandbox.bigquery.tags("acme.app_stable.contacts") == {"mail": hidden, "home.zip": other}
+    assert sandbox.bigquery.tags("acme.app_stable.contacts") == expected
 
 
 def test_the_plan_shows_the_chain_and_suggests_config(run, tags):

@@ -196,9 +196,10 @@ def test_a_notebook_is_an_error_only_if_something_is_hidden(sync, declared, stat
     assert sync(graph(notebooks=[action("x", notebookContents="{}")]), declared).status == status
 
 
-def test_hidden_values_that_go_to_an_unreadable_table_fail_the_run(sync, sandbox):
+@pytest.mark.parametrize("rest", ["SELECT email", "(a) SELECT email", "SELECT *", "SELECT (email).LOWER("])
+def test_hidden_values_that_go_to_an_unreadable_table_fail_the_run(sync, sandbox, rest):
     sandbox.faults.fail(403, table="central.*", times=None)
-    assert sync(running("INSERT central.inbox.people SELECT email FROM marts.members")["operation"]).status == 3
+    assert sync(running(f"INSERT central.inbox.people {rest} FROM marts.members")["operation"]).status == 3
 
 
 def test_monitoring_tables_in_another_organisations_project_are_not_read(sync, sandbox):

@@ -210,8 +210,8 @@ def test_a_tag_follows_a_hook(sync, members, tagged, hook):
     ("hook", "status"),
     [
         (
-            "declare q string; set q = format('create table %s.bk.c as select * from {{ this }}', "
-            "@@project_id); execute immediate q",
+            "declare q string; set q = format('create table bk.c_%t as select * from {{ this }}', "
+            "unix_date(current_date())); execute immediate q",
             1,
         ),
         ("call acme.util.backup()", 1),
