@@ -23,6 +23,7 @@ from governance.report.waivers import apply_waivers
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline
 from governance.resolve.run import missing_tables, resolve
+from governance.workflow.coverage import with_coverage
 from governance.workflow.project import DEFAULT_NAME, load_config, load_project
 
 if TYPE_CHECKING:
@@ -128,8 +129,9 @@ def emit(
 
     settings = load_config(Path(config))
     sink = choose_sink(settings, _path(out), verify=verify)
-    job = catalogue_job(load_project(settings), live=live, select=_names(select), allow_mass_removal=allow_mass_removal)
-    report = deliver(job, sink, verify=verify)
+    project = load_project(settings)
+    job = catalogue_job(project, live=live, select=_names(select), allow_mass_removal=allow_mass_removal)
+    report = with_coverage(deliver(job, sink, verify=verify), project, job.resolution, offline=not live)
     return apply_waivers(replace(report, findings=(*job.resolution.findings, *report.findings)), settings)
 
 

@@ -1,6 +1,8 @@
 """The two ways to name a policy tag: by resource name, or as taxonomy/tag by display name."""
 
 import re
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 _RESOURCE = re.compile(r"projects/([^/\s]+)/locations/([^/\s]+)/taxonomies/([^/\s]+)/policyTags/([^/\s]+)")
@@ -44,6 +46,28 @@ def tag_identity(name: str) -> str:
 
 def same_tag(one: str | None, other: str | None) -> bool:
     return one == other or (one is not None and other is not None and tag_identity(one) == tag_identity(other))
+
+
+class Strictness:
+    """lineage.tag_order. `title` gives a tag's display name, so that either kind of name can stand in the order."""
+
+    def __init__(self, strictest_first: Sequence[str], title: Callable[[str], str | None] = str) -> None:
+        self._order = strictest_first
+        self.identity = cache(lambda name: tag_identity(title(name) or name))
+
+    def is_same(self, one: str | None, other: str | None) -> bool:
+        return one == other or bool(one and other and self.identity(one) == self.identity(other))
+
+    def is_stricter(self, one: str | None, other: str | None) -> bool:
+        """False unless the order lists both."""
+        return self.rank(one) < self.rank(other) < len(self._order)
+
+    def covers(self, held: str | None, wanted: str | None) -> bool:
+        """Whether a value that should be under one tag is as safe under the other."""
+        return self.is_same(held, wanted) or self.is_stricter(held, wanted)
+
+    def rank(self, tag: str | None) -> int:
+        return next((index for index, each in enumerate(self._order) if self.is_same(each, tag)), len(self._order))
 
 
 def tag_name_problem(name: str) -> str | None:

@@ -11,7 +11,7 @@ from governance.plan.changes import Aspect, Change
 from governance.plan.keys import diff_keys
 from governance.plan.labels import diff_labels
 from governance.resolve.resolution import Resolution
-from governance.tag_names import same_tag, tag_identity
+from governance.tag_names import Strictness, same_tag, tag_identity
 
 
 @dataclass(frozen=True)
@@ -83,14 +83,7 @@ def _may_be_weaker(one: str, other: str, resolution: Resolution, options: DiffOp
     info = resolution.tags.get(tag_identity(one))
     if not (info and info.enforced):
         return False
-    order = options.tag_order
-
-    def rank(tag: str) -> int:
-        title = resolution.tag_title(tag)
-        listed = (index for index, each in enumerate(order) if same_tag(each, tag) or same_tag(each, title))
-        return next(listed, len(order))
-
-    return not rank(one) < rank(other) < len(order)
+    return not Strictness(options.tag_order, resolution.tag_title).is_stricter(one, other)
 
 
 def _new_text(declared: str | None, live: str | None, limit: int) -> str | None:

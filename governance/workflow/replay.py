@@ -102,7 +102,11 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
         *appeared(plan.outline, plan.hidden, warehouse),
         *warehouse.failures,
     ]
-    return applied_report("apply", writer, replay.pending(warehouse.live), findings)
+    coverage = (
+        f"Covered the hidden columns of {count(len(plan.hidden), 'table')}, as the plan lists them.",
+        "Not covered: changes to the config or the SQL since the plan was saved; copies made outside the pipeline.",
+    )
+    return replace(applied_report("apply", writer, replay.pending(warehouse.live), findings), coverage=coverage)
 
 
 def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool, dry_run: bool) -> Report:

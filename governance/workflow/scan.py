@@ -104,8 +104,14 @@ def scan_projects(config: Config, projects: Iterable[str], options: ScanOptions)
         charts=results.charts,
         waived=tuple(accepted.items()),
         needs_action=bool(new),
+        coverage=(_not_covered(options),),
     )
     return apply_waivers(report, config)
+
+
+def _not_covered(options: ScanOptions) -> str:
+    values = "rows outside the sample" if options.sample else "the values in the tables, which --sample reads"
+    return f"Not covered: {values}; datasets that this account may not list."
 
 
 def _stale(entries: list[Known], protected_by_hand: Collection[tuple[TableRef, str]]) -> Finding:

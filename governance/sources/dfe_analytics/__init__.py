@@ -20,10 +20,11 @@ from governance.sources.dfe_analytics.engine import Evaluation, RawCall, evaluat
 from governance.sources.dfe_analytics.lines import LiteralIndex, ScriptPlace
 from governance.sources.dfe_analytics.parameters import CallReader
 from governance.sources.dfe_analytics.repository import PACKAGE, Installed, find_root, installed_package, project_config
-from governance.sources.dfe_analytics.shared_tags import Strictness, order_remedy
+from governance.sources.dfe_analytics.shared_tags import order_remedy
 from governance.sources.dfe_analytics.syntax import mentions_hiding
 from governance.sources.dfe_analytics.tables import Derivation
 from governance.sources.protection import listed
+from governance.tag_names import Strictness
 
 
 def read(source: DfeAnalyticsSource, config: Config) -> Declared:

@@ -2,31 +2,18 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from governance.codes import dfe_analytics as codes
 from governance.findings import Finding, first_few
 from governance.model import TableRef
 from governance.sources.dfe_analytics.hiding import Hiding, TaggedKey
-from governance.tag_names import same_tag
+from governance.tag_names import Strictness
 
 
-class Strictness:
-    """lineage.tag_order. A source has no service to ask, so the order must name a tag as the call does."""
-
-    def __init__(self, strictest_first: Sequence[str]) -> None:
-        self._order = strictest_first
-
-    def rank(self, tag: str | None) -> int:
-        return next((index for index, each in enumerate(self._order) if same_tag(each, tag)), len(self._order))
-
-    def covers(self, held: str | None, wanted: str | None) -> bool:
-        """Whether a value that should be under one tag is as safe under the other."""
-        return same_tag(held, wanted) or self.rank(held) < self.rank(wanted) < len(self._order)
-
-    def choose(self, tags: Iterable[str]) -> str | None:
-        """The strictest. Where the order is silent, the commonest."""
-        return min((tag for tag, _ in Counter(tags).most_common()), key=self.rank, default=None)
+def strictest(tags: Iterable[str], strictness: Strictness) -> str | None:
+    """Where the order is silent, the commonest."""
+    return min((tag for tag, _ in Counter(tags).most_common()), key=strictness.rank, default=None)
 
 
 def sidestepped(

@@ -11,7 +11,8 @@ from governance.sources.dfe_analytics.foreign_keys import foreign_keys, relation
 from governance.sources.dfe_analytics.hiding import TIMESTAMPS, Hiding
 from governance.sources.dfe_analytics.parts import column, hidden_data, materialised, table
 from governance.sources.dfe_analytics.readable import bare_foreign_keys, bare_user_ids
-from governance.sources.dfe_analytics.shared_tags import Strictness, sidestepped
+from governance.sources.dfe_analytics.shared_tags import sidestepped, strictest
+from governance.tag_names import Strictness
 
 _WITH_REQUESTS = (
     "raw_events",
@@ -43,9 +44,9 @@ class Derivation:
         everything = self._entities + self._custom_events
         tags = [tag for hiding in everything for tag in hiding.tags]
         self.hides_something = bool(tags)
-        self.main_tag = call.tag or strictness.choose(tags) or call.fallback_tag
+        self.main_tag = call.tag or strictest(tags, strictness) or call.fallback_tag
         users = [each for each in self._entities if each.entity.name in (user_entities or ())]
-        self._user_tag = strictness.choose(each.id_tag for each in users if each.id_tag)
+        self._user_tag = strictest((each.id_tag for each in users if each.id_tag), strictness)
 
         self.findings: list[Finding] = []
         for hiding in everything:
