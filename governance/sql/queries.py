@@ -303,9 +303,11 @@ def _table_function(node: exp.Expr, scope: Scope) -> Value:
         if name.upper() in _CHANGE_COLUMNS:
             changes = record((column, CLEAN) for column in _CHANGE_COLUMNS[name.upper()])
             return beside(expressions.evaluate(call.expressions[0], scope), changes)
-        row = functions.rows(table_ref(name, scope.context.home), call, scope)
+        ref = table_ref(name, scope.context.home)
+        row = functions.rows(ref, call, scope)
         if row:
             return row
+        scope.context.unseen_table_functions.add(ref)
     else:
         name = call.sql_name() if isinstance(call, exp.Func) else node.key.upper()
     scope.context.note_gap(f"it reads from the table function {name}", hides_reads=isinstance(call, exp.Anonymous))

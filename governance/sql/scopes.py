@@ -44,6 +44,8 @@ class Context:
     functions: dict[TableRef, exp.Create] = field(default_factory=dict)
     unseen_functions: dict[TableRef, None] = field(default_factory=dict)
     """Those that are called, but whose bodies are not at hand."""
+    unseen_table_functions: set[TableRef] = field(default_factory=set)
+    """The same for table functions, each of which is a gap already."""
     gaps: list[TraceGap] = field(default_factory=list)
     untraced_expressions: list[str] = field(default_factory=list)
     """Why each expression that gave Use.UNTRACED sources could not be traced."""
@@ -58,10 +60,8 @@ class Context:
         if self.steps > MAX_STEPS:
             raise Unbounded(f"it is past the limit of {MAX_STEPS:,} steps")
 
-    def note_gap(
-        self, reason: str, *, needs_schema: bool = False, hides_reads: bool = False, escapes: bool = False
-    ) -> None:
-        self.gaps.append(TraceGap(reason, needs_schema, hides_reads, escapes))
+    def note_gap(self, reason: str, *, needs_schema: bool = False, hides_reads: bool = False) -> None:
+        self.gaps.append(TraceGap(reason, needs_schema, hides_reads))
 
 
 @dataclass

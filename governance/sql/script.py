@@ -218,7 +218,8 @@ class _Script:
             is_call = run.statement.kind is StatementKind.INDIRECT
             for ref, body in ({} if is_call else self._called_from([(run.statement.sql, run.home)])).items():
                 found += mentions(body or "", ref)
-                if body is None and ref not in context.functions and not context.table_function(ref):
+                is_known = body is not None or ref in context.functions or context.table_function(ref)
+                if not is_known and ref not in context.unseen_table_functions:
                     context.unseen_functions[ref] = None
             refs = dict.fromkeys(each.ref for each in found if each.likely and not each.written)
             values += map(self._tables.read, refs)
