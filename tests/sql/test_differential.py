@@ -95,7 +95,7 @@ def test_no_mark_comes_out_of_an_untagged_column():
         rows, names = cursor.fetchall(), [each[0] for each in cursor.description]
         leaking = {name for row in rows for name, value in zip(names, row, strict=True) if MARK in str(value)}
         result = Result([table("out", sql=sql)], [table("source", COLUMNS), table("out", "a b c")])
-        assert result.codes == [], sql
+        assert set(result.codes) <= {"lineage-condition"}, sql
         assert leaking <= result.hidden("out"), sql
         ran, marked, untagged = ran + 1, marked + len(leaking), untagged + 3 - len(result.hidden("out"))
     print(f"{ran} queries ran: {marked} columns gave a mark, {untagged} were left untagged")

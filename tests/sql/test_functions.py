@@ -2,6 +2,7 @@
 
 import pytest
 
+from governance.findings import Severity
 from support.lineage import Result, table
 
 PEOPLE = table("people", "id mail!")
@@ -32,14 +33,16 @@ def test_a_body_that_cannot_be_traced_is_an_error_for_its_callers():
     assert ("lineage-unknown", "out") in {(each.code.name, each.table.name) for each in result.findings}
 
 
-def test_other_functions_get_one_warning_between_them():
+def test_functions_that_cannot_be_fetched_get_one_error_between_them():
     models = [table(f"m{n}", sql=f"SELECT udf.f{n}(mail) x FROM d.people") for n in range(7)]
-    result = Result([PEOPLE, *models])
+    built = [table(f"m{n}", "x") for n in range(7)]
+    result = Result([PEOPLE, *models], built)
     assert (result.hidden("m0"), result.codes) == ({"x"}, ["lineage-unseen"])
+    assert result.findings[0].severity is Severity.ERROR
     assert "p.udf.f4 and 2 more" in result.findings[0].message
-    assert Result([PEOPLE, *models], lineage={"checked_functions": "udf.*"}).codes == []
+    assert Result([PEOPLE, *models], built, lineage={"checked_functions": "udf.*"}).codes == []
 
 
-def test_no_warning_for_built_in_or_public_functions_or_for_a_filter():
+def test_no_finding_for_built_in_or_public_functions_or_for_a_filter():
     sql = "SELECT NET.HOST(mail) a, bqutil.fn.typeof(id) b FROM d.people WHERE udf.is_real(id)"
-    assert Result([PEOPLE, table("out", sql=sql)]).codes == []
+    assert Result([PEOPLE, table("out", sql=sql)], [table("out", "a b")]).codes == []

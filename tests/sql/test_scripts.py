@@ -99,6 +99,7 @@ COPIES = [
     "DECLARE v, w STRING; CALL util.get(v, w); INSERT bk.copy VALUES (w, v)",
     f"CALL util.turn('a', 'b', 'c', {EMAIL})",
     "CALL util.fill('m.members')",
+    f"CALL util.run('{FILL}')",
     f"CREATE PROCEDURE x.p() BEGIN BEGIN; {FILL}; COMMIT; END; CALL x.p(); DROP PROCEDURE x.p",
     "CREATE PROCEDURE x.p() BEGIN INSERT bk.copy SELECT * FROM t; END; CREATE TEMP TABLE t COPY m.members; CALL x.p()",
     "INSERT bk.copy SELECT 1, util.email(1)",
@@ -153,6 +154,19 @@ def test_reads_are_seen_and_nothing_escapes_whatever_the_target(sql):
     assert MEMBERS in reads
     assert (result.gaps, result.exported) == ((), frozenset())
     assert not only_queries(sql)
+
+
+@pytest.mark.parametrize(
+    "scripts",
+    [
+        ["DECLARE name DEFAULT 'bk.copy'", "EXECUTE IMMEDIATE 'CREATE TABLE ' || name || ' COPY m.members'"],
+        ["SET @@dataset_id = 'bk'", "CREATE TABLE copy COPY m.members"],
+    ],
+)
+def test_a_copy_is_found_when_an_earlier_script_names_it(scripts):
+    result = traced(scripts, COPY)
+    assert (holding_email(result), result.gaps) == ({"email"}, ())
+    assert COPY in {each.ref for each in mentioned_when_run(scripts, HOME, ROUTINES.get) if each.written}
 
 
 MOVE_NO_VALUE = """
@@ -238,9 +252,6 @@ ESCAPE_WITH_NAMED_READS = [
     "FROM m.members |> FORK (|> CREATE TABLE bk.copy)",
     "EXPORT DATA OPTIONS (uri = 'gs://b/*') AS SELECT FROM m.members WHERE (",
     "CREATE TEMP TABLE t AS SELECT FROM m.members WHERE (; EXPORT DATA OPTIONS () AS SELECT * FROM t",
-    f"CALL util.run('{FILL}')",
-    ["DECLARE name DEFAULT 'bk.copy'", "EXECUTE IMMEDIATE 'CREATE TABLE ' || name || ' COPY m.members'"],
-    ["SET @@dataset_id = 'bk'", "CREATE TABLE copy COPY m.members"],
 ]
 ESCAPE_WITH_ANY_READS = [
     "CALL util.unknown()",

@@ -8,6 +8,7 @@ import sqlglot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from governance.findings import Severity
 from governance.sql.lexer import MAX_SQL_CHARACTERS
 from governance.sql.nesting import MAX_NESTING
 from support.lineage import Result, table
@@ -104,10 +105,7 @@ DECLARE latest DEFAULT (SELECT MAX(mail) FROM $people); SELECT town x FROM $peop
 
 CARRYING = """
 SELECT UPPER(MAIL) x FROM $people
-SELECT CASE WHEN mail LIKE 'a%' THEN 1 ELSE 0 END x FROM $people
-SELECT CASE mail WHEN 'a' THEN town END x FROM $people
 SELECT LAG(town, 1, mail) OVER (ORDER BY id) x FROM $people
-SELECT NULLIF(town, mail) x FROM $people
 SELECT SAFE.SUBSTR(mail, 2) x FROM $people
 SELECT NET.HOST(mail) x FROM $people
 SELECT d.count(mail) x FROM $people
@@ -149,6 +147,7 @@ BEGIN IF TRUE THEN INSERT $out SELECT town FROM $mini; ELSE INSERT $out SELECT m
 BEGIN TRANSACTION; DELETE $out WHERE TRUE; INSERT $out VALUES ((SELECT MAX(mail) FROM $mini)); COMMIT
 MERGE $out USING $mini m ON FALSE WHEN NOT MATCHED THEN INSERT VALUES (mail)
 MERGE INTO $out o USING $mini m ON o.x = m.town WHEN MATCHED THEN UPDATE SET o.x = m.mail
+EXECUTE IMMEDIATE FORMAT('INSERT $out SELECT %s FROM $people', 'mail')
 """.strip().splitlines()
 
 
@@ -243,9 +242,31 @@ def test_sqlglot_is_left_as_other_libraries_expect_it():
 
 @pytest.mark.parametrize("call", ["MD5", "SHA1", "SHA256", "SHA512", "FARM_FINGERPRINT", "HLL_COUNT.INIT"])
 @pytest.mark.parametrize("around", ["{}", "TO_HEX({})"])
-def test_a_hash_is_a_warning(call, around):
+def test_a_hash_inherits_the_tag(call, around):
     result = traced(f"SELECT {around.format(f'{call}(LOWER(mail))')} x FROM $people", "x")
-    assert (result.hidden("out"), result.codes) == (set(), ["lineage-hash"])
+    assert (result.hidden("out"), result.codes) == ({"x"}, ["lineage-hash"])
+
+
+CONDITIONS = [
+    "CASE WHEN mail = 'test@example.org' THEN '0' ELSE id END",
+    "CASE WHEN mail LIKE 'a%' THEN 1 ELSE 0 END",
+    "CASE mail WHEN 'a' THEN town END",
+    "IF(LOWER(mail) IN ('a', 'b'), NULL, town)",
+    "NULLIF(town, mail)",
+]
+
+
+@pytest.mark.parametrize("columns", ["x", ""], ids=["built", "not built"])
+@pytest.mark.parametrize("expression", CONDITIONS)
+def test_a_tag_that_comes_only_from_a_condition_is_listed_apart(expression, columns):
+    result = traced(f"SELECT {expression} x FROM $people", columns)
+    assert (result.hidden("out"), result.codes) == ({"x"}, ["lineage-condition"])
+
+
+@pytest.mark.parametrize(("column", "hidden"), [("mail", {"x"}), ("id", set())])
+def test_a_renamed_column_keeps_its_sources(column, hidden):
+    result = traced(f"SELECT {column} y FROM $people; ALTER TABLE $out RENAME COLUMN y TO x", "x")
+    assert (result.hidden("out") - {"y"}, result.codes) == (hidden, [])
 
 
 UNTRACEABLE = {
@@ -253,10 +274,9 @@ UNTRACEABLE = {
     "unknown column": "SELECT nickname x FROM $people",
     "dynamic": "EXECUTE IMMEDIATE 'x'; SELECT id x FROM $people",
     "table function": "SELECT x FROM ML.PREDICT(MODEL d.m, TABLE $people)",
-    "built at run time": "EXECUTE IMMEDIATE FORMAT('INSERT $out SELECT %s FROM $people', 'mail')",
+    "built at run time": "EXECUTE IMMEDIATE FORMAT('INSERT $out SELECT %s FROM $people', @column)",
     "endless loop": "DECLARE v DEFAULT (SELECT t FROM $gone t, $people); LOOP SET v = v.next; END LOOP",
     "function that calls itself": "CREATE FUNCTION d.f(v INT64) AS (d.f(v)); SELECT d.f(id) x FROM $people",
-    "rename": "SELECT id y FROM $people; ALTER TABLE $out RENAME COLUMN y TO x",
     "union with an unseen table": "SELECT * FROM $gone UNION ALL SELECT mail FROM $people",
     "built under another name": "SELECT mail renamed FROM $people",
     "too long": "SELECT id x FROM $people" + " " * MAX_SQL_CHARACTERS,
@@ -281,14 +301,17 @@ def test_untraceable_sql_on_clean_tables_is_no_fault():
 
 
 @pytest.mark.parametrize("sql", ["CALL d.fill()", "SELECT x FROM d.rows_at(1)", "SELECT x FROM $gone"])
-def test_a_source_out_of_sight_is_a_warning(sql):
-    assert traced(sql, "x").codes == ["lineage-unseen"]
+def test_a_source_out_of_sight_is_an_error_if_anything_is_hidden(sql):
+    model = table("out", sql=sql.replace("$", "d."))
+    findings = Result([table("people", "id mail!"), model], [table("out", "x")]).findings
+    assert [(each.code.name, each.severity) for each in findings] == [("lineage-unseen", Severity.ERROR)]
+    assert Result([table("people", "id mail"), model], [table("out", "x")]).codes == []
 
 
 def test_sql_is_never_quoted(caplog):
     result = traced("SELECT mail x FROM $people WHERE mail = 'clerk@example.org' AND (; SHOW 'clerk@example.org'", "x")
-    assert result.codes == ["lineage-unknown"]
-    assert "clerk@" not in result.findings[0].message + caplog.text
+    assert result.codes == ["lineage-unknown", "lineage-unknown"]  # One for each statement.
+    assert "clerk@" not in repr(result.findings) + caplog.text
 
 
 def test_ctes_that_each_read_the_last_twice_are_traced_once_each():
@@ -302,14 +325,15 @@ def test_sql_as_editors_save_it():
     assert (result.hidden("out"), result.codes) == ({"x"}, [])
 
 
-@settings(max_examples=250)
+@settings(max_examples=250, derandomize=True, deadline=None)
 @given(st.sampled_from(CLEAN + CARRYING + SCRIPTS), st.data())
 def test_mangled_sql_gives_a_result_or_a_finding(sql, data):
     words = re.findall(r"[\w$]+|\S", sql)
     for _ in range(data.draw(st.integers(1, 3))):
         index = data.draw(st.integers(0, len(words) - 1))
         words[index] = data.draw(st.sampled_from(["", "'", "`", "*", ".", "\x00", "(", *words]))
-    assert set(traced(" ".join(words), "x").codes) <= {"lineage-unknown", "lineage-unseen", "lineage-hash"}
+    possible = {"lineage-unknown", "lineage-unseen", "lineage-hash", "lineage-condition"}
+    assert set(traced(" ".join(words), "x").codes) <= possible
 
 
 def test_reference_statements(shared):
