@@ -9,12 +9,13 @@ from functools import cache
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.tokenizer_core import Token, TokenType
 
-from governance.sql.values import Untraceable
+from governance.sql.values import UNPARSABLE, Untraceable
 
 QUERY_STARTS = frozenset({TokenType.SELECT, TokenType.WITH, TokenType.FROM})
 SET_OPERATORS = frozenset({TokenType.UNION, TokenType.INTERSECT, TokenType.EXCEPT})
 LITERALS = frozenset({TokenType.NUMBER, *BigQuery.parser_class.STRING_PARSERS})
 
+_UNMATCHED = f"{UNPARSABLE}, as its brackets do not match"
 _RESERVED = BigQuery.generator_class.RESERVED_KEYWORDS
 _CLOSED_BY = {
     TokenType.L_PAREN: TokenType.R_PAREN,
@@ -63,9 +64,9 @@ def grouped(tokens: list[Token], finish: Finish) -> list[Part]:
             outer.append(group(opening, finish(parts), token))
             parts = outer
         else:
-            raise Untraceable("its SQL cannot be parsed, as its brackets do not match")
+            raise Untraceable(_UNMATCHED)
     if around:
-        raise Untraceable("its SQL cannot be parsed, as its brackets do not match")
+        raise Untraceable(_UNMATCHED)
     return parts
 
 

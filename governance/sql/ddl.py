@@ -9,8 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from governance.model import ForeignKey, TableRef
-from governance.sql.lexer import FLAGS, WRITE, StatementKind, blanked, parsable_statements, statements
-from governance.sql.text import table_ref
+from governance.sql.lexer import FLAGS, WRITE, StatementKind, blanked, parsable_statements, statements, table_ref
 from governance.sql.values import Untraceable
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from sqlglot import exp
 
 from governance.model import TableRef
 from governance.sql import expressions, queries
-from governance.sql.lexer import FLAGS, Statement, check_size
+from governance.sql.lexer import FLAGS, Statement, check_size, table_ref
 from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Scope
-from governance.sql.text import BUILT_IN_NAMESPACES, table_ref
+from governance.sql.text import BUILT_IN_NAMESPACES
 from governance.sql.values import CLEAN, Untraceable, Value, as_computed, computed, merge, shaped_like
 
 _UNPARSABLE_TYPE = re.compile(r"(?P<returns>\bRETURNS\s++)?\b(?:TABLE\s*+<|ANY\s++TABLE\b)|\bNOT\s++AGGREGATE\b", FLAGS)

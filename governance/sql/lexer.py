@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from governance.model import TableRef
-from governance.sql.values import Untraceable
+from governance.sql.values import UNPARSABLE, Untraceable
 
 MAX_SQL_CHARACTERS = 1024 * 1024
 """BigQuery's own limit on a query."""
@@ -161,7 +161,11 @@ class Statement(NamedTuple):
             depth += 1 if found[0] in "([" else -1
             if depth == 0:
                 return self.part(start + 1, found.start()), self.part(found.end())
-        raise Untraceable("its SQL cannot be parsed")
+        raise Untraceable(UNPARSABLE)
+
+    def words(self) -> list[str]:
+        """Each once, in lower case. Those in quotes and comments count, since a name may be quoted."""
+        return list(dict.fromkeys(re.findall(r"\w++", self.sql.lower())))
 
     def trimmed(self) -> Statement:
         return self.part(0, len(self.outline.rstrip()))
@@ -242,7 +246,10 @@ def check_size(sql: str) -> None:
 def openers_and_rest(piece: Statement) -> Iterator[Opener | Statement]:
     """The blocks that a piece of a script opens, and then its statement."""
     start = 0
-    while opener := _OPENER.match(piece.outline, start):
+    while True:
+        opener = _OPENER.match(piece.outline, start)
+        if not opener:
+            break
         word = opener["word"].upper()
         if not (opener["condition"] or opener["loop"]):
             yield Opener(word)

@@ -13,6 +13,7 @@ LEVELS_A_STACK = 40
 PIECE_HEIGHT = 16
 """Brackets this deep are parsed apart from those around them, where that can be done."""
 MAX_PIECE_HEIGHT = 48
+TOO_DEEP = "its SQL is nested too deeply"
 
 _Result = TypeVar("_Result")
 

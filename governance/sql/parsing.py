@@ -34,7 +34,7 @@ from governance.sql.mentions import UNPARSED, mentions
 from governance.sql.recovery import Recovery
 from governance.sql.rewrites import rewritten
 from governance.sql.tokens import respelled
-from governance.sql.values import Untraceable
+from governance.sql.values import UNPARSABLE, Untraceable
 
 # sqlglot logs the text of a statement that it cannot parse, and SQL may hold personal values.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
@@ -51,7 +51,6 @@ _CASE_DEPTH = {TokenType.CASE: 1, TokenType.END: -1}
 _BETWEEN_EXPRESSIONS = frozenset(
     {",", "=>", "AS", "FOR", "WHEN", "THEN", "ELSE", "IGNORE", "RESPECT", "ORDER BY", "LIMIT"}
 )
-_UNPARSABLE = "its SQL cannot be parsed"
 
 
 def parse(statement: str, lines_before: int = 0, own_functions: Container[str] = ()) -> exp.Expr:
@@ -59,7 +58,7 @@ def parse(statement: str, lines_before: int = 0, own_functions: Container[str] =
     try:
         tokens = _DIALECT.tokenize(statement)
     except SqlglotError:
-        raise Untraceable(_UNPARSABLE) from None
+        raise Untraceable(UNPARSABLE) from None
     pieces = _Pieces(statement, lines_before, own_functions)
     if _is_plain(tokens):
         with suppress(Untraceable):
@@ -154,7 +153,7 @@ class _Pieces:
     def _item(self, parts: list[Part]) -> exp.Expr:
         node = self._parsed([*words("SELECT"), *parts])
         if [name for name, value in node.args.items() if value] != ["expressions"] or len(node.expressions) != 1:
-            raise Untraceable(_UNPARSABLE)
+            raise Untraceable(UNPARSABLE)
         item: exp.Expr = node.expressions[0]
         return item
 
@@ -185,7 +184,7 @@ class _Pieces:
 
     def _parsed(self, parts: list[Part]) -> exp.Expr:
         if height(parts) > nesting.MAX_PIECE_HEIGHT:
-            raise Untraceable(f"{_UNPARSABLE} where it is deeply nested")
+            raise Untraceable(f"{UNPARSABLE} where it is deeply nested")
         return self.from_tokens(flattened(parts))
 
     def from_tokens(self, tokens: list[Token]) -> exp.Expr:
@@ -197,18 +196,18 @@ class _Pieces:
         except ParseError as error:
             line = error.errors[0].get("line") if error.errors else None
             near = f" near line {line + self._lines_before} of a statement" if line else ""
-            raise Untraceable(_UNPARSABLE + near) from None
+            raise Untraceable(UNPARSABLE + near) from None
         except (SqlglotError, RecursionError, AttributeError, IndexError, TypeError, ValueError):
-            raise Untraceable(_UNPARSABLE) from None  # Some of its functions trust their arguments.
+            raise Untraceable(UNPARSABLE) from None  # Some of its functions trust their arguments.
         if len(nodes) != 1 or nodes[0] is None:
-            raise Untraceable(_UNPARSABLE)
+            raise Untraceable(UNPARSABLE)
         return self._put_together(nodes[0], tokens) if self._count else nodes[0]
 
     def _put_together(self, root: exp.Expr, tokens: list[Token]) -> exp.Expr:
         names = {token.text for token in tokens if token.token_type is TokenType.IDENTIFIER and self._piece(token.text)}
         calls = [call for call in root.find_all(exp.Anonymous, bfs=False) if call.name in names]
         if len(calls) != len(names):
-            raise Untraceable(_UNPARSABLE)
+            raise Untraceable(UNPARSABLE)
         holder = exp.Paren(this=root)  # So that the root too can be replaced.
         for call in calls:
             select = call.parent
@@ -222,7 +221,7 @@ class _Pieces:
                 pipeline.set("with_", union.args.get("with_"))
                 union.replace(pipeline)
             else:
-                raise Untraceable(_UNPARSABLE)
+                raise Untraceable(UNPARSABLE)
         whole: exp.Expr = holder.this.pop()
         return whole
 

@@ -18,7 +18,7 @@ from governance.sql.brackets import (
     word,
     words,
 )
-from governance.sql.values import Untraceable
+from governance.sql.values import UNPARSABLE, Untraceable
 
 INPUT = "`input"
 """The name of the table that an operator is given."""
@@ -100,7 +100,7 @@ def _with_input(call: list[Part]) -> list[Part]:
             position = int(bool(arguments) and word(part.parts[0]) == "MODEL")
             arguments.insert(position, [table])
             return [*call[:index], bracketed(listed(arguments)), *call[index + 1 :]]
-    raise Untraceable("its SQL cannot be parsed")
+    raise Untraceable(UNPARSABLE)
 
 
 def _set_operations(parts: list[Part]) -> list[Part]:
@@ -109,7 +109,7 @@ def _set_operations(parts: list[Part]) -> list[Part]:
     operator = first[:-1]
     operands = [first[-1:], *others]
     if not all(len(each) == 1 and isinstance(each[0], Group) for each in operands):
-        raise Untraceable("its SQL cannot be parsed")
+        raise Untraceable(UNPARSABLE)
     return [part for operand in operands for part in (*operator, *operand)]
 
 

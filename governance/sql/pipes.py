@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from governance.sql import keys, pivots, queries
+from governance.sql import keys, pivots, queries, set_operations
 from governance.sql.pipe_syntax import INPUT, Operator
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, Untraceable, Value, record
@@ -84,7 +84,7 @@ class _Table:
                 for join in node.args["joins"]:
                     self.join(join.this, join, None)
             case Operator.SET_OPERATION:
-                row = queries.combined(node, self.output(), self.scope.for_ctes(), are_values=self.is_value)
+                row = set_operations.combined(node, self.output(), self.scope.for_ctes(), are_values=self.is_value)
                 self.replace(row, is_value=self.is_value)
             case Operator.FROM_ITEM:
                 self._from_item(node.args["from_"].this)
@@ -115,8 +115,8 @@ class _Table:
             columns = queries.beside(self._as_value(alias, value), record(offset))
         shared = queries.shared_columns(join, left, right) if join else []
         self._set_columns(queries.beside(self.columns, columns, shared))
-        if join and join.args.get("on") and join.side in ("", "LEFT"):
-            conditions.append((join.args["on"], right))
+        if join:
+            conditions += queries.conditions_of(join, right)
         for condition, side in conditions:
             self._narrow(condition, side)
 

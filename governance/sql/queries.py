@@ -4,26 +4,21 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from governance.sql import counts, expressions, functions, keys, pipes, pivots
+from governance.sql import counts, expressions, keys, pipes, pivots, set_operations, table_functions
+from governance.sql.lexer import table_ref
 from governance.sql.scopes import Scope
-from governance.sql.text import is_metadata, table_ref
-from governance.sql.tokens import LEFT_COLUMNS
+from governance.sql.text import is_metadata
 from governance.sql.values import (
+    ANY_COLUMNS,
     CLEAN,
     Field,
     Untraceable,
     Value,
     computed,
     merge,
-    merge_by_name,
     record,
 )
 
-_UNKNOWN_ROW = Value(fields=(), open=True)
-_CHANGE_COLUMNS = {
-    "APPENDS": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP"),
-    "CHANGES": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP", "_CHANGE_IS_FOR_UPDATE"),
-}
 Conditions = list[tuple[exp.Expr, Value]]
 """Each ON condition, with the side of the join that it binds."""
 
@@ -39,8 +34,7 @@ def _rows(node: exp.Expr, scope: Scope) -> Value:
     if isinstance(node, exp.Select):
         return _select(node, scope)
     if isinstance(node, exp.SetOperation):
-        first = _operations(node)[0].this
-        return combined(node, rows(first, scope), scope, are_values=is_value_table(first))
+        return set_operations.rows(node, scope)
     if isinstance(node, exp.Subquery | exp.Paren):
         return rows(node.this, scope)
     raise Untraceable(f"{node.key.upper()} is not supported as a query")
@@ -140,7 +134,7 @@ def from_item(node: exp.Expr, scope: Scope) -> Value:
     if isinstance(node, exp.Table) and all(isinstance(part, exp.Identifier) for part in node.parts):
         array = _array_path(node, scope)
         return keys.as_element(array, scope.context) if array else _table([part.name for part in node.parts], scope)
-    return _table_function(node, scope)
+    return table_functions.rows(node, scope)
 
 
 def _array_path(node: exp.Table, scope: Scope) -> Value | None:
@@ -192,8 +186,7 @@ def _joined(
     for join in joins or ():
         scope.row = beside(before, row)  # An UNNEST may read what stands to its left.
         right = _joined(join.this, join.this.args.get("joins"), scope, where, conditions)
-        if join.args.get("on") and join.side in ("", "LEFT"):
-            conditions.append((join.args["on"], right))
+        conditions += conditions_of(join, right)
         row = beside(row, right, shared_columns(join, row, right))
         scope.context.spend(row.size)
     scope.row = before
@@ -206,7 +199,7 @@ def named_item(
     """Name one item of a FROM clause in the scope. Gives its alias, its value, and the columns that it adds to *."""
     alias = _alias(node)
     inner = node.this if isinstance(node, exp.Subquery) else None
-    if inner and (isinstance(inner, exp.Table | exp.Unnest) or (isinstance(inner, exp.Subquery) and _is_join(inner))):
+    if inner and _is_join(inner):
         value = _joined(inner, inner.args.get("joins"), scope, where, conditions)
     elif inner:
         value = from_item(node, scope.for_subquery())
@@ -235,6 +228,7 @@ def named_item(
 
 
 def _is_join(node: exp.Expr) -> bool:
+    """Whether what stands in brackets is part of the FROM clause, and not a query."""
     while isinstance(node, exp.Subquery):
         if node.args.get("joins") or node.alias:
             return True
@@ -248,6 +242,12 @@ def _alias(node: exp.Expr) -> str:
     if isinstance(node, exp.Table):
         return node.alias or node.parts[-1].name
     return node.alias
+
+
+def conditions_of(join: exp.Join, right: Value) -> Conditions:
+    """A right or a full join also keeps the rows of its right side that fail the condition."""
+    condition = join.args.get("on")
+    return [(condition, right)] if condition and join.side in ("", "LEFT") else []
 
 
 def shared_columns(join: exp.Join, left: Value, right: Value) -> list[Field]:
@@ -281,7 +281,7 @@ def _table(parts: list[str], scope: Scope) -> Value:
         return keys.as_another_read(local, context)
     path = ".".join(parts)
     if is_metadata(path):
-        return _UNKNOWN_ROW
+        return ANY_COLUMNS
     if len(parts) == 1:
         context.note_gap(f'it reads "{parts[0]}" without naming a dataset')
     ref = table_ref(path, context.home)
@@ -292,67 +292,3 @@ def _table(parts: list[str], scope: Scope) -> Value:
         row = record((name, merge(row.get(name) or CLEAN, value)) for name, value in made.fields or ())
     context.table_rows[id(row)] = row
     return row
-
-
-def _table_function(node: exp.Expr, scope: Scope) -> Value:
-    call = node.this if isinstance(node, exp.Table) else node
-    if isinstance(node, exp.Table) and isinstance(call, exp.Anonymous):
-        name = ".".join(part.name for part in node.parts)
-        if name.upper() == "EXTERNAL_QUERY":
-            return _UNKNOWN_ROW  # Its rows come from another database.
-        if name.upper() in _CHANGE_COLUMNS:
-            changes = record((column, CLEAN) for column in _CHANGE_COLUMNS[name.upper()])
-            return beside(expressions.evaluate(call.expressions[0], scope), changes)
-        ref = table_ref(name, scope.context.home)
-        row = functions.rows(ref, call, scope)
-        if row:
-            return row
-        scope.context.unseen_table_functions.add(ref)
-    else:
-        name = call.sql_name() if isinstance(call, exp.Func) else node.key.upper()
-    scope.context.note_gap(f"it reads from the table function {name}", hides_reads=isinstance(call, exp.Anonymous))
-    return _UNKNOWN_ROW
-
-
-def _operations(node: exp.Expr) -> list[exp.Expr]:
-    """From left to right. A loop, because a long chain of unions is a deep tree."""
-    chain = [node]
-    while isinstance(chain[-1].this, exp.SetOperation) and not chain[-1].this.args.get("with_"):
-        chain.append(chain[-1].this)
-    return chain[::-1]
-
-
-def combined(node: exp.Expr, row: Value, scope: Scope, *, are_values: bool) -> Value:
-    """The row of a chain of set operations, given that of its first operand."""
-    for operation in _operations(node):
-        by_name = operation.args.get("by_name")
-        if isinstance(operation, exp.Except) and not by_name:
-            continue  # Its right side only filters.
-        other = rows(operation.expression, scope)
-        if isinstance(operation, exp.Except):
-            other = record(((name, CLEAN) for name, _ in other.fields or ()), [Value(open=other.open)])
-        row = _by_name(operation, row, other) if by_name else _by_position(row, other, are_values, scope)
-        scope.context.spend(row.size)
-    return row
-
-
-def _by_name(operation: exp.Expr, left: Value, right: Value) -> Value:
-    row = merge_by_name(left, right)
-    listed = [each.name for each in operation.args.get("on") or ()]
-    if listed == [LEFT_COLUMNS]:
-        return record((each for each in row.fields or () if left.get(each[0])), [row])
-    if listed:
-        return record((name, row.get(name) or CLEAN) for name in listed)
-    if operation.text("kind").upper() == "INNER":
-        return record((each for each in row.fields or () if left.get(each[0]) and right.get(each[0])), [row])
-    return row
-
-
-def _by_position(left: Value, right: Value, are_values: bool, scope: Scope) -> Value:
-    if are_values or left.fields is None or right.fields is None:
-        return merge(left, right)
-    if left.open or right.open or len(left.fields) != len(right.fields):
-        scope.context.note_gap("the columns of a UNION cannot be lined up", needs_schema=True)
-        return merge_by_name(left, right)
-    pairs = zip(left.fields, right.fields, strict=True)
-    return record((name, merge(ours, theirs)) for (name, ours), (_, theirs) in pairs)

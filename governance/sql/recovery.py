@@ -99,9 +99,9 @@ def _holds_values(clause: TokenType | None, before: list[Part]) -> bool:
     """Whether the next brackets hold the list of VALUES, UNNEST or * REPLACE, or the body of a function."""
     last = word(before[-1]) if before else ""
     if last == "REPLACE":
-        return TokenType.STAR is kind_at(before, len(before) - 2) or TokenType.EXCEPT is kind_at(
-            before, len(before) - 3
-        )
+        follows_star = kind_at(before, len(before) - 2) is TokenType.STAR
+        follows_except = kind_at(before, len(before) - 3) is TokenType.EXCEPT
+        return follows_star or follows_except
     return last == "UNNEST" or clause is TokenType.VALUES or (clause is None and last == "AS")
 
 

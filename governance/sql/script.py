@@ -9,12 +9,14 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sql import dynamic, expressions, functions, keys, queries
+from governance.sql import dynamic, expressions, functions, keys, queries, routines
+from governance.sql.assignments import parse_assignment
 from governance.sql.gaps import GapSources, with_sources
-from governance.sql.lexer import FLAGS, PATH, Statement, StatementKind, Target, check_size, table_ref
+from governance.sql.lexer import Statement, StatementKind, Target, check_size, table_ref
+from governance.sql.nesting import TOO_DEEP
 from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Scope, TraceGap
-from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step, assigned_by, steps
+from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step
 from governance.sql.strings import UNKNOWN
 from governance.sql.text import called_by, mentioned_in, mentions
 from governance.sql.values import (
@@ -28,16 +30,13 @@ from governance.sql.values import (
     record,
     shaped_like,
 )
+from governance.sql.walk import steps
 from governance.sql.writes import Tables
 
 MAX_ROUNDS = 32
 
 _BUILT = "it runs SQL that is built at run time"
 _NO_DATASET = re.compile(r'it reads "(?P<name>.*)" without naming a dataset')
-_FUNCTION_NAME = re.compile(rf"\bFUNCTION\b\s*+(?:IF\s++NOT\s++EXISTS\b\s*+)?(?P<name>{PATH})", FLAGS)
-_DECLARED_TYPE = re.compile(
-    r"DECLARE\b(?:\s*+(?:\w++|`++)\s*+,)*+\s*+(?:\w++|`++)\s*+(?P<type>.*?)(?:\bDEFAULT\b|$)", FLAGS
-)
 
 
 class Trace(NamedTuple):
@@ -158,7 +157,7 @@ class _Script:
         context.variables = caller
         for argument in call.arguments:
             if argument.is_output:
-                self._set([argument.value.statement.sql.strip("`").lower()], own[argument.parameter])
+                self._set([argument.variable], own[argument.parameter])
 
     def _run(self, run: Run) -> None:
         kind, target = run.statement.kind, run.statement.target
@@ -193,7 +192,7 @@ class _Script:
         except Untraceable as error:
             reason = str(error)
         except RecursionError:
-            reason = "its SQL is nested too deeply"
+            reason = TOO_DEEP
         except (AssertionError, AttributeError, IndexError, KeyError, TypeError, ValueError):
             # The parser is lenient: it turns some invalid SQL into trees with parts missing.
             reason = "its SQL is not valid, or has a form that is not supported"
@@ -205,30 +204,36 @@ class _Script:
             found.append(TraceGap(_BUILT, hides_reads=True))
         gaps += (TraceGap(_BUILT, hides_reads=gap.hides_reads) if _is_built(gap, run) else gap for gap in found)
         if self._broken_functions:
-            gaps += (gap for word in _words(run) for gap in self._broken_functions.get(word, ()))
+            gaps += (gap for word in run.statement.words() for gap in self._broken_functions.get(word, ()))
         if gaps:
             gaps += self._read_all(run, only_gaps=all(gap.needs_schema for gap in gaps))
 
     def _read_all(self, run: Run, *, only_gaps: bool = False) -> list[TraceGap]:
         """Read whatever a statement that is not traced names, and give the gaps that came with those values."""
         context = self._context
-        values = [each[word] for word in _words(run) for each in (context.variables, context.temporary) if word in each]
+        words = run.statement.words()
+        values = [named[word] for word in words for named in (context.variables, context.temporary) if word in named]
         if not only_gaps:
-            found = list(mentioned_in(run, context.temporary))
-            is_call = run.statement.kind is StatementKind.INDIRECT
-            for ref, body in ({} if is_call else self._called_from([(run.statement.sql, run.home)])).items():
-                found += mentions(body or "", ref)
-                is_known = body is not None or ref in context.functions or context.table_function(ref)
-                if not is_known and ref not in context.unseen_table_functions:
-                    context.unseen_functions[ref] = None
-            refs = dict.fromkeys(each.ref for each in found if each.likely and not each.written)
-            values += map(self._tables.read, refs)
+            values += map(self._tables.read, self._tables_named(run))
         return [gap for value in values for gap in self._sources.gaps_in(value)]
 
-    def _called_from(self, texts: list[tuple[str, TableRef]]) -> dict[TableRef, str | None]:
-        """Each routine that these call, at any depth, with its definition."""
+    def _tables_named(self, run: Run) -> list[TableRef]:
+        """By the statement, or by the functions that it calls. Notes those that are out of sight."""
+        context = self._context
+        found = list(mentioned_in(run, context.temporary))
+        is_call = run.statement.kind is StatementKind.INDIRECT
+        called = {} if is_call else self._called_from(run)
+        for ref, body in called.items():
+            found += mentions(body or "", ref)
+            is_known = body is not None or ref in context.functions or context.table_function(ref)
+            if not is_known and ref not in context.unseen_table_functions:
+                context.unseen_functions[ref] = None
+        return list(dict.fromkeys(each.ref for each in found if each.likely and not each.written))
+
+    def _called_from(self, run: Run) -> dict[TableRef, str | None]:
+        """Each routine that it calls, at any depth, with its definition."""
         found: dict[TableRef, str | None] = {}
-        pending = list(texts)
+        pending = [(run.statement.sql, run.home)]
         while pending:
             for ref in called_by(*pending.pop()):
                 if ref not in found:
@@ -301,9 +306,9 @@ class _Script:
     def _define(self, run: Run) -> None:
         with self._attempt(run) as gaps:
             functions.define(run.statement, self._context)
-        name = _FUNCTION_NAME.search(run.statement.outline)
+        name = routines.defined_name(run.statement)
         if gaps and name:
-            self._broken_functions[run.statement.name(name).rpartition(".")[2].lower()] = list(dict.fromkeys(gaps))
+            self._broken_functions[name.rpartition(".")[2].lower()] = list(dict.fromkeys(gaps))
 
     def _value(self, run: Run, expression: Statement) -> Value:
         value = Value(open=True)
@@ -314,16 +319,15 @@ class _Script:
         return with_sources(value, self._sources.standing_for(gaps))
 
     def _assign(self, run: Run) -> None:
-        # The parser reads only some expressions in SET and DECLARE, and takes a bare variable for a keyword.
-        names, expression = assigned_by(run.statement)
-        if not names or any("." in name or UNKNOWN in name for name in names):
+        assignment = parse_assignment(run.statement)
+        names = assignment.names if assignment else []
+        if not assignment or not names or any("." in name or UNKNOWN in name for name in names):
             self._escape_by(run)
             return
-        value = self._value(run, expression) if expression else CLEAN
-        declaration = _DECLARED_TYPE.match(run.statement.outline)
-        if declaration:
-            self._declare(run, names, run.statement.sql[slice(*declaration.span("type"))], value)
-        elif len(names) == 1 and run.statement.part(len("SET")).outline.startswith("("):
+        value = self._value(run, assignment.expression) if assignment.expression else CLEAN
+        if assignment.is_declaration:
+            self._declare(run, names, assignment.type, value)
+        elif assignment.unpacks and len(names) == 1:
             self._set(names, computed([value], open=True))
         else:
             self._set(names, value)
@@ -356,10 +360,6 @@ class _Script:
                 variables[name] = merge(earlier, keys.mixed(shaped_like(part, earlier)))
         except Untraceable:  # Past the limits on a record.
             variables |= {name: computed([variables.get(name, CLEAN), value], open=True) for name in names}
-
-
-def _words(run: Run) -> list[str]:
-    return list(dict.fromkeys(re.findall(r"\w++", run.statement.sql.lower())))
 
 
 def _is_answered(gap: TraceGap, run: Run) -> bool:

@@ -181,8 +181,8 @@ def _call(function: str, inside: Statement, variables: Variables) -> Texts:
     if function not in _FUNCTIONS:
         return ANY
     modifier = inside.find(r"ORDER\s++BY|LIMIT|IGNORE\s++NULLS|AS\s++STRING\s*+$")
-    distinct = re.match(r"(?:DISTINCT\b)?", inside.outline, FLAGS)
-    listed = inside.part(distinct.end() if distinct else 0, modifier.start() if modifier else None)
+    start = len("DISTINCT") if re.match(r"DISTINCT\b", inside.outline, FLAGS) else 0
+    listed = inside.part(start, modifier.start() if modifier else None)
     arguments = [_texts(each, variables) for each in listed.cut(",")]
     return _FUNCTIONS[function](arguments) if arguments else ANY
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from governance.model import TableRef
 from governance.sql.lexer import (
     FLAGS,
-    PATH,
     WRITE,
     StatementKind,
     blanked,
@@ -18,8 +17,10 @@ from governance.sql.lexer import (
     statements,
 )
 from governance.sql.lexer import table_ref as table_ref
-from governance.sql.steps import Definition, Run, flattened, possible_steps, steps
+from governance.sql.routines import called_name
+from governance.sql.steps import Definition, Run, flattened
 from governance.sql.strings import UNKNOWN
+from governance.sql.walk import possible_steps, steps
 
 BUILT_IN_NAMESPACES = frozenset({"AEAD", "AI", "BQ", "HLL_COUNT", "KEYS", "KLL_QUANTILES", "ML", "NET", "OBJ"})
 
@@ -41,7 +42,6 @@ _CALL = re.compile(
       (?P<path>{_PATH})\s*+\(""",
     FLAGS,
 )
-_PROCEDURE_CALL = re.compile(rf"CALL\b\s*+(?P<name>{PATH})", FLAGS)
 _CHANGES_NAMES = ("EXECUTE", "@@DATASET_ID", "@@DATASET_PROJECT_ID", "PROCEDURE", "RENAME", "REPLICA")
 """Without one of these, a script's names mean just what they say."""
 _BARE_QUERY = re.compile(r"\s*+(?:BEGIN\s++)?(?:SELECT|WITH)\b", FLAGS)
@@ -148,9 +148,9 @@ def called_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
     found: list[TableRef] = []
     for run in _runs(sql, home):
         found += _calls(run.statement.sql, run.home)
-        call = _PROCEDURE_CALL.match(run.statement.outline)
-        if call and run.has_dataset:
-            found.append(table_ref(run.statement.name(call), run.home))
+        procedure = called_name(run.statement)
+        if procedure and run.has_dataset:
+            found.append(table_ref(procedure, run.home))
     return tuple(dict.fromkeys(filter(_is_table, found)))
 
 

@@ -8,7 +8,7 @@ from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.tokenizer_core import Token, TokenType
 
 from governance.sql.brackets import QUERY_STARTS, SET_OPERATORS, is_word, name_token, words
-from governance.sql.values import Untraceable
+from governance.sql.values import UNPARSABLE, Untraceable
 
 LEFT_COLUMNS = "`left"
 """In the list of BY NAME ON, it stands for the columns of the left side."""
@@ -66,7 +66,7 @@ def _check_chains(kinds: list[TokenType], pairs: set[tuple[TokenType, TokenType]
     if TokenType.PIPE_GT in followers:
         raise Untraceable("it has a pipe operator that cannot be parsed")
     if TokenType.LATERAL in followers or pairs & _NOT_SQL:
-        raise Untraceable("its SQL cannot be parsed")
+        raise Untraceable(UNPARSABLE)
 
 
 def _respell(kept: list[Token], token: Token, following: list[Token], own_functions: Container[str]) -> None:

@@ -14,6 +14,7 @@ from governance.model import ColumnRef, TableRef
 
 MAX_FIELDS = 20_000
 MAX_RECORD_DEPTH = 32
+UNPARSABLE = "its SQL cannot be parsed"
 
 
 class Untraceable(Exception):
@@ -119,6 +120,8 @@ class Value:
 
 
 CLEAN = Value()
+ANY_COLUMNS = Value(fields=(), open=True)
+"""A row whose columns are not known, and come from nowhere."""
 
 
 def record(fields: Iterable[Field], rests: Iterable[Value] = ()) -> Value:

@@ -11,9 +11,7 @@ from governance.sql.gaps import with_sources
 from governance.sql.lexer import FLAGS, Statement, Target, table_ref
 from governance.sql.scopes import Context, Scope
 from governance.sql.strings import UNKNOWN
-from governance.sql.values import CLEAN, Source, Untraceable, Value, merge_by_name, record, shaped_like
-
-ANY_COLUMNS = Value(fields=(), open=True)
+from governance.sql.values import ANY_COLUMNS, CLEAN, Source, Untraceable, Value, merge_by_name, record, shaped_like
 
 _RENAME_COLUMN = re.compile(
     r"\bRENAME\s++COLUMN\b\s*+(?:IF\s++EXISTS\b\s*+)?(?P<old>\w++|`++)\s*+TO\b\s*+(?P<new>\w++|`++)", FLAGS

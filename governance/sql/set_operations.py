@@ -1,0 +1,58 @@
+"""UNION, INTERSECT and EXCEPT."""
+
+from sqlglot import exp
+
+from governance.sql import queries
+from governance.sql.scopes import Scope
+from governance.sql.tokens import LEFT_COLUMNS
+from governance.sql.values import CLEAN, Value, merge, merge_by_name, record
+
+
+def rows(node: exp.SetOperation, scope: Scope) -> Value:
+    first = _operations(node)[0].this
+    row = queries.rows(first, scope)
+    return combined(node, row, scope, are_values=queries.is_value_table(first))
+
+
+def _operations(node: exp.Expr) -> list[exp.Expr]:
+    """From left to right. A loop, because a long chain of unions is a deep tree."""
+    chain = [node]
+    while isinstance(chain[-1].this, exp.SetOperation) and not chain[-1].this.args.get("with_"):
+        chain.append(chain[-1].this)
+    return chain[::-1]
+
+
+def combined(node: exp.Expr, row: Value, scope: Scope, *, are_values: bool) -> Value:
+    """The row of a chain of set operations, given that of its first operand."""
+    for operation in _operations(node):
+        by_name = operation.args.get("by_name")
+        if isinstance(operation, exp.Except) and not by_name:
+            continue  # Its right side only filters.
+        other = queries.rows(operation.expression, scope)
+        if isinstance(operation, exp.Except):
+            other = record(((name, CLEAN) for name, _ in other.fields or ()), [Value(open=other.open)])
+        row = _by_name(operation, row, other) if by_name else _by_position(row, other, are_values, scope)
+        scope.context.spend(row.size)
+    return row
+
+
+def _by_name(operation: exp.Expr, left: Value, right: Value) -> Value:
+    row = merge_by_name(left, right)
+    listed = [each.name for each in operation.args.get("on") or ()]
+    if listed == [LEFT_COLUMNS]:
+        return record((each for each in row.fields or () if left.get(each[0])), [row])
+    if listed:
+        return record((name, row.get(name) or CLEAN) for name in listed)
+    if operation.text("kind").upper() == "INNER":
+        return record((each for each in row.fields or () if left.get(each[0]) and right.get(each[0])), [row])
+    return row
+
+
+def _by_position(left: Value, right: Value, are_values: bool, scope: Scope) -> Value:
+    if are_values or left.fields is None or right.fields is None:
+        return merge(left, right)
+    if left.open or right.open or len(left.fields) != len(right.fields):
+        scope.context.note_gap("the columns of a UNION cannot be lined up", needs_schema=True)
+        return merge_by_name(left, right)
+    pairs = zip(left.fields, right.fields, strict=True)
+    return record((name, merge(ours, theirs)) for (name, ours), (_, theirs) in pairs)
