@@ -1,17 +1,28 @@
 """Counts, which say how many values there are and not what they are."""
 
+from dataclasses import replace
+
 from sqlglot import exp
 
+from governance.sql.scopes import Scope
 from governance.sql.values import Value, computed
 
 _TESTS = (exp.Predicate, exp.Not, exp.And, exp.Or, exp.RegexpLike, exp.StartsWith, exp.EndsWith, exp.Contains)
 
 
-def is_count(node: exp.Expr) -> bool:
-    """A SUM of ones and noughts is a COUNTIF, and their AVG is one count over another."""
+def is_count(node: exp.Expr, scope: Scope) -> bool:
+    """A SUM of flags is a COUNTIF, and their AVG is one count over another."""
     if isinstance(node, exp.Count | exp.CountIf | exp.ApproxDistinct):
         return True
-    return isinstance(node, exp.Sum | exp.Avg) and _is_one_or_nought(node.this)
+    return isinstance(node, exp.Sum | exp.Avg) and _is_flag(node.this, scope)
+
+
+def as_selected(item: exp.Expr, value: Value, scope: Scope) -> Value:
+    """Mark a select item that is a flag, since a later query may add it up."""
+    expression = item.unalias()
+    if value.sources and type(expression) is not exp.Column and _is_flag(expression, scope):
+        return replace(value, is_flag=True)
+    return value
 
 
 def as_length(value: Value) -> Value:
@@ -23,7 +34,8 @@ def length_of(array: Value) -> Value:
     return computed([Value(frozenset(source for source in array.sources if source.sets_length))])
 
 
-def _is_one_or_nought(expression: exp.Expr) -> bool:
+def _is_flag(expression: exp.Expr, scope: Scope) -> bool:
+    """Whether it can only be one or nought, true or false, or NULL."""
     pending: list[exp.Expr | None] = [expression]
     while pending:
         node = pending.pop()
@@ -33,9 +45,21 @@ def _is_one_or_nought(expression: exp.Expr) -> bool:
             pending += (*node.args["ifs"], node.args.get("default"))
         elif isinstance(node, exp.Paren | exp.Coalesce):
             pending += node.iter_expressions()
-        elif isinstance(node, exp.Cast):
-            if not isinstance(node.this.unnest(), _TESTS):
-                pending.append(node.this)
-        elif node and not isinstance(node, exp.Null) and not (node.is_number and node.to_py() in (0, 1)):
+        elif isinstance(node, exp.Cast | exp.Nullif):
+            pending.append(node.this)
+        elif isinstance(node, exp.Sub) and _is_number(node.this, (1,)):
+            pending.append(node.expression)
+        elif node and not _is_plain_flag(node, scope):
             return False
     return True
+
+
+def _is_plain_flag(node: exp.Expr, scope: Scope) -> bool:
+    if isinstance(node, exp.Column):
+        column = scope.find([part.name for part in node.parts])
+        return bool(column and column.is_flag)
+    return isinstance(node, (exp.Null, exp.Boolean, *_TESTS)) or _is_number(node, (0, 1))
+
+
+def _is_number(node: exp.Expr, numbers: tuple[int, ...]) -> bool:
+    return node.is_number and node.to_py() in numbers

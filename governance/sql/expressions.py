@@ -155,7 +155,7 @@ def _with(node: exp.Anonymous, scope: Scope) -> Value:
 
 
 def _count(node: exp.Expr, scope: Scope) -> Value:
-    return scope.lengths if counts.is_count(node) else _anything(node, scope)
+    return scope.lengths if counts.is_count(node, scope) else _anything(node, scope)
 
 
 def _array_length(node: exp.ArraySize, scope: Scope) -> Value:
@@ -274,16 +274,26 @@ def _one_of_many(node: exp.Expr, scope: Scope) -> Value:
     others = [
         evaluate(each, scope) for each in node.iter_expressions() if each is not node.this and each is not default
     ]
-    value = _either([evaluate(node.this, scope), evaluate(default, scope)], others)
+    return _chosen([evaluate(node.this, scope), evaluate(default, scope)], others)
+
+
+def _chosen(values: Iterable[Value], deciders: Sequence[Value] = ()) -> Value:
+    value = _either(values, deciders)
     return keys.mixed(value) if value.fields else value
 
 
 def _subscript(node: exp.Bracket, scope: Scope) -> Value:
-    index = node.expressions[0] if len(node.expressions) == 1 else None
-    if not index or not index.is_string:
-        return _one_of_many(node, scope)
-    whole = evaluate(node.this, scope)
-    return (whole.json and whole.get(index.name)) or computed([whole], open=whole.open)
+    index = node.expressions[0]
+    operand = node.this.unnest()
+    if index.is_string:
+        whole = evaluate(node.this, scope)
+        return (whole.json and whole.get(index.name)) or computed([whole], open=whole.open)
+    if isinstance(operand, exp.Struct | exp.Tuple):  # A field by its position, and not an element.
+        return computed([evaluate(operand, scope)], open=True)
+    if index.is_number:
+        whole = evaluate(node.this, scope)
+        return whole if whole.json else _chosen([whole])
+    return _one_of_many(node, scope)
 
 
 def _by_order(node: exp.Expr, scope: Scope) -> Value:

@@ -49,10 +49,10 @@ def _arguments(call: exp.Anonymous, scope: Scope) -> list[Value]:
 
 
 RULES: dict[str, Callable[[exp.Anonymous, Scope], Value]] = {
-    **dict.fromkeys(("TO_JSON", "TO_JSON_STRING", "PARSE_JSON"), _encoded),
+    **dict.fromkeys(("TO_JSON", "TO_JSON_STRING", "PARSE_JSON", "JSON_STRIP_NULLS"), _encoded),
     **dict.fromkeys(("JSON_QUERY", "JSON_QUERY_ARRAY", "JSON_VALUE", "JSON_VALUE_ARRAY"), _extracted),
     **dict.fromkeys(("JSON_EXTRACT", "JSON_EXTRACT_ARRAY"), _extracted),
     **dict.fromkeys(("JSON_EXTRACT_SCALAR", "JSON_EXTRACT_STRING_ARRAY"), _extracted),
-    **dict.fromkeys(("JSON_ARRAY", "JSON_STRIP_NULLS"), _computed),
+    "JSON_ARRAY": _computed,
     "JSON_OBJECT": _object,
 }

@@ -17,6 +17,8 @@ _ENTITY_COLUMNS = ("entity_table_name", "event_type")
 
 def as_element(array: Value, context: Context) -> Value:
     """One element of an array."""
+    if array.json:
+        return array  # To number its elements would forget what it is the JSON of.
     if array.fields is None and any(source.element != UNBOUND for source in array.sources):
         return array  # Such as UNNEST(item.value), which still belongs to the item.
     return _renumbered(array, context, UNBOUND) if array.fields or array.open else array

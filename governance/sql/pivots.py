@@ -46,7 +46,7 @@ def _pivoted(pivot: exp.Pivot, clause: exp.In, scope: Scope) -> list[Field]:
         condition = keys.equality(clause.this, _bare(option))
         for aggregate in pivot.expressions:
             value = keys.picked_by(condition, expressions.evaluate(aggregate, scope), scope)
-            if choice.sources and not counts.is_count(aggregate.unalias()):
+            if choice.sources and not counts.is_count(aggregate.unalias(), scope):
                 value = merge(value.changed(as_computed), choice)
             fields.append((_column_name(aggregate.alias, option), value))
     return fields

@@ -169,7 +169,7 @@ def selected(node: exp.Expr, scope: Scope) -> Value:
             stars.append(value)
             fields += value.fields or ()
         else:
-            fields.append((expressions.name_of(item), value))
+            fields.append((expressions.name_of(item), counts.as_selected(item, value, scope)))
     if node.args.get("kind") == "VALUE" and len(fields) == 1:
         return fields[0][1]
     if len(stars) == len(node.expressions) == 1:

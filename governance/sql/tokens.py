@@ -7,7 +7,7 @@ from itertools import pairwise, product
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.tokenizer_core import Token, TokenType
 
-from governance.sql.brackets import QUERY_STARTS, SET_OPERATORS, is_word, name_token, words
+from governance.sql.brackets import QUERY_STARTS, SET_OPERATORS, is_word, name_token, word, words
 from governance.sql.values import UNPARSABLE, Untraceable
 
 LEFT_COLUMNS = "`left"
@@ -24,12 +24,14 @@ _TYPES = frozenset(BigQuery.parser_class.TYPE_TOKENS)
 _FUNCTIONS_NAMED_LIKE_TYPES = frozenset(
     {"ARRAY", "STRUCT", "DATE", "DATETIME", "TIME", "TIMESTAMP", "STRING", "BOOL", "INT64", "FLOAT64", "RANGE"}
 )
-_JSON_FUNCTION = re.compile(r"JSON_(?:ARRAY|OBJECT|STRIP_NULLS|QUERY|VALUE|EXTRACT)\w*|TO_JSON(?:_STRING)?|PARSE_JSON")
-"""sqlglot drops some of their arguments, so it is given them under names that it does not know."""
+_MISREAD_FUNCTION = re.compile(
+    r"JSON_(?:ARRAY|OBJECT|STRIP_NULLS|QUERY|VALUE|EXTRACT)\w*|TO_JSON(?:_STRING)?|PARSE_JSON|GAP_FILL|VECTOR_SEARCH"
+)
+"""sqlglot drops or refuses some of their arguments, so it is given them under names that it does not know."""
 _FOREIGN_KEYWORDS = """ALTER ANTI ASOF CURRENT_USER DECLARE DESCRIBE DROP GLOB ILIKE ISNULL LOCK NOTNULL OPERATOR OUT
     RETURNING REVOKE RLIKE ROLLBACK SEMI STRAIGHT_JOIN UNCACHE XOR"""
 """Within a query, BigQuery takes each of these for a name."""
-_MAY_NEED_RESPELLING = frozenset(BigQuery.tokenizer_class.KEYWORDS[word] for word in _FOREIGN_KEYWORDS.split()).union(
+_MAY_NEED_RESPELLING = frozenset(BigQuery.tokenizer_class.KEYWORDS[name] for name in _FOREIGN_KEYWORDS.split()).union(
     _OPENING, (TokenType.OFFSET, TokenType.DOT)
 )
 
@@ -115,7 +117,7 @@ def _join_function_name(kept: list[Token], own_functions: Container[str]) -> Non
         del names[0], kept[start : start + 2]
     if len(names) == 1 and names[0].lower() in own_functions:
         names.insert(0, "_SESSION")
-    if len(names) == 1 and _JSON_FUNCTION.fullmatch(names[0].upper()):
+    if len(names) == 1 and _MISREAD_FUNCTION.fullmatch(names[0].upper()):
         kept[-1] = Token(TokenType.IDENTIFIER, f"`{names[0].upper()}", kept[-1].line)
     if len(names) > 1 and names[0].upper() not in ("ML", "AI"):  # These have a syntax of their own.
         kept[start:] = [Token(TokenType.IDENTIFIER, ".".join(names), kept[start].line)]
@@ -173,19 +175,36 @@ def _without_settings(tokens: list[Token]) -> list[Token]:
     kept: list[Token] = []
     index = 0
     while index < len(tokens):
-        word = tokens[index].text.upper() if tokens[index].token_type is TokenType.VAR else ""
+        text = tokens[index].text.upper() if tokens[index].token_type is TokenType.VAR else ""
         following = tokens[index + 1].token_type if index + 1 < len(tokens) else None
         before = [token.token_type for token in kept[-2:]]
-        if word == "OPTIONS" and following is TokenType.L_PAREN and TokenType.DOT not in before[-1:]:
+        if text == "OPTIONS" and following is TokenType.L_PAREN and TokenType.DOT not in before[-1:]:
             index = _end_of_list(tokens, index + 2)
-        elif word in ("AGGREGATION_THRESHOLD", "DIFFERENTIAL_PRIVACY") and before == [TokenType.SELECT, TokenType.WITH]:
+        elif text in ("AGGREGATION_THRESHOLD", "DIFFERENTIAL_PRIVACY") and before == [TokenType.SELECT, TokenType.WITH]:
             kept.pop()
+        elif text == "CONNECTION" and before[-1:] == [TokenType.WITH] and _creates_table(kept):
+            kept.pop()
+            index = _end_of_connection(tokens, index + 1)
         elif tokens[index].token_type is TokenType.TIMESTAMP_SNAPSHOT and _is_clone(kept):
             break
-        elif (word, following) not in (("SNAPSHOT", TokenType.TABLE), ("AGGREGATE", TokenType.FUNCTION)):
+        elif (text, following) not in (("SNAPSHOT", TokenType.TABLE), ("AGGREGATE", TokenType.FUNCTION)):
             kept.append(tokens[index])
         index += 1
     return kept
+
+
+def _creates_table(start: list[Token]) -> bool:
+    """Whether these tokens are the head of a CREATE TABLE. After its AS, WITH starts a CTE."""
+    kinds = {token.token_type for token in start}
+    return {TokenType.CREATE, TokenType.TABLE} <= kinds and TokenType.ALIAS not in kinds
+
+
+def _end_of_connection(tokens: list[Token], start: int) -> int:
+    """The index of the last token of its name, which OPTIONS or AS follows."""
+    for index in range(start + 1, len(tokens)):
+        if word(tokens[index]) in ("OPTIONS", "AS"):
+            return index - 1
+    return len(tokens)
 
 
 def _is_clone(tokens: list[Token]) -> bool:

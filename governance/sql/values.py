@@ -67,6 +67,8 @@ class Value:
     depth: int = field(default=0, compare=False)
     json: Value | None = field(default=None, compare=False)
     """The value that this is exactly the JSON of. Any change to this one forgets it."""
+    is_flag: bool = field(default=False, compare=False)
+    """It is one or nought, so to add it up is to count. Any change forgets this too."""
     _by_name: dict[str, Value] | None = field(default=None, compare=False, repr=False)
 
     def listed(self, name: str) -> Value | None:

@@ -68,6 +68,27 @@ OTHER_FORMS = [
     ("SELECT email, _CHANGE_TYPE t FROM APPENDS(TABLE $members, NULL, NULL)", {"email": EMAIL, "t": ""}),
     ("SELECT c.email FROM CHANGES(TABLE `p.d.members`, @a, @b) c WHERE _CHANGE_TYPE = 'x'", {"email": EMAIL}),
     ("SELECT email FROM APPENDS(TABLE my-project.d.members)", {"email": EMAIL}),
+    (
+        "SELECT email, id FROM GAP_FILL(TABLE $members, ts_column => 'born_on', bucket_width => INTERVAL 1 DAY)",
+        {"email": "email:computed", "id": "id:computed"},
+    ),
+    (
+        f"SELECT * FROM RANGE_SESSIONIZE(({TWO}), 'email', ['id'])",
+        {"id": ID, "email": EMAIL, "session_range": "email:computed"},
+    ),
+    (
+        "SELECT base.email, query.town, distance FROM VECTOR_SEARCH(TABLE $members, 'country', TABLE $towns, "
+        "query_column_to_search => 'town', top_k => 2)",
+        {"email": EMAIL, "town": TOWN, "distance": "country:computed town:computed"},
+    ),
+    (
+        f"SELECT * FROM VECTOR_SEARCH(({TWO}), 'id', query_value => [1.0])",
+        {"base.id": ID, "base.email": EMAIL, "distance": "id:computed"},
+    ),
+    (f"CREATE TABLE d.out WITH CONNECTION `p.eu.c` OPTIONS (a = 1) AS {TWO}", {"id": ID, "email": EMAIL}),
+    (f"CREATE TABLE d.out WITH CONNECTION DEFAULT AS {TWO}", {"id": ID, "email": EMAIL}),
+    (f"CREATE TABLE d.out AS WITH connection AS ({TWO}) SELECT email FROM connection", {"email": EMAIL}),
+    ("SELECT email LIKE ANY UNNEST([id]) x FROM $members", {"x": "email:computed id:computed"}),
     ("SELECT WITH(a AS id, a + 1) x FROM $members", {"x": "id:computed"}),
     ("SELECT WITH(email AS id, b AS email, b) x, (WITH(a AS email, a)) y FROM $members", {"x": ID, "y": EMAIL}),
     ("SELECT NORMALIZE_AND_CASEFOLD(email, NFKC) x FROM $members", {"x": "email:computed"}),
@@ -87,6 +108,11 @@ def test_each_column_has_the_sources_that_it_reads(sql, expected):
 
 def test_a_call_of_an_unknown_table_function_is_a_gap():
     assert traced("FROM $members |> CALL d.unknown()").gaps[0].hides_reads
+
+
+def test_the_columns_of_a_gap_fill_are_not_lined_up_by_position():
+    sql = f"SELECT 1 a, 2 b UNION ALL SELECT * FROM GAP_FILL(({TWO}), 'email', INTERVAL 1 DAY)"
+    assert [gap.reason for gap in traced(sql).gaps] == ["the columns of a UNION cannot be lined up"]
 
 
 def test_a_pipe_picks_a_key():

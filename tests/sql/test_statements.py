@@ -44,6 +44,10 @@ SELECT APPROX_COUNT_DISTINCT(mail) x FROM $people
 SELECT HLL_COUNT.EXTRACT(HLL_COUNT.INIT(mail)) x FROM $people
 SELECT COUNT(mail) OVER (PARTITION BY town) x FROM $people
 SELECT COUNT(mail) / COUNT(*) x FROM $people
+SELECT SUM(IF(mail LIKE '%@%', 0, 1)) x FROM $people
+WITH a AS (SELECT CASE WHEN mail LIKE '%@%' THEN 1 ELSE 0 END valid FROM $people) SELECT SUM(valid) x FROM a
+SELECT JSON_VALUE(TO_JSON_STRING(home), '$.city') x FROM $people
+DECLARE rate DEFAULT 0.2; DECLARE _dbt_max_partition DATE; SELECT IF(seen > _dbt_max_partition, rate, 0) x FROM $people
 SELECT ARRAY_LENGTH(pairs) x FROM $people
 SELECT mail IS NULL x FROM $people
 SELECT mail IS NOT NULL x FROM $people

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from governance.sql.nesting import MAX_NESTING
+from support.lineage import Result, table
 from support.tracing import columns, traced, uses
 
 AROUND = [
@@ -112,6 +113,17 @@ def test_untraced_survives_what_is_done_later(later):
 
 def test_a_count_of_what_is_untraced_is_clean():
     assert columns(f"SELECT COUNT(x) n FROM (SELECT {UNKNOWN} x FROM $members)") == {"n": ""}
+
+
+def test_only_the_untraced_column_is_unknown_here_and_downstream():
+    first = table("first", sql=f"SELECT {UNKNOWN} x, {nested(AROUND[0], 174)} deep, email, id FROM d.members")
+    second = table("second", sql="SELECT * FROM d.first")
+    built = [table(name, "x deep email id") for name in ("first", "second")]
+    result = Result([table("members", "id email!"), first, second], built)
+    for name in ("first", "second"):
+        statuses = {key: column.decision.status for key, column in result[name].columns.items()}
+        assert statuses == {"x": "unknown", "deep": "hidden", "email": "hidden", "id": "visible"}
+    assert [(each.code.name, each.column) for each in result.findings] == [("lineage-unknown", "x")]
 
 
 def test_the_reason_gives_the_line_and_never_the_text():

@@ -11,6 +11,11 @@ COUNTS = [
     "SUM(COALESCE(IF(email = 'a', (1), IF(email = 'b', 1, NULL)), 0))",
     "SUM(CAST(email LIKE 'a%' AS INT64))",
     "AVG(CAST(REGEXP_CONTAINS(email, 'a') AS INT64))",
+    "SUM(CAST(IFNULL(email = 'a', FALSE) AS INT64))",
+    "SUM(1 - CAST(IF(email = 'a', TRUE, FALSE) AS INT64))",
+    "SUM(NULLIF(IF(email = 'a', 1, 0), 0)) / COUNT(*)",
+    "(SELECT SUM(f) FROM (SELECT IF(email = 'a', 1, 0) f))",
+    "(WITH a AS (SELECT email = 'a' f), b AS (SELECT CAST(a.f AS INT64) g FROM a) SELECT AVG(COALESCE(g, 0)) FROM b)",
     "ARRAY_LENGTH(SPLIT(email))",
 ]
 CHOICES = {
@@ -19,6 +24,12 @@ CHOICES = {
     "SUM(IF(email = 'a', -1, 0))": "email:condition",
     "SUM(IF(email = 'a', 1, 0) * 5)": "email:condition",
     "SUM(CAST(email AS INT64))": "email:computed",
+    "(SELECT MAX(f) FROM (SELECT IF(email = 'a', 1, 0) f))": "email:condition",
+    "(SELECT SUM(f) FROM (SELECT IF(email = 'a', 2, 0) f))": "email:condition",
+    "(SELECT SUM(f) FROM (SELECT IF(email = 'a', 1, 0) f UNION ALL SELECT id))": "email:condition id:computed",
+    "(SELECT SUM(f) FROM (SELECT f * id f FROM (SELECT IF(email = 'a', 1, 0) f)))": "email:condition id:computed",
+    "(SELECT SUM(f) FROM (SELECT IF(email = 'a', 1, 0) f |> SET f = id))": "id:computed",
+    "SUM(1 - id)": "id:computed",
     "MAX(IF(email = 'a', 1, 0))": "email:condition",
     "CASE WHEN email = 'test@example.org' THEN '0' ELSE id END": "email:condition id:computed",
     "(SELECT UPPER(v) FROM (SELECT IF(email = 'a', id, NULL) v))": "email:condition id:computed",
@@ -57,6 +68,9 @@ JSON = {
     "PARSE_JSON(TO_JSON_STRING(carer))['branch_code']": BRANCH,
     "(SELECT JSON_VALUE(j.a.branch_code) FROM (SELECT JSON_OBJECT('a', carer, 'b', email) j))": BRANCH,
     "JSON_VALUE(TO_JSON(pairs), '$[0].key')": "pairs.key:computed",
+    "JSON_VALUE(TO_JSON(pairs)[0].key)": "pairs.key:computed",
+    "(SELECT JSON_VALUE(e, '$.key') FROM UNNEST(JSON_QUERY_ARRAY(TO_JSON(pairs))) e)": "pairs.key:computed",
+    "JSON_VALUE(JSON_STRIP_NULLS(TO_JSON(carer)), '$.branch_code')": BRANCH,
     "JSON_QUERY(TO_JSON(carer), '$')": f"{BRANCH} {PHONE}",
     "JSON_QUERY(TO_JSON(carer), 'lax recursive $.phone')": f"{BRANCH} {PHONE}",
     "JSON_VALUE(TO_JSON(carer), id)": f"{BRANCH} {PHONE} id:computed",
@@ -79,6 +93,17 @@ def test_a_count_in_disguise_is_clean(expression):
 @pytest.mark.parametrize(("expression", "expected"), (CHOICES | HASHES | LENGTHS | JSON).items())
 def test_each_source_has_its_use(expression, expected):
     assert columns(f"SELECT {expression} AS x FROM $members m") == {"x": expected}
+
+
+def test_a_flag_that_a_script_changes_is_no_longer_counted():
+    script = """CREATE TEMP TABLE t AS SELECT IF(email = 'a', 1, 0) f FROM $members;
+        UPDATE t SET f = id FROM $members WHERE TRUE; SELECT SUM(f) x FROM t"""
+    assert columns(script) == {"x": "email:condition id:computed"}
+
+
+def test_a_field_by_position_is_not_taken_for_an_element():
+    found = columns("SELECT STRUCT(carer, id AS phone)[OFFSET(0)].phone x FROM $members")
+    assert PHONE in found["x"].split()
 
 
 def test_an_error_message_may_quote_what_was_read():
