@@ -4,10 +4,13 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from governance.sql import expressions
 from governance.sql.scopes import Scope
 from governance.sql.values import Value, computed
 
 _TESTS = (exp.Predicate, exp.Not, exp.And, exp.Or, exp.RegexpLike, exp.StartsWith, exp.EndsWith, exp.Contains)
+_MAY_MAKE_FLAG = (exp.If, exp.Case, exp.Paren, exp.Coalesce, exp.Cast, exp.Sub, *_TESTS)
+"""Any other select item is passed over, for speed."""
 
 
 def is_count(node: exp.Expr, scope: Scope) -> bool:
@@ -20,7 +23,7 @@ def is_count(node: exp.Expr, scope: Scope) -> bool:
 def as_selected(item: exp.Expr, value: Value, scope: Scope) -> Value:
     """Mark a select item that is a flag, since a later query may add it up."""
     expression = item.unalias()
-    if value.sources and type(expression) is not exp.Column and _is_flag(expression, scope):
+    if isinstance(expression, _MAY_MAKE_FLAG) and value.sources and _is_flag(expression, scope):
         return replace(value, is_flag=True)
     return value
 
@@ -39,26 +42,25 @@ def _is_flag(expression: exp.Expr, scope: Scope) -> bool:
     pending: list[exp.Expr | None] = [expression]
     while pending:
         node = pending.pop()
-        if isinstance(node, exp.If):
+        if node is None:
+            continue
+        if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
+            column = scope.find(expressions.path_of(node))
+            if not (column and column.is_flag):
+                return False
+        elif isinstance(node, exp.If):
             pending += (node.args["true"], node.args.get("false"))
         elif isinstance(node, exp.Case):
             pending += (*node.args["ifs"], node.args.get("default"))
-        elif isinstance(node, exp.Paren | exp.Coalesce):
+        elif isinstance(node, (exp.Paren, exp.Coalesce)):
             pending += node.iter_expressions()
-        elif isinstance(node, exp.Cast | exp.Nullif):
+        elif isinstance(node, (exp.Cast, exp.Nullif)):
             pending.append(node.this)
         elif isinstance(node, exp.Sub) and _is_number(node.this, (1,)):
             pending.append(node.expression)
-        elif node and not _is_plain_flag(node, scope):
+        elif not isinstance(node, (exp.Null, exp.Boolean, *_TESTS)) and not _is_number(node, (0, 1)):
             return False
     return True
-
-
-def _is_plain_flag(node: exp.Expr, scope: Scope) -> bool:
-    if isinstance(node, exp.Column):
-        column = scope.find([part.name for part in node.parts])
-        return bool(column and column.is_flag)
-    return isinstance(node, (exp.Null, exp.Boolean, *_TESTS)) or _is_number(node, (0, 1))
 
 
 def _is_number(node: exp.Expr, numbers: tuple[int, ...]) -> bool:

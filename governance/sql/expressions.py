@@ -31,6 +31,7 @@ _NOT_COLUMNS = frozenset(
     | {"week", "isoweek", "month", "quarter", "year", "isoyear"}
     | {"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}
 )
+_MAY_BE_STAR = frozenset({exp.Star, exp.Column, exp.Dot})
 
 
 def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
@@ -39,7 +40,7 @@ def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
     if node is None or type(node) is exp.Literal:
         return CLEAN
     if type(node) is exp.Column and type(node.this) is exp.Identifier:
-        value = find(_path(node), scope)  # Most expressions, quickly.
+        value = find(path_of(node), scope)  # Most expressions, quickly.
     else:
         value = scope.deeper(_traced, node)
     scope.context.spend(value.size + len(value.sources))
@@ -58,7 +59,7 @@ def _traced(node: exp.Expr, scope: Scope) -> Value:
 
 
 def is_star(node: exp.Expr) -> bool:
-    return type(node) in (exp.Star, exp.Column, exp.Dot) and node.is_star
+    return type(node) in _MAY_BE_STAR and node.is_star
 
 
 def name_of(node: exp.Expr) -> str:
@@ -125,7 +126,8 @@ def _column(node: exp.Column, scope: Scope) -> Value:
     return _anything(node, scope)
 
 
-def _path(column: exp.Expr) -> list[str]:
+def path_of(column: exp.Expr) -> list[str]:
+    """Much quicker than sqlglot's own `parts`."""
     parts = map(column.args.get, ("catalog", "db", "table", "this"))
     return [part.args["this"] for part in parts if part is not None]
 
@@ -161,7 +163,7 @@ def _count(node: exp.Expr, scope: Scope) -> Value:
 def _array_length(node: exp.ArraySize, scope: Scope) -> Value:
     array = node.this
     if isinstance(array, exp.Column) and isinstance(array.this, exp.Identifier):
-        return counts.length_of(scope.find(_path(array)) or CLEAN)  # An unknown array is no gap here.
+        return counts.length_of(scope.find(path_of(array)) or CLEAN)  # An unknown array is no gap here.
     return counts.length_of(evaluate(array, scope))
 
 

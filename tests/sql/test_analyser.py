@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from governance.model import TableRef
-from governance.sql import nesting
+from governance.sql import nesting, set_operations
 from governance.sql.script import trace
 from governance.sql.values import Use, table_row
 from support.random_queries import Queries
@@ -68,6 +68,12 @@ def test_the_trace_agrees_with_the_resolved_tree(analysed, height, monkeypatch):
     found = {sql: faults(sql, expected) for sql, expected in analysed.items()}
     wrong = sorted((sql for sql in found if found[sql]), key=len)
     assert [(sql, found[sql]) for sql in wrong[:3]] == []
+
+
+def test_a_tracer_that_forgets_the_right_side_of_a_union_is_caught(analysed, monkeypatch):
+    monkeypatch.setattr(set_operations, "merge", lambda left, right: left)
+    found = (fault for sql, expected in analysed.items() for fault in faults(sql, expected))
+    assert "missed" in (kind for kind, *_ in found)
 
 
 def lost(sql, expected, table):

@@ -157,6 +157,7 @@ class Tree:
             case "PivotScan":
                 self.pivot(node)
             case "UnpivotScan":
+                reject_copies(node)
                 self.compute(node.projected_input_column_list)
                 rows = [[self.value(each) for each in group.column_list] for group in node.unpivot_arg_list]
                 self.set_row([*node.value_column_list, node.label_column], [*reduce(either, rows), NOTHING])
@@ -178,9 +179,7 @@ class Tree:
         self.set_row(node.column_list, self.recursions.pop())
 
     def pivot(self, node):
-        inputs = [each.column_id for each in Node(node.input_scan).column_list]
-        if len(set(inputs)) < len(inputs):
-            raise Rejected("To use up a column would use up its copies too.")
+        reject_copies(node)
         self.compute(node.group_by_list)
         for each in node.pivot_column_list:
             aggregate = node.pivot_expr_list[each.pivot_expr_index]
@@ -229,6 +228,12 @@ class Tree:
         if name in ("nullif", "$array_at_offset", "$safe_array_at_offset"):
             return chosen(arguments[:1], arguments[1:])
         return flat(arguments)
+
+
+def reject_copies(pivot):
+    inputs = [each.column_id for each in Node(pivot.input_scan).column_list]
+    if len(set(inputs)) < len(inputs):
+        raise Rejected("To use up a column would use up its copies too.")
 
 
 def function_name(call):
