@@ -14,6 +14,7 @@ from governance.model import ColumnRef, TableRef
 
 MAX_FIELDS = 20_000
 MAX_RECORD_DEPTH = 32
+UNPARSABLE = "its SQL cannot be parsed"
 
 
 class Untraceable(Exception):
@@ -66,6 +67,8 @@ class Value:
     depth: int = field(default=0, compare=False)
     json: Value | None = field(default=None, compare=False)
     """The value that this is exactly the JSON of. Any change to this one forgets it."""
+    is_flag: bool = field(default=False, compare=False)
+    """It is one or nought, so to add it up is to count. Any change forgets this too."""
     _by_name: dict[str, Value] | None = field(default=None, compare=False, repr=False)
 
     def listed(self, name: str) -> Value | None:
@@ -119,6 +122,8 @@ class Value:
 
 
 CLEAN = Value()
+ANY_COLUMNS = Value(fields=(), open=True)
+"""A row whose columns are not known, and come from nowhere."""
 
 
 def record(fields: Iterable[Field], rests: Iterable[Value] = ()) -> Value:
