@@ -401,7 +401,8 @@ class ResolvedColumn(ConfiguredColumn):
     @property
     def must_exist(self) -> bool:
         """If the table lacks a column that is hidden by name, the name is likely a typo for one that is readable."""
-        return self.decision.needs_protection and self.decision.reason is not Reason.RECORD and not self.optional
+        is_by_name = self.decision.reason not in (Reason.RECORD, Reason.INHERITED)
+        return self.decision.needs_protection and is_by_name and not self.optional
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from governance.resolve.decisions import decide
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.routines import PUBLIC_FUNCTIONS
 from governance.resolve.shards import is_wildcard
+from governance.resolve.tag_order import TagOrder
 
 
 def blind_spot(node: TableNode, nodes: Nodes) -> BlindSpot | None:
@@ -61,7 +62,7 @@ def _left_from_older_sql(node: TableNode, nodes: Nodes) -> list[str]:
 
 
 def blind_spot_findings(
-    order: Iterable[TableNode], settings: LineageSettings, *, offline: bool, scripts_checked: bool
+    order: Iterable[TableNode], settings: LineageSettings, tag_order: TagOrder, *, offline: bool, scripts_checked: bool
 ) -> Iterator[Finding]:
     uncompiled: list[tuple[TableNode, BlindSpot]] = []
     callers: dict[TableRef, TableNode] = {}
@@ -79,7 +80,7 @@ def blind_spot_findings(
         elif spot and spot.may_hide and not is_script_s_fault:
             yield _untraced(node, spot, offline)
         elif node.untraced_expressions:
-            yield from _untraced_columns(node)
+            yield from _untraced_columns(node, tag_order)
     if uncompiled:
         yield _not_compiled(uncompiled)
     if callers:
@@ -118,14 +119,15 @@ def _untraced(node: TableNode, spot: BlindSpot, offline: bool) -> Finding:
     )
 
 
-def _untraced_columns(node: TableNode) -> Iterator[Finding]:
+def _untraced_columns(node: TableNode, tag_order: TagOrder) -> Iterator[Finding]:
     for key, flow in node.flows.items():
         output = node.output(key)
         if output and flow.untraced and node.resolved and node.resolved.decision(key).status is Status.UNKNOWN:
+            tag = tag_order.unless_default(flow.untraced[0].tag)
             yield codes.LINEAGE_UNKNOWN(
                 f"{node.ref}.{output.path} may hold values of {flow.untraced[0].chain[-1]}, which is protected. "
                 f"Its expression cannot be traced: {node.untraced_expressions[0]}.",
-                "Rewrite it, give it not_pii, or hide it." + remedies.hide(node.ref, output.path),
+                "Rewrite it, give it not_pii, or hide it." + remedies.hide(node.ref, output.path, tag),
                 table=node.ref,
                 column=output.path,
                 at=node.declared_at,

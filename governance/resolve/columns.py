@@ -6,12 +6,25 @@ from typing import NamedTuple
 from governance.codes import lineage as codes
 from governance.codes.bigquery import HIDDEN_COLUMN_MISSING
 from governance.findings import Code, Finding, Severity, count, did_you_mean, first_few
-from governance.model import Decision, Reason, ancestors
+from governance.model import ColumnRef, Decision, Reason, ancestors
 from governance.resolve import remedies
 from governance.resolve.decisions import decide
 from governance.resolve.nodes import CarriedTag, TableNode
 from governance.resolve.tag_order import TagOrder
 from governance.sql.values import Use
+
+_INDIRECT = {
+    Use.HASHED: (
+        codes.LINEAGE_HASH,
+        "as a hash of {}. Anyone who can guess a value can find its rows",
+        "If nobody can, say why, or give lineage.exempt_hashes a reason for all.",
+    ),
+    Use.CONDITION: (
+        codes.LINEAGE_CONDITION,
+        "because a condition on {} chooses the value",
+        "If the values give nothing away, say why.",
+    ),
+}
 
 
 class _Problem(NamedTuple):
@@ -31,8 +44,9 @@ def column_findings(node: TableNode, order: TagOrder) -> Iterator[Finding]:
         for code, text, remedy, severity in _problems(node, output.path, order):
             message = f"{node.ref}.{output.path} {text}"
             yield code(message, remedy, table=node.ref, column=output.path, at=at, severity=severity)
+    yield from _indirect_tags(node)
     if node.is_built:
-        yield from _undeclared_tags(node) if node.live else _not_produced(node)
+        yield from _undeclared_tags(node, order) if node.live else _not_produced(node)
 
 
 def _problems(node: TableNode, path: str, order: TagOrder) -> Iterator[_Problem]:
@@ -58,20 +72,27 @@ def _problems(node: TableNode, path: str, order: TagOrder) -> Iterator[_Problem]
             f"holds values of {origin}, whose data policy or governance tag cannot be copied.",
             "Set policy_tags.hidden, and the column will take that tag.",
         )
-    # Said once: before the tag is set, and not of the column's own copies.
-    if flow.is_copy or (live and live.is_protected):
-        return
-    if flow.only_by is Use.HASHED:
-        yield _Problem(
-            codes.LINEAGE_HASH,
-            f"takes a tag only as a hash of {origin}: anyone who can guess a value can find its rows.",
-            "If nobody can, say why, or give lineage.exempt_hashes a reason for all." + remedies.exempt(node.ref, path),
-        )
-    elif flow.only_by is Use.CONDITION:
-        yield _Problem(
-            codes.LINEAGE_CONDITION,
-            f"takes a tag only because a condition on {origin} chooses its value.",
-            "If its values give nothing away, say why." + remedies.exempt(node.ref, path),
+
+
+def _indirect_tags(node: TableNode) -> Iterator[Finding]:
+    """Said once for a table: before the tags are set, and not of those columns' own copies."""
+    found: dict[Use, dict[str, ColumnRef]] = {}
+    for key, flow in node.flows.items():
+        output, live = node.outputs.columns.get(key), node.live_columns.get(key)
+        if output and flow.only_by and not (flow.is_copy or (live and live.is_protected)):
+            decision = decide(node, key, flow)
+            if decision.reason is Reason.INHERITED:
+                found.setdefault(flow.only_by, {})[output.path] = decision.chain[0]
+    for use, origins in found.items():
+        code, why, remedy = _INDIRECT[use]
+        paths = list(origins)
+        declared = node.declared_columns.get(paths[0].lower())
+        yield code(
+            f"{node.ref}.{first_few(paths, 5)}: tagged only {why.format(first_few(sorted(set(origins.values())), 3))}.",
+            remedy + remedies.exempt(node.ref, *paths),
+            table=node.ref,
+            column=paths[0],
+            at=(declared and declared.declared_at) or node.declared_at,
         )
 
 
@@ -102,15 +123,16 @@ def _conflicts(decision: Decision, incoming: tuple[CarriedTag, ...], order: TagO
             return
 
 
-def _undeclared_tags(node: TableNode) -> Iterator[Finding]:
+def _undeclared_tags(node: TableNode, order: TagOrder) -> Iterator[Finding]:
     columns = node.resolved.columns.values() if node.resolved and node.flows else ()
-    paths = [column.path for column in columns if column.decision.reason is Reason.LIVE]
+    tags = {column.path: column.decision.tag for column in columns if column.decision.reason is Reason.LIVE}
+    paths = list(tags)
     if paths:
         yield codes.TAG_UNDECLARED(
             f"{node.ref} has {count(len(paths), 'protected column')} that nothing hides: {first_few(paths, 8)}. "
             "A rebuild wipes that protection, and new copies then get none.",
             "Hide each in the pipeline, as `governance plan --suggest` shows, or in a rule."
-            + remedies.hide(node.ref, paths[0]),
+            + remedies.hide(node.ref, paths[0], order.unless_default(tags[paths[0]])),
             table=node.ref,
             column=paths[0],
             at=node.declared_at,

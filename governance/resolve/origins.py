@@ -8,6 +8,7 @@ from governance.model import ColumnRef, Reason
 from governance.resolve import remedies
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.shards import family_of
+from governance.resolve.tag_order import TagOrder
 from governance.sql.values import Use
 
 _STARTS_HERE = (Reason.DECLARED, Reason.RECORD)
@@ -16,7 +17,8 @@ _STARTS_HERE = (Reason.DECLARED, Reason.RECORD)
 class Origins:
     """Columns are named here by key."""
 
-    def __init__(self, nodes: Nodes, order: Sequence[TableNode], *, offline: bool) -> None:
+    def __init__(self, nodes: Nodes, order: Sequence[TableNode], tag_order: TagOrder, *, offline: bool) -> None:
+        self._tag_order = tag_order
         self._nodes = nodes
         self._order = order
         self._offline = offline
@@ -35,7 +37,7 @@ class Origins:
                 yield self._exposed(origin, copied[origin], others)
 
     def _copied_into_hidden(self) -> dict[ColumnRef, ColumnRef]:
-        """Each column that reaches a hidden one unchanged, with that hidden one."""
+        """Each column that reaches a hidden one unchanged, or only cast, tidied or chosen, with that hidden one."""
         pending = [
             (ColumnRef(node.ref, key), ColumnRef(node.ref, column.path))
             for node in self._order
@@ -55,8 +57,9 @@ class Origins:
         output = self._nodes[column.table].outputs.columns.get(column.path)
         for source in sorted(output.sources, key=lambda each: each.column) if output else ():
             table, key = source.column.table, source.column.path.lower()
+            is_same_value = source.use is Use.COPIED or source.is_whole
             # One key of an event's array is not the array.
-            if source.use is Use.COPIED and key and source.keys is None and not self._nodes[table].is_exempt(key):
+            if is_same_value and key and source.keys is None and not self._nodes[table].is_exempt(key):
                 yield ColumnRef(table, key)
 
     def _copies(self) -> dict[ColumnRef, list[ColumnRef]]:
@@ -79,11 +82,13 @@ class Origins:
         node = self._nodes[origin.table]
         known = node.live_columns.get(origin.path) or node.declared_columns.get(origin.path)
         path = known.path if known else origin.path
+        copy = self._nodes[hidden.table].resolved
+        tag = self._tag_order.unless_default(copy.decision(hidden.path).tag) if copy else None
         also = f" So are its other copies: {first_few(others, 5)}." if others else ""
         return ORIGIN_EXPOSED(
             f"{hidden} is hidden, but it is a copy of {node.ref}.{path}, which is not.{also}",
             "Hide the origin, and its copies will follow. If it is safe where it is, give it not_pii instead."
-            + remedies.hide(node.ref, path),
+            + remedies.hide(node.ref, path, tag),
             table=node.ref,
             column=path,
             at=node.declared_at or self._nodes[hidden.table].declared_at,
@@ -104,10 +109,11 @@ class Origins:
                 column = _in_family(ColumnRef(node.ref, leaf.key))
                 if decision.needs_protection and not leaf.is_protected and column not in told:
                     told.add(column)
+                    tag = self._tag_order.unless_default(decision.tag)
                     yield ORIGIN_EXPOSED(
                         f"{node.ref}.{leaf.path} is hidden, but no run tags it: the pipeline reads the table "
                         "without declaring it.",
-                        "Name the table in full, or narrow the rule." + remedies.hide(node.ref, leaf.path),
+                        "Name the table in full, or narrow the rule." + remedies.hide(node.ref, leaf.path, tag),
                         table=node.ref,
                         column=leaf.path,
                         at=decision.declared_at,

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 
 from governance.findings import Code
 from governance.model import TableRef
@@ -9,12 +10,13 @@ from governance.model import TableRef
 _PLAIN = re.compile(r"(?!(?:yes|no|on|off|true|false|null)$)[a-z_][\w.-]*", re.IGNORECASE | re.ASCII)
 
 
-def hide(table: TableRef, path: str) -> str:
-    return _column_rule(table, path, "hidden: true")
+def hide(table: TableRef, path: str, tag: str | None = None) -> str:
+    """Without a tag, it takes policy_tags.hidden."""
+    return _column_rule(table, [path], f"policy_tag: {_text(tag)}" if tag else "hidden: true")
 
 
-def exempt(table: TableRef, path: str) -> str:
-    return _column_rule(table, path, "not_pii: REASON")
+def exempt(table: TableRef, *paths: str) -> str:
+    return _column_rule(table, paths, "not_pii: REASON")
 
 
 def waive(code: Code, table: TableRef) -> str:
@@ -25,8 +27,9 @@ def lineage_list(key: str, *items: object) -> str:
     return _block("lineage:", f"  {key}:", *(f"    - {_text(item)}" for item in items))
 
 
-def _column_rule(table: TableRef, path: str, setting: str) -> str:
-    return _block("tables:", f"  - match: {_text(table)}", "    columns:", f"      {_text(path)}: {{{setting}}}")
+def _column_rule(table: TableRef, paths: Iterable[str], setting: str) -> str:
+    columns = (f"      {_text(path)}: {{{setting}}}" for path in paths)
+    return _block("tables:", f"  - match: {_text(table)}", "    columns:", *columns)
 
 
 def _block(*lines: str) -> str:

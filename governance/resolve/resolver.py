@@ -76,7 +76,7 @@ class Resolver:
         findings += (_no_shards(node) for node in shardless if node.declared and node.ref not in unlisted)
         hides_something = self._hides_something(nodes)
         if not only:
-            findings += Origins(nodes, on_the_way, offline=self._offline).findings()
+            findings += Origins(nodes, on_the_way, self._tag_order, offline=self._offline).findings()
             findings += self._escape_findings(escapes, nodes, on_the_way if select else None)
             findings += self._project.unseen if hides_something else ()
         if not (select or only):
@@ -173,7 +173,9 @@ class Resolver:
         self, wanted: list[TableNode], on_the_way: list[TableNode], *, scripts_checked: bool
     ) -> list[Finding]:
         settings = self._config.lineage
-        spots = blind_spot_findings(on_the_way, settings, offline=self._offline, scripts_checked=scripts_checked)
+        spots = blind_spot_findings(
+            on_the_way, settings, self._tag_order, offline=self._offline, scripts_checked=scripts_checked
+        )
         return [*spots, *(finding for node in wanted for finding in column_findings(node, self._tag_order))]
 
     def _escape_findings(

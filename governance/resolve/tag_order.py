@@ -14,6 +14,9 @@ class TagOrder(Strictness):
         self._default_tag = default_tag
         self._reader = reader
 
+    def unless_default(self, tag: str | None) -> str | None:
+        return None if self.is_same(tag, self._default_tag) else tag
+
     def can_compare(self, *tags: str) -> bool:
         """Without the service, a resource name cannot be told from a display name, here or in the order."""
         return len({parse_tag(self.title(each)) is None for each in (*tags, *self._order)}) == 1

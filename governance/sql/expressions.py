@@ -17,8 +17,10 @@ from governance.sql.values import (
     Value,
     as_computed,
     as_condition,
+    as_converted,
     as_hash,
     computed,
+    converted,
     merge,
     record,
     shaped_like,
@@ -232,7 +234,13 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
     shape = shape_of(node.args.get("to"))
     if shape.fields is not None:
         return shaped_like(value, shape)
-    return computed([value, *(evaluate(node.args.get(name), scope) for name in ("format", "default"))])
+    return converted(value, [evaluate(node.args.get(name), scope) for name in ("format", "default")])
+
+
+def _tidied(node: exp.Expr, scope: Scope) -> Value:
+    value = evaluate(node.this, scope)
+    others = [evaluate(each, scope) for each in node.iter_expressions() if each is not node.this]
+    return converted(value, others, open=value.open or bool(value.fields))
 
 
 def _either(values: Iterable[Value], deciders: Sequence[Value] = ()) -> Value:
@@ -240,8 +248,8 @@ def _either(values: Iterable[Value], deciders: Sequence[Value] = ()) -> Value:
     value = reduce(merge, values, CLEAN)
     choice = as_condition(deciders) if deciders else CLEAN
     if choice.sources:
-        return merge(value.changed(as_computed), choice)
-    return value if value.fields else computed([value], open=value.open)
+        return merge(value.changed(as_converted), choice)
+    return value if value.fields else converted(value, open=value.open)
 
 
 def _operands(node: exp.Expr, scope: Scope) -> Value:
@@ -336,6 +344,7 @@ _RULES: dict[type, Callable[[Any, Scope], Value]] = {
     **dict.fromkeys((exp.If, exp.Case), _branches),
     **dict.fromkeys((exp.Struct, exp.Tuple), _struct),
     **dict.fromkeys((exp.Cast, exp.TryCast), _cast),
+    **dict.fromkeys((exp.Lower, exp.Upper, exp.Trim, exp.Min, exp.Max), _tidied),
     **dict.fromkeys((exp.PropertyEQ, exp.Kwarg), _named),
     exp.Column: _column,
     exp.Dot: _dot,

@@ -50,6 +50,8 @@ class Source(NamedTuple):
     """The literal entities or event types that the query picks rows of."""
     sets_length: bool = False
     """The length of an array is computed from it, so to count that array is to read it."""
+    is_whole: bool = False
+    """It is computed, but only cast, tidied or chosen from others, so the result is still that value."""
 
 
 Field = tuple[str, "Value"]
@@ -163,7 +165,17 @@ def computed(values: Iterable[Value], *, open: bool = False) -> Value:
 
 
 def as_computed(source: Source) -> Source:
-    return Source(source.column, Use.COMPUTED, *source[2:]) if source.use is Use.COPIED else source
+    is_changed = source.use is Use.COPIED or source.is_whole
+    return Source(source.column, Use.COMPUTED, *source[2:-1]) if is_changed else source
+
+
+def converted(value: Value, others: Iterable[Value] = (), *, open: bool = False) -> Value:
+    """The same value in another form, which the others may shape."""
+    return Value(frozenset(map(as_converted, value.all_sources())) | computed(others).sources, open=open)
+
+
+def as_converted(source: Source) -> Source:
+    return source._replace(use=Use.COMPUTED, is_whole=True) if source.use is Use.COPIED else source
 
 
 def as_condition(values: Iterable[Value]) -> Value:
@@ -227,7 +239,7 @@ def shaped_like(value: Value, shape: Value) -> Value:
 
 
 def _used_as(use: Use, source: Source) -> Source:
-    return source._replace(use=use) if source.use in (Use.COPIED, Use.COMPUTED) else source
+    return source._replace(use=use, is_whole=False) if source.use in (Use.COPIED, Use.COMPUTED) else source
 
 
 def _within(source: Source, name: str) -> Source:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from governance.findings import count
+from governance.findings import count, first_few
 from governance.model import BIGQUERY, Decision, Reason, Status
 from governance.report.model import Report
 from governance.resolve.project import Project
@@ -28,10 +28,11 @@ def with_coverage(report: Report, project: Project, resolution: Resolution, *, o
     declared = (ref for ref, table in project.tables.items() if table.platform == BIGQUERY)
     unselected = sum(ref not in resolution.tables and not ref.name.endswith("*") for ref in declared)
     unreadable = len(resolution.in_bigquery) - len(tables) - len(resolution.missing)
+    untraced = [table.ref for table in tables if table.blind_spot]
     counted = [
         (unknown, "column", "that could not be traced"),
         (sum(bool(each.unreadable) and each.reads != () for each in sure_to_run), "script", "that could not be read"),
-        (sum(table.blind_spot is not None for table in tables), "table", "whose SQL is missing or not all traced"),
+        (len(untraced), "table", f"whose SQL is missing or not all traced ({first_few(untraced, 3)})"),
         (len(resolution.missing), "table", "not in BigQuery"),
         (unreadable, "table", "that could not be read"),
         (unselected, "table", "not selected"),

@@ -230,3 +230,43 @@ def test_a_run_ends_by_saying_what_it_covered(estate, run):
     assert set(coverage) <= set(run("sync").stdout.splitlines()[-4:])
     assert "2 tables not selected" in estate.run("plan", "--select", "out").json["coverage"][1]
     assert "anything in BigQuery" in estate.run("check").json["coverage"][1]
+
+
+def test_tags_that_come_only_from_conditions_are_one_finding_for_a_table(estate):
+    build(estate, "IF(email = 'a', town, '') AS x, IF(email = 'b', town, '') AS y", HIDE, columns="xy")
+    [finding] = estate.run("plan").findings("lineage-condition")
+    estate.configure(HIDE, *pasted(finding)["tables"])
+    assert (estate.run("sync").codes, estate.bigquery.tags(OUT)) == ([], {})
+
+
+def test_a_described_copy_that_is_not_built_yet_is_no_error(estate):
+    build(estate, "town AS x, email AS y", HIDE)
+    estate.configure(HIDE, rule(OUT, "y", description="Where to write."))
+    outcome = estate.run("sync")
+    assert (outcome.status, outcome.codes) == (0, ["column-missing"])
+
+
+@pytest.mark.parametrize(
+    ("expression", "is_copy"),
+    [
+        ("CAST(email AS STRING)", True),
+        ("COALESCE(NULLIF(LOWER(TRIM(email)), ''), 'none')", True),
+        ("CASE WHEN town = 'Ely' THEN email END", True),
+        ("MAX(email) OVER (PARTITION BY town)", True),
+        ("LOWER(SUBSTR(email, 1, 2))", False),
+        ("CAST(LENGTH(LOWER(email)) AS STRING)", False),
+        ("LOWER(email) || town", False),
+    ],
+)
+def test_an_origin_is_found_through_what_keeps_its_value(estate, expression, is_copy):
+    build(estate, f"{expression} AS x", rule(OUT, "x", hidden=True))
+    origins = [each["column"] for each in estate.run("sync").findings("origin-exposed")]
+    assert origins == (["email"] if is_copy else [])
+
+
+def test_an_origins_remedy_needs_no_default_tag(estate):
+    own = rule(OUT, "x", policy_tag=estate.other_tag)
+    build(estate, "email AS x", own, policy_tags={})
+    [finding] = estate.run("sync").findings("origin-exposed")
+    estate.configure(own, *pasted(finding)["tables"], policy_tags={})
+    assert (estate.run("sync").status, estate.bigquery.tags(PEOPLE)) == (0, {"email": estate.other_tag})

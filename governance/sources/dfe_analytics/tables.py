@@ -15,7 +15,6 @@ from governance.sources.dfe_analytics.shared_tags import sidestepped, strictest
 from governance.tag_names import Strictness
 
 _WITH_REQUESTS = (
-    "raw_events",
     "events",
     "pageview_with_funnels",
     "custom_event",
@@ -25,9 +24,10 @@ _WITH_REQUESTS = (
     "field_updates",
 )
 _USER_ID_COLUMNS = {
-    **dict.fromkeys(_WITH_REQUESTS, "request_user_id"),
-    "sessions": "user_ids",
-    "session_details": "user_id",
+    **dict.fromkeys(_WITH_REQUESTS, ("request_user_id",)),
+    "raw_events": ("user_id", "request_user_id"),
+    "sessions": ("user_ids",),
+    "session_details": ("user_id",),
 }
 
 
@@ -86,8 +86,7 @@ class Derivation:
 
     def _completed(self, declared: DeclaredTable) -> DeclaredTable:
         columns = dict(declared.columns)
-        name = _USER_ID_COLUMNS.get(declared.definition.role or "")
-        if name and self._user_tag:
+        for name in _USER_ID_COLUMNS.get(declared.definition.role or "", ()) if self._user_tag else ():
             user_id = column(name, None, self.call.at, self._user_tag, optional=True)
             columns[name] = replace(user_id, protected_upstream=declared.kind.is_view)
         if not self.call.disabled:
