@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, ParamSpec
 
 from governance.catalogue.job import Job
 from governance.codes.config import BAD_USAGE
+from governance.config import Config
 from governance.findings import InputError, Stop
 from governance.model import TableRef
 from governance.report.model import Report
@@ -24,7 +25,7 @@ from governance.resolve.project import Project
 from governance.resolve.reader import Offline
 from governance.resolve.run import missing_tables, resolve
 from governance.workflow.coverage import with_coverage
-from governance.workflow.project import DEFAULT_NAME, load_config, load_project
+from governance.workflow.project import DEFAULT_NAME, load_config, load_config_if_sound, load_project
 
 if TYPE_CHECKING:
     from governance.bigquery.warehouse import Warehouse
@@ -62,17 +63,23 @@ def init(config: File = DEFAULT_NAME, *, hidden_tag: str | None = None) -> Repor
 
 
 @command
-def check(config: File = DEFAULT_NAME, *, previous: File | None = None) -> Report:
-    """Lint the config, with no credentials and no network."""
-    from governance.workflow.check import run_checks
+def check(
+    config: File = DEFAULT_NAME, *, env: str | None = None, state: File | None = None, previous: File | None = None
+) -> Report:
+    """Lint the config, with no credentials. With `state`, report only what differs from that base."""
+    from governance.workflow.check import for_check, run_checks
+    from governance.workflow.review import review
 
-    return run_checks(load_config(Path(config)), _path(previous))
+    settings = for_check(_config(config, env), _path(previous))
+    return review(settings, os.fspath(state)) if state else run_checks(settings)
 
 
 @command
 def plan(
     config: File = DEFAULT_NAME,
     *,
+    env: str | None = None,
+    state: File | None = None,
     out: File | None = None,
     suggest: bool = False,
     select: Names = None,
@@ -80,7 +87,7 @@ def plan(
     allow_mass_removal: bool = False,
 ) -> Report:
     """Work out how BigQuery differs from the config."""
-    project = read_project(config)
+    project = load_project(_config(config, env, state))
     from governance.workflow.deploy import DeployOptions, show_plan
 
     options = DeployOptions(_names(select), allow_untag, allow_mass_removal)
@@ -91,6 +98,8 @@ def plan(
 def apply(
     config: File = DEFAULT_NAME,
     *,
+    env: str | None = None,
+    state: File | None = None,
     file: File | None = None,
     select: Names = None,
     allow_untag: bool = False,
@@ -101,23 +110,26 @@ def apply(
     from governance.workflow import deploy, replay
 
     options = deploy.DeployOptions(_names(select), allow_untag, allow_mass_removal)
-    if file and (options.select or allow_mass_removal):
+    if file and (options.select or state or allow_mass_removal):
         raise InputError(
-            BAD_USAGE("A saved plan is applied as it is.", "Give --select and --allow-mass-removal to `plan`.")
+            BAD_USAGE("A saved plan is applied as it is.", "Give --select, --state and --allow-mass-removal to `plan`.")
         )
-    settings = load_config(Path(config), required=not file)
+    settings, warnings = load_config_if_sound(Path(config), env) if file else (_config(config, env, state), ())
+    settings.require_environment()
     journal = deploy.open_journal(settings, _path(journal_dir))
     if file:
         report = replay.apply_saved(Path(file), settings, journal, allow_untag=allow_untag)
     else:
         report, _ = deploy.deploy(load_project(settings), options, journal)
-    return apply_waivers(report, settings)
+    return apply_waivers(replace(report, findings=(*warnings, *report.findings)), settings)
 
 
 @command
 def emit(
     config: File = DEFAULT_NAME,
     *,
+    env: str | None = None,
+    state: File | None = None,
     out: File | None = None,
     live: bool = False,
     select: Names = None,
@@ -127,7 +139,8 @@ def emit(
     """Send owners, tags and lineage to DataHub, or to a file."""
     from governance.workflow.emit import choose_sink, deliver
 
-    settings = load_config(Path(config))
+    settings = _config(config, env, state)
+    settings.require_environment()
     sink = choose_sink(settings, _path(out), verify=verify)
     project = load_project(settings)
     job = catalogue_job(project, live=live, select=_names(select), allow_mass_removal=allow_mass_removal)
@@ -139,6 +152,8 @@ def emit(
 def sync(
     config: File = DEFAULT_NAME,
     *,
+    env: str | None = None,
+    state: File | None = None,
     select: Names = None,
     allow_untag: bool = False,
     allow_mass_removal: bool = False,
@@ -149,7 +164,7 @@ def sync(
     from governance.workflow.deploy import DeployOptions, open_journal
     from governance.workflow.sync import deploy_and_emit
 
-    project = read_project(config)
+    project = read_project(config, env, state)
     options = DeployOptions(_names(select), allow_untag, allow_mass_removal)
     journal = open_journal(project.config, _path(journal_dir))
     return apply_waivers(deploy_and_emit(project, options, journal, verify=verify), project.config)
@@ -160,6 +175,8 @@ def scan(
     projects: str | Iterable[str],
     *,
     config: File = DEFAULT_NAME,
+    env: str | None = None,
+    state: File | None = None,
     include: Names = None,
     exclude: Names = None,
     min_confidence: str | None = None,
@@ -175,7 +192,7 @@ def scan(
     """Find unprotected columns that look like personal data."""
     from governance.workflow.scan import ScanOptions, scan_projects, with_scan_settings
 
-    settings = load_config(Path(config), required=False)
+    settings = _config(config, env, state, required=False)
     settings = with_scan_settings(
         settings,
         include=_names(include),
@@ -190,11 +207,18 @@ def scan(
 
 
 @command
-def explain(column: str, *, config: File = DEFAULT_NAME, offline: bool = False) -> Report:
+def explain(
+    column: str,
+    *,
+    config: File = DEFAULT_NAME,
+    env: str | None = None,
+    state: File | None = None,
+    offline: bool = False,
+) -> Report:
     """Show where the values of TABLE.COLUMN come from, and why it is or is not hidden."""
     from governance.workflow.explain import explain_column
 
-    project = read_project(config)
+    project = load_project(_config(config, env, state))
     if offline:
         return apply_waivers(explain_column(project, column, Offline()), project.config)
     warehouse = _connect(project)
@@ -207,6 +231,7 @@ def rollback(
     journal: File,
     *,
     config: File = DEFAULT_NAME,
+    env: str | None = None,
     dry_run: bool = False,
     allow_untag: bool = False,
     journal_dir: File | None = None,
@@ -214,16 +239,19 @@ def rollback(
     """Undo one apply, where its values still stand."""
     from governance.workflow import deploy, replay
 
-    settings = load_config(Path(config), required=False)
+    settings, warnings = load_config_if_sound(Path(config), env)
+    if not dry_run:
+        settings.require_environment()
     new_journal = deploy.open_journal(settings, _path(journal_dir))
     report = replay.roll_back(Path(journal), settings, new_journal, allow_untag=allow_untag, dry_run=dry_run)
-    return apply_waivers(report, settings)
+    return apply_waivers(replace(report, findings=(*warnings, *report.findings)), settings)
 
 
 @command
 def audit(
     config: File = DEFAULT_NAME,
     *,
+    env: str | None = None,
     checks: Names = None,
     select: Names = None,
     until: date | None = None,
@@ -235,7 +263,7 @@ def audit(
     from governance.workflow.audit import run_audit
 
     return run_audit(
-        Path(config),
+        _config(config, env),
         checks=_names(checks),
         select=_names(select),
         until=until,
@@ -248,8 +276,11 @@ def audit(
 # The rest is for `serve` and the DataHub plug-ins, which load a project once and then use it for long.
 
 
-def read_project(config: File) -> Project:
-    return load_project(load_config(Path(config)))
+def read_project(config: File, env: str | None = None, state: File | None = None) -> Project:
+    """For a run that writes."""
+    settings = _config(config, env, state)
+    settings.require_environment()
+    return load_project(settings)
 
 
 def catalogue_job(project: Project, *, live: bool, allow_mass_removal: bool, select: tuple[str, ...] = ()) -> Job:
@@ -271,6 +302,10 @@ def repair(project: Project, tables: Collection[TableRef], warehouse: Warehouse,
     journal = open_journal(project.config, journal_dir) if journal_dir else None
     report, _ = deploy(project, DeployOptions(repair=tables), journal, warehouse)
     return apply_waivers(report, project.config)
+
+
+def _config(path: File, env: str | None, state: File | None = None, *, required: bool = True) -> Config:
+    return load_config(Path(path), env, os.fspath(state) if state else None, required=required)
 
 
 def _connect(project: Project) -> Warehouse:

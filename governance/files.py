@@ -14,6 +14,7 @@ from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from governance.buckets import Address, fetch
 from governance.codes import config as codes
 from governance.findings import InputError
 from governance.model import Location
@@ -29,31 +30,39 @@ MAX_YAML_EXPANDED_BYTES = 32 * MEGABYTE
 # A secret that starts with * or ! is read as an alias or a tag, which the parser's error then names.
 _NAMES_UNQUOTED_TEXT = re.compile(r"(undefined alias|undefined tag handle|constructor for the tag) .*", re.DOTALL)
 
+File = Path | Address
 KeyPath = tuple[str | int, ...]
 ObjectHook = Callable[[dict[str, Any]], Any]
 
 
-def locate(path: Path, line: int | None = None) -> Location:
+def locate(path: File, line: int | None = None) -> Location:
     """Name a file from the working directory, where editors and CI annotations look for it."""
+    if isinstance(path, Address):
+        return Location(path.url, line)
     absolute, here = Path(os.path.normpath(path.absolute())), Path.cwd()
     return Location((absolute.relative_to(here) if absolute.is_relative_to(here) else absolute).as_posix(), line)
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def read_bytes(path: File, limit: int) -> bytes:
+    content = fetch(path, limit) if isinstance(path, Address) else _read_local(path, limit)
+    if content is None or len(content) > limit:
+        raise _past_limit(path, f"is larger than {limit // MEGABYTE} MB")
+    return content
+
+
+def _read_local(path: Path, limit: int) -> bytes | None:
     try:
         size = path.stat().st_size
-        if size <= limit:
-            with path.open("rb") as file:
-                # A pipe or a device reports no size, so the read is bounded too.
-                content = file.read((size or limit) + 1)
-            if len(content) <= limit:
-                return content
+        if size > limit:
+            return None
+        with path.open("rb") as file:
+            # A pipe or a device reports no size, so the read is bounded too.
+            return file.read((size or limit) + 1)
     except (OSError, ValueError) as error:
         raise _unreadable(path, f"cannot be read: {getattr(error, 'strerror', error)}") from error
-    raise _past_limit(path, f"is larger than {limit // MEGABYTE} MB")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: File) -> str:
     try:
         return read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -61,7 +70,7 @@ def read_text(path: Path) -> str:
         raise _unreadable(path, "is not UTF-8 text", "Save it as UTF-8.", line) from error
 
 
-def read_json(path: Path, remedy: str | None = None, object_hook: ObjectHook | None = None) -> Any:
+def read_json(path: File, remedy: str | None = None, object_hook: ObjectHook | None = None) -> Any:
     """The remedy says which file is wanted, for when this one does not parse."""
     try:
         return json.loads(read_bytes(path, MAX_JSON_BYTES), object_hook=object_hook)
@@ -180,9 +189,9 @@ def _index_lines(path: Path, root: Node) -> dict[KeyPath, int]:
     return lines
 
 
-def _unreadable(path: Path, problem: str, remedy: str | None = None, line: int | None = None) -> InputError:
+def _unreadable(path: File, problem: str, remedy: str | None = None, line: int | None = None) -> InputError:
     return InputError(codes.FILE_UNREADABLE(f"{path.name or path} {problem}.", remedy, at=locate(path, line)))
 
 
-def _past_limit(path: Path, problem: str) -> InputError:
+def _past_limit(path: File, problem: str) -> InputError:
     return InputError(codes.LIMIT_EXCEEDED(f"{path.name} {problem}.", at=locate(path)))

@@ -26,12 +26,15 @@ class RecipeSettings(ConfigModel):
     """What the source and the transformer take. All else is in governance.yaml."""
 
     config_file: Path = Field(Path("governance.yaml"), description="The config, from the working directory.")
+    environment: str | None = Field(None, description="One of the config's environments. By default, GOVERNANCE_ENV.")
     live: bool = Field(False, description="Also read schemas and policy tags from BigQuery.")
     allow_mass_removal: bool = Field(False, description="Consent to removing much of the managed metadata at once.")
 
     def load(self) -> Job:
         return api.catalogue_job(
-            api.read_project(self.config_file), live=self.live, allow_mass_removal=self.allow_mass_removal
+            api.read_project(self.config_file, self.environment),
+            live=self.live,
+            allow_mass_removal=self.allow_mass_removal,
         )
 
 

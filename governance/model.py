@@ -189,6 +189,29 @@ class Provenance(Enum):
     """The pipeline leaves it beside its tables, as with stored test failures. It takes only tags."""
 
 
+class Access(Enum):
+    """How far a run may change a table."""
+
+    KEEP = auto()
+    """It is the table's keeper, and may replace and remove values."""
+    FILL = auto()
+    """It sets tags and fills gaps. Only a value that a rule gives replaces another."""
+    NONE = auto()
+    """The table belongs to another environment. It is judged, and never written."""
+
+
+class Ruled(NamedTuple):
+    """One value that a `tables` rule gives."""
+
+    aspect: str
+    """Description, policy tag, owner, catalogue, primary key, foreign key or meta."""
+    target: str = ""
+
+    @classmethod
+    def foreign_key(cls, columns: Iterable[str]) -> Ruled:
+        return cls("foreign key", ",".join(sorted(map(str.lower, columns))))
+
+
 class TagTemplate(Protocol):
     def __call__(self, heading: str, columns: Sequence[ResolvedColumn]) -> str:
         """The pipeline's own config that gives these columns their tags."""
@@ -201,6 +224,17 @@ class Definition:
     provenance: Provenance = Provenance.FOUND
     role: str | None = None
     """The pipeline's own word for it, such as seed or declaration. Only its source gives that a meaning."""
+    id: str | None = None
+    """The same on every target, where the table's name is not."""
+    sql_file: str | None = None
+    checksum: str | None = field(default=None, compare=False)
+    """Of that file."""
+    is_deferred: bool = False
+    """It is production's table, which this build read in place of its own."""
+    applies_own_tags: bool = True
+    """A build sets the policy tags that the pipeline declares."""
+    wraps_descriptions: bool = False
+    """A build puts the team's text inside text of its own."""
     how_to_hide: str | None = None
     """The edit that hides one of its columns."""
     tag_template: TagTemplate | None = None
@@ -244,6 +278,7 @@ class ConfiguredTable(Table[C]):
     optional: bool = False
     """It may be absent from BigQuery without that being worth a warning."""
     definition: Definition = Definition()
+    ruled: frozenset[Ruled] = frozenset()
     declared_at: Location | None = None
 
 
@@ -392,8 +427,12 @@ class ResolvedColumn(ConfiguredColumn):
     decision: Decision = VISIBLE
     sources: tuple[ColumnSource, ...] = ()
     """Where its values come from, one step up."""
+    is_output: bool = False
+    """The table's SQL gives it."""
     description_inherited: bool = False
-    """An inherited description only fills a gap."""
+    """An inherited description only fills a gap, or replaces the outdated one."""
+    outdated_description: str | None = None
+    """Its live text, if that is what its source said before an edit."""
     tag_alias: str | None = None
     pii_marker: str | None = None
     """How the pipeline calls it personal without hiding it, such as "its meta has contains_pii"."""
@@ -414,6 +453,13 @@ class ResolvedTable(ConfiguredTable[ResolvedColumn]):
     blind_spot: BlindSpot | None = None
     is_in_scope: bool = True
     """False for a table that no run writes to."""
+    access: Access = Access.KEEP
+    has_all_columns: bool = False
+    """BigQuery or its SQL shows that it has no other columns."""
+
+    def may_replace(self, *values: Ruled) -> bool:
+        """Whether someone else's value may be replaced or removed. Any of these would be ours for it."""
+        return self.access is Access.KEEP or (self.access is Access.FILL and not self.ruled.isdisjoint(values))
 
     def decision(self, path: str) -> Decision:
         """For any column. One that is not listed, such as a field added since, has its record's."""

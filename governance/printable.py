@@ -10,7 +10,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 # A runner obeys ::error:: at the start of a line, however it is indented, and ##[error] or ##vso[...] anywhere.
 _COMMAND_AT_START = re.compile(r"\A(\s*:)(?=:)")
 _COMMAND_WITHIN = re.compile(r"#(?=#[a-z]{0,20}\[)")
-_START_OF_YAML = re.compile(r'\n(?= {2,}(?:[-#] |"|[\w.]+:))')
+_START_OF_YAML = re.compile(r'\n(?= {2,}(?:[-#] |// |"|[\w.]+:))')
 _UNINDENTED_BREAK = re.compile(r"\n(?! )")
 
 

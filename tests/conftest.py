@@ -46,7 +46,7 @@ class Outcome:
 @pytest.fixture(autouse=True)
 def _no_real_credentials(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("CLOUDSDK_CONFIG", str(tmp_path_factory.getbasetemp() / "no-gcloud"))
-    for name in ("GOOGLE_APPLICATION_CREDENTIALS", "DATAHUB_GMS_URL", "DATAHUB_GMS_TOKEN"):
+    for name in ("GOOGLE_APPLICATION_CREDENTIALS", "DATAHUB_GMS_URL", "DATAHUB_GMS_TOKEN", "GOVERNANCE_ENV"):
         monkeypatch.delenv(name, raising=False)
 
 

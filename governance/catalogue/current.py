@@ -40,6 +40,7 @@ class CurrentEntity:
     overruled: Overruled
     shared: Collection[Fact]
     """Claimed by another pipeline too. The last to drop it removes it."""
+    is_built_by_another: bool
 
 
 def read_entities(
@@ -63,4 +64,7 @@ def _current(urn: str, aspects: Aspects, source: SourceAspects, state: ManagedSt
     managed = state.entities.get(urn)
     claims, overruled = managed.unpack_claims() if managed else ({}, {})
     shared = state.claimed_by_others(urn)
-    return CurrentEntity(urn, aspects, source, schema, stored, facts, managed, claims, overruled, shared)
+    is_built_by_another = state.is_built_by_another(urn)
+    return CurrentEntity(
+        urn, aspects, source, schema, stored, facts, managed, claims, overruled, shared, is_built_by_another
+    )

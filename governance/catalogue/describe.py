@@ -22,8 +22,10 @@ from governance.model import (
     Provenance,
     ResolvedColumn,
     ResolvedTable,
+    Ruled,
     TableRef,
 )
+from governance.plan.descriptions import is_in_sync
 from governance.resolve.conventions import owner_ids
 from governance.resolve.resolution import Resolution
 from governance.tag_names import parse_tag
@@ -40,7 +42,7 @@ class Description:
     fields: dict[str, Facts] = field(default_factory=dict)
     """By the URN of a schema field, which is an entity of its own."""
     shown: set[Fact] = field(default_factory=set)
-    """ResolvedColumn descriptions that DataHub's schema shows already."""
+    """Column descriptions that DataHub's schema shows already."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,9 @@ class Describer:
                 path = known.get("fieldPath") or self.naming.field_path(column, (live or table).columns)
             else:
                 path = known.get("fieldPath") or self.naming.plain_path(column.path)
-            self._describe_column(made, column, policy_tag, path, known.get("description") or "")
+            self._describe_column(made, column, policy_tag, path)
+            if _is_shown(column, table, known.get("description")):
+                made.shown.add(Fact(facts.FIELD_DESCRIPTION, on=path))
             for fact, value in mapped.columns.get(column.key, {}).items():
                 if fact.kind == facts.PROPERTY:
                     made.facts[Fact(facts.PROPERTY, f"{column.path}.{fact.name}")] = value
@@ -93,16 +97,12 @@ class Describer:
                 described[key] = described.get(key, False) or bool(column.description and column.description.strip())
         covered = bool(described) and 100 * sum(described.values()) >= settings.threshold * len(described)
         good = covered and (table.description or (live and live.description))
-        return {Fact(facts.TAG, urn("tag", settings.good_tag if good else settings.poor_tag)): ""}
+        good_tag, poor_tag = documentation_tags(self.config)
+        return {good_tag if good else poor_tag: ""}
 
-    def _describe_column(
-        self, made: Description, column: ResolvedColumn, policy_tag: str | None, path: str, shown: str
-    ) -> None:
+    def _describe_column(self, made: Description, column: ResolvedColumn, policy_tag: str | None, path: str) -> None:
         if column.description and column.description.strip():
-            fact = Fact(facts.FIELD_DESCRIPTION, on=path)
-            made.facts[fact] = column.description
-            if column.description.strip() in shown or (shown and column.description_inherited):
-                made.shown.add(fact)
+            made.facts[Fact(facts.FIELD_DESCRIPTION, on=path)] = column.description
         if policy_tag:
             title = self.resolution.tag_title(policy_tag) or (
                 UNNAMED_POLICY_TAG if parse_tag(policy_tag) else policy_tag
@@ -143,6 +143,11 @@ class Describer:
         return field_urn(entity, self.naming.plain_path(top + dot + children.lower()))
 
 
+def documentation_tags(config: Config) -> tuple[Fact, Fact]:
+    settings = config.datahub.documentation
+    return Fact(facts.TAG, urn("tag", settings.good_tag)), Fact(facts.TAG, urn("tag", settings.poor_tag))
+
+
 def _columns(
     table: ResolvedTable, live: LiveTable | None, fields: Mapping[str, Json]
 ) -> Iterator[tuple[ResolvedColumn, str | None]]:
@@ -155,6 +160,14 @@ def _columns(
         policy_tag = None if key in table.columns else _policy_tag(table.decision(key), live, key)
         if policy_tag:
             yield ResolvedColumn(key), policy_tag
+
+
+def _is_shown(column: ResolvedColumn, table: ResolvedTable, in_schema: str | None) -> bool:
+    """Whether the warehouse's own text will do. Ours would be shown in its place."""
+    if not (column.description and in_schema):
+        return False
+    may_replace = table.may_replace(Ruled("description", column.key)) and not column.description_inherited
+    return not may_replace or is_in_sync(column.description, in_schema, table)
 
 
 def _policy_tag(decision: Decision, live: LiveTable | None, key: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from governance.catalogue import describe, facts
 from governance.catalogue.current import CurrentEntity
@@ -13,7 +14,7 @@ from governance.catalogue.proposals import Json
 from governance.catalogue.record import ManagedEntity
 from governance.catalogue.urns import Naming, type_of, urn
 from governance.findings import Finding
-from governance.model import ResolvedTable
+from governance.model import ResolvedTable, TableRef
 from governance.resolve.resolution import Resolution
 from governance.resolve.tables import as_declared
 
@@ -27,8 +28,8 @@ class DesiredEntity:
     """Where BigQuery was read: what the config alone gives."""
     shown: Collection[Fact] = ()
     """Facts that DataHub shows already by other means, so they are wanted only if we have set them before."""
-    unsure: Collection[str] = ()
-    """Kinds of fact that a malformed value may have cost."""
+    unsure: Collection[str | Fact] = ()
+    """Facts, or kinds of fact, that a malformed value or missing SQL may have cost."""
     clear_opt_in: bool = False
     defaults: dict[str, Json] = field(default_factory=dict)
     """Aspects to create if the entity lacks them."""
@@ -72,20 +73,27 @@ class DesiredCatalogue:
             describer = describe.Describer(job.config, self.naming, job.declared, Resolution({}))
             alone = as_declared(declared)
             offline = describer.table(alone, map_meta(alone, job.config), current.urn, current.schema)
+        unsure: set[str | Fact] = set(mapped.unsure)
+        lacks_lineage = self._lacks_lineage(table, current)
+        if lacks_lineage:
+            unsure.update(facts.FROM_OTHER_TABLES)
         if was_live and not is_live:
             # What is derived without BigQuery would differ from what was derived with it, and the two would alternate.
             made = offline
         else:
             describer = describe.Describer(job.config, self.naming, job.resolution.tables, job.resolution)
             made = describer.table(table, mapped, current.urn, current.schema)
-            made.facts |= describer.documentation_tag(table, current.schema)
+            # Inherited descriptions count towards it.
+            earlier = current.claims.keys() & describe.documentation_tags(job.config) if lacks_lineage else set()
+            unsure |= earlier
+            made.facts |= {} if earlier else describer.documentation_tag(table, current.schema)
         managed = ManagedEntity(table.ref, table.platform, declared=declared is not None)
         entity = DesiredEntity(
             replace(managed, built=table.ref in job.identity.tables),
             self.owners.applied_to(made.facts),
             declared=self.owners.applied_to(offline.facts) if is_live else None,
             shown=made.shown,
-            unsure=mapped.unsure,
+            unsure=unsure,
             clear_opt_in=table.catalogue is False,
             defaults={"container": {"container": self.naming.container(table.ref, table.platform).urn}},
             table=table,
@@ -96,12 +104,34 @@ class DesiredCatalogue:
             fields[name] = DesiredEntity(managed, wanted, from_config, table=table)
         return entity, fields
 
+    def _lacks_lineage(self, table: ResolvedTable, current: CurrentEntity) -> bool:
+        """Whether this run has less of its SQL than the one that wrote its lineage, as after a partial build."""
+        if table.ref not in self._untraced:
+            return False
+        return bool(self.job.family) or any(fact.kind == facts.FIELD_UPSTREAM for fact in current.claims)
+
+    @cached_property
+    def _untraced(self) -> set[TableRef]:
+        """With what is downstream of them, as far as BigQuery has not given the schemas and tags between."""
+        resolution = self.job.resolution
+        tables = {**resolution.upstreams, **resolution.tables}
+        found = [ref for ref, table in tables.items() if table.blind_spot]
+        readers: dict[TableRef, set[TableRef]] = {}
+        for ref, table in tables.items() if found else ():
+            sources = (source.column.table for column in table.columns.values() for source in column.sources)
+            for upstream in {*table.upstreams, *sources}:
+                if upstream not in resolution.live or ref not in resolution.live:
+                    readers.setdefault(upstream, set()).add(ref)
+        for ref in found:
+            found += readers.pop(ref, ())
+        return set(found)
+
     def departed(self, planned: Mapping[str, ManagedEntity | None]) -> Iterator[tuple[str, DesiredEntity]]:
         """The recorded tables and schema fields that the config no longer gives."""
         job = self.job
         visited = {managed.table for managed in planned.values() if managed}
         for entity, managed in self.recorded.items():
-            if entity in planned or type_of(entity) == "container":
+            if entity in planned or type_of(entity) == "container" or not job.config.may_write_to(managed.table):
                 continue
             if managed.table in visited:
                 yield entity, DesiredEntity(managed, gone=managed.table in job.resolution.live)
@@ -117,7 +147,7 @@ class DesiredCatalogue:
         """A container takes its tags from every table in the record, so those not seen in this run still count."""
         members: dict[str, list[ManagedEntity]] = {}
         for entity, managed in {**self.recorded, **planned}.items():
-            if managed and type_of(entity) == "dataset":
+            if managed and type_of(entity) == "dataset" and self.job.config.may_write_to(managed.table):
                 members.setdefault(self.naming.container(managed.table, managed.platform).urn, []).append(managed)
         desired: Desired = {}
         findings = []
@@ -136,6 +166,7 @@ class DesiredCatalogue:
             if container.parent:
                 desired[container.parent.urn] = DesiredEntity(managed, defaults=container.parent.aspects())
         for entity, managed in self.recorded.items():
-            if type_of(entity) == "container" and not self.job.resolution.partial:
+            is_ours = type_of(entity) == "container" and self.job.config.may_write_to(managed.table)
+            if is_ours and not self.job.resolution.partial:
                 desired.setdefault(entity, DesiredEntity(managed))
         return desired, findings

@@ -17,11 +17,11 @@ from governance.catalogue.urns import type_of
 from governance.catalogue.writes import Mode, entity_writes, needing_definition
 from governance.codes import catalogue as codes
 from governance.findings import Finding
-from governance.model import ResolvedTable
+from governance.model import ResolvedTable, Ruled
+from governance.plan.descriptions import is_in_sync
 
 # People cannot edit these in DataHub, and the config is their source. For all else, a person's value wins.
 _CONFIG_WINS = (facts.PROPERTY, facts.DESCRIPTION)
-_FROM_OTHER_TABLES = (facts.FIELD_TAG, facts.FIELD_DESCRIPTION, facts.UPSTREAM, facts.FIELD_UPSTREAM)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class EntityDiffer:
 
     def diff(self, desired: DesiredEntity, current: CurrentEntity) -> EntityChange:
         wanted = _wanted(desired, current)
-        edits, claims, conflicts = self._additions(wanted, current)
+        edits, claims, conflicts = self._additions(wanted, desired, current)
         removals, retained = self._removals(wanted, desired, current)
         edits |= removals
         claims |= retained
@@ -59,7 +59,9 @@ class EntityDiffer:
             findings=tuple(_left_alone(desired.table, conflicts, foreign_opt_in)) if desired.table else (),
         )
 
-    def _additions(self, wanted: Facts, current: CurrentEntity) -> tuple[Edits, Claims, list[Fact]]:
+    def _additions(
+        self, wanted: Facts, desired: DesiredEntity, current: CurrentEntity
+    ) -> tuple[Edits, Claims, list[Fact]]:
         """The edits, our claims on what is wanted, and the facts for which someone else's value stays."""
         if self.mode is Mode.BLIND and not current.facts:
             return dict(wanted), {}, []
@@ -75,9 +77,9 @@ class EntityDiffer:
                     continue
             elif now is None or ours:
                 edits[fact] = value
-            elif fact.kind == facts.DESCRIPTION and value.strip() in now:
+            elif fact.kind == facts.DESCRIPTION and is_in_sync(value, now, desired.table):
                 continue
-            elif fact.kind in _CONFIG_WINS and fact not in current.shared:
+            elif fact.kind in _CONFIG_WINS and _is_keeper(fact, desired, current):
                 edits[fact] = value
                 if now == stored and fact.kind == facts.PROPERTY:
                     displaced = now
@@ -93,10 +95,10 @@ class EntityDiffer:
         for fact, claim in current.claims.items():
             if fact in wanted:
                 continue
-            from_unseen_table = self.job.resolution.partial and fact.kind in _FROM_OTHER_TABLES
+            from_unseen_table = self.job.resolution.partial and fact.kind in facts.FROM_OTHER_TABLES
             unknown = claim.live and (from_unseen_table or not desired.judges_live_claims)
-            malformed = fact.kind in desired.unsure and fact != self.opt_in
-            if unknown or malformed or not self.may_remove:
+            unsure = (fact.kind in desired.unsure or fact in desired.unsure) and fact != self.opt_in
+            if unknown or unsure or not self.may_remove:
                 retained[fact] = claim
                 continue
             # A table's description outlives the config's, as it does in BigQuery.
@@ -138,6 +140,15 @@ def _wanted(desired: DesiredEntity, current: CurrentEntity) -> Facts:
     for fact in needless:
         wanted.pop(fact, None)
     return wanted
+
+
+def _is_keeper(fact: Fact, desired: DesiredEntity, current: CurrentEntity) -> bool:
+    """Whether our value takes the place of someone else's. A table's builder has the last word among pipelines."""
+    table = desired.table
+    ruled = Ruled("meta", fact.name) if fact.kind == facts.PROPERTY else Ruled(fact.kind)
+    if table and not table.may_replace(ruled):
+        return False
+    return fact not in current.shared or (desired.managed.built and not current.is_built_by_another)
 
 
 def _outgoing_claims(edits: Edits, current: CurrentEntity) -> Claims:

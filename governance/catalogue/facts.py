@@ -15,6 +15,8 @@ FIELD_TERM = "column term"
 FIELD_DESCRIPTION = "column description"
 UPSTREAM = "upstream"
 FIELD_UPSTREAM = "column upstream"
+FROM_OTHER_TABLES = (FIELD_TAG, FIELD_DESCRIPTION, UPSTREAM, FIELD_UPSTREAM)
+"""The kinds that lineage can give."""
 
 
 class Fact(NamedTuple):

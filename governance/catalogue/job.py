@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from governance.catalogue.current import SourceAspects
-from governance.catalogue.record import digest
-from governance.catalogue.state import Identity
+from governance.catalogue.identity import Identity
 from governance.config import Config
-from governance.model import DeclaredTables, Provenance, ResolvedTable
+from governance.model import DeclaredTables, Provenance, ResolvedTable, TableRef
 from governance.resolve.resolution import Resolution
 
 
@@ -30,8 +29,9 @@ class Job:
         settings = self.config.datahub
         scope = "/".join(filter(None, (settings.env, settings.platform_instance, self.family)))
         # Several repositories may read a table or name it in a rule, but only one builds it.
-        built = frozenset(
-            ref for ref, table in self.declared.items() if table.definition.provenance is not Provenance.READ
-        )
-        built = built or frozenset(self.declared)
-        return Identity(settings.pipeline_name, scope, digest(str(self.config.resolve("").absolute())), built)
+        own = self._declared_as(Provenance.BUILT) or self._declared_as(Provenance.RULE) or frozenset(self.declared)
+        inputs, environment = self._declared_as(Provenance.READ), self.config.environment_name
+        return Identity(settings.pipeline_name, scope, environment, own, inputs, self.allow_mass_removal)
+
+    def _declared_as(self, provenance: Provenance) -> frozenset[TableRef]:
+        return frozenset(ref for ref, table in self.declared.items() if table.definition.provenance is provenance)

@@ -22,8 +22,8 @@ from governance.catalogue.targets import choose_targets
 from governance.catalogue.urns import Naming
 from governance.catalogue.writes import DEFINITIONS, Mode, definition
 from governance.codes import catalogue as codes
-from governance.findings import Finding, count
-from governance.model import ResolvedTable
+from governance.findings import Finding, count, first_few
+from governance.model import Access, ResolvedTable, TableRef
 
 if TYPE_CHECKING:
     from governance.catalogue.server import Server
@@ -38,6 +38,8 @@ def make_plan(job: Job, server: Server | None) -> CataloguePlan:
     if not server:
         return _plan(job, None, ManagedState(), may_remove=True)
     state = read_state(server.read, job.identity)
+    if state.other_deployment:
+        return CataloguePlan(state, {}, (), 0, (_other_deployment(job, state.other_deployment),))
     plan = _plan(job, server, state, may_remove=True)
     refusals = list(_mass_removal(job, plan))
     if refusals:
@@ -51,7 +53,7 @@ def _plan(job: Job, server: Server | None, state: ManagedState, *, may_remove: b
     mode = server.write_mode(job.config.datahub.write_mode) if server else Mode.BLIND
     differ = EntityDiffer(job, mode, opt_in_fact(job.config), may_remove)
 
-    # ResolvedTables go first, since what has departed and what a container holds both follow from them.
+    # Tables go first, since what has departed and what a container holds both follow from them.
     tables, fields, table_findings = _diff_tables(desired, read(desired.tables, "schemaMetadata"), differ)
     departed = dict(desired.departed(_managed(tables)))
     changes = tables | _diff_all(departed | fields, read, differ)
@@ -68,6 +70,7 @@ def _plan(job: Job, server: Server | None, state: ManagedState, *, may_remove: b
 def _desired(job: Job, server: Server | None, state: ManagedState) -> tuple[DesiredCatalogue, list[Finding]]:
     naming = Naming(job.config.datahub, bool(server and server.lowers_case))
     targets, findings = choose_targets(job, naming)
+    targets = {urn: table for urn, table in targets.items() if table.access is not Access.NONE}
     owners = Owners(job.config.datahub.owners)
     if server:
         owners = read_owners(_owned(job, targets, state), job.config, server)
@@ -124,6 +127,16 @@ def _mass_removal(job: Job, plan: CataloguePlan) -> Iterator[Finding]:
         f"This run would remove {removed:,} of the {count(managed, 'thing')} that it manages in DataHub, "
         f"which is over {limit:g}%. Nothing was removed.",
         "If the config is as you mean it, run again with --allow-mass-removal.",
+    )
+
+
+def _other_deployment(job: Job, theirs: TableRef) -> Finding:
+    datasets = sorted({".".join(ref[:2]) for ref in job.identity.tables})
+    return codes.OTHER_DEPLOYMENT(
+        f"This run builds its tables in {first_few(datasets, 3)}, but DataHub's record of this pipeline has others, "
+        f"such as {theirs}. It is taken for another deployment, and nothing was sent.",
+        "Declare `environments`, and choose one with --env. If this is another pipeline, give it a "
+        "datahub.pipeline_name of its own. If the tables have really moved, run once with --allow-mass-removal.",
     )
 
 

@@ -20,12 +20,12 @@ from governance.catalogue.proposals import Json, Proposal
 from governance.codes import catalogue as codes
 from governance.codes.config import CONFIG_INVALID, FILE_UNWRITABLE
 from governance.config import Config
+from governance.config.variables import expand
 from governance.findings import InputError, ServiceError, did_you_mean
 
 if TYPE_CHECKING:
     from governance.catalogue.server import Server
 
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _REST_DEFAULTS = {"timeout_sec": 20, "retry_max_times": 2}
 
 
@@ -155,7 +155,10 @@ class _SinkReader:
             return value
         # As in a recipe, a whole value may be a bare $NAME, if there is such a variable.
         bare = value.startswith("$") and value[1:] in os.environ
-        return _VARIABLE.sub(self._variable, f"${{{value[1:]}}}" if bare else value)
+        try:
+            return expand(f"${{{value[1:]}}}" if bare else value, self.secrets)
+        except ValueError as unset:
+            self.refuse(str(unset), "Set it for the commands that emit.")
 
     def check_keys(self, settings: Json, known: Collection[str]) -> None:
         for key in settings:
@@ -184,15 +187,6 @@ class _SinkReader:
     def refuse(self, problem: str, remedy: str | None = None) -> NoReturn:
         at = self.config.where("datahub", "sink")
         raise InputError(CONFIG_INVALID(f"datahub.sink: {problem}", remedy, at=at)) from None
-
-    def _variable(self, found: re.Match[str]) -> str:
-        # A secret that is read from a file often ends with a newline.
-        value = os.environ.get(found[1], "").strip()
-        if value:
-            self.secrets.append(value)
-        elif found[2] is None:
-            self.refuse(f"The environment variable {found[1]} is not set.", "Set it for the commands that emit.")
-        return value or found[2]
 
 
 @contextmanager

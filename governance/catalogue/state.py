@@ -6,12 +6,11 @@ pipeline a fixed number of pages, so that no aspect grows too large and all can 
 
 import json
 import zlib
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from governance.catalogue.facts import Fact
+from governance.catalogue.identity import Identity, Recognised, recognise
 from governance.catalogue.proposals import ABSENT, Aspects, Json, Proposal, batched, upsert
 from governance.catalogue.record import INDEX, ManagedEntity, decode_page, encode_page, refusing_damage, table_row
 from governance.catalogue.urns import guid
@@ -26,17 +25,6 @@ Read = Callable[[Sequence[str], Sequence[str]], Mapping[str, Aspects]]
 Managed = dict[str, ManagedEntity]
 
 
-class Identity(NamedTuple):
-    """What tells one pipeline from another."""
-
-    name: str | None
-    scope: str
-    """The environment, platform instance and family of entities."""
-    place: str
-    """A digest of the config file's path."""
-    tables: frozenset[TableRef]
-
-
 @dataclass(frozen=True)
 class ManagedState:
     pipeline: str = ""
@@ -44,6 +32,8 @@ class ManagedState:
     other_pipelines: Sequence[Managed] = ()
     unrecognised_tables: int = 0
     """For a new, unnamed pipeline: how many tables other unnamed pipelines hold."""
+    other_deployment: TableRef | None = None
+    """A table of the record that this run found, if the run's own are somewhere else."""
     new_index: Json | None = None
     """None if the stored index needs no change."""
     page_versions: Mapping[str, str | None] = field(default_factory=dict)
@@ -55,6 +45,9 @@ class ManagedState:
                 claims, _ = entities[entity].unpack_claims()
                 claimed.update(claims)
         return claimed
+
+    def is_built_by_another(self, entity: str) -> bool:
+        return any(entities[entity].built for entities in self.other_pipelines if entity in entities)
 
     def saving(self, changed: Mapping[str, ManagedEntity | None]) -> list[Proposal]:
         """The writes that make the record hold these entities. None forgets one."""
@@ -86,19 +79,18 @@ def read_state(read: Read, identity: Identity, known_as: str | None = None) -> M
             rows, page_versions = _read_pages(read, [_page(key, number) for number in range(_PAGES)])
             pipelines[key] = {entity: ManagedEntity.from_row(row) for entity, row in rows.items()}
             versions |= page_versions
-        peers = {key: about for key, about in index.items() if about["scope"] == identity.scope}
-        recognised = known_as or _recognise(identity, peers, pipelines)
-        if not recognised and not identity.name:
-            unnamed = [pipelines[key] for key, about in peers.items() if not about["name"]]
-            unrecognised = sum(managed.built for each in unnamed for managed in each.values())
-    about = {"name": identity.name, "scope": identity.scope, "place": identity.place}
+        recognised, other_deployment = Recognised(known_as) if known_as else recognise(identity, index, pipelines)
+        if not (recognised or identity.name or identity.environment):
+            unnamed = (key for key, about in index.items() if about["scope"] == identity.scope and not about["name"])
+            unrecognised = sum(managed.built for key in unnamed for managed in pipelines[key].values())
+    about = {"name": identity.name, "scope": identity.scope, "environment": identity.environment}
     first_table = min(map(table_row, identity.tables), default="")
     pipeline = recognised or guid(pipeline=json.dumps([about, first_table, len(index)]))
-    about = index.get(pipeline, about)
-    updated = {**index, pipeline: {**about, "name": identity.name or about["name"]}}
+    given = {key: value for key, value in about.items() if value}
+    updated = {**index, pipeline: index.get(pipeline, about) | given}
     new_index = None if updated == index else updated
     own = pipelines.pop(pipeline, {})
-    return ManagedState(pipeline, own, list(pipelines.values()), unrecognised, new_index, versions)
+    return ManagedState(pipeline, own, list(pipelines.values()), unrecognised, other_deployment, new_index, versions)
 
 
 def _read_pages(read: Read, pages: list[str]) -> tuple[Json, dict[str, str | None]]:
@@ -110,29 +102,6 @@ def _read_pages(read: Read, pages: list[str]) -> tuple[Json, dict[str, str | Non
             content |= decode_page(aspects[ASPECT].value)
             versions[page] = aspects[ASPECT].version
     return content, versions
-
-
-def _recognise(identity: Identity, peers: Json, pipelines: Mapping[str, Managed]) -> str | None:
-    """Two repositories that both leave pipeline_name unset must never take each other's tables for departed ones."""
-    if identity.name:
-        for key, about in peers.items():
-            if about["name"] == identity.name:
-                return key
-        peers = {key: about for key, about in peers.items() if not about["name"]}
-    overlap = Counter(
-        key for key in peers for each in pipelines[key].values() if each.built and each.table in identity.tables
-    )
-    if overlap:
-        return overlap.most_common(1)[0][0]
-    # No table in common: the config was emptied or wholly rewritten, or this is a new pipeline.
-    datasets = {ref[:2] for ref in identity.tables}
-    unnamed = [key for key, about in peers.items() if not about["name"] and pipelines[key]]
-    same_file = [key for key in unnamed if peers[key]["place"] == identity.place]
-    if datasets:
-        likely = [key for key in same_file if any(each.table[:2] in datasets for each in pipelines[key].values())]
-    else:
-        likely = same_file or unnamed
-    return likely[0] if len(likely) == 1 else None
 
 
 def _page(pipeline: str, number: int) -> str:

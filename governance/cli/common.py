@@ -30,6 +30,14 @@ class Format(StrEnum):
 DEFAULT_CONFIG = Path("governance.yaml")
 
 ConfigOption = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The config file.")]
+EnvOption = Annotated[
+    str | None,
+    typer.Option("--env", metavar="NAME", help="One of the config's environments.  [default: GOVERNANCE_ENV]"),
+]
+StateOption = Annotated[
+    str | None,
+    typer.Option("--state", metavar="DIR", help="Production's manifest, for the SQL that a partial build's lacks."),
+]
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to write the result.")]
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Show everything, however long.")]
 SelectOption = Annotated[

@@ -21,6 +21,7 @@ UNTAG_REFUSED = Code(
     WARNING,
     "A tag stays, because removing or replacing it takes --allow-untag. An error if the tag may be too weak.",
 )
+VALUE_KEPT = Code("value-kept", INFO, "A table that the pipeline does not build has another value, which stays.")
 MASS_REMOVAL = Code(
     "mass-removal", ERROR, "Removals were held back, because so many at once take --allow-mass-removal.", fixed=True
 )

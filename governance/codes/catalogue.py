@@ -19,6 +19,9 @@ OPT_IN_NOT_OURS = Code(
 OTHER_PIPELINE = Code(
     "datahub-other-pipeline", Severity.WARNING, "The record in DataHub holds another pipeline's tables, which stay."
 )
+OTHER_DEPLOYMENT = Code(
+    "datahub-other-deployment", Severity.ERROR, "The record in DataHub is of this pipeline somewhere else, so it stays."
+)
 LIMITED = Code("datahub-limited", Severity.WARNING, "The server does not offer a call, so less could be checked.")
 MASS_REMOVAL = Code(
     "datahub-mass-removal", Severity.ERROR, "Much of what we manage in DataHub would go at once.", fixed=True

@@ -1,26 +1,30 @@
 """governance.yaml, as frozen types."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, ValidationError
 
+from governance.buckets import Address
 from governance.codes import config as codes
 from governance.config.audit import AuditSettings
-from governance.config.base import Settings, Text, Texts
+from governance.config.base import EXPANDED, Name, Settings, Text, Texts
 from governance.config.check import CheckSettings
 from governance.config.dataform import DataformSource
 from governance.config.datahub import DataHubSettings
 from governance.config.dbt import DbtSource
 from governance.config.dfe_analytics import DfeAnalyticsSource
+from governance.config.environments import VARIABLE, Environment, as_seen_from, declared_in
 from governance.config.event_schema import EventSchemaSource
 from governance.config.findings import FindingSettings
 from governance.config.lineage import LineageSettings, Mirror
 from governance.config.rules import TableRule, TagName
 from governance.config.scan import ScanSettings
-from governance.files import KeyPath, YamlFile
-from governance.findings import Finding, InputError
-from governance.model import Location
+from governance.config.variables import UNSET
+from governance.files import File, KeyPath, YamlFile
+from governance.findings import Finding, InputError, did_you_mean
+from governance.model import Location, TableRef
 
 Source = DfeAnalyticsSource | DbtSource | DataformSource | EventSchemaSource
 
@@ -28,7 +32,7 @@ Source = DfeAnalyticsSource | DbtSource | DataformSource | EventSchemaSource
 class PolicyTagSettings(Settings):
     hidden: TagName | None = None
     """The tag for `hidden: true`: a resource name, or Taxonomy/Tag by display name."""
-    project: Text | None = None
+    project: Name | None = None
     """Where to look up display names. By default, in each table's own project."""
 
 
@@ -44,7 +48,7 @@ class Conventions(Settings):
 
 
 class BigQuerySettings(Settings):
-    label_prefix: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,39}$")] = "governance_"
+    label_prefix: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,39}$"), EXPANDED] = "governance_"
     """The start of the owner and opt-in labels, which this config alone manages."""
     requests_per_second: Annotated[float, Field(gt=0)] = 100
     """For each API method. Lower it if other jobs share the account's quota."""
@@ -73,16 +77,76 @@ class Config(Settings):
     max_removal_percent: Annotated[float, Field(ge=0, le=100)] = 30
     """A run that would remove more than this share of what it manages needs --allow-mass-removal."""
 
+    environments: dict[Text, Environment] = Field(default_factory=dict)
+    """Each deployment, by the name that --env gives."""
+
     _file: YamlFile = PrivateAttr(default=YamlFile(Path("governance.yaml"), None, {}))
+    _environment_names: tuple[str, ...] = PrivateAttr(default=())
 
     @classmethod
-    def parse(cls, file: YamlFile) -> Self:
+    def parse(cls, file: YamlFile, env: str | None = None) -> Self:
+        """As the chosen environment sees it. Of `environments`, only that one is kept."""
+        names = tuple(declared_in(file))
+        if env and env not in names:
+            remedy = f"The config has {', '.join(map(str, names))}." if names else f"Declare it, or unset {VARIABLE}."
+            remedy = did_you_mean(env, map(str, names)) or remedy
+            raise InputError(
+                codes.BAD_USAGE(f'There is no environment "{env}".', remedy, at=file.where("environments"))
+            )
+        errors: list[Finding] = []
+        config = cls._validated(as_seen_from(file, env), errors)
+        # A mistake in production's settings should fail a pull request, whose job lacks production's variables.
+        elsewhere: list[Finding] = []
+        for name in names:
+            if name != env:
+                cls._validated(as_seen_from(file, name), elsewhere)
+        errors += (finding for finding in elsewhere if UNSET not in finding.message)
+        if errors or config is None:
+            raise InputError(*dict.fromkeys(errors))
+        config._environment_names = names
+        return config
+
+    @classmethod
+    def _validated(cls, file: YamlFile, errors: list[Finding]) -> Self | None:
         try:
             config = cls.model_validate({} if file.data is None else file.data)
         except ValidationError as error:
-            raise InputError(*validation_findings(error, file)) from None
+            errors += validation_findings(error, file)
+            return None
         config._file = file
         return config
+
+    @property
+    def environment(self) -> Environment | None:
+        return next(iter(self.environments.values()), None)
+
+    @property
+    def environment_name(self) -> str | None:
+        return next(iter(self.environments), None)
+
+    def may_write_to(self, ref: TableRef) -> bool:
+        return self.environment is None or self.environment.lists(ref)
+
+    def require_environment(self) -> None:
+        """For a command that writes."""
+        if self._environment_names and not self.environments:
+            raise InputError(
+                codes.BAD_USAGE(
+                    "The config declares environments, so a command that writes must be told which.",
+                    f"Give --env or {VARIABLE} one of: {', '.join(self._environment_names)}.",
+                    at=self.where("environments"),
+                )
+            )
+
+    @property
+    def path(self) -> Path:
+        return self._file.path
+
+    def moved_to(self, path: Path) -> Self:
+        """The same settings, with paths that are relative to another folder."""
+        moved = self.model_copy()
+        moved._file = replace(self._file, path=path)
+        return moved
 
     def where(self, *keys: str | int) -> Location:
         """The file and line of a setting, such as where("tables", 2, "owner")."""
@@ -91,6 +155,10 @@ class Config(Settings):
     def resolve(self, path: str) -> Path:
         """A path from the config, which is relative to the config's folder."""
         return self._file.path.parent / path
+
+    def file(self, path: str) -> File:
+        """For a file that may be in a bucket."""
+        return Address.of(path) or self.resolve(path)
 
 
 def validation_findings(error: ValidationError, file: YamlFile) -> list[Finding]:

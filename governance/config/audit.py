@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field
 
-from governance.config.base import Settings, Text, Texts
+from governance.config.base import Name, Names, Settings, Text, Texts
 from governance.config.rules import is_glob
 from governance.model import TableRef
 
@@ -25,9 +25,9 @@ def _in_one_dataset(name: str) -> str:
 
 
 class EventTable(Settings):
-    table: Annotated[Text, AfterValidator(_in_one_dataset)]
+    table: Annotated[Name, AfterValidator(_in_one_dataset)]
     """project.dataset.table. The last part may be a glob, for events that are spread over several tables."""
-    exclude: Texts = ()
+    exclude: Names = ()
     """Globs on tables that it should not match."""
     name: Text | None = None
     """The column with the event's name. Without it, each table is one event, named after the table."""
@@ -78,7 +78,7 @@ class AuditSettings(Settings):
         tuple[CheckName, ...], BeforeValidator(check_names, json_schema_input_type=CheckName | list[CheckName])
     ] = ()
     """By default, every check that the project gives enough for."""
-    billing_project: Text | None = None
+    billing_project: Name | None = None
     """Where the queries run. By default, the project of the first table."""
     max_bytes_billed: Annotated[ByteSize, Field(gt=0)] = ByteSize(100 * 1024**3)
     """For the whole run, in bytes or such as 20GB."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError, model_validator
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
+from governance.config.variables import expand
 from governance.findings import did_you_mean
 
 
@@ -15,6 +16,10 @@ def as_list(value: Any) -> Any:
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
 """One text, or a list of them."""
+EXPANDED = BeforeValidator(lambda value: expand(value) if isinstance(value, str) else value)
+Name = Annotated[Text, EXPANDED]
+"""A path, a name or a glob, in which ${VAR} comes from the environment. Prose is Text, and stays as it is typed."""
+Names = Annotated[tuple[Name, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
-from governance.config.base import Settings, Text
+from governance.config.base import Name, Settings
 
 _NAME = re.compile(r"projects/[\w.:-]+/locations/[\w-]+/repositories/[\w-]+/(compilationResults|releaseConfigs)/[\w-]+")
 
@@ -21,11 +21,11 @@ def _resource_name(name: str) -> str:
 
 class DataformSource(Settings):
     type: Literal["dataform"]
-    path: Text | None = None
+    path: Name | None = None
     """The output of `dataform compile --json`, or a saved compilation result from the Dataform API."""
-    compilation_result: Annotated[Text, AfterValidator(_resource_name)] | None = None
+    compilation_result: Annotated[Name, AfterValidator(_resource_name)] | None = None
     """Instead of path: the resource name of a compilation result or a release configuration, to fetch."""
-    project_dir: Text | None = None
+    project_dir: Name | None = None
     """The folder with definitions/, so that findings give lines. By default, the nearest above the graph."""
 
     @model_validator(mode="after")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, field_validator, model_validator
 
-from governance.config.base import Settings, Text, Texts, as_list
+from governance.config.base import Name, Settings, Text, Texts, as_list
 from governance.findings import did_you_mean
 
 Scalar = str | bool | int | float
@@ -134,7 +134,7 @@ class DocumentationSettings(Settings):
 
 
 class ContainerRule(Settings):
-    match: Text
+    match: Name
     """A glob on dataset or project.dataset."""
     description: Text | None = None
     owner: Texts = ()
@@ -145,15 +145,15 @@ class ContainerRule(Settings):
 class DataHubSettings(Settings):
     sink: Sink | None = None
     """Without one, `sync` emits nothing, and `emit` writes datahub.json."""
-    pipeline_name: Text | None = None
+    pipeline_name: Name | None = None
     """Names this config's record in DataHub. Without it, the record is recognised by its tables."""
     write_mode: Literal["auto", "patch", "merge"] = "auto"
     """auto: PATCH from server 1.7, and read-merge-write before it."""
     adopt_existing: StrictBool = False
     """Take as ours what the config declares and DataHub already has, as when replacing another ingestion."""
 
-    env: Annotated[Text, AfterValidator(lambda env: _one_of(env.upper(), _ENVIRONMENTS, "an environment"))] = "PROD"
-    platform_instance: Text | None = None
+    env: Annotated[Name, AfterValidator(lambda env: _one_of(env.upper(), _ENVIRONMENTS, "an environment"))] = "PROD"
+    platform_instance: Name | None = None
     """Left out of BigQuery's URNs, as the stock source leaves it out."""
     convert_urns_to_lowercase: StrictBool | None = None
     """By default, case is kept on BigQuery and lowered elsewhere."""

@@ -1,27 +1,36 @@
 """The `dfe-analytics` source."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, StrictBool
+from pydantic import AfterValidator, Field, StrictBool
 
-from governance.config.base import Settings, Text, Texts
+from governance.buckets import Address
+from governance.config.base import EXPANDED, Name, Settings, Texts
+
+_NamePart = Annotated[str, EXPANDED]
+
+
+def _is_one_file_if_remote(path: str) -> str:
+    if Address.of(path) and not path.lower().endswith(".json"):
+        raise ValueError("Only a .json file of calls can be read from a bucket. Check out the repository")
+    return path
 
 
 class DfeAnalyticsSource(Settings):
     type: Literal["dfe-analytics"]
-    path: Text
+    path: Annotated[Name, AfterValidator(_is_one_file_if_remote)]
     """A Dataform repository, one .js file, or a .json list of call parameters."""
-    project: Text | None = None
+    project: Name | None = None
     """The project of the generated tables, if not as workflow_settings.yaml says."""
-    dataset: Text | None = None
+    dataset: Name | None = None
     """The dataset of the generated tables, if not as workflow_settings.yaml says."""
-    project_suffix: str | None = None
+    project_suffix: _NamePart | None = None
     """Added to the project after an underscore. "" removes the repository's own."""
-    dataset_suffix: str | None = None
+    dataset_suffix: _NamePart | None = None
     """Added to the dataset after an underscore (Dataform's schema suffix). "" removes the repository's own."""
-    table_prefix: str | None = None
+    table_prefix: _NamePart | None = None
     """Put before each table name, with an underscore. "" removes the repository's own."""
-    vars: dict[str, str] = Field(default_factory=dict)
+    vars: dict[str, _NamePart] = Field(default_factory=dict)
     """Compilation variables, over those of the repository. Dataform takes only text, so quote "true" and "30"."""
     user_entities: Texts | None = None
     """The entities whose primary key request_user_id can hold. Needed if any entity hides its primary key."""

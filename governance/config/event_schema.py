@@ -4,31 +4,34 @@ from typing import Annotated, Literal, Self
 
 from pydantic import StrictBool, model_validator
 
-from governance.config.base import ANY_CASE, Settings, Text, Texts
+from governance.buckets import Address
+from governance.config.base import ANY_CASE, Name, Settings, Texts
 
 
 class EventSchemaSource(Settings):
     type: Literal["event-schema"]
-    path: Text
+    path: Name
     """The schema folder."""
-    project: Text
+    project: Name
     """Where the tables are. On Redshift, the database."""
-    dataset: Text
+    dataset: Name
     """On Redshift, the schema."""
     platform: Annotated[Literal["bigquery", "redshift"], ANY_CASE] = "bigquery"
     layout: Annotated[Literal["category", "single", "event"], ANY_CASE] = "category"
     """A table for each category, a single table for all events, or a table for each event."""
-    table: Text | None = None
+    table: Name | None = None
     """The tables' name, which may hold {category} and {event}. By layout: {category}, events, or {event}."""
     flatten: StrictBool = True
     """Join nested names with two underscores. false keeps nested records."""
     shared: Texts = ("common",)
     """The folders that hold shared objects, and so are not categories."""
-    previous: Text | None = None
+    previous: Name | None = None
     """An older copy of the schema folder, against which newly required fields are named."""
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
+        if Address.of(self.path):
+            raise ValueError("A folder of schemas cannot be read from a bucket. Check it out")
         if self.platform == "redshift" and not self.flatten:
             raise ValueError("Redshift has no nested records, so flatten cannot be false")
         pattern, event = self.table_name("", ""), "{event}" in (self.table or "")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from governance import codes
-from governance.config.base import Settings, Text
+from governance.config.base import Name, Settings, Text
 from governance.findings import did_you_mean
 
 
@@ -25,7 +25,7 @@ Level = Annotated[Literal["error", "warning", "info", "off"], BeforeValidator(la
 class Waiver(Settings):
     code: CodeName
     reason: Text
-    table: Text | None = None
+    table: Name | None = None
     """A glob, as in a rule's `match`. Without it, the waiver holds everywhere."""
     column: Text | None = None
     """A glob on the dotted path."""

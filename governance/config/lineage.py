@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from governance.config.base import Settings, Text, Texts
+from governance.config.base import Name, Names, Settings, Text
 from governance.config.rules import TagName
 
 
@@ -13,7 +13,7 @@ class LineageSettings(Settings):
     """Policy tags, strictest first. Where several meet in one column, the earliest wins."""
     trace_offline: Literal["all", "protected"] = "all"
     """Which SQL to trace without BigQuery: all, or only what is downstream of a hidden column, which is quicker."""
-    checked_functions: Texts = ()
+    checked_functions: Names = ()
     """Stored functions that cannot be fetched, and read no hidden value: globs on name, dataset.name or a full name."""
     exempt_hashes: Text | None = None
     """The reason why no hash of a hidden value needs a tag, such as that all are salted with a secret."""
@@ -25,7 +25,7 @@ def _dataset_pattern(text: str) -> str:
     return text
 
 
-DatasetPattern = Annotated[Text, AfterValidator(_dataset_pattern)]
+DatasetPattern = Annotated[Name, AfterValidator(_dataset_pattern)]
 
 
 class Mirror(Settings):
@@ -33,11 +33,11 @@ class Mirror(Settings):
     """The datasets that hold the originals, such as *_live."""
     to: DatasetPattern
     """The datasets that hold their copies, such as *_stable. The * stands for the same text in both."""
-    project: Texts = ()
+    project: Names = ()
     """Where the datasets are. By default, in every project that has a declared table."""
-    tables: Texts = ()
+    tables: Names = ()
     """Only these tables: globs on table or dataset.table, of the origin or the copy. By default, all."""
-    exclude: Texts = ()
+    exclude: Names = ()
     """Tables to leave out, written in the same way."""
 
     @model_validator(mode="after")

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from governance.config.base import Settings, Text, Texts
+from governance.config.base import Name, Settings, Text, Texts
 from governance.model import TableRef
 from governance.tag_names import tag_name_problem
 
@@ -25,7 +25,7 @@ def is_glob(pattern: str) -> bool:
     return any(mark in pattern for mark in "*?[")
 
 
-TagName = Annotated[Text, AfterValidator(_tag_name)]
+TagName = Annotated[Name, AfterValidator(_tag_name)]
 
 
 class ColumnRule(Settings):
@@ -47,14 +47,14 @@ class ColumnRule(Settings):
 
 class ForeignKeyRule(Settings):
     columns: Texts = Field(min_length=1)
-    table: Annotated[Text, AfterValidator(_table_name)]
+    table: Annotated[Name, AfterValidator(_table_name)]
     """The parent, as project.dataset.table."""
     references: Texts = Field(min_length=1)
     """The parent's primary key."""
 
 
 class TableRule(Settings):
-    match: Text
+    match: Name
     """A glob on table, dataset.table or project.dataset.table. A full name also declares the table."""
     description: str | None = None
     owner: Texts | None = None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from governance.config.base import ANY_CASE, Settings, Text, Texts
+from governance.config.base import ANY_CASE, Name, Names, Settings, Text, Texts
 
 
 class Confidence(StrEnum):
@@ -46,13 +46,13 @@ class ScanSettings(Settings):
     """The least confidence that is reported."""
     vocabulary: VocabularySettings = Field(default_factory=VocabularySettings)
     """Added to the built-in vocabulary."""
-    include: Texts = ()
+    include: Names = ()
     """Globs on dataset, dataset.table or project.dataset.table. If there are any, only these are scanned."""
-    exclude: Texts = ()
+    exclude: Names = ()
     """Globs, as for include, of what to leave out."""
-    baseline: Text | None = None
+    baseline: Name | None = None
     """A file of known findings, which do not fail the scan."""
-    billing_project: Text | None = None
+    billing_project: Name | None = None
     """Where the queries of --information-schema and --sample run. By default, the first project scanned."""
     max_bytes_billed: Annotated[int, Field(gt=0)] = 10 * 1024**3
     """The most that all the queries of one scan may bill."""

@@ -5,9 +5,21 @@ from dataclasses import dataclass
 
 from governance.codes import bigquery as codes
 from governance.findings import Finding, Severity, count, first_few
-from governance.model import Kind, LiveColumn, LiveTable, Reason, ResolvedColumn, ResolvedTable
+from governance.model import (
+    Access,
+    Kind,
+    LiveColumn,
+    LiveTable,
+    Reason,
+    ResolvedColumn,
+    ResolvedTable,
+    Ruled,
+    ancestors,
+)
 from governance.plan import limits
 from governance.plan.changes import Aspect, Change
+from governance.plan.descriptions import is_in_sync
+from governance.plan.keeper import HOW_TO_KEEP, permitted
 from governance.plan.keys import diff_keys
 from governance.plan.labels import diff_labels
 from governance.resolve.resolution import Resolution
@@ -27,15 +39,25 @@ class DiffOptions:
 
 def diff(live: LiveTable, resolution: Resolution, options: DiffOptions) -> Iterator[Change | Finding]:
     desired = resolution.tables[live.ref]
+    if desired.access is Access.NONE:
+        return
+    results = list(_differences(desired, live, resolution, options))
+    yield from (each for each in results if isinstance(each, Finding))
+    yield from permitted([each for each in results if isinstance(each, Change)], desired, live, options.label_prefix)
+
+
+def _differences(
+    desired: ResolvedTable, live: LiveTable, resolution: Resolution, options: DiffOptions
+) -> Iterator[Change | Finding]:
     yield from limits.text_faults(desired)
-    text = _new_text(desired.description, live.description, limits.TABLE_DESCRIPTION)
+    text = _new_text(desired.description, live.description, limits.TABLE_DESCRIPTION, desired)
     if text:
         yield Change(live.ref, Aspect.DESCRIPTION, None, live.description, text)
     for wanted in desired.columns_with(live):
         column = live.column(wanted.path)
         if column:
             yield from _diff_tag(wanted, live, column, resolution, options)
-            yield from _diff_description(wanted, live, column)
+            yield from _diff_description(wanted, desired, live, column)
     yield from _missing_columns(desired, live)
     yield from diff_labels(desired, live, options.label_prefix)
     yield from diff_keys(live, resolution.tables, resolution.live)
@@ -57,12 +79,16 @@ def _diff_tag(
     info = resolution.tags.get(tag_identity(new)) if new else None
     title = info.title if info else None
     weakens = info is not None and not info.enforced
-    if old and (weakens or not options.allow_untag):
+    table = resolution.tables[live.ref]
+    is_keeper = table.may_replace(*(Ruled(Aspect.POLICY_TAG, key) for key in (column.key, *ancestors(column.key))))
+    if old and (weakens or not (options.allow_untag and is_keeper)):
         # Whoever may read the tag that stays can read the column. A repair leaves it to `sync` to judge that.
         may_be_weaker = new and not (weakens or options.fill_only) and _may_be_weaker(old, new, resolution, options)
         asked = f"should have the tag {title or new}" if new else "is declared visible"
         way = "Turn on access control for the new tag's taxonomy, then run" if weakens else "Run"
         remedy = f"{way} with --allow-untag to {'replace' if new else 'remove'} the tag."
+        if not (is_keeper or options.fill_only):
+            remedy += f" This pipeline does not build the table, so first {HOW_TO_KEEP}."
         if may_be_weaker:
             remedy += " If the tag that it has is the stricter, list both in lineage.tag_order, strictest first."
         yield codes.UNTAG_REFUSED(
@@ -70,7 +96,7 @@ def _diff_tag(
             remedy,
             table=live.ref,
             column=column.path,
-            at=decision.declared_at or resolution.tables[live.ref].declared_at,
+            at=decision.declared_at or table.declared_at,
             severity=Severity.ERROR if may_be_weaker else None,
         )
     else:
@@ -86,18 +112,21 @@ def _may_be_weaker(one: str, other: str, resolution: Resolution, options: DiffOp
     return not Strictness(options.tag_order, resolution.tag_title).is_stricter(one, other)
 
 
-def _new_text(declared: str | None, live: str | None, limit: int) -> str | None:
-    """None if there is nothing to write. Pipelines wrap a team's text in their own, and that is in sync."""
+def _new_text(declared: str | None, live: str | None, limit: int, table: ResolvedTable) -> str | None:
+    """None if there is nothing to write."""
     if not declared or declared == live:
         return None
     text = limits.fitted(declared, limit)
-    return None if " ".join(text.split()) in " ".join((live or "").split()) else text
+    return None if is_in_sync(text, live, table) else text
 
 
-def _diff_description(wanted: ResolvedColumn, live: LiveTable, column: LiveColumn) -> Iterator[Change]:
-    if live.kind is Kind.MATERIALIZED_VIEW or (wanted.description_inherited and column.description):
+def _diff_description(
+    wanted: ResolvedColumn, table: ResolvedTable, live: LiveTable, column: LiveColumn
+) -> Iterator[Change]:
+    has_own_text = wanted.description_inherited and column.description not in (None, wanted.outdated_description)
+    if live.kind is Kind.MATERIALIZED_VIEW or has_own_text:
         return
-    text = _new_text(wanted.description, column.description, limits.COLUMN_DESCRIPTION)
+    text = _new_text(wanted.description, column.description, limits.COLUMN_DESCRIPTION, table)
     if text:
         yield Change(live.ref, Aspect.DESCRIPTION, column.path, column.description, text)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from governance.findings import Finding
-from governance.model import ForeignKey, LiveTable, LiveTables, ResolvedTables, TableRef
+from governance.model import Access, ForeignKey, LiveTable, LiveTables, ResolvedTables, Ruled, TableRef
 from governance.plan import limits
 from governance.plan.changes import Aspect, Change
 
@@ -11,7 +11,7 @@ from governance.plan.changes import Aspect, Change
 def diff_keys(live: LiveTable, desired: ResolvedTables, parents: LiveTables) -> Iterator[Change | Finding]:
     """`parents` holds the live tables that the declared foreign keys refer to."""
     table = desired[live.ref]
-    primary_key = _coming_primary_key(live, desired)
+    primary_key = _wanted_primary_key(live, desired)
     problem = limits.key_columns_problem(live, table.primary_key, complete=True) if table.primary_key else None
     if table.primary_key and problem:
         yield limits.unsupported_key(table, table.primary_key, problem)
@@ -40,7 +40,15 @@ def diff_keys(live: LiveTable, desired: ResolvedTables, parents: LiveTables) -> 
 
 def _coming_primary_key(live: LiveTable, desired: ResolvedTables) -> tuple[str, ...] | None:
     """The key that the table will have once the plan is applied."""
-    key = desired[live.ref].primary_key if live.ref in desired else None
+    table = desired.get(live.ref)
+    may_set = table and table.access is not Access.NONE and not live.primary_key
+    if may_set or (table and table.may_replace(Ruled(Aspect.PRIMARY_KEY))):
+        return _wanted_primary_key(live, desired)
+    return live.primary_key
+
+
+def _wanted_primary_key(live: LiveTable, desired: ResolvedTables) -> tuple[str, ...] | None:
+    key = desired[live.ref].primary_key
     if not key or limits.key_columns_problem(live, key, complete=True) or _same(key, live.primary_key or ()):
         return live.primary_key
     return _spelt(key, live)

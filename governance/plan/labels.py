@@ -10,12 +10,18 @@ from governance.model import LiveTable, ResolvedTable
 from governance.plan import limits
 from governance.plan.changes import Aspect, Change
 
-_OURS = re.compile(r"catalogue|(technical_)?owner(_\d+)?")
+_OURS = re.compile(r"(catalogue)|((?:technical_)?owner)(?:_\d+)?")
 
 
 def is_ours(key: str, prefix: str) -> bool:
     """Nobody else writes these, so they alone may be removed when they leave the config."""
-    return key.startswith(prefix) and bool(_OURS.fullmatch(key, len(prefix)))
+    return family_of(key, prefix) is not None
+
+
+def family_of(key: str, prefix: str) -> str | None:
+    """Catalogue, owner or technical_owner. None for a label that is not ours."""
+    found = _OURS.fullmatch(key, len(prefix)) if key.startswith(prefix) else None
+    return found and (found[1] or found[2])
 
 
 def diff_labels(desired: ResolvedTable, live: LiveTable, prefix: str) -> Iterator[Change | Finding]:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from governance.codes import bigquery as codes
 from governance.findings import Finding
-from governance.model import LiveTable
+from governance.model import Access, LiveTable, ResolvedTable
 from governance.plan.changes import Aspect, Change
 from governance.plan.diff import DiffOptions, diff
 from governance.plan.labels import is_ours
@@ -27,13 +27,15 @@ class Plan:
 
     def changes_for(self, live: LiveTable) -> list[Change]:
         """A table's changes, worked out anew for the state that it is in now."""
-        return _without(self.withheld, _changes(diff(live, self.resolution, self.options), self.options))
+        return _without(self.withheld, _changes(diff(live, self.resolution, self.options)))
 
 
 def make_plan(resolution: Resolution, options: DiffOptions) -> Plan:
+    if options.fill_only:
+        resolution = _without_keeping(resolution)
     tables = [resolution.live[table.ref] for table in resolution.in_bigquery if table.ref in resolution.live]
     results = [result for live in tables for result in diff(live, resolution, options)]
-    changes = _changes(results, options)
+    changes = _changes(results)
     findings = [result for result in results if isinstance(result, Finding)]
 
     withheld = set()
@@ -51,8 +53,15 @@ def make_plan(resolution: Resolution, options: DiffOptions) -> Plan:
     return Plan(resolution, options, tuple(_without(withheld, changes)), tuple(findings), frozenset(withheld))
 
 
-def _changes(results: Iterable[Change | Finding], options: DiffOptions) -> list[Change]:
-    return [each for each in results if isinstance(each, Change) and (each.old is None or not options.fill_only)]
+def _without_keeping(resolution: Resolution) -> Resolution:
+    def fill_only(table: ResolvedTable) -> ResolvedTable:
+        return table if table.access is Access.NONE else replace(table, access=Access.FILL, ruled=frozenset())
+
+    return replace(resolution, tables={ref: fill_only(table) for ref, table in resolution.tables.items()})
+
+
+def _changes(results: Iterable[Change | Finding]) -> list[Change]:
+    return [each for each in results if isinstance(each, Change)]
 
 
 def _takes_away(change: Change) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from governance.codes import bigquery as codes
 from governance.findings import Code, Finding, Speller, first_few
-from governance.model import LiveTable, LiveTables, ResolvedColumn, ResolvedTable, TableRef
+from governance.model import Access, LiveTable, LiveTables, ResolvedColumn, ResolvedTable, TableRef
 from governance.plan.changes import Aspect, Change
 from governance.resolve import remedies
 from governance.tag_names import TagInfo, same_tag
@@ -58,7 +58,7 @@ def exposures(columns: Iterable[HiddenColumn], tags: Mapping[str, TagInfo | None
                 overruled.setdefault((live.ref, actual.governance_tag), []).append(hidden)
             continue
         if actual:
-            code, problem, remedy = _why_readable(live, tag, info)
+            code, problem, remedy = _why_readable(table, live, tag, info)
         else:
             if live.ref not in spellers:
                 spellers[live.ref] = Speller(each.path for each in live.leaves)
@@ -87,7 +87,9 @@ def _overruled(governance_tag: str, columns: list[HiddenColumn]) -> Finding:
     )
 
 
-def _why_readable(live: LiveTable, tag: str | None, info: TagInfo | None) -> tuple[Code, str, str]:
+def _why_readable(
+    table: ResolvedTable, live: LiveTable, tag: str | None, info: TagInfo | None
+) -> tuple[Code, str, str]:
     exposed = codes.HIDDEN_COLUMN_EXPOSED
     if info:
         problem = f"its tag {info.title} protects nothing: the taxonomy is not enforced"
@@ -103,4 +105,6 @@ def _why_readable(live: LiveTable, tag: str | None, info: TagInfo | None) -> tup
         return exposed, problem, "Hide the column that it reads, in the base table."
     if not live.kind.holds_tags:
         return exposed, f"an {live.kind} cannot hold a tag", "Make it a BigLake table or a native one."
+    if table.access is Access.NONE:
+        return exposed, "it is still readable", "This run may not write there. Sync the environment that keeps it."
     return exposed, "it is still readable", "Mend any other error here, then sync this table."

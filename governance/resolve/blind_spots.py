@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from governance.codes import lineage as codes
 from governance.config.lineage import LineageSettings
@@ -62,7 +62,7 @@ def _left_from_older_sql(node: TableNode, nodes: Nodes) -> list[str]:
 
 
 def blind_spot_findings(
-    order: Iterable[TableNode], settings: LineageSettings, tag_order: TagOrder, *, offline: bool, scripts_checked: bool
+    order: Sequence[TableNode], settings: LineageSettings, tag_order: TagOrder, *, offline: bool, scripts_checked: bool
 ) -> Iterator[Finding]:
     uncompiled: list[tuple[TableNode, BlindSpot]] = []
     callers: dict[TableRef, TableNode] = {}
@@ -81,6 +81,9 @@ def blind_spot_findings(
             yield _untraced(node, spot, offline)
         elif node.untraced_expressions:
             yield from _untraced_columns(node, tag_order)
+    # A partial build leaves the other models with no SQL and, on a new target, with no table either.
+    if not offline and any(node.is_built and node.declared and node.declared.sql for node in order):
+        uncompiled = [(node, spot) for node, spot in uncompiled if node.live]
     if uncompiled:
         yield _not_compiled(uncompiled)
     if callers:
@@ -152,7 +155,10 @@ def _not_compiled(models: list[tuple[TableNode, BlindSpot]]) -> Finding:
     message = (
         f"The dbt manifest has no compiled SQL for {count(len(models), 'model')}, so no tag can follow their columns."
     )
-    remedy = "Run `dbt compile`, and use the manifest that it writes. `dbt parse` leaves the SQL out."
+    remedy = (
+        "Run `dbt compile`, and use the manifest that it writes. `dbt parse` leaves the SQL out. "
+        "After `dbt build --select`, give --state the folder with production's full manifest."
+    )
     for node, spot in models:
         if spot.hidden_input:
             example = f"{node.ref} reads {spot.hidden_input}, which has protected columns."

@@ -25,6 +25,7 @@ class Declarations:
         self.tables = {ref: table for ref, table in project.tables.items() if table.platform == BIGQUERY}
         self.families = Families(self.tables)
         self.mirrors = project.config.mirrors
+        self.environment = project.config.environment
         self._rules = Rules(project.config)
         self._reader = reader
         self._mentions: dict[TableRef, list[TableMention]] = {}
@@ -129,6 +130,14 @@ class Declarations:
         """Whether it is in scope for any other reason than being a mirror table."""
         is_declared = ref in self.tables or self.families.has_family(ref)
         return is_declared or ref in self.writers or self.is_side_table(ref) or self.is_ruled_origin(ref)
+
+    def is_read(self, ref: TableRef) -> bool:
+        """Whether the pipeline's SQL names the table, or its family of shards."""
+        return not self._inputs.isdisjoint((ref, family_of(ref)))
+
+    @cached_property
+    def _inputs(self) -> set[TableRef]:
+        return {each.ref for table in self.tables.values() for each in self.mentioned_by(table)}
 
     def is_side_table(self, ref: TableRef) -> bool:
         """Whether only a script writes to it or a build leaves it, and nothing declares it."""

@@ -60,6 +60,7 @@ def mirrored(copy: ResolvedTable, origin: ResolvedTable) -> ResolvedTable:
         meta={**origin.meta, **copy.meta},
         tags=copy.tags or origin.tags,
         upstreams=tuple(dict.fromkeys((*copy.upstreams, origin.ref))),
+        ruled=copy.ruled | origin.ruled,
         declared_at=copy.declared_at or origin.declared_at,
     )
 

@@ -19,20 +19,21 @@ def exempt(table: TableRef, *paths: str) -> str:
     return _column_rule(table, paths, "not_pii: REASON")
 
 
-def waive(code: Code, table: TableRef) -> str:
-    return _block("findings:", "  waive:", f"    - {{code: {code.name}, table: {_text(table)}, reason: REASON}}")
+def waive(code: Code, table: TableRef, path: str | None = None) -> str:
+    column = f"column: {_text(path)}, " if path else ""
+    return block("findings:", "  waive:", f"    - {{code: {code.name}, table: {_text(table)}, {column}reason: REASON}}")
 
 
 def lineage_list(key: str, *items: object) -> str:
-    return _block("lineage:", f"  {key}:", *(f"    - {_text(item)}" for item in items))
+    return block("lineage:", f"  {key}:", *(f"    - {_text(item)}" for item in items))
 
 
 def _column_rule(table: TableRef, paths: Iterable[str], setting: str) -> str:
     columns = (f"      {_text(path)}: {{{setting}}}" for path in paths)
-    return _block("tables:", f"  - match: {_text(table)}", "    columns:", *columns)
+    return block("tables:", f"  - match: {_text(table)}", "    columns:", *columns)
 
 
-def _block(*lines: str) -> str:
+def block(*lines: str) -> str:
     return "".join(f"\n  {line}" for line in lines)
 
 

@@ -10,6 +10,7 @@ from governance.codes import lineage as codes
 from governance.codes.config import BAD_USAGE, CONFIG_INVALID
 from governance.findings import Finding, InputError, Severity, did_you_mean
 from governance.model import BIGQUERY, LiveTable, LiveTables, Status, TableRef
+from governance.resolve.access import access_to
 from governance.resolve.blind_spots import blind_spot_findings
 from governance.resolve.columns import column_findings
 from governance.resolve.declarations import Declarations
@@ -135,7 +136,10 @@ class Resolver:
         self._propagation(graph.nodes).run(graph.order)
         for node in graph.order:
             origins = self._declarations.origins(node.ref)
-            table = node.resolved = resolve_table(node, graph.nodes, origins, self._labelled_owners)
+            table = resolve_table(node, graph.nodes, origins, self._labelled_owners)
+            mirrored = [graph.nodes[ref].resolved for ref in origins if ref in graph.nodes and graph.nodes[ref].exists]
+            access = access_to(table, list(filter(None, mirrored)), self._declarations)
+            node.resolved = table if access is table.access else replace(table, access=access)
             decisions = (table.decision(""), *(column.decision for column in table.columns.values()))
             node.has_unknown_columns = any(each.status is Status.UNKNOWN for each in decisions)
         return graph

@@ -21,6 +21,7 @@ from governance.model import (
     Owner,
     Provenance,
     ResolvedTables,
+    Ruled,
     TableRef,
 )
 from governance.resolve.conventions import owner_ids, owner_in
@@ -32,6 +33,7 @@ class Rule(NamedTuple):
     owners: tuple[Owner, ...] | None
     at: Location
     column_lines: dict[str, Location]
+    gives: frozenset[Ruled]
 
 
 class Rules:
@@ -100,13 +102,31 @@ def _read_rule(position: int, config: Config) -> Rule:
     column_lines = {path: config.where("tables", position, "columns", path) for path in written.columns}
     # A rule may name its owners in any way that the pipeline's meta may.
     named = owner_in(written.meta, config.conventions) if written.owner is None else written.owner
+    gives = frozenset(_values_given(written, has_owner=bool(named) or written.owner is not None))
     if not named:
-        return Rule(position, written, None if written.owner is None else (), at, column_lines)
+        return Rule(position, written, None if written.owner is None else (), at, column_lines, gives)
     ids = owner_ids(named)
     if not ids:
         remedy = "Write a user's id or email address as text, or a list of them."
         raise InputError(codes.CONFIG_INVALID(f'The rule for "{written.match}" does not name an owner.', remedy, at=at))
-    return Rule(position, written, tuple(map(Owner, dict.fromkeys(ids))), at, column_lines)
+    return Rule(position, written, tuple(map(Owner, dict.fromkeys(ids))), at, column_lines, gives)
+
+
+def _values_given(rule: TableRule, has_owner: bool) -> Iterator[Ruled]:
+    given = {
+        "description": _text(rule.description),
+        "owner": has_owner,
+        "catalogue": rule.catalogue is not None,
+        "primary key": rule.primary_key,
+    }
+    yield from (Ruled(aspect) for aspect, value in given.items() if value)
+    yield from (Ruled.foreign_key(key.columns) for key in rule.foreign_keys)
+    yield from (Ruled("meta", key) for key in rule.meta)
+    for path, column in rule.columns.items():
+        if column and _text(column.description):
+            yield Ruled("description", path.lower())
+        if column and (column.policy_tag or column.hidden is not None):
+            yield Ruled("policy tag", path.lower())
 
 
 def _apply(rule: Rule, table: DeclaredTable, *, columns_must_exist: bool) -> DeclaredTable:
@@ -137,6 +157,7 @@ def _apply(rule: Rule, table: DeclaredTable, *, columns_must_exist: bool) -> Dec
         owners=owners,
         catalogue=table.catalogue if written.catalogue is None else written.catalogue,
         meta={**table.meta, **written.meta} if written.meta else table.meta,
+        ruled=table.ruled | rule.gives if table.ruled else rule.gives,
     )
 
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from governance.codes import bigquery as codes
 from governance.codes.config import NOTHING_DECLARED, RULE_UNMATCHED
-from governance.findings import Finding, Severity
-from governance.model import Provenance, TableRef
+from governance.findings import Finding, Severity, first_few
+from governance.model import Provenance, ResolvedTable, TableRef
 from governance.resolve.project import Project
 from governance.resolve.reader import BigQueryReader, Offline
 from governance.resolve.resolution import Resolution
@@ -91,7 +91,20 @@ def missing_tables(resolution: Resolution, unbuilt: Collection[tuple[str, str]] 
             yield codes.DATASET_EMPTY(message, remedy, table=TableRef(*dataset, "*"))
     for table in missing:
         if not table.optional:
-            yield codes.TABLE_MISSING(f"{table.ref} does not exist yet.", table=table.ref, at=table.declared_at)
+            yield _not_built(table)
+
+
+def _not_built(table: ResolvedTable) -> Finding:
+    message = f"{table.ref} does not exist yet."
+    tags = {each.path: each.decision.tag for each in table.leaves if each.decision.needs_protection}
+    if not (tags and table.kind.holds_tags):
+        return codes.TABLE_MISSING(message, table=table.ref, at=table.declared_at)
+    by_tag: dict[str | None, list[str]] = {}
+    for path, tag in tags.items():
+        by_tag.setdefault(tag, []).append(path)
+    coming = "; ".join(f"{first_few(paths, 20)} ({tag or 'no tag is named'})" for tag, paths in by_tag.items())
+    message += f" Once it is built, these are tagged: {coming}."
+    return codes.TABLE_MISSING(message, table=table.ref, at=table.declared_at, tags=tags)
 
 
 def unbuilt_datasets(project: Project, resolution: Resolution, reader: BigQueryReader) -> set[tuple[str, str]]:

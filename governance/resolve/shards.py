@@ -121,6 +121,7 @@ def overlay(family: DeclaredTable, own: DeclaredTable) -> DeclaredTable:
         upstreams=own.upstreams or family.upstreams,
         sql=own.sql or family.sql,
         definition=family.definition if own.definition.provenance is Provenance.FOUND else own.definition,
+        ruled=own.ruled | family.ruled,
         skip_sql_lineage=own.skip_sql_lineage or family.skip_sql_lineage,
         declared_at=own.declared_at or family.declared_at,
     )

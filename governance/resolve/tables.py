@@ -52,7 +52,13 @@ def resolve_table(
     declared = node.declared or DeclaredTable(node.ref, optional=True)
     configured = {name: getattr(declared, name) for name in _CONFIGURED}
     configured.update(kind=node.kind, columns=MappingProxyType(columns))
-    table = ResolvedTable(**configured, unbuilt_columns=unbuilt, blind_spot=spot, is_in_scope=node.is_in_scope)
+    table = ResolvedTable(
+        **configured,
+        unbuilt_columns=unbuilt,
+        blind_spot=spot,
+        is_in_scope=node.is_in_scope,
+        has_all_columns=node.is_complete,
+    )
     if node.is_side_table:
         return replace(table, definition=Definition(Provenance.SIDE))
     for origin in known_origins:
@@ -116,9 +122,12 @@ class _ColumnResolver:
     def _column(self, column: DeclaredColumn) -> ResolvedColumn:
         key = column.key
         output = self._node.outputs.columns.get(key)
-        inherited_text = (
-            None if column.description or self._node.is_side_table else self._inherited_description(column, output)
-        )
+        inherited_text = outdated_text = None
+        if not (column.description or self._node.is_side_table):
+            inherited_text = self._inherited_description(column, output)
+        live = self._node.live_columns.get(key)
+        if inherited_text and live and live.description != inherited_text:
+            outdated_text = live.description
         return ResolvedColumn(
             column.path,
             inherited_text or column.description,
@@ -130,7 +139,9 @@ class _ColumnResolver:
             column.declared_at,
             self._decision(key, output),
             self._sources(output) if output else (),
+            output is not None,
             inherited_text is not None,
+            outdated_text,
             column.tag_alias,
             pii_marker(column),
         )
@@ -171,11 +182,17 @@ class _ColumnResolver:
         live_text = live.description if live else None
         if output:
             text = self._copied_description(output)
-            return text if live_text in (None, text) else None
+            return text if live_text in (None, text) or self._is_source_s_live_text(live_text, output) else None
         if column.is_record and not live_text:
             # A record's own description, which no leaf carries.
             return next(filter(None, (self._description(ref, column.key) for ref in node.copies)), None)
         return None
+
+    def _is_source_s_live_text(self, text: str | None, output: OutputColumn) -> bool:
+        """Then the copy has inherited it, and follows when the source is edited."""
+        others = (source.column for source in output.sources if source.column.table != self._node.ref)
+        live = (self._nodes[table].live_columns.get(path.lower()) for table, path in others)
+        return any(column and column.description == text for column in live)
 
     def _copied_description(self, output: OutputColumn) -> str | None:
         """What all of its sources say, if it is a plain copy of them."""

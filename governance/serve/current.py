@@ -11,14 +11,14 @@ from governance.config.dfe_analytics import DfeAnalyticsSource
 from governance.sources.dfe_analytics.repository import find_root
 
 _log = logging.getLogger(__name__)
-# For what has no file to watch, such as a compilation result from the Dataform API.
+# For what has no file to watch, such as a compilation result from the Dataform API, or a file in a bucket.
 _MAX_AGE_SECONDS = 600
 
 
 class CurrentProject:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.project = api.read_project(path)
+    def __init__(self, path: Path, env: str | None = None) -> None:
+        self._path, self._env = path, env
+        self.project = api.read_project(path, env)
         self.is_stale = False
         """The files have changed, and do not load."""
         self._seen: object = self._fingerprint()
@@ -33,7 +33,7 @@ class CurrentProject:
         before = self.project
         self._seen, self._loaded_at = seen, time.monotonic()
         try:
-            project = api.read_project(self._path)
+            project = api.read_project(self._path, self._env)
             # A file that is being written is empty for a moment, and would have every event ignored.
             problem = None if project.tables or project.config.mirrors else "It declares no table."
         except Exception as error:  # Whatever it is, the next change must still be seen.

@@ -46,10 +46,10 @@ class _DrainingServer(uvicorn.Server):
 
 @api.command
 def serve(
-    config: Path, host: str, port: int, accepts: Callable[[str], bool] | None, journal_dir: Path | None
+    config: Path, env: str | None, host: str, port: int, accepts: Callable[[str], bool] | None, journal_dir: Path | None
 ) -> api.Report:
     """Returns after SIGTERM or SIGINT, once the pushes in hand are answered."""
-    current = CurrentProject(config)
+    current = CurrentProject(config, env)
     repairer = Repairer(current, journal_dir)
     endpoints = Endpoints(current, repairer, accepts)
     try:

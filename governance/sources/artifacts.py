@@ -14,7 +14,7 @@ from typing import Any
 from governance.codes import config as config_codes
 from governance.codes import sources as codes
 from governance.config import Config
-from governance.files import ObjectHook, locate, read_json, read_text
+from governance.files import File, ObjectHook, locate, read_json, read_text
 from governance.findings import InputError
 from governance.model import BIGQUERY, Location, TableRef
 
@@ -46,9 +46,9 @@ def reading(name: str, at: Location, wanted: str) -> Iterator[None]:
             gc.enable()
 
 
-def read_artifact(path: Path, wanted: str, object_hook: ObjectHook | None = None) -> Any:
+def read_artifact(path: File, wanted: str, object_hook: ObjectHook | None = None) -> Any:
     """These files are not in git, so the commonest fault is one that has not been made yet."""
-    if not os.path.lexists(path):
+    if isinstance(path, Path) and not os.path.lexists(path):
         raise InputError(config_codes.FILE_UNREADABLE(f"{path.name} does not exist.", wanted, at=locate(path)))
     return read_json(path, wanted, object_hook)
 
@@ -151,9 +151,9 @@ class ProjectFolder:
         self._root, self._name = root, locate(root).file
 
     @classmethod
-    def find(cls, config: Config, project_dir: str | None, artifact: Path, marker: str) -> ProjectFolder:
+    def find(cls, config: Config, project_dir: str | None, artifact: File, marker: str) -> ProjectFolder:
         """As configured, or the nearest folder with the marker, or else that of governance.yaml."""
-        nearby = () if project_dir else artifact.absolute().parents[:3]
+        nearby = artifact.absolute().parents[:3] if isinstance(artifact, Path) and not project_dir else ()
         marked = (folder for folder in nearby if os.path.exists(folder / marker))  # noqa: PTH110 (it never raises)
         return cls(next(marked, config.resolve(project_dir or ".")))
 

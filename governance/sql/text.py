@@ -221,3 +221,14 @@ def redefine_cte(sql: str, names: Iterable[str], query: str) -> str:
     """Make `query` the body of each CTE that is written `name as (`. Its old body stays, under an unused name."""
     definition = re.compile(rf"({'|'.join(map(re.escape, names))}) as \(")
     return definition.sub(lambda cte: f"{cte[0]}{query}), {cte[1]}__unused AS (", sql)
+
+
+def line_of_column(file: str, path: str) -> int | None:
+    """Where a model's source, Jinja and all, most likely gives a column: its last alias, or else its last mention."""
+    name = rf"`?{re.escape(path.rpartition('.')[2])}`?(?!\w)"
+    code = re.sub(r"--.*", "", file)
+    for pattern in (rf"\bAS\s++{name}", rf"(?<!\w){name}", r"(?<![(/])\*(?![)/])"):
+        ends = [found.end() for found in re.finditer(pattern, code, re.IGNORECASE)]
+        if ends:
+            return code.count("\n", 0, ends[-1]) + 1
+    return None

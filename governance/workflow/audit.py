@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from itertools import zip_longest
-from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ByteSize, TypeAdapter, ValidationError
@@ -21,13 +20,14 @@ from governance.codes import audit as codes
 from governance.codes.bigquery import PERMISSION_DENIED
 from governance.codes.config import BAD_USAGE
 from governance.codes.queries import QUERY_OVER_BUDGET
+from governance.config import Config
 from governance.config.audit import check_names
 from governance.findings import Finding, InputError, ServiceError, Severity, count, did_you_mean
 from governance.report.model import LineChart, Report
 from governance.report.waivers import apply_waivers
 from governance.resolve.reader import Offline
 from governance.resolve.resolver import Resolver
-from governance.workflow.project import load_config, load_project
+from governance.workflow.project import load_project
 
 T = TypeVar("T")
 
@@ -78,7 +78,7 @@ class _Result:
 
 
 def run_audit(
-    path: Path,
+    config: Config,
     *,
     checks: Sequence[str] = (),
     select: Sequence[str] = (),
@@ -87,7 +87,7 @@ def run_audit(
     whole_tables: bool = False,
     max_bytes_billed: str | None = None,
 ) -> Report:
-    config, today = load_config(path), datetime.now(UTC).date()
+    today = datetime.now(UTC).date()
     chosen = _chosen(checks) or config.audit.checks
     cap = _bytes(max_bytes_billed) if max_bytes_billed else int(config.audit.max_bytes_billed)
     if until and not _EARLIEST <= until <= today:

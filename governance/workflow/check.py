@@ -17,17 +17,25 @@ from governance.findings import Finding, InputError, Severity, count
 from governance.plan.limits import table_faults
 from governance.report.model import BarChart, Report
 from governance.report.waivers import Waivers, apply_waivers
+from governance.resolve.project import Project
+from governance.resolve.resolution import Resolution
 from governance.resolve.run import resolve
 from governance.workflow.coverage import with_coverage
 from governance.workflow.project import load_project
 
 
-def run_checks(config: Config, previous: Path | None) -> Report:
-    _refuse_remote_sources(config)
-    if previous:
-        config = _compared_with(previous, config)
+def run_checks(config: Config) -> Report:
     project = load_project(config)
-    resolution = resolve(project)
+    return checked(project, resolve(project))
+
+
+def for_check(config: Config, previous: Path | None) -> Config:
+    _refuse_remote_sources(config)
+    return _compared_with(previous, config) if previous else config
+
+
+def checked(project: Project, resolution: Resolution) -> Report:
+    config = project.config
     tables = resolution.tables
     personal, coverage = PersonalData(tables, config), Coverage.of(tables)
     findings = [

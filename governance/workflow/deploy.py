@@ -26,6 +26,7 @@ from governance.storage.journal import Journal
 from governance.storage.saved_plan import save_plan
 from governance.workflow.appeared import make_outline
 from governance.workflow.coverage import with_coverage
+from governance.workflow.outputs import refuse_input
 from governance.workflow.suggest import suggest_tags
 
 _log = logging.getLogger(__name__)
@@ -51,6 +52,9 @@ class DeployOptions:
 
 
 def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None, suggest: bool) -> Report:
+    if save_to:
+        project.config.require_environment()
+        refuse_input(save_to, project.config)
     warehouse = Warehouse.connect(project.config.bigquery)
     resolution = resolve(project, warehouse, select=options.select)
     plan = make_plan(resolution, options.for_diff(project.config))

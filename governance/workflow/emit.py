@@ -10,6 +10,7 @@ from governance.codes.config import BAD_USAGE
 from governance.config import Config
 from governance.findings import InputError, count
 from governance.report.model import Report
+from governance.workflow.outputs import refuse_input
 
 DEFAULT_FILE = Path("datahub.json")
 
@@ -23,7 +24,13 @@ def choose_sink(config: Config, out: Path | None, *, verify: bool) -> Sink:
             BAD_USAGE(f"--verify cannot read back from {configured.name}.", "Use a datahub-rest or file sink.")
         )
     file = out or DEFAULT_FILE
-    return configured or FileSink(file, str(file))
+    return guarded(configured or FileSink(file, str(file)), config)
+
+
+def guarded(sink: Sink, config: Config) -> Sink:
+    if isinstance(sink, FileSink):
+        refuse_input(sink.path, config)
+    return sink
 
 
 def deliver(job: Job, sink: Sink, *, verify: bool) -> Report:

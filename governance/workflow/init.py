@@ -15,6 +15,7 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode
 
 from governance.codes import checks as codes
 from governance.codes.config import BAD_USAGE
+from governance.config import Config
 from governance.files import MAX_YAML_BYTES, locate, read_bytes, read_json, read_yaml, write_text
 from governance.findings import Finding, InputError, count
 from governance.report.model import Report
@@ -24,7 +25,7 @@ from governance.sources.dfe_analytics.repository import installed_package, is_re
 from governance.sources.dfe_analytics.scripts import Scripts
 from governance.sources.dfe_analytics.syntax import has_word
 from governance.tag_names import tag_name_problem
-from governance.workflow.project import load_config, load_project
+from governance.workflow.project import load_project
 
 _MAX_DEPTH = 4
 _DEPENDENCY_FOLDERS = {"node_modules", "dbt_packages", "dbt_modules", "site-packages", "venv"}
@@ -90,7 +91,7 @@ def init(path: Path, hidden_tag: str | None = None) -> Report:
     tables = ""
     if all(each.path.exists() for each in found if each.active):
         try:
-            tables = f", with {count(len(load_project(load_config(path)).tables), 'table')}"
+            tables = f", with {count(len(load_project(Config.parse(read_yaml(path))).tables), 'table')}"
         except InputError as error:
             steps += _as_steps(error)
     kinds = " and ".join(dict.fromkeys(each.type for each in found if each.active))

@@ -1,31 +1,70 @@
 """From governance.yaml to the declared tables."""
 
 import logging
+import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from governance.codes import config as codes
 from governance.config import Config
+from governance.config.environments import VARIABLE
 from governance.files import locate, read_yaml
-from governance.findings import Finding, InputError
+from governance.findings import Finding, InputError, first_few
+from governance.model import Location, Provenance, TableRef
 from governance.resolve.project import Project, make_project
 from governance.sources import read_source
 from governance.sources.dfe_analytics.readable import hidden_only_by_rule
 from governance.sources.repositories import disagreements, uncovered
+from governance.workflow.state import with_state
 
 DEFAULT_NAME = "governance.yaml"
 
 _log = logging.getLogger(__name__)
 
 
-def load_config(path: Path, *, required: bool = True) -> Config:
+def load_config(path: Path, env: str | None = None, state: str | None = None, *, required: bool = True) -> Config:
     """Only the default file can be optional: one that was asked for by name must exist."""
+    env = env or os.environ.get(VARIABLE, "").strip() or None
     if path == Path(DEFAULT_NAME) and not path.exists():
         if not required:
             return Config()
         remedy = "Run `governance init` to write one, or name yours with --config."
         raise InputError(codes.FILE_UNREADABLE(f"There is no {DEFAULT_NAME} here.", remedy, at=locate(path)))
-    return Config.parse(read_yaml(path))
+    config = Config.parse(read_yaml(path), env)
+    return with_state(config, state) if state else config
+
+
+def load_config_if_sound(path: Path, env: str | None) -> tuple[Config, tuple[Finding, ...]]:
+    """A saved plan and a journal hold all that they need, and may be wanted most when the config is broken."""
+    try:
+        return load_config(path, env, required=False), ()
+    except InputError as error:
+        first = error.findings[0]
+        if first.code is codes.BAD_USAGE or not path.is_file():
+            raise
+        message = f"The config was not used, so its waivers and its limits do not hold. {first.message}"
+        return Config().moved_to(path), (codes.CONFIG_IGNORED(message, at=first.at),)
+
+
+def require_within_environment(config: Config, tables: Mapping[TableRef, Location | None], subject: str) -> None:
+    """One finding for each dataset that the chosen environment does not list."""
+    outside: dict[tuple[str, str], list[TableRef]] = {}
+    for ref in tables:
+        if not config.may_write_to(ref):
+            outside.setdefault(ref[:2], []).append(ref)
+    errors = [
+        codes.OUTSIDE_ENVIRONMENT(
+            f'{subject} {first_few(refs, 3)}, but the environment "{config.environment_name}" does not list '
+            f"{'.'.join(dataset)}.",
+            "Check that the files are from this environment's target. If they are, add the dataset to its `datasets`.",
+            table=refs[0],
+            at=tables[refs[0]] or config.where("environments", config.environment_name or "", "datasets"),
+        )
+        for dataset, refs in outside.items()
+    ]
+    if errors:
+        raise InputError(*errors)
 
 
 def load_project(config: Config) -> Project:
@@ -40,6 +79,9 @@ def load_project(config: Config) -> Project:
     errors = errors or list(disagreements(declared))
     if errors:
         raise InputError(*errors)
+    tables = (table for each in declared for table in each.tables)
+    built = {table.ref: table.declared_at for table in tables if table.definition.provenance is Provenance.BUILT}
+    require_within_environment(config, built, "A source builds")
     declared.append(uncovered(config, declared))
     project = make_project(
         config,

@@ -17,6 +17,7 @@ from governance.storage.saved_plan import load_plan
 from governance.tag_names import TagInfo
 from governance.workflow.appeared import appeared
 from governance.workflow.deploy import applied_report, check_protection
+from governance.workflow.project import require_within_environment
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ def _new_tag(change: Change) -> str | None:
 
 def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bool) -> Report:
     plan = load_plan(path)
+    require_within_environment(config, dict.fromkeys(change.table for change in plan.changes), "The plan changes")
     warehouse = Warehouse.connect(config.bigquery)
     replay = _read(plan.changes, warehouse, allow_untag=allow_untag, is_plan=True)
     writer = Writer(warehouse, journal)
@@ -110,8 +112,9 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
 
 
 def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool, dry_run: bool) -> Report:
-    warehouse = Warehouse.connect(config.bigquery)
     changes = [change.reversed() for change in read_journal(path)]
+    require_within_environment(config, dict.fromkeys(change.table for change in changes), "The journal changes")
+    warehouse = Warehouse.connect(config.bigquery)
     replay = _read(changes, warehouse, allow_untag=allow_untag, is_plan=False)
     writer = Writer(warehouse, journal)
     if not dry_run:

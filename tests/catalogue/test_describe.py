@@ -105,7 +105,7 @@ def test_all_the_example_manifests_emit(emit, hub, shared):
 
 def test_18766_nested_and_repeated_fields_are_tagged_on_the_paths_of_the_schema_in_datahub(emit, hub):
     schema = stock_schema(TYPES)
-    schema.fields[0].description = "The key. More."
+    schema.fields[0].description = "The\nkey. "
     hub.put(T, "schemaMetadata", pre_json_transform(schema.to_obj()))
     emit({"t": {"columns": {"id": {"description": "The key."}, "emails": {"hidden": True}, "addr": {"hidden": True}}}})
     assert field_tags(hub, T).keys() == {EMAILS, POSTCODE, POSTCODE.removesuffix(".[type=string].postcode")}

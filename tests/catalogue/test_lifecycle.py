@@ -103,12 +103,12 @@ def test_10094_the_record_survives_the_stock_source_and_properties_come_back(emi
 
 
 def test_a_displaced_property_comes_back(emit, hub):
-    hub.put(T, "datasetProperties", {"customProperties": {"a": "theirs"}, "description": "Ours. And more."})
+    hub.put(T, "datasetProperties", {"customProperties": {"a": "theirs"}, "description": "Ours. "})
     for value in ("ours", "ours again"):
         emit({"t": {"description": "Ours.", "meta": {"a": value}}})
         assert hub.properties(T) == {"a": value}
     emit({"t": {}})
-    assert hub.aspect(T, "datasetProperties") == {"customProperties": {"a": "theirs"}, "description": "Ours. And more."}
+    assert hub.aspect(T, "datasetProperties") == {"customProperties": {"a": "theirs"}, "description": "Ours. "}
 
 
 def test_a_persons_column_description_is_never_overwritten_or_removed(emit, hub):
@@ -190,14 +190,15 @@ def test_a_name_can_be_given_later_and_then_needs_no_table_in_common(emit, hub):
     emit({"t": {"catalogue": True}})
     emit({"t": {"catalogue": True}}, pipeline_name="a")
     emit({"t": {"catalogue": True}}, pipeline_name="a", env="DEV")
-    emit({"p.e.u": {}}, pipeline_name="a", file="b/governance.yaml")
+    emit({"u": {}}, pipeline_name="a", file="b/governance.yaml")
     assert (hub.tags(T), hub.tags(dataset("p.d.t", env="DEV"))) == (set(), {OPT_IN})
 
 
-def test_the_only_table_can_be_renamed(emit, hub):
+def test_two_unnamed_pipelines_at_one_path_and_in_one_dataset_stay_apart(emit, hub):
     emit({"t": {"catalogue": True}})
-    emit({"u": {"catalogue": True}})
-    assert (hub.tags(T), hub.tags(U)) == (set(), {OPT_IN})
+    assert emit({"u": {"catalogue": True}}).codes == ["datahub-other-pipeline"]
+    emit({"t": {"catalogue": True}})
+    assert (hub.tags(T), hub.tags(U)) == ({OPT_IN}, {OPT_IN})
 
 
 @pytest.mark.parametrize(

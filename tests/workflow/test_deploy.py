@@ -186,7 +186,7 @@ def test_only_a_biglake_external_table_can_be_protected(estate):
 
 @pytest.mark.parametrize("declared", ["", "  ", "One row for each person.", "One row for\neach person.\n"])
 def test_text_that_is_empty_or_already_there_changes_nothing(estate, declared):
-    estate.people(description="Built nightly. One row for each person. Ask the team.")
+    estate.people(description="One row for each  person.")
     estate.configure({"match": PEOPLE, "description": declared})
     assert estate.run("plan").json["changes"] == []
 

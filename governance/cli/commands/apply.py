@@ -9,6 +9,8 @@ from governance.cli import common
 def apply(
     file: Annotated[Path | None, typer.Argument(help="A plan saved by `plan --out`.")] = None,
     config: common.ConfigOption = common.DEFAULT_CONFIG,
+    env: common.EnvOption = None,
+    state: common.StateOption = None,
     select: common.SelectOption = None,
     allow_untag: common.AllowUntagOption = False,
     allow_mass_removal: common.AllowMassRemovalOption = False,
@@ -22,6 +24,8 @@ def apply(
     common.finish(
         lambda: api.apply(
             config,
+            env=env,
+            state=state,
             file=file,
             select=select,
             allow_untag=allow_untag,

@@ -3,11 +3,12 @@ from typing import Annotated
 
 import typer
 
-from governance.cli.common import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, VerboseOption, finish
+from governance.cli.common import DEFAULT_CONFIG, ConfigOption, EnvOption, Format, FormatOption, VerboseOption, finish
 
 
 def audit(
     config: ConfigOption = DEFAULT_CONFIG,
+    env: EnvOption = None,
     checks: Annotated[
         list[str] | None,
         typer.Option(
@@ -36,6 +37,7 @@ def audit(
     finish(
         lambda: api.audit(
             config,
+            env=env,
             checks=checks,
             select=select,
             until=last_day,

@@ -3,11 +3,16 @@ from typing import Annotated
 
 import typer
 
-from governance.cli.common import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, VerboseOption, finish
+from governance.cli.common import DEFAULT_CONFIG, ConfigOption, EnvOption, Format, FormatOption, VerboseOption, finish
 
 
 def check(
     config: ConfigOption = DEFAULT_CONFIG,
+    env: EnvOption = None,
+    state: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The base's manifest, graph or checkout: report only what differs from it."),
+    ] = None,
     output: FormatOption = Format.TEXT,
     previous: Annotated[
         Path | None,
@@ -21,4 +26,4 @@ def check(
     """
     from governance import api
 
-    finish(lambda: api.check(config, previous=previous), output, verbose=verbose)
+    finish(lambda: api.check(config, env=env, state=state, previous=previous), output, verbose=verbose)

@@ -8,6 +8,8 @@ from governance.cli import common
 
 def emit(
     config: common.ConfigOption = common.DEFAULT_CONFIG,
+    env: common.EnvOption = None,
+    state: common.StateOption = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write this file instead of the sink.")] = None,
     live: Annotated[bool, typer.Option("--live", help="Also read schemas and policy tags from BigQuery.")] = False,
     select: common.SelectOption = None,
@@ -21,7 +23,14 @@ def emit(
 
     common.finish(
         lambda: api.emit(
-            config, out=out, live=live, select=select, verify=verify, allow_mass_removal=allow_mass_removal
+            config,
+            env=env,
+            state=state,
+            out=out,
+            live=live,
+            select=select,
+            verify=verify,
+            allow_mass_removal=allow_mass_removal,
         ),
         output,
         verbose=verbose,

@@ -2,12 +2,23 @@ from typing import Annotated
 
 import typer
 
-from governance.cli.common import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, VerboseOption, finish
+from governance.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    EnvOption,
+    Format,
+    FormatOption,
+    StateOption,
+    VerboseOption,
+    finish,
+)
 
 
 def explain(
     column: Annotated[str, typer.Argument(metavar="TABLE.COLUMN", help="Such as contacts.address.postcode.")],
     config: ConfigOption = DEFAULT_CONFIG,
+    env: EnvOption = None,
+    state: StateOption = None,
     offline: Annotated[
         bool, typer.Option("--offline", help="Use the declared columns, and do not ask BigQuery.")
     ] = False,
@@ -17,4 +28,4 @@ def explain(
     """Show where a column's values come from."""
     from governance import api
 
-    finish(lambda: api.explain(column, config=config, offline=offline), output, verbose=verbose)
+    finish(lambda: api.explain(column, config=config, env=env, state=state, offline=offline), output, verbose=verbose)

@@ -8,6 +8,8 @@ from governance.cli import common
 
 def plan(
     config: common.ConfigOption = common.DEFAULT_CONFIG,
+    env: common.EnvOption = None,
+    state: common.StateOption = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the plan, for `apply FILE`.")] = None,
     suggest: Annotated[
         bool, typer.Option("--suggest", help="Print the pipeline config that makes each tag the pipeline's own.")
@@ -24,6 +26,8 @@ def plan(
     common.finish(
         lambda: api.plan(
             config,
+            env=env,
+            state=state,
             out=out,
             suggest=suggest,
             select=select,

@@ -26,6 +26,8 @@ class _Classifier(StrEnum):
 def scan(
     projects: Annotated[list[str], typer.Argument(metavar="PROJECT...", help="Google Cloud project ids.")],
     config: common.ConfigOption = common.DEFAULT_CONFIG,
+    env: common.EnvOption = None,
+    state: common.StateOption = None,
     include: Annotated[
         list[str] | None,
         typer.Option(
@@ -75,6 +77,8 @@ def scan(
         report = api.scan(
             projects,
             config=config,
+            env=env,
+            state=state,
             include=include,
             exclude=exclude,
             min_confidence=min_confidence,

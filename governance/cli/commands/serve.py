@@ -10,6 +10,7 @@ from governance.cli import common
 
 def serve(
     config: common.ConfigOption = common.DEFAULT_CONFIG,
+    env: common.EnvOption = None,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="On Cloud Run, 0.0.0.0.")] = "127.0.0.1",
     port: Annotated[int, typer.Option("--port", envvar="PORT", min=0, max=65535, metavar="PORT")] = 8080,
     audience: Annotated[str | None, typer.Option(metavar="TEXT", help="The push token's audience.")] = None,
@@ -35,7 +36,7 @@ def serve(
     accepts = None
     if audience and service_account:
         accepts = PushIdentity(audience, service_account, certs_url or GOOGLE_CERTS).accepts
-    common.finish(lambda: server.serve(config, host, port, accepts, journal_dir), output)
+    common.finish(lambda: server.serve(config, env, host, port, accepts, journal_dir), output)
 
 
 def _is_loopback(host: str) -> bool:

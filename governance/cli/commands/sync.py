@@ -7,6 +7,8 @@ from governance.cli import common
 
 def sync(
     config: common.ConfigOption = common.DEFAULT_CONFIG,
+    env: common.EnvOption = None,
+    state: common.StateOption = None,
     select: common.SelectOption = None,
     allow_untag: common.AllowUntagOption = False,
     allow_mass_removal: common.AllowMassRemovalOption = False,
@@ -21,6 +23,8 @@ def sync(
     common.finish(
         lambda: api.sync(
             config,
+            env=env,
+            state=state,
             select=select,
             allow_untag=allow_untag,
             allow_mass_removal=allow_mass_removal,

@@ -30,7 +30,7 @@ _PREPARED = ("data preparation", "error table")
 
 
 def read(source: DataformSource, config: Config) -> Declared:
-    path = config.resolve(source.path or "graph.json")
+    path = config.file(source.path or "graph.json")
     folder = ProjectFolder.find(config, source.project_dir, path, "definitions")
     name = source.compilation_result or path.name
     at = locate(path) if source.path else config.where("sources")
@@ -114,6 +114,8 @@ def _table(
         definition=Definition(
             Provenance.READ if action.role == "declaration" else Provenance.BUILT,
             action.role,
+            id=f"{action.file}:{action.name}" if action.role in _FROM_A_QUERY else None,
+            sql_file=place.at.file if action.file.endswith(".sqlx") else None,
             how_to_hide=None if action.role in _PREPARED else "Give the column `bigqueryPolicyTags`",
             tag_template=config_block if action.role in _FROM_A_QUERY else None,
         ),

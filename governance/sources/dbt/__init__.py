@@ -1,12 +1,14 @@
 """Tables and scripts from a dbt manifest."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from governance.codes import sources as codes
 from governance.config import Config
-from governance.config.dbt import DbtSource
-from governance.files import locate
+from governance.config.dbt import DbtSource, DbtSourceUnderReview
+from governance.files import File, locate
 from governance.findings import Finding
 from governance.model import (
     BIGQUERY,
@@ -28,9 +30,10 @@ from governance.sources.dbt.keys import KeyReader
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.out_of_sight import OutOfSight
 from governance.sources.dbt.places import PropertyFiles
-from governance.sources.dbt.queries import SIDE_SUFFIXES, staging_columns
+from governance.sources.dbt.queries import SIDE_SUFFIXES, queries, staging_columns
 from governance.sources.dbt.scripts import ScriptReader
-from governance.sources.dbt.side_tables import SideTables, protection_only
+from governance.sources.dbt.side_tables import SideTables, production_table, protection_only
+from governance.sources.dbt.state import State, deferred
 from governance.sources.dbt.template import DbtTemplate
 from governance.sources.dbt.versions import share_protection
 
@@ -42,23 +45,38 @@ _UNSET = {"meta": {}, "tags": [], "constraints": [], "doc_blocks": [], "config":
 
 
 def read(source: DbtSource, config: Config) -> Declared:
-    path = config.resolve(source.path)
+    path = config.file(source.path)
     folder = ProjectFolder.find(config, source.project_dir, path, "dbt_project.yml")
     findings: list[Finding] = []
     with reading(path.name, locate(path), WANTED):
-        manifest = Manifest(read_artifact(path, WANTED, _without_unset))
+        manifest = _manifest(path)
+        state = State(manifest, partial(_manifest, config.file(source.state)) if source.state else None)
+        # Both are told by what dbt itself has compiled.
+        in_production = list(deferred(manifest, state))
+        not_built = {node.id for node in manifest.nodes.values() if node.data.get("defer_relation") and not node.query}
+        manifest.supply_sql(state.sql)
         places = PropertyFiles(folder, manifest.project, locate(path))
-        sql = ScriptReader(manifest)
+        sql = ScriptReader(manifest, renders_models=isinstance(source, DbtSourceUnderReview))
         tables = _tables(manifest, places, sql, config, findings)
         scripts = []
         if manifest.platform == BIGQUERY:
             findings += carry_protection(manifest, tables, config)
             scripts = _scripts(manifest, tables, sql, places, folder)
-        merged = merge(_with_a_table(manifest, tables))
-        del manifest, places, sql  # Before the collector starts again.
+        tables |= {each: replace(tables[each], optional=True) for each in not_built}
+        read = (
+            production_table(tables[node.id], ref, tuple(queries(node, manifest, query)))
+            for node, ref, query in in_production
+        )
+        merged = merge((*_with_a_table(manifest, tables), *read))
+        del manifest, state, in_production, places, sql  # Before the collector starts again.
     if not merged:
         findings.append(codes.SOURCE_EMPTY(f"{path.name} declares no table.", WANTED, at=locate(path)))
     return Declared(tuple(merged.values()), tuple(findings), scripts=tuple(scripts))
+
+
+def _manifest(path: File) -> Manifest:
+    with reading(path.name, locate(path), WANTED):
+        return Manifest(read_artifact(path, WANTED, _without_unset))
 
 
 def _tables(
@@ -72,7 +90,7 @@ def _tables(
     for node in manifest.disabled:
         place = places.of(node)
         own = columns.read(node, place, _meta(node, place.at, []))
-        definition = _definition(node)
+        definition = _definition(node, places)
         tables[node.id] = DeclaredTable(
             node.ref, _kind(node), columns=own, platform=manifest.platform, definition=definition, declared_at=place.at
         )
@@ -81,7 +99,13 @@ def _tables(
 
 
 def _with_a_table(manifest: Manifest, tables: dict[str, DeclaredTable]) -> Iterator[DeclaredTable]:
-    yield from (tables[node.id] for node in manifest.nodes.values() if not node.ephemeral)
+    for node in manifest.nodes.values():
+        own = tables[node.id]
+        # dbt 1.7 puts production's node in the place of one that it defers.
+        if node.data.get("deferred") is True and not node.ephemeral:
+            yield production_table(own, own.ref, own.sql)
+        elif not node.ephemeral:
+            yield own
     for node in (*manifest.left_behind, *manifest.tests):
         table = protection_only(tables[node.id]) if node.id in tables else None
         if table and table.columns:
@@ -168,7 +192,7 @@ def _table(
         retention_days=whole_days(node.config.get("partition_expiration_days")),
         upstreams=tuple(dict.fromkeys(parent.ref for parent in manifest.upstreams(node))),
         sql=sql.sql(node, place.at),
-        definition=_definition(node),
+        definition=_definition(node, places),
         side_suffixes=() if node.role == "source" else SIDE_SUFFIXES,
         folder=node.folder,
         routines=manifest.routines,
@@ -183,16 +207,26 @@ def _meta(node: DbtNode, at: Location, findings: list[Finding]) -> dict[str, Any
     return read_meta(layers, node.ref, None, at, findings)
 
 
-def _definition(node: DbtNode) -> Definition:
+def _definition(node: DbtNode, places: PropertyFiles) -> Definition:
     version = node.data.get("version")
     template = DbtTemplate(f"{node.role}s", text(node.data, "name"), None if version is None else str(version))
     return Definition(
         Provenance.READ if node.role == "source" else Provenance.BUILT,
         node.role,
+        id=node.id,
+        sql_file=places.file_of(node.data).file if text(node.data, "original_file_path").endswith(".sql") else None,
+        checksum=text(mapping(node.data, "checksum"), "checksum") or None,
+        applies_own_tags=_applies_own_tags(node),
         how_to_hide="Add `hidden: true` to the column's meta",
         tag_template=template if node.role in ("model", "snapshot", "seed") else None,
         needs_compiling=not node.is_python,
     )
+
+
+def _applies_own_tags(node: DbtNode) -> bool:
+    """dbt-bigquery sets policy tags as it writes column descriptions."""
+    persist_docs = node.config.get("persist_docs")
+    return node.role != "source" and (not isinstance(persist_docs, dict) or bool(persist_docs.get("columns")))
 
 
 def _kind(node: DbtNode) -> Kind:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -72,6 +72,15 @@ class DbtNode:
     @property
     def query(self) -> str:
         return text(self.data, "compiled_code")
+
+    @property
+    def relation(self) -> str:
+        """Its table's name, as compiled SQL has it."""
+        return text(self.data, "relation_name")
+
+    @property
+    def lacks_sql(self) -> bool:
+        return self.role not in ("source", "seed") and self.enabled and not self.is_python and not self.query.strip()
 
     def named_in_code(self) -> list[TableRef]:
         """The tables that it reads without ref() or source(), which dbt knows nothing of."""
@@ -152,6 +161,17 @@ class Manifest:
         else:
             self.disabled.append(node)
         self._by_name.setdefault((text(data, "source_name"), text(data, "name")), []).append(node)
+
+    @property
+    def runnable(self) -> list[DbtNode]:
+        """All that dbt can select."""
+        return [*self.nodes.values(), *self.tests, *self.functions, *self.run_hooks]
+
+    def supply_sql(self, sql_of: Callable[[DbtNode], str]) -> None:
+        """For the nodes that dbt has not compiled. It must come before any SQL is asked for."""
+        for node, sql in [(node, sql_of(node)) for node in self.runnable if node.lacks_sql]:
+            if sql and isinstance(node.data, dict):
+                node.data["compiled_code"] = sql
 
     @cached_property
     def routines(self) -> tuple[str, ...]:

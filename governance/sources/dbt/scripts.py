@@ -12,7 +12,7 @@ from governance.sources.dbt.queries import queries
 from governance.sources.dbt.rendering import render
 from governance.sources.dbt.unreadable import Unreadable
 from governance.sql.templates import is_one_statement, may_fill, without_gaps
-from governance.sql.text import without_queries
+from governance.sql.text import mentions_word, without_queries
 
 _HEADER_START = re.compile(r"\{%-?\s*+call\s++set_sql_header\s*+\(\s*+config\s*+\)\s*+-?%\}")
 _HEADER_END = re.compile(r"\{%-?\s*+endcall\b")
@@ -20,7 +20,8 @@ _NAMES_A_NODE = re.compile(r"\b(?:ref|source)\s*+\(")
 
 
 class ScriptReader:
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: Manifest, *, renders_models: bool = False) -> None:
+        self._renders_models = renders_models
         self._manifest = manifest
         self.macros = Macros(manifest.macros, manifest.project)
         self.unreadable = Unreadable()
@@ -32,6 +33,8 @@ class ScriptReader:
         if self._manifest.platform != BIGQUERY:
             return (node.query,) if node.query.strip() and not node.is_python else ()
         own = queries(node, self._manifest, node.query)
+        if self._renders_models and node.lacks_sql and not own:
+            own = self.rendered_queries(node)
         if node.ephemeral or node.role == "source":  # dbt runs nothing for these.
             return tuple(own)
         before = self.hooks.node_hooks(node, "pre-hook", at)
@@ -58,6 +61,12 @@ class ScriptReader:
             script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
             self.unreadable.add(script, [parent.ref for parent in self._manifest.upstreams(node)])
         return rendered or [header]
+
+    def rendered_queries(self, node: DbtNode) -> list[str]:
+        """For a node that dbt has not compiled. Empty if it cannot be rendered."""
+        rendered = None if node.is_python else self.rendered(text(node.data, "raw_code"), node)
+        written = [query for query in rendered or () if mentions_word(query, "select")]
+        return [sql for query in written or [""] for sql in queries(node, self._manifest, query)]
 
     def rendered(self, template: str, node: DbtNode) -> list[str] | None:
         """Each script that a template can give, or None if any of them has a gap that matters."""

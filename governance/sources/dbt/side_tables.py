@@ -6,9 +6,8 @@ from dataclasses import replace
 from governance.model import DeclaredTable, Definition, Location, Provenance, Script, TableRef, by_key
 from governance.sources.artifacts import Json, mapping, objects, text
 from governance.sources.dbt.manifest import DbtNode, Manifest
-from governance.sources.dbt.queries import SIDE_SUFFIXES, queries
+from governance.sources.dbt.queries import SIDE_SUFFIXES
 from governance.sources.dbt.scripts import ScriptReader
-from governance.sql.text import mentions_word
 
 _COMPILE = "Use the manifest of `dbt compile` or `dbt build`, with no selection."
 _DROP = "Drop the table."
@@ -39,9 +38,7 @@ class SideTables:
     def disabled(self, node: DbtNode, at: Location) -> Iterator[Script]:
         """dbt does not compile it, and does not drop its table."""
         name = f"The disabled {node.role} {node.ref}"
-        rendered = None if node.is_python else self._reader.rendered(text(node.data, "raw_code"), node)
-        written = [query for query in rendered or () if mentions_word(query, "select")]
-        own = [sql for query in written or [""] for sql in queries(node, self._manifest, query)]
+        own = self._reader.rendered_queries(node)
         if own:
             yield _creating(name, node, self._reader.header(node, at), own, at)
         else:
@@ -92,6 +89,13 @@ def protection_only(table: DeclaredTable) -> DeclaredTable:
         definition=Definition(Provenance.READ, table.definition.role, table.definition.how_to_hide),
         declared_at=table.declared_at,
     )
+
+
+def production_table(table: DeclaredTable, ref: TableRef, sql: tuple[str, ...]) -> DeclaredTable:
+    """What a deferred build read in place of this table."""
+    hidden = protection_only(table)
+    definition = replace(hidden.definition, is_deferred=True)
+    return replace(hidden, ref=ref, sql=sql, routines=table.routines, side_suffixes=(), definition=definition)
 
 
 def _creating(name: str, node: DbtNode, header: list[str], own: list[str], at: Location) -> Script:

@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from governance.buckets import Address
 from governance.codes import config as config_codes
 from governance.codes import dfe_analytics as codes
 from governance.config import Config
 from governance.config.dfe_analytics import DfeAnalyticsSource
-from governance.files import locate, read_json, read_text
+from governance.files import File, locate, read_json, read_text
 from governance.findings import Finding, InputError, Severity, did_you_mean
 from governance.model import DeclaredTable, Location, TableRef
 from governance.sources import Declared, KnownAction, Repository
@@ -19,7 +19,7 @@ from governance.sources.dfe_analytics.call import PackageCall
 from governance.sources.dfe_analytics.engine import Evaluation, RawCall, evaluate
 from governance.sources.dfe_analytics.lines import LiteralIndex, ScriptPlace
 from governance.sources.dfe_analytics.parameters import CallReader
-from governance.sources.dfe_analytics.repository import PACKAGE, Installed, find_root, installed_package, project_config
+from governance.sources.dfe_analytics.repository import PACKAGE, find_root, installed_package, project_config
 from governance.sources.dfe_analytics.shared_tags import order_remedy
 from governance.sources.dfe_analytics.syntax import mentions_hiding
 from governance.sources.dfe_analytics.tables import Derivation
@@ -30,14 +30,16 @@ from governance.tag_names import Strictness
 def read(source: DfeAnalyticsSource, config: Config) -> Declared:
     keys = ("sources", config.sources.index(source), "path") if source in config.sources else ()
     at = config.where(*keys)
-    path = Path(os.path.normpath(config.resolve(source.path).absolute()))
-    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a name that is too long
+    address = Address.of(source.path)
+    # Saved calls in a bucket take the repository's settings as if they were beside the config.
+    path = Path(os.path.normpath(config.resolve(address.name if address else source.path).absolute()))
+    if not (address or os.path.exists(path)):  # noqa: PTH110 - Path.exists raises for a name that is too long
         remedy = "Give a Dataform repository, a .js file or a .json file, relative to this file."
         raise InputError(config_codes.FILE_UNREADABLE(f"{source.path} does not exist.", remedy, at=at))
     root = find_root(path)
     settings = project_config(root, source, at)
     package = installed_package(root)
-    evaluation = _recorded_calls(root, path, settings, package)
+    evaluation = _saved_calls(address or path) if _is_json(path) else evaluate(root, path, settings, package)
 
     reader = CallReader(LiteralIndex(evaluation.texts), settings, package, config.policy_tags.hidden)
     calls, findings, unread = _read_calls(reader, evaluation.calls)
@@ -104,9 +106,7 @@ def _is_json(path: Path) -> bool:
     return path.suffix.lower() == ".json" and not path.is_dir()
 
 
-def _recorded_calls(root: Path, path: Path, settings: dict[str, Any], package: Installed) -> Evaluation:
-    if not _is_json(path):
-        return evaluate(root, path, settings, package)
+def _saved_calls(path: File) -> Evaluation:
     data = read_json(path, "It should be a list with one object of parameters for each call.")
     at = locate(path)
     calls = [RawCall(each, at) for each in listed(data) if each is not None]

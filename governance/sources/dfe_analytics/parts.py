@@ -55,6 +55,7 @@ def _definition(role: str) -> Definition:
         role,
         how_to_hide="Add `hidden: true` to the key",
         is_generated=True,
+        wraps_descriptions=True,
         is_main_output=role == "latest",
         described_by_package=role not in _DESCRIBED_IN_CONFIG,
         columns_described_by_package=("id", "valid_from"),

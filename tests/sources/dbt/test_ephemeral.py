@@ -84,7 +84,7 @@ def test_sync_tags_a_table_and_fails_on_a_view(run, write, sandbox):
     write("governance.yaml", {"sources": [{"type": "dbt", "path": "m.json"}], "policy_tags": {"hidden": TAG}})
     nodes = project("select email as send_to from STEP")
     write("m.json", manifest(*nodes))
-    assert run("sync").status == 0
+    assert run("sync", "--format", "json").codes == ["origin-exposed"]
     assert (sandbox.bigquery.tags("acme.marts.m"), sandbox.bigquery.tags("acme.raw.people")) == ({"send_to": TAG}, {})
 
     sandbox.bigquery.drop("acme.marts.m")

@@ -80,6 +80,7 @@ def test_the_ids_of_hidden_users_are_tagged_in_requests_and_sessions():
     read = read_calls(call(MEMBERS, entity("books")), user_entities=["members"])
     for name in ("events", "events_app", "pageview_with_funnels_app", "app_entity_version", "books_version_app"):
         assert read.tags(name)["request_user_id"] == HIDDEN
+    assert read.tags("events")["user_id"] == HIDDEN
     assert (read.tags("sessions_app"), read.tags("session_details_app")) == ({"user_ids": HIDDEN}, {"user_id": HIDDEN})
     assert (read.tags("books_latest_app"), errors(read)) == ({}, [])
 

@@ -1,0 +1,16 @@
+"""check --state"""
+
+from governance.findings import Code, Severity
+
+ERROR, WARNING, INFO = Severity
+
+NEW_COPY = Code(
+    "new-copy", WARNING, "A change copies a hidden value, and the pipeline does not declare the copy's tag."
+)
+NEW_COPY_PROTECTED = Code(
+    "new-copy-protected",
+    INFO,
+    "A change copies a hidden value into a view, or into a column that is built with its tag.",
+)
+PROTECTION_REMOVED = Code("protection-removed", ERROR, "A change takes protection from a column.")
+NEW_EXEMPTION = Code("new-exemption", WARNING, "A change exempts a column, or waives or lowers a finding.")

@@ -1,0 +1,70 @@
+"""The `environments` section: where each deployment may write, and its own settings."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from governance.config.base import Names, Settings
+from governance.files import KeyPath, YamlFile
+from governance.model import TableRef
+
+VARIABLE = "GOVERNANCE_ENV"
+
+
+def _dataset_globs(globs: tuple[str, ...]) -> tuple[str, ...]:
+    for glob in globs:
+        # Only a domain, before a colon, can put a dot in a project's id.
+        parts = glob.rpartition(":")[2].split(".")
+        if len(parts) != 2 or not all(parts):
+            raise ValueError(f'"{glob}" is not a glob on project.dataset')
+    return globs
+
+
+class Environment(Settings):
+    """Any other key is one of the top level, and overrides it."""
+
+    model_config = ConfigDict(extra="allow")
+
+    datasets: Annotated[Names, AfterValidator(_dataset_globs)] = Field(min_length=1)
+    """Globs on project.dataset: all that a run may write to."""
+
+    def lists(self, ref: TableRef) -> bool:
+        return any(ref.matches(f"{glob}.*") for glob in self.datasets)
+
+
+def declared_in(file: YamlFile) -> dict[Any, Any]:
+    section = file.data.get("environments") if isinstance(file.data, dict) else None
+    return section if isinstance(section, dict) else {}
+
+
+def as_seen_from(file: YamlFile, name: str | None) -> YamlFile:
+    """The file with one environment's settings over the top level's, and without the other environments."""
+    environments = declared_in(file)
+    if not environments:
+        return file
+    if name is None:
+        return YamlFile(file.path, {**file.data, "environments": {}}, file.lines)
+    own = environments[name]
+    overrides = {key: value for key, value in own.items() if key != "datasets"} if isinstance(own, dict) else {}
+    replaced: set[KeyPath] = set()
+    data = _overridden(file.data, overrides, (), replaced)
+    lines = {keys: line for keys, line in file.lines.items() if replaced.isdisjoint(_prefixes(keys))}
+    lines |= {keys[2:]: line for keys, line in file.lines.items() if keys[:2] == ("environments", name) and keys[2:]}
+    return YamlFile(file.path, {**data, "environments": {name: own}}, lines)
+
+
+def _overridden(base: Any, override: Any, keys: KeyPath, replaced: set[KeyPath]) -> Any:
+    """Mappings merge key by key. All else is replaced, and so is a mapping of another `type`, such as a sink.
+
+    Null takes a setting away.
+    """
+    are_mappings = isinstance(base, dict) and isinstance(override, dict)
+    if not are_mappings or override.get("type", base.get("type")) != base.get("type"):
+        replaced.add(keys)
+        return override
+    merged = base | {key: _overridden(base.get(key), value, (*keys, key), replaced) for key, value in override.items()}
+    return {key: value for key, value in merged.items() if value is not None or key not in override or key not in base}
+
+
+def _prefixes(keys: KeyPath) -> list[KeyPath]:
+    return [keys[:end] for end in range(1, len(keys) + 1)]
