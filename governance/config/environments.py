@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict
 
 from governance.config.base import Names, Settings
 from governance.files import KeyPath, YamlFile
@@ -12,6 +12,8 @@ VARIABLE = "GOVERNANCE_ENV"
 
 
 def _dataset_globs(globs: tuple[str, ...]) -> tuple[str, ...]:
+    if not globs:
+        raise ValueError("This cannot be empty")
     for glob in globs:
         # Only a domain, before a colon, can put a dot in a project's id.
         parts = glob.rpartition(":")[2].split(".")
@@ -25,7 +27,7 @@ class Environment(Settings):
 
     model_config = ConfigDict(extra="allow")
 
-    datasets: Annotated[Names, AfterValidator(_dataset_globs)] = Field(min_length=1)
+    datasets: Annotated[Names, AfterValidator(_dataset_globs)]
     """Globs on project.dataset: all that a run may write to."""
 
     def lists(self, ref: TableRef) -> bool:

@@ -1,0 +1,116 @@
+"""A source's file at a gs:// or s3:// address, through gcsfs and s3fs against a store on loopback."""
+
+import json
+import sys
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from urllib.parse import unquote, urlsplit
+
+import pytest
+
+from support.pipelines import TAG, action, graph, manifest, model
+
+HIDDEN = {"email": {"policy_tags": [TAG]}}
+CALL = {"eventSourceName": "app", "bqDatasetName": "raw", "dataSchema": [{"entityTableName": "books", "keys": []}]}
+both = pytest.mark.parametrize("scheme", ["gs", "s3"])
+
+
+class Store(BaseHTTPRequestHandler):
+    """Just enough of both services to read an object."""
+
+    def do_GET(self):
+        url = urlsplit(self.path)
+        name = unquote(url.path).rpartition("/o/")[2].removeprefix("/artifacts/")
+        content, status = self.server.objects.get(name), 200
+        size = self.server.sizes.get(name, len(content or b""))
+        if self.server.is_closed:
+            content, status = b"{}", 403
+        elif url.path.rstrip("/").endswith(("/o", "/artifacts")):
+            content = b"{}" if "/o" in url.path else b"<ListBucketResult></ListBucketResult>"
+        elif content is None:
+            content, status = b"{}", 404
+        elif "/o/" in url.path and "alt=media" not in url.query:
+            content = json.dumps({"kind": "storage#object", "name": name, "size": size, "generation": "1"}).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", size if self.command == "HEAD" else len(content))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(content)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def store(monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Store) as server:
+        server.objects, server.sizes, server.is_closed = {}, {}, False
+        server.put = lambda name, content: server.objects.update({name: json.dumps(content).encode()})
+        url = f"http://127.0.0.1:{server.server_port}"
+        variables = {"STORAGE_EMULATOR_HOST": url, "AWS_ENDPOINT_URL": url, "AWS_EC2_METADATA_DISABLED": "true"}
+        variables |= {"AWS_ACCESS_KEY_ID": "unused", "AWS_SECRET_ACCESS_KEY": "unused", "AWS_REGION": "eu-west-2"}
+        # With this on, gcsfs may also call a gRPC service, which the loopback guard cannot see.
+        variables["GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"] = "false"
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def check(write, run):
+    def check(kind, path, *options, **keys):
+        write("governance.yaml", {"sources": [{"type": kind, "path": path, **keys}]})
+        return run("check", "--format", "json", *options)
+
+    return check
+
+
+@both
+@pytest.mark.parametrize(
+    ("kind", "content", "keys"),
+    [
+        ("dbt", manifest(model("members", HIDDEN)), {}),
+        ("dataform", graph(declarations=[action("members")]), {}),
+        ("dfe-analytics", [CALL], {"project": "acme", "dataset": "dataform"}),
+    ],
+)
+def test_a_file_in_a_bucket_gives_what_a_local_one_does(store, check, write, scheme, kind, content, keys):
+    store.put("prod/file.json", content)
+    write("file.json", content)
+    remote, local = check(kind, f"{scheme}://artifacts/prod/file.json", **keys), check(kind, "file.json", **keys)
+    assert (remote.status, remote.json["summary"], remote.codes) == (0, local.json["summary"], local.codes)
+    assert remote.json["summary"]["tables"]
+
+
+@both
+def test_the_state_can_be_in_a_bucket(store, check, write, scheme):
+    store.put("prod/manifest.json", manifest(model("members", HIDDEN)))
+    write("manifest.json", manifest(model("members", {"email": {}})))
+    assert "protection-removed" in check("dbt", "manifest.json", "--state", f"{scheme}://artifacts/prod").codes
+
+
+@both
+def test_a_missing_a_huge_and_a_denied_file(store, check, scheme):
+    address = f"{scheme}://artifacts/manifest.json"
+    missing = check("dbt", address)
+    assert (missing.status, missing.findings("file-unreadable")[0]["file"]) == (2, address)
+    store.put("manifest.json", manifest())
+    store.sizes["manifest.json"] = 2**30
+    assert check("dbt", address).codes == ["limit-exceeded"]
+    store.is_closed = True
+    denied = check("dbt", address)
+    assert (denied.status, denied.codes) == (3, ["fetch-failed"])
+
+
+def test_without_the_extra_the_remedy_names_it(check, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fsspec", None)
+    assert "`s3` extra" in check("dbt", "s3://artifacts/manifest.json").findings("file-unreadable")[0]["remedy"]
+
+
+@pytest.mark.parametrize("kind", ["dfe-analytics", "event-schema"])
+def test_a_folder_cannot_be_in_a_bucket(check, kind):
+    assert check(kind, "gs://artifacts/folder", project="acme", dataset="d").codes == ["config-invalid"]

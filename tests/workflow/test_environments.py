@@ -1,0 +1,164 @@
+"""One config serves every target, and a run writes only where its environment says."""
+
+from pathlib import Path
+
+import pytest
+
+from governance import api
+from governance.workflow.project import load_config
+from support.checking import TAG, write_dfe_project
+from support.datahub import docs_blocks
+from support.estate import COLUMNS, PEOPLE, rule
+
+ENVIRONMENTS = {"prod": {"datasets": ["acme.marts*", "acme.crm"]}, "ci": {"datasets": "acme.pr_*", "datahub": None}}
+PROD_COPY, CI_COPY = "acme.marts.copy", "acme.pr_7.copy"
+
+
+@pytest.fixture
+def target(estate):
+    estate.people()
+
+    def target(copy, **settings):
+        estate.bigquery.create_table(copy, COLUMNS)
+        estate.pipeline({copy: f"SELECT * FROM `{PEOPLE}`"}, declarations=[PEOPLE])
+        estate.configure({**rule(PEOPLE, hidden=True), "description": copy}, environments=ENVIRONMENTS, **settings)
+
+    return target
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "apply",
+        "sync",
+        "emit",
+        "emit --out x.json",
+        "plan --out p.json",
+        "apply p.json",
+        "rollback j.jsonl",
+        "serve --no-auth --port 0",
+    ],
+)
+def test_a_command_that_writes_must_be_told_which(estate, target, command):
+    target(PROD_COPY)
+    outcome = estate.run(*command.split())
+    assert (outcome.status, outcome.codes, len(estate.calls)) == (2, ["bad-usage"], 0)
+    assert "prod, ci" in outcome.json["findings"][0]["remedy"]
+
+
+def test_the_option_wins_over_the_variable(estate, target, monkeypatch):
+    target(PROD_COPY)
+    assert [estate.run(command).status for command in ("check", "plan")] == [0, 1]
+    monkeypatch.setenv("GOVERNANCE_ENV", "ci")
+    assert (api.sync().exit_status, estate.run("sync", "--env", "prod").status) == (2, 0)
+
+
+@pytest.mark.parametrize(("environments", "hint"), [(ENVIRONMENTS, 'Did you mean "prod"'), (None, "Declare it")])
+def test_an_environment_that_is_not_declared_is_refused(estate, environments, hint):
+    estate.configure(environments=environments)
+    outcome = estate.run("sync", "--env", "Prod")
+    assert (outcome.status, hint in outcome.json["findings"][0]["remedy"]) == (2, True)
+
+
+def test_a_source_that_builds_elsewhere_stops_the_run(estate, target):
+    target(PROD_COPY)
+    outcome = estate.run("sync", "--env", "ci")
+    assert (outcome.status, outcome.codes, len(estate.calls)) == (2, ["outside-environment"], 0)
+
+
+def test_a_table_that_is_read_elsewhere_is_judged_and_never_written(estate, target):
+    target(CI_COPY)
+    before = estate.bigquery.resource(PEOPLE)
+    outcome = estate.run("sync", "--env", "ci", "--allow-untag", "--allow-mass-removal")
+    assert (outcome.status, outcome.codes) == (1, ["hidden-column-exposed"])
+    assert (estate.bigquery.resource(PEOPLE), estate.bigquery.tags(CI_COPY)) == (before, {"email": estate.tag})
+    estate.people(tags={"email": estate.tag})
+    assert (estate.run("sync", "--env", "ci").status, estate.calls.writes) == (0, [])
+
+
+def test_a_plan_or_a_journal_of_another_environment_is_refused(estate, target):
+    target(PROD_COPY)
+    estate.run("plan", "--env", "prod", "--out", "plan.json")
+    assert set(estate.run("apply", "plan.json", "--env", "ci").codes) == {"outside-environment"}
+    journal = estate.run("apply", "plan.json", "--env", "prod").json["journal"]
+    assert (estate.run("rollback", journal, "--env", "ci", "--allow-untag").status, estate.calls.writes) == (2, [])
+
+
+def test_overrides_merge_mappings_and_replace_all_else(write):
+    text = """
+        datahub:
+          pipeline_name: shop
+          env: QA
+          sink: {type: datahub-rest, config: {server: "http://a", token: t}}
+        tables: [{match: a}]
+        environments:
+          same: {datasets: a.b, datahub: {env: null, sink: {config: {server: "http://b"}}}, tables: [{match: b}]}
+          file: {datasets: a.b, datahub: {sink: {type: file, config: {filename: f}}}}
+          none: {datasets: a.b, datahub: null}
+    """
+    same, file, none = (load_config(write("governance.yaml", text), name) for name in ("same", "file", "none"))
+    assert (same.datahub.pipeline_name, same.datahub.env, [each.match for each in same.tables]) == (
+        "shop",
+        "PROD",
+        ["b"],
+    )
+    assert (same.datahub.sink.config, file.datahub.sink.config) == (
+        {"server": "http://b", "token": "t"},
+        {"filename": "f"},
+    )
+    assert (none.datahub.sink, same.where("tables", 0).line, file.where("tables", 0).line) == (None, 8, 6)
+
+
+@pytest.mark.parametrize(
+    ("setting", "line"),
+    [
+        ("datasets: a.b\n    tabels: []", 5),
+        ("datasets: a.b\n    datahub: {env: nowhere}", 5),
+        ("datasets: [analytics]", 4),
+        ("datasets: [a.b.c]", 4),
+        ("datasets: []", 4),
+        ("datahub: null", 3),
+    ],
+)
+@pytest.mark.parametrize("chosen", ["ci", "prod", ""])
+def test_a_mistake_in_any_environment_is_refused_with_its_line(write, run, setting, line, chosen):
+    write("governance.yaml", f"environments:\n  ci: {{datasets: a.b}}\n  prod:\n    {setting}\n")
+    outcome = run("check", "--env", chosen, "--format", "json")
+    assert (outcome.status, [each["line"] for each in outcome.findings("config-invalid")]) == (2, [line])
+
+
+def test_variables_are_for_names_and_not_for_prose(write, run, monkeypatch):
+    text = """
+        tables:
+          - {match: "${PROJECT}.${DATASET:-crm}.people", description: "Costs ${PROJECT}."}
+        environments:
+          dev: {datasets: "${PROJECT}.*"}
+          prod: {datasets: "${ONLY_IN_PRODUCTION}.*"}
+    """
+    write("governance.yaml", text)
+    [unset] = run("check", "--format", "json").findings("config-invalid")
+    assert ("PROJECT is not set" in unset["message"], unset["line"]) == (True, 3)
+    monkeypatch.setenv("PROJECT", "acme")
+    [table] = load_config(Path("governance.yaml"), "dev").tables
+    assert (table.match, table.description, run("check", "--env", "prod").status) == (PEOPLE, "Costs ${PROJECT}.", 2)
+
+
+def test_the_documented_targets(write, monkeypatch):
+    monkeypatch.setenv("USER", "dev1")
+    path = write("governance.yaml", docs_blocks("environments.md", "yaml")[0])
+    dev = load_config(path, "dev")
+    assert (dev.environment.datasets, dev.datahub.env) == (("acme-dev.dbt_dev1*",), "DEV")
+
+
+def test_a_workspace_is_protected_like_production(estate, write, monkeypatch):
+    estate.sandbox.policy_tags.create_tag("Other/Hidden", name=TAG)
+    names = ["acme.dataform.members_latest_app", "acme.dataform_dev1.members_latest_app"]
+    for name in names:
+        estate.bigquery.create_table(name, {"id": "STRING", "email": "STRING", "plan": "STRING"})
+    write_dfe_project(write, config=None)
+    write("governance.yaml", docs_blocks("environments.md", "yaml")[1])
+    assert estate.run("sync", "--env", "workspace").status == 2
+    monkeypatch.setenv("WORKSPACE", "dev1")
+    assert estate.run("sync", "--env", "prod").status == 2
+    assert estate.run("sync", "--env", "workspace").status == 0
+    assert [estate.bigquery.tags(name) for name in names] == [{}, {"email": TAG}]
