@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import Enum, StrEnum, auto
 from fnmatch import fnmatchcase
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
@@ -275,6 +276,7 @@ class ConfiguredTable(Table[C]):
     """Each column's `hidden` setting is used, since tracing its SQL would hide them all."""
     folder: str | None = None
     """The folder of its definition, below models/ or definitions/, such as "courts/hearings"."""
+    deprecation_date: datetime | None = None
     optional: bool = False
     """It may be absent from BigQuery without that being worth a warning."""
     definition: Definition = Definition()

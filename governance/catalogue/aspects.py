@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from governance.catalogue import facts
 from governance.catalogue.facts import Fact, Facts
 from governance.catalogue.proposals import Json
 from governance.catalogue.urns import type_of
+from governance.config.datahub import SYSTEM_TYPE
 
 Edits = dict[Fact, str | None]
 """A fact's new value, or None to remove it."""
@@ -20,8 +22,8 @@ LINEAGE = "upstreamLineage"
 _FIELD_LIST = "editableSchemaFieldInfo"
 _EDGES = "fineGrainedLineages"
 _CERTAIN = {"confidenceScore": 1.0}
+_NOT_DEPRECATED = {"deprecated": False, "note": "", "actor": STAMP["actor"]}
 _SOURCE = "attribution␟source"
-_SYSTEM_TYPE = "urn:li:ownershipType:__system__"
 
 
 class _List(NamedTuple):
@@ -41,16 +43,17 @@ _LISTS = {
     facts.LINK: _List("institutionalMemory", "elements", "url"),
     facts.UPSTREAM: _List(LINEAGE, "upstreams", "dataset"),
 }
-_ON_FIELD = {facts.FIELD_TAG: facts.TAG, facts.FIELD_TERM: facts.TERM}
+_ON_FIELD = {on_field: kind for kind, on_field in facts.ON_FIELD.items()}
 _ASPECTS = {
     **{kind: place.aspect for kind, place in _LISTS.items()},
     facts.DOMAIN: "domains",
+    facts.DEPRECATION: "deprecation",
     facts.FIELD_UPSTREAM: LINEAGE,
     **dict.fromkeys((*_ON_FIELD, facts.FIELD_DESCRIPTION), FIELDS),
 }
 _SHARED = ("globalTags", "glossaryTerms", "ownership", "structuredProperties", "institutionalMemory", "domains")
 WRITTEN = {
-    "dataset": (*_SHARED, "datasetProperties", FIELDS, LINEAGE, "container"),
+    "dataset": (*_SHARED, "datasetProperties", FIELDS, LINEAGE, "container", "deprecation"),
     "container": (*_SHARED, "containerProperties", "container", "subTypes", "dataPlatformInstance"),
     "schemaField": ("structuredProperties",),
 }
@@ -61,6 +64,17 @@ def aspect_of(fact: Fact, entity: str) -> str:
     return _ASPECTS.get(fact.kind) or f"{type_of(entity)}Properties"
 
 
+def deprecation(date: datetime) -> str:
+    """The value of a deprecation's fact, which is its whole aspect."""
+    aspect = {"deprecated": True, "decommissionTime": int(date.timestamp() * 1000), "actor": STAMP["actor"]}
+    return json.dumps({**aspect, "note": f"The pipeline deprecates it from {date:%Y-%m-%d}."}, sort_keys=True)
+
+
+def owner_type(spelt: str) -> str:
+    """The UI spells a built-in type as a URN. It is the same owner, and adding ours would show it twice."""
+    return spelt.removeprefix(SYSTEM_TYPE).upper() if spelt.startswith(SYSTEM_TYPE) else spelt
+
+
 def read_facts(aspects: Mapping[str, Json]) -> Facts:
     found = {fact: value for kind in _LISTS for fact, value in _listed(kind, aspects)}
     properties = aspects.get("datasetProperties") or aspects.get("containerProperties") or {}
@@ -68,6 +82,8 @@ def read_facts(aspects: Mapping[str, Json]) -> Facts:
     if properties.get("description"):
         found[Fact(facts.DESCRIPTION)] = properties["description"]
     found |= {Fact(facts.DOMAIN, domain): "" for domain in aspects.get("domains", {}).get("domains", ())}
+    if aspects.get("deprecation", _NOT_DEPRECATED) != _NOT_DEPRECATED:
+        found[Fact(facts.DEPRECATION)] = json.dumps(aspects["deprecation"], sort_keys=True)
     for field in aspects.get(FIELDS, {}).get(_FIELD_LIST, ()):
         path = field["fieldPath"]
         for on_field, kind in _ON_FIELD.items():
@@ -97,6 +113,8 @@ def edited(current: Json, edits: Edits) -> Json:
             _put(aspect.setdefault("customProperties", {}), fact.name, value)
         elif fact.kind == facts.DESCRIPTION:
             _put(aspect, "description", value)
+        elif fact.kind == facts.DEPRECATION:
+            aspect = json.loads(value) if value else dict(_NOT_DEPRECATED)
         elif fact.kind == facts.DOMAIN:
             _edit_domains(aspect, fact.name, value)
         elif fact.kind == facts.FIELD_UPSTREAM:
@@ -154,14 +172,15 @@ def _listed(kind: str, aspects: Mapping[str, Json]) -> Iterator[tuple[Fact, str]
     place = _LISTS[kind]
     for item in aspects.get(place.aspect, {}).get(place.field, ()):
         if kind == facts.OWNER:
-            # The UI spells a built-in type as a URN. It is the same owner, and adding ours would show it twice.
-            spelt = item.get("typeUrn") or item["type"]
-            built_in = spelt.removeprefix(_SYSTEM_TYPE).upper() if spelt.startswith(_SYSTEM_TYPE) else spelt
-            yield Fact(kind, item["owner"], built_in), ""
+            yield _owner(item), ""
         elif kind == facts.STRUCTURED:
             yield Fact(kind, item[place.key]), json.dumps(item["values"])
         else:
             yield Fact(kind, item[place.key]), item["description"] if kind == facts.LINK else ""
+
+
+def _owner(item: Json) -> Fact:
+    return Fact(facts.OWNER, item["owner"], owner_type(item.get("typeUrn") or item["type"]))
 
 
 def _item(fact: Fact, value: str) -> Json:
@@ -182,9 +201,13 @@ def _item(fact: Fact, value: str) -> Json:
 
 def _edit_list(aspect: Json, fact: Fact, value: str | None) -> None:
     place, ours = _LISTS[fact.kind], _item(fact, value or "")
-    # A copy that another source has put its name to has an attribution, and stays.
-    keys = ("attribution", *(key for key in place.patch_keys or [place.key] if key != _SOURCE))
-    others = [item for item in aspect.get(place.field, ()) if any(item.get(key) != ours.get(key) for key in keys)]
+
+    def is_ours(item: Json) -> bool:
+        is_same = _owner(item) == fact if fact.kind == facts.OWNER else item.get(place.key) == fact.name
+        # A copy that another source has put its name to has an attribution, and stays.
+        return is_same and not item.get("attribution")
+
+    others = [item for item in aspect.get(place.field, ()) if not is_ours(item)]
     aspect[place.field] = others if value is None else [*others, ours]
     if fact.kind == facts.TERM:
         aspect.setdefault("auditStamp", STAMP)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from governance.catalogue import facts
+from governance.catalogue.aspects import deprecation
 from governance.catalogue.facts import Fact, Facts
 from governance.catalogue.meta import Mapped
 from governance.catalogue.meta_values import as_text
@@ -33,8 +34,6 @@ from governance.tag_names import parse_tag
 UNNAMED_POLICY_TAG = "Protected"
 """The column tag where the policy tag's display name is not known, as for a resource name without BigQuery."""
 
-_ON_FIELD = {facts.TAG: facts.FIELD_TAG, facts.TERM: facts.FIELD_TERM}
-
 
 @dataclass
 class Description:
@@ -61,6 +60,8 @@ class Describer:
         made.facts |= dict.fromkeys(self._pipeline_tags(facts.TAG, table.tags), "")
         if table.description and table.description.strip():
             made.facts[Fact(facts.DESCRIPTION)] = table.description
+        if table.deprecation_date:
+            made.facts[Fact(facts.DEPRECATION)] = deprecation(table.deprecation_date)
         fields = _by_column(schema)
         for column, policy_tag in _columns(table, live, fields):
             known = fields.get(column.key, {})
@@ -77,7 +78,7 @@ class Describer:
                 elif fact.kind == facts.STRUCTURED:
                     made.fields.setdefault(field_urn(entity, path), {})[fact] = value
                 else:
-                    made.facts[Fact(_ON_FIELD[fact.kind], fact.name, path)] = value
+                    made.facts[Fact(facts.ON_FIELD[fact.kind], fact.name, path)] = value
         made.facts |= mapped.facts
         # A dbt entity's lineage is among dbt entities, and the stock source draws it.
         if entity.startswith(f"urn:li:dataset:({urn('dataPlatform', table.platform)},"):

@@ -12,6 +12,7 @@ from governance.catalogue.meta import Mapped, map_meta
 from governance.catalogue.owners import Owners
 from governance.catalogue.proposals import Json
 from governance.catalogue.record import ManagedEntity
+from governance.catalogue.references import References
 from governance.catalogue.urns import Naming, type_of, urn
 from governance.findings import Finding
 from governance.model import ResolvedTable, TableRef
@@ -54,6 +55,10 @@ class DesiredCatalogue:
     owners: Owners
     recorded: Mapping[str, ManagedEntity]
     has_server: bool
+    references: References
+
+    def mapped(self, table: ResolvedTable) -> Mapped:
+        return self.references.applied_to(map_meta(table, self.job.config), table)
 
     def would_invent(self, table: ResolvedTable, current: CurrentEntity) -> bool:
         """Whether writing would create an entity for a table that may not exist."""
@@ -72,7 +77,7 @@ class DesiredCatalogue:
         if declared and self.has_server and (is_live or was_live):
             describer = describe.Describer(job.config, self.naming, job.declared, Resolution({}))
             alone = as_declared(declared)
-            offline = describer.table(alone, map_meta(alone, job.config), current.urn, current.schema)
+            offline = describer.table(alone, self.mapped(alone), current.urn, current.schema)
         unsure: set[str | Fact] = set(mapped.unsure)
         lacks_lineage = self._lacks_lineage(table, current)
         if lacks_lineage:
@@ -88,6 +93,7 @@ class DesiredCatalogue:
             unsure |= earlier
             made.facts |= {} if earlier else describer.documentation_tag(table, current.schema)
         managed = ManagedEntity(table.ref, table.platform, declared=declared is not None)
+        container = self.naming.container(table.ref, table.platform)
         entity = DesiredEntity(
             replace(managed, built=table.ref in job.identity.tables),
             self.owners.applied_to(made.facts),
@@ -95,7 +101,7 @@ class DesiredCatalogue:
             shown=made.shown,
             unsure=unsure,
             clear_opt_in=table.catalogue is False,
-            defaults={"container": {"container": self.naming.container(table.ref, table.platform).urn}},
+            defaults={} if job.is_discovered else {"container": {"container": container.urn}},
             table=table,
         )
         fields = {}
@@ -133,7 +139,9 @@ class DesiredCatalogue:
         for entity, managed in self.recorded.items():
             if entity in planned or type_of(entity) == "container" or not job.config.may_write_to(managed.table):
                 continue
-            if managed.table in visited:
+            if job.is_discovered and entity in job.source_aspects and managed.table not in visited:
+                yield entity, DesiredEntity(managed, gone=True)
+            elif managed.table in visited:
                 yield entity, DesiredEntity(managed, gone=managed.table in job.resolution.live)
             elif not job.resolution.partial and managed.table not in job.resolution.tables:
                 # Without BigQuery, there is no telling whether it lives on as another table's mirror.
@@ -143,18 +151,36 @@ class DesiredCatalogue:
                 if certain or managed.declared:
                     yield entity, DesiredEntity(managed, gone=certain)
 
+    def _container_of(self, managed: ManagedEntity) -> str:
+        return self.naming.container(managed.table, managed.platform).urn
+
+    def _emitted_containers(self, known: Mapping[str, ManagedEntity | None]) -> dict[str, set[str]]:
+        """Each source has its own way to name a container, so the URN is the one that it gives the tables."""
+        emitted: dict[str, set[str]] = {}
+        for entity, aspects in self.job.source_aspects.items():
+            managed, given = known.get(entity), aspects.whole.get("container")
+            if managed and given and type_of(entity) == "dataset":
+                emitted.setdefault(self._container_of(managed), set()).add(given["container"])
+        return emitted
+
     def containers(self, planned: Mapping[str, ManagedEntity | None]) -> tuple[Desired, list[Finding]]:
         """A container takes its tags from every table in the record, so those not seen in this run still count."""
         members: dict[str, list[ManagedEntity]] = {}
-        for entity, managed in {**self.recorded, **planned}.items():
+        known = {**self.recorded, **planned}
+        if self.job.is_discovered:
+            # Nothing else would bring its container to be looked at.
+            emptied = (entity for entity, managed in planned.items() if not managed and entity in self.recorded)
+            known |= {entity: replace(self.recorded[entity], rolls_up=()) for entity in emptied}
+        emitted = self._emitted_containers(known)
+        for entity, managed in known.items():
             if managed and type_of(entity) == "dataset" and self.job.config.may_write_to(managed.table):
-                members.setdefault(self.naming.container(managed.table, managed.platform).urn, []).append(managed)
+                members.setdefault(self._container_of(managed), []).append(managed)
         desired: Desired = {}
         findings = []
         for tables in members.values():
             container = self.naming.container(tables[0].table, tables[0].platform)
             table = describe.container_as_table(tables[0].table, self.job.config)
-            mapped = map_meta(table, self.job.config) if table.declared_at else Mapped()
+            mapped = self.mapped(table) if table.declared_at else Mapped()
             findings += mapped.findings
             wanted = mapped.facts | {Fact(facts.TAG, urn("tag", tag)): "" for tag in table.tags}
             if table.description:
@@ -162,7 +188,11 @@ class DesiredCatalogue:
             wanted |= {Fact(facts.TAG, tag): "" for member in tables for tag in member.rolls_up}
             wanted = self.owners.applied_to(wanted)
             managed = ManagedEntity(table.ref, container.platform)
-            desired[container.urn] = DesiredEntity(managed, wanted, unsure=mapped.unsure, defaults=container.aspects())
+            own = DesiredEntity(managed, wanted, unsure=mapped.unsure)
+            if self.job.is_discovered:
+                desired |= dict.fromkeys(emitted.get(container.urn, ()), own)
+                continue
+            desired[container.urn] = replace(own, defaults=container.aspects())
             if container.parent:
                 desired[container.parent.urn] = DesiredEntity(managed, defaults=container.parent.aspects())
         for entity, managed in self.recorded.items():

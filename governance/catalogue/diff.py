@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from governance.catalogue import facts
 from governance.catalogue.aspects import Edits
 from governance.catalogue.current import CurrentEntity
+from governance.catalogue.definitions import implied_by
 from governance.catalogue.describe import rolled_up
 from governance.catalogue.desired import DesiredEntity
 from governance.catalogue.facts import Fact, Facts
@@ -14,7 +15,7 @@ from governance.catalogue.job import Job
 from governance.catalogue.plan import EntityChange, compress
 from governance.catalogue.record import Claim, Claims, ManagedEntity, digest
 from governance.catalogue.urns import type_of
-from governance.catalogue.writes import Mode, entity_writes, needing_definition
+from governance.catalogue.writes import Mode, entity_writes
 from governance.codes import catalogue as codes
 from governance.findings import Finding
 from governance.model import ResolvedTable, Ruled
@@ -42,20 +43,19 @@ class EntityDiffer:
             if self.opt_in in current.facts or self.mode is Mode.BLIND:
                 edits[self.opt_in] = None
 
-        early, writes = entity_writes(current, edits, desired.defaults, self.mode)
+        writes = entity_writes(current, edits, desired.defaults, self.mode)
         managed = self._managed(desired, current, wanted, claims)
         outgoing = _outgoing_claims(edits, current)
         is_table = desired.table is not None and type_of(current.urn) == "dataset"
         is_accounted_for = any(self.opt_in in each for each in (wanted, claims, edits, current.shared))
         foreign_opt_in = self.opt_in in current.facts and not is_accounted_for
         return EntityChange(
-            early=compress(early, len(self.job.resolution.tables)),
             writes=compress(writes, len(self.job.resolution.tables)),
-            size=len(early) + len(writes),
+            size=len(writes),
             managed=managed if managed.claimed or is_table else None,
             interim=managed.also_claiming(outgoing) if outgoing else None,
             removed=self._net_removals(edits, wanted, current),
-            to_define=tuple(needing_definition(wanted)),
+            to_define=tuple(implied_by(wanted)),
             findings=tuple(_left_alone(desired.table, conflicts, foreign_opt_in)) if desired.table else (),
         )
 
@@ -75,6 +75,9 @@ class EntityDiffer:
                 set_by_others = not ours and stored == value and fact not in current.shared
                 if set_by_others and not self.job.config.datahub.adopt_existing:
                     continue
+            elif fact.kind == facts.DOMAIN and _has_other_domain(current):
+                conflicts.append(fact)
+                continue
             elif now is None or ours:
                 edits[fact] = value
             elif fact.kind == facts.DESCRIPTION and is_in_sync(value, now, desired.table):
@@ -95,7 +98,9 @@ class EntityDiffer:
         for fact, claim in current.claims.items():
             if fact in wanted:
                 continue
-            from_unseen_table = self.job.resolution.partial and fact.kind in facts.FROM_OTHER_TABLES
+            from_unseen_table = (
+                self.job.resolution.partial and not desired.gone and fact.kind in facts.FROM_OTHER_TABLES
+            )
             unknown = claim.live and (from_unseen_table or not desired.judges_live_claims)
             unsure = (fact.kind in desired.unsure or fact in desired.unsure) and fact != self.opt_in
             if unknown or unsure or not self.may_remove:
@@ -140,6 +145,11 @@ def _wanted(desired: DesiredEntity, current: CurrentEntity) -> Facts:
     for fact in needless:
         wanted.pop(fact, None)
     return wanted
+
+
+def _has_other_domain(current: CurrentEntity) -> bool:
+    """DataHub shows only an entity's first domain."""
+    return any(fact.kind == facts.DOMAIN and fact not in current.claims for fact in current.facts)
 
 
 def _is_keeper(fact: Fact, desired: DesiredEntity, current: CurrentEntity) -> bool:

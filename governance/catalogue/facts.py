@@ -10,11 +10,14 @@ LINK = "link"
 PROPERTY = "property"
 STRUCTURED = "structured property"
 DESCRIPTION = "description"
+DEPRECATION = "deprecation"
 FIELD_TAG = "column tag"
 FIELD_TERM = "column term"
 FIELD_DESCRIPTION = "column description"
 UPSTREAM = "upstream"
 FIELD_UPSTREAM = "column upstream"
+ON_FIELD = {TAG: FIELD_TAG, TERM: FIELD_TERM}
+"""The kind that a tag or a term has on a column."""
 FROM_OTHER_TABLES = (FIELD_TAG, FIELD_DESCRIPTION, UPSTREAM, FIELD_UPSTREAM)
 """The kinds that lineage can give."""
 

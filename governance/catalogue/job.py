@@ -23,11 +23,16 @@ class Job:
     source_aspects: Mapping[str, SourceAspects] = field(default_factory=dict)
     family: str | None = None
     """Set where the entities are not the warehouse's own, as dbt's are not. Each family has its own record."""
+    is_discovered: bool = False
+    """No config names its tables. They are those of a transformer's source that the rules match."""
 
     @cached_property
     def identity(self) -> Identity:
         settings = self.config.datahub
         scope = "/".join(filter(None, (settings.env, settings.platform_instance, self.family)))
+        if self.is_discovered:
+            # Such a run removes nothing from a table that it has not seen, so unnamed configs can share a record.
+            return Identity(settings.pipeline_name or self.family, scope, self.config.environment_name, frozenset())
         # Several repositories may read a table or name it in a rule, but only one builds it.
         own = self._declared_as(Provenance.BUILT) or self._declared_as(Provenance.RULE) or frozenset(self.declared)
         inputs, environment = self._declared_as(Provenance.READ), self.config.environment_name

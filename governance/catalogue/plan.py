@@ -10,6 +10,7 @@ from typing import NamedTuple
 from governance.catalogue.proposals import Proposal
 from governance.catalogue.record import ManagedEntity
 from governance.catalogue.state import ManagedState
+from governance.catalogue.urns import type_of
 from governance.findings import Finding
 from governance.model import TableRef
 
@@ -17,8 +18,6 @@ _MANY_TABLES = 1500
 
 
 class EntityChange(NamedTuple):
-    early: bytes
-    """Proposals that must land well before its other writes."""
     writes: bytes
     size: int
     managed: ManagedEntity | None
@@ -35,7 +34,7 @@ class CataloguePlan:
     state: ManagedState
     changes: Mapping[str, EntityChange]
     definitions: Sequence[Proposal]
-    """The tags, ownership types and owners' profiles that the changes need."""
+    """The tags, terms and the like, and the owners' profiles, that DataHub lacks."""
     tables: int
     findings: tuple[Finding, ...]
 
@@ -48,16 +47,25 @@ class CataloguePlan:
         return self.state.saving({urn: change.interim or change.managed for urn, change in self.changes.items()})
 
     def by_entity(self) -> Iterator[list[Proposal]]:
-        yield from (pickle.loads(zlib.decompress(each.early)) for each in self.changes.values() if each.early)
-        yield from ([definition] for definition in self.definitions)
-        yield from (pickle.loads(zlib.decompress(each.writes)) for each in self.changes.values() if each.writes)
+        return (_decompressed(each.writes) for each in self.changes.values() if each.writes)
 
     def proposals(self) -> Iterator[Proposal]:
-        return chain.from_iterable(self.by_entity())
+        return chain(self.definitions, chain.from_iterable(self.by_entity()))
+
+    def samples(self) -> list[Proposal]:
+        """One write for each type of entity."""
+        changed = {type_of(urn): change for urn, change in self.changes.items() if change.writes}
+        defined = {type_of(each.urn): each for each in self.definitions}
+        return [*(_decompressed(change.writes)[0] for change in changed.values()), *defined.values()]
 
     def table_of(self, urn: str) -> TableRef | None:
         change = self.changes.get(urn)
         return change.managed.table if change and change.managed else None
+
+
+def _decompressed(writes: bytes) -> list[Proposal]:
+    proposals: list[Proposal] = pickle.loads(zlib.decompress(writes))
+    return proposals
 
 
 def compress(proposals: list[Proposal], tables: int) -> bytes:

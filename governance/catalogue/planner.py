@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from governance.catalogue import definitions
 from governance.catalogue.current import CurrentEntity, read_entities
 from governance.catalogue.describe import container_as_table
 from governance.catalogue.desired import Desired, DesiredCatalogue
@@ -17,10 +18,11 @@ from governance.catalogue.owners import Owners, read_owners
 from governance.catalogue.plan import CataloguePlan, EntityChange
 from governance.catalogue.proposals import Proposal
 from governance.catalogue.record import ManagedEntity
+from governance.catalogue.references import References, read_references
 from governance.catalogue.state import ManagedState, read_state
 from governance.catalogue.targets import choose_targets
-from governance.catalogue.urns import Naming
-from governance.catalogue.writes import DEFINITIONS, Mode, definition
+from governance.catalogue.urns import Naming, is_storable, type_of
+from governance.catalogue.writes import Mode
 from governance.codes import catalogue as codes
 from governance.findings import Finding, count, first_few
 from governance.model import Access, ResolvedTable, TableRef
@@ -59,22 +61,27 @@ def _plan(job: Job, server: Server | None, state: ManagedState, *, may_remove: b
     changes = tables | _diff_all(departed | fields, read, differ)
     containers, container_findings = desired.containers(_managed(changes))
     changes |= _diff_all(containers, read, differ)
-    definitions = (*_missing_definitions(job, changes, server), *desired.owners.new_profiles)
+    missing = (*_missing_definitions(desired, changes, server), *desired.owners.new_profiles)
 
     findings += table_findings
     findings += [finding for change in changes.values() for finding in change.findings]
-    findings += [*desired.owners.findings, *container_findings]
-    return CataloguePlan(state, changes, definitions, len(tables), tuple(findings))
+    findings += [*desired.owners.findings, *desired.references.findings, *container_findings]
+    return CataloguePlan(state, changes, missing, len(tables), tuple(findings))
 
 
 def _desired(job: Job, server: Server | None, state: ManagedState) -> tuple[DesiredCatalogue, list[Finding]]:
     naming = Naming(job.config.datahub, bool(server and server.lowers_case))
     targets, findings = choose_targets(job, naming)
     targets = {urn: table for urn, table in targets.items() if table.access is not Access.NONE}
-    owners = Owners(job.config.datahub.owners)
+    for table in [targets.pop(urn) for urn in list(targets) if not is_storable(urn)]:
+        message = f"{table.ref} was not sent, as its URN is longer than DataHub allows."
+        findings.append(codes.INVALID(message, "Shorten its name.", table=table.ref, at=table.declared_at))
+    owners, references = Owners(job.config.datahub.owners), References()
     if server:
-        owners = read_owners(_owned(job, targets, state), job.config, server)
-    return DesiredCatalogue(job, naming, targets, owners, state.entities, has_server=bool(server)), findings
+        owned = _owned(job, targets, state)
+        owners = read_owners(owned, job.config, server)
+        references = read_references(((each, map_meta(each, job.config)) for each in owned), job.config.datahub, server)
+    return DesiredCatalogue(job, naming, targets, owners, state.entities, bool(server), references), findings
 
 
 def _diff_tables(
@@ -85,7 +92,7 @@ def _diff_tables(
     fields: Desired = {}
     for current in entities:
         table = desired.tables[current.urn]
-        mapped = map_meta(table, desired.job.config)
+        mapped = desired.mapped(table)
         findings += mapped.findings
         if not desired.would_invent(table, current):
             entity, its_fields = desired.table(table, mapped, current)
@@ -110,17 +117,24 @@ def _owned(job: Job, targets: Mapping[str, ResolvedTable], state: ManagedState) 
     return [*targets.values(), *(container for container in containers if container.declared_at)]
 
 
-def _missing_definitions(job: Job, changes: Changes, server: Server | None) -> list[Proposal]:
+def _missing_definitions(desired: DesiredCatalogue, changes: Changes, server: Server | None) -> list[Proposal]:
+    settings, by_name = desired.job.config.datahub, desired.references.found_by_name
+    configured = definitions.configured(settings)
     needed = {urn for change in changes.values() for urn in change.to_define}
-    known = server.read_mixed(needed, DEFINITIONS) if server else {}
-    return [definition(urn, job.config.datahub.tag_descriptions) for urn in sorted(needed - known.keys())]
+    needed |= {urn for urn in configured if by_name.get(urn, urn) == urn}
+    if server:
+        needed -= server.read_mixed(needed, {kind: [aspect] for kind, aspect in definitions.ASPECTS.items()}).keys()
+    else:
+        # A request that defines a property and assigns it is refused whole, and a file is loaded in such requests.
+        needed = {urn for urn in needed if type_of(urn) != "structuredProperty"}
+    return [definitions.creating(urn, configured.get(urn), settings) for urn in sorted(filter(is_storable, needed))]
 
 
 def _mass_removal(job: Job, plan: CataloguePlan) -> Iterator[Finding]:
     managed = sum(each.claimed for each in plan.state.entities.values())
     removed = sum(change.removed for change in plan.changes.values())
     limit = job.config.max_removal_percent
-    few = job.declared and removed < _HANDFUL
+    few = (job.declared or job.is_discovered) and removed < _HANDFUL
     if job.allow_mass_removal or few or 100 * min(removed, managed) <= limit * managed:
         return
     yield codes.MASS_REMOVAL(

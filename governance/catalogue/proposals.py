@@ -45,11 +45,10 @@ class Proposal(NamedTuple):
             "changeType": self.change,
             "aspectName": self.aspect,
         }
-        if self.change == "CREATE":
-            fields["headers"] = {"If-None-Match": "*"}
-        elif self.if_version:
-            fields["headers"] = {"If-Version-Match": self.if_version}
-        return fields
+        headers = {"If-None-Match": "*"} if self.change == "CREATE" else {}
+        if self.if_version:
+            headers["If-Version-Match"] = self.if_version
+        return fields | {"headers": headers} if headers else fields
 
 
 def create(urn: str, aspect: str, value: Json) -> Proposal:

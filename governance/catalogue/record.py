@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
+from governance.catalogue.aspects import owner_type
 from governance.catalogue.facts import Fact
 from governance.catalogue.proposals import Json
 from governance.codes import catalogue as codes
@@ -76,7 +77,9 @@ class ManagedEntity:
         with refusing_damage():
             claim_rows, overruled_rows = unpack(self.packed)
             claims = {
-                Fact(kind=kind, name=name, on=on): Claim(digests=tuple(digests), live=live, displaced=displaced)
+                Fact(kind=kind, name=name, on=owner_type(on)): Claim(
+                    digests=tuple(digests), live=live, displaced=displaced
+                )
                 for (kind, name, on), (digests, live, displaced) in claim_rows
             }
             return claims, {Fact(kind=kind, name=name, on=on): value for (kind, name, on), value in overruled_rows}

@@ -25,6 +25,9 @@ T = TypeVar("T")
 
 # Earlier servers throw on a first patch to an aspect.
 _PATCHES_FROM = (1, 7)
+# Earlier ones have no platform resources, and skip our form of patch without a word.
+_OLDEST = (0, 15)
+_OLDEST_TO_PATCH = (1, 1)
 _SCROLL_PAGE = 1000
 _MAX_SCROLL_PAGES = 1000
 _NOT_OFFERED = (404, 405, 501)
@@ -39,6 +42,10 @@ class Conflict(Rejected):
     """Someone changed an aspect after we read it."""
 
 
+class Denied(Rejected):
+    """The token lacks a privilege."""
+
+
 def to_sdk(proposal: Proposal) -> MetadataChangeProposalClass:
     aspect = GenericAspectClass(value=proposal.body.encode(), contentType=proposal.content_type)
     return MetadataChangeProposalClass(aspect=aspect, **proposal.envelope())
@@ -47,6 +54,7 @@ def to_sdk(proposal: Proposal) -> MetadataChangeProposalClass:
 class Server:
     lowers_case = False
     _patches = False
+    _version: tuple[int, ...] = ()
 
     def __init__(self, graph: DataHubGraph, name: str, secrets: Sequence[str]) -> None:
         self._graph, self.name = graph, name
@@ -66,11 +74,19 @@ class Server:
             remedy = "Name the metadata service (usually port 8080, or /api/gms), not the web interface."
             raise ServiceError(codes.FAILED(f"{name} is not a DataHub metadata service.", remedy))
         server.lowers_case = config.get("datasetUrnNameCasing") is True
-        version = server._call("asked for its version", _version, config)
-        server._patches = version >= _PATCHES_FROM and config.get("patchCapable") is not False
+        server._version = server._call("asked for its version", _version_of, config)
+        server._require(_OLDEST, "0.15.0 or later is needed", "Upgrade it.")
+        server._patches = server._version >= _PATCHES_FROM and config.get("patchCapable") is not False
         return server
 
+    def _require(self, oldest: tuple[int, ...], need: str, remedy: str) -> None:
+        if self._version and self._version < oldest:
+            version = ".".join(map(str, self._version))
+            raise ServiceError(codes.TOO_OLD(f"{self.name} is version {version}, and {need}.", remedy))
+
     def write_mode(self, setting: str) -> Mode:
+        if setting == "patch":
+            self._require(_OLDEST_TO_PATCH, "`write_mode: patch` needs 1.1 or later", "Leave that setting out.")
         if setting != "auto":
             return Mode(setting)
         return Mode.PATCH if self._patches else Mode.MERGE
@@ -99,16 +115,15 @@ class Server:
             page = self._request("GET", f"/openapi/v3/entity/{entity_type}", params, absent=(400, 403, *_NOT_OFFERED))
             if page is None:
                 self.limits["listing"] = codes.LIMITED(
-                    f"{self.name} would not list its users or groups, so owners were looked for only as they are "
-                    "written and in lower case.",
-                    "Let the token search users and groups, or add the ids to datahub.owners.aliases.",
+                    f"{self.name} would not list its entities, so owners, domains and terms were found only by id.",
+                    "Let the token search them. Or write their URNs, or add owners to datahub.owners.aliases.",
                 )
                 return {}, None
             return _entities(page.get("entities", []), aspects), page.get("scrollId")
 
         cursor = None
         for _ in range(_MAX_SCROLL_PAGES):
-            found, cursor = self._call("asked for its users and groups", fetch, cursor)
+            found, cursor = self._call(f"asked to list each {entity_type}", fetch, cursor)
             yield from found.items()
             if not cursor:
                 return
@@ -123,7 +138,10 @@ class Server:
                 status, said = _status(error), self._scrub(str(error.info.get("message")))
                 if status == 412 or (status and "Expected version" in said):
                     raise Conflict(said) from None
-                if status in (400, 403, 409, 413, 422):
+                if status == 403:
+                    raise Denied(f"{status}: {said[:300]}") from None
+                # A patch that throws is a 500.
+                if status in (400, 409, 413, 422, 500):
                     raise Rejected(f"{status}: {said[:300]}") from None
                 raise
 
@@ -188,7 +206,10 @@ class Server:
         return text
 
 
-def _version(config: dict[str, Any]) -> tuple[int, ...]:
+def _version_of(config: dict[str, Any]) -> tuple[int, ...]:
+    """Empty if it is not known. DataHub Cloud numbers its versions apart."""
+    if config.get("datahub", {}).get("serverEnv") == "cloud":
+        return ()
     found = re.match(r"v?(\d+)\.(\d+)", config.get("versions", {}).get("acryldata/datahub", {}).get("version") or "")
     return tuple(map(int, found.groups())) if found else ()
 

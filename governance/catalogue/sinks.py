@@ -26,7 +26,7 @@ from governance.findings import InputError, ServiceError, did_you_mean
 if TYPE_CHECKING:
     from governance.catalogue.server import Server
 
-_REST_DEFAULTS = {"timeout_sec": 20, "retry_max_times": 2}
+_REST_DEFAULTS = {"timeout_sec": 20, "retry_max_times": 2, "retry_status_codes": [429, 502, 503, 504]}
 
 
 @dataclass(frozen=True)

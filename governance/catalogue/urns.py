@@ -7,10 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
+from urllib.parse import quote_plus, unquote
 
 from governance.config.datahub import DataHubSettings
 from governance.model import BIGQUERY, Column, TableRef
 
+_MAX_URN_BYTES = 512
+_MOST_BYTES_A_CHARACTER = 12
 _RESERVED = str.maketrans({",": "%2C", "(": "%28", ")": "%29", "␟": "%E2%90%9F"})
 _WILDCARD = re.compile(r"(_\d*)?\*$")
 _SHARD = re.compile(r"(.+\D)?\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
@@ -47,6 +50,21 @@ def type_of(entity: str) -> str:
 
 def id_of(entity: str) -> str:
     return entity.split(":", 3)[3]
+
+
+def is_storable(entity: str) -> bool:
+    """The server skips a longer URN, and still answers that all is well."""
+    is_short = len(entity) * _MOST_BYTES_A_CHARACTER <= _MAX_URN_BYTES
+    return is_short or len(quote_plus(entity, safe="*", errors="replace").replace("~", "%7E")) <= _MAX_URN_BYTES
+
+
+def parse_dataset(entity: str, platform_instance: str | None) -> tuple[TableRef, str]:
+    """The table and the platform that a dataset's URN stands for. A name of two parts has no project."""
+    platform, _, rest = id_of(entity).removeprefix("(urn:li:dataPlatform:").partition(",")
+    name = unquote(rest.rpartition(",")[0])
+    if platform_instance and name.lower().startswith(f"{platform_instance.lower()}."):
+        name = name[len(platform_instance) + 1 :]
+    return TableRef(*["", "", *name.rsplit(".", 2)][-3:]), platform
 
 
 def field_urn(dataset: str, path: str) -> str:

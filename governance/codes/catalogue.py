@@ -22,6 +22,14 @@ OTHER_PIPELINE = Code(
 OTHER_DEPLOYMENT = Code(
     "datahub-other-deployment", Severity.ERROR, "The record in DataHub is of this pipeline somewhere else, so it stays."
 )
+REFERENCE_UNKNOWN = Code(
+    "datahub-reference-unknown", Severity.WARNING, "No one domain or glossary term in DataHub fits a name."
+)
+INVALID = Code(
+    "datahub-invalid",
+    Severity.ERROR,
+    "DataHub would refuse or skip a value, so it was not sent: a structured property, or a URN that is too long.",
+)
 LIMITED = Code("datahub-limited", Severity.WARNING, "The server does not offer a call, so less could be checked.")
 MASS_REMOVAL = Code(
     "datahub-mass-removal", Severity.ERROR, "Much of what we manage in DataHub would go at once.", fixed=True
@@ -33,6 +41,8 @@ RECORD_UNREADABLE = Code(
     incomplete=True,
 )
 FAILED = Code("datahub-failed", Severity.ERROR, "DataHub is down, hangs, or refuses the token.", incomplete=True)
+TOO_OLD = Code("datahub-too-old", Severity.ERROR, "The DataHub server is older than is needed.", incomplete=True)
+DENIED = Code("datahub-denied", Severity.ERROR, "The token lacks a privilege that the run needs.", incomplete=True)
 REJECTED = Code("datahub-rejected", Severity.ERROR, "DataHub rejected a proposal.", incomplete=True)
 NOT_VERIFIED = Code(
     "datahub-not-verified", Severity.ERROR, "What was read back differs from what was sent.", incomplete=True

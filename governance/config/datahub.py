@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, field_validator, model_validator
 
 from governance.config.base import Name, Settings, Text, Texts, as_list
+from governance.config.definitions import Definitions
 from governance.findings import did_you_mean
 
 Scalar = str | bool | int | float
@@ -14,6 +15,8 @@ OWNERSHIP_TYPES = (
     *("BUSINESS_OWNER", "TECHNICAL_OWNER", "DATA_STEWARD", "DATAOWNER", "DEVELOPER"),
     *("DELEGATE", "PRODUCER", "CONSUMER", "STAKEHOLDER", "NONE"),
 )
+SYSTEM_TYPE = "urn:li:ownershipType:__system__"
+"""With this before it, a built-in type is spelt as a URN."""
 _ENVIRONMENTS = (
     *("PROD", "DEV", "TEST", "QA", "UAT", "EI", "PRE", "STG", "NON_PROD", "CORP"),
     *("RVW", "PRD", "TST", "SIT", "SBX", "SANDBOX", "CERT"),
@@ -42,6 +45,7 @@ def _one_of(word: str, choices: tuple[str, ...], what: str) -> str:
 
 def ownership_type(name: str) -> str:
     """A built-in type in capitals, or the URN of a custom one."""
+    name = name.removeprefix(SYSTEM_TYPE)
     if re.fullmatch(r"urn:li:ownershipType:[^\s(),]+", name):
         return name
     return _one_of(name.upper(), OWNERSHIP_TYPES, "a built-in ownership type or urn:li:ownershipType:NAME")
@@ -175,6 +179,8 @@ class DataHubSettings(Settings):
     """Whether dbt tags and Dataform run tags become DataHub tags."""
     tag_descriptions: dict[Text, Text] = Field(default_factory=dict)
     """For tags that DataHub does not have yet."""
+    define: Definitions = Field(default_factory=Definitions)
+    """Domains, terms, tags, ownership types and structured properties, to create where they are absent."""
     owners: OwnerSettings = Field(default_factory=OwnerSettings)
     documentation: DocumentationSettings = Field(default_factory=DocumentationSettings)
     containers: tuple[ContainerRule, ...] = ()

@@ -1,11 +1,13 @@
 """The `tables` rules: what the pipeline's own config cannot say."""
 
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from governance.config.base import Name, Settings, Text, Texts
-from governance.model import TableRef
+from governance.model import AnyConfiguredTable, TableRef, ancestors
 from governance.tag_names import tag_name_problem
 
 
@@ -53,9 +55,43 @@ class ForeignKeyRule(Settings):
     """The parent's primary key."""
 
 
+class Where(Settings):
+    """What the pipeline says of a table. Each key takes globs, any of which may fit, in any letter case."""
+
+    type: Texts = ()
+    """The pipeline's own word for it, such as seed, snapshot, source, incremental or declaration."""
+    folder: Texts = ()
+    """Its folder below models/ or definitions/, or one above that."""
+    tag: Texts = ()
+    """A dbt tag or a Dataform run tag."""
+    platform: Texts = ()
+
+    def fits(self, table: AnyConfiguredTable) -> bool:
+        folder = table.folder or ""
+        facts = [
+            (self.type, [table.definition.role or ""]),
+            ([glob.strip("/") for glob in self.folder], [folder, *ancestors(folder, "/")]),
+            (self.tag, table.tags),
+            (self.platform, [table.platform]),
+        ]
+        return all(_any_fits(globs, values) for globs, values in facts if globs)
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.type or self.folder or self.tag or self.platform):
+            raise ValueError("Give a type, a folder, a tag or a platform")
+        return self
+
+
+def _any_fits(globs: Sequence[str], values: Sequence[str]) -> bool:
+    return any(fnmatchcase(value.lower(), glob.lower()) for glob in globs for value in values)
+
+
 class TableRule(Settings):
-    match: Name
+    match: Name = "*"
     """A glob on table, dataset.table or project.dataset.table. A full name also declares the table."""
+    where: Where | None = None
+    """Only the tables of which this holds too. With it, `match` may be left out."""
     description: str | None = None
     owner: Texts | None = None
     """The business owner, or a list of them."""
@@ -66,6 +102,12 @@ class TableRule(Settings):
     foreign_keys: tuple[ForeignKeyRule, ...] = ()
     columns: dict[Text, ColumnRule | None] = Field(default_factory=dict)
     """By dotted path."""
+
+    @model_validator(mode="after")
+    def _selects(self) -> Self:
+        if "match" not in self.model_fields_set and not self.where:
+            raise ValueError('The key "match" is required, unless there is a "where"')
+        return self
 
     @property
     def declares(self) -> TableRef | None:

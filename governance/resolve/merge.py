@@ -95,6 +95,7 @@ def _merge_tables(weak: DeclaredTable, strong: DeclaredTable) -> DeclaredTable:
         routines=strong.routines or weak.routines,
         side_suffixes=_union(weak.side_suffixes, strong.side_suffixes),
         folder=strong.folder or weak.folder,
+        deprecation_date=strong.deprecation_date or weak.deprecation_date,
         declared_at=strong.declared_at or weak.declared_at,
     )
 

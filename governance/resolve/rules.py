@@ -1,7 +1,7 @@
 """What governance.yaml adds to the tables that the sources declare."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from governance.config.rules import ColumnRule, TableRule, is_glob
 from governance.findings import Finding, InputError, Severity, Speller, did_you_mean
 from governance.model import (
     BIGQUERY,
+    AnyConfiguredTable,
     DeclaredColumn,
     DeclaredTable,
     DeclaredTables,
@@ -46,13 +47,15 @@ class Rules:
             name = rule.written.match.rpartition(".")[2].lower()
             self._by_name.setdefault("*" if is_glob(name) else name, []).append(rule)
 
-    def matching(self, ref: TableRef, known: Collection[TableRef] = ()) -> list[Rule]:
+    def matching(self, ref: TableRef, known: Mapping[TableRef, AnyConfiguredTable] | None = None) -> list[Rule]:
         """In order. A full name that is among the `known` tables means that one, and not its case variants."""
         candidates = {rule.position: rule for name in ("*", ref.name.lower()) for rule in self._by_name.get(name, ())}
-        found = []
+        known, found = known or {}, []
         for _, rule in sorted(candidates.items()):
             named = rule.written.declares
-            if ref.matches(rule.written.match) and (named == ref or named not in known):
+            where = rule.written.where
+            fits = where is None or (ref in known and where.fits(known[ref]))
+            if fits and ref.matches(rule.written.match) and (named == ref or named not in known):
                 found.append(rule)
         return found
 
@@ -214,8 +217,9 @@ def unmatched_rules(tables: ResolvedTables, live: LiveTables, config: Config) ->
         columns = {path: column for path, column in rule.written.columns.items() if column}
         hiding = {path for path, column in columns.items() if column.hidden or column.policy_tag}
         if rule.position not in matched:
+            condition = " that its `where` fits" if rule.written.where else ""
             yield codes.RULE_UNMATCHED(
-                f'The rule for "{match}" matches no table.',
+                f'The rule for "{match}" matches no table{condition}.',
                 table_names.hint(match)
                 or "Correct the pattern, or name a table that no source knows in full, as project.dataset.table.",
                 at=config.where("tables", rule.position, "match"),

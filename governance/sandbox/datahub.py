@@ -10,6 +10,7 @@ from typing import Any, Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from governance.sandbox.datahub_patch import BadPatch, apply_patch
+from governance.sandbox.datahub_rules import EDITOR_MAY_EDIT, Invalid, Write, completed, is_skipped, validated
 from governance.sandbox.http import Request, serve_http
 from governance.sandbox.protocol import Json, Refusal
 
@@ -30,7 +31,7 @@ class Refused(Refusal):
 
 
 class DataHubStandIn:
-    """Holds aspects in memory, and applies UPSERT, PATCH, CREATE and conditional writes, a whole batch or none."""
+    """Holds aspects in memory, and takes writes in the server's order: privileges, validators, the queue, versions."""
 
     def __init__(self, *, version: str = "v1.7.0", token: str | None = None, port: int = 0) -> None:
         self.token = token
@@ -50,7 +51,16 @@ class DataHubStandIn:
         self.hang = False
         self.refused_paths: dict[str, int] = {}
         """The status for requests that start so, as from a server or a proxy that lacks them."""
-        self._old = tuple(map(int, re.findall(r"\d+", version)[:2])) < (1, 7)
+        self._version = tuple(map(int, re.findall(r"\d+", version)[:3]))
+        self.is_editor = False
+        """The token has the Editor role, and not Admin."""
+        self.batch_consumer = self._version > (1, 6, 0)
+        """The queue's proposals are applied in one transaction."""
+        self.is_queue_paused = False
+        """Until `consume` is called."""
+        self.failed: list[Write] = []
+        """What the queue has dropped, of which no client is told."""
+        self._queue: list[Write] = []
         self._versions: dict[tuple[str, str], int] = {}
         self._port, self._lock, self._closing = port, RLock(), Event()
 
@@ -100,12 +110,14 @@ class DataHubStandIn:
             proposals = body.get("proposals") or [body["proposal"]]
             self.before_write(proposals)
             with self._lock:
-                self._ingest(proposals)
+                self._ingest(proposals, is_async=body.get("async") == "true")
             return {"value": "success"}
         with self._lock:
             match verb, url.path.strip("/").split("/"), query.get("action"):
                 case "POST", ["aspects"], ["getTimeseriesAspectValues"]:
                     return {"value": {"values": []}}
+                case "POST", ["openapi", "v3", "entity", "platformResource", _], _ if self._version < (0, 15):
+                    raise Refused(400, "Failed to find entity with name platformResource in EntityRegistry")
                 case "POST", ["openapi", "v3", "entity", _, "batchGet"], _:
                     return [self._entity(each["urn"], list(each)) for each in body if each["urn"] in self.entities]
                 case "GET", ["openapi", "v3", "entity", entity_type], _:
@@ -123,8 +135,12 @@ class DataHubStandIn:
         try:
             body = json.loads(request.content or "null")
             return self.answer(request.verb, request.target, request.headers["Authorization"], body)
-        except (BadPatch, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            raise Refused(422, f"{type(error).__name__}: {error}") from error
+        except Invalid as error:
+            raise Refused(422, f"Failed to validate MCP due to: {error}") from error
+        except BadPatch as error:
+            raise Refused(500, f"java.lang.RuntimeException: {error}") from error
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise Refused(400, f"{type(error).__name__}: {error}") from error
 
     def _entity(self, urn: str, names: list[str]) -> Json:
         return {"urn": urn} | {
@@ -135,27 +151,72 @@ class DataHubStandIn:
 
     def _scroll(self, entity_type: str, names: list[str], start: int) -> Json:
         urns = [urn for urn in self.entities if urn.split(":")[2] == entity_type]
+        urns = [urn for urn in urns if not self.entities[urn].get("status", {}).get("removed")]
         end = start + _MAX_PAGE
         page = {"entities": [self._entity(urn, names) for urn in urns[start:end]]}
         return {**page, "scrollId": str(end)} if urns[end:] else page
 
-    def _ingest(self, proposals: list[Json]) -> None:
+    def consume(self) -> None:
+        """Apply what is in the queue. An exception costs its whole transaction."""
+        with self._lock:
+            queued, self._queue = self._queue, []
+            for transaction in [queued] if self.batch_consumer else ([write] for write in queued):
+                try:
+                    self._commit(transaction, is_async=True)
+                except (BadPatch, Invalid):
+                    self.failed += transaction
+
+    def _ingest(self, proposals: list[Json], *, is_async: bool) -> None:
         if len(proposals) > _MAX_BATCH:
             raise Refused(413, f"More than {_MAX_BATCH} proposals")
-        staged: dict[tuple[str, str], Json] = {}
-        for proposal in proposals:
-            urn, name = key = proposal["entityUrn"], proposal["aspectName"]
-            headers, value = proposal.get("headers") or {}, json.loads(proposal["aspect"]["value"])
-            current = staged.get(key, self.entities.get(urn, {}).get(name))
-            version = str(self._versions.get(key, -1))
-            if headers.get("If-Version-Match", version) != version:
-                raise Refused(412, f"Expected version {headers['If-Version-Match']}, actual version {version}")
-            if proposal["changeType"] == "PATCH":
-                staged[key] = apply_patch(name, current, value, old_server=self._old)
-            elif proposal["changeType"] == "UPSERT" or current is None:
-                staged[key] = value
-            elif headers.get("If-None-Match") != "*":
-                raise Refused(422, f"Cannot perform CREATE since the aspect already exists: {name}")
-        for (urn, name), value in staged.items():
-            self.put(urn, name, value)
+        writes = list(map(_parsed, proposals))
+        for write in writes:
+            if self.is_editor and write.entity_type not in EDITOR_MAY_EDIT:
+                raise Refused(403, f"User is unauthorized to modify entity {write.urn}")
+        writes = [write for write in writes if not is_skipped(write, self._version)]
+        for write in writes:
+            if write.change != "PATCH":
+                validated(write.aspect, write.value, self.aspect, self._version)
+        if is_async:
+            self._queue += writes
+        else:
+            self._commit(writes, is_async=False)
         self.proposals += proposals
+        if is_async and not self.is_queue_paused:
+            self.consume()
+
+    def _commit(self, writes: list[Write], *, is_async: bool) -> None:
+        """Each builds on the one before it, before any is refused. So a patch can store what a dropped CREATE held."""
+        latest: dict[tuple[str, str], Json] = {}
+        staged: dict[tuple[str, str], Json] = {}
+        for write in writes:
+            stored = self.entities.get(write.urn, {}).get(write.aspect)
+            value = write.value
+            if write.change == "PATCH":
+                value = apply_patch(write.aspect, latest.get(write.key, stored), value, self._version)
+            latest[write.key] = validated(write.aspect, value, self.aspect, self._version)
+            problem = self._failed_precondition(write, exists=stored is not None)
+            if problem and not is_async:
+                raise Invalid(problem)
+            if problem:
+                self.failed.append(write)
+            elif write.change != "CREATE" or stored is None:
+                staged[write.key] = completed(write.aspect, latest[write.key])
+        for (urn, name), value in staged.items():
+            if value != self.entities.get(urn, {}).get(name):
+                self.put(urn, name, value)
+
+    def _failed_precondition(self, write: Write, *, exists: bool) -> str | None:
+        version = str(self._versions.get(write.key, -1))
+        expected = write.headers.get("If-Version-Match", version)
+        if expected != version:
+            return f"Expected version {expected}, actual version {version}"
+        is_quiet = write.headers.get("If-None-Match") == "*" and self._version >= (0, 15)
+        if write.change == "CREATE" and exists and not is_quiet:
+            return "Cannot perform CREATE since the aspect already exists."
+        return None
+
+
+def _parsed(proposal: Json) -> Write:
+    value, headers = json.loads(proposal["aspect"]["value"]), proposal.get("headers") or {}
+    return Write(proposal["entityUrn"], proposal["aspectName"], proposal["changeType"], value, headers)

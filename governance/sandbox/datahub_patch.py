@@ -25,7 +25,7 @@ class BadPatch(Exception):
     pass
 
 
-def apply_patch(name: str, current: Json | None, patch: Any, *, old_server: bool) -> Json:
+def apply_patch(name: str, current: Json | None, patch: Any, version: tuple[int, ...]) -> Json:
     """An old server has the faults that DataHub fixed in pull requests 17449 and 18334."""
     generic = isinstance(patch, dict)
     if not generic and name not in _KEYS:
@@ -34,7 +34,7 @@ def apply_patch(name: str, current: Json | None, patch: Any, *, old_server: bool
     document = _to_maps(deepcopy(current or {}), keys)
     for operation in patch["patch"] if generic else patch:
         *parents, last = (part.replace("~1", "/").replace("~0", "~") for part in operation["path"].split("/")[1:])
-        if old_server and current is None and not last:
+        if version < (1, 6) and not last:
             raise BadPatch("jakarta.json.JsonException: contains no mapping for the name")
         node = _descend(document, parents)
         if operation["op"] == "remove":
@@ -42,7 +42,7 @@ def apply_patch(name: str, current: Json | None, patch: Any, *, old_server: bool
         else:
             node[last] = operation["value"]
     for path, field in document.get("editableSchemaFieldInfo", {}).items():
-        if old_server and "fieldPath" not in field:
+        if version < (1, 7) and "fieldPath" not in field:
             raise BadPatch("fieldPath is required")
         field["fieldPath"] = path
     return _to_arrays(document, keys)

@@ -29,15 +29,18 @@ def test_a_file_replays_to_what_a_server_would_get(emit, hub, tmp_path, nested_s
     assert hub.requests == []
     replay(hub, tmp_path / "out/mcps.json")
     assert len(read_facts(hub.entities[dataset(table_name(1))])) > 20
-    assert emit({}, top=DBT).json["summary"]["proposals_sent"] == 0
+    start = len(hub.proposals)
+    emit({}, top=DBT)
+    # A file has only the tags of a table's columns, if it has any, and not their descriptions too.
+    assert {each["aspectName"] for each in hub.proposals[start:]} == {"editableSchemaMetadata", "platformResourceInfo"}
 
 
-def test_a_patch_is_kept_far_from_the_create_of_the_same_aspect(emit):
-    columns = {"a": {"description": "A.", "hidden": True}}
-    emit({f"t{number}": {"owner": "clerk", "columns": columns} for number in range(5)}, "--out", "f.json")
+def test_a_file_has_one_proposal_for_an_aspect(emit):
+    tables = {name: {"columns": {"a": {"description": "A.", "hidden": name == "t" or None}}} for name in "tu"}
+    emit(tables, "--out", "f.json")
     written = json.loads(Path("f.json").read_text())
     changes = [each["changeType"] for each in written if each["aspectName"] == "editableSchemaMetadata"]
-    assert changes == ["CREATE"] * 5 + ["PATCH"] * 5
+    assert changes == ["PATCH", "CREATE"]
 
 
 def test_a_file_overwrites_nothing_of_a_persons_and_can_opt_out(emit, hub):

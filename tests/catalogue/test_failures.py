@@ -83,12 +83,12 @@ def test_a_sink_that_cannot_work_is_refused(emit, sink, said):
 
 def test_a_rejected_proposal_costs_the_others_nothing_and_is_counted(emit, hub):
     def hook(proposals):
-        if any(each["aspectName"] == "structuredProperties" for each in proposals):
-            raise Refused(422, "Unexpected null value found for io.undefined")
+        if any(each["aspectName"] == "ownership" for each in proposals):
+            raise Refused(422, "A validator of the server's own refuses this")
 
     emit({"t": {"catalogue": True}, "u": {}})
     hub.before_write, hub.proposals = hook, []
-    outcome = emit({**TABLES, "t": {"meta": {"datahub": {"structured_properties": {"io.undefined": 1}}}}}, status=3)
+    outcome = emit({**TABLES, "t": {"owner": "clerk"}}, status=3)
     assert [each["table"] for each in outcome.findings("datahub-rejected")] == ["p.d.t"]
     assert (hub.tags(T), hub.tags(U)) == (set(), {OPT_IN})
     landed = [each for each in hub.proposals if each["entityType"] != "platformResource"]
@@ -97,7 +97,7 @@ def test_a_rejected_proposal_costs_the_others_nothing_and_is_counted(emit, hub):
 
 
 def test_nothing_is_written_that_cannot_be_recorded(emit, hub):
-    refuse(hub, "urn:li:platformResource", 403)
+    refuse(hub, "urn:li:platformResource", 422)
     assert emit(TABLES, status=3).codes == ["datahub-rejected"]
     assert hub.proposals == []
 

@@ -22,12 +22,23 @@ def released():
     return json.loads((FOLDER / "entities.json").read_text())
 
 
+def define_what_it_refers_to(hub):
+    """A real server would have had these."""
+    for fact, value in (each for aspects in released().values() for each in read_facts(aspects).items()):
+        if fact.kind == "structured property":
+            kind = "number" if "double" in value else "string"
+            hub.put(fact.name, "propertyDefinition", {"valueType": f"urn:li:dataType:datahub.{kind}"})
+        elif fact.kind in ("domain", "term", "column term"):
+            hub.put(fact.name, "domainProperties" if fact.kind == "domain" else "glossaryTermInfo", {"name": "Any"})
+
+
 @pytest.fixture(autouse=True)
 def _as_released(hub, sandbox, monkeypatch):
     monkeypatch.setenv("DATAHUB_GMS_URL", hub.url)
     for urn, aspects in released().items():
         for name, value in aspects.items():
             hub.put(urn, name, value)
+    define_what_it_refers_to(hub)
     sandbox.policy_tags.create_tag("Personal data/Hidden", project="p")
     card = sandbox.policy_tags.create_tag("Personal data/Card", project="p")
     columns = {"id": "INT64", "email": "STRING", "card": "STRING"}

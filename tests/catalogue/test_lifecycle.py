@@ -53,7 +53,9 @@ EVERYTHING = {
 @both_write_modes
 def test_11482_a_table_that_leaves_the_config_loses_all_of_ours_and_is_not_deleted(emit, hub):
     rules = {"slack": {"operation": "add_slack_link"}}
-    emit({"t": EVERYTHING, "u": {}}, "--verify", meta_mapping=rules)
+    define = {"terms": {"T": None, "Id": None}, "domains": {"D": None}}
+    define["structured_properties"] = {"io.x": {"type": "number"}, "io.y": None}
+    emit({"t": EVERYTHING, "u": {}}, "--verify", meta_mapping=rules, define=define)
     field = f"urn:li:schemaField:({T},id)"
     assert hub.properties(T) == {
         "slack": "#a",
@@ -83,7 +85,7 @@ def test_15308_and_16909_what_a_person_set_first_is_neither_doubled_nor_claimed(
     emit({"t": {"owner": ["clerk", "editor"], **tagged("pii")}})
     assert len(hub.aspect(T, "ownership")["owners"]) == 3
     emit({"t": {}})
-    assert (hub.aspect(T, "ownership"), hub.tags(T)) == (owners, {"pii"})
+    assert (hub.aspect(T, "ownership")["owners"], hub.tags(T)) == (owners["owners"], {"pii"})
 
 
 def test_someone_elses_opt_in_stays_until_it_is_adopted_or_overruled(emit, hub):

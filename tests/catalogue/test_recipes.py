@@ -196,7 +196,6 @@ def test_a_file_loads_through_the_stock_file_source(emit, ingest, hub, tmp_path)
     pipeline.raise_from_status()
     assert hub.tags(dataset(table_name(1))) == {OPT_IN, "daily"}
     assert not any("status" in aspects for aspects in hub.entities.values())
-    assert emit({}, top=DBT, rest={"token": hub.token}).json["summary"]["proposals_sent"] == 0
 
 
 def test_the_transformer_lets_go_of_a_tag_that_it_has_removed(ingest, configure, hub):

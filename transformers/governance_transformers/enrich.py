@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 from datahub.emitter.mcp import MetadataChangeProposalWrapper
@@ -15,8 +16,11 @@ from datahub.metadata.schema_classes import MetadataChangeEventClass, MetadataCh
 
 from governance.catalogue.aspects import WRITTEN
 from governance.catalogue.current import SourceAspects
+from governance.catalogue.discovered import discovered_job
+from governance.catalogue.job import Job
 from governance.catalogue.server import to_sdk
 from governance.catalogue.urns import type_of
+from governance.codes.config import NOTHING_DECLARED, RULE_UNMATCHED
 from governance.findings import Severity
 from governance.ingestion import RecipeSettings, in_words, propose
 from governance_transformers.keys import add_keys
@@ -26,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 Envelope = RecordEnvelope[Any]
 _DESCRIBING = ("datasetProperties", "schemaMetadata")
+_ABOUT_RULES = (NOTHING_DECLARED, RULE_UNMATCHED)
 
 
 class GovernanceTransformer(Transformer):
@@ -39,6 +44,7 @@ class GovernanceTransformer(Transformer):
         self._ctx = ctx
         self._job = settings.load()
         self._entities = Entities.of(self._job, ctx)
+        self._takes_any_table = not self._job.config.sources
         self._described: set[str] = set()
         self._source_aspects: dict[str, SourceAspects] = {}
         self._held: list[Envelope] = []
@@ -75,24 +81,25 @@ class GovernanceTransformer(Transformer):
         if not entity or not aspect or type_of(entity) not in WRITTEN:
             return False
         table = self._entities.tables.get(entity)
-        if table and aspect in _DESCRIBING:
+        is_ours = bool(table) or self._takes_any_table or type_of(entity) != "dataset"
+        if is_ours and aspect in _DESCRIBING:
             self._described.add(entity)
-        if table and isinstance(record.aspect, SchemaMetadataClass):
-            add_keys(record.aspect, entity, table, self._entities)
+        if is_ours and isinstance(record.aspect, SchemaMetadataClass):
+            if table:
+                add_keys(record.aspect, entity, table, self._entities)
             fields = [{"fieldPath": each.fieldPath, "description": each.description} for each in record.aspect.fields]
             self._source_aspects.setdefault(entity, SourceAspects()).whole[aspect] = {"fields": fields}
         if aspect not in WRITTEN[type_of(entity)]:
             return False
         source = self._source_aspects.setdefault(entity, SourceAspects())
-        ours = bool(table) or type_of(entity) != "dataset"
-        if ours and isinstance(record, MetadataChangeProposalWrapper) and record.aspect:
+        if is_ours and isinstance(record, MetadataChangeProposalWrapper) and record.aspect:
             source.whole[aspect] = pre_json_transform(record.aspect.to_obj())
             self._last_whole[entity, aspect] = record
         else:
             source.patched.add(aspect)
-        if ours:
+        if is_ours:
             self._held.append(envelope)
-        return ours
+        return is_ours
 
     def _finish(self, end: Envelope) -> Iterator[Envelope]:
         """Every record goes on before the run is failed, and the end of the stream goes last."""
@@ -107,28 +114,49 @@ class GovernanceTransformer(Transformer):
             raise RuntimeError("pipeline_governance: " + "\n".join(self._errors))
 
     def _enrich(self) -> list[Envelope]:
-        targets = {entity: table for entity, table in self._entities.tables.items() if entity in self._described}
-        if not targets and self._job.resolution.tables:
+        if self._writes_first:
+            for aspects in self._source_aspects.values():
+                aspects.patched.clear()  # Those patches are held back, so ours can be conditional writes.
+        return [envelope for job in self._jobs() for envelope in self._run(job)]
+
+    @cached_property
+    def _writes_first(self) -> bool:
+        """Whether our own proposals go straight to the server. In the sink's batches, one refusal would cost all."""
+        sink = self._ctx.pipeline_config.sink if self._ctx.pipeline_config else None
+        return bool(self._ctx.graph) and (sink is None or sink.type == "datahub-rest")
+
+    def _jobs(self) -> Iterator[Job]:
+        """That of the tables which the config names, and that of the source's others."""
+        entities, job = self._entities, self._job
+        job = replace(job, config=entities.config, source_aspects=self._source_aspects, family=entities.family)
+        named = {entity: table for entity, table in entities.tables.items() if entity in self._described}
+        others = sorted(self._described - named.keys())
+        if self._takes_any_table:
+            # A rule that matches nothing here may be for another recipe's tables.
+            findings = tuple(each for each in job.resolution.findings if each.code not in _ABOUT_RULES)
+            job = replace(job, resolution=replace(job.resolution, findings=findings))
+        is_emptied = not (job.resolution.tables or job.config.tables or job.config.datahub.containers)
+        if named or is_emptied:
+            yield replace(job, targets=named)
+        elif not others:
             logger.warning("pipeline_governance: the source described none of the config's tables.")
-            return []
-        job = replace(
-            self._job,
-            config=self._entities.config,
-            targets=targets,
-            source_aspects=self._source_aspects,
-            family=self._entities.family,
+        if others:
+            yield discovered_job(job, others, entities.naming.settings.platform_instance)
+
+    def _run(self, job: Job) -> Iterator[Envelope]:
+        """Merges what it can into the source's aspects, and gives the rest of what is for the sink."""
+        proposals, findings = propose(
+            job, self._ctx, lambda each: not self._writes_first or (each.urn, each.aspect) in self._last_whole
         )
-        proposals, findings = propose(job, self._ctx)
         for finding in findings:
             if finding.severity is Severity.ERROR:
                 self._errors.append(in_words(finding))
             else:
                 logger.log(logging.getLevelNamesMapping()[finding.severity.name], "%s", in_words(finding))
-        added = []
         for proposal in proposals:
             held = self._last_whole.get((proposal.urn, proposal.aspect))
             if held and held.aspect:
+                self._source_aspects[proposal.urn].whole[proposal.aspect] = json.loads(proposal.body)
                 held.aspect = type(held.aspect).from_obj(post_json_transform(json.loads(proposal.body)))
             else:
-                added.append(RecordEnvelope(to_sdk(proposal), {"workunit_id": f"{proposal.urn}-{proposal.aspect}"}))
-        return added
+                yield RecordEnvelope(to_sdk(proposal), {"workunit_id": f"{proposal.urn}-{proposal.aspect}"})

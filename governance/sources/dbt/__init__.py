@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -23,7 +24,17 @@ from governance.model import (
 )
 from governance.resolve.merge import merge
 from governance.sources import Declared
-from governance.sources.artifacts import Json, ProjectFolder, mapping, read_artifact, reading, text, texts, whole_days
+from governance.sources.artifacts import (
+    Json,
+    ProjectFolder,
+    WrongFile,
+    mapping,
+    read_artifact,
+    reading,
+    text,
+    texts,
+    whole_days,
+)
 from governance.sources.dbt.columns import ColumnReader, read_meta
 from governance.sources.dbt.ephemeral import carry_protection
 from governance.sources.dbt.keys import KeyReader
@@ -195,6 +206,7 @@ def _table(
         definition=_definition(node, places),
         side_suffixes=() if node.role == "source" else SIDE_SUFFIXES,
         folder=node.folder,
+        deprecation_date=_deprecation_date(node),
         routines=manifest.routines,
         optional=node.ref.name.endswith("*"),
         declared_at=place.at,
@@ -221,6 +233,15 @@ def _definition(node: DbtNode, places: PropertyFiles) -> Definition:
         tag_template=template if node.role in ("model", "snapshot", "seed") else None,
         needs_compiling=not node.is_python,
     )
+
+
+def _deprecation_date(node: DbtNode) -> datetime | None:
+    written = text(node.data, "deprecation_date")
+    try:
+        moment = datetime.fromisoformat(written) if written else None
+    except ValueError:
+        raise WrongFile(f'is damaged: the "deprecation_date" of {node.id} should be a date') from None
+    return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def _applies_own_tags(node: DbtNode) -> bool:
