@@ -234,6 +234,8 @@ class Definition:
     """It is production's table, which this build read in place of its own."""
     applies_own_tags: bool = True
     """A build sets the policy tags that the pipeline declares."""
+    may_quote_values: bool = False
+    """The pipeline adds columns of its own, such as an error's message."""
     wraps_descriptions: bool = False
     """A build puts the team's text inside text of its own."""
     how_to_hide: str | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Self, TypeVar
 
@@ -156,9 +157,8 @@ class Warehouse:
         if (project, dataset) not in self._listings:
             self._listings[project, dataset] = []
             with suppress(InputError):  # SQL can name something that can be no dataset.
-                self._listings[project, dataset] = (
-                    self._attempt(partial(list, self.api.list_tables(project, dataset))) or []
-                )
+                listing = partial(list[TableRef], self.api.list_tables(project, dataset))
+                self._listings[project, dataset] = self._attempt(listing, TableRef(project, dataset, "*")) or []
         return self._listings[project, dataset]
 
     def case_variants(self, refs: Iterable[TableRef]) -> dict[TableRef, TableRef]:
@@ -197,11 +197,14 @@ class Warehouse:
         tags = self._attempt(partial(self._policy_tags.in_location, project, location, title))
         return tags and list(map(self._data_policies.with_enforcement, tags))
 
-    def _attempt(self, call: Callable[[], T]) -> T | None:
+    def _attempt(self, call: Callable[[], T], about: TableRef | None = None) -> T | None:
         """The call's result. If it fails, None, and the failure is put on record."""
         try:
             return call()
         except ServiceError as error:
             if not isinstance(error.__cause__, NotFound):
-                self._failures.update(dict.fromkeys(error.findings))
+                # A fault of the whole project stays one finding, whatever it was met on.
+                denied = (each for each in error.findings if each.code is codes.PERMISSION_DENIED)
+                named = [replace(each, table=about) for each in denied]
+                self._failures.update(dict.fromkeys(named or error.findings))
             return None

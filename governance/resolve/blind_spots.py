@@ -50,6 +50,9 @@ def _left_from_older_sql(node: TableNode, nodes: Nodes) -> list[str]:
     ]
     if not left_over:
         return []
+    texts = [leaf.path for leaf in left_over if leaf.type in ("STRING", "BYTES", "JSON")]
+    if texts and node.declared and node.declared.definition.may_quote_values:
+        return [f"its column {texts[0]} is not from its SQL, and may quote the values of a row"]
     for key, output in outputs.items():
         is_inherited = decide(node, key, node.flow(key)).reason in (Reason.INHERITED, Reason.READ_THROUGH)
         if is_inherited and key not in node.live.columns:

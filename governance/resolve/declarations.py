@@ -14,7 +14,7 @@ from governance.resolve.project import Project
 from governance.resolve.reader import TableReader
 from governance.resolve.routines import Routines, Sql
 from governance.resolve.rules import Rule, Rules
-from governance.resolve.shards import Families, covers, family_of, overlay
+from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay
 from governance.sql.text import TableMention, mentioned_when_run, mentions, only_queries
 
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
@@ -83,6 +83,13 @@ class Declarations:
         if ref[:2] not in self._listings:
             self._listings[ref[:2]] = {each.name.lower() for each in self._reader.tables(*ref[:2])}
         return ref.name.lower() in self._listings[ref[:2]]
+
+    @property
+    def listed_for_side_tables(self) -> set[TableRef]:
+        """As project.dataset.*, the datasets that are listed for no other reason."""
+        datasets = {*self._listings, *(ref[:2] for ref in self._with_side_tables)}
+        with_shards = {ref[:2] for ref in self.tables if is_wildcard(family_of(ref))}
+        return set() if self.mirrors else {TableRef(*dataset, "*") for dataset in datasets - with_shards}
 
     @cached_property
     def _with_statements(self) -> list[DeclaredTable]:

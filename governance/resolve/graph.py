@@ -131,6 +131,7 @@ class Graph:
         node.is_in_scope |= any(self.nodes[ref].exists for ref in self._declarations.origins(node.ref) if ref in reads)
         for _, trace in traces:
             node.gaps += trace.gaps
+            node.sent |= trace.sent
             node.unseen_functions += trace.unseen_functions
             node.untraced_expressions += trace.untraced_expressions
         rows = [trace.row for _, trace in traces if trace.row]

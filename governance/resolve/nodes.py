@@ -46,7 +46,7 @@ class ColumnFlow(NamedTuple):
     untraced: tuple[CarriedTag, ...] = ()
     """Those in reach of an expression that cannot be traced."""
     is_copy: bool = False
-    """It is an exact copy of a hidden column."""
+    """It has the values of a hidden column, at most cast, tidied or chosen."""
     only_by: Use | None = None
     reads_enforced: bool = False
     being_removed: bool = True
@@ -78,6 +78,8 @@ class TableNode:
     gaps: list[TraceGap] = field(default_factory=list)
     untraced_expressions: list[str] = field(default_factory=list)
     unseen_functions: list[TableRef] = field(default_factory=list)
+    sent: frozenset[Source] = frozenset()
+    """What its SQL gives to remote functions."""
     row: Value | None = None
     """As its readers see it."""
     event_arrays: dict[str, frozenset[int]] = field(default_factory=dict)

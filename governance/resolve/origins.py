@@ -9,7 +9,6 @@ from governance.resolve import remedies
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.shards import family_of
 from governance.resolve.tag_order import TagOrder
-from governance.sql.values import Use
 
 _STARTS_HERE = (Reason.DECLARED, Reason.RECORD)
 
@@ -57,9 +56,8 @@ class Origins:
         output = self._nodes[column.table].outputs.columns.get(column.path)
         for source in sorted(output.sources, key=lambda each: each.column) if output else ():
             table, key = source.column.table, source.column.path.lower()
-            is_same_value = source.use is Use.COPIED or source.is_whole
             # One key of an event's array is not the array.
-            if is_same_value and key and source.keys is None and not self._nodes[table].is_exempt(key):
+            if source.is_same_value and key and source.keys is None and not self._nodes[table].is_exempt(key):
                 yield ColumnRef(table, key)
 
     def _copies(self) -> dict[ColumnRef, list[ColumnRef]]:

@@ -92,7 +92,7 @@ class Propagation:
                 untraced += tags
                 continue
             reads_enforced |= any(each.enforced for each in tags) and node.serves(key, source)
-            is_copy |= bool(tags) and source.use is Use.COPIED
+            is_copy |= bool(tags) and source.is_same_value
             if source.use not in (Use.HASHED, Use.CONDITION):
                 carried += tags
             elif not (source.use is Use.HASHED and self.exempts_hashes):

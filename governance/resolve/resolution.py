@@ -24,7 +24,10 @@ class Resolution:
     partial: bool = False
     """Only some tables were selected, or some could not be read."""
     irrelevant: frozenset[TableRef] = frozenset()
-    """Tables that a script writes to, and that no hidden value reaches. They may be another organisation's."""
+    """Tables that a script writes to, and that no hidden value reaches. They may be another organisation's.
+
+    Where nothing is hidden, also each dataset that was listed only to find such tables, as project.dataset.*.
+    """
 
     def __post_init__(self) -> None:
         # Copied, since a reader's dictionaries change as tables are written.

@@ -24,7 +24,7 @@ from governance.resolve.propagation import Propagation
 from governance.resolve.reader import Offline, TableReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.rules import require_tags
-from governance.resolve.scripts import Escape, escape_findings, find_escapes
+from governance.resolve.scripts import Escape, escape_findings, find_escapes, remote_calls
 from governance.resolve.selection import Candidates
 from governance.resolve.shards import is_wildcard
 from governance.resolve.tables import as_declared, resolve_table
@@ -78,6 +78,7 @@ class Resolver:
         hides_something = self._hides_something(nodes)
         if not only:
             findings += Origins(nodes, on_the_way, self._tag_order, offline=self._offline).findings()
+            escapes += remote_calls(on_the_way)
             findings += self._escape_findings(escapes, nodes, on_the_way if select else None)
             findings += self._project.unseen if hides_something else ()
         if not (select or only):
@@ -86,6 +87,8 @@ class Resolver:
             findings = [finding for finding in findings if finding.code is not codes.LINEAGE_UNSEEN]
         resolution = _resolution(managed, nodes, findings)
         clean = {ref for ref in refs if nodes[ref].is_side_table and not _may_receive_tags(nodes[ref])}
+        if not hides_something:
+            clean |= self._declarations.listed_for_side_tables
         return replace(
             resolution,
             tables={**resolution.tables, **elsewhere},
@@ -165,7 +168,7 @@ class Resolver:
         return (
             declarations.families.has_family(node.ref)
             or any(origin.exists for origin in origins)
-            or ((node.is_side_table or node.ref in declarations.writers) and node.passes_on_tags)
+            or ((node.is_side_table or node.ref in declarations.writers) and _may_receive_tags(node))
             or declarations.is_ruled_origin(node.ref)
         )
 
@@ -246,7 +249,8 @@ def _resolution(wanted: list[TableNode], nodes: Nodes, findings: Iterable[Findin
 
 def _may_receive_tags(node: TableNode) -> bool:
     spot = node.resolved.blind_spot if node.resolved else None
-    return node.passes_on_tags or node.has_unknown_columns or bool(spot and spot.may_hide)
+    is_untraced = node.has_unknown_columns or (node.live and node.unseen_functions) or (spot and spot.may_hide)
+    return node.passes_on_tags or bool(is_untraced)
 
 
 def _has_shards(wildcard: TableNode, nodes: Nodes) -> bool:

@@ -9,7 +9,7 @@ from governance.model import Script, TableRef
 from governance.resolve import remedies
 from governance.resolve.declarations import Declarations, as_writer
 from governance.resolve.graph import Graph
-from governance.resolve.nodes import CarriedTag, Nodes
+from governance.resolve.nodes import CarriedTag, Nodes, TableNode
 from governance.sql.text import only_queries
 from governance.sql.values import Source
 
@@ -33,6 +33,12 @@ def find_escapes(declarations: Declarations, graph: Graph) -> list[Escape]:
     return list(filter(None, found))
 
 
+def remote_calls(nodes: Iterable[TableNode]) -> list[Escape]:
+    sending = (node for node in nodes if node.sent and node.is_built)
+    scripts = ((Script(f"The SQL of {node.ref}", node.ref, declared_at=node.declared_at), node) for node in sending)
+    return [Escape(script, None, (), False, node.sent) for script, node in scripts]
+
+
 def _escape(script: Script, declarations: Declarations, graph: Graph) -> Escape | None:
     if script.writes is not None and not any(map(declarations.is_listed, script.writes)):
         return None
@@ -41,21 +47,22 @@ def _escape(script: Script, declarations: Declarations, graph: Graph) -> Escape 
         reads = (*(script.reads or ()), *graph.may_read(table))
         graph.add(list(reads), {})
         return Escape(script, script.unreadable, reads, hides_reads=script.reads is None)
-    if all(map(only_queries, script.sql)):
+    called = declarations.routines.reached_from((sql, script.home) for sql in script.sql)
+    if not called and all(map(only_queries, script.sql)):
         return None
     # Most scripts can be cleared by their text, without asking BigQuery for the tables that they read.
     trace = graph.trace_script(table, with_schemas=False)
     gaps = [gap for gap in trace.gaps if gap.escapes]
-    if not (gaps or trace.exported):
+    if not (gaps or trace.exported or trace.sent):
         return None
     reads = tuple(graph.may_read(table))
     graph.add(list(reads), {})
     trace = graph.trace_script(table, with_schemas=True)
     # An export that can be traced only in part may hold anything that the script reads.
     gaps = gaps or list(trace.gaps)
-    called = declarations.routines.reached_from((sql, script.home) for sql in script.sql)
     reason = gaps[0].reason if gaps else None
-    return Escape(script, reason, reads, any(gap.hides_reads for gap in gaps), trace.exported, None in called.values())
+    exported = trace.exported | trace.sent
+    return Escape(script, reason, reads, any(gap.hides_reads for gap in gaps), exported, None in called.values())
 
 
 def escape_findings(

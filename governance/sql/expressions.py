@@ -344,7 +344,7 @@ _RULES: dict[type, Callable[[Any, Scope], Value]] = {
     **dict.fromkeys((exp.If, exp.Case), _branches),
     **dict.fromkeys((exp.Struct, exp.Tuple), _struct),
     **dict.fromkeys((exp.Cast, exp.TryCast), _cast),
-    **dict.fromkeys((exp.Lower, exp.Upper, exp.Trim, exp.Min, exp.Max), _tidied),
+    **dict.fromkeys((exp.Lower, exp.Upper, exp.Initcap, exp.Trim, exp.Min, exp.Max), _tidied),
     **dict.fromkeys((exp.PropertyEQ, exp.Kwarg), _named),
     exp.Column: _column,
     exp.Dot: _dot,

@@ -71,7 +71,10 @@ def _from_arguments(call: exp.Expr, scope: Scope) -> Value:
 
 def _result(definition: exp.Create, home: TableRef, call: exp.Expr, scope: Scope) -> Value:
     if not _is_sql(definition):
-        return _from_arguments(call, scope)
+        value = _from_arguments(call, scope)
+        if _is_remote(definition):
+            scope.context.sent.update(value.sources)
+        return value
     with _body_scope(definition, home, call, scope) as body:
         value = expressions.evaluate(definition.expression, body)
     returns = definition.find(exp.ReturnsProperty)
@@ -121,6 +124,11 @@ def _is_sql(definition: exp.Create) -> bool:
     """JavaScript, Python and remote functions see only their arguments."""
     language = definition.find(exp.LanguageProperty)
     return definition.expression is not None and (language is None or language.name.upper() == "SQL")
+
+
+def _is_remote(definition: exp.Create) -> bool:
+    language = definition.find(exp.LanguageProperty)
+    return language.name.upper() == "REMOTE" if language else definition.expression is None
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from governance.model import TableRef
 from governance.sql.nesting import LEVELS_A_STACK, MAX_NESTING, on_new_stack
-from governance.sql.values import CLEAN, Unbounded, Untraceable, Value, merge, record
+from governance.sql.values import CLEAN, Source, Unbounded, Untraceable, Value, merge, record
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -44,6 +44,8 @@ class Context:
     functions: dict[TableRef, exp.Create] = field(default_factory=dict)
     unseen_functions: dict[TableRef, None] = field(default_factory=dict)
     """Those that are called, but whose bodies are not at hand."""
+    sent: set[Source] = field(default_factory=set)
+    """The sources of the arguments of remote functions."""
     unseen_table_functions: set[TableRef] = field(default_factory=set)
     """The same for table functions, each of which is a gap already."""
     gaps: list[TraceGap] = field(default_factory=list)

@@ -48,6 +48,8 @@ class Trace(NamedTuple):
     untraced_expressions: tuple[str, ...] = ()
     exported: frozenset[Source] = frozenset()
     """The sources of the values that leave BigQuery's tables, by EXPORT DATA or as a model's training data."""
+    sent: frozenset[Source] = frozenset()
+    """The same for the arguments of remote functions."""
 
 
 def trace(
@@ -104,6 +106,7 @@ class _Script:
             tuple(ref for ref in self._context.unseen_functions if UNKNOWN not in str(ref)),
             tuple(dict.fromkeys(self._context.untraced_expressions)),
             exported,
+            self._sources.without(Value(frozenset(self._context.sent))).sources,
         )
 
     def _table(self, ref: TableRef) -> Value:

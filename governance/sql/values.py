@@ -53,6 +53,10 @@ class Source(NamedTuple):
     is_whole: bool = False
     """It is computed, but only cast, tidied or chosen from others, so the result is still that value."""
 
+    @property
+    def is_same_value(self) -> bool:
+        return self.use is Use.COPIED or self.is_whole
+
 
 Field = tuple[str, "Value"]
 
@@ -165,8 +169,7 @@ def computed(values: Iterable[Value], *, open: bool = False) -> Value:
 
 
 def as_computed(source: Source) -> Source:
-    is_changed = source.use is Use.COPIED or source.is_whole
-    return Source(source.column, Use.COMPUTED, *source[2:-1]) if is_changed else source
+    return Source(source.column, Use.COMPUTED, *source[2:-1]) if source.is_same_value else source
 
 
 def converted(value: Value, others: Iterable[Value] = (), *, open: bool = False) -> Value:

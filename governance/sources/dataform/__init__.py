@@ -116,6 +116,7 @@ def _table(
             action.role,
             id=f"{action.file}:{action.name}" if action.role in _FROM_A_QUERY else None,
             sql_file=place.at.file if action.file.endswith(".sqlx") else None,
+            may_quote_values=action.role == "error table",
             how_to_hide=None if action.role in _PREPARED else "Give the column `bigqueryPolicyTags`",
             tag_template=config_block if action.role in _FROM_A_QUERY else None,
         ),

@@ -41,9 +41,16 @@ class HookReader:
         scripts = [Script(name, node.ref, (node.query,), declared_at=at)] if node.query.strip() else []
         behaviour = self._judge(template, node.package).behaviour
         # It was compiled for one command, and without the queries that it runs itself.
-        if compiled is None or behaviour.executes or behaviour.varies:
+        is_whole = compiled is not None and not (behaviour.executes or behaviour.varies)
+        # Another way through its conditions may do more, as when a variable turns a backup on.
+        is_turned_off = not node.query.strip() and behaviour.may_copy
+        if not is_whole or is_turned_off or self._can_be_read(template, node):
             scripts += (each for each in self._read(template, name, node, at) if each.sql != (node.query.strip(),))
         return scripts
+
+    def _can_be_read(self, template: str, node: DbtNode) -> bool:
+        ways = render(template, node, self._manifest, self._macros) or []
+        return len(ways) > 1 and all(without_gaps(sql) is not None for sql in ways)
 
     def macros_of(self, node: DbtNode) -> set[str]:
         hooks = (*templates(node, "pre-hook"), *templates(node, "post-hook"))

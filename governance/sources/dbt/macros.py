@@ -155,4 +155,4 @@ def _as_sql(token: tuple[str, str]) -> str:
         return " " + value[1:-1].replace("\\n", " ").replace("\\t", " ") + " "
     if kind == "operator" and value in ("~", "+"):
         return GAP
-    return {"data": value, "variable_begin": GAP, "block_begin": " "}.get(kind, "")
+    return {"data": value, "variable_begin": GAP, "block_begin": " ", "block_end": " "}.get(kind, "")

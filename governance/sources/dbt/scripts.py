@@ -12,10 +12,11 @@ from governance.sources.dbt.queries import queries
 from governance.sources.dbt.rendering import render
 from governance.sources.dbt.unreadable import Unreadable
 from governance.sql.templates import is_one_statement, may_fill, without_gaps
-from governance.sql.text import mentions_word, without_queries
+from governance.sql.text import mentions, mentions_word, without_queries
 
 _HEADER_START = re.compile(r"\{%-?\s*+call\s++set_sql_header\s*+\(\s*+config\s*+\)\s*+-?%\}")
 _HEADER_END = re.compile(r"\{%-?\s*+endcall\b")
+_HAS_SECOND_BRANCH = re.compile(r"\bnot\s++is_incremental\b|\{%-?\s*+el(?:se|if)\b")
 _NAMES_A_NODE = re.compile(r"\b(?:ref|source)\s*+\(")
 
 
@@ -37,6 +38,8 @@ class ScriptReader:
             own = self.rendered_queries(node)
         if node.ephemeral or node.role == "source":  # dbt runs nothing for these.
             return tuple(own)
+        if node.materialized == "incremental" and node.query.strip() and not node.is_python:
+            own += self._other_builds(node, at)
         before = self.hooks.node_hooks(node, "pre-hook", at)
         after = self.hooks.node_hooks(node, "post-hook", at)
         header = self.header(node, at)
@@ -46,6 +49,24 @@ class ScriptReader:
         if not own:  # It must not seem to be filled by its hooks alone.
             return ()
         return *_filling(node, before), *map(without_queries, header), *own, *_filling(node, after)
+
+    def _other_builds(self, node: DbtNode, at: Location) -> list[str]:
+        """dbt compiles an incremental model's first build or a later one, but its table holds the rows of both."""
+        code = text(node.data, "raw_code")
+        if "is_incremental" not in code:
+            return []
+        named = {each.ref for each in mentions(node.query, node.ref)}
+        unnamed = [parent.ref for parent in self._manifest.upstreams(node) if parent.ref not in named]
+        # Most only add a filter, which puts no value in a column.
+        if not (unnamed or _HAS_SECOND_BRANCH.search(code)):
+            return []
+        rendered = self.rendered_queries(node)
+        if unnamed and not rendered:
+            reason = "dbt compiles only its first build or a later one, and the other reads more tables"
+            remedy = "Read the same tables in both."
+            script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
+            self.unreadable.add(script, unnamed, [node.ref])
+        return rendered
 
     def header(self, node: DbtNode, at: Location) -> list[str]:
         header = text(node.config, "sql_header")

@@ -41,6 +41,9 @@ class SideTables:
         own = self._reader.rendered_queries(node)
         if own:
             yield _creating(name, node, self._reader.header(node, at), own, at)
+            for suffix in SIDE_SUFFIXES:
+                side = replace(node, ref=node.ref._replace(name=node.ref.name + suffix.removesuffix("*")))
+                yield _creating(name, side, [], [f"SELECT * FROM `{node.ref}`"], at)
         else:
             script = Script(name, node.ref, unreadable="it has no compiled SQL", remedy=_DROP, declared_at=at)
             self._unreadable.add(script, self._reads(node), [node.ref])

@@ -1,0 +1,148 @@
+"""Ways in which a hidden value could stay readable unseen. Each ends in a tag or in a failed run."""
+
+import pytest
+
+from support.estate import COLUMNS, PEOPLE, action, rule
+from support.pipelines import manifest, model, source
+
+OUT, COPY = "acme.marts.out", "acme.bk.copy"
+HIDE = rule(PEOPLE, hidden=True)
+SOURCE = source("people", schema="crm")
+
+
+def dbt(estate, write, *nodes, rules=(HIDE,), **keys):
+    estate.people()
+    write("manifest.json", manifest(SOURCE, *nodes, **keys))
+    estate.configure(*rules, sources=[{"type": "dbt", "path": "manifest.json"}])
+
+
+def hooked(estate, sql):
+    estate.bigquery.create_table(OUT, {"id": "INT64"})
+    return model("out", compiled_code="SELECT 1 AS id", config={"materialized": "table", "post-hook": [{"sql": sql}]})
+
+
+def assert_tagged_or_failed(estate, table, column="email"):
+    outcome = estate.run("sync")
+    assert outcome.status == 1 or column in estate.bigquery.tags(table), (outcome.status, outcome.codes)
+
+
+UNTRACED = [
+    "SELECT * FROM ML.PREDICT(MODEL ml.churn, TABLE crm.people)",
+    "SELECT * FROM util.absent(1)",
+    "SELECT id, util.absent(id) AS email, town FROM crm.people",
+]
+
+
+@pytest.mark.parametrize("place", ["post-hook", "run hook", "stored test", "disabled model"])
+@pytest.mark.parametrize("query", UNTRACED)
+def test_an_untraced_side_table_fails_the_run(estate, write, place, query):
+    estate.bigquery.create_table(COPY, COLUMNS)
+    sql = f"CREATE OR REPLACE TABLE bk.copy AS {query}"
+    if place == "post-hook":
+        dbt(estate, write, hooked(estate, sql))
+    elif place == "run hook":
+        dbt(estate, write, model("end", role="operation", raw_code=sql, compiled_code=sql))
+    elif place == "stored test":
+        dbt(
+            estate, write, model("copy", role="test", schema="bk", compiled_code=query, config={"store_failures": True})
+        )
+    else:
+        dbt(estate, write, disabled={"model.shop.copy": [model("copy", schema="bk", raw_code=query)]})
+    assert_tagged_or_failed(estate, COPY)
+
+
+@pytest.mark.parametrize("query", ["SELECT %s FROM crm.people", "SELECT * FROM crm.%s"])
+def test_a_side_table_filled_by_sql_built_at_run_time_fails_the_run(estate, query):
+    estate.people()
+    estate.bigquery.create_table(COPY, COLUMNS)
+    sql = (
+        "DECLARE part STRING DEFAULT (SELECT STRING_AGG(column_name) FROM crm.INFORMATION_SCHEMA.COLUMNS); "
+        f"EXECUTE IMMEDIATE FORMAT('CREATE OR REPLACE TABLE bk.copy AS {query}', part)"
+    )
+    estate.pipeline(declarations=[PEOPLE], operations=[action("acme.marts.job", queries=[sql])])
+    estate.configure(HIDE)
+    assert_tagged_or_failed(estate, COPY)
+
+
+def test_the_first_build_of_an_incremental_model_is_followed(estate, write):
+    """The compiled code and depends_on are as dbt 1.11 gives them once the table exists."""
+    for name in (OUT, "acme.raw.signups"):
+        estate.bigquery.create_table(name, COLUMNS)
+    signups = source("signups")
+    raw = (
+        "select * from {{ source('raw', 'signups') }}"
+        "{% if not is_incremental() %} union all select * from {{ source('raw', 'people') }}{% endif %}"
+    )
+    keys = {"raw_code": raw, "compiled_code": "select * from `acme`.`raw`.`signups`"}
+    dbt(estate, write, signups, model("out", reads=[signups, SOURCE], config={"materialized": "incremental"}, **keys))
+    assert_tagged_or_failed(estate, OUT)
+
+
+def test_a_run_hooks_condition_is_taken_both_ways(estate, write):
+    estate.bigquery.create_table(COPY, COLUMNS)
+    raw = "{% if var('backup', false) %}CREATE TABLE bk.copy CLONE crm.people{% endif %}"
+    dbt(estate, write, model("end", role="operation", raw_code=raw, compiled_code=""))
+    assert_tagged_or_failed(estate, COPY)
+
+
+def test_an_insert_right_after_a_jinja_block_is_seen(estate, write):
+    estate.bigquery.create_table(COPY, COLUMNS)
+    hook = (
+        "{%- set found = run_query('SELECT MAX(email) FROM ' ~ source('raw', 'people') ~ ' WHERE id = ' ~ n) -%}\n"
+        "INSERT INTO bk.copy (email) VALUES ('{{ found.columns[0].values()[0] }}')"
+    )
+    dbt(estate, write, hooked(estate, hook))
+    assert_tagged_or_failed(estate, COPY)
+
+
+def test_a_disabled_models_temporary_table_inherits_too(estate, write):
+    for name in (OUT, f"{OUT}__dbt_tmp"):
+        estate.bigquery.create_table(name, COLUMNS)
+    node = model("out", raw_code="select * from {{ source('raw', 'people') }}", config={"materialized": "incremental"})
+    dbt(estate, write, disabled={node["unique_id"]: [node]})
+    assert_tagged_or_failed(estate, f"{OUT}__dbt_tmp")
+
+
+@pytest.mark.parametrize("copy", ["CAST(email AS STRING)", "ANY_VALUE(email)"])
+def test_a_glob_does_not_exempt_the_same_value(estate, copy):
+    estate.people()
+    estate.bigquery.create_table(OUT, {"email": "STRING"})
+    estate.pipeline({OUT: f"SELECT {copy} AS email FROM crm.people"})
+    estate.configure(rule("*", not_pii="Offices' addresses."), HIDE)
+    assert_tagged_or_failed(estate, OUT)
+
+
+def test_an_error_tables_unexplained_column_fails_the_run(estate):
+    estate.people()
+    estate.bigquery.create_table(OUT, COLUMNS)
+    estate.bigquery.create_table(COPY, {**COLUMNS, "error_message": "STRING"})
+    query = "FROM crm.people |> /* @@VALIDATION */ WHERE IF(email LIKE '%@%', TRUE, ERROR(email))"
+    estate.pipeline(dataPreparations=[action(OUT, query=query, errorTable=action(COPY)["target"])])
+    estate.configure(HIDE)
+    assert_tagged_or_failed(estate, COPY, "error_message")
+
+
+def test_a_hidden_argument_of_a_remote_function_is_an_export(estate):
+    estate.people()
+    estate.bigquery.create_table(OUT, {"sent": "STRING"})
+    remote = {"remoteFunctionOptions": {"endpoint": "https://example.org"}}
+    estate.bigquery.create_routine("acme.util.send", "", arguments={"x": "STRING"}, returns="STRING", **remote)
+    estate.pipeline({OUT: "SELECT util.send(email) AS sent FROM crm.people"})
+    estate.configure(HIDE)
+    assert "lineage-export" in estate.run("sync").codes
+
+
+def test_initcap_is_another_case(estate):
+    estate.people()
+    estate.bigquery.create_table(OUT, {"badge": "STRING"})
+    estate.pipeline({OUT: "SELECT INITCAP(town) AS badge FROM crm.people"})
+    estate.configure(rule(OUT, "badge", hidden=True))
+    assert "origin-exposed" in estate.run("sync").codes
+
+
+def test_a_project_that_hides_nothing_needs_no_access_to_the_tests_dataset(estate, write):
+    test = model("unique_id", role="test", schema="marts_dbt_test__audit", compiled_code="SELECT id FROM crm.people")
+    dbt(estate, write, test, rules=())
+    estate.faults.fail("accessDenied", table="acme.marts_dbt_test__audit*", times=None)
+    outcome = estate.run("sync")
+    assert (outcome.status, outcome.codes) == (0, [])
