@@ -123,7 +123,7 @@ class Engine:
         project = node.catalog or prepared.project
         schema, _, view = node.name.partition(".")
         if schema.upper() == "INFORMATION_SCHEMA":
-            table = read_view(self._warehouse, self._faults, project, node.db, view)
+            table = read_view(self._warehouse, self._faults, project, node.db, view, prepared.location)
         else:
             ref = TableRef(project, node.db, node.name)
             self._faults.require(str(ref), "bigquery.tables.getData")

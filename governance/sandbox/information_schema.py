@@ -1,14 +1,31 @@
 """The INFORMATION_SCHEMA views that the sandbox serves, each made as a table when a query names it."""
 
+import json
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from governance.sandbox.faults import Faults
-from governance.sandbox.fields import fields_of, from_types, mode_of, sql_type, tags_of, type_of, walk
+from governance.sandbox.fields import fields_of, from_types, mode_of, sql_type, tags_of, walk
+from governance.sandbox.limits import foreign_keys
 from governance.sandbox.protocol import Json, not_found
 from governance.sandbox.warehouse import SandboxTable, TableStore
 
-_OF_TABLE = {"table_catalog": "STRING", "table_schema": "STRING", "table_name": "STRING"}
+_OF_TABLE = dict.fromkeys(("table_catalog", "table_schema", "table_name"), "STRING")
+_OF_DATASET = dict.fromkeys(("catalog_name", "schema_name"), "STRING")
+_OF_CONSTRAINT = dict.fromkeys(("constraint_catalog", "constraint_schema", "constraint_name"), "STRING")
+_OF_OPTION = dict.fromkeys(("option_name", "option_type", "option_value"), "STRING")
+_OF_BASE_TABLE = dict.fromkeys(("base_table_catalog", "base_table_schema", "base_table_name"), "STRING")
+_TABLE_REFERENCE = "STRUCT<project_id STRING, dataset_id STRING, table_id STRING>"
+_OF_JOB = {
+    **dict.fromkeys(("job_id", "project_id", "user_email", "query", "statement_type"), "STRING"),
+    "creation_time": "TIMESTAMP",
+    "error_result": "STRUCT<reason STRING, message STRING>",
+    "session_info": "STRUCT<session_id STRING>",
+    "query_info": "STRUCT<query_hashes STRUCT<normalized_literals STRING>>",
+    "destination_table": _TABLE_REFERENCE,
+    "referenced_tables": f"ARRAY<{_TABLE_REFERENCE}>",
+}
 _OF_FIELD = {
     "data_type": "STRING",
     "collation_name": "STRING",
@@ -19,12 +36,43 @@ _COLUMN_FLAGS = ("is_nullable", "is_hidden", "is_system_defined", "is_partitioni
 _TABLE_TYPES = {"TABLE": "BASE TABLE", "MATERIALIZED_VIEW": "MATERIALIZED VIEW"}
 
 
+def _schemata(dataset: Json) -> Iterator[Json]:
+    # The sandbox has no method that changes a dataset.
+    created = _time(dataset["creationTime"])
+    yield {"location": dataset["location"], "creation_time": created, "last_modified_time": created}
+
+
 def _tables(table: Json) -> Iterator[Json]:
-    yield {
+    row = {
         "table_type": _TABLE_TYPES.get(table["type"], table["type"]),
         "is_insertable_into": _yes(table["type"] == "TABLE"),
-        "creation_time": datetime.fromtimestamp(int(table["creationTime"]) / 1000, UTC),
+        "creation_time": _time(table["creationTime"]),
+        "ddl": _view_ddl(table),
     }
+    base_table = table.get("snapshotDefinition", {}).get("baseTableReference")
+    if base_table:
+        row |= {f"base_{column}": name for column, name in _table_names(base_table).items()}
+        row["snapshot_time_ms"] = table["snapshotDefinition"].get("snapshotTime")
+    yield row
+
+
+def _view_ddl(table: Json) -> str | None:
+    view = table.get("view") or table.get("materializedView")
+    if not view:
+        return None
+    kind = _TABLE_TYPES.get(table["type"], table["type"])
+    name = ".".join(_table_names(table["tableReference"]).values())
+    return f"CREATE {kind} `{name}`\nAS {view['query']};"
+
+
+def _options(resource: Json) -> Iterator[Json]:
+    """Each value is a GoogleSQL literal."""
+    if resource.get("description"):
+        literal = json.dumps(resource["description"], ensure_ascii=False)
+        yield {"option_name": "description", "option_type": "STRING", "option_value": literal}
+    if resource.get("labels"):
+        pairs = ", ".join(f'STRUCT("{key}", "{value}")' for key, value in resource["labels"].items())
+        yield {"option_name": "labels", "option_type": "ARRAY<STRUCT<STRING, STRING>>", "option_value": f"[{pairs}]"}
 
 
 def _columns(table: Json) -> Iterator[Json]:
@@ -52,22 +100,86 @@ def _field_paths(table: Json) -> Iterator[Json]:
 
 
 def _of_field(field: Json) -> Json:
-    sizes = [field[key] for key in ("maxLength", "precision", "scale") if key in field]
-    sized = {**field, "type": f"{type_of(field)}({', '.join(map(str, sizes))})"} if sizes else field
     return {
-        "data_type": sql_type(sized),
+        "data_type": sql_type(field),
         "collation_name": field.get("collation", "NULL"),
         "rounding_mode": field.get("roundingMode"),
         "policy_tags": tags_of(field),
     }
 
 
+class _Constraint(NamedTuple):
+    names: Json
+    kind: str
+    columns: list[str]
+    referenced_table: Json
+    referenced_columns: list[str]
+
+
+def _constraints(table: Json) -> Iterator[_Constraint]:
+    reference = table["tableReference"]
+
+    def names(name: str) -> Json:
+        parts = reference["projectId"], reference["datasetId"], f"{reference['tableId']}.{name}"
+        return dict(zip(_OF_CONSTRAINT, parts, strict=True))
+
+    primary = table.get("tableConstraints", {}).get("primaryKey", {}).get("columns")
+    if primary:
+        yield _Constraint(names("pk$"), "PRIMARY KEY", primary, reference, primary)
+    for number, key in enumerate(foreign_keys(table), 1):
+        name = key.get("name") or f"fk${number}"
+        own = [pair["referencingColumn"] for pair in key["columnReferences"]]
+        referenced = [pair["referencedColumn"] for pair in key["columnReferences"]]
+        yield _Constraint(names(name), "FOREIGN KEY", own, key["referencedTable"], referenced)
+
+
+def _table_constraints(table: Json) -> Iterator[Json]:
+    for constraint in _constraints(table):
+        yield constraint.names | {"constraint_type": constraint.kind}
+
+
+def _key_columns(table: Json) -> Iterator[Json]:
+    for constraint in _constraints(table):
+        for position, column in enumerate(constraint.columns, 1):
+            yield constraint.names | {"column_name": column, "ordinal_position": position}
+
+
+def _referenced_columns(table: Json) -> Iterator[Json]:
+    for constraint in _constraints(table):
+        for column in constraint.referenced_columns:
+            yield constraint.names | _table_names(constraint.referenced_table) | {"column_name": column}
+
+
+def _table_names(reference: Json) -> Json:
+    parts = reference["projectId"], reference["datasetId"], reference["tableId"]
+    return dict(zip(_OF_TABLE, parts, strict=True))
+
+
+def _time(milliseconds: str) -> datetime:
+    return datetime.fromtimestamp(int(milliseconds) / 1000, UTC)
+
+
 def _yes(condition: bool) -> str:
     return "YES" if condition else "NO"
 
 
-_VIEWS: dict[str, tuple[Callable[[Json], Iterator[Json]], dict[str, str]]] = {
-    "TABLES": (_tables, {"table_type": "STRING", "is_insertable_into": "STRING", "creation_time": "TIMESTAMP"}),
+_Views = dict[str, tuple[Callable[[Json], Iterator[Json]], dict[str, str]]]
+"""By name: the rows that one resource gives, and the view's own columns."""
+
+_DATASET_VIEWS: _Views = {
+    "SCHEMATA": (_schemata, {"location": "STRING", "creation_time": "TIMESTAMP", "last_modified_time": "TIMESTAMP"}),
+    "SCHEMATA_OPTIONS": (_options, _OF_OPTION),
+}
+_TABLE_VIEWS: _Views = {
+    "TABLES": (
+        _tables,
+        {"table_type": "STRING", "is_insertable_into": "STRING", "creation_time": "TIMESTAMP", "ddl": "STRING"}
+        | {**_OF_BASE_TABLE, "snapshot_time_ms": "TIMESTAMP"},
+    ),
+    "TABLE_OPTIONS": (_options, _OF_OPTION),
+    "TABLE_CONSTRAINTS": (_table_constraints, {**_OF_CONSTRAINT, "constraint_type": "STRING"}),
+    "KEY_COLUMN_USAGE": (_key_columns, {**_OF_CONSTRAINT, "column_name": "STRING", "ordinal_position": "INT64"}),
+    "CONSTRAINT_COLUMN_USAGE": (_referenced_columns, {**_OF_CONSTRAINT, "column_name": "STRING"}),
     "COLUMNS": (
         _columns,
         {"column_name": "STRING", "ordinal_position": "INT64", "clustering_ordinal_position": "INT64"}
@@ -85,32 +197,65 @@ def is_partitioned_by_ingestion(table: Json) -> bool:
     return "timePartitioning" in table and "field" not in table["timePartitioning"]
 
 
-def read_view(warehouse: TableStore, faults: Faults, project: str, scope: str, view: str) -> SandboxTable:
-    """`scope` is a dataset, or region-LOCATION."""
-    if view not in _VIEWS:
-        raise not_found(f"The sandbox has no view INFORMATION_SCHEMA.{view}")
-    if scope.lower().startswith("region-"):
-        faults.require(project, "bigquery.tables.get", "bigquery.tables.list")
-        location = scope.partition("-")[2]
-        in_project = warehouse.datasets(project)
-        datasets = [name for name, each in in_project.items() if each["location"].lower() == location.lower()]
+def read_view(
+    warehouse: TableStore, faults: Faults, project: str, scope: str, view: str, job_location: str | None
+) -> SandboxTable:
+    """`scope` is a dataset or region-LOCATION. For a view of datasets it is a region, or else a project."""
+    region = scope.partition("-")[2] if scope.lower().startswith("region-") else None
+    if view in _TABLE_VIEWS:
+        location, datasets = _in_scope(warehouse, faults, project, scope, region)
+        columns = _OF_TABLE | _TABLE_VIEWS[view][1]
+        rows = [row for name in datasets for row in _table_rows(warehouse, f"{project}.{name}", view)]
+    elif view in _DATASET_VIEWS:
+        project = project if region else scope
+        location = region or job_location or "US"
+        columns = _OF_DATASET | _DATASET_VIEWS[view][1]
+        rows = list(_dataset_rows(warehouse, faults, project, location, view))
+    elif view == "JOBS" and region:
+        faults.require(project, "bigquery.jobs.listAll")
+        location, columns, rows = region, _OF_JOB, []
     else:
-        faults.require(f"{project}.{scope}", "bigquery.tables.get", "bigquery.tables.list")
-        location, datasets = warehouse.dataset(f"{project}.{scope}")["location"], [scope]
-    rows_of, columns = _VIEWS[view]
-    rows = [
-        {"table_catalog": project, "table_schema": name, "table_name": table.resource["tableReference"]["tableId"]}
-        | row
-        for name in datasets
-        if not name.startswith("_")
-        for table in warehouse.tables(f"{project}.{name}")
-        for row in rows_of(table.resource)
-    ]
+        raise not_found(f"The sandbox has no view INFORMATION_SCHEMA.{view}")
     resource = {
         "id": f"{project}:{scope}.INFORMATION_SCHEMA.{view}",
         "tableReference": {"projectId": project, "datasetId": scope, "tableId": f"INFORMATION_SCHEMA.{view}"},
         "type": "SYSTEM_VIEW",
         "location": location,
-        "schema": {"fields": from_types(_OF_TABLE | columns)},
+        "schema": {"fields": from_types(columns)},
     }
     return SandboxTable(resource, rows)
+
+
+def _in_scope(
+    warehouse: TableStore, faults: Faults, project: str, scope: str, region: str | None
+) -> tuple[str, list[str]]:
+    """The location of a view of tables, and the datasets that it covers."""
+    if region:
+        faults.require(project, "bigquery.tables.get", "bigquery.tables.list")
+        return region, list(_datasets_in(warehouse, project, region))
+    faults.require(f"{project}.{scope}", "bigquery.tables.get", "bigquery.tables.list")
+    location = warehouse.dataset(f"{project}.{scope}")["location"]
+    return location, [] if scope.startswith("_") else [scope]
+
+
+def _datasets_in(warehouse: TableStore, project: str, location: str) -> dict[str, Json]:
+    return {
+        name: dataset
+        for name, dataset in warehouse.datasets(project).items()
+        if dataset["location"].lower() == location.lower() and not name.startswith("_")
+    }
+
+
+def _table_rows(warehouse: TableStore, dataset: str, view: str) -> Iterator[Json]:
+    rows_of, _ = _TABLE_VIEWS[view]
+    for table in warehouse.tables(dataset):
+        for row in rows_of(table.resource):
+            yield _table_names(table.resource["tableReference"]) | row
+
+
+def _dataset_rows(warehouse: TableStore, faults: Faults, project: str, location: str, view: str) -> Iterator[Json]:
+    faults.require(project, "bigquery.datasets.get")
+    rows_of, _ = _DATASET_VIEWS[view]
+    for name, dataset in _datasets_in(warehouse, project, location).items():
+        for row in rows_of(dataset):
+            yield {"catalog_name": project, "schema_name": name} | row

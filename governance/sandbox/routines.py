@@ -47,4 +47,4 @@ def _type_of(field: Json) -> Json:
     if "fields" in field:
         fields = [{"name": each["name"], "type": _type_of(each)} for each in field["fields"]]
         return {"typeKind": "STRUCT", "structType": {"fields": fields}}
-    return {"typeKind": sql_type(field)}
+    return {"typeKind": sql_type({"type": field["type"]})}

@@ -71,6 +71,7 @@ class TableStore:
             "id": f"{project}:{dataset}",
             "datasetReference": {"projectId": project, "datasetId": dataset},
             "location": location,
+            "creationTime": _now(),
         }
         with self._lock:
             if self._find_dataset(name):
