@@ -10,35 +10,18 @@ from datahub.configuration.config_loader import load_config_file
 from datahub.ingestion.run.pipeline import Pipeline
 
 from benchmarks.manifests import table_name, write_manifest
-from support.datahub import CONTAINER, OPT_IN, REPOSITORY, dataset, docs_blocks, field_tags, tag_list
+from support.datahub import CONTAINER, OPT_IN, dataset, docs_blocks, field_tags, tag_list
+from support.stock_recipes import RECIPES, recipe_runner
 
-RECIPES = REPOSITORY / "recipes"
+TYPES = {"id": "INT64", "Emails": "ARRAY<STRING>", "Addr": "STRUCT<PostCode STRING>"}
 MEMBERS = dataset("p.d.Members")
 DBT = {"sources": [{"type": "dbt", "path": "target/manifest.json"}]}
 
 
 @pytest.fixture
-def ingest(hub, monkeypatch, write):
-    hub.token = "token-from-the-environment"
-    for name, value in {
-        "DATAHUB_GMS_URL": hub.url,
-        "DATAHUB_GMS_TOKEN": hub.token,
-        "GOOGLE_CLOUD_PROJECT": "p",
-    }.items():
-        monkeypatch.setenv(name, value)
-
-    def ingest(name, *, live=False, before=(), after=(), source=None, **replaced):
-        recipe = load_config_file(RECIPES / name, resolve_env_vars=True) | replaced
-        recipe["source"]["config"] |= source or {}
-        if recipe["source"]["type"] == "bigquery":
-            recipe["source"]["type"] = "support.stock_bigquery.StockBigQuery"
-            recipe["transformers"][0]["config"]["live"] = live
-        recipe["transformers"] = [*before, *recipe.get("transformers", ()), *after]
-        pipeline = Pipeline.create(recipe, report_to=None, no_progress=True)
-        pipeline.run()
-        pipeline.raise_from_status()
-
-    return ingest
+def ingest(hub, sandbox, monkeypatch, write):
+    sandbox.bigquery.create_table("p.d.Members", TYPES)
+    return recipe_runner(hub, sandbox, monkeypatch)
 
 
 def test_each_recipe_has_a_test_here_and_a_command_in_the_docs():
@@ -79,12 +62,8 @@ def test_malformed_meta_fails_the_run_after_the_rest_is_written(ingest, configur
 
 @pytest.mark.parametrize("version", ["v1.7.0", "v1.5.0"])
 def test_10094_the_bigquery_transformer_keeps_our_properties_through_each_ingestion(ingest, configure, hub, sandbox):
-    from support.stock_bigquery import StockBigQuery
-
     tag = sandbox.policy_tags.create_tag("Personal data/Hidden", project="p")
-    sandbox.bigquery.create_table(
-        "p.d.Members", StockBigQuery.tables["Members"], tags={"Emails": tag, "Addr.PostCode": tag}
-    )
+    sandbox.bigquery.create_table("p.d.Members", TYPES, tags={"Emails": tag, "Addr.PostCode": tag})
     hub.put(MEMBERS, "globalTags", tag_list("by-hand"))
     columns = {"emails": {"hidden": True}}
     key = {"columns": "id", "table": "p.d.people", "references": "id"}
@@ -111,11 +90,7 @@ def test_10094_the_bigquery_transformer_keeps_our_properties_through_each_ingest
 
     configure({}, top={"max_removal_percent": 100})
     ingest("bigquery.yaml", live=True)
-    assert (hub.tags(MEMBERS), hub.tags(CONTAINER), hub.properties(MEMBERS)) == (
-        {"by-hand"},
-        set(),
-        {"size_in_bytes": "10"},
-    )
+    assert (hub.tags(MEMBERS), hub.tags(CONTAINER), hub.properties(MEMBERS)) == ({"by-hand"}, set(), {})
 
 
 def test_the_transformer_follows_the_recipes_urn_settings(ingest, configure, hub):
@@ -136,7 +111,7 @@ def test_6277_chained_transformers_lose_nothing(ingest, configure, hub):
         ],
         after=[{"type": "simple_add_dataset_properties", "config": {"properties": {"c": "3"}}}],
     )
-    assert hub.properties(MEMBERS) == {"size_in_bytes": "10", "a": "1", "b": "2", "c": "3"}
+    assert hub.properties(MEMBERS) == {"a": "1", "b": "2", "c": "3"}
     assert (hub.tags(MEMBERS), hub.owners(MEMBERS)) == ({OPT_IN, "stock"}, {"clerk", "editor"})
 
 
