@@ -5,6 +5,7 @@ source:
   config:
     manifest_path: target/manifest.json
     target_platform: bigquery
+    convert_urns_to_lowercase: false  # as the BigQuery source has it, or a table with capitals is two entities
     enable_meta_mapping: false    # move the meta_mapping to governance.yaml, as it is
     enable_owner_extraction: false
 

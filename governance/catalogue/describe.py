@@ -64,18 +64,18 @@ class Describer:
         fields = _by_column(schema)
         for column, policy_tag in _columns(table, live, fields):
             known = fields.get(column.key, {})
-            if table.platform == BIGQUERY:
-                path = known.get("fieldPath") or self.naming.field_path(column, (live or table).columns)
-            else:
-                path = known.get("fieldPath") or self.naming.plain_path(column.path)
-            self._describe_column(made, column, policy_tag, path)
+            exact_path = known.get("fieldPath") or self._expected_path(column, live or table, entity)
+            # DataHub's page finds a tag or a term by the column's name, and all else only by its exact path.
+            path = exact_path or self.naming.plain_path(column.path)
+            self._describe_column(made, column if exact_path else replace(column, description=None), policy_tag, path)
             if _is_shown(column, table, known.get("description")):
                 made.shown.add(Fact(facts.FIELD_DESCRIPTION, on=path))
             for fact, value in mapped.columns.get(column.key, {}).items():
                 if fact.kind == facts.PROPERTY:
                     made.facts[Fact(facts.PROPERTY, f"{column.path}.{fact.name}")] = value
                 elif fact.kind == facts.STRUCTURED:
-                    made.fields.setdefault(field_urn(entity, path), {})[fact] = value
+                    if exact_path:
+                        made.fields.setdefault(field_urn(entity, path), {})[fact] = value
                 else:
                     made.facts[Fact(_ON_FIELD[fact.kind], fact.name, path)] = value
         made.facts |= mapped.facts
@@ -99,6 +99,12 @@ class Describer:
         good = covered and (table.description or (live and live.description))
         good_tag, poor_tag = documentation_tags(self.config)
         return {good_tag if good else poor_tag: ""}
+
+    def _expected_path(self, column: ResolvedColumn, table: AnyTable, entity: str) -> str | None:
+        """Where the entity's own source will list the column. The dbt source uses plain paths on any warehouse."""
+        if entity.startswith(f"urn:li:dataset:({urn('dataPlatform', BIGQUERY)},"):
+            return self.naming.field_path(column, table.columns)
+        return self.naming.plain_path(column.path)
 
     def _describe_column(self, made: Description, column: ResolvedColumn, policy_tag: str | None, path: str) -> None:
         if column.description and column.description.strip():

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from governance.config.datahub import DataHubSettings
-from governance.model import BIGQUERY, Column, TableRef
+from governance.model import BIGQUERY, Column, TableRef, ancestors
 
 _RESERVED = str.maketrans({",": "%2C", "(": "%28", ")": "%29", "␟": "%E2%90%9F"})
 _WILDCARD = re.compile(r"(_\d*)?\*$")
@@ -28,7 +28,9 @@ _AVRO_TYPES = {
     "DATE": "int",
     "DATETIME": "int",
     "TIMESTAMP": "int",
+    **dict.fromkeys(("TIME", "INTERVAL", "RANGE", "JSON", "GEOGRAPHY"), "null"),
 }
+"""Every BigQuery type, by the name that it has in the stock source's field paths."""
 
 
 @lru_cache(maxsize=4096)
@@ -73,6 +75,12 @@ def shard_family(ref: TableRef) -> str | None:
     return None if name == ref.name else name or ref.dataset
 
 
+def _has_spaced_field(record: Column, typed: Mapping[str, Column]) -> bool:
+    prefix = f"{record.key}."
+    spaced = [key for key in typed if " " in key]
+    return any(key.startswith(prefix) and " " in key.removeprefix(prefix) for key in spaced)
+
+
 class Container(NamedTuple):
     urn: str
     name: str
@@ -108,7 +116,9 @@ class Naming:
         if self.server_lowers_case or lower or (lower is None and platform != BIGQUERY):
             name = name.lower()
         if settings.platform_instance and platform != BIGQUERY:
-            name = f"{settings.platform_instance}.{name}"
+            # A stock source lowers its instance too, but only where its recipe asks for lower case.
+            instance = settings.platform_instance.lower() if lower else settings.platform_instance
+            name = f"{instance}.{name}"
         return f"urn:li:dataset:({urn('dataPlatform', platform)},{_escaped(name)},{settings.env})"
 
     def container(self, ref: TableRef, platform: str) -> Container:
@@ -131,21 +141,25 @@ class Naming:
     def plain_path(self, path: str) -> str:
         return path.lower() if self.settings.convert_column_urns_to_lowercase else path
 
-    def field_path(self, column: Column, typed: Mapping[str, Column]) -> str:
-        """The stock BigQuery source's path, which spells out the types of records and arrays where `typed` has them."""
+    def field_path(self, column: Column, typed: Mapping[str, Column]) -> str | None:
+        """The stock BigQuery source's path. In records and arrays it spells out types, and is None without them."""
         known = typed.get(column.key, column)
         if "." not in known.path and not known.repeated and not known.is_record:
             return self.plain_path(known.path)
-        top, *children = known.path.split(".")
-        path, key = "[version=2.0].[type=struct]", ""
-        for name in (top, *(child.lower() for child in children)):
-            key = f"{key}.{name.lower()}" if key else name.lower()
+        keys = [*reversed(list(ancestors(known.key))), known.key]
+        top = typed.get(keys[0])
+        if top and _has_spaced_field(top, typed):
+            # The stock source cannot parse such a record, and lists it as one column.
+            return top.path if known.key == top.key else None
+        path = "[version=2.0].[type=struct]"
+        for key in keys:
             step = typed.get(key)
-            if not step or not step.type:
-                return self.plain_path(known.path)
+            if not step or step.type not in _AVRO_TYPES:
+                return None
             if step.repeated:
                 path += ".[type=array]"
-            path += f".[type={_AVRO_TYPES.get(step.type, 'null')}].{name}"
+            name = step.path if step is top else key.rpartition(".")[2]
+            path += f".[type={_AVRO_TYPES[step.type]}].{name}"
         return path
 
     def _has_database(self, platform: str) -> bool:

@@ -1,8 +1,10 @@
 """Which entities a recipe's source will write for the config's tables."""
 
+import logging
 from dataclasses import dataclass
 from typing import Self
 
+from datahub.emitter import mce_builder
 from datahub.ingestion.api.common import PipelineContext
 
 from governance.catalogue.job import Job
@@ -10,7 +12,9 @@ from governance.catalogue.targets import choose_targets
 from governance.catalogue.urns import Naming
 from governance.config import Config
 from governance.config.datahub import DataHubSettings
-from governance.model import ResolvedTable
+from governance.model import BIGQUERY, ResolvedTable
+
+logger = logging.getLogger(__name__)
 
 _NAMING = (
     *("env", "platform_instance", "include_database_name", "convert_urns_to_lowercase"),
@@ -43,9 +47,11 @@ class Entities:
             shared = _NAMING
         recipe = DataHubSettings.model_validate(given)
         settings = job.config.datahub.model_copy(update={key: getattr(recipe, key) for key in shared})
-        lowers = bool(ctx.graph and ctx.graph.get_config().get("datasetUrnNameCasing") is True)
+        # The source obeys this switch, which the server's setting turns on only in a recipe with `datahub_api`.
+        lowers = mce_builder.DATASET_URN_TO_LOWER
         config = job.config.model_copy(update={"datahub": settings})
         if is_dbt:
+            _warn_of_case_variants(job, recipe, lowers)
             naming = Naming(recipe, lowers)
             return cls(
                 config,
@@ -55,3 +61,15 @@ class Entities:
             )
         naming = Naming(settings, lowers)
         return cls(config, naming, None, choose_targets(job, naming)[0])
+
+
+def _warn_of_case_variants(job: Job, recipe: DataHubSettings, lowers: bool) -> None:
+    """The dbt source names the warehouse's tables too, and by default in lower case."""
+    dbt_lowers = recipe.convert_urns_to_lowercase is not False
+    ours = Naming(job.config.datahub, lowers)
+    dbts = Naming(job.config.datahub.model_copy(update={"convert_urns_to_lowercase": dbt_lowers}), lowers)
+    for ref, table in job.resolution.tables.items():
+        if table.platform == BIGQUERY and ours.dataset(ref, BIGQUERY) != dbts.dataset(ref, BIGQUERY):
+            remedy = "Give this recipe, the BigQuery recipe and the config the same convert_urns_to_lowercase."
+            logger.warning("pipeline_governance: %s will be two entities that differ in letter case. %s", ref, remedy)
+            return
