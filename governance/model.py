@@ -100,6 +100,10 @@ class Column:
     type: str | None = None
     """GoogleSQL's word on BigQuery (INT64, STRUCT); for an array, the type of its elements."""
     repeated: bool = False
+    is_sized: bool = field(default=False, kw_only=True)
+    """Its type has a length or a precision, as STRING(8) has."""
+    may_repeat: bool = field(default=False, kw_only=True)
+    """It is known as a record only from its fields, so it could be an array of them."""
 
     @property
     def key(self) -> str:

@@ -85,6 +85,7 @@ def _columns(fields: Iterable[Resource], prefix: str = "") -> Iterator[LiveColum
             description=field.get("description") or None,
             type=_TYPES.get(type_name, type_name),
             repeated=field.get("mode") == "REPEATED",
+            is_sized=bool(field.get("maxLength") or field.get("precision")),
             policy_tag=next(iter(_at(field, "policyTags", "names") or ()), None),
             other_protection="data policy" if _has_data_policy(field) else None,
             governance_tag=_governance_tag(field),

@@ -23,6 +23,8 @@ class Job:
     source_aspects: Mapping[str, SourceAspects] = field(default_factory=dict)
     family: str | None = None
     """Set where the entities are not the warehouse's own, as dbt's are not. Each family has its own record."""
+    lowers_case: bool | None = None
+    """For a transformer: whether its source lowers every URN. Otherwise the server says."""
     is_discovered: bool = False
     """No config names its tables. They are those of a transformer's source that the rules match."""
 

@@ -70,7 +70,8 @@ def _plan(job: Job, server: Server | None, state: ManagedState, *, may_remove: b
 
 
 def _desired(job: Job, server: Server | None, state: ManagedState) -> tuple[DesiredCatalogue, list[Finding]]:
-    naming = Naming(job.config.datahub, bool(server and server.lowers_case))
+    lowers_case = bool(server and server.lowers_case) if job.lowers_case is None else job.lowers_case
+    naming = Naming(job.config.datahub, lowers_case)
     targets, findings = choose_targets(job, naming)
     targets = {urn: table for urn, table in targets.items() if table.access is not Access.NONE}
     for table in [targets.pop(urn) for urn in list(targets) if not is_storable(urn)]:

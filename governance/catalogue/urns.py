@@ -172,12 +172,14 @@ class Naming:
         path = "[version=2.0].[type=struct]"
         for key in keys:
             step = typed.get(key)
-            if not step or step.type not in _AVRO_TYPES:
+            if not step or step.type not in _AVRO_TYPES or step.may_repeat:
                 return None
             if step.repeated:
                 path += ".[type=array]"
             name = step.path if step is top else key.rpartition(".")[2]
-            path += f".[type={_AVRO_TYPES[step.type]}].{name}"
+            # NUMERIC is the only type that the stock source recognises with a size.
+            kind = "null" if step.is_sized and step.type != "NUMERIC" else _AVRO_TYPES[step.type]
+            path += f".[type={kind}].{name}"
         return path
 
     def _has_database(self, platform: str) -> bool:

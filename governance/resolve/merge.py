@@ -126,6 +126,8 @@ def merge_columns(weak: DeclaredColumn, strong: DeclaredColumn) -> DeclaredColum
         description=strong.description or weak.description,
         type=typed.type,
         repeated=typed.repeated or strong.repeated,
+        is_sized=typed.is_sized,
+        may_repeat=typed.may_repeat,
         hidden=True if is_hidden else _mentioned(weak.hidden, strong.hidden),
         policy_tag=resource or display,
         tag_alias=display if resource else None,

@@ -105,14 +105,15 @@ class _ColumnResolver:
                 continue
             for record in reversed(list(ancestors(output.path))):
                 if record.lower() not in columns:
-                    columns[record.lower()] = self._column(DeclaredColumn(record, type="STRUCT", optional=True))
+                    columns[record.lower()] = self._column(
+                        DeclaredColumn(record, type="STRUCT", optional=True, may_repeat=True)
+                    )
             columns[key] = column
         for origin in filter(None, (each.resolved for each in origins)):
             for key, each in origin.columns.items():
                 if key not in columns:
-                    columns[key] = self._column(
-                        DeclaredColumn(each.path, None, each.type, each.repeated, optional=True)
-                    )
+                    copied = DeclaredColumn(each.path, None, each.type, each.repeated, optional=True)
+                    columns[key] = self._column(replace(copied, is_sized=each.is_sized, may_repeat=each.may_repeat))
         for key, live in node.live_columns.items():
             is_notable = live.is_marked or node.setting(key) or self._copied
             if key not in columns and is_notable and not live.is_record:
@@ -144,6 +145,8 @@ class _ColumnResolver:
             outdated_text,
             column.tag_alias,
             pii_marker(column),
+            is_sized=column.is_sized,
+            may_repeat=column.may_repeat,
         )
 
     def _decision(self, key: str, output: OutputColumn | None) -> Decision:

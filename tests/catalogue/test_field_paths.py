@@ -20,10 +20,8 @@ MODEL = dataset(table_name(0))
 SCALARS = [
     *("STRING", "INT64", "FLOAT64", "BOOL", "BYTES", "NUMERIC", "BIGNUMERIC", "JSON", "GEOGRAPHY"),
     *("DATE", "TIME", "DATETIME", "TIMESTAMP", "INTERVAL", "NUMERIC(10)", "NUMERIC(10, 2)"),
+    *("STRING(8)", "BYTES(16)", "BIGNUMERIC(40)", "BIGNUMERIC(40, 2)"),
 ]
-SIZED = ["STRING(8)", "BYTES(16)", "BIGNUMERIC(40)", "BIGNUMERIC(40, 2)"]
-size_is_not_read = pytest.mark.xfail(strict=True, reason="A Column does not say whether its type has a size.")
-record_is_assumed = pytest.mark.xfail(strict=True, reason="A Column does not say whether its type is only inferred.")
 
 
 def schemas(scalars):
@@ -59,12 +57,6 @@ def test_paths_from_a_live_schema(fields):
     assert_paths_are_the_stock_sources(fields)
 
 
-@size_is_not_read
-@pytest.mark.parametrize("kind", SIZED)
-def test_paths_from_a_live_schema_with_sizes(kind):
-    assert_paths_are_the_stock_sources(from_types({"One": kind, "Many": f"ARRAY<{kind}>", "Addr": f"STRUCT<a {kind}>"}))
-
-
 def test_the_top_level_is_spelt_as_its_own_column_spells_it():
     columns = by_key([Column("Addr", type="STRUCT"), Column("addr.Code", type="INT64")])
     expected = stock_paths({"Addr": "STRUCT<Code INT64>"})["addr.code"]
@@ -98,8 +90,8 @@ def emit_model(emit, tmp_path, write):
         ("bigdecimal", "BIGNUMERIC"),
         ("range<date>", "RANGE<DATE>"),
         ("array<bigint>", "ARRAY<INT64>"),
-        pytest.param("string(8)", "STRING(8)", marks=size_is_not_read),
-        pytest.param("array<bytes(8)>", "ARRAY<BYTES(8)>", marks=size_is_not_read),
+        ("string(8)", "STRING(8)"),
+        ("array<bytes(8)>", "ARRAY<BYTES(8)>"),
     ],
 )
 def test_a_declared_type_gives_the_path_of_the_type_that_is_built(emit_model, hub, written, built):
@@ -115,7 +107,7 @@ def test_a_declared_type_gives_the_path_of_the_type_that_is_built(emit_model, hu
         {"addr": "struct", "addr.code": "varchar"},
         {"addr.code": "string"},
         {"emails": "array"},
-        pytest.param({"addr": None, "addr.code": "string"}, marks=record_is_assumed),
+        {"addr": None, "addr.code": "string"},
     ],
 )
 def test_without_its_types_a_column_gets_its_tag_but_no_description(emit_model, hub, types):

@@ -129,6 +129,7 @@ class GovernanceTransformer(Transformer):
         """That of the tables which the config names, and that of the source's others."""
         entities, job = self._entities, self._job
         job = replace(job, config=entities.config, source_aspects=self._source_aspects, family=entities.family)
+        job = replace(job, lowers_case=entities.naming.server_lowers_case)
         named = {entity: table for entity, table in entities.tables.items() if entity in self._described}
         others = sorted(self._described - named.keys())
         if self._takes_any_table:

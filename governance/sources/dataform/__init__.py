@@ -150,6 +150,7 @@ def _columns(
             path=path,
             description=text(data, "description").strip() or None,
             type="STRUCT" if path.lower() in records else None,
+            may_repeat=path.lower() in records,
             hidden=protection.hidden,
             policy_tag=protection.policy_tag,
             tags=tuple(texts(data, "tags")),

@@ -60,7 +60,7 @@ class ColumnReader:
             columns[key] = self._repeated(node.ref, columns[key], column) if key in columns else column
         for parent in {key.rpartition(".")[0] for key in columns if "." in key} & columns.keys():
             if columns[parent].type is None:
-                columns[parent] = replace(columns[parent], type="STRUCT")
+                columns[parent] = replace(columns[parent], type="STRUCT", may_repeat=not columns[parent].repeated)
         return columns | self._hidden_with_the_table(node, place, {**node.config, **table_meta}, columns)
 
     def _hidden_with_the_table(
@@ -112,6 +112,7 @@ class ColumnReader:
             description=text(data, "description").strip() or None,
             type=kind,
             repeated=repeated,
+            is_sized=kind != "STRUCT" and "(" in data_type,
             hidden=protection.hidden,
             policy_tag=protection.policy_tag,
             not_pii=None if protection.hidden else not_pii,
