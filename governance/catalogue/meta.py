@@ -8,7 +8,15 @@ from typing import Any
 
 from governance.catalogue import operations
 from governance.catalogue.facts import DOMAIN, LINK, OWNER, PROPERTY, STRUCTURED, TAG, TERM, Fact, Facts
-from governance.catalogue.meta_values import Malformed, as_list, as_text, is_blank, values_at
+from governance.catalogue.meta_values import (
+    EACH_ITEM,
+    Malformed,
+    as_list,
+    as_text,
+    is_blank,
+    stock_values_at,
+    values_at,
+)
 from governance.catalogue.urns import id_of, urn
 from governance.codes import catalogue as codes
 from governance.codes.config import META_MALFORMED
@@ -90,8 +98,9 @@ class _Mapper:
 
     def facts(self) -> Facts:
         settings, meta = self.config.datahub, (self.column or self.table).meta
-        self._apply_rules(meta)
+        # The block comes first, as in stock, since the values of a structured property have an order.
         self._apply_block(meta.get(_BLOCK))
+        self._apply_rules(meta)
         owner_keys = [key for key in meta if str(key).lower() == self.config.conventions.owner_key.lower()]
         skipped = {_BLOCK, *self.used, *(_COLUMN_SETTINGS if self.column else owner_keys)}
         facts = {
@@ -115,8 +124,11 @@ class _Mapper:
         settings = self.config.datahub
         for key, rules in (settings.column_meta_mapping if self.column else settings.meta_mapping).items():
             for rule in rules:
+                if rule.is_off:
+                    continue
+                find = stock_values_at if rule.is_stock else values_at
                 try:
-                    values = values_at(key, meta, self.table)
+                    values = find(key, meta, self.table)
                 except Malformed as problem:
                     self._malformed(key, rule.operation, problem)
                     continue
@@ -131,7 +143,7 @@ class _Mapper:
                         continue
                     # A channel's link is an addition: its name is still wanted as a property.
                     if matched and rule.operation != "add_slack_link":
-                        self.used.add(key)
+                        self.used.add(key.removesuffix(EACH_ITEM))
 
     def _apply_block(self, block: Any) -> None:
         if is_blank(block):

@@ -2,10 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from governance.model import ResolvedTable
+
+EACH_ITEM = "[]"
+"""At the end of a key, has each item of a list matched by itself."""
 
 _FILTER = re.compile(r"\[([^=\]]+)=([^\]]*)\](?:\.|$)")
 
@@ -29,6 +32,33 @@ def is_blank(value: Any) -> bool:
 
 def values_at(key: str, meta: Mapping[str, Any], table: ResolvedTable) -> list[Any]:
     """Every value that a rule's key leads to, with lists spread into their items."""
+    return _spread(_find(key, meta, table))
+
+
+def stock_values_at(key: str, meta: Mapping[str, Any], table: ResolvedTable) -> list[Any]:
+    """The value that the stock source reads, with a list kept whole. Our own kinds of key apply where it finds none."""
+    value = meta.get(key)
+    if not value:
+        # Stock prefers the path to a key with a literal dot whose value is false, zero or empty.
+        value = _nested(meta, key, default=value)
+    return _find(key, meta, table) if value is None else [value]
+
+
+def _nested(value: Any, path: str, default: Any) -> Any:
+    for name in path.split("."):
+        if not isinstance(value, Mapping) or name not in value:
+            return default
+        value = value[name]
+    return value
+
+
+def _spread(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [found for item in value for found in _spread(item)]
+    return [] if value is None else [value]
+
+
+def _find(key: str, meta: Mapping[str, Any], table: ResolvedTable) -> list[Any]:
     if not key.startswith("$"):
         return _follow(meta, key)
     found: dict[str, list[str]] = {
@@ -42,20 +72,27 @@ def values_at(key: str, meta: Mapping[str, Any], table: ResolvedTable) -> list[A
     return found[key]
 
 
+def _follow_each(items: Iterable[Any], path: str) -> list[Any]:
+    return [found for item in items for found in _follow(item, path)]
+
+
 def _follow(value: Any, path: str) -> list[Any]:
     if value is None:
         return []
+    if not path:
+        return [value]
+    if path == EACH_ITEM:
+        return _spread(value)
     wanted = _FILTER.match(path)
     if wanted:
-        items = [item for item in _follow(value, "") if isinstance(item, Mapping)]
-        return _follow([item for item in items if as_text(item.get(wanted[1])) == wanted[2]], path[wanted.end() :])
+        items = [item for item in _spread(value) if isinstance(item, Mapping)]
+        chosen = [item for item in items if as_text(item.get(wanted[1])) == wanted[2]]
+        return _follow_each(chosen, path[wanted.end() :])
     if isinstance(value, list | tuple):
         index, _, rest = path.partition(".")
         if index.isdecimal():
-            return _follow(value[int(index) : int(index) + 1], rest)
-        return [found for item in value for found in _follow(item, path)]
-    if not path:
-        return [value]
+            return _follow_each(value[int(index) : int(index) + 1], rest)
+        return _follow_each(value, path)
     if not isinstance(value, Mapping):
         if is_blank(value):
             return []

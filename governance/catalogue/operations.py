@@ -3,13 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 from governance.catalogue.facts import DOMAIN, LINK, OWNER, PROPERTY, STRUCTURED, TAG, TERM, Fact, Facts
-from governance.catalogue.meta_values import Malformed, as_list, as_text, is_blank
-from governance.catalogue.urns import urn
+from governance.catalogue.meta_values import EACH_ITEM, Malformed, as_list, as_text, is_blank
+from governance.catalogue.urns import id_of, urn
 from governance.config.datahub import MappingRule, ownership_type
 from governance.findings import did_you_mean
 
@@ -17,34 +18,75 @@ _PLACEHOLDER = re.compile(r"{{\s*\$match\s*}}")
 _PLAIN_WORDS = re.compile(r"[\w |-]+")
 _SLACK_CHANNEL = re.compile(r"#?([\w.-]{1,80})")
 _WEB_ADDRESS = re.compile(r"(https?://|mailto:)\S+", re.IGNORECASE)
+_SCRIPT_SCHEMES = ("javascript:", "vbscript:", "data:")
+_IGNORED_BY_BROWSERS = re.compile(r"[\s\x00-\x1f]")
+_RESERVED_IN_URNS = re.compile("[,()␟]")
+_ENTITY_TYPES = {TAG: "tag", TERM: "glossaryTerm", DOMAIN: "domain"}
 # The group of a rule's pattern that stands for {{ $match }}, where it has one of that name.
 _GROUPS = {"add_tag": "tag", "add_term": "term", "add_owner": "owner", "add_domain": "domain", "add_doc_link": "link"}
+# The settings in which stock leaves {{ $match }} as it is written.
+_LITERAL_IN_STOCK = ("description", "structured_property_urn")
 _BLOCK_KEYS = ("tags", "terms", "owners", "domain", "structured_properties")
 
 
 def matches(rule: MappingRule, value: Any) -> list[Any]:
-    """What {{ $match }} stands for: the value itself where the pattern takes all of it."""
+    """What {{ $match }} stands for, once for each result that the value gives."""
     if isinstance(value, Mapping) and rule.operation != "add_property":
         raise Malformed(f"holds keys and values, where {rule.operation} needs text")
+    if not rule.is_stock:
+        return _text_matches(rule, value)
+    parts = _stock_list_matches(rule, value) if isinstance(value, list | tuple) else _stock_matches(rule, value)
+    if parts and rule.operation == "add_structured_property" and "value" not in rule.config:
+        return [value]
+    return parts
+
+
+def _stock_search(rule: MappingRule, value: Any) -> re.Match[str] | None:
+    if not isinstance(value, type(rule.match)):
+        return None
+    return re.match(str(rule.match), str(value))
+
+
+def _stock_matches(rule: MappingRule, value: Any) -> list[str]:
+    found = _stock_search(rule, value)
+    if not found:
+        return []
+    part = _captured(found, rule.operation)
+    # A structured property can do without the group, which took no part in the match.
+    if part is None and rule.operation != "add_structured_property":
+        return []
+    return [part or ""]
+
+
+def _stock_list_matches(rule: MappingRule, items: Sequence[Any]) -> list[str]:
+    """Stock joins the items that match, ignores groups, and keeps the first line."""
+    matching = [str(item) for item in items if _stock_search(rule, item)]
+    if not matching:
+        return []
+    joined = ",".join(matching).partition("\n")[0]
+    # Stock leaves the comma in these two kinds of URN, which then do not parse.
+    if "," in joined and rule.operation in ("add_term", "add_domain"):
+        return matching
+    return [joined]
+
+
+def _text_matches(rule: MappingRule, value: Any) -> list[Any]:
+    """Any value is read as text. It keeps its type where the pattern takes all of it."""
     if is_blank(value):
         if rule.operation == "add_owner":
             raise Malformed("is empty, where an owner is expected")
         return []
-    text, pattern = as_text(value).strip(), as_text(rule.match)
-    if not isinstance(rule.match, str):
-        found = re.fullmatch(re.escape(pattern), text, re.IGNORECASE)
-    elif _PLAIN_WORDS.fullmatch(pattern):
-        found = re.fullmatch(pattern, text)
+    text = as_text(value).strip()
+    match = ".*" if rule.match is None else rule.match
+    if not isinstance(match, str):
+        found = re.fullmatch(re.escape(as_text(match)), text, re.IGNORECASE)
+    elif _PLAIN_WORDS.fullmatch(match):
+        found = re.fullmatch(match, text)
     else:
-        found = re.match(pattern, text, re.DOTALL)
+        found = re.match(match, text, re.DOTALL)
     if not found:
         return []
-    group: str | int = _GROUPS.get(rule.operation, "value")
-    if rule.operation == "add_terms":
-        group = 0
-    elif group not in found.re.groupindex:
-        group = min(found.re.groups, 1)
-    part = found[group] or ""
+    part = _captured(found, rule.operation) or ""
     if rule.lookup is not None:
         listed = {as_text(key).lower(): entry for key, entry in rule.lookup.items()}
         default = () if rule.default is None else (rule.default,)
@@ -54,34 +96,43 @@ def matches(rule: MappingRule, value: Any) -> list[Any]:
     return [part] if part else []
 
 
+def _captured(found: re.Match[str], operation: str) -> str | None:
+    if operation == "add_terms":
+        return found[0]
+    name = _GROUPS.get(operation, "value")
+    if name in found.re.groupindex:
+        return found[name]
+    return found[min(found.re.groups, 1)]
+
+
 def operate(rule: MappingRule, key: str, matched: list[Any], tag_prefix: str) -> list[tuple[Fact, Any]]:
     """Facts with their values. A property's value is still a JSON value, and a structured property's is a list."""
     config, made = rule.config, list[tuple[Fact, Any]]()
     for each in matched:
-        filled = {name: _fill(template, each) for name, template in config.items()}
         match rule.operation:
             case "add_tag":
-                name = filled["tag"] if filled["tag"].startswith("urn:li:tag:") else tag_prefix + filled["tag"]
-                made.append((Fact(TAG, urn("tag", name)), ""))
-            case "add_term" | "add_terms":
-                terms = [filled["term"]] if "term" in filled else as_text(each).split(config.get("separator", ","))
-                made += [(Fact(TERM, urn("glossaryTerm", term.strip())), "") for term in terms if term.strip()]
+                name = _setting(rule, "tag", each)
+                is_exact = not rule.is_stock and name.startswith("urn:li:tag:")
+                made += _reference(TAG, name if is_exact else tag_prefix + name)
+            case "add_term":
+                made += _reference(TERM, _setting(rule, "term", each))
+            case "add_terms":
+                for term in as_text(each).split(config.get("separator", ",")):
+                    made += _reference(TERM, term.strip())
             case "add_domain":
-                made.append((Fact(DOMAIN, urn("domain", filled["domain"])), ""))
+                made += _reference(DOMAIN, _setting(rule, "domain", each))
             case "add_owner":
-                is_group = config.get("owner_type", "user").lower() == "group"
-                made += _owners(each, config.get("owner_category", "DATAOWNER"), is_group)
+                made += _owners(rule, each)
             case "add_doc_link":
-                if not _WEB_ADDRESS.fullmatch(filled["link"]):
-                    raise Malformed("does not give a web address (https://...) for its link")
-                made.append((Fact(LINK, filled["link"]), filled["description"]))
+                made.append(_doc_link(rule, each))
             case "add_slack_link":
                 made += _slack_link(as_text(each), config)
             case "add_structured_property":
-                as_number = config.get("value_type") == "number"
-                made.append(_structured(filled["structured_property_urn"], filled.get("value", each), as_number))
+                name = _setting(rule, "structured_property_urn", each)
+                made += _structured(name, _structured_values(rule, each))
             case _:
-                made.append((Fact(PROPERTY, filled.get("key", key.removeprefix("$"))), filled.get("value", each)))
+                name = _setting(rule, "key", each, default=key.removeprefix("$").removesuffix(EACH_ITEM))
+                made.append((Fact(PROPERTY, name), _setting(rule, "value", each, default=each)))
     return made
 
 
@@ -89,11 +140,12 @@ def from_block(name: str, value: Any) -> list[tuple[Fact, Any]]:
     """One item of one key of `meta.datahub`."""
     if name == "owners":
         entry = value if isinstance(value, Mapping) else {"owner": value}
-        return _owners(entry.get("owner"), as_text(entry.get("owner_type") or "DATAOWNER"), is_group=False)
+        category = as_text(entry.get("owner_type") or "DATAOWNER")
+        return [_owner(_owner_text(entry.get("owner")), category, is_group=False)]
     if name == "structured_properties":
         if not isinstance(value, Mapping):
             raise Malformed("needs property names with values")
-        return [_structured(str(key), each, as_number=False) for key, each in value.items() if not is_blank(each)]
+        return [made for key, each in value.items() for made in _structured(str(key), _block_values(each))]
     if name not in _BLOCK_KEYS:
         hint = did_you_mean(name, _BLOCK_KEYS)
         if hint:
@@ -101,8 +153,7 @@ def from_block(name: str, value: Any) -> list[tuple[Fact, Any]]:
         return []  # The stock dbt source keeps settings of its own here.
     if not isinstance(value, str) or is_blank(value):
         raise Malformed("needs text" if name == "domain" else "needs a list of names")
-    kind, entity_type = {"tags": (TAG, "tag"), "terms": (TERM, "glossaryTerm"), "domain": (DOMAIN, "domain")}[name]
-    return [(Fact(kind, urn(entity_type, value.strip())), "")]
+    return _reference({"tags": TAG, "terms": TERM, "domain": DOMAIN}[name], value)
 
 
 def gathered(made: list[tuple[Fact, Any]]) -> Facts:
@@ -110,8 +161,9 @@ def gathered(made: list[tuple[Fact, Any]]) -> Facts:
     values: dict[Fact, list[Any]] = {}
     for fact, value in made:
         held = values.setdefault(fact, [])
-        given = value if fact.kind == STRUCTURED else [value]
-        held += [each for each in given if each not in held]
+        for each in value if fact.kind == STRUCTURED else [value]:
+            if each not in held:
+                held.append(each)
     facts = {}
     for fact, held in values.items():
         if fact.kind == STRUCTURED:
@@ -126,23 +178,79 @@ def owner_urn(name: str, is_group: bool) -> str:
     return name if given_in_full else urn("corpGroup" if is_group else "corpuser", name)
 
 
-def _fill(template: Any, matched: Any) -> Any:
+def _setting(rule: MappingRule, name: str, matched: Any, default: Any = None) -> Any:
+    """With {{ $match }} filled in."""
+    if name not in rule.config:
+        return default
+    template = rule.config[name]
+    if rule.is_stock and name in _LITERAL_IN_STOCK:
+        return template
     if isinstance(template, list):
-        return [_fill(item, matched) for item in template]
-    # A function, since a backslash in a replacement string would be read as an escape.
-    return _PLACEHOLDER.sub(lambda _: as_text(matched), template) if isinstance(template, str) else template
+        return [_fill(rule, item, matched) for item in template]
+    return _fill(rule, template, matched)
 
 
-def _owners(value: Any, category: str, is_group: bool) -> list[tuple[Fact, Any]]:
-    if type(value) not in (str, int):
-        raise Malformed("needs an owner's id or email address")
-    names = [name.strip() for name in str(value).split(",") if name.strip()]
-    if not names or any(re.search(r"[<>]" if is_group else r"[<>\s]", name) for name in names):
+def _fill(rule: MappingRule, template: Any, matched: Any) -> Any:
+    if not isinstance(template, str):
+        return template
+    if rule.is_stock:
+        # Stock reads a backslash in the value as an escape, and fails where it is not one.
+        with suppress(re.error, IndexError):
+            return _PLACEHOLDER.sub(matched, template)
+    return _PLACEHOLDER.sub(lambda _: as_text(matched), template)
+
+
+def _checked(entity: str) -> str:
+    """Only a URN that was given in full can fail, since a name is escaped."""
+    name = id_of(entity)
+    if not name or _RESERVED_IN_URNS.search(name):
+        raise Malformed(f"gives {entity}, which is not a valid URN")
+    return entity
+
+
+def _reference(kind: str, name: str) -> list[tuple[Fact, Any]]:
+    # The server refuses a URN that ends in white space.
+    name = name.rstrip()
+    if not name:
+        return []
+    return [(Fact(kind, _checked(urn(_ENTITY_TYPES[kind], name))), "")]
+
+
+def _owners(rule: MappingRule, value: Any) -> list[tuple[Fact, Any]]:
+    is_group = rule.config.get("owner_type", "user").lower() == "group"
+    category = rule.config.get("owner_category") or "DATAOWNER"
+    names = [name.strip() for name in _owner_text(value).split(",") if name.strip()]
+    unlikely = r"[<>]" if is_group else r"[<>\s]"
+    is_prose = not rule.is_stock and any(re.search(unlikely, name) for name in names)
+    if not names or is_prose:
         raise Malformed("is not an owner's id or email address, nor several with commas between them")
+    return [_owner(name, category, is_group) for name in names]
+
+
+def _owner_text(value: Any) -> str:
+    if type(value) not in (str, int) or is_blank(value):
+        raise Malformed("needs an owner's id or email address")
+    return str(value).rstrip()
+
+
+def _owner(name: str, category: str, is_group: bool) -> tuple[Fact, Any]:
     try:
-        return [(Fact(OWNER, owner_urn(name, is_group), ownership_type(category)), "") for name in names]
+        return Fact(OWNER, _checked(owner_urn(name, is_group)), ownership_type(category)), ""
     except ValueError as error:
         raise Malformed(f"has a wrong owner_type: {error}") from None
+
+
+def _doc_link(rule: MappingRule, matched: Any) -> tuple[Fact, Any]:
+    address = _setting(rule, "link", matched)
+    if rule.is_stock:
+        # Stock takes any text, but a script would run in the browser of whoever follows the link.
+        bare = _IGNORED_BY_BROWSERS.sub("", address).lower()
+        is_valid = bool(bare) and not bare.startswith(_SCRIPT_SCHEMES)
+    else:
+        is_valid = bool(_WEB_ADDRESS.fullmatch(address))
+    if not is_valid:
+        raise Malformed("does not give a web address (https://...) for its link")
+    return Fact(LINK, address), _setting(rule, "description", matched)
 
 
 def _slack_link(text: str, config: Mapping[str, Any]) -> list[tuple[Fact, Any]]:
@@ -155,20 +263,38 @@ def _slack_link(text: str, config: Mapping[str, Any]) -> list[tuple[Fact, Any]]:
     return [link, (Fact(PROPERTY, config["key"]), address)] if "key" in config else [link]
 
 
-def _structured(name: str, value: Any, as_number: bool) -> tuple[Fact, Any]:
+def _structured_values(rule: MappingRule, matched: Any) -> list[Any]:
+    value = _setting(rule, "value", matched, default=matched)
+    values = [each for each in as_list(value) if each is not None]
+    # Stock converts only a single text.
+    may_convert = isinstance(value, str) or not rule.is_stock
+    if may_convert and rule.config.get("value_type") == "number":
+        return [_number(each) for each in values]
+    return values
+
+
+def _block_values(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        # Stock reads a boolean in one of the block's lists as a number.
+        return [int(each) if isinstance(each, bool) else each for each in value if each is not None]
+    return [] if value is None or value == {} else [value]
+
+
+def _number(value: Any) -> float:
+    try:
+        number = float(as_text(value))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise Malformed("is not a number")
+    return number
+
+
+def _structured(name: str, values: list[Any]) -> list[tuple[Fact, Any]]:
     if name.startswith("urn:li:") and not name.startswith("urn:li:structuredProperty:"):
         raise Malformed(f"names {name}, which is not a structured property")
-    values: list[dict[str, str | float]] = []
-    for each in as_list(value):
-        if not as_number and type(each) not in (int, float):
-            # DataHub's own mapping spells booleans as Python does, and definitions allow those values.
-            values.append({"string": str(each) if isinstance(each, bool) else as_text(each)})
-            continue
-        try:
-            number = float(as_text(each))
-        except ValueError:
-            number = math.nan
-        if not math.isfinite(number):
-            raise Malformed("is not a number")
-        values.append({"double": number})
-    return Fact(STRUCTURED, urn("structuredProperty", name)), values
+    if not values:
+        return []
+    # Stock spells booleans and nested values as Python does, and definitions allow those spellings.
+    typed = [{"double": _number(each)} if type(each) in (int, float) else {"string": str(each)} for each in values]
+    return [(Fact(STRUCTURED, _checked(urn("structuredProperty", name.rstrip()))), typed)]

@@ -1,6 +1,8 @@
 """The `datahub` section."""
 
 import re
+from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, field_validator, model_validator
@@ -12,7 +14,7 @@ Scalar = str | bool | int | float
 
 OWNERSHIP_TYPES = (
     *("BUSINESS_OWNER", "TECHNICAL_OWNER", "DATA_STEWARD", "DATAOWNER", "DEVELOPER"),
-    *("DELEGATE", "PRODUCER", "CONSUMER", "STAKEHOLDER", "NONE"),
+    *("DELEGATE", "PRODUCER", "CONSUMER", "STAKEHOLDER", "NONE", "CUSTOM"),
 )
 _ENVIRONMENTS = (
     *("PROD", "DEV", "TEST", "QA", "UAT", "EI", "PRE", "STG", "NON_PROD", "CORP"),
@@ -30,6 +32,7 @@ _OPERATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "add_property": ((), ("key", "value")),
     "add_slack_link": ((), ("workspace", "key")),
 }
+_OWN_OPERATIONS = ("add_property", "add_slack_link")
 META_PSEUDO_KEYS = ("$folder", "$path", "$project", "$dataset", "$table", "$tags")
 
 
@@ -42,7 +45,7 @@ def _one_of(word: str, choices: tuple[str, ...], what: str) -> str:
 
 def ownership_type(name: str) -> str:
     """A built-in type in capitals, or the URN of a custom one."""
-    if re.fullmatch(r"urn:li:ownershipType:[^\s(),]+", name):
+    if re.fullmatch(r"urn:li:ownershipType:[^(),␟]*[^\s(),␟]", name):
         return name
     return _one_of(name.upper(), OWNERSHIP_TYPES, "a built-in ownership type or urn:li:ownershipType:NAME")
 
@@ -55,15 +58,43 @@ OwnershipType = Annotated[Text, AfterValidator(ownership_type)]
 MetaKey = Annotated[Text, AfterValidator(_meta_key)]
 
 
+def _is_typo(key: str, known: Collection[str], given: Collection[str]) -> bool:
+    return bool(did_you_mean(key, [name for name in known if name not in given]))
+
+
 class MappingRule(Settings):
-    match: Scalar = ".*"
-    """A regular expression, or a plain word, number or boolean that the whole value must equal."""
+    match: Scalar | None = None
+    """A regular expression, a number or a boolean. Without it, any value matches."""
     operation: Text = Field(json_schema_extra={"enum": list(_OPERATIONS)})
     config: dict[str, Any] = Field(default_factory=dict)
     lookup: dict[Scalar, Texts] | None = None
     """Replaces what matched. A value that is not listed takes the default, or does not match."""
     default: Scalar | None = None
     """Stands in when the key is absent."""
+
+    @cached_property
+    def is_stock(self) -> bool:
+        """Whether DataHub's dbt source could run it too, so that it must give the same result here."""
+        has_additions = self.lookup is not None or self.default is not None or self.operation in _OWN_OPERATIONS
+        return self.match is not None and not has_additions
+
+    @cached_property
+    def is_off(self) -> bool:
+        """Stock skips a rule with an empty config. It refuses an add_owner with none at all, so that one runs."""
+        is_bare_owner = self.operation == "add_owner" and "config" not in self.model_fields_set
+        return self.is_stock and not self.config and not is_bare_owner
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _drop_notes(cls, data: Any, handler: Callable[[Any], Self]) -> Self:
+        """Stock ignores the keys that it does not know, so a pasted rule may have some."""
+        known = cls.model_fields
+        if isinstance(data, dict) and "match" in data and data.keys() - known:
+            kept = {key: value for key, value in data.items() if key in known or _is_typo(str(key), known, data)}
+            rule = handler(kept)
+            if rule.is_stock:
+                return rule
+        return handler(data)
 
     @field_validator("operation")
     @classmethod
@@ -72,7 +103,7 @@ class MappingRule(Settings):
 
     @field_validator("match")
     @classmethod
-    def _compiles(cls, match: Scalar) -> Scalar:
+    def _compiles(cls, match: Scalar | None) -> Scalar | None:
         try:
             re.compile(str(match))
         except (re.error, OverflowError, RecursionError) as error:
@@ -81,20 +112,34 @@ class MappingRule(Settings):
 
     @model_validator(mode="after")
     def _config_fits_operation(self) -> Self:
+        if self.is_off:
+            return self
         required, optional = _OPERATIONS[self.operation]
+        known = required + optional
         for key, value in self.config.items():
-            _one_of(key, required + optional, f"a setting of {self.operation}")
-            is_text = isinstance(value, str) and (value if key == "separator" else value.strip())
-            if key != "value" and not is_text:
-                raise ValueError(f"config.{key} must be text, and not empty")
+            if key in known:
+                _check_setting(key, value)
+            elif not self.is_stock or _is_typo(key, known, self.config):
+                _one_of(key, known, f"a setting of {self.operation}")
         missing = [f"config.{key}" for key in required if key not in self.config]
         if missing:
             raise ValueError(f"{self.operation} needs {' and '.join(missing)}")
-        _one_of(self.config.get("owner_type", "user").lower(), ("user", "group"), "an owner_type")
-        ownership_type(self.config.get("owner_category", "DATAOWNER"))
-        if not re.fullmatch(r"[\w-]+", self.config.get("workspace", "any"), re.ASCII):
-            raise ValueError("config.workspace is the first part of the Slack address, as acme is of acme.slack.com")
         return self
+
+
+def _check_setting(key: str, value: Any) -> None:
+    may_be_empty = key in ("owner_category", "value_type") or (key == "separator" and value is None)
+    if key == "value" or (may_be_empty and not value):
+        return
+    is_text = isinstance(value, str) and (value if key == "separator" else value.strip())
+    if not is_text:
+        raise ValueError(f"config.{key} must be text, and not empty")
+    if key == "owner_type":
+        _one_of(value.lower(), ("user", "group"), "an owner_type")
+    if key == "owner_category":
+        ownership_type(value)
+    if key == "workspace" and not re.fullmatch(r"[\w-]+", value, re.ASCII):
+        raise ValueError("config.workspace is the first part of the Slack address, as acme is of acme.slack.com")
 
 
 MappingRules = Annotated[

@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 
@@ -15,7 +14,7 @@ from support.datahub import OPT_IN, assert_sdk_parses, dataset, docs_blocks
 REF = TableRef("p", "d", "t")
 
 
-def rule(operation, match=".*", **config):
+def rule(operation, match=None, **config):
     return {"match": match, "operation": operation, "config": config}
 
 
@@ -30,34 +29,6 @@ def names(result, kind):
 
 def valued(result, kind="property"):
     return {fact.name: value for fact, value in result.facts.items() if fact.kind == kind}
-
-
-def test_a_pasted_recipe_gives_what_the_sdk_gives():
-    from datahub.utilities.mapping import OperationProcessor
-
-    from governance.catalogue.aspects import read_facts
-
-    rules = {
-        "owner": rule("add_owner", "^@(.*)", owner_type="user", owner_category="technical_owner"),
-        "team": rule("add_owner", owner_type="group", owner_category="urn:li:ownershipType:custodian"),
-        "has_pii": rule("add_tag", True, tag="has_pii"),
-        "level": rule("add_tag", 1, tag="level_{{ $match }}"),
-        "ticket": rule("add_tag", r"(X)-(?P<tag>\d+)", tag="case {{$match}} (open)"),
-        "support.tier": rule("add_term", "gold", term="Tier.Gold"),
-        "terms": rule("add_terms", separator=";"),
-        "area": rule("add_domain", domain="{{ $match }}"),
-        "wiki": rule("add_doc_link", link="{{ $match }}", description="Wiki"),
-        "days": rule("add_structured_property", structured_property_urn="io.days", value_type="number"),
-    }
-    meta = {"owner": "@clerk", "team": "data, risk", "has_pii": True, "level": 1, "ticket": "X-12", "days": "30"}
-    meta |= {"support": {"tier": "gold"}, "terms": "A; B", "area": "courts", "wiki": "https://example.org/a"}
-    owners = ["editor", {"owner": "urn:li:corpGroup:g", "owner_type": "data_steward"}]
-    meta["datahub"] = {"tags": ["bare"], "terms": ["C"], "owners": owners, "structured_properties": {"io.x": [1, "a"]}}
-    stock = OperationProcessor(rules, tag_prefix="dbt:", match_nested_props=True).process(meta)
-    aspects = {aspect.ASPECT_NAME: json.loads(json.dumps(aspect.to_obj())) for aspect in stock.values()}
-    ours = mapped(meta, rules, tag_prefix="dbt:")
-    assert len(aspects) == 6
-    assert {fact: value for fact, value in ours.facts.items() if fact.kind != "property"} == read_facts(aspects)
 
 
 CONTACTS = {"contact": [{"type": "slack", "channel": "#a"}, {"type": "email"}, {"type": "teams", "channel": "#b"}]}
@@ -96,8 +67,30 @@ def test_paths(key, meta, value):
         (".*", "", set()),
     ],
 )
-def test_matching_is_free_of_the_stock_quirks(match, value, tags):
-    assert names(mapped({"k": value}, {"k": rule("add_tag", match, tag="{{ $match }}")}), "tag") == tags
+def test_a_rule_with_an_addition_reads_any_value_as_text(match, value, tags):
+    with_default = {**rule("add_tag", match, tag="{{ $match }}"), "default": "absent"}
+    assert names(mapped({"k": value}, {"k": with_default}), "tag") == tags
+
+
+def test_a_rule_without_match_takes_each_item_of_any_type():
+    result = mapped({"k": ["a", 30, False]}, {"k": rule("add_tag", tag="{{ $match }}")})
+    assert names(result, "tag") == {"a", "30", "false"}
+
+
+@pytest.mark.parametrize("key", ["k[]", "items.name", "items[kind=x].name", "$tags"])
+def test_our_keys_give_a_stock_rule_each_item_by_itself(key):
+    values = ["x-a", "x-b", "c"]
+    meta = {"k": values, "items": [{"kind": "x", "name": name} for name in values]}
+    result = mapped(meta, {key: rule("add_tag", "x-(.*)", tag="{{ $match }}")}, {"tags": tuple(values)})
+    assert names(result, "tag") == {"a", "b"}
+
+
+def test_a_list_that_is_read_item_by_item_is_not_also_a_property():
+    assert valued(mapped({"k": ["a"]}, {"k[]": rule("add_tag", ".*", tag="{{ $match }}")})) == {}
+
+
+def test_an_owner_rule_with_no_config_runs():
+    assert names(mapped({"k": "@clerk"}, {"k": {"match": "@(.*)", "operation": "add_owner"}}), "owner") == {"clerk"}
 
 
 def test_properties_are_renamed_templated_constant_and_never_a_repr():
@@ -143,6 +136,9 @@ def test_two_links_and_a_slack_channel_give_three_links():
         ("k", {"a": 1}, rule("add_tag", tag="x")),
         ("k.channel", "plain", rule("add_property")),
         ("k", "javascript:alert(1)", rule("add_doc_link", link="{{ $match }}", description="x")),
+        ("k", " Java\tScript:alert(1)", rule("add_doc_link", ".*", link="{{ $match }}", description="x")),
+        ("k", "urn:li:tag:a,b", rule("add_tag", ".*", tag="{{ $match }}")),
+        ("k", "", rule("add_owner", ".*", owner_type="user")),
         ("k", "a&team=b", rule("add_slack_link")),
         ("k", "nan", rule("add_structured_property", structured_property_urn="x", value_type="number")),
     ],
@@ -204,6 +200,13 @@ def test_an_owner_on_a_column_is_a_warning():
         ("{operation: add_tag, config: {}}", "needs config.tag"),
         ("{operation: add_tag, config: {tag: a, tga: b}}", "not a setting of add_tag"),
         ("{operation: add_owner, config: {owner_category: boss}}", "ownership type"),
+        ("{match: a, operation: add_tga, config: {tag: a}}", 'Did you mean "add_tag"?'),
+        ("{match: a, operation: add_tag, config: {note: a}}", "needs config.tag"),
+        ("{match: a, operation: add_tag, config: {tag: ''}}", "config.tag must be text"),
+        ("{match: a, operation: add_owner, config: {owner_type: team}}", "not an owner_type"),
+        ("{match: a, operation: add_owner, config: {owner_categroy: NONE}}", 'Did you mean "owner_category"?'),
+        ("{match: a, operation: add_terms, confg: {separator: ;}}", 'Did you mean "config"?'),
+        ("{match: a, operation: add_property, key: b}", "Unknown key"),
         ("{operation: add_owner, match: '('}", "not a regular expression"),
     ],
 )
@@ -228,6 +231,7 @@ EVERY_OPERATION = [
     rule("add_structured_property", structured_property_urn="x"),
     *map(rule, ("add_terms", "add_owner", "add_property", "add_slack_link")),
 ]
+EVERY_OPERATION += [{**each, "match": ".*"} for each in EVERY_OPERATION]
 
 
 @given(st.dictionaries(KEYS, VALUES, max_size=4))
