@@ -41,7 +41,9 @@ def stock_values_at(key: str, meta: Mapping[str, Any], table: ResolvedTable) -> 
     if not value:
         # Stock prefers the path to a key with a literal dot whose value is false, zero or empty.
         value = _nested(meta, key, default=value)
-    return _find(key, meta, table) if value is None else [value]
+    if value is not None:
+        return [value]
+    return [] if key in meta else _find(key, meta, table)
 
 
 def _nested(value: Any, path: str, default: Any) -> Any:
