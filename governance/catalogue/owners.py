@@ -107,7 +107,7 @@ def _aliased(written: str, settings: OwnerSettings) -> str:
 def _guess(written: str, settings: OwnerSettings) -> str:
     aliased = _aliased(written, settings)
     strip = settings.strip_email_domain and aliased == written and not id_of(written).startswith("@")
-    return written.partition("@")[0] if strip else aliased
+    return written.partition("@")[0].rstrip() if strip else aliased
 
 
 def _new_profile(entity: str, name: str) -> Proposal:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from governance.catalogue.meta import idle_rules
 from governance.codes import config as codes
 from governance.config import Config
 from governance.config.environments import VARIABLE
@@ -89,9 +90,10 @@ def load_project(config: Config) -> Project:
         streams=(stream for each in declared for stream in each.streams),
         source_findings=(finding for each in declared for finding in each.findings),
     )
+    only_by_rule = hidden_only_by_rule(project.streams, project.pipeline_tables, project.tables)
     return replace(
         project,
-        findings=(*project.findings, *hidden_only_by_rule(project.streams, project.pipeline_tables, project.tables)),
+        findings=(*project.findings, *only_by_rule, *idle_rules(config)),
         scripts=tuple(dict.fromkeys(script for each in declared for script in each.scripts)),
         unseen=tuple(finding for each in declared for finding in each.unseen),
     )
