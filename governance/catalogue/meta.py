@@ -71,7 +71,7 @@ def idle_rules(config: Config) -> Iterator[Finding]:
         for key, rules in getattr(config.datahub, section).items():
             if any(rule.is_off for rule in rules):
                 yield codes.MAPPING_OFF(
-                    f'The rule for "{key}" does nothing: DataHub\'s dbt source skips one that has a match and no config.',
+                    f'The rule for "{key}" does nothing: the stock dbt source skips one with a match and no config.',
                     "Give it a setting under `config`, or leave out `match`.",
                     at=config.where("datahub", section, key),
                 )
