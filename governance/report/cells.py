@@ -76,6 +76,8 @@ def tally(report: Report) -> dict[Severity, str]:
 def outcome(report: Report) -> str:
     if report.stopped:
         return "Stopped"
+    if report.needs_review and report.exit_status == 0:
+        return "Needs review"
     return {0: "Passed", 1: "Needs action", 3: "Incomplete"}[report.exit_status]
 
 

@@ -49,6 +49,8 @@ class Report:
     """Findings that the config waives, each with its reason."""
     needs_action: bool = False
     """Exit with 1 even without an error: pending changes, or unprotected columns."""
+    needs_review: bool = False
+    """It passes, but shows a change that a person should look at."""
     stop_status: int | None = None
     """The exit status of a command that ended early."""
     config_file: str = "governance.yaml"

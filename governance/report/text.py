@@ -32,7 +32,9 @@ def show(report: Report, *, verbose: bool = False) -> None:
     if report.waived:
         counts.append(f"{len(report.waived):,} waived")
     totals = f"  ({', '.join(counts)})" if counts else ""
-    console.print(_line((report.headline, "bold green" if report.exit_status == 0 else "bold"), (totals, "dim")))
+    console.print(
+        _line((report.headline, "bold" if report.exit_status or report.needs_review else "bold green"), (totals, "dim"))
+    )
     if report.data.get("journal"):
         console.print(_line((f"To undo: governance rollback {report.data['journal']}", "dim")))
 

@@ -49,6 +49,7 @@ def review(config: Config, state: str) -> Report:
         "findings_in_base": len(after.findings) - len(new),
     }
     findings = (*report.findings, *new)
+    report = replace(report, needs_review=any(each.severity is not Severity.INFO for each in findings))
     return replace(report, headline=_headline(summary), findings=findings, summary=summary, coverage=after.coverage)
 
 

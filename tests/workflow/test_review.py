@@ -137,7 +137,10 @@ def test_an_edit_that_cannot_be_rendered_does_not_pass_in_silence(review):
 
 def test_the_comment_for_the_pull_request(review):
     comment = review(project(), project(COPYING), "--format", "markdown").stdout
-    assert all(text in comment for text in ("1 new copy of a hidden value", "models/letters.sql:3", "policy_tags"))
+    assert all(
+        text in comment
+        for text in ("Needs review", "1 new copy of a hidden value", "models/letters.sql:3", "policy_tags")
+    )
 
 
 @pytest.mark.parametrize("folder", [".", "data/governance"])
