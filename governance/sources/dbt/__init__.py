@@ -25,6 +25,7 @@ from governance.resolve.merge import merge
 from governance.sources import Declared
 from governance.sources.artifacts import Json, ProjectFolder, mapping, read_artifact, reading, text, texts, whole_days
 from governance.sources.dbt.columns import ColumnReader, read_meta
+from governance.sources.dbt.deferral import Deferral, production_table
 from governance.sources.dbt.ephemeral import carry_protection
 from governance.sources.dbt.keys import KeyReader
 from governance.sources.dbt.manifest import DbtNode, Manifest
@@ -32,8 +33,8 @@ from governance.sources.dbt.out_of_sight import OutOfSight
 from governance.sources.dbt.places import PropertyFiles
 from governance.sources.dbt.queries import SIDE_SUFFIXES, queries, staging_columns
 from governance.sources.dbt.scripts import ScriptReader
-from governance.sources.dbt.side_tables import SideTables, production_table, protection_only
-from governance.sources.dbt.state import State, deferred
+from governance.sources.dbt.side_tables import SideTables, protection_only
+from governance.sources.dbt.state import State
 from governance.sources.dbt.template import DbtTemplate
 from governance.sources.dbt.versions import share_protection
 
@@ -51,9 +52,7 @@ def read(source: DbtSource, config: Config) -> Declared:
     with reading(path.name, locate(path), WANTED):
         manifest = _manifest(path)
         state = State(manifest, partial(_manifest, config.file(source.state)) if source.state else None)
-        # Both are told by what dbt itself has compiled.
-        in_production = list(deferred(manifest, state))
-        not_built = {node.id for node in manifest.nodes.values() if node.data.get("defer_relation") and not node.query}
+        deferral = Deferral(manifest, state)
         manifest.supply_sql(state.sql)
         places = PropertyFiles(folder, manifest.project, locate(path))
         sql = ScriptReader(manifest, renders_models=isinstance(source, DbtSourceUnderReview))
@@ -62,13 +61,9 @@ def read(source: DbtSource, config: Config) -> Declared:
         if manifest.platform == BIGQUERY:
             findings += carry_protection(manifest, tables, config)
             scripts = _scripts(manifest, tables, sql, places, folder)
-        tables |= {each: replace(tables[each], optional=True) for each in not_built}
-        read = (
-            production_table(tables[node.id], ref, tuple(queries(node, manifest, query)))
-            for node, ref, query in in_production
-        )
-        merged = merge((*_with_a_table(manifest, tables), *read))
-        del manifest, state, in_production, places, sql  # Before the collector starts again.
+        tables |= {each: replace(tables[each], optional=True) for each in deferral.not_built}
+        merged = merge((*_with_a_table(manifest, tables), *deferral.tables(tables, locate(path))))
+        del manifest, state, deferral, places, sql  # Before the collector starts again.
     if not merged:
         findings.append(codes.SOURCE_EMPTY(f"{path.name} declares no table.", WANTED, at=locate(path)))
     return Declared(tuple(merged.values()), tuple(findings), scripts=tuple(scripts))

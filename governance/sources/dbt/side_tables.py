@@ -91,13 +91,6 @@ def protection_only(table: DeclaredTable) -> DeclaredTable:
     )
 
 
-def production_table(table: DeclaredTable, ref: TableRef, sql: tuple[str, ...]) -> DeclaredTable:
-    """What a deferred build read in place of this table."""
-    hidden = protection_only(table)
-    definition = replace(hidden.definition, is_deferred=True)
-    return replace(hidden, ref=ref, sql=sql, routines=table.routines, side_suffixes=(), definition=definition)
-
-
 def _creating(name: str, node: DbtNode, header: list[str], own: list[str], at: Location) -> Script:
     sql = (each if each.startswith("DECLARE _dbt_") else f"CREATE TABLE `{node.ref}` AS {each}" for each in own)
     return Script(name, node.ref, (*header, *sql), writes=(node.ref,), declared_at=at)

@@ -1,10 +1,9 @@
 """What a partial build's manifest lacks, from production's full one."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 
-from governance.model import TableRef
 from governance.sources.artifacts import Json, mapping, text, texts
 from governance.sources.dbt.manifest import DbtNode, Manifest
 
@@ -17,21 +16,21 @@ class State:
         self._same_macros: dict[str, bool] = {}
 
     @cached_property
-    def _production(self) -> Manifest | None:
+    def production(self) -> Manifest | None:
         return self._load() if self._load else None
 
     @cached_property
     def _before(self) -> dict[str, DbtNode]:
-        return {node.id: node for node in self._production.runnable} if self._production else {}
+        return {node.id: node for node in self.production.runnable} if self.production else {}
 
-    def production_sql(self, node: DbtNode) -> str:
+    def _production_sql(self, node: DbtNode) -> str:
         """Empty if the node has changed, or production has not compiled it either."""
         inlined = [parent for parent in self._manifest.inputs(node) if parent.ephemeral]
         return self._before[node.id].query if all(map(self._is_unchanged, (node, *inlined))) else ""
 
     def sql(self, node: DbtNode) -> str:
         """Production's, with the names that this manifest's target gives the tables."""
-        sql = self.production_sql(node)
+        sql = self._production_sql(node)
         if not sql:
             return ""
         named = (each for each in (node, *self._manifest.upstreams(node)) if each.id in self._before)
@@ -49,36 +48,20 @@ class State:
         return all(map(self._is_same_macro, {*_macros(node.data), *_macros(before.data)}))
 
     def _inputs_differ(self, node: DbtNode, before: DbtNode) -> bool:
-        assert self._production
+        assert self.production
         now = {parent.id: parent.ephemeral for parent in self._manifest.inputs(node)}
-        return now != {parent.id: parent.ephemeral for parent in self._production.inputs(before)}
+        return now != {parent.id: parent.ephemeral for parent in self.production.inputs(before)}
 
     def _is_same_macro(self, macro: str) -> bool:
         """With all that it calls."""
-        assert self._production
+        assert self.production
         if macro not in self._same_macros:
             reached = [macro]
             for each in reached:
                 reached += (called for called in _macros(self._manifest.macros.get(each, {})) if called not in reached)
-            sides = ((self._manifest.macros.get(each, {}), self._production.macros.get(each, {})) for each in reached)
+            sides = ((self._manifest.macros.get(each, {}), self.production.macros.get(each, {})) for each in reached)
             self._same_macros[macro] = all(text(now, "macro_sql") == text(then, "macro_sql") for now, then in sides)
         return self._same_macros[macro]
-
-
-def deferred(manifest: Manifest, state: State) -> Iterator[tuple[DbtNode, TableRef, str]]:
-    """Each node for which a build with --defer read production's table, with that table and its SQL."""
-    can_defer = any(node.data.get("defer_relation") for node in manifest.nodes.values())
-    pending = [(node, node.query) for node in manifest.runnable if node.query] if can_defer else []
-    seen = set()
-    for reader, sql in pending:
-        for parent in manifest.upstreams(reader):
-            relation = mapping(parent.data, "defer_relation")
-            name = text(relation, "relation_name")
-            if name and name != parent.relation and name in sql and parent.id not in seen:
-                seen.add(parent.id)
-                own_sql = state.production_sql(parent)
-                pending.append((parent, own_sql))
-                yield parent, TableRef(*(text(relation, key) for key in ("database", "schema", "alias"))), own_sql
 
 
 def _checksum(data: Json) -> str:

@@ -1,0 +1,93 @@
+"""The production tables that a build with --defer read in place of its own.
+
+dbt leaves `defer_relation` out of the manifest that it writes, so only the names in the compiled SQL show them.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from governance.model import DeclaredTable, Location, TableRef
+from governance.sources.artifacts import text
+from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.scripts import ScriptReader
+from governance.sources.dbt.side_tables import protection_only
+from governance.sources.dbt.state import State
+from governance.sql.text import mentions
+
+
+class Deferral:
+    """It goes by what dbt itself has compiled, so it must be made before the state supplies any SQL."""
+
+    def __init__(self, manifest: Manifest, state: State) -> None:
+        self._manifest, self._state = manifest, state
+        self._read = dict(self._read_elsewhere())
+        self.not_built = self._not_built()
+        """The ids of the nodes that a partial build has left to production."""
+
+    def tables(self, own: Mapping[str, DeclaredTable], at: Location) -> Iterator[DeclaredTable]:
+        """Production's tags may be wiped just now, so its tables are traced back to the sources."""
+        production = self._state.production if self._read else None
+        known = production.nodes if production else {}
+        for ref, node in self._read.items():
+            if node.id not in known:
+                upstreams = tuple(each.ref for each in _ancestors(self._manifest, [node]))
+                yield production_table(own[node.id], ref, (), upstreams)
+        if production is None:
+            return
+        # Production's SQL built them, whatever the branch has changed.
+        reader = ScriptReader(production)
+        nodes = {node.id: known[node.id] for node in self._read.values() if node.id in known}
+        nodes |= {node.id: node for node in _ancestors(production, nodes.values())}
+        for node in nodes.values():
+            table = own.get(node.id) or DeclaredTable(node.ref)
+            if node.role != "source" and not self._is_built_here(node.ref):
+                upstreams = tuple(parent.ref for parent in production.upstreams(node))
+                yield production_table(table, node.ref, reader.sql(node, at), upstreams)
+
+    def _read_elsewhere(self) -> Iterator[tuple[TableRef, DbtNode]]:
+        for reader in self._manifest.runnable:
+            for parent in self._manifest.upstreams(reader) if reader.query else ():
+                if parent.role != "source" and parent.relation not in reader.query:
+                    named = (each.ref for each in mentions(reader.query, reader.ref) if each.likely)
+                    yield from ((ref, parent) for ref in named if self._stands_for(ref, parent))
+
+    def _stands_for(self, ref: TableRef, node: DbtNode) -> bool:
+        production = self._state.production
+        if production and node.id in production.nodes:
+            return ref == production.nodes[node.id].ref and not self._is_built_here(ref)
+        return ref not in self._manifest.by_ref and ref.name in (node.ref.name, text(node.data, "name"))
+
+    def _is_built_here(self, ref: TableRef) -> bool:
+        node = self._manifest.by_ref.get(ref)
+        return node is not None and node.role != "source"
+
+    def _not_built(self) -> set[str]:
+        nodes = [node for node in self._manifest.nodes.values() if node.role != "source"]
+        is_partial = any(node.query for node in self._manifest.runnable) and any(node.lacks_sql for node in nodes)
+        if not is_partial:
+            return set()
+        uncompiled = [node for node in nodes if not node.query]
+        production = self._state.production
+        if production is None:
+            return {node.id for node in uncompiled if self._read}
+        return {node.id for node in uncompiled if production.nodes.get(node.id, node).ref != node.ref}
+
+
+def production_table(
+    table: DeclaredTable, ref: TableRef, sql: tuple[str, ...], upstreams: tuple[TableRef, ...] = ()
+) -> DeclaredTable:
+    """What a deferred build read in place of this table."""
+    hidden = protection_only(table)
+    definition = replace(hidden.definition, is_deferred=True, needs_compiling=table.definition.needs_compiling)
+    hidden = replace(hidden, ref=ref, side_suffixes=(), definition=definition)
+    return replace(hidden, sql=sql, upstreams=upstreams, routines=table.routines)
+
+
+def _ancestors(manifest: Manifest, nodes: Iterable[DbtNode]) -> list[DbtNode]:
+    found: dict[str, DbtNode] = {}
+    pending = list(nodes)
+    for node in pending:
+        new = {parent.id: parent for parent in manifest.upstreams(node) if parent.id not in found}
+        found |= new
+        pending += new.values()
+    return list(found.values())
