@@ -115,16 +115,18 @@ class DesiredCatalogue:
         """With what is downstream of them, as far as BigQuery has not given the schemas and tags between."""
         resolution = self.job.resolution
         tables = {**resolution.upstreams, **resolution.tables}
-        found = [ref for ref, table in tables.items() if table.blind_spot]
-        readers: dict[TableRef, set[TableRef]] = {}
-        for ref, table in tables.items() if found else ():
-            sources = (source.column.table for column in table.columns.values() for source in column.sources)
-            for upstream in {*table.upstreams, *sources}:
-                if upstream not in resolution.live or ref not in resolution.live:
-                    readers.setdefault(upstream, set()).add(ref)
-        for ref in found:
-            found += readers.pop(ref, ())
-        return set(found)
+        blind = [table for table in tables.values() if table.blind_spot]
+        if not blind:
+            return set()
+        links = [(upstream, ref) for ref, table in tables.items() for upstream in _inputs(table)]
+        unread = [link for link in links if not all(ref in resolution.live for ref in link)]
+        # A rebuild wipes what a model inherited, so BigQuery is no substitute for SQL that another run has.
+        uncompiled = [table.ref for table in blind if self._is_uncompiled(table.ref)]
+        return _downstream([table.ref for table in blind], unread) | _downstream(uncompiled, links)
+
+    def _is_uncompiled(self, ref: TableRef) -> bool:
+        table = self.job.declared.get(ref)
+        return table is not None and table.definition.needs_compiling and not table.sql
 
     def departed(self, planned: Mapping[str, ManagedEntity | None]) -> Iterator[tuple[str, DesiredEntity]]:
         """The recorded tables and schema fields that the config no longer gives."""
@@ -170,3 +172,18 @@ class DesiredCatalogue:
             if is_ours and not self.job.resolution.partial:
                 desired.setdefault(entity, DesiredEntity(managed))
         return desired, findings
+
+
+def _inputs(table: ResolvedTable) -> set[TableRef]:
+    return {*table.upstreams, *(source.column.table for column in table.columns.values() for source in column.sources)}
+
+
+def _downstream(refs: list[TableRef], links: list[tuple[TableRef, TableRef]]) -> set[TableRef]:
+    """These tables, and all that the links lead to from them."""
+    readers: dict[TableRef, list[TableRef]] = {}
+    for upstream, reader in links:
+        readers.setdefault(upstream, []).append(reader)
+    found = list(refs)
+    for ref in found:
+        found += readers.pop(ref, ())
+    return set(found)
