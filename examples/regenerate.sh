@@ -1,5 +1,6 @@
 #!/bin/sh
-# Compile the two examples again with the real tools, into dbt/manifest.json and dataform/graph.json.
+# Compile the two examples again with the real tools, into dbt/manifest.json and dataform/graph.json,
+# and then the projects in tests/deployments.
 # Run it with this project's environment active. It needs Node.js, and the package registries for the install.
 # The tools then run in a temporary folder, with no credentials, and can reach nothing but the local sandbox.
 set -eu
@@ -59,3 +60,5 @@ for name, content in (("dbt/manifest.json", manifest), ("dataform/graph.json", g
     (examples / name).write_text(json.dumps(content, indent=1) + "\n")
     print(f"Wrote examples/{name}")
 END
+
+python "$examples/../tests/deployments/regenerate.py" "$work/tools/bin/dbt" "$work/dataform/node_modules"

@@ -1,0 +1,4 @@
+defaultProject: acme
+defaultLocation: europe-west2
+defaultDataset: choir
+defaultAssertionDataset: choir_assertions

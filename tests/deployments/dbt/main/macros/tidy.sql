@@ -1,0 +1,1 @@
+{% macro tidy(column) %}LOWER(TRIM({{ column }})){% endmacro %}

@@ -1,0 +1,4 @@
+SELECT
+  member_id,
+  email
+FROM {{ ref("members") }}

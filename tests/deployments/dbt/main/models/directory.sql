@@ -1,0 +1,2 @@
+{{ config(materialized="view") }}
+SELECT email, voice FROM {{ ref("members") }}

@@ -1,0 +1,2 @@
+SELECT member_id, email, voice
+FROM {{ ref("stg_signups") }}
