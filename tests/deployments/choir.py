@@ -76,7 +76,7 @@ DBT = {
         Build("dbt", "prod-contacts", "prod", "compile --select contacts+", FROM_CONTACTS),
         Build("dbt", "dev", "dev", "compile", ALL, is_branch=True),
         Build("dbt", "ci", "ci", f"{MODIFIED} --defer", FROM_CONTACTS, is_branch=True),
-        Build("dbt", "parsed", "ci", "parse", (), is_branch=True),
+        Build("dbt", "parsed", "prod", "parse", (), is_branch=True),
         Build("dbt", "merged", "prod", "compile", ALL, is_branch=True),
         Build("dbt", "merged-modified", "prod", MODIFIED, FROM_CONTACTS, is_branch=True),
     )

@@ -31,7 +31,7 @@ from governance.sources.dbt.keys import KeyReader
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.out_of_sight import OutOfSight
 from governance.sources.dbt.places import PropertyFiles
-from governance.sources.dbt.queries import SIDE_SUFFIXES, queries, staging_columns
+from governance.sources.dbt.queries import SIDE_SUFFIXES, staging_columns
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.dbt.side_tables import SideTables, protection_only
 from governance.sources.dbt.state import State
