@@ -115,14 +115,14 @@ class DesiredCatalogue:
         """With what is downstream of them, as far as BigQuery has not given the schemas and tags between."""
         resolution = self.job.resolution
         tables = {**resolution.upstreams, **resolution.tables}
-        blind = [table for table in tables.values() if table.blind_spot]
-        if not blind:
+        blind = [ref for ref, table in tables.items() if table.blind_spot]
+        uncompiled = list(filter(self._is_uncompiled, tables))
+        if not (blind or uncompiled):
             return set()
         links = [(upstream, ref) for ref, table in tables.items() for upstream in _inputs(table)]
         unread = [link for link in links if not all(ref in resolution.live for ref in link)]
         # A rebuild wipes what a model inherited, so BigQuery is no substitute for SQL that another run has.
-        uncompiled = [table.ref for table in blind if self._is_uncompiled(table.ref)]
-        return _downstream([table.ref for table in blind], unread) | _downstream(uncompiled, links)
+        return _downstream(blind, unread) | _downstream(uncompiled, links)
 
     def _is_uncompiled(self, ref: TableRef) -> bool:
         table = self.job.declared.get(ref)

@@ -186,3 +186,12 @@ def test_deploying_only_what_changed_equals_a_full_deploy(warehouse):
     assert results[0] == results[1]
     assert warehouse.readable(DBT["merged"]) == []
     assert warehouse.in_bigquery()["acme.raw.signups"]["description"] == "Draft wording from a branch."
+
+
+def test_a_full_run_still_removes_the_lineage_of_a_dropped_column(warehouse):
+    with warehouse.fresh(DBT["merged"]):
+        one_full_run(warehouse)
+        assert "send_to" in str(warehouse.hub.aspect(dataset("acme.choir.contacts"), "upstreamLineage"))
+        DBT["prod"].create_tables(warehouse.bigquery)
+        assert warehouse.run("sync", DBT["prod"]).status == 0
+        assert "send_to" not in str(warehouse.hub.aspect(dataset("acme.choir.contacts"), "upstreamLineage"))

@@ -214,7 +214,7 @@ def _definition(node: DbtNode, places: PropertyFiles) -> Definition:
         applies_own_tags=_applies_own_tags(node),
         how_to_hide="Add `hidden: true` to the column's meta",
         tag_template=template if node.role in ("model", "snapshot", "seed") else None,
-        needs_compiling=not node.is_python,
+        needs_compiling=node.role not in ("source", "seed") and not node.is_python,
     )
 
 
