@@ -13,7 +13,9 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from support.checking import EXAMPLES, TAG, write_dfe_project
+from deployments.choir import DBT, TAG, create_sources
+from deployments.warehouse import ENVIRONMENTS
+from support.checking import EXAMPLES, write_dfe_project
 
 REPOSITORY = Path(__file__).parents[2]
 SCHEMA = REPOSITORY / "docs/governance.schema.json"
@@ -87,33 +89,53 @@ def test_bash_completes_commands_options_and_formats():
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="there is no bash")
 def test_the_steps_of_the_github_workflows_run(write, sandbox):
-    scripts = {
-        step["name"]: step["run"]
-        for workflow in documented("ci.md")
-        for job in workflow["jobs"].values()
-        for step in job["steps"]
-        if step.get("run", "").startswith("governance ")
-    }
+    steps = [step for workflow in documented("ci.md") for job in workflow["jobs"].values() for step in job["steps"]]
+    scripts = {step["name"]: step["run"] for step in steps if step.get("run", "").startswith("governance ")}
+    assert list(scripts) == ["Check", "Write SARIF", "Plan", "Sync", "Review", "Protect the build"]
 
-    def step(name):
-        return shell("bash", "-eo", "pipefail", "-c", scripts[name], GITHUB_STEP_SUMMARY="summary.md")
+    def step(name, status=0):
+        done = shell("bash", "-eo", "pipefail", "-c", scripts[name], GITHUB_STEP_SUMMARY="summary.md")
+        assert done.returncode == status, f"{name}: {done.stdout}{done.stderr}"
+
+    def dbt(name):
+        write("target/manifest.json", json.loads(DBT[name].artifact.read_text("utf-8")))
+        DBT[name].create_tables(sandbox.bigquery)
 
     sandbox.policy_tags.create_tag("Personal data/Hidden", name=TAG)
-    sandbox.bigquery.create_table("acme.marts.people", {"email": "STRING"})
+    create_sources(sandbox.bigquery)
     config = {
-        "tables": [{"match": "acme.marts.people", "columns": {"email": {"policy_tag": TAG}}}],
+        "sources": [{"type": "dbt", "path": "target/manifest.json"}],
+        "policy_tags": {"hidden": TAG},
         "datahub": {"sink": {"type": "file", "config": {"filename": "datahub.json"}}},
+        "environments": ENVIRONMENTS,
     }
     write("governance.yaml", config)
-    assert list(scripts) == ["Check", "Write SARIF", "Plan", "Sync"]
-    for name in scripts:
-        done = step(name)
-        assert done.returncode == 0, f"{name}: {done.stdout}{done.stderr}"
+    dbt("prod")
+    for name in ("Check", "Write SARIF", "Plan", "Sync"):
+        step(name)
     assert "governance check" in Path("summary.md").read_text("utf-8")
+    assert "readable now (" in Path("summary.md").read_text("utf-8")
     assert json.loads(Path("check.sarif").read_text("utf-8"))["version"] == "2.1.0"
-    assert "readable now (1)" in Path("plan.md").read_text("utf-8")
-    assert sandbox.bigquery.tags("acme.marts.people") == {"email": TAG}
+    assert sandbox.bigquery.tags("acme.choir.contacts") == {"email": TAG}
     assert any(Path("journals").iterdir())
 
+    (kept,) = (each["with"] for each in steps if each.get("with", {}).get("name") == "prod-artifacts")
+    for name in kept["path"].split():
+        write(f"prod-artifacts/{name}", Path(name).read_text("utf-8"))
+
+    dbt("parsed")
+    sandbox.calls.clear()
+    step("Review")
+    review = Path("review.md").read_text("utf-8")
+    assert "`acme.choir.contacts.send_to` is a new copy" in review
+    assert "remind" not in review
+    assert not sandbox.calls.of("*")
+
+    dbt("ci")
+    step("Protect the build")
+    assert sandbox.bigquery.tags("acme-ci.pr_7.contacts") == {"email": TAG, "send_to": TAG}
+    assert {call.table.partition(".")[0] for call in sandbox.calls.writes} == {"acme-ci"}
+
     write("governance.yaml", "tabels: []")
-    assert all(step(name).returncode for name in ("Check", "Write SARIF", "Plan"))
+    for name, status in {"Check": 2, "Write SARIF": 1, "Plan": 1, "Review": 2}.items():
+        step(name, status)
