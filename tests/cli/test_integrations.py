@@ -13,7 +13,7 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from deployments.choir import DBT, TAG, create_sources
+from deployments.choir import DBT, HERE, TAG, create_sources
 from deployments.warehouse import ENVIRONMENTS
 from support.checking import EXAMPLES, write_dfe_project
 
@@ -110,6 +110,7 @@ def test_the_steps_of_the_github_workflows_run(write, sandbox):
         "environments": ENVIRONMENTS,
     }
     write("governance.yaml", config)
+    shutil.copytree(HERE / "dbt/main", ".", dirs_exist_ok=True)
     dbt("prod")
     for name in ("Check", "Write SARIF", "Plan", "Sync"):
         step(name)
@@ -120,14 +121,16 @@ def test_the_steps_of_the_github_workflows_run(write, sandbox):
     assert any(Path("journals").iterdir())
 
     (kept,) = (each["with"] for each in steps if each.get("with", {}).get("name") == "prod-artifacts")
-    for name in kept["path"].split():
-        write(f"prod-artifacts/{name}", Path(name).read_text("utf-8"))
+    for path in [path for pattern in kept["path"].split() for path in Path().glob(pattern)]:
+        write(f"prod-artifacts/{path}", path.read_text("utf-8"))
 
+    shutil.copytree(HERE / "dbt/branch", ".", dirs_exist_ok=True)
     dbt("parsed")
     sandbox.calls.clear()
     step("Review")
     review = Path("review.md").read_text("utf-8")
     assert "`acme.choir.contacts.send_to` is a new copy" in review
+    assert "models/contacts.sql:4" in review
     assert "remind" not in review
     assert not sandbox.calls.of("*")
 

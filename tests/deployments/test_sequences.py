@@ -43,7 +43,7 @@ class Step(NamedTuple):
 
 def random_steps(random, builds):
     """Each build at least once."""
-    for build in random.sample(builds * 10, 10 - len(builds)) + random.sample(builds, len(builds)):
+    for build in random.choices(builds, k=2) + random.sample(builds, len(builds)):
         yield Step(
             build,
             rebuilds=random.random() < 0.5,
