@@ -231,9 +231,13 @@ class Definition:
     """The pipeline's own word for it, such as seed or declaration. Only its source gives that a meaning."""
     id: str | None = None
     """The same on every target, where the table's name is not."""
+    in_production: TableRef | None = None
+    """Its name in production, if that is known to be another. The rules for that name hold for it too."""
+    is_from_package: bool = False
+    """Every project that installs the package builds it."""
     sql_file: str | None = None
     checksum: str | None = field(default=None, compare=False)
-    """Of that file."""
+    """Of that file and, under review, of the macros that it calls."""
     is_deferred: bool = False
     """It is production's table, which this build read in place of its own."""
     applies_own_tags: bool = True
@@ -352,6 +356,8 @@ class Script:
     """For an unreadable one, all that it can read. None if that is anything."""
     writes: tuple[TableRef, ...] | None = None
     """All that it can fill, if its source knows. It is passed over unless one of them exists."""
+    is_expected: bool = False
+    """An ordinary run makes those tables."""
     remedy: str | None = None
     """How to make an unreadable one readable."""
     declared_at: Location | None = None

@@ -34,6 +34,8 @@ class EntityDiffer:
 
     def diff(self, desired: DesiredEntity, current: CurrentEntity) -> EntityChange:
         wanted = _wanted(desired, current)
+        if current.is_built_by_another and desired.table and not desired.table.may_replace(Ruled("catalogue")):
+            wanted.pop(self.opt_in, None)  # Whether it is in the catalogue is for its builder to say.
         edits, claims, conflicts = self._additions(wanted, desired, current)
         removals, retained = self._removals(wanted, desired, current)
         edits |= removals

@@ -51,7 +51,7 @@ class _Comparison:
     @cached_property
     def moved(self) -> int:
         """How many of its tables this run builds in another dataset, or under a prefix."""
-        ours, theirs = self.run.tables - self.built, self.built - self.run.tables
+        ours, theirs = self.run.tables - self.built, self.built - self.run.tables - self.run.inputs
         endings = {ending for ref in ours for ending in _endings(ref.name)}
         names = {ref.name for ref in ours}
         return sum(ref.name in endings or not names.isdisjoint(_endings(ref.name)) for ref in theirs)
@@ -64,8 +64,8 @@ class _Comparison:
     @property
     def is_other_deployment(self) -> bool:
         # A snapshot with a fixed dataset is in place on every target, so most of the tables decide.
-        if self.moved > self.in_place:
-            shares_input = any(each.table in self.run.inputs for each in self.entities.values())
+        if self.moved >= max(self.in_place, 1) and 2 * (self.moved + self.in_place) > len(self.built):
+            shares_input = any(not each.built and each.table in self.run.inputs for each in self.entities.values())
             return bool(self.in_place or self.has_same_name or shares_input)
         datasets = {ref[:2] for ref in self.run.tables}
         is_elsewhere = bool(self.built and datasets) and datasets.isdisjoint(ref[:2] for ref in self.built)
@@ -73,7 +73,8 @@ class _Comparison:
 
     @property
     def is_same(self) -> bool:
-        return bool(self.has_same_name or self.in_place) and not self.is_other_deployment
+        is_mostly_in_place = self.in_place and 2 * self.in_place >= min(len(self.built), len(self.run.tables))
+        return bool(self.has_same_name or is_mostly_in_place) and not self.is_other_deployment
 
 
 def recognise(run: Identity, index: Json, records: Mapping[str, Mapping[str, ManagedEntity]]) -> Recognised:

@@ -33,7 +33,7 @@ class Job:
         settings = self.config.datahub
         scope = "/".join(filter(None, (settings.env, settings.platform_instance, self.family)))
         if self.is_discovered:
-            # Such a run removes nothing from a table that it has not seen, so unnamed configs can share a record.
+            # Such a run removes nothing from a table that it has not seen, so recipes can share a record.
             return Identity(settings.pipeline_name or self.family, scope, self.config.environment_name, frozenset())
         # Several repositories may read a table or name it in a rule, but only one builds it.
         own = self._declared_as(Provenance.BUILT) or self._declared_as(Provenance.RULE) or frozenset(self.declared)
@@ -41,4 +41,6 @@ class Job:
         return Identity(settings.pipeline_name, scope, environment, own, inputs, self.allow_mass_removal)
 
     def _declared_as(self, provenance: Provenance) -> frozenset[TableRef]:
-        return frozenset(ref for ref, table in self.declared.items() if table.definition.provenance is provenance)
+        definitions = ((ref, table.definition) for ref, table in self.declared.items())
+        own = ((ref, each) for ref, each in definitions if not (each.is_from_package or each.is_deferred))
+        return frozenset(ref for ref, each in own if each.provenance is provenance)

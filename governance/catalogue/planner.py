@@ -135,7 +135,7 @@ def _mass_removal(job: Job, plan: CataloguePlan) -> Iterator[Finding]:
     managed = sum(each.claimed for each in plan.state.entities.values())
     removed = sum(change.removed for change in plan.changes.values())
     limit = job.config.max_removal_percent
-    few = (job.declared or job.is_discovered) and removed < _HANDFUL
+    few = (job.declared or job.is_discovered or job.config.tables) and removed < _HANDFUL
     if job.allow_mass_removal or few or 100 * min(removed, managed) <= limit * managed:
         return
     yield codes.MASS_REMOVAL(

@@ -48,6 +48,9 @@ class Side:
                 return (source.column,) if upstream.reason in _BY_CONFIG else (*upstream.chain, source.column)
         return ()
 
+    def hidden_sources(self, column: ResolvedColumn) -> set[ColumnRef]:
+        return {each for each in _sources(column) if self.resolution.table(each.table).decision(each.path).is_hidden}
+
     def is_built_with_its_tag(self, table: ResolvedTable, column: ResolvedColumn) -> bool:
         own = self.project.pipeline_tables.get(table.ref)
         declared = own.column(column.path) if own else None
@@ -66,36 +69,50 @@ class Review:
     @cached_property
     def _moves(self) -> dict[TableRef, TableRef]:
         by_id = {table.definition.id: ref for ref, table in self._head.tables.items() if table.definition.id}
-        gone = (table for ref, table in self._base.tables.items() if ref not in self._head.tables)
-        return {table.ref: by_id[table.definition.id] for table in gone if table.definition.id in by_id}
+        return {
+            ref: by_id[table.definition.id] for ref, table in self._base.tables.items() if table.definition.id in by_id
+        }
 
     @cached_property
     def _before(self) -> dict[TableRef, ResolvedTable]:
         return {self.in_head(ref): table for ref, table in self._base.tables.items()}
 
+    def is_as_it_was(self, ref: TableRef, path: str) -> bool:
+        """Whether the base has the column too, with the same status and description."""
+        old, new = (
+            table.column(path) if table else None for table in (self._before.get(ref), self._head.tables.get(ref))
+        )
+        return bool(old and new and (old.decision.status, old.description) == (new.decision.status, new.description))
+
     def findings(self) -> Iterator[Finding]:
         yield from self._removed_protection()
         yield from self._renamed_protection()
+        yield from self._renamed_tables()
         for ref, table in self._head.tables.items():
             before = self._before.get(ref) or ResolvedTable(ref)
             for column in table.leaves:
                 yield from self._new_copy(table, column, before)
+                yield from self._newly_let_through(table, column, before)
             yield from _changed_unseen(table, before)
         yield from self._new_exemptions()
 
     def _new_copy(self, table: ResolvedTable, column: ResolvedColumn, before: ResolvedTable) -> Iterator[Finding]:
         """A rebuild wipes a tag that the pipeline does not declare, so such a copy is readable until the next sync."""
         chain = self._head.chain(column)
-        if not chain:
+        if not column.decision.is_hidden:
             return
         old = before.column(column.path)
         was_copy = bool(old and old.decision.is_hidden)
         was_safe = bool(old and (before.kind.is_view or self._base.is_built_with_its_tag(before, old)))
         is_safe = table.kind.is_view or self._head.is_built_with_its_tag(table, column)
-        if was_copy and (is_safe or not was_safe):
+        is_reopened = was_copy and was_safe and not is_safe
+        if not (is_reopened or (chain and not was_copy)):
             return
         name, way = f"{table.ref}.{column.path}", " -> ".join(map(str, chain))
-        if is_safe:
+        if is_reopened:
+            code, remedy = codes.NEW_COPY, _declare_tag(table, column)
+            message = f"{name} is no longer built with its tag. It is readable from each rebuild until the next sync."
+        elif is_safe:
             how = "BigQuery enforces the tag through the view" if table.kind.is_view else "It is built with its tag"
             code, message, remedy = codes.NEW_COPY_PROTECTED, f"{name} is a new copy of {way}. {how}.", None
         else:
@@ -103,6 +120,40 @@ class Review:
             message = f"{name} is a new copy of {way}. It is readable from each rebuild until the next sync."
         at = _line_of(table, column)
         yield code(message, remedy, table=table.ref, column=column.path, at=at, chain=list(map(str, chain)))
+
+    def _newly_let_through(
+        self, table: ResolvedTable, column: ResolvedColumn, before: ResolvedTable
+    ) -> Iterator[Finding]:
+        """An exemption that was given for other values now stops a tag."""
+        old = before.column(column.path)
+        if old is None or not (column.decision.status is old.decision.status is Status.EXEMPT):
+            return
+        known = {each._replace(table=self.in_head(each.table)) for each in self._base.hidden_sources(old)}
+        new = sorted(self._head.hidden_sources(column) - known)
+        if new:
+            yield codes.NEW_EXEMPTION(
+                f"{table.ref}.{column.path} now holds values of {first_few(new, 3)}, and stays readable, "
+                f'because "{column.decision.exemption}"',
+                "If that is no longer true, take the exemption away.",
+                table=table.ref,
+                column=column.path,
+                at=_line_of(table, column),
+            )
+
+    def _renamed_tables(self) -> Iterator[Finding]:
+        """Where no columns are known, as in a seed, a new table of the same kind and inputs is taken for the old."""
+        gone = [table for ref, table in self._before.items() if ref not in self._head.tables and table.needs_protection]
+        for ref, table in self._head.tables.items() if gone else ():
+            if ref in self._before or table.has_all_columns or table.definition.provenance is not Provenance.BUILT:
+                continue
+            for before in gone:
+                inputs = set(map(self.in_head, before.upstreams))
+                if before.definition.role == table.definition.role and inputs == set(table.upstreams):
+                    hidden = (each for each in before.leaves if each.must_exist)
+                    for column in (each for each in hidden if not table.decision(each.path).is_hidden):
+                        yield self._removal(
+                            ref, column.path, f"is not hidden, but was when the table was {before.ref}."
+                        )
 
     def _removed_protection(self) -> Iterator[Finding]:
         """One finding for each edit, with the copies that lose their tags by it."""
@@ -141,6 +192,8 @@ class Review:
             return None
         if new.status is Status.EXEMPT:
             return f'it is now exempt, because "{new.exemption}"'
+        if new.needs_protection and before.kind.holds_tags and not (table.kind.holds_tags or new.protected_upstream):
+            return f"its table is now of a kind that cannot hold a tag ({table.kind})"
         if new.is_hidden:
             is_weaker = old.tag and new.tag and not self._strictness.covers(new.tag, old.tag)
             return f'its tag "{old.tag}" becomes "{new.tag}"' if is_weaker else None

@@ -1,15 +1,16 @@
 """governance.yaml, as frozen types."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr, ValidationError
 
 from governance.buckets import Address
 from governance.codes import config as codes
 from governance.config.audit import AuditSettings
-from governance.config.base import EXPANDED, Name, Settings, Text, Texts
+from governance.config.base import EXPANDED, Name, Settings, Text, Texts, as_list
 from governance.config.check import CheckSettings
 from governance.config.dataform import DataformSource
 from governance.config.datahub import DataHubSettings
@@ -21,7 +22,6 @@ from governance.config.findings import FindingSettings
 from governance.config.lineage import LineageSettings, Mirror
 from governance.config.rules import TableRule, TagName
 from governance.config.scan import ScanSettings
-from governance.config.variables import UNSET
 from governance.files import File, KeyPath, YamlFile
 from governance.findings import Finding, InputError, did_you_mean
 from governance.model import Location, TableRef
@@ -81,7 +81,7 @@ class Config(Settings):
     """Each deployment, by the name that --env gives."""
 
     _file: YamlFile = PrivateAttr(default=YamlFile(Path("governance.yaml"), None, {}))
-    _environment_names: tuple[str, ...] = PrivateAttr(default=())
+    _whole_file: YamlFile = PrivateAttr(default=YamlFile(Path("governance.yaml"), None, {}))
 
     @classmethod
     def parse(cls, file: YamlFile, env: str | None = None) -> Self:
@@ -95,23 +95,21 @@ class Config(Settings):
             )
         errors: list[Finding] = []
         config = cls._validated(as_seen_from(file, env), errors)
-        # A mistake in production's settings should fail a pull request, whose job lacks production's variables.
-        elsewhere: list[Finding] = []
+        # A mistake in production's settings should fail a pull request, though its job lacks production's variables.
         for name in names:
             if name != env:
-                cls._validated(as_seen_from(file, name), elsewhere)
-        errors += (finding for finding in elsewhere if UNSET not in finding.message)
+                cls._validated(as_seen_from(file, name), errors, has_variables=False)
         if errors or config is None:
             raise InputError(*dict.fromkeys(errors))
-        config._environment_names = names
+        config._whole_file = file
         return config
 
     @classmethod
-    def _validated(cls, file: YamlFile, errors: list[Finding]) -> Self | None:
+    def _validated(cls, file: YamlFile, errors: list[Finding], *, has_variables: bool = True) -> Self | None:
         try:
             config = cls.model_validate({} if file.data is None else file.data)
         except ValidationError as error:
-            errors += validation_findings(error, file)
+            errors += validation_findings(error, file, has_variables=has_variables)
             return None
         config._file = file
         return config
@@ -124,16 +122,24 @@ class Config(Settings):
     def environment_name(self) -> str | None:
         return next(iter(self.environments), None)
 
+    @property
+    def declared_environments(self) -> dict[str, object]:
+        """All of them, as they are written."""
+        return declared_in(self._whole_file)
+
+    def in_environment(self, name: str | None) -> Self:
+        return self.parse(self._whole_file, name)
+
     def may_write_to(self, ref: TableRef) -> bool:
         return self.environment is None or self.environment.lists(ref)
 
     def require_environment(self) -> None:
         """For a command that writes."""
-        if self._environment_names and not self.environments:
+        if self.declared_environments and not self.environments:
             raise InputError(
                 codes.BAD_USAGE(
                     "The config declares environments, so a command that writes must be told which.",
-                    f"Give --env or {VARIABLE} one of: {', '.join(self._environment_names)}.",
+                    f"Give --env or {VARIABLE} one of: {', '.join(self.declared_environments)}.",
                     at=self.where("environments"),
                 )
             )
@@ -161,10 +167,12 @@ class Config(Settings):
         return Address.of(path) or self.resolve(path)
 
 
-def validation_findings(error: ValidationError, file: YamlFile) -> list[Finding]:
+def validation_findings(error: ValidationError, file: YamlFile, *, has_variables: bool = True) -> list[Finding]:
     findings = []
     for each in error.errors():
         keys = _keys_in_file(each["loc"], file)
+        if not has_variables and _has_variable(file.data, keys):
+            continue
         if each["type"] == "missing" and keys[-1:] != each["loc"][-1:]:
             keys = (*keys, each["loc"][-1])
         name = "".join(map(_step, keys)).lstrip(".")
@@ -174,6 +182,13 @@ def validation_findings(error: ValidationError, file: YamlFile) -> list[Finding]
         stop = "" if problem.endswith((".", "?")) else "."
         findings.append(codes.CONFIG_INVALID(f"{name or file.path.name}: {problem}{stop}", at=file.where(*keys)))
     return sorted(findings, key=lambda finding: (finding.at and finding.at.line) or 0)
+
+
+def _has_variable(data: Any, keys: KeyPath) -> bool:
+    for key in keys:
+        with suppress(LookupError, TypeError):
+            data = data[key]
+    return any(isinstance(each, str) and "${" in each for each in as_list(data))
 
 
 def _step(key: str | int) -> str:

@@ -55,6 +55,15 @@ def as_seen_from(file: YamlFile, name: str | None) -> YamlFile:
     return YamlFile(file.path, {**data, "environments": {name: own}}, lines)
 
 
+def only_limits(file: YamlFile, name: str | None) -> YamlFile:
+    """Just the environments' names, and where the chosen one may write."""
+    declared = declared_in(file)
+    limits: dict[Any, Any] = {each: {"datasets": "*.*"} for each in declared}
+    if name in declared:
+        limits[name] = {"datasets": declared[name].get("datasets")} if isinstance(declared[name], dict) else {}
+    return YamlFile(file.path, {"environments": limits}, file.lines)
+
+
 def _overridden(base: Any, override: Any, keys: KeyPath, replaced: set[KeyPath]) -> Any:
     """Mappings merge key by key. All else is replaced, and so is a mapping of another `type`, such as a sink.
 

@@ -4,7 +4,6 @@ import os
 import re
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-UNSET = "The environment variable"
 
 
 def expand(text: str, seen: list[str] | None = None) -> str:
@@ -15,7 +14,7 @@ def expand(text: str, seen: list[str] | None = None) -> str:
         # A secret that is read from a file often ends with a newline.
         value = os.environ.get(name, "").strip()
         if not value and default is None:
-            raise ValueError(f"{UNSET} {name} is not set.")
+            raise ValueError(f"The environment variable {name} is not set.")
         if value and seen is not None:
             seen.append(value)
         return value or default

@@ -11,7 +11,7 @@ from functools import cached_property
 from governance.model import BIGQUERY, DeclaredTable, Provenance, Script, TableRef
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
-from governance.resolve.reader import TableReader
+from governance.resolve.reader import Offline, TableReader
 from governance.resolve.routines import Routines, Sql
 from governance.resolve.rules import Rule, Rules
 from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay
@@ -28,6 +28,7 @@ class Declarations:
         self.environment = project.config.environment
         self._rules = Rules(project.config)
         self._reader = reader
+        self.expects_side_tables = isinstance(reader, Offline) and reader.expects_side_tables
         self._mentions: dict[TableRef, list[TableMention]] = {}
         self._listings: dict[tuple[str, str], set[str]] = {}
         self._ruled_families: dict[TableRef, DeclaredTable | None] = {}
@@ -71,7 +72,8 @@ class Declarations:
     @cached_property
     def written(self) -> list[TableRef]:
         """Those tables, less the optional ones that do not exist. Any of thousands of tests may store its failures."""
-        optional = {ref for ref, _ in self._optional_outputs}
+        outputs = self._optional_outputs
+        optional = {ref for ref, script in outputs if not (self.expects_side_tables and script.is_expected)}
         return [ref for ref in self.writers if ref not in optional or self.is_listed(ref)]
 
     @property
@@ -219,7 +221,7 @@ class Declarations:
 
 def as_writer(script: Script) -> DeclaredTable:
     """With no name of its own, so that a bare query in it fills nothing."""
-    return DeclaredTable(script.home._replace(name=""), sql=script.sql)
+    return DeclaredTable(script.home._replace(name=""), sql=script.sql, declared_at=script.declared_at)
 
 
 def _texts(table: DeclaredTable) -> list[Sql]:

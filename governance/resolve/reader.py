@@ -41,6 +41,8 @@ class Offline:
     """The reader of a run with no network."""
 
     known: LiveTables = field(default_factory=dict)
+    expects_side_tables: bool = False
+    """Take the tables that scripts write to as built."""
 
     def read(self, refs: Iterable[TableRef]) -> LiveTables:
         return {ref: self.known[ref] for ref in refs if ref in self.known}

@@ -162,6 +162,8 @@ class Resolver:
         if node.ref in declarations.tables:
             return True
         origins = [nodes[ref] for ref in declarations.origins(node.ref) if ref in nodes]
+        if node.live is None and node.is_side_table:
+            return declarations.expects_side_tables and node.passes_on_tags
         if node.live is None:
             # Before the first build, or offline, the mirror table of a declared table is expected.
             return any(origin.declared and not origin.live for origin in origins)

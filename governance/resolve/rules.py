@@ -49,13 +49,17 @@ class Rules:
 
     def matching(self, ref: TableRef, known: Mapping[TableRef, AnyConfiguredTable] | None = None) -> list[Rule]:
         """In order. A full name that is among the `known` tables means that one, and not its case variants."""
-        candidates = {rule.position: rule for name in ("*", ref.name.lower()) for rule in self._by_name.get(name, ())}
-        known, found = known or {}, []
+        known = known or {}
+        table = known.get(ref)
+        in_production = table.definition.in_production if table else None
+        names = ["*", ref.name.lower(), *([in_production.name.lower()] if in_production else ())]
+        candidates = {rule.position: rule for name in names for rule in self._by_name.get(name, ())}
+        found = []
         for _, rule in sorted(candidates.items()):
-            named = rule.written.declares
-            where = rule.written.where
-            fits = where is None or (ref in known and where.fits(known[ref]))
-            if fits and ref.matches(rule.written.match) and (named == ref or named not in known):
+            match, named, where = rule.written.match, rule.written.declares, rule.written.where
+            is_named = ref.matches(match) and (named == ref or named not in known)
+            is_named |= in_production is not None and in_production.matches(match)
+            if is_named and (not where or (table and where.fits(table))):
                 found.append(rule)
         return found
 
@@ -82,7 +86,8 @@ class Rules:
         return self._with_default_tag(table)
 
     def _declared_by_rule(self, pipeline_tables: DeclaredTables) -> dict[TableRef, DeclaredTable]:
-        known = {str(ref).lower() for ref in pipeline_tables}
+        in_production = (table.definition.in_production for table in pipeline_tables.values())
+        known = {str(ref).lower() for ref in (*pipeline_tables, *filter(None, in_production))}
         tables: dict[TableRef, DeclaredTable] = {}
         for rule in self.all:
             ref = rule.written.declares

@@ -27,10 +27,13 @@ def resolve(
     *,
     select: Sequence[str] = (),
     only: Collection[TableRef] = (),
+    expects_side_tables: bool = False,
 ) -> Resolution:
     """With no reader, from the declared tables alone."""
     config = project.config
-    resolution = Resolver(project, reader or Offline()).managed_tables(select, only)
+    resolution = Resolver(project, reader or Offline(expects_side_tables=expects_side_tables)).managed_tables(
+        select, only
+    )
     findings: list[Finding] = []
     if reader:
         resolution = _with_key_parents(resolution, reader)

@@ -60,7 +60,8 @@ def resolve_table(
         has_all_columns=node.is_complete,
     )
     if node.is_side_table:
-        return replace(table, definition=Definition(Provenance.SIDE))
+        at = next((script.declared_at for script, _ in node.scripts), None)
+        return replace(table, definition=Definition(Provenance.SIDE), declared_at=table.declared_at or at)
     for origin in known_origins:
         table = _with_origin(table, node, origin, labelled_owners)
     return table

@@ -9,7 +9,7 @@ from pathlib import Path
 from governance.catalogue.meta import idle_rules
 from governance.codes import config as codes
 from governance.config import Config
-from governance.config.environments import VARIABLE
+from governance.config.environments import VARIABLE, only_limits
 from governance.files import locate, read_yaml
 from governance.findings import Finding, InputError, first_few
 from governance.model import Location, Provenance, TableRef
@@ -26,13 +26,12 @@ _log = logging.getLogger(__name__)
 
 def load_config(path: Path, env: str | None = None, state: str | None = None, *, required: bool = True) -> Config:
     """Only the default file can be optional: one that was asked for by name must exist."""
-    env = env or os.environ.get(VARIABLE, "").strip() or None
     if path == Path(DEFAULT_NAME) and not path.exists():
         if not required:
             return Config()
         remedy = "Run `governance init` to write one, or name yours with --config."
         raise InputError(codes.FILE_UNREADABLE(f"There is no {DEFAULT_NAME} here.", remedy, at=locate(path)))
-    config = Config.parse(read_yaml(path), env)
+    config = Config.parse(read_yaml(path), _chosen(env))
     return with_state(config, state) if state else config
 
 
@@ -44,8 +43,18 @@ def load_config_if_sound(path: Path, env: str | None) -> tuple[Config, tuple[Fin
         first = error.findings[0]
         if first.code is codes.BAD_USAGE or not path.is_file():
             raise
-        message = f"The config was not used, so its waivers and its limits do not hold. {first.message}"
-        return Config().moved_to(path), (codes.CONFIG_IGNORED(message, at=first.at),)
+    message = f"The config's settings and waivers were not used. {first.message}"
+    warnings = (codes.CONFIG_IGNORED(message, at=first.at),)
+    try:
+        file = read_yaml(path)
+    except InputError:
+        return Config().moved_to(path), warnings
+    # While they can be read, the environments' limits hold.
+    return Config.parse(only_limits(file, _chosen(env)), _chosen(env)), warnings
+
+
+def _chosen(env: str | None) -> str | None:
+    return env or os.environ.get(VARIABLE, "").strip() or None
 
 
 def require_within_environment(config: Config, tables: Mapping[TableRef, Location | None], subject: str) -> None:

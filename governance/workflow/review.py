@@ -1,16 +1,18 @@
 """`governance check --state`: only what differs from the base, for a pull request's reviewers."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from governance import codes as all_codes
 from governance.checks.review import Review, Side
 from governance.codes import review as codes
+from governance.codes.lineage import LINEAGE_UNKNOWN
+from governance.codes.scan import UNTAGGED_PII
 from governance.config import Config
 from governance.config.dbt import DbtSourceUnderReview
 from governance.findings import Finding, InputError, Severity, count
-from governance.model import TableRef
+from governance.model import Provenance, TableRef
 from governance.report.model import Report
 from governance.report.waivers import apply_waivers
 from governance.resolve.run import resolve
@@ -31,14 +33,18 @@ def review(config: Config, state: str) -> Report:
     changes = Review(base, head)
     before, after = checked(base.project, base.resolution), checked(head.project, head.resolution)
 
+    own = (*changes.findings(), *_in_other_environments(base.project.config, head.project.config))
+    in_head = [each for each in after.findings if not _is_lint_of_side_table(each, head)]
     known = Counter(_identity(each, each.table and changes.in_head(each.table)) for each in before.findings)
     new = []
-    for finding in after.findings:
+    for finding in in_head:
         known[_identity(finding, finding.table)] -= 1
-        if known[_identity(finding, finding.table)] < 0:
+        if known[_identity(finding, finding.table)] < 0 and not _is_told_already(finding, changes, own):
             new.append(finding)
-    own = (*changes.findings(), *_loosened(base.project.config, config))
     report = apply_waivers(Report("check", "", own), config)
+    # By the base's settings, so that a change cannot silence the news of itself.
+    loosened = apply_waivers(Report("check", "", tuple(_loosened(base.project.config, config))), base.project.config)
+    report = replace(report, findings=(*report.findings, *loosened.findings))
 
     made = Counter(finding.code for finding in (*report.findings, *(finding for finding, _ in report.waived)))
     summary = {
@@ -46,7 +52,7 @@ def review(config: Config, state: str) -> Report:
         "protections_removed": made[codes.PROTECTION_REMOVED],
         "new_exemptions": made[codes.NEW_EXEMPTION],
         "new_findings": len(new),
-        "findings_in_base": len(after.findings) - len(new),
+        "findings_in_base": len(in_head) - len(new),
     }
     findings = (*report.findings, *new)
     report = replace(report, needs_review=any(each.severity is not Severity.INFO for each in findings))
@@ -58,7 +64,42 @@ def _side(config: Config) -> Side:
         DbtSourceUnderReview.model_construct(**dict(each)) if each.type == "dbt" else each for each in config.sources
     )
     project = load_project(config.model_copy(update={"sources": tuple(sources)}))
-    return Side(project, resolve(project))
+    return Side(project, resolve(project, expects_side_tables=True))
+
+
+def _in_other_environments(base: Config, head: Config) -> Iterator[Finding]:
+    """An edit to an environment's own settings is reviewed there, on this run's files."""
+    for name, settings in head.declared_environments.items():
+        if name == head.environment_name or settings == base.declared_environments.get(name):
+            continue
+        try:
+            before, after = (_on_own_sources(each, name) for each in (base, head))
+            yield from Review(_side(before), _side(after)).findings()
+            yield from _loosened(before, after)
+        except InputError as error:
+            message = f'The environment "{name}" has changed, and could not be reviewed. {error.findings[0].message}'
+            yield codes.NEW_EXEMPTION(
+                message, f"Run this check with --env {name}.", at=head.where("environments", name)
+            )
+
+
+def _on_own_sources(config: Config, name: str) -> Config:
+    there = config.in_environment(name if name in config.declared_environments else None)
+    return there.model_copy(update={"sources": config.sources, "environments": {}}).moved_to(config.path)
+
+
+def _is_told_already(finding: Finding, changes: Review, own: Sequence[Finding]) -> bool:
+    if finding.code is UNTAGGED_PII and finding.table and finding.column:
+        # Columns that share a line are one finding, and a base with no project files has no lines.
+        return changes.is_as_it_was(finding.table, finding.column)
+    is_for_whole_manifest = finding.code is LINEAGE_UNKNOWN and finding.table is None
+    return is_for_whole_manifest and any(each.code is LINEAGE_UNKNOWN for each in own)
+
+
+def _is_lint_of_side_table(finding: Finding, side: Side) -> bool:
+    table = side.tables.get(finding.table) if finding.table else None
+    is_side_table = table is not None and table.definition.provenance is Provenance.SIDE
+    return is_side_table and finding.severity is not Severity.ERROR
 
 
 def _identity(finding: Finding, table: TableRef | None) -> Hashable:
@@ -84,6 +125,12 @@ def _loosened(base: Config, head: Config) -> Iterator[Finding]:
         if function not in base.lineage.checked_functions:
             message = f"{function} is newly trusted to read no hidden value."
             yield codes.NEW_EXEMPTION(message, at=head.where("lineage", "checked_functions", index))
+    for mirror in base.mirrors:
+        if mirror not in head.mirrors:
+            message = (
+                f'The mirror from "{mirror.from_}" to "{mirror.to}" has changed or gone, so its tables may lose tags.'
+            )
+            yield codes.NEW_EXEMPTION(message, at=head.where("mirrors"))
     if head.lineage.exempt_hashes and not base.lineage.exempt_hashes:
         message = f'All hashes are newly exempt, because "{head.lineage.exempt_hashes}"'
         yield codes.NEW_EXEMPTION(message, at=head.where("lineage", "exempt_hashes"))

@@ -46,6 +46,8 @@ def _as_in_base(source: Source, path: str, *, is_checkout: bool) -> Source:
     update: dict[str, str | None] = {"path": path}
     if source.type == "dataform":
         update["compilation_result"] = None
+    if source.type == "dbt":
+        update["state"] = None
     if source.type == "event-schema":
         update["previous"] = None
     if source.type in _USUAL_NAMES and not is_checkout:

@@ -7,7 +7,7 @@ import yaml
 
 from support.checking import write_dfe_project
 from support.estate import pasted, rule
-from support.pipelines import OTHER_TAG, TAG, action, graph, manifest, model, source
+from support.pipelines import OTHER_TAG, TAG, action, graph, macros, manifest, model, source
 
 CONFIG = {"sources": [{"type": "dbt", "path": "target/manifest.json"}], "policy_tags": {"hidden": TAG}}
 HIDE = {"meta": {"hidden": True}}
@@ -190,3 +190,18 @@ def test_a_path_that_leaves_the_state_does_not_compare_the_change_with_itself(wr
     write("target/manifest.json", manifest(*project(COPYING)))
     write("config/governance.yaml", CONFIG | {"sources": [{"type": "dbt", "path": "../target/manifest.json"}]})
     assert run("check", "-c", "config/governance.yaml", "--state", "prod", "--format", "json").codes == ["new-copy"]
+
+
+def test_a_macro_that_builds_a_list_is_rendered(write, run):
+    body = (
+        "{% set parts = [] %}{% for each in table %}"
+        "{% do parts.append('cast(' ~ each ~ ' as ' ~ api.Column.translate_type('string') ~ ')') %}{% endfor %}"
+        "{% if var('lower', false) %}lower{% else %}upper{% endif %}(concat({{ parts | join(', ') }}))"
+    )
+    items = ", ".join(f"{{{{ key(['id', '{name}']) }}}} as k{n}" for n, name in enumerate(["email", *["town"] * 7]))
+    write("prod/manifest.json", manifest(*project()))
+    head = parsed(project(f"select {items} from {{{{ ref('members') }}}}"))
+    write("target/manifest.json", manifest(*head, macros=macros(key=body)))
+    write("governance.yaml", CONFIG)
+    findings = run("check", "--state", "prod", "--format", "json").json["findings"]
+    assert [(each["code"], each["column"]) for each in findings] == [("new-copy", "k0")]

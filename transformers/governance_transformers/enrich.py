@@ -23,6 +23,7 @@ from governance.catalogue.urns import type_of
 from governance.codes.config import NOTHING_DECLARED, RULE_UNMATCHED
 from governance.findings import Severity
 from governance.ingestion import RecipeSettings, in_words, propose
+from governance.model import Access
 from governance_transformers.keys import add_keys
 from governance_transformers.recipe import Entities
 
@@ -85,7 +86,7 @@ class GovernanceTransformer(Transformer):
         if is_ours and aspect in _DESCRIBING:
             self._described.add(entity)
         if is_ours and isinstance(record.aspect, SchemaMetadataClass):
-            if table:
+            if table and table.access is not Access.NONE:
                 add_keys(record.aspect, entity, table, self._entities)
             fields = [{"fieldPath": each.fieldPath, "description": each.description} for each in record.aspect.fields]
             self._source_aspects.setdefault(entity, SourceAspects()).whole[aspect] = {"fields": fields}
@@ -136,7 +137,9 @@ class GovernanceTransformer(Transformer):
             # A rule that matches nothing here may be for another recipe's tables.
             findings = tuple(each for each in job.resolution.findings if each.code not in _ABOUT_RULES)
             job = replace(job, resolution=replace(job.resolution, findings=findings))
-        is_emptied = not (job.resolution.tables or job.config.tables or job.config.datahub.containers)
+        # With no tables, only a name tells its record from another pipeline's.
+        has_only_globs = job.config.tables or job.config.datahub.containers
+        is_emptied = not job.resolution.tables and (job.config.datahub.pipeline_name or not has_only_globs)
         if named or is_emptied:
             yield replace(job, targets=named)
         elif not others:

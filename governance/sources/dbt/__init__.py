@@ -73,6 +73,8 @@ def read(source: DbtSource, config: Config) -> Declared:
             findings += carry_protection(manifest, tables, config)
             scripts = _scripts(manifest, tables, sql, places, folder)
         tables |= {each: replace(tables[each], optional=True) for each in deferral.not_built}
+        for each, ref in state.moved().items():
+            tables[each] = replace(tables[each], definition=replace(tables[each].definition, in_production=ref))
         merged = merge((*_with_a_table(manifest, tables), *deferral.tables(tables, locate(path))))
         del manifest, state, deferral, places, sql  # Before the collector starts again.
     if not merged:
@@ -96,7 +98,7 @@ def _tables(
     for node in manifest.disabled:
         place = places.of(node)
         own = columns.read(node, place, _meta(node, place.at, []))
-        definition = _definition(node, places)
+        definition = _definition(node, manifest, places, sql)
         tables[node.id] = DeclaredTable(
             node.ref, _kind(node), columns=own, platform=manifest.platform, definition=definition, declared_at=place.at
         )
@@ -198,7 +200,7 @@ def _table(
         retention_days=whole_days(node.config.get("partition_expiration_days")),
         upstreams=tuple(dict.fromkeys(parent.ref for parent in manifest.upstreams(node))),
         sql=sql.sql(node, place.at),
-        definition=_definition(node, places),
+        definition=_definition(node, manifest, places, sql),
         side_suffixes=() if node.role == "source" else SIDE_SUFFIXES,
         folder=node.folder,
         deprecation_date=_deprecation_date(node),
@@ -214,7 +216,7 @@ def _meta(node: DbtNode, at: Location, findings: list[Finding]) -> dict[str, Any
     return read_meta(layers, node.ref, None, at, findings)
 
 
-def _definition(node: DbtNode, places: PropertyFiles) -> Definition:
+def _definition(node: DbtNode, manifest: Manifest, places: PropertyFiles, sql: ScriptReader) -> Definition:
     version = node.data.get("version")
     template = DbtTemplate(f"{node.role}s", text(node.data, "name"), None if version is None else str(version))
     return Definition(
@@ -222,7 +224,8 @@ def _definition(node: DbtNode, places: PropertyFiles) -> Definition:
         node.role,
         id=node.id,
         sql_file=places.file_of(node.data).file if text(node.data, "original_file_path").endswith(".sql") else None,
-        checksum=text(mapping(node.data, "checksum"), "checksum") or None,
+        checksum=sql.checksum(node),
+        is_from_package=bool(manifest.project and node.package) and node.package != manifest.project,
         applies_own_tags=_applies_own_tags(node),
         how_to_hide="Add `hidden: true` to the column's meta",
         tag_template=template if node.role in ("model", "snapshot", "seed") else None,

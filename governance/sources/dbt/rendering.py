@@ -67,6 +67,7 @@ class _Run:
         self._node, self._manifest, self._macros, self._way = node, manifest, macros, way
         self._package = node.package
         self._taken: tuple[bool, ...] = ()
+        self._answers: dict[str | None, bool] = {}
         self._steps = 0
         self.other_ways: list[tuple[bool, ...]] = []
         self.queries: list[str] = []
@@ -119,10 +120,16 @@ class _Run:
         value = self._value(test, scope)
         if GAP not in _text(value).lower():
             return bool(value)
+        # One variable has one value throughout a run, however many macros ask for it.
+        constant = repr(test) if _is_constant(test) else None
+        if constant in self._answers:
+            return self._answers[constant]
         position = len(self._taken)
         if position >= len(self._way):
             self.other_ways.append((*self._taken, False))
         self._taken += self._way[position : position + 1] or (True,)
+        if constant:
+            self._answers[constant] = self._taken[-1]
         return self._taken[-1]
 
     def _value(self, node: nodes.Node, scope: Scope) -> Any:
@@ -169,6 +176,8 @@ class _Run:
             version = keywords.get("v", keywords.get("version"))
             table = self._manifest.find(name, list(map(_text, values)), version, self._node.package)
             return table if table and not table.ephemeral else GAP
+        if name == "api.Column.translate_type" and len(values) == 1:
+            return _text(values[0]).upper()
         if name == "is_incremental":
             return GAP
         # What a query returns could be written out again, where no trace of the SQL would show it.
@@ -193,6 +202,9 @@ class _Run:
         if not isinstance(callee, nodes.Getattr):
             return _gap(values)
         owner = self._value(callee.node, scope)
+        if isinstance(owner, list) and callee.attr == "append" and len(values) == 1:
+            owner.append(values[0])
+            return ""
         if isinstance(owner, list):  # It may change the list.
             raise _Unsupported
         return owner if isinstance(owner, DbtNode) and callee.attr == "render" else _gap([owner, *values])
@@ -217,6 +229,11 @@ class _Run:
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise _Unsupported
+
+
+def _is_constant(test: nodes.Node) -> bool:
+    is_of_the_run = isinstance(test, nodes.Call) and _dotted(test.node) in ("var", "is_incremental")
+    return is_of_the_run and all(each.name in ("var", "is_incremental") for each in test.find_all(nodes.Name))
 
 
 def _dotted(node: nodes.Node) -> str:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from hashlib import sha256
 
 from governance.model import BIGQUERY, Location, Script
-from governance.sources.artifacts import text
+from governance.sources.artifacts import mapping, text, texts
 from governance.sources.dbt.hooks import HookReader
-from governance.sources.dbt.macros import Macros
+from governance.sources.dbt.macros import BUILT_IN, Macros, package_of
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.queries import queries
 from governance.sources.dbt.rendering import render
@@ -82,6 +83,14 @@ class ScriptReader:
             script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
             self.unreadable.add(script, [parent.ref for parent in self._manifest.upstreams(node)])
         return rendered or [header]
+
+    def checksum(self, node: DbtNode) -> str:
+        own = text(mapping(node.data, "checksum"), "checksum")
+        if not self._renders_models:
+            return own
+        called = self.macros.reached_from(texts(mapping(node.data, "depends_on"), "macros"))
+        sources = (self.macros.source(each) for each in sorted(called) if package_of(each) not in BUILT_IN)
+        return sha256("".join((own, *sources)).encode(errors="replace")).hexdigest()
 
     def rendered_queries(self, node: DbtNode) -> list[str]:
         """For a node that dbt has not compiled. Empty if it cannot be rendered."""

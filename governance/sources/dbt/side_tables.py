@@ -25,7 +25,8 @@ class SideTables:
             return
         name = f"The test {test.ref.name}"
         if test.query.strip():
-            yield _creating(name, test, self._reader.header(test, at), [test.query], at)
+            script = _creating(name, test, self._reader.header(test, at), [test.query], at)
+            yield replace(script, is_expected=stores_failures(test))
             return
         if not stores_failures(test):
             if not test.enabled:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
+from governance.model import TableRef
 from governance.sources.artifacts import Json, mapping, text, texts
 from governance.sources.dbt.manifest import DbtNode, Manifest
 
@@ -22,6 +23,11 @@ class State:
     @cached_property
     def _before(self) -> dict[str, DbtNode]:
         return {node.id: node for node in self.production.runnable} if self.production else {}
+
+    def moved(self) -> dict[str, TableRef]:
+        """By id, production's name for each table that this target builds under another."""
+        built = (node for node in self._manifest.nodes.values() if node.role != "source" and node.id in self._before)
+        return {node.id: self._before[node.id].ref for node in built if self._before[node.id].ref != node.ref}
 
     def _production_sql(self, node: DbtNode) -> str:
         """Empty if the node has changed, or production has not compiled it either."""
