@@ -144,11 +144,11 @@ def _not_produced(node: TableNode) -> Iterator[Finding]:
     outputs = node.outputs
     if not (outputs.is_complete and node.flows and node.resolved):
         return
-    records = {record for key in outputs.columns for record in ancestors(key)}
     for key, column in node.resolved.columns.items():
         # dbt adds columns of its own to a snapshot.
-        is_given = key in records or node.output(key) or key.startswith("dbt_")
-        if column.must_exist and not is_given:
+        if key in outputs.columns or not column.must_exist or key.startswith("dbt_"):
+            continue
+        if not (node.output(key) or any(key in ancestors(each) for each in outputs.columns)):
             yield HIDDEN_COLUMN_MISSING(
                 f"{node.ref}.{column.path} is hidden, but the table's SQL gives no such column.",
                 did_you_mean(column.path, (each.path for each in outputs.columns.values())) or "Correct the name.",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from governance.codes.lineage import ORIGIN_EXPOSED
 from governance.findings import Finding, Severity, first_few
-from governance.model import ColumnRef, Reason
+from governance.model import ColumnRef, Reason, TableRef
 from governance.resolve import remedies
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.shards import family_of
@@ -27,7 +27,7 @@ class Origins:
         copied = self._copied_into_hidden()
         position = {node.ref: index for index, node in enumerate(self._order)}
         bare = sorted(filter(self._is_bare, copied), key=lambda column: position[column.table])
-        copies = self._copies() if bare else {}
+        copies = self._copies(bare)
         told: set[ColumnRef] = set()
         for origin in bare:
             if _in_family(origin) not in told:
@@ -60,12 +60,19 @@ class Origins:
             if source.is_same_value and key and source.keys is None and not self._nodes[table].is_exempt(key):
                 yield ColumnRef(table, key)
 
-    def _copies(self) -> dict[ColumnRef, list[ColumnRef]]:
+    def _copies(self, origins: Iterable[ColumnRef]) -> dict[ColumnRef, list[ColumnRef]]:
+        """The direct copies of these columns, and of their copies in turn."""
         copies: dict[ColumnRef, list[ColumnRef]] = {}
+        reached: dict[TableRef, set[str]] = {}
+        for table, key in origins:
+            reached.setdefault(table, set()).add(key)
         for node in self._order:
-            for column in (ColumnRef(node.ref, key) for key in node.outputs.columns if not node.is_exempt(key)):
-                for source in self._copied_from(column):
-                    copies.setdefault(source, []).append(column)
+            keys = {key for ref in node.reads for key in reached.get(ref, ())}
+            for copy in _filled_from(node, keys):
+                for source in self._copied_from(copy):
+                    if source.path in reached.get(source.table, ()):
+                        copies.setdefault(source, []).append(copy)
+                        reached.setdefault(node.ref, set()).add(copy.path)
         return copies
 
     def _is_bare(self, column: ColumnRef) -> bool:
@@ -116,6 +123,15 @@ class Origins:
                         column=leaf.path,
                         at=decision.declared_at,
                     )
+
+
+def _filled_from(node: TableNode, keys: set[str]) -> Iterator[ColumnRef]:
+    """Its columns that have a source of one of these names, in whichever table."""
+    for key, output in node.outputs.columns.items() if keys else ():
+        for source in output.sources:
+            if source.column.path.lower() in keys and not node.is_exempt(key):
+                yield ColumnRef(node.ref, key)
+                break
 
 
 def _reached(start: ColumnRef, copies: dict[ColumnRef, list[ColumnRef]]) -> Iterable[ColumnRef]:

@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from governance import codes as all_codes
-from governance.checks.review import Review, Side
+from governance.checks.review import review_findings
+from governance.checks.review.pair import Pair, Side
 from governance.codes import review as codes
 from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.codes.scan import UNTAGGED_PII
@@ -30,16 +31,16 @@ def review(config: Config, state: str) -> Report:
     except InputError as error:
         error.headline = f"Stopped. The base, in {state}, cannot be read."
         raise
-    changes = Review(base, head)
+    pair = Pair(base, head)
     before, after = checked(base.project, base.resolution), checked(head.project, head.resolution)
 
-    own = (*changes.findings(), *_in_other_environments(base.project.config, head.project.config))
+    own = (*review_findings(pair), *_in_other_environments(base.project.config, head.project.config))
     in_head = [each for each in after.findings if not _is_lint_of_side_table(each, head)]
-    known = Counter(_identity(each, each.table and changes.in_head(each.table)) for each in before.findings)
+    known = Counter(_identity(each, each.table and pair.in_head(each.table)) for each in before.findings)
     new = []
     for finding in in_head:
         known[_identity(finding, finding.table)] -= 1
-        if known[_identity(finding, finding.table)] < 0 and not _is_told_already(finding, changes, own):
+        if known[_identity(finding, finding.table)] < 0 and not _is_told_already(finding, pair, own):
             new.append(finding)
     report = apply_waivers(Report("check", "", own), config)
     # By the base's settings, so that a change cannot silence the news of itself.
@@ -74,7 +75,7 @@ def _in_other_environments(base: Config, head: Config) -> Iterator[Finding]:
             continue
         try:
             before, after = (_on_own_sources(each, name) for each in (base, head))
-            yield from Review(_side(before), _side(after)).findings()
+            yield from review_findings(Pair(_side(before), _side(after)))
             yield from _loosened(before, after)
         except InputError as error:
             message = f'The environment "{name}" has changed, and could not be reviewed. {error.findings[0].message}'
@@ -88,10 +89,10 @@ def _on_own_sources(config: Config, name: str) -> Config:
     return there.model_copy(update={"sources": config.sources, "environments": {}}).moved_to(config.path)
 
 
-def _is_told_already(finding: Finding, changes: Review, own: Sequence[Finding]) -> bool:
+def _is_told_already(finding: Finding, pair: Pair, own: Sequence[Finding]) -> bool:
     if finding.code is UNTAGGED_PII and finding.table and finding.column:
         # Columns that share a line are one finding, and a base with no project files has no lines.
-        return changes.is_as_it_was(finding.table, finding.column)
+        return pair.is_as_it_was(finding.table, finding.column)
     is_for_whole_manifest = finding.code is LINEAGE_UNKNOWN and finding.table is None
     return is_for_whole_manifest and any(each.code is LINEAGE_UNKNOWN for each in own)
 

@@ -37,8 +37,7 @@ def review(write, run):
         for root, nodes, settings in (("base/", base, before), ("", head, before if after is None else after)):
             write(f"{root}target/manifest.json", nodes if isinstance(nodes, dict) else manifest(*nodes))
             write(f"{root}governance.yaml", CONFIG | (settings or {}))
-        outcome = run("check", "--state", "base", "--format", "json", *options)
-        return outcome
+        return run("check", "--state", "base", "--format", "json", *options)
 
     return review
 

@@ -1,0 +1,77 @@
+"""New copies of hidden values."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from governance.checks.review.pair import Pair, line_of
+from governance.codes import review as codes
+from governance.codes.lineage import LINEAGE_UNKNOWN
+from governance.findings import Finding, Severity
+from governance.model import (
+    Location,
+    ResolvedColumn,
+    ResolvedTable,
+)
+from governance.resolve import remedies
+from governance.tag_names import parse_tag
+
+_ANY_TAG = "projects/PROJECT/locations/LOCATION/taxonomies/ID/policyTags/ID"
+
+
+def new_copies(pair: Pair) -> Iterator[Finding]:
+    for before, table in pair.tables():
+        for column in table.leaves:
+            yield from _new_copy(pair, table, column, before)
+        yield from _changed_unseen(table, before)
+
+
+def _new_copy(pair: Pair, table: ResolvedTable, column: ResolvedColumn, before: ResolvedTable) -> Iterator[Finding]:
+    """A rebuild wipes a tag that the pipeline does not declare, so such a copy is readable until the next sync."""
+    chain = pair.head.chain(column)
+    if not column.decision.is_hidden:
+        return
+    old = before.column(column.path)
+    was_copy = bool(old and old.decision.is_hidden)
+    was_safe = bool(old and (before.kind.is_view or pair.base.is_built_with_its_tag(before, old)))
+    is_safe = table.kind.is_view or pair.head.is_built_with_its_tag(table, column)
+    is_reopened = was_copy and was_safe and not is_safe
+    if not (is_reopened or (chain and not was_copy)):
+        return
+    name, way = f"{table.ref}.{column.path}", " -> ".join(map(str, chain))
+    if is_reopened:
+        code, remedy = codes.NEW_COPY, _declare_tag(table, column)
+        message = f"{name} is no longer built with its tag. It is readable from each rebuild until the next sync."
+    elif is_safe:
+        how = "BigQuery enforces the tag through the view" if table.kind.is_view else "It is built with its tag"
+        code, message, remedy = codes.NEW_COPY_PROTECTED, f"{name} is a new copy of {way}. {how}.", None
+    else:
+        code, remedy = codes.NEW_COPY, _declare_tag(table, column)
+        message = f"{name} is a new copy of {way}. It is readable from each rebuild until the next sync."
+    at = line_of(table, column)
+    yield code(message, remedy, table=table.ref, column=column.path, at=at, chain=list(map(str, chain)))
+
+
+def _changed_unseen(table: ResolvedTable, before: ResolvedTable) -> Iterator[Finding]:
+    """An edit to SQL that cannot be traced must not pass for one that copies nothing."""
+    spot = table.blind_spot
+    if spot and spot.hidden_input and table.definition.checksum != before.definition.checksum:
+        yield LINEAGE_UNKNOWN(
+            f"{table.ref} has changed, and reads {spot.hidden_input}, which has protected columns. "
+            f"What it copies is not known: {spot.reason}.",
+            "Review its SQL, or check a manifest in which it is compiled.",
+            table=table.ref,
+            at=Location(table.definition.sql_file, 1) if table.definition.sql_file else table.declared_at,
+            severity=Severity.WARNING,
+        )
+
+
+def _declare_tag(table: ResolvedTable, column: ResolvedColumn) -> str:
+    template, tag = table.definition.tag_template, column.decision.tag
+    if template is None:
+        return "No pipeline config can set its tag. `governance serve` puts it back after each rebuild."
+    sentence = "Declare the tag in the pipeline, so that the table is built with it."
+    if not parse_tag(tag or ""):
+        sentence += f' That takes the resource name of "{tag}".'
+        column = replace(column, decision=replace(column.decision, tag=_ANY_TAG))
+    heading = table.declared_at.file if table.declared_at else str(table.ref)
+    return sentence + remedies.block(*template(heading, [column]).split("\n"))

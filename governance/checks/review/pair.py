@@ -1,0 +1,101 @@
+"""A pull request's base and head, side by side."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from governance.files import read_text
+from governance.findings import InputError
+from governance.model import (
+    ColumnRef,
+    Location,
+    Reason,
+    ResolvedColumn,
+    ResolvedTable,
+    TableRef,
+)
+from governance.resolve.project import Project
+from governance.resolve.resolution import Resolution
+from governance.sql.text import line_of_column
+
+BY_CONFIG = (Reason.DECLARED, Reason.RECORD)
+
+
+class Side:
+    """The base, or the head."""
+
+    def __init__(self, project: Project, resolution: Resolution) -> None:
+        self.project, self.resolution = project, resolution
+        self.tables = {table.ref: table for table in resolution.in_bigquery if not table.definition.is_deferred}
+
+    def chain(self, column: ResolvedColumn) -> tuple[ColumnRef, ...]:
+        """From a hidden origin to the column's nearest source. Empty unless it is a hidden copy."""
+        decision = column.decision
+        if decision.reason in (Reason.INHERITED, Reason.READ_THROUGH):
+            return decision.chain if decision.is_hidden else ()
+        for source in column.sources if decision.is_hidden else ():
+            upstream = self.resolution.table(source.column.table).decision(source.column.path)
+            if upstream.is_hidden:
+                return (source.column,) if upstream.reason in BY_CONFIG else (*upstream.chain, source.column)
+        return ()
+
+    def hidden_sources(self, column: ResolvedColumn) -> set[ColumnRef]:
+        return {each for each in sources_of(column) if self.resolution.table(each.table).decision(each.path).is_hidden}
+
+    def is_built_with_its_tag(self, table: ResolvedTable, column: ResolvedColumn) -> bool:
+        own = self.project.pipeline_tables.get(table.ref)
+        declared = own.column(column.path) if own else None
+        return bool(declared and declared.policy_tag and table.definition.applies_own_tags)
+
+
+@dataclass(frozen=True)
+class Pair:
+    base: Side
+    head: Side
+
+    def in_head(self, ref: TableRef) -> TableRef:
+        """The name that one of the base's tables has now, which differs on another target."""
+        return self._moves.get(ref, ref)
+
+    @cached_property
+    def _moves(self) -> dict[TableRef, TableRef]:
+        by_id = {table.definition.id: ref for ref, table in self.head.tables.items() if table.definition.id}
+        return {
+            ref: by_id[table.definition.id] for ref, table in self.base.tables.items() if table.definition.id in by_id
+        }
+
+    @cached_property
+    def before(self) -> dict[TableRef, ResolvedTable]:
+        """The base's tables, by the names that they have now."""
+        return {self.in_head(ref): table for ref, table in self.base.tables.items()}
+
+    def is_as_it_was(self, ref: TableRef, path: str) -> bool:
+        """Whether the base has the column too, with the same status and description."""
+        old, new = (
+            table.column(path) if table else None for table in (self.before.get(ref), self.head.tables.get(ref))
+        )
+        return bool(old and new and (old.decision.status, old.description) == (new.decision.status, new.description))
+
+    def tables(self) -> Iterator[tuple[ResolvedTable, ResolvedTable]]:
+        """Each of the head's as it was and as it is. A new one was empty."""
+        return ((self.before.get(ref) or ResolvedTable(ref), table) for ref, table in self.head.tables.items())
+
+
+def is_given(table: ResolvedTable, column: ResolvedColumn) -> bool:
+    own = table.column(column.path)
+    return bool(own and (own.is_output or own.is_record))
+
+
+def sources_of(column: ResolvedColumn) -> frozenset[ColumnRef]:
+    return frozenset(ColumnRef(each.column.table, each.column.path.lower()) for each in column.sources)
+
+
+def line_of(table: ResolvedTable, column: ResolvedColumn) -> Location | None:
+    """Where its SQL names it, if that file is here."""
+    file = table.definition.sql_file
+    try:
+        line = line_of_column(read_text(Path(file)), column.path) if file else None
+    except InputError:
+        return column.declared_at or table.declared_at
+    return Location(file, line or 1) if file else column.declared_at or table.declared_at
