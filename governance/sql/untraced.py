@@ -36,11 +36,19 @@ def _named_by(node: exp.Expr, scope: Scope) -> Iterator[Value]:
         elif isinstance(each, exp.Anonymous) and not isinstance(each.parent, exp.Table):
             # Its arguments are named here, but its body may read a table too.
             call = exp.Anonymous(this=each.name, expressions=[exp.Null() for _ in each.expressions])
-            yield functions.result(each.name, call, scope)
+            yield functions.result(_full_name(each), call, scope)
         elif isinstance(each, exp.Star) and isinstance(each.parent, exp.Anonymous):
             yield scope.row
         elif isinstance(each, exp.CurrentDate | exp.CurrentDatetime | exp.CurrentTime | exp.CurrentTimestamp):
             yield from _column([each.sql_name()], scope)
+
+
+def _full_name(call: exp.Anonymous) -> str:
+    """After a minus sign, as in 1-d.f(x), the parser leaves the dataset outside the call."""
+    dot = call.parent
+    if not isinstance(dot, exp.Dot) or dot.expression is not call:
+        return call.name
+    return ".".join(each.name for each in (*dot.this.find_all(exp.Identifier, bfs=False), call))
 
 
 def _column(path: list[str], scope: Scope) -> Iterator[Value]:

@@ -27,9 +27,10 @@ def test_a_function_is_followed_when_its_operation_declares_no_table():
     assert (result.hidden("out"), result.codes) == ({"x"}, [])
 
 
-def test_a_body_that_cannot_be_traced_is_an_error_for_its_callers():
+@pytest.mark.parametrize("call", ["fn.f()", "1-fn.f()"])
+def test_a_body_that_cannot_be_traced_is_an_error_for_its_callers(call):
     operation = table("fn.f", sql="CREATE FUNCTION fn.f() AS ((SELECT mail FROM d.people WHERE (")
-    result = Result([PEOPLE, operation, table("out", sql="SELECT fn.f() x")], [table("out", "x")])
+    result = Result([PEOPLE, operation, table("out", sql=f"SELECT {call} x")], [table("out", "x")])
     assert ("lineage-unknown", "out") in {(each.code.name, each.table.name) for each in result.findings}
 
 
