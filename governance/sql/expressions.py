@@ -204,6 +204,10 @@ def _current_time(node: exp.Func, scope: Scope) -> Value:
     return find([name], scope) if scope.has_column(name) or scope.has_record(name) else _anything(node, scope)
 
 
+def _misread_name(node: exp.Expr, scope: Scope) -> Value:
+    raise Unbounded("it has a name that the parser takes for an operator")
+
+
 def _approx_top_count(node: exp.ApproxTopK, scope: Scope) -> Value:
     return record([("value", _by_order(node, scope)), ("count", CLEAN)])
 
@@ -354,6 +358,7 @@ _RULES: dict[type, Callable[[Any, Scope], Value]] = {
     exp.Nullif: _null_if,
     exp.Normalize: lambda node, scope: computed([evaluate(node.this, scope)]),  # The other argument is a keyword.
     **dict.fromkeys((exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp), _current_time),
+    exp.ConnectByRoot: _misread_name,
     exp.ApproxTopK: _approx_top_count,
     exp.ApproxTopSum: _approx_top_sum,
     exp.DPipe: _concatenated,

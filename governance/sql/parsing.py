@@ -15,7 +15,7 @@ from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from governance.sql import nesting, pipe_syntax
+from governance.sql import nesting, pipe_syntax, subscripts
 from governance.sql.brackets import (
     Group,
     Part,
@@ -39,7 +39,22 @@ from governance.sql.values import UNPARSABLE, Untraceable
 # sqlglot logs the text of a statement that it cannot parse, and SQL may hold personal values.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
-_DIALECT = BigQuery()
+
+class _CountingBigQuery(BigQuery):
+    """Stops a parser that backtracks without end. The compiled parser cannot be subclassed, but its dialect can."""
+
+    expressions_left = 0
+
+    @property
+    def DPIPE_IS_STRING_CONCAT(self) -> bool:  # type: ignore[override]
+        """The parser asks this each time that it reads an expression."""
+        self.expressions_left -= 1
+        if self.expressions_left < 0:
+            raise Untraceable(UNPARSABLE)
+        return True
+
+
+_DIALECT = _CountingBigQuery()
 _PARSING = Lock()
 _MISREAD = frozenset(
     {(TokenType.WITH, TokenType.L_PAREN), (TokenType.DOT, TokenType.L_PAREN), (TokenType.L_PAREN, TokenType.FROM)}
@@ -190,9 +205,11 @@ class _Pieces:
     def from_tokens(self, tokens: list[Token]) -> exp.Expr:
         try:
             tokens = respelled(tokens, self._own_functions)
+            shown = subscripts.disguised(tokens) if "[" in self._sql else tokens
             with _paths_left_as_tables():
-                # Valid SQL makes about one node a token. Far more means that the parser is going round in circles.
-                nodes = _DIALECT.parser(max_nodes=10_000 + 10 * len(tokens)).parse(tokens, self._sql)
+                # Valid SQL has fewer expressions than tokens. Far more means that the parser is going round in circles.
+                _DIALECT.expressions_left = 2_500 + 5 * len(tokens)
+                nodes = _DIALECT.parser().parse(shown, self._sql)
         except ParseError as error:
             line = error.errors[0].get("line") if error.errors else None
             near = f" near line {line + self._lines_before} of a statement" if line else ""
@@ -201,6 +218,8 @@ class _Pieces:
             raise Untraceable(UNPARSABLE) from None  # Some of its functions trust their arguments.
         if len(nodes) != 1 or nodes[0] is None:
             raise Untraceable(UNPARSABLE)
+        if shown is not tokens:
+            subscripts.restore_names(nodes[0])
         return self._put_together(nodes[0], tokens) if self._count else nodes[0]
 
     def _put_together(self, root: exp.Expr, tokens: list[Token]) -> exp.Expr:

@@ -44,7 +44,7 @@ def is_value_table(node: exp.Expr) -> bool:
     """Of a query that has been traced."""
     while isinstance(node, exp.Subquery | exp.SetOperation | exp.Paren):
         node = node.this
-    return bool(node.args.get("kind") or node.meta_get("is_value_table"))
+    return bool(node.args.get("kind") or node.meta.get("is_value_table"))
 
 
 def gives_values(item: exp.Expr, scope: Scope) -> bool:
@@ -139,7 +139,7 @@ def from_item(node: exp.Expr, scope: Scope) -> Value:
 
 def _array_path(node: exp.Table, scope: Scope) -> Value | None:
     parts = [part.name for part in node.parts]
-    is_path = len(parts) > 1 and not node.meta_get("quoted_table") and scope.has_record(parts[0])
+    is_path = len(parts) > 1 and not node.meta.get("quoted_table") and scope.has_record(parts[0])
     return scope.find(parts) if is_path else None
 
 
@@ -204,7 +204,7 @@ def named_item(
     elif inner:
         value = from_item(node, scope.for_subquery())
         if not node.args.get("pivots"):
-            scope.value_columns[alias.lower()] = inner.unnest().meta_get("value_columns") or set()
+            scope.value_columns[alias.lower()] = inner.unnest().meta.get("value_columns") or set()
     else:
         value = from_item(node, scope)
     if id(value) in scope.context.table_rows and not node.args.get("pivots"):

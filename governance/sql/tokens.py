@@ -16,6 +16,9 @@ LEFT_COLUMNS = "`left"
 _MODES = frozenset({TokenType.LEFT, TokenType.FULL, TokenType.INNER, TokenType.OUTER})
 _OPERATORS_WITH_MODES = frozenset(product(_MODES, SET_OPERATORS))
 _LIMITS = {TokenType.FROM: ("FROM clauses", 2_500), TokenType.JOIN: ("joins", 1_000)}
+_FEW_JOINS = 4
+_MAX_NESTED_JOINS = 10
+_JOIN_KINDS = _MODES | {TokenType.RIGHT}
 _NOT_SQL = frozenset({(TokenType.FROM, TokenType.FROM), (TokenType.FROM, TokenType.SELECT)})
 _OPENING = frozenset({TokenType.L_PAREN, TokenType.L_BRACKET})
 _CLOSING = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET})
@@ -28,12 +31,11 @@ _MISREAD_FUNCTION = re.compile(
     r"JSON_(?:ARRAY|OBJECT|STRIP_NULLS|QUERY|VALUE|EXTRACT)\w*|TO_JSON(?:_STRING)?|PARSE_JSON|GAP_FILL|VECTOR_SEARCH"
 )
 """sqlglot drops or refuses some of their arguments, so it is given them under names that it does not know."""
-_FOREIGN_KEYWORDS = """ALTER ANTI ASOF CURRENT_USER DECLARE DESCRIBE DROP GLOB ILIKE ISNULL LOCK NOTNULL OPERATOR OUT
-    RETURNING REVOKE RLIKE ROLLBACK SEMI STRAIGHT_JOIN UNCACHE XOR"""
+_FOREIGN_KEYWORDS = """ALTER ANTI ASOF CURRENT_USER DECLARE DESCRIBE DROP GLOB ILIKE ISNULL LIST LOCK NOTNULL OPERATOR
+    OUT RETURNING REVOKE RLIKE ROLLBACK SEMI STRAIGHT_JOIN UNCACHE XOR"""
 """Within a query, BigQuery takes each of these for a name."""
-_MAY_NEED_RESPELLING = frozenset(BigQuery.tokenizer_class.KEYWORDS[name] for name in _FOREIGN_KEYWORDS.split()).union(
-    _OPENING, (TokenType.OFFSET, TokenType.DOT)
-)
+_FOREIGN_KINDS = frozenset(token.token_type for token in words(_FOREIGN_KEYWORDS)) - _PLAIN_NAMES
+_MAY_NEED_RESPELLING = _FOREIGN_KINDS | _OPENING | {TokenType.OFFSET, TokenType.DOT}
 
 
 def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]:
@@ -56,7 +58,7 @@ def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]
             if may_have_tuples and _is_query_before_comma(tokens, index):
                 kept += words("COALESCE")  # Or the parser drops the x of ((SELECT 1), x).
         kept.append(token)
-    return kept
+    return _with_cross_joins(kept) if kinds.count(TokenType.JOIN) > _FEW_JOINS else kept
 
 
 def _check_chains(kinds: list[TokenType], pairs: set[tuple[TokenType, TokenType]]) -> None:
@@ -69,6 +71,48 @@ def _check_chains(kinds: list[TokenType], pairs: set[tuple[TokenType, TokenType]
         raise Untraceable("it has a pipe operator that cannot be parsed")
     if TokenType.LATERAL in followers or pairs & _NOT_SQL:
         raise Untraceable(UNPARSABLE)
+
+
+def _with_cross_joins(tokens: list[Token]) -> list[Token]:
+    """A join with no condition moves values as a CROSS JOIN does. Spelled otherwise, each doubles the parser's work."""
+    bare = _joins_without_conditions(tokens)
+    if not bare:
+        return tokens
+    kept: list[Token] = []
+    for index, token in enumerate(tokens):
+        if index in bare:
+            while kept and kept[-1].token_type in _JOIN_KINDS:
+                kept.pop()
+            kept += words("CROSS")
+        kept.append(token)
+    return kept
+
+
+def _joins_without_conditions(tokens: list[Token]) -> set[int]:
+    """Their indexes. A condition belongs to the nearest join in its brackets that has none yet."""
+    bare: set[int] = set()
+    nested = 0
+    waiting: list[list[int]] = [[]]
+    follows_join = [False]
+    for index, token in enumerate(tokens):
+        kind = token.token_type
+        if kind is TokenType.L_PAREN:
+            waiting.append([])
+            follows_join.append(False)
+        elif kind is TokenType.R_PAREN and len(waiting) > 1:
+            bare.update(waiting.pop())
+            follows_join.pop()
+        elif kind is TokenType.JOIN:
+            follows_join[-1] = tokens[index - 1].token_type is not TokenType.CROSS
+            if follows_join[-1]:
+                waiting[-1].append(index)
+        elif (kind is TokenType.ON or kind is TokenType.USING) and waiting[-1]:
+            waiting[-1].pop()
+            nested += not follows_join[-1]
+            follows_join[-1] = False
+    if nested > _MAX_NESTED_JOINS:  # These too double its work, if the SQL is not valid.
+        raise Untraceable(f"a statement is past the limit of {_MAX_NESTED_JOINS} joins nested without brackets")
+    return bare.union(*waiting)
 
 
 def _respell(kept: list[Token], token: Token, following: list[Token], own_functions: Container[str]) -> None:
@@ -185,8 +229,8 @@ def _without_settings(tokens: list[Token]) -> list[Token]:
         elif text == "CONNECTION" and before[-1:] == [TokenType.WITH] and _creates_table(kept):
             kept.pop()
             index = _end_of_connection(tokens, index + 1)
-        elif tokens[index].token_type is TokenType.TIMESTAMP_SNAPSHOT and _is_clone(kept):
-            break
+        elif word(tokens[index]).partition(" ")[0] == "FOR" and _is_clone(kept):
+            break  # FOR SYSTEM_TIME, be it one token or two.
         elif (text, following) not in (("SNAPSHOT", TokenType.TABLE), ("AGGREGATE", TokenType.FUNCTION)):
             kept.append(tokens[index])
         index += 1

@@ -290,7 +290,7 @@ UNTRACEABLE = {
     "endless types": f"SELECT CAST(id AS {'RANGE<' * 20_000}) x FROM $people",
     "endless foreign joins": "SELECT id x FROM $people" + " STRAIGHT_JOIN a" * 20_000,
     "pipe union without brackets": "FROM $people |> UNION ALL SELECT 1",
-    "backtracking": "SELECT 1 x FROM $people" + " JOIN a" * 40,
+    "joins of unknown tables": "SELECT 1 x FROM $people" + " JOIN a" * 40,
     "unknown pipe operator": "FROM $people |> MELT mail",
 }
 
