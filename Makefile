@@ -1,13 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The ends of the range in pyproject.toml. The newest has no compiled build, so both kinds are tested.
+SQLGLOT_oldest := sqlglot==30.0.3 sqlglotc==30.0.3
+SQLGLOT_newest := sqlglot==30.41.0
 
-.PHONY: demo test lint bench contract docs
+.PHONY: demo test test-sqlglot test-sqlglot-oldest test-sqlglot-newest lint bench contract docs
 
 demo: .venv/.installed
 	@$(BIN)/governance demo
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n auto
+
+test-sqlglot: test-sqlglot-oldest test-sqlglot-newest
+
+# A folder on PYTHONPATH hides the whole of the pinned package, with its compiled modules.
+test-sqlglot-oldest test-sqlglot-newest: test-sqlglot-%: .venv/.installed-dev
+	rm -rf .venv/sqlglot-$*
+	$(BIN)/python -m pip install --quiet --no-deps --target .venv/sqlglot-$* $(SQLGLOT_$*)
+	PYTHONPATH=$(CURDIR)/.venv/sqlglot-$*$${PYTHONPATH:+:$$PYTHONPATH} $(BIN)/pytest tests/sql
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
