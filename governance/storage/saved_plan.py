@@ -106,7 +106,10 @@ def save_plan(
 
 def _stored_outline(outline: Outline) -> dict[str, object]:
     return {
-        "rules": [rule.model_dump(mode="json", exclude_defaults=True) for rule in outline.rules],
+        # `match` is needed even where it is the default.
+        "rules": [
+            {"match": rule.match} | rule.model_dump(mode="json", exclude_defaults=True) for rule in outline.rules
+        ],
         "mirrors": [each.model_dump(mode="json", exclude_defaults=True, by_alias=True) for each in outline.mirrors],
         "side_suffixes": {str(ref): suffixes for ref, suffixes in outline.side_suffixes.items()},
         "families": _stored_tables(outline.families),
