@@ -189,7 +189,7 @@ SELECT email FROM m.members; IF TRUE THEN FROM m.members |> LIMIT 1; END IF
 @pytest.mark.parametrize("sql", MOVE_NO_VALUE)
 def test_statements_that_move_no_value(sql):
     assert only_queries(sql)
-    assert traced(sql, COPY) == (None, (), (), (), frozenset())
+    assert traced(sql, COPY) == (None, (), (), (), frozenset(), frozenset())
     assert (all_written(sql), called_by(sql, HOME)) == (set(), ())
 
 

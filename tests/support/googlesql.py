@@ -66,7 +66,7 @@ def _tables(sandbox, sql):
         if len(names) == 1:
             found[names[0]] = sandbox.bigquery.stored(names[0])
         else:
-            found["/".join(names)] = read_view(sandbox.bigquery, Faults(), names[0], names[1], names[3])
+            found["/".join(names)] = read_view(sandbox.bigquery, Faults(), names[0], names[1], names[3], None)
     return found
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from governance.sandbox.datahub import DataHubStandIn
 from governance.workflow.project import load_config, load_project
+from support.datahub import dataset, field_descriptions
 
 REPOSITORY = Path(__file__).parents[3]
 HIDDEN = {
@@ -39,7 +41,14 @@ def test_the_example_goes_through_check_sync_and_emit(example, sandbox, run):
     for file in ("datahub.json", "again.json"):
         emitted = (example / file).read_text()
         assert all(f"bigquery,acme.events.{name},PROD" in emitted for name in HIDDEN)
-        assert all(text in emitted for text in ("payments-team", "#ask-accounts", "The house and street.", "android"))
+        assert all(text in emitted for text in ("payments-team", "#ask-accounts", "android"))
+        # Beside column tags, a description in a file could replace a person's. Only a server can be asked first.
+        assert "The house and street." not in emitted
+    with DataHubStandIn() as hub:
+        sink = f"datahub-rest, config: {{server: '{hub.url}'}}"
+        edit(example / "governance.yaml", "file, config: {filename: datahub.json}", sink)
+        assert run("emit").status == 0
+        assert field_descriptions(hub, dataset("acme.events.checkout"))["delivery__street"] == "The house and street."
     assert run("audit", "--dry-run", "--format", "json").json["summary"]["queries"] == 6
 
 
