@@ -12,8 +12,8 @@ from governance.audit.sql import LIMIT, AuditTable, Query, Unchecked, Window
 from governance.audit.streams import BUILT_IN, ENTITY_EVENTS, TIME, Feed, feeds, one_of
 from governance.bigquery.sql import uncollated
 from governance.codes import audit as codes
+from governance.events import EventKey
 from governance.findings import Finding, Severity, count
-from governance.model import EventKey
 
 NEEDS = "It needs a dfe-analytics source."
 

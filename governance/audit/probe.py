@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from governance.audit.sql import AuditTable, Query, Unchecked, Window
 from governance.codes import audit as codes
 from governance.config import Config
+from governance.events import EventStream
 from governance.findings import Code, Finding, Severity
-from governance.model import DeclaredTables, EventStream, Location, TableRef
+from governance.model import DeclaredTables, Location, TableRef
 from governance.report.model import LineChart
 from governance.resolve.reader import TableReader
 from governance.resolve.resolver import Resolver

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from governance.audit.probe import AuditRun
 from governance.audit.sql import AuditTable, Window
 from governance.bigquery.sql import literal
-from governance.model import EventStream, Location, TableRef
+from governance.events import EventStream
+from governance.model import Location, TableRef
 
 TIME = "occurred_at"
 ENTITY_EVENTS = ("create_entity", "update_entity", "delete_entity", "import_entity")

@@ -33,6 +33,7 @@ from governance.tag_names import parse_tag
 
 UNNAMED_POLICY_TAG = "Protected"
 """The column tag where the policy tag's display name is not known, as for a resource name without BigQuery."""
+_ON_BIGQUERY = f"urn:li:dataset:({urn('dataPlatform', BIGQUERY)},"
 
 
 @dataclass
@@ -103,7 +104,7 @@ class Describer:
 
     def _expected_path(self, column: ResolvedColumn, table: AnyTable, entity: str) -> str | None:
         """Where the entity's own source will list the column. The dbt source uses plain paths on any warehouse."""
-        if entity.startswith(f"urn:li:dataset:({urn('dataPlatform', BIGQUERY)},"):
+        if entity.startswith(_ON_BIGQUERY):
             return self.naming.field_path(column, table.columns)
         return self.naming.plain_path(column.path)
 

@@ -16,6 +16,7 @@ from governance.catalogue.references import References
 from governance.catalogue.urns import Naming, type_of, urn
 from governance.findings import Finding
 from governance.model import ResolvedTable, TableRef
+from governance.reach import reachable
 from governance.resolve.resolution import Resolution
 from governance.resolve.tables import as_declared
 
@@ -213,7 +214,4 @@ def _downstream(refs: list[TableRef], links: list[tuple[TableRef, TableRef]]) ->
     readers: dict[TableRef, list[TableRef]] = {}
     for upstream, reader in links:
         readers.setdefault(upstream, []).append(reader)
-    found = list(refs)
-    for ref in found:
-        found += readers.pop(ref, ())
-    return set(found)
+    return set(reachable(refs, lambda ref: readers.get(ref, ())))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from governance.model import EventKey, EventStream, TableRef
+from governance.events import EventKey, EventStream
+from governance.model import TableRef
 from governance.resolve.nodes import Nodes, TableNode
 from governance.sql.values import Source, Use
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from governance.model import ColumnRef, DeclaredTable, EventStream, LiveTable, LiveTables, TableRef
+from governance.events import EventStream
+from governance.model import ColumnRef, DeclaredTable, LiveTable, LiveTables, TableRef
 from governance.resolve.declarations import Declarations
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.outputs import Outputs

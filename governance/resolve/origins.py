@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from governance.codes.lineage import ORIGIN_EXPOSED
 from governance.findings import Finding, Severity, first_few
 from governance.model import ColumnRef, Reason, TableRef
+from governance.reach import reachable
 from governance.resolve import remedies
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.shards import family_of
@@ -31,7 +32,8 @@ class Origins:
         told: set[ColumnRef] = set()
         for origin in bare:
             if _in_family(origin) not in told:
-                others = list(filter(self._is_bare, _reached(origin, copies)))
+                _, *reached = reachable([origin], lambda column: copies.get(column, ()))
+                others = list(filter(self._is_bare, reached))
                 told.update(map(_in_family, (origin, *others)))
                 yield self._exposed(origin, copied[origin], others)
 
@@ -132,15 +134,6 @@ def _filled_from(node: TableNode, keys: set[str]) -> Iterator[ColumnRef]:
             if source.column.path.lower() in keys and not node.is_exempt(key):
                 yield ColumnRef(node.ref, key)
                 break
-
-
-def _reached(start: ColumnRef, copies: dict[ColumnRef, list[ColumnRef]]) -> Iterable[ColumnRef]:
-    found, seen = [start], {start}
-    for column in found:
-        new = [each for each in copies.get(column, ()) if each not in seen]
-        seen.update(new)
-        found += new
-    return found[1:]
 
 
 def _in_family(column: ColumnRef) -> ColumnRef:

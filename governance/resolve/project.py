@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from governance.config import Config
+from governance.events import EventStream
 from governance.findings import Finding
-from governance.model import DeclaredTable, DeclaredTables, EventStream, Script
+from governance.model import DeclaredTable, DeclaredTables, Script
 from governance.resolve.conventions import read_conventions
 from governance.resolve.merge import merge
 from governance.resolve.rules import Rules

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from governance.config import Config, Source
+from governance.events import EventStream
 from governance.findings import Finding
-from governance.model import DeclaredTable, EventStream, Location, Script, TableRef
+from governance.model import DeclaredTable, Location, Script, TableRef
 
 
 class KnownAction(NamedTuple):

@@ -39,8 +39,9 @@ def review(config: Config, state: str) -> Report:
     known = Counter(_identity(each, each.table and pair.in_head(each.table)) for each in before.findings)
     new = []
     for finding in in_head:
-        known[_identity(finding, finding.table)] -= 1
-        if known[_identity(finding, finding.table)] < 0 and not _is_told_already(finding, pair, own):
+        identity = _identity(finding, finding.table)
+        known[identity] -= 1
+        if known[identity] < 0 and not _is_told_already(finding, pair, own):
             new.append(finding)
     report = apply_waivers(Report("check", "", own), config)
     # By the base's settings, so that a change cannot silence the news of itself.

@@ -5,28 +5,14 @@ import pytest
 from support.datahub import OPT_IN, dataset, docs_blocks
 from support.estate import rule
 from support.pipelines import TAG, macros, manifest, model, source
+from support.reviews import CONFIG, DBT, HIDE, MEMBERS, built, parsed
 from support.stock_recipes import recipe_runner
-
-DBT = [{"type": "dbt", "path": "target/manifest.json"}]
-CONFIG = {"sources": DBT, "policy_tags": {"hidden": TAG}}
-HIDE = {"meta": {"hidden": True}}
-MEMBERS = "{{ ref('members') }}"
-
-
-def built(name, code, parent, schema="marts", **keys):
-    sql = code.replace(MEMBERS, f"acme.{schema}.members")
-    keys = {"raw_code": code, "compiled_code": sql, "checksum": {"checksum": code}, **keys}
-    return model(name, reads=[parent], schema=schema, relation_name=f"acme.{schema}.{name}", **keys)
 
 
 def project(letters=f"select id from {MEMBERS}", email=HIDE, schema="marts", **keys):
     people = source("people", {"email": email})
     members = built("members", "select id, email, town from acme.raw.people", people, schema)
     return [people, members, built("letters", letters, members, schema, **keys)]
-
-
-def parsed(nodes):
-    return [{**node, "compiled_code": None} for node in nodes]
 
 
 @pytest.fixture
@@ -156,7 +142,7 @@ def test_a_dev_target_with_as_many_snapshots_as_models_changes_nothing(deploy, h
         return [model("members", schema=schema, **OWNED), model("history", role="snapshot", schema="snapshots")]
 
     deploy(nodes("marts"), pipeline_name=name)
-    write("target/manifest.json", manifest(*nodes("dbt_jo")))
+    write("target/manifest.json", manifest(*nodes("dbt_dev1")))
     assert run("emit").status == 1
     members = dataset("acme.marts.members")
     assert (hub.tags(members), hub.owners(members)) == ({OPT_IN}, {"clerk"})
@@ -224,7 +210,7 @@ def test_two_named_rule_configs_keep_each_others_values(ingest, configure, hub):
 
 
 def test_a_user_name_with_a_dot_does_not_break_production(write, run, monkeypatch):
-    monkeypatch.setenv("USER", "jo.bloggs")
+    monkeypatch.setenv("USER", "first.last")
     write("governance.yaml", docs_blocks("environments.md", "yaml")[0])
     write("target/manifest.json", manifest(model("members", schema="analytics")))
     outcome = run("check", "--env", "prod", "--format", "json")

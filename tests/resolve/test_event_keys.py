@@ -2,7 +2,7 @@
 
 import pytest
 
-from governance.model import EventKey, EventStream
+from governance.events import EventKey, EventStream
 from support.lineage import STRICT, TAG, Result, ref, table
 
 EVENTS = "entity_table_name event_type data.key data.value hidden_data.key hidden_data.value!"

@@ -7,10 +7,9 @@ import yaml
 
 from support.checking import write_dfe_project
 from support.estate import pasted, rule
-from support.pipelines import OTHER_TAG, TAG, action, graph, macros, manifest, model, source
+from support.pipelines import OTHER_TAG, TAG, action, graph, macros, manifest, source
+from support.reviews import CONFIG, HIDE, built, parsed
 
-CONFIG = {"sources": [{"type": "dbt", "path": "target/manifest.json"}], "policy_tags": {"hidden": TAG}}
-HIDE = {"meta": {"hidden": True}}
 COPYING = "select\n  id, -- email AS send_to\n  email AS send_to,\n  town\nfrom {{ ref('members') }}"
 
 
@@ -19,16 +18,6 @@ def project(letters="select id from {{ ref('members') }}", email=HIDE, columns=N
     people = source("people", {"email": email, "phone": {}})
     members = built("members", "select id, email, town from acme.raw.people", people, schema)
     return [people, members, built("letters", letters, members, schema, columns=columns, **keys)]
-
-
-def built(name, code, parent, schema, **keys):
-    sql = code.replace("{{ ref('members') }}", f"acme.{schema}.members")
-    keys = {"raw_code": code, "compiled_code": sql, "checksum": {"checksum": code}, **keys}
-    return model(name, reads=[parent], schema=schema, relation_name=f"acme.{schema}.{name}", **keys)
-
-
-def parsed(nodes):
-    return [{**node, "compiled_code": None} for node in nodes]
 
 
 @pytest.fixture

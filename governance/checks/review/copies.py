@@ -27,9 +27,9 @@ def new_copies(pair: Pair) -> Iterator[Finding]:
 
 def _new_copy(pair: Pair, table: ResolvedTable, column: ResolvedColumn, before: ResolvedTable) -> Iterator[Finding]:
     """A rebuild wipes a tag that the pipeline does not declare, so such a copy is readable until the next sync."""
-    chain = pair.head.chain(column)
     if not column.decision.is_hidden:
         return
+    chain = pair.head.chain(column)
     old = before.column(column.path)
     was_copy = bool(old and old.decision.is_hidden)
     was_safe = bool(old and (before.kind.is_view or pair.base.is_built_with_its_tag(before, old)))

@@ -1,6 +1,7 @@
 """A pull request's base and head, side by side."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -94,8 +95,7 @@ def sources_of(column: ResolvedColumn) -> frozenset[ColumnRef]:
 def line_of(table: ResolvedTable, column: ResolvedColumn) -> Location | None:
     """Where its SQL names it, if that file is here."""
     file = table.definition.sql_file
-    try:
-        line = line_of_column(read_text(Path(file)), column.path) if file else None
-    except InputError:
-        return column.declared_at or table.declared_at
-    return Location(file, line or 1) if file else column.declared_at or table.declared_at
+    if file:
+        with suppress(InputError):
+            return Location(file, line_of_column(read_text(Path(file)), column.path) or 1)
+    return column.declared_at or table.declared_at

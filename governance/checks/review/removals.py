@@ -90,12 +90,11 @@ def _renamed_columns(pair: Pair) -> Iterator[Finding]:
             if is_gone and column.sources and column.decision.is_hidden and column.decision.reason in BY_CONFIG:
                 sources = frozenset(each._replace(table=pair.in_head(each.table)) for each in sources_of(column))
                 gone[sources] = f"{before.ref}.{column.path}"
-    for ref, table in pair.head.tables.items() if gone else ():
-        before = pair.before.get(ref) or ResolvedTable(ref)
+    for before, table in pair.tables() if gone else ():
         for column in table.leaves:
             old_name = gone.get(sources_of(column))
             if old_name and column.decision.status is Status.VISIBLE and not is_given(before, column):
-                yield _removal(pair, ref, column.path, f"is not hidden, but has the values that {old_name} hid.")
+                yield _removal(pair, table.ref, column.path, f"is not hidden, but has the values that {old_name} hid.")
 
 
 def _renamed_tables(pair: Pair) -> Iterator[Finding]:

@@ -79,8 +79,9 @@ def production_table(
     """What a deferred build read in place of this table."""
     hidden = protection_only(table)
     definition = replace(hidden.definition, is_deferred=True, needs_compiling=table.definition.needs_compiling)
-    hidden = replace(hidden, ref=ref, side_suffixes=(), definition=definition)
-    return replace(hidden, sql=sql, upstreams=upstreams, routines=table.routines)
+    return replace(
+        hidden, ref=ref, side_suffixes=(), definition=definition, sql=sql, upstreams=upstreams, routines=table.routines
+    )
 
 
 def _ancestors(manifest: Manifest, nodes: Iterable[DbtNode]) -> list[DbtNode]:

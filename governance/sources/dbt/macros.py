@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from jinja2 import Environment, TemplateSyntaxError
 
-from governance.sources.artifacts import Json, mapping, text, texts
+from governance.reach import reachable
+from governance.sources.artifacts import Json, text
+from governance.sources.dbt.manifest import depends_on
 from governance.sql.templates import GAP, Effect, effects
 
 JINJA = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
@@ -77,13 +79,8 @@ class Macros:
         return list(dict.fromkeys(found))
 
     def reached_from(self, macros: Iterable[str]) -> set[str]:
-        found = {macro for macro in macros if macro in self.all}
-        pending = list(found)
-        while pending:
-            new = set(self._outline(pending.pop()).macros) - found
-            found |= new
-            pending += new
-        return found
+        known = (macro for macro in macros if macro in self.all)
+        return set(reachable(known, lambda macro: self._outline(macro).macros))
 
     def behaviour(self, macro: str) -> Behaviour:
         if macro not in self._behaviours:
@@ -96,7 +93,7 @@ class Macros:
     def _outline(self, macro: str) -> Outline:
         if macro not in self._outlines:
             outline = self.outline(self.source(macro), package_of(macro))
-            listed = (each for each in texts(mapping(self.all[macro], "depends_on"), "macros") if each in self.all)
+            listed = (each for each in depends_on(self.all[macro], "macros") if each in self.all)
             self._outlines[macro] = outline._replace(macros=(*outline.macros, *listed))
         return self._outlines[macro]
 

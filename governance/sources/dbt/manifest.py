@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from governance.model import BIGQUERY, TableRef
+from governance.reach import reachable
 from governance.sources.artifacts import (
     MANIFEST,
     Json,
@@ -77,6 +78,14 @@ class DbtNode:
     def relation(self) -> str:
         """Its table's name, as compiled SQL has it."""
         return text(self.data, "relation_name")
+
+    @property
+    def checksum(self) -> str:
+        return text(mapping(self.data, "checksum"), "checksum")
+
+    @property
+    def macros(self) -> list[str]:
+        return depends_on(self.data, "macros")
 
     @property
     def lacks_sql(self) -> bool:
@@ -207,16 +216,12 @@ class Manifest:
     def tables_behind(self, saved_query: Json) -> list[TableRef]:
         """Those of its metrics, and of the semantic models that it can join through the entities that it names."""
         words = set(re.findall(r"[a-z0-9]+(?:_[a-z0-9]+)*", str(saved_query.get("query_params")).lower()))
-        pending = [*_depends_on(saved_query)]
+        starts = [*depends_on(saved_query, "nodes")]
         for key, each in self._semantic.items():
             entities = (text(each, "primary_entity"), *(text(entity, "name") for entity in objects(each, "entities")))
             if not words.isdisjoint(map(str.lower, entities)):
-                pending.append(key)
-        found = set(pending)
-        while pending:
-            new = set(_depends_on(self._semantic.get(pending.pop(), {}))) - found
-            found |= new
-            pending += new
+                starts.append(key)
+        found = set(reachable(starts, lambda key: depends_on(self._semantic.get(key, {}), "nodes")))
         return [self.nodes[key].ref for key in found & self.nodes.keys()]
 
     def upstreams(self, node: DbtNode) -> list[DbtNode]:
@@ -236,7 +241,7 @@ class Manifest:
         return sorted(found.values(), key=lambda parent: parent.ref)
 
     def _parents(self, node: DbtNode) -> Iterator[DbtNode]:
-        found = list(map(self.nodes.get, _depends_on(node.data)))
+        found = list(map(self.nodes.get, depends_on(node.data, "nodes")))
         if not node.enabled:  # dbt leaves its references unresolved.
             for ref in objects(node.data, "refs"):
                 names = [text(ref, key) for key in ("package", "name") if ref.get(key)]
@@ -271,8 +276,9 @@ class Manifest:
         return min(candidates, key=lambda node: (not node.enabled, node.package != package), default=None)
 
 
-def _depends_on(data: Json) -> list[str]:
-    return texts(mapping(data, "depends_on"), "nodes")
+def depends_on(data: Json, kind: str) -> list[str]:
+    """The ids of the nodes, or of the macros, that a node or a macro uses."""
+    return texts(mapping(data, "depends_on"), kind)
 
 
 def _definition(function: DbtNode) -> str:

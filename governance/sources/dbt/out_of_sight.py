@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from governance.model import Location, Script, TableRef
-from governance.sources.artifacts import ProjectFolder, mapping, text, texts
+from governance.sources.artifacts import ProjectFolder, text
 from governance.sources.dbt.macros import BUILT_IN, name_of, package_of, together
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.scripts import ScriptReader
@@ -86,7 +86,7 @@ class OutOfSight:
         self._add(f'The materialization "{name}"', home, "it is not dbt's own", at, reads)
 
     def _queries_run_by_jinja(self, node: DbtNode, code: str, at: Location) -> None:
-        called = [each for each in texts(mapping(node.data, "depends_on"), "macros") if each in self._macros.all]
+        called = [each for each in node.macros if each in self._macros.all]
         behaviours = {macro: self._macros.behaviour(macro) for macro in called}
         executing = [macro for macro, behaviour in behaviours.items() if behaviour.executes]
         if not (executing or any(word in code for word in _EXECUTES)):

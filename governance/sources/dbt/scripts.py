@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 
 from governance.model import BIGQUERY, Location, Script
-from governance.sources.artifacts import mapping, text, texts
+from governance.sources.artifacts import text
 from governance.sources.dbt.hooks import HookReader
 from governance.sources.dbt.macros import BUILT_IN, Macros, package_of
 from governance.sources.dbt.manifest import DbtNode, Manifest
@@ -85,12 +85,11 @@ class ScriptReader:
         return rendered or [header]
 
     def checksum(self, node: DbtNode) -> str:
-        own = text(mapping(node.data, "checksum"), "checksum")
         if not self._renders_models:
-            return own
-        called = self.macros.reached_from(texts(mapping(node.data, "depends_on"), "macros"))
+            return node.checksum
+        called = self.macros.reached_from(node.macros)
         sources = (self.macros.source(each) for each in sorted(called) if package_of(each) not in BUILT_IN)
-        return sha256("".join((own, *sources)).encode(errors="replace")).hexdigest()
+        return sha256("".join((node.checksum, *sources)).encode(errors="replace")).hexdigest()
 
     def rendered_queries(self, node: DbtNode) -> list[str]:
         """For a node that dbt has not compiled. Empty if it cannot be rendered."""

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 from governance.model import TableRef
-from governance.sources.artifacts import Json, mapping, text, texts
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.reach import reachable
+from governance.sources.artifacts import text
+from governance.sources.dbt.manifest import DbtNode, Manifest, depends_on
 
 _WHAT_IT_COMPILES_FROM = ("raw_code", "language", "test_metadata", "unrendered_config")
 
@@ -48,10 +49,10 @@ class State:
         before = self._before.get(node.id)
         if before is None or any(node.data.get(key) != before.data.get(key) for key in _WHAT_IT_COMPILES_FROM):
             return False
-        if _checksum(node.data) != _checksum(before.data) or self._inputs_differ(node, before):
+        if node.checksum != before.checksum or self._inputs_differ(node, before):
             return False
         # Compiling adds the macros that parsing could not see.
-        return all(map(self._is_same_macro, {*_macros(node.data), *_macros(before.data)}))
+        return all(map(self._is_same_macro, {*node.macros, *before.macros}))
 
     def _inputs_differ(self, node: DbtNode, before: DbtNode) -> bool:
         assert self.production
@@ -62,17 +63,7 @@ class State:
         """With all that it calls."""
         assert self.production
         if macro not in self._same_macros:
-            reached = [macro]
-            for each in reached:
-                reached += (called for called in _macros(self._manifest.macros.get(each, {})) if called not in reached)
+            reached = reachable([macro], lambda each: depends_on(self._manifest.macros.get(each, {}), "macros"))
             sides = ((self._manifest.macros.get(each, {}), self.production.macros.get(each, {})) for each in reached)
             self._same_macros[macro] = all(text(now, "macro_sql") == text(then, "macro_sql") for now, then in sides)
         return self._same_macros[macro]
-
-
-def _checksum(data: Json) -> str:
-    return text(mapping(data, "checksum"), "checksum")
-
-
-def _macros(data: Json) -> list[str]:
-    return texts(mapping(data, "depends_on"), "macros")

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from governance.codes import dfe_analytics as codes
+from governance.events import EventKey
 from governance.findings import Finding
-from governance.model import DeclaredColumn, EventKey, Location
+from governance.model import DeclaredColumn, Location
 from governance.sources.dfe_analytics.call import Entity, Key
 
 TIMESTAMPS = ("created_at", "updated_at")

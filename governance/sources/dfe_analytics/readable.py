@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 
 from governance.codes import dfe_analytics as codes
+from governance.events import EventStream
 from governance.findings import Finding, first_few
-from governance.model import DeclaredTables, EventStream, Location, TableRef
+from governance.model import DeclaredTables, Location, TableRef
 from governance.sources.dfe_analytics.hiding import Hiding
 
 _KEYED_ROLES = ("latest", "version", "field_updates", "custom_event", "airbyte_latest", "airbyte_version")

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from governance.events import EventStream
 from governance.findings import Finding
-from governance.model import DeclaredColumn, DeclaredTable, EventStream, ForeignKey, Location
+from governance.model import DeclaredColumn, DeclaredTable, ForeignKey, Location
 from governance.sources.dfe_analytics.airbyte import airbyte_tables, raw_airbyte_tables
 from governance.sources.dfe_analytics.call import Entity, PackageCall
 from governance.sources.dfe_analytics.foreign_keys import foreign_keys, relationship
