@@ -3,6 +3,9 @@
 from contextlib import ExitStack
 from typing import Self
 
+from google.cloud.bigquery import Client
+
+from governance.sandbox.accounts import client_for
 from governance.sandbox.data_policies import DataPolicies
 from governance.sandbox.faults import Faults
 from governance.sandbox.gate import Calls, Gate
@@ -40,6 +43,10 @@ class Sandbox:
             self._running = running.pop_all()
         self.env = {"BIGQUERY_EMULATOR_HOST": f"http://{rest}", "DATACATALOG_EMULATOR_HOST": rpc}
         return self
+
+    def client(self, user: str, project: str = "acme") -> Client:
+        """Google's own client, whose jobs run in the project as this account."""
+        return client_for(user, project, self.env["BIGQUERY_EMULATOR_HOST"])
 
     def __exit__(self, *_: object) -> None:
         self._running.close()

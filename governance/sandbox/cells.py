@@ -5,7 +5,7 @@ from base64 import b64encode
 from datetime import datetime, timedelta
 from typing import Any
 
-from governance.sandbox.fields import mode_of
+from governance.sandbox.fields import mode_of, type_of
 from governance.sandbox.protocol import Json
 
 _DUCKDB_TYPES = {
@@ -29,7 +29,7 @@ _BIGQUERY_TYPES = {
 
 
 def duckdb_type(field: Json) -> str:
-    written = _DUCKDB_TYPES.get(field["type"], "VARCHAR")
+    written = _DUCKDB_TYPES.get(type_of(field), "VARCHAR")
     if field["type"] == "RECORD":
         members = ['"{}" {}'.format(each["name"].replace('"', '""'), duckdb_type(each)) for each in field["fields"]]
         written = f"STRUCT({', '.join(members)})"
@@ -50,6 +50,12 @@ def loadable(field: Json, value: Any) -> Any:
     if isinstance(value, bytes):
         return "".join(f"\\x{byte:02x}" for byte in value)
     return value if isinstance(value, int | float) else str(value)
+
+
+def literal(field: Json, value: Any) -> str:
+    """DuckDB's SQL for the value. It goes through a list, since JSON text cast to a string keeps its quotes."""
+    text = json.dumps([loadable(field, value)]).replace("'", "''")
+    return f"('{text}'::JSON::{duckdb_type(field)}[])[1]"
 
 
 def result_field(name: str, kind: Any) -> Json:

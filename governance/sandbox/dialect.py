@@ -29,6 +29,7 @@ CREATE MACRO bq_ascii(s) AS
 CREATE MACRO bq_date(t, zone) AS timezone(zone, t::TIMESTAMPTZ)::DATE;
 CREATE MACRO bq_in_full(condition) AS [condition][1];
 CREATE MACRO bq_fingerprint(x) AS (hash(x)::HUGEINT - 9223372036854775808)::BIGINT;
+CREATE MACRO bq_without_nulls(a) AS list_filter(a, lambda x: x IS NOT NULL);
 CREATE MACRO bq_code_points(s) AS list_transform(regexp_extract_all(s, '(?s).'), lambda c: unicode(c));
 """
 
@@ -49,15 +50,16 @@ def bad_query(message: str) -> Refusal:
     return Refusal(400, "invalidQuery", message)
 
 
-def parse(sql: str) -> exp.Query:
+def parse(statement: str) -> exp.Expr:
     try:
-        statements = [each for each in sqlglot.parse(_QUOTED_OR_COMMENT.sub(_unescape, sql), "bigquery") if each]
+        return sqlglot.parse_one(_QUOTED_OR_COMMENT.sub(_unescape, statement), "bigquery")
     except SqlglotError as error:
         raise bad_query(f"Syntax error: {str(error).splitlines()[0]}") from error
-    query = statements[0] if len(statements) == 1 else None
-    if not isinstance(query, exp.Query) or query.find(exp.Into, exp.DML, exp.DDL):
-        raise bad_query("The sandbox is read-only: it runs one SELECT statement at a time.")
-    return query
+
+
+def without_quotes_and_comments(sql: str) -> str:
+    """Text of the same length, in which every semicolon ends a statement."""
+    return _QUOTED_OR_COMMENT.sub(lambda token: ("_" if token["quote"] else " ") * len(token[0]), sql)
 
 
 def _unescape(token: re.Match[str]) -> str:
@@ -95,8 +97,8 @@ def to_duckdb(query: exp.Expr) -> str:
 
 def _rewrite(node: exp.Expr) -> exp.Expr | None:
     match node:
-        case exp.Parameter():
-            raise bad_query("The sandbox takes no query parameters.")
+        case exp.Parameter() | exp.Placeholder():
+            raise bad_query(f"Query parameter '{node.name}' not found")
         case exp.Ascii() | exp.JSONType() | exp.FarmFingerprint() | exp.ToCodePoints():
             return _call(_MACRO_FOR[type(node)], node.this or node.expressions[0])
         case exp.JSONKeysAtDepth():
@@ -109,7 +111,7 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             return _call("coalesce", node.copy(), exp.Literal.string("null"))
         case exp.ParseJSON():
             return exp.cast(node.this, "JSON")
-        case exp.And() | exp.Or() if not node.find_ancestor(exp.Join, exp.Connector):
+        case exp.And() | exp.Or() if not node.find_ancestor(exp.Join, exp.Merge, exp.Connector):
             # GoogleSQL may evaluate both sides, so here it always does. DuckDB needs to see a join's condition.
             return _call("bq_in_full", node)
         case exp.Collate() if not node.expression.name:
@@ -120,6 +122,10 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             return _call("try", node.this)
         case exp.Div():
             return _call("bq_divide", node.this, node.expression)
+        case exp.ArrayAgg() if isinstance(node.this, exp.Limit) and not isinstance(node.parent, exp.IgnoreNulls):
+            return _array_agg(node, ignore_nulls=False)
+        case exp.IgnoreNulls() if isinstance(node.this, exp.ArrayAgg) and not isinstance(node.parent, exp.Window):
+            return _array_agg(node.this, ignore_nulls=True)
         case exp.CountIf():
             return exp.Count(this=exp.case().when(node.this, "1"))
         case exp.RegexpExtract():
@@ -134,6 +140,15 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
         case exp.Unnest() if node.args.get("offset") and node.args.get("alias"):
             return _with_offset(node)
     return None
+
+
+def _array_agg(aggregate: exp.ArrayAgg, ignore_nulls: bool) -> exp.Expr:
+    """DuckDB's has neither IGNORE NULLS nor LIMIT."""
+    limit = aggregate.this if isinstance(aggregate.this, exp.Limit) else None
+    array = _call("array_agg", (limit or aggregate).this)
+    if ignore_nulls:
+        array = _call("bq_without_nulls", array)
+    return _call("list_slice", array, exp.Literal.number(1), limit.expression) if limit else array
 
 
 def _with_offset(unnest: exp.Unnest) -> exp.Expr:

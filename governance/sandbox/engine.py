@@ -1,8 +1,8 @@
-"""Runs a GoogleSQL query over the sandbox's rows, on DuckDB."""
+"""Runs GoogleSQL queries and DML over the sandbox's rows, on DuckDB."""
 
-import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -10,20 +10,29 @@ import duckdb
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sandbox.cells import duckdb_type, loadable, result_field, row
+from governance.sandbox.cells import duckdb_type, literal, result_field
 from governance.sandbox.dialect import MACROS, bad_query, parse, to_duckdb
 from governance.sandbox.faults import Faults
-from governance.sandbox.fields import fields_of, from_types, tags_of, walk
+from governance.sandbox.fields import fields_of, tags_of, walk
+from governance.sandbox.history import History
 from governance.sandbox.information_schema import is_partitioned_by_ingestion, read_view
-from governance.sandbox.protocol import Json, not_found
+from governance.sandbox.loader import Loader
+from governance.sandbox.protocol import Json, from_reference
 from governance.sandbox.refusals import refuse_collated_patterns, refuse_impossible_times, require_partition_filter
+from governance.sandbox.scope import Scope
 from governance.sandbox.warehouse import SandboxTable, TableStore
+from governance.sandbox.wildcards import wildcard_table
 
+_RESULT = "statement_result"
 _MINIMUM_BYTES = 10 * 2**20
 _BLOCK_BYTES = 2**30
 _MAX_VIEW_DEPTH = 16
 _EXPRESSION = re.compile(r"""[()'"]|^\d""")
-_PSEUDO_COLUMNS = {"_partitiontime": "_PARTITIONTIME", "_partitiondate": "_PARTITIONTIME::DATE AS _PARTITIONDATE"}
+_PSEUDO_COLUMNS = {
+    "_partitiontime": "_PARTITIONTIME",
+    "_partitiondate": "_PARTITIONTIME::DATE AS _PARTITIONDATE",
+    "_table_suffix": "_TABLE_SUFFIX",
+}
 _NO_OUTSIDE_ACCESS: Json = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -39,13 +48,19 @@ _NO_OUTSIDE_ACCESS: Json = {
 class Prepared:
     """What a dry run learns."""
 
-    project: str
-    location: str | None
-    time_zone: str
+    scope: Scope
     sql: str = ""
     fields: list[Json] = field(default_factory=list)
-    tables: dict[str, Json] = field(default_factory=dict)
+    has_unnamed_columns: bool = False
+    tables: dict[TableRef, Json] = field(default_factory=dict)
+    """The resource of each table that is read."""
     bytes_processed: int = 0
+
+    def convert_to(self, fields: list[Json]) -> None:
+        """Give the result these names and types, by position."""
+        casts = [f"#{position}::{duckdb_type(each)}" for position, each in enumerate(fields, 1)]
+        self.sql = f"SELECT {', '.join(casts)} FROM ({self.sql})"
+        self.fields = fields
 
     @property
     def bytes_billed(self) -> int:
@@ -56,81 +71,121 @@ class Prepared:
 class Engine:
     """For one thread at a time."""
 
-    def __init__(self, warehouse: TableStore, faults: Faults, row_filters: Mapping[str, str]) -> None:
+    def __init__(self, warehouse: TableStore, faults: Faults, row_filters: Mapping[str, str], history: History) -> None:
         self._warehouse, self._faults, self._row_filters = warehouse, faults, row_filters
         self._database = duckdb.connect(config=_NO_OUTSIDE_ACCESS)
         self._database.execute(f"{MACROS} SET allowed_configs = ['TimeZone']; SET lock_configuration = true")
-        self._loaded: dict[str, tuple[str, SandboxTable]] = {}
+        self._loader = Loader(self._database, history)
 
-    def prepare(self, project: str, location: str | None, sql: str, time_zone: str) -> Prepared:
-        prepared = Prepared(project, location, time_zone)
-        try:
-            self._set_time_zone("UTC")
-            prepared.sql = to_duckdb(self._bind_tables(parse(sql), prepared, 0))
+    def prepare(self, query: exp.Expr, scope: Scope, is_view: bool = False) -> Prepared:
+        prepared = Prepared(scope)
+        with self._session("UTC"):
+            names = _view_scope(scope, scope.project) if is_view else scope
+            prepared.sql = to_duckdb(self._bind(query.copy(), prepared, names))
             relation = self._database.sql(prepared.sql)
-        except duckdb.Error as error:
-            raise bad_query(str(error).splitlines()[0]) from error
         # BigQuery numbers the columns that have no name; DuckDB names them after their expression.
         unnamed = count()
-        names = [f"f{next(unnamed)}_" if _EXPRESSION.search(name) else name for name in relation.columns]
-        prepared.fields = list(map(result_field, names, relation.types))
+        columns = [f"f{next(unnamed)}_" if _EXPRESSION.search(name) else name for name in relation.columns]
+        prepared.has_unnamed_columns = columns != relation.columns
+        prepared.fields = list(map(result_field, columns, relation.types))
         return prepared
 
     def rows(self, prepared: Prepared) -> list[Json]:
-        try:
-            self._set_time_zone(prepared.time_zone)
-            self._database.execute(f"CREATE OR REPLACE TABLE query_result AS {prepared.sql}")
-            self._set_time_zone("UTC")
-            relation = self._database.table("query_result")
+        with self._session(prepared.scope.time_zone):
+            self._database.execute(f"CREATE OR REPLACE TABLE {_RESULT} AS {prepared.sql}")
+        return self._result([each["name"] for each in prepared.fields])
+
+    def prepare_change(self, dml: exp.Expr, table: SandboxTable, scope: Scope) -> Prepared:
+        """The statement is pointed at a copy of its table, so that a failure leaves the table as it was."""
+        prepared = Prepared(scope, tables={from_reference(table.resource["tableReference"]): table.resource})
+        if not isinstance(dml, exp.Insert):
+            prepared.bytes_processed = int(table.resource["numBytes"])
+        target = dml.this.find(exp.Table)
+        alias = exp.TableAlias(this=exp.to_identifier(target.alias_or_name, quoted=True))
+        copy = exp.Table(this=exp.to_identifier(_RESULT), alias=None if isinstance(dml, exp.Insert) else alias)
+        target.replace(copy)
+        columns: list[exp.Expr | str] = [*_column_names(table), *_pseudo_columns(table.resource)[:1]]
+        with self._session("UTC"):
+            rows = exp.select(*columns, dialect="duckdb").from_(self._loader.table(table))
+            self._database.execute(f"CREATE OR REPLACE TABLE {_RESULT} AS {rows.sql('duckdb')}")
+            statement = to_duckdb(self._bind(dml, prepared, scope, skip=copy))
+        action = "merge_action" if isinstance(dml, exp.Merge) else f"'{dml.key.upper()}'"
+        prepared.sql = f"{statement} RETURNING {action}"
+        return prepared
+
+    def change(self, prepared: Prepared) -> tuple[list[Json], list[str]]:
+        with self._session(prepared.scope.time_zone):
+            actions = [action for (action,) in self._database.execute(prepared.sql).fetchall()]
+        return self._result(self._database.table(_RESULT).columns), actions
+
+    def _result(self, names: list[str]) -> list[Json]:
+        if len({name.lower() for name in names}) < len(names):
+            raise bad_query("Duplicate column names in the result are not supported.")
+        with self._session("UTC"):
+            relation = self._database.table(_RESULT)
             # Fetching a time with a zone would take pytz.
             kinds = [str(kind).replace(" WITH TIME ZONE", "") for kind in relation.types]
             casts = ", ".join(f"#{position}::{kind}" for position, kind in enumerate(kinds, 1))
-            return [row(prepared.fields, values) for values in relation.project(casts).fetchall()]
-        except (duckdb.Error, ValueError) as error:
+            return [dict(zip(names, values, strict=True)) for values in relation.project(casts).fetchall()]
+
+    @contextmanager
+    def _session(self, time_zone: str) -> Iterator[None]:
+        try:
+            self._database.execute("SET TimeZone = ?", [time_zone])
+            yield
+        except duckdb.Error as error:
             raise bad_query(str(error).splitlines()[0]) from error
 
-    def _set_time_zone(self, name: str) -> None:
-        self._database.execute("SET TimeZone = ?", [name])
+    def _bind(self, tree: exp.Expr, prepared: Prepared, names: Scope, skip: exp.Table | None = None) -> exp.Expr:
+        """Put rows in the place of each table's name, and a value in that of each parameter and variable."""
+        references = list(tree.find_all(exp.Parameter, exp.Column))
+        self._bind_tables(tree, prepared, names, 0, skip)
+        columns = {each["name"].lower() for table in prepared.tables.values() for each in fields_of(table)}
+        for node in references:
+            value = names.value(node, columns)
+            if value:
+                node.replace(exp.paren(exp.var(literal(*value))))
+        return tree
 
-    def _bind_tables(self, query: exp.Query, prepared: Prepared, depth: int) -> exp.Query:
-        """Put a subquery on loaded rows in the place of each table's name."""
+    def _bind_tables(
+        self, query: exp.Expr, prepared: Prepared, names: Scope, depth: int, skip: exp.Table | None = None
+    ) -> None:
         if depth > _MAX_VIEW_DEPTH:
             raise bad_query("Too many nested views.")
         own_names = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
         named = {part.name.lower() for part in query.find_all(exp.Identifier)}
         has_star = any(not isinstance(star.parent, exp.Count) for star in query.find_all(exp.Star))
         for node in list(query.find_all(exp.Table)):
-            if not node.db and node.name.lower() in own_names:
+            if node is skip or (not node.db and node.name.lower() in own_names):
                 continue
-            table = self._find(node, prepared)
+            table = self._find(node, names, prepared.scope)
+            ref = from_reference(table.resource["tableReference"])
+            alias = exp.TableAlias(this=exp.to_identifier(node.alias_or_name, quoted=True))
             if "view" in table.resource and not table.rows:
-                source = self._bind_tables(parse(table.resource["view"]["query"]), prepared, depth + 1)
+                source = parse(table.resource["view"]["query"])
+                self._bind_tables(source, prepared, _view_scope(names, ref.project), depth + 1)
+                if table.resource["view"].get("useExplicitColumnNames"):
+                    alias.set("columns", [column.this for column in _column_names(table)])
             else:
                 read = [each for each in fields_of(table.resource) if has_star or each["name"].lower() in named]
                 self._check_access(read)
                 require_partition_filter(node, table.resource)
                 refuse_collated_patterns(query, table.resource)
-                refuse_impossible_times(query, table.resource, prepared.time_zone)
-                prepared.tables[table.resource["id"]] = table.resource["tableReference"]
+                refuse_impossible_times(query, table.resource, names.time_zone)
+                prepared.tables[ref] = table.resource
                 prepared.bytes_processed += _bytes_read(node, table.resource, read)
                 source = self._select(node, table, named)
-            node.replace(source.subquery(exp.to_identifier(node.alias_or_name, quoted=True), copy=False))
-        return query
+            node.replace(exp.Subquery(this=source, alias=alias, joins=node.args.get("joins")))
 
-    def _find(self, node: exp.Table, prepared: Prepared) -> SandboxTable:
-        if not node.db or not isinstance(node.this, exp.Identifier):
-            raise bad_query(f'Table "{node.name}" must be qualified with a dataset (e.g. dataset.table).')
-        project = node.catalog or prepared.project
-        schema, _, view = node.name.partition(".")
+    def _find(self, node: exp.Table, names: Scope, job: Scope) -> SandboxTable:
+        ref = names.table(node)
+        schema, _, view = ref.name.partition(".")
         if schema.upper() == "INFORMATION_SCHEMA":
-            table = read_view(self._warehouse, self._faults, project, node.db, view, prepared.location)
+            table = read_view(self._warehouse, self._faults, ref.project, ref.dataset, view, job.location)
         else:
-            ref = TableRef(project, node.db, node.name)
             self._faults.require(str(ref), "bigquery.tables.getData")
-            table = self._warehouse.stored(ref)
-        prepared.location = prepared.location or table.resource["location"]
-        if table.resource["location"].lower() != prepared.location.lower():
-            raise not_found(f"Dataset {project}:{node.db} was not found in location {prepared.location}")
+            table = wildcard_table(self._warehouse, ref) if ref.name.endswith("*") else self._warehouse.stored(ref)
+        job.run_in(table.resource["location"], f"{ref.project}:{ref.dataset}")
         if node.args.get("sample") and table.resource["type"].endswith("VIEW"):
             raise bad_query("TABLESAMPLE is not supported on views.")
         if node.args.get("sample") and self._row_filter(table):
@@ -144,29 +199,30 @@ class Engine:
         for tag in {tag for _, each in walk(read) for tag in tags_of(each)}:
             self._faults.require(tag, "datacatalog.categories.fineGrainedGet")
 
-    def _select(self, node: exp.Table, table: SandboxTable, named: set[str]) -> exp.Query:
-        pseudo = [name for name in _PSEUDO_COLUMNS if name in named and is_partitioned_by_ingestion(table.resource)]
+    def _select(self, node: exp.Table, table: SandboxTable, named: set[str]) -> exp.Expr:
+        pseudo = [name for name in _pseudo_columns(table.resource) if name in named]
         if pseudo and node.parent_select:
             for selected in node.parent_select.expressions:
                 if selected.is_star and selected.text("table") in ("", node.alias_or_name):
                     star = selected.find(exp.Star)
                     star.set("except_", [*(star.args.get("except_") or []), *map(exp.column, pseudo)])
-        columns = ["* EXCLUDE (_PARTITIONTIME)", *(_PSEUDO_COLUMNS[name] for name in pseudo)]
-        rows = exp.select(*columns, dialect="duckdb").from_(self._load(table))
+        columns: list[exp.Expr | str] = [*_column_names(table), *(_PSEUDO_COLUMNS[name] for name in pseudo)]
+        rows = exp.select(*columns, dialect="duckdb").from_(self._loader.table(table))
         return rows.where(self._row_filter(table), dialect="bigquery")
 
-    def _load(self, table: SandboxTable) -> str:
-        """The name of a DuckDB table that holds these rows."""
-        name, loaded = self._loaded.get(table.resource["id"], (f"rows_{len(self._loaded)}", None))
-        if loaded is not table:
-            fields = [*fields_of(table.resource), *from_types({"_PARTITIONTIME": "TIMESTAMP"})]
-            whole = {"type": "RECORD", "mode": "REPEATED", "fields": fields}
-            self._database.execute(
-                f"CREATE OR REPLACE TABLE {name} AS SELECT r.* FROM (SELECT unnest(?::JSON::{duckdb_type(whole)}) r)",
-                [json.dumps(loadable(whole, table.rows))],
-            )
-            self._loaded[table.resource["id"]] = name, table
-        return name
+
+def _view_scope(scope: Scope, project: str) -> Scope:
+    """A view sees none of the job's names."""
+    return Scope(project, scope.location, scope.time_zone, project)
+
+
+def _column_names(table: SandboxTable) -> list[exp.Column]:
+    return [exp.column(each["name"], quoted=True) for each in fields_of(table.resource)]
+
+
+def _pseudo_columns(table: Json) -> list[str]:
+    names = ["_partitiontime", "_partitiondate"] if is_partitioned_by_ingestion(table) else []
+    return [*names, "_table_suffix"] if table["id"].endswith("*") else names
 
 
 def _bytes_read(node: exp.Table, table: Json, read: list[Json]) -> int:

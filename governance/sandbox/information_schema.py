@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from governance.sandbox.faults import Faults
 from governance.sandbox.fields import fields_of, from_types, mode_of, sql_type, tags_of, walk
+from governance.sandbox.history import JOB_COLUMNS, JOB_VIEWS
 from governance.sandbox.limits import foreign_keys
 from governance.sandbox.protocol import Json, not_found
 from governance.sandbox.warehouse import SandboxTable, TableStore
@@ -16,16 +17,6 @@ _OF_DATASET = dict.fromkeys(("catalog_name", "schema_name"), "STRING")
 _OF_CONSTRAINT = dict.fromkeys(("constraint_catalog", "constraint_schema", "constraint_name"), "STRING")
 _OF_OPTION = dict.fromkeys(("option_name", "option_type", "option_value"), "STRING")
 _OF_BASE_TABLE = dict.fromkeys(("base_table_catalog", "base_table_schema", "base_table_name"), "STRING")
-_TABLE_REFERENCE = "STRUCT<project_id STRING, dataset_id STRING, table_id STRING>"
-_OF_JOB = {
-    **dict.fromkeys(("job_id", "project_id", "user_email", "query", "statement_type"), "STRING"),
-    "creation_time": "TIMESTAMP",
-    "error_result": "STRUCT<reason STRING, message STRING>",
-    "session_info": "STRUCT<session_id STRING>",
-    "query_info": "STRUCT<query_hashes STRUCT<normalized_literals STRING>>",
-    "destination_table": _TABLE_REFERENCE,
-    "referenced_tables": f"ARRAY<{_TABLE_REFERENCE}>",
-}
 _OF_FIELD = {
     "data_type": "STRING",
     "collation_name": "STRING",
@@ -211,9 +202,10 @@ def read_view(
         location = region or job_location or "US"
         columns = _OF_DATASET | _DATASET_VIEWS[view][1]
         rows = list(_dataset_rows(warehouse, faults, project, location, view))
-    elif view == "JOBS" and region:
+    elif view in JOB_VIEWS and region:
         faults.require(project, "bigquery.jobs.listAll")
-        location, columns, rows = region, _OF_JOB, []
+        # The engine adds the rows, which are too many to make anew for each query.
+        location, columns, rows = region, JOB_COLUMNS, []
     else:
         raise not_found(f"The sandbox has no view INFORMATION_SCHEMA.{view}")
     resource = {

@@ -1,40 +1,28 @@
-"""BigQuery's job methods, for queries only."""
+"""BigQuery's job methods."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import cached_property
-from hashlib import sha1
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from governance.model import TableRef
+from governance.sandbox import transfers
+from governance.sandbox.audit_log import job_push
 from governance.sandbox.faults import Faults
-from governance.sandbox.protocol import ApiCall, Json, Refusal, duplicate, invalid, not_found, page
+from governance.sandbox.history import History
+from governance.sandbox.job import Job, now
+from governance.sandbox.protocol import READ_ONLY_USER, ApiCall, Json, Refusal, duplicate, invalid, not_found, page
+from governance.sandbox.queries import QueryRun, read_only
+from governance.sandbox.seeding import past_job
 from governance.sandbox.warehouse import TableStore
 
 if TYPE_CHECKING:
     from governance.sandbox.engine import Engine
 
 _MAX_QUERY_CHARACTERS = 1024 * 1024
-
-
-@dataclass
-class _QueryJob:
-    resource: Json
-    polls_left: int = 0
-    rows: list[Json] = field(default_factory=list)
-    failure: Refusal | None = None
-
-    def describe(self) -> Json:
-        if self.polls_left:
-            return {**self.resource, "statistics": {}, "status": {"state": "RUNNING"}}
-        status: Json = {"state": "DONE"}
-        if self.failure:
-            error = {"reason": self.failure.reason, "message": self.failure.message}
-            status |= {"errorResult": error, "errors": [error]}
-        return {**self.resource, "status": status}
+_QUERY_SETTINGS = ("query", "useLegacySql", "defaultDataset", "queryParameters", "parameterMode", "maximumBytesBilled")
+_QueryJob = Job
 
 
 class Jobs:
@@ -50,77 +38,99 @@ class Jobs:
         self.bytes_billed = 0
         """By all the queries so far."""
         self._warehouse, self._faults = warehouse, faults
-        self._jobs: dict[tuple[str, str], _QueryJob] = {}
+        self._history = History()
         self._lock = Lock()
 
+    def record(self, query: str | None = None, **facts: Any) -> str:
+        """Put a job in the history without running it, and return its id. `facts` are those of `past_job`."""
+        job = past_job(query, **facts)
+        if job.parent:
+            self._find(job.project, job.parent).children += 1
+        self._history.add(job)
+        return job.id
+
+    def push(self, job_id: str, project: str = "acme") -> Json:
+        """The body that Pub/Sub posts for the job's entry in the audit log."""
+        return job_push(self._find(project, job_id))
+
     def insert(self, call: ApiCall, project: str) -> Json:
-        configuration, reference = call.body["configuration"], call.body.get("jobReference", {})
-        if "query" not in configuration or "destinationTable" in configuration["query"]:
-            raise invalid("The sandbox is read-only: it runs only queries, with no destination table.")
-        return self._start(project, reference.get("jobId"), reference.get("location"), configuration).describe()
+        reference = call.body.get("jobReference", {})
+        job_id = reference.get("jobId") or uuid4().hex
+        job = Job(project, job_id, call.user, call.body["configuration"], reference.get("location"))
+        return self._start(job, call.upload).describe()
 
     def query(self, call: ApiCall, project: str) -> Json:
         request = call.body
-        configuration = {"query": request, "dryRun": request.get("dryRun"), "labels": request.get("labels", {})}
+        job_id = request.get("requestId") or uuid4().hex
         # A repeated requestId is answered from the first request's job.
-        job = self._jobs.get((project, request.get("requestId", "")))
+        job = self._history.find(project, job_id)
         if job is None:
-            job = self._start(project, request.get("requestId"), request.get("location"), configuration)
+            settings = {key: request[key] for key in _QUERY_SETTINGS if key in request}
+            configuration = {"query": settings, "dryRun": request.get("dryRun"), "labels": request.get("labels", {})}
+            job = self._start(Job(project, job_id, call.user, configuration, request.get("location")))
         return self._results(job, request)
 
     def get(self, call: ApiCall, project: str, job_id: str) -> Json:
-        return self._poll(project, job_id).describe()
+        job = self._poll(call, project, job_id)
+        if job.user != call.user:
+            self._faults.require(project, "bigquery.jobs.get")
+        return job.describe()
 
     def get_query_results(self, call: ApiCall, project: str, job_id: str) -> Json:
-        return self._results(self._poll(project, job_id), call.params)
+        return self._results(self._poll(call, project, job_id), call.params)
 
     def cancel(self, call: ApiCall, project: str, job_id: str) -> Json:
-        job = self._poll(project, job_id)
+        job = self._poll(call, project, job_id)
         if job.polls_left:
             job.polls_left, job.failure = 0, Refusal(400, "stopped", "Job execution was cancelled.")
         return {"job": job.describe()}
 
-    def _start(self, project: str, job_id: str | None, location: str | None, configuration: Json) -> _QueryJob:
-        self._faults.require(project, "bigquery.jobs.create")
-        request, job_id = configuration["query"], job_id or uuid4().hex
-        if request.get("useLegacySql", True):
-            raise invalid("The sandbox does not run legacy SQL. Set useLegacySql to false.")
-        if len(request["query"]) > _MAX_QUERY_CHARACTERS:
-            raise invalid("The query is too large. The maximum standard SQL query length is 1024.00K characters.")
+    def list_jobs(self, call: ApiCall, project: str) -> Json:
+        self._faults.require(project, "bigquery.jobs.list")
+        jobs = [job for job in self._history.in_project(project) if _is_listed(job, call)]
+        jobs.sort(key=lambda job: job.created, reverse=True)
+        size = min(int(call.params.get("maxResults", 50)), self._warehouse.page_size)
+        shown, token = page(jobs, call.params.get("pageToken"), size)
+        sees_all = self._faults.allows("bigquery.jobs.listAll", project)
+        listed = [_listed(job, call, sees_all) for job in shown]
+        listing = {"kind": "bigquery#jobList", "jobs": listed, "nextPageToken": token}
+        return {key: value for key, value in listing.items() if value}
+
+    def _start(self, job: Job, upload: bytes | None = None) -> Job:
+        self._faults.require(job.project, "bigquery.jobs.create")
+        if job.kind == "query":
+            _check_query(job.configuration["query"])
+        elif job.user == READ_ONLY_USER:
+            raise read_only()
         with self._lock:
-            if (project, job_id) in self._jobs:
-                raise duplicate(f"Job {project}:{job_id}")
-            prepared = self._engine.prepare(project, location, request["query"], self.default_time_zone)
-            statistics = {
-                "statementType": "SELECT",
-                "schema": {"fields": prepared.fields},
-                "referencedTables": list(prepared.tables.values()),
-                "totalBytesProcessed": str(prepared.bytes_processed),
-                "totalBytesBilled": "0",
-            }
-            reference = {"projectId": project, "jobId": job_id, "location": prepared.location or "US"}
-            resource = {"jobReference": reference, "configuration": configuration, "statistics": {"query": statistics}}
-            job = _QueryJob(resource)
-            if configuration.get("dryRun"):
+            if self._history.find(job.project, job.id):
+                raise duplicate(f"Job {job.project}:{job.id}")
+            # It may have waited for the lock, and the times must give the order in which jobs took effect.
+            job.created = now()
+            if job.configuration.get("dryRun"):
+                self._run_query(job)
                 return job
-            try:
-                if self.failures:
-                    raise Refusal(400, self.failures.pop(0), "The job failed.")
-                _check_cap(prepared.bytes_billed, request.get("maximumBytesBilled"))
-                job.rows = self._engine.rows(prepared)
-                statistics["totalBytesBilled"] = str(prepared.bytes_billed)
-                self.bytes_billed += prepared.bytes_billed
-                self._cache_result(project, reference["location"], prepared.fields)
-            except Refusal as failure:
-                job.failure = failure
+            with self._history.running(job):
+                self._run(job, upload)
+            self.bytes_billed += job.bytes_billed
             job.polls_left = self.polls_before_done
-            self._jobs[project, job_id] = job
             return job
 
-    def _cache_result(self, project: str, location: str, fields: list[Json]) -> None:
-        """BigQuery keeps results in an anonymous dataset. Here only the newest one's schema is kept."""
-        dataset = "_" + sha1(location.lower().encode(), usedforsecurity=False).hexdigest()
-        self._warehouse.create_table(TableRef(project, dataset, "anon"), fields, location=location)
+    def _run(self, job: Job, upload: bytes | None) -> None:
+        if self.failures:
+            raise Refusal(400, self.failures.pop(0), "The job failed.")
+        match job.kind:
+            case "query":
+                self._run_query(job)
+            case "copy":
+                transfers.copy(self._warehouse, job)
+            case "extract":
+                transfers.extract(self._warehouse, job)
+            case "load":
+                transfers.load(self._warehouse, job, upload)
+
+    def _run_query(self, job: Job) -> None:
+        QueryRun(self._warehouse, self._engine, self._history, job, self.default_time_zone).run()
 
     @cached_property
     def _engine(self) -> Engine:
@@ -128,24 +138,30 @@ class Jobs:
             from governance.sandbox.engine import Engine
         except ModuleNotFoundError as error:
             raise invalid("The sandbox needs DuckDB to run SQL: install pipeline-governance[sandbox-sql].") from error
-        return Engine(self._warehouse, self._faults, self.row_filters)
+        return Engine(self._warehouse, self._faults, self.row_filters, self._history)
 
-    def _poll(self, project: str, job_id: str) -> _QueryJob:
-        job = self._jobs.get((project, job_id))
+    def _find(self, project: str, job_id: str) -> Job:
+        job = self._history.find(project, job_id)
         if job is None:
+            raise not_found(f"Job {project}:{job_id}")
+        return job
+
+    def _poll(self, call: ApiCall, project: str, job_id: str) -> Job:
+        job = self._find(project, job_id)
+        if call.params.get("location", job.region).lower() != job.region.lower():
             raise not_found(f"Job {project}:{job_id}")
         job.polls_left = max(0, job.polls_left - 1)
         return job
 
-    def _results(self, job: _QueryJob, options: Json) -> Json:
-        reply = {"jobReference": job.resource["jobReference"], "jobComplete": not job.polls_left}
+    def _results(self, job: Job, options: Json) -> Json:
+        reply = {"jobReference": job.reference, "jobComplete": not job.polls_left}
         if job.polls_left:
             return reply
         if job.failure and job.failure.reason == "rateLimitExceeded":
             raise Refusal(400, "jobRateLimitExceeded", job.failure.message)
         if job.failure:
             raise job.failure
-        reply |= job.resource["statistics"]["query"] | {"totalRows": str(len(job.rows))}
+        reply |= job.query_statistics() | {"totalRows": str(len(job.rows))}
         size = min(int(options.get("maxResults", self._warehouse.page_size)), self._warehouse.page_size)
         if size:
             reply["rows"], token = page(job.rows, options.get("pageToken"), size)
@@ -154,8 +170,31 @@ class Jobs:
         return reply
 
 
-def _check_cap(billed: int, cap: str | None) -> None:
-    # BigQuery takes 0 to mean no cap.
-    if 0 < int(cap or 0) < billed:
-        message = f"Query exceeded limit for bytes billed: {cap}. {billed} or higher required."
-        raise Refusal(400, "bytesBilledLimitExceeded", message)
+def _check_query(request: Json) -> None:
+    if request.get("useLegacySql", True):
+        raise invalid("The sandbox does not run legacy SQL. Set useLegacySql to false.")
+    if len(request["query"]) > _MAX_QUERY_CHARACTERS:
+        raise invalid("The query is too large. The maximum standard SQL query length is 1024.00K characters.")
+
+
+def _is_listed(job: Job, call: ApiCall) -> bool:
+    params = call.params
+    state = "running" if job.polls_left else "done"
+    return (
+        job.parent == params.get("parentJobId")
+        and (job.user == call.user or params.get("allUsers", "").lower() == "true")
+        and int(params.get("minCreationTime", 0)) <= job.created <= int(params.get("maxCreationTime", job.created))
+        and params.get("stateFilter", state).lower() == state
+    )
+
+
+def _listed(job: Job, call: ApiCall, sees_all: bool) -> Json:
+    resource = job.describe()
+    resource["state"] = resource["status"]["state"]
+    if job.failure:
+        resource["errorResult"] = job.error
+    if job.user != call.user and not sees_all:
+        return {key: resource[key] for key in ("kind", "id", "jobReference", "state")}
+    if call.params.get("projection", "").lower() != "full":
+        del resource["configuration"]
+    return resource

@@ -4,8 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from governance.model import TableRef
+
 Json = dict[str, Any]
 T = TypeVar("T")
+
+USER_HEADER = "X-Sandbox-User"
+READ_ONLY_USER = "governance@acme.iam.gserviceaccount.com"
+"""The account of a request that names none, as the product's do. It can write no rows."""
 
 
 @dataclass(slots=True)
@@ -19,6 +25,9 @@ class ApiCall:
     if_match: str | None = None
     status: int | None = None
     """The HTTP status, or its equivalent for gRPC. None while running, and if no reply was sent."""
+    user: str = READ_ONLY_USER
+    upload: bytes | None = None
+    """The file that comes with a load job."""
 
 
 class Refusal(Exception):
@@ -52,6 +61,14 @@ def not_found(what: str) -> Refusal:
 
 def duplicate(what: str) -> Refusal:
     return Refusal(409, "duplicate", f"Already Exists: {what}")
+
+
+def to_reference(table: TableRef) -> Json:
+    return {"projectId": table.project, "datasetId": table.dataset, "tableId": table.name}
+
+
+def from_reference(reference: Json) -> TableRef:
+    return TableRef(reference["projectId"], reference["datasetId"], reference["tableId"])
 
 
 def page(items: Sequence[T], token: str | None, size: int) -> tuple[Sequence[T], str | None]:

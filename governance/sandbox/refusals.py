@@ -39,7 +39,7 @@ def _conjuncts(condition: exp.Expr) -> Iterable[exp.Expr]:
     return condition.flatten() if isinstance(condition, exp.And) else [condition]
 
 
-def refuse_collated_patterns(query: exp.Query, table: Json) -> None:
+def refuse_collated_patterns(query: exp.Expr, table: Json) -> None:
     collated = {each["name"].lower() for _, each in walk(fields_of(table)) if each.get("collation")}
     if not collated:
         return
@@ -69,7 +69,7 @@ def _collation_sources(value: exp.Expr, aliases: list[tuple[str, exp.Expr]]) -> 
             yield from _collation_sources(part, aliases)
 
 
-def refuse_impossible_times(query: exp.Query, table: Json, time_zone: str) -> None:
+def refuse_impossible_times(query: exp.Expr, table: Json, time_zone: str) -> None:
     """A time with no zone is in the project's, where the first day of year 1 may begin before any timestamp."""
     timestamps = {each["name"].lower() for _, each in walk(fields_of(table)) if each["type"] == "TIMESTAMP"}
     timestamps.add("_partitiontime")

@@ -13,7 +13,7 @@ from governance.sandbox.fields import fields_of, select, walk
 from governance.sandbox.gate import Gate
 from governance.sandbox.http import MAX_REQUEST_BYTES, Request
 from governance.sandbox.jobs import Jobs
-from governance.sandbox.protocol import ApiCall, Json, Refusal, invalid, not_found, page
+from governance.sandbox.protocol import USER_HEADER, ApiCall, Json, Refusal, invalid, not_found, page
 from governance.sandbox.warehouse import STATISTICS, TableStore
 
 _PROJECT = "/bigquery/v2/projects/([^/]+)"
@@ -44,6 +44,8 @@ class RestApi:
             ("GET", f"{_PROJECT}/datasets", "datasets.list", self._list_datasets),
             ("POST", f"{_PROJECT}/datasets", "datasets.insert", self._insert_dataset),
             ("POST", f"{_PROJECT}/jobs", "jobs.insert", jobs.insert),
+            ("POST", f"/upload{_PROJECT}/jobs", "jobs.insert", jobs.insert),
+            ("GET", f"{_PROJECT}/jobs", "jobs.list", jobs.list_jobs),
             ("GET", f"{_PROJECT}/jobs/([^/]+)", "jobs.get", jobs.get),
             ("POST", f"{_PROJECT}/jobs/([^/]+)/cancel", "jobs.cancel", jobs.cancel),
             ("POST", f"{_PROJECT}/queries", "jobs.query", jobs.query),
@@ -52,7 +54,8 @@ class RestApi:
         ]
 
     def answer(self, request: Request) -> Json:
-        body = _body(request)
+        content, upload = _parts(request)
+        body = _body(content)
         rebuild = re.fullmatch(r"/sandbox/rebuild/(.+\..+\..+)", request.path)
         if rebuild and request.verb == "POST":
             return _well_formed(self._warehouse.rebuild, unquote(rebuild[1]))
@@ -61,6 +64,7 @@ class RestApi:
             if found:
                 parts = [unquote(part) for part in found.groups()]
                 call = ApiCall(method, ".".join(parts), body, request.params, request.headers["If-Match"])
+                call.user, call.upload = request.headers.get(USER_HEADER, call.user), upload
                 return self._gate.admit(call, partial(_well_formed, handler, call, *parts))
         raise not_found(f"The sandbox does not serve {request.verb} {request.path}")
 
@@ -145,11 +149,22 @@ class RestApi:
         return {key: value for key, value in listing.items() if value}
 
 
-def _body(request: Request) -> Json:
+def _parts(request: Request) -> tuple[bytes, bytes | None]:
+    """The request's JSON, and the file that is uploaded with it."""
     if request.content is None:
         raise Refusal(413, "invalid", f"Request payload size exceeds the limit: {MAX_REQUEST_BYTES} bytes.")
+    if request.params.get("uploadType") != "multipart":
+        return request.content, None
+    parts = request.content.split(f"\r\n--{request.headers.get_boundary()}".encode())
+    if len(parts) != 3:
+        raise invalid("A multipart upload must have two parts.")
+    content, upload = (part.partition(b"\r\n\r\n")[2] for part in parts[:2])
+    return content, upload
+
+
+def _body(content: bytes) -> Json:
     with suppress(ValueError, RecursionError):
-        body = json.loads(request.content or "{}")
+        body = json.loads(content or "{}")
         if isinstance(body, dict):
             return body
     raise invalid("Invalid JSON payload received.")

@@ -13,7 +13,7 @@ from governance.model import TableRef
 from governance.sandbox.fields import fields_of, from_types, tags_of, walk, without_metadata
 from governance.sandbox.limits import check_keys, check_table, foreign_keys, primary_key
 from governance.sandbox.patching import patched
-from governance.sandbox.protocol import Json, Refusal, duplicate, invalid, not_found
+from governance.sandbox.protocol import Json, Refusal, duplicate, from_reference, invalid, not_found
 from governance.sandbox.routines import Arguments, to_arguments, to_return_type
 from governance.sandbox.taxonomies import Taxonomies
 from governance.tag_names import same_tag
@@ -81,6 +81,9 @@ class TableStore:
 
     def dataset(self, name: str) -> Json:
         return self._dataset(name).resource
+
+    def has_dataset(self, name: str) -> bool:
+        return self._find_dataset(name) is not None
 
     def datasets(self, project: str) -> dict[str, Json]:
         resources = [each.resource for each in list(self._datasets.values())]
@@ -150,14 +153,32 @@ class TableStore:
             raise not_found(f"Routine {ref.project}:{ref.dataset}.{ref.name}")
         return deepcopy(routine)
 
-    def insert(self, ref: TableRef, body: Json) -> Json:
+    def insert(self, ref: TableRef, body: Json, rows: Iterable[Json] = (), replace: bool = False) -> Json:
         with self._lock:
-            dataset = self._dataset(_dataset_name(ref))
-            if dataset.key(ref.name) in dataset.tables:
-                raise duplicate(f"Table {ref.project}:{ref.dataset}.{ref.name}")
-            resource = self._new_table(ref, _writable(body))
+            if not replace:
+                self._require_free(ref)
+            resource = self._new_table(ref, _writable(deepcopy(body)))
             self._check(resource, body)
-            return self._store(ref, resource, [])
+            return self._store(ref, resource, list(rows))
+
+    def rewrite(self, ref: TableRef, rows: list[Json], **keys: Any) -> None:
+        """Give a table other rows, as a job does. `keys` replace those of the resource, and None removes one."""
+        with self._lock:
+            kept = {key: value for key, value in self.stored(ref).resource.items() if key not in STATISTICS}
+            resource = {key: value for key, value in (kept | keys).items() if value is not None}
+            if "schema" in keys:
+                resource |= patched({}, {"schema": keys["schema"]})
+                check_table(resource)
+            self._store(ref, resource, rows)
+
+    def rename(self, ref: TableRef, new: TableRef) -> None:
+        with self._lock:
+            old = self.stored(ref)
+            if primary_key(old.resource):
+                raise invalid(f"{old.resource['id']} has a primary key, so it cannot be renamed.")
+            self._require_free(new)
+            self._store(new, self._new_table(new, old.resource), old.rows)
+            self.drop(ref)
 
     def edit(self, name: Name, patch: Json, *, if_match: str | None = None, replace: bool = False) -> Json:
         """Write as tables.patch does or, with `replace`, as tables.update does."""
@@ -190,6 +211,14 @@ class TableStore:
             dataset = self._dataset(_dataset_name(ref))
             del dataset.tables[dataset.key(ref.name)]
 
+    def exists(self, ref: TableRef) -> bool:
+        dataset = self._dataset(_dataset_name(ref))
+        return dataset.key(ref.name) in dataset.tables
+
+    def location(self, ref: TableRef) -> str:
+        """Of the table's dataset. The table need not exist."""
+        return str(self.dataset(_dataset_name(ref))["location"])
+
     def resource(self, name: Name) -> Json:
         return deepcopy(self.stored(name).resource)
 
@@ -209,6 +238,10 @@ class TableStore:
         with self._lock:
             tables = self._dataset(dataset).tables
             return [tables[name] for name in sorted(tables)]
+
+    def _require_free(self, ref: TableRef) -> None:
+        if self.exists(ref):
+            raise duplicate(f"Table {ref.project}:{ref.dataset}.{ref.name}")
 
     def _find_dataset(self, name: str) -> _Dataset | None:
         folded = self._datasets.get(name.lower())
@@ -257,7 +290,7 @@ class TableStore:
 
         def find(reference: Json) -> Json:
             is_itself = reference == resource["tableReference"]
-            return resource if is_itself else self.stored(_referenced(reference)).resource
+            return resource if is_itself else self.stored(from_reference(reference)).resource
 
         if sent.get("tableConstraints"):
             check_keys(resource, sent["tableConstraints"].get("foreignKeys") or [], find)
@@ -275,7 +308,7 @@ class TableStore:
                     if any(same_tag(held, tag) for held in tags_of(each)):
                         del each["policyTags"]
                 if resource != table.resource:
-                    self._store(_referenced(resource["tableReference"]), resource, table.rows)
+                    self._store(from_reference(resource["tableReference"]), resource, table.rows)
 
     def _all_tables(self) -> list[SandboxTable]:
         return [table for dataset in self._datasets.values() for table in dataset.tables.values()]
@@ -283,10 +316,6 @@ class TableStore:
 
 def _ref(name: Name) -> TableRef:
     return TableRef.parse(name) if isinstance(name, str) else name
-
-
-def _referenced(reference: Json) -> TableRef:
-    return TableRef(reference["projectId"], reference["datasetId"], reference["tableId"])
 
 
 def _dataset_name(ref: TableRef) -> str:

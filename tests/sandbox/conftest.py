@@ -1,0 +1,20 @@
+import pytest
+
+PEOPLE = {"id": "INT64", "email": "STRING", "home": "STRUCT<town STRING, phones ARRAY<STRING>>"}
+ROWS = [
+    {"id": 1, "email": "one@example.org", "home": {"town": "Hull", "phones": ["1", "2"]}},
+    {"id": 2, "email": "two@example.org", "home": {"town": "Bath", "phones": []}},
+]
+
+
+@pytest.fixture
+def analyst(sandbox):
+    """A client that may write, and acme.d.people, whose email is tagged."""
+    tag = sandbox.policy_tags.create_tag("Personal/Hidden")
+    sandbox.bigquery.create_table("acme.d.people", PEOPLE, ROWS, tags={"email": tag})
+    return sandbox.client("analyst@example.org")
+
+
+@pytest.fixture
+def run(analyst):
+    return lambda sql, **options: [row.values() for row in analyst.query_and_wait(sql, **options)]
