@@ -43,6 +43,9 @@ class TableRef(NamedTuple):
         parts = pattern.lower().rsplit(".", 2)
         return all(fnmatchcase(own.lower(), part) for own, part in zip(self[-len(parts) :], parts, strict=True))
 
+    def lower(self) -> TableRef:
+        return TableRef(*map(str.lower, self))
+
     def __str__(self) -> str:
         return ".".join(self)
 
@@ -179,6 +182,7 @@ class LiveTable(Table[LiveColumn]):
     """The view has a list of column names, which take its query's columns by position."""
     region: str | None = None
     partition_column: str | None = None
+    created: datetime | None = field(default=None, compare=False)
 
 
 class Provenance(Enum):
@@ -191,7 +195,7 @@ class Provenance(Enum):
     FOUND = auto()
     """Nothing names it. It was found in BigQuery, or follows from a mirror."""
     SIDE = auto()
-    """The pipeline leaves it beside its tables, as with stored test failures. It takes only tags."""
+    """The pipeline leaves it beside its tables, as with stored test failures, or a job does. It takes only tags."""
 
 
 class Access(Enum):
@@ -427,6 +431,17 @@ class ColumnSource(NamedTuple):
     """False if a view should read it, but its live definition does not."""
 
 
+class MadeBy(NamedTuple):
+    """A job in BigQuery's history."""
+
+    at: datetime
+    account: str
+    id: str
+
+    def __str__(self) -> str:
+        return f"{self.account} at {self.at:%Y-%m-%d %H:%M} UTC"
+
+
 class BlindSpot(NamedTuple):
     """Why a table's values could not all be traced."""
 
@@ -450,6 +465,8 @@ class ResolvedColumn(ConfiguredColumn):
     tag_alias: str | None = None
     pii_marker: str | None = None
     """How the pipeline calls it personal without hiding it, such as "its meta has contains_pii"."""
+    job_sources: tuple[ColumnSource, ...] = ()
+    """The hidden columns that jobs have filled it from. A table between that has since gone is passed over."""
 
     @property
     def must_exist(self) -> bool:
@@ -470,6 +487,8 @@ class ResolvedTable(ConfiguredTable[ResolvedColumn]):
     access: Access = Access.KEEP
     has_all_columns: bool = False
     """BigQuery or its SQL shows that it has no other columns."""
+    made_by: MadeBy | None = None
+    """For a copy that nothing declares, the job that put hidden values in it."""
 
     def may_replace(self, *values: Ruled) -> bool:
         """Whether someone else's value may be replaced or removed. Any of these would be ours for it."""

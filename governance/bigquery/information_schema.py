@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from governance.bigquery.queries import QueryRunner
-from governance.bigquery.sql import quote_name
+from governance.bigquery.sql import information_schema
 from governance.model import Kind, LiveColumn, LiveTable, TableRef, by_key
 
 # Tables with the same columns, such as date shards, share a row. INFORMATION_SCHEMA does not promise to show data
@@ -28,8 +28,7 @@ GROUP BY table_schema, is_view, TO_JSON_STRING(fields)"""
 
 def read_region(runner: QueryRunner, project: str, location: str) -> Iterator[LiveTable]:
     """Hidden datasets, whose names start with an underscore, are not among them."""
-    schema = f"{quote_name(project)}.{quote_name(f'region-{location.lower()}')}.INFORMATION_SCHEMA"
-    for row in runner.stream(_QUERY.format(schema=schema), location):
+    for row in runner.stream(_QUERY.format(schema=information_schema(project, location)), location):
         kind = Kind.VIEW if row["is_view"] else Kind.TABLE
         columns = by_key(
             LiveColumn(each["path"], each["description"], each["type"], policy_tag=each["tag"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from threading import Condition
@@ -12,7 +12,7 @@ from urllib.parse import quote
 from uuid import uuid4
 
 from google.api_core.exceptions import BadRequest, Conflict
-from google.cloud.bigquery import QueryJob, QueryJobConfig, SchemaField
+from google.cloud.bigquery import ArrayQueryParameter, QueryJob, QueryJobConfig, ScalarQueryParameter, SchemaField
 from google.cloud.bigquery.table import RowIterator
 
 from governance.bigquery.api import BigQuery
@@ -21,12 +21,14 @@ from governance.codes import queries as codes
 from governance.findings import ServiceError
 
 T = TypeVar("T")
+Parameter = str | int | bool | list[str]
 
 MAX_SQL_CHARACTERS = 1_000_000
 
 _MEBIBYTE = 2**20
 _LEAST_BILL_A_TABLE = 10 * _MEBIBYTE
 _LABELS = {"tool": "pipeline-governance"}
+_TYPES = {str: "STRING", int: "INT64", bool: "BOOL"}
 _ATTEMPTS = 3
 _PASSING = ("backendError", "internalError", "jobBackendError", "jobInternalError")
 _OVER_ALLOWANCE = "bytesBilledLimitExceeded"
@@ -79,14 +81,17 @@ class QueryRunner:
 
     def estimate(self, sql: str, location: str | None = None) -> int:
         """The bytes that the query would bill, by a free dry run."""
-        return _bill(self._dry_run(sql, location))
+        return _bill(self._dry_run(sql, location, []))
 
     def run(self, sql: str, location: str | None = None) -> list[dict[str, Any]]:
         return list(self.stream(sql, location))
 
-    def stream(self, sql: str, location: str | None = None) -> Iterator[dict[str, Any]]:
+    def stream(
+        self, sql: str, location: str | None = None, parameters: Mapping[str, Parameter] | None = None
+    ) -> Iterator[dict[str, Any]]:
         """Runs the query now, and fetches each later page of rows when it is reached."""
-        dry_run = self._dry_run(sql, location)
+        values = [_parameter(name, value) for name, value in (parameters or {}).items()]
+        dry_run = self._dry_run(sql, location, values)
         location = location or dry_run.location
         # Twice the estimate leaves room for a table that is growing, and for other threads' queries.
         needed = _bill(dry_run)
@@ -97,7 +102,7 @@ class QueryRunner:
                 time.sleep(2 ** (attempt - 1))
             billed = allowance = self._budget.hold(needed, wanted)
             try:
-                job = self._finished(self._submit(sql, location, allowance))
+                job = self._finished(self._submit(sql, location, values, allowance))
                 # Row-level security hides a job's statistics, so that only its allowance is known.
                 if job.total_bytes_billed is not None or job.error_result:
                     billed = job.total_bytes_billed or 0
@@ -113,26 +118,26 @@ class QueryRunner:
                 break
         raise self._failure(job.job_id, reason)
 
-    def _dry_run(self, sql: str, location: str | None) -> QueryJob:
+    def _dry_run(self, sql: str, location: str | None, values: list[Any]) -> QueryJob:
         if len(sql) > MAX_SQL_CHARACTERS:
             message = f"A query has {len(sql):,} characters; the limit is {MAX_SQL_CHARACTERS:,}."
             raise ServiceError(codes.QUERY_FAILED(message, "Ask for fewer tables or columns at once."))
         # A dry run reads no rows, so its error can be shown in full.
-        insert = partial(self._insert, sql, location, None, dry_run=True)
+        insert = partial(self._insert, sql, location, None, dry_run=True, query_parameters=values)
         job = self._bigquery.call("jobs.insert", "check a query", insert)
         # Emulators may leave the type out.
         if job.statement_type not in ("SELECT", None):
             raise ServiceError(codes.QUERY_FAILED(f"Only SELECT is run, and this is {job.statement_type}."))
         return job
 
-    def _submit(self, sql: str, location: str | None, allowance: int) -> QueryJob:
+    def _submit(self, sql: str, location: str | None, values: list[Any], allowance: int) -> QueryJob:
         # With an id of our own, a retry after a lost reply finds the first job and does not pay for a second.
         job_id = f"governance_{uuid4().hex}"
 
         def insert(timeout: float) -> QueryJob:
             limits = {"maximum_bytes_billed": allowance, "job_timeout_ms": int(self._timeout * 1000)}
             try:
-                return self._insert(sql, location, job_id, timeout, **limits)
+                return self._insert(sql, location, job_id, timeout, query_parameters=values, **limits)
             except Conflict:
                 job = self._bigquery.client.get_job(job_id, self._project, location, _NO_RETRY, timeout)
                 return cast(QueryJob, job)
@@ -194,6 +199,12 @@ class QueryRunner:
                 f"Read it in the job history of {self._project}, under {job_id}.",
             )
         )
+
+
+def _parameter(name: str, value: Parameter) -> ArrayQueryParameter | ScalarQueryParameter:
+    if isinstance(value, list):
+        return ArrayQueryParameter(name, "STRING", value)
+    return ScalarQueryParameter(name, _TYPES[type(value)], value)
 
 
 def size(number_of_bytes: int) -> str:

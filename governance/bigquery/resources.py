@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 from sys import intern
 from typing import Any
 
@@ -12,6 +13,7 @@ from governance.plan.changes import Aspect, Change
 Resource = dict[str, Any]
 
 _DAY_MS = 86_400_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 # Sending a tag back would need permission on it, and it may not be ours. Data policies are not known to stay.
 _KEPT_IF_LEFT_OUT = ("policyTags", "dataGovernanceTagsInfo")
@@ -52,7 +54,7 @@ def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:
     partitioning = resource.get("timePartitioning")
     expiry = _at(resource, "timePartitioning", "expirationMs")
     return LiveTable(
-        ref or _ref(resource["tableReference"]),
+        ref or to_ref(resource["tableReference"]),
         kind,
         description=resource.get("description") or None,
         columns=by_key(_columns(_at(resource, "schema", "fields") or ())),
@@ -64,7 +66,12 @@ def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:
         names_view_columns=bool(_at(resource, "view", "useExplicitColumnNames")),
         region=resource.get("location"),
         partition_column=None if partitioning is None else partitioning.get("field") or "_PARTITIONTIME",
+        created=to_time(resource["creationTime"]) if resource.get("creationTime") else None,
     )
+
+
+def to_time(milliseconds: str | int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=int(milliseconds))
 
 
 def _at(resource: Any, *keys: str) -> Any:
@@ -73,7 +80,7 @@ def _at(resource: Any, *keys: str) -> Any:
     return resource
 
 
-def _ref(reference: Resource) -> TableRef:
+def to_ref(reference: Resource) -> TableRef:
     return TableRef(reference["projectId"], reference["datasetId"], reference["tableId"])
 
 
@@ -110,7 +117,7 @@ def _foreign_key(key: Resource) -> ForeignKey:
     pairs = key.get("columnReferences") or ()
     return ForeignKey(
         tuple(pair["referencingColumn"] for pair in pairs),
-        _ref(key["referencedTable"]),
+        to_ref(key["referencedTable"]),
         tuple(pair["referencedColumn"] for pair in pairs),
         key.get("name"),
     )

@@ -12,6 +12,10 @@ def quote_name(name: str) -> str:
     return f"`{_escape(name, '`')}`"
 
 
+def information_schema(project: str, region: str) -> str:
+    return f"{quote_name(project)}.{quote_name(f'region-{region.lower()}')}.INFORMATION_SCHEMA"
+
+
 def quote_table(ref: TableRef) -> str:
     # Inside quotes too, these would lead to other tables: a path, a wildcard or a decorator.
     if set(".*$@").intersection(ref.dataset + ref.name):

@@ -33,11 +33,13 @@ class Warehouse:
         self.resources = Resources()
         self.missing: set[TableRef] = set()
         self.unreadable: set[TableRef] = set()
+        self.denied: set[TableRef] = set()
         self._failures: dict[Finding, None] = {}
         self._has_answered = False
         self._tags: dict[str, TagInfo | ServiceError | None] = {}
-        self._datasets: dict[str, list[str]] = {}
+        self._datasets: dict[str, dict[str, str]] = {}
         self._listings: dict[tuple[str, str], list[TableRef]] = {}
+        self._names: dict[tuple[str, str], set[str] | None] = {}
         self._routines: dict[TableRef, str | None] = {}
         """Empty for one that could not be read."""
 
@@ -53,6 +55,9 @@ class Warehouse:
     @property
     def failures(self) -> list[Finding]:
         return list(self._failures)
+
+    def note_failure(self, finding: Finding) -> None:
+        self._failures[finding] = None
 
     def read(self, refs: Iterable[TableRef]) -> LiveTables:
         tables = {ref: self._remembered(ref) for ref in refs}
@@ -75,6 +80,8 @@ class Warehouse:
         for ref, outcome in concurrently(self.api.get_table, refs, "Reading tables"):
             if isinstance(outcome, ServiceError):
                 self.unreadable.add(ref)
+                if outcome.findings[0].code is codes.PERMISSION_DENIED:
+                    self.denied.add(ref)
                 yield ref, outcome
             else:
                 self._has_answered = True
@@ -147,11 +154,15 @@ class Warehouse:
     def datasets(self, project: str) -> list[str]:
         if project not in self._datasets:
             listing = self._attempt(partial(self.api.list_datasets, project))
-            self._datasets[project] = list(listing.locations) if listing else []
+            self._datasets[project] = listing.locations if listing else {}
             if listing and listing.unreachable:
                 message = f"The datasets of {project} in {', '.join(listing.unreachable)} could not be listed."
                 self._failures[codes.SERVICE_UNREACHABLE(message, "Run again.")] = None
-        return self._datasets[project]
+        return list(self._datasets[project])
+
+    def regions(self, project: str) -> set[str]:
+        self.datasets(project)
+        return set(self._datasets[project].values())
 
     def tables(self, project: str, dataset: str) -> list[TableRef]:
         if (project, dataset) not in self._listings:
@@ -160,6 +171,16 @@ class Warehouse:
                 listing = partial(list[TableRef], self.api.list_tables(project, dataset))
                 self._listings[project, dataset] = self._attempt(listing, TableRef(project, dataset, "*")) or []
         return self._listings[project, dataset]
+
+    def may_exist(self, ref: TableRef) -> bool:
+        """By one listing for its whole dataset. A listing that is refused is no failure, and shows nothing."""
+        if ref[:2] not in self._names:
+            try:
+                self._names[ref[:2]] = {each.name.lower() for each in self.api.list_tables(*ref[:2])}
+            except Stop as error:
+                self._names[ref[:2]] = set() if isinstance(error.__cause__, NotFound) else None
+        names = self._names[ref[:2]]
+        return names is None or ref.name.lower() in names
 
     def case_variants(self, refs: Iterable[TableRef]) -> dict[TableRef, TableRef]:
         """The tables that exist under another letter case. They are hints, so a failure is not put on record."""

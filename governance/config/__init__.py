@@ -12,6 +12,7 @@ from governance.codes import config as codes
 from governance.config.audit import AuditSettings
 from governance.config.base import EXPANDED, Name, Settings, Text, Texts, as_list
 from governance.config.check import CheckSettings
+from governance.config.copies import CopySettings
 from governance.config.dataform import DataformSource
 from governance.config.datahub import DataHubSettings
 from governance.config.dbt import DbtSource
@@ -66,6 +67,8 @@ class Config(Settings):
     tables: tuple[TableRule, ...] = ()
     """What the pipeline's config cannot say. Later rules win."""
     mirrors: tuple[Mirror, ...] = ()
+    copies: CopySettings | None = None
+    """Look in BigQuery's job history for copies that people and other jobs make of hidden columns."""
     conventions: Conventions = Field(default_factory=Conventions)
     lineage: LineageSettings = Field(default_factory=LineageSettings)
     bigquery: BigQuerySettings = Field(default_factory=BigQuerySettings)

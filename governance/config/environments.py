@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict
 
-from governance.config.base import Names, Settings
+from governance.config.base import NOT_EMPTY, Names, Settings
 from governance.files import KeyPath, YamlFile
 from governance.model import TableRef
 
@@ -12,8 +12,6 @@ VARIABLE = "GOVERNANCE_ENV"
 
 
 def _dataset_globs(globs: tuple[str, ...]) -> tuple[str, ...]:
-    if not globs:
-        raise ValueError("This cannot be empty")
     for glob in globs:
         # Only a domain, before a colon, can put a dot in a project's id.
         parts = glob.rpartition(":")[2].split(".")
@@ -22,16 +20,23 @@ def _dataset_globs(globs: tuple[str, ...]) -> tuple[str, ...]:
     return globs
 
 
+DatasetGlobs = Annotated[Names, AfterValidator(_dataset_globs)]
+
+
+def in_datasets(ref: TableRef, globs: tuple[str, ...]) -> bool:
+    return any(ref.matches(f"{glob}.*") for glob in globs)
+
+
 class Environment(Settings):
     """Any other key is one of the top level, and overrides it."""
 
     model_config = ConfigDict(extra="allow")
 
-    datasets: Annotated[Names, AfterValidator(_dataset_globs)]
+    datasets: Annotated[DatasetGlobs, NOT_EMPTY]
     """Globs on project.dataset: all that a run may write to."""
 
     def lists(self, ref: TableRef) -> bool:
-        return any(ref.matches(f"{glob}.*") for glob in self.datasets)
+        return in_datasets(ref, self.datasets)
 
 
 def declared_in(file: YamlFile) -> dict[Any, Any]:

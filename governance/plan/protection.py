@@ -39,6 +39,8 @@ def hidden_columns(
                 if column.must_exist:
                     yield HiddenColumn(table, column, live[table.ref], None)
                 continue
+            if table.made_by and table.access is Access.NONE and not actual.policy_tag:
+                continue  # One finding names the whole copy.
             is_enforced_upstream = live[table.ref].kind.is_view and decision.protected_upstream
             if not (actual.is_record or actual.other_protection or is_enforced_upstream):
                 tag = coming_tags.get((table.ref, actual.key)) or actual.policy_tag

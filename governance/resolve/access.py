@@ -9,6 +9,8 @@ from governance.resolve.declarations import Declarations
 def access_to(table: ResolvedTable, origins: Sequence[ResolvedTable], declarations: Declarations) -> Access:
     """`origins` are those that it mirrors."""
     environment, provenance = declarations.environment, table.definition.provenance
+    if table.made_by:
+        return Access.FILL if declarations.may_tag_copy(table.ref) else Access.NONE
     if table.definition.is_deferred or (environment and not environment.lists(table.ref)):
         return Access.NONE
     if provenance is Provenance.BUILT:

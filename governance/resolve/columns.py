@@ -36,7 +36,7 @@ class _Problem(NamedTuple):
 
 def column_findings(node: TableNode, order: TagOrder) -> Iterator[Finding]:
     for key in node.flows:
-        output = node.outputs.columns.get(key)
+        output = node.outputs.columns.get(key) or (node.live_columns.get(key) if node.trail else None)
         if output is None:
             continue
         declared = node.declared_columns.get(key)

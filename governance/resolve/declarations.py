@@ -8,7 +8,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from governance.model import BIGQUERY, DeclaredTable, Provenance, Script, TableRef
+from governance.model import BIGQUERY, DeclaredColumn, DeclaredTable, Provenance, Script, TableRef
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline, TableReader
@@ -26,6 +26,9 @@ class Declarations:
         self.families = Families(self.tables)
         self.mirrors = project.config.mirrors
         self.environment = project.config.environment
+        self.copies = project.config.copies
+        self._event_tables = {stream.table for stream in project.streams}
+        self._settings: dict[TableRef, DeclaredTable | None] = {}
         self._rules = Rules(project.config)
         self._reader = reader
         self.expects_side_tables = isinstance(reader, Offline) and reader.expects_side_tables
@@ -108,6 +111,26 @@ class Declarations:
             if family:
                 own = overlay(family, own or DeclaredTable(ref, kind=family.kind, optional=True))
         return own
+
+    def settings_of(self, ref: TableRef) -> DeclaredTable | None:
+        """Only what is hidden or exempt, in a table that need not exist. A temporary copy has its main table's."""
+        if ref not in self._settings:
+            table = self.declared(self.main_table(ref) or ref, exists=True)
+            self._settings[ref] = table and DeclaredTable(ref, columns=_protection(table), optional=True)
+        return self._settings[ref]
+
+    def goes_by_settings(self, ref: TableRef) -> bool:
+        """Whether its keys' `hidden` settings say what it holds, whatever SQL has filled it."""
+        return ref in self._event_tables or (ref in self.tables and self.tables[ref].skip_sql_lineage)
+
+    def has_sql(self, ref: TableRef) -> bool:
+        """Whether the pipeline has any that fills it."""
+        author = self.tables.get(self.families.author(ref))
+        return ref in self.writers or bool(author and author.sql)
+
+    def may_tag_copy(self, ref: TableRef) -> bool:
+        is_in_environment = self.environment is None or self.environment.lists(ref)
+        return is_in_environment and self.copies is not None and self.copies.protects(ref)
 
     def _ruled_family(self, ref: TableRef) -> DeclaredTable | None:
         family = family_of(ref)
@@ -226,6 +249,14 @@ def as_writer(script: Script) -> DeclaredTable:
 
 def _texts(table: DeclaredTable) -> list[Sql]:
     return [(sql, table.ref) for sql in table.sql]
+
+
+def _protection(table: DeclaredTable) -> dict[str, DeclaredColumn]:
+    return {
+        key: replace(column, description=None, optional=True, meta={}, tags=())
+        for key, column in table.columns.items()
+        if column.is_hidden or column.not_pii or column.hidden is False
+    }
 
 
 def _may_pick_shards(rule: Rule, family: TableRef) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from governance.events import EventStream
@@ -16,7 +16,7 @@ from governance.sql.scopes import TraceGap
 from governance.sql.values import Source, Untraceable, Value, record, table_row
 
 if TYPE_CHECKING:
-    from governance.sql.script import Trace
+    from governance.sql.script import Surroundings, Trace
 
 
 class Graph:
@@ -33,7 +33,7 @@ class Graph:
         self.order: list[TableNode] = []
         """The new nodes, each after those that it reads, except within a cycle."""
         self._declarations = declarations
-        self._reader = reader
+        self.reader = reader
         self._to_trace = to_trace
         self._entered = set(finished)
         self._needs: dict[TableRef, list[TableRef]] = {}
@@ -64,10 +64,14 @@ class Graph:
                 else:
                     self.order.append(node)
 
+    def add_node(self, node: TableNode) -> None:
+        """One that is traced elsewhere."""
+        self.nodes[node.ref] = node
+
     def _load(self, refs: list[TableRef], already_read: LiveTables) -> None:
         """Read in waves, each one batch, going by what the text of the SQL is sure to name."""
         while wave := self._with_declared_needs(refs):
-            live = self._reader.read(ref for ref in wave if not is_wildcard(ref) and ref not in already_read)
+            live = self.reader.read(ref for ref in wave if not is_wildcard(ref) and ref not in already_read)
             refs = []
             for ref in wave:
                 node = self.nodes[ref] = self._node(ref, already_read.get(ref) or live.get(ref))
@@ -150,7 +154,7 @@ class Graph:
         """What one table's or script's SQL puts in the node, which it knows by this name."""
         trace = self._follow(table, name, reads)
         if trace.row and node.live and node.live.names_view_columns and table is node.live_definition:
-            return _named_by_position(trace, trace.row, node.live)
+            return named_by_position(trace, trace.row, node.live)
         is_own_sql = table.ref == name and bool(table.upstreams)
         if is_own_sql and not (trace.row or trace.gaps or self._declarations.routines.is_defined(name)):
             return trace._replace(gaps=(TraceGap("none of its statements is seen to fill it"),))
@@ -168,11 +172,21 @@ class Graph:
     def _follow(
         self, table: DeclaredTable, target: TableRef, reads: dict[TableRef, None], with_schemas: bool = True
     ) -> Trace:
-        from governance.sql.script import trace  # sqlglot is slow to load, and some projects have no SQL.
-
         def read(ref: TableRef) -> Value:
             reads[ref] = None
-            return self._row(ref) if with_schemas else table_row(ref, (), complete=False)
+            return self.row(ref) if with_schemas else table_row(ref, (), complete=False)
+
+        return self.trace(table.sql, target, read, table.ref)
+
+    def trace(
+        self,
+        sql: Iterable[str],
+        target: TableRef,
+        read: Callable[[TableRef], Value],
+        home: TableRef,
+        within: Surroundings | None = None,
+    ) -> Trace:
+        from governance.sql.script import trace  # sqlglot is slow to load, and some projects have no SQL.
 
         def function(ref: TableRef) -> Value | None:
             if ref not in self._functions:
@@ -181,7 +195,7 @@ class Graph:
             return record(row.fields or (), [Value(row.sources, open=True)])
 
         routine = self._declarations.routines.definition
-        return trace(table.sql, target, read, home=table.ref, table_function=function, routine=routine)
+        return trace(sql, target, read, home=home, table_function=function, routine=routine, within=within)
 
     def may_read(self, table: DeclaredTable) -> Iterator[TableRef]:
         """By the text alone, for SQL that cannot be traced in full."""
@@ -201,7 +215,7 @@ class Graph:
             node.outputs.is_complete = False
         node.row = None
 
-    def _row(self, ref: TableRef) -> Value:
+    def row(self, ref: TableRef) -> Value:
         node = self.nodes.get(ref)
         if node is None:
             return table_row(ref, (), complete=False)
@@ -210,7 +224,7 @@ class Graph:
         return node.row
 
 
-def _named_by_position(trace: Trace, row: Value, view: LiveTable) -> Trace:
+def named_by_position(trace: Trace, row: Value, view: LiveTable) -> Trace:
     names = [column.path for column in view.columns.values() if "." not in column.path]
     if row.open or len(row.fields or ()) != len(names):
         gap = TraceGap("its query's columns cannot be lined up with its list of names")

@@ -8,17 +8,20 @@ from typing import NamedTuple
 
 from governance.model import (
     ColumnRef,
+    ColumnSource,
     DeclaredColumn,
     DeclaredTable,
     Kind,
     LiveColumn,
     LiveTable,
     Location,
+    MadeBy,
     Provenance,
     ResolvedTable,
     TableRef,
     ancestors,
 )
+from governance.reach import reachable
 from governance.resolve.outputs import OutputColumn, Outputs
 from governance.resolve.shards import is_wildcard
 from governance.sql.scopes import TraceGap
@@ -55,6 +58,27 @@ class ColumnFlow(NamedTuple):
 
 
 NO_FLOW = ColumnFlow()
+ANY_COLUMN = ""
+
+
+class Doubt(NamedTuple):
+    """A job read a table with hidden values, and it is not known where they went."""
+
+    table: TableRef
+    job: MadeBy | None
+
+
+class Trail(NamedTuple):
+    """What the job history shows of a table, by the keys of its columns."""
+
+    sources: Mapping[str, frozenset[ColumnSource]]
+    doubts: Mapping[str, Doubt]
+    made_by: MadeBy | None = None
+
+    def doubt(self, key: str) -> Doubt | None:
+        if not self.doubts:
+            return None
+        return next(filter(None, map(self.doubts.get, (key, *ancestors(key), ANY_COLUMN))), None)
 
 
 @dataclass
@@ -88,6 +112,21 @@ class TableNode:
     """Only for the columns that a tag touches."""
     resolved: ResolvedTable | None = None
     has_unknown_columns: bool = False
+    past_of: TableRef | None = None
+    """The table, if this node stands for what it held at some time."""
+    held: TableRef | None = None
+    """The node for what jobs have left in it."""
+    trail: Trail | None = None
+    made_by: MadeBy | None = None
+    """It is a copy that nothing declares."""
+
+    @property
+    def table(self) -> TableRef:
+        return self.past_of or self.ref
+
+    @property
+    def inputs(self) -> list[TableRef]:
+        return [*self.reads, self.held] if self.held else self.reads
 
     @property
     def exists(self) -> bool:
@@ -147,6 +186,11 @@ class TableNode:
             paths += (column.path for column in declared if not column.optional)
         return paths
 
+    def leaf_paths(self) -> list[str]:
+        paths = {path.lower(): path for path in self.paths()}
+        records = {record for key in paths for record in ancestors(key)}
+        return [path for key, path in paths.items() if key not in records]
+
     def forget_trace(self) -> None:
         """Once it is resolved, its readers need only the names of its columns, and the live table has most of those."""
         self.row = None
@@ -197,10 +241,4 @@ Nodes = Mapping[TableRef, TableNode]
 
 def with_upstreams(refs: Iterable[TableRef], nodes: Nodes) -> dict[TableRef, TableNode]:
     """These tables, and all that they read at any distance."""
-    found = {ref: nodes[ref] for ref in refs}
-    pending = list(found.values())
-    while pending:
-        new = {ref: nodes[ref] for ref in pending.pop().reads if ref not in found}
-        found |= new
-        pending += new.values()
-    return found
+    return {ref: nodes[ref] for ref in reachable(refs, lambda ref: nodes[ref].reads)}

@@ -106,7 +106,11 @@ class Origins:
     def _hidden_by_glob_alone(self) -> Iterator[Finding]:
         told: set[ColumnRef] = set()
         for node in self._order:
-            if node.is_in_scope or not (node.flows and node.live and node.resolved and node.stores_values):
+            if (
+                node.is_in_scope
+                or node.made_by
+                or not (node.flows and node.live and node.resolved and node.stores_values)
+            ):
                 continue
             # In a dataset that ignores case, it is a table that is tagged under another spelling.
             if any(self._nodes[ref].live_columns == node.live_columns for ref in node.copies):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
@@ -39,6 +40,10 @@ class Outputs:
 
     def add_copy(self, path: str, source: Source, *, is_record: bool) -> None:
         _extend(self.open_records if is_record else self.columns, path, frozenset([source]))
+
+    def add_empty(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            _extend(self.columns, path, frozenset())
 
     def _place(self, value: Value, shape: Value, prefix: str) -> None:
         unnamed = count()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
@@ -24,13 +24,17 @@ class Propagation:
     default_tag: str | None
     exempts_hashes: bool
 
-    def run(self, order: Sequence[TableNode]) -> None:
-        """Visit each table once, and again whenever something that it reads changes, as it can in a cycle."""
+    def run(self, order: Sequence[TableNode], changed: Iterable[TableNode] | None = None) -> None:
+        """Visit each table once, and again whenever something that it reads changes, as it can in a cycle.
+
+        After a first run, it is enough to start from the tables that have `changed`.
+        """
         readers: dict[TableRef, set[int]] = {}
         for index, node in enumerate(order):
-            for ref in node.reads:
+            for ref in node.inputs:
                 readers.setdefault(ref, set()).add(index)
-        pending = list(range(len(order)))
+        starts = {node.ref for node in (order if changed is None else changed)}
+        pending = [index for index, node in enumerate(order) if node.ref in starts]
         waiting = set(pending)
         while pending:
             index = heappop(pending)
@@ -45,7 +49,7 @@ class Propagation:
         self.event_keys.follow(node, self.nodes)
         starts = {key: column.path for key, column in node.declared_columns.items() if column.is_hidden}
         starts |= {key: column.path for key, column in node.live_columns.items() if column.is_marked}
-        if not starts and not any(self.nodes[ref].flows or self.nodes[ref].event_arrays for ref in node.reads):
+        if not starts and not any(self.nodes[ref].flows or self.nodes[ref].event_arrays for ref in node.inputs):
             return False
         open_records = (output.path for output in node.outputs.open_records.values())
         paths = {path.lower(): path for path in (*starts.values(), *open_records, *node.paths())}
@@ -70,7 +74,7 @@ class Propagation:
 
     def _is_plainly_clear(self, node: TableNode, key: str) -> bool:
         """A quick answer for most columns: it is in no record, and nor are its sources, which no tag touches."""
-        if "." in key or "__" in key:
+        if "." in key or "__" in key or (node.held and key in self.nodes[node.held].flows):
             return False
         output = node.outputs.columns.get(key) or node.outputs.open_records.get(key)
         for source in output.sources if output else ():
@@ -81,11 +85,11 @@ class Propagation:
 
     def _inflow(self, node: TableNode, key: str) -> ColumnFlow:
         output = node.output(key)
-        if output is None:
+        if output is None and node.held is None:
             return NO_FLOW
         carried, untraced = list[CarriedTag](), list[CarriedTag]()
         is_copy = reads_enforced = False
-        for source in sorted(output.sources, key=lambda each: (each.column, each.use)):
+        for source in sorted(output.sources if output else (), key=lambda each: (each.column, each.use)):
             is_itself = (source.column.table, source.column.path.lower()) == (node.ref, key)
             tags = [] if is_itself else list(self._carried_by(source))
             if source.use is Use.UNTRACED:
@@ -97,6 +101,9 @@ class Propagation:
                 carried += tags
             elif not (source.use is Use.HASHED and self.exempts_hashes):
                 carried += (each._replace(only_by=source.use) for each in tags)
+        left_by_jobs = self._left_by_jobs(node, key)
+        carried += left_by_jobs
+        is_copy |= any(each.only_by is None for each in left_by_jobs)
         # The plainest way in is the one to show.
         carried.sort(key=lambda each: (each.only_by is Use.CONDITION, each.only_by is Use.HASHED))
         return ColumnFlow(
@@ -108,8 +115,21 @@ class Propagation:
             being_removed=all(each.being_removed for each in carried),
         )
 
+    def _left_by_jobs(self, node: TableNode, key: str) -> list[CarriedTag]:
+        """Less the column's own tag, which its past has from it."""
+        if node.held is None:
+            return []
+        flow = _flow_from(self.nodes[node.held], key)
+        found = []
+        for carried in filter(None, (flow.outgoing, *flow.incoming) if flow.outgoing else ()):
+            chain = carried.chain
+            if not _is_same_column(chain[0], ColumnRef(node.ref, key)):
+                is_itself = _is_same_column(chain[-1], ColumnRef(node.ref, key))
+                found.append(carried._replace(chain=chain[:-1] if is_itself else chain))
+        return found
+
     def _outflow(self, node: TableNode, path: str, flow: ColumnFlow) -> CarriedTag | None:
-        here = ColumnRef(node.ref, path)
+        here = ColumnRef(node.table, path)
         decision = decide(node, path.lower(), flow)
         if decision.status is Status.EXEMPT:
             return None if node.is_exempt(path.lower()) else self._passed_on(node, here, NO_FLOW, decision)
@@ -133,7 +153,7 @@ class Propagation:
         winner = flow.incoming[0]
         if own and self.tag_order.is_stricter(own.tag, winner.tag):
             return own
-        chain = (*winner.chain, here)
+        chain = winner.chain if _is_same_column(winner.chain[-1], here) else (*winner.chain, here)
         if len(chain) > MAX_CHAIN:
             chain = (chain[0], *chain[1 - MAX_CHAIN :])
         enforced = node.stores_values or flow.reads_enforced
@@ -156,6 +176,10 @@ class Propagation:
     def _ranked(self, tags: Sequence[CarriedTag], node: TableNode, key: str) -> list[CarriedTag]:
         live = node.live_columns.get(key)
         return self.tag_order.ranked(tags, live.policy_tag if live else None)
+
+
+def _is_same_column(one: ColumnRef, other: ColumnRef) -> bool:
+    return one.table == other.table and one.path.lower() == other.path.lower()
 
 
 def _flow_from(node: TableNode, key: str) -> ColumnFlow:

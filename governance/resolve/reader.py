@@ -1,6 +1,6 @@
 """How the resolver sees BigQuery."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -11,12 +11,19 @@ from governance.tag_names import TagInfo
 class TableReader(Protocol):
     """Whatever cannot be read is left out; the implementation reports it."""
 
+    @property
+    def denied(self) -> Set[TableRef]:
+        """The tables that the account may not read."""
+
     def read(self, refs: Iterable[TableRef]) -> LiveTables:
         """Those of the tables that exist. Each is fetched once, concurrently, so ask in batches."""
 
     def datasets(self, project: str) -> list[str]: ...
 
     def tables(self, project: str, dataset: str) -> list[TableRef]: ...
+
+    def may_exist(self, ref: TableRef) -> bool:
+        """False only if a listing of its dataset shows that it does not."""
 
     def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
         """The statement that would create each stored function or procedure, or None if there is no such routine."""
@@ -43,6 +50,7 @@ class Offline:
     known: LiveTables = field(default_factory=dict)
     expects_side_tables: bool = False
     """Take the tables that scripts write to as built."""
+    denied: frozenset[TableRef] = frozenset()
 
     def read(self, refs: Iterable[TableRef]) -> LiveTables:
         return {ref: self.known[ref] for ref in refs if ref in self.known}
@@ -52,6 +60,9 @@ class Offline:
 
     def tables(self, project: str, dataset: str) -> list[TableRef]:
         return []
+
+    def may_exist(self, ref: TableRef) -> bool:
+        return True
 
     def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
         return {}

@@ -28,6 +28,8 @@ class Resolution:
 
     Where nothing is hidden, also each dataset that was listed only to find such tables, as project.dataset.*.
     """
+    has_history: bool = False
+    """The whole of the job history that the config names was read."""
 
     def __post_init__(self) -> None:
         # Copied, since a reader's dictionaries change as tables are written.

@@ -8,11 +8,14 @@ from itertools import islice
 
 from governance.codes import lineage as codes
 from governance.codes.config import BAD_USAGE, CONFIG_INVALID
+from governance.codes.copies import COPY_EXPOSED
 from governance.findings import Finding, InputError, Severity, did_you_mean
+from governance.jobs import JobLog
 from governance.model import BIGQUERY, LiveTable, LiveTables, Status, TableRef
 from governance.resolve.access import access_to
 from governance.resolve.blind_spots import blind_spot_findings
 from governance.resolve.columns import column_findings
+from governance.resolve.copies import Copies
 from governance.resolve.declarations import Declarations
 from governance.resolve.event_keys import EventKeys
 from governance.resolve.graph import Graph
@@ -44,11 +47,16 @@ class Resolver:
         self._event_keys = EventKeys(project.streams)
         self._labelled_owners = LabelledOwners(project.tables, project.config)
         self._finished: dict[TableRef, TableNode] = {}
+        self.denied: set[TableRef] = set()
+        """The tables that only the job history names, and that the account may not read."""
 
-    def managed_tables(self, select: Sequence[str] = (), only: Collection[TableRef] = ()) -> Resolution:
+    def managed_tables(
+        self, select: Sequence[str] = (), only: Collection[TableRef] = (), history: JobLog | None = None
+    ) -> Resolution:
         """The tables that a run writes to. `select` takes globs, and adds what inherits from their tables.
 
         `only` takes just the tables that it names, less any that the config has nothing to say about.
+        With a `history`, the copies that its jobs have made are among them.
         """
         self._require_mirror_projects()
         candidates = Candidates(self._declarations, self._reader)
@@ -56,7 +64,8 @@ class Resolver:
         graph = self._traced(refs, {}, self._worth_tracing(candidates, refs))
         # A repair answers for its own tables alone.
         escapes = [] if only else find_escapes(self._declarations, graph)
-        nodes = self._decided(graph).nodes
+        copies = Copies(graph, self._declarations, history) if history else None
+        nodes = self._decided(graph, copies).nodes
 
         managed = [nodes[ref] for ref in refs if self._is_managed(nodes[ref], nodes)]
         require_tags(node.declared for node in managed if node.declared)
@@ -85,6 +94,12 @@ class Resolver:
             findings += self._idle_mirrors(nodes, hides_something)
         if not hides_something:
             findings = [finding for finding in findings if finding.code is not codes.LINEAGE_UNSEEN]
+        if copies:
+            found = copies.named(only) if only else copies.made_from(refs if select else None)
+            taggable = (node for node in found if self._declarations.may_tag_copy(node.ref))
+            findings += (each for node in taggable for each in column_findings(node, self._tag_order))
+            managed += (node for node in found if node.live)
+            findings += copies.findings([*found, *managed], refs if select else None)
         resolution = _resolution(managed, nodes, findings)
         clean = {ref for ref in refs if nodes[ref].is_side_table and not _may_receive_tags(nodes[ref])}
         if not hides_something:
@@ -93,7 +108,8 @@ class Resolver:
             resolution,
             tables={**resolution.tables, **elsewhere},
             partial=bool(select or only),
-            irrelevant=frozenset(clean - {node.ref for node in on_the_way}),
+            irrelevant=frozenset((clean - {node.ref for node in on_the_way}) | (copies.denied if copies else set())),
+            has_history=bool(history and history.is_whole),
         )
 
     def any_table(self, ref: TableRef) -> Resolution:
@@ -102,6 +118,16 @@ class Resolver:
         nodes = [graph.nodes[ref]]
         findings = self._lineage_findings(nodes, _on_the_way(nodes, graph), scripts_checked=False)
         return _resolution(nodes, graph.nodes, findings)
+
+    def follow_copies(self, history: JobLog) -> list[Finding]:
+        """Before `each`. Gives what no table's own columns will show."""
+        graph = self._traced(Candidates(self._declarations, self._reader).chosen((), ()), {})
+        copies = Copies(graph, self._declarations, history)
+        self._decided(graph, copies)
+        findings = copies.findings(graph.order)
+        self._finished |= graph.nodes
+        self.denied = copies.denied
+        return [finding for finding in findings if finding.code is not COPY_EXPOSED or finding.table in copies.denied]
 
     def each(self, tables: Iterable[LiveTable]) -> Iterator[tuple[LiveTable, Resolution]]:
         """Any number of tables, a few at a time, so that memory grows only with the pipeline."""
@@ -124,7 +150,8 @@ class Resolver:
         declarations = self._declarations
         table = declarations.declared(ref, exists=False)
         is_copy = declarations.origins(ref) or declarations.main_table(ref) or declarations.case_variant(ref) != ref
-        return bool(is_copy or ref in declarations.writers or (table and (table.sql or table.upstreams)))
+        is_in_history = ref in self._finished and self._finished[ref].trail
+        return bool(is_copy or is_in_history or ref in declarations.writers or (table and (table.sql or table.upstreams)))
 
     def _traced(self, refs: list[TableRef], already_read: LiveTables, to_trace: set[TableRef] | None = None) -> Graph:
         graph = Graph(self._declarations, self._project.streams, self._reader, self._finished, to_trace)
@@ -135,8 +162,12 @@ class Resolver:
         exempts_hashes = self._config.lineage.exempt_hashes is not None
         return Propagation(nodes, self._event_keys, self._tag_order, self._config.policy_tags.hidden, exempts_hashes)
 
-    def _decided(self, graph: Graph) -> Graph:
-        self._propagation(graph.nodes).run(graph.order)
+    def _decided(self, graph: Graph, copies: Copies | None = None) -> Graph:
+        propagation = self._propagation(graph.nodes)
+        if copies:
+            copies.carry_tags(propagation)
+        else:
+            propagation.run(graph.order)
         for node in graph.order:
             origins = self._declarations.origins(node.ref)
             table = resolve_table(node, graph.nodes, origins, self._labelled_owners)

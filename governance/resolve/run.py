@@ -10,6 +10,7 @@ from dataclasses import replace
 from governance.codes import bigquery as codes
 from governance.codes.config import NOTHING_DECLARED, RULE_UNMATCHED
 from governance.findings import Finding, Severity, first_few
+from governance.jobs import JobLog
 from governance.model import Provenance, ResolvedTable, TableRef
 from governance.resolve.project import Project
 from governance.resolve.reader import BigQueryReader, Offline
@@ -28,12 +29,12 @@ def resolve(
     select: Sequence[str] = (),
     only: Collection[TableRef] = (),
     expects_side_tables: bool = False,
+    history: JobLog | None = None,
 ) -> Resolution:
     """With no reader, from the declared tables alone."""
     config = project.config
-    resolution = Resolver(project, reader or Offline(expects_side_tables=expects_side_tables)).managed_tables(
-        select, only
-    )
+    resolver = Resolver(project, reader or Offline(expects_side_tables=expects_side_tables))
+    resolution = resolver.managed_tables(select, only, history)
     findings: list[Finding] = []
     if reader:
         resolution = _with_key_parents(resolution, reader)

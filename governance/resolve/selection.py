@@ -93,7 +93,7 @@ class Candidates:
             for ref, table in filled:
                 found = declarations.mentioned_through_routines(table)
                 for read in {*table.upstreams, *(each.ref for each in found)}:
-                    readers.setdefault(TableRef(*map(str.lower, read)), []).append(ref)
+                    readers.setdefault(read.lower(), []).append(ref)
                 inputs |= {each.ref for each in found if each.ref not in asked and self._may_be_view(each)}
             # A view that the pipeline does not build may lead from one of its tables to another.
             asked |= inputs

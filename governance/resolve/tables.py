@@ -58,8 +58,9 @@ def resolve_table(
         blind_spot=spot,
         is_in_scope=node.is_in_scope,
         has_all_columns=node.is_complete,
+        made_by=node.made_by,
     )
-    if node.is_side_table:
+    if node.is_side_table or node.made_by:
         at = next((script.declared_at for script, _ in node.scripts), None)
         return replace(table, definition=Definition(Provenance.SIDE), declared_at=table.declared_at or at)
     for origin in known_origins:
@@ -116,7 +117,8 @@ class _ColumnResolver:
                     copied = DeclaredColumn(each.path, None, each.type, each.repeated, optional=True)
                     columns[key] = self._column(replace(copied, is_sized=each.is_sized, may_repeat=each.may_repeat))
         for key, live in node.live_columns.items():
-            is_notable = live.is_marked or node.setting(key) or self._copied
+            is_left_by_job = node.trail and (key in node.flows or node.trail.doubt(key))
+            is_notable = live.is_marked or node.setting(key) or self._copied or is_left_by_job
             if key not in columns and is_notable and not live.is_record:
                 columns[key] = self._column(DeclaredColumn(live.path, optional=True))
         return columns, unbuilt
@@ -146,6 +148,7 @@ class _ColumnResolver:
             outdated_text,
             column.tag_alias,
             pii_marker(column),
+            self._job_sources(key),
             is_sized=column.is_sized,
             may_repeat=column.may_repeat,
         )
@@ -159,7 +162,8 @@ class _ColumnResolver:
         for origin in self._copied:
             if origin.decision(key).status is Status.EXEMPT:
                 return replace(origin.decision(key), reason=Reason.INHERITED, removes_tag=False)
-        if self._is_untraced or flow.untraced or (self._reads_unknown and output and self._has_unknown_source(output)):
+        has_doubt = flow.untraced or (self._node.trail and self._node.trail.doubt(key))
+        if self._is_untraced or has_doubt or (self._reads_unknown and output and self._has_unknown_source(output)):
             return replace(UNKNOWN, protected_upstream=decision.protected_upstream)
         return decision
 
@@ -179,6 +183,15 @@ class _ColumnResolver:
             if source.column.path and (source.column.table != node.ref or source.column.path.lower() != key)
         }
         return tuple(sorted(sources))
+
+    def _job_sources(self, key: str) -> tuple[ColumnSource, ...]:
+        trail = self._node.trail
+        if trail is None:
+            return ()
+        sources = {source for each in (key, *ancestors(key)) for source in trail.sources.get(each, ())}
+        return tuple(
+            sorted(each for each in sources if (each.column.table, each.column.path.lower()) != (self._node.ref, key))
+        )
 
     def _inherited_description(self, column: DeclaredColumn, output: OutputColumn | None) -> str | None:
         node = self._node

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from governance.codes import bigquery as codes
 from governance.codes.sources import TAG_CONFLICT
 from governance.findings import Code, Finding, did_you_mean
-from governance.model import ResolvedColumn, ResolvedTable
+from governance.model import Access, ResolvedColumn, ResolvedTable
 from governance.resolve.reader import BigQueryReader
 from governance.resolve.resolution import Resolution
 from governance.tag_names import TagInfo, parse_tag, same_tag, tag_identity
@@ -30,7 +30,7 @@ def look_up_tags(resolution: Resolution, reader: BigQueryReader, taxonomy_projec
     tags: dict[str, TagInfo] = {}
     for table in resolution.in_bigquery:
         live = resolution.live.get(table.ref)
-        if live is None or not live.kind.holds_tags:
+        if live is None or not live.kind.holds_tags or (table.made_by and table.access is Access.NONE):
             continue
         live_tags = {column.policy_tag for column in live.columns.values() if column.policy_tag}
         tags |= {tag_identity(info.name): info for info in map(reader.find_tag, live_tags) if info and info.title}
@@ -39,7 +39,9 @@ def look_up_tags(resolution: Resolution, reader: BigQueryReader, taxonomy_projec
             decision, actual = column.decision, live.columns.get(key)
             if not (decision.needs_protection and decision.tag) or (actual and actual.other_protection):
                 continue
-            found = look_up(decision.tag, taxonomy_project or table.ref.project, (live.region or "").lower())
+            # A copy can be in anyone's project, where there is no such taxonomy.
+            home = decision.chain[0].table if table.made_by and decision.chain else table.ref
+            found = look_up(decision.tag, taxonomy_project or home.project, (live.region or "").lower())
             name = None
             if isinstance(found, TagInfo):
                 name = found.name

@@ -16,7 +16,9 @@ RETENTION_DAYS = 180
 _TABLE = "STRUCT<project_id STRING, dataset_id STRING, table_id STRING>"
 JOB_COLUMNS = {
     **dict.fromkeys(("creation_time", "start_time", "end_time"), "TIMESTAMP"),
-    **dict.fromkeys(("project_id", "job_id", "parent_job_id", "user_email", "principal_subject"), "STRING"),
+    **dict.fromkeys(
+        ("project_id", "job_id", "parent_job_id", "transaction_id", "user_email", "principal_subject"), "STRING"
+    ),
     **dict.fromkeys(("job_type", "statement_type", "state", "query"), "STRING"),
     **dict.fromkeys(("total_bytes_processed", "total_bytes_billed"), "INT64"),
     "cache_hit": "BOOLEAN",
@@ -86,6 +88,7 @@ def job_row(job: Job) -> Json:
         "referenced_tables": [_table(table) for table in job.referenced],
         "labels": [{"key": key, "value": value} for key, value in job.configuration.get("labels", {}).items()],
         "dml_statistics": _dml_statistics(job),
+        "transaction_id": None,
         "session_info": None,
         "query_info": None,
     }

@@ -18,11 +18,12 @@ from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Scope, TraceGap
 from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step
 from governance.sql.strings import UNKNOWN
-from governance.sql.text import called_by, mentioned_in, mentions
+from governance.sql.text import called_by, is_part_of, mentioned_in, mentions
 from governance.sql.values import (
     CLEAN,
     Source,
     Untraceable,
+    Use,
     Value,
     computed,
     merge,
@@ -30,7 +31,7 @@ from governance.sql.values import (
     record,
     shaped_like,
 )
-from governance.sql.walk import steps
+from governance.sql.walk import EXECUTE_VARIABLE, steps
 from governance.sql.writes import Tables
 
 MAX_ROUNDS = 32
@@ -52,6 +53,13 @@ class Trace(NamedTuple):
     """The same for the arguments of remote functions."""
 
 
+class Surroundings(NamedTuple):
+    """The script that a statement ran in, which gives it variables, functions and temporary tables."""
+
+    sql: str
+    table: Callable[[TableRef], Value]
+
+
 def trace(
     sql: Iterable[str],
     target: TableRef,
@@ -60,9 +68,13 @@ def trace(
     home: TableRef | None = None,
     table_function: Callable[[TableRef], Value | None] = lambda ref: None,
     routine: Callable[[TableRef], str | None] = lambda ref: None,
+    within: Surroundings | None = None,
 ) -> Trace:
     """What these statements put in `target`, given the row of each table. A bare query fills `home`."""
-    return _Script(tuple(sql), home or target, table, table_function, routine).trace(target)
+    script = _Script(tuple(sql), home or target, table, table_function, routine)
+    if within:
+        script.set_up(within)
+    return script.trace(target)
 
 
 class _Script:
@@ -86,12 +98,35 @@ class _Script:
         self._frames: dict[int, dict[str, Value]] = {}
         self._broken_functions: dict[str, list[TraceGap]] = {}
         """By the last part of its name, the gaps in the definition of each."""
+        self._is_setting_up = False
+        self._spliced: frozenset[Source] = frozenset()
+
+    def set_up(self, within: Surroundings) -> None:
+        """Run only what leaves something behind in the script. What it writes to other tables is not asked."""
+        context, own_table = self._context, self._stored_table
+        self._is_setting_up, self._stored_table = True, within.table
+        self._steps(steps([within.sql], self._home, self._stored_routine))
+        self._is_setting_up, self._stored_table = False, own_table
+        # The statement may be one of a procedure's.
+        for variables in self._frames.values():
+            for name, value in variables.items():
+                self._set([name], value)
+        unseen = self._sources.standing_for(gap._replace(escapes=False) for gap in self._escapes)
+        for named in (context.variables, context.temporary):
+            named |= {name: with_sources(value, unseen) for name, value in named.items()}
+        self._escapes = []
+        context.sent.clear()
+        # What EXECUTE IMMEDIATE put into the statement shows there only as a literal or a parameter.
+        if not all(is_part_of(sql, within.sql) for sql in self._sql):
+            given = (value for name, value in context.variables.items() if name.startswith(EXECUTE_VARIABLE))
+            self._spliced = frozenset(source._replace(use=Use.UNTRACED) for source in computed(given).sources)
 
     def trace(self, target: TableRef) -> Trace:
         self._steps(steps(self._sql, self._home, self._stored_routine))
         row = self._tables.written.get(target)
         gaps = []
         if row:
+            row = with_sources(row, self._spliced)
             gaps = self._sources.gaps_in(Value(row.all_sources() | self._tables.gap_sources.get(target, frozenset())))
             row = self._sources.without(row)
         if row and target not in self._tables.defined:
@@ -164,6 +199,8 @@ class _Script:
 
     def _run(self, run: Run) -> None:
         kind, target = run.statement.kind, run.statement.target
+        if self._is_setting_up and not self._leaves_something(run):
+            return
         if kind is StatementKind.QUERY:
             self._query(run)
         elif kind is StatementKind.WRITE and target:
@@ -178,6 +215,12 @@ class _Script:
             self._read_all(run)
         else:
             self._escape_by(run)
+
+    def _leaves_something(self, run: Run) -> bool:
+        kind, target = run.statement.kind, run.statement.target
+        if kind is StatementKind.WRITE and target:
+            return self._tables.temporary_name(target) is not None
+        return kind not in (StatementKind.QUERY, StatementKind.EXPORT)
 
     @contextmanager
     def _attempt(self, run: Run) -> Iterator[list[TraceGap]]:

@@ -171,6 +171,17 @@ def _calls(sql: str, home: TableRef) -> Iterator[TableRef]:
             yield ref
 
 
+def in_dataset(sql: str, home: TableRef) -> str:
+    """The script, with the dataset of `home` as its default."""
+    return f"SET @@dataset_id = '{home.dataset}';{sql}"
+
+
+def is_part_of(sql: str, script: str) -> bool:
+    """Whether the script has each of these statements written out, and not in a string."""
+    written = blanked(script, keep=("name",))
+    return all(blanked(each.sql, keep=("name",)).strip() in written for each in split(sql))
+
+
 def mentions_functions(sql: str) -> bool:
     """Whether it may define a function or a procedure."""
     text = sql.upper()

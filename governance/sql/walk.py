@@ -23,6 +23,8 @@ from governance.sql.values import Untraceable
 
 MAX_WORK = 20_000_000
 """In characters of SQL, counted each time that they are gone through."""
+EXECUTE_VARIABLE = "_statement_"
+"""How the names start of the variables that stand for what EXECUTE IMMEDIATE is given."""
 _WORK_PER_STATEMENT = 200
 _EXACT_ROUNDS = 3
 
@@ -213,7 +215,7 @@ class _Walk:
 
     def _execute(self, execute: dynamic.Execute) -> None:
         texts = self._texts(execute.expression) or ANY
-        prefix = f"_statement_{next(self._numbers)}_"
+        prefix = f"{EXECUTE_VARIABLE}{next(self._numbers)}_"
         variables = {value: f"{prefix}{index}" for index, value in enumerate(dict.fromkeys(execute.using.values()))}
         parameters = {name: variables[value] for name, value in execute.using.items()}
         spliced = f"{prefix}text"

@@ -6,12 +6,15 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from governance.bigquery.history import open_history
 from governance.bigquery.warehouse import Warehouse
 from governance.bigquery.writer import Writer
 from governance.codes import bigquery as codes
+from governance.codes.copies import COPY_EXPOSED
 from governance.config import Config
 from governance.findings import Finding, Severity, count
-from governance.model import BIGQUERY, ResolvedTable, TableRef
+from governance.jobs import JobLog
+from governance.model import BIGQUERY, Access, ResolvedTable, TableRef
 from governance.plan.changes import Change
 from governance.plan.diff import DiffOptions
 from governance.plan.planning import Plan, make_plan
@@ -39,6 +42,8 @@ class DeployOptions:
     allow_mass_removal: bool = False
     repair: Collection[TableRef] = ()
     """Take just these tables, and only set what they lack."""
+    jobs: JobLog | None = None
+    """For a repair, in place of the whole history."""
 
     def for_diff(self, config: Config) -> DiffOptions:
         limit = 100 if self.allow_mass_removal else config.max_removal_percent
@@ -56,12 +61,12 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
         project.config.require_environment()
         refuse_input(save_to, project.config)
     warehouse = Warehouse.connect(project.config.bigquery)
-    resolution = resolve(project, warehouse, select=options.select)
+    resolution = resolve(project, warehouse, select=options.select, history=open_history(warehouse, project.config))
     plan = make_plan(resolution, options.for_diff(project.config))
     judged = tables_to_judge(resolution)
     exposed = check_protection(judged, warehouse, coming=plan.changes)
 
-    readable = sum(change.protects for change in plan.changes) + _count_readable(exposed)
+    readable = sum(change.protects for change in plan.changes) + _count_readable([*exposed, *resolution.findings])
     summary = _summary(resolution, warehouse, plan.changes) | {"exposed_columns": readable}
     headline = f"Nothing to change in {count(summary['tables'], 'table')}."
     if plan.changes:
@@ -79,6 +84,8 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     )
     report = apply_waivers(with_coverage(report, project, resolution), project.config)
     if save_to:
+        # A copy that may not be tagged is among the plan's errors, or has been waived.
+        judged = [table for table in judged if not (table.made_by and table.access is Access.NONE)]
         save_plan(save_to, plan.changes, judged, report.findings, make_outline(project, resolution, warehouse))
     return report
 
@@ -88,7 +95,8 @@ def deploy(
 ) -> tuple[Report, Resolution]:
     """The report, before waivers, and the resolution with the live tables as they are afterwards."""
     warehouse = warehouse or Warehouse.connect(project.config.bigquery)
-    resolution = resolve(project, warehouse, select=options.select, only=options.repair)
+    history = options.jobs if options.repair else open_history(warehouse, project.config)
+    resolution = resolve(project, warehouse, select=options.select, only=options.repair, history=history)
     plan = make_plan(resolution, options.for_diff(project.config))
     _log.debug("Planned %s.", _tally(plan.changes))
     writer = Writer(warehouse, journal)
@@ -196,8 +204,11 @@ def _summary(resolution: Resolution, warehouse: Warehouse, changes: Sequence[Cha
     }
 
 
-def _count_readable(findings: Iterable[Finding]) -> int:
-    return sum(finding.code in (codes.HIDDEN_COLUMN_EXPOSED, codes.TAG_UNENFORCED) for finding in findings)
+def _count_readable(findings: Sequence[Finding]) -> int:
+    columns = sum(finding.code in (codes.HIDDEN_COLUMN_EXPOSED, codes.TAG_UNENFORCED) for finding in findings)
+    return columns + sum(
+        len(finding.details.get("columns", ())) for finding in findings if finding.code is COPY_EXPOSED
+    )
 
 
 def _tally(changes: Sequence[Change]) -> str:

@@ -1,0 +1,219 @@
+"""The jobs that may have moved hidden values, from the history of several projects and regions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from governance.bigquery.history_sql import MAX_LOOKUPS
+from governance.bigquery.job_details import JobName, get_job
+from governance.bigquery.pool import concurrently
+from governance.bigquery.queries import QueryRunner
+from governance.bigquery.region_log import Reached, RegionLog, Transfers
+from governance.bigquery.warehouse import Warehouse
+from governance.codes import bigquery as codes
+from governance.codes.copies import HISTORY_TOO_LONG
+from governance.config import Config
+from governance.config.copies import CopySettings
+from governance.findings import ServiceError
+from governance.jobs import NO_DATASET, Job, Links, is_anonymous
+from governance.model import TableRef
+from governance.reach import reachable
+from governance.resolve.shards import covers
+from governance.resolve.timeline import writes_of
+from governance.sql.effects import Action, effect_of
+from governance.sql.text import in_dataset, mentions
+
+T = TypeVar("T")
+
+_PERMISSIONS = (
+    "Grant the account bigquery.jobs.listAll and bigquery.jobs.get (roles/bigquery.resourceViewer) and "
+    "roles/bigquery.metadataViewer on each of copies.projects, and roles/bigquery.jobUser on the billing project."
+)
+
+
+def open_history(warehouse: Warehouse, config: Config) -> JobHistory | None:
+    return JobHistory(warehouse, config.copies) if config.copies else None
+
+
+class JobHistory:
+    """A part that cannot be read is a failure of the warehouse's, and costs no other part."""
+
+    def __init__(self, warehouse: Warehouse, settings: CopySettings) -> None:
+        self._warehouse = warehouse
+        self._settings = settings
+        self._logs: list[RegionLog] = []
+        self._jobs: dict[tuple[JobName, bool], Job] = {}
+        self._details: dict[JobName, Job | None] = {}
+        self._transfers: list[Transfers] = []
+        self._links: dict[TableRef, set[TableRef]] = {}
+        """These names, and those of the tables that are reached, are in lower case."""
+        self._wildcards: set[TableRef] = set()
+        self.is_whole = True
+
+    def jobs(self, hiding: Collection[TableRef], links: Links) -> list[Job]:
+        self._open_logs(hiding)
+        for source, targets in links.items():
+            self._link([source], targets)
+        reached = {ref.lower() for ref in (*hiding, *self._start())}
+        followed = {log: set[TableRef]() for log in self._logs}
+        fetched: set[TableRef] = set()
+        results: set[TableRef] = set()
+        while True:
+            self._follow_transfers()
+            copied_results = set(filter(is_anonymous, self._links))
+            if copied_results != results:
+                results, followed = copied_results, {log: set() for log in self._logs}
+            reached = self._reach(reached, followed, results)
+            if reached == fetched:
+                return self._with_details(reached)
+            self._fetch(reached - fetched, is_first=not fetched)
+            fetched = reached
+
+    def _open_logs(self, hiding: Collection[TableRef]) -> None:
+        settings, warehouse = self._settings, self._warehouse
+        runner = QueryRunner(warehouse.api, settings.billing_project or settings.projects[0], settings.max_bytes_billed)
+        # A project that only pays for jobs has no dataset to show where they ran.
+        regions = {table.region for table in warehouse.read(ref for ref in hiding if "*" not in ref.name).values()}
+        regions |= {region for project in settings.projects for region in warehouse.regions(project)}
+        for project in settings.projects:
+            self._logs += (RegionLog(project, each, settings.days, runner) for each in sorted(filter(None, regions)))
+
+    def _start(self) -> list[TableRef]:
+        """Notes the copy jobs, and gives the tables that have tags."""
+        self._transfers = [each for _, found in self._ask(RegionLog.transfers, self._logs) for each in found]
+        with_datasets = [log for log in self._logs if log.region in self._warehouse.regions(log.project)]
+        return [ref for _, found in self._ask(RegionLog.tagged, with_datasets) for ref in found]
+
+    def _reach(
+        self, reached: set[TableRef], followed: dict[RegionLog, set[TableRef]], results: set[TableRef]
+    ) -> set[TableRef]:
+        while True:
+            reached = set(reachable(reached, self._made_from))
+            new = {log: reached - followed[log] for log in self._logs if reached - followed[log]}
+            if not new:
+                return reached
+            for log, found in self._ask(partial(_reached_in, new, results), new):
+                followed[log] |= new[log] | (found.tables - found.frontier)
+                reached |= found.tables
+                self._wildcards |= found.wildcards
+
+    def _made_from(self, ref: TableRef) -> Iterator[TableRef]:
+        yield from self._links.get(ref, ())
+        yield from (wildcard for wildcard in self._wildcards if covers(wildcard, ref))
+
+    def _fetch(self, tables: set[TableRef], *, is_first: bool) -> None:
+        for log, jobs in self._ask(lambda log: log.writes(tables, is_first=is_first), self._logs):
+            self._add({(log.name(job.id), job.is_repeated): job for job in jobs})
+
+    def _add(self, jobs: dict[tuple[JobName, bool], Job]) -> None:
+        self._jobs |= jobs
+        for write in writes_of(jobs.values(), TableRef.lower):
+            if write.job and write.table:
+                self._link((*write.copied, *write.job.all_reads), [write.table])
+
+    def _link(self, sources: Iterable[TableRef], targets: Collection[TableRef]) -> None:
+        for source in sources:
+            self._links.setdefault(source.lower(), set()).update(map(TableRef.lower, targets))
+
+    def _follow_transfers(self) -> None:
+        """Each takes a call, so leave out those whose values are gone."""
+        while True:
+            read = {ref.lower() for job in self._jobs.values() for ref in job.reads}
+            names = [name for each in self._transfers for name in self._wanted(each, read) if name not in self._details]
+            if not names:
+                return
+            self._look_up(names)
+            found = ((name, self._details[name]) for name in names)
+            self._add({(name, False): job for name, job in found if job})
+            self._link((ref for job in self._jobs.values() if not job.destination for ref in job.reads), ())
+
+    def _wanted(self, transfers: Transfers, read: set[TableRef]) -> list[JobName]:
+        table, is_read, names = transfers
+        if table is None or is_read or table.lower() in read:
+            return names
+        if not self._warehouse.may_exist(table):
+            return []
+        if names[0] not in self._details:
+            return names[:1]
+        newest = self._details[names[0]]
+        return [] if newest and newest.replaces else names
+
+    def _with_details(self, reached: set[TableRef]) -> list[Job]:
+        jobs = {key: job for key, job in self._jobs.items() if _touches(job, reached)}
+        writes = Counter(job.destination for job in jobs.values())
+        read = {ref for job in jobs.values() for ref in job.reads}
+        wanted = []
+        for (name, _), job in jobs.items():
+            is_alone = writes[job.destination] == 1 and job.destination not in read
+            if name not in self._details and _needs_details(job, is_alone=is_alone):
+                wanted.append(name)
+        self._look_up(list(dict.fromkeys(wanted)))
+        detailed = (_detailed(job, self._details.get(name, job)) for (name, _), job in jobs.items())
+        return list(filter(None, detailed))
+
+    def _look_up(self, names: list[JobName]) -> None:
+        """A job that cannot be read stays as the history shows it, if that shows it at all."""
+        if len(self._details) + len(names) > MAX_LOOKUPS:
+            message = f"More than {MAX_LOOKUPS:,} jobs would have to be read one by one, as copy and extract jobs are."
+            self._fail(ServiceError(HISTORY_TOO_LONG(message, "Lower copies.days.")))
+            outcomes: Iterable[tuple[JobName, Job | ServiceError | None]] = ()
+        else:
+            outcomes = concurrently(lambda name: get_job(self._warehouse.api, name), names, "Reading jobs")
+        errors = []
+        self._details |= {name: self._jobs.get((name, False)) for name in names}
+        for name, outcome in outcomes:
+            if isinstance(outcome, ServiceError):
+                errors.append(outcome)
+            else:
+                self._details[name] = outcome
+        if errors:
+            self._fail(errors[0])
+
+    def _ask(self, question: Callable[[RegionLog], T], logs: Iterable[RegionLog]) -> list[tuple[RegionLog, T]]:
+        answers = []
+        for log, outcome in concurrently(question, list(logs), "Reading job history"):
+            if isinstance(outcome, ServiceError):
+                self._logs.remove(log)
+                self._fail(outcome, f"The job history of {log.project} in {log.region} was not read. ")
+            else:
+                answers.append((log, outcome))
+        return answers
+
+    def _fail(self, error: ServiceError, context: str = "") -> None:
+        self.is_whole = False
+        for finding in error.findings:
+            remedy = _PERMISSIONS if finding.code is codes.PERMISSION_DENIED else finding.remedy
+            self._warehouse.note_failure(replace(finding, message=context + finding.message, remedy=remedy))
+
+
+def _reached_in(starts: dict[RegionLog, set[TableRef]], results: set[TableRef], log: RegionLog) -> Reached:
+    return log.reached(starts[log], results)
+
+
+def _touches(job: Job, reached: set[TableRef]) -> bool:
+    tables = (table for write in writes_of([job], TableRef.lower) for table in (write.table, *write.copied))
+    return not reached.isdisjoint((*tables, *map(TableRef.lower, job.all_reads)))
+
+
+def _needs_details(job: Job, *, is_alone: bool) -> bool:
+    """`is_alone` if no other job writes to its table or reads it, so that whether it appends changes nothing."""
+    if job.sql is None:
+        return not is_alone
+    effect = effect_of(job.sql)
+    if effect.if_not_exists or (effect.action is Action.QUERY and not is_alone):
+        return True
+    named = [each.ref for each in mentions(in_dataset(job.sql, job.home), job.home) if each.likely or each.written]
+    elsewhere = {ref[1:] for ref in job.reads if ref.project != job.home.project}
+    return any(ref.dataset == NO_DATASET or (ref not in job.reads and ref[1:] in elsewhere) for ref in named)
+
+
+def _detailed(job: Job, details: Job | None) -> Job | None:
+    """None for a statement that BigQuery skipped."""
+    if details is None:
+        return job if job.is_repeated else None
+    reads = details.reads if any(ref.dataset == NO_DATASET for ref in job.reads) or not job.reads else job.reads
+    return replace(job, home=details.home, replaces=details.replaces, reads=reads)
