@@ -33,7 +33,7 @@ def create(run: Execution, statement: Statement) -> str:
     body, rows = _view(run, statement) if is_view else _table(run, statement)
     run.warehouse.insert(target, body | table_settings(tree), rows, replace=exists)
     if is_temporary:
-        run.scope.temporary_tables.add(target.name)
+        run.scope.temporary_tables[name.name] = target
     return "REPLACE" if exists else "CREATE"
 
 
@@ -47,7 +47,7 @@ def drop(run: Execution, statement: Statement) -> str:
         raise invalid(f"{target} is a {kind}, which this statement cannot drop.")
     run.warehouse.drop(target)
     if target.dataset == run.scope.temporary_dataset:
-        run.scope.temporary_tables.discard(target.name)
+        del run.scope.temporary_tables[name.name]
     return "DROP"
 
 

@@ -13,6 +13,8 @@ def write(warehouse: TableStore, target: TableRef, body: Json, rows: list[Json],
     disposition = settings.get("writeDisposition", "WRITE_EMPTY")
     if disposition not in _DISPOSITIONS:
         raise invalid(f"Invalid value for writeDisposition: {disposition}")
+    if "$" in target.name:
+        raise invalid("The sandbox cannot write to one partition.")
     if not warehouse.exists(target) and settings.get("createDisposition") != "CREATE_NEVER":
         require_values(fields_of(body), rows)
         warehouse.insert(target, body, rows)

@@ -126,6 +126,11 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             return _array_agg(node, ignore_nulls=False)
         case exp.IgnoreNulls() if isinstance(node.this, exp.ArrayAgg) and not isinstance(node.parent, exp.Window):
             return _array_agg(node.this, ignore_nulls=True)
+        case exp.Format():
+            return _call("printf", node.this, *node.expressions)
+        case exp.Struct() if node.find_ancestor(exp.Values) and isinstance(node.root(), exp.Insert):
+            # GoogleSQL assigns a record by position. DuckDB does so only if its fields have no names.
+            return _call("row", *(_field_value(each) for each in node.expressions))
         case exp.CountIf():
             return exp.Count(this=exp.case().when(node.this, "1"))
         case exp.RegexpExtract():
@@ -140,6 +145,10 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
         case exp.Unnest() if node.args.get("offset") and node.args.get("alias"):
             return _with_offset(node)
     return None
+
+
+def _field_value(field: exp.Expr) -> exp.Expr:
+    return field.expression if isinstance(field, exp.PropertyEQ) else field
 
 
 def _array_agg(aggregate: exp.ArrayAgg, ignore_nulls: bool) -> exp.Expr:

@@ -175,7 +175,9 @@ class Engine:
                 prepared.tables[ref] = table.resource
                 prepared.bytes_processed += _bytes_read(node, table.resource, read)
                 source = self._select(node, table, named)
-            node.replace(exp.Subquery(this=source, alias=alias, joins=node.args.get("joins")))
+            node.replace(
+                exp.Subquery(this=source, alias=alias, joins=node.args.get("joins"), pivots=node.args.get("pivots"))
+            )
 
     def _find(self, node: exp.Table, names: Scope, job: Scope) -> SandboxTable:
         ref = names.table(node)

@@ -58,7 +58,7 @@ class Execution:
     def temporary_table(self, name: exp.Table) -> TableRef:
         if not self.job.parent:
             raise bad_query("Use of CREATE TEMPORARY TABLE requires a script or session")
-        target = TableRef(self.scope.project, self.scope.temporary_dataset, name.name)
+        target = self.scope.temporary_tables.get(name.name) or self.scope.new_temporary_table()
         dataset = f"{target.project}.{target.dataset}"
         if not self.warehouse.has_dataset(dataset):
             self.warehouse.create_dataset(dataset, self.scope.location or "US")

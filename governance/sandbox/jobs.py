@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _MAX_QUERY_CHARACTERS = 1024 * 1024
 _QUERY_SETTINGS = ("query", "useLegacySql", "defaultDataset", "queryParameters", "parameterMode", "maximumBytesBilled")
-_QueryJob = Job
+_QueryJob = Job  # The name under which tests/bigquery/test_queries.py patches it.
 
 
 class Jobs:
@@ -74,6 +74,8 @@ class Jobs:
         job = self._poll(call, project, job_id)
         if job.user != call.user:
             self._faults.require(project, "bigquery.jobs.get")
+            if "location" not in call.params and job.region.upper() not in ("US", "EU"):
+                raise not_found(f"Job {project}:{job_id}")
         return job.describe()
 
     def get_query_results(self, call: ApiCall, project: str, job_id: str) -> Json:

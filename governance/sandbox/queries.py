@@ -65,7 +65,8 @@ class QueryRun:
             else:
                 _run_statement(self._execution(job), statements[0])
         finally:
-            job.location = self._scope.location
+            # A job that fails before it reads a table has a location too.
+            job.location = self._scope.location or self._first_location(statements)
 
     def _estimate(self, statement: Statement) -> None:
         if self._job.statement_type == "SELECT":

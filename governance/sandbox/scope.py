@@ -30,17 +30,24 @@ class Scope:
     parameters: dict[str, Value] = field(default_factory=dict)
     variables: dict[str, Value] = field(default_factory=dict)
     """Both are by name, in lower case."""
-    temporary_tables: set[str] = field(default_factory=set)
+    temporary_tables: dict[str, TableRef] = field(default_factory=dict)
+    """By the script's name for each. BigQuery stores it under a random one."""
     temporary_dataset: str = field(default_factory=lambda: f"_script{uuid4().hex}")
 
     def table(self, node: exp.Table) -> TableRef:
-        is_temporary = node.db == "_SESSION" or (not node.db and node.name in self.temporary_tables)
-        if is_temporary:
-            return TableRef(self.project, self.temporary_dataset, node.name)
+        if node.args.get("version"):
+            raise bad_query("The sandbox keeps no past versions of a table.")
+        if node.db in ("", "_SESSION") and node.name in self.temporary_tables:
+            return self.temporary_tables[node.name]
+        if node.db == "_SESSION":
+            return self.new_temporary_table()
         dataset = node.db or self.default_dataset
         if not dataset or not isinstance(node.this, exp.Identifier):
             raise bad_query(f'Table "{node.name}" must be qualified with a dataset (e.g. dataset.table).')
         return TableRef(node.catalog or self.default_project, dataset, node.name)
+
+    def new_temporary_table(self) -> TableRef:
+        return TableRef(self.project, self.temporary_dataset, f"_{uuid4().hex}")
 
     def value(self, node: exp.Expr, columns: set[str]) -> Value | None:
         """What a parameter or a bare name stands for. A column hides the variable of its name."""

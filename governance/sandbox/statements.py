@@ -21,9 +21,13 @@ _DDL_TYPES = (
     *("CREATE_TABLE", "CREATE_VIEW", "CREATE_SCHEMA"),
     *("DROP_TABLE", "DROP_VIEW", "DROP_SCHEMA", "ALTER_TABLE"),
 )
-# sqlglot reads these statements only with the word in the group left out, or added.
-_SNAPSHOT = re.compile(r"(?:CREATE|DROP)\s+(SNAPSHOT)\s", re.I)
-_DELETE_WITHOUT_FROM = re.compile(r"DELETE\b(?!\s+FROM\b)", re.I)
+_SNAPSHOT = re.compile(r"^(CREATE|DROP)\s+SNAPSHOT\b", re.I)
+# Forms that sqlglot does not read, each with one that it does.
+_RESPELLINGS = {
+    _SNAPSHOT: r"\1",
+    re.compile(r"^DELETE\b(?!\s+FROM\b)", re.I): "DELETE FROM ",
+    re.compile(r"^(CREATE\s[^(]+)(\s(?:CLONE|COPY)\s+\S+)(\s+OPTIONS\s*\(.*)", re.I | re.S): r"\1\3\2",
+}
 
 
 class Statement(NamedTuple):
@@ -42,13 +46,12 @@ def split(sql: str) -> list[Statement]:
 
 
 def _statement(text: str) -> Statement:
-    snapshot = _SNAPSHOT.match(text)
-    if snapshot:
-        tree = parse(text[: snapshot.start(1)] + text[snapshot.end(1) :])
+    readable = text
+    for form, respelling in _RESPELLINGS.items():
+        readable = form.sub(respelling, readable)
+    tree = parse(readable)
+    if _SNAPSHOT.match(text):
         return Statement(text, _type(tree).replace("_", "_SNAPSHOT_", 1), tree)
-    if _DELETE_WITHOUT_FROM.match(text):
-        return Statement(text, "DELETE", parse("DELETE FROM " + text[len("DELETE") :]))
-    tree = parse(text)
     return Statement(text, _type(tree), tree)
 
 

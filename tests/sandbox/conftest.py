@@ -12,7 +12,8 @@ def analyst(sandbox):
     """A client that may write, and acme.d.people, whose email is tagged."""
     tag = sandbox.policy_tags.create_tag("Personal/Hidden")
     sandbox.bigquery.create_table("acme.d.people", PEOPLE, ROWS, tags={"email": tag})
-    return sandbox.client("analyst@example.org")
+    with sandbox.client("analyst@example.org") as client:
+        yield client
 
 
 @pytest.fixture

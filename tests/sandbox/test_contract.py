@@ -14,7 +14,7 @@ from google.cloud import bigquery, datacatalog_v1
 
 from governance.sandbox import Sandbox
 from governance.tag_names import same_tag
-from support.google_clients import bigquery_client, policy_tag_client
+from support.google_clients import policy_tag_client
 
 REAL_PROJECT = os.environ.get("GOVERNANCE_CONTRACT_PROJECT")
 LOCATION = "europe-west2"
@@ -93,6 +93,31 @@ class Project:
             return True
         return False
 
+    def new_name(self):
+        return f"{self.dataset.project}.{self.dataset.dataset_id}.t_{uuid4().hex}"
+
+    def run(self, sql, **options):
+        job = self.client.query(sql, bigquery.QueryJobConfig(**options), location=LOCATION)
+        job.result()
+        return job
+
+    def tagged_columns(self, table):
+        return [field["name"] for field in fields(self.client.get_table(table)) if tags(field)]
+
+    def history(self, job):
+        """The rows of a job and its children, in order. The real view lags a little."""
+        sql = (
+            f"SELECT * FROM `region-{LOCATION}`.INFORMATION_SCHEMA.JOBS "
+            "WHERE creation_time > TIMESTAMP_SUB(CURRENT_TIMESTAMP(), INTERVAL 1 HOUR) AND state = 'DONE' "
+            f"AND '{job.job_id}' IN (job_id, parent_job_id) ORDER BY parent_job_id IS NOT NULL, creation_time"
+        )
+        for _ in range(12):
+            rows = list(self.client.query_and_wait(sql))
+            if len(rows) > job.num_child_jobs:
+                return rows
+            time.sleep(5)
+        raise TimeoutError(f"The view never showed {job.job_id}.")
+
     def request(self, method, table, **options):
         """For what the client has no argument for."""
         return self.client._connection.api_request(method, table.path, **options)
@@ -105,7 +130,7 @@ def project():
             yield Project(bigquery.Client(REAL_PROJECT), datacatalog_v1.PolicyTagManagerClient(), cleanup)
         else:
             sandbox = cleanup.enter_context(Sandbox())
-            yield Project(bigquery_client(sandbox), policy_tag_client(sandbox), cleanup)
+            yield Project(sandbox.client("admin@example.org"), policy_tag_client(sandbox), cleanup)
 
 
 class TestPatch:
@@ -351,3 +376,93 @@ class TestReading:
             f"WHERE table_name = '{table.table_id}' ORDER BY 1"
         )
         assert [row.values() for row in rows] == [("r", "ARRAY<STRUCT<x STRING>>", 0), ("r.x", "STRING", 1)]
+
+
+class TestJobs:
+    @pytest.fixture
+    def source(self, project):
+        return str(project.table(column("id"), tagged("email", project.tag)).reference)
+
+    @pytest.mark.parametrize(
+        ("statement", "expected"),
+        [
+            ("CREATE TABLE `{}` AS SELECT * FROM `{}`", []),
+            ("CREATE TABLE `{}` CLONE `{}`", ["email"]),
+            ("CREATE SNAPSHOT TABLE `{}` CLONE `{}`", ["email"]),
+            pytest.param("CREATE TABLE `{}` COPY `{}`", ["email"], marks=assumed),
+            pytest.param("CREATE TABLE `{}` LIKE `{}`", [], marks=assumed),
+        ],
+    )
+    def test_the_tags_of_a_new_table(self, project, source, statement, expected):
+        name = project.new_name()
+        project.run(statement.format(name, source))
+        assert project.tagged_columns(name) == expected
+
+    @pytest.mark.parametrize(
+        ("statement", "expected"),
+        [
+            ("CREATE OR REPLACE TABLE `{}` AS SELECT 'a' AS email", []),
+            ("INSERT `{}` (email) VALUES ('a')", ["email"]),
+            pytest.param("TRUNCATE TABLE `{}`", ["email"], marks=assumed),
+            pytest.param("ALTER TABLE `{}` RENAME COLUMN email TO contact", ["contact"], marks=assumed),
+        ],
+    )
+    def test_the_tags_of_a_changed_table(self, project, source, statement, expected):
+        project.run(statement.format(source))
+        assert project.tagged_columns(source) == expected
+
+    @pytest.mark.parametrize(
+        ("disposition", "expected"),
+        [
+            ("WRITE_TRUNCATE", []),
+            ("WRITE_APPEND", ["email"]),
+            pytest.param("WRITE_TRUNCATE_DATA", ["email"], marks=assumed),
+        ],
+    )
+    def test_the_tags_of_a_destination(self, project, source, disposition, expected):
+        project.run("SELECT 'a' AS id, 'b' AS email", destination=source, write_disposition=disposition)
+        assert project.tagged_columns(source) == expected
+
+    def test_a_copy_job_takes_tags_and_has_no_referenced_tables(self, project, source):
+        name = project.new_name()
+        job = project.client.copy_table(source, name).result()
+        (row,) = project.history(job)
+        assert (row.job_type, row.statement_type, row.referenced_tables) == ("COPY", None, [])
+        assert project.tagged_columns(name) == ["email"]
+
+    def test_a_script_is_a_parent_with_a_child_for_each_statement(self, project, source):
+        job = project.run(f"CREATE TEMP TABLE held AS SELECT id FROM `{source}`; SELECT * FROM held")
+        rows = project.history(job)
+        assert [row.statement_type for row in rows] == ["SCRIPT", "CREATE_TABLE_AS_SELECT", "SELECT"]
+        assert rows[0].cache_hit is None
+        assert [".".join(table.values()) for table in rows[1].referenced_tables] == [source]
+
+    @assumed
+    def test_a_temporary_table_has_a_random_name_in_history(self, project):
+        rows = project.history(project.run("CREATE TEMP TABLE held AS SELECT 1 AS n; SELECT * FROM held"))
+        assert rows[1].destination_table["dataset_id"].startswith("_script")
+        assert rows[1].destination_table["table_id"] != "held"
+
+    @assumed
+    @pytest.mark.parametrize(
+        ("statement", "destination", "referenced"),
+        [
+            ("CREATE TABLE `{new}` CLONE `{source}`", "{new}", []),
+            ("INSERT `{source}` (id) VALUES ('a')", "{source}", ["{source}"]),
+            ("DROP TABLE `{source}`", "{source}", []),
+            ("CREATE TABLE `{new}` AS SELECT id FROM `{source}*`", "{new}", ["{source}*"]),
+        ],
+    )
+    def test_the_tables_that_history_names(self, project, source, statement, destination, referenced):
+        names = {"source": source, "new": project.new_name()}
+        (row,) = project.history(project.run(statement.format(**names)))
+        assert ".".join(row.destination_table.values()) == destination.format(**names)
+        assert [".".join(table.values()) for table in row.referenced_tables] == [
+            each.format(**names) for each in referenced
+        ]
+
+    @assumed
+    def test_history_names_a_views_tables_and_not_the_view(self, project, source):
+        view = project.new_name()
+        project.run(f"CREATE VIEW `{view}` AS SELECT id FROM `{source}`")
+        assert [str(table) for table in project.run(f"SELECT id FROM `{view}`").referenced_tables] == [source]

@@ -8,4 +8,4 @@ def test_the_python_example_runs():
     (example,) = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.S)
     names = {}
     exec(example, names)
-    assert [call.method for call in names["sandbox"].calls] == ["tables.get"]
+    assert [call.method for call in names["sandbox"].calls] == ["tables.get", "jobs.query", "jobs.query"]

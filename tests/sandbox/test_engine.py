@@ -79,6 +79,7 @@ def client(sandbox):
         ("REGEXP_EXTRACT(user.email, r'[0-9]')", None),
         ("TO_CODE_POINTS('aé')", [97, 233]),
         ("FARM_FINGERPRINT('a') = FARM_FINGERPRINT('b')", False),
+        ("FORMAT('%s.%d', user.email, id)", "reader@example.org.1"),
         ("id / 2", 0.5),
         ("SAFE_DIVIDE(id, 0)", None),
         (r"'\x41\u00e9\'\\n\n'", "Aé'\\n\n"),

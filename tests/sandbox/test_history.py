@@ -77,6 +77,17 @@ def test_a_script_has_a_child_for_each_statement_up_to_a_failure(analyst, histor
     assert [each.job_id for each in analyst.list_jobs()] == [job.job_id]
 
 
+def test_a_temporary_table_is_stored_under_a_random_name(run, history):
+    run("CREATE TEMP TABLE held AS SELECT id FROM d.people; CREATE TABLE d.t AS SELECT * FROM held")
+    _, (stored, _), (_, read) = history(f"destination_table.table_id, {READ}")
+    assert read == [stored] != ["held"]
+
+
+def test_a_job_that_finds_no_table_is_in_the_region_of_its_dataset(analyst, history):
+    analyst.query("SELECT id FROM d.absent")
+    assert history("error_result.reason") == [("notFound",)]
+
+
 def test_only_the_job_itself_has_its_settings(sandbox, analyst):
     config = QueryJobConfig(destination="acme.d.t", write_disposition="WRITE_APPEND", default_dataset="acme.d")
     started = [
@@ -89,8 +100,9 @@ def test_only_the_job_itself_has_its_settings(sandbox, analyst):
     assert (query.user_email, query.write_disposition) == ("analyst@example.org", "WRITE_APPEND")
     assert query.default_dataset.dataset_id == "d"
     assert [str(table) for table in (*query.referenced_tables, *copy.sources, extract.source)] == ["acme.d.people"] * 3
-    with pytest.raises(NotFound):
-        client.get_job(query.job_id, location="US")
+    for location in ("US", None):
+        with pytest.raises(NotFound):
+            client.get_job(query.job_id, location=location)
     sandbox.faults.deny("bigquery.jobs.get")
     with pytest.raises(Forbidden):
         client.get_job(query.job_id)
@@ -125,7 +137,8 @@ def test_recorded_jobs_are_kept_for_180_days(sandbox, history):
     assert history(f"query, {READ}, error_result.reason") == [("SELECT 2", ["a"], "stopped")]
     copy = sandbox.jobs.record(job_type="COPY", referenced=["acme.d.a"], destination="acme.d.b")
     assert history(f"job_type, {READ}") == [("QUERY", ["a"]), ("COPY", [])]
-    assert [str(table) for table in bigquery_client(sandbox).get_job(copy).sources] == ["acme.d.a"]
+    job = bigquery_client(sandbox).get_job(copy, location="europe-west2")
+    assert [str(table) for table in job.sources] == ["acme.d.a"]
 
 
 def test_history_can_be_filtered_and_deduplicated_in_sql(sandbox, run):

@@ -30,6 +30,7 @@ def types(sandbox, table):
         ("CREATE TABLE d.t COPY d.people", "CREATE_TABLE", "TABLE", 2, ["email"]),
         ("CREATE OR REPLACE TABLE d.t CLONE d.people", "CREATE_TABLE", "TABLE", 2, ["email"]),
         ("CREATE SNAPSHOT TABLE d.t CLONE d.people", "CREATE_SNAPSHOT_TABLE", "SNAPSHOT", 2, ["email"]),
+        ("CREATE TABLE d.t CLONE d.people OPTIONS (description = 'Text')", "CREATE_TABLE", "TABLE", 2, ["email"]),
         ("CREATE VIEW d.t AS SELECT * FROM d.people", "CREATE_VIEW", "VIEW", 2, []),
     ],
 )
@@ -78,6 +79,7 @@ def test_replacing_makes_a_new_table_without_tags(sandbox, analyst, run):
 @pytest.mark.parametrize(
     ("sql", "emails", "counts"),
     [
+        ("INSERT d.people VALUES (3, 'x', STRUCT('York' AS city, ['1']))", [ONE, TWO, "x"], (1, 0, 0)),
         ("INSERT d.people (email, id) VALUES ('x', 3), ('y', 4)", [ONE, TWO, "x", "y"], (2, 0, 0)),
         ("INSERT INTO d.people SELECT id + 2, home.town, home FROM d.people", [ONE, TWO, "Hull", "Bath"], (2, 0, 0)),
         ("INSERT d.people (id, email) WITH c AS (SELECT 3, 'x') SELECT * FROM c", [ONE, TWO, "x"], (1, 0, 0)),
@@ -151,6 +153,7 @@ def test_dropping(analyst, run):
         ("ALTER TABLE d.people DROP COLUMN absent", BadRequest, "not found"),
         ("ALTER TABLE d.people ADD COLUMN ID STRING", BadRequest, "already exists"),
         ("DROP TABLE d.people; SELECT 'open", BadRequest, "Syntax error"),
+        ("SELECT id FROM d.people FOR SYSTEM_TIME AS OF CURRENT_TIMESTAMP()", BadRequest, "past versions"),
         ("SET absent = 1", BadRequest, "Undeclared"),
     ],
 )
