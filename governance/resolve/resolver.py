@@ -151,7 +151,9 @@ class Resolver:
         table = declarations.declared(ref, exists=False)
         is_copy = declarations.origins(ref) or declarations.main_table(ref) or declarations.case_variant(ref) != ref
         is_in_history = ref in self._finished and self._finished[ref].trail
-        return bool(is_copy or is_in_history or ref in declarations.writers or (table and (table.sql or table.upstreams)))
+        return bool(
+            is_copy or is_in_history or ref in declarations.writers or (table and (table.sql or table.upstreams))
+        )
 
     def _traced(self, refs: list[TableRef], already_read: LiveTables, to_trace: set[TableRef] | None = None) -> Graph:
         graph = Graph(self._declarations, self._project.streams, self._reader, self._finished, to_trace)

@@ -126,6 +126,8 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             return _array_agg(node, ignore_nulls=False)
         case exp.IgnoreNulls() if isinstance(node.this, exp.ArrayAgg) and not isinstance(node.parent, exp.Window):
             return _array_agg(node.this, ignore_nulls=True)
+        case exp.ArrayConcatAgg():
+            return _call("flatten", _call("array_agg", node.this))
         case exp.Format():
             return _call("printf", node.this, *node.expressions)
         case exp.Struct() if node.find_ancestor(exp.Values) and isinstance(node.root(), exp.Insert):

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _MAX_QUERY_CHARACTERS = 1024 * 1024
 _QUERY_SETTINGS = ("query", "useLegacySql", "defaultDataset", "queryParameters", "parameterMode", "maximumBytesBilled")
-_QueryJob = Job  # The name under which tests/bigquery/test_queries.py patches it.
 
 
 class Jobs:

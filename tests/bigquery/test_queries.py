@@ -7,7 +7,7 @@ from governance.bigquery.api import BigQuery
 from governance.bigquery.queries import MAX_SQL_CHARACTERS, QueryRunner
 from governance.config import BigQuerySettings
 from governance.findings import ServiceError
-from governance.sandbox.jobs import _QueryJob
+from governance.sandbox.job import Job
 
 MIB = 2**20
 EMAIL = "reader@example.org"
@@ -41,8 +41,8 @@ def grow(sandbox, mebibytes):
 
 
 def report_statistics(monkeypatch, statistics):
-    describe = _QueryJob.describe
-    monkeypatch.setattr(_QueryJob, "describe", lambda job: {**describe(job), "statistics": {"query": statistics}})
+    describe = Job.describe
+    monkeypatch.setattr(Job, "describe", lambda job: {**describe(job), "statistics": {"query": statistics}})
 
 
 def test_a_job_with_hidden_statistics_counts_with_its_whole_allowance(runner, monkeypatch):

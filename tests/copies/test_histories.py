@@ -1,6 +1,7 @@
 """Each history is really run. After a sync, just the columns that hold hidden values have tags."""
 
 import pytest
+from google.cloud.bigquery import LoadJobConfig, SchemaField
 
 from support.estate import PEOPLE
 
@@ -10,6 +11,7 @@ ADD_HIDDEN = "INSERT INTO scratch.a SELECT id, email FROM crm.people"
 ADD_CLEAN = "INSERT INTO scratch.a SELECT id, town FROM crm.people"
 COPY = "CREATE OR REPLACE TABLE scratch.b AS SELECT * FROM scratch.a"
 DROP = "DROP TABLE scratch.a"
+ADD = "INSERT INTO scratch.b SELECT * FROM scratch.a"
 VIEW = "CREATE OR REPLACE VIEW scratch.v AS SELECT {} AS x FROM crm.people"
 FROM_VIEW = "CREATE TABLE scratch.b AS SELECT x FROM scratch.v"
 
@@ -103,7 +105,7 @@ HISTORIES = {
         "a.x",
     ),
     "a repeated job that once read hidden values": (
-        [CLEAN, COPY, *[ADD := "INSERT INTO scratch.b SELECT * FROM scratch.a"] * 2, HIDDEN, ADD, CLEAN, ADD, ADD, ADD],
+        [CLEAN, COPY, ADD, ADD, HIDDEN, ADD, CLEAN, ADD, ADD, ADD],
         "b.x",
     ),
     "a repeated replacement that once read hidden values": ([CLEAN, COPY, HIDDEN, COPY, CLEAN, COPY, COPY, COPY], ""),
@@ -185,7 +187,6 @@ def test_a_table_that_is_deleted_and_made_again_without_a_job_starts_afresh(anal
 
 
 def test_a_load_that_replaces_a_table_starts_it_afresh(analysts):
-    from google.cloud.bigquery import LoadJobConfig, SchemaField
 
     analysts.run(HIDDEN)
     settings = LoadJobConfig(write_disposition="WRITE_TRUNCATE", schema=[SchemaField("x", "STRING")])
