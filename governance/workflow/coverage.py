@@ -3,35 +3,39 @@
 from dataclasses import replace
 
 from governance.findings import count, first_few
-from governance.model import BIGQUERY, Decision, Reason, Status
+from governance.model import BIGQUERY, Decision, Reason, ResolvedTable, Script, Status
 from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
 
 
 def with_coverage(report: Report, project: Project, resolution: Resolution, *, offline: bool = False) -> Report:
-    tables = [table for table in resolution.in_bigquery if offline or table.ref in resolution.live]
-    decisions: list[Decision] = []
-    for table in tables:
-        known = resolution.live.get(table.ref) or table
-        decisions += (table.decision(leaf.key) for leaf in known.leaves)
+    tables = _covered_tables(resolution, offline)
+    decisions = _decisions(tables, resolution)
     hidden = [decision for decision in decisions if decision.needs_protection]
     inherited = sum(decision.reason is Reason.INHERITED for decision in hidden)
     unknown = sum(decision.status is Status.UNKNOWN for decision in decisions)
-    sure_to_run = [script for script in project.scripts if script.writes is None]
-    scripts = sum(not script.unreadable for script in sure_to_run)
+    scripts = sum(not script.unreadable for script in _sure_to_run(project))
     covered = (
         f"Covered {count(len(tables), 'table')} and {count(scripts, 'script')}, "
         f"with {count(len(hidden), 'hidden column')}, {inherited:,} of them inherited."
     )
+    coverage = covered, f"Not covered: {'; '.join(not_covered(project, resolution, offline=offline))}."
+    return replace(report, coverage=coverage, summary={**report.summary, "unknown_columns": unknown})
 
+
+def not_covered(project: Project, resolution: Resolution, *, offline: bool = False) -> list[str]:
+    """A phrase for each kind of thing that the run did not look at."""
+    tables = _covered_tables(resolution, offline)
+    unknown = sum(decision.status is Status.UNKNOWN for decision in _decisions(tables, resolution))
+    unread_scripts = sum(bool(script.unreadable) and script.reads != () for script in _sure_to_run(project))
     declared = (ref for ref, table in project.tables.items() if table.platform == BIGQUERY)
     unselected = sum(ref not in resolution.tables and not ref.name.endswith("*") for ref in declared)
     unreadable = len(resolution.in_bigquery) - len(tables) - len(resolution.missing)
     untraced = [table.ref for table in tables if table.blind_spot]
     counted = [
         (unknown, "column", "that could not be traced"),
-        (sum(bool(each.unreadable) and each.reads != () for each in sure_to_run), "script", "that could not be read"),
+        (unread_scripts, "script", "that could not be read"),
         (len(untraced), "table", f"whose SQL is missing or not all traced ({first_few(untraced, 3)})"),
         (len(resolution.missing), "table", "not in BigQuery"),
         (unreadable, "table", "that could not be read"),
@@ -42,5 +46,20 @@ def with_coverage(report: Report, project: Project, resolution: Resolution, *, o
     if offline:
         left_out.append("anything in BigQuery")
     left_out.append("copies made outside the pipeline")
-    coverage = covered, f"Not covered: {'; '.join(left_out)}."
-    return replace(report, coverage=coverage, summary={**report.summary, "unknown_columns": unknown})
+    return left_out
+
+
+def _covered_tables(resolution: Resolution, offline: bool) -> list[ResolvedTable]:
+    return [table for table in resolution.in_bigquery if offline or table.ref in resolution.live]
+
+
+def _decisions(tables: list[ResolvedTable], resolution: Resolution) -> list[Decision]:
+    decisions: list[Decision] = []
+    for table in tables:
+        known = resolution.live.get(table.ref) or table
+        decisions += (table.decision(leaf.key) for leaf in known.leaves)
+    return decisions
+
+
+def _sure_to_run(project: Project) -> list[Script]:
+    return [script for script in project.scripts if script.writes is None]
