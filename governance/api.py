@@ -22,7 +22,6 @@ from governance.model import TableRef
 from governance.report.model import Report
 from governance.report.waivers import apply_waivers
 from governance.resolve.project import Project
-from governance.resolve.reader import Offline
 from governance.resolve.run import missing_tables, resolve
 from governance.workflow.coverage import with_coverage
 from governance.workflow.project import DEFAULT_NAME, load_config, load_config_if_sound, load_project
@@ -30,7 +29,20 @@ from governance.workflow.project import DEFAULT_NAME, load_config, load_config_i
 if TYPE_CHECKING:
     from governance.bigquery.warehouse import Warehouse
 
-__all__ = ["Report", "apply", "audit", "check", "emit", "explain", "init", "plan", "rollback", "scan", "sync"]
+__all__ = [
+    "Report",
+    "apply",
+    "audit",
+    "check",
+    "emit",
+    "explain",
+    "init",
+    "inventory",
+    "plan",
+    "rollback",
+    "scan",
+    "sync",
+]
 
 File = str | os.PathLike[str]
 Names = str | Iterable[str] | None
@@ -215,15 +227,29 @@ def explain(
     state: File | None = None,
     offline: bool = False,
 ) -> Report:
-    """Show where the values of TABLE.COLUMN come from, and why it is or is not hidden."""
+    """Show where the values of TABLE.COLUMN come from and go to, and why it is or is not hidden."""
     from governance.workflow.explain import explain_column
 
     project = load_project(_config(config, env, state))
     if offline:
-        return apply_waivers(explain_column(project, column, Offline()), project.config)
-    warehouse = _connect(project)
-    report = explain_column(project, column, warehouse)
-    return apply_waivers(replace(report, findings=(*warehouse.failures, *report.findings)), project.config)
+        return apply_waivers(explain_column(project, column, None), project.config)
+    return apply_waivers(explain_column(project, column, _connect(project)), project.config)
+
+
+@command
+def inventory(
+    config: File = DEFAULT_NAME,
+    *,
+    env: str | None = None,
+    state: File | None = None,
+    select: Names = None,
+    out: File | None = None,
+) -> Report:
+    """State where every hidden value is, and whether it is protected. The suffix of `out` gives that file's format."""
+    project = load_project(_config(config, env, state))
+    from governance.workflow.inventory import take_inventory
+
+    return take_inventory(project, _names(select), save_to=_path(out))
 
 
 @command

@@ -6,11 +6,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from governance.findings import first_few
 from governance.printable import many_lines, one_line
 from governance.report import cells
+from governance.report.inventory import Inventory, blind_spot_json, entry_json
 from governance.report.model import Report
 
 _COLUMNS = ("kind", "severity", "code", "table", "column", "message", "remedy", "file", "line")
+_MOST_NAMED = 100
+"""A spreadsheet's cell holds 32,767 characters."""
 
 # Where the list separator is a semicolon, Excel also starts a cell after each one, and after each line break.
 _CELL = re.compile(r"[^;\n]+")
@@ -18,7 +22,7 @@ _FORMULA = re.compile(r'[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20]')
 
 
 def render(report: Report) -> str:
-    rows = list(_rows(report))
+    rows = list(_rows(report.without_repeats()))
     columns = list(dict.fromkeys([*_COLUMNS, *(name for row in rows for name in row)]))
     output = io.StringIO()
     writer = csv.writer(output)
@@ -28,6 +32,8 @@ def render(report: Report) -> str:
 
 
 def _rows(report: Report) -> Iterator[dict[str, Any]]:
+    if report.inventory:
+        yield from _inventory_rows(report.inventory)
     for finding in report.ordered_findings:
         yield {**finding.details, **cells.finding_fields(finding), "kind": "finding"}
     for changes in cells.split_changes(report):
@@ -43,6 +49,22 @@ def _rows(report: Report) -> Iterator[dict[str, Any]]:
             }
     for finding, reason in report.waived:
         yield {**finding.details, **cells.finding_fields(finding), "kind": "waived", "waived_because": one_line(reason)}
+
+
+def _inventory_rows(inventory: Inventory) -> Iterator[dict[str, Any]]:
+    """Each has the date, since rows get copied out of a sheet."""
+    dated = {"as_of": inventory.as_of.isoformat(timespec="seconds")}
+    for entry in (*inventory.columns, *inventory.absent):
+        row = entry_json(entry)
+        row["message"] = row.pop("reason")
+        row["waived_because"] = row.pop("waiver")
+        row["origins"] = first_few(entry.origins, _MOST_NAMED)
+        row["sources"] = first_few([step.source for step in entry.sources], _MOST_NAMED)
+        yield {"kind": "column", **row, **dated}
+    for spot in inventory.blind_spots:
+        row = blind_spot_json(spot)
+        row["waived_because"] = row.pop("waiver")
+        yield {"kind": "blind spot", **row, **dated}
 
 
 def _escape_formula(value: Any) -> str:

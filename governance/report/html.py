@@ -12,17 +12,26 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from governance.findings import Finding
+from governance.findings import Finding, count
 from governance.model import TableRef
 from governance.plan.changes import Change
 from governance.printable import many_lines, safe_json, split_remedy
 from governance.report import cells
 from governance.report.charts import lay_out_bars, lay_out_lines
+from governance.report.flows import Flow, lay_out_flows
+from governance.report.inventory import Entry, Inventory, Protection, tally_text
 from governance.report.model import BarChart, LineChart, Report
 
 _MAX_CHOICE_LENGTH = 40
 """A detail with longer values is prose, which the search box serves better than a menu."""
 _MAX_DETAIL_CHOICES = 100
+_IN_OWN_ORDER = ("severity", "status", "worst_status")
+_MEANINGS = {
+    Protection.READABLE: "Anyone who may query the table can read the hidden value.",
+    Protection.UNKNOWN: "It may hold a hidden value, and could not be traced or checked.",
+    Protection.EXEMPT: "It needs no protection, for a reason that the team has given.",
+    Protection.PROTECTED: "BigQuery shows the value only to those who are granted access.",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,7 @@ class _Listing:
 
 
 def render(report: Report) -> str:
+    report = report.without_repeats()
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -49,7 +59,9 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_function"] = lambda value, **options: safe_json(json.dumps(value, **options))
-    style, script = ((files(__package__) / "templates" / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    style, script = _template("page.css"), _template("page.js")
+    if report.inventory:
+        style += _template("inventory.css")
     protecting, others = cells.split_changes(report)
     findings = report.ordered_findings
     details = _filterable_details(findings)
@@ -70,7 +82,33 @@ def render(report: Report) -> str:
         line_charts=[lay_out_lines(chart) for chart in report.charts if isinstance(chart, LineChart) and chart.values],
         version=version("pipeline-governance"),
         now=datetime.now(UTC),
+        **(_inventory_parts(report.inventory) if report.inventory else {}),
     )
+
+
+def _template(name: str) -> str:
+    return (files(__package__) / "templates" / name).read_text("utf-8")
+
+
+def _inventory_parts(inventory: Inventory) -> dict[str, Any]:
+    exempt = inventory.having(Protection.EXEMPT)
+    return {
+        "count": count,
+        "tally_text": tally_text,
+        "meanings": _MEANINGS,
+        "flows": _listing([(each, _flow_facets(each)) for each in lay_out_flows(inventory)]),
+        "blind_spots": _listing([(each, {}) for each in inventory.blind_spots]),
+        "exemptions": _listing([(each, {"setting": each.verdict.exemption}) for each in exempt]),
+        "columns": _listing([(each, _entry_facets(each)) for each in (*inventory.columns, *inventory.absent)]),
+    }
+
+
+def _flow_facets(flow: Flow) -> dict[str, Any]:
+    return {"worst_status": flow.status, "dataset": _dataset(flow.origin.table)}
+
+
+def _entry_facets(entry: Entry) -> dict[str, Any]:
+    return {"status": entry.verdict.status, "dataset": _dataset(entry.column.table), "tag": entry.verdict.tag}
 
 
 def _printable(value: Any) -> Any:
@@ -90,7 +128,7 @@ def _listing(items: list[tuple[Any, dict[str, Any]]]) -> _Listing:
         if len(values) > 1:
             del values[None]
             is_number = all(isinstance(value, int | float) for value in values)
-            choices = values.items() if name == "severity" else sorted(values.items(), key=lambda each: str(each[0]))
+            choices = values.items() if name in _IN_OWN_ORDER else sorted(values.items(), key=lambda each: str(each[0]))
             filters.append(_Filter(name, None if is_number else {str(value): rows for value, rows in choices}))
     return _Listing([(item, [facets.get(each.name) for each in filters]) for item, facets in items], filters)
 

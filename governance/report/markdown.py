@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from governance.findings import Finding
+from governance.findings import Finding, first_few
 from governance.plan.changes import Aspect, Change
 from governance.printable import many_lines, one_line, split_remedy
 from governance.report import cells
+from governance.report.inventory import Entry, Inventory, Protection, why
 from governance.report.model import Report
 
 MAX_BYTES = 60_000
@@ -53,6 +54,7 @@ class _Section:
 
 
 def render(report: Report) -> str:
+    report = report.without_repeats()
     counts = [f"{number:,} {cells.label(name)}" for name, number in report.summary.items()]
     top = [
         f"<!-- pipeline-governance:{report.command} -->\n### `governance {report.command}`",
@@ -71,6 +73,8 @@ def render(report: Report) -> str:
 
 
 def _sections(report: Report) -> Iterator[_Section]:
+    if report.inventory:
+        yield from _inventory_sections(report.inventory)
     protecting, others = cells.split_changes(report)
     protecting_title, others_title = cells.change_titles(report)
     yield _table(
@@ -99,6 +103,27 @@ def _sections(report: Report) -> Iterator[_Section]:
         [(f"{_code(finding.code.name)} {_text(finding.message)}", _text(reason)) for finding, reason in report.waived],
         folded=True,
     )
+
+
+def _inventory_sections(inventory: Inventory) -> Iterator[_Section]:
+    for status in Protection:
+        entries = inventory.absent if status is Protection.ABSENT else inventory.having(status)
+        yield _table(
+            f"{status.capitalize()} ({len(entries):,})",
+            ("Column", "Why", "Policy tag", "Origin"),
+            list(map(_entry_row, entries)),
+            folded=status in (Protection.PROTECTED, Protection.ABSENT),
+        )
+    yield _table(
+        f"Blind spots ({len(inventory.blind_spots):,})",
+        ("Blind spot", "Waived because"),
+        [(_text(spot.message), _text(spot.waiver or "")) for spot in inventory.blind_spots],
+    )
+
+
+def _entry_row(entry: Entry) -> tuple[str, ...]:
+    origins = "itself" if entry.is_origin else _code(first_few(entry.origins, 3))
+    return _code(str(entry.column)), _text(why(entry.verdict)), _code(entry.verdict.tag or ""), origins
 
 
 def _table(title: str, heads: tuple[str, ...], rows: list[tuple[str, ...]], *, folded: bool = False) -> _Section:

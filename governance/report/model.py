@@ -1,12 +1,13 @@
 """The result of a command, which every format renders."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from governance.findings import Finding, Severity
 from governance.plan.changes import Change
 from governance.printable import one_line
+from governance.report.inventory import Inventory
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Report:
     """Where to point a finding that has no file of its own."""
     coverage: tuple[str, ...] = ()
     """Sentences on what the run covered, and on what it did not look at."""
+    inventory: Inventory | None = None
 
     @property
     def stopped(self) -> bool:
@@ -81,3 +83,13 @@ class Report:
     def ordered_findings(self) -> list[Finding]:
         """Most serious first, and otherwise as they were found."""
         return sorted(self.findings, key=lambda finding: list(Severity).index(finding.severity))
+
+    def without_repeats(self) -> "Report":
+        """For a format that lists an inventory's columns, less the findings that say the same again."""
+        if self.inventory is None:
+            return self
+        # A team's own severity makes another finding of it.
+        stated = {(each.code, each.message) for each in self.inventory.stated}
+        findings = tuple(each for each in self.findings if (each.code, each.message) not in stated)
+        waived = tuple((each, reason) for each, reason in self.waived if (each.code, each.message) not in stated)
+        return replace(self, findings=findings, waived=waived)

@@ -12,6 +12,7 @@ from governance.findings import Finding, Severity, count
 from governance.model import ColumnRef, ForeignKey, TableRef
 from governance.plan.changes import Aspect, Change, Value
 from governance.printable import one_line, remedy_lines
+from governance.report import inventory_text
 from governance.report.cells import split_changes, tally, value_text
 from governance.report.model import Report
 
@@ -25,6 +26,7 @@ _COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "yellow", Severity.INF
 def show(report: Report, *, verbose: bool = False) -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show every description.
+    report = report.without_repeats()
     console = Console(highlight=False, soft_wrap=True)
     for paragraph in _paragraphs(report, verbose):
         console.print(Text("\n").join(paragraph), end="\n\n")
@@ -40,6 +42,9 @@ def show(report: Report, *, verbose: bool = False) -> None:
 
 
 def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
+    if report.inventory:
+        for paragraph in inventory_text.paragraphs(report.inventory, verbose=verbose):
+            yield [_line(*pieces) for pieces in paragraph]
     protecting, others = split_changes(report)
     title, style = ("Now protected", "bold green") if report.applied else ("Hidden, but readable now", "bold red")
     for by_condition, note in ((False, ""), (True, " (only through a condition)")):

@@ -22,6 +22,8 @@ class Origins:
         self._nodes = nodes
         self._order = order
         self._offline = offline
+        self.copies_of_bare: frozenset[ColumnRef] = frozenset()
+        """Known once the findings are. A finding names only a few of them."""
 
     def findings(self) -> Iterator[Finding]:
         yield from self._hidden_by_glob_alone()
@@ -29,6 +31,7 @@ class Origins:
         position = {node.ref: index for index, node in enumerate(self._order)}
         bare = sorted(filter(self._is_bare, copied), key=lambda column: position[column.table])
         copies = self._copies(bare)
+        self.copies_of_bare = frozenset(reachable(bare, lambda column: copies.get(column, ())))
         told: set[ColumnRef] = set()
         for origin in bare:
             if _in_family(origin) not in told:

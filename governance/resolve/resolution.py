@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from types import MappingProxyType
 
 from governance.findings import Finding
-from governance.model import BIGQUERY, LiveTables, ResolvedTable, ResolvedTables, TableRef
+from governance.model import BIGQUERY, ColumnRef, LiveTables, ResolvedTable, ResolvedTables, TableRef
 from governance.tag_names import TagInfo, tag_identity
 
 
@@ -28,6 +28,8 @@ class Resolution:
 
     Where nothing is hidden, also each dataset that was listed only to find such tables, as project.dataset.*.
     """
+    copies_of_bare_origins: frozenset[ColumnRef] = frozenset()
+    """By key: each readable column that a hidden one is copied from, and all of its copies."""
 
     def __post_init__(self) -> None:
         # Copied, since a reader's dictionaries change as tables are written.

@@ -76,8 +76,9 @@ class Resolver:
         findings = self._lineage_findings(managed, on_the_way, scripts_checked=not only)
         findings += (_no_shards(node) for node in shardless if node.declared and node.ref not in unlisted)
         hides_something = self._hides_something(nodes)
+        origins = Origins(nodes, on_the_way, self._tag_order, offline=self._offline)
         if not only:
-            findings += Origins(nodes, on_the_way, self._tag_order, offline=self._offline).findings()
+            findings += origins.findings()
             escapes += remote_calls(on_the_way)
             findings += self._escape_findings(escapes, nodes, on_the_way if select else None)
             findings += self._project.unseen if hides_something else ()
@@ -94,6 +95,7 @@ class Resolver:
             tables={**resolution.tables, **elsewhere},
             partial=bool(select or only),
             irrelevant=frozenset(clean - {node.ref for node in on_the_way}),
+            copies_of_bare_origins=origins.copies_of_bare,
         )
 
     def any_table(self, ref: TableRef) -> Resolution:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -177,13 +177,15 @@ def open_journal(config: Config, folder: Path | None) -> Journal:
 
 def _findings(project: Project, plan: Plan, more: Iterable[Finding]) -> tuple[Finding, ...]:
     resolution = plan.resolution
-    findings = [*project.findings, *resolution.findings, *more, *plan.findings]
+    return (*project.findings, *resolution.findings, *more, *plan.findings, *other_platforms(resolution))
+
+
+def other_platforms(resolution: Resolution) -> Iterator[Finding]:
     hiding = (table for table in resolution.tables.values() if table.platform != BIGQUERY and table.needs_protection)
     for platform, number in Counter(table.platform for table in hiding).items():
         message = f"The hidden columns of {count(number, 'table')} on {platform} are not protected here."
         remedy = f"Protect them on {platform}, and waive this finding with a reason that says how."
-        findings.append(codes.OTHER_PLATFORM(message, remedy))
-    return tuple(findings)
+        yield codes.OTHER_PLATFORM(message, remedy)
 
 
 def _summary(resolution: Resolution, warehouse: Warehouse, changes: Sequence[Change]) -> dict[str, int]:

@@ -1,24 +1,28 @@
-"""Where a column's values came from, and why it is or is not hidden."""
+"""Where a column's values came from, where they go, and why it is or is not hidden."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from governance.codes.config import BAD_USAGE
 from governance.findings import InputError, count, did_you_mean, first_few
 from governance.model import BIGQUERY, ColumnRef, ColumnSource, Decision, Reason, Status, TableRef
 from governance.printable import one_line
+from governance.report.flows import how_from
 from governance.report.model import Report
 from governance.resolve.mirrors import mirror_table_of
 from governance.resolve.project import Project
-from governance.resolve.reader import TableReader
+from governance.resolve.reader import Offline, TableReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
 from governance.tag_names import parse_tag
+from governance.workflow.explain_copies import find_copies
+
+if TYPE_CHECKING:
+    from governance.bigquery.warehouse import Warehouse
 
 _DEEPEST_INDENT = 24
-_HOW = {"condition": "chosen by", "untraced": "perhaps from"}
 
 
 class _Step(NamedTuple):
@@ -31,14 +35,18 @@ class _Step(NamedTuple):
     repeated: bool
 
 
-def explain_column(project: Project, name: str, reader: TableReader) -> Report:
+def explain_column(project: Project, name: str, warehouse: Warehouse | None) -> Report:
+    """With no warehouse, from the declared columns alone."""
+    reader: TableReader = warehouse or Offline()
     ref, path = _split(name.strip().replace("`", ""), project, reader)
-    resolution = Resolver(project, reader).any_table(ref)
+    resolver = Resolver(project, reader)
+    resolution = resolver.any_table(ref)
     leaves = _leaves(resolution, ref, path)
     steps = [step for leaf in leaves for step in _steps(ColumnRef(ref, leaf), resolution, reader)]
 
     keys = {leaf.lower() for leaf in leaves}
     findings = tuple(each for each in resolution.findings if each.column is None or each.column.lower() in keys)
+    failures = warehouse.failures if warehouse else []
     statuses = [step.decision.status for step in steps if step.depth == 0]
     hidden = statuses.count(Status.HIDDEN)
     if len(leaves) > 1:
@@ -50,7 +58,18 @@ def explain_column(project: Project, name: str, reader: TableReader) -> Report:
     else:
         headline = f"No protected value is seen to reach {ref}.{leaves[0]}."
     data = {"table": str(ref), "column": path, "protected": bool(hidden), "lineage": list(map(_as_json, steps))}
-    return Report("explain", headline, findings, body="\n".join(one_line(_as_line(step)) for step in steps), data=data)
+
+    columns = [ColumnRef(ref, leaf) for leaf in leaves]
+    is_managed = resolver.is_in_scope(ref) and (ref in resolution.live or ref in project.tables)
+    copies = find_copies(project, columns, warehouse, is_managed=is_managed)
+    lines = [*map(_as_line, steps), *copies.lines()]
+    return Report(
+        "explain",
+        f"{headline} {copies.sentence()}",
+        (*failures, *copies.failures, *findings),
+        body="\n".join(map(one_line, lines)),
+        data=data | {"copies": copies.as_json()},
+    )
 
 
 def _split(name: str, project: Project, reader: TableReader) -> tuple[TableRef, str]:
@@ -114,7 +133,7 @@ def _steps(start: ColumnRef, resolution: Resolution, reader: TableReader) -> Ite
 
 def _how(source: ColumnSource) -> str:
     keys = ", ".join(f'"{key}"' for key in source.keys)
-    how = _HOW.get(source.use, f"{source.use} from")
+    how = how_from(source.use)
     return f"{how} key {keys} of" if keys else how
 
 

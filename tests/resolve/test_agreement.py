@@ -109,6 +109,30 @@ class Pipeline:
                 return "hidden"
         return setting or "visible"
 
+    def sources(self, table, leaf):
+        if table == MIRROR:
+            return [(ORIGIN, leaf)]
+        if table not in self.models:
+            return []
+        source, items = self.models[table]
+        return [(each, QUERIES[items][leaf]) for each in (SHARDS if source == FAMILY else [source])]
+
+    def upstream(self, place, passes=lambda place: True):
+        nearest = [each for each in self.sources(*place) if passes(each)]
+        return {*nearest, *(further for each in nearest for further in self.upstream(each, passes))}
+
+    def beside_hidden(self, hidden):
+        """What nothing hides, though it is the source of a stored column that the config hides, or a copy of that."""
+
+        def passes(place):
+            return self.setting(*place) != "exempt by name"
+
+        declared = [place for place in hidden if self.setting(*place) == "hidden" and place[0] not in self.views]
+        origins = {each for place in declared for each in self.upstream(place, passes)}
+        bare = {place for place in origins - hidden if place[0] not in self.views}
+        places = [(table, leaf) for table in self.tables for leaf in LEAVES]
+        return bare | {place for place in places if passes(place) and bare & self.upstream(place, passes)} - hidden
+
 
 def explained(tables, **options):
     found = {}
@@ -117,6 +141,18 @@ def explained(tables, **options):
             steps = api.explain(f"{table}.{column}", **options).data["lineage"]
             found |= {(table, step["column"]): step["status"] for step in steps if step["depth"] == 0}
     return {place: status for place, status in found.items() if place[1] in LEAVES}
+
+
+def inventoried():
+    report = api.inventory()
+    statuses = {(each["table"], each["column"]): each["status"] for each in report.data["columns"]}
+    assert report.exit_status or "readable" not in statuses.values()
+    return statuses
+
+
+def copies_listed(table, leaf):
+    copies = api.explain(f"{table}.{leaf}").data["copies"]
+    return {(each["table"], each["column"]): each["protection"] for each in copies if each["table"] != FAMILY}
 
 
 def scanned():
@@ -145,7 +181,7 @@ def emitted(path, **options):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_check_plan_scan_explain_and_emit_agree_on_every_column(seed, sandbox, write, tmp_path):
+def test_check_plan_scan_explain_inventory_and_emit_agree_on_every_column(seed, sandbox, write, tmp_path):
     pipeline = Pipeline(seed)
     pipeline.deploy(sandbox, write)
     expected = {(table, leaf): pipeline.status(table, leaf) for table in pipeline.tables for leaf in LEAVES}
@@ -159,6 +195,14 @@ def test_check_plan_scan_explain_and_emit_agree_on_every_column(seed, sandbox, w
 
     planned = api.plan().changes
     assert {(str(each.table), each.target) for each in planned if each.protects} == hidden & stored
+
+    bare = pipeline.beside_hidden(hidden)
+    exempt = {place: "exempt" for place, status in expected.items() if status == "exempt"}
+    listed = inventoried()
+    assert listed == exempt | dict.fromkeys(hidden | bare, "readable")
+    for leaf in LEAVES:
+        copies = [place for place in expected if (ORIGIN, leaf) in pipeline.upstream(place)]
+        assert copies_listed(ORIGIN, leaf) == {place: listed.get(place) for place in copies}
 
     checked = api.check()
     emails = {(table, leaf): pipeline.status(table, leaf) for table in declared for leaf in LEAVES if "email" in leaf}
@@ -189,4 +233,10 @@ def test_check_plan_scan_explain_and_emit_agree_on_every_column(seed, sandbox, w
     api.apply()
     assert {(table, leaf) for table in pipeline.tables for leaf in sandbox.bigquery.tags(table)} == hidden & stored
     assert scanned() & stored == readable_emails
+    after, findings = inventoried(), api.plan().findings
+    exposed = {(str(each.table), each.column) for each in findings if each.code.name.endswith("-exposed")}
+    readable = {place for place, status in after.items() if status == "readable"}
+    assert after.keys() == listed.keys()
+    assert {place for place in stored if after.get(place) == "protected"} == hidden & stored
+    assert exposed <= readable and bool(exposed) == bool(readable)
     assert explained(pipeline.tables) == expected

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from support.estate import PEOPLE, rule
+from support.pipelines import manifest, model
+
 CONFIG = """
     sources: [{type: dataform, path: graph.json}]
     policy_tags: {hidden: Personal/Hidden}
@@ -100,3 +103,74 @@ def test_explain_refuses_what_it_does_not_know(run, project, name, said):
     outcome = run("explain", name, "--offline")
     assert outcome.status == 2
     assert said in outcome.stdout + outcome.stderr
+
+
+def copies(outcome):
+    return {f"{each['table']}.{each['column']}": each["protection"] for each in outcome.json["copies"]}
+
+
+def test_explain_lists_each_copy_of_a_source_with_its_state(run, sandbox, tags):
+    run("apply")
+    sandbox.bigquery.rebuild("acme.app_stable.contacts")
+    assert copies(run("explain", "people.mail", "--format", "json")) == {
+        "acme.raw.recent.mail": "protected",
+        "acme.app_live.contacts.mail": "protected",
+        "acme.app_live.contacts.digest": "protected",
+        "acme.app_live.letters.recipient": "protected",
+        "acme.app_stable.contacts.mail": "readable",
+        "acme.app_stable.contacts.digest": "readable",
+    }
+    outcome = run("explain", "people.mail")
+    assert "\n      copied to acme.app_stable.contacts.mail  (readable: It has no policy tag.)\n" in outcome.stdout
+    assert "It has 6 copies: 2 readable, 4 protected." in outcome.stdout
+
+
+def test_explain_lists_the_copies_of_a_visible_column_and_of_an_undeclared_view(run, tags):
+    outcome = run("explain", "acme.raw.recent.id", "--format", "json")
+    assert {each["status"] for each in outcome.json["copies"]} == {"visible"}
+    assert list(copies(outcome)) == [
+        f"acme.{dataset}.contacts.{path}" for path in ("id", "home.id") for dataset in ("app_live", "app_stable")
+    ]
+
+
+def test_offline_a_copy_has_its_decision_and_no_protection(run, project):
+    found = run("explain", "contacts.mail", "--offline", "--format", "json").json["copies"]
+    assert ("recipient", "visible", None) in [(each["column"], each["status"], each["protection"]) for each in found]
+
+
+@pytest.mark.parametrize("column", ["email", "town"])
+def test_a_column_made_of_two_hidden_ones_is_a_copy_of_both(estate, column):
+    estate.people()
+    estate.pipeline({"acme.marts.labels": f"SELECT CONCAT(email, town) AS label FROM {PEOPLE}"}, declarations=[PEOPLE])
+    estate.configure(rule(PEOPLE, "email", hidden=True), rule(PEOPLE, "town", hidden=True))
+    estate.bigquery.create_table("acme.marts.labels", {"label": "STRING"})
+    assert copies(estate.run("explain", f"people.{column}")) == {"acme.marts.labels.label": "readable"}
+
+
+def test_shards_script_targets_and_side_tables_are_copies(estate, write, run):
+    query = f"SELECT email FROM `{PEOPLE}`"
+    hook = {"sql": f"CREATE TABLE acme.bk.people AS {query}"}
+    daily = model("daily_20260101", compiled_code=query)
+    members = model("members", compiled_code=query, config={"materialized": "incremental", "post-hook": [hook]})
+    write("manifest.json", manifest(daily, members))
+    estate.configure(rule(PEOPLE, hidden=True), sources=[{"type": "dbt", "path": "manifest.json"}])
+    estate.people()
+    names = ["bk.people", "marts.members", "marts.members__dbt_tmp", "marts.daily_20260101", "marts.daily_20260102"]
+    for name in names:
+        estate.bigquery.create_table(f"acme.{name}", {"email": "STRING"})
+    assert copies(estate.run("explain", f"{PEOPLE}.email")) == {f"acme.{name}.email": "readable" for name in names}
+    assert "copied to acme.marts.daily_*.email, 2 shards" in run("explain", f"{PEOPLE}.email").stdout
+
+
+def test_a_value_is_followed_through_the_tables_of_dfe_analytics(estate, write):
+    entity = {"entityTableName": "users", "keys": [{"keyName": "email", "hidden": True}]}
+    write("calls.json", [{"eventSourceName": "app", "dataSchema": [entity]}])
+    estate.configure(sources=[{"type": "dfe-analytics", "path": "calls.json", "project": "acme", "dataset": "out"}])
+    latest = "acme.out.users_latest_app.email"
+    assert latest in copies(estate.run("explain", "users_version_app.email", "--offline"))
+    assert latest in copies(estate.run("explain", "events_app.hidden_data.value", "--offline"))
+
+
+def test_a_mirror_table_that_is_not_made_yet_has_no_copy(run, sandbox, tags):
+    outcome = run("explain", "app_stable.letters.recipient", "--format", "json")
+    assert (outcome.status, outcome.json["copies"]) == (0, [])

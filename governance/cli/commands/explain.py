@@ -25,7 +25,7 @@ def explain(
     output: FormatOption = Format.TEXT,
     verbose: VerboseOption = False,
 ) -> None:
-    """Show where a column's values come from."""
+    """Show where a column's values come from, and every copy of them."""
     from governance import api
 
     finish(lambda: api.explain(column, config=config, env=env, state=state, offline=offline), output, verbose=verbose)

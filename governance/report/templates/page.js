@@ -3,9 +3,8 @@
 // Set before the body is parsed, so that the browser never lays out more rows than one page holds.
 document.documentElement.classList.add("js");
 
-const PAGE = 50;
-
 function enliven(listing) {
+  const page = Number(listing.dataset.page);
   const form = listing.querySelector("form");
   const search = form.querySelector("[type=search]");
   const filters = [...form.querySelectorAll("[data-facet]")];
@@ -21,7 +20,7 @@ function enliven(listing) {
     filter.value === "" ||
     (value !== null && (filter.type === "number" ? value >= filter.valueAsNumber : String(value) === filter.value));
 
-  let limit = PAGE;
+  let limit = page;
 
   function show(newLimit) {
     limit = newLimit;
@@ -41,14 +40,21 @@ function enliven(listing) {
     for (const button of buttons) button.hidden = matches <= limit;
   }
 
-  form.addEventListener("input", () => show(PAGE));
+  form.addEventListener("input", () => show(page));
   // The fields are cleared only after this event.
-  form.addEventListener("reset", () => setTimeout(show, 0, PAGE));
+  form.addEventListener("reset", () => setTimeout(show, 0, page));
   form.addEventListener("submit", (event) => event.preventDefault());
   for (const button of buttons) {
-    button.addEventListener("click", () => show(button.dataset.show === "all" ? Infinity : limit + 4 * PAGE));
+    button.addEventListener("click", () => show(button.dataset.show === "all" ? Infinity : limit + 4 * page));
   }
-  show(PAGE);
+  // Paper has no button for more, so it gets every row that matches.
+  let limitOnScreen = limit;
+  window.addEventListener("beforeprint", () => {
+    limitOnScreen = limit;
+    show(Infinity);
+  });
+  window.addEventListener("afterprint", () => show(limitOnScreen));
+  show(page);
 }
 
 document.addEventListener("DOMContentLoaded", () => document.querySelectorAll(".listing").forEach(enliven));

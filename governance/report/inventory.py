@@ -1,0 +1,169 @@
+"""A dated statement of where hidden values are, and the words that its formats share."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from governance.findings import Finding
+from governance.model import ColumnRef, Location
+from governance.printable import one_line
+
+
+class Protection(StrEnum):
+    """Most urgent first."""
+
+    READABLE = "readable"
+    UNKNOWN = "unknown"
+    EXEMPT = "exempt"
+    PROTECTED = "protected"
+    ABSENT = "absent"
+    """The column is not in BigQuery, so it holds nothing."""
+
+
+WILDCARD = "wildcard"
+URGENCY = {status: rank for rank, status in enumerate(Protection)}
+
+
+class Verdict(NamedTuple):
+    status: Protection
+    reason: str
+    """A sentence on why. For an exemption, the reason that the config gives."""
+    tag: str | None = None
+    """The policy tag that it has in BigQuery, by display name where that is known."""
+    exemption: str | None = None
+    """The setting that exempts it: not_pii, exempt_hashes or waiver."""
+    waiver: str | None = None
+    """For an unknown column, the reason why the config accepts that."""
+    remedy: str | None = None
+
+    @property
+    def needs_action(self) -> bool:
+        return self.status is Protection.READABLE or (self.status is Protection.UNKNOWN and not self.waiver)
+
+
+class Step(NamedTuple):
+    source: ColumnRef
+    use: str
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One column that holds a hidden value, may hold one, or is exempt."""
+
+    column: ColumnRef
+    kind: str
+    """Of its table: table, view, wildcard and so on."""
+    verdict: Verdict
+    sources: tuple[Step, ...] = ()
+    """The columns of the inventory that fill it, one step up."""
+    origins: tuple[ColumnRef, ...] = ()
+    """Where its hidden values start, which may be here. Several date shards go by their family's name."""
+    is_origin: bool = False
+    declared_at: Location | None = None
+
+    @property
+    def is_wildcard(self) -> bool:
+        """It only stands for its shards. Where they could not be listed, it is all that is known of them."""
+        return self.kind == WILDCARD and not self.is_origin
+
+
+class BlindSpot(NamedTuple):
+    """Something that the statement cannot vouch for."""
+
+    message: str
+    finding: Finding | None = None
+    waiver: str | None = None
+    needs_action: bool = False
+
+
+@dataclass(frozen=True)
+class Inventory:
+    as_of: datetime
+    environment: str | None
+    select: tuple[str, ...]
+    entries: tuple[Entry, ...]
+    """Most urgent first. Wildcards and absent columns are here too, since values pass through them."""
+    blind_spots: tuple[BlindSpot, ...]
+    stated: frozenset[Finding] = frozenset()
+    """The findings that only repeat an entry."""
+
+    @property
+    def columns(self) -> list[Entry]:
+        """Those that exist, or may."""
+        return [each for each in self.entries if each.verdict.status is not Protection.ABSENT and not each.is_wildcard]
+
+    @property
+    def absent(self) -> list[Entry]:
+        return [each for each in self.entries if each.verdict.status is Protection.ABSENT and not each.is_wildcard]
+
+    def having(self, *statuses: Protection) -> list[Entry]:
+        return [entry for entry in self.columns if entry.verdict.status in statuses]
+
+    @property
+    def needs_action(self) -> bool:
+        is_open = any(entry.verdict.needs_action for entry in self.columns)
+        return is_open or any(spot.needs_action for spot in self.blind_spots)
+
+
+def tally(statuses: Iterable[Protection]) -> dict[Protection, int]:
+    counts = Counter(statuses)
+    return {status: counts[status] for status in Protection if counts[status]}
+
+
+def tally_text(counts: dict[Protection, int]) -> str:
+    return ", ".join(f"{number:,} {status}" for status, number in counts.items())
+
+
+def why(verdict: Verdict) -> str:
+    """The reason, with the setting or the waiver that stands behind it."""
+    if verdict.exemption:
+        return f"{verdict.exemption}: {verdict.reason}"
+    return f"{verdict.reason} Waived: {verdict.waiver}" if verdict.waiver else verdict.reason
+
+
+def inventory_json(inventory: Inventory) -> dict[str, Any]:
+    return {
+        "as_of": inventory.as_of.isoformat(timespec="seconds"),
+        "environment": inventory.environment,
+        "select": list(inventory.select),
+        "columns": list(map(entry_json, inventory.columns)),
+        "absent_columns": list(map(entry_json, inventory.absent)),
+        "blind_spots": list(map(blind_spot_json, inventory.blind_spots)),
+    }
+
+
+def entry_json(entry: Entry) -> dict[str, Any]:
+    verdict, at = entry.verdict, entry.declared_at
+    return column_json(entry.column) | {
+        "status": verdict.status.value,
+        "reason": one_line(verdict.reason),
+        "tag": verdict.tag,
+        "exemption": verdict.exemption,
+        "waiver": verdict.waiver and one_line(verdict.waiver),
+        "remedy": verdict.remedy,
+        "table_type": entry.kind,
+        "is_origin": entry.is_origin,
+        "origins": list(map(column_json, entry.origins)),
+        "sources": [column_json(source) | {"use": use} for source, use in entry.sources],
+        "file": at and at.file,
+        "line": at and at.line,
+    }
+
+
+def blind_spot_json(spot: BlindSpot) -> dict[str, Any]:
+    finding = spot.finding
+    return {
+        "message": one_line(spot.message),
+        "code": finding and finding.code.name,
+        "table": finding and finding.table and str(finding.table),
+        "column": finding and finding.column,
+        "waiver": spot.waiver and one_line(spot.waiver),
+        "needs_action": spot.needs_action,
+    }
+
+
+def column_json(column: ColumnRef) -> dict[str, Any]:
+    return {"table": str(column.table), "column": column.path}

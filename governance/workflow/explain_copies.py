@@ -1,0 +1,135 @@
+"""Every copy of a column, and the state that it is in."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from governance.findings import Finding, count
+from governance.model import ColumnRef, ColumnSource, Status, TableRef
+from governance.printable import one_line
+from governance.report.inventory import Protection, Verdict, column_json, why
+from governance.resolve.downstream import ColumnGraph, Link
+from governance.resolve.project import Project
+from governance.resolve.resolution import Resolution
+from governance.resolve.run import resolve
+from governance.resolve.shards import family_of, is_wildcard
+
+if TYPE_CHECKING:
+    from governance.bigquery.warehouse import Warehouse
+
+_DEEPEST_INDENT = 24
+_HOW = {"condition": "chooses", "untraced": "perhaps into", "copied": "copied to"}
+
+
+class _Copy(NamedTuple):
+    depth: int
+    column: ColumnRef
+    source: ColumnSource
+    status: Status
+    verdict: Verdict | None
+    """None offline, and for a column that no hidden value reaches."""
+
+    @property
+    def how(self) -> str:
+        how = _HOW.get(self.source.use, f"{self.source.use} into")
+        keys = ", ".join(f'"{key}"' for key in self.source.keys)
+        return f"key {keys} {how}" if keys else how
+
+    @property
+    def state(self) -> str:
+        verdict = self.verdict
+        if verdict is None:
+            return self.status.value
+        detail = verdict.tag if verdict.status is Protection.PROTECTED and verdict.tag else why(verdict)
+        return f"{verdict.status}: {detail}"
+
+
+@dataclass(frozen=True)
+class Copies:
+    found: Sequence[_Copy]
+    """Depth first, each once."""
+    failures: Sequence[Finding]
+
+    def sentence(self) -> str:
+        copies = [copy for copy in self.found if not is_wildcard(copy.column.table)]
+        if not copies:
+            return "No copy of it is seen."
+        states = Counter(copy.verdict.status.value if copy.verdict else copy.status.value for copy in copies)
+        order = dict.fromkeys(each.value for each in (*Protection, *Status))
+        figures = ", ".join(f"{states[state]:,} {state}" for state in order if states[state])
+        return f"It has {count(len(copies), 'copy', 'copies')}: {figures}."
+
+    def lines(self) -> list[str]:
+        """Shards in the same state share a line."""
+        alike: dict[tuple[ColumnRef, int, str], list[_Copy]] = {}
+        for copy in self.found:
+            family = copy.column._replace(table=family_of(copy.column.table))
+            alike.setdefault((family, copy.depth, copy.state), []).append(copy)
+        lines = []
+        shown: ColumnRef | None = None
+        for (family, depth, state), (first, *others) in alike.items():
+            if depth == 1 and first.source.column != shown:
+                shown = first.source.column
+                lines += ["", f"Copies of {shown}"]
+            name = f"{family}, {len(others) + 1:,} shards" if others else first.column
+            lines.append(f"{'  ' * min(depth, _DEEPEST_INDENT)}{first.how} {name}  ({state})")
+        return lines
+
+    def as_json(self) -> list[dict[str, Any]]:
+        return list(map(_as_json, self.found))
+
+
+def find_copies(
+    project: Project, columns: Sequence[ColumnRef], warehouse: Warehouse | None, *, is_managed: bool
+) -> Copies:
+    """The columns are of one table. It `is_managed` if it exists and a run may write to it."""
+    ref = columns[0].table
+    select = [str(ref)] if is_managed and _can_select(ref, project) else []
+    resolution = resolve(project, warehouse, select=select)
+    graph = ColumnGraph(resolution)
+    verdicts = _verdicts(graph, resolution, project, warehouse) if warehouse else {}
+    starts = list(filter(None, map(graph.find, columns)))
+    failures = resolution.relevant(warehouse.failures) if warehouse else ()
+    return Copies([copy for start in starts for copy in _walk(start, graph, verdicts)], failures)
+
+
+def _can_select(ref: TableRef, project: Project) -> bool:
+    """A selection reads fewer tables, but does not follow a value from one of dfe-analytics' tables to the next."""
+    return not any(ref == stream.table or ref in stream.outputs for stream in project.streams)
+
+
+def _verdicts(
+    graph: ColumnGraph, resolution: Resolution, project: Project, warehouse: Warehouse
+) -> dict[ColumnRef, Verdict]:
+    # Imported here, so that an offline run does not load Google's libraries.
+    from governance.workflow.inventory_findings import protection_findings
+    from governance.workflow.inventory_status import Judge
+
+    findings = protection_findings(project, resolution, warehouse)
+    return Judge(graph, resolution, warehouse, project.config, findings).verdicts()
+
+
+def _walk(start: ColumnRef, graph: ColumnGraph, verdicts: Mapping[ColumnRef, Verdict]) -> Iterator[_Copy]:
+    pending: list[tuple[int, Link]] = [(1, link) for link in reversed(graph.copies(start))]
+    seen = {start}
+    while pending:
+        depth, (source, column) = pending.pop()
+        if column not in seen:
+            seen.add(column)
+            yield _Copy(depth, column, source, graph.leaves[column].decision.status, verdicts.get(column))
+            pending += ((depth + 1, link) for link in reversed(graph.copies(column)))
+
+
+def _as_json(copy: _Copy) -> dict[str, Any]:
+    return {
+        "depth": copy.depth,
+        **column_json(copy.column),
+        "use": copy.how,
+        "source": column_json(copy.source.column),
+        "status": copy.status.value,
+        "protection": copy.verdict and copy.verdict.status.value,
+        "state": one_line(copy.state),
+    }
