@@ -9,28 +9,33 @@ from typing import NamedTuple
 from governance.findings import count
 from governance.model import ColumnRef
 from governance.report.inventory import URGENCY, Entry, Inventory, Protection, Verdict, tally
+from governance.resolve.downstream import UNTRACED
 from governance.resolve.shards import family_of
 
-DEEPEST = 6
+_DEEPEST = 6
 """Past this, a copy is drawn beside its source and not under it."""
 _MOST_IN_A_FLOW = 24
 _FEWEST_IN_A_FLOW = 4
 _MOST_IN_ALL = 15_000
+_USES = {"condition": "through a condition", "untraced": "perhaps a copy"}
 _HOW = {"condition": "chosen by", "untraced": "perhaps from"}
 
 
 class _Key(NamedTuple):
-    """Shards that have the same verdict are drawn as one."""
+    """Columns with the same key are drawn as one."""
 
-    family: ColumnRef
+    name: ColumnRef
     verdict: Verdict
 
 
-@dataclass
+@dataclass(eq=False)
 class Node:
+    key: _Key
     entries: list[Entry]
     source: Node | None = None
     use: str = ""
+    distance: int = 0
+    """In steps from the origin."""
     skipped: int = 0
     """How many copies between it and the node above it are not drawn."""
     is_under_source: bool = True
@@ -38,12 +43,11 @@ class Node:
 
     @property
     def column(self) -> ColumnRef:
-        column = self.entries[0].column
-        return column._replace(table=family_of(column.table)) if len(self.entries) > 1 else column
+        return self.key.name if len(self.entries) > 1 else self.entries[0].column
 
     @property
     def verdict(self) -> Verdict:
-        return self.entries[0].verdict
+        return self.key.verdict
 
     @property
     def notes(self) -> list[str]:
@@ -51,16 +55,16 @@ class Node:
         first = self.entries[0]
         notes = [] if first.kind == "table" else [first.kind]
         if len(self.entries) > 1:
-            notes.append(count(len(self.entries), "shard"))
+            notes.append(count(len(self.entries), "column" if self.column.path == "*" else "shard"))
         if self.source is None:
             return ["origin", *notes]
         if self.is_under_source:
-            notes.append(self.use if self.use != "condition" else "through a condition")
+            notes.append(_USES.get(self.use, self.use))
         else:
             notes.append(f"{how_from(self.use)} {self.source.column.table.name}.{self.source.column.path}")
         if self.skipped:
             notes.append(f"after {count(self.skipped, 'step')} not drawn")
-        if len(first.origins) > 1:
+        if len(first.origins) > 1 and self.use != UNTRACED:
             notes.append(f"has {count(len(first.origins) - 1, 'other origin')}")
         return notes
 
@@ -80,7 +84,7 @@ class Flow:
 
     @property
     def is_urgent(self) -> bool:
-        return self.status in (Protection.READABLE, Protection.UNKNOWN)
+        return any(node.verdict.needs_action for _, node in self.walk())
 
     @property
     def copies(self) -> int:
@@ -107,27 +111,34 @@ def lay_out_flows(inventory: Inventory, *, in_full: bool = False) -> list[Flow]:
             members.setdefault(origin, []).append(entry)
     share = _MOST_IN_ALL // max(len(members), 1)
     limit = None if in_full else max(_FEWEST_IN_A_FLOW, min(_MOST_IN_A_FLOW, share))
-    keys = {
-        entry.column: _Key(entry.column._replace(table=family_of(entry.column.table)), entry.verdict)
-        for entry in inventory.entries
-    }
+    keys = {entry.column: _key(entry) for entry in inventory.entries}
     flows = [_flow(origin, entries, keys, limit) for origin, entries in members.items()]
     return sorted(flows, key=_order)
 
 
-def _order(flow: Flow) -> tuple[int, int, int, ColumnRef]:
-    # An exemption is settled, so it does not come before a larger flow that is protected.
-    rank = URGENCY[Protection.PROTECTED if flow.status is Protection.EXEMPT else flow.status]
-    return rank, -flow.counts.get(Protection.READABLE, 0), -flow.copies, flow.origin
+def _key(entry: Entry) -> _Key:
+    """Shards are alike, and so are all the columns of a table that cannot be traced."""
+    table, path = entry.column
+    is_untraced = entry.verdict.status is Protection.UNKNOWN and any(step.use == UNTRACED for step in entry.sources)
+    return _Key(ColumnRef(family_of(table), "*" if is_untraced else path), entry.verdict)
+
+
+def _order(flow: Flow) -> tuple[bool, int, int, ColumnRef]:
+    return not flow.is_urgent, -flow.counts.get(Protection.READABLE, 0), -flow.copies, flow.origin
 
 
 def _flow(origin: ColumnRef, entries: list[Entry], keys: dict[ColumnRef, _Key], limit: int | None) -> Flow:
     nodes = _spanning_tree(entries, keys)
-    # The sort is stable, so of equally urgent copies the nearest are drawn.
-    by_urgency = sorted(nodes, key=lambda node: (node.source is not None, URGENCY[node.verdict.status]))
-    drawn, left_out = by_urgency[:limit], by_urgency[len(by_urgency[:limit]) :]
+    drawn = set(_most_telling(nodes, limit) if limit and len(nodes) > limit else nodes)
     roots = _attach(nodes, drawn)
-    return Flow(origin, roots, _tally(nodes), _tally(left_out))
+    _put_urgent_first(nodes, roots)
+    return Flow(origin, roots, _tally(nodes), _tally(node for node in nodes if node not in drawn))
+
+
+def _most_telling(nodes: list[Node], limit: int) -> list[Node]:
+    """The origin, then the most urgent copies. Of those that are settled, only the nearest."""
+    candidates = [node for node in nodes if node.distance < _DEEPEST or node.verdict.needs_action]
+    return sorted(candidates, key=lambda node: (node.distance > 0, URGENCY[node.verdict.status]))[:limit]
 
 
 def _spanning_tree(entries: list[Entry], keys: dict[ColumnRef, _Key]) -> list[Node]:
@@ -137,12 +148,16 @@ def _spanning_tree(entries: list[Entry], keys: dict[ColumnRef, _Key]) -> list[No
         for source, use in entry.sources:
             copies.setdefault(source, []).append((entry, use))
     nodes: dict[tuple[_Key, bool], Node] = {}
-    pending: list[tuple[Entry, Node | None, str]] = [(entry, None, "") for entry in entries if entry.is_origin]
+    # What reads a whole family goes under its protected shards, so that a bare one stands alone.
+    starts = [entry for entry in reversed(entries) if entry.is_origin]
+    pending: list[tuple[Entry, Node | None, str]] = [(entry, None, "") for entry in starts]
     seen = {entry.column for entry, _, _ in pending}
     for entry, source_node, use in pending:
         node = source_node
         if not entry.is_wildcard:
-            node = nodes.setdefault((keys[entry.column], source_node is None), Node([], source_node, use))
+            key = keys[entry.column]
+            distance = source_node.distance + 1 if source_node else 0
+            node = nodes.setdefault((key, source_node is None), Node(key, [], source_node, use, distance))
             node.entries.append(entry)
         for copy, copy_use in copies.get(entry.column, ()):
             if copy.column not in seen:
@@ -151,23 +166,31 @@ def _spanning_tree(entries: list[Entry], keys: dict[ColumnRef, _Key]) -> list[No
     return list(nodes.values())
 
 
-def _attach(nodes: list[Node], drawn: list[Node]) -> list[Node]:
+def _attach(nodes: list[Node], drawn: set[Node]) -> list[Node]:
     """Put each drawn node under the nearest one that is drawn above it. Returns the roots."""
-    is_drawn = set(map(id, drawn))
     # For each node: where its copies go, how deep that is, and how many steps are not drawn on the way.
-    places: dict[int, tuple[Node | None, int, int]] = {id(None): (None, 0, 0)}
+    places: dict[Node | None, tuple[Node | None, int, int]] = {None: (None, 0, 0)}
     roots: list[Node] = []
     for node in nodes:
-        parent, depth, skipped = places[id(node.source)]
-        if id(node) not in is_drawn:
-            places[id(node)] = parent, depth, skipped + 1
+        parent, depth, skipped = places[node.source]
+        if node not in drawn:
+            places[node] = parent, depth, skipped + 1
             continue
         node.skipped = skipped
         node.is_under_source = parent is node.source
         siblings = parent.children if parent else roots
         siblings.append(node)
-        places[id(node)] = (node, depth + 1, 0) if depth < DEEPEST else (parent, depth, 0)
+        places[node] = (node, depth + 1, 0) if depth < _DEEPEST else (parent, depth, 0)
     return roots
+
+
+def _put_urgent_first(nodes: list[Node], roots: list[Node]) -> None:
+    """A branch that leads to a readable copy comes first. Copies that are drawn side by side stay in their order."""
+    worst: dict[Node, int] = {}
+    for node in reversed(nodes):
+        worst[node] = min([URGENCY[node.verdict.status], *(worst[child] for child in node.children)])
+        node.children.sort(key=lambda child: worst[child] if child.is_under_source else len(URGENCY))
+    roots.sort(key=lambda root: URGENCY[root.verdict.status])
 
 
 def _tally(nodes: Iterable[Node]) -> dict[Protection, int]:

@@ -12,14 +12,14 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from governance.findings import Finding, count
+from governance.findings import Finding, count, first_few
 from governance.model import TableRef
 from governance.plan.changes import Change
 from governance.printable import many_lines, safe_json, split_remedy
 from governance.report import cells
 from governance.report.charts import lay_out_bars, lay_out_lines
 from governance.report.flows import Flow, lay_out_flows
-from governance.report.inventory import Entry, Inventory, Protection, tally_text
+from governance.report.inventory import Entry, Inventory, Protection, by_table, tally_text, why
 from governance.report.model import BarChart, LineChart, Report
 
 _MAX_CHOICE_LENGTH = 40
@@ -91,11 +91,15 @@ def _template(name: str) -> str:
 
 
 def _inventory_parts(inventory: Inventory) -> dict[str, Any]:
+    readable = by_table(inventory.having(Protection.READABLE))
     exempt = inventory.having(Protection.EXEMPT)
     return {
         "count": count,
+        "first_few": first_few,
         "tally_text": tally_text,
+        "why": why,
         "meanings": _MEANINGS,
+        "readable": _listing([(each, {"dataset": _dataset(each.table)}) for each in readable]),
         "flows": _listing([(each, _flow_facets(each)) for each in lay_out_flows(inventory)]),
         "blind_spots": _listing([(each, {}) for each in inventory.blind_spots]),
         "exemptions": _listing([(each, {"setting": each.verdict.exemption}) for each in exempt]),

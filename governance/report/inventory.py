@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from governance.findings import Finding
-from governance.model import ColumnRef, Location
+from governance.model import ColumnRef, Location, TableRef
 from governance.printable import one_line
 
 
@@ -27,14 +27,28 @@ WILDCARD = "wildcard"
 URGENCY = {status: rank for rank, status in enumerate(Protection)}
 
 
+class Exemption(StrEnum):
+    """The setting that gives the reason."""
+
+    NOT_PII = "not_pii"
+    HASH = "exempt_hashes"
+    WAIVER = "waiver"
+
+
+_EXEMPTION_WORDS = {
+    Exemption.NOT_PII: "Not personal data",
+    Exemption.HASH: "A hash",
+    Exemption.WAIVER: "Waived",
+}
+
+
 class Verdict(NamedTuple):
     status: Protection
     reason: str
     """A sentence on why. For an exemption, the reason that the config gives."""
     tag: str | None = None
     """The policy tag that it has in BigQuery, by display name where that is known."""
-    exemption: str | None = None
-    """The setting that exempts it: not_pii, exempt_hashes or waiver."""
+    exemption: Exemption | None = None
     waiver: str | None = None
     """For an unknown column, the reason why the config accepts that."""
     remedy: str | None = None
@@ -108,6 +122,21 @@ class Inventory:
         return is_open or any(spot.needs_action for spot in self.blind_spots)
 
 
+class Alike(NamedTuple):
+    """The columns of one table that have the same verdict."""
+
+    table: TableRef
+    verdict: Verdict
+    paths: list[str]
+
+
+def by_table(entries: Iterable[Entry]) -> list[Alike]:
+    grouped: dict[tuple[TableRef, Verdict], list[str]] = {}
+    for entry in entries:
+        grouped.setdefault((entry.column.table, entry.verdict), []).append(entry.column.path)
+    return [Alike(table, verdict, paths) for (table, verdict), paths in grouped.items()]
+
+
 def tally(statuses: Iterable[Protection]) -> dict[Protection, int]:
     counts = Counter(statuses)
     return {status: counts[status] for status in Protection if counts[status]}
@@ -120,8 +149,13 @@ def tally_text(counts: dict[Protection, int]) -> str:
 def why(verdict: Verdict) -> str:
     """The reason, with the setting or the waiver that stands behind it."""
     if verdict.exemption:
-        return f"{verdict.exemption}: {verdict.reason}"
+        return f"{_EXEMPTION_WORDS[verdict.exemption]}: {verdict.reason}"
     return f"{verdict.reason} Waived: {verdict.waiver}" if verdict.waiver else verdict.reason
+
+
+def in_brief(verdict: Verdict) -> str:
+    """For a protected column its tag says enough."""
+    return verdict.tag if verdict.status is Protection.PROTECTED and verdict.tag else why(verdict)
 
 
 def inventory_json(inventory: Inventory) -> dict[str, Any]:

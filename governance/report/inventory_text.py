@@ -1,16 +1,16 @@
-"""An inventory in the terminal: the flows, most urgent first, then what is unknown, exempt or out of sight."""
+"""An inventory in the terminal: what is readable, the flows, and what is unknown, exempt or out of sight."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from governance.findings import count, first_few
-from governance.model import TableRef
 from governance.report.flows import Flow, Node, lay_out_flows
-from governance.report.inventory import Entry, Inventory, Protection, tally_text, why
+from governance.report.inventory import Entry, Inventory, Protection, by_table, in_brief, tally_text, why
+from governance.report.model import Report
 
 Line = list[tuple[str, str]]
 """Pieces of text, each with its style."""
 
-_MOST_DRAWN = 8
+_MOST_DRAWN = 3
 _MOST_LISTED = 20
 _STYLES = {
     Protection.READABLE: "bold red",
@@ -21,26 +21,24 @@ _STYLES = {
 }
 
 
-def paragraphs(inventory: Inventory, *, verbose: bool) -> Iterator[list[Line]]:
-    flows = lay_out_flows(inventory, in_full=verbose)
-    readable = [flow for flow in flows if flow.status is Protection.READABLE]
-    others = [flow for flow in flows if flow.status is not Protection.READABLE]
-    drawn = readable if verbose else readable[:_MOST_DRAWN]
-    other_lines = [line for flow in others for line in _tree(flow)] if verbose else list(map(_summary, others))
-    spots = [spot for spot in inventory.blind_spots if spot.finding is None or spot.waiver]
-    spot_lines = [_plain(f"{spot.message} Waived: {spot.waiver}" if spot.waiver else spot.message) for spot in spots]
-
+def paragraphs(report: Report, inventory: Inventory, *, verbose: bool) -> Iterator[list[Line]]:
+    readable = inventory.having(Protection.READABLE)
     if readable:
-        trees = [line for flow in drawn for line in _tree(flow)]
-        rest = _shortened(list(map(_summary, readable[len(drawn) :])), verbose)
-        remedies = dict.fromkeys(entry.verdict.remedy for entry in inventory.having(Protection.READABLE))
-        advice = [[(f"  {remedy}", "dim")] for remedy in remedies if remedy]
-        yield [[("Hidden values that are readable", "bold red")], *trees, *rest, *advice]
+        remedies = dict.fromkeys(entry.verdict.remedy for entry in readable)
+        advice = [[(f"  {remedy}", "")] for remedy in remedies if remedy]
+        yield [[("Readable now", "bold red")], *_shortened(_by_table(readable, verbose), verbose), *advice]
+
+    flows = lay_out_flows(inventory, in_full=verbose)
+    drawn = flows if verbose else [flow for flow in flows[:_MOST_DRAWN] if flow.is_urgent]
+    for flow in drawn:
+        yield [[("Flow of ", "bold"), (str(flow.origin), "cyan")], *_tree(flow)]
+
     sections = {
-        "Other hidden values" if readable else "Hidden values": other_lines,
+        "Other origins" if drawn else "Origins": [_summary(flow) for flow in flows[len(drawn) :]],
         "Unknown": _by_table(inventory.having(Protection.UNKNOWN), verbose),
         "Exempt": _by_table(inventory.having(Protection.EXEMPT), verbose),
-        "Blind spots": spot_lines,
+        "Waived": _waived(report, inventory),
+        "Blind spots": _blind_spots(report, inventory),
     }
     for title, lines in sections.items():
         if lines:
@@ -49,18 +47,14 @@ def paragraphs(inventory: Inventory, *, verbose: bool) -> Iterator[list[Line]]:
 
 def _tree(flow: Flow) -> Iterator[Line]:
     for depth, node in flow.walk():
-        status = node.verdict.status
-        word = status.upper() if status is Protection.READABLE else status.value
         name = f"{'  ' * depth}{node.column}"
-        yield [(f"  {word:<9}  ", _STYLES[status]), (name, "" if depth else "cyan"), (f"  {_note(node)}", "dim")]
+        yield [_status(node.verdict.status), (name, ""), (f"  {_note(node)}", "dim")]
     if flow.left_out:
         yield [(f"{'':15}and more copies: {tally_text(flow.left_out)}; --verbose lists them", "dim")]
 
 
 def _note(node: Node) -> str:
-    verdict = node.verdict
-    detail = verdict.tag if verdict.status is Protection.PROTECTED and verdict.tag else why(verdict)
-    return f"({', '.join(node.notes)}) {detail}"
+    return f"({', '.join(node.notes)}) {in_brief(node.verdict)}"
 
 
 def _summary(flow: Flow) -> Line:
@@ -68,19 +62,33 @@ def _summary(flow: Flow) -> Line:
     return [(f"  {flow.origin}", "cyan"), (f"{copies}: ", ""), (tally_text(flow.counts), _STYLES[flow.status])]
 
 
+def _status(status: Protection) -> tuple[str, str]:
+    """Capitals stand out where there is no colour."""
+    word = status.upper() if status is Protection.READABLE else status.value
+    return f"  {word:<9}  ", _STYLES[status]
+
+
 def _by_table(entries: Iterable[Entry], verbose: bool) -> list[Line]:
-    """One line for the columns of a table that have the same reason."""
-    grouped: dict[tuple[TableRef, str], list[str]] = {}
-    for entry in entries:
-        grouped.setdefault((entry.column.table, why(entry.verdict)), []).append(entry.column.path)
-    return [
-        [(f"  {table}", "cyan"), (f"  {first_few(paths, len(paths) if verbose else 4)}  ", ""), (reason, "dim")]
-        for (table, reason), paths in grouped.items()
-    ]
+    lines = []
+    for table, verdict, paths in by_table(entries):
+        names = ", ".join(paths) if verbose else first_few(paths, 4)
+        lines.append([(f"  {table}", "cyan"), (f"  {names}  ", ""), (why(verdict), "dim")])
+    return lines
 
 
-def _plain(text: str) -> Line:
-    return [(f"  {text}", "")]
+def _waived(report: Report, inventory: Inventory) -> list[Line]:
+    spots = {spot.finding for spot in inventory.blind_spots}
+    return [_with_waiver(finding.message, reason) for finding, reason in report.waived if finding not in spots]
+
+
+def _blind_spots(report: Report, inventory: Inventory) -> list[Line]:
+    """Less those that follow as findings, with their remedies."""
+    following = {finding.message for finding in report.findings}
+    return [_with_waiver(spot.message, spot.waiver) for spot in inventory.blind_spots if spot.message not in following]
+
+
+def _with_waiver(message: str, reason: str | None) -> Line:
+    return [(f"  {message}", ""), (f" Waived: {reason}" if reason else "", "dim")]
 
 
 def _shortened(lines: Sequence[Line], verbose: bool) -> list[Line]:

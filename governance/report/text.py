@@ -43,7 +43,7 @@ def show(report: Report, *, verbose: bool = False) -> None:
 
 def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
     if report.inventory:
-        for paragraph in inventory_text.paragraphs(report.inventory, verbose=verbose):
+        for paragraph in inventory_text.paragraphs(report, report.inventory, verbose=verbose):
             yield [_line(*pieces) for pieces in paragraph]
     protecting, others = split_changes(report)
     title, style = ("Now protected", "bold green") if report.applied else ("Hidden, but readable now", "bold red")

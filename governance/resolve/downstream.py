@@ -12,6 +12,7 @@ from governance.model import (
     LiveTable,
     ResolvedColumn,
     ResolvedTable,
+    Status,
     TableRef,
     ancestors,
 )
@@ -20,6 +21,7 @@ from governance.resolve.shards import is_wildcard
 
 EXTRACTED = "extracted"
 """The use of an event's array by a dfe-analytics column that holds one of its keys."""
+UNTRACED = "untraced"
 
 _HIDDEN_ARRAY = "hidden_data.value"
 
@@ -75,17 +77,29 @@ class ColumnGraph:
             self.leaves[known[key]] = Leaf(table, table.decision(key), live, live.columns.get(key) if live else None)
 
     def _add_links(self, table: ResolvedTable) -> None:
+        in_reach = self._in_reach_of_gap(table)
         for key, copy in self._by_key[table.ref].items():
             column = table.columns.get(key) or table.unbuilt_columns.get(key)
             sources = list(column.sources) if column else []
             if table.skip_sql_lineage and self.leaves[copy].decision.is_hidden:
                 sources += self._package_sources(table, key)
+            if in_reach and self.leaves[copy].decision.status is Status.UNKNOWN:
+                sources += in_reach
             for source in sources:
                 found = self.find(source.column)
                 if found:
                     link = Link(source if found == source.column else source._replace(column=found), copy)
                     self._sources.setdefault(copy, []).append(link.source)
                     self._copies.setdefault(found, []).append(link)
+
+    def _in_reach_of_gap(self, table: ResolvedTable) -> list[ColumnSource]:
+        """SQL that cannot be traced may use any hidden column of the tables that it reads."""
+        spot = table.blind_spot
+        if not (spot and spot.hidden_input):
+            return []
+        inputs = (ref for ref in dict.fromkeys((spot.hidden_input, *table.upstreams)) if ref != table.ref)
+        columns = (column for ref in inputs for column in self._by_key.get(ref, {}).values())
+        return [ColumnSource(column, UNTRACED) for column in columns if self.leaves[column].decision.is_hidden]
 
     def _package_sources(self, table: ResolvedTable, key: str) -> list[ColumnSource]:
         """Its SQL is not traced. dfe-analytics passes a column on under its name, or takes it from an event's array."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from governance.findings import Finding, count
 from governance.model import ColumnRef, ColumnSource, Status, TableRef
 from governance.printable import one_line
-from governance.report.inventory import Protection, Verdict, column_json, why
+from governance.report.inventory import Protection, Verdict, column_json, in_brief
 from governance.resolve.downstream import ColumnGraph, Link
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
@@ -25,6 +25,7 @@ _HOW = {"condition": "chooses", "untraced": "perhaps into", "copied": "copied to
 
 
 class _Copy(NamedTuple):
+    start: ColumnRef
     depth: int
     column: ColumnRef
     source: ColumnSource
@@ -43,18 +44,17 @@ class _Copy(NamedTuple):
         verdict = self.verdict
         if verdict is None:
             return self.status.value
-        detail = verdict.tag if verdict.status is Protection.PROTECTED and verdict.tag else why(verdict)
-        return f"{verdict.status}: {detail}"
+        return f"{verdict.status}: {in_brief(verdict)}"
 
 
 @dataclass(frozen=True)
 class Copies:
     found: Sequence[_Copy]
-    """Depth first, each once."""
+    """Depth first, and once for each field that they are a copy of."""
     failures: Sequence[Finding]
 
     def sentence(self) -> str:
-        copies = [copy for copy in self.found if not is_wildcard(copy.column.table)]
+        copies = {copy.column: copy for copy in self.found if not is_wildcard(copy.column.table)}.values()
         if not copies:
             return "No copy of it is seen."
         states = Counter(copy.verdict.status.value if copy.verdict else copy.status.value for copy in copies)
@@ -64,15 +64,15 @@ class Copies:
 
     def lines(self) -> list[str]:
         """Shards in the same state share a line."""
-        alike: dict[tuple[ColumnRef, int, str], list[_Copy]] = {}
+        alike: dict[tuple[ColumnRef, ColumnRef, int, str], list[_Copy]] = {}
         for copy in self.found:
             family = copy.column._replace(table=family_of(copy.column.table))
-            alike.setdefault((family, copy.depth, copy.state), []).append(copy)
+            alike.setdefault((copy.start, family, copy.depth, copy.state), []).append(copy)
         lines = []
         shown: ColumnRef | None = None
-        for (family, depth, state), (first, *others) in alike.items():
-            if depth == 1 and first.source.column != shown:
-                shown = first.source.column
+        for (start, family, depth, state), (first, *others) in alike.items():
+            if start != shown:
+                shown = start
                 lines += ["", f"Copies of {shown}"]
             name = f"{family}, {len(others) + 1:,} shards" if others else first.column
             lines.append(f"{'  ' * min(depth, _DEEPEST_INDENT)}{first.how} {name}  ({state})")
@@ -119,7 +119,7 @@ def _walk(start: ColumnRef, graph: ColumnGraph, verdicts: Mapping[ColumnRef, Ver
         depth, (source, column) = pending.pop()
         if column not in seen:
             seen.add(column)
-            yield _Copy(depth, column, source, graph.leaves[column].decision.status, verdicts.get(column))
+            yield _Copy(start, depth, column, source, graph.leaves[column].decision.status, verdicts.get(column))
             pending += ((depth + 1, link) for link in reversed(graph.copies(column)))
 
 

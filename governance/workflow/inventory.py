@@ -11,7 +11,7 @@ from governance.codes.bigquery import HIDDEN_COLUMN_EXPOSED, TAG_UNENFORCED
 from governance.codes.config import BAD_USAGE
 from governance.files import write_text
 from governance.findings import InputError, count
-from governance.report.inventory import Inventory, Protection, inventory_json, tally
+from governance.report.inventory import Inventory, Protection, inventory_json, tally, tally_text
 from governance.report.model import Report
 from governance.report.waivers import apply_waivers
 from governance.resolve.downstream import ColumnGraph
@@ -82,20 +82,16 @@ def _report(inventory: Inventory, resolution: Resolution) -> Report:
 
 def _headline(inventory: Inventory, counts: dict[Protection, int]) -> str:
     readable = counts.get(Protection.READABLE, 0)
-    protected = counts.get(Protection.PROTECTED, 0)
-    if readable:
-        sentences = [f"{count(readable, 'column')} with hidden values can be read.", f"{protected:,} protected"]
-    elif protected:
-        sentences = ["No hidden value is seen to be readable.", f"{count(protected, 'column')} protected"]
-    else:
-        sentences = ["No protected column was found.", "None readable"]
-    others = (status for status in (Protection.EXEMPT, Protection.UNKNOWN) if status in counts)
-    figures = ", ".join([sentences[1], *(f"{counts[status]:,} {status}" for status in others)])
-    headline = f"{sentences[0]} {figures}."
+    others = {status: number for status, number in reversed(counts.items()) if status is not Protection.READABLE}
     unsettled = sum(spot.needs_action for spot in inventory.blind_spots)
+    sentences = ["No hidden value is seen to be readable." if counts else "No hidden value was found in BigQuery."]
+    if readable:
+        sentences = [f"Hidden values are readable in {count(readable, 'column')}."]
+    if others:
+        sentences.append(f"{'Other columns' if readable else 'Columns'}: {tally_text(others)}.")
     if unsettled:
-        headline += f" {count(unsettled, 'blind spot needs', 'blind spots need')} action."
-    return headline
+        sentences.append(f"{count(unsettled, 'blind spot needs', 'blind spots need')} action.")
+    return " ".join(sentences)
 
 
 def _scope(inventory: Inventory, resolution: Resolution) -> str:

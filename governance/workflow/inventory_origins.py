@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 from governance.model import ColumnRef, Reason, Status
 from governance.reach import reachable
-from governance.report.inventory import URGENCY, WILDCARD, Entry, Protection, Step, Verdict
+from governance.report.inventory import URGENCY, WILDCARD, Entry, Exemption, Protection, Step, Verdict
 from governance.resolve.downstream import EXTRACTED, ColumnGraph, Leaf
 from governance.resolve.shards import family_of, is_wildcard
 
-_STOPS_VALUES = ("not_pii", "exempt_hashes")
+_STOPS_VALUES = (Exemption.NOT_PII, Exemption.HASH)
 """These say that the value is not personal. A waiver says only that it is safe where it is."""
 
 

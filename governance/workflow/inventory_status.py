@@ -11,7 +11,7 @@ from governance.findings import Code, Finding
 from governance.model import BIGQUERY, ColumnRef, LiveColumn, Location, Status, TableRef
 from governance.printable import split_remedy
 from governance.reach import reachable
-from governance.report.inventory import Protection, Verdict
+from governance.report.inventory import Exemption, Protection, Verdict
 from governance.report.waivers import Waivers
 from governance.resolve import remedies
 from governance.resolve.downstream import ColumnGraph, Leaf
@@ -86,9 +86,9 @@ class Judge:
         for column, leaf in self._graph.leaves.items():
             decision = leaf.decision
             if leaf.live and decision.status is Status.EXEMPT:
-                reason, setting = decision.exemption, "not_pii"
+                reason, setting = decision.exemption, Exemption.NOT_PII
             elif leaf.live and self._hash_exemption and self._hashes_hidden(column):
-                reason, setting = self._hash_exemption, "exempt_hashes"
+                reason, setting = self._hash_exemption, Exemption.HASH
             else:
                 continue
             found[column] = Verdict(Protection.EXEMPT, reason or "", self._tag_name(leaf.live), setting)
@@ -179,7 +179,7 @@ class Judge:
             self.own_findings.append(finding)
             waiver = self._waivers.reason(finding)
         if waiver:
-            return Verdict(Protection.EXEMPT, waiver, exemption="waiver")
+            return Verdict(Protection.EXEMPT, waiver, exemption=Exemption.WAIVER)
         remedy, _ = split_remedy(finding.remedy if finding else None)
         return Verdict(Protection.READABLE, reason, remedy=remedy)
 

@@ -1,70 +1,13 @@
 """The HTML report, in a real browser."""
 
-import os
-import shutil
-from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from governance.report.html import render
 from governance.report.model import Report
+from support.pages import LEAST_CONTRAST, MARKUP, visible
 from support.reports import many_findings, ordinary, saying
-
-OFFLINE = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-    *("--disable-component-update", "--disable-sync", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"),
-]
-MARKUP = """'"></title></td></script><img src=x onerror="window.ran=1"><script>window.ran=1</script>{{ 7*7 }}&amp;"""
-
-# The lowest WCAG contrast ratio of any visible text against what is behind it.
-LEAST_CONTRAST = """() => {
-  const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((n) => n / 255)
-    .map((n) => (n <= 0.04045 ? n / 12.92 : ((n + 0.055) / 1.055) ** 2.4))
-    .reduce((sum, n, index) => sum + n * [0.2126, 0.7152, 0.0722][index], 0.05);
-  const behind = (element) => {
-    const colour = getComputedStyle(element).backgroundColor;
-    return colour === "rgba(0, 0, 0, 0)" ? behind(element.parentElement) : colour;
-  };
-  return Math.min(...[...document.body.querySelectorAll("*")]
-    .filter((each) => each.checkVisibility() && [...each.childNodes].some((node) => node.nodeValue?.trim()))
-    .map((each) => light(getComputedStyle(each).color) / light(behind(each)))
-    .map((ratio) => Math.max(ratio, 1 / ratio)));
-}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("there is no Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
-
-
-@pytest.fixture
-def view(browser, tmp_path):
-    """Open a report from a file. Any other request, script error or policy violation fails the test."""
-    file, trouble = tmp_path / "report.html", []
-
-    def view(report, **options):
-        file.write_text(render(report), "utf-8")
-        page = stack.enter_context(browser.new_context(**options)).new_page()
-        page.on("request", lambda request: request.url == file.as_uri() or trouble.append(request.url))
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.goto(file.as_uri())
-        return page
-
-    view.trouble = trouble
-    with ExitStack() as stack:
-        yield view
-    assert trouble == []
-
-
-def visible(page, section="findings"):
-    return page.locator(f"#{section} tbody tr:visible")
 
 
 def test_a_plan_leads_with_exposed_columns_and_draws_its_charts(view):

@@ -19,7 +19,7 @@ from markdown_it import MarkdownIt
 from governance.report.model import Report
 from governance.report.text import show
 from support.estate import PEOPLE
-from support.reports import BROKEN, saying
+from support.reports import BROKEN, inventory_saying, saying
 
 FORMATS = ("text", "json", "sarif", "markdown", "html", "csv")
 PIECES = ("\x1b[2J", "\n", "\r", "\x85", "\u2028", "\u202e", "\x7f", "\x9b", "\0", "\t", "  ", "::error::", "key:", "x")
@@ -46,6 +46,7 @@ def assert_harmless(output):
 def test_no_format_holds_a_control_character_or_a_command(output, pieces):
     for text in ("".join(pieces), "".join([REMEDY, *pieces])):
         assert_harmless(rendered(replace(saying(text), coverage=(text,)), output))
+        assert_harmless(rendered(inventory_saying(text), output))
 
 
 def test_json_keeps_a_changes_exact_text():

@@ -174,3 +174,21 @@ def test_a_value_is_followed_through_the_tables_of_dfe_analytics(estate, write):
 def test_a_mirror_table_that_is_not_made_yet_has_no_copy(run, sandbox, tags):
     outcome = run("explain", "app_stable.letters.recipient", "--format", "json")
     assert (outcome.status, outcome.json["copies"]) == (0, [])
+
+
+def test_a_table_that_reads_it_and_cannot_be_traced_may_be_a_copy(estate):
+    estate.people()
+    estate.pipeline({"acme.ml.churn": f"SELECT * FROM ML.PREDICT(MODEL m.churn, TABLE {PEOPLE})"})
+    estate.configure(rule(PEOPLE, hidden=True))
+    estate.bigquery.create_table("acme.ml.churn", {"score": "STRING"})
+    assert copies(estate.run("explain", "people.email")) == {"acme.ml.churn.score": "unknown"}
+
+
+def test_a_copy_of_two_fields_of_a_record_is_listed_under_each_and_counted_once(estate, run):
+    estate.people({"home": "STRUCT<street STRING, town STRING>"})
+    estate.pipeline({"acme.marts.labels": f"SELECT TO_JSON_STRING(home) AS label FROM {PEOPLE}"}, declarations=[PEOPLE])
+    estate.configure(rule(PEOPLE, "home", hidden=True))
+    estate.bigquery.create_table("acme.marts.labels", {"label": "STRING"})
+    shown = run("explain", "people.home").stdout
+    assert shown.count("computed into acme.marts.labels.label  (readable") == 2
+    assert "It has 1 copy: 1 readable." in shown

@@ -218,6 +218,7 @@ def test_only_a_waiver_settles_what_cannot_be_traced_and_it_holds_downstream(est
     result = estate.run("inventory")
     assert statuses(result) == (status, {"people.email": "protected", "copy.x": "unknown", "further.x": "unknown"})
     assert [listed(result)[name]["waiver"] for name in ("copy.x", "further.x")] == [waiver, waiver]
+    assert list(map(short, listed(result)["further.x"]["origins"])) == ["people.email"]
     spot = result.json["blind_spots"][0]
     assert (spot["code"], spot["waiver"], spot["needs_action"]) == ("lineage-unknown", waiver, not waiver)
 
