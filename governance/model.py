@@ -438,6 +438,11 @@ class MadeBy(NamedTuple):
     account: str
     id: str
 
+    @property
+    def details(self) -> dict[str, Any]:
+        """For JSON."""
+        return {"account": self.account, "made_at": self.at.isoformat(timespec="seconds"), "job": self.id}
+
     def __str__(self) -> str:
         return f"{self.account} at {self.at:%Y-%m-%d %H:%M} UTC"
 

@@ -25,6 +25,8 @@ _PERMISSIONS = {
     "tables.patch": "bigquery.tables.update and, for tags, bigquery.tables.setCategory and datacatalog.taxonomies.get",
     "taxonomies": "datacatalog.taxonomies.get and datacatalog.taxonomies.list (roles/datacatalog.viewer)",
     "dataform": "dataform.compilationResults.get and .query, and dataform.releaseConfigs.get (roles/dataform.viewer)",
+    "jobs.list": "bigquery.jobs.listAll (roles/bigquery.resourceViewer)",
+    "jobs.read": "bigquery.jobs.get (roles/bigquery.resourceViewer)",
     "jobs": "bigquery.jobs.create (roles/bigquery.jobUser) and bigquery.tables.getData",
 }
 

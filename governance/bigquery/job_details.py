@@ -7,9 +7,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from google.api_core.exceptions import NotFound
 from google.cloud.bigquery import CopyJob, ExtractJob, LoadJob, QueryJob, TableReference
 
 from governance.bigquery.api import BigQuery
+from governance.findings import ServiceError
 from governance.jobs import NO_DATASET, Job, JobScript, is_temporary
 from governance.model import TableRef
 from governance.sql.effects import Action, effect_of
@@ -26,6 +28,10 @@ class JobName(NamedTuple):
 
 
 class StillRunning(Exception):
+    pass
+
+
+class NoSuchJob(ServiceError):
     pass
 
 
@@ -65,7 +71,12 @@ def _get(api: BigQuery, name: JobName) -> Any:
     def get(timeout: float) -> Any:
         return api.client.get_job(name.id, name.project, name.region, _NO_RETRY, timeout)
 
-    return api.call("jobs.get", f"read job {name.id} of {name.project}", get)
+    try:
+        return api.call("jobs.read", f"read job {name.id} of {name.project}", get)
+    except ServiceError as error:
+        if isinstance(error.__cause__, NotFound):
+            raise NoSuchJob(*error.findings) from None
+        raise
 
 
 def _to_job(found: Any) -> Job | None:

@@ -9,9 +9,13 @@ from governance.config.environments import DatasetGlobs, in_datasets
 from governance.model import TableRef
 
 
+def is_project_id(name: str) -> bool:
+    return all(character.isalnum() or character in "-_.:" for character in name)
+
+
 def _project_ids(names: tuple[str, ...]) -> tuple[str, ...]:
     for name in names:
-        if not all(character.isalnum() or character in "-_.:" for character in name):
+        if not is_project_id(name):
             raise ValueError(f'"{name}" is not the id of a project')
     return tuple(dict.fromkeys(name.lower() for name in names))
 

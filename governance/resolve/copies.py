@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
 
 from governance.codes import copies as codes
 from governance.codes.lineage import LINEAGE_UNKNOWN
@@ -149,7 +148,7 @@ def _exposed(node: TableNode, declarations: Declarations) -> Iterator[Finding]:
         f"{how} If it is safe where it is, say why." + remedies.waive(codes.COPY_EXPOSED, node.ref),
         table=node.ref,
         columns=paths,
-        **_details(node.made_by),
+        **node.made_by.details,
     )
 
 
@@ -167,7 +166,7 @@ def _unknown(node: TableNode) -> Iterator[Finding]:
             + remedies.waive(LINEAGE_UNKNOWN, node.ref),
             table=node.ref,
             at=node.declared_at,
-            **_details(doubt.job),
+            **doubt.job.details,
         )
 
 
@@ -200,10 +199,4 @@ def _export_findings(nodes: Iterable[PastNode], trails: Trails, propagation: Pro
             latest[job.account, table] = max(latest.get((job.account, table), (job, text)), (job, text))
     for (_, table), (job, text) in latest.items():
         remedy = f"Find where job {job.id} put them. Once they are deleted or safe, say so."
-        yield codes.COPY_EXPORTED(
-            text, remedy + remedies.waive(codes.COPY_EXPORTED, table), table=table, **_details(job)
-        )
-
-
-def _details(job: MadeBy) -> dict[str, Any]:
-    return {"account": job.account, "made_at": job.at.isoformat(), "job": job.id}
+        yield codes.COPY_EXPORTED(text, remedy + remedies.waive(codes.COPY_EXPORTED, table), table=table, **job.details)

@@ -1,19 +1,27 @@
-"""Which tables a Pub/Sub push is about. Nothing else in an event is believed."""
+"""Which tables and which job a Pub/Sub push is about. Nothing else in an event is believed."""
 
 import base64
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+from governance.bigquery.job_details import JobName
 from governance.model import TableRef
 
 # A partition (t$20260101) or a snapshot in time (t@123) stands for its table.
 _TABLE = re.compile(r"projects/([^/]{1,200})/datasets/([^/]{1,1024})/tables/([^/$@]{1,1024})(?:[$@][^/]*)?")
+_JOB = re.compile(r"projects/([\w.:-]{1,200})/jobs/([\w-]{1,1024})", re.ASCII)
+_REGION = re.compile(r"[\w-]{1,100}", re.ASCII)
 _LEAVE_METADATA_ALONE = {"tableDataRead", "tableDeletion"}
 
 
-def tables_in(body: bytes) -> set[TableRef]:
+class Event(NamedTuple):
+    tables: set[TableRef]
+    job: JobName | None = None
+
+
+def read_event(body: bytes) -> Event:
     """Empty for whatever is not a change to a table. Raises ValueError if the body is no push at all."""
     entry = _json(body)
     if not isinstance(entry, dict) or not entry.keys() & {"message", "protoPayload", "logName"}:
@@ -23,9 +31,24 @@ def tables_in(body: bytes) -> set[TableRef]:
         try:
             entry = _json(base64.b64decode(_at(entry, "message", "data")))
         except (ValueError, TypeError):
-            return set()
+            return Event(set())
     found = (_TABLE.fullmatch(name) for name in _names(_at(entry, "protoPayload")) if isinstance(name, str))
-    return {TableRef(*each.groups()) for each in found if each}
+    return Event({TableRef(*each.groups()) for each in found if each}, _job(entry))
+
+
+def _job(entry: Any) -> JobName | None:
+    metadata = _at(entry, "protoPayload", "metadata")
+    names = [_at(metadata, event, "jobName") for event in ("tableCreation", "tableChange", "tableDataChange")]
+    names.append(_at(metadata, "jobChange", "job", "jobName"))
+    older = _at(entry, "protoPayload", "serviceData", "jobCompletedEvent", "job", "jobName")
+    if isinstance(older, dict):
+        names.append(f"projects/{older.get('projectId')}/jobs/{older.get('jobId')}")
+    found = next(filter(None, (_JOB.fullmatch(name) for name in names if isinstance(name, str))), None)
+    if found is None:
+        return None
+    region = _at(older, "location") or _at(entry, "resource", "labels", "location")
+    is_region = isinstance(region, str) and _REGION.fullmatch(region) and region != "global"
+    return JobName(found[1], region if is_region else None, found[2])
 
 
 def _names(payload: Any) -> Iterator[Any]:

@@ -15,6 +15,7 @@ from governance.bigquery.warehouse import Warehouse
 from governance.findings import Finding, ServiceError, Severity, Stop
 from governance.model import TableRef
 from governance.serve.current import CurrentProject
+from governance.serve.jobs import RecentJobs
 
 _log = logging.getLogger(__name__)
 _TAGS_TRUSTED_SECONDS = 60
@@ -32,6 +33,7 @@ class Repairer:
         settings = current.project.config.bigquery
         self._current, self._journal_dir = current, journal_dir
         self._api, self._tags = BigQuery(settings), PolicyTags(settings)
+        self.recent_jobs = RecentJobs(self._api)
         self._tags_since = time.monotonic()
         self.totals = Counter(tables_repaired=0, columns_protected=0, repairs_failed=0)
         self.unprotected: set[TableRef] = set()
@@ -92,7 +94,9 @@ class Repairer:
 
     def _attempt(self, refs: Collection[TableRef]) -> _Errors:
         warehouse = Warehouse(lambda: self._api, self._tags)
-        report = api.repair(self._current.project, refs, warehouse, self._journal_dir)
+        project = self._current.project
+        jobs = self.recent_jobs.leading_to(refs) if project.config.copies else None
+        report = api.repair(project, refs, warehouse, self._journal_dir, jobs)
         changed = Counter(change.table for change in report.changes)
         for ref, number in changed.items():
             _log.info("Restored %d values of %s.", number, ref)

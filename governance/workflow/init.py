@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,9 +16,12 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode
 from governance.codes import checks as codes
 from governance.codes.config import BAD_USAGE
 from governance.config import Config
+from governance.config.copies import is_project_id
 from governance.files import MAX_YAML_BYTES, locate, read_bytes, read_json, read_yaml, write_text
 from governance.findings import Finding, InputError, count
+from governance.model import BIGQUERY, Provenance
 from governance.report.model import Report
+from governance.resolve.project import Project
 from governance.sources.artifacts import COMPILATION_RESULT, GRAPH, MANIFEST, recognise
 from governance.sources.definitions import definition_files
 from governance.sources.dfe_analytics.repository import installed_package, is_repository, settings_or_defaults
@@ -45,10 +48,20 @@ sources:
 #     catalogue: true
 #     meta: {{dc_slack_channel: "#ask-data", dc_access_requirements: Ask in the channel.}}
 
+{copies}
+
 # Where `emit` and `sync` send metadata.
 # datahub:
 #   sink: {{type: file, config: {{filename: datahub.json}}}}
 """
+_COPIES_HELP = """\
+# Find the copies that people and other jobs make of hidden columns, in these projects' job history.
+# The account needs roles/bigquery.resourceViewer on each, and roles/bigquery.jobUser on the first.
+"""
+_COPIES = """\
+copies:
+  projects: [{projects}]
+  # protect: ["{example}.scratch_*"]   # Where a copy may be tagged. Elsewhere it is an error."""
 
 
 @dataclass(frozen=True)
@@ -85,15 +98,18 @@ def init(path: Path, hidden_tag: str | None = None) -> Report:
                 "Run `governance init` in your pipeline's repository. `governance scan PROJECT` needs no config.",
             )
         )
-    write_text(path, _config_text(found, path.parent, hidden_tag), mode="x")
+    write_text(path, _config_text(found, path.parent, hidden_tag, ()), mode="x")
 
     steps = [codes.SETUP_NEEDED(*each.todo, at=locate(path)) for each in found if each.todo]
     tables = ""
     if all(each.path.exists() for each in found if each.active):
         try:
-            tables = f", with {count(len(load_project(Config.parse(read_yaml(path))).tables), 'table')}"
+            project = load_project(Config.parse(read_yaml(path)))
         except InputError as error:
             steps += _as_steps(error)
+        else:
+            tables = f", with {count(len(project.tables), 'table')}"
+            write_text(path, _config_text(found, path.parent, hidden_tag, _projects_built_in(project)))
     kinds = " and ".join(dict.fromkeys(each.type for each in found if each.active))
     then = "Take the steps above, then run" if steps else "Next, run"
     option = "" if path == Path("governance.yaml") else f" -c {shlex.quote(str(path))}"
@@ -107,11 +123,19 @@ def _as_steps(error: InputError) -> list[Finding]:
     return [replace(each, code=codes.SETUP_NEEDED, severity=codes.WARNING) for each in reversed(firsts.values())]
 
 
-def _config_text(found: list[_Found], folder: Path, hidden_tag: str | None) -> str:
+def _projects_built_in(project: Project) -> list[str]:
+    tables = (table for table in project.tables.values() if table.platform == BIGQUERY)
+    return sorted({table.ref.project for table in tables if table.definition.provenance is Provenance.BUILT})
+
+
+def _config_text(found: list[_Found], folder: Path, hidden_tag: str | None, projects: Sequence[str]) -> str:
+    names = [_scalar(name, folder) for name in projects if is_project_id(name)]
+    copies = _COPIES.format(projects=", ".join(names) or "my-project", example=(names or ["my-project"])[0].strip('"'))
     tags = f"policy_tags:\n  hidden: {_scalar(hidden_tag or 'Personal data/Hidden', folder)}"
     return _CONFIG.format(
         sources="\n".join(each.as_yaml(folder) for each in found),
         policy_tags=tags if hidden_tag else re.sub("(?m)^", "# ", tags),
+        copies=_COPIES_HELP + (copies if names else re.sub("(?m)^", "# ", copies)),
         match="*_latest_*" if any(each.type == "dfe-analytics" for each in found) else "my_dataset.*",
     )
 

@@ -9,7 +9,7 @@ from google.api_core.exceptions import BadRequest, Forbidden, NotFound
 from google.cloud.bigquery import ArrayQueryParameter, QueryJobConfig, ScalarQueryParameter
 
 from governance.model import TableRef
-from governance.serve.events import tables_in
+from governance.serve.events import read_event
 from support.google_clients import bigquery_client
 
 JOBS = "`region-europe-west2`.INFORMATION_SCHEMA.JOBS"
@@ -174,7 +174,7 @@ def test_history_can_be_filtered_and_deduplicated_in_sql(sandbox, run):
 def test_a_finished_jobs_push_names_it_and_its_table(sandbox, analyst):
     job = analyst.query("CREATE TABLE d.t AS SELECT email FROM d.people")
     push = sandbox.jobs.push(job.job_id)
-    assert tables_in(json.dumps(push).encode()) == {TableRef("acme", "d", "t")}
+    assert read_event(json.dumps(push).encode()).tables == {TableRef("acme", "d", "t")}
     entry = json.loads(b64decode(push["message"]["data"]))
     assert entry["protoPayload"]["metadata"]["jobChange"]["job"]["jobName"] == f"projects/acme/jobs/{job.job_id}"
     assert entry["resource"]["labels"]["location"] == "europe-west2"
