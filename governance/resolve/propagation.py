@@ -67,7 +67,7 @@ class Propagation:
                     being_removed=old.being_removed and new.being_removed,
                     only_by=new.only_by and old.only_by,
                 )
-            changed |= new != old
+            changed |= new != old or bool(node.past_of and _tags(flow) != _tags(node.flow(key)))
             if new or flow != NO_FLOW:
                 node.flows[key] = flow._replace(outgoing=new)
         return changed
@@ -119,9 +119,8 @@ class Propagation:
         """Less the column's own tag, which its past has from it."""
         if node.held is None:
             return []
-        flow = _flow_from(self.nodes[node.held], key)
         found = []
-        for carried in filter(None, (flow.outgoing, *flow.incoming) if flow.outgoing else ()):
+        for carried in self._carried_by(Source(ColumnRef(node.held, key))):
             chain = carried.chain
             if not _is_same_column(chain[0], ColumnRef(node.ref, key)):
                 is_itself = _is_same_column(chain[-1], ColumnRef(node.ref, key))
@@ -164,10 +163,16 @@ class Propagation:
         return [] if source.use is Use.HASHED and self.exempts_hashes else list(self._carried_by(source))
 
     def _carried_by(self, source: Source) -> Iterator[CarriedTag]:
-        whole = _flow_from(self.nodes[source.column.table], source.column.path.lower()).outgoing
+        node, key = self.nodes[source.column.table], source.column.path.lower()
+        flow = _flow_from(node, key)
+        whole = flow.outgoing
         picked = self.event_keys.picked(source, self.nodes)
         if whole and (picked is None or None in picked):
             yield whole
+            # Tags that met in the past are reported where the values are now, unless the config chose one.
+            setting = node.setting(key) if node.past_of else None
+            if node.past_of and not (setting and setting.is_hidden):
+                yield from flow.incoming[1:]
         for event_key in picked or ():
             if event_key and event_key.hidden:
                 array = whole or CarriedTag(self.default_tag, (source.column,), enforced=False)
@@ -176,6 +181,10 @@ class Propagation:
     def _ranked(self, tags: Sequence[CarriedTag], node: TableNode, key: str) -> list[CarriedTag]:
         live = node.live_columns.get(key)
         return self.tag_order.ranked(tags, live.policy_tag if live else None)
+
+
+def _tags(flow: ColumnFlow) -> set[str | None]:
+    return {each.tag for each in flow.incoming}
 
 
 def _is_same_column(one: ColumnRef, other: ColumnRef) -> bool:

@@ -14,6 +14,8 @@ from governance.report.model import Report
 from governance.report.text import show
 from governance.sandbox.library import MEMBERS, StandIns, copy_repository, library_service
 
+_COPY = "CREATE TABLE scratch.mailing AS SELECT email AS ref FROM dataform.members_latest_lending"
+
 
 def run_demo() -> bool:
     """Whether every step ended as it should."""
@@ -38,6 +40,10 @@ def _tour(stand_ins: StandIns) -> bool:
         stand_ins.google.bigquery.rebuild(MEMBERS)
         return api.plan()
 
+    def copy_and_sync() -> Report:
+        stand_ins.google.client("analyst@example.org").query_and_wait(_COPY)
+        return api.sync()
+
     console.print("An invented library service, on local stand-ins for BigQuery and DataHub.", style="bold")
     steps = [
         step("1. The pipeline has just deployed. What differs from its config?", "plan", api.plan, 1),
@@ -45,7 +51,8 @@ def _tour(stand_ins: StandIns) -> bool:
         step("3. Now nothing differs.", "plan", api.plan, 0),
         step("4. The pipeline rebuilds a table, which wipes its metadata.", "plan", rebuild_and_plan, 1),
         step("5. The next sync repairs it.", "sync", api.sync, 0, brief=True),
-        step("6. What does no config know about?", "scan acme", lambda: api.scan("acme"), 1),
+        step(f"6. Someone runs: {_COPY}", "sync", copy_and_sync, 0),
+        step("7. What does no config know about?", "scan acme", lambda: api.scan("acme"), 1),
     ]
     console.print("\nNext: `governance init` in your repository, or `governance sandbox DIR` to explore this one.")
     return all(steps)

@@ -55,6 +55,7 @@ def library_service(bigquery_port: int = 0, policy_tags_port: int = 0) -> Iterat
         google.bigquery.create_table(declared.streams[0].table, _EVENTS, _events(), timePartitioning=partitioning)
         for name, columns in _OTHER_TABLES.items():
             google.bigquery.create_table(name, columns)
+        google.bigquery.create_dataset("acme.scratch")
         yield StandIns(google, datahub)
 
 

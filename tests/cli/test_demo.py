@@ -10,11 +10,12 @@ def test_the_demo_plans_syncs_repairs_and_scans_and_leaves_nothing_behind(run, t
     before = dict(os.environ)
     result = run("demo")
     assert result.status == 0
-    first_plan, sync, second_plan, after_rebuild, repair, scan = result.stdout.split("$ governance ")[1:]
+    first_plan, sync, second_plan, after_rebuild, repair, copy, scan = result.stdout.split("$ governance ")[1:]
     assert "Hidden, but readable now" in first_plan and "send_to" in first_plan
     assert "Protected" in sync and "DataHub" in sync
     assert "Nothing to change" in second_plan
     assert "2 hidden columns are readable now" in after_rebuild and "Protected 2 columns" in repair
+    assert "acme.scratch.mailing\n    + ref" in copy
     assert "volunteers.surname" in scan and "branch_name" not in scan
     assert (list(tmp_path.iterdir()), dict(os.environ)) == ([], before)
 

@@ -14,6 +14,8 @@ tables:
       dc_slack_channel: "#ask-lending"
       dc_where_to_access_dataset: BigQuery
 
+copies: {projects: [acme], protect: [acme.scratch]}
+
 datahub:
   sink:
     type: datahub-rest
