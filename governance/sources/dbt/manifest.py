@@ -75,6 +75,11 @@ class DbtNode:
         return text(self.data, "compiled_code")
 
     @property
+    def ctes(self) -> dict[str, str]:
+        """By id, the ephemeral models that dbt has compiled into its query."""
+        return {text(cte, "id"): text(cte, "sql") for cte in objects(self.data, "extra_ctes")}
+
+    @property
     def relation(self) -> str:
         """Its table's name, as compiled SQL has it."""
         return text(self.data, "relation_name")

@@ -21,7 +21,7 @@ MAX_WAYS = 32
 MAX_STEPS = 20_000
 MAX_CHARACTERS = 1024 * 1024
 
-_SILENT = frozenset(("log", "print", "config", "exceptions.warn", "exceptions.raise_compiler_error"))
+SILENT = frozenset(("log", "print", "config", "exceptions.warn", "exceptions.raise_compiler_error"))
 _ADAPTER_READS = frozenset(("get_relation", "get_columns_in_relation", "check_schema_exists", "quote", "type"))
 _FILTERS: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "trim": str.strip, "string": str}
 
@@ -40,23 +40,37 @@ def render(template: str, node: DbtNode, manifest: Manifest, macros: Macros) -> 
     """Each script that it can give or run. None if it does what this cannot follow."""
     if "{" not in template:
         return [template]
-    scripts: list[str] = []
+    runs = _runs(template, node, manifest, macros)
+    return _distinct(sql for queries, output in runs for sql in (*queries, output)) if runs else None
+
+
+def render_output(template: str, node: DbtNode, manifest: Manifest, macros: Macros) -> list[str]:
+    """The same without the queries that it runs on the way. Empty if it cannot be followed."""
+    return _distinct(output for _, output in _runs(template, node, manifest, macros))
+
+
+def _runs(template: str, node: DbtNode, manifest: Manifest, macros: Macros) -> list[tuple[list[str], str]]:
+    runs = []
     ways: list[tuple[bool, ...]] = [()]
     try:
         for _ in range(MAX_WAYS):
             run = _Run(node, manifest, macros, ways.pop())
-            output = run.block(_parse(template).body, {})
-            scripts += (*run.queries, output)
+            output = run.block(parse(template).body, {})
+            runs.append((run.queries, output))
             ways += run.other_ways
             if not ways:
-                return [script for script in dict.fromkeys(map(str.strip, scripts)) if script]
+                return runs
     except (_Unsupported, _Returned, TemplateSyntaxError, RecursionError):
         pass
-    return None
+    return []
+
+
+def _distinct(scripts: Iterable[str]) -> list[str]:
+    return [script for script in dict.fromkeys(map(str.strip, scripts)) if script]
 
 
 @lru_cache(maxsize=1024)
-def _parse(template: str) -> nodes.Template:
+def parse(template: str) -> nodes.Template:
     return JINJA.parse(template)
 
 
@@ -117,11 +131,17 @@ class _Run:
     def _holds(self, test: nodes.Node, scope: Scope) -> bool:
         if isinstance(test, nodes.Not):
             return not self._holds(test.node, scope)
+        if isinstance(test, nodes.And):
+            return self._holds(test.left, scope) and self._holds(test.right, scope)
+        if isinstance(test, nodes.Or):
+            return self._holds(test.left, scope) or self._holds(test.right, scope)
         value = self._value(test, scope)
         if GAP not in _text(value).lower():
             return bool(value)
         # One variable has one value throughout a run, however many macros ask for it.
-        constant = repr(test) if _is_constant(test) else None
+        return self._choose(repr(test) if _is_variable(test) else None)
+
+    def _choose(self, constant: str | None) -> bool:
         if constant in self._answers:
             return self._answers[constant]
         position = len(self._taken)
@@ -154,6 +174,8 @@ class _Run:
                 return self._call(node, scope)
         parts = [self._value(child, scope) for child in node.iter_child_nodes()]
         match node, parts:
+            case nodes.Not(), [bool(value)]:
+                return not value
             case nodes.Add(), [str(), str()]:
                 return _joined(parts)
             case nodes.Filter(name=name), [value] if name in _FILTERS:
@@ -167,19 +189,21 @@ class _Run:
             raise _Unsupported
         values = [self._value(each, scope) for each in call.args]
         keywords = {each.key: self._value(each.value, scope) for each in call.kwargs}
-        name = _dotted(call.node)
-        if name in _SILENT:
+        name = dotted(call.node)
+        if name in SILENT:
             return ""
         if name == "return":
             raise _Returned(*values)
         if name in ("ref", "source"):
             version = keywords.get("v", keywords.get("version"))
             table = self._manifest.find(name, list(map(_text, values)), version, self._node.package)
-            return table if table and not table.ephemeral else GAP
+            if table and table.ephemeral:
+                return f"__dbt__cte__{text(table.data, 'name')}" if table.id in self._node.ctes else GAP
+            return table or GAP
         if name == "api.Column.translate_type" and len(values) == 1:
             return _text(values[0]).upper()
-        if name == "is_incremental":
-            return GAP
+        if name in ("is_incremental", "dbt.is_incremental"):
+            return self._choose("is_incremental")
         # What a query returns could be written out again, where no trace of the SQL would show it.
         if name == "run_query":
             self.queries += map(_text, (*values, *keywords.values()))
@@ -191,7 +215,7 @@ class _Run:
 
     def _macros_called(self, callee: nodes.Node, name: str) -> list[str]:
         match callee:
-            case nodes.Call(args=[nodes.Const(value=str(macro)), *_]) if _dotted(callee.node) == "adapter.dispatch":
+            case nodes.Call(args=[nodes.Const(value=str(macro)), *_]) if dotted(callee.node) == "adapter.dispatch":
                 return self._macros.dispatched(macro, self._package)
         return self._macros.named(name, self._package)
 
@@ -210,7 +234,7 @@ class _Run:
         return owner if isinstance(owner, DbtNode) and callee.attr == "render" else _gap([owner, *values])
 
     def _expand(self, macro: str, values: list[Any], keywords: Scope) -> Any:
-        definition = _parse(self._macros.source(macro)).find(nodes.Macro)
+        definition = parse(self._macros.source(macro)).find(nodes.Macro)
         if definition is None:
             raise _Unsupported
         names = [argument.name for argument in definition.args]
@@ -231,14 +255,14 @@ class _Run:
             raise _Unsupported
 
 
-def _is_constant(test: nodes.Node) -> bool:
-    is_of_the_run = isinstance(test, nodes.Call) and _dotted(test.node) in ("var", "is_incremental")
-    return is_of_the_run and all(each.name in ("var", "is_incremental") for each in test.find_all(nodes.Name))
+def _is_variable(test: nodes.Node) -> bool:
+    is_call = isinstance(test, nodes.Call) and dotted(test.node) == "var"
+    return is_call and all(each.name == "var" for each in test.find_all(nodes.Name))
 
 
-def _dotted(node: nodes.Node) -> str:
+def dotted(node: nodes.Node) -> str:
     if isinstance(node, nodes.Getattr):
-        return f"{_dotted(node.node)}.{node.attr}"
+        return f"{dotted(node.node)}.{node.attr}"
     return node.name if isinstance(node, nodes.Name) else ""
 
 

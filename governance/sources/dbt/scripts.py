@@ -6,18 +6,19 @@ from hashlib import sha256
 
 from governance.model import BIGQUERY, Location, Script
 from governance.sources.artifacts import text
+from governance.sources.dbt.builds import Builds
 from governance.sources.dbt.hooks import HookReader
 from governance.sources.dbt.macros import BUILT_IN, Macros, package_of
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.queries import queries
-from governance.sources.dbt.rendering import render
-from governance.sources.dbt.unreadable import Unreadable
+from governance.sources.dbt.rendering import render, render_output
+from governance.sources.dbt.unreadable import Tables, Unreadable
+from governance.sql.filters import has_gap_for_table, options, options_only_filter, with_null_in_filters
 from governance.sql.templates import is_one_statement, may_fill, without_gaps
 from governance.sql.text import mentions, mentions_word, without_queries
 
 _HEADER_START = re.compile(r"\{%-?\s*+call\s++set_sql_header\s*+\(\s*+config\s*+\)\s*+-?%\}")
-_HEADER_END = re.compile(r"\{%-?\s*+endcall\b")
-_HAS_SECOND_BRANCH = re.compile(r"\bnot\s++is_incremental\b|\{%-?\s*+el(?:se|if)\b")
+_HEADER_END = re.compile(r"\{%-?\s*+endcall\s*+-?%\}")
 _NAMES_A_NODE = re.compile(r"\b(?:ref|source)\s*+\(")
 
 
@@ -26,6 +27,7 @@ class ScriptReader:
         self._renders_models = renders_models
         self._manifest = manifest
         self.macros = Macros(manifest.macros, manifest.project)
+        self._builds = Builds(self.macros)
         self.unreadable = Unreadable()
         self.hooks = HookReader(manifest, self.macros, self.unreadable)
         self.scripts: list[Script] = []
@@ -45,7 +47,7 @@ class ScriptReader:
         after = self.hooks.node_hooks(node, "post-hook", at)
         header = self.header(node, at)
         self.scripts += (*before, *after)
-        if header or not is_one_statement(node.query):
+        if header or not all(map(is_one_statement, (node.query, *own))):
             self.scripts.append(Script(f"The SQL of {node.ref}", node.ref, (*header, *own), declared_at=at))
         if not own:  # It must not seem to be filled by its hooks alone.
             return ()
@@ -53,21 +55,36 @@ class ScriptReader:
 
     def _other_builds(self, node: DbtNode, at: Location) -> list[str]:
         """dbt compiles an incremental model's first build or a later one, but its table holds the rows of both."""
+        sketch = self._builds.sketch(node)
+        if sketch is None or options_only_filter(sketch):
+            return []
+        rendered = self._rendered_builds(node)
+        if rendered:
+            return [sql for query in rendered for sql in queries(node, self._manifest, query)]
+        reason = "dbt compiles only its first build or a later one, and the other cannot be rendered"
+        remedy = "Let is_incremental() change only a filter, or write the model's columns and tables in plain SQL."
+        script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
+        self.unreadable.add(script, self._read_by_any_build(node, sketch), [node.ref])
+        return []
+
+    def _rendered_builds(self, node: DbtNode) -> list[str]:
+        """Empty if any has a gap that matters."""
         code = text(node.data, "raw_code")
-        if "is_incremental" not in code:
+        ways = render_output(_without_header(code), node, self._manifest, self.macros)
+        if not self._builds.may_combine_in_a_gap(node):
+            ways = list(dict.fromkeys(map(with_null_in_filters, ways)))
+        if any(without_gaps(sql) != sql for sql in ways):
             return []
-        named = {each.ref for each in mentions(node.query, node.ref)}
-        unnamed = [parent.ref for parent in self._manifest.upstreams(node) if parent.ref not in named]
-        # Most only add a filter, which puts no value in a column.
-        if not (unnamed or _HAS_SECOND_BRANCH.search(code)):
-            return []
-        rendered = self.rendered_queries(node)
-        if unnamed and not rendered:
-            reason = "dbt compiles only its first build or a later one, and the other reads more tables"
-            remedy = "Read the same tables in both."
-            script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
-            self.unreadable.add(script, unnamed, [node.ref])
-        return rendered
+        ctes = ", ".join(node.ctes.values())
+        return [f"WITH {ctes} SELECT * FROM ({sql}\n)" if ctes else sql for sql in ways]
+
+    def _read_by_any_build(self, node: DbtNode, sketch: str) -> Tables:
+        parts = list(options(sketch))
+        if any(map(has_gap_for_table, parts)):
+            return None
+        texts = (node.query, *parts, *map(self.macros.source, self._builds.macros_of(node)))
+        named = [each.ref for sql in texts for each in mentions(sql, node.ref) if each.likely]
+        return [node.ref, *named, *node.named_in_code(), *(parent.ref for parent in self._manifest.upstreams(node))]
 
     def header(self, node: DbtNode, at: Location) -> list[str]:
         header = text(node.config, "sql_header")
@@ -109,6 +126,12 @@ def _header_template(code: str) -> str:
     start = _HEADER_START.search(code)
     end = start and _HEADER_END.search(code, start.end())
     return code[start.end() : end.start()] if start and end else ""
+
+
+def _without_header(code: str) -> str:
+    start = _HEADER_START.search(code)
+    end = start and _HEADER_END.search(code, start.end())
+    return code[: start.start()] + code[end.end() :] if start and end else code
 
 
 def _filling(node: DbtNode, hooks: list[Script]) -> Iterator[str]:
