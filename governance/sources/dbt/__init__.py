@@ -130,6 +130,7 @@ def _scripts(
     """Those of the tables' own hooks and headers, and all else that the project runs."""
     place, at = places.file_of, places.manifest
     hiding = {node.id for node in manifest.nodes.values() if node.ephemeral and tables[node.id].hides_something}
+    sql.allow_for_ephemeral(hiding)
     side_tables = SideTables(manifest, sql, hiding)
     out_of_sight = OutOfSight(manifest, sql, folder)
     scripts: list[Script] = []

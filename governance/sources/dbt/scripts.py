@@ -31,6 +31,7 @@ class ScriptReader:
         self.unreadable = Unreadable()
         self.hooks = HookReader(manifest, self.macros, self.unreadable)
         self.scripts: list[Script] = []
+        self._unrendered: list[tuple[DbtNode, Script]] = []
 
     def sql(self, node: DbtNode, at: Location) -> tuple[str, ...]:
         """All that fills its table, in running order. Its header and its hooks also go to `scripts`."""
@@ -65,7 +66,14 @@ class ScriptReader:
         remedy = "Let is_incremental() change only a filter, or write the model's columns and tables in plain SQL."
         script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
         self.unreadable.add(script, self._read_by_any_build(node, sketch), [node.ref])
+        self._unrendered.append((node, script))
         return []
+
+    def allow_for_ephemeral(self, hiding: set[str]) -> None:
+        """The ephemeral models with these ids hide what may be bare in the tables that an unrendered build reads."""
+        for node, script in self._unrendered:
+            if any(parent.id in hiding for parent in self._manifest.inputs(node)):
+                self.unreadable.add(script, None, [node.ref])
 
     def _rendered_builds(self, node: DbtNode) -> list[str]:
         """Empty if any has a gap that matters."""

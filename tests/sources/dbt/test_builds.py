@@ -129,3 +129,19 @@ def test_it_is_an_error_only_within_reach_of_hidden_values(build, table, codes):
 )
 def test_a_filter_needs_no_rendering(build, ending):
     assert build(f"select {UNRENDERED} {FROM} {ending}") == (0, [], [])
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [("'email'", (0, [], ["x"])), ("elsewhere.columns()", (1, [("lineage-unseen", "acme.marts.m")], []))],
+)
+def test_what_an_ephemeral_model_hides_is_in_reach_of_the_other_build(build, column, expected):
+    query = "select 1 as id, 'a' as email"
+    step = model(
+        "step", {"email": {"meta": {"hidden": True}}}, config={"materialized": "ephemeral"}, compiled_code=query
+    )
+    cte = f" __dbt__cte__step as (\n{query}\n)"
+    code = f"select {{{{ 'id' if is_incremental() else {column} }}}} as x from {{{{ ref('step') }}}}"
+    compiled = f"with {cte} select id as x from __dbt__cte__step"
+    ctes = [{"id": step["unique_id"], "sql": cte}]
+    assert build(code, compiled, reads=[step], others=[step], extra_ctes=ctes) == expected
