@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from governance.sql import counts, functions, json_values, keys, pivots, queries, untraced
+from governance.sql.gaps import with_sources
 from governance.sql.mentions import UNPARSED
 from governance.sql.rewrites import WITH_EXPRESSION
 from governance.sql.scopes import Scope
@@ -306,8 +307,34 @@ def _subscript(node: exp.Bracket, scope: Scope) -> Value:
         return computed([evaluate(operand, scope)], open=True)
     if index.is_number:
         whole = evaluate(node.this, scope)
-        return whole if whole.json else _chosen([whole])
-    return _one_of_many(node, scope)
+        value = whole if whole.json else _chosen([whole])
+    else:
+        value = _one_of_many(node, scope)
+    return _or_field_by_position(value, node)
+
+
+def _or_field_by_position(element: Value, node: exp.Bracket) -> Value:
+    """An array of records is traced as one record, so the subscript may as well pick a field of a plain record."""
+    index = node.expressions[0]
+    if not (element.fields and index.is_int):
+        return element
+    position = index.to_py() - (node.args.get("offset") or 0)
+    # Without its schema, the order of its fields is not known.
+    picked = element.fields if element.open else element.fields[position : position + 1]
+    records = [value for _, value in picked if value.fields or value.json]
+    if not records:
+        return element
+    # A name that the element lacks already stands for all of it.
+    fields = []
+    for name, own in element.fields:
+        members = ((each.json or each).listed(name) for each in records)
+        fields.append((name, _with_others(own, list(filter(None, members)))))
+    return record(fields, [element])
+
+
+def _with_others(value: Value, others: list[Value]) -> Value:
+    """Their shapes are unrelated to its own, so each of its fields may hold any of theirs."""
+    return with_sources(value, computed(others).sources)
 
 
 def _by_order(node: exp.Expr, scope: Scope) -> Value:

@@ -109,3 +109,14 @@ def test_a_field_by_position_is_not_taken_for_an_element():
 def test_an_error_message_may_quote_what_was_read():
     script = "BEGIN SELECT CAST(town AS INT64) a FROM $towns; EXCEPTION WHEN ERROR THEN SELECT @@error.message b; END"
     assert uses(traced(script).row.get("b")) == "id:untraced town:untraced"
+
+
+@pytest.mark.parametrize("position", ["OFFSET(1)", "ORDINAL(2)", "1"])
+def test_a_subscript_of_a_record_column_may_be_a_position(position):
+    found = columns(f"SELECT r[{position}].phone x FROM (SELECT STRUCT(id AS phone, carer) r FROM $members)")
+    assert PHONE in found["x"].split()
+
+
+def test_an_element_s_field_does_not_take_the_values_of_its_siblings():
+    found = columns("SELECT r[OFFSET(0)].n x FROM (SELECT ARRAY_AGG(STRUCT(email, id AS n, carer)) r FROM $members)")
+    assert [use.partition(":")[0] for use in found["x"].split()] == ["id"]
