@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from governance.bigquery.warehouse import Warehouse
 from governance.codes import bigquery as codes
-from governance.config.rules import ColumnRule, TableRule
+from governance.config.rules import ColumnRule, TableRule, is_glob
 from governance.findings import Finding, first_few
-from governance.model import BIGQUERY, LiveColumn, LiveTable, Reason, ResolvedTable, Status, TableRef
+from governance.model import BIGQUERY, DeclaredTable, LiveColumn, LiveTable, Reason, ResolvedTable, Status, TableRef
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
+from governance.resolve.rules import Rules
 from governance.resolve.shards import family_of, is_wildcard
 from governance.resolve.tables import as_declared
 from governance.storage.outline import Outline
@@ -25,7 +26,7 @@ def make_outline(project: Project, resolution: Resolution, warehouse: Warehouse)
     absent = warehouse.missing - resolution.tables.keys() - resolution.upstreams.keys() - parents
     refs = [table.ref for table in (*tables, *wildcards)]
     outline = Outline(
-        rules=tuple(_protection_only(rule) for rule in project.config.tables if not rule.declares),
+        rules=tuple(_outline_rules(project, refs)),
         mirrors=project.config.mirrors if refs else (),
         side_suffixes={ref: declared[ref].side_suffixes if ref in declared else () for ref in refs},
         families=tuple(resolution.upstreams.get(table.ref) or as_declared(table) for table in wildcards),
@@ -36,7 +37,8 @@ def make_outline(project: Project, resolution: Resolution, warehouse: Warehouse)
     reached = _resolve(outline, tables, warehouse)
     seen = {ref: frozenset(live.columns) for ref, live in reached.live.items()}
     for table in tables:
-        keys = seen.get(table.ref, frozenset()).union(table.columns, table.unbuilt_columns)
+        judged = _judged(table, declared.get(table.ref), resolution.live.get(table.ref))
+        keys = seen.get(table.ref, frozenset()).union(judged)
         # A view's hidden columns need no tag only for as long as it stays a view.
         seen[table.ref] = keys - {key for key in keys if table.decision(key).reason is Reason.READ_THROUGH}
     return replace(outline, seen=seen)
@@ -86,6 +88,15 @@ def _readable(table: LiveTable, warehouse: Warehouse) -> Iterator[LiveColumn]:
             yield leaf
 
 
+def _judged(table: ResolvedTable, declared: DeclaredTable | None, live: LiveTable | None) -> Iterator[str]:
+    """A glob's exemption gives every table the column, whether or not the plan could see where its values come from."""
+    for key, column in (*table.columns.items(), *table.unbuilt_columns.items()):
+        setting = declared.column(key) if declared else None
+        is_known = column.is_output or (live and key in live.columns)
+        if is_known or not (setting and setting.exempt_by_glob):
+            yield key
+
+
 def _may_hide(table: ResolvedTable) -> bool:
     return any(column.decision.status in (Status.HIDDEN, Status.UNKNOWN) for column in table.columns.values())
 
@@ -97,10 +108,25 @@ def _reads(table: ResolvedTable) -> set[TableRef]:
     return set() if table.skip_sql_lineage else traced.union(table.upstreams)
 
 
-def _protection_only(rule: TableRule) -> TableRule:
-    columns = {
-        path: ColumnRule(hidden=True if column.policy_tag else column.hidden, not_pii=column.not_pii)
-        for path, column in rule.columns.items()
-        if column
-    }
-    return TableRule(match=rule.match, columns=dict(columns))
+def _outline_rules(project: Project, refs: Iterable[TableRef]) -> Iterator[TableRule]:
+    """An outline lacks the facts that a `where` asks about, so such a rule becomes one for each table that it fits."""
+    rules = Rules(project.config)
+    fitting: dict[int, list[str]] = {}
+    for ref in refs if any(rule.where for rule in project.config.tables) else ():
+        for rule in rules.matching(ref, project.tables):
+            fitting.setdefault(rule.position, []).append(str(ref))
+    for position, written in enumerate(project.config.tables):
+        columns = _protection_only(written)
+        if columns and not written.declares:
+            matches = fitting.get(position, []) if written.where else [written.match]
+            yield from (TableRule(match=match, columns=columns) for match in matches)
+
+
+def _protection_only(rule: TableRule) -> dict[str, ColumnRule | None]:
+    columns: dict[str, ColumnRule | None] = {}
+    for path, column in rule.columns.items():
+        if column:
+            # A glob does not exempt a copy of a hidden value, and without the SQL any new column may be one.
+            reason = None if is_glob(rule.match) else column.not_pii
+            columns[path] = ColumnRule(hidden=True if column.policy_tag else column.hidden, not_pii=reason)
+    return columns

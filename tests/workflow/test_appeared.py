@@ -178,3 +178,37 @@ def test_a_table_that_a_selection_left_out_is_not_new(estate):
     estate.configure(hide(names[0]))
     save(estate, "--select", names[0])
     assert errors(estate) == []
+
+
+@pytest.mark.parametrize("selection", [{"where": {"type": "declaration"}}, {"match": "*"}])
+def test_a_broad_exemption_does_not_cover_a_new_copy(estate, selection):
+    estate.people()
+    estate.bigquery.create_table(COPY, {"id": "INT64"})
+    estate.pipeline({COPY: f"SELECT * FROM {PEOPLE}"}, declarations=[PEOPLE])
+    estate.configure(hide(PEOPLE), {**selection, "columns": {"contact": {"not_pii": "An office's."}}})
+    save(estate)
+    estate.bigquery.create_table(COPY, {"id": "INT64", "contact": "STRING"})
+    assert errors(estate) == [f"plan-stale {COPY}.contact"]
+
+
+def test_a_rule_that_unhides_other_tables_does_not_cover_a_new_shard(estate):
+    estate.bigquery.create_table("acme.logs.day_20260101", COLUMNS)
+    estate.pipeline({COPY: "SELECT 1 AS id"})
+    unhide = {"where": {"type": "table"}, "columns": {"email": {"hidden": False}}}
+    estate.configure(hide("acme.logs.day_20260101"), unhide)
+    save(estate)
+    estate.bigquery.create_table("acme.logs.day_20260102", COLUMNS)
+    assert errors(estate) == ["plan-stale acme.logs.day_20260102.email"]
+
+
+def test_a_rule_hides_a_new_column_only_where_it_fits(estate):
+    names = ("acme.crm.built", "acme.crm.declared")
+    for name in names:
+        estate.bigquery.create_table(name, {"id": "INT64"})
+    estate.people()
+    estate.pipeline({names[0]: "SELECT 1 AS id"}, declarations=[names[1], PEOPLE])
+    estate.configure({"where": {"type": "declaration"}, "columns": HIDE_EMAIL})
+    save(estate)
+    for name in names:
+        estate.bigquery.create_table(name, COLUMNS)
+    assert errors(estate) == ["hidden-column-exposed acme.crm.declared.email"]
