@@ -32,6 +32,8 @@ class Code:
     """A service failed, so the work is incomplete: exit status 3."""
     fixed: bool = False
     """It can be neither waived nor given another severity."""
+    needs_reason: bool = False
+    """As an error, it means that a hidden value may be readable. Only a waiver settles that, and no severity."""
 
     def __call__(
         self,

@@ -6,13 +6,18 @@ ERROR, WARNING, INFO = Severity.ERROR, Severity.WARNING, Severity.INFO
 
 CHECK_SKIPPED = Code("audit-check-skipped", INFO, "The project gives a check nothing to look at.")
 NOT_CHECKED = Code(
-    "audit-not-checked", WARNING, "Something could not be audited. An error if a hidden key could be readable."
+    "audit-not-checked",
+    WARNING,
+    "Something could not be audited. An error if a hidden key could be readable.",
+    needs_reason=True,
 )
 WINDOW_ONLY = Code("audit-window-only", INFO, "A key was checked in recent partitions only.")
 NAME_WITHHELD = Code("audit-name-withheld", WARNING, "An event or key name looks like a value, so it was not fetched.")
 
 HIDDEN_KEY_LEAKED = Code("hidden-key-leaked", ERROR, "A key configured as hidden arrives in `data`.", fixed=True)
-VISIBLE_KEY_HIDDEN = Code("visible-key-hidden", ERROR, "A key configured as visible arrives in `hidden_data`.")
+VISIBLE_KEY_HIDDEN = Code(
+    "visible-key-hidden", ERROR, "A key configured as visible arrives in `hidden_data`.", needs_reason=True
+)
 KEY_UNCONFIGURED = Code("event-key-unconfigured", WARNING, "A key arrives that the config lacks.")
 EVENT_UNCONFIGURED = Code("event-unconfigured", WARNING, "An entity or custom event arrives that the config lacks.")
 KEY_STOPPED = Code("event-key-stopped", WARNING, "A configured key no longer arrives, and is not marked historic.")

@@ -6,7 +6,10 @@ ERROR, WARNING, INFO = Severity.ERROR, Severity.WARNING, Severity.INFO
 
 HIDDEN_COLUMN_EXPOSED = Code("hidden-column-exposed", ERROR, "A hidden column is left readable.", fixed=True)
 HIDDEN_COLUMN_MISSING = Code(
-    "hidden-column-missing", ERROR, "A hidden column is not in the table, so its values may be under another name."
+    "hidden-column-missing",
+    ERROR,
+    "A hidden column is not in the table, so its values may be under another name.",
+    needs_reason=True,
 )
 TAG_NOT_FOUND = Code("tag-not-found", ERROR, "A policy tag does not exist.", fixed=True)
 TAG_WRONG_LOCATION = Code("tag-wrong-location", ERROR, "A policy tag is not in its table's location.", fixed=True)
@@ -14,21 +17,30 @@ TAG_UNENFORCED = Code(
     "tag-unenforced", ERROR, "A hidden column's tag is in a taxonomy that is not enforced.", fixed=True
 )
 GOVERNANCE_TAG_UNVERIFIED = Code(
-    "governance-tag-unverified", ERROR, "A hidden column has a governance tag that no data policy is seen to name."
+    "governance-tag-unverified",
+    ERROR,
+    "A hidden column has a governance tag that no data policy is seen to name.",
+    needs_reason=True,
 )
 UNTAG_REFUSED = Code(
     "untag-refused",
     WARNING,
     "A tag stays, because removing or replacing it takes --allow-untag. An error if the tag may be too weak.",
+    needs_reason=True,
 )
 VALUE_KEPT = Code("value-kept", INFO, "A table that the pipeline does not build has another value, which stays.")
 MASS_REMOVAL = Code(
     "mass-removal", ERROR, "Removals were held back, because so many at once take --allow-mass-removal.", fixed=True
 )
 TABLE_MISSING = Code("table-missing", WARNING, "A declared table does not exist yet.")
-OTHER_PLATFORM = Code("other-platform", ERROR, "A table is not in BigQuery, so its hidden columns are not protected.")
+OTHER_PLATFORM = Code(
+    "other-platform", ERROR, "A table is not in BigQuery, so its hidden columns are not protected.", needs_reason=True
+)
 DATASET_EMPTY = Code(
-    "dataset-empty", WARNING, "None of a dataset's declared tables exists. An error on apply if some hide columns."
+    "dataset-empty",
+    WARNING,
+    "None of a dataset's declared tables exists. An error on apply if some hide columns.",
+    needs_reason=True,
 )
 COLUMN_MISSING = Code("column-missing", WARNING, "A described column is not in the table.")
 DESCRIPTION_TOO_LONG = Code("description-too-long", WARNING, "A description is past BigQuery's limit, and is cut.")
@@ -46,6 +58,7 @@ ROLLBACK_SKIPPED = Code(
     "rollback-skipped",
     WARNING,
     "A value has changed since the apply, so it is left alone. An error if a column is left bare.",
+    needs_reason=True,
 )
 JOURNAL_UNWRITABLE = Code(
     "journal-unwritable", ERROR, "The journal cannot be written, so only new tags were applied.", fixed=True

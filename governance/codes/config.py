@@ -18,7 +18,16 @@ HIDDEN_WITHOUT_TAG = Code(
     "hidden-without-tag", Severity.ERROR, "A column is hidden, but no policy tag is named for it.", fixed=True
 )
 RULE_UNMATCHED = Code(
-    "rule-unmatched", Severity.WARNING, "A rule matches no table or column. An error if the rule hides something."
+    "rule-unmatched",
+    Severity.WARNING,
+    "A rule matches no table or column. An error if the rule hides something.",
+    needs_reason=True,
+)
+RULE_MISSES_COPY = Code(
+    "rule-misses-copy",
+    Severity.ERROR,
+    "A rule hides a column in one dataset, and the pipeline builds that table in another.",
+    needs_reason=True,
 )
 NOTHING_DECLARED = Code("nothing-declared", Severity.WARNING, "The config declares no table, so nothing is protected.")
 META_MALFORMED = Code("meta-malformed", Severity.ERROR, "A meta value does not have the shape that its key needs.")

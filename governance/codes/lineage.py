@@ -3,18 +3,25 @@
 from governance.findings import Code, Severity
 
 LINEAGE_UNKNOWN = Code(
-    "lineage-unknown", Severity.ERROR, "A table reads a protected table, and its SQL is missing or cannot be traced."
+    "lineage-unknown",
+    Severity.ERROR,
+    "A table reads a protected table, and its SQL is missing or cannot be traced.",
+    needs_reason=True,
 )
 LINEAGE_UNSEEN = Code(
     "lineage-unseen",
     Severity.ERROR,
     "SQL or a table is out of sight, so hidden values may be copied unseen. Offline, a warning if BigQuery could tell.",
+    needs_reason=True,
 )
-LINEAGE_EXPORT = Code("lineage-export", Severity.ERROR, "A script sends hidden values where no tag can follow them.")
+LINEAGE_EXPORT = Code(
+    "lineage-export", Severity.ERROR, "A script sends hidden values where no tag can follow them.", needs_reason=True
+)
 LINEAGE_CONFLICT = Code(
     "lineage-conflict",
     Severity.ERROR,
     "Different policy tags meet in a column, and lineage.tag_order does not settle it.",
+    needs_reason=True,
 )
 LINEAGE_HASH = Code("lineage-hash", Severity.INFO, "A column takes a tag only because it is a hash of a hidden value.")
 LINEAGE_CONDITION = Code(
@@ -23,7 +30,10 @@ LINEAGE_CONDITION = Code(
     "A column takes a tag only because a hidden value is tested to choose its value.",
 )
 ORIGIN_EXPOSED = Code(
-    "origin-exposed", Severity.ERROR, "A hidden value is readable upstream, in the column that it is copied from."
+    "origin-exposed",
+    Severity.ERROR,
+    "A hidden value is readable upstream, in the column that it is copied from.",
+    needs_reason=True,
 )
 TAG_UNDECLARED = Code(
     "tag-undeclared", Severity.WARNING, "A table that the pipeline builds has a tag that its next rebuild will wipe."
@@ -37,8 +47,9 @@ LINEAGE_NO_TAG = Code(
     "lineage-no-tag",
     Severity.ERROR,
     "A column copies one under a data policy or governance tag, and has no tag to take.",
+    needs_reason=True,
 )
 MIRROR_UNMATCHED = Code(
-    "mirror-unmatched", Severity.WARNING, "A mirror pairs no tables. An error if anything is hidden."
+    "mirror-unmatched", Severity.WARNING, "A mirror pairs no tables. An error if anything is hidden.", needs_reason=True
 )
 SHARDS_MISSING = Code("shards-missing", Severity.WARNING, "A family of date shards has no shard.")

@@ -4,12 +4,16 @@ from governance.findings import Code, Severity
 
 UNTAGGED_PII = Code("untagged-pii", Severity.ERROR, "A column looks like personal data, and nothing protects it.")
 UNTAGGED_SIBLING = Code(
-    "untagged-sibling", Severity.ERROR, "A column is protected in one table and bare in a related one."
+    "untagged-sibling",
+    Severity.ERROR,
+    "A column is protected in one table and bare in a related one.",
+    needs_reason=True,
 )
 TAG_UNVERIFIED = Code(
     "tag-unverified",
     Severity.WARNING,
     "An emulator's policy tags were not checked. In a scan, a tag that is not found is an error.",
+    needs_reason=True,
 )
 NOTHING_SCANNED = Code(
     "nothing-scanned", Severity.ERROR, "A project shows no dataset, or the globs leave no table to scan."

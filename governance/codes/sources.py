@@ -10,14 +10,18 @@ TAG_CONFLICT = Code("tag-conflict", Severity.ERROR, "One column is given two dif
 PLATFORM_CONFLICT = Code(
     "platform-conflict", Severity.ERROR, "Two sources put one table name in different warehouses.", fixed=True
 )
-BAD_TAG_NAME = Code("bad-tag-name", Severity.ERROR, "A policy tag's name is malformed.")
+BAD_TAG_NAME = Code("bad-tag-name", Severity.ERROR, "A policy tag's name is malformed.", needs_reason=True)
 HIDDEN_UNCLEAR = Code(
-    "hidden-unclear", Severity.ERROR, "A column seems meant to be hidden, but the setting is misspelt or misplaced."
+    "hidden-unclear",
+    Severity.ERROR,
+    "A column seems meant to be hidden, but the setting is misspelt or misplaced.",
+    needs_reason=True,
 )
 HIDDEN_WITHOUT_TABLE = Code(
     "hidden-without-table",
     Severity.ERROR,
     "A column is hidden on an ephemeral model, and cannot be followed into a model that reads it.",
+    needs_reason=True,
 )
 VERSION_DROPS_TAG = Code(
     "version-drops-tag",

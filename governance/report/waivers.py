@@ -22,6 +22,8 @@ class Waivers:
     def severity(self, finding: Finding) -> Severity | None:
         """None if the finding is waived or turned off."""
         level = self._levels.get(finding.code.name, finding.severity)
+        if finding.code.needs_reason and finding.severity is Severity.ERROR:
+            level = finding.severity
         return None if level == "off" or self.reason(finding) else Severity(level)
 
 

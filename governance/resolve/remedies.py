@@ -10,7 +10,7 @@ from governance.model import TableRef
 _PLAIN = re.compile(r"(?!(?:yes|no|on|off|true|false|null)$)[a-z_][\w.-]*", re.IGNORECASE | re.ASCII)
 
 
-def hide(table: TableRef, path: str, tag: str | None = None) -> str:
+def hide(table: TableRef | str, path: str, tag: str | None = None) -> str:
     """Without a tag, it takes policy_tags.hidden."""
     return _column_rule(table, [path], f"policy_tag: {_text(tag)}" if tag else "hidden: true")
 
@@ -28,7 +28,7 @@ def lineage_list(key: str, *items: object) -> str:
     return block("lineage:", f"  {key}:", *(f"    - {_text(item)}" for item in items))
 
 
-def _column_rule(table: TableRef, paths: Iterable[str], setting: str) -> str:
+def _column_rule(table: TableRef | str, paths: Iterable[str], setting: str) -> str:
     columns = (f"      {_text(path)}: {{{setting}}}" for path in paths)
     return block("tables:", f"  - match: {_text(table)}", "    columns:", *columns)
 

@@ -11,6 +11,7 @@ from governance.codes import bigquery as codes
 from governance.codes.config import NOTHING_DECLARED, RULE_UNMATCHED
 from governance.findings import Finding, Severity, first_few
 from governance.model import Provenance, ResolvedTable, TableRef
+from governance.resolve.other_targets import missed_copies
 from governance.resolve.project import Project
 from governance.resolve.reader import BigQueryReader, Offline
 from governance.resolve.resolution import Resolution
@@ -40,6 +41,7 @@ def resolve(
         resolution = look_up_tags(resolution, reader, config.policy_tags.project)
         if not only:
             findings += _misspelt_tables(resolution, reader)
+    findings += missed_copies(project, resolution)
     # Offline, a rule may be for a mirror table that exists only in BigQuery.
     if not resolution.partial and (reader or not config.mirrors):
         findings += unmatched_rules(resolution.tables, resolution.live, config)

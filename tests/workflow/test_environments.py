@@ -8,7 +8,7 @@ from governance import api
 from governance.workflow.project import load_config
 from support.checking import TAG, write_dfe_project
 from support.datahub import docs_blocks
-from support.estate import COLUMNS, PEOPLE, rule
+from support.estate import COLUMNS, PEOPLE, pasted, rule
 
 ENVIRONMENTS = {"prod": {"datasets": ["acme.marts*", "acme.crm"]}, "ci": {"datasets": "acme.pr_*", "datahub": None}}
 PROD_COPY, CI_COPY = "acme.marts.copy", "acme.pr_7.copy"
@@ -162,3 +162,35 @@ def test_a_workspace_is_protected_like_production(estate, write, monkeypatch):
     assert estate.run("sync", "--env", "prod").status == 2
     assert estate.run("sync", "--env", "workspace").status == 0
     assert [estate.bigquery.tags(name) for name in names] == [{}, {"email": TAG}]
+
+
+@pytest.mark.parametrize("options", [(), ("--select", "copy")])
+@pytest.mark.parametrize("match", [PROD_COPY, "marts.copy", "marts.*"])
+def test_a_rule_for_production_s_name_fails_a_run_that_builds_the_table_elsewhere(estate, match, options):
+    estate.bigquery.create_table(PROD_COPY, COLUMNS, tags={"email": estate.tag})
+    estate.bigquery.create_table(CI_COPY, COLUMNS)
+    estate.pipeline({CI_COPY: "SELECT 1 AS id, 'a' AS email, 'b' AS town"})
+    estate.configure(rule(match, hidden=True), environments=ENVIRONMENTS)
+    outcome = estate.run("sync", "--env", "ci", *options)
+    [finding] = outcome.findings("rule-misses-copy")
+    assert (outcome.status, finding["table"], finding["column"]) == (1, CI_COPY, "email")
+
+    estate.configure(*pasted(finding)["tables"], environments=ENVIRONMENTS)
+    assert (estate.run("sync", "--env", "ci").status, estate.bigquery.tags(CI_COPY)) == (0, {"email": estate.tag})
+
+
+@pytest.mark.parametrize(
+    ("built", "exemptions"),
+    [
+        ({CI_COPY: "SELECT 'a' AS email", PROD_COPY: "SELECT 'a' AS email"}, []),
+        ({CI_COPY: f"SELECT town AS email FROM {PROD_COPY}"}, []),
+        ({CI_COPY: "SELECT 'a' AS email"}, [rule(CI_COPY, not_pii="An office's.")]),
+    ],
+    ids=["both are built", "it is an input", "exempt"],
+)
+def test_another_table_of_the_same_name_is_no_copy(estate, built, exemptions):
+    estate.bigquery.create_table(PROD_COPY, COLUMNS)
+    estate.bigquery.create_table(CI_COPY, {"email": "STRING"})
+    estate.pipeline(built)
+    estate.configure(rule(PROD_COPY, hidden=True), *exemptions)
+    assert (estate.run("sync").status, estate.bigquery.tags(CI_COPY)) == (0, {})

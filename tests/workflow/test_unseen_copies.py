@@ -3,7 +3,7 @@
 import pytest
 
 from support.estate import COLUMNS, PEOPLE, action, rule
-from support.pipelines import manifest, model, source
+from support.pipelines import graph, manifest, model, source
 
 OUT, COPY = "acme.marts.out", "acme.bk.copy"
 HIDE = rule(PEOPLE, hidden=True)
@@ -21,16 +21,23 @@ def hooked(estate, sql):
     return model("out", compiled_code="SELECT 1 AS id", config={"materialized": "table", "post-hook": [{"sql": sql}]})
 
 
-def assert_tagged_or_failed(estate, table, column="email"):
+def assert_tagged(estate, table):
     outcome = estate.run("sync")
-    assert outcome.status == 1 or column in estate.bigquery.tags(table), (outcome.status, outcome.codes)
+    assert (outcome.status, list(estate.bigquery.tags(table))) == (0, ["email"])
 
 
-UNTRACED = [
-    "SELECT * FROM ML.PREDICT(MODEL ml.churn, TABLE crm.people)",
-    "SELECT * FROM util.absent(1)",
-    "SELECT id, util.absent(id) AS email, town FROM crm.people",
-]
+def assert_failed(estate, code, table, cause):
+    outcome = estate.run("sync")
+    [error] = [each for each in outcome.json["findings"] if each["severity"] == "error"]
+    assert (outcome.status, error["code"], error.get("table")) == (1, code, table)
+    assert cause in error["message"]
+
+
+UNTRACED = {
+    "SELECT * FROM ML.PREDICT(MODEL ml.churn, TABLE crm.people)": ("lineage-unknown", COPY, "PREDICT"),
+    "SELECT * FROM util.absent(1)": ("lineage-unseen", COPY, "util.absent"),
+    "SELECT id, util.absent(id) AS email, town FROM crm.people": ("lineage-unseen", None, "util.absent"),
+}
 
 
 @pytest.mark.parametrize("place", ["post-hook", "run hook", "stored test", "disabled model"])
@@ -48,11 +55,13 @@ def test_an_untraced_side_table_fails_the_run(estate, write, place, query):
         )
     else:
         dbt(estate, write, disabled={"model.shop.copy": [model("copy", schema="bk", raw_code=query)]})
-    assert_tagged_or_failed(estate, COPY)
+    assert_failed(estate, *UNTRACED[query])
 
 
-@pytest.mark.parametrize("query", ["SELECT %s FROM crm.people", "SELECT * FROM crm.%s"])
-def test_a_side_table_filled_by_sql_built_at_run_time_fails_the_run(estate, query):
+@pytest.mark.parametrize(
+    ("query", "code"), [("SELECT %s FROM crm.people", "lineage-unknown"), ("SELECT * FROM crm.%s", "lineage-unseen")]
+)
+def test_a_side_table_filled_by_sql_built_at_run_time_fails_the_run(estate, query, code):
     estate.people()
     estate.bigquery.create_table(COPY, COLUMNS)
     sql = (
@@ -61,7 +70,7 @@ def test_a_side_table_filled_by_sql_built_at_run_time_fails_the_run(estate, quer
     )
     estate.pipeline(declarations=[PEOPLE], operations=[action("acme.marts.job", queries=[sql])])
     estate.configure(HIDE)
-    assert_tagged_or_failed(estate, COPY)
+    assert_failed(estate, code, COPY, "built at run time")
 
 
 def test_the_first_build_of_an_incremental_model_is_followed(estate, write):
@@ -75,14 +84,14 @@ def test_the_first_build_of_an_incremental_model_is_followed(estate, write):
     )
     keys = {"raw_code": raw, "compiled_code": "select * from `acme`.`raw`.`signups`"}
     dbt(estate, write, signups, model("out", reads=[signups, SOURCE], config={"materialized": "incremental"}, **keys))
-    assert_tagged_or_failed(estate, OUT)
+    assert_tagged(estate, OUT)
 
 
 def test_a_run_hooks_condition_is_taken_both_ways(estate, write):
     estate.bigquery.create_table(COPY, COLUMNS)
     raw = "{% if var('backup', false) %}CREATE TABLE bk.copy CLONE crm.people{% endif %}"
     dbt(estate, write, model("end", role="operation", raw_code=raw, compiled_code=""))
-    assert_tagged_or_failed(estate, COPY)
+    assert_tagged(estate, COPY)
 
 
 def test_an_insert_right_after_a_jinja_block_is_seen(estate, write):
@@ -92,7 +101,7 @@ def test_an_insert_right_after_a_jinja_block_is_seen(estate, write):
         "INSERT INTO bk.copy (email) VALUES ('{{ found.columns[0].values()[0] }}')"
     )
     dbt(estate, write, hooked(estate, hook))
-    assert_tagged_or_failed(estate, COPY)
+    assert_failed(estate, "lineage-unseen", OUT, "A post-hook")
 
 
 def test_a_disabled_models_temporary_table_inherits_too(estate, write):
@@ -100,7 +109,7 @@ def test_a_disabled_models_temporary_table_inherits_too(estate, write):
         estate.bigquery.create_table(name, COLUMNS)
     node = model("out", raw_code="select * from {{ source('raw', 'people') }}", config={"materialized": "incremental"})
     dbt(estate, write, disabled={node["unique_id"]: [node]})
-    assert_tagged_or_failed(estate, f"{OUT}__dbt_tmp")
+    assert_tagged(estate, f"{OUT}__dbt_tmp")
 
 
 @pytest.mark.parametrize("copy", ["CAST(email AS STRING)", "ANY_VALUE(email)"])
@@ -109,7 +118,7 @@ def test_a_glob_does_not_exempt_the_same_value(estate, copy):
     estate.bigquery.create_table(OUT, {"email": "STRING"})
     estate.pipeline({OUT: f"SELECT {copy} AS email FROM crm.people"})
     estate.configure(rule("*", not_pii="Offices' addresses."), HIDE)
-    assert_tagged_or_failed(estate, OUT)
+    assert_tagged(estate, OUT)
 
 
 def test_an_error_tables_unexplained_column_fails_the_run(estate):
@@ -119,7 +128,7 @@ def test_an_error_tables_unexplained_column_fails_the_run(estate):
     query = "FROM crm.people |> /* @@VALIDATION */ WHERE IF(email LIKE '%@%', TRUE, ERROR(email))"
     estate.pipeline(dataPreparations=[action(OUT, query=query, errorTable=action(COPY)["target"])])
     estate.configure(HIDE)
-    assert_tagged_or_failed(estate, COPY, "error_message")
+    assert_failed(estate, "lineage-unknown", COPY, "error_message")
 
 
 def test_a_hidden_argument_of_a_remote_function_is_an_export(estate):
@@ -146,3 +155,40 @@ def test_a_project_that_hides_nothing_needs_no_access_to_the_tests_dataset(estat
     estate.faults.fail("accessDenied", table="acme.marts_dbt_test__audit*", times=None)
     outcome = estate.run("sync")
     assert (outcome.status, outcome.codes) == (0, [])
+
+
+@pytest.mark.parametrize("level", ["off", "info"])
+def test_a_severity_lowers_a_warning_but_not_the_error_of_the_same_code(estate, level):
+    estate.people()
+    typos = rule("poeple", hidden=True), {"match": "twons", "description": "Towns."}
+    estate.configure({"match": PEOPLE}, *typos, findings={"severity": {"rule-unmatched": level}})
+    outcome = estate.run("sync")
+    severities = [each["severity"] for each in outcome.findings("rule-unmatched")]
+    assert (outcome.status, severities) == (1, ["error"] if level == "off" else ["error", "info"])
+
+
+CLEAN, HIDDEN = "SELECT town AS email FROM crm.people", "SELECT email FROM crm.people"
+DEFINE = "CREATE TEMP TABLE picked AS {}"
+
+
+@pytest.mark.parametrize(("first", "later"), [(CLEAN, HIDDEN), (HIDDEN, CLEAN)], ids=["later", "first"])
+@pytest.mark.parametrize("place", ["query", "before", "after"])
+def test_both_builds_of_a_dataform_table_are_followed(estate, write, place, first, later):
+    estate.people()
+    estate.bigquery.create_table(OUT, {"email": "STRING"})
+    keys = {
+        "query": {"query": first, "incrementalQuery": later},
+        "before": {
+            "query": "SELECT * FROM picked",
+            "preOps": [DEFINE.format(first)],
+            "incrementalPreOps": [DEFINE.format(later)],
+        },
+        "after": {
+            "query": CLEAN,
+            "postOps": [f"INSERT marts.out {first}"],
+            "incrementalPostOps": [f"INSERT marts.out {later}"],
+        },
+    }
+    write("graph.json", graph(tables=[action(OUT, type="incremental", **keys[place])]))
+    estate.configure(HIDE, sources=[{"type": "dataform", "path": "graph.json"}])
+    assert_tagged(estate, OUT)
