@@ -117,11 +117,3 @@ def test_an_error_in_the_config_shows_no_value(write, run, recwarn, text):
     result = run("check")
     assert result.status == 2 and re.search(r"governance.yaml:\d", result.stdout)
     assert "s3cret" not in result.stdout + result.stderr + "".join(str(each.message) for each in recwarn)
-
-
-@pytest.mark.parametrize("level", ["off", "info", "warning"])
-@pytest.mark.parametrize("code", ["lineage-unknown", "origin-exposed", "hidden-unclear"])
-def test_a_readable_hidden_value_is_settled_only_with_a_reason(write, code, level):
-    [(line, message)] = errors_of(write, f"findings:\n  severity:\n    owner-missing: info\n    {code}: {level}")
-    assert line == 4
-    assert f"waive: [{{code: {code}, reason: REASON}}]" in message

@@ -4,10 +4,7 @@ from governance.findings import Code, Severity
 
 UNTAGGED_PII = Code("untagged-pii", Severity.ERROR, "A column looks like personal data, and nothing protects it.")
 UNTAGGED_SIBLING = Code(
-    "untagged-sibling",
-    Severity.ERROR,
-    "A column is protected in one table and bare in a related one.",
-    needs_reason=True,
+    "untagged-sibling", Severity.ERROR, "A column is protected in one table and bare in a related one."
 )
 TAG_UNVERIFIED = Code(
     "tag-unverified",

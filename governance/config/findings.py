@@ -2,12 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator
-from pydantic_core import InitErrorDetails
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from governance import codes
 from governance.config.base import Name, Settings, Text
-from governance.findings import Severity, did_you_mean
+from governance.findings import did_you_mean
 
 
 def _adjustable(name: str) -> str:
@@ -35,24 +34,3 @@ class Waiver(Settings):
 class FindingSettings(Settings):
     severity: dict[CodeName, Level] = Field(default_factory=dict)
     waive: tuple[Waiver, ...] = ()
-
-    @field_validator("severity")
-    @classmethod
-    def _lowers_no_exposure(cls, levels: dict[str, str]) -> dict[str, str]:
-        lowered = [name for name, level in levels.items() if level != "error" and _is_exposure(name)]
-        if lowered:  # One error for each, at its own line.
-            raise ValidationError.from_exception_data("severity", list(map(_needs_a_waiver, lowered)))
-        return levels
-
-
-def _is_exposure(name: str) -> bool:
-    code = codes.by_name()[name]
-    return code.needs_reason and code.severity is Severity.ERROR
-
-
-def _needs_a_waiver(name: str) -> InitErrorDetails:
-    error = ValueError(
-        f'"{name}" means that a hidden value may be readable, so to lower it takes a reason. '
-        f"Write this under findings instead: waive: [{{code: {name}, reason: REASON}}]"
-    )
-    return InitErrorDetails(type="value_error", loc=(name,), input=name, ctx={"error": error})

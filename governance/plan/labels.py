@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from governance.codes import bigquery as codes
 from governance.findings import Finding
-from governance.model import LiveTable, Owner, ResolvedTable, Ruled
+from governance.model import LiveTable, ResolvedTable
 from governance.plan import limits
 from governance.plan.changes import Aspect, Change
 
@@ -14,7 +14,7 @@ _OURS = re.compile(r"(catalogue)|((?:technical_)?owner)(?:_\d+)?")
 
 
 def is_ours(key: str, prefix: str) -> bool:
-    """Only this tool writes these, so they alone may be removed."""
+    """Nobody else writes these, so they alone may be removed when they leave the config."""
     return family_of(key, prefix) is not None
 
 
@@ -27,8 +27,7 @@ def family_of(key: str, prefix: str) -> str | None:
 def diff_labels(desired: ResolvedTable, live: LiveTable, prefix: str) -> Iterator[Change | Finding]:
     wanted = {key: value for key, value in desired.labels.items() if not limits.label_problem(key, value)}
     wanted |= {prefix + key: value for key, value in _governance_labels(desired)}
-    mentioned = _mentioned_families(desired)
-    stale = [key for key in live.labels if family_of(key, prefix) in mentioned and key not in wanted]
+    stale = [key for key in live.labels if is_ours(key, prefix) and key not in wanted]
     yield from (Change(live.ref, Aspect.LABEL, key, live.labels[key], None) for key in stale)
     room = limits.LABELS - len(live.labels) + len(stale)
     for key, value in wanted.items():
@@ -40,24 +39,10 @@ def diff_labels(desired: ResolvedTable, live: LiveTable, prefix: str) -> Iterato
             yield Change(live.ref, Aspect.LABEL, key, live.labels.get(key), value)
 
 
-def _mentioned_families(table: ResolvedTable) -> set[str]:
-    """Labels of any other family may be from another pipeline, which only reads the table."""
-    families = set(map(_family, table.owners))
-    if Ruled("owner") in table.ruled:  # A rule's list of owners may be empty.
-        families.add("owner")
-    if table.catalogue is not None:
-        families.add("catalogue")
-    return families
-
-
-def _family(owner: Owner) -> str:
-    return "owner" if owner.role == "business" else "technical_owner"
-
-
 def _governance_labels(table: ResolvedTable) -> Iterator[tuple[str, str]]:
     seen: Counter[str] = Counter()
     for owner in table.owners:
-        key = _family(owner)
+        key = "owner" if owner.role == "business" else "technical_owner"
         seen[key] += 1
         yield key if seen[key] == 1 else f"{key}_{seen[key]}", _label_value(owner.id)
     if table.catalogue:

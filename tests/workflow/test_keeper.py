@@ -55,7 +55,7 @@ def test_a_rule_replaces_just_the_value_that_it_gives(estate, reader):
 def test_an_environment_that_lists_the_dataset_keeps_it(estate, reader):
     reader(environments={"prod": {"datasets": "acme.crm"}})
     estate.run("sync", "--env", "prod")
-    labels = THEIRS | {"governance_owner": "us", "governance_owner_2": "others", "tier": "b", "kind": "raw"}
+    labels = {"governance_owner": "us", "governance_owner_2": "others", "tier": "b", "kind": "raw"}
     assert state(estate) == ("Ours.", "Ours.", "Our town.", labels)
 
 
@@ -179,32 +179,3 @@ def test_a_plan_names_the_tags_of_a_table_that_is_not_built(estate):
     estate.configure(rule(PEOPLE, hidden=True))
     [missing] = estate.run("plan").findings("table-missing")
     assert f"send_to ({estate.tag})" in missing["message"]
-
-
-def test_a_builder_that_names_no_owner_leaves_the_labels_of_a_reader(estate):
-    estate.people()
-    for _ in range(2):
-        estate.pipeline(declarations=[PEOPLE])
-        estate.configure({"match": "people", "owner": ["sales", "support"], "catalogue": True})
-        estate.run("sync")
-        estate.pipeline({PEOPLE: "SELECT 1 AS id"})
-        estate.configure()
-        assert (estate.run("sync").status, estate.calls.writes) == (0, [])
-    labels = {"governance_owner": "sales", "governance_owner_2": "support", "governance_catalogue": "true"}
-    assert state(estate)[-1] == labels
-
-
-@pytest.mark.parametrize(
-    ("settings", "removed"),
-    [
-        ({"owner": "them"}, ["governance_owner_2"]),
-        ({"owner": []}, ["governance_owner", "governance_owner_2"]),
-        ({"catalogue": False}, ["governance_catalogue"]),
-    ],
-)
-def test_a_label_is_removed_where_the_config_says_otherwise(estate, settings, removed):
-    labels = THEIRS | {"governance_owner_2": "others"}
-    estate.people(labels=labels)
-    estate.configure({"match": PEOPLE, **settings})
-    estate.run("sync")
-    assert sorted(labels.keys() - state(estate)[-1].keys()) == removed

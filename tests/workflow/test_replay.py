@@ -12,7 +12,6 @@ EVERYTHING = {
     "match": PEOPLE,
     "description": "People.",
     "owner": "sales",
-    "catalogue": False,
     "primary_key": "id",
     "foreign_keys": [foreign_key("town", TOWNS)],
     "columns": {"email": {"hidden": True, "description": "Email."}},
@@ -141,7 +140,7 @@ def test_removing_much_at_once_waits_for_consent_while_protection_is_still_added
     estate.configure(*({"match": name, "owner": "sales"} for name in names))
     estate.run("sync")
     staying = ({"match": name, "owner": "sales"} for name in names[leaving:])
-    estate.configure(*({"match": name, "owner": [], "columns": HIDE_EMAIL} for name in names), *staying)
+    estate.configure(*({"match": name, "columns": HIDE_EMAIL} for name in names), *staying)
     result = estate.run("sync")
     assert (result.status, result.codes) == ((1, ["mass-removal"]) if held_back else (0, []))
     assert owned(estate, names) == (40 if held_back else 40 - leaving)

@@ -140,7 +140,7 @@ def test_a_checkout_shows_edits_to_the_config_and_to_a_dfe_call(write, run, tmp_
 
     waiver = {"code": "untagged-pii", "table": "x", "reason": "Known."}
     checkout("base", '{keyName: "code", hidden: true},', {"tables": [rule("acme.raw.notes", policy_tag=TAG)]})
-    checkout("head", '{keyName: "code"},', {"findings": {"waive": [waiver], "severity": {"untagged-pii": "off"}}})
+    checkout("head", '{keyName: "code"},', {"findings": {"waive": [waiver], "severity": {"lineage-unknown": "off"}}})
     monkeypatch.chdir(tmp_path / "head")
     outcome = run("check", "-c", f"{folder}/governance.yaml", "--state", "../base", "--format", "json")
     assert sorted(each["column"] for each in outcome.findings("protection-removed")) == ["code", "email"]
