@@ -10,6 +10,7 @@ TAG_UNVERIFIED = Code(
     "tag-unverified",
     Severity.WARNING,
     "An emulator's policy tags were not checked. In a scan, a tag that is not found is an error.",
+    needs_reason=True,
 )
 NOTHING_SCANNED = Code(
     "nothing-scanned", Severity.ERROR, "A project shows no dataset, or the globs leave no table to scan."
