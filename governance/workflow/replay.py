@@ -106,7 +106,8 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
     ]
     coverage = (
         f"Covered the hidden columns of {count(len(plan.hidden), 'table')}, as the plan lists them.",
-        "Not covered: changes to the config or the SQL since the plan was saved; copies made outside the pipeline.",
+        "Not covered: changes to the config or the SQL since the plan was saved; "
+        "copies made outside the pipeline, unless the plan lists them.",
     )
     return replace(applied_report("apply", writer, replay.pending(warehouse.live), findings), coverage=coverage)
 
