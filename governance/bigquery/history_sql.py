@@ -21,7 +21,7 @@ jobs AS (
     COALESCE(session_info.session_id, parent_job_id, job_id) AS unit,
     IF(statement_type = 'SCRIPT', NULL, {_NAME.format("destination_table")}) AS destination,
     ARRAY(SELECT {_NAME.format("listed")} AS name FROM UNNEST(referenced_tables) AS listed ORDER BY name) AS tables_read
-  FROM JOBS_VIEW
+  FROM {{schema}}.JOBS
   WHERE creation_time >= TIMESTAMP_SUB(CURRENT_TIMESTAMP(), INTERVAL @days DAY)
     AND (statement_type = 'SCRIPT' OR (state = 'DONE' AND error_result.reason IS NULL AND cache_hit IS NOT TRUE))
 )"""
@@ -79,7 +79,7 @@ runs AS (
     ARRAY(SELECT name FROM UNNEST(tables_read) AS name WHERE NOT REGEXP_CONTAINS(name, r'{TEMPORARY}') ORDER BY name)
       AS own_reads
   FROM jobs LEFT JOIN scripts USING (unit)
-  WHERE job_type IN ('QUERY', 'LOAD') AND statement_type IS DISTINCT FROM 'SCRIPT'
+  WHERE job_type IN ('QUERY', 'LOAD') AND COALESCE(statement_type, '') != 'SCRIPT'
     AND NOT REGEXP_CONTAINS(COALESCE(destination, ''), r'{TEMPORARY}')
     AND CASE statement_type
       WHEN 'ALTER_TABLE' THEN REGEXP_CONTAINS(query, r'(?i)\\b(ADD|DROP|RENAME)\\b')
@@ -123,11 +123,10 @@ GROUP BY 1"""
 """Copy jobs by their destination, and extract jobs. The view does not show what either reads."""
 
 TAGGED = """\
-SELECT DISTINCT table_schema, table_name FROM INFORMATION_SCHEMA.COLUMN_FIELD_PATHS
+SELECT DISTINCT table_schema, table_name FROM {schema}.COLUMN_FIELD_PATHS
 WHERE ARRAY_LENGTH(policy_tags) > 0"""
 """A hint of where to start, which finds copies of copies that were tagged long ago."""
 
 
 def in_region(sql: str, project: str, region: str) -> str:
-    schema = information_schema(project, region)
-    return sql.replace("INFORMATION_SCHEMA", schema).replace("JOBS_VIEW", f"{schema}.JOBS")
+    return sql.replace("{schema}", information_schema(project, region))

@@ -16,7 +16,7 @@ from governance.cli import app
 from governance.sandbox import Sandbox
 from support.audit import LAST, PAIRS, at
 from support.google_clients import bigquery_client
-from support.googlesql import analyse, evaluate
+from support.googlesql import analyse, evaluate, with_values
 
 SCALARS = ("INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC", "BOOL", "BYTES", "DATE", "DATETIME", "TIME", "INTERVAL")
 # Keywords, the queries' own aliases, and what a flexible column name may hold.
@@ -109,6 +109,7 @@ def config():
         "sources": [{"type": "dfe-analytics", "path": "calls.json", "project": "acme", "dataset": "out"}],
         "mirrors": [{"from": "*_live", "to": "*_stable", "project": "acme"}],
         "tables": tables,
+        "copies": {"projects": "acme"},
         "audit": {"events": events, "mirrors": {"id": "id", "time": "at"}},
     }
 
@@ -140,13 +141,13 @@ def queries(warehouse, tmp_path_factory):
         arguments = [*command, "-c", str(folder / "governance.yaml")]
         result = CliRunner().invoke(app, arguments, env=warehouse.env, catch_exceptions=False)
         assert result.exit_code in (0, 1), result.output[:600]
-    sent = (call.body["configuration"]["query"]["query"] for call in warehouse.calls.of("jobs.insert"))
-    return sorted(set(sent))
+    sent = (call.body["configuration"]["query"] for call in warehouse.calls.of("jobs.insert"))
+    return {each["query"]: each.get("queryParameters", ()) for each in sent}
 
 
 def test_every_query_analyses(warehouse, queries):
-    for sql in queries:
-        analyse(warehouse, sql)
+    for sql, parameters in queries.items():
+        analyse(warehouse, with_values(sql, parameters))
     assert len(queries) > 80
 
 

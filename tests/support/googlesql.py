@@ -1,6 +1,7 @@
 """The sandbox's tables in ZetaSQL, which then analyses or runs a query as BigQuery's own front end would."""
 
 import json
+import re
 from datetime import UTC, date, datetime
 from functools import cache
 
@@ -20,6 +21,18 @@ _KINDS = {"INTEGER": "INT64", "FLOAT": "DOUBLE", "BOOLEAN": "BOOL"}
 _COLLATION_ANNOTATION = 1
 _COLLATION_FEATURES = ("ANNOTATION_FRAMEWORK", "COLLATION_SUPPORT", "COLLATION_IN_EXPLICIT_CAST")
 _INGESTION_TIME = {"name": "_PARTITIONTIME", "type": "TIMESTAMP"}
+
+
+def with_values(sql, parameters):
+    """Each parameter of a request as a literal."""
+
+    def literal(kind, value):
+        if "arrayType" in kind:
+            return f"ARRAY<STRING>[{', '.join(literal(kind['arrayType'], each) for each in value['arrayValues'])}]"
+        return json.dumps(value["value"]) if kind["type"] == "STRING" else value["value"]
+
+    literals = {each["name"]: literal(each["parameterType"], each["parameterValue"]) for each in parameters}
+    return re.sub(r"@(\w+)", lambda found: literals.get(found[1], found[0]), sql)
 
 
 def analyse(sandbox, sql):
@@ -133,4 +146,10 @@ def _set_value(cell, field, value):
 
 def _plain(cell):
     which = cell.WhichOneof("value")
+    if which == "array_value":
+        return tuple(map(_plain, cell.array_value.element))
+    if which == "struct_value":
+        return tuple(map(_plain, cell.struct_value.field))
+    if which == "timestamp_value":
+        return cell.timestamp_value.ToDatetime(UTC)
     return getattr(cell, which) if which else None
