@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
 
 from governance.codes import copies as codes
 from governance.codes.lineage import LINEAGE_UNKNOWN
@@ -10,22 +10,25 @@ from governance.findings import Finding, first_few
 from governance.jobs import JobLog, is_anonymous
 from governance.model import Access, ColumnRef, MadeBy, Status, TableRef
 from governance.resolve import remedies
+from governance.resolve.columns import column_findings
 from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
 from governance.resolve.nodes import Doubt, TableNode, with_upstreams
 from governance.resolve.past import Past
 from governance.resolve.past_node import PastNode
 from governance.resolve.propagation import Propagation
+from governance.resolve.tag_order import TagOrder
 from governance.resolve.timeline import writes_of
 from governance.resolve.trails import Trails, made_by
 
 
 class Copies:
-    def __init__(self, graph: Graph, declarations: Declarations, log: JobLog) -> None:
+    def __init__(self, graph: Graph, declarations: Declarations, tag_order: TagOrder, log: JobLog) -> None:
         """Adds the jobs to a graph that has the pipeline."""
         self._graph = graph
         self._nodes = graph.nodes
         self._declarations = declarations
+        self._tag_order = tag_order
         links: dict[TableRef, list[TableRef]] = {}
         for node in graph.order:
             for ref in node.reads:
@@ -88,18 +91,13 @@ class Copies:
             doubts = (doubt.job for doubt in trail.doubts.values())
             today.made_by = trail.made_by or next(filter(None, doubts), None)
 
-    def named(self, refs: Collection[TableRef]) -> list[TableNode]:
+    def found(self, selection: Set[TableRef] | None, only: Collection[TableRef]) -> list[TableNode]:
+        """The copies that are made from the selected tables, or those that `only` names."""
         self._add_sources()
-        return [node for node in self._holders if node.made_by and node.ref in refs]
-
-    def made_from(self, refs: Collection[TableRef] | None) -> list[TableNode]:
-        """None for any table."""
-        self._add_sources()
-        found = [node for node in self._holders if node.made_by]
-        if refs is None:
+        found = [node for node in self._holders if node.made_by and (not only or node.ref in only)]
+        if selection is None:
             return found
-        selected = set(refs)
-        return [node for node in found if not selected.isdisjoint(with_upstreams([node.ref], self._nodes))]
+        return [node for node in found if not selection.isdisjoint(with_upstreams([node.ref], self._nodes))]
 
     def _add_sources(self) -> None:
         """From here on, a table also reads those that jobs have filled it from."""
@@ -109,8 +107,10 @@ class Copies:
             tables |= {doubt.table for doubt in today.trail.doubts.values() if doubt.table in self._nodes}
             today.reads += sorted(tables.difference(today.reads))
 
-    def findings(self, nodes: Iterable[TableNode], selection: Collection[TableRef] | None = None) -> Iterator[Finding]:
+    def findings(self, nodes: Iterable[TableNode], selection: Set[TableRef] | None) -> Iterator[Finding]:
         for node in {node.ref: node for node in nodes if node.trail}.values():
+            if node.made_by and self._declarations.may_tag_copy(node.ref):
+                yield from column_findings(node, self._tag_order)
             yield from _exposed(node, self._declarations)
             yield from _unknown(node)
         yield from (each for each in self._exports if selection is None or each.table in selection)

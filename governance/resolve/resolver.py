@@ -8,7 +8,7 @@ from itertools import islice
 
 from governance.codes import lineage as codes
 from governance.codes.config import BAD_USAGE, CONFIG_INVALID
-from governance.codes.copies import COPY_EXPOSED
+from governance.codes.copies import COPY_EXPORTED
 from governance.findings import Finding, InputError, Severity, did_you_mean
 from governance.jobs import JobLog
 from governance.model import BIGQUERY, LiveTable, LiveTables, Status, TableRef
@@ -34,6 +34,7 @@ from governance.resolve.tables import as_declared, resolve_table
 from governance.resolve.tag_order import TagOrder
 
 _BATCH = 50
+_UNSEEN_BY_SCAN = (codes.LINEAGE_UNKNOWN, COPY_EXPORTED)
 
 
 class Resolver:
@@ -64,7 +65,7 @@ class Resolver:
         graph = self._traced(refs, {}, self._worth_tracing(candidates, refs))
         # A repair answers for its own tables alone.
         escapes = [] if only else find_escapes(self._declarations, graph)
-        copies = Copies(graph, self._declarations, history) if history else None
+        copies = Copies(graph, self._declarations, self._tag_order, history) if history else None
         nodes = self._decided(graph, copies).nodes
 
         managed = [nodes[ref] for ref in refs if self._is_managed(nodes[ref], nodes)]
@@ -96,20 +97,20 @@ class Resolver:
         if not hides_something:
             findings = [finding for finding in findings if finding.code is not codes.LINEAGE_UNSEEN]
         if copies:
-            found = copies.named(only) if only else copies.made_from(refs if select else None)
-            taggable = (node for node in found if self._declarations.may_tag_copy(node.ref))
-            findings += (each for node in taggable for each in column_findings(node, self._tag_order))
+            selection = set(refs) if select else None
+            found = copies.found(selection, only)
+            findings += copies.findings([*found, *managed], selection)
             managed += (node for node in found if node.live)
-            findings += copies.findings([*found, *managed], refs if select else None)
         resolution = _resolution(managed, nodes, findings)
         clean = {ref for ref in refs if nodes[ref].is_side_table and not _may_receive_tags(nodes[ref])}
         if not hides_something:
             clean |= self._declarations.listed_for_side_tables
+        clean -= {node.ref for node in on_the_way}
         return replace(
             resolution,
             tables={**resolution.tables, **elsewhere},
             partial=bool(select or only),
-            irrelevant=frozenset((clean - {node.ref for node in on_the_way}) | (copies.denied if copies else set())),
+            irrelevant=frozenset(clean).union(copies.denied if copies else ()),
             has_history=bool(history and history.is_whole),
             copies_of_bare_origins=origins.copies_of_bare,
         )
@@ -124,12 +125,12 @@ class Resolver:
     def follow_copies(self, history: JobLog) -> list[Finding]:
         """Before `each`. Gives what no table's own columns will show."""
         graph = self._traced(Candidates(self._declarations, self._reader).chosen((), ()), {})
-        copies = Copies(graph, self._declarations, history)
+        copies = Copies(graph, self._declarations, self._tag_order, history)
         self._decided(graph, copies)
-        findings = copies.findings(graph.order)
+        findings = copies.findings(graph.order, None)
         self._finished |= graph.nodes
         self.denied = copies.denied
-        return [finding for finding in findings if finding.code is not COPY_EXPOSED or finding.table in copies.denied]
+        return [finding for finding in findings if finding.code in _UNSEEN_BY_SCAN or finding.table in copies.denied]
 
     def each(self, tables: Iterable[LiveTable]) -> Iterator[tuple[LiveTable, Resolution]]:
         """Any number of tables, a few at a time, so that memory grows only with the pipeline."""
