@@ -11,7 +11,7 @@ MODELS_PER_FILE = 20
 CHAIN = 5
 """Each model reads the one before it, in chains this long that start at a source."""
 HIDDEN_COLUMNS = ("email", "postcode")
-"""Hidden by meta in the first model of each chain, so the others inherit their tags."""
+"""Hidden by meta in each source and in the first model of each chain, so the other models inherit their tags."""
 
 _WORDS = ("status", "amount", "region", "channel", "created_at", "quantity", "category", "is_active")
 _TYPES = ("string", "numeric", "string", "string", "timestamp", "int64", "string", "bool")
@@ -34,7 +34,7 @@ def write_manifest(path: Path, models: int, columns: int = 30) -> Path:
     areas = range(0, models, MODELS_PER_DATASET)
     sections = {
         "nodes": (node for index in range(models) for node in (_model(index, types), *_tests(index))),
-        "sources": (_source(index) for index in areas),
+        "sources": (_source(index, types) for index in areas),
         "groups": (_group(index) for index in areas),
     }
     metadata = {
@@ -221,7 +221,7 @@ def _tests(index: int) -> Iterator[dict[str, Any]]:
         }
 
 
-def _source(index: int) -> dict[str, Any]:
+def _source(index: int, types: dict[str, str]) -> dict[str, Any]:
     area = _area(index)
     return _node("source", area, index, "models/sources.yml") | {
         "schema": "raw",
@@ -230,6 +230,7 @@ def _source(index: int) -> dict[str, Any]:
         "source_name": "raw",
         "identifier": area,
         "description": "Orders, as they are loaded.",
+        "columns": {name: _column(index, name, kind) for name, kind in types.items() if name in HIDDEN_COLUMNS},
         "source_meta": {},
         "config": {"enabled": True},
         "relation_name": _relation(f"{PROJECT}.raw.{area}"),

@@ -160,8 +160,8 @@ def test_a_manifest_that_is_not_there_yet_says_how_to_make_it(write):
 def test_the_benchmarks_project_loads_whole(write, tmp_path):
     found = Read("dbt", write_project(tmp_path, 10, columns=6))
     columns = [column for table in found.tables.values() for column in table.columns.values()]
-    assert (len(found.tables), len(columns), sum(bool(column.hidden) for column in columns)) == (11, 60, 4)
-    assert len({column.declared_at for column in columns}) == 60
+    assert (len(found.tables), len(columns), sum(bool(column.hidden) for column in columns)) == (11, 62, 6)
+    assert len({column.declared_at for column in columns if column.declared_at.line}) == 60
     assert not found.findings
 
 
