@@ -26,9 +26,11 @@ BUILT_IN_NAMESPACES = frozenset({"AEAD", "AI", "BQ", "HLL_COUNT", "KEYS", "KLL_Q
 
 _PART = r"(?:`[^`\n]++`|[\w-]++\*?)"
 _PATH = rf"(?:(?<![\w`-])|(?<=\w)(?=`))(?:{_PART}(?:\s*+\.\s*+{_PART})++|`[^`\n]++`)"
+_OTHER_TEXT = r"\w++[^\w`-]*+|[^\w`-]++"
+"""Matched, with every group empty, so that a search moves on by a word at a time and not by a character."""
 _NAME = re.compile(
     rf"""(?:\b(?:(?P<write>{WRITE})|(?P<read>FROM|JOIN|USING|TABLE|CLONE|COPY))\b\s*+)?
-      (?P<path>{_PATH})(?P<call>\s*+\()?""",
+      (?P<path>{_PATH})(?P<call>\s*+\()? | {_OTHER_TEXT}""",
     FLAGS,
 )
 _VALID_NAME = re.compile(r"""[\w.:-]+\.\w+\.[^%'"{}|\\.]+""")
@@ -39,7 +41,7 @@ _UNQUALIFIED = re.compile(
 _MAY_CALL = re.compile(r"\.\s*+`?\w++`?\s*+[(/#-]")
 _CALL = re.compile(
     rf"""(?P<no_call>\b(?:{WRITE}|REFERENCES|MODEL|FUNCTION|PROCEDURE|EXISTS|INDEX\s[\w\s`]{{1,200}}?\sON)\b\s*+)?
-      (?P<path>{_PATH})\s*+\(""",
+      (?P<path>{_PATH})\s*+\( | {_OTHER_TEXT}""",
     FLAGS,
 )
 _CHANGES_NAMES = ("EXECUTE", "@@DATASET_ID", "@@DATASET_PROJECT_ID", "PROCEDURE", "RENAME", "REPLICA")
@@ -125,11 +127,14 @@ def _dotted_names(code: str, home: TableRef) -> Iterator[TableMention]:
 
 def _dotted_ref(name: str, home: TableRef) -> TableRef:
     ref = table_ref(name, home)
-    return ref._replace(dataset=ref.dataset.rpartition("-")[2])  # As in 1-d.f(x).
+    if "-" in ref.dataset:  # As in 1-d.f(x).
+        return ref._replace(dataset=ref.dataset.rpartition("-")[2])
+    return ref
 
 
 def _is_table(ref: TableRef) -> bool:
-    return bool(_VALID_NAME.fullmatch(str(ref))) and UNKNOWN not in str(ref) and ref.dataset.upper() != "_SESSION"
+    name = str(ref)
+    return bool(_VALID_NAME.fullmatch(name)) and UNKNOWN not in name and ref.dataset.upper() != "_SESSION"
 
 
 def _has_any(sql: str, words: Iterable[str]) -> bool:
@@ -157,7 +162,7 @@ def called_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
 def _calls(sql: str, home: TableRef) -> Iterator[TableRef]:
     if not _MAY_CALL.search(sql):
         return
-    for no_call, path in _CALL.findall(blanked(sql, ("name",))):
+    for no_call, path in dict.fromkeys(_CALL.findall(blanked(sql, ("name",)))):
         parts = plain_name(path).split(".")
         first = parts[0].rpartition("-")[2].upper()
         if first == "SAFE":

@@ -5,7 +5,7 @@ An array is traced as its element, since BigQuery tags it so.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -146,21 +146,23 @@ def record(fields: Iterable[Field], rests: Iterable[Value] = ()) -> Value:
 def table_row(ref: TableRef, paths: Iterable[str], *, complete: bool) -> Value:
     """A row of a table with these dotted paths, each a copy of itself."""
     tree: dict[str, dict[str, str]] = {"": {}}
-    for path in paths:
+    for path in dict.fromkeys(paths):
         parent = ""
         for name in path.split("."):
             key = f"{parent}.{name.lower()}" if parent else name.lower()
             tree.setdefault(parent, {}).setdefault(key, name)
             parent = key
+    return _stored(ref, tree, "", "", not complete)
 
-    def build(key: str, path: str) -> Value:
-        itself = Value(frozenset([Source(ColumnRef(ref, path))]), open=not complete)
-        if key not in tree:
-            return itself
-        children = tree[key].items()
-        return record([(name, build(child, f"{path}.{name}" if path else name)) for child, name in children], [itself])
 
-    return build("", "")
+def _stored(ref: TableRef, tree: dict[str, dict[str, str]], key: str, path: str, open: bool) -> Value:
+    """The tree gives the fields of each record: their keys, with their names."""
+    itself = Value(frozenset([Source(ColumnRef(ref, path))]), None, open)
+    if key not in tree:
+        return itself
+    prefix = f"{path}." if path else ""
+    fields = [(name, _stored(ref, tree, child, prefix + name, open)) for child, name in tree[key].items()]
+    return record(fields, [itself])
 
 
 def computed(values: Iterable[Value], *, open: bool = False) -> Value:
@@ -172,13 +174,16 @@ def as_computed(source: Source) -> Source:
     return Source(source.column, Use.COMPUTED, *source[2:-1]) if source.is_same_value else source
 
 
-def converted(value: Value, others: Iterable[Value] = (), *, open: bool = False) -> Value:
+def converted(value: Value, others: Sequence[Value] = (), *, open: bool = False) -> Value:
     """The same value in another form, which the others may shape."""
-    return Value(frozenset(map(as_converted, value.all_sources())) | computed(others).sources, open=open)
+    sources = frozenset(map(as_converted, value.all_sources()))
+    if others:
+        sources |= computed(others).sources
+    return Value(sources, open=open)
 
 
 def as_converted(source: Source) -> Source:
-    return source._replace(use=Use.COMPUTED, is_whole=True) if source.use is Use.COPIED else source
+    return Source(source.column, Use.COMPUTED, *source[2:-1], True) if source.use is Use.COPIED else source
 
 
 def as_condition(values: Iterable[Value]) -> Value:
