@@ -33,6 +33,8 @@ from governance.resolve.shards import is_wildcard
 from governance.sql.values import Use
 
 _CONFIGURED = [each.name for each in fields(ConfiguredTable)]
+_UNDECLARED = DeclaredColumn("", optional=True)
+_UNDECLARED_RECORD = DeclaredColumn("", type="STRUCT", optional=True, may_repeat=True)
 
 
 def as_declared(table: DeclaredTable) -> ResolvedTable:
@@ -83,6 +85,12 @@ def _with_origin(
     return table
 
 
+def _of_same_type(column: ResolvedColumn) -> DeclaredColumn:
+    return DeclaredColumn(
+        "", None, column.type, column.repeated, optional=True, is_sized=column.is_sized, may_repeat=column.may_repeat
+    )
+
+
 class _ColumnResolver:
     def __init__(self, node: TableNode, nodes: Nodes, spot: BlindSpot | None) -> None:
         self._node = node
@@ -95,43 +103,42 @@ class _ColumnResolver:
     def columns(self, origins: Iterable[TableNode]) -> tuple[dict[str, ResolvedColumn], Mapping[str, ResolvedColumn]]:
         """The table's columns, and those that only its SQL gives so far."""
         node = self._node
-        columns = {key: self._column(column) for key, column in node.declared_columns.items()}
+        columns = {key: self._column(column.path, column) for key, column in node.declared_columns.items()}
         unbuilt = {}
         for key, output in node.outputs.columns.items():
             if key in columns:
                 continue
-            column = self._column(DeclaredColumn(output.path, optional=True))
+            column = self._column(output.path, _UNDECLARED)
             if node.live and key not in node.live.columns and not column.decision.is_hidden:
                 unbuilt[key] = column
                 continue
             for record in reversed(list(ancestors(output.path))):
                 if record.lower() not in columns:
-                    columns[record.lower()] = self._column(
-                        DeclaredColumn(record, type="STRUCT", optional=True, may_repeat=True)
-                    )
+                    columns[record.lower()] = self._column(record, _UNDECLARED_RECORD)
             columns[key] = column
         for origin in filter(None, (each.resolved for each in origins)):
             for key, each in origin.columns.items():
                 if key not in columns:
-                    copied = DeclaredColumn(each.path, None, each.type, each.repeated, optional=True)
-                    columns[key] = self._column(replace(copied, is_sized=each.is_sized, may_repeat=each.may_repeat))
+                    columns[key] = self._column(each.path, _of_same_type(each))
         for key, live in node.live_columns.items():
-            is_notable = live.is_marked or node.setting(key) or self._copied
-            if key not in columns and is_notable and not live.is_record:
-                columns[key] = self._column(DeclaredColumn(live.path, optional=True))
+            if key in columns or live.is_record:
+                continue
+            if live.is_marked or node.setting(key) or self._copied:
+                columns[key] = self._column(live.path, _UNDECLARED)
         return columns, unbuilt
 
-    def _column(self, column: DeclaredColumn) -> ResolvedColumn:
-        key = column.key
+    def _column(self, path: str, column: DeclaredColumn) -> ResolvedColumn:
+        """The path comes apart from the settings, so that undeclared columns can share theirs."""
+        key = path.lower()
         output = self._node.outputs.columns.get(key)
         inherited_text = outdated_text = None
         if not (column.description or self._node.is_side_table):
-            inherited_text = self._inherited_description(column, output)
-        live = self._node.live_columns.get(key)
-        if inherited_text and live and live.description != inherited_text:
+            inherited_text = self._inherited_description(key, column, output)
+        live = self._node.live_columns.get(key) if inherited_text else None
+        if live and live.description != inherited_text:
             outdated_text = live.description
         return ResolvedColumn(
-            column.path,
+            path,
             inherited_text or column.description,
             column.type,
             column.repeated,
@@ -140,7 +147,7 @@ class _ColumnResolver:
             column.tags,
             column.declared_at,
             self._decision(key, output),
-            self._sources(output) if output else (),
+            self._sources(key, output) if output else (),
             output is not None,
             inherited_text is not None,
             outdated_text,
@@ -170,26 +177,27 @@ class _ColumnResolver:
                 return True
         return False
 
-    def _sources(self, output: OutputColumn) -> tuple[ColumnSource, ...]:
+    def _sources(self, key: str, output: OutputColumn) -> tuple[ColumnSource, ...]:
         """Less the column itself, which an incremental table reads."""
-        node, key = self._node, output.path.lower()
-        sources = {
-            ColumnSource(source.column, source.use, tuple(sorted(source.keys or ())), node.serves(key, source))
-            for source in output.sources
-            if source.column.path and (source.column.table != node.ref or source.column.path.lower() != key)
-        }
+        node = self._node
+        sources = set()
+        for source in output.sources:
+            table, path = source.column
+            if path and (table != node.ref or path.lower() != key):
+                keys = tuple(sorted(source.keys)) if source.keys else ()
+                sources.add(ColumnSource(source.column, source.use, keys, node.serves(key, source)))
         return tuple(sorted(sources))
 
-    def _inherited_description(self, column: DeclaredColumn, output: OutputColumn | None) -> str | None:
+    def _inherited_description(self, key: str, column: DeclaredColumn, output: OutputColumn | None) -> str | None:
         node = self._node
-        live = node.live_columns.get(column.key)
+        live = node.live_columns.get(key)
         live_text = live.description if live else None
         if output:
             text = self._copied_description(output)
             return text if live_text in (None, text) or self._is_source_s_live_text(live_text, output) else None
         if column.is_record and not live_text:
             # A record's own description, which no leaf carries.
-            return next(filter(None, (self._description(ref, column.key) for ref in node.copies)), None)
+            return next(filter(None, (self._description(ref, key) for ref in node.copies)), None)
         return None
 
     def _is_source_s_live_text(self, text: str | None, output: OutputColumn) -> bool:
@@ -205,8 +213,11 @@ class _ColumnResolver:
             if source.keys is not None:
                 return None
             table, path = source.column
-            if table != self._node.ref:
-                texts.add(self._description(table, path.lower()) if source.use is Use.COPIED else None)
+            if table == self._node.ref:
+                continue
+            if source.use is not Use.COPIED:
+                return None
+            texts.add(self._description(table, path.lower()))
         return texts.pop() if len(texts) == 1 else None
 
     def _description(self, ref: TableRef, key: str) -> str | None:
