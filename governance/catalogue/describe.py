@@ -1,6 +1,6 @@
 """What DataHub should say about one table or container."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
@@ -10,7 +10,7 @@ from governance.catalogue.facts import Fact, Facts
 from governance.catalogue.meta import Mapped
 from governance.catalogue.meta_values import as_text
 from governance.catalogue.proposals import Json
-from governance.catalogue.urns import Naming, column_key, field_urn, urn
+from governance.catalogue.urns import Naming, column_key, field_urn, unparsed_records, urn
 from governance.config import Config
 from governance.model import (
     BIGQUERY,
@@ -64,15 +64,17 @@ class Describer:
         if table.deprecation_date:
             made.facts[Fact(facts.DEPRECATION)] = deprecation(table.deprecation_date)
         fields = _by_column(schema)
+        expected_path = self._expected_paths(live or table, entity)
         for column, policy_tag in _columns(table, live, fields):
-            known = fields.get(column.key, {})
-            exact_path = known.get("fieldPath") or self._expected_path(column, live or table, entity)
+            key = column.key
+            known = fields.get(key, {})
+            exact_path = known.get("fieldPath") or expected_path(column)
             # DataHub's page finds a tag or a term by the column's name, and all else only by its exact path.
             path = exact_path or self.naming.plain_path(column.path)
             self._describe_column(made, column if exact_path else replace(column, description=None), policy_tag, path)
-            if _is_shown(column, table, known.get("description")):
+            if known and _is_shown(column, table, known.get("description")):
                 made.shown.add(Fact(facts.FIELD_DESCRIPTION, on=path))
-            for fact, value in mapped.columns.get(column.key, {}).items():
+            for fact, value in mapped.columns.get(key, {}).items():
                 if fact.kind == facts.PROPERTY:
                     made.facts[Fact(facts.PROPERTY, f"{column.path}.{fact.name}")] = value
                 elif fact.kind == facts.STRUCTURED:
@@ -102,11 +104,12 @@ class Describer:
         good_tag, poor_tag = documentation_tags(self.config)
         return {good_tag if good else poor_tag: ""}
 
-    def _expected_path(self, column: ResolvedColumn, table: AnyTable, entity: str) -> str | None:
-        """Where the entity's own source will list the column. The dbt source uses plain paths on any warehouse."""
-        if entity.startswith(_ON_BIGQUERY):
-            return self.naming.field_path(column, table.columns)
-        return self.naming.plain_path(column.path)
+    def _expected_paths(self, table: AnyTable, entity: str) -> Callable[[ResolvedColumn], str | None]:
+        """Where the entity's own source will list each column. The dbt source uses plain paths on any warehouse."""
+        if not entity.startswith(_ON_BIGQUERY):
+            return lambda column: self.naming.plain_path(column.path)
+        unparsed = unparsed_records(table.columns)
+        return lambda column: self.naming.field_path(column, table.columns, unparsed)
 
     def _describe_column(self, made: Description, column: ResolvedColumn, policy_tag: str | None, path: str) -> None:
         if column.description and column.description.strip():
@@ -147,8 +150,11 @@ class Describer:
     def _field(self, entity: str, table: AnyTable | None, path: str) -> str:
         """Spelt as in the stock source's schema, where only the top level keeps its letter case."""
         column = table and table.columns.get(path.lower())
-        top, dot, children = (column.path if column else path).partition(".")
-        return field_urn(entity, self.naming.plain_path(top + dot + children.lower()))
+        spelt = column.path if column else path
+        if "." in spelt:
+            top, _, children = spelt.partition(".")
+            spelt = f"{top}.{children.lower()}"
+        return field_urn(entity, self.naming.plain_path(spelt))
 
 
 def documentation_tags(config: Config) -> tuple[Fact, Fact]:

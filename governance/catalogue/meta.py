@@ -60,12 +60,6 @@ def opt_in_fact(config: Config) -> Fact:
     return Fact(TAG, urn("tag", config.conventions.catalogue_tag))
 
 
-def owner_urns(table: ResolvedTable, config: Config) -> list[str]:
-    """As the config writes them."""
-    facts = _Mapper(table, None, config, Mapped()).facts()
-    return list(dict.fromkeys(fact.name for fact in facts if fact.kind == OWNER))
-
-
 def idle_rules(config: Config) -> Iterator[Finding]:
     for section in ("meta_mapping", "column_meta_mapping"):
         for key, rules in getattr(config.datahub, section).items():

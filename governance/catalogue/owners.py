@@ -8,12 +8,11 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from governance.catalogue.facts import OWNER, Facts
-from governance.catalogue.meta import owner_urns
+from governance.catalogue.meta import Mapped
 from governance.catalogue.operations import owner_urn
 from governance.catalogue.proposals import Aspects, Json, Proposal, create
 from governance.catalogue.urns import id_of, type_of, urn
 from governance.codes import catalogue as codes
-from governance.config import Config
 from governance.config.datahub import OwnerSettings
 from governance.findings import Code, Finding, count
 from governance.model import ResolvedTable
@@ -52,12 +51,11 @@ class Owners:
         return result
 
 
-def read_owners(tables: Iterable[ResolvedTable], config: Config, server: Server) -> Owners:
+def read_owners(mapped: Iterable[tuple[ResolvedTable, Mapped]], settings: OwnerSettings, server: Server) -> Owners:
     """Exact ids are read in batches. The directory is listed once, and only if some id is not exact."""
-    settings = config.datahub.owners
     owned: dict[str, list[ResolvedTable]] = {}
-    for table in tables:
-        for written in owner_urns(table, config):
+    for table, each in mapped:
+        for written in dict.fromkeys(fact.name for fact in each.facts if fact.kind == OWNER):
             owned.setdefault(written, []).append(table)
     known = server.read_mixed({_guess(written, settings) for written in owned}, _PROFILES)
     inexact = {written: its_tables for written, its_tables in owned.items() if _guess(written, settings) not in known}

@@ -79,9 +79,9 @@ def _desired(job: Job, server: Server | None, state: ManagedState) -> tuple[Desi
         findings.append(codes.INVALID(message, "Shorten its name.", table=table.ref, at=table.declared_at))
     owners, references = Owners(job.config.datahub.owners), References()
     if server:
-        owned = _owned(job, targets, state)
-        owners = read_owners(owned, job.config, server)
-        references = read_references(((each, map_meta(each, job.config)) for each in owned), job.config.datahub, server)
+        mapped = [(table, map_meta(table, job.config)) for table in _owned(job, targets, state)]
+        owners = read_owners(mapped, job.config.datahub.owners, server)
+        references = read_references(mapped, job.config.datahub, server)
     return DesiredCatalogue(job, naming, targets, owners, state.entities, bool(server), references), findings
 
 

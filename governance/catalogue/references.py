@@ -58,7 +58,7 @@ class References:
                     codes.INVALID(message, remedy, table=table.ref, column=path, at=table.declared_at)
                 )
             if name and not problem:
-                usable[fact._replace(name=name)] = value
+                usable[Fact(fact.kind, name, fact.on)] = value
             else:
                 result.unsure |= {fact.kind, facts.ON_FIELD.get(fact.kind, fact.kind)}
         return usable

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from governance.config.datahub import DataHubSettings
 from governance.model import BIGQUERY, Column, TableRef, ancestors
 
 _MAX_URN_BYTES = 512
-_MOST_BYTES_A_CHARACTER = 12
+_ESCAPED_BYTE = len("%2C")
 _RESERVED = str.maketrans({",": "%2C", "(": "%28", ")": "%29", "␟": "%E2%90%9F"})
 _WILDCARD = re.compile(r"(_\d*)?\*$")
 _SHARD = re.compile(r"(.+\D)?\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
@@ -56,7 +56,7 @@ def id_of(entity: str) -> str:
 
 def is_storable(entity: str) -> bool:
     """The server skips a longer URN, and still answers that all is well."""
-    is_short = len(entity) * _MOST_BYTES_A_CHARACTER <= _MAX_URN_BYTES
+    is_short = len(entity.encode(errors="replace")) * _ESCAPED_BYTE <= _MAX_URN_BYTES
     return is_short or len(quote_plus(entity, safe="*", errors="replace").replace("~", "%7E")) <= _MAX_URN_BYTES
 
 
@@ -93,10 +93,10 @@ def shard_family(ref: TableRef) -> str | None:
     return None if name == ref.name else name or ref.dataset
 
 
-def _has_spaced_field(record: Column, typed: Mapping[str, Column]) -> bool:
-    prefix = f"{record.key}."
-    spaced = [key for key in typed if " " in key]
-    return any(key.startswith(prefix) and " " in key.removeprefix(prefix) for key in spaced)
+def unparsed_records(keys: Iterable[str]) -> set[str]:
+    """The stock source cannot parse a record with a space in a field's name, and lists it as one column."""
+    parts = (key.partition(".") for key in keys if " " in key)
+    return {top for top, _, inner in parts if " " in inner}
 
 
 class Container(NamedTuple):
@@ -159,15 +159,14 @@ class Naming:
     def plain_path(self, path: str) -> str:
         return path.lower() if self.settings.convert_column_urns_to_lowercase else path
 
-    def field_path(self, column: Column, typed: Mapping[str, Column]) -> str | None:
+    def field_path(self, column: Column, typed: Mapping[str, Column], unparsed: Collection[str]) -> str | None:
         """The stock BigQuery source's path. In records and arrays it spells out types, and is None without them."""
         known = typed.get(column.key, column)
         if "." not in known.path and not known.repeated and not known.is_record:
             return self.plain_path(known.path)
         keys = [*reversed(list(ancestors(known.key))), known.key]
         top = typed.get(keys[0])
-        if top and _has_spaced_field(top, typed):
-            # The stock source cannot parse such a record, and lists it as one column.
+        if top and top.key in unparsed:
             return top.path if known.key == top.key else None
         path = "[version=2.0].[type=struct]"
         for key in keys:

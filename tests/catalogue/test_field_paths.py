@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.manifests import table_name, write_manifest
 from governance.bigquery.resources import to_table
-from governance.catalogue.urns import Naming, column_key
+from governance.catalogue.urns import Naming, column_key, unparsed_records
 from governance.config.datahub import DataHubSettings
 from governance.model import Column, TableRef, by_key
 from governance.sandbox.fields import from_types, sql_type
@@ -46,7 +46,7 @@ def stock_paths(types):
 
 def assert_paths_are_the_stock_sources(fields):
     columns = to_table({"schema": {"fields": fields}}, TableRef("p", "d", "t")).columns
-    ours = {key: NAMING.field_path(Column(key), columns) for key in columns}
+    ours = {key: NAMING.field_path(Column(key), columns, unparsed_records(columns)) for key in columns}
     theirs = stock_paths({field["name"]: sql_type(field) for field in fields})
     assert {key: path for key, path in ours.items() if path} == theirs
 
@@ -60,7 +60,7 @@ def test_paths_from_a_live_schema(fields):
 def test_the_top_level_is_spelt_as_its_own_column_spells_it():
     columns = by_key([Column("Addr", type="STRUCT"), Column("addr.Code", type="INT64")])
     expected = stock_paths({"Addr": "STRUCT<Code INT64>"})["addr.code"]
-    assert NAMING.field_path(columns["addr.code"], columns) == expected
+    assert NAMING.field_path(columns["addr.code"], columns, ()) == expected
 
 
 @pytest.fixture

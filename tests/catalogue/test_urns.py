@@ -82,7 +82,7 @@ def test_field_paths_are_the_stock_bigquery_sources(kind):
     columns = [Column("Id", type=kind), Column("Many", type=kind, repeated=True), Column("Addr", type="STRUCT")]
     columns += [Column("Addr.Code", type=kind), Column("Addr.Past", type="STRUCT", repeated=True)]
     columns += [Column("Addr.Past.Code", type=kind)]
-    ours = [naming().field_path(Column(column.key), by_key(columns)) for column in columns]
+    ours = [naming().field_path(Column(column.key), by_key(columns), ()) for column in columns]
     assert ours == [field.fieldPath for field in stock_fields(types)]
 
 
