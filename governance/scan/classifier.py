@@ -17,7 +17,10 @@ __all__ = ["Classifier", "Confidence", "Verdict"]
 
 RANK = {LOW: 0, MEDIUM: 1, HIGH: 2}
 
-_MARKED = re.compile(r"\bpii\b|personally identifi|personal (?:data|information)|special category", re.IGNORECASE)
+# The lookahead only makes it quicker.
+_MARKED = re.compile(
+    r"(?=[ps])(?:\bpii\b|personally identifi|personal (?:data|information)|special category)", re.IGNORECASE
+)
 _DENIED = re.compile(
     r"\b(?:no|not|non|never|without|free of|false|whether|remov\w+|exclud\w+)\b|n't|-free", re.IGNORECASE
 )

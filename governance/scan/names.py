@@ -54,6 +54,8 @@ class NameReader:
         self._suffixes = vocabulary.table_suffixes
         self._known_by_name = vocabulary.known_by_name
         self.read = lru_cache(maxsize=1 << 14)(self._read)
+        # A description is commonly repeated on each copy of its column.
+        self._opening = lru_cache(maxsize=1 << 12)(self._read_opening)
 
     def _read(self, name: str) -> Reading:
         words = self._split(name)
@@ -82,6 +84,9 @@ class NameReader:
     def read_description(self, description: str) -> tuple[Reading, Subject | None]:
         """Its opening phrase says what a column holds: "Home address of the tenant, as typed"."""
         opening = _CLAUSE_END.split(description[:_DESCRIPTION_LENGTH].lower().replace("'s ", " "), maxsplit=1)[0]
+        return self._opening(opening)
+
+    def _read_opening(self, opening: str) -> tuple[Reading, Subject | None]:
         what, *whose = _OWNER.split(opening.removeprefix("a "), maxsplit=1)
         reading = self.read_words(self._split(what))
         # The contact of "School contact number" is no owner.
