@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from governance.model import DeclaredTable, Location, TableRef
+from governance.reach import reachable
 from governance.sources.artifacts import text
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.scripts import ScriptReader
@@ -85,10 +86,5 @@ def production_table(
 
 
 def _ancestors(manifest: Manifest, nodes: Iterable[DbtNode]) -> list[DbtNode]:
-    found: dict[str, DbtNode] = {}
-    pending = list(nodes)
-    for node in pending:
-        new = {parent.id: parent for parent in manifest.upstreams(node) if parent.id not in found}
-        found |= new
-        pending += new.values()
-    return list(found.values())
+    parents = (parent for node in nodes for parent in manifest.upstreams(node))
+    return reachable(parents, manifest.upstreams)

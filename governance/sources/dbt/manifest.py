@@ -42,7 +42,7 @@ _CALL = re.compile(r"\b(ref|source)\s*\(([^()]*)\)")
 _ARGUMENT = re.compile(r"""\s*(?:(\w+)\s*=\s*)?['"]?(.*?)['"]?\s*""", re.S)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class DbtNode:
     id: str
     role: str
@@ -230,15 +230,8 @@ class Manifest:
 
     def inputs(self, node: DbtNode) -> list[DbtNode]:
         """The ephemeral models that are compiled into its query, and the tables that they or it read."""
-        found: dict[str, DbtNode] = {}
-        pending = [node]
-        while pending:
-            for parent in self._parents(pending.pop()):
-                if parent.id not in found:
-                    found[parent.id] = parent
-                    if parent.ephemeral:
-                        pending.append(parent)
-        return sorted(found.values(), key=lambda parent: parent.ref)
+        found = reachable(self._parents(node), lambda parent: self._parents(parent) if parent.ephemeral else ())
+        return sorted(found, key=lambda parent: parent.ref)
 
     def _parents(self, node: DbtNode) -> Iterator[DbtNode]:
         found = list(map(self.nodes.get, depends_on(node.data, "nodes")))
