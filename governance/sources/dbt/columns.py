@@ -97,7 +97,7 @@ class ColumnReader:
         reported = len(self.findings)
         protection = ProtectionReader(table, path, at, self.findings, self.has_default_tag)
         not_pii = _reason(meta.get("not_pii"))
-        if any(layers) or data.keys() - _DBT_KEYS or config.keys() - _DBT_KEYS:
+        if any(layers) or not (_DBT_KEYS.issuperset(data) and _DBT_KEYS.issuperset(config)):
             _read_protection(protection, data, config, layers)
         if protection.hidden is None and not not_pii and len(self.findings) == reported:
             _recover_from_yaml(protection, name, data, place)
