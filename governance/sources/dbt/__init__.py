@@ -64,7 +64,8 @@ def read(source: DbtSource, config: Config) -> Declared:
         manifest = _manifest(path)
         state = State(manifest, partial(_manifest, config.file(source.state)) if source.state else None)
         deferral = Deferral(manifest, state)
-        manifest.supply_sql(state.sql)
+        if source.state:
+            manifest.supply_sql(state.sql)
         places = PropertyFiles(folder, manifest.project, locate(path))
         sql = ScriptReader(manifest, renders_models=isinstance(source, DbtSourceUnderReview))
         tables = _tables(manifest, places, sql, config, findings)

@@ -20,6 +20,7 @@ _HOW_TO_HIDE = "Write `hidden: true` in the column's meta, or `policy_tags: [NAM
 _DBT_KEYS = frozenset(
     ("name", "description", "meta", "data_type", "constraints", "quote", "config", "tags", "granularity", "doc_blocks")
 )
+_PLAIN_KEYS = _DBT_KEYS - {"meta", "config", "tags"}
 
 
 def column_path(name: str) -> str:
@@ -89,6 +90,13 @@ class ColumnReader:
     def _column(self, table: TableRef, name: str, data: Json, place: NodePlace) -> DeclaredColumn:
         path = column_path(name)
         at = place.column(name)
+        data_type = text(data, "data_type").strip()
+        kind, repeated = column_type(data_type) if self.platform == BIGQUERY else (data_type or None, False)
+        is_sized = kind != "STRUCT" and "(" in data_type
+        description = text(data, "description").strip() or None
+        if _PLAIN_KEYS.issuperset(data) and not place.protecting_keys(name):  # Most columns, quickly.
+            return DeclaredColumn(path, description, kind, repeated, is_sized=is_sized, declared_at=at)
+
         config = data.get("config")
         if not isinstance(config, dict):
             config = {}
@@ -104,15 +112,13 @@ class ColumnReader:
         if meta.get("not_pii") and not not_pii:
             problem = f"has not_pii: {shown(meta['not_pii'])}, which is no reason, and so exempts it from nothing"
             protection.report(config_codes.META_MALFORMED, problem, "Say in words why it is not personal data.")
-        data_type = text(data, "data_type").strip()
-        kind, repeated = column_type(data_type) if self.platform == BIGQUERY else (data_type or None, False)
         tags = listed(data.get("tags")) + listed(config.get("tags"))
         return DeclaredColumn(
             path=path,
-            description=text(data, "description").strip() or None,
+            description=description,
             type=kind,
             repeated=repeated,
-            is_sized=kind != "STRUCT" and "(" in data_type,
+            is_sized=is_sized,
             hidden=protection.hidden,
             policy_tag=protection.policy_tag,
             not_pii=None if protection.hidden else not_pii,
