@@ -478,7 +478,9 @@ class ResolvedTable(ConfiguredTable[ResolvedColumn]):
     def decision(self, path: str) -> Decision:
         """For any column. One that is not listed, such as a field added since, has its record's."""
         key = path.lower()
-        for each in (key, *ancestors(key)):
+        if key in self.columns:
+            return self.columns[key].decision
+        for each in ancestors(key):
             if each in self.columns:
                 return self.columns[each].decision
         for each in ancestors(key, "__"):
