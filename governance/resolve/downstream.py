@@ -104,7 +104,8 @@ class ColumnGraph:
     def _package_sources(self, table: ResolvedTable, key: str) -> list[ColumnSource]:
         """Its SQL is not traced. dfe-analytics passes a column on under its name, or takes it from an event's array."""
         copied = [ColumnSource(each, "copied") for each in self._hidden_upstream(table, key)]
-        return copied or [ColumnSource(each, EXTRACTED) for each in self._hidden_upstream(table, _HIDDEN_ARRAY)]
+        use = "copied" if key.endswith(_HIDDEN_ARRAY) else EXTRACTED
+        return copied or [ColumnSource(each, use) for each in self._hidden_upstream(table, _HIDDEN_ARRAY)]
 
     def _hidden_upstream(self, table: ResolvedTable, key: str) -> Iterator[ColumnRef]:
         for ref in table.upstreams:

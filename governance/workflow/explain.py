@@ -68,7 +68,7 @@ def explain_column(project: Project, name: str, warehouse: Warehouse | None) -> 
         f"{headline} {copies.sentence()}",
         (*failures, *copies.failures, *findings),
         body="\n".join(map(one_line, lines)),
-        data=data | {"copies": copies.as_json()},
+        data=data | copies.as_json(),
     )
 
 

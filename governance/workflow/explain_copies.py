@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from governance.codes.lineage import LINEAGE_EXPORT, LINEAGE_UNKNOWN, LINEAGE_UNSEEN
 from governance.findings import Finding, count
 from governance.model import ColumnRef, ColumnSource, Status, TableRef
 from governance.printable import one_line
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from governance.bigquery.warehouse import Warehouse
 
 _DEEPEST_INDENT = 24
+_NOT_FOLLOWED = (LINEAGE_EXPORT, LINEAGE_UNKNOWN, LINEAGE_UNSEEN)
 _HOW = {"condition": "chooses", "untraced": "perhaps into", "copied": "copied to"}
 
 
@@ -51,6 +53,8 @@ class _Copy(NamedTuple):
 class Copies:
     found: Sequence[_Copy]
     """Depth first, and once for each field that they are a copy of."""
+    blind_spots: Sequence[str]
+    """Ways by which values of these tables may go further, unseen."""
     failures: Sequence[Finding]
 
     def sentence(self) -> str:
@@ -76,10 +80,12 @@ class Copies:
                 lines += ["", f"Copies of {shown}"]
             name = f"{family}, {len(others) + 1:,} shards" if others else first.column
             lines.append(f"{'  ' * min(depth, _DEEPEST_INDENT)}{first.how} {name}  ({state})")
+        if self.blind_spots:
+            lines += ["", "There may be more", *(f"  {message}" for message in self.blind_spots)]
         return lines
 
-    def as_json(self) -> list[dict[str, Any]]:
-        return list(map(_as_json, self.found))
+    def as_json(self) -> dict[str, Any]:
+        return {"copies": list(map(_as_json, self.found)), "blind_spots": list(map(one_line, self.blind_spots))}
 
 
 def find_copies(
@@ -93,12 +99,14 @@ def find_copies(
     verdicts = _verdicts(graph, resolution, project, warehouse) if warehouse else {}
     starts = list(filter(None, map(graph.find, columns)))
     failures = resolution.relevant(warehouse.failures) if warehouse else ()
-    return Copies([copy for start in starts for copy in _walk(start, graph, verdicts)], failures)
+    found = [copy for start in starts for copy in _walk(start, graph, verdicts)]
+    blind_spots = [finding.message for finding in resolution.findings if finding.code in _NOT_FOLLOWED]
+    return Copies(found, blind_spots, failures)
 
 
 def _can_select(ref: TableRef, project: Project) -> bool:
     """A selection reads fewer tables, but does not follow a value from one of dfe-analytics' tables to the next."""
-    return not any(ref == stream.table or ref in stream.outputs for stream in project.streams)
+    return not any(table.skip_sql_lineage and ref in table.upstreams for table in project.tables.values())
 
 
 def _verdicts(

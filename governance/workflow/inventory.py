@@ -81,8 +81,8 @@ def _report(inventory: Inventory, resolution: Resolution) -> Report:
 
 
 def _headline(inventory: Inventory, counts: dict[Protection, int]) -> str:
-    readable = counts.get(Protection.READABLE, 0)
-    others = {status: number for status, number in reversed(counts.items()) if status is not Protection.READABLE}
+    others = dict(reversed(counts.items()))
+    readable = others.pop(Protection.READABLE, 0)
     unsettled = sum(spot.needs_action for spot in inventory.blind_spots)
     sentences = ["No hidden value is seen to be readable." if counts else "No hidden value was found in BigQuery."]
     if readable:

@@ -40,7 +40,8 @@ def test_the_terminal_leads_with_what_is_readable_and_says_it_once(bare_copy, ru
 @pytest.mark.parametrize("output", ["text", "json", "sarif", "markdown", "html", "csv"])
 def test_each_format_names_the_readable_column_and_fails(bare_copy, run, output):
     outcome = run("inventory", "--format", output)
-    assert (outcome.status, "acme.marts.copy" in outcome.stdout) == (1, True)
+    said = f"{COPY}.x is hidden" if output == "sarif" else "It has no policy tag."
+    assert (outcome.status, said in outcome.stdout) == (1, True)
 
 
 def test_sarif_has_an_error_for_the_readable_column(bare_copy, run):

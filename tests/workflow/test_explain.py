@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.estate import PEOPLE, rule
+from support.estate import PEOPLE, action, rule
 from support.pipelines import manifest, model
 
 CONFIG = """
@@ -192,3 +192,12 @@ def test_a_copy_of_two_fields_of_a_record_is_listed_under_each_and_counted_once(
     shown = run("explain", "people.home").stdout
     assert shown.count("computed into acme.marts.labels.label  (readable") == 2
     assert "It has 1 copy: 1 readable." in shown
+
+
+def test_an_export_is_named_as_a_way_to_more_copies(estate):
+    export = f"EXPORT DATA OPTIONS (uri = 'gs://out/*.csv') AS SELECT email FROM {PEOPLE}"
+    estate.people()
+    estate.pipeline(declarations=[PEOPLE], operations=[action("acme.marts.job", queries=[export])])
+    estate.configure(rule(PEOPLE, hidden=True))
+    [message] = estate.run("explain", "people.email").json["blind_spots"]
+    assert message.endswith(f"where no tag can follow them: {PEOPLE}.email.")

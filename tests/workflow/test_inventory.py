@@ -141,6 +141,12 @@ def test_a_hidden_column_of_a_view_over_a_bare_one_is_readable(estate):
     assert statuses(estate.run("inventory")) == (1, {"copy.x": "readable"})
 
 
+def test_an_exemption_by_a_glob_does_not_cover_a_bare_origin(estate):
+    build(estate, {COPY: copying()}, rule(COPY, "x", hidden=True), rule("crm.*", not_pii="Shared inboxes."))
+    estate.run("sync")
+    assert statuses(estate.run("inventory")) == (1, {"people.email": "readable", "copy.x": "protected"})
+
+
 def test_an_external_table_is_readable(estate):
     estate.people(externalDataConfiguration={"sourceUris": ["gs://drop/*.csv"], "sourceFormat": "CSV"})
     estate.configure(HIDDEN)
@@ -257,6 +263,15 @@ def test_shards_are_listed_one_by_one_and_are_one_origin(estate):
     expected = {"hits_20260102.email": "readable", "hits_20260101.email": "protected", "copy.x": "protected"}
     assert statuses(result) == (1, expected)
     assert listed(result)["copy.x"]["origins"] == [{"table": family, "column": "email"}]
+
+
+def test_a_dfe_analytics_field_starts_where_it_gets_a_column_and_an_array_in_the_events(estate, write):
+    entity = {"entityTableName": "users", "keys": [{"keyName": "email", "hidden": True}]}
+    write("calls.json", [{"eventSourceName": "app", "dataSchema": [entity]}])
+    estate.configure(sources=[{"type": "dfe-analytics", "path": "calls.json", "project": "acme", "dataset": "out"}])
+    origins = {short(each): each["origins"] for each in estate.run("inventory").json["absent_columns"]}
+    assert list(map(short, origins["users_latest_app.email"])) == ["users_version_app.email"]
+    assert list(map(short, origins["app_entity_field_updates.new_hidden_data.value"])) == ["events.hidden_data.value"]
 
 
 def test_a_selection_is_stated_and_takes_in_what_it_reads(estate):
