@@ -98,6 +98,23 @@ def test_a_tag_that_cannot_be_looked_up_is_not_taken_on_trust(estate):
     assert statuses(estate.run("inventory")) == (3, {"people.email": "unknown"})
 
 
+def test_a_governance_tag_protects_only_once_a_data_policy_names_it(estate):
+    marks = {"dataGovernanceTags": {"acme/pii": "high"}}
+    estate.people([{"name": "email", "type": "STRING", "dataGovernanceTagsInfo": marks}])
+    estate.configure(HIDDEN)
+    assert statuses(estate.run("inventory")) == (1, {"people.email": "readable"})
+    estate.run("sync")
+    assert statuses(estate.run("inventory")) == (1, {"people.email": "unknown"})
+    estate.sandbox.data_policies.on_governance_tag("acme/pii", "high")
+    assert statuses(estate.run("inventory")) == (0, {"people.email": "protected"})
+
+
+def test_a_column_that_is_declared_visible_is_an_origin_while_it_has_its_tag(estate):
+    build(estate, {COPY: copying()}, rule(PEOPLE, hidden=False))
+    estate.people(tags={"email": estate.tag})
+    assert statuses(estate.run("inventory")) == (1, {"people.email": "protected", "copy.x": "readable"})
+
+
 def test_another_tag_than_the_declared_one_is_stated_and_fails_as_in_a_plan(estate):
     estate.people(tags={"email": estate.other_tag})
     estate.configure(HIDDEN)
@@ -227,6 +244,25 @@ def test_only_a_waiver_settles_what_cannot_be_traced_and_it_holds_downstream(est
     assert list(map(short, listed(result)["further.x"]["origins"])) == ["people.email"]
     spot = result.json["blind_spots"][0]
     assert (spot["code"], spot["waiver"], spot["needs_action"]) == ("lineage-unknown", waiver, not waiver)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"INSERT `{COPY}` SELECT * FROM ML.PREDICT(MODEL m.churn, TABLE `{PEOPLE}`)",
+        f"INSERT `{COPY}` {copying('town')}; EXECUTE IMMEDIATE (SELECT MIN(email) FROM `{PEOPLE}`)",
+    ],
+)
+def test_the_waivers_that_let_a_plan_pass_settle_a_scripts_target(estate, script):
+    estate.people(tags={"email": estate.tag})
+    estate.bigquery.create_table(COPY, TEXT)
+    estate.pipeline(declarations=[PEOPLE], operations=[action("acme.marts.job", queries=[script])])
+    estate.configure(HIDDEN)
+    found = estate.run("plan").json["findings"]
+    assert estate.run("inventory").status == 1
+    waivers = [{"code": each["code"], "table": each["table"], "reason": "Looked into."} for each in found]
+    estate.configure(HIDDEN, findings={"waive": waivers})
+    assert (estate.run("plan").status, estate.run("inventory").status) == (0, 0)
 
 
 def test_an_export_is_a_blind_spot_whatever_its_severity(estate):
