@@ -98,6 +98,23 @@ def test_a_tag_that_cannot_be_looked_up_is_not_taken_on_trust(estate):
     assert statuses(estate.run("inventory")) == (3, {"people.email": "unknown"})
 
 
+def test_a_governance_tag_protects_only_once_a_data_policy_names_it(estate):
+    marks = {"dataGovernanceTags": {"acme/pii": "high"}}
+    estate.people([{"name": "email", "type": "STRING", "dataGovernanceTagsInfo": marks}])
+    estate.configure(HIDDEN)
+    assert statuses(estate.run("inventory")) == (1, {"people.email": "readable"})
+    estate.run("sync")
+    assert statuses(estate.run("inventory")) == (1, {"people.email": "unknown"})
+    estate.sandbox.data_policies.on_governance_tag("acme/pii", "high")
+    assert statuses(estate.run("inventory")) == (0, {"people.email": "protected"})
+
+
+def test_a_column_that_is_declared_visible_is_an_origin_while_it_has_its_tag(estate):
+    build(estate, {COPY: copying()}, rule(PEOPLE, hidden=False))
+    estate.people(tags={"email": estate.tag})
+    assert statuses(estate.run("inventory")) == (1, {"people.email": "protected", "copy.x": "readable"})
+
+
 def test_another_tag_than_the_declared_one_is_stated_and_fails_as_in_a_plan(estate):
     estate.people(tags={"email": estate.other_tag})
     estate.configure(HIDDEN)
@@ -139,6 +156,12 @@ def test_a_view_is_as_safe_as_the_least_safe_column_that_it_shows(estate):
 def test_a_hidden_column_of_a_view_over_a_bare_one_is_readable(estate):
     build(estate, {}, rule(COPY, "x", hidden=True), views={COPY: copying()})
     assert statuses(estate.run("inventory")) == (1, {"copy.x": "readable"})
+
+
+def test_an_exemption_by_a_glob_does_not_cover_a_bare_origin(estate):
+    build(estate, {COPY: copying()}, rule(COPY, "x", hidden=True), rule("crm.*", not_pii="Shared inboxes."))
+    estate.run("sync")
+    assert statuses(estate.run("inventory")) == (1, {"people.email": "readable", "copy.x": "protected"})
 
 
 def test_an_external_table_is_readable(estate):
@@ -223,6 +246,25 @@ def test_only_a_waiver_settles_what_cannot_be_traced_and_it_holds_downstream(est
     assert (spot["code"], spot["waiver"], spot["needs_action"]) == ("lineage-unknown", waiver, not waiver)
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"INSERT `{COPY}` SELECT * FROM ML.PREDICT(MODEL m.churn, TABLE `{PEOPLE}`)",
+        f"INSERT `{COPY}` {copying('town')}; EXECUTE IMMEDIATE (SELECT MIN(email) FROM `{PEOPLE}`)",
+    ],
+)
+def test_the_waivers_that_let_a_plan_pass_settle_a_scripts_target(estate, script):
+    estate.people(tags={"email": estate.tag})
+    estate.bigquery.create_table(COPY, TEXT)
+    estate.pipeline(declarations=[PEOPLE], operations=[action("acme.marts.job", queries=[script])])
+    estate.configure(HIDDEN)
+    found = estate.run("plan").json["findings"]
+    assert estate.run("inventory").status == 1
+    waivers = [{"code": each["code"], "table": each["table"], "reason": "Looked into."} for each in found]
+    estate.configure(HIDDEN, findings={"waive": waivers})
+    assert (estate.run("plan").status, estate.run("inventory").status) == (0, 0)
+
+
 def test_an_export_is_a_blind_spot_whatever_its_severity(estate):
     export = f"EXPORT DATA OPTIONS (uri = 'gs://out/*.csv') AS {copying()}"
     estate.people(tags={"email": estate.tag})
@@ -257,6 +299,15 @@ def test_shards_are_listed_one_by_one_and_are_one_origin(estate):
     expected = {"hits_20260102.email": "readable", "hits_20260101.email": "protected", "copy.x": "protected"}
     assert statuses(result) == (1, expected)
     assert listed(result)["copy.x"]["origins"] == [{"table": family, "column": "email"}]
+
+
+def test_a_dfe_analytics_field_starts_where_it_gets_a_column_and_an_array_in_the_events(estate, write):
+    entity = {"entityTableName": "users", "keys": [{"keyName": "email", "hidden": True}]}
+    write("calls.json", [{"eventSourceName": "app", "dataSchema": [entity]}])
+    estate.configure(sources=[{"type": "dfe-analytics", "path": "calls.json", "project": "acme", "dataset": "out"}])
+    origins = {short(each): each["origins"] for each in estate.run("inventory").json["absent_columns"]}
+    assert list(map(short, origins["users_latest_app.email"])) == ["users_version_app.email"]
+    assert list(map(short, origins["app_entity_field_updates.new_hidden_data.value"])) == ["events.hidden_data.value"]
 
 
 def test_a_selection_is_stated_and_takes_in_what_it_reads(estate):
