@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
-from governance.model import Location, TableRef
+from governance.model import ColumnRef, Location, TableRef
 from governance.printable import one_line
 
 
@@ -60,6 +60,8 @@ class Finding:
     at: Location | None = None
     details: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """Further JSON values, such as a scan's category and confidence."""
+    also: tuple[ColumnRef, ...] = field(default=(), compare=False)
+    """Other columns that it is about. It is waived only if they all are."""
 
 
 class Stop(Exception):

@@ -474,6 +474,12 @@ class ResolvedColumn(ConfiguredColumn):
     """The hidden columns that jobs have filled it from. A table between that has since gone is passed over."""
 
     @property
+    def all_sources(self) -> tuple[ColumnSource, ...]:
+        """The pipeline's own jobs are in the history too."""
+        known = {source.column for source in self.sources} if self.job_sources else ()
+        return (*self.sources, *(source for source in self.job_sources if source.column not in known))
+
+    @property
     def must_exist(self) -> bool:
         """If the table lacks a column that is hidden by name, the name is likely a typo for one that is readable."""
         is_by_name = self.decision.reason not in (Reason.RECORD, Reason.INHERITED)

@@ -52,9 +52,16 @@ class JobHistory:
         self._links: dict[TableRef, set[TableRef]] = {}
         """These names, and those of the tables that are reached, are in lower case."""
         self._wildcards: set[TableRef] = set()
+        self._found: list[Job] | None = None
         self.is_whole = True
 
     def jobs(self, hiding: Collection[TableRef], links: Links) -> list[Job]:
+        """The history is read once, so the first to ask must ask for the most."""
+        if self._found is None:
+            self._found = self._read(hiding, links)
+        return self._found
+
+    def _read(self, hiding: Collection[TableRef], links: Links) -> list[Job]:
         self._open_logs(hiding)
         for source, targets in links.items():
             self._link([source], targets)

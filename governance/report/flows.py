@@ -62,6 +62,8 @@ class Node:
             notes.append(_USES.get(self.use, self.use))
         else:
             notes.append(f"{how_from(self.use)} {self.source.column.table.name}.{self.source.column.path}")
+        if first.made_by and len(self.entries) == 1:
+            notes.append(f"by {first.made_by}")
         if self.skipped:
             notes.append(f"after {count(self.skipped, 'step')} not drawn")
         if len(first.origins) > 1 and self.use != UNTRACED:

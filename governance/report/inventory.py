@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from governance.findings import Finding
-from governance.model import ColumnRef, Location, TableRef
+from governance.model import ColumnRef, Location, MadeBy, TableRef
 from governance.printable import one_line
 
 
@@ -77,6 +77,7 @@ class Entry:
     """Where its hidden values start, which may be here. Several date shards go by their family's name."""
     is_origin: bool = False
     declared_at: Location | None = None
+    made_by: MadeBy | None = None
 
     @property
     def is_wildcard(self) -> bool:
@@ -127,14 +128,15 @@ class Alike(NamedTuple):
 
     table: TableRef
     verdict: Verdict
+    made_by: MadeBy | None
     paths: list[str]
 
 
 def by_table(entries: Iterable[Entry]) -> list[Alike]:
-    grouped: dict[tuple[TableRef, Verdict], list[str]] = {}
+    grouped: dict[tuple[TableRef, Verdict, MadeBy | None], list[str]] = {}
     for entry in entries:
-        grouped.setdefault((entry.column.table, entry.verdict), []).append(entry.column.path)
-    return [Alike(table, verdict, paths) for (table, verdict), paths in grouped.items()]
+        grouped.setdefault((entry.column.table, entry.verdict, entry.made_by), []).append(entry.column.path)
+    return [Alike(*shared, paths) for shared, paths in grouped.items()]
 
 
 def tally(statuses: Iterable[Protection]) -> dict[Protection, int]:
@@ -182,6 +184,7 @@ def entry_json(entry: Entry) -> dict[str, Any]:
         "is_origin": entry.is_origin,
         "origins": list(map(column_json, entry.origins)),
         "sources": [column_json(source) | {"use": use} for source, use in entry.sources],
+        **(entry.made_by.details if entry.made_by else dict.fromkeys(("account", "made_at", "job"))),
         "file": at and at.file,
         "line": at and at.line,
     }

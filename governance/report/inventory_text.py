@@ -70,9 +70,10 @@ def _status(status: Protection) -> tuple[str, str]:
 
 def _by_table(entries: Iterable[Entry], verbose: bool) -> list[Line]:
     lines = []
-    for table, verdict, paths in by_table(entries):
+    for table, verdict, made_by, paths in by_table(entries):
+        note = f"{why(verdict)} Made by {made_by}." if made_by else why(verdict)
         names = ", ".join(paths) if verbose else first_few(paths, 4)
-        lines.append([(f"  {table}", "cyan"), (f"  {names}  ", ""), (why(verdict), "dim")])
+        lines.append([(f"  {table}", "cyan"), (f"  {names}  ", ""), (note, "dim")])
     return lines
 
 

@@ -123,7 +123,8 @@ def _inventory_sections(inventory: Inventory) -> Iterator[_Section]:
 
 def _entry_row(entry: Entry) -> tuple[str, ...]:
     origins = "itself" if entry.is_origin else _code(first_few(entry.origins, 3))
-    return _code(str(entry.column)), _text(why(entry.verdict)), _code(entry.verdict.tag or ""), origins
+    reason = f"{why(entry.verdict)} Made by {entry.made_by}." if entry.made_by else why(entry.verdict)
+    return _code(str(entry.column)), _text(reason), _code(entry.verdict.tag or ""), origins
 
 
 def _table(title: str, heads: tuple[str, ...], rows: list[tuple[str, ...]], *, folded: bool = False) -> _Section:

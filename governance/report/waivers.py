@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from governance.config import Config
 from governance.config.findings import Waiver
 from governance.findings import Finding, Severity
+from governance.model import TableRef
 from governance.report.model import Report
 
 
@@ -17,7 +18,10 @@ class Waivers:
             self._by_code.setdefault(waiver.code, []).append(waiver)
 
     def reason(self, finding: Finding) -> str | None:
-        return next((each.reason for each in self._by_code.get(finding.code.name, ()) if _covers(each, finding)), None)
+        waivers = self._by_code.get(finding.code.name, ())
+        if not all(any(_covers(each, *column) for each in waivers) for column in finding.also):
+            return None
+        return next((each.reason for each in waivers if _covers(each, finding.table, finding.column)), None)
 
     def severity(self, finding: Finding) -> Severity | None:
         """None if the finding is waived or turned off."""
@@ -39,7 +43,7 @@ def apply_waivers(report: Report, config: Config) -> Report:
     return replace(report, findings=tuple(kept), waived=(*waived, *report.waived), config_file=config.where().file)
 
 
-def _covers(waiver: Waiver, finding: Finding) -> bool:
-    if waiver.table and not (finding.table and finding.table.matches(waiver.table)):
+def _covers(waiver: Waiver, table: TableRef | None, column: str | None) -> bool:
+    if waiver.table and not (table and table.matches(waiver.table)):
         return False
-    return not waiver.column or bool(finding.column and fnmatchcase(finding.column.lower(), waiver.column.lower()))
+    return not waiver.column or bool(column and fnmatchcase(column.lower(), waiver.column.lower()))

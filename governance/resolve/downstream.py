@@ -80,7 +80,7 @@ class ColumnGraph:
         in_reach = self._in_reach_of_gap(table)
         for key, copy in self._by_key[table.ref].items():
             column = table.columns.get(key) or table.unbuilt_columns.get(key)
-            sources = list(column.sources) if column else []
+            sources = list(column.all_sources) if column else []
             if table.skip_sql_lineage and self.leaves[copy].decision.is_hidden:
                 sources += self._package_sources(table, key)
             if in_reach and self.leaves[copy].decision.status is Status.UNKNOWN:

@@ -1,6 +1,7 @@
 """Tags flow downstream only, so a hidden value can still be readable in the column that it is copied from."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from governance.codes.lineage import ORIGIN_EXPOSED
 from governance.findings import Finding, Severity, first_few
@@ -95,9 +96,10 @@ class Origins:
         copy = self._nodes[hidden.table].resolved
         tag = self._tag_order.unless_default(copy.decision(hidden.path).tag) if copy else None
         also = f" So are its other copies: {first_few(others, 5)}." if others else ""
-        return ORIGIN_EXPOSED(
+        cover = " A waiver must cover those copies too." if others else ""
+        finding = ORIGIN_EXPOSED(
             f"{hidden} is hidden, but it is a copy of {node.ref}.{path}, which is not.{also}",
-            "Hide the origin, and its copies will follow. If it is safe where it is, give it not_pii instead."
+            f"Hide the origin, and its copies will follow. If it is not personal there, give it not_pii instead.{cover}"
             + remedies.hide(node.ref, path, tag),
             table=node.ref,
             column=path,
@@ -105,6 +107,7 @@ class Origins:
             # Whoever builds the origin may have tagged it.
             severity=Severity.WARNING if self._offline and not node.is_built else None,
         )
+        return replace(finding, also=tuple(others))
 
     def _hidden_by_glob_alone(self) -> Iterator[Finding]:
         told: set[ColumnRef] = set()

@@ -115,18 +115,22 @@ class Resolver:
             copies_of_bare_origins=origins.copies_of_bare,
         )
 
-    def any_table(self, ref: TableRef) -> Resolution:
+    def any_table(self, ref: TableRef, history: JobLog | None = None) -> Resolution:
         """One table, whether or not a run would write to it."""
-        graph = self._decided(self._traced([ref], {}))
+        if history:
+            graph, copies = self._with_history([ref], history)
+        else:
+            graph, copies = self._decided(self._traced([ref], {})), None
         nodes = [graph.nodes[ref]]
         findings = self._lineage_findings(nodes, _on_the_way(nodes, graph), scripts_checked=False)
-        return _resolution(nodes, graph.nodes, findings)
+        if copies:
+            findings += copies.findings(copies.found(None, [ref]), {ref})
+        resolution = _resolution(nodes, graph.nodes, findings)
+        return replace(resolution, irrelevant=frozenset(copies.denied if copies else ()))
 
     def follow_copies(self, history: JobLog) -> list[Finding]:
         """Before `each`. Gives what no table's own columns will show."""
-        graph = self._traced(Candidates(self._declarations, self._reader).chosen((), ()), {})
-        copies = Copies(graph, self._declarations, self._tag_order, history)
-        self._decided(graph, copies)
+        graph, copies = self._with_history([], history)
         findings = copies.findings(graph.order, None)
         self._finished |= graph.nodes
         self.denied = copies.denied
@@ -157,6 +161,12 @@ class Resolver:
         return bool(
             is_copy or is_in_history or ref in declarations.writers or (table and (table.sql or table.upstreams))
         )
+
+    def _with_history(self, refs: list[TableRef], history: JobLog) -> tuple[Graph, Copies]:
+        """A job may have copied from any table of the pipeline, so the graph has them all."""
+        graph = self._traced([*refs, *Candidates(self._declarations, self._reader).chosen((), ())], {})
+        copies = Copies(graph, self._declarations, self._tag_order, history)
+        return self._decided(graph, copies), copies
 
     def _traced(self, refs: list[TableRef], already_read: LiveTables, to_trace: set[TableRef] | None = None) -> Graph:
         graph = Graph(self._declarations, self._project.streams, self._reader, self._finished, to_trace)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from governance.config import Config
+from governance.config.copies import CopySettings
 from governance.findings import count, first_few
 from governance.model import BIGQUERY, Decision, Reason, ResolvedTable, Script, Status
 from governance.report.model import Report
@@ -46,19 +46,15 @@ def not_covered(project: Project, resolution: Resolution, *, offline: bool = Fal
     left_out = [f"{count(number, noun)} {why}" for number, noun, why in counted if number]
     if offline:
         left_out.append("anything in BigQuery")
-    return [*left_out, copies_not_covered(project.config, has_history=resolution.has_history)]
+    settings = project.config.copies
+    if settings and resolution.has_history:
+        return [*left_out, *beyond_history(settings)]
+    return [*left_out, "copies made outside the pipeline" + ("" if settings else ", as `copies` is not set")]
 
 
-def copies_not_covered(config: Config, *, has_history: bool) -> str:
-    if config.copies is None:
-        return "copies made outside the pipeline, as `copies` is not set"
-    if not has_history:
-        return "copies made outside the pipeline"
-    projects = first_few(config.copies.projects, 5)
-    return (
-        f"copies made more than {count(config.copies.days, 'day')} ago, by jobs billed to a project other than "
-        f"{projects}, or from rows that someone has downloaded"
-    )
+def beyond_history(settings: CopySettings) -> list[str]:
+    age, projects = count(settings.days, "day"), first_few(settings.projects, 5)
+    return [f"jobs more than {age} old, or billed to a project other than {projects}", "rows that people download"]
 
 
 def _covered_tables(resolution: Resolution, offline: bool) -> list[ResolvedTable]:

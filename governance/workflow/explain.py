@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from governance.codes.config import BAD_USAGE
 from governance.findings import InputError, count, did_you_mean, first_few
+from governance.jobs import JobLog
 from governance.model import BIGQUERY, ColumnRef, ColumnSource, Decision, Reason, Status, TableRef
 from governance.printable import one_line
 from governance.report.flows import how_from
@@ -40,13 +41,14 @@ def explain_column(project: Project, name: str, warehouse: Warehouse | None) -> 
     reader: TableReader = warehouse or Offline()
     ref, path = _split(name.strip().replace("`", ""), project, reader)
     resolver = Resolver(project, reader)
-    resolution = resolver.any_table(ref)
+    history = _history(project, warehouse)
+    resolution = resolver.any_table(ref, history)
     leaves = _leaves(resolution, ref, path)
     steps = [step for leaf in leaves for step in _steps(ColumnRef(ref, leaf), resolution, reader)]
 
     keys = {leaf.lower() for leaf in leaves}
     findings = tuple(each for each in resolution.findings if each.column is None or each.column.lower() in keys)
-    failures = warehouse.failures if warehouse else []
+    failures = resolution.relevant(warehouse.failures) if warehouse else []
     statuses = [step.decision.status for step in steps if step.depth == 0]
     hidden = statuses.count(Status.HIDDEN)
     if len(leaves) > 1:
@@ -61,7 +63,7 @@ def explain_column(project: Project, name: str, warehouse: Warehouse | None) -> 
 
     columns = [ColumnRef(ref, leaf) for leaf in leaves]
     is_managed = resolver.is_in_scope(ref) and (ref in resolution.live or ref in project.tables)
-    copies = find_copies(project, columns, warehouse, is_managed=is_managed)
+    copies = find_copies(project, columns, warehouse, history, is_managed=is_managed)
     lines = [*map(_as_line, steps), *copies.lines()]
     return Report(
         "explain",
@@ -70,6 +72,14 @@ def explain_column(project: Project, name: str, warehouse: Warehouse | None) -> 
         body="\n".join(map(one_line, lines)),
         data=data | copies.as_json(),
     )
+
+
+def _history(project: Project, warehouse: Warehouse | None) -> JobLog | None:
+    if warehouse is None:
+        return None
+    from governance.bigquery.history import open_history  # An offline run does not load Google's libraries.
+
+    return open_history(warehouse, project.config)
 
 
 def _split(name: str, project: Project, reader: TableReader) -> tuple[TableRef, str]:
@@ -123,7 +133,7 @@ def _steps(start: ColumnRef, resolution: Resolution, reader: TableReader) -> Ite
         table, key = resolution.table(column.table), column.path.lower()
         resolved = table.columns.get(key) or table.unbuilt_columns.get(key)
         decision = resolved.decision if resolved else table.decision(key)
-        sources = resolved.sources if resolved else ()
+        sources = resolved.all_sources if resolved else ()
         repeated = bool(sources) and (table.ref, key) in opened
         yield _Step(depth, column, how, decision, _state(column, decision, resolution, reader), repeated)
         if not repeated:
@@ -151,6 +161,8 @@ def _state(column: ColumnRef, decision: Decision, resolution: Resolution, reader
         notes.append(f"passes through the {table.kind if table.kind.is_view else 'wildcard'}")
     elif decision.needs_protection:
         notes.append(f"declared hidden: {_tag_name(decision.tag, reader)}")
+    if table.made_by and decision.status is not Status.VISIBLE:
+        notes.append(f"made by {table.made_by}")
     if decision.reason is Reason.RECORD:
         notes.append(f"as a field of {decision.chain[0].path}")
     if live and live.is_protected:

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from governance.codes.copies import COPY_EXPORTED
 from governance.codes.lineage import LINEAGE_EXPORT, LINEAGE_UNKNOWN, LINEAGE_UNSEEN
 from governance.findings import Finding, count
-from governance.model import ColumnRef, ColumnSource, Status, TableRef
+from governance.jobs import JobLog
+from governance.model import ColumnRef, ColumnSource, MadeBy, Status, TableRef
 from governance.printable import one_line
 from governance.report.inventory import Protection, Verdict, column_json, in_brief
 from governance.resolve.downstream import ColumnGraph, Link
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from governance.bigquery.warehouse import Warehouse
 
 _DEEPEST_INDENT = 24
-_NOT_FOLLOWED = (LINEAGE_EXPORT, LINEAGE_UNKNOWN, LINEAGE_UNSEEN)
+_NOT_FOLLOWED = (COPY_EXPORTED, LINEAGE_EXPORT, LINEAGE_UNKNOWN, LINEAGE_UNSEEN)
 _HOW = {"condition": "chooses", "untraced": "perhaps into", "copied": "copied to"}
 
 
@@ -34,6 +36,7 @@ class _Copy(NamedTuple):
     status: Status
     verdict: Verdict | None
     """None offline, and for a column that no hidden value reaches."""
+    made_by: MadeBy | None
 
     @property
     def how(self) -> str:
@@ -46,7 +49,8 @@ class _Copy(NamedTuple):
         verdict = self.verdict
         if verdict is None:
             return self.status.value
-        return f"{verdict.status}: {in_brief(verdict)}"
+        state = f"{verdict.status}: {in_brief(verdict)}"
+        return f"made by {self.made_by}; {state}" if self.made_by else state
 
 
 @dataclass(frozen=True)
@@ -89,12 +93,17 @@ class Copies:
 
 
 def find_copies(
-    project: Project, columns: Sequence[ColumnRef], warehouse: Warehouse | None, *, is_managed: bool
+    project: Project,
+    columns: Sequence[ColumnRef],
+    warehouse: Warehouse | None,
+    history: JobLog | None,
+    *,
+    is_managed: bool,
 ) -> Copies:
     """The columns are of one table. It `is_managed` if it exists and a run may write to it."""
     ref = columns[0].table
     select = [str(ref)] if is_managed and _can_select(ref, project) else []
-    resolution = resolve(project, warehouse, select=select)
+    resolution = resolve(project, warehouse, select=select, history=history)
     graph = ColumnGraph(resolution)
     verdicts = _verdicts(graph, resolution, project, warehouse) if warehouse else {}
     starts = list(filter(None, map(graph.find, columns)))
@@ -127,7 +136,8 @@ def _walk(start: ColumnRef, graph: ColumnGraph, verdicts: Mapping[ColumnRef, Ver
         depth, (source, column) = pending.pop()
         if column not in seen:
             seen.add(column)
-            yield _Copy(start, depth, column, source, graph.leaves[column].decision.status, verdicts.get(column))
+            leaf = graph.leaves[column]
+            yield _Copy(start, depth, column, source, leaf.decision.status, verdicts.get(column), leaf.table.made_by)
             pending += ((depth + 1, link) for link in reversed(graph.copies(column)))
 
 

@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
 
+from governance.bigquery.history import open_history
 from governance.bigquery.warehouse import Warehouse
 from governance.codes.bigquery import HIDDEN_COLUMN_EXPOSED, TAG_UNENFORCED
 from governance.codes.config import BAD_USAGE
+from governance.codes.copies import COPY_EXPOSED
 from governance.files import write_text
 from governance.findings import InputError, count
 from governance.report.inventory import Inventory, Protection, inventory_json, tally, tally_text
@@ -34,13 +36,14 @@ def take_inventory(project: Project, select: Sequence[str], *, save_to: Path | N
     # Taken first, so that nothing in the statement is older than its date.
     as_of = datetime.now(UTC)
     warehouse = Warehouse.connect(config.bigquery)
-    resolution = resolve(project, warehouse, select=select)
+    resolution = resolve(project, warehouse, select=select, history=open_history(warehouse, config))
     findings = protection_findings(project, resolution, warehouse)
     graph = ColumnGraph(resolution)
     judge = Judge(graph, resolution, warehouse, config, findings)
     entries = make_entries(graph, judge.verdicts())
 
     exposed = [finding for finding in findings if finding.code in (HIDDEN_COLUMN_EXPOSED, TAG_UNENFORCED)]
+    exposed += (finding for finding in findings if finding.code is COPY_EXPOSED and finding.table in resolution.live)
     spots = sorted(blind_spots(project, resolution, findings), key=lambda spot: not spot.needs_action)
     stated = frozenset((*exposed, *judge.own_findings))
     inventory = Inventory(as_of, config.environment_name, tuple(select), entries, tuple(spots), stated)

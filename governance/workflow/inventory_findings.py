@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from governance.bigquery.warehouse import Warehouse
-from governance.codes import bigquery, dataform, dfe_analytics, lineage, sources
+from governance.codes import bigquery, copies, dataform, dfe_analytics, lineage, sources
 from governance.findings import Finding, Severity
 from governance.plan.planning import make_plan
 from governance.report.inventory import BlindSpot
@@ -20,6 +20,7 @@ _SOMETHING_UNSEEN = frozenset(
         lineage.LINEAGE_UNKNOWN,
         lineage.LINEAGE_UNSEEN,
         lineage.LINEAGE_EXPORT,
+        copies.COPY_EXPORTED,
         lineage.MIRROR_UNMATCHED,
         lineage.SHARDS_MISSING,
         bigquery.HIDDEN_COLUMN_MISSING,
@@ -49,7 +50,8 @@ def blind_spots(project: Project, resolution: Resolution, findings: Sequence[Fin
     """A lower severity gives no reason, so only a waiver settles one."""
     waivers = Waivers(project.config)
     for finding in findings:
-        if finding.code in _SOMETHING_UNSEEN or finding.code.incomplete:
+        is_unread_copy = finding.code is copies.COPY_EXPOSED and finding.table not in resolution.live
+        if finding.code in _SOMETHING_UNSEEN or is_unread_copy or finding.code.incomplete:
             waiver = waivers.reason(finding)
             yield BlindSpot(finding.message, finding, waiver, finding.severity is Severity.ERROR and not waiver)
     yield from (BlindSpot(f"Not covered: {phrase}.") for phrase in not_covered(project, resolution))

@@ -34,7 +34,8 @@ def make_entries(graph: ColumnGraph, verdicts: Mapping[ColumnRef, Verdict]) -> t
         # A column that is not built matters only as a part of some value's flow.
         if own_origins or verdict.status is not Protection.ABSENT:
             at = leaf.decision.declared_at or leaf.table.declared_at
-            entries.append(Entry(column, _kind(leaf), verdict, steps[column], own_origins, column in is_start, at))
+            is_origin, made_by = column in is_start, leaf.table.made_by
+            entries.append(Entry(column, _kind(leaf), verdict, steps[column], own_origins, is_origin, at, made_by))
     return tuple(sorted(entries, key=lambda entry: (URGENCY[entry.verdict.status], entry.column)))
 
 

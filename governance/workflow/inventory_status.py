@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from governance.bigquery.warehouse import Warehouse
-from governance.codes import bigquery, lineage
+from governance.codes import bigquery, copies, lineage
 from governance.codes.inventory import COLUMN_READABLE, PROTECTION_UNKNOWN
 from governance.config import Config
 from governance.findings import Code, Finding
@@ -20,7 +20,7 @@ from governance.resolve.shards import is_wildcard
 
 T = TypeVar("T")
 
-_EXPOSED = (bigquery.HIDDEN_COLUMN_EXPOSED, bigquery.TAG_UNENFORCED, lineage.ORIGIN_EXPOSED)
+_EXPOSED = (bigquery.HIDDEN_COLUMN_EXPOSED, bigquery.TAG_UNENFORCED, lineage.ORIGIN_EXPOSED, copies.COPY_EXPOSED)
 _UNTRACED = (lineage.LINEAGE_UNKNOWN, lineage.LINEAGE_UNSEEN)
 _THROUGH_VIEW = {
     Protection.READABLE: "It shows a column that is readable.",
@@ -165,7 +165,7 @@ class Judge:
         """Exempt instead, if a waiver covers this very column. One for its origin says nothing of who can read it."""
         finding = self._finding(column, _EXPOSED)
         waiver = finding and self._waivers.reason(finding)
-        if finding is None and self._is_unhidden_copy(column):
+        if self._is_unhidden_copy(column) and (finding is None or finding.also):
             waiver = self._waivers.reason(lineage.ORIGIN_EXPOSED(reason, table=column.table, column=column.path))
         if not (finding or waiver):
             finding = COLUMN_READABLE(
@@ -193,6 +193,8 @@ class Judge:
             cause = self._of_no_table(lineage.LINEAGE_UNKNOWN)
         if table.blind_spot and table.blind_spot.may_hide:
             return self._unknown(column, f"Its table cannot be traced: {table.blind_spot.reason}.", cause)
+        if table.made_by:
+            return self._unknown(column, "A job that filled it, or its source, cannot be traced.", cause)
         return self._unknown(column, "Its expression cannot be traced.", cause)
 
     def _unknown(self, column: ColumnRef, reason: str, cause: Finding | None) -> Verdict:
@@ -224,12 +226,12 @@ class Judge:
         reason = "It is made from a column that cannot be traced."
         waiting = dict.fromkeys(column for column in columns if column not in known)
 
-        def copies(column: ColumnRef) -> list[ColumnRef]:
+        def readers(column: ColumnRef) -> list[ColumnRef]:
             return [link.copy for link in self._graph.copies(column) if link.copy in waiting]
 
         unknown = {column: each.waiver for column, each in known.items() if each.status is Protection.UNKNOWN}
-        waivers = _spread(unknown, copies)
-        waivers |= _spread({column: None for column, waiver in unknown.items() if not waiver}, copies)
+        waivers = _spread(unknown, readers)
+        waivers |= _spread({column: None for column, waiver in unknown.items() if not waiver}, readers)
         found = {}
         for column in waiting:
             if column in waivers:

@@ -30,7 +30,7 @@ from governance.scan.selection import Selection, cloud_run_task, project_ids
 from governance.scan.store import Store
 from governance.scan.suggest import suggest
 from governance.scan.walk import Walk
-from governance.workflow.coverage import copies_not_covered
+from governance.workflow.coverage import beyond_history
 from governance.workflow.project import load_project
 
 _ALWAYS_COUNTED = (
@@ -113,8 +113,12 @@ def scan_projects(config: Config, projects: Iterable[str], options: ScanOptions)
 
 def _not_covered(config: Config, options: ScanOptions, *, complete: bool) -> str:
     values = "rows outside the sample" if options.sample else "the values in the tables, which --sample reads"
-    copies = copies_not_covered(config, has_history=complete)
-    return f"Not covered: {values}; datasets that this account may not list; unless a name gives them away, {copies}."
+    left_out = [values, "datasets that this account may not list"]
+    if config.copies is None:
+        left_out.append("the job history, as `copies` is not set")
+    elif complete:
+        left_out += beyond_history(config.copies)
+    return f"Not covered: {'; '.join(left_out)}."
 
 
 def _stale(entries: list[Known], protected_by_hand: Collection[tuple[TableRef, str]]) -> Finding:

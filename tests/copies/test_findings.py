@@ -224,7 +224,7 @@ def test_jobs_in_other_projects_are_seen_only_if_those_are_listed(analysts):
     analysts.run("CREATE TABLE scratch.b AS SELECT x FROM scratch.a")
 
     coverage = analysts.sync().json["coverage"]
-    assert "more than 180 days ago, by jobs billed to a project other than acme," in coverage[1]
+    assert "jobs more than 180 days old, or billed to a project other than acme;" in coverage[1]
     assert analysts.tagged() == set()
 
     analysts.configure(copies={"projects": ["acme", "Billing"]})

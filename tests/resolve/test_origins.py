@@ -44,6 +44,8 @@ def test_a_reason_on_the_origin_or_a_waiver_of_its_dataset_settles_it(estate):
     assert estate.run("sync").codes == []
     waiver = {"code": "origin-exposed", "table": "base.*", "reason": "Only the pipeline can read it."}
     estate.configure(HIDE, findings={"waive": [waiver]})
+    assert estate.run("sync").codes == ["origin-exposed"]  # Its other copy is in an open dataset.
+    estate.configure(HIDE, findings={"waive": [waiver, {**waiver, "table": OTHER}]})
     assert estate.run("sync").status == 0
     estate.configure(HIDE, rule("*", "ref_code", not_pii="Codes are not personal."))
     assert estate.run("sync").codes == ["origin-exposed"]
