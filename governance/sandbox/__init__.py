@@ -1,4 +1,4 @@
-"""Stand-ins for BigQuery and the policy tag service, on loopback, behind Google's real clients."""
+"""Stand-ins for BigQuery and its access control services, on loopback, behind Google's real clients."""
 
 from contextlib import ExitStack
 from typing import Self
@@ -10,15 +10,16 @@ from governance.sandbox.data_policies import DataPolicies
 from governance.sandbox.faults import Faults
 from governance.sandbox.gate import Calls, Gate
 from governance.sandbox.http import serve_http
+from governance.sandbox.iam import Iam
 from governance.sandbox.jobs import Jobs
 from governance.sandbox.rest import RestApi
-from governance.sandbox.rpc import serve_grpc
+from governance.sandbox.rpc import RpcApi, serve_grpc
 from governance.sandbox.taxonomies import Taxonomies
 from governance.sandbox.warehouse import TableStore
 
 
 class Sandbox:
-    """Both services, running inside a `with` block. Port 0 means any free port; a busy one raises OSError."""
+    """The services, running inside a `with` block. Port 0 means any free port; a busy one raises OSError."""
 
     def __init__(
         self, latency: float = 0.0, quotas: bool = False, bigquery_port: int = 0, policy_tags_port: int = 0
@@ -26,7 +27,9 @@ class Sandbox:
         self.faults = Faults()
         self.calls = Calls()
         self.policy_tags = Taxonomies()
-        self.data_policies = DataPolicies()
+        self.iam = Iam()
+        self.policy_tags.on_delete.append(self.iam.forget)
+        self.data_policies = DataPolicies(self.policy_tags, self.iam)
         self.bigquery = TableStore(self.policy_tags)
         self.jobs = Jobs(self.bigquery, self.faults)
         self.env: dict[str, str] = {}
@@ -36,9 +39,10 @@ class Sandbox:
 
     def __enter__(self) -> Self:
         api = RestApi(self.bigquery, self.jobs, self.data_policies, self._gate)
+        rpc_api = RpcApi(self.policy_tags, self.data_policies, self.iam, self._gate)
         with ExitStack() as running:
             rest = running.enter_context(serve_http(api.answer, self._ports[0]))
-            rpc = running.enter_context(serve_grpc(self.policy_tags, self._gate, self._ports[1]))
+            rpc = running.enter_context(serve_grpc(rpc_api, self._ports[1]))
             running.callback(self.faults.clear)
             self._running = running.pop_all()
         self.env = {"BIGQUERY_EMULATOR_HOST": f"http://{rest}", "DATACATALOG_EMULATOR_HOST": rpc}

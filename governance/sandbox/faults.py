@@ -47,7 +47,12 @@ _FRONT_END_ERRORS = {
         "Caller does not have required permission to use project 1234.",
     ),
 }
-_APIS = {"taxonomies": "datacatalog", "policyTags": "datacatalog", "dataPolicies": "bigquerydatapolicy"}
+_APIS = {
+    "taxonomies": "datacatalog",
+    "policyTags": "datacatalog",
+    "dataPolicies": "bigquerydatapolicy",
+    "projects": "cloudresourcemanager",
+}
 _NAMED_FAULTS = (*_ERRORS, *_FRONT_END_ERRORS, "reset", "lost", "hang")
 
 

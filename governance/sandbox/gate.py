@@ -23,7 +23,7 @@ class Calls(list[ApiCall]):
     @property
     def writes(self) -> list[ApiCall]:
         """Each attempt to change something, whether or not it succeeded."""
-        reads = (".get", ".list")
+        reads = (".get", ".list", ".getIamPolicy", ".testIamPermissions")
         return [call for call in self if not call.method.endswith(reads) and not call.method.startswith("jobs.")]
 
 

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import partial
 from urllib.parse import unquote
 
+from pydantic.alias_generators import to_camel
+
 from governance.model import TableRef
 from governance.sandbox.data_policies import DataPolicies
 from governance.sandbox.fields import fields_of, select, walk
@@ -139,7 +141,8 @@ class RestApi:
     def _list_policies(self, call: ApiCall, project: str, location: str) -> Json:
         self._faults.require(project, "bigquery.dataPolicies.list")
         size = min(int(call.params.get("pageSize", 50)), self._warehouse.page_size)
-        shown, token = page(self._data_policies.in_location(project, location), call.params.get("pageToken"), size)
+        policies = self._data_policies.in_location(f"projects/{project}/locations/{location}")
+        shown, token = page([_camel_case(policy) for policy in policies], call.params.get("pageToken"), size)
         return {key: value for key, value in {"dataPolicies": shown, "nextPageToken": token}.items() if value}
 
     def _listing(self, call: ApiCall, name: str, resources: list[Json], keys: tuple[str, ...]) -> Json:
@@ -181,6 +184,10 @@ def _column_permissions(body: Json) -> list[str]:
     if "dataGovernanceTagsInfo" in sent:
         needed.append("resourcemanager.tagValueBindings.create")
     return needed
+
+
+def _camel_case(message: Json) -> Json:
+    return {to_camel(key): _camel_case(value) if isinstance(value, dict) else value for key, value in message.items()}
 
 
 def _well_formed(handler: Callable[..., Json], *arguments: object) -> Json:

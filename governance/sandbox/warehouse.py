@@ -60,7 +60,7 @@ class TableStore:
         self._taxonomies = taxonomies
         self._lock = RLock()
         self._versions = count(1)
-        taxonomies.on_delete = self._detach
+        taxonomies.on_delete.append(self._detach)
 
     def create_dataset(self, name: str, /, location: str = "europe-west2", **keys: Any) -> Json:
         project, dataset = name.rsplit(".", 1)
