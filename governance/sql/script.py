@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import reduce
 from typing import NamedTuple
 
@@ -62,7 +62,8 @@ def trace(
     routine: Callable[[TableRef], str | None] = lambda ref: None,
 ) -> Trace:
     """What these statements put in `target`, given the row of each table. A bare query fills `home`."""
-    return _Script(tuple(sql), home or target, table, table_function, routine).trace(target)
+    with closing(_Script(tuple(sql), home or target, table, table_function, routine)) as script:
+        return script.trace(target)
 
 
 class _Script:
@@ -86,6 +87,10 @@ class _Script:
         self._frames: dict[int, dict[str, Value]] = {}
         self._broken_functions: dict[str, list[TraceGap]] = {}
         """By the last part of its name, the gaps in the definition of each."""
+
+    def close(self) -> None:
+        """Both refer back to it. That cycle would keep the caller's whole graph in memory until the collector ran."""
+        del self._context, self._tables
 
     def trace(self, target: TableRef) -> Trace:
         self._steps(steps(self._sql, self._home, self._stored_routine))
