@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from governance.config.scan import Confidence, ScanSettings, VocabularySettings
-from governance.model import AnyTable, Column
+from governance.model import AnyTable, Column, ancestors
 from governance.scan import vocabulary
 from governance.scan.fragments import FRAGMENTS, first_fragment
 from governance.scan.names import NameReader, Reading, Subject
@@ -92,19 +92,16 @@ class Classifier:
             if column.type != "STRUCT":
                 by_parent.setdefault(parent, []).append((column, reading))
         records = {"": self._records.read(table_words, None, by_parent[""])}
-
-        def record_at(path: str) -> RecordContext:
-            if path not in records:
-                outer, _, name = path.rpartition(".")
-                words = self._names.read(name).words
-                every_word.update(words)
-                records[path] = self._records.read(words, record_at(outer), by_parent.get(path, []))
-            return records[path]
-
-        groups = [(record_at(parent), members) for parent, members in by_parent.items()]
+        paths = {path for parent in by_parent for path in (parent, *ancestors(parent))} - {""}
+        for path in sorted(paths):  # A record sorts before those inside it.
+            outer, _, name = path.rpartition(".")
+            words = self._names.read(name).words
+            every_word.update(words)
+            records[path] = self._records.read(words, records[outer], by_parent.get(path, []))
         topics = Topics(self._vocabulary, every_word)
         verdicts = {}
-        for record, members in groups:
+        for parent, members in by_parent.items():
+            record = records[parent]
             for column, reading in members:
                 verdict = self._by_terms(column, reading, record)
                 if not verdict or verdict.confidence is LOW:
