@@ -18,11 +18,11 @@ from governance.catalogue.job import Job
 from governance.codes.config import BAD_USAGE
 from governance.config import Config
 from governance.findings import InputError, Stop
+from governance.jobs import JobLog
 from governance.model import TableRef
 from governance.report.model import Report
 from governance.report.waivers import apply_waivers
 from governance.resolve.project import Project
-from governance.resolve.reader import Offline
 from governance.resolve.run import missing_tables, resolve
 from governance.workflow.coverage import with_coverage
 from governance.workflow.project import DEFAULT_NAME, load_config, load_config_if_sound, load_project
@@ -30,7 +30,20 @@ from governance.workflow.project import DEFAULT_NAME, load_config, load_config_i
 if TYPE_CHECKING:
     from governance.bigquery.warehouse import Warehouse
 
-__all__ = ["Report", "apply", "audit", "check", "emit", "explain", "init", "plan", "rollback", "scan", "sync"]
+__all__ = [
+    "Report",
+    "apply",
+    "audit",
+    "check",
+    "emit",
+    "explain",
+    "init",
+    "inventory",
+    "plan",
+    "rollback",
+    "scan",
+    "sync",
+]
 
 File = str | os.PathLike[str]
 Names = str | Iterable[str] | None
@@ -215,15 +228,29 @@ def explain(
     state: File | None = None,
     offline: bool = False,
 ) -> Report:
-    """Show where the values of TABLE.COLUMN come from, and why it is or is not hidden."""
+    """Show where the values of TABLE.COLUMN come from and go to, and why it is or is not hidden."""
     from governance.workflow.explain import explain_column
 
     project = load_project(_config(config, env, state))
     if offline:
-        return apply_waivers(explain_column(project, column, Offline()), project.config)
-    warehouse = _connect(project)
-    report = explain_column(project, column, warehouse)
-    return apply_waivers(replace(report, findings=(*warehouse.failures, *report.findings)), project.config)
+        return apply_waivers(explain_column(project, column, None), project.config)
+    return apply_waivers(explain_column(project, column, _connect(project)), project.config)
+
+
+@command
+def inventory(
+    config: File = DEFAULT_NAME,
+    *,
+    env: str | None = None,
+    state: File | None = None,
+    select: Names = None,
+    out: File | None = None,
+) -> Report:
+    """State where every hidden value is, and whether it is protected. The suffix of `out` gives that file's format."""
+    project = load_project(_config(config, env, state))
+    from governance.workflow.inventory import take_inventory
+
+    return take_inventory(project, _names(select), save_to=_path(out))
 
 
 @command
@@ -292,7 +319,9 @@ def catalogue_job(project: Project, *, live: bool, allow_mass_removal: bool, sel
     return Job(project.config, project.tables, replace(resolution, findings=findings), allow_mass_removal)
 
 
-def repair(project: Project, tables: Collection[TableRef], warehouse: Warehouse, journal_dir: Path | None) -> Report:
+def repair(
+    project: Project, tables: Collection[TableRef], warehouse: Warehouse, journal_dir: Path | None, jobs: JobLog | None
+) -> Report:
     """Put back what these tables lack. Faults in the config that concern others are for `check` and `sync`."""
     from governance.workflow.deploy import DeployOptions, deploy, open_journal
 
@@ -300,7 +329,7 @@ def repair(project: Project, tables: Collection[TableRef], warehouse: Warehouse,
         project, findings=tuple(each for each in project.findings if each.table in tables and each.column)
     )
     journal = open_journal(project.config, journal_dir) if journal_dir else None
-    report, _ = deploy(project, DeployOptions(repair=tables), journal, warehouse)
+    report, _ = deploy(project, DeployOptions(repair=tables, jobs=jobs), journal, warehouse)
     return apply_waivers(report, project.config)
 
 

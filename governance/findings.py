@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
-from governance.model import Location, TableRef
+from governance.model import ColumnRef, Location, TableRef
 from governance.printable import one_line
 
 
@@ -32,6 +32,8 @@ class Code:
     """A service failed, so the work is incomplete: exit status 3."""
     fixed: bool = False
     """It can be neither waived nor given another severity."""
+    needs_reason: bool = False
+    """As an error, it means that a hidden value may be readable. Only a waiver settles that, and no severity."""
 
     def __call__(
         self,
@@ -58,6 +60,8 @@ class Finding:
     at: Location | None = None
     details: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """Further JSON values, such as a scan's category and confidence."""
+    also: tuple[ColumnRef, ...] = field(default=(), compare=False)
+    """Other columns that it is about. It is waived only if they all are."""
 
 
 class Stop(Exception):

@@ -1,6 +1,7 @@
 """Tags flow downstream only, so a hidden value can still be readable in the column that it is copied from."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from governance.codes.lineage import ORIGIN_EXPOSED
 from governance.findings import Finding, Severity, first_few
@@ -22,6 +23,8 @@ class Origins:
         self._nodes = nodes
         self._order = order
         self._offline = offline
+        self.copies_of_bare: frozenset[ColumnRef] = frozenset()
+        """Known once the findings are. A finding names only a few of them."""
 
     def findings(self) -> Iterator[Finding]:
         yield from self._hidden_by_glob_alone()
@@ -29,6 +32,7 @@ class Origins:
         position = {node.ref: index for index, node in enumerate(self._order)}
         bare = sorted(filter(self._is_bare, copied), key=lambda column: position[column.table])
         copies = self._copies(bare)
+        self.copies_of_bare = frozenset(reachable(bare, lambda column: copies.get(column, ())))
         told: set[ColumnRef] = set()
         for origin in bare:
             if _in_family(origin) not in told:
@@ -92,9 +96,10 @@ class Origins:
         copy = self._nodes[hidden.table].resolved
         tag = self._tag_order.unless_default(copy.decision(hidden.path).tag) if copy else None
         also = f" So are its other copies: {first_few(others, 5)}." if others else ""
-        return ORIGIN_EXPOSED(
+        cover = " A waiver must cover those copies too." if others else ""
+        finding = ORIGIN_EXPOSED(
             f"{hidden} is hidden, but it is a copy of {node.ref}.{path}, which is not.{also}",
-            "Hide the origin, and its copies will follow. If it is safe where it is, give it not_pii instead."
+            f"Hide the origin, and its copies will follow. If it is not personal there, give it not_pii instead.{cover}"
             + remedies.hide(node.ref, path, tag),
             table=node.ref,
             column=path,
@@ -102,11 +107,16 @@ class Origins:
             # Whoever builds the origin may have tagged it.
             severity=Severity.WARNING if self._offline and not node.is_built else None,
         )
+        return replace(finding, also=tuple(others))
 
     def _hidden_by_glob_alone(self) -> Iterator[Finding]:
         told: set[ColumnRef] = set()
         for node in self._order:
-            if node.is_in_scope or not (node.flows and node.live and node.resolved and node.stores_values):
+            if (
+                node.is_in_scope
+                or node.made_by
+                or not (node.flows and node.live and node.resolved and node.stores_values)
+            ):
                 continue
             # In a dataset that ignores case, it is a table that is tagged under another spelling.
             if any(self._nodes[ref].live_columns == node.live_columns for ref in node.copies):

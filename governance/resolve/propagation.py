@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
@@ -24,13 +24,17 @@ class Propagation:
     default_tag: str | None
     exempts_hashes: bool
 
-    def run(self, order: Sequence[TableNode]) -> None:
-        """Visit each table once, and again whenever something that it reads changes, as it can in a cycle."""
+    def run(self, order: Sequence[TableNode], changed: Iterable[TableNode] | None = None) -> None:
+        """Visit each table once, and again whenever something that it reads changes, as it can in a cycle.
+
+        After a first run, it is enough to start from the tables that have `changed`.
+        """
         readers: dict[TableRef, set[int]] = {}
         for index, node in enumerate(order):
-            for ref in node.reads:
+            for ref in node.inputs:
                 readers.setdefault(ref, set()).add(index)
-        pending = list(range(len(order)))
+        starts = {node.ref for node in (order if changed is None else changed)}
+        pending = [index for index, node in enumerate(order) if node.ref in starts]
         waiting = set(pending)
         while pending:
             index = heappop(pending)
@@ -45,7 +49,7 @@ class Propagation:
         self.event_keys.follow(node, self.nodes)
         starts = {key: column.path for key, column in node.declared_columns.items() if column.is_hidden}
         starts |= {key: column.path for key, column in node.live_columns.items() if column.is_marked}
-        if not starts and not any(self.nodes[ref].flows or self.nodes[ref].event_arrays for ref in node.reads):
+        if not starts and not any(self.nodes[ref].flows or self.nodes[ref].event_arrays for ref in node.inputs):
             return False
         open_records = (output.path for output in node.outputs.open_records.values())
         paths = {path.lower(): path for path in (*starts.values(), *open_records, *node.paths())}
@@ -63,14 +67,14 @@ class Propagation:
                     being_removed=old.being_removed and new.being_removed,
                     only_by=new.only_by and old.only_by,
                 )
-            changed |= new != old
+            changed |= new != old or bool(node.past_of and _tags(flow) != _tags(node.flow(key)))
             if new or flow != NO_FLOW:
                 node.flows[key] = flow._replace(outgoing=new)
         return changed
 
     def _is_plainly_clear(self, node: TableNode, key: str) -> bool:
         """A quick answer for most columns: it is in no record, and nor are its sources, which no tag touches."""
-        if "." in key or "__" in key:
+        if "." in key or "__" in key or (node.held and key in self.nodes[node.held].flows):
             return False
         output = node.outputs.columns.get(key) or node.outputs.open_records.get(key)
         for source in output.sources if output else ():
@@ -81,11 +85,11 @@ class Propagation:
 
     def _inflow(self, node: TableNode, key: str) -> ColumnFlow:
         output = node.output(key)
-        if output is None:
+        if output is None and node.held is None:
             return NO_FLOW
         carried, untraced = list[CarriedTag](), list[CarriedTag]()
         is_copy = reads_enforced = False
-        for source in sorted(output.sources, key=lambda each: (each.column, each.use)):
+        for source in sorted(output.sources if output else (), key=lambda each: (each.column, each.use)):
             is_itself = (source.column.table, source.column.path.lower()) == (node.ref, key)
             tags = [] if is_itself else list(self._carried_by(source))
             if source.use is Use.UNTRACED:
@@ -97,6 +101,9 @@ class Propagation:
                 carried += tags
             elif not (source.use is Use.HASHED and self.exempts_hashes):
                 carried += (each._replace(only_by=source.use) for each in tags)
+        left_by_jobs = self._left_by_jobs(node, key)
+        carried += left_by_jobs
+        is_copy |= any(each.only_by is None for each in left_by_jobs)
         # The plainest way in is the one to show.
         carried.sort(key=lambda each: (each.only_by is Use.CONDITION, each.only_by is Use.HASHED))
         return ColumnFlow(
@@ -108,8 +115,20 @@ class Propagation:
             being_removed=all(each.being_removed for each in carried),
         )
 
+    def _left_by_jobs(self, node: TableNode, key: str) -> list[CarriedTag]:
+        """Less the column's own tag, which its past has from it."""
+        if node.held is None:
+            return []
+        found = []
+        for carried in self._carried_by(Source(ColumnRef(node.held, key))):
+            chain = carried.chain
+            if not _is_same_column(chain[0], ColumnRef(node.ref, key)):
+                is_itself = _is_same_column(chain[-1], ColumnRef(node.ref, key))
+                found.append(carried._replace(chain=chain[:-1] if is_itself else chain))
+        return found
+
     def _outflow(self, node: TableNode, path: str, flow: ColumnFlow) -> CarriedTag | None:
-        here = ColumnRef(node.ref, path)
+        here = ColumnRef(node.table, path)
         decision = decide(node, path.lower(), flow)
         if decision.status is Status.EXEMPT:
             return None if node.is_exempt(path.lower()) else self._passed_on(node, here, NO_FLOW, decision)
@@ -133,7 +152,7 @@ class Propagation:
         winner = flow.incoming[0]
         if own and self.tag_order.is_stricter(own.tag, winner.tag):
             return own
-        chain = (*winner.chain, here)
+        chain = winner.chain if _is_same_column(winner.chain[-1], here) else (*winner.chain, here)
         if len(chain) > MAX_CHAIN:
             chain = (chain[0], *chain[1 - MAX_CHAIN :])
         enforced = node.stores_values or flow.reads_enforced
@@ -144,10 +163,16 @@ class Propagation:
         return [] if source.use is Use.HASHED and self.exempts_hashes else list(self._carried_by(source))
 
     def _carried_by(self, source: Source) -> Iterator[CarriedTag]:
-        whole = _flow_from(self.nodes[source.column.table], source.column.path.lower()).outgoing
+        node, key = self.nodes[source.column.table], source.column.path.lower()
+        flow = _flow_from(node, key)
+        whole = flow.outgoing
         picked = self.event_keys.picked(source, self.nodes)
         if whole and (picked is None or None in picked):
             yield whole
+            # Tags that met in the past are reported where the values are now, unless the config chose one.
+            setting = node.setting(key) if node.past_of else None
+            if node.past_of and not (setting and setting.is_hidden):
+                yield from flow.incoming[1:]
         for event_key in picked or ():
             if event_key and event_key.hidden:
                 array = whole or CarriedTag(self.default_tag, (source.column,), enforced=False)
@@ -156,6 +181,14 @@ class Propagation:
     def _ranked(self, tags: Sequence[CarriedTag], node: TableNode, key: str) -> list[CarriedTag]:
         live = node.live_columns.get(key)
         return self.tag_order.ranked(tags, live.policy_tag if live else None)
+
+
+def _tags(flow: ColumnFlow) -> set[str | None]:
+    return {each.tag for each in flow.incoming}
+
+
+def _is_same_column(one: ColumnRef, other: ColumnRef) -> bool:
+    return one.table == other.table and one.path.lower() == other.path.lower()
 
 
 def _flow_from(node: TableNode, key: str) -> ColumnFlow:

@@ -8,11 +8,14 @@ from itertools import islice
 
 from governance.codes import lineage as codes
 from governance.codes.config import BAD_USAGE, CONFIG_INVALID
+from governance.codes.copies import COPY_EXPORTED
 from governance.findings import Finding, InputError, Severity, did_you_mean
+from governance.jobs import JobLog
 from governance.model import BIGQUERY, LiveTable, LiveTables, Status, TableRef
 from governance.resolve.access import access_to
 from governance.resolve.blind_spots import blind_spot_findings
 from governance.resolve.columns import column_findings
+from governance.resolve.copies import Copies
 from governance.resolve.declarations import Declarations
 from governance.resolve.event_keys import EventKeys
 from governance.resolve.graph import Graph
@@ -31,6 +34,7 @@ from governance.resolve.tables import as_declared, resolve_table
 from governance.resolve.tag_order import TagOrder
 
 _BATCH = 50
+_UNSEEN_BY_SCAN = (codes.LINEAGE_UNKNOWN, COPY_EXPORTED)
 
 
 class Resolver:
@@ -44,11 +48,16 @@ class Resolver:
         self._event_keys = EventKeys(project.streams)
         self._labelled_owners = LabelledOwners(project.tables, project.config)
         self._finished: dict[TableRef, TableNode] = {}
+        self.denied: set[TableRef] = set()
+        """The tables that only the job history names, and that the account may not read."""
 
-    def managed_tables(self, select: Sequence[str] = (), only: Collection[TableRef] = ()) -> Resolution:
+    def managed_tables(
+        self, select: Sequence[str] = (), only: Collection[TableRef] = (), history: JobLog | None = None
+    ) -> Resolution:
         """The tables that a run writes to. `select` takes globs, and adds what inherits from their tables.
 
         `only` takes just the tables that it names, less any that the config has nothing to say about.
+        With a `history`, the copies that its jobs have made are among them.
         """
         self._require_mirror_projects()
         candidates = Candidates(self._declarations, self._reader)
@@ -56,7 +65,8 @@ class Resolver:
         graph = self._traced(refs, {}, self._worth_tracing(candidates, refs))
         # A repair answers for its own tables alone.
         escapes = [] if only else find_escapes(self._declarations, graph)
-        nodes = self._decided(graph).nodes
+        copies = Copies(graph, self._declarations, self._tag_order, history) if history else None
+        nodes = self._decided(graph, copies).nodes
 
         managed = [nodes[ref] for ref in refs if self._is_managed(nodes[ref], nodes)]
         require_tags(node.declared for node in managed if node.declared)
@@ -76,8 +86,9 @@ class Resolver:
         findings = self._lineage_findings(managed, on_the_way, scripts_checked=not only)
         findings += (_no_shards(node) for node in shardless if node.declared and node.ref not in unlisted)
         hides_something = self._hides_something(nodes)
+        origins = Origins(nodes, on_the_way, self._tag_order, offline=self._offline)
         if not only:
-            findings += Origins(nodes, on_the_way, self._tag_order, offline=self._offline).findings()
+            findings += origins.findings()
             escapes += remote_calls(on_the_way)
             findings += self._escape_findings(escapes, nodes, on_the_way if select else None)
             findings += self._project.unseen if hides_something else ()
@@ -85,23 +96,45 @@ class Resolver:
             findings += self._idle_mirrors(nodes, hides_something)
         if not hides_something:
             findings = [finding for finding in findings if finding.code is not codes.LINEAGE_UNSEEN]
+        if copies:
+            selection = set(refs) if select else None
+            found = copies.found(selection, only)
+            findings += copies.findings([*found, *managed], selection)
+            managed += (node for node in found if node.live)
         resolution = _resolution(managed, nodes, findings)
         clean = {ref for ref in refs if nodes[ref].is_side_table and not _may_receive_tags(nodes[ref])}
         if not hides_something:
             clean |= self._declarations.listed_for_side_tables
+        clean -= {node.ref for node in on_the_way}
         return replace(
             resolution,
             tables={**resolution.tables, **elsewhere},
             partial=bool(select or only),
-            irrelevant=frozenset(clean - {node.ref for node in on_the_way}),
+            irrelevant=frozenset(clean).union(copies.denied if copies else ()),
+            has_history=bool(history and history.is_whole),
+            copies_of_bare_origins=origins.copies_of_bare,
         )
 
-    def any_table(self, ref: TableRef) -> Resolution:
+    def any_table(self, ref: TableRef, history: JobLog | None = None) -> Resolution:
         """One table, whether or not a run would write to it."""
-        graph = self._decided(self._traced([ref], {}))
+        if history:
+            graph, copies = self._with_history([ref], history)
+        else:
+            graph, copies = self._decided(self._traced([ref], {})), None
         nodes = [graph.nodes[ref]]
         findings = self._lineage_findings(nodes, _on_the_way(nodes, graph), scripts_checked=False)
-        return _resolution(nodes, graph.nodes, findings)
+        if copies:
+            findings += copies.findings(copies.found(None, [ref]), {ref})
+        resolution = _resolution(nodes, graph.nodes, findings)
+        return replace(resolution, irrelevant=frozenset(copies.denied if copies else ()))
+
+    def follow_copies(self, history: JobLog) -> list[Finding]:
+        """Before `each`. Gives what no table's own columns will show."""
+        graph, copies = self._with_history([], history)
+        findings = copies.findings(graph.order, None)
+        self._finished |= graph.nodes
+        self.denied = copies.denied
+        return [finding for finding in findings if finding.code in _UNSEEN_BY_SCAN or finding.table in copies.denied]
 
     def each(self, tables: Iterable[LiveTable]) -> Iterator[tuple[LiveTable, Resolution]]:
         """Any number of tables, a few at a time, so that memory grows only with the pipeline."""
@@ -124,7 +157,16 @@ class Resolver:
         declarations = self._declarations
         table = declarations.declared(ref, exists=False)
         is_copy = declarations.origins(ref) or declarations.main_table(ref) or declarations.case_variant(ref) != ref
-        return bool(is_copy or ref in declarations.writers or (table and (table.sql or table.upstreams)))
+        is_in_history = ref in self._finished and self._finished[ref].trail
+        return bool(
+            is_copy or is_in_history or ref in declarations.writers or (table and (table.sql or table.upstreams))
+        )
+
+    def _with_history(self, refs: list[TableRef], history: JobLog) -> tuple[Graph, Copies]:
+        """A job may have copied from any table of the pipeline, so the graph has them all."""
+        graph = self._traced([*refs, *Candidates(self._declarations, self._reader).chosen((), ())], {})
+        copies = Copies(graph, self._declarations, self._tag_order, history)
+        return self._decided(graph, copies), copies
 
     def _traced(self, refs: list[TableRef], already_read: LiveTables, to_trace: set[TableRef] | None = None) -> Graph:
         graph = Graph(self._declarations, self._project.streams, self._reader, self._finished, to_trace)
@@ -135,8 +177,12 @@ class Resolver:
         exempts_hashes = self._config.lineage.exempt_hashes is not None
         return Propagation(nodes, self._event_keys, self._tag_order, self._config.policy_tags.hidden, exempts_hashes)
 
-    def _decided(self, graph: Graph) -> Graph:
-        self._propagation(graph.nodes).run(graph.order)
+    def _decided(self, graph: Graph, copies: Copies | None = None) -> Graph:
+        propagation = self._propagation(graph.nodes)
+        if copies:
+            copies.carry_tags(propagation)
+        else:
+            propagation.run(graph.order)
         for node in graph.order:
             origins = self._declarations.origins(node.ref)
             table = resolve_table(node, graph.nodes, origins, self._labelled_owners)

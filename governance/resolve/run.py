@@ -10,7 +10,9 @@ from dataclasses import replace
 from governance.codes import bigquery as codes
 from governance.codes.config import NOTHING_DECLARED, RULE_UNMATCHED
 from governance.findings import Finding, Severity, first_few
+from governance.jobs import JobLog
 from governance.model import Provenance, ResolvedTable, TableRef
+from governance.resolve.other_targets import missed_copies
 from governance.resolve.project import Project
 from governance.resolve.reader import BigQueryReader, Offline
 from governance.resolve.resolution import Resolution
@@ -28,18 +30,19 @@ def resolve(
     select: Sequence[str] = (),
     only: Collection[TableRef] = (),
     expects_side_tables: bool = False,
+    history: JobLog | None = None,
 ) -> Resolution:
     """With no reader, from the declared tables alone."""
     config = project.config
-    resolution = Resolver(project, reader or Offline(expects_side_tables=expects_side_tables)).managed_tables(
-        select, only
-    )
+    resolver = Resolver(project, reader or Offline(expects_side_tables=expects_side_tables))
+    resolution = resolver.managed_tables(select, only, history)
     findings: list[Finding] = []
     if reader:
         resolution = _with_key_parents(resolution, reader)
         resolution = look_up_tags(resolution, reader, config.policy_tags.project)
         if not only:
             findings += _misspelt_tables(resolution, reader)
+    findings += missed_copies(project, resolution)
     # Offline, a rule may be for a mirror table that exists only in BigQuery.
     if not resolution.partial and (reader or not config.mirrors):
         findings += unmatched_rules(resolution.tables, resolution.live, config)

@@ -9,9 +9,10 @@ from typing import Any
 
 from governance.codes import scan as codes
 from governance.codes.bigquery import TAG_UNENFORCED
+from governance.codes.copies import COPY_EXPOSED
 from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.findings import Finding, Severity, count, first_few
-from governance.model import Kind, LiveTable, Reason, ResolvedTable, Status, TableRef
+from governance.model import Kind, LiveTable, MadeBy, Reason, ResolvedTable, Status, TableRef
 from governance.report.model import BarChart
 from governance.scan.baseline import Known
 from governance.scan.classifier import Classifier, Confidence
@@ -32,6 +33,7 @@ class Exposure:
     """The table or, newest first, those of a family's shards in which it is exposed."""
     is_hidden: bool = False
     """It is no guess: the config hides it, it holds hidden values, or someone has tagged it."""
+    made_by: MadeBy | None = None
 
 
 class Results:
@@ -66,6 +68,8 @@ class Results:
                     exposure = exposed.setdefault((key, each.state), Exposure(each, table.kind, table.region, []))
                     exposure.tables.append(table.ref)
                     exposure.is_hidden |= decision.is_hidden
+                    if decision.reason is Reason.INHERITED:
+                        exposure.made_by = exposure.made_by or resolved.made_by
         for each in worst.values():
             self.counts[each.state] += 1
             self._by_dataset.setdefault(f"{family.project}.{family.dataset}", Counter())[each.state] += 1
@@ -111,6 +115,10 @@ class Results:
         elif judged.state is State.UNENFORCED:
             code, severity, remedy = TAG_UNENFORCED, None, "Turn on access control for the taxonomy."
             message = f"{name} has the tag {judged.tag}, which protects nothing: its taxonomy is not enforced."
+        elif exposure.made_by:
+            code, remedy = COPY_EXPOSED, "Drop the table, or run `governance sync` with its dataset in copies.protect."
+            message = f"{name} is a readable copy of hidden values, made by {exposure.made_by}."
+            details |= exposure.made_by.details
         elif judged.only_by_sibling and judged.sibling:
             code, message = codes.UNTAGGED_SIBLING, f"{name} is unprotected, but {judged.sibling.column} is protected."
         else:

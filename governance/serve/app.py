@@ -4,15 +4,22 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from governance.bigquery.failures import may_pass
+from governance.bigquery.job_details import JobName, StillRunning
+from governance.bigquery.pool import WORKERS
+from governance.findings import Stop
+from governance.jobs import is_anonymous
+from governance.model import TableRef
 from governance.serve.bursts import Bursts
 from governance.serve.current import CurrentProject
-from governance.serve.events import tables_in
+from governance.serve.events import Event, read_event
 from governance.serve.repair import Repairer
 
 _log = logging.getLogger(__name__)
@@ -20,6 +27,8 @@ _log = logging.getLogger(__name__)
 MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_WAITING_TABLES = 5_000
 _BODY_SECONDS = 30
+# So long, a table's repair waits for its job, to be done once.
+_JOB_SECONDS = 1
 # Pub/Sub takes 204 as an acknowledgement, and delivers again after any of the others.
 _STATUS = {
     "done": 204,
@@ -38,6 +47,8 @@ class Endpoints:
         """`accepts` judges an Authorization header; None lets everyone in."""
         self._current, self._repairer, self._accepts = current, repairer, accepts
         self._bursts = Bursts(repairer.repair)
+        self._job_readers = ThreadPoolExecutor(WORKERS)
+        self._jobs_waiting = 0
         self._outcomes = Counter(dict.fromkeys(_STATUS, 0))
         push = Route("/", self._push, methods=["POST"])
         self.app = Starlette(routes=[push, Route("/health", self._health), Route("/metrics", self._metrics)])
@@ -63,13 +74,47 @@ class Endpoints:
                     body += chunk
                     if len(body) > MAX_BODY_BYTES:
                         return "too_large"
-            refs = tables_in(bytes(body))
+            event = read_event(bytes(body))
         except (ValueError, TimeoutError, ClientDisconnect):
             return "malformed"
-        if not refs:
+        job = self._job_to_fetch(event)
+        if not (event.tables or job):
             return "ignored"
-        if len(self._bursts) >= MAX_WAITING_TABLES:
+        if len(self._bursts) + self._jobs_waiting >= MAX_WAITING_TABLES:
             return "busy"
+        return await self._follow(job, event.tables) if job else await self._repair(event.tables)
+
+    def _job_to_fetch(self, event: Event) -> JobName | None:
+        settings = self._current.project.config.copies
+        if not (event.job and settings and event.job.project in settings.projects):
+            return None
+        if len(event.tables) == 1 and is_anonymous(*event.tables):
+            self._repairer.recent_jobs.note_query(event.job, *event.tables)
+            return None
+        return event.job
+
+    async def _follow(self, job: JobName, tables: set[TableRef]) -> str:
+        """Whatever becomes of the job, the event's own tables are repaired."""
+        fetching = asyncio.wrap_future(self._job_readers.submit(self._repairer.recent_jobs.fetch, job))
+        self._jobs_waiting += 1
+        try:
+            done, _ = await asyncio.wait([fetching], timeout=_JOB_SECONDS)
+            if not done:
+                await self._repair(tables)
+            written = await fetching
+        except StillRunning:
+            is_worth_retrying = True
+        except Stop as error:
+            _log.error("Job %s was not followed. %s %s", job.id, error, error.findings[0].remedy or "")
+            is_worth_retrying = may_pass(error.findings[0])
+        else:
+            return await self._repair(tables | written)
+        finally:
+            self._jobs_waiting -= 1
+        outcome = await self._repair(tables)
+        return "failed" if is_worth_retrying or outcome == "failed" else "unprotected"
+
+    async def _repair(self, refs: set[TableRef]) -> str:
         if not await self._bursts.repaired(refs):
             return "failed"
         return "unprotected" if any(ref in self._repairer.unprotected for ref in refs) else "done"

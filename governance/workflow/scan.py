@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from governance.bigquery.history import open_history
 from governance.bigquery.queries import QueryRunner
 from governance.codes import scan as codes
 from governance.codes.config import BAD_USAGE
@@ -29,6 +30,7 @@ from governance.scan.selection import Selection, cloud_run_task, project_ids
 from governance.scan.store import Store
 from governance.scan.suggest import suggest
 from governance.scan.walk import Walk
+from governance.workflow.coverage import beyond_history
 from governance.workflow.project import load_project
 
 _ALWAYS_COUNTED = (
@@ -104,14 +106,19 @@ def scan_projects(config: Config, projects: Iterable[str], options: ScanOptions)
         charts=results.charts,
         waived=tuple(accepted.items()),
         needs_action=bool(new),
-        coverage=(_not_covered(options),),
+        coverage=(_not_covered(config, options, complete=complete),),
     )
     return apply_waivers(report, config)
 
 
-def _not_covered(options: ScanOptions) -> str:
+def _not_covered(config: Config, options: ScanOptions, *, complete: bool) -> str:
     values = "rows outside the sample" if options.sample else "the values in the tables, which --sample reads"
-    return f"Not covered: {values}; datasets that this account may not list."
+    left_out = [values, "datasets that this account may not list"]
+    if config.copies is None:
+        left_out.append("the job history, as `copies` is not set")
+    elif complete:
+        left_out += beyond_history(config.copies)
+    return f"Not covered: {'; '.join(left_out)}."
 
 
 def _stale(entries: list[Known], protected_by_hand: Collection[tuple[TableRef, str]]) -> Finding:
@@ -153,11 +160,14 @@ def _scan(
     with closing(Store.connect(config.bigquery)) as store:
         runner = QueryRunner(store.api, config.scan.billing_project or projects[0], config.scan.max_bytes_billed)
         sampler = Sampler(runner, classifier, config.scan.sample_rows)
-        judge = Judge(classifier, Resolver(project, store), store)
+        resolver = Resolver(project, store)
+        judge = Judge(classifier, resolver, store)
         walk = Walk(selection, store, judge.note)
         datasets = walk.datasets(projects)
         if not walk.findings:
             walk.read_unlisted(_may_hold_hidden_values(project.tables, projects), datasets)
+        history = open_history(store, config)
+        of_jobs = resolver.follow_copies(history) if history else []
         if options.information_schema:
             read_by_region(walk, runner, datasets, judge.has_hits)
         else:
@@ -171,11 +181,16 @@ def _scan(
     results.counts.update(walk.counts, views_untraced=len(judge.untraced_views))
     if options.sample or options.information_schema:
         results.counts["bytes_billed"] = runner.bytes_billed
+    of_jobs = [
+        each for each in of_jobs if each.table and each.table.project in projects and selection.has_table(each.table)
+    ]
+    told = {finding.table for finding in of_jobs}
     findings = [
         *walk.findings,
-        *store.failures,
+        *(each for each in store.failures if each.table not in resolver.denied),
+        *of_jobs,
         *sampler.findings,
-        *results.untraced.values(),
+        *(each for each in results.untraced.values() if each.table not in told),
         *judge.untraced_views.values(),
     ]
     # Where something was unreadable, or another task has the other projects, the table may well be there.

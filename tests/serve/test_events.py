@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from governance.model import TableRef
-from governance.serve.events import tables_in
+from governance.serve.events import read_event
 from support.pushes import envelope, table_event
 
 REF = TableRef("acme", "crm", "people")
@@ -38,16 +38,16 @@ def job(kind):
 def test_events_as_googles_own_message_class_accepts_them(resource, metadata, tables):
     ParseDict(metadata, BigQueryAuditMetadata())
     entry = {"protoPayload": {"resourceName": resource, "metadata": metadata}}
-    assert tables_in(json.dumps(envelope(entry)).encode()) == tables
-    assert tables_in(json.dumps(entry).encode()) == tables
+    assert read_event(json.dumps(envelope(entry)).encode()).tables == tables
+    assert read_event(json.dumps(entry).encode()).tables == tables
 
 
 def test_the_older_format_names_its_destination_in_parts():
     destination = {"destinationTable": {"projectId": "acme", "datasetId": "crm", "tableId": "people"}}
     data = {"jobCompletedEvent": {"job": {"jobConfiguration": {"query": destination}}}}
-    assert tables_in(json.dumps(envelope({"protoPayload": {"resourceName": JOB, "serviceData": data}})).encode()) == {
-        REF
-    }
+    assert read_event(
+        json.dumps(envelope({"protoPayload": {"resourceName": JOB, "serviceData": data}})).encode()
+    ).tables == {REF}
 
 
 KEYS = st.sampled_from(
@@ -62,4 +62,4 @@ JUNK = st.recursive(
 @given(JUNK | JUNK.map(envelope) | JUNK.map(lambda junk: table_event("acme.crm.people", tableChange=junk)))
 def test_any_body_gives_tables_or_a_clean_refusal(body):
     with suppress(ValueError):
-        assert tables_in(json.dumps(body).encode()) <= {REF}
+        assert read_event(json.dumps(body).encode()).tables <= {REF}
