@@ -320,7 +320,11 @@ def catalogue_job(project: Project, *, live: bool, allow_mass_removal: bool, sel
 
 
 def repair(
-    project: Project, tables: Collection[TableRef], warehouse: Warehouse, journal_dir: Path | None, jobs: JobLog | None
+    project: Project,
+    tables: Collection[TableRef],
+    warehouse: Warehouse,
+    journal_dir: Path | None,
+    jobs: JobLog | None = None,
 ) -> Report:
     """Put back what these tables lack. Faults in the config that concern others are for `check` and `sync`."""
     from governance.workflow.deploy import DeployOptions, deploy, open_journal

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -46,6 +47,7 @@ class JobHistory:
         self._warehouse = warehouse
         self._settings = settings
         self._logs: list[RegionLog] = []
+        self._failed: set[RegionLog] = set()
         self._jobs: dict[tuple[JobName, bool], Job] = {}
         self._details: dict[JobName, Job | None] = {}
         self._transfers: list[Transfers] = []
@@ -91,16 +93,20 @@ class JobHistory:
 
     def _start(self) -> list[TableRef]:
         """Notes the copy jobs, and gives the tables that have tags."""
-        self._transfers = [each for _, found in self._ask(RegionLog.transfers, self._logs) for each in found]
-        with_datasets = [log for log in self._logs if log.region in self._warehouse.regions(log.project)]
-        return [ref for _, found in self._ask(RegionLog.tagged, with_datasets) for ref in found]
+        with ThreadPoolExecutor(1) as pool:
+            transfers = pool.submit(self._ask, RegionLog.transfers, self._logs)
+            with_datasets = [log for log in self._logs if log.region in self._warehouse.regions(log.project)]
+            tagged = self._ask(RegionLog.tagged, with_datasets)
+        self._transfers = [each for _, found in transfers.result() for each in found]
+        return [ref for _, found in tagged for ref in found]
 
     def _reach(
         self, reached: set[TableRef], followed: dict[RegionLog, set[TableRef]], results: set[TableRef]
     ) -> set[TableRef]:
         while True:
             reached = set(reachable(reached, self._made_from))
-            new = {log: reached - followed[log] for log in self._logs if reached - followed[log]}
+            new = {log: reached - followed[log] for log in self._logs if log not in self._failed}
+            new = {log: tables for log, tables in new.items() if tables}
             if not new:
                 return reached
             for log, found in self._ask(partial(_reached_in, new, results), new):
@@ -182,9 +188,11 @@ class JobHistory:
 
     def _ask(self, question: Callable[[RegionLog], T], logs: Iterable[RegionLog]) -> list[tuple[RegionLog, T]]:
         answers = []
-        for log, outcome in concurrently(question, list(logs), "Reading job history"):
+        for log, outcome in concurrently(
+            question, [log for log in logs if log not in self._failed], "Reading job history"
+        ):
             if isinstance(outcome, ServiceError):
-                self._logs.remove(log)
+                self._failed.add(log)
                 self._fail(outcome, f"The job history of {log.project} in {log.region} was not read. ")
             else:
                 answers.append((log, outcome))

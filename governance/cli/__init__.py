@@ -84,5 +84,9 @@ def _governance(
 
 def main() -> None:
     # A large project is millions of objects that live to the end. Searching them for cycles is wasted time.
-    gc.set_threshold(100_000)
-    app(prog_name="governance")
+    # Parsed SQL is full of cycles and soon dropped, so only new objects are searched often.
+    gc.set_threshold(20_000, 200)
+    try:
+        app(prog_name="governance")
+    finally:
+        gc.freeze()  # Or Python searches everything several more times as it exits.

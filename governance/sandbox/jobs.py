@@ -135,10 +135,8 @@ class Jobs:
 
     @cached_property
     def _engine(self) -> Engine:
-        try:
-            from governance.sandbox.engine import Engine
-        except ModuleNotFoundError as error:
-            raise invalid("The sandbox needs DuckDB to run SQL: install pipeline-governance[sandbox-sql].") from error
+        from governance.sandbox.engine import Engine  # DuckDB is slow to load, and most runs send no query.
+
         return Engine(self._warehouse, self._faults, self.row_filters, self._history)
 
     def _find(self, project: str, job_id: str) -> Job:

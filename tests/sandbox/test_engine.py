@@ -1,4 +1,3 @@
-import sys
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -220,14 +219,6 @@ def test_information_schema_covers_one_region_without_hidden_datasets(sandbox, c
         ("_PARTITIONTIME", "YES", "YES"),
     ]
     assert select("table_name, table_type", "`region-us.INFORMATION_SCHEMA.TABLES`") == [("v", "VIEW")]
-
-
-def test_without_duckdb_only_queries_fail(monkeypatch, client):
-    monkeypatch.setitem(sys.modules, "duckdb", None)
-    monkeypatch.delitem(sys.modules, "governance.sandbox.engine", raising=False)
-    assert list(client.list_datasets()) == []
-    with pytest.raises(BadRequest, match="sandbox-sql"):
-        client.query_and_wait("SELECT 1")
 
 
 SQL_WORDS = st.sampled_from(

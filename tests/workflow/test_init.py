@@ -39,13 +39,19 @@ def test_a_dfe_analytics_repository_works_at_once(init, run, write):
     assert run("check").status == 0
 
 
+def test_the_projects_that_the_pipeline_builds_in_have_their_job_history_read(init, write):
+    write_dfe_project(write, config=None)
+    init()
+    assert read_yaml(Path("governance.yaml")).data["copies"] == {"projects": ["acme"]}
+
+
 def test_the_commented_examples_work_when_uncommented(init, run, write):
     write_dfe_project(write, config=None)
     init()
     text = Path("governance.yaml").read_text("utf-8")
-    assert len(text.splitlines()) < 25
+    assert len(text.splitlines()) < 30
     write("governance.yaml", re.sub(r"(?m)^# (?=[a-z_]+:| )", "", text))
-    assert set(read_yaml(Path("governance.yaml")).data) == {"sources", "policy_tags", "tables", "datahub"}
+    assert set(read_yaml(Path("governance.yaml")).data) == {"sources", "policy_tags", "tables", "copies", "datahub"}
     assert run("check").status == 0
 
 
