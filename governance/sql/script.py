@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import reduce
 from typing import NamedTuple
 
@@ -71,10 +71,10 @@ def trace(
     within: Surroundings | None = None,
 ) -> Trace:
     """What these statements put in `target`, given the row of each table. A bare query fills `home`."""
-    script = _Script(tuple(sql), home or target, table, table_function, routine)
-    if within:
-        script.set_up(within)
-    return script.trace(target)
+    with closing(_Script(tuple(sql), home or target, table, table_function, routine)) as script:
+        if within:
+            script.set_up(within)
+        return script.trace(target)
 
 
 class _Script:
@@ -120,6 +120,10 @@ class _Script:
         if not all(is_part_of(sql, within.sql) for sql in self._sql):
             given = (value for name, value in context.variables.items() if name.startswith(EXECUTE_VARIABLE))
             self._spliced = frozenset(source._replace(use=Use.UNTRACED) for source in computed(given).sources)
+
+    def close(self) -> None:
+        """Both refer back to it. That cycle would keep the caller's whole graph in memory until the collector ran."""
+        del self._context, self._tables
 
     def trace(self, target: TableRef) -> Trace:
         self._steps(steps(self._sql, self._home, self._stored_routine))
