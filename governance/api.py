@@ -98,12 +98,14 @@ def plan(
     select: Names = None,
     allow_untag: bool = False,
     allow_mass_removal: bool = False,
+    remove_readers: bool = False,
 ) -> Report:
     """Work out how BigQuery differs from the config."""
     project = load_project(_config(config, env, state))
-    from governance.workflow.deploy import DeployOptions, show_plan
+    from governance.workflow.deploy import DeployOptions
+    from governance.workflow.preview import show_plan
 
-    options = DeployOptions(_names(select), allow_untag, allow_mass_removal)
+    options = DeployOptions(_names(select), allow_untag, allow_mass_removal, remove_readers)
     return show_plan(project, options, save_to=_path(out), suggest=suggest)
 
 
@@ -117,12 +119,13 @@ def apply(
     select: Names = None,
     allow_untag: bool = False,
     allow_mass_removal: bool = False,
+    remove_readers: bool = False,
     journal_dir: File | None = None,
 ) -> Report:
     """Apply the plan that is saved in `file` to BigQuery, or plan and apply."""
     from governance.workflow import deploy, replay
 
-    options = deploy.DeployOptions(_names(select), allow_untag, allow_mass_removal)
+    options = deploy.DeployOptions(_names(select), allow_untag, allow_mass_removal, remove_readers)
     if file and (options.select or state or allow_mass_removal):
         raise InputError(
             BAD_USAGE("A saved plan is applied as it is.", "Give --select, --state and --allow-mass-removal to `plan`.")
@@ -131,7 +134,9 @@ def apply(
     settings.require_environment()
     journal = deploy.open_journal(settings, _path(journal_dir))
     if file:
-        report = replay.apply_saved(Path(file), settings, journal, allow_untag=allow_untag)
+        report = replay.apply_saved(
+            Path(file), settings, journal, allow_untag=allow_untag, remove_readers=remove_readers
+        )
     else:
         report, _ = deploy.deploy(load_project(settings), options, journal)
     return apply_waivers(replace(report, findings=(*warnings, *report.findings)), settings)
@@ -170,6 +175,7 @@ def sync(
     select: Names = None,
     allow_untag: bool = False,
     allow_mass_removal: bool = False,
+    remove_readers: bool = False,
     journal_dir: File | None = None,
     verify: bool = False,
 ) -> Report:
@@ -178,7 +184,7 @@ def sync(
     from governance.workflow.sync import deploy_and_emit
 
     project = read_project(config, env, state)
-    options = DeployOptions(_names(select), allow_untag, allow_mass_removal)
+    options = DeployOptions(_names(select), allow_untag, allow_mass_removal, remove_readers)
     journal = open_journal(project.config, _path(journal_dir))
     return apply_waivers(deploy_and_emit(project, options, journal, verify=verify), project.config)
 

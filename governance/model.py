@@ -182,6 +182,9 @@ class LiveTable(Table[LiveColumn]):
     """The view has a list of column names, which take its query's columns by position."""
     region: str | None = None
     partition_column: str | None = None
+    range_column: str | None = None
+    """The column of a table that is partitioned by ranges of integers."""
+    clustering: tuple[str, ...] = ()
     created: datetime | None = field(default=None, compare=False)
 
 

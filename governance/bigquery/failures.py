@@ -24,6 +24,10 @@ _PERMISSIONS = {
     "routines.get": "bigquery.routines.get (roles/bigquery.metadataViewer)",
     "tables.patch": "bigquery.tables.update and, for tags, bigquery.tables.setCategory and datacatalog.taxonomies.get",
     "taxonomies": "datacatalog.taxonomies.get and datacatalog.taxonomies.list (roles/datacatalog.viewer)",
+    "taxonomies.write": "datacatalog.taxonomies.create and .update (roles/datacatalog.categoryAdmin)",
+    "categories": "datacatalog.categories.getIamPolicy and .setIamPolicy (roles/datacatalog.categoryAdmin)",
+    "dataPolicies": "bigquery.dataPolicies.create, .list, .getIamPolicy and .setIamPolicy "
+    "(roles/bigquerydatapolicy.admin)",
     "dataform": "dataform.compilationResults.get and .query, and dataform.releaseConfigs.get (roles/dataform.viewer)",
     "jobs.list": "bigquery.jobs.listAll (roles/bigquery.resourceViewer)",
     "jobs.read": "bigquery.jobs.get (roles/bigquery.resourceViewer)",

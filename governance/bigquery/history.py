@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from governance.bigquery.history_sql import MAX_LOOKUPS
+from governance.bigquery.history_sql import MAX_LOOKUPS, MAX_QUERIES
 from governance.bigquery.job_details import JobName, get_job
 from governance.bigquery.pool import concurrently
 from governance.bigquery.queries import QueryRunner
 from governance.bigquery.region_log import Reached, RegionLog, Transfers
 from governance.bigquery.warehouse import Warehouse
 from governance.codes import bigquery as codes
-from governance.codes.copies import HISTORY_TOO_LONG
+from governance.codes.copies import HISTORY_TOO_LONG, QUERIES_UNCHECKED
 from governance.config import Config
 from governance.config.copies import CopySettings
 from governance.findings import ServiceError
@@ -81,6 +81,26 @@ class JobHistory:
                 return self._with_details(reached)
             self._fetch(reached - fetched, is_first=not fetched)
             fetched = reached
+
+    def queries_of(self, tables: Collection[TableRef], days: int) -> list[tuple[Job, int]]:
+        """After `jobs`. These only inform, so a part that cannot be read is left out with a note."""
+        names = list(map(TableRef.lower, tables))
+        logs = [log for log in self._logs if log not in self._failed]
+        found: list[tuple[Job, int]] = []
+        for log, outcome in concurrently(lambda log: log.queries(names, days), logs, "Reading job history"):
+            where = f"{log.project} in {log.region}"
+            if isinstance(outcome, ServiceError):
+                self._warehouse.note_failure(QUERIES_UNCHECKED(f"The queries of {where} were not looked at. {outcome}"))
+                continue
+            if len(outcome) > MAX_QUERIES:
+                message = f"Only the {MAX_QUERIES:,} most frequent queries of {where} were looked at."
+                self._warehouse.note_failure(QUERIES_UNCHECKED(message))
+            found += outcome[:MAX_QUERIES]
+        return found
+
+    def accounts_that_fill(self, tables: Container[TableRef]) -> set[str]:
+        """After `jobs`, and only for tables that hidden values reach."""
+        return {job.account.lower() for job in self._found or () if job.destination in tables}
 
     def _open_logs(self, hiding: Collection[TableRef]) -> None:
         settings, warehouse = self._settings, self._warehouse

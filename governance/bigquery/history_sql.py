@@ -4,12 +4,14 @@ from governance.bigquery.sql import information_schema
 from governance.jobs import ANONYMOUS, TEMPORARY
 
 MAX_LOOKUPS = 20_000
+MAX_QUERIES = 5_000
 HOPS = 6
 """How many jobs deep one query follows. A recursive query cannot tell that a cycle has nothing more to give."""
 
 _NAME = "CONCAT({0}.project_id, '.', {0}.dataset_id, '.', REGEXP_REPLACE({0}.table_id, r'[$@].*', ''))"
 # What differs from one run of a scheduled query to the next, and moves no value: dates, run ids, dbt's header.
 VARIES = r"""^\s*/\*[^*]*\*/|'\d{4}-\d\d-\d\d[\d:. T+Z-]*'|'[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}'"""
+LITERALS = r"""'[^'\\\n]*'|\b\d+\b"""
 
 # The statements of a script or a session are one unit, since variables carry values between them.
 _JOBS = f"""\
@@ -121,6 +123,19 @@ FROM jobs LEFT JOIN sources ON name = destination
 WHERE job_type IN ('COPY', 'EXTRACT')
 GROUP BY 1"""
 """Copy jobs by their destination, and extract jobs. The view does not show what either reads."""
+
+QUERIES = f"""\
+WITH {_JOBS}
+SELECT account, ANY_VALUE(query) AS statement, ANY_VALUE(tables_read) AS sources, COUNT(*) AS times
+FROM jobs
+WHERE job_type = 'QUERY' AND statement_type != 'SCRIPT' AND EXISTS(
+  SELECT 1 FROM UNNEST(tables_read) AS name CROSS JOIN UNNEST(@tables) AS wanted
+  WHERE LOWER(name) = wanted OR (ENDS_WITH(name, '*') AND STARTS_WITH(wanted, RTRIM(LOWER(name), '*')))
+)
+GROUP BY account, TO_JSON_STRING(tables_read), MD5(REGEXP_REPLACE(query, @varies, '?'))
+ORDER BY times DESC, account, statement
+LIMIT {MAX_QUERIES + 1}"""
+"""Each statement that has read one of @tables, once for each account, with how often."""
 
 TAGGED = """\
 SELECT DISTINCT table_schema, table_name FROM {schema}.COLUMN_FIELD_PATHS

@@ -1,6 +1,5 @@
 """Policy tags and their taxonomies, from the Data Catalog API."""
 
-import os
 from collections.abc import Callable
 from functools import cached_property
 from threading import RLock
@@ -8,9 +7,8 @@ from typing import Any
 
 from google.api_core.exceptions import InvalidArgument, NotFound
 
-from governance.bigquery.credentials import default_credentials
+from governance.bigquery import grpc_clients
 from governance.bigquery.service import Service
-from governance.codes.scan import TAG_UNVERIFIED
 from governance.config import BigQuerySettings
 from governance.findings import ServiceError
 from governance.tag_names import TagInfo, parse_tag, tag_identity
@@ -22,9 +20,7 @@ class PolicyTags:
     """Each answer, or failure, is remembered until `forget`."""
 
     def __init__(self, settings: BigQuerySettings) -> None:
-        self._emulator = os.environ.get("DATACATALOG_EMULATOR_HOST")
-        name = f"the policy tag service at {self._emulator}" if self._emulator else "the policy tag service"
-        self._service = Service(name, settings)
+        self._service = Service(grpc_clients.service_name("the policy tag service"), settings)
         self._answers: dict[tuple[str, str], Any] = {}
         self._lock = RLock()
 
@@ -35,19 +31,25 @@ class PolicyTags:
     def describe(self, name: str) -> TagInfo | None:
         """The tag of this resource name; None if there is none."""
         parsed = parse_tag(name)
-        taxonomy = parsed and self._ask("get_taxonomy", parsed.taxonomy_name)
+        taxonomy = parsed and self.taxonomy(parsed.taxonomy_name)
         tag = taxonomy and self._ask("get_policy_tag", name)
         return _info(name, taxonomy, tag) if tag else None
 
     def in_location(self, project: str, location: str, title: str) -> list[TagInfo]:
         """The tags of the taxonomy that a Taxonomy/Tag display name begins with."""
-        wanted = tag_identity(title).partition("/")[0]
-        return [
-            _info(tag.name, taxonomy, tag)
-            for taxonomy in self._ask("list_taxonomies", f"projects/{project}/locations/{location.lower()}") or ()
-            if taxonomy.display_name.lower() == wanted
-            for tag in self._ask("list_policy_tags", taxonomy.name) or ()
-        ]
+        taxonomies = self.taxonomies(project, location, tag_identity(title).partition("/")[0])
+        return [_info(tag.name, taxonomy, tag) for taxonomy in taxonomies for tag in self.tags(taxonomy.name)]
+
+    def taxonomy(self, name: str) -> Any:
+        return self._ask("get_taxonomy", name)
+
+    def taxonomies(self, project: str, location: str, title: str) -> list[Any]:
+        """Those of this display name, in any letter case."""
+        listed = self._ask("list_taxonomies", f"projects/{project}/locations/{location.lower()}") or ()
+        return [each for each in listed if each.display_name.lower() == title.lower()]
+
+    def tags(self, taxonomy: str) -> list[Any]:
+        return self._ask("list_policy_tags", taxonomy) or []
 
     def _ask(self, method: str, name: str) -> Any:
         with self._lock:
@@ -77,20 +79,12 @@ class PolicyTags:
 
     @cached_property
     def _client(self) -> Any:
-        if os.environ.get("BIGQUERY_EMULATOR_HOST") and not self._emulator:
-            # An emulator's tags mean nothing to the real service, so no credentials are looked up to ask it.
-            message = "Policy tags were not checked: BigQuery is an emulator, and the policy tag service has none."
-            raise ServiceError(TAG_UNVERIFIED(message, "Set DATACATALOG_EMULATOR_HOST too."))
-        # Imported here: it is slow to load, and a project with no hidden column never needs it.
-        import grpc
-        from google.cloud.datacatalog_v1.services.policy_tag_manager import PolicyTagManagerClient, transports
+        return grpc_clients.connect(*grpc_clients.POLICY_TAGS)
 
-        if self._emulator:
-            channel = grpc.insecure_channel(self._emulator, options=[("grpc.enable_http_proxy", 0)])
-            return PolicyTagManagerClient(transport=transports.PolicyTagManagerGrpcTransport(channel=channel))
-        return PolicyTagManagerClient(credentials=default_credentials()[0])
+
+def is_enforced(taxonomy: Any) -> bool:
+    return taxonomy.PolicyType.FINE_GRAINED_ACCESS_CONTROL in taxonomy.activated_policy_types
 
 
 def _info(name: str, taxonomy: Any, tag: Any) -> TagInfo:
-    enforced = taxonomy.PolicyType.FINE_GRAINED_ACCESS_CONTROL in taxonomy.activated_policy_types
-    return TagInfo(name, f"{taxonomy.display_name}/{tag.display_name}", enforced)
+    return TagInfo(name, f"{taxonomy.display_name}/{tag.display_name}", is_enforced(taxonomy))

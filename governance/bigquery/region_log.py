@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -67,6 +68,16 @@ class RegionLog:
             history_sql.WRITES, days=self.days, tables=_names(tables), is_first=is_first, varies=history_sql.VARIES
         )
         return [job for row in rows for job in self._runs(row)]
+
+    def queries(self, tables: Collection[TableRef], days: int) -> list[tuple[Job, int]]:
+        """Each with how often it ran. They stand for many runs, so they have no id or time of their own."""
+        days, now = min(days, self.days), datetime.now(UTC)
+        found = []
+        for row in self._rows(history_sql.QUERIES, days=days, tables=_names(tables), varies=history_sql.LITERALS):
+            reads = tuple(map(TableRef.parse, row["sources"]))
+            job = Job("", row["account"], now, now, default_home(self.project), None, reads, row["statement"])
+            found.append((job, row["times"]))
+        return found
 
     def name(self, job_id: str) -> JobName:
         return JobName(self.project, self.region, job_id)

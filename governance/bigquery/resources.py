@@ -66,6 +66,8 @@ def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:
         names_view_columns=bool(_at(resource, "view", "useExplicitColumnNames")),
         region=resource.get("location"),
         partition_column=None if partitioning is None else partitioning.get("field") or "_PARTITIONTIME",
+        range_column=_at(resource, "rangePartitioning", "field"),
+        clustering=tuple(_at(resource, "clustering", "fields") or ()),
         created=to_time(resource["creationTime"]) if resource.get("creationTime") else None,
     )
 

@@ -8,16 +8,19 @@ from typing import Self, TypeVar
 
 from google.api_core.exceptions import NotFound
 
+from governance.access import Place
+from governance.bigquery.access_api import AccessApi
 from governance.bigquery.api import BigQuery
 from governance.bigquery.data_policies import DataPolicies
 from governance.bigquery.policy_tags import PolicyTags
 from governance.bigquery.pool import concurrently
 from governance.bigquery.resources import Resource, Resources, to_table
+from governance.bigquery.taxonomies import Taxonomies
 from governance.codes import bigquery as codes
 from governance.config import BigQuerySettings
 from governance.findings import Finding, InputError, ServiceError, Stop
 from governance.model import LiveTable, LiveTables, TableRef
-from governance.tag_names import TagInfo
+from governance.tag_names import TagInfo, same_tag
 
 T = TypeVar("T")
 
@@ -25,10 +28,11 @@ T = TypeVar("T")
 class Warehouse:
     """The one reader of tables. Each is read once, and kept current as it is written."""
 
-    def __init__(self, api: Callable[[], BigQuery], policy_tags: PolicyTags) -> None:
+    def __init__(self, api: Callable[[], BigQuery], policy_tags: PolicyTags, access: AccessApi) -> None:
         self._connect = api
         self._policy_tags = policy_tags
         self._data_policies = DataPolicies(lambda: self.api)
+        self.taxonomies = Taxonomies(policy_tags, access, self.note_failure)
         self.live: dict[TableRef, LiveTable] = {}
         self.resources = Resources()
         self.missing: set[TableRef] = set()
@@ -45,7 +49,7 @@ class Warehouse:
 
     @classmethod
     def connect(cls, settings: BigQuerySettings) -> Self:
-        return cls(partial(BigQuery, settings), PolicyTags(settings))
+        return cls(partial(BigQuery, settings), PolicyTags(settings), AccessApi(settings))
 
     @cached_property
     def api(self) -> BigQuery:
@@ -197,6 +201,9 @@ class Warehouse:
 
     def find_tag(self, name: str) -> TagInfo | None:
         """A failure is not put on record: the tag may be another team's, on a column that is not our concern."""
+        planned = next((tag for tag in self.taxonomies.planned_tags() if same_tag(tag.name, name)), None)
+        if planned:
+            return planned._replace(name=name)
         if name not in self._tags:
             try:
                 tag = self._policy_tags.describe(name)
@@ -206,15 +213,24 @@ class Warehouse:
         answer = self._tags[name]
         return TagInfo(name, None, enforced=True) if isinstance(answer, ServiceError) else answer
 
+    def forget_tags(self) -> None:
+        """After a taxonomy has been changed."""
+        self._tags.clear()
+        self._data_policies = DataPolicies(lambda: self.api)
+        self.taxonomies.forget()
+
     def verify_tag(self, name: str) -> TagInfo | None:
         """As find_tag, for a tag that protection depends on, so that a failure is put on record."""
         info = self.find_tag(name)
-        answer = self._tags[name]
+        answer = self._tags.get(name)
         if isinstance(answer, ServiceError):
             self._failures.update(dict.fromkeys(answer.findings))
         return info
 
     def taxonomy_tags(self, project: str, location: str, title: str) -> list[TagInfo] | None:
+        planned = list(self.taxonomies.planned_tags(Place(project, location, title.partition("/")[0].strip())))
+        if planned:
+            return planned
         tags = self._attempt(partial(self._policy_tags.in_location, project, location, title))
         return tags and list(map(self._data_policies.with_enforcement, tags))
 

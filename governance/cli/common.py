@@ -48,6 +48,9 @@ AllowUntagOption = Annotated[bool, typer.Option("--allow-untag", help="Let polic
 AllowMassRemovalOption = Annotated[
     bool, typer.Option("--allow-mass-removal", help="Consent to removing much of the managed metadata at once.")
 ]
+RemoveReadersOption = Annotated[
+    bool, typer.Option("--remove-readers", help="Take a declared tag from the readers that the config does not list.")
+]
 JournalOption = Annotated[
     Path | None,
     typer.Option(

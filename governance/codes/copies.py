@@ -14,3 +14,4 @@ COPY_EXPORTED = Code(
 HISTORY_TOO_LONG = Code(
     "history-too-long", Severity.ERROR, "The job history has more to follow than one run may.", incomplete=True
 )
+QUERIES_UNCHECKED = Code("queries-unchecked", Severity.INFO, "A plan may not name every account that will lose access.")

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -23,6 +24,7 @@ from governance.config.findings import FindingSettings
 from governance.config.lineage import LineageSettings, Mirror
 from governance.config.rules import TableRule, TagName
 from governance.config.scan import ScanSettings
+from governance.config.taxonomies import Taxonomies
 from governance.files import File, KeyPath, YamlFile
 from governance.findings import Finding, InputError, did_you_mean
 from governance.model import Location, TableRef
@@ -64,6 +66,8 @@ class Config(Settings):
 
     sources: tuple[Annotated[Source, Field(discriminator="type")], ...] = ()
     policy_tags: PolicyTagSettings = Field(default_factory=PolicyTagSettings)
+    taxonomies: Taxonomies = ()
+    """Policy tags to create, with their readers and masks."""
     tables: tuple[TableRule, ...] = ()
     """What the pipeline's config cannot say. Later rules win."""
     mirrors: tuple[Mirror, ...] = ()
@@ -135,6 +139,19 @@ class Config(Settings):
 
     def may_write_to(self, ref: TableRef) -> bool:
         return self.environment is None or self.environment.lists(ref)
+
+    def keeps_taxonomies_of(self, project: str) -> bool:
+        """Or a pull request's run could grant access to production's tags."""
+        environment = self.environment
+        if environment is None or "taxonomies" in (environment.model_extra or {}):
+            return True
+        return any(fnmatchcase(project, glob.rpartition(".")[0].lower()) for glob in environment.datasets)
+
+    def taxonomy_project(self, title: str) -> str | None:
+        """Where a tag of this display name is looked up. None for each table's own project."""
+        name = title.partition("/")[0].strip().lower()
+        declared = {each.project for each in self.taxonomies if each.name.lower() == name}
+        return declared.pop() if len(declared) == 1 else self.policy_tags.project
 
     def require_environment(self) -> None:
         """For a command that writes."""

@@ -27,6 +27,16 @@ def _not_empty(items: tuple[str, ...]) -> tuple[str, ...]:
     return items
 
 
+def is_project_id(name: str) -> bool:
+    return all(character.isalnum() or character in "-_.:" for character in name)
+
+
+def _project_id(name: str) -> str:
+    if not is_project_id(name):
+        raise ValueError(f'"{name}" is not the id of a project')
+    return name.lower()
+
+
 NOT_EMPTY = AfterValidator(_not_empty)
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
@@ -35,6 +45,8 @@ EXPANDED = BeforeValidator(lambda value: expand(value) if isinstance(value, str)
 Name = Annotated[Text, EXPANDED]
 """A path, a name or a glob, in which ${VAR} comes from the environment. Prose is Text, and stays as it is typed."""
 Names = Annotated[tuple[Name, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
+ProjectId = Annotated[Name, AfterValidator(_project_id)]
+ProjectIds = Annotated[tuple[ProjectId, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 

@@ -6,10 +6,12 @@ from collections import Counter
 from typing import Any
 
 from governance.findings import Finding, Severity, count
+from governance.plan.access import AccessChange
 from governance.plan.changes import Change, Value
 from governance.printable import one_line, remedy_lines
 from governance.report.model import Report
 
+IMPACT_TITLE = "What will break"
 _SEVERITY_NOUNS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "note"}
 
 
@@ -39,6 +41,19 @@ def split_changes(report: Report) -> tuple[list[Change], list[Change]]:
     protecting = [change for change in report.changes if change.protects]
     others = [change for change in report.changes if not change.protects]
     return protecting, sorted(others, key=lambda each: not each.untags)
+
+
+def access_changes(report: Report) -> list[AccessChange]:
+    """Grants first, since they widen access."""
+    return sorted(report.access_changes, key=lambda change: not change.grants)
+
+
+def access_title(report: Report) -> str:
+    return "Access that was changed" if report.applied else "Access to change"
+
+
+def access_subject(change: AccessChange) -> str:
+    return f"{change.title} ({change.place.project}, {change.place.location})"
 
 
 def change_titles(report: Report) -> tuple[str, str]:

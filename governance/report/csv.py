@@ -9,7 +9,7 @@ from typing import Any
 from governance.findings import first_few
 from governance.printable import many_lines, one_line
 from governance.report import cells
-from governance.report.inventory import Inventory, blind_spot_json, entry_json
+from governance.report.inventory import Inventory, blind_spot_json, entry_json, readers_text
 from governance.report.model import Report
 
 _COLUMNS = ("kind", "severity", "code", "table", "column", "message", "remedy", "file", "line")
@@ -34,6 +34,11 @@ def render(report: Report) -> str:
 def _rows(report: Report) -> Iterator[dict[str, Any]]:
     if report.inventory:
         yield from _inventory_rows(report.inventory)
+    for access in cells.access_changes(report):
+        yield {"kind": "access change", "message": f"{cells.access_subject(access)}: {access.action}"}
+    for impact in report.impacts:
+        table, column = impact.column
+        yield {"kind": "impact", "table": str(table), "column": column, "message": " ".join(impact.sentences())}
     for finding in report.ordered_findings:
         yield {**finding.details, **cells.finding_fields(finding), "kind": "finding"}
     for changes in cells.split_changes(report):
@@ -58,6 +63,7 @@ def _inventory_rows(inventory: Inventory) -> Iterator[dict[str, Any]]:
         row = entry_json(entry)
         row["message"] = row.pop("reason")
         row["waived_because"] = row.pop("waiver")
+        row["readers"] = entry.verdict.readers and readers_text(entry.verdict.readers, _MOST_NAMED)
         row["origins"] = first_few(entry.origins, _MOST_NAMED)
         row["sources"] = first_few([step.source for step in entry.sources], _MOST_NAMED)
         yield {"kind": "column", **row, **dated}

@@ -7,7 +7,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from governance.findings import Finding
+from governance.access import Readers
+from governance.findings import Finding, first_few
 from governance.model import ColumnRef, Location, MadeBy, TableRef
 from governance.printable import one_line
 
@@ -52,6 +53,8 @@ class Verdict(NamedTuple):
     waiver: str | None = None
     """For an unknown column, the reason why the config accepts that."""
     remedy: str | None = None
+    readers: Readers | None = None
+    """Those of its policy tag."""
 
     @property
     def needs_action(self) -> bool:
@@ -114,6 +117,17 @@ class Inventory:
     def absent(self) -> list[Entry]:
         return [each for each in self.entries if each.verdict.status is Protection.ABSENT and not each.is_wildcard]
 
+    @property
+    def readers(self) -> dict[str, Readers]:
+        """By tag. One display name can stand for a tag in each location."""
+        found: dict[str, Readers] = {}
+        for tag, readers in dict.fromkeys((each.verdict.tag, each.verdict.readers) for each in self.columns):
+            if tag and readers is not None:
+                known = found.get(tag, readers)
+                both = tuple(dict.fromkeys((*known.found, *readers.found)))
+                found[tag] = Readers(both, known.is_whole and readers.is_whole)
+        return dict(sorted(found.items()))
+
     def having(self, *statuses: Protection) -> list[Entry]:
         return [entry for entry in self.columns if entry.verdict.status in statuses]
 
@@ -160,6 +174,16 @@ def in_brief(verdict: Verdict) -> str:
     return verdict.tag if verdict.status is Protection.PROTECTED and verdict.tag else why(verdict)
 
 
+def readers_text(readers: Readers, most: int = 50) -> str:
+    if not readers.found:
+        return "nobody that can be seen" if readers.is_whole else "not checked"
+    return first_few(readers.found, most) + ("" if readers.is_whole else "; not all were checked")
+
+
+def readers_json(readers: Readers) -> list[dict[str, str]]:
+    return [{"member": member, "access": sight, "through": through} for member, sight, through in readers.found]
+
+
 def inventory_json(inventory: Inventory) -> dict[str, Any]:
     return {
         "as_of": inventory.as_of.isoformat(timespec="seconds"),
@@ -177,6 +201,7 @@ def entry_json(entry: Entry) -> dict[str, Any]:
         "status": verdict.status.value,
         "reason": one_line(verdict.reason),
         "tag": verdict.tag,
+        "readers": verdict.readers and readers_json(verdict.readers),
         "exemption": verdict.exemption,
         "waiver": verdict.waiver and one_line(verdict.waiver),
         "remedy": verdict.remedy,

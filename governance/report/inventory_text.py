@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from governance.findings import count, first_few
 from governance.report.flows import Flow, Node, lay_out_flows
-from governance.report.inventory import Entry, Inventory, Protection, by_table, in_brief, tally_text, why
+from governance.report.inventory import Entry, Inventory, Protection, by_table, in_brief, readers_text, tally_text, why
 from governance.report.model import Report
 
 Line = list[tuple[str, str]]
@@ -37,6 +37,7 @@ def paragraphs(report: Report, inventory: Inventory, *, verbose: bool) -> Iterat
         "Other origins" if drawn else "Origins": [_summary(flow) for flow in flows[len(drawn) :]],
         "Unknown": _by_table(inventory.having(Protection.UNKNOWN), verbose),
         "Exempt": _by_table(inventory.having(Protection.EXEMPT), verbose),
+        "Readers": [[(f"  {tag}", "cyan"), (f"  {readers_text(each)}", "")] for tag, each in inventory.readers.items()],
         "Waived": _waived(report, inventory),
         "Blind spots": _blind_spots(report, inventory),
     }

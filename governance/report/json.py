@@ -8,7 +8,7 @@ from governance.plan.changes import Change
 from governance.printable import many_lines, one_line, safe_json
 from governance.report.cells import finding_fields
 from governance.report.model import Report
-from governance.storage.formats import change_as_json
+from governance.storage.formats import access_change_as_json, change_as_json
 
 
 def render(report: Report) -> str:
@@ -21,6 +21,10 @@ def render(report: Report) -> str:
         "waived": [_finding(finding) | {"waiver": one_line(reason)} for finding, reason in report.waived],
         "changes": [_change(change) for change in sorted(report.changes, key=lambda change: not change.protects)],
     }
+    if report.access_changes:
+        document["access_changes"] = list(map(access_change_as_json, report.access_changes))
+    if report.impacts:
+        document["impact"] = [impact.as_json() for impact in report.impacts]
     if report.body:
         document["text"] = many_lines(report.body)
     return safe_json(json.dumps({**document, **report.data}, indent=2, default=str)) + "\n"

@@ -8,7 +8,7 @@ from governance.findings import Finding, first_few
 from governance.plan.changes import Aspect, Change
 from governance.printable import many_lines, one_line, split_remedy
 from governance.report import cells
-from governance.report.inventory import Entry, Inventory, Protection, why
+from governance.report.inventory import Entry, Inventory, Protection, readers_text, why
 from governance.report.model import Report
 
 MAX_BYTES = 60_000
@@ -75,12 +75,22 @@ def render(report: Report) -> str:
 def _sections(report: Report) -> Iterator[_Section]:
     if report.inventory:
         yield from _inventory_sections(report.inventory)
+    yield _table(
+        f"{cells.access_title(report)} ({len(report.access_changes):,})",
+        ("Of", "Change"),
+        [(_code(cells.access_subject(each)), _text(each.action)) for each in cells.access_changes(report)],
+    )
     protecting, others = cells.split_changes(report)
     protecting_title, others_title = cells.change_titles(report)
     yield _table(
         f"{protecting_title} ({len(protecting):,})",
         ("Column", "Policy tag", "Inherited from"),
         [(_target(each), _code(cells.new_text(each)), _code(cells.origin(each))) for each in protecting],
+    )
+    yield _table(
+        f"{cells.IMPACT_TITLE} ({len(report.impacts):,})",
+        ("Column", "Depends on it"),
+        [(_code(str(each.column)), _text(" ".join(each.sentences()))) for each in report.impacts],
     )
     yield _table(
         f"Findings ({', '.join(cells.tally(report).values())})",
@@ -114,6 +124,11 @@ def _inventory_sections(inventory: Inventory) -> Iterator[_Section]:
             list(map(_entry_row, entries)),
             folded=status in (Protection.PROTECTED, Protection.ABSENT),
         )
+    yield _table(
+        "Readers",
+        ("Policy tag", "Can read it"),
+        [(_code(tag), _text(readers_text(readers))) for tag, readers in inventory.readers.items()],
+    )
     yield _table(
         f"Blind spots ({len(inventory.blind_spots):,})",
         ("Blind spot", "Waived because"),

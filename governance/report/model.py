@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from governance.findings import Finding, Severity
+from governance.plan.access import AccessChange
 from governance.plan.changes import Change
 from governance.printable import one_line
+from governance.report.impact import Impact
 from governance.report.inventory import Inventory
 
 
@@ -59,6 +61,9 @@ class Report:
     coverage: tuple[str, ...] = ()
     """Sentences on what the run covered, and on what it did not look at."""
     inventory: Inventory | None = None
+    access_changes: tuple[AccessChange, ...] = ()
+    """To taxonomies, their tags and their readers."""
+    impacts: tuple[Impact, ...] = ()
 
     @property
     def stopped(self) -> bool:

@@ -10,10 +10,12 @@ from rich.text import Text
 
 from governance.findings import Finding, Severity, count
 from governance.model import ColumnRef, ForeignKey, TableRef
+from governance.plan.access import AccessChange
 from governance.plan.changes import Aspect, Change, Value
 from governance.printable import one_line, remedy_lines
-from governance.report import inventory_text
+from governance.report import cells, inventory_text
 from governance.report.cells import split_changes, tally, value_text
+from governance.report.impact import Impact
 from governance.report.model import Report
 
 _LONG = 40
@@ -45,6 +47,8 @@ def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
     if report.inventory:
         for paragraph in inventory_text.paragraphs(report, report.inventory, verbose=verbose):
             yield [_line(*pieces) for pieces in paragraph]
+    if report.access_changes:
+        yield [_line((cells.access_title(report), "bold")), *_access(cells.access_changes(report))]
     protecting, others = split_changes(report)
     title, style = ("Now protected", "bold green") if report.applied else ("Hidden, but readable now", "bold red")
     for by_condition, note in ((False, ""), (True, " (only through a condition)")):
@@ -52,6 +56,8 @@ def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
         if tags:
             brief = len(tags) > _LONG and not verbose
             yield [_line((title, style), note), *(_brief_tags(tags) if brief else _diff(tags))]
+    if report.impacts:
+        yield [_line((cells.IMPACT_TITLE, "bold yellow")), *_impacts(report.impacts, verbose)]
     if others:
         brief = len(others) > _LONG and not verbose
         title = "Other changes" if protecting else "Changes"
@@ -66,6 +72,27 @@ def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
 def _line(*parts: str | tuple[str, str]) -> Text:
     styled = ((part, "") if isinstance(part, str) else part for part in parts)
     return Text.assemble(*((one_line(text), style) for text, style in styled))
+
+
+def _access(changes: Iterable[AccessChange]) -> Iterator[Text]:
+    """Never shortened."""
+    grouped: dict[str, list[AccessChange]] = {}
+    for change in changes:
+        grouped.setdefault(cells.access_subject(change), []).append(change)
+    for subject, own in grouped.items():
+        yield _line("  ", (subject, "cyan"))
+        for change in own:
+            sign, colour = ("-", "red") if change.removes else ("+", "green")
+            yield _line("    ", (f"{sign} {change.action}", "bold yellow" if change.grants else colour))
+
+
+def _impacts(impacts: Sequence[Impact], verbose: bool) -> Iterator[Text]:
+    shown = impacts if verbose else impacts[:_OF_A_KIND]
+    for impact in shown:
+        yield _line("  ", (str(impact.column), "cyan"))
+        yield from (_line(f"    {sentence}") for sentence in impact.sentences(in_full=verbose))
+    if len(shown) < len(impacts):
+        yield _line((f"  and {count(len(impacts) - len(shown), 'more column')}; --verbose lists them", "dim"))
 
 
 def _by_table(changes: Iterable[Change]) -> dict[TableRef, list[Change]]:

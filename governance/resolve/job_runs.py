@@ -176,3 +176,11 @@ def _changed(path: str, changes: Iterable[ColumnChange]) -> str | None:
         if old and old.lower() == column.lower():
             return new and new + dot + field
     return path
+
+
+class ListedTables:
+    def __init__(self, tables: Collection[TableRef]) -> None:
+        self._tables = tables
+
+    def spelt(self, name: TableRef) -> TableRef:
+        return name

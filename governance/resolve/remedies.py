@@ -24,6 +24,18 @@ def waive(code: Code, table: TableRef, path: str | None = None) -> str:
     return block("findings:", "  waive:", f"    - {{code: {code.name}, table: {_text(table)}, {column}reason: REASON}}")
 
 
+def taxonomy(title: str, project: str, location: str) -> str:
+    name, *_, tag = (_text(part.strip()) for part in title.split("/"))
+    return block(
+        "taxonomies:",
+        f"  - name: {name}",
+        f"    project: {_text(project)}",
+        f"    locations: [{_text(location)}]",
+        "    tags:",
+        f'      {tag}: {{readers: ["serviceAccount:PIPELINE@{project}.iam.gserviceaccount.com"]}}',
+    )
+
+
 def lineage_list(key: str, *items: object) -> str:
     return block("lineage:", f"  {key}:", *(f"    - {_text(item)}" for item in items))
 

@@ -202,7 +202,9 @@ def require_tags(tables: Iterable[DeclaredTable]) -> None:
             if column.hidden and not column.policy_tag and table.platform == BIGQUERY:
                 at = column.declared_at or table.declared_at
                 message = f"{table.ref}.{column.path} is hidden, but no policy tag is named for it."
-                remedy = "Set policy_tags.hidden in governance.yaml."
+                remedy = (
+                    "Set policy_tags.hidden in governance.yaml. If there is no tag yet, declare one under `taxonomies`."
+                )
                 error = codes.HIDDEN_WITHOUT_TAG(message, remedy, table=table.ref, column=column.path, at=at)
                 errors.setdefault((at, key), error)
     if errors:

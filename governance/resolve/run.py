@@ -39,7 +39,7 @@ def resolve(
     findings: list[Finding] = []
     if reader:
         resolution = _with_key_parents(resolution, reader)
-        resolution = look_up_tags(resolution, reader, config.policy_tags.project)
+        resolution = look_up_tags(resolution, reader, config)
         if not only:
             findings += _misspelt_tables(resolution, reader)
     findings += missed_copies(project, resolution)

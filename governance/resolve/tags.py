@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 from governance.codes import bigquery as codes
 from governance.codes.sources import TAG_CONFLICT
+from governance.config import Config
 from governance.findings import Code, Finding, did_you_mean
 from governance.model import Access, ResolvedColumn, ResolvedTable
+from governance.resolve import remedies
 from governance.resolve.reader import BigQueryReader
 from governance.resolve.resolution import Resolution
 from governance.tag_names import TagInfo, parse_tag, same_tag, tag_identity
@@ -23,7 +25,7 @@ class _Unusable(NamedTuple):
     remedy: str
 
 
-def look_up_tags(resolution: Resolution, reader: BigQueryReader, taxonomy_project: str | None) -> Resolution:
+def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config) -> Resolution:
     """A column whose tag cannot be used stays hidden, with no tag, and so is found to be exposed."""
     look_up = cache(lambda name, project, region: _look_up(reader, name, project, region))
     tables, findings = dict(resolution.tables), list(resolution.findings)
@@ -41,7 +43,9 @@ def look_up_tags(resolution: Resolution, reader: BigQueryReader, taxonomy_projec
                 continue
             # A copy can be in anyone's project, where there is no such taxonomy.
             home = decision.chain[0].table if table.made_by and decision.chain else table.ref
-            found = look_up(decision.tag, taxonomy_project or home.project, (live.region or "").lower())
+            found = look_up(
+                decision.tag, config.taxonomy_project(decision.tag) or home.project, (live.region or "").lower()
+            )
             name = None
             if isinstance(found, TagInfo):
                 name = found.name
@@ -96,5 +100,8 @@ def _look_up_title(reader: BigQueryReader, title: str, project: str, region: str
             codes.TAG_NOT_FOUND, f'several policy tags are called "{title}"', "Give the tag's resource name."
         )
     hint = did_you_mean(title, (tag.title or "" for tag in tags))
-    remedy = hint or f"Create it in {region}, or set policy_tags.project to the project that holds the taxonomy."
+    remedy = hint or (
+        "If it is in another project, set policy_tags.project. Or declare it, and `sync` creates it."
+        + remedies.taxonomy(title, project, region)
+    )
     return _Unusable(codes.TAG_NOT_FOUND, f'{project} has no policy tag "{title}" in {region}', remedy)

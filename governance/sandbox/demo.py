@@ -12,7 +12,7 @@ from governance import api
 from governance.environment import environment
 from governance.report.model import Report
 from governance.report.text import show
-from governance.sandbox.library import MEMBERS, StandIns, copy_repository, library_service
+from governance.sandbox.library import LIBRARIAN, MEMBERS, StandIns, copy_repository, library_service
 
 _COPY = "CREATE TABLE scratch.mailing AS SELECT email AS ref FROM dataform.members_latest_lending"
 
@@ -32,8 +32,13 @@ def _tour(stand_ins: StandIns) -> bool:
         console.print(f"\n{story}", style="italic")
         console.print(f"$ governance {command}\n", style="bold magenta")
         report = work()
-        # The journal is in a temporary folder, and a plan that was just shown need not be shown again.
-        show(replace(report, data={}, changes=() if brief else report.changes))
+        # The journal is in a temporary folder, and what has been shown once need not be shown again.
+        shown = replace(report, data={})
+        if brief:
+            shown = replace(shown, changes=(), access_changes=())
+        if not story.startswith("1."):
+            shown = replace(shown, coverage=(), impacts=())
+        show(shown)
         return report.exit_status == status
 
     def rebuild_and_plan() -> Report:
@@ -41,12 +46,17 @@ def _tour(stand_ins: StandIns) -> bool:
         return api.plan()
 
     def copy_and_sync() -> Report:
-        stand_ins.google.client("analyst@example.org").query_and_wait(_COPY)
+        stand_ins.google.client(LIBRARIAN).query_and_wait(_COPY)
         return api.sync()
 
     console.print("An invented library service, on local stand-ins for BigQuery and DataHub.", style="bold")
     steps = [
-        step("1. The pipeline has just deployed. What differs from its config?", "plan", api.plan, 1),
+        step(
+            "1. The pipeline has just deployed, in a project with no taxonomy. What differs from its config?",
+            "plan",
+            api.plan,
+            1,
+        ),
         step("2. The post-deploy job mends that, and tells DataHub.", "sync", api.sync, 0, brief=True),
         step("3. Now nothing differs.", "plan", api.plan, 0),
         step("4. The pipeline rebuilds a table, which wipes its metadata.", "plan", rebuild_and_plan, 1),

@@ -17,8 +17,8 @@ from governance.sources import read_source
 
 EXAMPLE = Path(__file__).with_name("example")
 MEMBERS = "acme.dataform.members_latest_lending"
+LIBRARIAN = "librarian@example.org"
 
-_TAG = "projects/acme/locations/europe-west2/taxonomies/1/policyTags/1"
 _PAIRS = "ARRAY<STRUCT<key STRING, value ARRAY<STRING>>>"
 _EVENTS = {
     "occurred_at": "TIMESTAMP",
@@ -45,7 +45,7 @@ class StandIns:
 @contextmanager
 def library_service(bigquery_port: int = 0, policy_tags_port: int = 0) -> Iterator[StandIns]:
     with Sandbox(bigquery_port=bigquery_port, policy_tags_port=policy_tags_port) as google, DataHubStandIn() as datahub:
-        google.policy_tags.create_tag("Personal data/Hidden", name=_TAG)
+        google.iam.add_to_group("group:lending-team@example.org", f"user:{LIBRARIAN}")
         datahub.put("urn:li:corpuser:lending-team@example.org", "corpUserInfo", {"active": True})
         config = Config.parse(read_yaml(EXAMPLE / "governance.yaml"))
         declared = read_source(config.sources[0], config)
@@ -56,6 +56,7 @@ def library_service(bigquery_port: int = 0, policy_tags_port: int = 0) -> Iterat
         for name, columns in _OTHER_TABLES.items():
             google.bigquery.create_table(name, columns)
         google.bigquery.create_dataset("acme.scratch")
+        google.jobs.record(f"SELECT * FROM `{MEMBERS}`", user="dashboard@example.org", referenced=[MEMBERS])
         yield StandIns(google, datahub)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache
 from itertools import groupby
 
 from governance.bigquery.warehouse import Warehouse
@@ -44,6 +45,8 @@ class Judgement:
     """For a view's column: where to put the tag."""
     remedy: str | None = None
     """For a column that is hidden already, and only lacks its tag."""
+    is_public: bool = False
+    """Its tag is enforced, but everyone is a reader."""
 
 
 _ByTable = dict[TableRef, dict[str, Judgement]]
@@ -54,6 +57,7 @@ class Judge:
         self._classifier = classifier
         self._resolver = resolver
         self._warehouse = warehouse
+        self._is_public = cache(lambda tag: bool(warehouse.taxonomies.readers([tag])[tag].public))
         self._siblings = Siblings(classifier, resolver)
         self.sampled: dict[TableRef, dict[str, Verdict]] = {}
         """What values showed, by family and column key."""
@@ -101,7 +105,8 @@ class Judge:
                     yield Judgement(path, State.EXEMPT, verdict)
                 continue
             if unenforced:
-                yield Judgement(path, State.UNENFORCED, verdict or _TAGGED, unenforced.title)
+                is_public = unenforced.enforced
+                yield Judgement(path, State.UNENFORCED, verdict or _TAGGED, unenforced.title, is_public=is_public)
                 continue
             if table.kind.is_view:
                 bases = self._bases(table, column, resolution)
@@ -200,13 +205,13 @@ class Judge:
         return column.is_protected and not self._unenforced_tag(column)
 
     def _unenforced_tag(self, column: LiveColumn) -> TagInfo | None:
-        """The column's tag, if that is all it has and it is not found or its taxonomy is not enforced."""
+        """The column's tag, if that is all it has and it is not found, is not enforced or is open to everyone."""
         if not column.policy_tag or column.other_protection:
             return None
         info = self._warehouse.verify_tag(column.policy_tag)
         if info is None:
             return TagInfo(column.policy_tag, None, enforced=False)
-        return None if info.enforced else info
+        return None if info.enforced and not self._is_public(column.policy_tag) else info
 
 
 def _by_decision(decision: Decision) -> Verdict | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from governance.codes import scan as codes
+from governance.codes.access import TAG_PUBLIC
 from governance.codes.bigquery import TAG_UNENFORCED
 from governance.codes.copies import COPY_EXPOSED
 from governance.codes.lineage import LINEAGE_UNKNOWN
@@ -112,6 +113,9 @@ class Results:
         if judged.state is State.UNENFORCED and judged.tag is None:
             code, severity, remedy = codes.TAG_UNVERIFIED, Severity.ERROR, _HIDE_IT
             message = f"{name} has a policy tag that was not found, so nothing is known to protect it."
+        elif judged.is_public:
+            code, severity, remedy = TAG_PUBLIC, None, "Take that grant away. `governance explain` shows where it is."
+            message = f"{name} has the tag {judged.tag}, which protects nothing: everyone is its reader."
         elif judged.state is State.UNENFORCED:
             code, severity, remedy = TAG_UNENFORCED, None, "Turn on access control for the taxonomy."
             message = f"{name} has the tag {judged.tag}, which protects nothing: its taxonomy is not enforced."

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Lock
 
 from governance import api
+from governance.bigquery.access_api import AccessApi
 from governance.bigquery.api import BigQuery
 from governance.bigquery.failures import may_pass
 from governance.bigquery.policy_tags import PolicyTags
@@ -32,7 +33,7 @@ class Repairer:
     def __init__(self, current: CurrentProject, journal_dir: Path | None) -> None:
         settings = current.project.config.bigquery
         self._current, self._journal_dir = current, journal_dir
-        self._api, self._tags = BigQuery(settings), PolicyTags(settings)
+        self._api, self._tags, self._access = BigQuery(settings), PolicyTags(settings), AccessApi(settings)
         self.recent_jobs = RecentJobs(self._api)
         self._tags_since = time.monotonic()
         self.totals = Counter(tables_repaired=0, columns_protected=0, repairs_failed=0)
@@ -93,7 +94,7 @@ class Repairer:
             return dict.fromkeys(refs, error.findings if isinstance(error, Stop) else ())
 
     def _attempt(self, refs: Collection[TableRef]) -> _Errors:
-        warehouse = Warehouse(lambda: self._api, self._tags)
+        warehouse = Warehouse(lambda: self._api, self._tags, self._access)
         project = self._current.project
         jobs = self.recent_jobs.leading_to(refs) if project.config.copies else None
         report = api.repair(project, refs, warehouse, self._journal_dir, jobs)

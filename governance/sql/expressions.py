@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from governance.sql import counts, functions, json_values, keys, pivots, queries, untraced
+from governance.sql import counts, functions, json_values, keys, pivots, queries, reads, untraced
 from governance.sql.gaps import with_sources
 from governance.sql.mentions import UNPARSED
 from governance.sql.rewrites import WITH_EXPRESSION
@@ -51,6 +51,8 @@ def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
 
 
 def _traced(node: exp.Expr, scope: Scope) -> Value:
+    if scope.context.reads and not reads.is_structural(node):
+        return reads.all_in(node, scope)
     try:
         return _RULES.get(type(node), _anything)(node, scope)
     except Unbounded:

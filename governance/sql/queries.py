@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from governance.sql import counts, expressions, keys, pipes, pivots, set_operations, table_functions
+from governance.sql import counts, expressions, keys, pipes, pivots, reads, set_operations, table_functions
 from governance.sql.lexer import table_ref
 from governance.sql.scopes import Scope
 from governance.sql.text import is_metadata
@@ -154,6 +154,9 @@ def _select(node: exp.Select, outer: Scope) -> Value:
         joins = [*(clause.this.args.get("joins") or ()), *(node.args.get("joins") or ())]
         scope.row = _joined(clause.this, joins, scope, where, conditions)
     row = selected(node, scope)
+    if scope.context.reads:
+        reads.note_clauses(node, row, scope)
+        return row
     for condition, side in conditions:
         row = keys.picked_by(condition, row, scope, only=side)
     return keys.picked_by(where, row, scope, only=scope.row)
@@ -187,6 +190,9 @@ def _joined(
         scope.row = beside(before, row)  # An UNNEST may read what stands to its left.
         right = _joined(join.this, join.this.args.get("joins"), scope, where, conditions)
         conditions += conditions_of(join, right)
+        if scope.context.reads:
+            scope.row = beside(before, beside(row, right))
+            reads.note_join(join, [row, right], scope)
         row = beside(row, right, shared_columns(join, row, right))
         scope.context.spend(row.size)
     scope.row = before
@@ -218,6 +224,8 @@ def named_item(
     columns = value if value.fields is not None else record([(alias, value)], [value])
     if not isinstance(node, exp.Unnest):
         return alias, value, columns
+    if scope.context.reads:
+        scope.context.reads.filtered |= value.sources
     length = counts.length_of(value)
     scope.lengths = merge(scope.lengths, length)
     offset = node.args.get("offset")

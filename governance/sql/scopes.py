@@ -30,6 +30,15 @@ class TraceGap(NamedTuple):
 
 
 @dataclass
+class Reads:
+    """What a statement reads besides the values that it gives."""
+
+    filtered: frozenset[Source] = frozenset()
+    joined: frozenset[Source] = frozenset()
+    has_gaps: bool = False
+
+
+@dataclass
 class Context:
     home: TableRef
     """The table whose SQL this is. It completes names that lack a project or a dataset."""
@@ -54,6 +63,8 @@ class Context:
     table_rows: dict[int, Value] = field(default_factory=dict)
     """By id: the rows that are one table's, unchanged."""
     elements: Iterator[int] = field(default_factory=lambda: count(1))
+    reads: Reads | None = None
+    """Given one, a value has as sources all the columns that it names, and the other clauses are noted there."""
     steps: int = 0
     depth: int = 0
 

@@ -15,7 +15,7 @@ from governance.sql.gaps import GapSources, with_sources
 from governance.sql.lexer import Statement, StatementKind, Target, check_size, table_ref
 from governance.sql.nesting import TOO_DEEP
 from governance.sql.parsing import parse
-from governance.sql.scopes import Context, Scope, TraceGap
+from governance.sql.scopes import Context, Reads, Scope, TraceGap
 from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step
 from governance.sql.strings import UNKNOWN
 from governance.sql.text import called_by, is_part_of, mentioned_in, mentions
@@ -69,12 +69,13 @@ def trace(
     table_function: Callable[[TableRef], Value | None] = lambda ref: None,
     routine: Callable[[TableRef], str | None] = lambda ref: None,
     within: Surroundings | None = None,
+    reads: Reads | None = None,
 ) -> Trace:
     """What these statements put in `target`, given the row of each table. A bare query fills `home`."""
     with closing(_Script(tuple(sql), home or target, table, table_function, routine)) as script:
         if within:
             script.set_up(within)
-        return script.trace(target)
+        return script.trace_reads(reads) if reads else script.trace(target)
 
 
 class _Script:
@@ -147,6 +148,17 @@ class _Script:
             exported,
             self._sources.without(Value(frozenset(self._context.sent))).sources,
         )
+
+    def trace_reads(self, reads: Reads) -> Trace:
+        """The row is that of its bare queries. All else that it reads is noted."""
+        context = self._context
+        context.reads = reads
+        traced = self.trace(self._home)
+        others = (row for ref, row in self._tables.written.items() if ref != self._home)
+        for value in (*others, *context.temporary.values(), *context.variables.values(), self._exported):
+            reads.filtered |= self._sources.without(value).all_sources()
+        reads.has_gaps |= bool(traced.gaps or self._tables.gap_sources)
+        return traced
 
     def _table(self, ref: TableRef) -> Value:
         return self._anything() if UNKNOWN in str(ref) else self._stored_table(ref)

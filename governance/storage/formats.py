@@ -6,10 +6,12 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from governance.access import Place, is_public
 from governance.codes import config as codes
 from governance.files import locate
 from governance.findings import InputError
 from governance.model import ForeignKey, TableRef
+from governance.plan.access import AccessChange, Part
 from governance.plan.changes import Aspect, Change, Value
 
 
@@ -54,6 +56,39 @@ class StoredChange(Stored):
             for value in (self.old, self.new)
         )
         return Change(TableRef.parse(self.table), self.aspect, self.target, old, new)
+
+
+class StoredAccessChange(Stored):
+    project: str
+    location: str
+    taxonomy: str
+    part: Part
+    tag: str | None
+    parent: str | None
+    rule: str | None
+    member: str | None
+    removes: bool
+
+    @model_validator(mode="after")
+    def _fits_its_part(self) -> Self:
+        has_member = self.part in (Part.READER, Part.MASKED_READER)
+        has_tag = self.part not in (Part.TAXONOMY, Part.ENFORCEMENT)
+        has_rule = self.part in (Part.MASK, Part.MASKED_READER)
+        is_whole = tuple(map(bool, (self.member, self.tag, self.rule))) == (has_member, has_tag, has_rule)
+        if not is_whole or (self.removes and not has_member):
+            raise ValueError(f"these are not the values of a {self.part}")
+        if self.member and is_public(self.member) and not self.removes:
+            raise ValueError("a tag is never opened to everyone")
+        return self
+
+    def change(self) -> AccessChange:
+        place = Place(self.project, self.location, self.taxonomy)
+        return AccessChange(place, self.part, self.tag, self.parent, self.rule, self.member, self.removes)
+
+
+def access_change_as_json(change: AccessChange) -> dict[str, Any]:
+    fields = {name: getattr(change, name) for name in ("part", "tag", "parent", "rule", "member", "removes")}
+    return dict(zip(("project", "location", "taxonomy"), change.place, strict=True)) | fields
 
 
 def change_as_json(change: Change) -> dict[str, Any]:

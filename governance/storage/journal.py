@@ -8,12 +8,13 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 from governance.codes import bigquery as codes
 from governance.codes.config import FILE_UNREADABLE
 from governance.files import MAX_JSON_BYTES, locate, read_bytes
 from governance.findings import Finding, InputError
+from governance.plan.access import AccessChange
 from governance.plan.changes import Aspect, Change
 from governance.storage import formats
 
@@ -31,10 +32,13 @@ class Journal:
         self._numbers = count(1)
         self._lock = Lock()
 
-    def intend(self, changes: Sequence[Change]) -> int | None:
+    def intend(self, changes: Sequence[Change], access: Sequence[AccessChange] = ()) -> int | None:
         """Record a write that is about to be sent. Gives its number, or None if it could not be recorded."""
         number = next(self._numbers)
-        recorded = self._append({"write": number, "changes": [formats.change_as_json(each) for each in changes]})
+        entry = {"write": number, "changes": list(map(formats.change_as_json, changes))}
+        if access:
+            entry["access"] = list(map(formats.access_change_as_json, access))
+        recorded = self._append(entry)
         return number if recorded else None
 
     def refused(self, number: int) -> None:
@@ -75,10 +79,16 @@ class Journal:
 class _StoredWrite(formats.Stored):
     write: int
     changes: tuple[formats.StoredChange, ...] = ()
+    access: tuple[formats.StoredAccessChange, ...] = ()
     refused: bool = False
 
 
-def read_journal(path: Path) -> list[Change]:
+class Written(NamedTuple):
+    changes: list[Change]
+    access: list[AccessChange]
+
+
+def read_journal(path: Path) -> Written:
     """The changes that may have landed: for each value, the last one that was sent."""
     lines = read_bytes(path, MAX_JSON_BYTES).split(b"\n")
     formats.require_header(_decode(lines[0]), "journal", VERSION, path, _WANTED)
@@ -95,7 +105,8 @@ def read_journal(path: Path) -> list[Change]:
         entry = formats.parse(_StoredWrite, data, path, number)
         writes[entry.write] = entry
     changes = (stored.change() for entry in writes.values() for stored in entry.changes)
-    return list({_place(change): change for change in changes}.values())
+    access = (stored.change() for entry in writes.values() for stored in entry.access)
+    return Written(list({_place(change): change for change in changes}.values()), list(dict.fromkeys(access)))
 
 
 def _place(change: Change) -> tuple[object, ...]:

@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from governance import codes
+from governance.codes.access import TAG_PUBLIC
 from governance.codes.bigquery import (
     GOVERNANCE_TAG_UNVERIFIED,
     HIDDEN_COLUMN_EXPOSED,
@@ -20,13 +21,14 @@ from governance.config.rules import TableRule
 from governance.files import read_json, write_text
 from governance.findings import Code, Finding, Severity
 from governance.model import Decision, Reason, ResolvedColumn, ResolvedTable, Status, TableRef, by_key
+from governance.plan.access import AccessChange
 from governance.plan.changes import Change
 from governance.storage import formats
 from governance.storage.outline import Outline
 
 VERSION = 1
 _WANTED = "Give the file that `governance plan --out FILE` wrote."
-_JUDGED_AGAIN = (HIDDEN_COLUMN_EXPOSED, HIDDEN_COLUMN_MISSING, TAG_UNENFORCED, GOVERNANCE_TAG_UNVERIFIED)
+_JUDGED_AGAIN = (HIDDEN_COLUMN_EXPOSED, HIDDEN_COLUMN_MISSING, TAG_UNENFORCED, TAG_PUBLIC, GOVERNANCE_TAG_UNVERIFIED)
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class SavedPlan:
     """What the plan could not mend, and applying it therefore does not."""
     outline: Outline | None
     """None in a plan that was saved by an early release."""
+    access: tuple[AccessChange, ...] = ()
 
 
 def _full_name(name: str) -> str:
@@ -80,6 +83,7 @@ class _StoredPlan(formats.Stored):
     hidden: dict[_TableName, tuple[_StoredColumn, ...]]
     errors: tuple[_StoredError, ...]
     outline: _StoredOutline | None = None
+    access: tuple[formats.StoredAccessChange, ...] = ()
 
 
 def save_plan(
@@ -88,6 +92,7 @@ def save_plan(
     tables: Iterable[ResolvedTable],
     findings: Iterable[Finding],
     outline: Outline | None = None,
+    access: Iterable[AccessChange] = (),
 ) -> None:
     errors = [
         {"code": each.code.name, "message": each.message, "remedy": each.remedy}
@@ -96,6 +101,7 @@ def save_plan(
         if each.severity is Severity.ERROR and each.code not in _JUDGED_AGAIN
     ]
     content = formats.header("plan", VERSION) | {
+        "access": list(map(formats.access_change_as_json, access)),
         "changes": [formats.change_as_json(change) for change in changes],
         "hidden": _stored_tables(tables),
         "errors": errors,
@@ -178,4 +184,5 @@ def load_plan(path: Path) -> SavedPlan:
     )
     changes = tuple(stored.change() for stored in file.changes)
     outline = _outline(file.outline) if file.outline else None
-    return SavedPlan(changes, _resolved_tables(file.hidden), tuple(errors), outline)
+    access = tuple(stored.change() for stored in file.access)
+    return SavedPlan(changes, _resolved_tables(file.hidden), tuple(errors), outline, access)

@@ -6,6 +6,7 @@ from pathlib import Path
 from governance.checks.catalogue import check_catalogue
 from governance.checks.documentation import Coverage, check_coverage
 from governance.checks.keys import check_keys
+from governance.checks.masks import check_mask_types, check_masked_accounts
 from governance.checks.personal_data import PersonalData
 from governance.checks.places import once
 from governance.checks.tags import check_tag_names
@@ -44,6 +45,8 @@ def checked(project: Project, resolution: Resolution) -> Report:
         *once(check_tag_names(tables)),
         *once(check_keys(tables)),
         *once(fault for table in tables.values() for fault in table_faults(table)),
+        *check_masked_accounts(config),
+        *check_mask_types(resolution, config),
         *check_catalogue(tables, config),
         *check_coverage(coverage, config),
     ]

@@ -46,6 +46,8 @@ def not_covered(project: Project, resolution: Resolution, *, offline: bool = Fal
     left_out = [f"{count(number, noun)} {why}" for number, noun, why in counted if number]
     if offline:
         left_out.append("anything in BigQuery")
+    if resolution.tags:
+        left_out.append("who can read a tag through a group, a folder or the organisation")
     settings = project.config.copies
     if settings and resolution.has_history:
         return [*left_out, *beyond_history(settings)]

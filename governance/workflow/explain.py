@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from governance.access import OUT_OF_SIGHT, Readers
 from governance.codes.config import BAD_USAGE
 from governance.findings import InputError, count, did_you_mean, first_few
 from governance.jobs import JobLog
 from governance.model import BIGQUERY, ColumnRef, ColumnSource, Decision, Reason, Status, TableRef
 from governance.printable import one_line
 from governance.report.flows import how_from
+from governance.report.inventory import readers_json
 from governance.report.model import Report
 from governance.resolve.mirrors import mirror_table_of
 from governance.resolve.project import Project
@@ -48,7 +50,6 @@ def explain_column(project: Project, name: str, warehouse: Warehouse | None) -> 
 
     keys = {leaf.lower() for leaf in leaves}
     findings = tuple(each for each in resolution.findings if each.column is None or each.column.lower() in keys)
-    failures = resolution.relevant(warehouse.failures) if warehouse else []
     statuses = [step.decision.status for step in steps if step.depth == 0]
     hidden = statuses.count(Status.HIDDEN)
     if len(leaves) > 1:
@@ -59,12 +60,20 @@ def explain_column(project: Project, name: str, warehouse: Warehouse | None) -> 
         headline = f"{ref}.{leaves[0]} may hold protected values: not all of its sources could be traced."
     else:
         headline = f"No protected value is seen to reach {ref}.{leaves[0]}."
-    data = {"table": str(ref), "column": path, "protected": bool(hidden), "lineage": list(map(_as_json, steps))}
+    data: dict[str, Any] = {
+        "table": str(ref),
+        "column": path,
+        "protected": bool(hidden),
+        "lineage": list(map(_as_json, steps)),
+    }
 
     columns = [ColumnRef(ref, leaf) for leaf in leaves]
     is_managed = resolver.is_in_scope(ref) and (ref in resolution.live or ref in project.tables)
     copies = find_copies(project, columns, warehouse, history, is_managed=is_managed)
-    lines = [*map(_as_line, steps), *copies.lines()]
+    readers = _readers(steps, resolution, warehouse) if warehouse else {}
+    failures = resolution.relevant(warehouse.failures) if warehouse else []
+    lines = [*map(_as_line, steps), *copies.lines(), *_reader_lines(readers)]
+    data["readers"] = {tag: readers_json(each) for tag, each in readers.items()}
     return Report(
         "explain",
         f"{headline} {copies.sentence()}",
@@ -72,6 +81,23 @@ def explain_column(project: Project, name: str, warehouse: Warehouse | None) -> 
         body="\n".join(map(one_line, lines)),
         data=data | copies.as_json(),
     )
+
+
+def _readers(steps: list[_Step], resolution: Resolution, warehouse: Warehouse) -> dict[str, Readers]:
+    """Of the tags that these columns have in BigQuery, by display name."""
+    live = (
+        resolution.live[ref].column(path) for ref, path in (step.column for step in steps) if ref in resolution.live
+    )
+    tags = [column.policy_tag for column in live if column and column.policy_tag]
+    found = warehouse.taxonomies.readers(tags, with_masks=True)
+    return {_tag_name(tag, warehouse): readers for tag, readers in found.items()}
+
+
+def _reader_lines(readers: dict[str, Readers]) -> Iterator[str]:
+    for tag, each in readers.items():
+        yield from ("", f"Readers of {tag}")
+        yield from (f"  {reader}, through {reader.through}" for reader in each.found)
+        yield f"  Not seen: {OUT_OF_SIGHT}." if each.is_whole else "  Not all of its policies could be read."
 
 
 def _history(project: Project, warehouse: Warehouse | None) -> JobLog | None:

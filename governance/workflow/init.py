@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode
 from governance.codes import checks as codes
 from governance.codes.config import BAD_USAGE
 from governance.config import Config
-from governance.config.copies import is_project_id
+from governance.config.base import is_project_id
 from governance.files import MAX_YAML_BYTES, locate, read_bytes, read_json, read_yaml, write_text
 from governance.findings import Finding, InputError, count
 from governance.model import BIGQUERY, Provenance
@@ -40,7 +40,7 @@ sources:
 
 # The policy tag for `hidden: true`, where the pipeline names none: Taxonomy/Tag, or a resource name.
 {policy_tags}
-
+{taxonomies}
 # What the pipeline's own config cannot say. Later rules win.
 # tables:
 #   - match: "{match}"
@@ -53,6 +53,16 @@ sources:
 # Where `emit` and `sync` send metadata.
 # datahub:
 #   sink: {{type: file, config: {{filename: datahub.json}}}}
+"""
+_TAXONOMY = """
+# With no tag yet, let `sync` create it. Once a column is tagged, only these can read it.
+# taxonomies:
+#   - name: Personal data
+#     project: {project}
+#     locations: [europe-west2]   # Those of your datasets.
+#     tags:
+#       Hidden:
+#         readers: ["serviceAccount:pipeline@{project}.iam.gserviceaccount.com"]
 """
 _COPIES_HELP = """\
 # Find the copies that people and other jobs make of hidden columns, in these projects' job history.
@@ -98,7 +108,7 @@ def init(path: Path, hidden_tag: str | None = None) -> Report:
                 "Run `governance init` in your pipeline's repository. `governance scan PROJECT` needs no config.",
             )
         )
-    write_text(path, _config_text(found, path.parent, hidden_tag, ()), mode="x")
+    write_text(path, _config_text(found, path.parent, hidden_tag, None), mode="x")
 
     steps = [codes.SETUP_NEEDED(*each.todo, at=locate(path)) for each in found if each.todo]
     tables = ""
@@ -109,7 +119,7 @@ def init(path: Path, hidden_tag: str | None = None) -> Report:
             steps += _as_steps(error)
         else:
             tables = f", with {count(len(project.tables), 'table')}"
-            write_text(path, _config_text(found, path.parent, hidden_tag, _projects_built_in(project)))
+            write_text(path, _config_text(found, path.parent, hidden_tag, project))
     kinds = " and ".join(dict.fromkeys(each.type for each in found if each.active))
     then = "Take the steps above, then run" if steps else "Next, run"
     option = "" if path == Path("governance.yaml") else f" -c {shlex.quote(str(path))}"
@@ -128,13 +138,18 @@ def _projects_built_in(project: Project) -> list[str]:
     return sorted({table.ref.project for table in tables if table.definition.provenance is Provenance.BUILT})
 
 
-def _config_text(found: list[_Found], folder: Path, hidden_tag: str | None, projects: Sequence[str]) -> str:
+def _config_text(found: list[_Found], folder: Path, hidden_tag: str | None, project: Project | None) -> str:
+    projects = _projects_built_in(project) if project else []
     names = [_scalar(name, folder) for name in projects if is_project_id(name)]
-    copies = _COPIES.format(projects=", ".join(names) or "my-project", example=(names or ["my-project"])[0].strip('"'))
+    example = (names or ["my-project"])[0].strip('"')
+    copies = _COPIES.format(projects=", ".join(names) or example, example=example)
+    columns = (column for table in project.tables.values() for column in table.columns.values()) if project else ()
+    has_tag = hidden_tag or any(column.policy_tag for column in columns)
     tags = f"policy_tags:\n  hidden: {_scalar(hidden_tag or 'Personal data/Hidden', folder)}"
     return _CONFIG.format(
         sources="\n".join(each.as_yaml(folder) for each in found),
         policy_tags=tags if hidden_tag else re.sub("(?m)^", "# ", tags),
+        taxonomies="" if has_tag else _TAXONOMY.format(project=example),
         copies=_COPIES_HELP + (copies if names else re.sub("(?m)^", "# ", copies)),
         match="*_latest_*" if any(each.type == "dfe-analytics" for each in found) else "my_dataset.*",
     )

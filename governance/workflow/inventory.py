@@ -8,7 +8,6 @@ from pathlib import Path
 
 from governance.bigquery.history import open_history
 from governance.bigquery.warehouse import Warehouse
-from governance.codes.bigquery import HIDDEN_COLUMN_EXPOSED, TAG_UNENFORCED
 from governance.codes.config import BAD_USAGE
 from governance.codes.copies import COPY_EXPOSED
 from governance.files import write_text
@@ -23,6 +22,7 @@ from governance.resolve.run import resolve
 from governance.workflow.inventory_findings import blind_spots, protection_findings
 from governance.workflow.inventory_origins import make_entries
 from governance.workflow.inventory_status import Judge
+from governance.workflow.outcome import READABLE
 from governance.workflow.outputs import refuse_input
 
 _FORMATS = {".html": "html", ".csv": "csv", ".json": "json", ".md": "markdown", ".sarif": "sarif"}
@@ -41,8 +41,9 @@ def take_inventory(project: Project, select: Sequence[str], *, save_to: Path | N
     graph = ColumnGraph(resolution)
     judge = Judge(graph, resolution, warehouse, config, findings)
     entries = make_entries(graph, judge.verdicts())
+    findings = list(dict.fromkeys([*findings, *resolution.relevant(warehouse.failures)]))  # Masks have been read since.
 
-    exposed = [finding for finding in findings if finding.code in (HIDDEN_COLUMN_EXPOSED, TAG_UNENFORCED)]
+    exposed = [finding for finding in findings if finding.code in READABLE]
     exposed += (finding for finding in findings if finding.code is COPY_EXPOSED and finding.table in resolution.live)
     spots = sorted(blind_spots(project, resolution, findings), key=lambda spot: not spot.needs_action)
     stated = frozenset((*exposed, *judge.own_findings))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from governance.bigquery.warehouse import Warehouse
-from governance.codes import bigquery, copies, dataform, dfe_analytics, lineage, sources
+from governance.codes import access, bigquery, copies, dataform, dfe_analytics, lineage, sources
 from governance.findings import Finding, Severity
 from governance.plan.planning import make_plan
 from governance.report.inventory import BlindSpot
@@ -13,7 +13,8 @@ from governance.resolve.resolution import Resolution
 from governance.resolve.run import missing_tables, unbuilt_datasets
 from governance.resolve.views import tables_to_judge
 from governance.workflow.coverage import not_covered
-from governance.workflow.deploy import DeployOptions, check_protection, other_platforms
+from governance.workflow.deploy import DeployOptions
+from governance.workflow.outcome import check_protection, other_platforms
 
 _SOMETHING_UNSEEN = frozenset(
     {
@@ -21,6 +22,7 @@ _SOMETHING_UNSEEN = frozenset(
         lineage.LINEAGE_UNSEEN,
         lineage.LINEAGE_EXPORT,
         copies.COPY_EXPORTED,
+        access.READERS_UNCHECKED,
         lineage.MIRROR_UNMATCHED,
         lineage.SHARDS_MISSING,
         bigquery.HIDDEN_COLUMN_MISSING,

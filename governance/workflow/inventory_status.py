@@ -1,6 +1,7 @@
 """Whether each column that holds a hidden value is protected, by what BigQuery answered."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import TypeVar
 
 from governance.bigquery.warehouse import Warehouse
@@ -17,10 +18,11 @@ from governance.resolve import remedies
 from governance.resolve.downstream import ColumnGraph, Leaf
 from governance.resolve.resolution import Resolution
 from governance.resolve.shards import is_wildcard
+from governance.workflow.outcome import READABLE
 
 T = TypeVar("T")
 
-_EXPOSED = (bigquery.HIDDEN_COLUMN_EXPOSED, bigquery.TAG_UNENFORCED, lineage.ORIGIN_EXPOSED, copies.COPY_EXPOSED)
+_EXPOSED = (*READABLE, lineage.ORIGIN_EXPOSED, copies.COPY_EXPOSED)
 _UNTRACED = (lineage.LINEAGE_UNKNOWN, lineage.LINEAGE_UNSEEN)
 _THROUGH_VIEW = {
     Protection.READABLE: "It shows a column that is readable.",
@@ -43,6 +45,7 @@ class Judge:
         self._graph = graph
         self._resolution = resolution
         self._warehouse = warehouse
+        self._readers = cache(lambda tag: warehouse.taxonomies.readers([tag], with_masks=True)[tag])
         self._hash_exemption = config.lineage.exempt_hashes
         self._waivers = Waivers(config)
         self._findings: dict[tuple[Code, TableRef | None], dict[str | None, Finding]] = {}
@@ -137,11 +140,13 @@ class Judge:
             return self._readable(
                 column, "It has no policy tag, and no data policy is seen to name its governance tag."
             )
-        info = self._warehouse.find_tag(live.policy_tag)
+        info, readers = self._warehouse.find_tag(live.policy_tag), self._readers(live.policy_tag)
         if info is None:
             verdict = self._readable(column, "Its policy tag no longer exists.")
         elif not info.enforced:
             verdict = self._readable(column, "Its policy tag protects nothing: the taxonomy is not enforced.")
+        elif readers.public:
+            verdict = self._readable(column, f"Its policy tag is open to {readers.public.member}.")
         elif info.title is None:
             verdict = self._unknown(column, "Its policy tag could not be looked up.", None)
         elif live.governance_tag:
@@ -152,7 +157,7 @@ class Judge:
             verdict = Verdict(Protection.PROTECTED, "It is declared visible, and keeps its tag until that is removed.")
         else:
             verdict = Verdict(Protection.PROTECTED, "Its policy tag is enforced.")
-        return verdict._replace(tag=tag)
+        return verdict._replace(tag=tag, readers=readers)
 
     def _untagged(self, column: ColumnRef, leaf: Leaf) -> Verdict:
         if not leaf.decision.is_hidden:

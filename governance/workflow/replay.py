@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from governance.bigquery.access_writer import AccessWriter
 from governance.bigquery.warehouse import Warehouse
 from governance.bigquery.writer import Writer
 from governance.codes import bigquery as codes
+from governance.codes.access import READER_UNLISTED
 from governance.config import Config
 from governance.findings import Code, Finding, Severity, count
 from governance.model import LiveTable, LiveTables, TableRef
@@ -15,8 +17,10 @@ from governance.report.model import Report
 from governance.storage.journal import Journal, read_journal
 from governance.storage.saved_plan import load_plan
 from governance.tag_names import TagInfo
+from governance.workflow.access import tags_not_ready
+from governance.workflow.access_replay import access_to_undo, require_kept, with_real_tags
 from governance.workflow.appeared import appeared
-from governance.workflow.deploy import applied_report, check_protection
+from governance.workflow.outcome import applied_report, check_protection
 from governance.workflow.project import require_within_environment
 
 
@@ -88,16 +92,26 @@ def _new_tag(change: Change) -> str | None:
     return change.new if change.aspect is Aspect.POLICY_TAG and isinstance(change.new, str) else None
 
 
-def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bool) -> Report:
+def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bool, remove_readers: bool) -> Report:
     plan = load_plan(path)
     require_within_environment(config, dict.fromkeys(change.table for change in plan.changes), "The plan changes")
+    require_kept(config, plan.access, "The plan changes")
     warehouse = Warehouse.connect(config.bigquery)
-    replay = _read(plan.changes, warehouse, allow_untag=allow_untag, is_plan=True)
+    kept = [change for change in plan.access if change.removes and not remove_readers]
+    access_writer = AccessWriter(warehouse, journal)
+    access_writer.write(change for change in plan.access if change not in kept)
+    warehouse.read(table.ref for table in plan.hidden)
+    changes = with_real_tags(plan.changes, warehouse, tags_not_ready(access_writer.left, warehouse))
+    replay = _read(changes, warehouse, allow_untag=allow_untag, is_plan=True)
     writer = Writer(warehouse, journal)
     writer.write(replay.pending(warehouse.live), replay.changes_for)
-    warehouse.read(table.ref for table in plan.hidden)
     findings = [
         *plan.errors,
+        *access_writer.findings,
+        *(
+            READER_UNLISTED(f'{each.member} stays a reader of "{each.title}".', "Run with --remove-readers.")
+            for each in kept
+        ),
         *writer.findings,
         *replay.passed_over(warehouse, codes.PLAN_STALE, "the plan was saved", "Make a new plan."),
         *check_protection(plan.hidden, warehouse),
@@ -109,25 +123,31 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
         "Not covered: changes to the config or the SQL since the plan was saved; "
         "copies made outside the pipeline, unless the plan lists them.",
     )
-    return replace(applied_report("apply", writer, replay.pending(warehouse.live), findings), coverage=coverage)
+    report = applied_report("apply", writer, access_writer, replay.pending(warehouse.live), findings)
+    return replace(report, coverage=coverage)
 
 
 def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool, dry_run: bool) -> Report:
-    changes = [change.reversed() for change in read_journal(path)]
+    written = read_journal(path)
+    changes = [change.reversed() for change in written.changes]
+    access, staying = access_to_undo(written.access, allow_untag=allow_untag)
+    require_kept(config, access, "The journal changes")
     require_within_environment(config, dict.fromkeys(change.table for change in changes), "The journal changes")
     warehouse = Warehouse.connect(config.bigquery)
     replay = _read(changes, warehouse, allow_untag=allow_untag, is_plan=False)
     writer = Writer(warehouse, journal)
+    access_writer = AccessWriter(warehouse, journal)
     if not dry_run:
         writer.write(replay.pending(warehouse.live), replay.changes_for)
+        access_writer.write(access)
     skipped = replay.passed_over(warehouse, codes.ROLLBACK_SKIPPED, "the apply")
-    findings = (*writer.findings, *skipped, *warehouse.failures)
+    findings = (*writer.findings, *access_writer.findings, *skipped, *staying, *warehouse.failures)
     pending = tuple(replay.pending(warehouse.live))
     if dry_run:
-        return Report(
-            "rollback", f"{count(len(pending), 'value')} to restore.", findings, pending, needs_action=bool(pending)
-        )
-    report = applied_report("rollback", writer, pending, findings)
+        due = tuple(filter(access_writer.is_due, access))
+        headline = f"{count(len(pending) + len(due), 'value')} to restore."
+        return Report("rollback", headline, findings, pending, needs_action=bool(pending or due), access_changes=due)
+    report = applied_report("rollback", writer, access_writer, pending, findings)
     untagged = sum(change.untags and change.removes for change in writer.made)
     if not untagged:
         return report

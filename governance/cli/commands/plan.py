@@ -17,6 +17,7 @@ def plan(
     select: common.SelectOption = None,
     allow_untag: common.AllowUntagOption = False,
     allow_mass_removal: common.AllowMassRemovalOption = False,
+    remove_readers: common.RemoveReadersOption = False,
     output: common.FormatOption = common.Format.TEXT,
     verbose: common.VerboseOption = False,
 ) -> None:
@@ -33,6 +34,7 @@ def plan(
             select=select,
             allow_untag=allow_untag,
             allow_mass_removal=allow_mass_removal,
+            remove_readers=remove_readers,
         ),
         output,
         verbose=verbose,

@@ -5,6 +5,14 @@ sources:
 policy_tags:
   hidden: Personal data/Hidden
 
+taxonomies:
+  - name: Personal data
+    project: acme
+    locations: [europe-west2]
+    tags:
+      Hidden:
+        readers: ["serviceAccount:pipeline@acme.iam.gserviceaccount.com", "group:lending-team@example.org"]
+
 tables:
   - match: "*_latest_lending"
     owner: lending-team@example.org

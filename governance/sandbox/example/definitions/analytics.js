@@ -10,7 +10,6 @@ dfeAnalyticsDataform({
   expirationDays: false,
   enableSessionTables: false,
   enableSessionDetailsTable: false,
-  hiddenPolicyTagLocation: dataform.projectConfig.vars.hiddenTag,
   dataSchema: [
     {
       entityTableName: "members",

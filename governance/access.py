@@ -1,0 +1,181 @@
+"""Taxonomies and their tags, and who may read through them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+OUT_OF_SIGHT = "the members of groups, custom roles, and grants on a folder or the organisation"
+READER = "roles/datacatalog.categoryFineGrainedReader"
+MASKED_READER = "roles/bigquerydatapolicy.maskedReader"
+
+_ALSO_READ = ("roles/dlp.orgdriver", "roles/dlp.projectdriver", "roles/dlp.serviceAgent")
+_PUBLIC = ("allusers", "allauthenticatedusers", "principalset://goog/public:all")
+
+
+def is_public(member: str) -> bool:
+    return member.lower() in _PUBLIC
+
+
+class MaskRule(StrEnum):
+    ALWAYS_NULL = "always_null"
+    DEFAULT_MASKING_VALUE = "default_masking_value"
+    SHA256 = "sha256"
+    EMAIL_MASK = "email_mask"
+    FIRST_FOUR_CHARACTERS = "first_four_characters"
+    LAST_FOUR_CHARACTERS = "last_four_characters"
+    DATE_YEAR_MASK = "date_year_mask"
+
+
+MASKED_TYPES: Mapping[str, tuple[str, ...]] = {
+    MaskRule.SHA256: ("STRING", "BYTES"),
+    MaskRule.EMAIL_MASK: ("STRING",),
+    MaskRule.FIRST_FOUR_CHARACTERS: ("STRING",),
+    MaskRule.LAST_FOUR_CHARACTERS: ("STRING",),
+    MaskRule.DATE_YEAR_MASK: ("DATE", "DATETIME", "TIMESTAMP"),
+}
+"""Any other rule takes every type."""
+
+
+class Grant(NamedTuple):
+    role: str
+    member: str
+    is_conditional: bool = False
+
+
+Grants = frozenset[Grant]
+
+
+def members(grants: Grants, role: str) -> dict[str, str]:
+    """Those with no condition, by their names in lower case."""
+    own = sorted(grant.member for grant in grants if grant.role == role and not grant.is_conditional)
+    return {member.lower(): member for member in own}
+
+
+class Place(NamedTuple):
+    """A taxonomy by its display name, since the service chooses its id."""
+
+    project: str
+    location: str
+    title: str
+
+    @property
+    def parent(self) -> str:
+        return f"projects/{self.project}/locations/{self.location}"
+
+
+@dataclass(frozen=True, slots=True)
+class Mask:
+    name: str
+    rule: str
+    """A MaskRule, or the name of a routine."""
+    grants: Grants | None = None
+    """Here and below, None if the policy was not read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tag:
+    name: str
+    title: str
+    parent: str | None = None
+    """Its display name."""
+    grants: Grants | None = None
+    masks: tuple[Mask, ...] | None = None
+
+    def mask(self, rule: str | None) -> Mask | None:
+        return next((mask for mask in self.masks or () if mask.rule == rule), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Taxonomy:
+    place: Place
+    name: str
+    is_enforced: bool = False
+    tags: Mapping[str, Tag] = field(default_factory=dict)
+    """By display name, in lower case."""
+    grants: Grants | None = None
+    project_grants: Grants | None = None
+
+    def tag(self, title: str) -> Tag | None:
+        return self.tags.get(title.lower())
+
+    def upwards(self, title: str | None) -> Iterator[Tag]:
+        """A tag, and then its ancestors."""
+        for _ in self.tags:
+            tag = self.tag(title) if title else None
+            if tag is None:
+                return
+            yield tag
+            title = tag.parent
+
+
+class Sight(StrEnum):
+    RAW = "raw"
+    MASKED = "masked"
+
+
+class Reader(NamedTuple):
+    member: str
+    sight: Sight
+    through: str
+    """Where it is granted, such as "the project"."""
+
+    def __str__(self) -> str:
+        return f"{self.member} (masked)" if self.sight is Sight.MASKED else self.member
+
+
+class Readers(NamedTuple):
+    """Who can read a tag's columns, as far as the tag, its ancestors, its taxonomy and its project show."""
+
+    found: tuple[Reader, ...] = ()
+    """Nearest grant first. BigQuery goes by the first that fits an account."""
+    is_whole: bool = False
+    """Every one of those policies was read."""
+
+    @classmethod
+    def of(cls, taxonomy: Taxonomy, title: str) -> Readers:
+        tags = list(taxonomy.upwards(title))
+        masks = [mask for tag in tags for mask in tag.masks or ()]
+        found: list[Reader] = []
+        for tag in tags:
+            through = f'the tag "{tag.title}"'
+            found += _raw(tag.grants, through)
+            found += (reader for mask in tag.masks or () for reader in _masked(mask.grants, through))
+        found += _raw(taxonomy.grants, "the taxonomy")
+        found += _raw(taxonomy.project_grants, "the project")
+        found += _masked(taxonomy.project_grants, "the project") if masks else ()
+        nearest = {reader.member.lower(): reader for reader in reversed(found)}
+        # A mask gives nobody a raw value, but it does not take one from a public grant either.
+        kept = [each for each in found if nearest[each.member.lower()] is each or is_public(each.member)]
+        policies = [taxonomy.grants, taxonomy.project_grants, *(tag.grants for tag in tags)]
+        policies += (mask.grants for mask in masks)
+        return cls(tuple(kept), is_whole=None not in policies)
+
+    @property
+    def public(self) -> Reader | None:
+        return next((each for each in self.found if each.sight is Sight.RAW and is_public(each.member)), None)
+
+    @property
+    def groups(self) -> list[str]:
+        """Those whose members cannot be seen."""
+        return [each.member for each in self.found if each.member.startswith(("group:", "principalSet:"))]
+
+    def sight_of(self, account: str) -> Sight | None:
+        """None if no grant that can be seen fits it."""
+        email = account.lower()
+        names = (f"user:{email}", f"serviceaccount:{email}", f"domain:{email.rpartition('@')[2]}", email, *_PUBLIC)
+        return next((each.sight for each in self.found if each.member.lower() in names), None)
+
+
+def _raw(grants: Grants | None, through: str) -> Iterator[Reader]:
+    for role, member, _ in sorted(grants or ()):
+        # What a custom role allows cannot be seen. Given to everyone, it is taken to allow reading.
+        is_custom = not role.startswith("roles/")
+        if role == READER or role in _ALSO_READ or (is_custom and is_public(member)):
+            yield Reader(member, Sight.RAW, through)
+
+
+def _masked(grants: Grants | None, through: str) -> Iterator[Reader]:
+    return (Reader(each.member, Sight.MASKED, through) for each in sorted(grants or ()) if each.role == MASKED_READER)

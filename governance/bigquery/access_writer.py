@@ -1,0 +1,179 @@
+"""Makes changes to taxonomies. Each is looked for first, so a run that was cut short can simply be run again."""
+
+from __future__ import annotations
+
+import random
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from itertools import count, groupby
+from typing import Any
+
+from google.api_core.exceptions import Aborted, ClientError
+
+from governance.access import Place, Tag, Taxonomy, members
+from governance.bigquery.access_api import edit_policy, to_grants
+from governance.bigquery.warehouse import Warehouse
+from governance.codes import bigquery as codes
+from governance.findings import Finding, ServiceError
+from governance.plan.access import AccessChange, Part, in_order
+from governance.storage.journal import Journal
+
+_CONFLICT_TRIES = 12
+_ENFORCING = (Part.MASK, Part.ENFORCEMENT)
+
+
+class AccessWriter:
+    def __init__(self, warehouse: Warehouse, journal: Journal | None) -> None:
+        self._warehouse = warehouse
+        self._taxonomies = warehouse.taxonomies
+        self._api = warehouse.taxonomies.api
+        self._journal = journal
+        self.made: list[AccessChange] = []
+        self.left: list[AccessChange] = []
+        self.findings: list[Finding] = []
+
+    def write(self, changes: Iterable[AccessChange]) -> None:
+        by_place: dict[Place, list[AccessChange]] = {}
+        for change in in_order(changes):
+            by_place.setdefault(change.place, []).append(change)
+        for own in by_place.values():
+            self._write_taxonomy(own)
+        if by_place:
+            self._warehouse.forget_tags()
+
+    def is_due(self, change: AccessChange) -> bool:
+        """For a reader. If that cannot be told, it is taken to be."""
+        with suppress(ServiceError):
+            live = self._taxonomies.find(change.place)
+            if live and change.rule:
+                live = self._with_masks(live, change)
+            return bool(live and _due([change], self._api.get_policy(_policy_of(live, change))))
+        return True
+
+    def _write_taxonomy(self, changes: list[AccessChange]) -> None:
+        failed: list[AccessChange] = []
+        for _, group in groupby(changes, lambda change: (change.part, change.tag, change.rule)):
+            step = list(group)
+            if any(_waits_for(step[0], each) for each in failed):
+                failed += step
+                continue
+            try:
+                self._write_step(step)
+            except ServiceError as error:
+                self.findings += error.findings
+                failed += step
+        self.left += failed
+
+    def _write_step(self, step: list[AccessChange]) -> None:
+        """One thing to create, or the readers of one policy."""
+        first = step[0]
+        live = self._taxonomies.find(first.place)
+        if first.part is Part.TAXONOMY:
+            if live is None:
+                self._create(first, partial(self._api.create_taxonomy, first.place))
+            return
+        if live is None:
+            raise _gone(first.place.title, first.place)
+        if first.part in (Part.MASK, Part.MASKED_READER):
+            live = self._with_masks(live, first)
+        if first.member:
+            self._edit_policy(_policy_of(live, first), step)
+        elif not _exists(first, live):
+            self._create(first, self._call_for(first, live))
+
+    def _with_masks(self, live: Taxonomy, change: AccessChange) -> Taxonomy:
+        live = self._taxonomies.with_policies(live, [change.tag or ""], with_masks=True)
+        if _tag(live, change.tag).masks is None:
+            raise ServiceError(self._taxonomies.refusals[live.place.parent])
+        return live
+
+    def _call_for(self, change: AccessChange, live: Taxonomy) -> Callable[[], None]:
+        if change.part is Part.TAG:
+            parent = _tag(live, change.parent).name if change.parent else None
+            return partial(self._api.create_tag, live.name, change.tag or "", parent)
+        if change.part is Part.MASK:
+            return partial(self._api.create_mask, _tag(live, change.tag).name, change.rule or "")
+        return partial(self._api.enforce, live.name)
+
+    def _create(self, change: AccessChange, call: Callable[[], None]) -> None:
+        self._intend([change])
+        call()
+        self.made.append(change)
+        self._taxonomies.forget()
+
+    def _edit_policy(self, resource: str, changes: list[AccessChange]) -> None:
+        unsure: list[AccessChange] = []
+        for attempt in range(_CONFLICT_TRIES):
+            policy = self._api.get_policy(resource)
+            due = _due(changes, policy)
+            self.made += (each for each in unsure if each not in due)
+            if not due:
+                return
+            for change in due:
+                edit_policy(policy, change.role, change.member or "", removes=change.removes)
+            number, attempts = self._intend(due), count()
+            try:
+                self._api.set_policy(resource, policy, attempts.__next__)
+            except ServiceError as error:
+                # After a retry, a refusal may only mean that an earlier attempt landed and its reply was lost.
+                unsure = [] if next(attempts) == 1 and isinstance(error.__cause__, ClientError) else due
+                if self._journal and number and not unsure:
+                    self._journal.refused(number)
+                if not isinstance(error.__cause__, Aborted):
+                    raise
+                time.sleep(random.uniform(0, min(0.02 * 2**attempt, 2)))
+            else:
+                self.made += due
+                return
+        message = f"{resource} was changed by another writer {_CONFLICT_TRIES} times while its readers were being set."
+        raise ServiceError(codes.WRITE_CONFLICT(message, "Run again when the other job has finished."))
+
+    def _intend(self, changes: list[AccessChange]) -> int | None:
+        """Access is never changed without a record."""
+        number = self._journal.intend((), changes) if self._journal else None
+        if self._journal and self._journal.failure:
+            raise ServiceError(self._journal.failure)
+        return number
+
+
+def _due(changes: list[AccessChange], policy: Any) -> list[AccessChange]:
+    present = members(to_grants(policy), changes[0].role)
+    return [each for each in changes if ((each.member or "").lower() in present) == each.removes]
+
+
+def _waits_for(change: AccessChange, failed: AccessChange) -> bool:
+    # To enforce a taxonomy whose readers are not all in would lock them out.
+    if failed.part is Part.TAXONOMY or change.part in _ENFORCING:
+        return failed.part in (Part.TAXONOMY, Part.TAG) or (failed.part is Part.READER and failed.grants)
+    return failed.member is None and failed.tag in (change.tag, change.parent)
+
+
+def _exists(change: AccessChange, live: Taxonomy) -> bool:
+    if change.part is Part.TAG:
+        return live.tag(change.tag or "") is not None
+    if change.part is Part.MASK:
+        return _tag(live, change.tag).mask(change.rule) is not None
+    return live.is_enforced
+
+
+def _policy_of(live: Taxonomy, change: AccessChange) -> str:
+    tag = _tag(live, change.tag)
+    if change.part is Part.READER:
+        return tag.name
+    mask = tag.mask(change.rule)
+    if mask is None:
+        raise _gone(f"The mask {change.rule} of {change.title}", live.place)
+    return mask.name
+
+
+def _tag(live: Taxonomy, title: str | None) -> Tag:
+    tag = live.tag(title or "")
+    if tag is None:
+        raise _gone(f"{live.place.title}/{title}", live.place)
+    return tag
+
+
+def _gone(name: str, place: Place) -> ServiceError:
+    return ServiceError(codes.TAG_NOT_FOUND(f"{name} is not in {place.location} any more.", "Run `governance sync`."))

@@ -1,0 +1,133 @@
+"""The taxonomies' part of plan and apply, which comes before any table's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+
+from governance.access import Place, Taxonomy
+from governance.bigquery.history import JobHistory
+from governance.bigquery.warehouse import Warehouse
+from governance.checks.masks import check_mask_types, check_masked_accounts
+from governance.codes import access as codes
+from governance.config import Config
+from governance.config.taxonomies import TaxonomySettings
+from governance.findings import Finding, ServiceError, count
+from governance.model import Provenance
+from governance.plan.access import AccessChange, Part, after, diff_taxonomy, in_order, planned_name
+from governance.plan.protection import HiddenColumn
+from governance.resolve import remedies
+from governance.resolve.project import Project
+from governance.resolve.resolution import Resolution
+from governance.tag_names import tag_identity
+
+
+@dataclass(frozen=True)
+class AccessPlan:
+    changes: tuple[AccessChange, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    unverified: tuple[AccessChange, ...] = ()
+    """Grants that the config asks for, in policies that could not be read."""
+
+
+def plan_access(config: Config, warehouse: Warehouse, *, remove_readers: bool) -> AccessPlan:
+    """From here on, the warehouse shows the taxonomies as they will be."""
+    changes: list[AccessChange] = []
+    findings: list[Finding] = []
+    unverified: list[AccessChange] = []
+    for index, declared in enumerate(config.taxonomies):
+        at = config.where("taxonomies", index)
+        for place in declared.places:
+            try:
+                live, known = _read(declared, place, warehouse)
+            except ServiceError as error:
+                findings += error.findings
+                continue
+            results = list(diff_taxonomy(declared, place, live, at, remove_readers=remove_readers))
+            own = [each for each in results if isinstance(each, AccessChange)]
+            findings += (each for each in results if isinstance(each, Finding))
+            if config.keeps_taxonomies_of(place.project):
+                changes += own
+                warehouse.taxonomies.planned.append(after(known, own))
+                for change, resource in _unread(declared, known):
+                    unverified.append(change)
+                    findings.append(warehouse.taxonomies.refusals[resource])
+            elif own:
+                message = f'"{place.title}" in {place.location} needs {count(len(own), "change")}, which this '
+                message += f"environment may not make, as it lists no dataset of {place.project}."
+                remedy = "Sync production. To let this environment keep it, declare `taxonomies` in its own section."
+                findings.append(codes.TAXONOMY_NOT_KEPT(message, remedy, at=at))
+    return AccessPlan(tuple(in_order(changes)), tuple(findings), tuple(unverified))
+
+
+def _read(declared: TaxonomySettings, place: Place, warehouse: Warehouse) -> tuple[Taxonomy | None, Taxonomy]:
+    """The live taxonomy, and the same or else an empty one."""
+    live = warehouse.taxonomies.find(place)
+    has_masks = any(tag.mask for tag in declared.tags.values())
+    empty = Taxonomy(place, planned_name(place), grants=frozenset())
+    known = warehouse.taxonomies.with_policies(live or empty, declared.tags, with_masks=has_masks)
+    return live and known, known
+
+
+def _unread(declared: TaxonomySettings, live: Taxonomy) -> Iterator[tuple[AccessChange, str]]:
+    for title, settings in declared.tags.items():
+        tag = live.tag(title)
+        if tag and settings.readers and tag.grants is None:
+            yield AccessChange(live.place, Part.READER, title), tag.name
+        if tag and settings.mask:
+            resources = [mask.name for mask in tag.masks or () if mask.grants is None]
+            resources += [live.place.parent] if tag.masks is None else []
+            yield from ((AccessChange(live.place, Part.MASKED_READER, title), each) for each in resources)
+
+
+def tags_not_ready(left: Iterable[AccessChange], warehouse: Warehouse) -> set[str]:
+    """By tag_identity, those that no column has yet and whose readers are not all in, so would lock them out."""
+    names: set[str] = set()
+    for place, title in {(each.place, each.tag) for each in left if each.part is Part.READER and not each.removes}:
+        try:
+            live = warehouse.taxonomies.find(place)
+        except ServiceError:
+            continue  # Then its tags cannot be looked up either.
+        if live and title:
+            under = (tag for tag in live.tags.values() if live.tag(title) in list(live.upwards(tag.title)))
+            names.update(tag_identity(tag.name) for tag in under)
+    if not names:
+        return names
+    in_use = (column.policy_tag for table in warehouse.live.values() for column in table.columns.values())
+    return names - set(map(tag_identity, filter(None, in_use)))
+
+
+def without_tags(resolution: Resolution, names: set[str]) -> Resolution:
+    """Their columns stay hidden, with no tag to take, and so are found to be exposed."""
+    tables = dict(resolution.tables)
+    for ref, table in tables.items() if names else ():
+        columns = dict(table.columns)
+        for key, column in columns.items():
+            if column.decision.tag and tag_identity(column.decision.tag) in names:
+                columns[key] = replace(column, decision=replace(column.decision, tag=None))
+        tables[ref] = replace(table, columns=MappingProxyType(columns))
+    return replace(resolution, tables=tables)
+
+
+def mask_findings(project: Project, resolution: Resolution, history: JobHistory | None) -> Iterator[Finding]:
+    built = {ref for ref, table in project.tables.items() if table.definition.provenance is Provenance.BUILT}
+    yield from check_masked_accounts(project.config, history.accounts_that_fill(built) if history else ())
+    yield from check_mask_types(resolution, project.config)
+
+
+def public_tags(columns: Sequence[HiddenColumn], warehouse: Warehouse) -> Iterator[Finding]:
+    readers = warehouse.taxonomies.readers(column.tag for column in columns if column.tag)
+    for table, column, live, tag in columns:
+        public = readers[tag].public if tag else None
+        info = warehouse.find_tag(tag) if tag else None
+        if public and info and info.enforced:
+            yield codes.TAG_PUBLIC(
+                f'{live.ref}.{column.path} is hidden, but its tag "{info.title}" is open to {public.member}, '
+                f"by a grant on {public.through}.",
+                "Take that grant away. If all who can query the table may read the column, say why."
+                + remedies.waive(codes.TAG_PUBLIC, live.ref),
+                table=live.ref,
+                column=column.path,
+                at=column.decision.declared_at or table.declared_at,
+            )

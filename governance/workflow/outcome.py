@@ -1,0 +1,99 @@
+"""How a run has left protection, and the words for that, which plan, apply and rollback share."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from governance.bigquery.access_writer import AccessWriter
+from governance.bigquery.warehouse import Warehouse
+from governance.bigquery.writer import Writer
+from governance.codes import bigquery as codes
+from governance.codes.access import TAG_PUBLIC
+from governance.codes.copies import COPY_EXPOSED
+from governance.findings import Finding, Severity, count
+from governance.model import BIGQUERY, ResolvedTable
+from governance.plan.access import AccessChange
+from governance.plan.changes import Change
+from governance.plan.planning import Plan
+from governance.plan.protection import exposures, hidden_columns
+from governance.report.model import Report
+from governance.resolve.project import Project
+from governance.resolve.resolution import Resolution
+from governance.workflow.access import public_tags
+
+READABLE = (codes.HIDDEN_COLUMN_EXPOSED, codes.TAG_UNENFORCED, TAG_PUBLIC)
+"""Each of these is about one column."""
+
+
+def check_protection(
+    tables: Iterable[ResolvedTable], warehouse: Warehouse, coming: Iterable[Change] = (), *, checks_readers: bool = True
+) -> list[Finding]:
+    """Judge protection by what BigQuery last answered, never by what was sent to it."""
+    columns = list(hidden_columns(tables, warehouse.live, coming))
+    tags = {column.tag: warehouse.verify_tag(column.tag) for column in columns if column.tag}
+    return [*exposures(columns, tags), *(public_tags(columns, warehouse) if checks_readers else ())]
+
+
+def applied_report(
+    command: str, writer: Writer, access_writer: AccessWriter, left: Sequence[Change], findings: Sequence[Finding]
+) -> Report:
+    made, journal = writer.made, writer.journal
+    protected = sum(change.protects for change in made)
+    readable = count_readable(findings)
+    if made or access_writer.made:
+        headline = f"Made {tally(made, access_writer.made)}."
+    elif any(finding.severity is Severity.ERROR for finding in findings):
+        headline = "Nothing was changed."
+    else:
+        headline = "Nothing to change."
+    if protected:
+        headline += f" Protected {count(protected, 'column')}."
+    if left or access_writer.left:
+        headline += f" Left to do: {tally(left, access_writer.left)}."
+    if readable:
+        headline += f" {count(readable, 'hidden column is', 'hidden columns are')} still readable."
+    return Report(
+        command,
+        headline,
+        tuple(findings),
+        tuple(made),
+        applied=True,
+        summary={"changes": len(made), "changes_left": len(left), "exposed_columns": readable},
+        data={"journal": str(journal.path) if journal and journal.started else None},
+        access_changes=tuple(access_writer.made),
+    )
+
+
+def all_findings(project: Project, plan: Plan, more: Iterable[Finding]) -> tuple[Finding, ...]:
+    resolution = plan.resolution
+    return (*project.findings, *resolution.findings, *more, *plan.findings, *other_platforms(resolution))
+
+
+def other_platforms(resolution: Resolution) -> Iterator[Finding]:
+    hiding = (table for table in resolution.tables.values() if table.platform != BIGQUERY and table.needs_protection)
+    for platform, number in Counter(table.platform for table in hiding).items():
+        message = f"The hidden columns of {count(number, 'table')} on {platform} are not protected here."
+        remedy = f"Protect them on {platform}, and waive this finding with a reason that says how."
+        yield codes.OTHER_PLATFORM(message, remedy)
+
+
+def summary_of(resolution: Resolution, warehouse: Warehouse, changes: Sequence[Change]) -> dict[str, int]:
+    return {
+        "tables": len(resolution.tables.keys() & resolution.live.keys()),
+        "tables_missing": len(resolution.missing),
+        "tables_unreadable": len(warehouse.unreadable - resolution.irrelevant),
+        "tables_changed": len({change.table for change in changes}),
+        "changes": len(changes),
+    }
+
+
+def count_readable(findings: Sequence[Finding]) -> int:
+    columns = sum(finding.code in READABLE for finding in findings)
+    return columns + sum(len(each.details.get("columns", ())) for each in findings if each.code is COPY_EXPOSED)
+
+
+def tally(changes: Sequence[Change], access_changes: Sequence[AccessChange] = ()) -> str:
+    of_tables = f"{count(len(changes), 'change')} in {count(len({change.table for change in changes}), 'table')}"
+    if not access_changes:
+        return of_tables
+    of_access = f"{count(len(access_changes), 'change')} to access"
+    return f"{of_access} and {of_tables}" if changes else of_access

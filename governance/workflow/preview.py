@@ -1,0 +1,66 @@
+"""plan: what apply would do, and what that would break."""
+
+from pathlib import Path
+
+from governance.bigquery.history import open_history
+from governance.bigquery.warehouse import Warehouse
+from governance.findings import count
+from governance.model import Access
+from governance.plan.planning import make_plan
+from governance.report.model import Report
+from governance.report.waivers import apply_waivers
+from governance.resolve.project import Project
+from governance.resolve.run import missing_tables, resolve
+from governance.resolve.views import tables_to_judge
+from governance.storage.saved_plan import save_plan
+from governance.workflow.access import mask_findings, plan_access
+from governance.workflow.appeared import make_outline
+from governance.workflow.coverage import with_coverage
+from governance.workflow.deploy import DeployOptions
+from governance.workflow.impact import impacts
+from governance.workflow.outcome import all_findings, check_protection, count_readable, summary_of, tally
+from governance.workflow.outputs import refuse_input
+from governance.workflow.suggest import suggest_tags
+
+
+def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None, suggest: bool) -> Report:
+    config = project.config
+    if save_to:
+        config.require_environment()
+        refuse_input(save_to, config)
+    warehouse = Warehouse.connect(config.bigquery)
+    history = open_history(warehouse, config)
+    access = plan_access(config, warehouse, remove_readers=options.remove_readers)
+    resolution = resolve(project, warehouse, select=options.select, history=history)
+    plan = make_plan(resolution, options.for_diff(config))
+    judged = tables_to_judge(resolution)
+    exposed = check_protection(judged, warehouse, coming=plan.changes)
+    breaking = impacts(project, resolution, plan.changes, access.changes, warehouse, history)
+
+    readable = sum(change.protects for change in plan.changes) + count_readable([*exposed, *resolution.findings])
+    summary = summary_of(resolution, warehouse, plan.changes) | {"exposed_columns": readable}
+    has_changes = bool(plan.changes or access.changes)
+    headline = f"Nothing to change in {count(summary['tables'], 'table')}."
+    if has_changes:
+        headline = f"{tally(plan.changes, access.changes)} to make."
+    if readable:
+        headline += f" {count(readable, 'hidden column is', 'hidden columns are')} readable now."
+    findings = [*access.findings, *missing_tables(resolution), *exposed, *mask_findings(project, resolution, history)]
+    report = Report(
+        "plan",
+        headline,
+        all_findings(project, plan, [*findings, *resolution.relevant(warehouse.failures)]),
+        plan.changes,
+        summary=summary,
+        body=suggest_tags(resolution.tables, project.pipeline_tables) if suggest else None,
+        needs_action=has_changes,
+        access_changes=access.changes,
+        impacts=tuple(breaking),
+    )
+    report = apply_waivers(with_coverage(report, project, resolution), config)
+    if save_to:
+        # A copy that may not be tagged is among the plan's errors, or has been waived.
+        judged = [table for table in judged if not (table.made_by and table.access is Access.NONE)]
+        outline = make_outline(project, resolution, warehouse)
+        save_plan(save_to, plan.changes, judged, report.findings, outline, access.changes)
+    return report

@@ -1,0 +1,111 @@
+"""Who can read a tag that the config does not declare."""
+
+import pytest
+
+from governance.access import MASKED_READER, READER
+from support.estate import PEOPLE, pasted, rule
+from support.taxonomies import ANALYSTS, PIPELINE
+
+POLICIES = ("datacatalog.categories", "datacatalog.taxonomies", "resourcemanager.projects")
+
+
+@pytest.fixture
+def places(estate):
+    """Where a grant can be, for a tag with a parent."""
+    tag = estate.sandbox.policy_tags.create_tag("Members/All/Hidden")
+    estate.people()
+    estate.configure(rule(PEOPLE, policy_tag=tag))
+    parent = estate.sandbox.policy_tags.get(tag)["parent_policy_tag"]
+    return {"tag": tag, "parent": parent, "taxonomy": tag.rsplit("/", 2)[0], "project": "projects/acme"}
+
+
+@pytest.mark.parametrize("member", ["allUsers", "allAuthenticatedUsers"])
+@pytest.mark.parametrize("place", ["tag", "parent", "taxonomy", "project"])
+def test_a_tag_that_is_open_to_everyone_fails_every_command(estate, places, place, member):
+    estate.sandbox.iam.grant(places[place], READER, member)
+    estate.run("plan", "--out", "plan.json")
+
+    for command in (["apply", "plan.json"], ["plan"], ["sync"], ["scan", "acme"], ["inventory"]):
+        outcome = estate.run(*command)
+        assert (outcome.status, outcome.codes) == (1, ["tag-public"]), command
+    assert [each["status"] for each in outcome.json["columns"]] == ["readable"]
+    assert estate.bigquery.tags(PEOPLE) == {"email": places["tag"]}
+
+
+@pytest.mark.parametrize(
+    ("role", "condition", "codes"),
+    [
+        ("projects/acme/roles/custom", None, ["tag-public"]),
+        (READER, "request.time < timestamp('2030-01-01T00:00:00Z')", ["tag-public"]),
+        ("roles/datacatalog.viewer", None, []),
+    ],
+)
+def test_any_grant_that_may_let_everyone_read_counts(estate, places, role, condition, codes):
+    estate.sandbox.iam.grant(places["project"], role, "allAuthenticatedUsers", condition=condition)
+
+    assert estate.run("sync").codes == codes
+
+
+def test_a_grant_on_another_tag_or_to_a_group_is_no_finding(estate, places):
+    estate.sandbox.iam.grant(estate.sandbox.policy_tags.create_tag("Members/Open"), READER, "allUsers")
+    estate.sandbox.iam.grant(places["tag"], READER, ANALYSTS)
+
+    outcome = estate.run("sync")
+
+    assert outcome.codes == []
+    assert "who can read a tag through a group, a folder or the organisation" in outcome.json["coverage"][1]
+
+
+def test_it_can_be_waived_with_a_reason(estate, places):
+    estate.sandbox.iam.grant(places["tag"], READER, "allUsers")
+    [finding] = estate.run("sync").json["findings"]
+
+    estate.configure(rule(PEOPLE, policy_tag=places["tag"]), **pasted(finding))
+
+    assert (estate.run("sync").status, estate.run("inventory").json["columns"][0]["status"]) == (0, "exempt")
+
+
+@pytest.mark.parametrize("command", [["sync"], ["plan"], ["scan", "acme"], ["inventory"], ["explain", "people.email"]])
+def test_an_account_that_may_not_see_the_policies_keeps_working_and_is_told_once(estate, places, command):
+    estate.configure(rule(PEOPLE, policy_tag=places["tag"]), rule(PEOPLE, "town", hidden=True))
+    estate.run("sync")
+    for each in POLICIES:
+        estate.faults.deny(f"{each}.getIamPolicy")
+
+    outcome = estate.run(*command)
+
+    assert (outcome.status, outcome.codes) == (0, ["readers-unchecked"])
+
+
+def test_a_policy_that_can_be_seen_still_counts_when_another_cannot(estate, places):
+    estate.sandbox.iam.grant(places["tag"], READER, "allUsers")
+    estate.faults.deny("resourcemanager.projects.getIamPolicy")
+
+    assert estate.run("sync").codes == ["tag-public", "readers-unchecked"]
+
+
+def test_a_service_that_fails_is_not_taken_for_a_refusal(estate, places):
+    estate.configure(rule(PEOPLE, policy_tag=places["tag"]), bigquery={"retry_seconds": 0})
+    estate.faults.fail(500, "policyTags.getIamPolicy", times=None)
+
+    assert estate.run("sync").status == 3
+
+
+def test_explain_and_the_inventory_show_the_readers(taxonomy, run):
+    masked = {"parent": "All", "mask": {"rule": "always_null", "readers": [ANALYSTS]}}
+    taxonomy.declare(tags={"All": {"readers": [PIPELINE, ANALYSTS]}, "Hidden": masked})
+    taxonomy.run("sync")
+    taxonomy.iam.grant("projects/acme", READER, "user:auditor@example.org")
+    taxonomy.iam.grant("projects/acme", MASKED_READER, "domain:example.org")
+    readers = [
+        {"member": ANALYSTS, "access": "masked", "through": 'the tag "Hidden"'},
+        {"member": PIPELINE, "access": "raw", "through": 'the tag "All"'},
+        {"member": "user:auditor@example.org", "access": "raw", "through": "the project"},
+        {"member": "domain:example.org", "access": "masked", "through": "the project"},
+    ]
+
+    assert taxonomy.run("explain", "people.email").json["readers"] == {"Members/Hidden": readers}
+    assert taxonomy.run("inventory").json["columns"][0]["readers"] == readers
+    assert "Not seen: the members of groups" in run("explain", "people.email").stdout
+    for form in ("text", "html", "markdown", "csv"):
+        assert "auditor" in run("inventory", "--format", form).stdout
