@@ -89,6 +89,8 @@ class DataPolicies:
         other_rules = [masking_rule(other) for other in self.under(tag) if other["name"] != name]
         if rule in other_rules:
             raise duplicate(f"{rule or _ACCESS_CONTROL} on {tag}")
+        if rule and "/" in rule and any("/" in other for other in other_rules if other):
+            raise invalid("A policy tag can have only one masking routine.")
         if rule and len(list(filter(None, other_rules))) >= _MAX_MASKS:
             raise invalid(f"A policy tag can have at most {_MAX_MASKS} masking policies.")
         self._policies[name] = {key: value for key, value in policy.items() if value} | {"policy_tag": tag}

@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf.empty_pb2 import Empty
 
 from governance.sandbox.data_policies import DataPolicies
+from governance.sandbox.names import container
 from governance.sandbox.protocol import Json, invalid, page
 from governance.sandbox.rpc_method import IamMethods, Method, masked_changes
 from governance.sandbox.taxonomies import Taxonomies
@@ -50,7 +51,9 @@ class DataPolicyService:
         return {"data_policies": list(shown), "next_page_token": token}
 
     def _create(self, parent: str, request: Json) -> Json:
-        return self._store.create(parent, request.get("data_policy", {}))
+        policy = request.get("data_policy", {})
+        self._iam.faults.require(container(policy.get("policy_tag", "")), "datacatalog.taxonomies.get")
+        return self._store.create(parent, policy)
 
     def _update(self, name: str, request: Json) -> Json:
         self._store.get(name)

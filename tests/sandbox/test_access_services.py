@@ -3,11 +3,13 @@
 import pytest
 from google.api_core import exceptions
 
+from governance.sandbox.masks import RULES
 from support.google_clients import data_policy_client, policy_tag_client, projects_client
 
 READER = "roles/datacatalog.categoryFineGrainedReader"
 ANALYST = "user:analyst@example.org"
 LOCATION = "projects/acme/locations/europe-west2"
+ROUTINE = "projects/acme/datasets/d/routines/mask"
 
 
 @pytest.fixture
@@ -153,12 +155,21 @@ class TestDataPolicies:
         assert len(sandbox.calls.of("dataPolicies.list")) == 2
 
     def test_a_tag_takes_seven_masks(self, sandbox, tag):
-        client = data_policy_client(sandbox)
-        masks = [mask(tag, f"mask_{n}", routine=f"projects/acme/datasets/d/routines/mask_{n}") for n in range(8)]
-        for policy in masks[:7]:
-            client.create_data_policy(parent=LOCATION, data_policy=policy)
+        for rule in RULES:
+            sandbox.data_policies.on_policy_tag(tag, rule)
         with pytest.raises(exceptions.InvalidArgument, match="at most 7"):
-            client.create_data_policy(parent=LOCATION, data_policy=masks[7])
+            data_policy_client(sandbox).create_data_policy(parent=LOCATION, data_policy=mask(tag, routine=ROUTINE))
+
+    def test_a_tag_takes_one_routine(self, sandbox, tag):
+        client = data_policy_client(sandbox)
+        client.create_data_policy(parent=LOCATION, data_policy=mask(tag, routine=ROUTINE))
+        with pytest.raises(exceptions.InvalidArgument, match="one masking routine"):
+            client.create_data_policy(parent=LOCATION, data_policy=mask(tag, "other", routine=f"{ROUTINE}_2"))
+
+    def test_making_one_takes_sight_of_the_taxonomy(self, sandbox, tag):
+        sandbox.faults.deny("datacatalog.taxonomies.get")
+        with pytest.raises(exceptions.PermissionDenied):
+            data_policy_client(sandbox).create_data_policy(parent=LOCATION, data_policy=mask(tag))
 
     def test_the_tag_is_in_the_policys_project(self, sandbox, tag):
         with pytest.raises(exceptions.InvalidArgument, match="own project"):
