@@ -6,6 +6,7 @@ from typing import Self
 from google.cloud.bigquery import Client
 
 from governance.sandbox.accounts import client_for
+from governance.sandbox.column_access import ColumnAccess
 from governance.sandbox.data_policies import DataPolicies
 from governance.sandbox.faults import Faults
 from governance.sandbox.gate import Calls, Gate
@@ -31,7 +32,7 @@ class Sandbox:
         self.policy_tags.on_delete.append(self.iam.forget)
         self.data_policies = DataPolicies(self.policy_tags, self.iam)
         self.bigquery = TableStore(self.policy_tags)
-        self.jobs = Jobs(self.bigquery, self.faults)
+        self.jobs = Jobs(self.bigquery, self.faults, ColumnAccess(self.policy_tags, self.data_policies, self.iam))
         self.env: dict[str, str] = {}
         """The environment variables that point the clients here."""
         self._gate = Gate(self.faults, self.calls, latency, quotas)

@@ -123,6 +123,7 @@ def _table(run: Execution, statement: Statement) -> tuple[Json, list[Json]]:
     clone, like = tree.args.get("clone"), tree.find(exp.LikeProperty)
     if clone:
         source = run.read(clone.this)
+        run.engine.access.require_raw(run.job.user, source.resource)
         operation = "COPY" if clone.args.get("copy") else "CLONE"
         return copy_of(source, "SNAPSHOT" if statement.type == "CREATE_SNAPSHOT_TABLE" else operation), source.rows
     listed = [column_field(each) for each in tree.this.expressions if isinstance(each, exp.ColumnDef)]

@@ -11,17 +11,20 @@ from sqlglot import exp
 
 from governance.model import TableRef
 from governance.sandbox.cells import duckdb_type, literal, result_field
+from governance.sandbox.column_access import ColumnAccess, refuse_columns
+from governance.sandbox.column_reads import columns_read, mark_table
 from governance.sandbox.dialect import MACROS, bad_query, parse, to_duckdb
 from governance.sandbox.faults import Faults
 from governance.sandbox.fields import fields_of, tags_of, walk
 from governance.sandbox.history import History
 from governance.sandbox.information_schema import is_partitioned_by_ingestion, read_view
 from governance.sandbox.loader import Loader
+from governance.sandbox.masks import mask_columns
 from governance.sandbox.protocol import Json, from_reference
 from governance.sandbox.refusals import refuse_collated_patterns, refuse_impossible_times, require_partition_filter
 from governance.sandbox.scope import Scope
 from governance.sandbox.warehouse import SandboxTable, TableStore
-from governance.sandbox.wildcards import wildcard_table
+from governance.sandbox.wildcards import shards_of, wildcard_table
 
 _RESULT = "statement_result"
 _MINIMUM_BYTES = 10 * 2**20
@@ -55,6 +58,8 @@ class Prepared:
     tables: dict[TableRef, Json] = field(default_factory=dict)
     """The resource of each table that is read."""
     bytes_processed: int = 0
+    denied: dict[str, str] = field(default_factory=dict)
+    """The tag of each column of those tables that the account may not read."""
 
     def convert_to(self, fields: list[Json]) -> None:
         """Give the result these names and types, by position."""
@@ -71,7 +76,15 @@ class Prepared:
 class Engine:
     """For one thread at a time."""
 
-    def __init__(self, warehouse: TableStore, faults: Faults, row_filters: Mapping[str, str], history: History) -> None:
+    def __init__(
+        self,
+        warehouse: TableStore,
+        faults: Faults,
+        row_filters: Mapping[str, str],
+        history: History,
+        access: ColumnAccess,
+    ) -> None:
+        self.access = access
         self._warehouse, self._faults, self._row_filters = warehouse, faults, row_filters
         self._database = duckdb.connect(config=_NO_OUTSIDE_ACCESS)
         self._database.execute(f"{MACROS} SET allowed_configs = ['TimeZone']; SET lock_configuration = true")
@@ -104,6 +117,7 @@ class Engine:
         alias = exp.TableAlias(this=exp.to_identifier(target.alias_or_name, quoted=True))
         copy = exp.Table(this=exp.to_identifier(_RESULT), alias=None if isinstance(dml, exp.Insert) else alias)
         target.replace(copy)
+        self._restrict(copy, table, prepared, can_mask=False)
         columns: list[exp.Expr | str] = [*_column_names(table), *_pseudo_columns(table.resource)[:1]]
         with self._session("UTC"):
             rows = exp.select(*columns, dialect="duckdb").from_(self._loader.table(table))
@@ -145,6 +159,9 @@ class Engine:
             value = names.value(node, columns)
             if value:
                 node.replace(exp.paren(exp.var(literal(*value))))
+        if prepared.denied:
+            read = columns_read(tree)
+            refuse_columns({column: tag for column, tag in prepared.denied.items() if column in read})
         return tree
 
     def _bind_tables(
@@ -175,6 +192,8 @@ class Engine:
                 prepared.tables[ref] = table.resource
                 prepared.bytes_processed += _bytes_read(node, table.resource, read)
                 source = self._select(node, table, named)
+                rules = self._restrict(source, table, prepared, can_mask=not ref.name.endswith("*"))
+                mask_columns(source, fields_of(table.resource), rules)
             node.replace(
                 exp.Subquery(this=source, alias=alias, joins=node.args.get("joins"), pivots=node.args.get("pivots"))
             )
@@ -200,6 +219,19 @@ class Engine:
     def _check_access(self, read: list[Json]) -> None:
         for tag in {tag for _, each in walk(read) for tag in tags_of(each)}:
             self._faults.require(tag, "datacatalog.categories.fineGrainedGet")
+
+    def _restrict(self, source: exp.Expr, table: SandboxTable, prepared: Prepared, can_mask: bool) -> dict[str, str]:
+        """Note the columns that the account may not read, and return the rule of each that it sees masked."""
+        ref = from_reference(table.resource["tableReference"])
+        mark_table(source, str(ref), fields_of(table.resource))
+        # Each table that a wildcard matches has tags of its own.
+        parts = shards_of(self._warehouse, ref).values() if ref.name.endswith("*") else [table]
+        rules: dict[str, str] = {}
+        for part in parts:
+            restrictions = self.access.restrictions(prepared.scope.user, part.resource, can_mask)
+            prepared.denied |= {f"{ref}.{path}": tag for path, tag in restrictions.denied.items()}
+            rules |= restrictions.masked
+        return rules
 
     def _select(self, node: exp.Table, table: SandboxTable, named: set[str]) -> exp.Expr:
         pseudo = [name for name in _pseudo_columns(table.resource) if name in named]

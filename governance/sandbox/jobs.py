@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from governance.sandbox import transfers
 from governance.sandbox.audit_log import job_push
+from governance.sandbox.column_access import ColumnAccess
 from governance.sandbox.faults import Faults
 from governance.sandbox.history import History
 from governance.sandbox.job import Job, now
@@ -25,7 +26,7 @@ _QUERY_SETTINGS = ("query", "useLegacySql", "defaultDataset", "queryParameters",
 
 
 class Jobs:
-    def __init__(self, warehouse: TableStore, faults: Faults) -> None:
+    def __init__(self, warehouse: TableStore, faults: Faults, access: ColumnAccess) -> None:
         self.polls_before_done = 0
         """How many times a new job is reported as still running."""
         self.failures: list[str] = []
@@ -36,7 +37,7 @@ class Jobs:
         """Row-level security: by project.dataset.table, the condition on the rows that the account may see."""
         self.bytes_billed = 0
         """By all the queries so far."""
-        self._warehouse, self._faults = warehouse, faults
+        self._warehouse, self._faults, self._access = warehouse, faults, access
         self._history = History()
         self._lock = Lock()
 
@@ -124,9 +125,9 @@ class Jobs:
             case "query":
                 self._run_query(job)
             case "copy":
-                transfers.copy(self._warehouse, job)
+                transfers.copy(self._warehouse, self._access, job)
             case "extract":
-                transfers.extract(self._warehouse, job)
+                transfers.extract(self._warehouse, self._access, job)
             case "load":
                 transfers.load(self._warehouse, job, upload)
 
@@ -137,7 +138,7 @@ class Jobs:
     def _engine(self) -> Engine:
         from governance.sandbox.engine import Engine  # DuckDB is slow to load, and most runs send no query.
 
-        return Engine(self._warehouse, self._faults, self.row_filters, self._history)
+        return Engine(self._warehouse, self._faults, self.row_filters, self._history, self._access)
 
     def _find(self, project: str, job_id: str) -> Job:
         job = self._history.find(project, job_id)

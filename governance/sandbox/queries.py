@@ -44,7 +44,7 @@ class QueryRun:
         self._request = job.configuration["query"]
         default = self._request.get("defaultDataset", {})
         default_project = default.get("projectId", job.project)
-        self._scope = Scope(job.project, job.location, time_zone, default_project, default.get("datasetId"))
+        self._scope = Scope(job.project, job.location, time_zone, default_project, default.get("datasetId"), job.user)
 
     def run(self) -> None:
         job = self._job

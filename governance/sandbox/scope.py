@@ -9,7 +9,7 @@ from sqlglot import exp
 from governance.model import TableRef
 from governance.sandbox.dialect import bad_query
 from governance.sandbox.fields import type_of
-from governance.sandbox.protocol import Json, not_found
+from governance.sandbox.protocol import READ_ONLY_USER, Json, not_found
 
 
 class Value(NamedTuple):
@@ -27,6 +27,7 @@ class Scope:
     time_zone: str
     default_project: str
     default_dataset: str | None = None
+    user: str = READ_ONLY_USER
     parameters: dict[str, Value] = field(default_factory=dict)
     variables: dict[str, Value] = field(default_factory=dict)
     """Both are by name, in lower case."""

@@ -75,6 +75,9 @@ class Taxonomies:
                 raise not_found(name)
             return self._items[canonical(name)]
 
+    def has_tag(self, name: str) -> bool:
+        return "/policyTags/" in name and canonical(name) in self._items
+
     def children(self, parent: str) -> list[Json]:
         """The taxonomies of a location, or the tags of a taxonomy at every depth."""
         with self._lock:
@@ -104,7 +107,7 @@ class Taxonomies:
 
     def check_usable(self, tag: str, location: str) -> None:
         """Refuse, as BigQuery would, a tag that a table in this location cannot have."""
-        if "/policyTags/" not in tag or canonical(tag) not in self._items:
+        if not self.has_tag(tag):
             raise invalid(f"Policy tag {tag} does not exist.")
         if tag.split("/")[3].lower() != location.lower():
             raise invalid(f"Policy tag {tag} is not in the location of the table, {location}.")

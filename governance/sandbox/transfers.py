@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime
 
 from governance.model import TableRef
+from governance.sandbox.column_access import ColumnAccess
 from governance.sandbox.destinations import write
 from governance.sandbox.fields import fields_of, tags_of, walk
 from governance.sandbox.job import Job
@@ -28,12 +29,12 @@ def copy_of(source: SandboxTable, operation: str) -> Json:
     return body
 
 
-def copy(warehouse: TableStore, job: Job) -> None:
+def copy(warehouse: TableStore, access: ColumnAccess, job: Job) -> None:
     settings = job.configuration["copy"]
     operation = settings.get("operationType", "COPY")
     target = job.destination = from_reference(settings["destinationTable"])
     references = settings.get("sourceTables") or [settings["sourceTable"]]
-    sources = [_read(warehouse, job, from_reference(each)) for each in references]
+    sources = [_read(warehouse, access, job, from_reference(each)) for each in references]
     first = sources[0].resource
     if any(fields_of(source.resource) != fields_of(first) for source in sources):
         raise invalid("The source tables of a copy must have the same schema.")
@@ -48,9 +49,9 @@ def copy(warehouse: TableStore, job: Job) -> None:
     write(warehouse, target, copy_of(sources[0], operation), rows, settings)
 
 
-def extract(warehouse: TableStore, job: Job) -> None:
+def extract(warehouse: TableStore, access: ColumnAccess, job: Job) -> None:
     """No file is written."""
-    source = _read(warehouse, job, from_reference(job.configuration["extract"]["sourceTable"]))
+    source = _read(warehouse, access, job, from_reference(job.configuration["extract"]["sourceTable"]))
     if source.resource["type"].endswith("VIEW"):
         raise invalid(f"{source.resource['id']} is a view, which cannot be exported.")
 
@@ -68,9 +69,11 @@ def load(warehouse: TableStore, job: Job, upload: bytes | None) -> None:
     write(warehouse, target, {"schema": {"fields": fields}}, rows, settings)
 
 
-def _read(warehouse: TableStore, job: Job, source: TableRef) -> SandboxTable:
+def _read(warehouse: TableStore, access: ColumnAccess, job: Job, source: TableRef) -> SandboxTable:
     location = warehouse.location(source)
     job.location = job.location or location
     if job.location.lower() != location.lower():
         raise not_found(f"Dataset {source.project}:{source.dataset} was not found in location {job.location}")
-    return warehouse.stored(source)
+    table = warehouse.stored(source)
+    access.require_raw(job.user, table.resource)
+    return table

@@ -6,11 +6,16 @@ from governance.sandbox.protocol import to_reference
 from governance.sandbox.warehouse import SandboxTable, TableStore
 
 
-def wildcard_table(warehouse: TableStore, ref: TableRef) -> SandboxTable:
+def shards_of(warehouse: TableStore, ref: TableRef) -> dict[str, SandboxTable]:
+    """By suffix."""
     prefix = ref.name.removesuffix("*")
     tables = warehouse.tables(f"{ref.project}.{ref.dataset}")
     by_name = {table.resource["tableReference"]["tableId"]: table for table in tables}
-    shards = {name.removeprefix(prefix): table for name, table in by_name.items() if name.startswith(prefix)}
+    return {name.removeprefix(prefix): table for name, table in by_name.items() if name.startswith(prefix)}
+
+
+def wildcard_table(warehouse: TableStore, ref: TableRef) -> SandboxTable:
+    shards = shards_of(warehouse, ref)
     name = f"{ref.project}:{ref.dataset}.{ref.name}"
     if not shards:
         raise bad_query(f"{name} does not match any table.")

@@ -9,9 +9,10 @@ ROWS = [
 
 @pytest.fixture
 def analyst(sandbox):
-    """A client that may write, and acme.d.people, whose email is tagged."""
+    """A client that may write and read every tag, and acme.d.people, whose email is tagged."""
     tag = sandbox.policy_tags.create_tag("Personal/Hidden")
     sandbox.bigquery.create_table("acme.d.people", PEOPLE, ROWS, tags={"email": tag})
+    sandbox.iam.grant("projects/acme", "roles/datacatalog.categoryFineGrainedReader", "user:analyst@example.org")
     with sandbox.client("analyst@example.org") as client:
         yield client
 

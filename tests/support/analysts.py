@@ -12,6 +12,7 @@ class Analysts:
     def __init__(self, estate):
         self.estate, self.bigquery = estate, estate.bigquery
         self.bigquery.create_table(PEOPLE, {"id": "INT64", "email": "STRING", "town": "STRING"}, ROWS)
+        estate.sandbox.iam.grant("projects/acme", "roles/datacatalog.categoryFineGrainedReader", f"user:{ANALYST}")
         self.client = estate.sandbox.client(ANALYST)
         for name in ("scratch", "other"):
             dataset = bigquery.Dataset(f"acme.{name}")
