@@ -5,19 +5,30 @@ With GOVERNANCE_CONTRACT_PROJECT set, the same tests run against that real proje
 
 import os
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from uuid import uuid4
 
 import pytest
-from google.api_core.exceptions import BadRequest, Conflict, NotFound, PreconditionFailed
-from google.cloud import bigquery, datacatalog_v1
+from google.api_core.exceptions import (
+    Aborted,
+    AlreadyExists,
+    BadRequest,
+    Conflict,
+    Forbidden,
+    NotFound,
+    PreconditionFailed,
+)
+from google.cloud import bigquery, bigquery_datapolicies_v1, datacatalog_v1, resourcemanager_v3
 
 from governance.sandbox import Sandbox
 from governance.tag_names import same_tag
-from support.google_clients import policy_tag_client
+from support.google_clients import data_policy_client, policy_tag_client, projects_client
 
 REAL_PROJECT = os.environ.get("GOVERNANCE_CONTRACT_PROJECT")
 LOCATION = "europe-west2"
+READER = "roles/datacatalog.categoryFineGrainedReader"
+MASKED_READER = "roles/bigquerydatapolicy.maskedReader"
 
 assumed = pytest.mark.xfail(bool(REAL_PROJECT), reason="Google does not document this; the sandbox assumes the worst")
 
@@ -52,11 +63,22 @@ def tags(field):
     return field.get("policyTags", {}).get("names", [])
 
 
-class Project:
-    """Makes datasets and taxonomies under random names, and deletes them afterwards."""
+def grant(service, resource, role, member, **policy):
+    bindings = [{"role": role, "members": [member]}]
+    return service.set_iam_policy({"resource": resource, "policy": {"bindings": bindings, **policy}})
 
-    def __init__(self, client, catalog, cleanup):
+
+def wait_for_iam():
+    """A real grant takes a while to act."""
+    time.sleep(90 if REAL_PROJECT else 0)
+
+
+class Project:
+    """Makes datasets, taxonomies and data policies under random names, and deletes them afterwards."""
+
+    def __init__(self, client, catalog, data_policies, projects, cleanup):
         self.client, self.catalog, self.cleanup = client, catalog, cleanup
+        self.data_policies, self.projects = data_policies, projects
         self.dataset = self.new_dataset()
         self.tag = self.new_tag(self.new_taxonomy())
 
@@ -75,6 +97,35 @@ class Project:
     def new_tag(self, taxonomy, parent=""):
         tag = {"display_name": uuid4().hex, "parent_policy_tag": parent}
         return self.catalog.create_policy_tag(parent=taxonomy, policy_tag=tag).name
+
+    def new_mask(self, tag, rule="SHA256", policy_id=None):
+        policy = {
+            "data_policy_id": policy_id or f"contract_{uuid4().hex}",
+            "policy_tag": tag,
+            "data_policy_type": "DATA_MASKING_POLICY",
+            "data_masking_policy": {"predefined_expression": rule},
+        }
+        made = self.data_policies.create_data_policy(parent=self.location, data_policy=policy)
+        self.cleanup.callback(self.delete_mask, made.name)
+        return made
+
+    def delete_mask(self, name):
+        with suppress(NotFound):
+            self.data_policies.delete_data_policy(name=name)
+
+    def enforce(self, taxonomy, types=("FINE_GRAINED_ACCESS_CONTROL",)):
+        changed = {"name": taxonomy, "activated_policy_types": types}
+        return self.catalog.update_taxonomy({"taxonomy": changed, "update_mask": {"paths": ["activated_policy_types"]}})
+
+    @property
+    def location(self):
+        return f"projects/{self.client.project}/locations/{LOCATION}"
+
+    @cached_property
+    def member(self):
+        """The account that runs the tests."""
+        email = self.run("SELECT 1").user_email
+        return f"serviceAccount:{email}" if email.endswith(".gserviceaccount.com") else f"user:{email}"
 
     def table(self, *columns, dataset=None, **keys):
         reference = (dataset or self.dataset).table(f"t_{uuid4().hex}").to_api_repr()
@@ -127,10 +178,13 @@ class Project:
 def project():
     with ExitStack() as cleanup:
         if REAL_PROJECT:
-            yield Project(bigquery.Client(REAL_PROJECT), datacatalog_v1.PolicyTagManagerClient(), cleanup)
+            catalog, projects = datacatalog_v1.PolicyTagManagerClient(), resourcemanager_v3.ProjectsClient()
+            data_policies = bigquery_datapolicies_v1.DataPolicyServiceClient()
+            yield Project(bigquery.Client(REAL_PROJECT), catalog, data_policies, projects, cleanup)
         else:
             sandbox = cleanup.enter_context(Sandbox())
-            yield Project(sandbox.client("admin@example.org"), policy_tag_client(sandbox), cleanup)
+            services = policy_tag_client(sandbox), data_policy_client(sandbox), projects_client(sandbox)
+            yield Project(sandbox.client("admin@example.org"), *services, cleanup)
 
 
 class TestPatch:
@@ -466,3 +520,164 @@ class TestJobs:
         view = project.new_name()
         project.run(f"CREATE VIEW `{view}` AS SELECT id FROM `{source}`")
         assert [str(table) for table in project.run(f"SELECT id FROM `{view}`").referenced_tables] == [source]
+
+
+@pytest.fixture
+def taxonomy(project):
+    """Deleted straight after its test, since a project holds only 40."""
+    kept = project.cleanup
+    with ExitStack() as project.cleanup:
+        yield project.new_taxonomy()
+    project.cleanup = kept
+
+
+@pytest.fixture
+def tag(project, taxonomy):
+    return project.new_tag(taxonomy)
+
+
+class TestTaxonomies:
+    def test_an_update_keeps_what_its_mask_leaves_out_and_with_none_keeps_nothing(self, project, taxonomy):
+        title = project.catalog.get_taxonomy(name=taxonomy).display_name
+        enforced = project.enforce(taxonomy)
+        assert (enforced.display_name, len(enforced.activated_policy_types)) == (title, 1)
+        overwritten = project.catalog.update_taxonomy(taxonomy={"name": taxonomy, "display_name": title})
+        assert overwritten.activated_policy_types == []
+
+    def test_a_tag_can_move(self, project, taxonomy, tag):
+        parent = project.new_tag(taxonomy)
+        moved = {"name": tag, "parent_policy_tag": parent}
+        project.catalog.update_policy_tag({"policy_tag": moved, "update_mask": {"paths": ["parent_policy_tag"]}})
+        assert same_tag(project.catalog.get_policy_tag(name=tag).parent_policy_tag, parent)
+
+    @pytest.mark.parametrize("title", ["", " lead", "trail ", "a/b", "a.b", "é" * 101])
+    def test_display_names_that_are_refused(self, project, taxonomy, title):
+        with pytest.raises(BadRequest):
+            project.catalog.create_policy_tag(parent=taxonomy, policy_tag={"display_name": title})
+
+    def test_display_names_are_unique_at_any_depth(self, project, taxonomy, tag):
+        same = {"display_name": project.catalog.get_policy_tag(name=tag).display_name, "parent_policy_tag": tag}
+        with pytest.raises(AlreadyExists):
+            project.catalog.create_policy_tag(parent=taxonomy, policy_tag=same)
+        title = project.catalog.get_taxonomy(name=taxonomy).display_name
+        with pytest.raises(AlreadyExists):
+            project.catalog.create_taxonomy(parent=project.location, taxonomy={"display_name": title})
+
+    @assumed
+    def test_another_location_can_use_the_same_display_name(self, project, taxonomy):
+        title = project.catalog.get_taxonomy(name=taxonomy).display_name
+        renamed = project.catalog.update_taxonomy(taxonomy={"name": project.new_taxonomy("us"), "display_name": title})
+        assert renamed.display_name == title
+
+    @assumed
+    def test_enforcement_stays_while_there_is_a_data_policy(self, project, taxonomy, tag):
+        project.enforce(taxonomy)
+        mask = project.new_mask(tag)
+        with pytest.raises(BadRequest):
+            project.enforce(taxonomy, types=[])
+        project.delete_mask(mask.name)
+        assert project.enforce(taxonomy, types=[]).activated_policy_types == []
+
+
+class TestIamPolicies:
+    def test_a_stale_etag_is_refused_and_no_etag_is_blind(self, project, tag):
+        read = project.catalog.get_iam_policy({"resource": tag})
+        assert grant(project.catalog, tag, READER, project.member, etag=read.etag).etag != read.etag
+        with pytest.raises(Aborted):
+            project.catalog.set_iam_policy({"resource": tag, "policy": read})
+        assert not project.catalog.set_iam_policy({"resource": tag, "policy": {"version": 1}}).bindings
+
+    def test_a_tag_shows_only_its_own_bindings(self, project, taxonomy, tag):
+        assert grant(project.catalog, taxonomy, READER, project.member).bindings
+        assert not project.catalog.get_iam_policy({"resource": tag}).bindings
+
+    @pytest.mark.parametrize("member", ["analyst@example.org", "user:analyst", "team:analysts@example.org", "allusers"])
+    def test_malformed_members(self, project, member):
+        with pytest.raises(BadRequest):
+            grant(project.catalog, project.tag, READER, member)
+
+    @assumed
+    def test_an_address_comes_back_in_lower_case(self, project, tag):
+        kind, address = project.member.split(":")
+        assert grant(project.catalog, tag, READER, f"{kind}:{address.upper()}").bindings[0].members == [project.member]
+
+    def test_a_project_has_one_policy_by_id_or_number(self, project, tag):
+        number = project.new_mask(tag).name.split("/")[1]
+        by_id = project.projects.get_iam_policy(resource=f"projects/{project.client.project}")
+        assert by_id.etag
+        assert project.projects.get_iam_policy(resource=f"projects/{number}") == by_id
+
+
+class TestDataPolicies:
+    def test_from_creation_to_deletion(self, project, tag):
+        service, made = project.data_policies, project.new_mask(tag)
+        assert made.name.split("/")[1].isdecimal()
+        project.new_mask(project.new_tag(tag.rsplit("/", 2)[0]))
+        listed = service.list_data_policies({"parent": project.location, "filter": f"policy_tag: {made.policy_tag}"})
+        assert list(listed) == [made]
+
+        changed = {"name": made.name, "data_masking_policy": {"predefined_expression": "ALWAYS_NULL"}}
+        service.update_data_policy(data_policy=changed, update_mask={"paths": ["data_masking_policy"]})
+        assert service.get_data_policy(name=made.name).data_masking_policy.predefined_expression.name == "ALWAYS_NULL"
+
+        service.delete_data_policy(name=made.name)
+        with pytest.raises(NotFound):
+            service.get_data_policy(name=made.name)
+
+    def test_neither_an_id_nor_a_tags_rule_is_used_twice(self, project, tag):
+        made = project.new_mask(tag)
+        with pytest.raises(AlreadyExists):
+            project.new_mask(tag, "ALWAYS_NULL", made.data_policy_id)
+        with pytest.raises((AlreadyExists, BadRequest)):
+            project.new_mask(tag)
+
+    @assumed
+    def test_an_id_has_no_dash(self, project, tag):
+        with pytest.raises(BadRequest):
+            project.new_mask(tag, policy_id=f"contract-{uuid4().hex}")
+
+
+class TestEnforcement:
+    @pytest.fixture
+    def table(self, project, taxonomy, tag):
+        name = str(project.table(column("id"), tagged("email", tag)).reference)
+        project.run(f"INSERT `{name}` (id, email) VALUES ('1', 'one@example.org')")
+        project.enforce(taxonomy)
+        wait_for_iam()
+        return name
+
+    def read(self, project, sql):
+        return [row.values() for row in project.run(sql, use_query_cache=False).result()]
+
+    def test_from_refused_to_masked_to_raw(self, project, tag, table):
+        assert self.read(project, f"SELECT * EXCEPT (email) FROM `{table}`") == [("1",)]
+        with pytest.raises(Forbidden, match="policy tag"):
+            self.read(project, f"SELECT * FROM `{table}`")
+
+        grant(project.data_policies, project.new_mask(tag, "EMAIL_MASK").name, MASKED_READER, project.member)
+        wait_for_iam()
+        assert self.read(project, f"SELECT email FROM `{table}`") == [("XXXXX@example.org",)]
+        with pytest.raises(Forbidden):
+            project.client.copy_table(table, project.new_name()).result()
+
+        grant(project.catalog, tag, READER, project.member)
+        wait_for_iam()
+        assert self.read(project, f"SELECT email FROM `{table}`") == [("one@example.org",)]
+
+    @assumed
+    def test_a_column_that_only_a_subquery_selects_is_not_read(self, project, table):
+        assert self.read(project, f"SELECT id FROM (SELECT * FROM `{table}`)") == [("1",)]
+
+    @assumed
+    def test_making_a_view_takes_access_to_its_columns(self, project, table):
+        with pytest.raises(Forbidden):
+            project.run(f"CREATE VIEW `{project.new_name()}` AS SELECT email FROM `{table}`")
+
+    @assumed
+    def test_a_grant_on_the_taxonomy_counts_but_a_mask_on_the_tag_comes_first(self, project, taxonomy, tag, table):
+        grant(project.catalog, taxonomy, READER, project.member)
+        wait_for_iam()
+        assert self.read(project, f"SELECT email FROM `{table}`") == [("one@example.org",)]
+        grant(project.data_policies, project.new_mask(tag, "ALWAYS_NULL").name, MASKED_READER, project.member)
+        wait_for_iam()
+        assert self.read(project, f"SELECT email FROM `{table}`") == [(None,)]
