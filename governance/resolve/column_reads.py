@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from governance.model import ColumnRef, TableRef
@@ -41,13 +41,15 @@ class ColumnReads:
     def of(self, sql: Iterable[str], home: TableRef, listed: Collection[TableRef] = ()) -> Needed:
         """For a job, `listed` are the tables that BigQuery says it read."""
         reads = Reads()
-        row = self._trace(tuple(sql), home, reads, ListedTables(listed).spelt)
+        row = self._trace(tuple(sql), home, reads, listed)
         return Needed(_keys(row.all_sources() | reads.filtered | reads.joined), _keys(reads.joined))
 
     def _trace(
-        self, sql: tuple[str, ...], home: TableRef, reads: Reads, spelt: Callable[[TableRef], TableRef]
+        self, sql: tuple[str, ...], home: TableRef, reads: Reads, listed: Collection[TableRef]
     ) -> Value:
         from governance.sql.script import trace  # sqlglot is slow to load.
+
+        spelt = ListedTables(listed).spelt
 
         def read(name: TableRef) -> Value:
             return self._row(spelt(name), reads)
@@ -55,7 +57,7 @@ class ColumnReads:
         traced = trace(sql, home, read, reads=reads)
         text = "\n".join(sql)
         if reads.has_gaps or _HAS_OTHER_CONDITIONS.search(text):
-            for ref in {each.ref for each in mentions(text, home) if each.likely}:
+            for ref in {each.ref for each in mentions(text, home) if each.likely}.union(listed):
                 for path, value in read(ref).leaves():
                     if mentions_word(text, path.rpartition(".")[2]) or (reads.has_gaps and _STAR.search(text)):
                         reads.filtered |= value.sources
@@ -75,7 +77,7 @@ class ColumnReads:
         if ref not in self._views:
             self._views[ref] = _View(ANY_COLUMNS, Reads())  # For a view that reads itself.
             own = Reads()
-            self._views[ref] = _View(self._trace((live.view_query,), ref, own, lambda each: each), own)
+            self._views[ref] = _View(self._trace((live.view_query,), ref, own, ()), own)
         row, own = self._views[ref]
         reads.filtered |= own.filtered | own.joined
         return row

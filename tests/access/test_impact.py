@@ -78,7 +78,12 @@ def test_the_accounts_that_the_plan_names_are_those_whose_queries_then_fail(taxo
     for name, sql in VIEWS.items():
         assert not fails(taxonomy, "owner@example.org", f"CREATE VIEW crm.{name} AS {sql}")
     queries = {f"a{number}@example.org": sql for number, sql in enumerate((*BREAKS, *RUNS))}
-    with_grants = ["pipeline@acme.iam.gserviceaccount.com", "above@example.org", "anyone@partner.example", "masked@example.org"]
+    with_grants = [
+        "pipeline@acme.iam.gserviceaccount.com",
+        "above@example.org",
+        "anyone@partner.example",
+        "masked@example.org",
+    ]
     queries |= dict.fromkeys(with_grants, BREAKS[1])
     taxonomy.iam.grant("projects/acme", READER, "user:above@example.org", "user:owner@example.org")
     mask = {"rule": "always_null", "readers": ["user:masked@example.org"]}
@@ -86,7 +91,10 @@ def test_the_accounts_that_the_plan_names_are_those_whose_queries_then_fail(taxo
     taxonomy.declare(
         {"match": "acme.crm.contacts", "columns": hidden},
         rule("acme.logs.day_20260101", hidden=True),
-        tags={"All": {"readers": ["domain:partner.example"]}, "Hidden": {"parent": "All", "readers": [PIPELINE], "mask": mask}},
+        tags={
+            "All": {"readers": ["domain:partner.example"]},
+            "Hidden": {"parent": "All", "readers": [PIPELINE], "mask": mask},
+        },
         copies=HISTORY,
     )
     assert not any(fails(taxonomy, *each) for each in queries.items())
@@ -132,10 +140,12 @@ def test_sql_that_is_not_followed_in_full_is_judged_by_its_words(taxonomy, sql):
 
 def test_models_views_and_keys_are_shown_with_no_history(taxonomy):
     estate = taxonomy.estate
-    estate.bigquery.drop_table(PEOPLE)
+    estate.bigquery.drop(PEOPLE)
     layout = {"timePartitioning": {"type": "DAY", "field": "born"}, "clustering": {"fields": ["email"]}}
     estate.people({"id": "INT64", "email": "STRING", "born": "DATE", "code": "STRING", "note": "STRING"}, **layout)
-    estate.bigquery.create_table("acme.crm.view", {"x": "STRING"}, type="VIEW", view={"query": f"SELECT email AS x FROM {PEOPLE}"})
+    estate.bigquery.create_table(
+        "acme.crm.view", {"x": "STRING"}, type="VIEW", view={"query": f"SELECT email AS x FROM {PEOPLE}"}
+    )
     estate.pipeline(
         {
             "acme.marts.through_view": "SELECT COUNT(x) AS n FROM `acme.crm.view`",
@@ -156,7 +166,7 @@ def test_models_views_and_keys_are_shown_with_no_history(taxonomy):
 
 def test_turning_enforcement_on_closes_the_columns_that_have_the_tag(taxonomy):
     tag = taxonomy.sandbox.policy_tags.create_tag("Members/Hidden", enforced=False)
-    taxonomy.estate.bigquery.drop_table(PEOPLE)
+    taxonomy.estate.bigquery.drop(PEOPLE)
     taxonomy.estate.people(tags={"email": tag})
     taxonomy.declare(copies=HISTORY)
     assert not fails(taxonomy, "dashboard@example.org", "SELECT email FROM people")

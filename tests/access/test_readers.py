@@ -13,7 +13,7 @@ POLICIES = ("datacatalog.categories", "datacatalog.taxonomies", "resourcemanager
 def places(estate):
     """Where a grant can be, for a tag with a parent."""
     tag = estate.sandbox.policy_tags.create_tag("Members/All/Hidden")
-    estate.people()
+    estate.people({"id": "INT64", "email": "STRING", "code": "STRING"})
     estate.configure(rule(PEOPLE, policy_tag=tag))
     parent = estate.sandbox.policy_tags.get(tag)["parent_policy_tag"]
     return {"tag": tag, "parent": parent, "taxonomy": tag.rsplit("/", 2)[0], "project": "projects/acme"}
@@ -67,7 +67,7 @@ def test_it_can_be_waived_with_a_reason(estate, places):
 
 @pytest.mark.parametrize("command", [["sync"], ["plan"], ["scan", "acme"], ["inventory"], ["explain", "people.email"]])
 def test_an_account_that_may_not_see_the_policies_keeps_working_and_is_told_once(estate, places, command):
-    estate.configure(rule(PEOPLE, policy_tag=places["tag"]), rule(PEOPLE, "town", hidden=True))
+    estate.configure(rule(PEOPLE, policy_tag=places["tag"]), rule(PEOPLE, "code", hidden=True))
     estate.run("sync")
     for each in POLICIES:
         estate.faults.deny(f"{each}.getIamPolicy")
