@@ -88,8 +88,8 @@ def job_row(job: Job) -> Json:
         "referenced_tables": [_table(table) for table in job.referenced],
         "labels": [{"key": key, "value": value} for key, value in job.configuration.get("labels", {}).items()],
         "dml_statistics": _dml_statistics(job),
-        "transaction_id": None,
-        "session_info": None,
+        "transaction_id": job.transaction,
+        "session_info": job.session and {"session_id": job.session},
         "query_info": None,
     }
 

@@ -22,6 +22,8 @@ class Job:
     location: str | None = None
     """None until something that the job names gives it one."""
     parent: str | None = None
+    session: str | None = None
+    transaction: str | None = None
     created: int = field(default_factory=now)
     ended: int = 0
     """Both times are in milliseconds since the epoch."""
@@ -71,9 +73,13 @@ class Job:
         settings = self.configuration[self.kind]
         if self.destination:
             settings = {**settings, "destinationTable": to_reference(self.destination)}
-        statistics = {"creationTime": str(self.created), "startTime": str(self.created)}
+        statistics: Json = {"creationTime": str(self.created), "startTime": str(self.created)}
         if self.parent:
             statistics["parentJobId"] = self.parent
+        if self.session:
+            statistics["sessionInfo"] = {"sessionId": self.session}
+        if self.transaction:
+            statistics["transactionInfo"] = {"transactionId": self.transaction}
         resource = {
             "kind": "bigquery#job",
             "id": f"{self.project}:{self.region}.{self.id}",

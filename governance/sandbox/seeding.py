@@ -27,6 +27,8 @@ def past_job(
     error: str | None = None,
     cache_hit: bool = False,
     parent: str | None = None,
+    session: str | None = None,
+    transaction: str | None = None,
     labels: dict[str, str] | None = None,
     project: str = "acme",
     location: str = "europe-west2",
@@ -35,6 +37,7 @@ def past_job(
     tables = [_table(name) for name in referenced]
     settings: Json = {"writeDisposition": write_disposition} if write_disposition else {}
     job = Job(project, uuid4().hex, user, {job_type.lower(): settings, "labels": labels or {}}, location, parent)
+    job.session, job.transaction = session, transaction
     job.created = job.ended = round(at.timestamp() * 1000) if at else now()
     job.destination = _table(destination) if destination else None
     job.failure = Refusal(400, error, "The job failed.") if error else None
