@@ -51,6 +51,8 @@ class Job:
     script: JobScript | None = None
     replaces: bool = False
     """By its write disposition."""
+    keeps_columns: bool = False
+    """Its disposition replaces only the rows of a table that exists."""
     reads_past: bool = False
     """It reads a table as it was at an earlier time."""
     in_transaction: bool = False

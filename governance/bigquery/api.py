@@ -67,6 +67,13 @@ class BigQuery(Service):
 
         return self._get("tables.get", ref, get)
 
+    def ignores_case(self, project: str, dataset: str) -> bool:
+        def get(timeout: float) -> bool:
+            reference = bigquery.DatasetReference(project, dataset)
+            return bool(self.client.get_dataset(reference, _NO_RETRY, timeout).is_case_insensitive)
+
+        return self.call("datasets.get", f"read the dataset {project}.{dataset}", get)
+
     def get_routine(self, ref: TableRef) -> str | None:
         """The statement that would create it. None if there is no such routine, and empty if its body is withheld."""
 

@@ -23,7 +23,7 @@ from governance.findings import ServiceError
 from governance.jobs import NO_DATASET, Job, Links, is_anonymous
 from governance.model import TableRef
 from governance.reach import reachable
-from governance.resolve.shards import covers
+from governance.resolve.shards import covers, family_of, is_wildcard
 from governance.resolve.timeline import writes_of
 from governance.sql.effects import Action, effect_of
 from governance.sql.text import in_dataset, mentions
@@ -68,11 +68,15 @@ class JobHistory:
         for source, targets in links.items():
             self._link([source], targets)
         reached = {ref.lower() for ref in (*hiding, *self._start())}
+        families = set(filter(is_wildcard, (family_of(ref).lower() for ref in hiding)))
+        self._note_reads(families)
         followed = {log: set[TableRef]() for log in self._logs}
         fetched: set[TableRef] = set()
         results: set[TableRef] = set()
         while True:
             self._follow_transfers()
+            # A shard with hidden values may have expired since it was copied.
+            reached = reached | {ref for ref in self._links if any(covers(family, ref) for family in families)}
             copied_results = set(filter(is_anonymous, self._links))
             if copied_results != results:
                 results, followed = copied_results, {log: set() for log in self._logs}
@@ -100,6 +104,15 @@ class JobHistory:
         self._transfers = [each for _, found in transfers.result() for each in found]
         return [ref for _, found in tagged for ref in found]
 
+    def _note_reads(self, families: set[TableRef]) -> None:
+        """Of shards, and of what copy jobs made, which may be read from another project or through a wildcard."""
+        copied = {each.destination.lower() for each in self._transfers if each.destination and not each.is_read}
+        answers = self._ask(lambda log: log.read_among(copied, families), self._logs) if copied or families else []
+        read = {ref for _, found in answers for ref in found}
+        wildcards = set(filter(is_wildcard, read))
+        self._link(read - wildcards, ())
+        self._link((ref for ref in copied if any(covers(wildcard, ref) for wildcard in wildcards)), ())
+
     def _reach(
         self, reached: set[TableRef], followed: dict[RegionLog, set[TableRef]], results: set[TableRef]
     ) -> set[TableRef]:
@@ -116,6 +129,8 @@ class JobHistory:
 
     def _made_from(self, ref: TableRef) -> Iterator[TableRef]:
         yield from self._links.get(ref, ())
+        # A clone can name its source with no dataset, which only the job's details give.
+        yield from self._links.get(_bare(ref), ())
         yield from (wildcard for wildcard in self._wildcards if covers(wildcard, ref))
 
     def _fetch(self, tables: set[TableRef], *, is_first: bool) -> None:
@@ -130,12 +145,13 @@ class JobHistory:
 
     def _link(self, sources: Iterable[TableRef], targets: Collection[TableRef]) -> None:
         for source in sources:
-            self._links.setdefault(source.lower(), set()).update(map(TableRef.lower, targets))
+            name = _bare(source) if source.dataset == NO_DATASET else source
+            self._links.setdefault(name.lower(), set()).update(map(TableRef.lower, targets))
 
     def _follow_transfers(self) -> None:
         """Each takes a call, so leave out those whose values are gone."""
         while True:
-            read = {ref.lower() for job in self._jobs.values() for ref in job.reads}
+            read = set(self._links)
             names = [name for each in self._transfers for name in self._wanted(each, read) if name not in self._details]
             if not names:
                 return
@@ -146,7 +162,7 @@ class JobHistory:
 
     def _wanted(self, transfers: Transfers, read: set[TableRef]) -> list[JobName]:
         table, is_read, names = transfers
-        if table is None or is_read or table.lower() in read:
+        if table is None or is_read or not read.isdisjoint((table.lower(), _bare(table))):
             return names
         if not self._warehouse.may_exist(table):
             return []
@@ -205,6 +221,10 @@ class JobHistory:
             self._warehouse.note_failure(replace(finding, message=context + finding.message, remedy=remedy))
 
 
+def _bare(ref: TableRef) -> TableRef:
+    return TableRef("", NO_DATASET, ref.name.lower())
+
+
 def _reached_in(starts: dict[RegionLog, set[TableRef]], results: set[TableRef], log: RegionLog) -> Reached:
     return log.reached(starts[log], results)
 
@@ -231,4 +251,4 @@ def _detailed(job: Job, details: Job | None) -> Job | None:
     if details is None:
         return job if job.is_repeated else None
     reads = details.reads if any(ref.dataset == NO_DATASET for ref in job.reads) or not job.reads else job.reads
-    return replace(job, home=details.home, replaces=details.replaces, reads=reads)
+    return replace(job, home=details.home, replaces=details.replaces, keeps_columns=details.keeps_columns, reads=reads)

@@ -122,6 +122,13 @@ WHERE job_type IN ('COPY', 'EXTRACT')
 GROUP BY 1"""
 """Copy jobs by their destination, and extract jobs. The view does not show what either reads."""
 
+READ = f"""\
+WITH {_JOBS}
+SELECT DISTINCT LOWER(source) AS name FROM jobs CROSS JOIN UNNEST(tables_read) AS source
+WHERE LOWER(source) IN UNNEST(@tables) OR ENDS_WITH(source, '*')
+  OR EXISTS(SELECT 1 FROM UNNEST(@prefixes) AS prefix WHERE STARTS_WITH(LOWER(source), prefix))"""
+"""Of the tables that queries read: those among @tables, those with one of @prefixes, and the wildcards."""
+
 TAGGED = """\
 SELECT DISTINCT table_schema, table_name FROM {schema}.COLUMN_FIELD_PATHS
 WHERE ARRAY_LENGTH(policy_tags) > 0"""

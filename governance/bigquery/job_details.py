@@ -93,6 +93,7 @@ def _to_job(found: Any) -> Job | None:
         # With a decorator, only one partition is replaced.
         is_whole = "$" not in destination.table_id
         job = replace(job, destination=_ref(destination), replaces=is_whole and found.write_disposition in _REPLACING)
+        job = replace(job, keeps_columns=job.replaces and found.write_disposition != "WRITE_TRUNCATE")
     if isinstance(found, CopyJob):
         return _with_sources(job, found.sources)
     return _as_query(job, found) if isinstance(found, QueryJob) else job

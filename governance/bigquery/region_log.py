@@ -53,6 +53,11 @@ class RegionLog:
             found.append(Transfers(row["target"] and TableRef.parse(row["target"]), row["is_read"], jobs))
         return found
 
+    def read_among(self, tables: Collection[TableRef], families: Collection[TableRef]) -> list[TableRef]:
+        prefixes = [name.removesuffix("*") for name in _names(families)]
+        rows = self._rows(history_sql.READ, days=self.days, tables=_names(tables), prefixes=prefixes)
+        return [TableRef.parse(row["name"]) for row in rows]
+
     def reached(self, tables: Collection[TableRef], results: Collection[TableRef]) -> Reached:
         rows = self._rows(history_sql.REACHED, days=self.days, tables=_names(tables), results=_names(results))
         hops = {TableRef.parse(row["name"]): row["hop"] for row in rows}

@@ -182,6 +182,9 @@ class Warehouse:
         names = self._names[ref[:2]]
         return names is None or ref.name.lower() in names
 
+    def ignores_case(self, project: str, dataset: str) -> bool:
+        return bool(self._attempt(partial(self.api.ignores_case, project, dataset), TableRef(project, dataset, "*")))
+
     def case_variants(self, refs: Iterable[TableRef]) -> dict[TableRef, TableRef]:
         """The tables that exist under another letter case. They are hints, so a failure is not put on record."""
         wanted = {tuple(map(str.lower, ref)): ref for ref in refs}

@@ -19,7 +19,7 @@ from governance.resolve.past_node import PastNode
 from governance.resolve.propagation import Propagation
 from governance.resolve.tag_order import TagOrder
 from governance.resolve.timeline import writes_of
-from governance.resolve.trails import Trails, made_by
+from governance.resolve.trails import Trails, has_hidden_origin, made_by
 
 
 class Copies:
@@ -50,9 +50,8 @@ class Copies:
             if node.has_own_values or node.parts:
                 states.setdefault(node.table, []).append(node)
         read = {ref for node in self._past.order if not node.parts for ref in (*node.reads, *node.untraced)}
-        for today in self._holders:
-            if any(node.ref in read for node in states[today.ref]):
-                propagation.run(order, self._give_live_tags(today, states[today.ref]))
+        copied = (today for today in self._holders if any(node.ref in read for node in states[today.ref]))
+        propagation.run_again(order, (self._give_live_tags(today, states[today.ref]) for today in copied))
 
         trails = Trails(self._past.order, self._nodes, propagation)
         for today in self._holders:
@@ -70,11 +69,16 @@ class Copies:
         for key, column in today.live_columns.items():
             if not column.is_marked:
                 continue
+            # The API can add a column too, at a time that nothing shows.
+            is_added_unseen = today.held and key not in self._nodes[today.held].outputs.columns
+            is_from_jobs = today.flow(key).incoming or has_hidden_origin(today, key, self._nodes)
             for state in states:
-                is_explained = today.flow(key).incoming and (may_be_ours or not state.has_own_values)
-                has_column = key in state.outputs.columns or not state.is_complete
-                if has_column and (state.ref == today.held or not is_explained):
-                    state.copy(today, [column.path])
+                is_explained = is_from_jobs and (may_be_ours or not state.has_own_values)
+                paths = [state.former_paths[key]] if key in state.former_paths else []
+                may_have_column = key in state.outputs.columns or not state.is_complete or is_added_unseen
+                paths += [column.path] if may_have_column else []
+                for path in paths if state.ref == today.held or not is_explained else ():
+                    state.copy_as(path, today, column.path)
                     changed[state.ref] = state
         for node in changed.values():
             node.reads.append(today.ref)

@@ -27,6 +27,7 @@ class Declarations:
         self.mirrors = project.config.mirrors
         self.environment = project.config.environment
         self.copies = project.config.copies
+        self.checked_functions = project.config.lineage.checked_functions
         self._event_tables = {stream.table for stream in project.streams}
         self._settings: dict[TableRef, DeclaredTable | None] = {}
         self._rules = Rules(project.config)

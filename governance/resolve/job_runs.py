@@ -3,34 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from governance.jobs import NO_DATASET, Job
-from governance.model import DeclaredTable, LiveTable, TableRef
+from governance.model import ColumnRef, DeclaredTable, LiveTable, TableRef
 from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph, named_by_position
 from governance.resolve.nodes import TableNode
 from governance.resolve.past_node import PastNode
+from governance.resolve.routines import PUBLIC_FUNCTIONS
 from governance.resolve.shards import covers, is_wildcard
 from governance.resolve.timeline import Span, Write
-from governance.sql.effects import Action, ColumnChange
+from governance.sql.effects import Action, paths_after
 from governance.sql.text import in_dataset, table_ref
-from governance.sql.values import Untraceable, Value, table_row
+from governance.sql.values import Source, Untraceable, Use, Value, table_row
 
 if TYPE_CHECKING:
-    from governance.sql.script import Trace
+    from governance.sql.script import Surroundings, Trace, WholeScript
 
 
-@dataclass(frozen=True)
 class JobRuns:
-    graph: Graph
-    declarations: Declarations
-    content: Callable[[TableRef, Span], TableNode]
+    def __init__(self, graph: Graph, declarations: Declarations, content: Callable[[TableRef, Span], TableNode]):
+        self._graph = graph
+        self._declarations = declarations
+        self._content = content
+        self._named: dict[tuple[str, TableRef], list[TableRef]] = {}
+        self._scripts: dict[tuple[str, TableRef], WholeScript] = {}
 
     def copy(self, node: PastNode, write: Write) -> None:
-        origins = [self.content(ref, write.span) for ref in write.copied]
+        origins = [self._content(ref, write.span) for ref in write.copied]
         changes = write.effect.columns
         node.outputs.is_complete = all(origin.is_complete for origin in origins)
         if write.effect.action is Action.EMPTY:
@@ -40,65 +42,86 @@ class JobRuns:
         node.rest.update(node.reads)
         for origin in origins:
             paths = origin.leaf_paths()
-            names = {path.lower().partition(".")[0] for path in paths}
-            paths += (old for old, _ in changes if old and old.lower() not in names)
-            for path in paths:
-                name = _changed(path, changes)
-                if name:
-                    node.copy_as(name, origin, path)
-        node.outputs.add_empty(new for old, new in changes if new and not old)
+            if not origin.is_complete:
+                known = {_column(path).lower() for path in paths}
+                paths += (change.old for change in changes if change.old and change.old.lower() not in known)
+            for path, name in paths_after(paths, [changes]).items():
+                node.copy_as(name, origin, path)
+        columns = {_column(key) for key in node.outputs.columns}
+        added = (change.new for change in changes if change.new and not change.old)
+        node.outputs.add_empty(name for name in added if name.lower() not in columns)
         if write.table is None:
             node.exported = frozenset().union(*(output.sources for output in node.outputs.columns.values()))
 
     def trace_view(self, node: PastNode, sql: str, span: Span, live: LiveTable | None) -> None:
         """`live` is the view, if this is its definition today."""
-        named = [self.content(ref, span) for ref in self.named_in(sql, node.table)]
+        named = [self._content(ref, span) for ref in self.named_in(sql, node.table)]
         node.behind = {ref for each in named for ref in _tables_behind(each)}
 
         def follow(is_open: bool) -> Trace:
-            read = partial(self._row, node, span, is_open)
-            trace = self.graph.trace([sql], node.table, read, node.table)
-            return (
-                named_by_position(trace, trace.row, live) if trace.row and live and live.names_view_columns else trace
-            )
+            trace = self._graph.trace([sql], node.table, partial(self._row, node, span, is_open), node.table)
+            if trace.row and live and live.names_view_columns:
+                return named_by_position(trace, trace.row, live)
+            return trace
 
         if not self._place(node, follow, None):
             node.untraced = [each.ref for each in named]
+        read = (self._graph.nodes[ref] for ref in node.reads)
+        node.stand_ins = {ref for each in read if isinstance(each, PastNode) for ref in each.stand_ins}
 
     def trace_job(self, node: PastNode, write: Write, job: Job, live: LiveTable | None) -> None:
         """`live` is the table, if it still has the columns that this job made it with."""
-        span = write.span
+        sql = in_dataset(job.sql or "", job.home)
         target = table_ref(write.effect.name, job.home) if write.effect.name else job.home
-        read_by_name: set[TableRef] = set()
+        listed = _Listed(job.all_reads)
+        read_by_name: dict[TableRef, Span] = {}
 
         def read(span: Span, is_open: bool, name: TableRef) -> Value:
-            ref = write.table if write.table and name == target else _as_listed(name, job)
-            read_by_name.add(ref)
+            ref = write.table if write.table and name == target else listed.spelt(name)
+            read_by_name[ref] = span
             return self._row(node, span, is_open, ref)
 
         def follow(is_open: bool) -> Trace:
-            from governance.sql.script import Surroundings
-
-            within = None
-            if job.script:
-                since = span._replace(start=min(span.start, job.script.started))
-                within = Surroundings(in_dataset(job.script.sql, job.home), partial(read, since, is_open))
-            sql = in_dataset(job.sql or "", job.home)
-            return self.graph.trace([sql], target, partial(read, span, is_open), job.home, within)
+            within = self._surroundings(write, job, listed, partial(read, write.script_span, is_open))
+            return self._graph.trace([sql], target, partial(read, write.span, is_open), job.home, within)
 
         is_traced = self._place(node, follow, live)
-        unlisted = (ref for ref in read_by_name - {write.table} if not _is_among(ref, job.all_reads))
-        if not is_traced or any(self._may_have_been_view(ref, span) for ref in unlisted):
+        others = ((ref, span) for ref, span in read_by_name.items() if ref != write.table)
+        if not is_traced or any(self._is_out_of_sight(ref, span, listed) for ref, span in others):
             unseen: Iterable[TableRef] = job.all_reads
             node.untraced += node.reads
         else:
-            unseen = self._not_accounted_for(job, span, read_by_name)
-        start = min(span.start, job.script.started) if job.script else span.start
-        node.untraced += (self.content(ref, Span(start, span.end)).ref for ref in unseen)
+            named = {*read_by_name, *filter(None, [job.destination])}
+            if not named.issuperset(job.reads):
+                named |= self._named_by_job(job, listed)
+            unseen = self._not_accounted_for(job.reads, named, write.span)
+        node.untraced += (self._content(ref, write.script_span).ref for ref in unseen)
 
     def named_in(self, sql: str, home: TableRef) -> list[TableRef]:
-        found = self.declarations.mentioned_through_routines(DeclaredTable(home, sql=(sql,)))
-        return [each.ref for each in found if each.likely and each.ref != home and each.ref.dataset != NO_DATASET]
+        if (sql, home) not in self._named:
+            found = self._declarations.mentioned_through_routines(DeclaredTable(home, sql=(sql,)))
+            self._named[sql, home] = [each.ref for each in found if each.likely and each.ref != home]
+        return self._named[sql, home]
+
+    def _named_by_job(self, job: Job, listed: _Listed) -> set[TableRef]:
+        texts = [in_dataset(sql, job.home) for sql in (job.sql or "", job.script.sql if job.script else "")]
+        return {listed.spelt(ref) for sql in texts for ref in self.named_in(sql, job.home)}
+
+    def _surroundings(
+        self, write: Write, job: Job, listed: _Listed, read: Callable[[TableRef], Value]
+    ) -> Surroundings | None:
+        from governance.sql.script import Surroundings, WholeScript
+
+        if not job.script:
+            return None
+        key = (job.script.sql, job.home)
+        if key not in self._scripts:
+            self._scripts[key] = WholeScript(in_dataset(job.script.sql, job.home))
+        span = write.script_span
+        unseen = self._not_accounted_for(job.script.reads, self._named_by_job(job, listed), span)
+        nodes = (self._content(ref, span) for ref in unseen)
+        columns = (ColumnRef(each.ref, path) for each in nodes for path in ("", *each.leaf_paths()))
+        return Surroundings(self._scripts[key], read, frozenset(Source(each, Use.UNTRACED) for each in columns))
 
     def _place(self, node: PastNode, follow: Callable[[bool], Trace], live: LiveTable | None) -> bool:
         """Whether all was traced. A table may have lost columns since, so a second try lets it have any."""
@@ -113,34 +136,66 @@ class JobRuns:
             return False
         if trace.gaps:
             node.outputs.is_complete = False
-        return not trace.gaps
+        is_seen_to_write = trace.row is not None or (node.write is not None and node.write.table is None)
+        return is_seen_to_write and not trace.gaps and all(map(self._reads_no_table, trace.unseen_functions))
+
+    def _reads_no_table(self, function: TableRef) -> bool:
+        return any(map(function.matches, (PUBLIC_FUNCTIONS, *self._declarations.checked_functions)))
 
     def _row(self, node: PastNode, span: Span, is_open: bool, ref: TableRef) -> Value:
-        source = self.content(ref, span)
-        if source.ref not in node.reads:
-            node.reads.append(source.ref)
-        return table_row(source.ref, source.paths(), complete=False) if is_open else self.graph.row(source.ref)
+        source = self._content(ref, span)
+        node.reads.append(source.ref)
+        return table_row(source.ref, source.paths(), complete=False) if is_open else self._graph.row(source.ref)
 
-    def _may_have_been_view(self, ref: TableRef, span: Span) -> bool:
-        """BigQuery lists the tables that a job reads, so one that it leaves out was a view, and is gone."""
-        source = self.content(ref, span)
-        return isinstance(source, PastNode) and source.has_own_values and not source.reads
+    def _is_out_of_sight(self, ref: TableRef, span: Span, listed: _Listed) -> bool:
+        """BigQuery lists the tables that a job reads. So one that it leaves out was a view or a temporary table."""
+        source = self._content(ref, span)
+        stand_ins = source.stand_ins if isinstance(source, PastNode) else ()
+        return ref.dataset == NO_DATASET or not all(map(listed.has, stand_ins))
 
-    def _not_accounted_for(self, job: Job, span: Span, read_by_name: Collection[TableRef]) -> list[TableRef]:
-        """The tables that BigQuery says it read, and that neither its SQL nor its views' is seen to name."""
-        if set(job.reads) <= {*read_by_name, job.destination}:
+    def _not_accounted_for(self, reads: Iterable[TableRef], named: set[TableRef], span: Span) -> list[TableRef]:
+        """Those of the tables that BigQuery says were read, and that neither the SQL nor its views are seen to name."""
+        unnamed = [ref for ref in reads if ref not in named]
+        if not unnamed:
             return []
-        texts = [in_dataset(sql, job.home) for sql in (job.sql or "", job.script.sql if job.script else "")]
-        named = {*read_by_name, *(_as_listed(ref, job) for sql in texts for ref in self.named_in(sql, job.home))}
-        behind = {table for ref in named for table in _tables_behind(self.content(ref, span))}
-        return [ref for ref in job.reads if not _is_among(ref, behind)]
+        behind = _Listed({table for ref in named for table in _tables_behind(self._content(ref, span))})
+        return [ref for ref in unnamed if not behind.has(ref)]
+
+
+class _Listed:
+    """The tables that BigQuery says a job read."""
+
+    def __init__(self, tables: Collection[TableRef]) -> None:
+        self._tables = set(tables)
+        self._by_lower: dict[tuple[str, ...], list[TableRef]] = {}
+        for ref in self._tables:
+            self._by_lower.setdefault(ref.lower(), []).append(ref)
+            self._by_lower.setdefault((ref.name.lower(),), []).append(ref)
+        self._wildcards = [ref.lower() for ref in self._tables if is_wildcard(ref)]
+
+    def spelt(self, name: TableRef) -> TableRef:
+        """BigQuery's own name for the table, where the SQL has it in another letter case or with no dataset."""
+        key = (name.name.lower(),) if name.dataset == NO_DATASET else name.lower()
+        fitting = [ref for ref in self._by_lower.get(key, ()) if ref.dataset != NO_DATASET]
+        return fitting[0] if len(fitting) == 1 and name not in self._tables else name
+
+    def has(self, ref: TableRef) -> bool:
+        """BigQuery may list a wildcard, or its shards."""
+        ref = ref.lower()
+        if ref in self._by_lower or any(covers(wildcard, ref) for wildcard in self._wildcards):
+            return True
+        return is_wildcard(ref) and any(covers(ref, each.lower()) for each in self._tables)
 
 
 def _add(node: PastNode, trace: Trace, live: LiveTable | None) -> None:
     node.exported |= trace.exported | trace.sent
+    sources = node.exported
     if trace.row:
         node.outputs.add_row(trace.row, live, None)
         node.rest.update(source.column.table for source in trace.row.sources)
+        sources |= trace.row.all_sources()
+    # A script's variables can bring values from tables that the statement did not ask for.
+    node.reads = list(dict.fromkeys([*node.reads, *sorted({source.column.table for source in sources})]))
 
 
 def _tables_behind(node: TableNode) -> set[TableRef]:
@@ -150,29 +205,5 @@ def _tables_behind(node: TableNode) -> set[TableRef]:
     return node.behind.union([node.table], *parts)
 
 
-def _as_listed(name: TableRef, job: Job) -> TableRef:
-    """BigQuery's own name for the table, where the SQL has it in another letter case or with no dataset."""
-    if name in job.all_reads:
-        return name
-    parts = slice(2, 3) if name.dataset == NO_DATASET else slice(3)
-    fitting = {ref for ref in job.all_reads if ref.lower()[parts] == name.lower()[parts]}
-    return fitting.pop() if len(fitting) == 1 else name
-
-
-def _is_among(ref: TableRef, tables: Collection[TableRef]) -> bool:
-    """BigQuery may list a wildcard, or its shards."""
-    ref = ref.lower()
-    return any(ref == each or _covers(each, ref) or _covers(ref, each) for each in map(TableRef.lower, tables))
-
-
-def _covers(wildcard: TableRef, ref: TableRef) -> bool:
-    return is_wildcard(wildcard) and covers(wildcard, ref)
-
-
-def _changed(path: str, changes: Iterable[ColumnChange]) -> str | None:
-    """None if the column is dropped."""
-    column, dot, field = path.partition(".")
-    for old, new in changes:
-        if old and old.lower() == column.lower():
-            return new and new + dot + field
-    return path
+def _column(path: str) -> str:
+    return path.partition(".")[0]

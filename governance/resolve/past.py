@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from governance.jobs import NO_DATASET, is_anonymous
@@ -15,9 +17,12 @@ from governance.resolve.graph import Graph
 from governance.resolve.job_runs import JobRuns
 from governance.resolve.nodes import TableNode
 from governance.resolve.past_node import PastNode
+from governance.resolve.past_shards import ShardReader, Shards
+from governance.resolve.repeats import fill_repeated
 from governance.resolve.shards import covers, is_wildcard
+from governance.resolve.spelling import Spelling
 from governance.resolve.timeline import Span, Timeline, Write
-from governance.sql.effects import Action
+from governance.sql.effects import Action, ColumnChange, paths_after, travels_in_time
 
 # For fewer tables of one dataset, it is quicker to ask for each than to list those that still exist.
 _WORTH_LISTING = 100
@@ -36,20 +41,26 @@ class Past:
         self._graph = graph
         self._declarations = declarations
         self._job_runs = JobRuns(graph, declarations, self._content)
+        self._spelling = Spelling(declarations, graph.reader)
         self._runs: dict[Write, PastNode] = {}
-        self._repeated: list[tuple[PastNode, Write]] = []
+        self._repeated: list[PastNode] = []
         self._combined: dict[tuple[object, ...], PastNode] = {}
+        self._shards: dict[TableRef, Shards | None] = {}
         self._views_in_hand: set[TableRef] = set()
         self._timelines: dict[TableRef, Timeline] = {}
         self._exports: list[Write] = []
         self._writes: dict[TableRef, list[Write]] = {}
-        for write in writes:
+        for write in map(self._respelt, writes):
             if write.table is None:
                 self._exports.append(write)
             elif not declarations.goes_by_settings(write.table):
                 self._writes.setdefault(write.table, []).append(write)
         sizes = Counter(ref[:2] for ref in self._writes)
         self._listed = {dataset for dataset, size in sizes.items() if size >= _WORTH_LISTING}
+
+    def _respelt(self, write: Write) -> Write:
+        table = write.table and self._spelling.of_written(write.table)
+        return replace(write, table=table, copied=tuple(map(self._spelling.of, write.copied)))
 
     @property
     def tables(self) -> list[TableRef]:
@@ -68,10 +79,7 @@ class Past:
             self._graph.nodes[state.table].held = self._state(state).ref
         for write in self._exports:
             self._run(write)
-        for node, write in self._repeated:
-            self._fill(node, write)
-        for node in self.order if self._repeated else ():
-            node.copy_parts()
+        fill_repeated(self._repeated, self.order, self._fill, self._node)
 
     def _needed(self, last: list[State]) -> list[State]:
         """As far as BigQuery's lists of what each job read foretell. Their tables are fetched in one batch."""
@@ -80,25 +88,30 @@ class Past:
         writes = (write for state in needed for write in self._timeline(state.table).new_in(state.number))
         jobs = filter(None, (write.job for write in (*writes, *self._exports)))
         named = (ref for job in jobs if job.sql for ref in self._job_runs.named_in(job.sql, job.home))
-        self._load([*(state.table for state in needed), *named])
+        self._load([*(state.table for state in needed), *map(self._spelling.of, named)])
         return needed
 
     def _sources(self, state: State) -> Iterator[State]:
         timeline = self._timeline(state.table)
-        if timeline.adds_to_previous(state.number):
+        for shard in self._written_shards(state.table) if is_wildcard(state.table) else ():
+            yield from (State(shard, number) for number in range(len(self._timeline(shard).writes) + 1))
+        if timeline.needs_previous(state.number):
             yield State(state.table, state.number - 1)
         for write in timeline.new_in(state.number):
             yield from self._read_by(write)
 
     def _read_by(self, write: Write) -> Iterator[State]:
-        reads = map(self._declarations.case_variant, write.job.all_reads) if write.job else ()
+        reads = map(self._spelling.of, write.job.all_reads) if write.job else ()
+        span = write.script_span
         for ref in (*write.copied, *reads):
-            yield from (State(ref, number) for number in self._timeline(ref).states(write.span))
+            yield from (State(ref, number) for number in self._timeline(ref).states(span))
+
+    def _written_shards(self, wildcard: TableRef) -> list[TableRef]:
+        return [ref for ref in self._writes if covers(wildcard, ref)]
 
     def _load(self, refs: Iterable[TableRef]) -> None:
-        self._graph.add(
-            [ref for ref in dict.fromkeys(refs) if ref not in self._graph.nodes and self._may_exist(ref)], {}
-        )
+        new = [ref for ref in dict.fromkeys(refs) if ref not in self._graph.nodes]
+        self._graph.add(list(filter(self._may_exist, new)), {})
 
     def _may_exist(self, ref: TableRef) -> bool:
         declarations, writes = self._declarations, self._writes.get(ref)
@@ -137,15 +150,24 @@ class Past:
 
     def _content(self, ref: TableRef, span: Span) -> TableNode:
         """All that a query on this name may have read in this time."""
-        ref = self._declarations.case_variant(ref)
+        ref = self._spelling.of(ref)
         self._load([ref])
         if self._declarations.goes_by_settings(ref):
             return self._graph.nodes[ref]
         if is_wildcard(ref) and ref in self._graph.nodes:
-            written = [self._content(shard, span) for shard in self._writes if covers(ref, shard)]
-            return self._together(ref, [self._graph.nodes[ref], *written])
+            return self._under(ref, span)
         states = (State(ref, number) for number in self._timeline(ref).states(span))
         return self._together(ref, [node for state in states for node in self._content_in(state, span)])
+
+    def _under(self, wildcard: TableRef, span: Span) -> TableNode:
+        today = self._graph.nodes[wildcard]
+        if wildcard not in self._shards:
+            refs = list(dict.fromkeys([*today.copies, *self._written_shards(wildcard)]))
+            together = partial(self._together, wildcard)
+            reader = ShardReader(lambda ref: self._timeline(ref).times, self._content, together)
+            self._shards[wildcard] = Shards(refs, reader) if refs else None
+        shards = self._shards[wildcard]
+        return shards.content(span) if shards else today
 
     def _content_in(self, state: State, span: Span) -> list[TableNode]:
         ref, live = state.table, self._live(state.table)
@@ -155,17 +177,21 @@ class Past:
         today_s = live.view_query if live and state.number == len(self._timeline(ref).writes) else None
         if today_s and not any(today_s in sql for sql in definitions):
             views.append(self._view(ref, today_s, span, live))
-        if views:
+        # While a job makes the view again and again, another may make a table of its name.
+        actions = {write.effect.action for write in self._timeline(ref).new_in(state.number)}
+        if views and (not definitions or actions == {Action.VIEW}):
             return views
-        return [self._graph.nodes[ref] if live and ref not in self._writes else self._state(state)]
+        return [*views, self._graph.nodes[ref] if live and ref not in self._writes else self._state(state)]
 
     def _together(self, table: TableRef, nodes: list[TableNode]) -> TableNode:
-        if len(nodes) == 1:
+        if len(nodes) == 1 and nodes[0].table == table:
             return nodes[0]
         key = (table, *(node.ref for node in nodes))
         if key not in self._combined:
-            self._combined[key] = self._node(table)
-            self._combined[key].hold(sorted(nodes, key=lambda each: not each.is_complete))
+            node = self._combined[key] = self._node(table)
+            node.hold(nodes, sorted(nodes, key=lambda each: not each.is_complete))
+            views = (each for each in nodes if isinstance(each, PastNode) and each.behind)
+            node.stand_ins = {ref for view in views for ref in view.stand_ins}
         return self._combined[key]
 
     def _view(self, ref: TableRef, sql: str, span: Span, live: LiveTable | None) -> TableNode:
@@ -173,6 +199,7 @@ class Past:
         if ref in self._views_in_hand:
             return self._state(State(ref, 0))
         self._views_in_hand.add(ref)
+        span = span.with_time_travel() if travels_in_time(sql) else span
         key = (ref, sql, *(self._content(each, span).ref for each in self._job_runs.named_in(sql, ref)))
         if key not in self._combined:
             self._combined[key] = self._node(ref)
@@ -183,7 +210,7 @@ class Past:
     def _state(self, state: State) -> PastNode:
         timeline = self._timeline(state.table)
         start = state.number
-        while State(state.table, start) not in self.states and timeline.adds_to_previous(start):
+        while State(state.table, start) not in self.states and timeline.needs_previous(start):
             start -= 1
         for number in range(start, state.number + 1):
             if State(state.table, number) not in self.states:
@@ -191,48 +218,99 @@ class Past:
         return self.states[state]
 
     def _add_state(self, state: State, timeline: Timeline) -> None:
-        parts: list[TableNode] = [self._run(write) for write in timeline.new_in(state.number)]
-        if timeline.adds_to_previous(state.number):
-            parts.insert(0, self.states[State(state.table, state.number - 1)])
+        runs = [self._run(write) for write in timeline.new_in(state.number)]
         node = self.states[state] = self._node(state.table)
-        if parts:
-            node.hold(parts)
+        if runs:
+            self._hold(node, runs, state)
         else:
-            self._start_from_live(node, timeline.writes)
-        # The pipeline's SQL holds for all times, since its jobs may be too old, or be billed elsewhere.
+            self._start_from_live(node, 0)
         today = self._graph.nodes.get(state.table)
-        if today and (today.copies or today.lacks_sql or self._declarations.has_sql(today.ref)):
+        if today and runs and not timeline.is_remade_after(state.number):
+            self._add_unseen_columns(node, today, state.number)
+        if today:
+            self._take_from_today(node, today, timeline.changes_after(state.number))
+        if not (runs or node.reads):
+            node.stand_ins = {state.table}
+
+    def _hold(self, node: PastNode, runs: list[PastNode], state: State) -> None:
+        timeline = self._timeline(state.table)
+        parts: list[TableNode] = [*runs]
+        layouts: list[TableNode] = [run for run in runs if run.write and run.write.may_set_columns]
+        if timeline.needs_previous(state.number):
+            layouts.insert(0, self.states[State(state.table, state.number - 1)])
+        if timeline.adds_to_previous(state.number):
+            parts.insert(0, layouts[0])
+        node.hold(parts, layouts)
+        node.outputs.is_complete &= parts[0].is_complete
+
+    def _add_unseen_columns(self, node: PastNode, today: TableNode, state: int) -> None:
+        """The API can add a column with no job. One that is hidden is taken to have been there all along."""
+        may_be_our_tag = self._declarations.may_tag_copy(today.ref)
+        for path, then in self._live_paths_in(node.table, state).items():
+            setting = today.setting(path.lower())
+            is_tagged = today.live_columns[path.lower()].is_marked and not may_be_our_tag
+            if is_tagged or (setting and setting.is_hidden):
+                node.outputs.add_empty([then])
+
+    def _live_paths_in(self, ref: TableRef, state: int) -> dict[str, str]:
+        """For each of today's columns that no later job has added, what it was called in this state."""
+        live, later = self._live(ref), self._timeline(ref).changes_after(state)
+        undoing = [[change.undone() for change in reversed(changes)] for changes in reversed(later)]
+        return paths_after([leaf.path for leaf in live.leaves] if live else [], undoing)
+
+    def _take_from_today(self, node: PastNode, today: TableNode, later: list[tuple[ColumnChange, ...]]) -> None:
+        # The pipeline's SQL holds for all times, since its jobs may be too old, or be billed elsewhere.
+        if today.copies or today.lacks_sql or self._declarations.has_sql(today.ref):
             node.reads.append(today.ref)
             paths = today.leaf_paths()
             node.copy(today, [path for path in paths if path.lower() in node.outputs.columns or not node.is_complete])
+        # A column that is hidden under its new name was hidden under its old one.
+        renamed = paths_after(node.leaf_paths(), later) if later else {}
+        node.former_paths = {new.lower(): old for old, new in renamed.items() if new != old}
+        for key, old in node.former_paths.items():
+            setting = today.setting(key)
+            if setting and setting.is_hidden:
+                node.reads.append(today.ref)
+                node.copy_as(old, today, renamed[old])
 
-    def _start_from_live(self, node: PastNode, later: list[Write]) -> None:
-        """Its columns are taken to have been as they are now, where no job is seen to have changed them."""
-        live = self._live(node.table)
-        changes = [change for write in later for change in write.effect.columns]
-        added = {new.lower() for old, new in changes if new and not old}
-        leaves = live.leaves if live else ()
-        node.outputs.add_empty(leaf.path for leaf in leaves if leaf.key.partition(".")[0] not in added)
-        node.outputs.is_complete = bool(live) and not any(old for old, _ in changes)
+    def _start_from_live(self, node: PastNode, state: int) -> None:
+        """Its columns are taken to have been as they are now, less what jobs are seen to have changed."""
+        live, timeline = self._live(node.table), self._timeline(node.table)
+        later = timeline.changes_after(state)
+        node.outputs.add_empty(self._live_paths_in(node.table, state).values())
+        # Nothing shows where a dropped column stood.
+        is_unsure = any(change.old and (change.is_conditional or not change.new) for each in later for change in each)
+        # The tables of a pipeline are made again and again with the same columns, and those of a person are not.
+        is_remade = timeline.is_remade_after(state) and not self._declarations.is_in_scope(node.table)
+        node.outputs.is_complete = bool(live) and not (is_unsure or is_remade)
         node.has_own_values = True
 
     def _run(self, write: Write) -> PastNode:
-        if write not in self._runs:
-            node = self._runs[write] = self._node(write.table or _NOWHERE)
-            node.write = write
-            if write.is_repeated:  # It reads states that come after its own.
-                self._repeated.append((node, write))
-            else:
-                self._fill(node, write)
-        return self._runs[write]
+        if write in self._runs:
+            return self._runs[write]
+        node = self._runs[write] = self._node(write.table or _NOWHERE)
+        node.write = write
+        if not write.is_repeated:
+            self._fill(node)
+            return node
+        self._repeated.append(node)
+        if write.table:
+            node.take_layout([self._run(write.first_run())])
+        return node
 
-    def _fill(self, node: PastNode, write: Write) -> None:
+    def _fill(self, node: PastNode) -> None:
+        write, timeline = node.write, self._timeline(node.table)
+        assert write
+        state = timeline.state_after(write)
         if write.copied:
             self._job_runs.copy(node, write)
         elif write.job is None or write.job.sql is None:
-            self._start_from_live(node, self._timeline(node.table).after(write))
+            node.has_own_values = True
+            # Rows that are loaded into a table bring no columns of the one that later takes its place.
+            if write.replaces or not timeline.is_remade_after(state):
+                self._start_from_live(node, state)
         elif write.effect.action is not Action.DROP:
-            is_today_s = write.replaces and self._timeline(node.table).keeps_columns_after(write)
+            is_today_s = write.replaces and timeline.has_last_columns(state)
             self._job_runs.trace_job(node, write, write.job, self._live(node.table) if is_today_s else None)
 
     def _node(self, table: TableRef) -> PastNode:

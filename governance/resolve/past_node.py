@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from governance.model import ColumnRef, TableRef
@@ -22,17 +22,34 @@ class PastNode(TableNode):
     """The nodes that it read in a way that could not be followed."""
     behind: set[TableRef] = field(default_factory=set)
     """For a view, the tables that it names, at any depth."""
+    stand_ins: set[TableRef] = field(default_factory=set)
+    """Of the table, or those behind the view, the ones of which nothing is known. They may have been views."""
     exported: frozenset[Source] = frozenset()
     has_own_values: bool = False
     """History does not show where they came from."""
+    has_mixed_layouts: bool = False
+    """It stands for tables that have their columns in different places."""
+    former_paths: Mapping[str, str] = field(default_factory=dict)
+    """By its key today, what a column that has since been renamed was called."""
 
-    def hold(self, parts: list[TableNode]) -> None:
-        """The first gives the columns their order."""
+    def hold(self, parts: list[TableNode], layouts: Iterable[TableNode]) -> None:
+        """The table had its columns in the order of one of the `layouts`."""
         self.parts = parts
         self.reads += (part.ref for part in parts)
         self.rest.update(self.reads)
-        self.outputs.is_complete = parts[0].is_complete
+        self.take_layout(layouts)
         self.copy_parts()
+
+    def take_layout(self, layouts: Iterable[TableNode]) -> None:
+        """SQL can go by position, so the columns count as known only if each has the same place in all."""
+        layouts = list(layouts)
+        for layout in layouts:
+            self.outputs.add_empty(layout.leaf_paths())
+        keys = list(self.outputs.columns)
+        orders = ([path.lower() for path in layout.leaf_paths()] for layout in layouts if layout.is_complete)
+        agreeing = [order == keys[: len(order)] for order in orders]
+        self.has_mixed_layouts = not all(agreeing) or any(map(_has_mixed_layouts, layouts))
+        self.outputs.is_complete = bool(agreeing) and not self.has_mixed_layouts
 
     def copy_parts(self) -> None:
         for part in self.parts:
@@ -44,3 +61,7 @@ class PastNode(TableNode):
 
     def copy_as(self, name: str, origin: TableNode, path: str) -> None:
         self.outputs.add_copy(name, Source(ColumnRef(origin.ref, path)), is_record=False)
+
+
+def _has_mixed_layouts(node: TableNode) -> bool:
+    return isinstance(node, PastNode) and node.has_mixed_layouts

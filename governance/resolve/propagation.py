@@ -24,25 +24,32 @@ class Propagation:
     default_tag: str | None
     exempts_hashes: bool
 
-    def run(self, order: Sequence[TableNode], changed: Iterable[TableNode] | None = None) -> None:
-        """Visit each table once, and again whenever something that it reads changes, as it can in a cycle.
+    def run(self, order: Sequence[TableNode]) -> None:
+        """Visit each table once, and again whenever something that it reads changes, as it can in a cycle."""
+        self.run_again(order, [order])
 
-        After a first run, it is enough to start from the tables that have `changed`.
-        """
+    def run_again(self, order: Sequence[TableNode], batches: Iterable[Sequence[TableNode]]) -> None:
+        """Start from the tables that have changed. Each batch comes to rest before the next is asked for."""
+        positions = {node.ref: index for index, node in enumerate(order)}
         readers: dict[TableRef, set[int]] = {}
-        for index, node in enumerate(order):
-            for ref in node.inputs:
-                readers.setdefault(ref, set()).add(index)
-        starts = {node.ref for node in (order if changed is None else changed)}
-        pending = [index for index, node in enumerate(order) if node.ref in starts]
-        waiting = set(pending)
-        while pending:
-            index = heappop(pending)
-            waiting.remove(index)
-            if self._visit(order[index]):
-                for reader in readers.get(order[index].ref, set()) - waiting:
-                    waiting.add(reader)
-                    heappush(pending, reader)
+
+        def note_inputs(nodes: Iterable[TableNode]) -> None:
+            for node in nodes:
+                for ref in node.inputs:
+                    readers.setdefault(ref, set()).add(positions[node.ref])
+
+        note_inputs(order)
+        for changed in batches:
+            note_inputs(changed)
+            waiting = {positions[node.ref] for node in changed}
+            pending = sorted(waiting)
+            while pending:
+                index = heappop(pending)
+                waiting.remove(index)
+                if self._visit(order[index]):
+                    for reader in readers.get(order[index].ref, set()) - waiting:
+                        waiting.add(reader)
+                        heappush(pending, reader)
 
     def _visit(self, node: TableNode) -> bool:
         """Whether what the table passes on has changed."""

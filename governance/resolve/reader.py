@@ -25,6 +25,8 @@ class TableReader(Protocol):
     def may_exist(self, ref: TableRef) -> bool:
         """False only if a listing of its dataset shows that it does not."""
 
+    def ignores_case(self, project: str, dataset: str) -> bool: ...
+
     def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
         """The statement that would create each stored function or procedure, or None if there is no such routine."""
 
@@ -63,6 +65,9 @@ class Offline:
 
     def may_exist(self, ref: TableRef) -> bool:
         return True
+
+    def ignores_case(self, project: str, dataset: str) -> bool:
+        return False
 
     def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
         return {}

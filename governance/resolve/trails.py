@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from governance.jobs import Job
 from governance.model import ColumnRef, ColumnSource, MadeBy, TableRef, ancestors
+from governance.reach import reachable
 from governance.resolve.nodes import ANY_COLUMN, Doubt, Nodes, TableNode, Trail
 from governance.resolve.past_node import PastNode
 from governance.resolve.propagation import Propagation
@@ -52,7 +53,7 @@ class Trails:
         return None
 
     def doubt_of_gap(self, node: PastNode) -> Doubt | None:
-        job = made_by(node.write.job) if node.write and node.write.job else None
+        job = _job_of(node)
         for ref in node.untraced:
             if self._nodes[ref].passes_on_tags or self.of(ref).doubts:
                 return Doubt(self._nodes[ref].table, job)
@@ -60,16 +61,16 @@ class Trails:
         return earlier and earlier._replace(job=earlier.job or job)
 
     def _trail(self, node: PastNode) -> Trail:
-        job = made_by(node.write.job) if node.write and node.write.job else None
+        job = _job_of(node)
         earlier = self.of(node.ref)
-        sources = {key: frozenset(self._sources(node, key)) for key, flow in node.flows.items() if flow.incoming}
-        sources = {key: found | earlier.sources.get(key, frozenset()) for key, found in sources.items()}
-        doubts = {} if self._has_own_finding(node) else dict(self._doubts(node, job))
+        reached = (key for key, flow in node.flows.items() if flow.incoming)
+        sources = {key: _union([*self._sources(node, key), earlier.sources.get(key, frozenset())]) for key in reached}
+        doubts = {key: doubt for key, doubt in self._doubts(node, job) if not self._has_own_finding(node, key)}
         is_new = node.write and node.write.effect.action is not Action.ALTER
         makers = [job] if is_new and sources else [self.of(ref).made_by for ref in node.reads if sources]
         return Trail(sources, doubts | dict(earlier.doubts), earlier.made_by or next(filter(None, makers), None))
 
-    def _sources(self, node: PastNode, key: str) -> Iterator[ColumnSource]:
+    def _sources(self, node: PastNode, key: str) -> Iterator[frozenset[ColumnSource]]:
         """The nearest columns that still exist and still hold those values."""
         output = node.output(key)
         for source in output.sources if output else ():
@@ -79,10 +80,10 @@ class Trails:
             today = self._nodes.get(origin.table)
             is_itself = (origin.table, path.lower()) == (node.table, key)
             if today and today.exists and not is_itself and (origin is today or today.flow(path.lower()).outgoing):
-                yield ColumnSource(ColumnRef(today.ref, path), source.use)
+                yield frozenset([ColumnSource(ColumnRef(today.ref, path), source.use)])
                 continue
-            for further in self.of(origin.ref).sources.get(path.lower(), ()):
-                yield further if source.use is Use.COPIED else further._replace(use=source.use)
+            further = self.of(origin.ref).sources.get(path.lower(), frozenset())
+            yield further if source.use is Use.COPIED else frozenset(each._replace(use=source.use) for each in further)
 
     def _doubts(self, node: PastNode, job: MadeBy | None) -> Iterator[tuple[str, Doubt]]:
         whole = self.doubt_of_gap(node)
@@ -92,20 +93,65 @@ class Trails:
             doubt = self.doubt_in(output.sources, job)
             if doubt and not (node.flow(key).outgoing or node.is_exempt(key)):
                 yield key, doubt
+        yield from self._renamed_unseen(node)
 
-    def _has_own_finding(self, node: PastNode) -> bool:
-        """The pipeline's own SQL for the table cannot be traced either, and is settled once for all its copies."""
+    def _renamed_unseen(self, node: PastNode) -> Iterator[tuple[str, Doubt]]:
+        """Jobs left hidden values in a column that the table lacks, and it has others that no job gave it."""
         today = self._nodes.get(node.table)
-        return bool(today and today.is_built and (today.gaps or today.lacks_sql or today.untraced_expressions))
+        if not (today and today.live and today.held == node.ref) or today.is_in_scope:
+            return
+        lost = [key for key, flow in node.flows.items() if flow.incoming and key not in today.live_columns]
+        origins = (self._nodes[ref] for ref in node.reads if isinstance(self._nodes[ref], PastNode))
+        job = next(filter(None, (self.of(origin.ref).made_by for origin in origins)), None)
+        for leaf in today.live.leaves if lost and job else ():
+            if node.output(leaf.key) is None:
+                yield leaf.key, Doubt(node.flows[lost[0]].incoming[0].chain[0].table, job)
+
+    def _has_own_finding(self, node: PastNode, key: str) -> bool:
+        """The pipeline's own SQL for the column is an error too, and is settled once for all its copies."""
+        today = self._nodes.get(node.table)
+        if not (today and today.is_built):
+            return False
+        if today.gaps or today.lacks_sql:
+            return any(self._nodes[ref].passes_on_tags for ref in today.reads)
+        return bool(today.flow(key).untraced)
 
     def _has_lost(self, node: TableNode, key: str) -> bool:
         """The job read a column that its table no longer has. It may since have been renamed to a hidden one."""
         today = self._nodes.get(node.table)
         if not (key and today and today.live) or key.startswith("_"):
             return False
+        if key in today.live_columns and not node.is_complete:
+            return False
         known = node.live_columns or node.outputs.columns
         is_known = any(each in known for each in (key, *ancestors(key)))
         return not is_known and not any(each.startswith(f"{key}.") for each in known) and node.passes_on_tags
+
+
+def has_hidden_origin(today: TableNode, key: str, nodes: Nodes) -> bool:
+    """Whether jobs brought the column values that the config hides, even if its own tag has come round to it first."""
+
+    def sources(column: ColumnRef) -> Iterator[ColumnRef]:
+        node = nodes[column.table]
+        output = node.output(column.path)
+        found = [source.column for source in output.sources if source.use is not Use.UNTRACED] if output else []
+        found += [ColumnRef(node.held, column.path)] if node.held else []
+        lowered = (ColumnRef(table, path.lower()) for table, path in found)
+        return (each for each in lowered if nodes[each.table].flow(each.path).outgoing)
+
+    settings = (nodes[table].setting(path) for table, path in reachable([ColumnRef(today.ref, key)], sources)[1:])
+    return any(setting and setting.is_hidden for setting in settings)
+
+
+def _union(sets: list[frozenset[ColumnSource]]) -> frozenset[ColumnSource]:
+    """Most states add nothing to the one before, and then share its set."""
+    largest = max(sets, key=len)
+    others = [each for each in sets if each is not largest and not each <= largest]
+    return largest.union(*others) if others else largest
+
+
+def _job_of(node: PastNode) -> MadeBy | None:
+    return made_by(node.write.job) if node.write and node.write.job else None
 
 
 def made_by(job: Job) -> MadeBy:

@@ -1,13 +1,15 @@
 """What the one statement of a job does to its table."""
 
 import re
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
-from governance.sql.lexer import CREATE, FLAGS, PATH, Statement, StatementKind, statements
+from governance.sql.lexer import CREATE, FLAGS, PATH, Statement, StatementKind, blanked, statements
 
 _COLUMN = r"(?:\w++|`++)"
-_EXISTS = r"(?:\s++IF\s++(?:NOT\s++)?EXISTS\b)?\s*+"
+_EXISTS = r"(?P<condition>\s++IF\s++(?:NOT\s++)?EXISTS\b)?\s*+"
 _DROP = re.compile(
     rf"DROP\s++(?:(?:SNAPSHOT|EXTERNAL|MATERIALIZED)\s++)?(?:TABLE|VIEW)\b{_EXISTS}(?P<name>{PATH})\s*+", FLAGS
 )
@@ -20,7 +22,8 @@ _COLUMN_CHANGE = re.compile(
 )
 _VIEW = re.compile(rf"{CREATE}(?:MATERIALIZED\s++)?VIEW\b", FLAGS)
 _IF_NOT_EXISTS = re.compile(r"\bIF\s++NOT\s++EXISTS\b", FLAGS)
-_TIME_TRAVEL = re.compile(r"\bFOR\s++SYSTEM[\s_]++TIME\b|\b(?:APPENDS|CHANGES)\s*+\(", FLAGS)
+# The last is a decorator, as in table@-3600000.
+_TIME_TRAVEL = re.compile(r"\bFOR\s++SYSTEM[\s_]++TIME\b|\b(?:APPENDS|CHANGES)\s*+\(|\w@-?\d", FLAGS)
 
 
 class Action(Enum):
@@ -42,6 +45,11 @@ class Action(Enum):
 class ColumnChange(NamedTuple):
     old: str | None
     new: str | None
+    is_conditional: bool = False
+    """It has IF EXISTS or IF NOT EXISTS, so it may have changed nothing."""
+
+    def undone(self) -> "ColumnChange":
+        return ColumnChange(None, None) if self.is_conditional else ColumnChange(self.new, self.old)
 
 
 class Effect(NamedTuple):
@@ -51,13 +59,45 @@ class Effect(NamedTuple):
     new_name: str | None = None
     columns: tuple[ColumnChange, ...] = ()
     if_not_exists: bool = False
+    if_exists: bool = False
+    """Only for a rename, which may then have done nothing."""
     reads_past: bool = False
 
 
 def effect_of(sql: str) -> Effect:
     """Temporary functions may come before the statement."""
     *_, statement = Statement.of(""), *statements(sql)
-    return _effect(statement)._replace(reads_past=bool(_TIME_TRAVEL.search(statement.outline)))
+    return _effect(statement)._replace(reads_past=travels_in_time(sql))
+
+
+@lru_cache(maxsize=16)  # Each statement of a script asks about the whole of it.
+def travels_in_time(sql: str) -> bool:
+    return bool(_TIME_TRAVEL.search(blanked(sql, keep=("name",))))
+
+
+def paths_after(paths: Sequence[str], alterations: Iterable[Sequence[ColumnChange]]) -> dict[str, str]:
+    """For each path that these ALTER TABLE statements keep, what it is then."""
+    parts = {path: path.partition(".") for path in paths}
+    names = {column: column for column, _, _ in parts.values()}
+    for changes in alterations:
+        after = _names_after(names.values(), changes)
+        names = {column: after[name] for column, name in names.items() if name in after}
+    return {path: names[column] + dot + field for path, (column, dot, field) in parts.items() if column in names}
+
+
+def _names_after(columns: Iterable[str], changes: Sequence[ColumnChange]) -> dict[str, str]:
+    """One statement's changes are made in turn, so that two columns can be swapped by way of a third name."""
+    names = {column: column for column in columns}
+    for old, new, _ in changes:
+        fitting = [column for column, name in names.items() if old and name.lower() == old.lower()]
+        if not fitting:
+            continue
+        column = min(fitting, key=lambda each: names[each] != each)
+        if new:
+            names[column] = new
+        else:
+            del names[column]
+    return names
 
 
 def _effect(statement: Statement) -> Effect:
@@ -86,12 +126,13 @@ def _alteration(statement: Statement, altered: re.Match[str]) -> Effect:
     name = statement.name(altered)
     renamed = _RENAME.match(statement.outline, altered.end())
     if renamed:
-        return Effect(Action.RENAME, name, statement.name(renamed))
+        return Effect(Action.RENAME, name, statement.name(renamed), if_exists=bool(altered["condition"]))
     changes = []
     for found in _COLUMN_CHANGE.finditer(statement.outline, altered.end()):
-        column = statement.name(found)
+        column, is_conditional = statement.name(found), bool(found["condition"])
         if found["verb"].upper() == "ADD":
-            changes.append(ColumnChange(None, column))
+            changes.append(ColumnChange(None, column, is_conditional))
         else:
-            changes.append(ColumnChange(column, statement.name(found, "new") if found["new"] else None))
+            new = statement.name(found, "new") if found["new"] else None
+            changes.append(ColumnChange(column, new, is_conditional))
     return Effect(Action.ALTER if changes else Action.NONE, name, columns=tuple(changes))
