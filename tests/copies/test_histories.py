@@ -3,6 +3,7 @@
 import pytest
 from google.cloud.bigquery import LoadJobConfig, SchemaField
 
+from support.analysts import ANALYST
 from support.estate import PEOPLE
 
 HIDDEN = "CREATE OR REPLACE TABLE scratch.a AS SELECT id, email AS x FROM crm.people"
@@ -10,6 +11,7 @@ CLEAN = "CREATE OR REPLACE TABLE scratch.a AS SELECT id, town AS x FROM crm.peop
 ADD_HIDDEN = "INSERT INTO scratch.a SELECT id, email FROM crm.people"
 ADD_CLEAN = "INSERT INTO scratch.a SELECT id, town FROM crm.people"
 COPY = "CREATE OR REPLACE TABLE scratch.b AS SELECT * FROM scratch.a"
+WIDER = "CREATE OR REPLACE TABLE scratch.a AS SELECT id, town AS x, email AS y FROM crm.people"
 DROP = "DROP TABLE scratch.a"
 ADD = "INSERT INTO scratch.b SELECT * FROM scratch.a"
 VIEW = "CREATE OR REPLACE VIEW scratch.v AS SELECT {} AS x FROM crm.people"
@@ -113,6 +115,36 @@ HISTORIES = {
         [CLEAN, COPY, HIDDEN, COPY, "CREATE TABLE scratch.c AS SELECT x FROM scratch.b", CLEAN, COPY, COPY, COPY],
         "c.x",
     ),
+    "a copy taken while a repeated job had other columns": (
+        [CLEAN, COPY, WIDER, COPY, "CREATE TABLE scratch.c AS SELECT y FROM scratch.b", CLEAN, COPY, COPY, COPY],
+        "c.y",
+    ),
+    "a repeated statement that makes a table only if it is missing": (
+        [CLEAN, *["CREATE TABLE IF NOT EXISTS scratch.a (id INT64, x STRING)", ADD_HIDDEN] * 4, COPY],
+        "a.x b.x",
+    ),
+    "copied before an older table took its name": (
+        [HIDDEN, CLEAN.replace("scratch.a", "scratch.c"), COPY, DROP, "ALTER TABLE scratch.c RENAME TO a"],
+        "b.x",
+    ),
+    "not renamed over, since the other is gone": ([HIDDEN, "ALTER TABLE IF EXISTS scratch.c RENAME TO a"], "a.x"),
+    "a hidden column not added, since it exists": (
+        [
+            "CREATE TABLE scratch.a AS SELECT * FROM crm.people",
+            COPY,
+            DROP,
+            "ALTER TABLE crm.people ADD COLUMN IF NOT EXISTS email STRING",
+        ],
+        "b.email",
+    ),
+    "through a wildcard over a shard that was filled later": (
+        [
+            CLEAN.replace("scratch.a", "scratch.day_1"),
+            "CREATE TABLE scratch.b AS SELECT x FROM `acme.scratch.day_*`",
+            HIDDEN.replace("scratch.a", "scratch.day_1"),
+        ],
+        "day_1.x",
+    ),
 }
 
 
@@ -125,6 +157,75 @@ def test_just_the_columns_with_hidden_values_are_tagged(analysts, statements, ex
     assert (outcome.status, outcome.codes) == (0, [])
     assert analysts.tagged() == set(expected.split())
     assert analysts.sync().json["changes"] == []
+
+
+PAIR = "CREATE OR REPLACE TABLE scratch.a AS SELECT {} FROM crm.people"
+KEEP = "CREATE TABLE scratch.c AS SELECT * FROM scratch.b"
+UNKNOWN_HISTORIES = {
+    "a repeated job that goes by position, while its source's columns moved": [
+        "CREATE TABLE scratch.b (x STRING, y STRING)",
+        *(PAIR.format("town AS x, town AS y"), ADD, PAIR.format("email AS y, town AS x"), ADD),
+        *(PAIR.format("'a' AS x, town AS y"), ADD, ADD),
+    ],
+    "a copy of all columns, while a repeated job had further ones": [
+        *(CLEAN, COPY, WIDER, COPY, KEEP, CLEAN, COPY, COPY),
+        *("CREATE TABLE scratch.d AS SELECT y FROM scratch.c", "DROP TABLE scratch.c"),
+    ],
+}
+
+
+@pytest.mark.parametrize("statements", UNKNOWN_HISTORIES.values(), ids=UNKNOWN_HISTORIES)
+def test_a_table_is_unknown_where_history_does_not_show_the_columns(analysts, statements):
+    analysts.run(*statements)
+
+    assert analysts.sync().codes == ["lineage-unknown"]
+
+
+def test_a_table_from_before_the_history_may_have_had_other_columns(analysts):
+    analysts.bigquery.create_table("acme.scratch.a", {"y": "STRING", "x": "STRING"})
+    analysts.run("INSERT INTO scratch.a SELECT email, town FROM crm.people", COPY, PAIR.format("town AS x, town AS y"))
+
+    assert analysts.sync().codes == ["lineage-unknown"]
+
+
+def test_a_rename_is_undone_to_find_the_columns_of_a_table_from_before_the_history(analysts):
+    analysts.bigquery.create_table("acme.scratch.a", {"id": "INT64", "x": "STRING"})
+    analysts.run(ADD_HIDDEN, "ALTER TABLE scratch.a RENAME COLUMN x TO y")
+
+    assert (analysts.sync().codes, analysts.tagged()) == ([], {"a.y"})
+
+
+def test_a_query_that_replaces_only_the_rows_may_leave_the_columns_in_other_places(analysts):
+    analysts.run(PAIR.format("town AS x, town AS y"))
+    swapped = "SELECT 'a' AS y, 'b' AS x"
+    analysts.run(swapped, destination="acme.scratch.a", write_disposition="WRITE_TRUNCATE_DATA")
+    analysts.run("INSERT INTO scratch.a SELECT email, town FROM crm.people", COPY, DROP)
+
+    assert analysts.sync().codes == ["lineage-unknown"]
+
+
+def test_a_clone_s_source_may_be_in_the_default_dataset(analysts):
+    analysts.run(HIDDEN, "CREATE TABLE scratch.b CLONE a", DROP, default_dataset="acme.scratch")
+
+    assert (analysts.sync().codes, analysts.tagged()) == ([], {"b.x"})
+
+
+@pytest.mark.parametrize(
+    ("project", "sql"),
+    [
+        ("labs", "CREATE TABLE acme.scratch.b AS SELECT * FROM acme.scratch.day_1"),
+        ("acme", "CREATE TABLE scratch.b AS SELECT * FROM `scratch.day_*`"),
+        ("acme", "ALTER TABLE scratch.day_1 RENAME TO b"),
+    ],
+    ids=["from another project", "through a wildcard", "renamed"],
+)
+def test_a_copy_job_s_table_is_followed_though_it_is_gone(analysts, project, sql):
+    analysts.configure(copies={"projects": ["acme", "labs"]})
+    analysts.copy(PEOPLE, "acme.scratch.day_1")
+    analysts.estate.sandbox.client(ANALYST, project).query_and_wait(sql)
+    analysts.client.delete_table("acme.scratch.day_1", not_found_ok=True)
+
+    assert (analysts.sync().codes, analysts.tagged()) == ([], {"b.email"})
 
 
 def test_a_chain_is_followed_to_its_end_in_few_queries(analysts):
@@ -187,7 +288,6 @@ def test_a_table_that_is_deleted_and_made_again_without_a_job_starts_afresh(anal
 
 
 def test_a_load_that_replaces_a_table_starts_it_afresh(analysts):
-
     analysts.run(HIDDEN)
     settings = LoadJobConfig(write_disposition="WRITE_TRUNCATE", schema=[SchemaField("x", "STRING")])
     analysts.client.load_table_from_json([{"x": "Leeds"}], "acme.scratch.a", job_config=settings).result()
@@ -211,6 +311,28 @@ def test_a_job_that_failed_copied_nothing(analysts):
 
     assert analysts.sync().status == 0
     assert analysts.tagged() == set()
+
+
+@pytest.mark.parametrize("columns", ["y", "*"])
+def test_a_tagged_column_that_was_added_without_a_job(analysts, columns):
+    analysts.run(CLEAN)
+    fields = analysts.bigquery.resource("acme.scratch.a")["schema"]["fields"]
+    added = {"name": "y", "type": "STRING", "policyTags": {"names": [analysts.estate.tag]}}
+    analysts.bigquery.edit("acme.scratch.a", {"schema": {"fields": [*fields, added]}})
+    analysts.run(f"CREATE TABLE scratch.b AS SELECT {columns} FROM scratch.a")
+
+    assert (analysts.sync().codes, analysts.tagged()) == ([], {"a.y", "b.y"})
+
+
+def test_a_column_that_reached_a_dropped_table_unseen_is_followed_through_it(analysts):
+    analysts.bigquery.drop(PEOPLE)
+    analysts.run("CREATE TABLE crm.people (id INT64)")
+    fields = [{"name": "id", "type": "INTEGER"}, {"name": "email", "type": "STRING"}]
+    analysts.bigquery.edit(PEOPLE, {"schema": {"fields": fields}})
+    analysts.run("CREATE TABLE scratch.a AS SELECT * FROM crm.people")
+    analysts.run("CREATE TABLE scratch.b AS SELECT email AS x FROM scratch.a", DROP)
+
+    assert (analysts.sync().codes, analysts.tagged()) == ([], {"b.x"})
 
 
 def test_a_tag_that_someone_sets_later_reaches_earlier_copies(analysts):
