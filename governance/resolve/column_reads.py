@@ -44,9 +44,7 @@ class ColumnReads:
         row = self._trace(tuple(sql), home, reads, listed)
         return Needed(_keys(row.all_sources() | reads.filtered | reads.joined), _keys(reads.joined))
 
-    def _trace(
-        self, sql: tuple[str, ...], home: TableRef, reads: Reads, listed: Collection[TableRef]
-    ) -> Value:
+    def _trace(self, sql: tuple[str, ...], home: TableRef, reads: Reads, listed: Collection[TableRef]) -> Value:
         from governance.sql.script import trace  # sqlglot is slow to load.
 
         spelt = ListedTables(listed).spelt

@@ -8,11 +8,15 @@ ANALYST = "analyst@example.org"
 ROWS = [{"id": 1, "email": "reader@example.org", "town": "Leeds"}]
 
 
+def make_reader(estate, user):
+    estate.sandbox.iam.grant("projects/acme", "roles/datacatalog.categoryFineGrainedReader", f"user:{user}")
+
+
 class Analysts:
     def __init__(self, estate):
         self.estate, self.bigquery = estate, estate.bigquery
         self.bigquery.create_table(PEOPLE, {"id": "INT64", "email": "STRING", "town": "STRING"}, ROWS)
-        estate.sandbox.iam.grant("projects/acme", "roles/datacatalog.categoryFineGrainedReader", f"user:{ANALYST}")
+        make_reader(estate, ANALYST)
         self.client = estate.sandbox.client(ANALYST)
         for name in ("scratch", "other"):
             dataset = bigquery.Dataset(f"acme.{name}")
