@@ -259,7 +259,9 @@ def _needs_details(job: Job, *, is_alone: bool) -> bool:
     if job.sql is None:
         return not is_alone
     effect = effect_of(job.sql)
-    if effect.if_not_exists or (effect.action is Action.QUERY and not is_alone):
+    if effect.if_not_exists or any(ref.dataset == NO_DATASET for ref in job.reads):
+        return True
+    if effect.action is Action.QUERY and not is_alone:
         return True
     named = [each.ref for each in mentions(in_dataset(job.sql, job.home), job.home) if each.likely or each.written]
     elsewhere = {ref[1:] for ref in job.reads if ref.project != job.home.project}

@@ -15,9 +15,10 @@ from governance.findings import ServiceError
 from governance.jobs import NO_DATASET, Job, JobScript, is_temporary
 from governance.model import TableRef
 from governance.sql.effects import Action, effect_of
-from governance.sql.text import in_dataset, mentions, table_ref
+from governance.sql.text import in_dataset, mentions, mentions_word, table_ref
 
 _NO_RETRY: Any = None
+_NO_PROJECT = "no-default-project"
 _REPLACING = ("WRITE_TRUNCATE", "WRITE_TRUNCATE_DATA", "WRITE_EMPTY")
 
 
@@ -125,12 +126,19 @@ def _listed_reads(found: QueryJob) -> Iterator[TableRef]:
     return (ref for ref in map(_ref, found.referenced_tables) if not is_temporary(ref))
 
 
-def with_named_reads(job: Job) -> Job:
-    """BigQuery may list no table for a clone or a view. Then those that the statement names stand in."""
-    if job.reads or not job.sql or effect_of(job.sql).action not in (Action.CREATE, Action.VIEW):
+def with_named_reads(job: Job, *, knows_defaults: bool = True) -> Job:
+    """BigQuery may list no table for a clone or a view. Then those that the statement names stand in.
+
+    Only a job's details give its default dataset. Until then, a name with no project could be that of a table anywhere.
+    """
+    if job.reads or not job.sql or not any(mentions_word(job.sql, word) for word in ("clone", "copy", "view")):
         return job
-    named = mentions(in_dataset(job.sql, job.home), job.home)
-    return replace(job, reads=tuple(dict.fromkeys(each.ref for each in named if each.likely and not each.written)))
+    if effect_of(job.sql).action not in (Action.CREATE, Action.VIEW):
+        return job
+    home = job.home if knows_defaults else job.home._replace(project=_NO_PROJECT)
+    named = (each.ref for each in mentions(in_dataset(job.sql, home), home) if each.likely and not each.written)
+    reads = (job.home._replace(name=ref.name) if ref.project == _NO_PROJECT else ref for ref in named)
+    return replace(job, reads=tuple(dict.fromkeys(reads)))
 
 
 def _ref(table: TableReference) -> TableRef:

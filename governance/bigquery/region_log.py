@@ -112,7 +112,7 @@ class RegionLog:
             script,
             in_transaction=row["in_transaction"],
         )
-        return with_named_reads(job)
+        return with_named_reads(job, knows_defaults=False)
 
     def _rows(self, sql: str, **parameters: Parameter) -> list[dict[str, Any]]:
         stream = self.runner.stream(history_sql.in_region(sql, self.project, self.region), self.region, parameters)

@@ -121,7 +121,10 @@ class JobRuns:
         unseen = self._not_accounted_for(job.script.reads, self._named_by_job(job, listed), span)
         nodes = (self._content(ref, span) for ref in unseen)
         columns = (ColumnRef(each.ref, path) for each in nodes for path in ("", *each.leaf_paths()))
-        return Surroundings(self._scripts[key], read, frozenset(Source(each, Use.UNTRACED) for each in columns))
+        sources = frozenset(Source(each, Use.UNTRACED) for each in columns)
+        return Surroundings(
+            self._scripts[key], read, sources, tuple(ref for ref in job.reads if ref in job.script.reads)
+        )
 
     def _place(self, node: PastNode, follow: Callable[[bool], Trace], live: LiveTable | None) -> bool:
         """Whether all was traced. A table may have lost columns since, so a second try lets it have any."""

@@ -77,6 +77,8 @@ class Surroundings(NamedTuple):
     table: Callable[[TableRef], Value]
     unseen: frozenset[Source] = frozenset()
     """What the script read in a way that its text does not show. Any of those may hold it."""
+    listed: tuple[TableRef, ...] = ()
+    """What the statement read. A temporary table may have taken the name of one only afterwards."""
 
 
 class _SetUp(NamedTuple):
@@ -141,6 +143,9 @@ class _Script:
         unseen = within.unseen | self._sources.standing_for(gap._replace(escapes=False) for gap in done._escapes)
         for named in (context.variables, context.temporary) if unseen else ():
             named |= {name: with_sources(value, unseen) for name, value in named.items()}
+        for ref in (each for each in within.listed if each.name.lower() in context.temporary):
+            stored = frozenset(source._replace(use=Use.UNTRACED) for source in within.table(ref).all_sources())
+            context.temporary[ref.name.lower()] = with_sources(context.temporary[ref.name.lower()], stored)
 
     def _set_up_for(self, within: Surroundings) -> "_Script":
         whole = within.script

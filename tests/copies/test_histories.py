@@ -1,7 +1,7 @@
 """Each history is really run. After a sync, just the columns that hold hidden values have tags."""
 
 import pytest
-from google.cloud.bigquery import LoadJobConfig, SchemaField
+from google.cloud.bigquery import LoadJobConfig, QueryJobConfig, SchemaField
 
 from support.analysts import ANALYST
 from support.estate import PEOPLE
@@ -202,6 +202,16 @@ def test_a_query_that_replaces_only_the_rows_may_leave_the_columns_in_other_plac
     analysts.run("INSERT INTO scratch.a SELECT email, town FROM crm.people", COPY, DROP)
 
     assert analysts.sync().codes == ["lineage-unknown"]
+
+
+def test_a_clone_s_source_may_be_in_the_default_dataset_s_project(analysts):
+    analysts.configure(copies={"projects": ["acme", "labs"]})
+    analysts.run(HIDDEN)
+    clone = "CREATE TABLE acme.scratch.b CLONE scratch.a"
+    analysts.estate.sandbox.client(ANALYST, "labs").query(clone, QueryJobConfig(default_dataset="acme.other")).result()
+    analysts.run(DROP)
+
+    assert (analysts.sync().codes, analysts.tagged()) == ([], {"b.x"})
 
 
 def test_a_clone_s_source_may_be_in_the_default_dataset(analysts):

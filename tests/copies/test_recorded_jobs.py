@@ -49,6 +49,7 @@ def into_b(query):
 
 
 FROM_PEOPLE = into_b("SELECT id, email AS x FROM crm.people")
+BY_BARE_NAME = into_b("SELECT id, email AS x FROM people")
 LOOKUP = "(SELECT MAX(email) FROM crm.people)"
 LOOKED_UP = (LOOKUP, "SELECT", None, [PEOPLE])
 ADD_V = "INSERT INTO scratch.b (id, x) VALUES (1, v)"
@@ -155,6 +156,19 @@ SCRIPTS = {
         f"BEGIN {FILL_T}; IF TRUE THEN {FROM_T[0]}; END IF; END",
         [FILLED_T, FROM_T],
         TAGGED,
+    ),
+    "a table whose name a temporary one takes later": (
+        f"SET @@dataset_id = 'crm'; {BY_BARE_NAME}; CREATE TEMP TABLE people AS SELECT 1 AS id, 'a' AS email",
+        [(BY_BARE_NAME,)],
+        UNKNOWN,
+    ),
+    "a clean temporary table with a hidden one's name": (
+        f"CREATE TEMP TABLE people AS SELECT id, town AS email FROM crm.people; {BY_BARE_NAME}",
+        [
+            ("CREATE TEMP TABLE people AS SELECT id, town AS email FROM crm.people", CTAS, TEMPORARY),
+            (BY_BARE_NAME, CTAS, B, [TEMPORARY]),
+        ],
+        NOTHING,
     ),
     "a clean statement beside a hidden one": (
         f"SELECT email FROM crm.people; {into_b('SELECT 1 AS id, CURRENT_DATE() AS x')}",
