@@ -75,8 +75,12 @@ def test_the_python_page_lists_each_functions_options():
 
 def test_the_readmes_first_steps(library, run):
     Path("governance.yaml").unlink()
-    steps = commands(blocks(PAGES[0], "sh", "tested-in: tests/test_docs.py"))
-    assert [run(*words).status for words in steps] == [0, 0, 1, 0]
+    init, *steps = commands(blocks(PAGES[0], "sh", "tested-in: tests/test_docs.py"))
+    assert "declare one under `taxonomies`" in run(*init).stdout
+    config = Path("governance.yaml")
+    offered = re.compile(r"^# (policy_tags|taxonomies):\n(#  .*\n)+", re.MULTILINE)
+    config.write_text(offered.sub(lambda section: re.sub("(?m)^# ", "", section[0]), config.read_text("utf-8")))
+    assert [run(*words).status for words in steps] == [0, 1, 0]
 
 
 @each_page

@@ -33,8 +33,8 @@ class TraceGap(NamedTuple):
 class Reads:
     """What a statement reads besides the values that it gives."""
 
-    filtered: frozenset[Source] = frozenset()
-    joined: frozenset[Source] = frozenset()
+    filtered: set[Source] = field(default_factory=set)
+    joined: set[Source] = field(default_factory=set)
     has_gaps: bool = False
 
 

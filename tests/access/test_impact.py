@@ -103,7 +103,8 @@ def test_the_accounts_that_the_plan_names_are_those_whose_queries_then_fail(taxo
     assert taxonomy.run("sync").codes == []
 
     failing = {account for account, sql in queries.items() if fails(taxonomy, account, sql)}
-    assert sorted(map(queries.get, named(plan))) == sorted(map(queries.get, failing)) == sorted(BREAKS)
+    assert set(map(queries.get, failing)) == set(BREAKS)
+    assert named(plan) == failing
     assert named(plan, "masked") == {"masked@example.org"}
 
 

@@ -51,6 +51,7 @@ ROWS = [
     }
     for number, (hour, name) in enumerate([("00", "Zoë"), ("23", "opened"), ("23", "SW1A 1AA"), ("12", None)])
 ]
+SHARD = "acme.logs.day_20260101"
 REQUIRED = {"requirePartitionFilter": True}
 
 
@@ -105,7 +106,9 @@ def config():
         for name in live
     ]
     tables.append({"match": "acme.app_stable.plain", "primary_key": [f"a_{kind.lower()}" for kind in SCALARS]})
+    tables.append({"match": SHARD, "columns": {"id": {"hidden": True}}})
     return {
+        "policy_tags": {"hidden": "Personal data/Hidden"},
         "sources": [{"type": "dfe-analytics", "path": "calls.json", "project": "acme", "dataset": "out"}],
         "mirrors": [{"from": "*_live", "to": "*_stable", "project": "acme"}],
         "tables": tables,
@@ -121,6 +124,8 @@ def warehouse():
         sandbox.jobs.default_time_zone = "Pacific/Auckland"
         sandbox.bigquery.create_dataset("acme.app_live", defaultCollation="und:ci")
         sandbox.bigquery.create_table("acme.raw.events", STREAM, EVENTS, defaultCollation="und:ci")
+        sandbox.bigquery.create_table(SHARD, {"id": "STRING"})
+        sandbox.policy_tags.create_tag("Personal data/Hidden")
         for name, layout in LAYOUTS.items():
             sandbox.bigquery.create_table(f"acme.app_live.{name}", COLUMNS, ROWS, **layout)
             sandbox.bigquery.create_table(f"acme.app_stable.{name}", COLUMNS, ROWS[:2], **layout)
@@ -137,6 +142,7 @@ def queries(warehouse, tmp_path_factory):
         ["audit", "--until", str(LAST), "--dry-run", "--whole-tables", "--check", "keys,hidden-fields"],
         ["scan", "acme", "--sample", "--include", "app_live"],
         ["scan", "acme", "--information-schema"],
+        ["plan"],
     ):
         arguments = [*command, "-c", str(folder / "governance.yaml")]
         result = CliRunner().invoke(app, arguments, env=warehouse.env, catch_exceptions=False)

@@ -258,7 +258,7 @@ def test_history_that_cannot_be_read_fails_the_run_but_not_the_pipeline_s_tags(a
     [finding] = outcome.json["findings"]
     assert (outcome.status, finding["code"]) == (3, "permission-denied")
     assert "roles/bigquery.resourceViewer" in finding["remedy"]
-    assert outcome.json["coverage"][1] == "Not covered: copies made outside the pipeline."
+    assert outcome.json["coverage"][1].endswith("; copies made outside the pipeline.")
     assert analysts.bigquery.tags(PEOPLE) == {"email": analysts.estate.tag}
 
 

@@ -34,7 +34,7 @@ def test_the_inventory_lists_each_copy_with_its_maker(copied):
     readable = outcome.json["columns"][0]
     assert (readable["account"], readable["origins"]) == (ANALYST, [{"table": PEOPLE, "column": "email"}])
     assert readable["sources"] == [{"table": "acme.scratch.a", "column": "y", "use": "copied"}]
-    assert "more than 180 days old" in outcome.json["blind_spots"][0]["message"]
+    assert "more than 180 days old" in outcome.json["blind_spots"][1]["message"]
 
 
 @pytest.mark.parametrize("form", ["text", "html", "markdown", "csv", "sarif"])

@@ -33,7 +33,7 @@ def test_a_version_1_plan_opens_whole():
 
 
 def test_a_version_1_journal_opens_whole_without_its_refused_write():
-    assert read_journal(FORMATS / "journal-1.jsonl") == CHANGES
+    assert read_journal(FORMATS / "journal-1.jsonl").changes == CHANGES
 
 
 def test_a_journal_cut_at_any_byte_after_its_header_opens(tmp_path):
@@ -41,7 +41,7 @@ def test_a_journal_cut_at_any_byte_after_its_header_opens(tmp_path):
     first_write_ends = whole.index(b"\n", whole.index(b"\n") + 1)
     for size in range(whole.index(b"\n"), len(whole)):
         (tmp_path / "cut").write_bytes(whole[:size])
-        assert (CHANGES[0] in read_journal(tmp_path / "cut")) == (size >= first_write_ends)
+        assert (CHANGES[0] in read_journal(tmp_path / "cut").changes) == (size >= first_write_ends)
 
 
 @pytest.mark.parametrize(
@@ -80,4 +80,4 @@ def test_a_damaged_file_gives_changes_or_a_clean_error(tmp_path, data, junk):
     with suppress(InputError):
         assert all(change.subject for change in load_plan(tmp_path / "plan").changes)
     with suppress(InputError):
-        assert all(change.subject for change in read_journal(tmp_path / "journal"))
+        assert all(change.subject for change in read_journal(tmp_path / "journal").changes)

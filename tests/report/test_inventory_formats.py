@@ -25,12 +25,13 @@ def bare_copy(estate):
 
 
 def test_the_terminal_leads_with_what_is_readable_and_says_it_once(bare_copy, run):
-    readable, flow, exempt, spots, dated, headline = run("inventory").stdout.split("\n\n")
+    readable, flow, exempt, readers, spots, dated, headline = run("inventory").stdout.split("\n\n")
     assert readable.splitlines()[:2] == ["Readable now", "  acme.marts.copy  x  It has no policy tag."]
     assert flow.splitlines()[1:] == [
         "  protected  acme.crm.people.email  (origin) Personal data/Hidden",
         "  READABLE     acme.marts.copy.x  (copied) It has no policy tag.",
     ]
+    assert readers.endswith("Personal data/Hidden  nobody that can be seen")
     assert exempt == "Exempt\n  acme.crm.people  town  Not personal data: Of the branch."
     assert spots.startswith("Blind spots\n  Not covered: ")
     assert dated.endswith(" UTC, from 2 tables in BigQuery.")
@@ -55,7 +56,7 @@ def test_csv_has_a_dated_row_for_each_column_and_blind_spot(bare_copy, run):
         ("column", "x", "readable", f"{PEOPLE}.email"),
         ("column", "town", "exempt", ""),
         ("column", "email", "protected", f"{PEOPLE}.email"),
-        ("blind spot", "", "", ""),
+        *[("blind spot", "", "", "")] * 2,
     ]
     assert all(row["as_of"] for row in rows)
 

@@ -88,7 +88,9 @@ def test_a_killed_run_leaves_a_journal_that_opens_and_a_rerun_converges(estate, 
         process.communicate(timeout=120)
     assert process.returncode < 0
 
-    journalled = {str(change.table) for path in Path(".governance").rglob("*.jsonl") for change in read_journal(path)}
+    journalled = {
+        str(change.table) for path in Path(".governance").rglob("*.jsonl") for change in read_journal(path).changes
+    }
     assert journalled >= {name for name in names if "email" in estate.bigquery.tags(name)}
     assert (estate.run("sync").status, estate.run("plan").status, untagged) == (0, 0, [])
 

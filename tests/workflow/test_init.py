@@ -109,8 +109,10 @@ def test_the_documented_command_sets_up_a_dbt_project_in_a_subfolder(run, tmp_pa
 def test_it_says_when_hidden_columns_need_a_tag_and_invents_none(init, write, tmp_path):
     copy_example("dbt", tmp_path)
     write("dbt_project.yml", "target-path: .")
-    assert remedies(init()) == "Set policy_tags.hidden in governance.yaml."
-    assert "policy_tags" not in read_yaml(Path("governance.yaml")).data
+    assert remedies(init()) == (
+        "Set policy_tags.hidden in governance.yaml. If there is no tag yet, declare one under `taxonomies`."
+    )
+    assert not {"policy_tags", "taxonomies"} & set(read_yaml(Path("governance.yaml")).data)
 
 
 @pytest.mark.parametrize(

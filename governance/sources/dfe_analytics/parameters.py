@@ -312,5 +312,8 @@ def _report_unknown(owner: _Object, known: frozenset[str], weighty: frozenset[st
 
 
 def _report_no_tag(owner: _Object, parameter: str, fact: str) -> None:
-    remedy = "Set hiddenPolicyTagLocation in the call, or policy_tags.hidden in governance.yaml."
+    remedy = (
+        "Set hiddenPolicyTagLocation in the call, or policy_tags.hidden in governance.yaml. "
+        "If there is no tag yet, declare one under `taxonomies`."
+    )
     owner.report(config_codes.HIDDEN_WITHOUT_TAG, parameter, f"{fact}, but no policy tag is named for it", remedy)
