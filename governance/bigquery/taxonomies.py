@@ -85,7 +85,7 @@ class Taxonomies:
         )
 
     def _owner(self, name: str) -> tuple[Taxonomy, str] | None:
-        """A tag's taxonomy, and its display name there. Whoever asked for the tag has reported any failure."""
+        """A tag's taxonomy, and its display name there."""
         parsed = parse_tag(name)
         if parsed is None:
             return None
@@ -95,8 +95,12 @@ class Taxonomies:
                     return taxonomy, tag.title
         try:
             found = self._policy_tags.taxonomy(parsed.taxonomy_name)
-            live = found and self._with_tags(Place(parsed.project, parsed.location, found.display_name), found)
         except ServiceError:
+            return None  # Whoever asked for the tag has reported that.
+        try:
+            live = found and self._with_tags(Place(parsed.project, parsed.location, found.display_name), found)
+        except ServiceError as error:
+            self._report(error)
             return None
         return (
             next(((live, tag.title) for tag in live.tags.values() if same_tag(tag.name, name)), None) if live else None
@@ -132,7 +136,11 @@ class Taxonomies:
 
     def _give_up(self, key: str, error: ServiceError) -> None:
         self._answers[key] = None
-        finding = self.refusals[key] = error.findings[0]
+        self.refusals[key] = error.findings[0]
+        self._report(error)
+
+    def _report(self, error: ServiceError) -> None:
+        finding = error.findings[0]
         is_refusal = finding.code in _REFUSALS or isinstance(error.__cause__, MethodNotImplemented)
         self._note(_UNCHECKED if is_refusal else finding)
 
