@@ -94,12 +94,13 @@ class Taxonomy:
     name: str
     is_enforced: bool = False
     tags: Mapping[str, Tag] = field(default_factory=dict)
-    """By display name, in lower case."""
+    """By display name. The service may hold two that differ only in letter case."""
     grants: Grants | None = None
     project_grants: Grants | None = None
 
     def tag(self, title: str) -> Tag | None:
-        return self.tags.get(title.lower())
+        alike = (tag for tag in self.tags.values() if tag.title.lower() == title.lower())
+        return self.tags.get(title) or next(alike, None)
 
     def upwards(self, title: str | None) -> Iterator[Tag]:
         """A tag, and then its ancestors."""

@@ -65,7 +65,7 @@ class Taxonomies:
 
     def with_policies(self, taxonomy: Taxonomy, titles: Collection[str], *, with_masks: bool) -> Taxonomy:
         """Those that bear on these tags. Any that it has already are kept."""
-        tags = {tag.title.lower(): tag for title in titles for tag in taxonomy.upwards(title)}
+        tags = {tag.title: tag for title in titles for tag in taxonomy.upwards(title)}
         if with_masks:
             tags = {key: self._with_masks(tag, taxonomy.place) for key, tag in tags.items()}
         taxonomy = replace(taxonomy, tags={**taxonomy.tags, **tags})
@@ -110,7 +110,7 @@ class Taxonomies:
         listed = self._policy_tags.tags(found.name)
         titles = {tag_identity(each.name): each.display_name for each in listed}
         tags = (Tag(each.name, each.display_name, titles.get(tag_identity(each.parent_policy_tag))) for each in listed)
-        return Taxonomy(place, found.name, is_enforced(found), {tag.title.lower(): tag for tag in tags})
+        return Taxonomy(place, found.name, is_enforced(found), {tag.title: tag for tag in tags})
 
     def _with_masks(self, tag: Tag, place: Place) -> Tag:
         if tag.masks is not None:

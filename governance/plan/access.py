@@ -126,16 +126,19 @@ def _unlisted(change: AccessChange, at: Location) -> Finding:
 
 def after(live: Taxonomy, changes: Iterable[AccessChange]) -> Taxonomy:
     """As it will be. A new tag's name holds its display name, until the service gives it an id."""
-    tags = dict(live.tags)
     for change in in_order(changes):
         if change.part is Part.ENFORCEMENT:
             live = replace(live, is_enforced=True)
         elif change.tag and change.part is Part.TAG:
             name = f"{planned_name(live.place)}/policyTags/{_PLANNED}{quote(change.tag)}"
-            tags[change.tag.lower()] = Tag(name, change.tag, change.parent, frozenset(), ())
-        elif change.tag:
-            tags[change.tag.lower()] = _tag_after(tags[change.tag.lower()], change)
-    return replace(live, tags=tags)
+            live = _with_tag(live, Tag(name, change.tag, change.parent, frozenset(), ()))
+        elif change.tag and (tag := live.tag(change.tag)):
+            live = _with_tag(live, _tag_after(tag, change))
+    return live
+
+
+def _with_tag(live: Taxonomy, tag: Tag) -> Taxonomy:
+    return replace(live, tags={**live.tags, tag.title: tag})
 
 
 def _tag_after(tag: Tag, change: AccessChange) -> Tag:

@@ -2,6 +2,7 @@
 
 from governance.access import READER
 from support.estate import PEOPLE, QUICK, rule
+from support.taxonomies import ANALYSTS, PIPELINE
 
 NO_RETRIES = {**QUICK, "retry_seconds": 0}
 
@@ -13,3 +14,21 @@ def test_a_public_tag_is_not_passed_when_its_taxonomy_cannot_be_listed(estate):
     estate.faults.fail(500, "policyTags.list", times=None)
 
     assert estate.run("sync").status == 3
+
+
+def test_a_public_tag_is_found_beside_one_that_differs_only_in_letter_case(estate):
+    estate.people()
+    estate.configure(rule(PEOPLE, hidden=True))
+    estate.sandbox.policy_tags.create_tag("Personal data/HIDDEN")
+    estate.sandbox.iam.grant(estate.tag, READER, "allUsers")
+
+    assert estate.run("sync").codes == ["tag-public"]
+
+
+def test_a_grant_goes_to_the_tag_that_is_spelt_as_declared(taxonomy):
+    ours, theirs = map(taxonomy.sandbox.policy_tags.create_tag, ("Members/Hidden", "Members/HIDDEN"))
+    taxonomy.iam.grant(theirs, READER, ANALYSTS)
+
+    assert taxonomy.run("sync", "--remove-readers").codes == []
+    assert (taxonomy.readers(), taxonomy.readers("HIDDEN")) == ({PIPELINE}, {ANALYSTS})
+    assert taxonomy.estate.bigquery.tags(PEOPLE) == {"email": ours}
