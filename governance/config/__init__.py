@@ -143,8 +143,10 @@ class Config(Settings):
     def keeps_taxonomies_of(self, project: str) -> bool:
         """Or a pull request's run could grant access to production's tags."""
         environment = self.environment
-        if environment is None or "taxonomies" in (environment.model_extra or {}):
+        if environment is None:
             return True
+        if "taxonomies" in (environment.model_extra or {}):
+            return any(each.project == project for each in self.taxonomies)
         return any(fnmatchcase(project, glob.rpartition(".")[0].lower()) for glob in environment.datasets)
 
     def taxonomy_project(self, title: str) -> str | None:

@@ -66,6 +66,8 @@ def only_limits(file: YamlFile, name: str | None) -> YamlFile:
     limits: dict[Any, Any] = {each: {"datasets": "*.*"} for each in declared}
     if name in declared:
         limits[name] = {"datasets": declared[name].get("datasets")} if isinstance(declared[name], dict) else {}
+        if limits[name] and not declared[name].get("taxonomies", True):
+            limits[name]["taxonomies"] = []
     return YamlFile(file.path, {"environments": limits}, file.lines)
 
 

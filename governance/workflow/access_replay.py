@@ -18,8 +18,8 @@ from governance.tag_names import tag_identity
 def require_kept(config: Config, changes: Iterable[AccessChange], subject: str) -> None:
     for project in sorted({change.place.project for change in changes}):
         if not config.keeps_taxonomies_of(project):
-            message = f'{subject} a taxonomy of {project}, but the environment "{config.environment_name}" lists '
-            raise InputError(OUTSIDE_ENVIRONMENT(message + "no dataset there.", "Choose the environment that made it."))
+            message = f'{subject} a taxonomy of {project}, but the environment "{config.environment_name}" keeps '
+            raise InputError(OUTSIDE_ENVIRONMENT(message + "none there.", "Choose the environment that made it."))
 
 
 def with_real_tags(changes: Iterable[Change], warehouse: Warehouse, not_ready: set[str]) -> Iterator[Change]:

@@ -1,5 +1,7 @@
 """Taxonomies that are not as the config expects, and runs that only partly succeed."""
 
+import pytest
+
 from governance.access import READER
 from support.estate import PEOPLE, QUICK, rule
 from support.taxonomies import ANALYSTS, PIPELINE
@@ -32,3 +34,27 @@ def test_a_grant_goes_to_the_tag_that_is_spelt_as_declared(taxonomy):
     assert taxonomy.run("sync", "--remove-readers").codes == []
     assert (taxonomy.readers(), taxonomy.readers("HIDDEN")) == ({PIPELINE}, {ANALYSTS})
     assert taxonomy.estate.bigquery.tags(PEOPLE) == {"email": ours}
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"datasets": ["acme.*"], "taxonomies": None},
+        {"datasets": ["acme-ci.*"], "taxonomies": None},
+        {
+            "datasets": ["acme-ci.*"],
+            "taxonomies": [{"name": "CI", "project": "acme-ci", "locations": "eu", "tags": {"Hidden": None}}],
+        },
+    ],
+)
+def test_an_environment_s_own_section_limits_a_saved_plan(taxonomy, own, is_broken):
+    environments = {"prod": {"datasets": ["acme.*"]}, "ci": own}
+    taxonomy.declare(environments=environments)
+    taxonomy.run("sync", "--env", "prod")
+    taxonomy.declare(tags={"Hidden": {"readers": [PIPELINE, ANALYSTS]}}, environments=environments)
+    taxonomy.run("plan", "--env", "prod", "--out", "plan.json")
+    if is_broken:
+        taxonomy.declare(environments=environments, mistyped=True)
+
+    assert (taxonomy.run("apply", "plan.json", "--env", "ci").status, taxonomy.readers()) == (2, {PIPELINE})
