@@ -27,15 +27,12 @@ from governance.tag_names import tag_identity
 class AccessPlan:
     changes: tuple[AccessChange, ...] = ()
     findings: tuple[Finding, ...] = ()
-    unverified: tuple[AccessChange, ...] = ()
-    """Grants that the config asks for, in policies that could not be read."""
 
 
 def plan_access(config: Config, warehouse: Warehouse, *, remove_readers: bool) -> AccessPlan:
     """From here on, the warehouse shows the taxonomies as they will be."""
     changes: list[AccessChange] = []
     findings: list[Finding] = []
-    unverified: list[AccessChange] = []
     for index, declared in enumerate(config.taxonomies):
         at = config.where("taxonomies", index)
         for place in declared.places:
@@ -48,17 +45,15 @@ def plan_access(config: Config, warehouse: Warehouse, *, remove_readers: bool) -
             own = [each for each in results if isinstance(each, AccessChange)]
             findings += (each for each in results if isinstance(each, Finding))
             if config.keeps_taxonomies_of(place.project):
-                changes += own
+                changes += [*own, *_unverified_grants(declared, known)]
                 warehouse.taxonomies.planned.append(after(known, own))
-                for change, resource in _unread(declared, known):
-                    unverified.append(change)
-                    findings.append(warehouse.taxonomies.refusals[resource])
+                findings += (warehouse.taxonomies.refusals[resource] for resource in _unread(declared, known))
             elif own:
                 message = f'"{place.title}" in {place.location} needs {count(len(own), "change")}, which this '
                 message += f"environment may not make, as it lists no dataset of {place.project}."
                 remedy = "Sync production. To let this environment keep it, declare `taxonomies` in its own section."
                 findings.append(codes.TAXONOMY_NOT_KEPT(message, remedy, at=at))
-    return AccessPlan(tuple(in_order(changes)), tuple(findings), tuple(unverified))
+    return AccessPlan(tuple(in_order(changes)), tuple(findings))
 
 
 def _read(declared: TaxonomySettings, place: Place, warehouse: Warehouse) -> tuple[Taxonomy | None, Taxonomy]:
@@ -70,15 +65,23 @@ def _read(declared: TaxonomySettings, place: Place, warehouse: Warehouse) -> tup
     return live and known, known
 
 
-def _unread(declared: TaxonomySettings, live: Taxonomy) -> Iterator[tuple[AccessChange, str]]:
+def _unverified_grants(declared: TaxonomySettings, live: Taxonomy) -> Iterator[AccessChange]:
+    """They may be missing. As changes, they hold back enforcement until the writer has seen them in place."""
+    for title, settings in declared.tags.items():
+        tag = live.tag(title)
+        if tag and tag.grants is None:
+            yield from (AccessChange(live.place, Part.READER, title, member=each) for each in settings.readers)
+
+
+def _unread(declared: TaxonomySettings, live: Taxonomy) -> Iterator[str]:
     for title, settings in declared.tags.items():
         tag = live.tag(title)
         if tag and settings.readers and tag.grants is None:
-            yield AccessChange(live.place, Part.READER, title), tag.name
+            yield tag.name
         if tag and settings.mask:
-            resources = [mask.name for mask in tag.masks or () if mask.grants is None]
-            resources += [live.place.parent] if tag.masks is None else []
-            yield from ((AccessChange(live.place, Part.MASKED_READER, title), each) for each in resources)
+            yield from (mask.name for mask in tag.masks or () if mask.grants is None)
+            if tag.masks is None:
+                yield live.place.parent
 
 
 def tags_not_ready(left: Iterable[AccessChange], warehouse: Warehouse) -> set[str]:

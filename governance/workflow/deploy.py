@@ -69,7 +69,7 @@ def deploy(
     access_writer.write(access.changes)
     if access.changes:
         resolution = resolve_now()
-    resolution = without_tags(resolution, tags_not_ready([*access_writer.left, *access.unverified], warehouse))
+    resolution = without_tags(resolution, tags_not_ready(access_writer.left, warehouse))
 
     plan = make_plan(resolution, options.for_diff(config))
     _log.debug("Planned %s.", tally(plan.changes))

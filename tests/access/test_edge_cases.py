@@ -58,3 +58,15 @@ def test_an_environment_s_own_section_limits_a_saved_plan(taxonomy, own, is_brok
         taxonomy.declare(environments=environments, mistyped=True)
 
     assert (taxonomy.run("apply", "plan.json", "--env", "ci").status, taxonomy.readers()) == (2, {PIPELINE})
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_tag_whose_policy_cannot_be_read_is_neither_enforced_nor_set(taxonomy, saved):
+    taxonomy.sandbox.policy_tags.create_tag("Members/Hidden", enforced=False)
+    taxonomy.estate.faults.deny("datacatalog.categories.getIamPolicy")
+    taxonomy.run("plan", "--out", "plan.json")
+
+    outcome = taxonomy.run("apply", "plan.json") if saved else taxonomy.run("sync")
+
+    assert (outcome.status, taxonomy.written) == (3, [])
+    assert outcome.codes.count("permission-denied") == 1
