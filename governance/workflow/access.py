@@ -59,9 +59,9 @@ def plan_access(config: Config, warehouse: Warehouse, *, remove_readers: bool) -
 def _read(declared: TaxonomySettings, place: Place, warehouse: Warehouse) -> tuple[Taxonomy | None, Taxonomy]:
     """The live taxonomy, and the same or else an empty one."""
     live = warehouse.taxonomies.find(place)
-    has_masks = any(tag.mask for tag in declared.tags.values())
     empty = Taxonomy(place, planned_name(place), grants=frozenset())
-    known = warehouse.taxonomies.with_policies(live or empty, declared.tags, with_masks=has_masks)
+    # Even where the config has no mask, since one that has left it may still have readers.
+    known = warehouse.taxonomies.with_policies(live or empty, declared.tags, with_masks=True)
     return live and known, known
 
 

@@ -70,3 +70,12 @@ def test_a_tag_whose_policy_cannot_be_read_is_neither_enforced_nor_set(taxonomy,
 
     assert (outcome.status, taxonomy.written) == (3, [])
     assert outcome.codes.count("permission-denied") == 1
+
+
+def test_the_readers_of_the_last_mask_to_leave_the_config_are_unlisted(taxonomy):
+    taxonomy.declare(tags={"Hidden": {"readers": [PIPELINE], "mask": {"rule": "sha256", "readers": [ANALYSTS]}}})
+    taxonomy.run("sync")
+    taxonomy.declare()
+
+    assert taxonomy.run("sync").codes == ["reader-unlisted"]
+    assert (taxonomy.run("sync", "--remove-readers").codes, taxonomy.masks()) == ([], {"sha256": set()})
