@@ -80,12 +80,8 @@ def diff_taxonomy(
         parent = next(iter(declared.upwards(title)[1:]), None)
         if tag is None:
             yield replace(subject, parent=parent)
-        elif parent and parent.lower() != (tag.parent or "").lower():
-            yield codes.TAG_PARENT_DIFFERS(
-                f'The tag "{subject.title}" in {place.location} is not under "{parent}", and stays where it is.',
-                "Moving a tag changes who can read it. Move it by hand, or correct the config.",
-                at=at,
-            )
+        elif (parent or "").lower() != (tag.parent or "").lower():
+            yield _misplaced(replace(subject, parent=parent), tag, at)
         for change in _diff_tag(subject, settings, tag or Tag("", title, None, frozenset(), ())):
             yield _unlisted(change, at) if change.removes and not remove_readers else change
     if not (live and live.is_enforced):
@@ -113,6 +109,16 @@ def _diff_readers(subject: AccessChange, wanted: Iterable[str], grants: Grants |
     listed, live = {member.lower(): member for member in wanted}, members(grants, subject.role)
     yield from (replace(subject, member=listed[key]) for key in listed if key not in live)
     yield from (replace(subject, member=live[key], removes=True) for key in live if key not in listed)
+
+
+def _misplaced(declared: AccessChange, tag: Tag, at: Location) -> Finding:
+    facts = [f'is under "{tag.parent}", whose readers can read it'] if tag.parent else []
+    facts += [f'is not under "{declared.parent}", whose readers do not hold for it'] if declared.parent else []
+    return codes.TAG_PARENT_DIFFERS(
+        f'The tag "{declared.title}" in {declared.place.location} {", and ".join(facts)}. It stays where it is.',
+        "Moving a tag changes who can read it. Move it by hand, or correct the config.",
+        at=at,
+    )
 
 
 def _unlisted(change: AccessChange, at: Location) -> Finding:

@@ -79,3 +79,12 @@ def test_the_readers_of_the_last_mask_to_leave_the_config_are_unlisted(taxonomy)
 
     assert taxonomy.run("sync").codes == ["reader-unlisted"]
     assert (taxonomy.run("sync", "--remove-readers").codes, taxonomy.masks()) == ([], {"sha256": set()})
+
+
+def test_a_tag_that_still_has_a_parent_which_the_config_took_away_is_a_finding(taxonomy):
+    taxonomy.declare(tags={"All": {"readers": [ANALYSTS]}, "Hidden": {"parent": "All", "readers": [PIPELINE]}})
+    taxonomy.run("sync")
+    taxonomy.declare(tags={"All": {"readers": [ANALYSTS]}, "Hidden": {"readers": [PIPELINE]}})
+
+    [finding] = taxonomy.run("sync").findings("tag-parent-differs")
+    assert 'is under "All"' in finding["message"]
