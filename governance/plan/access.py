@@ -64,6 +64,9 @@ class AccessChange:
     def role(self) -> str:
         return READER if self.part is Part.READER else MASKED_READER
 
+    def reversed(self) -> AccessChange:
+        return replace(self, removes=not self.removes)
+
 
 def in_order(changes: Iterable[AccessChange]) -> list[AccessChange]:
     return sorted(changes, key=lambda change: list(Part).index(change.part))

@@ -86,19 +86,23 @@ def _unread(declared: TaxonomySettings, live: Taxonomy) -> Iterator[str]:
 
 def tags_not_ready(left: Iterable[AccessChange], warehouse: Warehouse) -> set[str]:
     """By tag_identity, those that no column has yet and whose readers are not all in, so would lock them out."""
-    names: set[str] = set()
-    for place, title in {(each.place, each.tag) for each in left if each.part is Part.READER and not each.removes}:
-        try:
-            live = warehouse.taxonomies.find(place)
-        except ServiceError:
-            continue  # Then its tags cannot be looked up either.
-        if live and title:
-            under = (tag for tag in live.tags.values() if live.tag(title) in list(live.upwards(tag.title)))
-            names.update(tag_identity(tag.name) for tag in under)
+    names = {name for each in left if each.part is Part.READER and each.grants for name in tags_under(each, warehouse)}
     if not names:
         return names
     in_use = (column.policy_tag for table in warehouse.live.values() for column in table.columns.values())
     return names - set(map(tag_identity, filter(None, in_use)))
+
+
+def tags_under(change: AccessChange, warehouse: Warehouse) -> set[str]:
+    """By tag_identity, a change's tag and its descendants."""
+    try:
+        live = warehouse.taxonomies.find(change.place)
+    except ServiceError:
+        return set()  # Then its tags cannot be looked up or changed either.
+    if live is None:
+        return set()
+    top = live.tag(change.tag or "")
+    return {tag_identity(tag.name) for tag in live.tags.values() if top in live.upwards(tag.title)}
 
 
 def without_tags(resolution: Resolution, names: set[str]) -> Resolution:

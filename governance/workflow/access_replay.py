@@ -13,6 +13,7 @@ from governance.findings import Finding, InputError, ServiceError
 from governance.plan.access import AccessChange, Part, planned_tag
 from governance.plan.changes import Aspect, Change
 from governance.tag_names import tag_identity
+from governance.workflow.access import tags_under
 
 
 def require_kept(config: Config, changes: Iterable[AccessChange], subject: str) -> None:
@@ -45,18 +46,32 @@ def _real_name(name: str, warehouse: Warehouse) -> str | None:
     return None
 
 
-def access_to_undo(written: Sequence[AccessChange], *, allow_untag: bool) -> tuple[list[AccessChange], list[Finding]]:
-    """Only readers are restored. Also gives a finding for each taxonomy of which something stays."""
-    undo = [replace(each, removes=not each.removes) for each in written if _is_undone(each, written, allow_untag)]
-    staying = {each.place for each in written if not _is_undone(each, written, allow_untag)}
-    findings = [
-        ROLLBACK_SKIPPED(
+def access_to_undo(written: Sequence[AccessChange], *, allow_untag: bool) -> list[AccessChange]:
+    """Only readers are restored."""
+    return [each.reversed() for each in written if _is_undone(each, written, allow_untag)]
+
+
+def without_lockouts(
+    undo: Iterable[AccessChange], staying: Iterable[Change], warehouse: Warehouse
+) -> list[AccessChange]:
+    """A service account may be the pipeline, which could read a column before the run tagged it, and still must."""
+    tags = {tag_identity(str(change.new)) for change in staying if change.aspect is Aspect.POLICY_TAG}
+
+    def locks_out(change: AccessChange) -> bool:
+        is_pipeline = change.part is Part.READER and (change.member or "").startswith("serviceAccount:")
+        return is_pipeline and change.removes and not tags.isdisjoint(tags_under(change, warehouse))
+
+    return [change for change in undo if not locks_out(change)]
+
+
+def not_undone(written: Iterable[AccessChange], undo: Sequence[AccessChange]) -> Iterator[Finding]:
+    """A finding for each taxonomy of which something stays."""
+    for place in sorted({each.place for each in written if each.reversed() not in undo}):
+        yield ROLLBACK_SKIPPED(
             f'Some changes to "{place.title}" in {place.location} stay. No taxonomy, tag or mask is deleted, '
-            "enforcement is not turned off, no tag is opened to everyone, and no tag in use loses its first readers."
+            "enforcement is not turned off, no tag is opened to everyone, and no tag in use loses its first readers, "
+            "or a service account that must read the columns which the run tagged."
         )
-        for place in sorted(staying)
-    ]
-    return undo, findings
 
 
 def _is_undone(change: AccessChange, written: Sequence[AccessChange], allow_untag: bool) -> bool:

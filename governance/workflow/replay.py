@@ -18,7 +18,7 @@ from governance.storage.journal import Journal, read_journal
 from governance.storage.saved_plan import load_plan
 from governance.tag_names import TagInfo
 from governance.workflow.access import tags_not_ready
-from governance.workflow.access_replay import access_to_undo, require_kept, with_real_tags
+from governance.workflow.access_replay import access_to_undo, not_undone, require_kept, with_real_tags, without_lockouts
 from governance.workflow.appeared import appeared
 from governance.workflow.outcome import applied_report, check_protection
 from governance.workflow.project import require_within_environment
@@ -127,10 +127,20 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
     return replace(report, coverage=coverage)
 
 
+def _standing(changes: Iterable[Change], warehouse: Warehouse, *, undone: Iterable[Change]) -> Iterator[Change]:
+    """Those whose new value is still in place, or may be, in a table that cannot be read."""
+    going = set(undone)
+    for change in changes:
+        live = warehouse.live.get(change.table)
+        stands = change.finds(change.new, live) if live else change.table not in warehouse.missing
+        if stands and change.reversed() not in going:
+            yield change
+
+
 def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool, dry_run: bool) -> Report:
     written = read_journal(path)
     changes = [change.reversed() for change in written.changes]
-    access, staying = access_to_undo(written.access, allow_untag=allow_untag)
+    access = access_to_undo(written.access, allow_untag=allow_untag)
     require_kept(config, access, "The journal changes")
     require_within_environment(config, dict.fromkeys(change.table for change in changes), "The journal changes")
     warehouse = Warehouse.connect(config.bigquery)
@@ -139,10 +149,14 @@ def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool
     access_writer = AccessWriter(warehouse, journal)
     if not dry_run:
         writer.write(replay.pending(warehouse.live), replay.changes_for)
+    pending = tuple(replay.pending(warehouse.live))
+    standing = _standing(written.changes, warehouse, undone=pending if dry_run else ())
+    access = without_lockouts(access, standing, warehouse)
+    if not dry_run:
         access_writer.write(access)
+    staying = not_undone(written.access, access)
     skipped = replay.passed_over(warehouse, codes.ROLLBACK_SKIPPED, "the apply")
     findings = (*writer.findings, *access_writer.findings, *skipped, *staying, *warehouse.failures)
-    pending = tuple(replay.pending(warehouse.live))
     if dry_run:
         due = tuple(filter(access_writer.is_due, access))
         headline = f"{count(len(pending) + len(due), 'value')} to restore."

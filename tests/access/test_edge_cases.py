@@ -88,3 +88,25 @@ def test_a_tag_that_still_has_a_parent_which_the_config_took_away_is_a_finding(t
 
     [finding] = taxonomy.run("sync").findings("tag-parent-differs")
     assert 'is under "All"' in finding["message"]
+
+
+def test_a_rollback_keeps_the_pipeline_s_grant_while_the_columns_keep_the_tag(taxonomy):
+    taxonomy.sandbox.policy_tags.create_tag("Members/All/Hidden")
+    taxonomy.declare(tags={"All": {"readers": [PIPELINE, ANALYSTS]}, "Hidden": {"parent": "All"}})
+    journal = taxonomy.run("sync").json["journal"]
+
+    assert len(taxonomy.run("rollback", journal, "--dry-run").json["access_changes"]) == 1
+    assert len(taxonomy.run("rollback", journal, "--dry-run", "--allow-untag").json["access_changes"]) == 2
+    assert "rollback-skipped" in taxonomy.run("rollback", journal).codes
+    assert taxonomy.readers("All") == {PIPELINE}
+    taxonomy.run("rollback", journal, "--allow-untag")
+    assert (taxonomy.readers("All"), taxonomy.estate.bigquery.tags(PEOPLE)) == (set(), {})
+
+
+@pytest.mark.parametrize("permission", ["bigquery.tables.update", "bigquery.tables.get"])
+def test_a_rollback_that_cannot_untag_keeps_the_pipeline_s_grant(taxonomy, permission):
+    journal = taxonomy.run("sync").json["journal"]
+    taxonomy.estate.faults.deny(permission)
+
+    assert taxonomy.run("rollback", journal, "--allow-untag").status == 3
+    assert taxonomy.readers() == {PIPELINE}
