@@ -22,6 +22,8 @@ _POLICY_VERSION = 3
 
 
 class AccessApi:
+    """A call that creates something gives False if its name is taken."""
+
     def __init__(self, settings: BigQuerySettings) -> None:
         names = {
             grpc_clients.POLICY_TAGS: "the policy tag service",
@@ -55,21 +57,21 @@ class AccessApi:
         doing = f"list the data policies of {place.project}"
         return list(self._call(grpc_clients.DATA_POLICIES, "list_data_policies", request, "dataPolicies.list", doing))
 
-    def create_taxonomy(self, place: Place) -> None:
+    def create_taxonomy(self, place: Place) -> bool:
         request = {"parent": place.parent, "taxonomy": {"display_name": place.title}}
-        self._write_taxonomy("create_taxonomy", request, f'create the taxonomy "{place.title}"')
+        return self._write_taxonomy("create_taxonomy", request, f'create the taxonomy "{place.title}"')
 
-    def create_tag(self, taxonomy: str, title: str, parent: str | None) -> None:
+    def create_tag(self, taxonomy: str, title: str, parent: str | None) -> bool:
         request = {"parent": taxonomy, "policy_tag": {"display_name": title, "parent_policy_tag": parent or ""}}
-        self._write_taxonomy("create_policy_tag", request, f'create the policy tag "{title}"')
+        return self._write_taxonomy("create_policy_tag", request, f'create the policy tag "{title}"')
 
-    def enforce(self, taxonomy: str) -> None:
+    def enforce(self, taxonomy: str) -> bool:
         # With no mask, the call would blank every other field.
         fields = {"name": taxonomy, "activated_policy_types": ["FINE_GRAINED_ACCESS_CONTROL"]}
         request = {"taxonomy": fields, "update_mask": {"paths": ["activated_policy_types"]}}
-        self._write_taxonomy("update_taxonomy", request, f"turn on enforcement for {taxonomy}")
+        return self._write_taxonomy("update_taxonomy", request, f"turn on enforcement for {taxonomy}")
 
-    def create_mask(self, tag: str, rule: str) -> None:
+    def create_mask(self, tag: str, rule: str) -> bool:
         parsed = parse_tag(tag)
         assert parsed
         policy = {
@@ -79,10 +81,12 @@ class AccessApi:
             "data_masking_policy": {"predefined_expression": rule.upper()},
         }
         request = {"parent": f"projects/{parsed.project}/locations/{parsed.location}", "data_policy": policy}
-        self._call(grpc_clients.DATA_POLICIES, "create_data_policy", request, "dataPolicies.create", f"mask {tag}")
+        doing = f"mask {tag}"
+        made = self._call(grpc_clients.DATA_POLICIES, "create_data_policy", request, "dataPolicies.create", doing)
+        return made is not None
 
-    def _write_taxonomy(self, function: str, request: dict[str, Any], doing: str) -> None:
-        self._call(grpc_clients.POLICY_TAGS, function, request, "taxonomies.write", doing)
+    def _write_taxonomy(self, function: str, request: dict[str, Any], doing: str) -> bool:
+        return self._call(grpc_clients.POLICY_TAGS, function, request, "taxonomies.write", doing) is not None
 
     def _call(self, api: tuple[str, str], function: str, request: dict[str, Any], method: str, doing: str) -> Any:
         send = partial(getattr(self._client(api), function), request, retry=None)

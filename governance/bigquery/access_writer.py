@@ -69,19 +69,26 @@ class AccessWriter:
     def _write_step(self, step: list[AccessChange]) -> None:
         """One thing to create, or the readers of one policy."""
         first = step[0]
-        live = self._taxonomies.find(first.place)
-        if first.part is Part.TAXONOMY:
-            if live is None:
-                self._create(first, partial(self._api.create_taxonomy, first.place))
-            return
-        if live is None:
-            raise _gone(first.place.title, first.place)
-        if first.part in (Part.MASK, Part.MASKED_READER):
-            live = self._with_masks(live, first)
         if first.member:
-            self._edit_policy(_policy_of(live, first), step)
-        elif not _exists(first, live):
-            self._create(first, self._call_for(first, live))
+            self._edit_policy(_policy_of(self._live(first), first), step)
+        elif not self._exists(first):
+            self._create(first)
+
+    def _live(self, change: AccessChange) -> Taxonomy:
+        live = self._taxonomies.find(change.place)
+        if live is None:
+            raise _gone(change.place.title, change.place)
+        return self._with_masks(live, change) if change.rule else live
+
+    def _exists(self, change: AccessChange) -> bool:
+        if change.part is Part.TAXONOMY:
+            return self._taxonomies.find(change.place) is not None
+        live = self._live(change)
+        if change.part is Part.TAG:
+            return live.tag(change.tag or "") is not None
+        if change.part is Part.MASK:
+            return _tag(live, change.tag).mask(change.rule) is not None
+        return live.is_enforced
 
     def _with_masks(self, live: Taxonomy, change: AccessChange) -> Taxonomy:
         live = self._taxonomies.with_policies(live, [change.tag or ""], with_masks=True)
@@ -89,7 +96,10 @@ class AccessWriter:
             raise ServiceError(self._taxonomies.refusals[live.place.parent])
         return live
 
-    def _call_for(self, change: AccessChange, live: Taxonomy) -> Callable[[], None]:
+    def _call_for(self, change: AccessChange) -> Callable[[], bool]:
+        if change.part is Part.TAXONOMY:
+            return partial(self._api.create_taxonomy, change.place)
+        live = self._live(change)
         if change.part is Part.TAG:
             parent = _tag(live, change.parent).name if change.parent else None
             return partial(self._api.create_tag, live.name, change.tag or "", parent)
@@ -97,11 +107,14 @@ class AccessWriter:
             return partial(self._api.create_mask, _tag(live, change.tag).name, change.rule or "")
         return partial(self._api.enforce, live.name)
 
-    def _create(self, change: AccessChange, call: Callable[[], None]) -> None:
+    def _create(self, change: AccessChange) -> None:
+        call = self._call_for(change)
         self._intend([change])
-        call()
-        self.made.append(change)
+        is_new = call()
         self._taxonomies.forget()
+        if not (is_new or self._exists(change)):
+            raise _taken(change)
+        self.made.append(change)
 
     def _edit_policy(self, resource: str, changes: list[AccessChange]) -> None:
         unsure: list[AccessChange] = []
@@ -150,14 +163,6 @@ def _waits_for(change: AccessChange, failed: AccessChange) -> bool:
     return failed.member is None and failed.tag in (change.tag, change.parent)
 
 
-def _exists(change: AccessChange, live: Taxonomy) -> bool:
-    if change.part is Part.TAG:
-        return live.tag(change.tag or "") is not None
-    if change.part is Part.MASK:
-        return _tag(live, change.tag).mask(change.rule) is not None
-    return live.is_enforced
-
-
 def _policy_of(live: Taxonomy, change: AccessChange) -> str:
     tag = _tag(live, change.tag)
     if change.part is Part.READER:
@@ -173,6 +178,15 @@ def _tag(live: Taxonomy, title: str | None) -> Tag:
     if tag is None:
         raise _gone(f"{live.place.title}/{title}", live.place)
     return tag
+
+
+def _taken(change: AccessChange) -> ServiceError:
+    message = f'Cannot {change.action} for "{change.title}" in {change.place.location}: its name is taken.'
+    remedies = {
+        Part.TAXONOMY: "A taxonomy's name is unique in the organisation. Choose another, or use its project.",
+        Part.MASK: "Its data policy has been given another rule. Restore the rule, or declare the new one.",
+    }
+    return ServiceError(codes.SERVICE_FAILED(message, remedies.get(change.part)))
 
 
 def _gone(name: str, place: Place) -> ServiceError:

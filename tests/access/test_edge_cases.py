@@ -4,7 +4,7 @@ import pytest
 
 from governance.access import READER
 from support.estate import PEOPLE, QUICK, rule
-from support.taxonomies import ANALYSTS, PIPELINE
+from support.taxonomies import ANALYSTS, LOCATION, PIPELINE
 
 NO_RETRIES = {**QUICK, "retry_seconds": 0}
 
@@ -110,3 +110,24 @@ def test_a_rollback_that_cannot_untag_keeps_the_pipeline_s_grant(taxonomy, permi
 
     assert taxonomy.run("rollback", journal, "--allow-untag").status == 3
     assert taxonomy.readers() == {PIPELINE}
+
+
+def test_a_name_that_another_project_has_taken_is_said_to_be_taken(taxonomy):
+    taxonomy.sandbox.policy_tags.create_tag("Members/Hidden", project="other")
+
+    outcome = taxonomy.run("sync")
+
+    assert (outcome.status, outcome.json.get("access_changes")) == (3, None)
+    assert any("name is taken" in each["message"] for each in outcome.json["findings"])
+
+
+def test_a_mask_whose_rule_was_changed_by_hand_is_not_reported_as_made(taxonomy):
+    taxonomy.declare(tags={"Hidden": {"readers": [PIPELINE], "mask": {"rule": "always_null"}}})
+    taxonomy.run("sync")
+    policies = taxonomy.sandbox.data_policies
+    [mask] = policies.in_location(LOCATION)
+    policies.update(mask["name"], {"data_masking_policy": {"predefined_expression": "LAST_FOUR_CHARACTERS"}})
+
+    outcome = taxonomy.run("sync")
+
+    assert (outcome.status, outcome.json.get("access_changes")) == (3, None)
