@@ -149,10 +149,12 @@ class Config(Settings):
             return any(each.project == project for each in self.taxonomies)
         return any(fnmatchcase(project, glob.rpartition(".")[0].lower()) for glob in environment.datasets)
 
-    def taxonomy_project(self, title: str) -> str | None:
+    def taxonomy_project(self, title: str, location: str) -> str | None:
         """Where a tag of this display name is looked up. None for each table's own project."""
         name = title.partition("/")[0].strip().lower()
-        declared = {each.project for each in self.taxonomies if each.name.lower() == name}
+        named = [each for each in self.taxonomies if each.name.lower() == name]
+        here = [each for each in named if location in each.locations]
+        declared = {each.project for each in here or named}
         return declared.pop() if len(declared) == 1 else self.policy_tags.project
 
     def require_environment(self) -> None:

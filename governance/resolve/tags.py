@@ -43,9 +43,8 @@ def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config)
                 continue
             # A copy can be in anyone's project, where there is no such taxonomy.
             home = decision.chain[0].table if table.made_by and decision.chain else table.ref
-            found = look_up(
-                decision.tag, config.taxonomy_project(decision.tag) or home.project, (live.region or "").lower()
-            )
+            region = (live.region or "").lower()
+            found = look_up(decision.tag, config.taxonomy_project(decision.tag, region) or home.project, region)
             name = None
             if isinstance(found, TagInfo):
                 name = found.name

@@ -131,3 +131,16 @@ def test_a_mask_whose_rule_was_changed_by_hand_is_not_reported_as_made(taxonomy)
     outcome = taxonomy.run("sync")
 
     assert (outcome.status, outcome.json.get("access_changes")) == (3, None)
+
+
+def test_one_name_may_be_in_another_project_in_each_location(taxonomy):
+    taxonomy.estate.bigquery.create_table("other.us.people", {"email": "STRING"}, location="US")
+    declared = [
+        {"name": "Members", "project": project, "locations": location, "tags": {"Hidden": None}}
+        for project, location in (("acme", "europe-west2"), ("acme-us", "US"))
+    ]
+    taxonomy.declare(rule("other.us.people", hidden=True), taxonomies=declared)
+
+    assert taxonomy.run("sync").codes == []
+    in_us = taxonomy.tag(location="projects/acme-us/locations/us")
+    assert taxonomy.estate.bigquery.tags("other.us.people") == {"email": in_us}
