@@ -56,8 +56,10 @@ class AccessWriter:
         failed: list[AccessChange] = []
         for _, group in groupby(changes, lambda change: (change.part, change.tag, change.rule)):
             step = list(group)
-            if any(_waits_for(step[0], each) for each in failed):
-                failed += step
+            waiting = [change for change in step if any(_waits_for(change, each) for each in failed)]
+            failed += waiting
+            step = [change for change in step if change not in waiting]
+            if not step:
                 continue
             try:
                 self._write_step(step)
@@ -160,6 +162,9 @@ def _waits_for(change: AccessChange, failed: AccessChange) -> bool:
     # To enforce a taxonomy whose readers are not all in would lock them out.
     if failed.part is Part.TAXONOMY or change.part in _ENFORCING:
         return failed.part in (Part.TAXONOMY, Part.TAG) or (failed.part is Part.READER and failed.grants)
+    if change.removes and failed.grants and failed.part is change.part:
+        # The grant that failed may be the one that was to replace it.
+        return failed.tag == change.tag or failed.member == change.member
     return failed.member is None and failed.tag in (change.tag, change.parent)
 
 

@@ -69,7 +69,8 @@ class AccessChange:
 
 
 def in_order(changes: Iterable[AccessChange]) -> list[AccessChange]:
-    return sorted(changes, key=lambda change: list(Part).index(change.part))
+    """Grants come before removals, so that a reader who moves to another tag can read throughout."""
+    return sorted(changes, key=lambda change: (list(Part).index(change.part), change.removes))
 
 
 def diff_taxonomy(

@@ -144,3 +144,13 @@ def test_one_name_may_be_in_another_project_in_each_location(taxonomy):
     assert taxonomy.run("sync").codes == []
     in_us = taxonomy.tag(location="projects/acme-us/locations/us")
     assert taxonomy.estate.bigquery.tags("other.us.people") == {"email": in_us}
+
+
+def test_a_reader_that_moves_to_another_tag_is_not_removed_until_it_is_granted(taxonomy):
+    taxonomy.declare(tags={"All": {"readers": [PIPELINE, ANALYSTS]}, "Hidden": {"parent": "All"}})
+    taxonomy.run("sync")
+    taxonomy.declare(tags={"All": {}, "Hidden": {"parent": "All", "readers": [PIPELINE, "user:gone@example.org"]}})
+    taxonomy.estate.faults.fail(400, "policyTags.setIamPolicy", taxonomy.tag())
+
+    assert taxonomy.run("sync", "--remove-readers").status == 3
+    assert taxonomy.readers("All") == {PIPELINE}
