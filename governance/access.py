@@ -48,10 +48,15 @@ class Grant(NamedTuple):
 Grants = frozenset[Grant]
 
 
+def member_key(member: str) -> str:
+    """An address is the same in any letter case, but a federated name is not."""
+    return member if "://" in member else member.lower()
+
+
 def members(grants: Grants, role: str) -> dict[str, str]:
-    """Those with no condition, by their names in lower case."""
+    """Those with no condition, by member_key."""
     own = sorted(grant.member for grant in grants if grant.role == role and not grant.is_conditional)
-    return {member.lower(): member for member in own}
+    return {member_key(member): member for member in own}
 
 
 class Place(NamedTuple):
@@ -147,9 +152,9 @@ class Readers(NamedTuple):
         found += _raw(taxonomy.grants, "the taxonomy")
         found += _raw(taxonomy.project_grants, "the project")
         found += _masked(taxonomy.project_grants, "the project") if masks else ()
-        nearest = {reader.member.lower(): reader for reader in reversed(found)}
+        nearest = {member_key(reader.member): reader for reader in reversed(found)}
         # A mask gives nobody a raw value, but it does not take one from a public grant either.
-        kept = [each for each in found if nearest[each.member.lower()] is each or is_public(each.member)]
+        kept = [each for each in found if nearest[member_key(each.member)] is each or is_public(each.member)]
         policies = [taxonomy.grants, taxonomy.project_grants, *(tag.grants for tag in tags)]
         policies += (mask.grants for mask in masks)
         return cls(tuple(kept), is_whole=None not in policies)

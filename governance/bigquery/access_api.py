@@ -10,7 +10,7 @@ from typing import Any
 
 from google.api_core.exceptions import AlreadyExists
 
-from governance.access import Grant, Grants, Place
+from governance.access import Grant, Grants, Place, member_key
 from governance.bigquery import grpc_clients
 from governance.bigquery.service import Service
 from governance.config import BigQuerySettings
@@ -129,6 +129,6 @@ def edit_policy(policy: Any, role: str, member: str, *, removes: bool) -> None:
         (own[0] if own else policy.bindings.add(role=role)).members.append(member)
         return
     for binding in own:
-        binding.members[:] = [each for each in binding.members if each.lower() != member.lower()]
+        binding.members[:] = [each for each in binding.members if member_key(each) != member_key(member)]
         if not binding.members:
             policy.bindings.remove(binding)

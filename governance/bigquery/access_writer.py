@@ -12,7 +12,7 @@ from typing import Any
 
 from google.api_core.exceptions import Aborted, ClientError
 
-from governance.access import Place, Tag, Taxonomy, members
+from governance.access import Place, Tag, Taxonomy, member_key, members
 from governance.bigquery.access_api import edit_policy, to_grants
 from governance.bigquery.warehouse import Warehouse
 from governance.codes import bigquery as codes
@@ -155,7 +155,7 @@ class AccessWriter:
 
 def _due(changes: list[AccessChange], policy: Any) -> list[AccessChange]:
     present = members(to_grants(policy), changes[0].role)
-    return [each for each in changes if ((each.member or "").lower() in present) == each.removes]
+    return [each for each in changes if (member_key(each.member or "") in present) == each.removes]
 
 
 def _waits_for(change: AccessChange, failed: AccessChange) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from urllib.parse import quote, unquote
 
-from governance.access import MASKED_READER, READER, Grant, Grants, Mask, Place, Tag, Taxonomy, members
+from governance.access import MASKED_READER, READER, Grant, Grants, Mask, Place, Tag, Taxonomy, member_key, members
 from governance.codes import access as codes
 from governance.config.taxonomies import TagSettings, TaxonomySettings
 from governance.findings import Finding
@@ -110,7 +110,7 @@ def _diff_tag(subject: AccessChange, settings: TagSettings, tag: Tag) -> Iterato
 def _diff_readers(subject: AccessChange, wanted: Iterable[str], grants: Grants | None) -> Iterator[AccessChange]:
     if grants is None:
         return
-    listed, live = {member.lower(): member for member in wanted}, members(grants, subject.role)
+    listed, live = {member_key(member): member for member in wanted}, members(grants, subject.role)
     yield from (replace(subject, member=listed[key]) for key in listed if key not in live)
     yield from (replace(subject, member=live[key], removes=True) for key in live if key not in listed)
 

@@ -154,3 +154,13 @@ def test_a_reader_that_moves_to_another_tag_is_not_removed_until_it_is_granted(t
 
     assert taxonomy.run("sync", "--remove-readers").status == 3
     assert taxonomy.readers("All") == {PIPELINE}
+
+
+def test_federated_names_that_differ_in_letter_case_are_two_readers(taxonomy):
+    ours, other = (f"principal://iam.googleapis.com/locations/global/workforcePools/p/subject/{x}" for x in "aA")
+    taxonomy.iam.grant(taxonomy.sandbox.policy_tags.create_tag("Members/Hidden"), READER, other)
+    taxonomy.declare(tags={"Hidden": {"readers": [ours]}})
+
+    assert taxonomy.run("sync").codes == ["reader-unlisted"]
+    taxonomy.run("sync", "--remove-readers")
+    assert taxonomy.readers() == {ours}
