@@ -14,7 +14,8 @@ MAX_TAGS = 100
 MAX_LEVELS = 5
 _MAX_NAME_BYTES = 200
 _KINDS = {kind.lower(): kind for kind in ("user", "group", "serviceAccount", "domain")}
-_EMAIL = r"[^\s@,;]+@[^\s@,;]+\.[^\s@,;]+"
+_DOMAIN = r"[\w.-]+\.[\w-]+"
+_EMAIL = rf'[^\s@,;:<>\[\]"]+@{_DOMAIN}'
 
 
 def _display_name(name: str) -> str:
@@ -30,7 +31,7 @@ def _principal(written: str) -> str:
         return written
     prefix, _, name = (part.strip() for part in written.partition(":"))
     kind = _KINDS.get(prefix.lower())
-    if not (kind and re.fullmatch(r"[\w.-]+\.\w+" if kind == "domain" else _EMAIL, name)):
+    if not (kind and re.fullmatch(_DOMAIN if kind == "domain" else _EMAIL, name)):
         raise ValueError(f'"{written}" is not a principal. Write user:, group: or serviceAccount: and an email address')
     return f"{kind}:{name.lower()}"
 

@@ -164,3 +164,10 @@ def test_federated_names_that_differ_in_letter_case_are_two_readers(taxonomy):
     assert taxonomy.run("sync").codes == ["reader-unlisted"]
     taxonomy.run("sync", "--remove-readers")
     assert taxonomy.readers() == {ours}
+
+
+@pytest.mark.parametrize("reader", [{"user": ["a@example.org"]}, "user:<a@example.org>", "user:group:a@example.org"])
+def test_a_mistyped_address_is_refused_before_any_write(taxonomy, reader):
+    taxonomy.declare(tags={"Hidden": {"readers": [reader]}})
+
+    assert (taxonomy.run("sync").status, taxonomy.written) == (2, [])
