@@ -47,7 +47,8 @@ def plan_access(config: Config, warehouse: Warehouse, *, remove_readers: bool) -
             if config.keeps_taxonomies_of(place.project):
                 changes += [*own, *_unverified_grants(declared, known)]
                 warehouse.taxonomies.planned.append(after(known, own))
-                findings += (warehouse.taxonomies.refusals[resource] for resource in _unread(declared, known))
+                unread = _unread(declared, known, remove_readers=remove_readers)
+                findings += (warehouse.taxonomies.refusals[resource] for resource in unread)
             elif own:
                 message = f'"{place.title}" in {place.location} needs {count(len(own), "change")}, which this '
                 message += f"environment may not make, as it lists no dataset of {place.project}."
@@ -73,15 +74,18 @@ def _unverified_grants(declared: TaxonomySettings, live: Taxonomy) -> Iterator[A
             yield from (AccessChange(live.place, Part.READER, title, member=each) for each in settings.readers)
 
 
-def _unread(declared: TaxonomySettings, live: Taxonomy) -> Iterator[str]:
+def _unread(declared: TaxonomySettings, live: Taxonomy, *, remove_readers: bool) -> Iterator[str]:
+    """What the run needs and could not read."""
     for title, settings in declared.tags.items():
         tag = live.tag(title)
-        if tag and settings.readers and tag.grants is None:
+        if tag is None:
+            continue
+        if tag.grants is None and (settings.readers or remove_readers):
             yield tag.name
-        if tag and settings.mask:
+        if tag.masks is None and settings.mask:
+            yield live.place.parent
+        if settings.mask or remove_readers:
             yield from (mask.name for mask in tag.masks or () if mask.grants is None)
-            if tag.masks is None:
-                yield live.place.parent
 
 
 def tags_not_ready(left: Iterable[AccessChange], warehouse: Warehouse) -> set[str]:
@@ -102,7 +106,7 @@ def tags_under(change: AccessChange, warehouse: Warehouse) -> set[str]:
     if live is None:
         return set()
     top = live.tag(change.tag or "")
-    return {tag_identity(tag.name) for tag in live.tags.values() if top in live.upwards(tag.title)}
+    return {tag_identity(tag.name) for tag in live.tags.values() if top in list(live.upwards(tag.title))}
 
 
 def without_tags(resolution: Resolution, names: set[str]) -> Resolution:

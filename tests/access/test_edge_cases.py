@@ -171,3 +171,12 @@ def test_a_mistyped_address_is_refused_before_any_write(taxonomy, reader):
     taxonomy.declare(tags={"Hidden": {"readers": [reader]}})
 
     assert (taxonomy.run("sync").status, taxonomy.written) == (2, [])
+
+
+def test_readers_cannot_be_removed_from_a_policy_that_cannot_be_read(taxonomy):
+    taxonomy.run("sync")
+    taxonomy.declare(tags={"Hidden": None})
+    taxonomy.estate.faults.deny("datacatalog.categories.getIamPolicy")
+
+    assert taxonomy.run("sync").status == 0
+    assert taxonomy.run("sync", "--remove-readers").status == 3
