@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 from governance.access import MASKED_READER, READER, Grant, Grants, Mask, Place, Tag, Taxonomy, member_key, members
 from governance.codes import access as codes
 from governance.config.taxonomies import TagSettings, TaxonomySettings
-from governance.findings import Finding
+from governance.findings import Finding, Severity
 from governance.model import Location
 from governance.tag_names import parse_tag
 
@@ -85,7 +85,7 @@ def diff_taxonomy(
         if tag is None:
             yield replace(subject, parent=parent)
         elif (parent or "").lower() != (tag.parent or "").lower():
-            yield _misplaced(replace(subject, parent=parent), tag, at)
+            yield _misplaced(replace(subject, parent=parent), tag, at, locks_out=_inherits_readers(declared, title))
         for change in _diff_tag(subject, settings, tag or Tag("", title, None, frozenset(), ())):
             yield _unlisted(change, at) if change.removes and not remove_readers else change
     if not (live and live.is_enforced):
@@ -115,13 +115,19 @@ def _diff_readers(subject: AccessChange, wanted: Iterable[str], grants: Grants |
     yield from (replace(subject, member=live[key], removes=True) for key in live if key not in listed)
 
 
-def _misplaced(declared: AccessChange, tag: Tag, at: Location) -> Finding:
+def _inherits_readers(declared: TaxonomySettings, title: str) -> bool:
+    own, *inherited = (set(declared.tags[each].readers) for each in declared.upwards(title))
+    return any(readers - own for readers in inherited)
+
+
+def _misplaced(declared: AccessChange, tag: Tag, at: Location, *, locks_out: bool) -> Finding:
     facts = [f'is under "{tag.parent}", whose readers can read it'] if tag.parent else []
     facts += [f'is not under "{declared.parent}", whose readers do not hold for it'] if declared.parent else []
     return codes.TAG_PARENT_DIFFERS(
         f'The tag "{declared.title}" in {declared.place.location} {", and ".join(facts)}. It stays where it is.',
         "Moving a tag changes who can read it. Move it by hand, or correct the config.",
         at=at,
+        severity=Severity.ERROR if locks_out else None,
     )
 
 

@@ -180,3 +180,12 @@ def test_readers_cannot_be_removed_from_a_policy_that_cannot_be_read(taxonomy):
 
     assert taxonomy.run("sync").status == 0
     assert taxonomy.run("sync", "--remove-readers").status == 3
+
+
+@pytest.mark.parametrize(("own", "severity"), [([], "error"), ([PIPELINE], "warning")])
+def test_a_misplaced_tag_that_lacks_its_declared_parent_s_readers_is_an_error(taxonomy, own, severity):
+    taxonomy.sandbox.policy_tags.create_tag("Members/Hidden")
+    taxonomy.declare(tags={"All": {"readers": [PIPELINE]}, "Hidden": {"parent": "All", "readers": own}})
+
+    for command in ("plan", "sync"):
+        assert [each["severity"] for each in taxonomy.run(command).findings("tag-parent-differs")] == [severity]
