@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from urllib.parse import quote, unquote
 
-from governance.access import MASKED_READER, READER, Grant, Grants, Mask, Place, Tag, Taxonomy, members
+from governance.access import MASKED_READER, READER, Grant, Grants, Mask, Place, Tag, Taxonomy, member_key, members
 from governance.codes import access as codes
 from governance.config.taxonomies import TagSettings, TaxonomySettings
-from governance.findings import Finding
+from governance.findings import Finding, Severity
 from governance.model import Location
 from governance.tag_names import parse_tag
 
@@ -64,9 +64,13 @@ class AccessChange:
     def role(self) -> str:
         return READER if self.part is Part.READER else MASKED_READER
 
+    def reversed(self) -> AccessChange:
+        return replace(self, removes=not self.removes)
+
 
 def in_order(changes: Iterable[AccessChange]) -> list[AccessChange]:
-    return sorted(changes, key=lambda change: list(Part).index(change.part))
+    """Grants come before removals, so that a reader who moves to another tag can read throughout."""
+    return sorted(changes, key=lambda change: (list(Part).index(change.part), change.removes))
 
 
 def diff_taxonomy(
@@ -80,12 +84,8 @@ def diff_taxonomy(
         parent = next(iter(declared.upwards(title)[1:]), None)
         if tag is None:
             yield replace(subject, parent=parent)
-        elif parent and parent.lower() != (tag.parent or "").lower():
-            yield codes.TAG_PARENT_DIFFERS(
-                f'The tag "{subject.title}" in {place.location} is not under "{parent}", and stays where it is.',
-                "Moving a tag changes who can read it. Move it by hand, or correct the config.",
-                at=at,
-            )
+        elif (parent or "").lower() != (tag.parent or "").lower():
+            yield _misplaced(replace(subject, parent=parent), tag, at, locks_out=_inherits_readers(declared, title))
         for change in _diff_tag(subject, settings, tag or Tag("", title, None, frozenset(), ())):
             yield _unlisted(change, at) if change.removes and not remove_readers else change
     if not (live and live.is_enforced):
@@ -110,9 +110,25 @@ def _diff_tag(subject: AccessChange, settings: TagSettings, tag: Tag) -> Iterato
 def _diff_readers(subject: AccessChange, wanted: Iterable[str], grants: Grants | None) -> Iterator[AccessChange]:
     if grants is None:
         return
-    listed, live = {member.lower(): member for member in wanted}, members(grants, subject.role)
+    listed, live = {member_key(member): member for member in wanted}, members(grants, subject.role)
     yield from (replace(subject, member=listed[key]) for key in listed if key not in live)
     yield from (replace(subject, member=live[key], removes=True) for key in live if key not in listed)
+
+
+def _inherits_readers(declared: TaxonomySettings, title: str) -> bool:
+    own, *inherited = (set(declared.tags[each].readers) for each in declared.upwards(title))
+    return any(readers - own for readers in inherited)
+
+
+def _misplaced(declared: AccessChange, tag: Tag, at: Location, *, locks_out: bool) -> Finding:
+    facts = [f'is under "{tag.parent}", whose readers can read it'] if tag.parent else []
+    facts += [f'is not under "{declared.parent}", whose readers do not hold for it'] if declared.parent else []
+    return codes.TAG_PARENT_DIFFERS(
+        f'The tag "{declared.title}" in {declared.place.location} {", and ".join(facts)}. It stays where it is.',
+        "Moving a tag changes who can read it. Move it by hand, or correct the config.",
+        at=at,
+        severity=Severity.ERROR if locks_out else None,
+    )
 
 
 def _unlisted(change: AccessChange, at: Location) -> Finding:
@@ -126,16 +142,19 @@ def _unlisted(change: AccessChange, at: Location) -> Finding:
 
 def after(live: Taxonomy, changes: Iterable[AccessChange]) -> Taxonomy:
     """As it will be. A new tag's name holds its display name, until the service gives it an id."""
-    tags = dict(live.tags)
     for change in in_order(changes):
         if change.part is Part.ENFORCEMENT:
             live = replace(live, is_enforced=True)
         elif change.tag and change.part is Part.TAG:
             name = f"{planned_name(live.place)}/policyTags/{_PLANNED}{quote(change.tag)}"
-            tags[change.tag.lower()] = Tag(name, change.tag, change.parent, frozenset(), ())
-        elif change.tag:
-            tags[change.tag.lower()] = _tag_after(tags[change.tag.lower()], change)
-    return replace(live, tags=tags)
+            live = _with_tag(live, Tag(name, change.tag, change.parent, frozenset(), ()))
+        elif change.tag and (tag := live.tag(change.tag)):
+            live = _with_tag(live, _tag_after(tag, change))
+    return live
+
+
+def _with_tag(live: Taxonomy, tag: Tag) -> Taxonomy:
+    return replace(live, tags={**live.tags, tag.title: tag})
 
 
 def _tag_after(tag: Tag, change: AccessChange) -> Tag:

@@ -27,15 +27,12 @@ from governance.tag_names import tag_identity
 class AccessPlan:
     changes: tuple[AccessChange, ...] = ()
     findings: tuple[Finding, ...] = ()
-    unverified: tuple[AccessChange, ...] = ()
-    """Grants that the config asks for, in policies that could not be read."""
 
 
 def plan_access(config: Config, warehouse: Warehouse, *, remove_readers: bool) -> AccessPlan:
     """From here on, the warehouse shows the taxonomies as they will be."""
     changes: list[AccessChange] = []
     findings: list[Finding] = []
-    unverified: list[AccessChange] = []
     for index, declared in enumerate(config.taxonomies):
         at = config.where("taxonomies", index)
         for place in declared.places:
@@ -48,54 +45,68 @@ def plan_access(config: Config, warehouse: Warehouse, *, remove_readers: bool) -
             own = [each for each in results if isinstance(each, AccessChange)]
             findings += (each for each in results if isinstance(each, Finding))
             if config.keeps_taxonomies_of(place.project):
-                changes += own
+                changes += [*own, *_unverified_grants(declared, known)]
                 warehouse.taxonomies.planned.append(after(known, own))
-                for change, resource in _unread(declared, known):
-                    unverified.append(change)
-                    findings.append(warehouse.taxonomies.refusals[resource])
+                unread = _unread(declared, known, remove_readers=remove_readers)
+                findings += (warehouse.taxonomies.refusals[resource] for resource in unread)
             elif own:
                 message = f'"{place.title}" in {place.location} needs {count(len(own), "change")}, which this '
                 message += f"environment may not make, as it lists no dataset of {place.project}."
                 remedy = "Sync production. To let this environment keep it, declare `taxonomies` in its own section."
                 findings.append(codes.TAXONOMY_NOT_KEPT(message, remedy, at=at))
-    return AccessPlan(tuple(in_order(changes)), tuple(findings), tuple(unverified))
+    return AccessPlan(tuple(in_order(changes)), tuple(findings))
 
 
 def _read(declared: TaxonomySettings, place: Place, warehouse: Warehouse) -> tuple[Taxonomy | None, Taxonomy]:
     """The live taxonomy, and the same or else an empty one."""
     live = warehouse.taxonomies.find(place)
-    has_masks = any(tag.mask for tag in declared.tags.values())
     empty = Taxonomy(place, planned_name(place), grants=frozenset())
-    known = warehouse.taxonomies.with_policies(live or empty, declared.tags, with_masks=has_masks)
+    # Even where the config has no mask, since one that has left it may still have readers.
+    known = warehouse.taxonomies.with_policies(live or empty, declared.tags, with_masks=True)
     return live and known, known
 
 
-def _unread(declared: TaxonomySettings, live: Taxonomy) -> Iterator[tuple[AccessChange, str]]:
+def _unverified_grants(declared: TaxonomySettings, live: Taxonomy) -> Iterator[AccessChange]:
+    """They may be missing. As changes, they hold back enforcement until the writer has seen them in place."""
     for title, settings in declared.tags.items():
         tag = live.tag(title)
-        if tag and settings.readers and tag.grants is None:
-            yield AccessChange(live.place, Part.READER, title), tag.name
-        if tag and settings.mask:
-            resources = [mask.name for mask in tag.masks or () if mask.grants is None]
-            resources += [live.place.parent] if tag.masks is None else []
-            yield from ((AccessChange(live.place, Part.MASKED_READER, title), each) for each in resources)
+        if tag and tag.grants is None:
+            yield from (AccessChange(live.place, Part.READER, title, member=each) for each in settings.readers)
+
+
+def _unread(declared: TaxonomySettings, live: Taxonomy, *, remove_readers: bool) -> Iterator[str]:
+    """What the run needs and could not read."""
+    for title, settings in declared.tags.items():
+        tag = live.tag(title)
+        if tag is None:
+            continue
+        if tag.grants is None and (settings.readers or remove_readers):
+            yield tag.name
+        if tag.masks is None and settings.mask:
+            yield live.place.parent
+        if settings.mask or remove_readers:
+            yield from (mask.name for mask in tag.masks or () if mask.grants is None)
 
 
 def tags_not_ready(left: Iterable[AccessChange], warehouse: Warehouse) -> set[str]:
     """By tag_identity, those that no column has yet and whose readers are not all in, so would lock them out."""
-    names: set[str] = set()
-    for place, title in {(each.place, each.tag) for each in left if each.part is Part.READER and not each.removes}:
-        try:
-            live = warehouse.taxonomies.find(place)
-        except ServiceError:
-            continue  # Then its tags cannot be looked up either.
-        if live and title:
-            under = (tag for tag in live.tags.values() if live.tag(title) in list(live.upwards(tag.title)))
-            names.update(tag_identity(tag.name) for tag in under)
+    names = {name for each in left if each.part is Part.READER and each.grants for name in tags_under(each, warehouse)}
     if not names:
         return names
     in_use = (column.policy_tag for table in warehouse.live.values() for column in table.columns.values())
     return names - set(map(tag_identity, filter(None, in_use)))
+
+
+def tags_under(change: AccessChange, warehouse: Warehouse) -> set[str]:
+    """By tag_identity, a change's tag and its descendants."""
+    try:
+        live = warehouse.taxonomies.find(change.place)
+    except ServiceError:
+        return set()  # Then its tags cannot be looked up or changed either.
+    if live is None:
+        return set()
+    top = live.tag(change.tag or "")
+    return {tag_identity(tag.name) for tag in live.tags.values() if top in list(live.upwards(tag.title))}
 
 
 def without_tags(resolution: Resolution, names: set[str]) -> Resolution:
