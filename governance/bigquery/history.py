@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from governance.bigquery.history_sql import MAX_LOOKUPS, MAX_QUERIES
 from governance.bigquery.job_details import JobName, get_job
-from governance.bigquery.pool import concurrently
+from governance.bigquery.pool import WORKERS, concurrently
 from governance.bigquery.queries import QueryRunner
 from governance.bigquery.region_log import Reached, RegionLog, Transfers
 from governance.bigquery.warehouse import Warehouse
@@ -37,7 +37,17 @@ _PERMISSIONS = (
 
 
 def open_history(warehouse: Warehouse, config: Config) -> JobHistory | None:
-    return JobHistory(warehouse, config.copies) if config.copies else None
+    """Its first queries start at once, and run while the tables are read."""
+    if not config.copies:
+        return None
+    history = JobHistory(warehouse, config.copies)
+    history.open_logs()
+    return history
+
+
+class _FirstAnswers(NamedTuple):
+    transfers: Future[list[Transfers]]
+    tagged: Future[list[TableRef]]
 
 
 class JobHistory:
@@ -46,7 +56,9 @@ class JobHistory:
     def __init__(self, warehouse: Warehouse, settings: CopySettings) -> None:
         self._warehouse = warehouse
         self._settings = settings
-        self._logs: list[RegionLog] = []
+        billing_project = settings.billing_project or settings.projects[0]
+        self._runner = QueryRunner(warehouse.api, billing_project, settings.max_bytes_billed)
+        self._logs: dict[RegionLog, _FirstAnswers] = {}
         self._failed: set[RegionLog] = set()
         self._jobs: dict[tuple[JobName, bool], Job] = {}
         self._details: dict[JobName, Job | None] = {}
@@ -64,7 +76,10 @@ class JobHistory:
         return self._found
 
     def _read(self, hiding: Collection[TableRef], links: Links) -> list[Job]:
-        self._open_logs(hiding)
+        # A project that only pays for jobs has no dataset to show where they ran.
+        self.open_logs(
+            each.region for each in self._warehouse.read(ref for ref in hiding if "*" not in ref.name).values()
+        )
         for source, targets in links.items():
             self._link([source], targets)
         reached = {ref.lower() for ref in (*hiding, *self._start())}
@@ -106,22 +121,25 @@ class JobHistory:
         """After `jobs`, and only for tables that hidden values reach."""
         return {job.account.lower() for job in self._found or () if job.destination in tables}
 
-    def _open_logs(self, hiding: Collection[TableRef]) -> None:
-        settings, warehouse = self._settings, self._warehouse
-        runner = QueryRunner(warehouse.api, settings.billing_project or settings.projects[0], settings.max_bytes_billed)
-        # A project that only pays for jobs has no dataset to show where they ran.
-        regions = {table.region for table in warehouse.read(ref for ref in hiding if "*" not in ref.name).values()}
-        regions |= {region for project in settings.projects for region in warehouse.regions(project)}
-        for project in settings.projects:
-            self._logs += (RegionLog(project, each, settings.days, runner) for each in sorted(filter(None, regions)))
+    def open_logs(self, other_regions: Iterable[str | None] = ()) -> None:
+        settings, regions_of = self._settings, self._warehouse.regions
+        regions = sorted(filter(None, set(other_regions).union(*map(regions_of, settings.projects))))
+        logs = (
+            RegionLog(project, each, settings.days, self._runner) for project in settings.projects for each in regions
+        )
+        pool = ThreadPoolExecutor(WORKERS)
+        for log in (each for each in logs if each not in self._logs):
+            has_datasets = log.region in regions_of(log.project)
+            self._logs[log] = _FirstAnswers(
+                pool.submit(log.transfers), pool.submit(log.tagged if has_datasets else list)
+            )
+        pool.shutdown(wait=False)
 
     def _start(self) -> list[TableRef]:
         """Notes the copy jobs, and gives the tables that have tags."""
-        with ThreadPoolExecutor(1) as pool:
-            transfers = pool.submit(self._ask, RegionLog.transfers, self._logs)
-            with_datasets = [log for log in self._logs if log.region in self._warehouse.regions(log.project)]
-            tagged = self._ask(RegionLog.tagged, with_datasets)
-        self._transfers = [each for _, found in transfers.result() for each in found]
+        transfers = self._ask(lambda log: self._logs[log].transfers.result(), self._logs)
+        self._transfers = [each for _, found in transfers for each in found]
+        tagged = self._ask(lambda log: self._logs[log].tagged.result(), self._logs)
         return [ref for _, found in tagged for ref in found]
 
     def _note_reads(self, families: set[TableRef]) -> None:
