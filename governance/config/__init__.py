@@ -24,7 +24,7 @@ from governance.config.findings import FindingSettings
 from governance.config.lineage import LineageSettings, Mirror
 from governance.config.rules import TableRule, TagName
 from governance.config.scan import ScanSettings
-from governance.config.taxonomies import Taxonomies
+from governance.config.taxonomies import Taxonomies, TaxonomySettings
 from governance.files import File, KeyPath, YamlFile
 from governance.findings import Finding, InputError, did_you_mean
 from governance.model import Location, TableRef
@@ -149,10 +149,14 @@ class Config(Settings):
             return any(each.project == project for each in self.taxonomies)
         return any(fnmatchcase(project, glob.rpartition(".")[0].lower()) for glob in environment.datasets)
 
+    def taxonomies_named(self, title: str) -> list[TaxonomySettings]:
+        """By the display name of a tag, as Taxonomy/Tag."""
+        name = title.partition("/")[0].strip().lower()
+        return [each for each in self.taxonomies if each.name.lower() == name]
+
     def taxonomy_project(self, title: str, location: str) -> str | None:
         """Where a tag of this display name is looked up. None for each table's own project."""
-        name = title.partition("/")[0].strip().lower()
-        named = [each for each in self.taxonomies if each.name.lower() == name]
+        named = self.taxonomies_named(title)
         here = [each for each in named if location in each.locations]
         declared = {each.project for each in here or named}
         return declared.pop() if len(declared) == 1 else self.policy_tags.project

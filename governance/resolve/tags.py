@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ class _Unusable(NamedTuple):
 
 def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config) -> Resolution:
     """A column whose tag cannot be used stays hidden, with no tag, and so is found to be exposed."""
-    look_up = cache(lambda name, project, region: _look_up(reader, name, project, region))
+    look_up = cache(partial(_look_up, reader, config))
     tables, findings = dict(resolution.tables), list(resolution.findings)
     tags: dict[str, TagInfo] = {}
     for table in resolution.in_bigquery:
@@ -73,11 +73,13 @@ def _alias_conflict(table: ResolvedTable, column: ResolvedColumn, tag: TagInfo) 
         )
 
 
-def _look_up(reader: BigQueryReader, name: str, project: str, region: str) -> TagInfo | _Unusable | None:
+def _look_up(
+    reader: BigQueryReader, config: Config, name: str, project: str, region: str
+) -> TagInfo | _Unusable | None:
     """None if the service failed, which the reader reports."""
     parsed = parse_tag(name)
     if parsed is None:
-        return _look_up_title(reader, name, project, region)
+        return _look_up_title(reader, config, name, project, region)
     if region and parsed.location != region:
         problem = f'its policy tag is in "{parsed.location}" and the table is in "{region}"'
         return _Unusable(codes.TAG_WRONG_LOCATION, problem, f"Create the taxonomy in {region}, and use its tag.")
@@ -85,7 +87,9 @@ def _look_up(reader: BigQueryReader, name: str, project: str, region: str) -> Ta
     return reader.find_tag(name) or absent
 
 
-def _look_up_title(reader: BigQueryReader, title: str, project: str, region: str) -> TagInfo | _Unusable | None:
+def _look_up_title(
+    reader: BigQueryReader, config: Config, title: str, project: str, region: str
+) -> TagInfo | _Unusable | None:
     tags = reader.taxonomy_tags(project, region, title)
     if tags is None:
         return None
@@ -99,8 +103,13 @@ def _look_up_title(reader: BigQueryReader, title: str, project: str, region: str
             codes.TAG_NOT_FOUND, f'several policy tags are called "{title}"', "Give the tag's resource name."
         )
     hint = did_you_mean(title, (tag.title or "" for tag in tags))
-    remedy = hint or (
-        "If it is in another project, set policy_tags.project. Or declare it, and `sync` creates it."
-        + remedies.taxonomy(title, project, region)
-    )
+    remedy = hint or _how_to_create(config, title, project, region)
     return _Unusable(codes.TAG_NOT_FOUND, f'{project} has no policy tag "{title}" in {region}', remedy)
+
+
+def _how_to_create(config: Config, title: str, project: str, region: str) -> str:
+    declared = config.taxonomies_named(title)
+    if declared and not any(region in each.locations for each in declared):
+        return f'Add {region} to the locations of "{declared[0].name}" under `taxonomies`.'
+    advice = "If it is in another project, set policy_tags.project. Or declare it, and `sync` creates it."
+    return advice + remedies.taxonomy(title, project, region)

@@ -93,6 +93,13 @@ def test_each_location_has_its_own_taxonomy_in_the_declared_project(taxonomy):
     assert taxonomy.estate.bigquery.tags("other.us.people") == {"email": in_us}
 
 
+def test_a_location_that_the_taxonomy_lacks_is_named(taxonomy):
+    taxonomy.declare(taxonomy={"locations": "US"})
+
+    [finding] = [each for each in taxonomy.run("sync").json["findings"] if each["code"] == "tag-not-found"]
+    assert finding["remedy"] == 'Add europe-west2 to the locations of "Members" under `taxonomies`.'
+
+
 def test_a_taxonomy_that_exists_is_used_and_only_added_to(taxonomy):
     hidden = taxonomy.sandbox.policy_tags.create_tag("Members/hidden", enforced=False)
     theirs = taxonomy.sandbox.policy_tags.create_tag("Members/Theirs")
