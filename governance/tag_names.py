@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
+from unicodedata import normalize
 
 _RESOURCE = re.compile(r"projects/([^/\s]+)/locations/([^/\s]+)/taxonomies/([^/\s]+)/policyTags/([^/\s]+)")
 
@@ -40,7 +41,7 @@ def tag_identity(name: str) -> str:
     if parsed:
         return "/".join(parsed[1:])
     # A tag's display name is unique in its taxonomy, so the parents between them add nothing.
-    parts = name.lower().split("/")
+    parts = normalize("NFC", name).lower().split("/")
     return f"{parts[0].strip()}/{parts[-1].strip()}"
 
 

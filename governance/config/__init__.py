@@ -28,6 +28,7 @@ from governance.config.taxonomies import Taxonomies, TaxonomySettings
 from governance.files import File, KeyPath, YamlFile
 from governance.findings import Finding, InputError, did_you_mean
 from governance.model import Location, TableRef
+from governance.tag_names import tag_identity
 
 Source = DfeAnalyticsSource | DbtSource | DataformSource | EventSchemaSource
 
@@ -151,7 +152,7 @@ class Config(Settings):
 
     def taxonomies_named(self, title: str) -> list[TaxonomySettings]:
         """By the display name of a tag, as Taxonomy/Tag."""
-        name = title.partition("/")[0].strip().lower()
+        name = tag_identity(title).partition("/")[0]
         return [each for each in self.taxonomies if each.name.lower() == name]
 
     def taxonomy_project(self, title: str, location: str) -> str | None:

@@ -28,7 +28,7 @@ def _not_empty(items: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def is_project_id(name: str) -> bool:
-    return all(character.isalnum() or character in "-_.:" for character in name)
+    return name[-1:].isalnum() and all(character.isalnum() or character in "-_.:" for character in name)
 
 
 def _project_id(name: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from typing import Annotated, Any, Self
+from unicodedata import normalize
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -18,7 +19,8 @@ _DOMAIN = r"[\w.-]+\.[\w-]+"
 _EMAIL = rf'[^\s@,;:<>\[\]"]+@{_DOMAIN}'
 
 
-def _display_name(name: str) -> str:
+def _display_name(written: str) -> str:
+    name = normalize("NFC", written)
     if not re.fullmatch(r"[\w -]+", name) or len(name.encode()) > _MAX_NAME_BYTES:
         raise ValueError(f"A display name has only letters, digits, spaces, _ and -, in {_MAX_NAME_BYTES} bytes")
     return name

@@ -299,6 +299,20 @@ def test_principals_may_be_typed_as_people_type_them(taxonomy, write):
     assert (taxonomy.run("sync").codes, taxonomy.readers()) == ([], {PIPELINE, ANALYSTS})
 
 
+def test_a_name_may_have_its_accents_as_separate_characters(taxonomy):
+    name = "Donne\u0301es"
+    taxonomy.declare(taxonomy={"name": name}, policy_tags={"hidden": f"{name}/Hidden"})
+
+    assert taxonomy.run("sync").codes == []
+    assert taxonomy.estate.bigquery.tags(PEOPLE).keys() == {"email"}
+
+
+def test_a_project_id_with_a_full_stop_after_it_is_refused(taxonomy):
+    taxonomy.declare(taxonomy={"project": "acme."})
+
+    assert taxonomy.run("sync").status == 2
+
+
 @pytest.mark.parametrize(
     ("tags", "problem"),
     [
