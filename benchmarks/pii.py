@@ -18,7 +18,6 @@ from governance.model import Column, Table, TableRef, by_key
 from governance.scan.classifier import Classifier
 
 LABELLED = Path(__file__).parents[2] / "shared" / "pii"
-HELD_OUT = ("dfe_misconduct", "rdv_service_public", "teamster_school_hr")
 LABELS = {"label": "model-labelled", "owner_label": "labelled by each project's developers"}
 TYPES = {
     "STRING": "string text char varchar citext uuid enum inet",
@@ -67,9 +66,7 @@ def main() -> None:
     classifiers = [Classifier(ScanSettings(classifier=method)) for method in ("context", "fragments")]
     results = {path.stem: [list(judged(path, each)) for each in classifiers] for path in paths}
     groups = {name: [name] for name in results} | {"**all**": list(results)}
-    if set(HELD_OUT) <= set(results):
-        groups["**the three once held out**"] = list(HELD_OUT)
-    print("The rules are now tuned on every source. docs/scan.md has the estimate for unseen schemas.")
+    print("The rules are tuned on every source. docs/scan.md has the estimate for unseen schemas.")
     for label, meaning in LABELS.items():
         print(f"\n`{label}` ({meaning})\n")
         rows = []
