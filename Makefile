@@ -10,7 +10,7 @@ demo: .venv/.installed
 	@$(BIN)/governance demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 test-sqlglot: test-sqlglot-oldest test-sqlglot-newest
 
