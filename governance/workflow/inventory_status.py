@@ -173,15 +173,12 @@ class Judge:
         if self._is_unhidden_copy(column) and (finding is None or finding.also):
             waiver = self._waivers.reason(lineage.ORIGIN_EXPOSED(reason, table=column.table, column=column.path))
         if not (finding or waiver):
-            finding = COLUMN_READABLE(
+            finding = self._add_finding(
+                COLUMN_READABLE,
+                column,
                 f"{column} holds hidden values and is readable. {reason}",
-                "Protect it. If its table is closed in another way, waive `column-readable` with a reason."
-                + remedies.waive(COLUMN_READABLE, *column),
-                table=column.table,
-                column=column.path,
-                at=self._graph.leaves[column].table.declared_at,
+                "Protect it. If its table is closed in another way, waive `column-readable` with a reason.",
             )
-            self.own_findings.append(finding)
             waiver = self._waivers.reason(finding)
         if waiver:
             return Verdict(Protection.EXEMPT, waiver, exemption=Exemption.WAIVER)
@@ -204,16 +201,20 @@ class Judge:
 
     def _unknown(self, column: ColumnRef, reason: str, cause: Finding | None) -> Verdict:
         if cause is None:
-            cause = PROTECTION_UNKNOWN(
+            cause = self._add_finding(
+                PROTECTION_UNKNOWN,
+                column,
                 f"{column} may hold hidden values that are readable. {reason}",
-                "Mend any other error here. If the column is safe, waive `protection-unknown` with a reason."
-                + remedies.waive(PROTECTION_UNKNOWN, *column),
-                table=column.table,
-                column=column.path,
-                at=self._graph.leaves[column].table.declared_at,
+                "Mend any other error here. If the column is safe, waive `protection-unknown` with a reason.",
             )
-            self.own_findings.append(cause)
         return Verdict(Protection.UNKNOWN, reason, waiver=self._waivers.reason(cause))
+
+    def _add_finding(self, code: Code, column: ColumnRef, message: str, advice: str) -> Finding:
+        remedy = advice + remedies.waive(code, *column)
+        at = self._graph.leaves[column].table.declared_at
+        finding = code(message, remedy, table=column.table, column=column.path, at=at)
+        self.own_findings.append(finding)
+        return finding
 
     def _only_reads_unknown(self, column: ColumnRef) -> bool:
         """It is unknown for no fault of its own."""
