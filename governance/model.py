@@ -186,6 +186,7 @@ class LiveTable(Table[LiveColumn]):
     """The column of a table that is partitioned by ranges of integers."""
     clustering: tuple[str, ...] = ()
     created: datetime | None = field(default=None, compare=False)
+    modified: datetime | None = field(default=None, compare=False)
 
 
 class Provenance(Enum):
@@ -361,6 +362,8 @@ class Script:
     """Why `sql` is not all that it runs, such as "its SQL is built by Jinja"."""
     reads: tuple[TableRef, ...] | None = None
     """For an unreadable one, all that it can read. None if that is anything."""
+    columns: frozenset[str] | None = None
+    """It reads no column of those tables but by one of these names, in lower case. None if it may read any."""
     writes: tuple[TableRef, ...] | None = None
     """All that it can fill, if its source knows. It is passed over unless one of them exists."""
     is_expected: bool = False

@@ -241,7 +241,8 @@ def _untraced_inputs(node: TableNode) -> tuple[TableRef, ...]:
 
 
 def _row_of(node: TableNode) -> Value:
-    row = table_row(node.ref, node.paths(), complete=node.is_complete)
+    json = {key for key, column in node.live_columns.items() if column.type == "JSON"}
+    row = table_row(node.ref, node.paths(), complete=node.is_complete, json=json)
     open_columns = {key.partition(".")[0] for key in node.outputs.open_records}
     if row.open or node.live_columns or not open_columns:
         return row

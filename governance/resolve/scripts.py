@@ -68,10 +68,24 @@ def _escape(script: Script, declarations: Declarations, graph: Graph) -> Escape 
 def escape_findings(
     escapes: Iterable[Escape], nodes: Nodes, carried: Callable[[Source], Iterable[CarriedTag]], *, offline: bool
 ) -> Iterator[Finding]:
+    # A table's operations are traced both as a script and with its query.
+    reported: dict[TableRef, set[Source]] = {}
     for escape in escapes:
         script = escape.script
         home, at = script.home, script.declared_at
-        exported = sorted({source.column for source in escape.exported if any(carried(source))})
+        hidden = [source for source in escape.exported - reported.get(home, set()) if any(carried(source))]
+        reported.setdefault(home, set()).update(hidden)
+        counted = sorted({source.column for source in hidden if source.sets_length})
+        if counted:
+            yield codes.LINEAGE_EXPORT(
+                f"{script.name} makes a number of rows from hidden values, and no tag stops a reader from counting "
+                f"them: {first_few(counted, 5)}.",
+                "Generate the rows from other columns. If their number gives nothing away, say so."
+                + remedies.waive(codes.LINEAGE_EXPORT, home),
+                table=home,
+                at=at,
+            )
+        exported = sorted({source.column for source in hidden if not source.sets_length})
         if exported:
             yield codes.LINEAGE_EXPORT(
                 f"{script.name} sends hidden values where no tag can follow them: {first_few(exported, 5)}.",
@@ -84,7 +98,7 @@ def escape_findings(
             continue
         how = script.remedy or "Name its tables in plain SQL, and let this account read the routines that it calls."
         remedy = f"{how} Or hide the columns that it fills, and say so."
-        hidden_input = next((ref for ref in escape.reads if nodes[ref].passes_on_tags), None)
+        hidden_input = next((ref for ref in escape.reads if _gives_hidden_values(nodes[ref], script)), None)
         if hidden_input:
             yield codes.LINEAGE_UNKNOWN(
                 f"{script.name} reads {hidden_input}, which has protected columns, and cannot be traced: "
@@ -94,7 +108,7 @@ def escape_findings(
                 at=at,
                 severity=Severity.WARNING if offline and escape.calls_unknown else None,
             )
-        elif escape.hides_reads:
+        elif escape.hides_reads and _may_name_hidden_column(script, nodes):
             yield codes.LINEAGE_UNSEEN(
                 f"{script.name} may copy hidden values unseen: {escape.reason}.",
                 remedy + remedies.waive(codes.LINEAGE_UNSEEN, home),
@@ -102,3 +116,14 @@ def escape_findings(
                 at=at,
                 severity=Severity.WARNING if offline and escape.calls_unknown else None,
             )
+
+
+def _may_name_hidden_column(script: Script, nodes: Nodes) -> bool:
+    return script.columns is None or any(_gives_hidden_values(node, script) for node in nodes.values() if node.flows)
+
+
+def _gives_hidden_values(node: TableNode, script: Script) -> bool:
+    if script.columns is None:
+        return node.passes_on_tags
+    named = (key for key in map(str.lower, node.paths()) if not script.columns.isdisjoint(key.split(".")))
+    return any(node.flow(key).outgoing for key in named)

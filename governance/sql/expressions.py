@@ -144,7 +144,7 @@ def _call(node: exp.Anonymous, scope: Scope) -> Value:
     if name == WITH_EXPRESSION:
         return _with(node, scope)
     if name.startswith("`") and name[1:] in json_values.RULES:
-        return json_values.RULES[name[1:]](node, scope)
+        return json_values.result(name[1:], node, scope)
     if name.upper() == "ERROR":
         return CLEAN  # It never gives a value.
     if name.upper() == "CLASSIFIER":
@@ -324,13 +324,15 @@ def _or_field_by_position(element: Value, node: exp.Bracket) -> Value:
     # Without its schema, the order of its fields is not known.
     picked = element.fields if element.open else element.fields[position : position + 1]
     records = [value for _, value in picked if value.fields or value.json]
-    if not records:
+    is_array = isinstance(node.this.unnest(), exp.Array | exp.ArrayAgg)
+    members_of_json = [] if is_array else [json_values.any_member(value) for _, value in picked]
+    if not (records or any(each.sources for each in members_of_json)):
         return element
     # A name that the element lacks already stands for all of it.
     fields = []
     for name, own in element.fields:
         members = ((each.json or each).listed(name) for each in records)
-        fields.append((name, _with_others(own, list(filter(None, members)))))
+        fields.append((name, _with_others(own, [*filter(None, members), *members_of_json])))
     return record(fields, [element])
 
 
@@ -348,7 +350,13 @@ def _window(node: exp.Window, scope: Scope) -> Value:
 
 
 def _subquery(node: exp.Expr, scope: Scope) -> Value:
-    row = queries.rows(node, scope)
+    context = scope.context
+    around, context.row_counts = context.row_counts, frozenset()
+    try:
+        # Its rows become one value, which can hold their number.
+        row = with_sources(queries.rows(node, scope), context.row_counts)
+    finally:
+        context.row_counts = around
     if queries.is_value_table(node):
         return row
     if row.fields and len(row.fields) == 1 and not row.open:

@@ -22,6 +22,7 @@ _TOKEN = re.compile(
 _LONGEST_NAME = 300
 _BEFORE_A_TABLE = re.compile(r"\b(?:FROM|JOIN)\s++[\w`.-]*+\Z", FLAGS)
 _GAP_FOR_TABLE = re.compile(rf"\b(?:FROM|JOIN)\s++[\w`.-]{{0,{_LONGEST_NAME}}}?{GAP}", FLAGS)
+_ANY_COLUMN = re.compile(rf"\b\w*?{GAP}|(?:\b(?:SELECT|DISTINCT)|[,.])\s*+\*", FLAGS)
 
 
 class _Token(NamedTuple):
@@ -68,6 +69,16 @@ def options(query: str) -> Iterator[str]:
 
 def has_gap_for_table(code: str) -> bool:
     return bool(_GAP_FOR_TABLE.search(code))
+
+
+def may_select_any_column(code: str) -> bool:
+    """Whether it has a star, or a gap that is neither in a filter nor in the name of a table."""
+    outline = _GAP_FOR_TABLE.sub("FROM", blanked(code, keep=("name",)))
+    try:
+        starts = {token.found.start() for token in _tokens(outline) if not token.is_in_filter}
+    except _Unbalanced:
+        return bool(_ANY_COLUMN.search(outline))
+    return any(found.start() in starts for found in _ANY_COLUMN.finditer(outline))
 
 
 def with_null_in_filters(query: str) -> str:

@@ -8,7 +8,7 @@ from functools import lru_cache, reduce
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sql import expressions, queries
+from governance.sql import expressions, json_values, queries
 from governance.sql.lexer import FLAGS, Statement, check_size, table_ref
 from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Scope
@@ -70,14 +70,14 @@ def _from_arguments(call: exp.Expr, scope: Scope) -> Value:
 
 
 def _result(definition: exp.Create, home: TableRef, call: exp.Expr, scope: Scope) -> Value:
+    returns = definition.find(exp.ReturnsProperty)
     if not _is_sql(definition):
         value = _from_arguments(call, scope)
         if _is_remote(definition):
             scope.context.sent.update(value.sources)
-        return value
+        return json_values.typed(value, is_json=bool(returns and returns.this.is_type("json")))
     with _body_scope(definition, home, call, scope) as body:
         value = expressions.evaluate(definition.expression, body)
-    returns = definition.find(exp.ReturnsProperty)
     return shaped_like(value, expressions.shape_of(returns and returns.this)).changed(as_computed)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -48,11 +49,29 @@ def _arguments(call: exp.Anonymous, scope: Scope) -> list[Value]:
     return [expressions.evaluate(each, scope) for each in call.expressions]
 
 
+def any_member(value: Value) -> Value:
+    """What a member of this value may hold, if it is of type JSON."""
+    is_scalar = not (value.fields or (value.json and value.json.fields))
+    return Value(frozenset(source for source in value.sources if source.in_json and is_scalar))
+
+
+def typed(value: Value, *, is_json: bool) -> Value:
+    return replace(value, sources=frozenset(source._replace(in_json=is_json) for source in value.sources))
+
+
+def result(name: str, call: exp.Anonymous, scope: Scope) -> Value:
+    value = RULES[name](call, scope)
+    if name in _GIVE_TEXT:
+        return typed(value, is_json=False)
+    return value if name in _GIVE_WHAT_THEY_TAKE else typed(value, is_json=True)
+
+
+_GIVE_WHAT_THEY_TAKE = ("JSON_QUERY", "JSON_QUERY_ARRAY", "JSON_EXTRACT", "JSON_EXTRACT_ARRAY")
+_EXTRACT_TEXT = ("JSON_VALUE", "JSON_VALUE_ARRAY", "JSON_EXTRACT_SCALAR", "JSON_EXTRACT_STRING_ARRAY")
+_GIVE_TEXT = (*_EXTRACT_TEXT, "TO_JSON_STRING")
 RULES: dict[str, Callable[[exp.Anonymous, Scope], Value]] = {
     **dict.fromkeys(("TO_JSON", "TO_JSON_STRING", "PARSE_JSON", "JSON_STRIP_NULLS"), _encoded),
-    **dict.fromkeys(("JSON_QUERY", "JSON_QUERY_ARRAY", "JSON_VALUE", "JSON_VALUE_ARRAY"), _extracted),
-    **dict.fromkeys(("JSON_EXTRACT", "JSON_EXTRACT_ARRAY"), _extracted),
-    **dict.fromkeys(("JSON_EXTRACT_SCALAR", "JSON_EXTRACT_STRING_ARRAY"), _extracted),
-    "JSON_ARRAY": _computed,
+    **dict.fromkeys((*_GIVE_WHAT_THEY_TAKE, *_EXTRACT_TEXT), _extracted),
+    **dict.fromkeys(("JSON_ARRAY", "JSON_ARRAY_APPEND", "JSON_ARRAY_INSERT", "JSON_SET"), _computed),
     "JSON_OBJECT": _object,
 }

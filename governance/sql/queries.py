@@ -228,6 +228,7 @@ def named_item(
         scope.context.reads.filtered |= value.sources
     length = counts.length_of(value)
     scope.lengths = merge(scope.lengths, length)
+    scope.context.row_counts |= length.sources
     offset = node.args.get("offset")
     if offset:
         name = offset.name if isinstance(offset, exp.Expr) else "offset"

@@ -55,8 +55,10 @@ class Context:
     """Those that are called, but whose bodies are not at hand."""
     sent: set[Source] = field(default_factory=set)
     """The sources of the arguments of remote functions."""
+    row_counts: frozenset[Source] = frozenset()
+    """What the number of rows is computed from, in any query so far that is not part of an expression."""
     unseen_table_functions: set[TableRef] = field(default_factory=set)
-    """The same for table functions, each of which is a gap already."""
+    """Table functions whose bodies are not at hand, each of which is a gap already."""
     gaps: list[TraceGap] = field(default_factory=list)
     untraced_expressions: list[str] = field(default_factory=list)
     """Why each expression that gave Use.UNTRACED sources could not be traced."""

@@ -57,7 +57,7 @@ class Trace(NamedTuple):
     exported: frozenset[Source] = frozenset()
     """The sources of the values that leave BigQuery's tables, by EXPORT DATA or as a model's training data."""
     sent: frozenset[Source] = frozenset()
-    """The same for the arguments of remote functions."""
+    """The same for the arguments of remote functions, and for what sets the number of rows in a table."""
 
 
 @dataclass
@@ -200,7 +200,7 @@ class _Script:
             tuple(ref for ref in self._context.unseen_functions if UNKNOWN not in str(ref)),
             tuple(dict.fromkeys(self._context.untraced_expressions)),
             exported,
-            self._sources.without(Value(frozenset(self._context.sent))).sources,
+            self._sources.without(Value(self._context.row_counts | self._context.sent)).sources,
         )
 
     def trace_reads(self, reads: Reads) -> Trace:

@@ -5,7 +5,7 @@ An array is traced as its element, since BigQuery tags it so.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -50,6 +50,8 @@ class Source(NamedTuple):
     """The literal entities or event types that the query picks rows of."""
     sets_length: bool = False
     """The length of an array is computed from it, so to count that array is to read it."""
+    in_json: bool = False
+    """It is in a value of type JSON, which can have a member of any name."""
     is_whole: bool = False
     """It is computed, but only cast, tidied or chosen from others, so the result is still that value."""
 
@@ -143,8 +145,8 @@ def record(fields: Iterable[Field], rests: Iterable[Value] = ()) -> Value:
     return Value(frozenset().union(*unlisted), listed, bool(unlisted), size, depth)
 
 
-def table_row(ref: TableRef, paths: Iterable[str], *, complete: bool) -> Value:
-    """A row of a table with these dotted paths, each a copy of itself."""
+def table_row(ref: TableRef, paths: Iterable[str], *, complete: bool, json: Container[str] = ()) -> Value:
+    """A row of a table with these dotted paths, each a copy of itself. `json` has the keys of its JSON columns."""
     tree: dict[str, dict[str, str]] = {"": {}}
     for path in dict.fromkeys(paths):
         parent = ""
@@ -152,16 +154,18 @@ def table_row(ref: TableRef, paths: Iterable[str], *, complete: bool) -> Value:
             key = f"{parent}.{name.lower()}" if parent else name.lower()
             tree.setdefault(parent, {}).setdefault(key, name)
             parent = key
-    return _stored(ref, tree, "", "", not complete)
+    return _stored(ref, tree, "", "", not complete, json)
 
 
-def _stored(ref: TableRef, tree: dict[str, dict[str, str]], key: str, path: str, open: bool) -> Value:
+def _stored(
+    ref: TableRef, tree: dict[str, dict[str, str]], key: str, path: str, open: bool, json: Container[str]
+) -> Value:
     """The tree gives the fields of each record: their keys, with their names."""
-    itself = Value(frozenset([Source(ColumnRef(ref, path))]), None, open)
+    itself = Value(frozenset([Source(ColumnRef(ref, path), in_json=key in json)]), None, open)
     if key not in tree:
         return itself
     prefix = f"{path}." if path else ""
-    fields = [(name, _stored(ref, tree, child, prefix + name, open)) for child, name in tree[key].items()]
+    fields = [(name, _stored(ref, tree, child, prefix + name, open, json)) for child, name in tree[key].items()]
     return record(fields, [itself])
 
 

@@ -64,6 +64,7 @@ OUT_OF_SIGHT = {
     EXPORT.format("email"): "lineage-export",
     EXPORT.format("*"): "lineage-export",
     EXPORT.format("MD5(email)"): "lineage-export",
+    "CREATE TABLE bk.ids AS SELECT id FROM crm.people, UNNEST(GENERATE_ARRAY(1, LENGTH(email)))": "lineage-export",
     "CALL util.absent()": "lineage-unseen",
     "CALL util.denied()": "lineage-unseen",
     "EXECUTE IMMEDIATE (SELECT statement FROM util.jobs)": "lineage-unseen",

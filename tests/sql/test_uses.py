@@ -56,6 +56,8 @@ LENGTHS = {
     "(SELECT ARRAY_LENGTH(a) FROM (SELECT GENERATE_ARRAY(1, id) a))": "id:computed",
     "(SELECT COUNT(*) FROM UNNEST(GENERATE_ARRAY(1, id)))": "id:computed",
     "(SELECT MAX(o) FROM UNNEST(GENERATE_ARRAY(1, id)) WITH OFFSET o)": "id:computed",
+    "(SELECT COUNT(*) FROM (SELECT 1 FROM UNNEST(GENERATE_ARRAY(1, id))))": "id:computed",
+    "ARRAY_LENGTH(ARRAY(SELECT 'a' FROM UNNEST(GENERATE_ARRAY(1, id))))": "id:computed",
     "IF(TRUE, id, ERROR(email))": "id:computed",
 }
 BRANCH, PHONE = "carer.branch_code:computed", "carer.phone:computed"
@@ -104,6 +106,41 @@ def test_a_flag_that_a_script_changes_is_no_longer_counted():
 def test_a_field_by_position_is_not_taken_for_an_element():
     found = columns("SELECT STRUCT(carer, id AS phone)[OFFSET(0)].phone x FROM $members")
     assert PHONE in found["x"].split()
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT form[OFFSET(0)].title x FROM $forms", "form.answers form.title"),
+        ("SELECT r[0].a x FROM (SELECT STRUCT(form.answers.page, 1 AS a) r FROM $forms)", "form.answers"),
+        ("SELECT r[0].a x FROM (SELECT STRUCT(PARSE_JSON(email), 1 AS a) r FROM $members)", "email"),
+        ("SELECT r[0].a x FROM (SELECT STRUCT(JSON_SET(JSON '{}', '$.a', email), 1 AS a) r FROM $members)", "email"),
+        (
+            "CREATE TEMP FUNCTION f(s STRING) RETURNS JSON LANGUAGE js AS 'return {a: s}';"
+            "SELECT r[0].a x FROM (SELECT STRUCT(f(email), 1 AS a) r FROM $members)",
+            "email",
+        ),
+        ("SELECT ARRAY_AGG(form)[OFFSET(0)].title x FROM $forms", "form.title"),
+        ("SELECT r[0].a x FROM (SELECT ARRAY_AGG(STRUCT(JSON_VALUE(form.answers), 1 AS a)) r FROM $forms)", ""),
+        ("SELECT pairs[OFFSET(0)].value x FROM $members", "pairs.value"),
+    ],
+)
+def test_a_member_of_json_is_followed_through_a_field_by_position(query, expected):
+    assert {each.partition(":")[0] for each in columns(query)["x"].split()} == set(expected.split())
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT country FROM $members, UNNEST(GENERATE_ARRAY(1, id))", {"id"}),
+        ("WITH a AS (SELECT 1 FROM $members, UNNEST(GENERATE_ARRAY(1, id))) SELECT COUNT(*) n FROM a", {"id"}),
+        ("FROM $members |> JOIN UNNEST(GENERATE_ARRAY(1, id)) |> SELECT country", {"id"}),
+        ("SELECT (SELECT COUNT(*) FROM UNNEST(GENERATE_ARRAY(1, id))) n FROM $members", set()),
+        ("SELECT country FROM $members, UNNEST(pairs), UNNEST(GENERATE_ARRAY(1, 3))", set()),
+    ],
+)
+def test_a_value_that_becomes_a_number_of_rows_has_left(query, expected):
+    assert {source.column.path for source in traced(query).sent} == expected
 
 
 def test_an_error_message_may_quote_what_was_read():

@@ -1,4 +1,4 @@
-"""The tracer alone, on two small tables."""
+"""The tracer alone, on a few small tables."""
 
 import re
 
@@ -9,14 +9,15 @@ from governance.sql.values import table_row
 COLUMNS = {
     "members": "id email country born_on carer.phone carer.branch_code pairs.key pairs.value",
     "towns": "id town",
+    "forms": "form.answers form.title",
 }
 
 
 def traced(sql):
     def table(ref):
-        return table_row(ref, COLUMNS.get(ref.name, "").split(), complete=ref.name in COLUMNS)
+        return table_row(ref, COLUMNS.get(ref.name, "").split(), complete=ref.name in COLUMNS, json={"form.answers"})
 
-    return trace([re.sub(r"\$(members|towns)", r"d.\1", sql)], TableRef("p", "d", "out"), table)
+    return trace([re.sub(r"\$(members|towns|forms)", r"d.\1", sql)], TableRef("p", "d", "out"), table)
 
 
 def uses(value):

@@ -7,7 +7,7 @@ rendering: it is the template's SQL with a gap for each expression, and marks ar
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from enum import Flag, auto
 from functools import reduce
 from operator import or_
@@ -15,9 +15,10 @@ from operator import or_
 from jinja2 import TemplateSyntaxError, nodes
 
 from governance.sources.artifacts import text
-from governance.sources.dbt.macros import BUILT_IN, CONTEXT, Macros, package_of
+from governance.sources.dbt.macros import BUILT_IN, Macros, package_of
 from governance.sources.dbt.manifest import DbtNode
 from governance.sources.dbt.rendering import SILENT, dotted, parse
+from governance.sources.dbt.variables import changes, walk
 from governance.sql.filters import CLOSE, OPEN
 from governance.sql.templates import GAP
 
@@ -176,7 +177,7 @@ class _Template:
         return _Template(self._builds, package_of(macros[0]), definition.body, variables, self._expanded)
 
     def _traits(self, node: nodes.Node) -> Trait:
-        return _together(map(self._own_traits, _walk(node)))
+        return _together(map(self._own_traits, walk(node)))
 
     def _own_traits(self, node: nodes.Node) -> Trait:
         match node:
@@ -199,7 +200,7 @@ class _Template:
         """A variable has the traits of all that is put in it, and varies if it is set in only one build."""
         if isinstance(node, nodes.If | nodes.For | nodes.CondExpr):
             around |= _together(map(self._traits, _conditions(node))) & Trait.VARIES
-        for name, value in _changes(node):
+        for name, value in changes(node):
             self._variables[name] = self._variables.get(name, Trait.NONE) | around | self._traits(value)
         for child in node.iter_child_nodes():
             self._note_variables(child, around)
@@ -209,31 +210,6 @@ def _conditions(node: nodes.If | nodes.For | nodes.CondExpr) -> list[nodes.Node]
     if isinstance(node, nodes.For):
         return [node.iter, node.test] if node.test else [node.iter]
     return [node.test, *(each.test for each in node.elif_)] if isinstance(node, nodes.If) else [node.test]
-
-
-def _changes(node: nodes.Node) -> Iterator[tuple[str, nodes.Node]]:
-    """Each variable that this may change, and what with."""
-    match node:
-        case nodes.Assign() | nodes.AssignBlock():
-            yield from ((name, node) for name in _variables_in(node.target))
-        case nodes.For():
-            yield from ((name, node.iter) for name in _variables_in(node.target))
-        case nodes.Macro():
-            yield node.name, node
-        case nodes.Call(node=nodes.Getattr(attr="append" | "extend" | "insert" | "remove" | "pop" | "update" | "add")):
-            yield from ((name, node) for name in _variables_in(node.node))
-        case nodes.ExprStmt(node=nodes.Call() as call) if dotted(call.node) not in SILENT:
-            yield from ((name, node) for name in _variables_in(call))
-
-
-def _variables_in(node: nodes.Node) -> list[str]:
-    names = (each.name for each in _walk(node) if isinstance(each, nodes.Name | nodes.NSRef))
-    return [name for name in names if name not in CONTEXT]
-
-
-def _walk(node: nodes.Node) -> Iterator[nodes.Node]:
-    yield node
-    yield from node.find_all(nodes.Node)
 
 
 def _signs_in(code: str) -> Trait:

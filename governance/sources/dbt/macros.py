@@ -22,7 +22,7 @@ CONTEXT = frozenset(
 """What dbt gives every template."""
 
 _KEYWORDS = frozenset(("if", "elif", "else", "and", "or", "not", "in", "is", "do"))
-_EXECUTING = frozenset(("run_query", "statement", "adapter.execute", "adapter.add_query"))
+EXECUTING = frozenset(("run_query", "statement", "adapter.execute", "adapter.add_query"))
 _MOVING = frozenset(
     {f"adapter.{name}" for name in ("copy_table", "rename_relation", "load_dataframe", "upload_file")}
     | {"render", "context"}  # These can run any template or macro.
@@ -113,7 +113,7 @@ class Macros:
         effect = Effect.COPIES if names & _MOVING else effects("".join(map(_as_sql, tokens)))
         if names & _OWN_QUERY:
             effect |= Effect.READS
-        own = Behaviour(effect, bool(names & _EXECUTING), bool(names & _OF_THE_RUN))
+        own = Behaviour(effect, bool(names & EXECUTING), bool(names & _OF_THE_RUN))
         return Outline(own, tuple(dict.fromkeys(macros)), calls_unknown)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from governance.model import Location, Script, TableRef
 from governance.sources.artifacts import ProjectFolder, text
+from governance.sources.dbt.fetched import fetched_by
 from governance.sources.dbt.macros import BUILT_IN, name_of, package_of, together
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.scripts import ScriptReader
@@ -103,6 +104,21 @@ class OutOfSight:
             behaviour = together([outline.own, *map(self._macros.behaviour, outline.macros)])
             if behaviour.executes and behaviour.may_copy:
                 self._add(f"The Jinja of {node.ref}", node.ref, reason, at, reads)
+            else:
+                self._values_fetched_by_jinja(node, code, at)
+
+    def _values_fetched_by_jinja(self, node: DbtNode, code: str, at: Location) -> None:
+        fetched = fetched_by(node, _without_config(code), self._manifest.upstreams(node), self._macros)
+        if fetched.tables != []:
+            script = Script(
+                f"The Jinja of {node.ref}",
+                node.ref,
+                unreadable="it may fetch hidden values while dbt compiles it, and write them into its SQL",
+                columns=fetched.columns,
+                remedy="Read them in the model's own query.",
+                declared_at=at,
+            )
+            self._unreadable.add(script, fetched.tables)
 
     def _upstreams(self, node: DbtNode) -> list[TableRef]:
         return [parent.ref for parent in self._manifest.upstreams(node)]

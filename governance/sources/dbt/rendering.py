@@ -208,16 +208,10 @@ class _Run:
         if name == "run_query":
             self.queries += map(_text, (*values, *keywords.values()))
             return _gap([*values, *keywords.values()])
-        macros = self._macros_called(call.node, name)
+        macros = macros_called(call, self._package, self._macros)
         if macros:
             return self._expand(macros[0], values, keywords)
         return self._method(call.node, name, [*values, *keywords.values()], scope)
-
-    def _macros_called(self, callee: nodes.Node, name: str) -> list[str]:
-        match callee:
-            case nodes.Call(args=[nodes.Const(value=str(macro)), *_]) if dotted(callee.node) == "adapter.dispatch":
-                return self._macros.dispatched(macro, self._package)
-        return self._macros.named(name, self._package)
 
     def _method(self, callee: nodes.Node, name: str, values: list[Any], scope: Scope) -> Any:
         root, _, method = name.partition(".")
@@ -253,6 +247,13 @@ class _Run:
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise _Unsupported
+
+
+def macros_called(call: nodes.Call, package: str, macros: Macros) -> list[str]:
+    match call.node:
+        case nodes.Call(node=callee, args=[nodes.Const(value=str(macro)), *_]) if dotted(callee) == "adapter.dispatch":
+            return macros.dispatched(macro, package)
+    return macros.named(dotted(call.node), package)
 
 
 def _is_variable(test: nodes.Node) -> bool:

@@ -55,11 +55,11 @@ def test_a_macro_that_fills_tables_in_place_of_dbts_own_is_unreadable(read, memb
     [
         (f"{{% do run_query('{COPY}') %}} select 1", [], [("m", None)]),
         ("{{ back_up() }} select 1", ["macro.shop.back_up"], [("back_up", None)]),
-        ("select {{ values() }} from a.b", ["macro.shop.values"], []),
+        ("select {{ values() }} from a.b", ["macro.shop.values"], [("m", (TableRef("acme", "a", "b"),))]),
         ("{{ config(post_hook='{{ back_up() }}') }} select 1", ["macro.shop.back_up"], []),
     ],
 )
-def test_sql_that_a_models_jinja_runs_is_unreadable_if_it_can_copy(read, code, calls, expected):
+def test_sql_that_a_models_jinja_runs_is_unreadable(read, code, calls, expected):
     defined = macros(back_up=f"{{% do run_query('{COPY}') %}}", values="{{ run_query('select a from a.b') }}")
     config = {"post-hook": [{"sql": "{{ back_up() }}"}]} if "post_hook" in code else {}
     node = model("m", raw_code=code, compiled_code="select 1", depends_on={"macros": calls}, config=config)
