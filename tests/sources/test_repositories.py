@@ -184,3 +184,39 @@ def test_a_teams_own_table_may_have_a_generated_tables_name(write, run):
     write("graph.json", content)
     write("governance.yaml", {"sources": [DFE, GRAPH]})
     assert run("check").status == 0
+
+
+SQLX = """-- Who rents a plot.
+config {type: "incremental", description: "A } in text"}
+js { const columns = ["id"].map((name) => `${name}`); }
+pre_operations { DECLARE since DATE
+---
+SET since = CURRENT_DATE() }
+SELECT ${columns.join(", ")}, * EXCEPT (email), REGEXP_EXTRACT(code, r'\\d{2}') AS town
+FROM ${ref("raw", "people")} ${when(incremental(), `WHERE day > ${"since"}`)}
+"""
+COMPILED = {
+    "query": "-- Who rents a plot.\nSELECT id, * EXCEPT (email), REGEXP_EXTRACT(code, r'\\d{2}') AS town "
+    "FROM `acme.raw.people`",
+    "preOps": ["DECLARE since DATE", "SET since = CURRENT_DATE()"],
+}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_outdated"),
+    [
+        ("\n", "\r\n", False),
+        ("AS town\n", "AS\n\ttown ", False),
+        ("A } in text", "Other text", False),
+        ("(code,", "(email,", True),
+        (" EXCEPT (email)", "", True),
+        ("AS town", "AS town, email", True),
+        ('"people"', '"patients"', True),
+        ("CURRENT_DATE()", "(SELECT MAX(born_on) FROM raw.people)", True),
+        ("pre_operations", "post_operations { CALL util.back_up() }\npre_operations", True),
+    ],
+)
+def test_a_graph_that_is_older_than_the_sql_of_a_file_does_not_cover_it(write, uncovered, old, new, is_outdated):
+    write("definitions/a.sqlx", SQLX.replace(old, new))
+    write("graph.json", graph(tables=[action("a", **COMPILED)]))
+    assert uncovered(GRAPH) == ["definitions/a.sqlx"] * is_outdated

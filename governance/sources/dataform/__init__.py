@@ -73,17 +73,19 @@ def _repository(
         for action in graph.actions
     )
     outdated = frozenset(
-        action.file
-        for action in graph.actions
-        if action.role and _lacks_a_tag(tables[action.ref], places.of(action.file, action.ref.name))
+        action.file for action in graph.actions if _is_outdated(action, tables, places.of(action.file, action.ref.name))
     )
     with_vars = {**settings, "vars": mapping(graph.settings, "vars")}
     return Repository(root, with_vars, actions, places.graph, is_compiled=True, outdated=outdated)
 
 
-def _lacks_a_tag(table: DeclaredTable, place: ActionPlace) -> bool:
-    columns = (table.column(path) for path in place.tagged_columns)
-    return not all(column and column.is_hidden for column in columns)
+def _is_outdated(action: Action, tables: dict[TableRef, DeclaredTable], place: ActionPlace) -> bool:
+    """Its file has a tag, or SQL, that the graph lacks."""
+    tagged = (tables[action.ref].column(path) for path in place.tagged_columns if action.role)
+    if not all(column and column.is_hidden for column in tagged):
+        return True
+    compiled = [*action.sql, *(sql for script in action.scripts for sql in script.sql)]
+    return bool(compiled) and action.role not in _PREPARED and place.has_other_sql(compiled)
 
 
 def _table(

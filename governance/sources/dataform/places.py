@@ -2,10 +2,12 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from governance.model import Location
 from governance.sources.artifacts import ProjectFolder
+from governance.sources.dfe_analytics.syntax import sqlx_texts
 from governance.sources.protection import suggests_hiding
 
 _TOKEN = re.compile(
@@ -26,6 +28,7 @@ class _DefinitionFile:
 
     def __init__(self, name: str, content: str) -> None:
         self.name = name
+        self.content = content
         self.is_sqlx = name.endswith(".sqlx")
         self.columns: dict[_Path, list[int]] = {}
         self.hiding_typos: dict[_Path, dict[int, str]] = {}
@@ -79,6 +82,13 @@ class ActionPlace:
         """Known only for a .sqlx file, which holds one table."""
         return [".".join(path) for path in self._file.tagged] if self._file.is_sqlx else []
 
+    def has_other_sql(self, compiled: Iterable[str]) -> bool:
+        """Whether it is a .sqlx file whose SQL has changed since this was compiled from it."""
+        if not self._file.is_sqlx:
+            return False
+        words = _words("\n".join(compiled))
+        return any(_words(text) not in words for text in sqlx_texts(self._file.content))
+
     def column(self, parts: list[str]) -> Location:
         lines = self._file.columns.get(tuple(parts), [])
         index = bisect_left(lines, self.at.line or 0)
@@ -89,6 +99,11 @@ class ActionPlace:
         by_line = self._file.hiding_typos.get(tuple(parts), {})
         # A .js file can hold many tables. If this one's line is not known, any of their columns may be its own.
         return by_line.get(self.column(parts).line or 0) if self.at.line else next(iter(by_line.values()), None)
+
+
+def _words(text: str) -> str:
+    """Without white space, quotes and escapes, which compiling can change."""
+    return " ".join(re.findall(r"\w+|\*", text))
 
 
 class ProjectFiles:

@@ -21,6 +21,15 @@ _SQLX_PART = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_SQLX_SEAM = re.compile(
+    r"""
+      (?<![\w.])(?P<other>incremental_where|input\s++"[^{]*+)\s*+\{
+    | (?P<operations> (?<![\w.])(?:pre|post)_operations\s*+\{ | \} | (?m:^[ \t]*+---[ \t\r]*+$) )
+    |"""
+    + _SQLX_PART.pattern,
+    _SQLX_PART.flags,
+)
+_PLAIN_REF = re.compile(r"""\A\s*+ref\((?:\s*+["'][\w-]++["']\s*+,)*+\s*+["']([\w-]++)["']\s*+\)\s*+\Z""")
 
 _HIDING = re.compile(
     r"""["']?(?:(?:hidden|hidePrimaryKey)["']?\s*+:\s*+true\b|bigqueryPolicyTags["']?\s*+:(?!\s*+\[\s*+\]))"""
@@ -70,6 +79,22 @@ def sqlx_script(text: str) -> str:
             done = end
         position = end
     return "".join(parts) + "$inline.forEach((each) => each());"
+
+
+def sqlx_texts(text: str) -> Iterator[str]:
+    """What Dataform copies into the compiled SQL as it is written, and the name in each plain ref()."""
+    start = position = 0
+    while found := _SQLX_SEAM.search(text, position):
+        position = found.end()
+        if not found.lastgroup:
+            continue
+        yield text[start : found.start()]
+        if found.lastgroup != "operations":
+            end = _closing_brace(text, position)
+            yield from _PLAIN_REF.findall(text[position:end]) if found["inline"] else ()
+            position = end + 1
+        start = position
+    yield text[start:]
 
 
 def _closing_brace(text: str, start: int) -> int:
