@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from governance.codes import bigquery as codes
 from governance.findings import Code, Finding, Speller, first_few
-from governance.model import Access, LiveTable, LiveTables, ResolvedColumn, ResolvedTable, TableRef
+from governance.model import Access, LiveTable, LiveTables, Reason, ResolvedColumn, ResolvedTable, TableRef
 from governance.plan.changes import Aspect, Change
 from governance.resolve import remedies
 from governance.tag_names import TagInfo, same_tag
+
+_HIDE_IT = "Hide it in the config, and run with --allow-untag."
+_ONLY_MARKED = "Only its mark in BigQuery calls it hidden. If it is not personal, give it a `not_pii` reason."
 
 
 class HiddenColumn(NamedTuple):
@@ -17,6 +20,10 @@ class HiddenColumn(NamedTuple):
     live: LiveTable
     tag: str | None
     """The one that it has, or is about to be given."""
+
+    @property
+    def is_required(self) -> bool:
+        return self.column.decision.needs_protection
 
 
 def hidden_columns(
@@ -33,7 +40,7 @@ def hidden_columns(
             continue
         for column in table.columns_with(live[table.ref]):
             decision, actual = column.decision, live[table.ref].column(column.path)
-            if not decision.needs_protection:
+            if not (decision.needs_protection or decision.reason is Reason.LIVE):
                 continue
             if actual is None:
                 if column.must_exist:
@@ -61,6 +68,9 @@ def exposures(columns: Iterable[HiddenColumn], tags: Mapping[str, TagInfo | None
             continue
         if actual:
             code, problem, remedy = _why_readable(table, live, tag, info)
+            if column.decision.reason is Reason.LIVE:
+                problem = problem if tag else "no data policy is seen to name its governance tag"
+                remedy = f"{remedy if info else _HIDE_IT} {_ONLY_MARKED}"
         else:
             if live.ref not in spellers:
                 spellers[live.ref] = Speller(each.path for each in live.leaves)

@@ -29,7 +29,9 @@ def check_protection(
 ) -> list[Finding]:
     """Judge protection by what BigQuery last answered, never by what was sent to it."""
     columns = list(hidden_columns(tables, warehouse.live, coming))
-    tags = {column.tag: warehouse.verify_tag(column.tag) for column in columns if column.tag}
+    # A tag that only someone else has set may be in a taxonomy that this account cannot read.
+    tags = {each.tag: warehouse.find_tag(each.tag) for each in columns if each.tag}
+    tags |= {each.tag: warehouse.verify_tag(each.tag) for each in columns if each.tag and each.is_required}
     return [*exposures(columns, tags), *(public_tags(columns, warehouse) if checks_readers else ())]
 
 

@@ -109,3 +109,26 @@ def test_explain_and_the_inventory_show_the_readers(taxonomy, run):
     assert "Not seen: the members of groups" in run("explain", "people.email").stdout
     for form in ("text", "html", "markdown", "csv"):
         assert "auditor" in run("inventory", "--format", form).stdout
+
+
+@pytest.mark.parametrize(
+    ("fault", "codes"),
+    [("none", []), ("unenforced", ["tag-unenforced"]), ("public", ["tag-public"]), ("out of sight", [])],
+)
+def test_a_tag_that_was_set_by_hand_is_judged_as_the_inventory_judges_it(estate, fault, codes):
+    tag = estate.sandbox.policy_tags.create_tag("Theirs/Secret", enforced=fault != "unenforced")
+    estate.people(tags={"email": tag})
+    estate.configure({"match": PEOPLE, "description": "People."})
+    if fault == "public":
+        estate.sandbox.iam.grant(tag, READER, "allUsers")
+    if fault == "out of sight":
+        estate.faults.deny("datacatalog.taxonomies.get")
+
+    for command in ("sync", "plan"):
+        outcome = estate.run(command)
+        errors = [each["code"] for each in outcome.json["findings"] if each["severity"] == "error"]
+        assert (outcome.status, errors) == (len(codes), codes)
+    assert estate.run("inventory").json["summary"]["readable_columns"] == len(codes)
+
+    estate.configure(rule(PEOPLE, not_pii="The tag only classifies it."))
+    assert estate.run("sync").status == 0

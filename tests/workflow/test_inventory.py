@@ -85,9 +85,9 @@ def test_a_tag_that_is_not_enforced_protects_nothing_whoever_set_it(estate):
     estate.configure(rule(PEOPLE, policy_tag=draft))
     result = estate.run("inventory")
     assert statuses(result) == (1, {"people.email": "readable", "people.town": "readable", "people.id": "protected"})
-    assert result.codes == ["tag-unenforced", "column-readable"]
+    assert result.codes == ["tag-unenforced", "tag-unenforced"]
 
-    estate.configure(rule(PEOPLE, policy_tag=draft), findings=waiving("column-readable"))
+    estate.configure(rule(PEOPLE, policy_tag=draft), rule(PEOPLE, "town", not_pii="The tag only classifies it."))
     assert statuses(estate.run("inventory"))[1] == statuses(result)[1] | {"people.town": "exempt"}
 
 
