@@ -6,7 +6,7 @@ from governance.codes import bigquery as codes
 from governance.findings import Finding, first_few
 from governance.model import ForeignKey, LiveTable, ResolvedTable, Ruled
 from governance.plan.changes import Aspect, Change
-from governance.plan.labels import family_of
+from governance.plan.labels import BY_READER, family_of
 
 HOW_TO_KEEP = "give the value in a `tables` rule, or list the dataset in an environment"
 
@@ -45,4 +45,6 @@ def _fills_gap(change: Change, live: LiveTable, label_prefix: str) -> bool:
         return all(Ruled.foreign_key(key.columns) != _ruled(change, label_prefix) for key in live.foreign_keys)
     # A second owner would change who the owners are.
     family = family_of(change.target or "", label_prefix) if change.aspect is Aspect.LABEL else None
+    if family == BY_READER:
+        return True
     return change.old is None and not (family and any(family_of(key, label_prefix) == family for key in live.labels))

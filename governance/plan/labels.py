@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 from governance.codes import bigquery as codes
 from governance.findings import Finding
-from governance.model import LiveTable, ResolvedTable
+from governance.model import Access, LiveTable, ResolvedTable, Ruled
 from governance.plan import limits
 from governance.plan.changes import Aspect, Change
 
-_OURS = re.compile(r"(catalogue)|((?:technical_)?owner)(?:_\d+)?")
+BY_READER = "by_reader"
+_FAMILIES = ("catalogue", "owner", "technical_owner")
+_OURS = re.compile(rf"(catalogue|{BY_READER})|((?:technical_)?owner)(?:_\d+)?")
 
 
 def is_ours(key: str, prefix: str) -> bool:
@@ -19,15 +21,20 @@ def is_ours(key: str, prefix: str) -> bool:
 
 
 def family_of(key: str, prefix: str) -> str | None:
-    """Catalogue, owner or technical_owner. None for a label that is not ours."""
+    """Catalogue, owner, technical_owner or by_reader. None for a label that is not ours."""
     found = _OURS.fullmatch(key, len(prefix)) if key.startswith(prefix) else None
     return found and (found[1] or found[2])
 
 
 def diff_labels(desired: ResolvedTable, live: LiveTable, prefix: str) -> Iterator[Change | Finding]:
+    own = dict(_governance_labels(desired))
+    by_readers = _families_by_readers(desired, live, own, prefix)
     wanted = {key: value for key, value in desired.labels.items() if not limits.label_problem(key, value)}
-    wanted |= {prefix + key: value for key, value in _governance_labels(desired)}
-    stale = [key for key in live.labels if is_ours(key, prefix) and key not in wanted]
+    wanted |= {prefix + key: value for key, value in own.items()}
+    if by_readers:
+        wanted[prefix + BY_READER] = "-".join(sorted(by_readers))
+    ours = (key for key in live.labels if is_ours(key, prefix) and family_of(key, prefix) not in by_readers)
+    stale = [key for key in ours if key not in wanted]
     yield from (Change(live.ref, Aspect.LABEL, key, live.labels[key], None) for key in stale)
     room = limits.LABELS - len(live.labels) + len(stale)
     for key, value in wanted.items():
@@ -37,6 +44,18 @@ def diff_labels(desired: ResolvedTable, live: LiveTable, prefix: str) -> Iterato
             yield codes.LABEL_INVALID(message, table=live.ref, at=desired.declared_at)
         elif live.labels.get(key) != value:
             yield Change(live.ref, Aspect.LABEL, key, live.labels.get(key), value)
+
+
+def _families_by_readers(desired: ResolvedTable, live: LiveTable, own: dict[str, str], prefix: str) -> set[str]:
+    """Those that a pipeline set which only reads the table. Its keeper leaves them, until it has values of its own."""
+    noted = set(live.labels.get(prefix + BY_READER, "").split("-")) - {""}
+    existing = {family_of(key, prefix) for key in live.labels}
+    named = {family for family in _FAMILIES if family in own}
+    if desired.access is Access.KEEP:
+        opted_out = {"catalogue"} if desired.catalogue is False else set()
+        return (noted & existing) - named - opted_out
+    removed = {family for family in _FAMILIES if desired.may_replace(Ruled(family))} - named
+    return (noted | (named - existing)) - removed
 
 
 def _governance_labels(table: ResolvedTable) -> Iterator[tuple[str, str]]:

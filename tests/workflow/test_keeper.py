@@ -59,6 +59,25 @@ def test_an_environment_that_lists_the_dataset_keeps_it(estate, reader):
     assert state(estate) == ("Ours.", "Ours.", "Our town.", labels)
 
 
+def test_the_keeper_leaves_a_readers_owner_until_it_names_its_own(estate, reader):
+    def labels_after_sync():
+        assert estate.run("sync").status == 0
+        return estate.bigquery.resource(PEOPLE).get("labels", {})
+
+    def keeper(**values):
+        estate.configure({"match": PEOPLE, "description": "Theirs.", **values})
+        return labels_after_sync()
+
+    keeper(owner="earlier")
+    assert keeper() == {"tier": "a"}
+    reader()
+    filled = labels_after_sync()
+    assert (filled["governance_owner"], filled["governance_by_reader"]) == ("us", "owner")
+    assert keeper() == filled
+    assert keeper(owner="them") == {"governance_owner": "them", "tier": "a", "kind": "raw"}
+    assert keeper() == {"tier": "a", "kind": "raw"}
+
+
 def test_a_readers_tag_replaces_another_only_by_a_rule(estate, reader):
     estate.people(tags={"email": estate.other_tag})
     reader()
