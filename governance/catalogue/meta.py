@@ -21,6 +21,7 @@ from governance.catalogue.urns import id_of, urn
 from governance.codes import catalogue as codes
 from governance.codes.config import META_MALFORMED
 from governance.config import Config
+from governance.config.datahub import META_PSEUDO_KEYS, MappingRule
 from governance.findings import Code, Finding, did_you_mean
 from governance.model import Provenance, ResolvedColumn, ResolvedTable
 
@@ -61,14 +62,25 @@ def opt_in_fact(config: Config) -> Fact:
 
 
 def idle_rules(config: Config) -> Iterator[Finding]:
+    """What the stock dbt source passes over in silence."""
     for section in ("meta_mapping", "column_meta_mapping"):
         for key, rules in getattr(config.datahub, section).items():
-            if any(rule.is_off for rule in rules):
-                yield codes.MAPPING_OFF(
-                    f'The rule for "{key}" does nothing: the stock dbt source skips one with a match and no config.',
-                    "Give it a setting under `config`, or leave out `match`.",
-                    at=config.where("datahub", section, key),
-                )
+            at = config.where("datahub", section, key)
+            for message, remedy in dict.fromkeys(slip for rule in rules for slip in _slips(key, rule)):
+                yield codes.MAPPING_OFF(message, remedy, at=at)
+
+
+def _slips(key: str, rule: MappingRule) -> Iterator[tuple[str, str]]:
+    if rule.mistake:
+        yield f'The rule for "{key}" cannot run, and is skipped.', rule.mistake
+    elif rule.is_idle:
+        message = f'The rule for "{key}" does nothing: the stock dbt source skips one with a match and no config.'
+        yield message, "Give it a setting under `config`, or leave out `match`."
+    elif rule.ignored_setting:
+        yield f'The rule for "{key}" runs without one of its settings.', rule.ignored_setting
+    hint = did_you_mean(key, META_PSEUDO_KEYS) if key.startswith("$") and key not in META_PSEUDO_KEYS else None
+    if hint:
+        yield f'The rule for "{key}" reads a meta key of that name.', hint
 
 
 def map_meta(table: ResolvedTable, config: Config) -> Mapped:
@@ -129,13 +141,16 @@ class _Mapper:
         settings = self.config.datahub
         for key, rules in (settings.column_meta_mapping if self.column else settings.meta_mapping).items():
             for rule in rules:
-                if rule.is_off:
+                if rule.is_idle and not rule.mistake:
                     continue
                 find = stock_values_at if rule.is_stock else values_at
                 try:
                     values = find(key, meta, self.table)
                 except Malformed as problem:
                     self._malformed(key, rule.operation, problem)
+                    continue
+                if rule.mistake:
+                    self._keep_earlier_results(rule, values)
                     continue
                 if not values and rule.default is not None:
                     values = [None]
@@ -149,6 +164,11 @@ class _Mapper:
                     # A channel's link is an addition: its name is still wanted as a property.
                     if matched and rule.operation != "add_slack_link":
                         self.used.add(key.removesuffix(EACH_ITEM))
+
+    def _keep_earlier_results(self, rule: MappingRule, values: list[Any]) -> None:
+        """A typo in a rule is no reason to remove what it gave before."""
+        if values:
+            self.mapped.unsure |= {_KINDS[rule.operation]} if rule.operation in _KINDS else set(_KINDS.values())
 
     def _apply_block(self, block: Any) -> None:
         if is_blank(block):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from governance.config.datahub import META_PSEUDO_KEYS
 from governance.model import ResolvedTable
 
 EACH_ITEM = "[]"
@@ -61,7 +62,7 @@ def _spread(value: Any) -> list[Any]:
 
 
 def _find(key: str, meta: Mapping[str, Any], table: ResolvedTable) -> list[Any]:
-    if not key.startswith("$"):
+    if key not in META_PSEUDO_KEYS:
         return _follow(meta, key)
     found: dict[str, list[str]] = {
         "$project": [table.ref.project],

@@ -9,7 +9,7 @@ META_VALUE_NOT_ALLOWED = Code(
 META_NOT_FOR_COLUMNS = Code(
     "meta-not-for-columns", Severity.WARNING, "A column's meta gives an owner, domain or link, which only tables hold."
 )
-MAPPING_OFF = Code("mapping-rule-off", Severity.WARNING, "A meta mapping rule has no config, so it does nothing.")
+MAPPING_OFF = Code("mapping-rule-off", Severity.WARNING, "A meta mapping rule, or a part of it, does nothing.")
 OWNER_UNKNOWN = Code("owner-unknown", Severity.WARNING, "No user or group in DataHub fits an owner's id.")
 OWNER_AMBIGUOUS = Code("owner-ambiguous", Severity.WARNING, "Several users or groups in DataHub fit an owner's id.")
 URN_SHARED = Code("datahub-urn-shared", Severity.WARNING, "Different tables are one entity in DataHub.")

@@ -36,14 +36,19 @@ _OPERATIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "add_slack_link": ((), ("workspace", "key")),
 }
 _OWN_OPERATIONS = ("add_property", "add_slack_link")
+_OWN_KEYS = ("lookup", "default")
 META_PSEUDO_KEYS = ("$folder", "$path", "$project", "$dataset", "$table", "$tags")
 
 
 def _one_of(word: str, choices: tuple[str, ...], what: str) -> str:
     if word not in choices:
-        hint = did_you_mean(word, choices) or f"Use one of: {', '.join(choices)}."
-        raise ValueError(f'"{word}" is not {what}. {hint}')
+        raise ValueError(_not_one_of(word, choices, what))
     return word
+
+
+def _not_one_of(word: str, choices: tuple[str, ...], what: str) -> str:
+    hint = did_you_mean(word, choices) or f"Use one of: {', '.join(choices)}."
+    return f'"{word}" is not {what}. {hint}'
 
 
 def ownership_type(name: str) -> str:
@@ -54,12 +59,7 @@ def ownership_type(name: str) -> str:
     return _one_of(name.upper(), OWNERSHIP_TYPES, "a built-in ownership type or urn:li:ownershipType:NAME")
 
 
-def _meta_key(key: str) -> str:
-    return _one_of(key, META_PSEUDO_KEYS, "something that a rule can read") if key.startswith("$") else key
-
-
 OwnershipType = Annotated[Text, AfterValidator(ownership_type)]
-MetaKey = Annotated[Text, AfterValidator(_meta_key)]
 
 
 def _is_typo(key: str, known: Collection[str], given: Collection[str]) -> bool:
@@ -69,7 +69,7 @@ def _is_typo(key: str, known: Collection[str], given: Collection[str]) -> bool:
 class MappingRule(Settings):
     match: Scalar | None = None
     """A regular expression, a number or a boolean. Without it, any value matches."""
-    operation: Text = Field(json_schema_extra={"enum": list(_OPERATIONS)})
+    operation: Annotated[Text, AfterValidator(str.lower)] = Field(json_schema_extra={"enum": list(_OPERATIONS)})
     config: dict[str, Any] = Field(default_factory=dict)
     lookup: dict[Scalar, Texts] | None = None
     """Replaces what matched. A value that is not listed takes the default, or does not match."""
@@ -83,10 +83,34 @@ class MappingRule(Settings):
         return self.match is not None and not has_additions
 
     @cached_property
-    def is_off(self) -> bool:
+    def is_idle(self) -> bool:
         """Stock skips a rule with an empty config. It refuses an add_owner with none at all, so that one runs."""
         is_bare_owner = self.operation == "add_owner" and "config" not in self.model_fields_set
         return self.is_stock and not self.config and not is_bare_owner
+
+    @cached_property
+    def mistake(self) -> str | None:
+        """Why it cannot run. Stock skips such a rule and runs the others, so a pasted mapping may have one."""
+        try:
+            required, optional = _OPERATIONS[_one_of(self.operation, tuple(_OPERATIONS), "an operation")]
+            for key in (key for key in self.config if key in required + optional):
+                _check_setting(key, self.config[key])
+        except ValueError as error:
+            return str(error)
+        missing = [f"config.{key}" for key in required if key not in self.config]
+        if missing and not self.is_idle:
+            return self.ignored_setting or f"{self.operation} needs {' and '.join(missing)}"
+        return None
+
+    @cached_property
+    def ignored_setting(self) -> str | None:
+        """Stock ignores the settings that it does not know. In its rules, only a near miss is worth a word."""
+        required, optional = _OPERATIONS.get(self.operation, ((), ()))
+        known = required + optional
+        for key in (key for key in self.config if key not in known):
+            if not self.is_stock or _is_typo(key, known, self.config):
+                return _not_one_of(key, known, f"a setting of {self.operation}")
+        return None
 
     @model_validator(mode="wrap")
     @classmethod
@@ -94,16 +118,11 @@ class MappingRule(Settings):
         """Stock ignores the keys that it does not know, so a pasted rule may have some."""
         known = cls.model_fields
         if isinstance(data, dict) and "match" in data and data.keys() - known:
-            kept = {key: value for key, value in data.items() if key in known or _is_typo(str(key), known, data)}
+            kept = {key: value for key, value in data.items() if key in known or _is_typo(str(key), _OWN_KEYS, data)}
             rule = handler(kept)
             if rule.is_stock:
                 return rule
         return handler(data)
-
-    @field_validator("operation")
-    @classmethod
-    def _is_known(cls, operation: str) -> str:
-        return _one_of(operation.lower(), tuple(_OPERATIONS), "an operation")
 
     @field_validator("match")
     @classmethod
@@ -115,19 +134,10 @@ class MappingRule(Settings):
         return match
 
     @model_validator(mode="after")
-    def _config_fits_operation(self) -> Self:
-        if self.is_off:
-            return self
-        required, optional = _OPERATIONS[self.operation]
-        known = required + optional
-        for key, value in self.config.items():
-            if key in known:
-                _check_setting(key, value)
-            elif not self.is_stock or _is_typo(key, known, self.config):
-                _one_of(key, known, f"a setting of {self.operation}")
-        missing = [f"config.{key}" for key in required if key not in self.config]
-        if missing:
-            raise ValueError(f"{self.operation} needs {' and '.join(missing)}")
+    def _own_rule_has_no_mistake(self) -> Self:
+        problem = None if self.is_stock else self.mistake or self.ignored_setting
+        if problem:
+            raise ValueError(problem)
         return self
 
 
@@ -211,9 +221,9 @@ class DataHubSettings(Settings):
     include_database_name: StrictBool | None = None
     """By default, left out on platforms with two levels of name, such as Athena."""
 
-    meta_mapping: dict[MetaKey, MappingRules] = Field(default_factory=dict)
-    column_meta_mapping: dict[MetaKey, MappingRules] = Field(default_factory=dict)
-    meta_keys: dict[MetaKey, KeyRule] = Field(default_factory=dict)
+    meta_mapping: dict[Text, MappingRules] = Field(default_factory=dict)
+    column_meta_mapping: dict[Text, MappingRules] = Field(default_factory=dict)
+    meta_keys: dict[Text, KeyRule] = Field(default_factory=dict)
     exclude_meta: Texts = ()
     """Globs on the meta keys that do not become custom properties by themselves."""
     properties: dict[Text, Any] = Field(default_factory=dict)

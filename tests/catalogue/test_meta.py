@@ -200,12 +200,7 @@ def test_an_owner_on_a_column_is_a_warning():
         ("{operation: add_tag, config: {}}", "needs config.tag"),
         ("{operation: add_tag, config: {tag: a, tga: b}}", "not a setting of add_tag"),
         ("{operation: add_owner, config: {owner_category: boss}}", "ownership type"),
-        ("{match: a, operation: add_tga, config: {tag: a}}", 'Did you mean "add_tag"?'),
-        ("{match: a, operation: add_tag, config: {note: a}}", "needs config.tag"),
-        ("{match: a, operation: add_tag, config: {tag: ''}}", "config.tag must be text"),
-        ("{match: a, operation: add_owner, config: {owner_type: team}}", "not an owner_type"),
-        ("{match: a, operation: add_owner, config: {owner_categroy: NONE}}", 'Did you mean "owner_category"?'),
-        ("{match: a, operation: add_terms, confg: {separator: ;}}", 'Did you mean "config"?'),
+        ("{match: a, operation: add_tag, config: {tag: a}, defualt: a}", 'Did you mean "default"?'),
         ("{match: a, operation: add_property, key: b}", "Unknown key"),
         ("{operation: add_owner, match: '('}", "not a regular expression"),
     ],
@@ -257,6 +252,26 @@ def test_a_file_and_a_check_need_neither_sdk_nor_google(write):
     assert b"to datahub.json" in subprocess.check_output([sys.executable, "-c", code])
 
 
-def test_a_rule_that_stock_would_skip_is_a_warning(emit):
-    rules = {"terms": {"match": ".*", "operation": "add_terms"}}
-    assert emit({"t": {"meta": {"terms": "a"}}}, meta_mapping=rules).codes == ["mapping-rule-off"]
+@pytest.mark.parametrize(
+    ("key", "slip", "said"),
+    [
+        ("k", {"operation": "add_terms"}, "Give it a setting"),
+        ("k", {"operation": "add_terms", "confg": {"separator": ";"}}, "Give it a setting"),
+        ("k", rule("add_tga", tag="a"), 'Did you mean "add_tag"?'),
+        ("k", rule("add_tag", note="a"), "needs config.tag"),
+        ("k", rule("add_tag", tag=""), "config.tag must be text"),
+        ("k", rule("add_owner", owner_type="team"), "not an owner_type"),
+        ("k", rule("add_owner", owner_categroy="NONE"), 'Did you mean "owner_category"?'),
+        ("$foldr", rule("add_tag", tag="a"), 'Did you mean "$folder"?'),
+    ],
+)
+def test_what_stock_would_pass_over_is_a_warning(emit, key, slip, said):
+    outcome = emit({"t": {"meta": {"k": "a"}}}, meta_mapping={key: {**slip, "match": ".*"}})
+    assert (outcome.status, outcome.codes[0]) == (0, "mapping-rule-off")
+    assert said in outcome.json["findings"][0]["remedy"]
+
+
+def test_a_typo_in_a_rule_removes_nothing_that_it_gave_before():
+    rules = {"k": rule("add_tga", ".*", tag="a")}
+    assert "tag" in mapped({"k": "a"}, rules).unsure
+    assert not mapped({"other": "a"}, rules).unsure

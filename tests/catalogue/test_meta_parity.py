@@ -8,8 +8,6 @@ Stock's result is invalid if:
 - number: a structured property holds NaN or an infinity, which JSON cannot carry;
 - link: an address is blank, or is a script (javascript:, vbscript: or data:).
 
-Rules that are mistakes are not generated. They are config errors here, and test_meta.py lists them.
-
 For a longer run that prints each share: PARITY_CASES=300000 pytest -s tests/catalogue/test_meta_parity.py
 """
 
@@ -180,7 +178,11 @@ class Generator(Random):
         if self.chance(0.03):
             config = {}
         elif self.chance(0.05):
-            config |= self.choice([{"note": 1}, {"workspace": "a b"}, {"key": None}])
+            config |= self.choice([{"note": 1}, {"workspace": "a b"}, {"key": None}, {"owner_categroy": "NONE"}])
+        elif self.chance(0.03):
+            operation = self.choice(["add_tga", "add_glossary_term", *configs])
+        elif self.chance(0.03):
+            config |= self.choice([{"tag": ""}, {"term": None}, {"domain": ""}, {"link": ""}, {"owner_type": "team"}])
         match = ".*" if self.chance(0.45) else self.choice(PATTERNS)
         rule = {"match": match, "operation": operation, "config": config}
         return rule | {"comment": "Why."} if self.chance(0.05) else rule
@@ -202,7 +204,7 @@ class Generator(Random):
 
     def case(self):
         rules, meta = {}, {}
-        for key in self.sample(["a", "b", "c.d", "e.f.g"], self.randint(1, 3)):
+        for key in self.sample(["a", "$b", "c.d", "$e.f.g"], self.randint(1, 3)):
             rules[key] = self.rule()
             match = rules[key]["match"]
             if self.chance(0.8):
