@@ -17,7 +17,7 @@ from governance.bigquery.credentials import default_credentials
 from governance.bigquery.failures import OddAnswer, with_data_policy_permissions
 from governance.bigquery.pool import WORKERS
 from governance.bigquery.resources import Resource, sends_data_policies, to_table
-from governance.bigquery.routines import to_statement
+from governance.bigquery.routines import Routine, to_routine
 from governance.bigquery.service import Service
 from governance.codes import config as codes
 from governance.config import BigQuerySettings
@@ -74,12 +74,12 @@ class BigQuery(Service):
 
         return self.call("datasets.get", f"read the dataset {project}.{dataset}", get)
 
-    def get_routine(self, ref: TableRef) -> str | None:
-        """The statement that would create it. None if there is no such routine, and empty if its body is withheld."""
+    def get_routine(self, ref: TableRef) -> Routine | None:
+        """None if there is no such routine."""
 
-        def get(timeout: float) -> str:
+        def get(timeout: float) -> Routine:
             reference = bigquery.DatasetReference(ref.project, ref.dataset).routine(ref.name)
-            return to_statement(self.client.get_routine(reference, _NO_RETRY, timeout).to_api_repr(), ref) or ""
+            return to_routine(self.client.get_routine(reference, _NO_RETRY, timeout).to_api_repr(), ref)
 
         return self._get("routines.get", ref, get)
 

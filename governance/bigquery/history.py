@@ -26,7 +26,7 @@ from governance.reach import reachable
 from governance.resolve.shards import covers, family_of, is_wildcard
 from governance.resolve.timeline import writes_of
 from governance.sql.effects import Action, effect_of
-from governance.sql.text import in_dataset, mentions
+from governance.sql.text import in_dataset, mentions, routine_definitions
 
 T = TypeVar("T")
 
@@ -210,7 +210,7 @@ class JobHistory:
         return [] if newest and newest.replaces else names
 
     def _with_details(self, reached: set[TableRef]) -> list[Job]:
-        jobs = {key: job for key, job in self._jobs.items() if _touches(job, reached)}
+        jobs = {key: job for key, job in self._jobs.items() if _touches(job, reached) and not _defines_routine(job)}
         writes = Counter(job.destination for job in jobs.values())
         read = {ref for job in jobs.values() for ref in job.reads}
         wanted = []
@@ -220,7 +220,7 @@ class JobHistory:
                 wanted.append(name)
         self._look_up(list(dict.fromkeys(wanted)))
         detailed = (_detailed(job, self._details.get(name, job)) for (name, _), job in jobs.items())
-        return list(filter(None, detailed))
+        return [*filter(None, detailed), *filter(_defines_routine, self._jobs.values())]
 
     def _look_up(self, names: list[JobName]) -> None:
         """A job that cannot be read stays as the history shows it, if that shows it at all."""
@@ -270,6 +270,10 @@ def _reached_in(starts: dict[RegionLog, set[TableRef]], results: set[TableRef], 
 def _touches(job: Job, reached: set[TableRef]) -> bool:
     tables = (table for write in writes_of([job], TableRef.lower) for table in (write.table, *write.copied))
     return not reached.isdisjoint((*tables, *map(TableRef.lower, job.all_reads)))
+
+
+def _defines_routine(job: Job) -> bool:
+    return any(routine_definitions(job.sql or "", job.home))
 
 
 def _needs_details(job: Job, *, is_alone: bool) -> bool:

@@ -98,6 +98,7 @@ wanted AS (
     OR (@is_first AND statement_type = 'ALTER_TABLE' AND REGEXP_CONTAINS(query, r'(?i)\\bRENAME\\b'))
     OR (@is_first AND STARTS_WITH(statement_type, 'CREATE') AND ARRAY_LENGTH(tables_read) = 0
       AND REGEXP_CONTAINS(query, r'(?i)\\b(CLONE|COPY|VIEW)\\b'))
+    OR (@is_first AND statement_type IN ('CREATE_FUNCTION', 'CREATE_TABLE_FUNCTION', 'CREATE_PROCEDURE'))
 )
 SELECT
   IF(statement_type = 'EXPORT_DATA', NULL, destination) AS target, account, in_transaction,
@@ -110,7 +111,8 @@ GROUP BY
   MD5(REGEXP_REPLACE(query, @varies, '?')), MD5(REGEXP_REPLACE(script, @varies, '?'))"""
 """Each statement that writes to @tables or exports from them, once, with its first run and its last two.
 
-BigQuery may list no table for a rename, a clone or a view, so the first query takes all such statements.
+BigQuery may list no table for a rename, a clone or a view, so the first query takes all such statements. It also
+takes each definition of a routine.
 """
 
 TRANSFERS = f"""\

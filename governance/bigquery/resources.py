@@ -68,8 +68,13 @@ def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:
         partition_column=None if partitioning is None else partitioning.get("field") or "_PARTITIONTIME",
         range_column=_at(resource, "rangePartitioning", "field"),
         clustering=tuple(_at(resource, "clustering", "fields") or ()),
-        created=to_time(resource["creationTime"]) if resource.get("creationTime") else None,
+        created=time_in(resource, "creationTime"),
+        modified=time_in(resource, "lastModifiedTime"),
     )
+
+
+def time_in(resource: Resource, key: str) -> datetime | None:
+    return to_time(resource[key]) if resource.get(key) else None
 
 
 def to_time(milliseconds: str | int) -> datetime:

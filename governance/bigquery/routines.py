@@ -1,6 +1,9 @@
 """From BigQuery's routine resource to the statement that would create it."""
 
-from governance.bigquery.resources import Resource
+from datetime import datetime
+from typing import NamedTuple
+
+from governance.bigquery.resources import Resource, time_in
 from governance.bigquery.sql import literal, quote_name
 from governance.model import TableRef
 
@@ -11,6 +14,16 @@ _KINDS = {
     "PROCEDURE": "PROCEDURE",
 }
 _MODES = ("IN", "OUT", "INOUT")
+
+
+class Routine(NamedTuple):
+    sql: str
+    """The statement that would create it. Empty if that cannot be told."""
+    modified: datetime | None = None
+
+
+def to_routine(resource: Resource, ref: TableRef) -> Routine:
+    return Routine(to_statement(resource, ref) or "", time_in(resource, "lastModifiedTime"))
 
 
 def to_statement(resource: Resource, ref: TableRef) -> str | None:

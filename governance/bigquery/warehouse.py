@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property, partial
 from typing import Self, TypeVar
 
@@ -15,6 +16,7 @@ from governance.bigquery.data_policies import DataPolicies
 from governance.bigquery.policy_tags import PolicyTags
 from governance.bigquery.pool import concurrently
 from governance.bigquery.resources import Resource, Resources, to_table
+from governance.bigquery.routines import Routine
 from governance.bigquery.taxonomies import Taxonomies
 from governance.codes import bigquery as codes
 from governance.config import BigQuerySettings
@@ -44,8 +46,7 @@ class Warehouse:
         self._datasets: dict[str, dict[str, str]] = {}
         self._listings: dict[tuple[str, str], list[TableRef]] = {}
         self._names: dict[tuple[str, str], set[str] | None] = {}
-        self._routines: dict[TableRef, str | None] = {}
-        """Empty for one that could not be read."""
+        self._routines: dict[TableRef, Routine | None] = {}
 
     @classmethod
     def connect(cls, settings: BigQuerySettings) -> Self:
@@ -150,10 +151,16 @@ class Warehouse:
         outcomes = dict(concurrently(self.api.get_routine, unseen, "Reading routines")) if unseen else {}
         for ref in unseen:
             outcome = outcomes[ref]
-            self._routines[ref] = "" if isinstance(outcome, ServiceError) else outcome
+            self._routines[ref] = Routine("") if isinstance(outcome, ServiceError) else outcome
             if isinstance(outcome, ServiceError) and outcome.findings[0].code is not codes.PERMISSION_DENIED:
                 self._failures.update(dict.fromkeys(outcome.findings))
-        return {ref: self._routines[ref] for ref in wanted if self._routines[ref] != ""}
+        found = {ref: self._routines[ref] for ref in wanted}
+        return {ref: each.sql if each else None for ref, each in found.items() if each is None or each.sql}
+
+    def routine_modified(self, ref: TableRef) -> datetime | None:
+        self.routines([ref])
+        routine = self._routines[ref]
+        return routine.modified if routine else None
 
     def datasets(self, project: str) -> list[str]:
         if project not in self._datasets:

@@ -18,7 +18,6 @@ from governance.resolve.past import Past
 from governance.resolve.past_node import PastNode
 from governance.resolve.propagation import Propagation
 from governance.resolve.tag_order import TagOrder
-from governance.resolve.timeline import writes_of
 from governance.resolve.trails import Trails, has_hidden_origin, made_by
 
 
@@ -35,7 +34,7 @@ class Copies:
                 links.setdefault(ref, []).append(node.ref)
         hiding = [node.ref for node in graph.order if _hides(node) or declarations.goes_by_settings(node.ref)]
         pipeline = set(graph.nodes)
-        self._past = Past(graph, declarations, writes_of(log.jobs(hiding, links), declarations.case_variant))
+        self._past = Past(graph, declarations, log.jobs(hiding, links))
         self._past.trace()
         self._holders = [self._nodes[ref] for ref in self._past.tables if ref in self._nodes and self._nodes[ref].held]
         self._exports: list[Finding] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from governance.model import ColumnRef, DeclaredTable, LiveTable, TableRef
 from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph, named_by_position
 from governance.resolve.nodes import TableNode
+from governance.resolve.past_definitions import Definitions
 from governance.resolve.past_node import PastNode
 from governance.resolve.routines import PUBLIC_FUNCTIONS
 from governance.resolve.shards import covers, is_wildcard
@@ -24,12 +26,20 @@ if TYPE_CHECKING:
 
 
 class JobRuns:
-    def __init__(self, graph: Graph, declarations: Declarations, content: Callable[[TableRef, Span], TableNode]):
+    def __init__(
+        self,
+        graph: Graph,
+        declarations: Declarations,
+        definitions: Definitions,
+        content: Callable[[TableRef, Span], TableNode],
+    ) -> None:
         self._graph = graph
         self._declarations = declarations
+        self._definitions = definitions
         self._content = content
         self._named: dict[tuple[str, TableRef], list[TableRef]] = {}
         self._scripts: dict[tuple[str, TableRef], WholeScript] = {}
+        self._called: dict[tuple[str, TableRef], list[TableRef]] = {}
 
     def copy(self, node: PastNode, write: Write) -> None:
         origins = [self._content(ref, write.span) for ref in write.copied]
@@ -57,6 +67,9 @@ class JobRuns:
         """`live` is the view, if this is its definition today."""
         named = [self._content(ref, span) for ref in self.named_in(sql, node.table)]
         node.behind = {ref for each in named for ref in _tables_behind(each)}
+        node.api_views = {node.table} if live else set()
+        node.routines = set(self._declarations.routines.reached_from([(sql, node.table)]))
+        node.take_definitions(named)
 
         def follow(is_open: bool) -> Trace:
             trace = self._graph.trace([sql], node.table, partial(self._row, node, span, is_open), node.table)
@@ -85,7 +98,7 @@ class JobRuns:
             within = self._surroundings(write, job, listed, partial(read, write.script_span, is_open))
             return self._graph.trace([sql], target, partial(read, write.span, is_open), job.home, within)
 
-        is_traced = self._place(node, follow, live)
+        is_traced = self._place(node, follow, live) and not self._used_other_definitions(node, sql, job)
         others = ((ref, span) for ref, span in read_by_name.items() if ref != write.table)
         if not is_traced or any(self._is_out_of_sight(ref, span, listed) for ref, span in others):
             unseen: Iterable[TableRef] = job.all_reads
@@ -96,6 +109,22 @@ class JobRuns:
                 named |= self._named_by_job(job, listed)
             unseen = self._not_accounted_for(job.reads, named, write.span)
         node.untraced += (self._content(ref, write.script_span).ref for ref in unseen)
+
+    def _used_other_definitions(self, node: PastNode, sql: str, job: Job) -> bool:
+        """Whether a view or a routine may have said something else then. The pipeline's tables go by today's."""
+        today = self._graph.nodes.get(node.table)
+        if today and today.is_built:
+            return False
+        read = [each for each in map(self._graph.nodes.get, node.reads) if isinstance(each, PastNode)]
+        views = {ref for each in read for ref in each.api_views}
+        routines = {ref for each in read for ref in each.routines}
+        routines.update(self._declarations.routines.reached_from([(sql, job.home)]))
+        has_changed_view = any(self._definitions.view_may_have_changed(ref, job.started) for ref in views)
+        return has_changed_view or self._may_have_changed(routines, job.started)
+
+    def _may_have_changed(self, routines: Iterable[TableRef], since: datetime) -> bool:
+        unchecked = (ref for ref in routines if not self._reads_no_table(ref))
+        return any(self._definitions.routine_may_have_changed(ref, since) for ref in unchecked)
 
     def named_in(self, sql: str, home: TableRef) -> list[TableRef]:
         if (sql, home) not in self._named:
@@ -116,9 +145,13 @@ class JobRuns:
             return None
         key = (job.script.sql, job.home)
         if key not in self._scripts:
-            self._scripts[key] = WholeScript(in_dataset(job.script.sql, job.home))
+            sql = in_dataset(job.script.sql, job.home)
+            self._scripts[key] = WholeScript(sql)
+            self._called[key] = list(self._declarations.routines.reached_from([(sql, job.home)]))
         span = write.script_span
         unseen = self._not_accounted_for(job.script.reads, self._named_by_job(job, listed), span)
+        if self._may_have_changed(self._called[key], job.script.started):
+            unseen = list(job.script.reads)
         nodes = (self._content(ref, span) for ref in unseen)
         columns = (ColumnRef(each.ref, path) for each in nodes for path in ("", *each.leaf_paths()))
         sources = frozenset(Source(each, Use.UNTRACED) for each in columns)

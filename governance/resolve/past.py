@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from governance.jobs import NO_DATASET, is_anonymous
+from governance.jobs import NO_DATASET, Job, is_anonymous
 from governance.model import LiveTable, TableRef
 from governance.reach import reachable
 from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
 from governance.resolve.job_runs import JobRuns
 from governance.resolve.nodes import TableNode
+from governance.resolve.past_definitions import Definitions
 from governance.resolve.past_node import PastNode
 from governance.resolve.past_shards import ShardReader, Shards
 from governance.resolve.repeats import fill_repeated
 from governance.resolve.shards import covers, is_wildcard
 from governance.resolve.spelling import Spelling
-from governance.resolve.timeline import Span, Timeline, Write
+from governance.resolve.timeline import Span, Timeline, Write, writes_of
 from governance.sql.effects import Action, ColumnChange, paths_after, travels_in_time
 
 # For fewer tables of one dataset, it is quicker to ask for each than to list those that still exist.
@@ -35,12 +36,12 @@ class State(NamedTuple):
 
 
 class Past:
-    def __init__(self, graph: Graph, declarations: Declarations, writes: Iterable[Write]) -> None:
+    def __init__(self, graph: Graph, declarations: Declarations, jobs: Sequence[Job]) -> None:
         self.order: list[PastNode] = []
         self.states: dict[State, PastNode] = {}
         self._graph = graph
         self._declarations = declarations
-        self._job_runs = JobRuns(graph, declarations, self._content)
+        self._job_runs = JobRuns(graph, declarations, Definitions(graph, jobs), self._content)
         self._spelling = Spelling(declarations, graph.reader)
         self._runs: dict[Write, PastNode] = {}
         self._repeated: list[PastNode] = []
@@ -50,7 +51,7 @@ class Past:
         self._timelines: dict[TableRef, Timeline] = {}
         self._exports: list[Write] = []
         self._writes: dict[TableRef, list[Write]] = {}
-        for write in map(self._respelt, writes):
+        for write in map(self._respelt, writes_of(jobs, declarations.case_variant)):
             if write.table is None:
                 self._exports.append(write)
             elif not declarations.goes_by_settings(write.table):
@@ -190,6 +191,7 @@ class Past:
         if key not in self._combined:
             node = self._combined[key] = self._node(table)
             node.hold(nodes, sorted(nodes, key=lambda each: not each.is_complete))
+            node.take_definitions(nodes)
             views = (each for each in nodes if isinstance(each, PastNode) and each.behind)
             node.stand_ins = {ref for view in views for ref in view.stand_ins}
         return self._combined[key]

@@ -24,6 +24,10 @@ class PastNode(TableNode):
     """For a view, the tables that it names, at any depth."""
     stand_ins: set[TableRef] = field(default_factory=set)
     """Of the table, or those behind the view, the ones of which nothing is known. They may have been views."""
+    api_views: set[TableRef] = field(default_factory=set)
+    """Of the view and those behind it, the ones that are traced as they are today, since no job defined them."""
+    routines: set[TableRef] = field(default_factory=set)
+    """Those that the view, or one behind it, calls."""
     exported: frozenset[Source] = frozenset()
     has_own_values: bool = False
     """History does not show where they came from."""
@@ -39,6 +43,12 @@ class PastNode(TableNode):
         self.rest.update(self.reads)
         self.take_layout(layouts)
         self.copy_parts()
+
+    def take_definitions(self, nodes: Iterable[TableNode]) -> None:
+        for node in nodes:
+            if isinstance(node, PastNode):
+                self.api_views |= node.api_views
+                self.routines |= node.routines
 
     def take_layout(self, layouts: Iterable[TableNode]) -> None:
         """SQL can go by position, so the columns count as known only if each has the same place in all."""

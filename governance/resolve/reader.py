@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Protocol
 
 from governance.model import LiveTables, TableRef
@@ -29,6 +30,8 @@ class TableReader(Protocol):
 
     def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
         """The statement that would create each stored function or procedure, or None if there is no such routine."""
+
+    def routine_modified(self, ref: TableRef) -> datetime | None: ...
 
     def find_tag(self, name: str) -> TagInfo | None:
         """None if there is no tag of this resource name. One that cannot be looked up is taken on trust."""
@@ -71,6 +74,9 @@ class Offline:
 
     def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
         return {}
+
+    def routine_modified(self, ref: TableRef) -> datetime | None:
+        return None
 
     def find_tag(self, name: str) -> TagInfo | None:
         return None

@@ -139,7 +139,7 @@ class TableStore:
             "definitionBody": body,
             **(to_return_type(returns) if returns else {}),
         }
-        resource = {key: value for key, value in given.items() if value} | keys
+        resource = {key: value for key, value in given.items() if value} | {"lastModifiedTime": _now()} | keys
         with self._lock:
             if not self._find_dataset(_dataset_name(ref)):
                 self.create_dataset(_dataset_name(ref))

@@ -56,7 +56,8 @@ def not_covered(project: Project, resolution: Resolution, *, offline: bool = Fal
 
 def beyond_history(settings: CopySettings) -> list[str]:
     age, projects = count(settings.days, "day"), first_few(settings.projects, 5)
-    return [f"jobs more than {age} old, or billed to a project other than {projects}", "rows that people download"]
+    jobs = f"jobs more than {age} old, or billed to a project other than {projects}"
+    return [jobs, "rows that people download", "changes through the API that a job has since overwritten"]
 
 
 def _covered_tables(resolution: Resolution, offline: bool) -> list[ResolvedTable]:

@@ -315,6 +315,71 @@ def test_a_view_that_was_changed_through_the_api_may_have_given_hidden_values(hi
     assert history.outcome() == TAGGED
 
 
+@pytest.mark.parametrize("read", ["other.v", "other.over_v"])
+def test_a_view_that_was_changed_through_the_api_after_a_job_is_not_taken_at_its_word(analysts, read):
+    columns = {"id": "INT64", "x": "STRING"}
+    analysts.bigquery.create_table("acme.other.v", columns, view={"query": "SELECT id, email AS x FROM crm.people"})
+    analysts.run("CREATE VIEW other.over_v AS SELECT * FROM other.v", into_b(f"SELECT * FROM {read}"))
+    analysts.bigquery.edit("acme.other.v", {"view": {"query": "SELECT id, 'withheld' AS x FROM crm.people"}})
+
+    assert analysts.sync().codes == ["lineage-unknown"]
+
+
+def test_a_view_that_we_describe_casts_no_doubt_on_the_pipeline_s_own_tables(analysts):
+    view = {"query": "SELECT id, town AS x FROM crm.people"}
+    analysts.bigquery.create_table("acme.other.v", {"id": "INT64", "x": "STRING"}, view=view)
+    analysts.estate.pipeline({B: "SELECT * FROM other.v"})
+    analysts.configure({"match": "acme.other.v", "description": "Towns."})
+    analysts.run(into_b("SELECT * FROM other.v"))
+
+    assert [analysts.sync().codes, analysts.sync().codes] == [[], []]
+
+
+@pytest.mark.parametrize("through_view", [False, True])
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ([], [], UNKNOWN),
+        ([], ["'withheld'"], UNKNOWN),
+        (["value"], ["'withheld'"], UNKNOWN),
+        (["'withheld'"], [], UNKNOWN),
+        (["'withheld'"], ["'withheld'"], NOTHING),
+        (["value", *["'withheld'"] * 5], ["'withheld'"] * 5, NOTHING),
+    ],
+)
+def test_a_function_that_was_replaced_after_a_job(history, before, after, expected, through_view):
+    def define(bodies):
+        for body in bodies:
+            history.job(f"CREATE OR REPLACE FUNCTION util.mask(value STRING) AS ({body})", "CREATE_FUNCTION", None, ())
+
+    query = "SELECT id, util.mask(email) AS x FROM crm.people"
+    history.bigquery.create_table("acme.other.v", {"id": "INT64", "x": "STRING"}, view={"query": query})
+    define(before)
+    history.job(into_b("SELECT * FROM other.v" if through_view else query))
+    define(after)
+    # Just before the last job ended or, if that made no function, just after.
+    seconds = 60 + len(before) + len(after) + (-0.5 if after else 0.5)
+    modified = str(round((datetime.now(UTC).timestamp() + seconds) * 1000))
+    history.bigquery.create_routine(
+        "acme.util.mask", "'withheld'", arguments={"value": "STRING"}, lastModifiedTime=modified
+    )
+
+    assert history.outcome() == expected
+
+
+@pytest.mark.parametrize(("modified", "expected"), [("1", NOTHING), ("4000000000000", UNKNOWN)])
+def test_a_procedure_that_was_replaced_after_its_script_may_have_set_any_variable(history, modified, expected):
+    body = "SET value = (SELECT MAX(town) FROM crm.people)"
+    settings = {"kind": "PROCEDURE", "arguments": {"OUT value": "STRING"}, "lastModifiedTime": modified}
+    history.bigquery.create_routine("acme.util.pick", body, **settings)
+    write = into_b("SELECT 1 AS id, picked AS x")
+    history.script(
+        f"DECLARE picked STRING; CALL util.pick(picked); {write}", ("SELECT 1", "SELECT", None), (write, CTAS, B, ())
+    )
+
+    assert history.outcome() == expected
+
+
 @pytest.mark.parametrize("is_hidden_by_hand", [False, True])
 def test_a_source_column_that_got_its_hidden_name_after_it_was_copied(analysts, is_hidden_by_hand):
     name = "other.leads" if is_hidden_by_hand else "crm.people"
