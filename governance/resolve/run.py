@@ -31,15 +31,17 @@ def resolve(
     only: Collection[TableRef] = (),
     expects_side_tables: bool = False,
     history: JobLog | None = None,
+    looks_up_tags: bool = True,
 ) -> Resolution:
-    """With no reader, from the declared tables alone."""
+    """With no reader, from the declared tables alone. A caller that has tags to create looks them up afterwards."""
     config = project.config
     resolver = Resolver(project, reader or Offline(expects_side_tables=expects_side_tables))
     resolution = resolver.managed_tables(select, only, history)
     findings: list[Finding] = []
     if reader:
         resolution = _with_key_parents(resolution, reader)
-        resolution = look_up_tags(resolution, reader, config)
+        if looks_up_tags:
+            resolution = look_up_tags(resolution, reader, config)
         if not only:
             findings += _misspelt_tables(resolution, reader)
     findings += missed_copies(project, resolution)

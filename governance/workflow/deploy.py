@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from governance.bigquery.access_writer import AccessWriter
@@ -20,6 +19,7 @@ from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
 from governance.resolve.run import missing_tables, resolve, unbuilt_datasets
+from governance.resolve.tags import look_up_tags
 from governance.resolve.views import tables_to_judge
 from governance.storage.journal import Journal
 from governance.workflow.access import AccessPlan, mask_findings, plan_access, tags_not_ready, without_tags
@@ -60,15 +60,15 @@ def deploy(
     # A repair answers for its own tables alone.
     history = None if options.repair else open_history(warehouse, config)
     access = AccessPlan() if options.repair else plan_access(config, warehouse, remove_readers=options.remove_readers)
-    resolve_now = partial(
-        resolve, project, warehouse, select=options.select, only=options.repair, history=history or options.jobs
+    # Before any write, since a broken input stops the run.
+    jobs = history or options.jobs
+    resolution = resolve(
+        project, warehouse, select=options.select, only=options.repair, history=jobs, looks_up_tags=False
     )
-    resolution = resolve_now()  # Before any write, since a broken input stops the run.
 
     access_writer = AccessWriter(warehouse, journal)
     access_writer.write(access.changes)
-    if access.changes:
-        resolution = resolve_now()
+    resolution = look_up_tags(resolution, warehouse, config)
     resolution = without_tags(resolution, tags_not_ready(access_writer.left, warehouse))
 
     plan = make_plan(resolution, options.for_diff(config))
