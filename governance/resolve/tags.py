@@ -11,8 +11,8 @@ from typing import NamedTuple
 from governance.codes import bigquery as codes
 from governance.codes.sources import TAG_CONFLICT
 from governance.config import Config
-from governance.findings import Code, Finding, did_you_mean
-from governance.model import Access, ResolvedColumn, ResolvedTable
+from governance.findings import Code, Finding, count, did_you_mean, first_few
+from governance.model import Access, ColumnRef, Location, ResolvedColumn, ResolvedTable
 from governance.resolve import remedies
 from governance.resolve.reader import BigQueryReader
 from governance.resolve.resolution import Resolution
@@ -23,6 +23,8 @@ class _Unusable(NamedTuple):
     code: Code
     problem: str
     remedy: str
+    setting: Location | None = None
+    """The one that is at fault, if no column's is."""
 
 
 def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config) -> Resolution:
@@ -30,6 +32,7 @@ def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config)
     look_up = cache(partial(_look_up, reader, config))
     tables, findings = dict(resolution.tables), list(resolution.findings)
     tags: dict[str, TagInfo] = {}
+    by_cause: dict[_Unusable, list[ColumnRef]] = {}
     for table in resolution.in_bigquery:
         live = resolution.live.get(table.ref)
         if live is None or not live.kind.holds_tags or (table.made_by and table.access is Access.NONE):
@@ -50,6 +53,8 @@ def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config)
                 name = found.name
                 tags.setdefault(tag_identity(name), found)
                 findings += _alias_conflict(table, column, found)
+            elif found and actual and found.setting:
+                by_cause.setdefault(found, []).append(ColumnRef(table.ref, column.path))
             elif found and actual:
                 message = f"{table.ref}.{column.path} is hidden, but {found.problem}."
                 at = decision.declared_at or column.declared_at
@@ -57,7 +62,16 @@ def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config)
             if name != decision.tag:
                 columns[key] = replace(column, decision=replace(decision, tag=name))
         tables[table.ref] = replace(table, columns=MappingProxyType(columns))
+    findings += (_one_for_all(cause, sorted(columns)) for cause, columns in by_cause.items())
     return replace(resolution, tables=tables, tags=tags, findings=tuple(findings))
+
+
+def _one_for_all(cause: _Unusable, columns: list[ColumnRef]) -> Finding:
+    message = f"{count(len(columns), 'hidden column')} cannot be tagged, as {cause.problem}: {first_few(columns, 3)}."
+    table, path = columns[0]
+    return cause.code(
+        message, cause.remedy, table=table, column=path, at=cause.setting, columns=list(map(str, columns))
+    )
 
 
 def _alias_conflict(table: ResolvedTable, column: ResolvedColumn, tag: TagInfo) -> Iterator[Finding]:
@@ -103,13 +117,14 @@ def _look_up_title(
             codes.TAG_NOT_FOUND, f'several policy tags are called "{title}"', "Give the tag's resource name."
         )
     hint = did_you_mean(title, (tag.title or "" for tag in tags))
-    remedy = hint or _how_to_create(config, title, project, region)
-    return _Unusable(codes.TAG_NOT_FOUND, f'{project} has no policy tag "{title}" in {region}', remedy)
-
-
-def _how_to_create(config: Config, title: str, project: str, region: str) -> str:
     declared = config.taxonomies_named(title)
-    if declared and not any(region in each.locations for each in declared):
-        return f'Add {region} to the locations of "{declared[0].name}" under `taxonomies`.'
+    if declared and not hint and not any(region in each.locations for each in declared):
+        return _Unusable(
+            codes.TAG_WRONG_LOCATION,
+            f'the taxonomy "{declared[0].name}" is not declared in {region}',
+            f'Add {region} to the locations of "{declared[0].name}" under `taxonomies`.',
+            config.where("taxonomies", config.taxonomies.index(declared[0]), "locations"),
+        )
     advice = "If it is in another project, set policy_tags.project. Or declare it, and `sync` creates it."
-    return advice + remedies.taxonomy(title, project, region)
+    remedy = hint or advice + remedies.taxonomy(title, project, region)
+    return _Unusable(codes.TAG_NOT_FOUND, f'{project} has no policy tag "{title}" in {region}', remedy)

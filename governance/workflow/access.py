@@ -11,6 +11,7 @@ from governance.bigquery.history import JobHistory
 from governance.bigquery.warehouse import Warehouse
 from governance.checks.masks import check_mask_types, check_masked_accounts
 from governance.codes import access as codes
+from governance.codes.bigquery import HIDDEN_COLUMN_EXPOSED, TAG_WRONG_LOCATION
 from governance.config import Config
 from governance.config.taxonomies import TaxonomySettings
 from governance.findings import Finding, ServiceError, count
@@ -119,6 +120,17 @@ def without_tags(resolution: Resolution, names: set[str]) -> Resolution:
                 columns[key] = replace(column, decision=replace(column.decision, tag=None))
         tables[ref] = replace(table, columns=MappingProxyType(columns))
     return replace(resolution, tables=tables)
+
+
+def without_echoes(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """A taxonomy in the wrong location is one finding, which lists the columns that it leaves readable."""
+    causes = (each for each in findings if each.code is TAG_WRONG_LOCATION)
+    listed = {column for each in causes for column in each.details.get("columns", ())}
+
+    def is_echo(finding: Finding) -> bool:
+        return finding.code is HIDDEN_COLUMN_EXPOSED and f"{finding.table}.{finding.column}" in listed
+
+    return tuple(each for each in findings if not is_echo(each))
 
 
 def mask_findings(project: Project, resolution: Resolution, history: JobHistory | None) -> Iterator[Finding]:

@@ -22,7 +22,14 @@ from governance.resolve.run import missing_tables, resolve, unbuilt_datasets
 from governance.resolve.tags import look_up_tags
 from governance.resolve.views import tables_to_judge
 from governance.storage.journal import Journal
-from governance.workflow.access import AccessPlan, mask_findings, plan_access, tags_not_ready, without_tags
+from governance.workflow.access import (
+    AccessPlan,
+    mask_findings,
+    plan_access,
+    tags_not_ready,
+    without_echoes,
+    without_tags,
+)
 from governance.workflow.coverage import with_coverage
 from governance.workflow.outcome import all_findings, applied_report, check_protection, summary_of, tally
 
@@ -90,7 +97,10 @@ def deploy(
             *check_protection(tables_to_judge(plan.resolution), warehouse),
             *mask_findings(project, plan.resolution, history),
         ]
-    return _report(project, plan, warehouse, (writer, access_writer), findings), plan.resolution
+    report = _report(project, plan, warehouse, (writer, access_writer), findings)
+    if not options.repair:  # serve tells from each table's own errors whether to try it again.
+        report = replace(report, findings=without_echoes(report.findings))
+    return report, plan.resolution
 
 
 def _repair_rebuilt(project: Project, plan: Plan, warehouse: Warehouse, writer: Writer) -> Plan:

@@ -13,7 +13,7 @@ from governance.resolve.project import Project
 from governance.resolve.run import missing_tables, resolve
 from governance.resolve.views import tables_to_judge
 from governance.storage.saved_plan import save_plan
-from governance.workflow.access import mask_findings, plan_access
+from governance.workflow.access import mask_findings, plan_access, without_echoes
 from governance.workflow.appeared import make_outline
 from governance.workflow.coverage import with_coverage
 from governance.workflow.deploy import DeployOptions
@@ -49,7 +49,7 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     report = Report(
         "plan",
         headline,
-        all_findings(project, plan, [*findings, *resolution.relevant(warehouse.failures)]),
+        without_echoes(all_findings(project, plan, [*findings, *resolution.relevant(warehouse.failures)])),
         plan.changes,
         summary=summary,
         body=suggest_tags(resolution.tables, project.pipeline_tables) if suggest else None,

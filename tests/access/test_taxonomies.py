@@ -93,11 +93,26 @@ def test_each_location_has_its_own_taxonomy_in_the_declared_project(taxonomy):
     assert taxonomy.estate.bigquery.tags("other.us.people") == {"email": in_us}
 
 
-def test_a_location_that_the_taxonomy_lacks_is_named(taxonomy):
-    taxonomy.declare(taxonomy={"locations": "US"})
+@pytest.mark.parametrize("command", ["plan", "sync"])
+def test_a_location_that_the_taxonomy_lacks_is_one_finding(taxonomy, command):
+    others = [rule(name, policy_tag="Members/Health") for name in taxonomy.estate.many(2)]
+    taxonomy.declare(*others, tags=MASKED, taxonomy={"locations": "US"})
 
-    [finding] = [each for each in taxonomy.run("sync").json["findings"] if each["code"] == "tag-not-found"]
+    outcome = taxonomy.run(command)
+
+    [finding] = outcome.json["findings"]
+    assert (outcome.status, finding["code"], outcome.json["summary"]["exposed_columns"]) == (1, "tag-wrong-location", 3)
     assert finding["remedy"] == 'Add europe-west2 to the locations of "Members" under `taxonomies`.'
+    assert finding["columns"] == [f"{PEOPLE}{suffix}.email" for suffix in ("", "_000", "_001")]
+    assert '"locations"' in Path("governance.yaml").read_text().splitlines()[finding["line"] - 1]
+
+
+def test_a_sync_that_makes_a_taxonomy_resolves_the_project_once(taxonomy, caplog):
+    with caplog.at_level("DEBUG", "governance.resolve.run"):
+        taxonomy.run("sync")
+
+    assert [each.split()[0] for each in caplog.messages].count("Resolved") == 1
+    assert taxonomy.estate.bigquery.tags(PEOPLE) == {"email": taxonomy.tag()}
 
 
 def test_a_taxonomy_that_exists_is_used_and_only_added_to(taxonomy):
