@@ -37,6 +37,8 @@ MASKED_TYPES: Mapping[str, tuple[str, ...]] = {
     MaskRule.DATE_YEAR_MASK: ("DATE", "DATETIME", "TIMESTAMP"),
 }
 """Any other rule takes every type."""
+_BLANKING_RULES = (MaskRule.ALWAYS_NULL, MaskRule.DEFAULT_MASKING_VALUE)
+"""Any other rule, or a routine, may give away part of a value or a hash of it."""
 
 
 class Grant(NamedTuple):
@@ -127,6 +129,12 @@ class Reader(NamedTuple):
     sight: Sight
     through: str
     """Where it is granted, such as "the project"."""
+    rule: str | None = None
+    """Of the mask, if its sight is masked."""
+
+    @property
+    def learns_values(self) -> bool:
+        return self.rule not in _BLANKING_RULES
 
     def __str__(self) -> str:
         return f"{self.member} (masked)" if self.sight is Sight.MASKED else self.member
@@ -148,20 +156,25 @@ class Readers(NamedTuple):
         for tag in tags:
             through = f'the tag "{tag.title}"'
             found += _raw(tag.grants, through)
-            found += (reader for mask in tag.masks or () for reader in _masked(mask.grants, through))
+            found += (reader for mask in tag.masks or () for reader in _masked(mask, mask.grants, through))
         found += _raw(taxonomy.grants, "the taxonomy")
         found += _raw(taxonomy.project_grants, "the project")
-        found += _masked(taxonomy.project_grants, "the project") if masks else ()
+        # A grant on the project holds for every mask, so it counts as one on the mask that shows the most.
+        for mask in sorted(masks, key=lambda mask: mask.rule in _BLANKING_RULES)[:1]:
+            found += _masked(mask, taxonomy.project_grants, "the project")
         nearest = {member_key(reader.member): reader for reader in reversed(found)}
         # A mask gives nobody a raw value, but it does not take one from a public grant either.
         kept = [each for each in found if nearest[member_key(each.member)] is each or is_public(each.member)]
         policies = [taxonomy.grants, taxonomy.project_grants, *(tag.grants for tag in tags)]
         policies += (mask.grants for mask in masks)
-        return cls(tuple(kept), is_whole=None not in policies)
+        has_all_masks = all(tag.masks is not None for tag in tags)
+        return cls(tuple(kept), is_whole=has_all_masks and None not in policies)
 
     @property
     def public(self) -> Reader | None:
-        return next((each for each in self.found if each.sight is Sight.RAW and is_public(each.member)), None)
+        """A grant that shows everyone the values or, failing that, something of them."""
+        public = [each for each in self.found if each.learns_values and is_public(each.member)]
+        return min(public, key=lambda each: each.sight is Sight.MASKED, default=None)
 
     @property
     def groups(self) -> list[str]:
@@ -176,12 +189,16 @@ class Readers(NamedTuple):
 
 
 def _raw(grants: Grants | None, through: str) -> Iterator[Reader]:
+    return (Reader(member, Sight.RAW, through) for member in _holders(grants, READER, *_ALSO_READ))
+
+
+def _masked(mask: Mask, grants: Grants | None, through: str) -> Iterator[Reader]:
+    return (Reader(member, Sight.MASKED, through, mask.rule) for member in _holders(grants, MASKED_READER))
+
+
+def _holders(grants: Grants | None, *roles: str) -> Iterator[str]:
     for role, member, _ in sorted(grants or ()):
         # What a custom role allows cannot be seen. Given to everyone, it is taken to allow reading.
         is_custom = not role.startswith("roles/")
-        if role == READER or role in _ALSO_READ or (is_custom and is_public(member)):
-            yield Reader(member, Sight.RAW, through)
-
-
-def _masked(grants: Grants | None, through: str) -> Iterator[Reader]:
-    return (Reader(each.member, Sight.MASKED, through) for each in sorted(grants or ()) if each.role == MASKED_READER)
+        if role in roles or (is_custom and is_public(member)):
+            yield member

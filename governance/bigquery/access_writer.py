@@ -93,7 +93,7 @@ class AccessWriter:
         return live.is_enforced
 
     def _with_masks(self, live: Taxonomy, change: AccessChange) -> Taxonomy:
-        live = self._taxonomies.with_policies(live, [change.tag or ""], with_masks=True)
+        live = self._taxonomies.with_policies(live, [change.tag or ""])
         if _tag(live, change.tag).masks is None:
             raise ServiceError(self._taxonomies.refusals[live.place.parent])
         return live

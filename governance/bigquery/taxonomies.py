@@ -53,21 +53,19 @@ class Taxonomies:
             for tag in taxonomy.tags.values() if is_wanted else ():
                 yield TagInfo(tag.name, f"{taxonomy.place.title}/{tag.title}", taxonomy.is_enforced)
 
-    def readers(self, names: Iterable[str], *, with_masks: bool = False) -> dict[str, Readers]:
+    def readers(self, names: Iterable[str]) -> dict[str, Readers]:
         """For tags that exist or are planned, by resource name."""
         owners = {name: self._owner(name) for name in dict.fromkeys(names)}
         known = {name: owner for name, owner in owners.items() if owner}
         self._fetch(resource for taxonomy, title in known.values() for resource in _policies_of(taxonomy, [title]))
         found = dict.fromkeys(owners, Readers())
         for name, (taxonomy, title) in known.items():
-            found[name] = Readers.of(self.with_policies(taxonomy, [title], with_masks=with_masks), title)
+            found[name] = Readers.of(self.with_policies(taxonomy, [title]), title)
         return found
 
-    def with_policies(self, taxonomy: Taxonomy, titles: Collection[str], *, with_masks: bool) -> Taxonomy:
+    def with_policies(self, taxonomy: Taxonomy, titles: Collection[str]) -> Taxonomy:
         """Those that bear on these tags. Any that it has already are kept."""
-        tags = {tag.title: tag for title in titles for tag in taxonomy.upwards(title)}
-        if with_masks:
-            tags = {key: self._with_masks(tag, taxonomy.place) for key, tag in tags.items()}
+        tags = {tag.title: self._with_masks(tag, taxonomy.place) for title in titles for tag in taxonomy.upwards(title)}
         taxonomy = replace(taxonomy, tags={**taxonomy.tags, **tags})
         self._fetch(_policies_of(taxonomy, titles))
 

@@ -181,7 +181,7 @@ def readers_text(readers: Readers, most: int = 50) -> str:
 
 
 def readers_json(readers: Readers) -> list[dict[str, str]]:
-    return [{"member": member, "access": sight, "through": through} for member, sight, through in readers.found]
+    return [{"member": each.member, "access": each.sight, "through": each.through} for each in readers.found]
 
 
 def inventory_json(inventory: Inventory) -> dict[str, Any]:

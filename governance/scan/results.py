@@ -115,7 +115,9 @@ class Results:
             message = f"{name} has a policy tag that was not found, so nothing is known to protect it."
         elif judged.is_public:
             code, severity, remedy = TAG_PUBLIC, None, "Take that grant away. `governance explain` shows where it is."
-            message = f"{name} has the tag {judged.tag}, which protects nothing: everyone is its reader."
+            message = (
+                f"{name} has the tag {judged.tag}, which lets everyone read its values, or a part or hash of them."
+            )
         elif judged.state is State.UNENFORCED:
             code, severity, remedy = TAG_UNENFORCED, None, "Turn on access control for the taxonomy."
             message = f"{name} has the tag {judged.tag}, which protects nothing: its taxonomy is not enforced."

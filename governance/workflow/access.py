@@ -62,8 +62,7 @@ def _read(declared: TaxonomySettings, place: Place, warehouse: Warehouse) -> tup
     """The live taxonomy, and the same or else an empty one."""
     live = warehouse.taxonomies.find(place)
     empty = Taxonomy(place, planned_name(place), grants=frozenset())
-    # Even where the config has no mask, since one that has left it may still have readers.
-    known = warehouse.taxonomies.with_policies(live or empty, declared.tags, with_masks=True)
+    known = warehouse.taxonomies.with_policies(live or empty, declared.tags)
     return live and known, known
 
 
@@ -145,9 +144,10 @@ def public_tags(columns: Sequence[HiddenColumn], warehouse: Warehouse) -> Iterat
         public = readers[tag].public if tag else None
         info = warehouse.find_tag(tag) if tag else None
         if public and info and info.enforced:
+            masked = f" Its mask, {public.rule}, gives away part of the value or a hash of it." if public.rule else ""
             yield codes.TAG_PUBLIC(
                 f'{live.ref}.{column.path} is hidden, but its tag "{info.title}" is open to {public.member}, '
-                f"by a grant on {public.through}.",
+                f"by a grant on {public.through}.{masked}",
                 "Take that grant away. If all who can query the table may read the column, say why."
                 + remedies.waive(codes.TAG_PUBLIC, live.ref),
                 table=live.ref,

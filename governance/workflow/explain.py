@@ -89,7 +89,7 @@ def _readers(steps: list[_Step], resolution: Resolution, warehouse: Warehouse) -
         resolution.live[ref].column(path) for ref, path in (step.column for step in steps) if ref in resolution.live
     )
     tags = [column.policy_tag for column in live if column and column.policy_tag]
-    found = warehouse.taxonomies.readers(tags, with_masks=True)
+    found = warehouse.taxonomies.readers(tags)
     return {_tag_name(tag, warehouse): readers for tag, readers in found.items()}
 
 

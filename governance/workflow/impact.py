@@ -58,7 +58,7 @@ def impacts(
             use.accounts[job.account] += times
 
     queried = (tag for column, tag in tags.items() if uses[ColumnRef(column.table, column.path.lower())].accounts)
-    readers = warehouse.taxonomies.readers(queried, with_masks=True)
+    readers = warehouse.taxonomies.readers(queried)
     found = []
     for column, tag in sorted(tags.items()):
         use = uses[ColumnRef(column.table, column.path.lower())]

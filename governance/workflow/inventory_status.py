@@ -45,7 +45,7 @@ class Judge:
         self._graph = graph
         self._resolution = resolution
         self._warehouse = warehouse
-        self._readers = cache(lambda tag: warehouse.taxonomies.readers([tag], with_masks=True)[tag])
+        self._readers = cache(lambda tag: warehouse.taxonomies.readers([tag])[tag])
         self._hash_exemption = config.lineage.exempt_hashes
         self._waivers = Waivers(config)
         self._findings: dict[tuple[Code, TableRef | None], dict[str | None, Finding]] = {}
@@ -146,7 +146,7 @@ class Judge:
         elif not info.enforced:
             verdict = self._readable(column, "Its policy tag protects nothing: the taxonomy is not enforced.")
         elif readers.public:
-            verdict = self._readable(column, f"Its policy tag is open to {readers.public.member}.")
+            verdict = self._readable(column, f"Its policy tag is open to {readers.public}.")
         elif info.title is None:
             verdict = self._unknown(column, "Its policy tag could not be looked up.", None)
         elif live.governance_tag:

@@ -2,9 +2,9 @@
 
 import pytest
 
-from governance.access import MASKED_READER, READER
+from governance.access import MASKED_READER, READER, MaskRule
 from support.estate import PEOPLE, pasted, rule
-from support.taxonomies import ANALYSTS, PIPELINE
+from support.taxonomies import ANALYSTS, LOCATION, PIPELINE
 
 POLICIES = ("datacatalog.categories", "datacatalog.taxonomies", "resourcemanager.projects")
 
@@ -132,3 +132,47 @@ def test_a_tag_that_was_set_by_hand_is_judged_as_the_inventory_judges_it(estate,
 
     estate.configure(rule(PEOPLE, not_pii="The tag only classifies it."))
     assert estate.run("sync").status == 0
+
+
+def add_mask(estate, tag, rule):
+    policy = {
+        "data_policy_id": rule.lower(),
+        "data_policy_type": "DATA_MASKING_POLICY",
+        "policy_tag": tag,
+        "data_masking_policy": {"predefined_expression": rule},
+    }
+    return estate.sandbox.data_policies.create(LOCATION, policy)["name"]
+
+
+@pytest.mark.parametrize("member", ["allUsers", "allAuthenticatedUsers"])
+@pytest.mark.parametrize(("place", "on_project"), [("tag", False), ("parent", False), ("tag", True)])
+def test_a_mask_that_shows_everyone_part_of_the_value_fails_every_command(estate, places, place, on_project, member):
+    add_mask(estate, places[place], "ALWAYS_NULL")
+    mask = add_mask(estate, places[place], "EMAIL_MASK")
+    estate.sandbox.iam.grant(places["project"] if on_project else mask, MASKED_READER, member)
+    estate.run("plan", "--out", "plan.json")
+
+    for command in (["apply", "plan.json"], ["plan"], ["sync"], ["scan", "acme"], ["inventory"]):
+        outcome = estate.run(*command)
+        assert (outcome.status, outcome.codes) == (1, ["tag-public"]), command
+    assert [each["status"] for each in outcome.json["columns"]] == ["readable"]
+    [finding] = outcome.json["findings"]
+    assert "email_mask" in finding["message"]
+
+    estate.configure(rule(PEOPLE, policy_tag=places["tag"]), **pasted(finding))
+    assert estate.run("sync").status == 0
+
+
+@pytest.mark.parametrize("mask_rule", list(MaskRule))
+def test_only_a_mask_that_gives_nothing_away_may_be_open_to_everyone(estate, places, mask_rule):
+    estate.sandbox.iam.grant(add_mask(estate, places["tag"], mask_rule.upper()), MASKED_READER, "allUsers")
+
+    assert estate.run("sync").codes == ([] if mask_rule in ("always_null", "default_masking_value") else ["tag-public"])
+
+
+def test_masks_that_cannot_be_listed_are_said_to_be_unchecked(estate, places):
+    estate.faults.deny("bigquery.dataPolicies.list")
+
+    outcome = estate.run("sync")
+
+    assert (outcome.status, outcome.codes) == (0, ["readers-unchecked"])
