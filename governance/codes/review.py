@@ -14,3 +14,4 @@ NEW_COPY_PROTECTED = Code(
 )
 PROTECTION_REMOVED = Code("protection-removed", ERROR, "A change takes protection from a column.")
 NEW_EXEMPTION = Code("new-exemption", WARNING, "A change exempts a column, or waives or lowers a finding.")
+NEW_READER = Code("new-reader", WARNING, "A change gives a tag, or its mask, another reader.")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from governance import codes as all_codes
 from governance.checks.review import review_findings
 from governance.checks.review.pair import Pair, Side
+from governance.checks.review.readers import new_readers
 from governance.codes import review as codes
 from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.codes.scan import UNTAGGED_PII
@@ -45,7 +46,8 @@ def review(config: Config, state: str) -> Report:
             new.append(finding)
     report = apply_waivers(Report("check", "", own), config)
     # By the base's settings, so that a change cannot silence the news of itself.
-    loosened = apply_waivers(Report("check", "", tuple(_loosened(base.project.config, config))), base.project.config)
+    wider = (*new_readers(base.project.config, config), *_loosened(base.project.config, config))
+    loosened = apply_waivers(Report("check", "", wider), base.project.config)
     report = replace(report, findings=(*report.findings, *loosened.findings))
 
     made = Counter(finding.code for finding in (*report.findings, *(finding for finding, _ in report.waived)))
@@ -53,6 +55,7 @@ def review(config: Config, state: str) -> Report:
         "new_copies": made[codes.NEW_COPY] + made[codes.NEW_COPY_PROTECTED],
         "protections_removed": made[codes.PROTECTION_REMOVED],
         "new_exemptions": made[codes.NEW_EXEMPTION],
+        "new_readers": made[codes.NEW_READER],
         "new_findings": len(new),
         "findings_in_base": len(in_head) - len(new),
     }
@@ -141,9 +144,10 @@ def _loosened(base: Config, head: Config) -> Iterator[Finding]:
 def _headline(summary: dict[str, int]) -> str:
     counted = [
         (summary["protections_removed"], "protection removed", "protections removed"),
+        (summary["new_readers"], "new reader", "new readers"),
         (summary["new_copies"], "new copy of a hidden value", "new copies of hidden values"),
         (summary["new_exemptions"], "new exemption", "new exemptions"),
         (summary["new_findings"], "new finding", "new findings"),
     ]
     changes = ", ".join(count(*each) for each in counted if each[0])
-    return f"Against the base: {changes or 'no new copy, lost protection, exemption or finding'}."
+    return f"Against the base: {changes or 'no new copy, lost protection, reader, exemption or finding'}."
