@@ -65,7 +65,8 @@ def test_a_governance_tag_is_no_protection_until_a_policy_is_seen_to_name_it(hid
     elif policy:
         hiding.sandbox.data_policies.on_governance_tag(*policy)
     result = hiding.run("sync")
-    assert (result.status, result.codes) == (1, ["governance-tag-unverified"])
+    masks_unseen = ["readers-unchecked"] if policy == "denied" else []
+    assert (result.status, result.codes) == (1, ["governance-tag-unverified", *masks_unseen])
     assert hiding.field("email").items() >= {**MARKED, "policyTags": {"names": [hiding.tag]}}.items()
 
 
@@ -115,8 +116,9 @@ def test_a_data_policy_on_any_tag_enforces_its_taxonomy(hiding, by_title):
     assert "bigquery.dataPolicies.list" in finding["remedy"]
 
 
-def test_data_policies_are_not_asked_for_where_nothing_depends_on_them(hiding):
-    assert (hiding.run("sync").status, hiding.calls.of("dataPolicies.*")) == (0, [])
+def test_data_policies_are_listed_once_to_find_the_masks(hiding):
+    assert hiding.run("sync").status == 0
+    assert [call.method for call in hiding.calls.of("dataPolicies.*")] == ["dataPolicies.list"]
 
 
 @pytest.mark.parametrize("permission", ["bigquery.tables.setColumnDataPolicy", "bigquery.dataPolicies.attach"])
