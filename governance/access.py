@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from hashlib import sha256
 from typing import NamedTuple
 
 OUT_OF_SIGHT = "the members of groups, custom roles, and grants on a folder or the organisation"
@@ -48,6 +49,18 @@ class Grant(NamedTuple):
 
 
 Grants = frozenset[Grant]
+
+
+class Stamp(NamedTuple):
+    """One version of an IAM policy."""
+
+    etag: str
+    digest: str
+    """Of its grants."""
+
+    @classmethod
+    def of(cls, etag: str, grants: Grants) -> Stamp:
+        return cls(etag, sha256(repr(sorted(map(tuple, grants))).encode()).hexdigest())
 
 
 def member_key(member: str) -> str:
@@ -117,6 +130,13 @@ class Taxonomy:
                 return
             yield tag
             title = tag.parent
+
+    def lets_read(self, member: str, title: str) -> bool:
+        """Whether a grant that can be seen, and that has no condition, shows a member this tag's values."""
+        policies = [*(tag.grants for tag in self.upwards(title)), self.grants, self.project_grants]
+        holders = {holder for grants in policies if grants for holder in members(grants, READER)}
+        is_in_domain = member.startswith("user:") and f"domain:{member.rpartition('@')[2]}" in holders
+        return member_key(member) in holders or is_in_domain or any(map(is_public, holders))
 
 
 class Sight(StrEnum):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any
 
 from google.api_core.exceptions import AlreadyExists
 
-from governance.access import Grant, Grants, Place, member_key
+from governance.access import Grant, Grants, Place, Stamp, member_key
 from governance.bigquery import grpc_clients
 from governance.bigquery.service import Service
 from governance.config import BigQuerySettings
@@ -120,6 +121,10 @@ def to_grants(policy: Any) -> Grants:
     return frozenset(
         Grant(each.role, member, is_conditional) for each, is_conditional in bindings for member in each.members
     )
+
+
+def to_stamp(policy: Any) -> Stamp:
+    return Stamp.of(b64encode(policy.etag).decode(), to_grants(policy))
 
 
 def edit_policy(policy: Any, role: str, member: str, *, removes: bool) -> None:

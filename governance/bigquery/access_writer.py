@@ -13,11 +13,12 @@ from typing import Any
 from google.api_core.exceptions import Aborted, ClientError
 
 from governance.access import Place, Tag, Taxonomy, member_key, members
-from governance.bigquery.access_api import edit_policy, to_grants
+from governance.bigquery.access_api import edit_policy, to_grants, to_stamp
 from governance.bigquery.warehouse import Warehouse
 from governance.codes import bigquery as codes
 from governance.findings import Finding, ServiceError
-from governance.plan.access import AccessChange, Part, in_order
+from governance.plan.access import AccessChange, Part, in_order, misplaced
+from governance.plan.staleness import Baseline
 from governance.storage.journal import Journal
 
 _CONFLICT_TRIES = 12
@@ -25,13 +26,17 @@ _ENFORCING = (Part.MASK, Part.ENFORCEMENT)
 
 
 class AccessWriter:
-    def __init__(self, warehouse: Warehouse, journal: Journal | None) -> None:
+    def __init__(self, warehouse: Warehouse, journal: Journal | None, baseline: Baseline | None = None) -> None:
+        """`baseline` is a saved plan's."""
+        self._baseline = baseline
         self._warehouse = warehouse
         self._taxonomies = warehouse.taxonomies
         self._api = warehouse.taxonomies.api
         self._journal = journal
         self.made: list[AccessChange] = []
         self.left: list[AccessChange] = []
+        self.stale: list[AccessChange] = []
+        """Those of `left` that were undone since the plan was saved."""
         self.findings: list[Finding] = []
 
     def write(self, changes: Iterable[AccessChange]) -> None:
@@ -57,7 +62,7 @@ class AccessWriter:
         for _, group in groupby(changes, lambda change: (change.part, change.tag, change.rule)):
             step = list(group)
             waiting = [change for change in step if any(_waits_for(change, each) for each in failed)]
-            failed += waiting
+            failed += (change for change in waiting if not self._is_made(change))
             step = [change for change in step if change not in waiting]
             if not step:
                 continue
@@ -66,7 +71,15 @@ class AccessWriter:
             except ServiceError as error:
                 self.findings += error.findings
                 failed += step
+            else:
+                failed += (change for change in step if change in self.stale)
         self.left += failed
+
+    def _is_made(self, change: AccessChange) -> bool:
+        """As by an earlier run of the same saved plan."""
+        with suppress(ServiceError):
+            return not self.is_due(change) if change.member else self._exists(change)
+        return False
 
     def _write_step(self, step: list[AccessChange]) -> None:
         """One thing to create, or the readers of one policy."""
@@ -87,7 +100,12 @@ class AccessWriter:
             return self._taxonomies.find(change.place) is not None
         live = self._live(change)
         if change.part is Part.TAG:
-            return live.tag(change.tag or "") is not None
+            tag = live.tag(change.tag or "")
+            # Someone else has made it since the plan, which counted on its parent's readers.
+            finding = tag and misplaced(live.place, tag, change.parent, locks_out=True)
+            if finding:
+                raise ServiceError(finding)
+            return tag is not None
         if change.part is Part.MASK:
             return _tag(live, change.tag).mask(change.rule) is not None
         return live.is_enforced
@@ -120,10 +138,13 @@ class AccessWriter:
 
     def _edit_policy(self, resource: str, changes: list[AccessChange]) -> None:
         unsure: list[AccessChange] = []
+        number = None
         for attempt in range(_CONFLICT_TRIES):
             policy = self._api.get_policy(resource)
             due = _due(changes, policy)
-            self.made += (each for each in unsure if each not in due)
+            self._landed(number, [each for each in unsure if each not in due])
+            self._refuse_stale(resource, policy, changes, due)
+            due = [each for each in due if each not in self.stale]
             if not due:
                 return
             for change in due:
@@ -140,10 +161,21 @@ class AccessWriter:
                     raise
                 time.sleep(random.uniform(0, min(0.02 * 2**attempt, 2)))
             else:
-                self.made += due
+                self._landed(number, due)
                 return
         message = f"{resource} was changed by another writer {_CONFLICT_TRIES} times while its readers were being set."
         raise ServiceError(codes.WRITE_CONFLICT(message, "Run again when the other job has finished."))
+
+    def _refuse_stale(self, resource: str, policy: Any, changes: list[AccessChange], due: list[AccessChange]) -> None:
+        stale = self._baseline.stale(resource, to_stamp(policy), changes, due) if self._baseline else []
+        new = [each for each in stale if each not in self.stale]
+        self.stale += new
+        self.findings += map(_stale, new)
+
+    def _landed(self, number: int | None, changes: list[AccessChange]) -> None:
+        self.made += changes
+        if self._journal and number and changes:
+            self._journal.landed(number)
 
     def _intend(self, changes: list[AccessChange]) -> int | None:
         """Access is never changed without a record."""
@@ -183,6 +215,15 @@ def _tag(live: Taxonomy, title: str | None) -> Tag:
     if tag is None:
         raise _gone(f"{live.place.title}/{title}", live.place)
     return tag
+
+
+def _stale(change: AccessChange) -> Finding:
+    what = "granted" if change.grants else "removed"
+    return codes.PLAN_STALE(
+        f'The readers of "{change.title}" in {change.place.location} have changed since the plan was saved. '
+        f"{change.member} is not {what}, as that may have been done already and undone on purpose.",
+        "Make a new plan.",
+    )
 
 
 def _taken(change: AccessChange) -> ServiceError:

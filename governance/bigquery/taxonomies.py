@@ -8,8 +8,8 @@ from typing import Any
 
 from google.api_core.exceptions import MethodNotImplemented
 
-from governance.access import Grants, Mask, Place, Readers, Tag, Taxonomy
-from governance.bigquery.access_api import AccessApi, to_grants
+from governance.access import Grants, Mask, Place, Readers, Stamp, Tag, Taxonomy
+from governance.bigquery.access_api import AccessApi, to_grants, to_stamp
 from governance.bigquery.policy_tags import PolicyTags, is_enforced
 from governance.bigquery.pool import concurrently
 from governance.codes import bigquery as codes
@@ -30,6 +30,8 @@ class Taxonomies:
         self.api = api
         self.refusals: dict[str, Finding] = {}
         """By resource, or by location for a listing of masks: why it was not read."""
+        self.stamps: dict[str, Stamp] = {}
+        """By resource, each policy as it was last read."""
         self.planned: list[Taxonomy] = []
         """These stand in for the live ones."""
         self._policy_tags = policy_tags
@@ -131,6 +133,7 @@ class Taxonomies:
                 self._give_up(resource, outcome)
             else:
                 self._answers[resource] = to_grants(outcome)
+                self.stamps[resource] = to_stamp(outcome)
 
     def _give_up(self, key: str, error: ServiceError) -> None:
         self._answers[key] = None

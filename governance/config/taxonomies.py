@@ -95,6 +95,9 @@ class TaxonomySettings(Settings):
     def places(self) -> list[Place]:
         return [Place(self.project, location, self.name) for location in self.locations]
 
+    def parent(self, title: str) -> str | None:
+        return next(iter(self.upwards(title)[1:]), None)
+
     def upwards(self, title: str) -> list[str]:
         """A tag, and then its ancestors."""
         by_lower = {each.lower(): each for each in self.tags}

@@ -81,13 +81,11 @@ def diff_taxonomy(
     for title in sorted(declared.tags, key=lambda title: len(declared.upwards(title))):
         settings, tag = declared.tags[title], live.tag(title) if live else None
         subject = AccessChange(place, Part.TAG, title)
-        parent = next(iter(declared.upwards(title)[1:]), None)
         if tag is None:
-            yield replace(subject, parent=parent)
-        elif (parent or "").lower() != (tag.parent or "").lower():
-            yield _misplaced(replace(subject, parent=parent), tag, at, locks_out=_inherits_readers(declared, title))
+            yield replace(subject, parent=declared.parent(title))
         for change in _diff_tag(subject, settings, tag or Tag("", title, None, frozenset(), ())):
-            yield _unlisted(change, at) if change.removes and not remove_readers else change
+            is_refused = change.removes and not remove_readers
+            yield unlisted(change, at, "List it, or run with --remove-readers.") if is_refused else change
     if not (live and live.is_enforced):
         yield AccessChange(place, Part.ENFORCEMENT)
 
@@ -115,29 +113,29 @@ def _diff_readers(subject: AccessChange, wanted: Iterable[str], grants: Grants |
     yield from (replace(subject, member=live[key], removes=True) for key in live if key not in listed)
 
 
-def _inherits_readers(declared: TaxonomySettings, title: str) -> bool:
-    own, *inherited = (set(declared.tags[each].readers) for each in declared.upwards(title))
-    return any(readers - own for readers in inherited)
-
-
-def _misplaced(declared: AccessChange, tag: Tag, at: Location, *, locks_out: bool) -> Finding:
+def misplaced(
+    place: Place, tag: Tag, parent: str | None, at: Location | None = None, *, locks_out: bool
+) -> Finding | None:
+    """`parent` is the one that the config gives it."""
+    if (parent or "").lower() == (tag.parent or "").lower():
+        return None
     facts = [f'is under "{tag.parent}", whose readers can read it'] if tag.parent else []
-    facts += [f'is not under "{declared.parent}", whose readers do not hold for it'] if declared.parent else []
+    facts += [f'is not under "{parent}", whose readers do not hold for it'] if parent else []
+    message = f'The tag "{place.title}/{tag.title}" in {place.location} {", and ".join(facts)}. It stays where it is.'
+    if locks_out:
+        message += " So as not to lock them out, it is not enforced or set, unless it is already."
     return codes.TAG_PARENT_DIFFERS(
-        f'The tag "{declared.title}" in {declared.place.location} {", and ".join(facts)}. It stays where it is.',
+        message,
         "Moving a tag changes who can read it. Move it by hand, or correct the config.",
         at=at,
         severity=Severity.ERROR if locks_out else None,
     )
 
 
-def _unlisted(change: AccessChange, at: Location) -> Finding:
+def unlisted(change: AccessChange, at: Location, remedy: str) -> Finding:
     what = f"masked values ({change.rule}) of " if change.rule else ""
-    return codes.READER_UNLISTED(
-        f'{change.member} can read {what}"{change.title}" in {change.place.location}, and is not in the config.',
-        "List it, or run with --remove-readers.",
-        at=at,
-    )
+    message = f'{change.member} can read {what}"{change.title}" in {change.place.location}, and is not in the config.'
+    return codes.READER_UNLISTED(message, remedy, at=at)
 
 
 def after(live: Taxonomy, changes: Iterable[AccessChange]) -> Taxonomy:

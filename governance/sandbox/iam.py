@@ -18,6 +18,7 @@ _ROLE = re.compile(r"((projects|organizations)/[^/]+/)?roles/[\w.]+")
 _HIDDEN_CONDITION = "_withcond_"
 _CONDITIONS_VERSION = 3
 _MAX_MEMBERS = 1500
+_NEVER_SET = "ACAB"
 
 
 class Iam:
@@ -82,7 +83,7 @@ class Iam:
             self._policies.pop(canonical(resource), None)
 
     def _stored(self, resource: str) -> Json:
-        return self._policies.get(canonical(resource), {"version": 1, "etag": _etag(0), "bindings": []})
+        return self._policies.get(canonical(resource), {"version": 1, "etag": _NEVER_SET, "bindings": []})
 
     def _store(self, resource: str, bindings: list[Json]) -> None:
         merged = _merge(bindings)

@@ -88,7 +88,11 @@ class StoredAccessChange(Stored):
 
 def access_change_as_json(change: AccessChange) -> dict[str, Any]:
     fields = {name: getattr(change, name) for name in ("part", "tag", "parent", "rule", "member", "removes")}
-    return dict(zip(("project", "location", "taxonomy"), change.place, strict=True)) | fields
+    return place_as_json(change.place) | fields
+
+
+def place_as_json(place: Place) -> dict[str, Any]:
+    return {"project": place.project, "location": place.location, "taxonomy": place.title}
 
 
 def change_as_json(change: Change) -> dict[str, Any]:

@@ -3,12 +3,15 @@
 import json
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
+
+from pydantic import AwareDatetime
 
 from governance.codes import bigquery as codes
 from governance.codes.config import FILE_UNREADABLE
@@ -19,6 +22,8 @@ from governance.plan.changes import Aspect, Change
 from governance.storage import formats
 
 VERSION = 1
+_FILE_TIME_SECONDS = 2
+"""How coarse a file system's times can be."""
 _WANTED = "Give the .jsonl file that apply or sync named when it ended."
 
 
@@ -44,6 +49,10 @@ class Journal:
     def refused(self, number: int) -> None:
         """Record that a write is known not to have landed."""
         self._append({"write": number, "refused": True})
+
+    def landed(self, number: int) -> None:
+        """Record that a change to access is known to have landed, so that no saved plan makes it a second time."""
+        self._append({"write": number, "landed": datetime.now(UTC).isoformat()})
 
     def _append(self, entry: dict[str, Any]) -> bool:
         try:
@@ -81,11 +90,14 @@ class _StoredWrite(formats.Stored):
     changes: tuple[formats.StoredChange, ...] = ()
     access: tuple[formats.StoredAccessChange, ...] = ()
     refused: bool = False
+    landed: AwareDatetime | None = None
 
 
 class Written(NamedTuple):
     changes: list[Change]
     access: list[AccessChange]
+    landed: dict[AccessChange, datetime]
+    """Those of `access` that are known to have, and when."""
 
 
 def read_journal(path: Path) -> Written:
@@ -93,6 +105,7 @@ def read_journal(path: Path) -> Written:
     lines = read_bytes(path, MAX_JSON_BYTES).split(b"\n")
     formats.require_header(_decode(lines[0]), "journal", VERSION, path, _WANTED)
     writes: dict[int, _StoredWrite] = {}
+    times: dict[int, datetime] = {}
     for number, line in enumerate(lines[1:], start=2):
         data = _decode(line)
         # A crash can cut the last line short. Its write was never sent.
@@ -103,10 +116,22 @@ def read_journal(path: Path) -> Written:
                 FILE_UNREADABLE(f"{path.name} is damaged: this line is not JSON.", at=locate(path, number))
             )
         entry = formats.parse(_StoredWrite, data, path, number)
-        writes[entry.write] = entry
+        if entry.landed:
+            times[entry.write] = entry.landed
+        else:
+            writes[entry.write] = entry
     changes = (stored.change() for entry in writes.values() for stored in entry.changes)
     access = (stored.change() for entry in writes.values() for stored in entry.access)
-    return Written(list({_place(change): change for change in changes}.values()), list(dict.fromkeys(access)))
+    landed = {stored.change(): times[key] for key, entry in writes.items() if key in times for stored in entry.access}
+    return Written(list({_place(change): change for change in changes}.values()), list(dict.fromkeys(access)), landed)
+
+
+def journals_in(folder: Path, since: datetime | None = None) -> Iterator[Written]:
+    """Those that were still being written at that time, or later. A file that is no journal is passed over."""
+    for path in sorted(folder.glob("*.jsonl")):
+        with suppress(InputError, OSError):
+            if since is None or path.stat().st_mtime >= since.timestamp() - _FILE_TIME_SECONDS:
+                yield read_journal(path)
 
 
 def _place(change: Change) -> tuple[object, ...]:

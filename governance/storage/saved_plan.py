@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, AwareDatetime
 
 from governance import codes
+from governance.access import Place, Stamp
 from governance.codes.access import TAG_PUBLIC
 from governance.codes.bigquery import (
     GOVERNANCE_TAG_UNVERIFIED,
@@ -23,12 +25,23 @@ from governance.findings import Code, Finding, Severity
 from governance.model import Decision, Reason, ResolvedColumn, ResolvedTable, Status, TableRef, by_key
 from governance.plan.access import AccessChange
 from governance.plan.changes import Change
+from governance.plan.readiness import DeclaredTag
 from governance.storage import formats
 from governance.storage.outline import Outline
 
 VERSION = 1
 _WANTED = "Give the file that `governance plan --out FILE` wrote."
 _JUDGED_AGAIN = (HIDDEN_COLUMN_EXPOSED, HIDDEN_COLUMN_MISSING, TAG_UNENFORCED, TAG_PUBLIC, GOVERNANCE_TAG_UNVERIFIED)
+
+
+@dataclass(frozen=True)
+class SavedAccess:
+    changes: tuple[AccessChange, ...] = ()
+    tags: tuple[DeclaredTag, ...] = ()
+    """Those that the plan sets or enforces, with the readers that it counts on."""
+    stamps: Mapping[str, Stamp] = field(default_factory=dict)
+    """By resource: the IAM policies as the plan saw them."""
+    seen_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -40,7 +53,7 @@ class SavedPlan:
     """What the plan could not mend, and applying it therefore does not."""
     outline: Outline | None
     """None in a plan that was saved by an early release."""
-    access: tuple[AccessChange, ...] = ()
+    access: SavedAccess
 
 
 def _full_name(name: str) -> str:
@@ -76,6 +89,19 @@ class _StoredOutline(formats.Stored):
     absent: tuple[_TableName, ...]
 
 
+class _StoredTag(formats.Stored):
+    project: str
+    location: str
+    taxonomy: str
+    tag: str
+    readers: tuple[tuple[str, ...], ...]
+
+
+class _StoredPolicies(formats.Stored):
+    seen_at: AwareDatetime
+    stamps: dict[str, Stamp]
+
+
 class _StoredPlan(formats.Stored):
     format: str
     version: int
@@ -84,6 +110,8 @@ class _StoredPlan(formats.Stored):
     errors: tuple[_StoredError, ...]
     outline: _StoredOutline | None = None
     access: tuple[formats.StoredAccessChange, ...] = ()
+    tags: tuple[_StoredTag, ...] = ()
+    policies: _StoredPolicies | None = None
 
 
 def save_plan(
@@ -91,8 +119,8 @@ def save_plan(
     changes: Iterable[Change],
     tables: Iterable[ResolvedTable],
     findings: Iterable[Finding],
-    outline: Outline | None = None,
-    access: Iterable[AccessChange] = (),
+    outline: Outline | None,
+    access: SavedAccess,
 ) -> None:
     errors = [
         {"code": each.code.name, "message": each.message, "remedy": each.remedy}
@@ -101,13 +129,29 @@ def save_plan(
         if each.severity is Severity.ERROR and each.code not in _JUDGED_AGAIN
     ]
     content = formats.header("plan", VERSION) | {
-        "access": list(map(formats.access_change_as_json, access)),
+        **_stored_access(access),
         "changes": [formats.change_as_json(change) for change in changes],
         "hidden": _stored_tables(tables),
         "errors": errors,
         "outline": outline and _stored_outline(outline),
     }
     write_text(path, json.dumps(content, indent=1) + "\n")
+
+
+def _stored_access(access: SavedAccess) -> dict[str, object]:
+    tags = [{**formats.place_as_json(tag.place), "tag": tag.title, "readers": tag.readers} for tag in access.tags]
+    policies = access.seen_at and {"seen_at": access.seen_at.isoformat(), "stamps": access.stamps}
+    return {"access": list(map(formats.access_change_as_json, access.changes)), "tags": tags, "policies": policies}
+
+
+def _saved_access(file: _StoredPlan) -> SavedAccess:
+    changes = tuple(stored.change() for stored in file.access)
+    tags = tuple(
+        DeclaredTag(Place(each.project, each.location, each.taxonomy), each.tag, each.readers) for each in file.tags
+    )
+    if file.policies is None:
+        return SavedAccess(changes, tags)
+    return SavedAccess(changes, tags, file.policies.stamps, file.policies.seen_at)
 
 
 def _stored_outline(outline: Outline) -> dict[str, object]:
@@ -184,5 +228,4 @@ def load_plan(path: Path) -> SavedPlan:
     )
     changes = tuple(stored.change() for stored in file.changes)
     outline = _outline(file.outline) if file.outline else None
-    access = tuple(stored.change() for stored in file.access)
-    return SavedPlan(changes, _resolved_tables(file.hidden), tuple(errors), outline, access)
+    return SavedPlan(changes, _resolved_tables(file.hidden), tuple(errors), outline, _saved_access(file))

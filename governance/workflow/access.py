@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
@@ -15,55 +16,99 @@ from governance.codes.bigquery import HIDDEN_COLUMN_EXPOSED, TAG_WRONG_LOCATION
 from governance.config import Config
 from governance.config.taxonomies import TaxonomySettings
 from governance.findings import Finding, ServiceError, count
-from governance.model import Provenance
-from governance.plan.access import AccessChange, Part, after, diff_taxonomy, in_order, planned_name
+from governance.model import Location, Provenance
+from governance.plan.access import AccessChange, Part, after, diff_taxonomy, in_order, misplaced, planned_name, unlisted
 from governance.plan.protection import HiddenColumn
+from governance.plan.readiness import DeclaredTag, declared_tags, locking_removals, without_enforcement
 from governance.resolve import remedies
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
-from governance.tag_names import tag_identity
+from governance.tag_names import same_tag, tag_identity
 
 
 @dataclass(frozen=True)
 class AccessPlan:
     changes: tuple[AccessChange, ...] = ()
     findings: tuple[Finding, ...] = ()
+    ready: tuple[DeclaredTag, ...] = ()
+    waiting: tuple[DeclaredTag, ...] = ()
+    """The tags that would lock readers out, even after the changes."""
 
 
 def plan_access(config: Config, warehouse: Warehouse, *, remove_readers: bool) -> AccessPlan:
     """From here on, the warehouse shows the taxonomies as they will be."""
-    changes: list[AccessChange] = []
-    findings: list[Finding] = []
-    for index, declared in enumerate(config.taxonomies):
-        at = config.where("taxonomies", index)
-        for place in declared.places:
-            try:
-                live, known = _read(declared, place, warehouse)
-            except ServiceError as error:
-                findings += error.findings
-                continue
-            results = list(diff_taxonomy(declared, place, live, at, remove_readers=remove_readers))
-            own = [each for each in results if isinstance(each, AccessChange)]
-            findings += (each for each in results if isinstance(each, Finding))
-            if config.keeps_taxonomies_of(place.project):
-                changes += [*own, *_unverified_grants(declared, known)]
-                warehouse.taxonomies.planned.append(after(known, own))
-                unread = _unread(declared, known, remove_readers=remove_readers)
-                findings += (warehouse.taxonomies.refusals[resource] for resource in unread)
-            elif own:
-                message = f'"{place.title}" in {place.location} needs {count(len(own), "change")}, which this '
-                message += f"environment may not make, as it lists no dataset of {place.project}."
-                remedy = "Sync production. To let this environment keep it, declare `taxonomies` in its own section."
-                findings.append(codes.TAXONOMY_NOT_KEPT(message, remedy, at=at))
-    return AccessPlan(tuple(in_order(changes)), tuple(findings))
+    plans = [
+        _plan_taxonomy(config, index, place, warehouse, remove_readers=remove_readers)
+        for index, declared in enumerate(config.taxonomies)
+        for place in declared.places
+    ]
+    return AccessPlan(
+        tuple(in_order(change for each in plans for change in each.changes)),
+        tuple(finding for each in plans for finding in each.findings),
+        tuple(tag for each in plans for tag in each.ready),
+        tuple(tag for each in plans for tag in each.waiting),
+    )
 
 
-def _read(declared: TaxonomySettings, place: Place, warehouse: Warehouse) -> tuple[Taxonomy | None, Taxonomy]:
-    """The live taxonomy, and the same or else an empty one."""
+def _plan_taxonomy(
+    config: Config, index: int, place: Place, warehouse: Warehouse, *, remove_readers: bool
+) -> AccessPlan:
+    declared, at = config.taxonomies[index], config.where("taxonomies", index)
+    try:
+        live, known = read_taxonomy(place, declared.tags, warehouse)
+    except ServiceError as error:
+        return AccessPlan(findings=error.findings)
+    results = list(diff_taxonomy(declared, place, live, at, remove_readers=remove_readers))
+    changes = [each for each in results if isinstance(each, AccessChange)]
+    findings = [each for each in results if isinstance(each, Finding)]
+    unverified = list(_unverified_grants(declared, known))
+
+    tags = list(declared_tags(declared, place))
+    locking = locking_removals(changes, tags, known)
+    changes = [each for each in changes if each not in locking]
+    findings += (unlisted(each, at, "It stays until the tag is under its declared parent.") for each in locking)
+    will_be = after(known, [*changes, *unverified])
+    waiting = [tag for tag in tags if tag.locked_out(will_be)]
+    findings += _misplaced_tags(declared, will_be, {tag.title for tag in waiting}, at)
+    if waiting and not known.is_enforced:
+        changes = without_enforcement(changes, [place])
+
+    if config.keeps_taxonomies_of(place.project):
+        warehouse.taxonomies.planned.append(after(known, changes))
+        changes += unverified
+        unread = _unread(declared, known, remove_readers=remove_readers)
+        findings += (warehouse.taxonomies.refusals[resource] for resource in unread)
+    elif changes:
+        findings.append(_not_kept(place, len(changes), at))
+        changes = []
+        waiting += (tag for tag in tags if not tag.admits_pipeline(known))
+    ready = (tag for tag in tags if tag not in waiting)
+    return AccessPlan(tuple(changes), tuple(findings), tuple(ready), tuple(waiting))
+
+
+def read_taxonomy(place: Place, titles: Collection[str], warehouse: Warehouse) -> tuple[Taxonomy | None, Taxonomy]:
+    """The live taxonomy with these tags' policies, and the same or else an empty one."""
     live = warehouse.taxonomies.find(place)
     empty = Taxonomy(place, planned_name(place), grants=frozenset())
-    known = warehouse.taxonomies.with_policies(live or empty, declared.tags)
+    known = warehouse.taxonomies.with_policies(live or empty, titles)
     return live and known, known
+
+
+def _misplaced_tags(declared: TaxonomySettings, live: Taxonomy, waiting: set[str], at: Location) -> Iterator[Finding]:
+    for title in declared.tags:
+        tag = live.tag(title)
+        finding = tag and misplaced(live.place, tag, declared.parent(title), at, locks_out=title in waiting)
+        if finding:
+            yield finding
+
+
+def _not_kept(place: Place, changes: int, at: Location) -> Finding:
+    return codes.TAXONOMY_NOT_KEPT(
+        f'"{place.title}" in {place.location} needs {count(changes, "change")}, which this '
+        f"environment may not make, as it lists no dataset of {place.project}.",
+        "Sync production. To let this environment keep it, declare `taxonomies` in its own section.",
+        at=at,
+    )
 
 
 def _unverified_grants(declared: TaxonomySettings, live: Taxonomy) -> Iterator[AccessChange]:
@@ -88,21 +133,33 @@ def _unread(declared: TaxonomySettings, live: Taxonomy, *, remove_readers: bool)
             yield from (mask.name for mask in tag.masks or () if mask.grants is None)
 
 
-def tags_not_ready(left: Iterable[AccessChange], warehouse: Warehouse) -> set[str]:
+def tags_not_ready(waiting: Iterable[DeclaredTag], left: Iterable[AccessChange], warehouse: Warehouse) -> set[str]:
     """By tag_identity, those that no column has yet and whose readers are not all in, so would lock them out."""
-    names = {name for each in left if each.part is Part.READER and each.grants for name in tags_under(each, warehouse)}
+    names = {name for tag in waiting for name in names_of(tag, warehouse)}
+    for change in left:
+        if change.part is Part.TAG or (change.part is Part.READER and change.grants):
+            with suppress(ServiceError):  # Then its tags cannot be looked up either.
+                names |= tags_under(change, warehouse)
+    return not_in_use(names, warehouse)
+
+
+def not_in_use(names: set[str], warehouse: Warehouse) -> set[str]:
     if not names:
         return names
     in_use = (column.policy_tag for table in warehouse.live.values() for column in table.columns.values())
     return names - set(map(tag_identity, filter(None, in_use)))
 
 
+def names_of(tag: DeclaredTag, warehouse: Warehouse) -> set[str]:
+    """By tag_identity, whether it is planned or live."""
+    title = f"{tag.place.title}/{tag.title}"
+    found = warehouse.taxonomy_tags(tag.place.project, tag.place.location, title) or ()
+    return {tag_identity(each.name) for each in found if same_tag(each.title, title)}
+
+
 def tags_under(change: AccessChange, warehouse: Warehouse) -> set[str]:
-    """By tag_identity, a change's tag and its descendants."""
-    try:
-        live = warehouse.taxonomies.find(change.place)
-    except ServiceError:
-        return set()  # Then its tags cannot be looked up or changed either.
+    """By tag_identity, a change's tag and its descendants. Raises if they cannot be listed."""
+    live = warehouse.taxonomies.find(change.place)
     if live is None:
         return set()
     top = live.tag(change.tag or "")

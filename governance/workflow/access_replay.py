@@ -1,19 +1,96 @@
-"""The taxonomies' part of applying a saved plan, and of a rollback."""
+"""The taxonomies' part of saving a plan, and of applying it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 
-from governance.access import is_public
+from governance.access import Place, Taxonomy
+from governance.bigquery.access_writer import AccessWriter
 from governance.bigquery.warehouse import Warehouse
-from governance.codes.bigquery import ROLLBACK_SKIPPED
+from governance.codes.access import READER_UNLISTED
+from governance.codes.bigquery import PLAN_STALE
 from governance.codes.config import OUTSIDE_ENVIRONMENT
 from governance.config import Config
-from governance.findings import Finding, InputError, ServiceError
-from governance.plan.access import AccessChange, Part, planned_tag
+from governance.findings import Finding, InputError, ServiceError, first_few
+from governance.plan.access import AccessChange, Part, after, planned_tag
 from governance.plan.changes import Aspect, Change
+from governance.plan.readiness import DeclaredTag, without_enforcement
+from governance.plan.staleness import Baseline
+from governance.storage.journal import Journal, journals_in
+from governance.storage.saved_plan import SavedAccess
 from governance.tag_names import tag_identity
-from governance.workflow.access import tags_under
+from governance.workflow.access import AccessPlan, names_of, read_taxonomy, tags_not_ready
+
+
+def saved_access(access: AccessPlan, changes: Iterable[Change], warehouse: Warehouse) -> SavedAccess:
+    enforced = {each.place for each in access.changes if each.part is Part.ENFORCEMENT}
+    new = {tag_identity(each.new) for each in changes if each.aspect is Aspect.POLICY_TAG and isinstance(each.new, str)}
+    tags = tuple(tag for tag in access.ready if tag.place in enforced or new & names_of(tag, warehouse))
+    if not any(each.member for each in access.changes):
+        return SavedAccess(access.changes, tags)
+    return SavedAccess(access.changes, tags, dict(sorted(warehouse.taxonomies.stamps.items())), datetime.now(UTC))
+
+
+class AccessReplay:
+    def __init__(self, saved: SavedAccess, warehouse: Warehouse, journal: Journal) -> None:
+        self._saved, self._warehouse = saved, warehouse
+        self._waiting: list[DeclaredTag] = []
+        self.writer = AccessWriter(warehouse, journal, _baseline(saved, journal))
+        self.findings: list[Finding] = []
+
+    def write(self, *, remove_readers: bool) -> None:
+        kept = [change for change in self._saved.changes if change.removes and not remove_readers]
+        changes = [change for change in self._saved.changes if change not in kept]
+        live = _read_taxonomies(self._saved.tags, self._warehouse)
+        lost = _without_readers(self._saved.tags, live, changes)
+        changes = without_enforcement(changes, {tag.place for tag in lost if not live[tag.place].is_enforced})
+        self.writer.write(changes)
+        in_place = [change for change in changes if change not in self.writer.left]
+        self._waiting = list(_without_readers(self._saved.tags, live, in_place))
+        self.findings = [*self.writer.findings, *map(_kept, kept), *lost.values()]
+
+    def tags_not_ready(self) -> set[str]:
+        # A grant that someone has taken away is not on its way, so its tag does not wait for it.
+        failed = [change for change in self.writer.left if change not in self.writer.stale]
+        return tags_not_ready(self._waiting, failed, self._warehouse)
+
+
+def _baseline(saved: SavedAccess, journal: Journal) -> Baseline:
+    since = saved.seen_at
+    if since is None:
+        return Baseline(saved.stamps, ())
+    journals = journals_in(journal.path.parent, since)
+    return Baseline(saved.stamps, {change for each in journals for change, at in each.landed.items() if at > since})
+
+
+def _read_taxonomies(tags: Sequence[DeclaredTag], warehouse: Warehouse) -> dict[Place, Taxonomy]:
+    found = {}
+    for place in {tag.place for tag in tags}:
+        with suppress(ServiceError):  # The run fails on its first use of the taxonomy.
+            _, found[place] = read_taxonomy(place, [tag.title for tag in tags if tag.place == place], warehouse)
+    return found
+
+
+def _without_readers(
+    tags: Iterable[DeclaredTag], live: Mapping[Place, Taxonomy], changes: Sequence[AccessChange]
+) -> dict[DeclaredTag, Finding]:
+    """The tags that would lock the pipeline out after these changes, as when one has been moved since the plan."""
+    will_be = {place: after(live[place], (each for each in changes if each.place == place)) for place in live}
+    lost = (tag for tag in tags if tag.place in live and not tag.admits_pipeline(will_be[tag.place]))
+    return {tag: _lost(tag, tag.locked_out(will_be[tag.place])) for tag in lost}
+
+
+def _lost(tag: DeclaredTag, members: list[str]) -> Finding:
+    return PLAN_STALE(
+        f'{first_few(members, 3)} can no longer read "{tag.place.title}/{tag.title}" in {tag.place.location}, '
+        "so it is not enforced or set, unless it is already.",
+        "Make a new plan.",
+    )
+
+
+def _kept(removal: AccessChange) -> Finding:
+    return READER_UNLISTED(f'{removal.member} stays a reader of "{removal.title}".', "Run with --remove-readers.")
 
 
 def require_kept(config: Config, changes: Iterable[AccessChange], subject: str) -> None:
@@ -44,40 +121,3 @@ def _real_name(name: str, warehouse: Warehouse) -> str | None:
         tag = taxonomy and taxonomy.tag(title)
         return tag.name if tag else None
     return None
-
-
-def access_to_undo(written: Sequence[AccessChange], *, allow_untag: bool) -> list[AccessChange]:
-    """Only readers are restored."""
-    return [each.reversed() for each in written if _is_undone(each, written, allow_untag)]
-
-
-def without_lockouts(
-    undo: Iterable[AccessChange], staying: Iterable[Change], warehouse: Warehouse
-) -> list[AccessChange]:
-    """A service account may be the pipeline, which could read a column before the run tagged it, and still must."""
-    tags = {tag_identity(str(change.new)) for change in staying if change.aspect is Aspect.POLICY_TAG}
-
-    def locks_out(change: AccessChange) -> bool:
-        is_pipeline = change.part is Part.READER and (change.member or "").startswith("serviceAccount:")
-        return is_pipeline and change.removes and not tags.isdisjoint(tags_under(change, warehouse))
-
-    return [change for change in undo if not locks_out(change)]
-
-
-def not_undone(written: Iterable[AccessChange], undo: Sequence[AccessChange]) -> Iterator[Finding]:
-    """A finding for each taxonomy of which something stays."""
-    for place in sorted({each.place for each in written if each.reversed() not in undo}):
-        yield ROLLBACK_SKIPPED(
-            f'Some changes to "{place.title}" in {place.location} stay. No taxonomy, tag or mask is deleted, '
-            "enforcement is not turned off, no tag is opened to everyone, and no tag in use loses its first readers, "
-            "or a service account that must read the columns which the run tagged."
-        )
-
-
-def _is_undone(change: AccessChange, written: Sequence[AccessChange], allow_untag: bool) -> bool:
-    if change.member is None or change.removes:
-        return change.member is not None and not is_public(change.member)
-    # To take away a tag's first readers would lock the pipeline out of the columns that keep the tag.
-    own = [each for each in written if each.place == change.place]
-    is_new_tag = any(each.part is Part.TAG and each.tag == change.tag for each in own)
-    return allow_untag if is_new_tag else not any(each.part is Part.ENFORCEMENT for each in own)

@@ -1,7 +1,7 @@
 """apply: the taxonomies, and then the tables."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from governance.storage.journal import Journal
 from governance.workflow.access import (
     AccessPlan,
     mask_findings,
+    not_in_use,
     plan_access,
     tags_not_ready,
     without_echoes,
@@ -46,6 +47,8 @@ class DeployOptions:
     """Take just these tables, and only set what they lack."""
     jobs: JobLog | None = None
     """For a repair, in place of the whole history."""
+    waiting: Callable[[set[str]], set[str]] | None = None
+    """For a repair, which plans no grant: those of some tags, by tag_identity, that must wait for their readers."""
 
     def for_diff(self, config: Config) -> DiffOptions:
         limit = 100 if self.allow_mass_removal else config.max_removal_percent
@@ -76,14 +79,18 @@ def deploy(
     access_writer = AccessWriter(warehouse, journal)
     access_writer.write(access.changes)
     resolution = look_up_tags(resolution, warehouse, config)
-    resolution = without_tags(resolution, tags_not_ready(access_writer.left, warehouse))
+    if options.waiting:
+        held = options.waiting(not_in_use(set(resolution.tags), warehouse))
+    else:
+        held = tags_not_ready(access.waiting, access_writer.left, warehouse)
+    resolution = without_tags(resolution, held)
 
     plan = make_plan(resolution, options.for_diff(config))
     _log.debug("Planned %s.", tally(plan.changes))
     writer = Writer(warehouse, journal)
     writer.write(plan.changes, plan.changes_for)
     if len(resolution.tables) > 1 and not options.repair:
-        plan = _repair_rebuilt(project, plan, warehouse, writer)
+        plan = _repair_rebuilt(project, plan, warehouse, writer, held)
     plan = replace(plan, resolution=_as_of_now(plan.resolution, warehouse))
 
     if options.repair:
@@ -103,14 +110,14 @@ def deploy(
     return report, plan.resolution
 
 
-def _repair_rebuilt(project: Project, plan: Plan, warehouse: Warehouse, writer: Writer) -> Plan:
+def _repair_rebuilt(project: Project, plan: Plan, warehouse: Warehouse, writer: Writer, held: set[str]) -> Plan:
     """A long run can be overtaken by the pipeline, which wipes the tags of tables that are already done."""
     resolution = plan.resolution
     rebuilt = warehouse.reread_rebuilt({table.ref for table in resolution.in_bigquery if table.needs_protection})
     new = [live.ref for live in rebuilt if live.ref in resolution.missing]
     if new:
         # Their tags could not be looked up while they had no location.
-        late = resolve(project, warehouse, only=new)
+        late = without_tags(resolve(project, warehouse, only=new), held)
         resolution = replace(
             resolution, tables={**resolution.tables, **late.tables}, tags={**late.tags, **resolution.tags}
         )

@@ -13,7 +13,8 @@ from governance.resolve.project import Project
 from governance.resolve.run import missing_tables, resolve
 from governance.resolve.views import tables_to_judge
 from governance.storage.saved_plan import save_plan
-from governance.workflow.access import mask_findings, plan_access, without_echoes
+from governance.workflow.access import mask_findings, plan_access, tags_not_ready, without_echoes, without_tags
+from governance.workflow.access_replay import saved_access
 from governance.workflow.appeared import make_outline
 from governance.workflow.coverage import with_coverage
 from governance.workflow.deploy import DeployOptions
@@ -32,6 +33,7 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     history = open_history(warehouse, config)
     access = plan_access(config, warehouse, remove_readers=options.remove_readers)
     resolution = resolve(project, warehouse, select=options.select, history=history)
+    resolution = without_tags(resolution, tags_not_ready(access.waiting, (), warehouse))
     plan = make_plan(resolution, options.for_diff(config))
     judged = tables_to_judge(resolution)
     exposed = check_protection(judged, warehouse, coming=plan.changes)
@@ -62,5 +64,7 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
         # A copy that may not be tagged is among the plan's errors, or has been waived.
         judged = [table for table in judged if not (table.made_by and table.access is Access.NONE)]
         outline = make_outline(project, resolution, warehouse)
-        save_plan(save_to, plan.changes, judged, report.findings, outline, access.changes)
+        save_plan(
+            save_to, plan.changes, judged, report.findings, outline, saved_access(access, plan.changes, warehouse)
+        )
     return report

@@ -8,7 +8,6 @@ from governance.bigquery.access_writer import AccessWriter
 from governance.bigquery.warehouse import Warehouse
 from governance.bigquery.writer import Writer
 from governance.codes import bigquery as codes
-from governance.codes.access import READER_UNLISTED
 from governance.config import Config
 from governance.findings import Code, Finding, Severity, count
 from governance.model import LiveTable, LiveTables, TableRef
@@ -17,8 +16,8 @@ from governance.report.model import Report
 from governance.storage.journal import Journal, read_journal
 from governance.storage.saved_plan import load_plan
 from governance.tag_names import TagInfo
-from governance.workflow.access import tags_not_ready
-from governance.workflow.access_replay import access_to_undo, not_undone, require_kept, with_real_tags, without_lockouts
+from governance.workflow.access_replay import AccessReplay, require_kept, with_real_tags
+from governance.workflow.access_undo import TagSearch, access_to_undo, may_lock_out, not_undone
 from governance.workflow.appeared import appeared
 from governance.workflow.outcome import applied_report, check_protection
 from governance.workflow.project import require_within_environment
@@ -95,23 +94,18 @@ def _new_tag(change: Change) -> str | None:
 def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bool, remove_readers: bool) -> Report:
     plan = load_plan(path)
     require_within_environment(config, dict.fromkeys(change.table for change in plan.changes), "The plan changes")
-    require_kept(config, plan.access, "The plan changes")
+    require_kept(config, plan.access.changes, "The plan changes")
     warehouse = Warehouse.connect(config.bigquery)
-    kept = [change for change in plan.access if change.removes and not remove_readers]
-    access_writer = AccessWriter(warehouse, journal)
-    access_writer.write(change for change in plan.access if change not in kept)
+    access = AccessReplay(plan.access, warehouse, journal)
+    access.write(remove_readers=remove_readers)
     warehouse.read(table.ref for table in plan.hidden)
-    changes = with_real_tags(plan.changes, warehouse, tags_not_ready(access_writer.left, warehouse))
+    changes = with_real_tags(plan.changes, warehouse, access.tags_not_ready())
     replay = _read(changes, warehouse, allow_untag=allow_untag, is_plan=True)
     writer = Writer(warehouse, journal)
     writer.write(replay.pending(warehouse.live), replay.changes_for)
     findings = [
         *plan.errors,
-        *access_writer.findings,
-        *(
-            READER_UNLISTED(f'{each.member} stays a reader of "{each.title}".', "Run with --remove-readers.")
-            for each in kept
-        ),
+        *access.findings,
         *writer.findings,
         *replay.passed_over(warehouse, codes.PLAN_STALE, "the plan was saved", "Make a new plan."),
         *check_protection(plan.hidden, warehouse),
@@ -123,18 +117,8 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
         "Not covered: changes to the config or the SQL since the plan was saved; "
         "copies made outside the pipeline, unless the plan lists them.",
     )
-    report = applied_report("apply", writer, access_writer, replay.pending(warehouse.live), findings)
+    report = applied_report("apply", writer, access.writer, replay.pending(warehouse.live), findings)
     return replace(report, coverage=coverage)
-
-
-def _standing(changes: Iterable[Change], warehouse: Warehouse, *, undone: Iterable[Change]) -> Iterator[Change]:
-    """Those whose new value is still in place, or may be, in a table that cannot be read."""
-    going = set(undone)
-    for change in changes:
-        live = warehouse.live.get(change.table)
-        stands = change.finds(change.new, live) if live else change.table not in warehouse.missing
-        if stands and change.reversed() not in going:
-            yield change
 
 
 def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool, dry_run: bool) -> Report:
@@ -150,11 +134,14 @@ def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool
     if not dry_run:
         writer.write(replay.pending(warehouse.live), replay.changes_for)
     pending = tuple(replay.pending(warehouse.live))
-    standing = _standing(written.changes, warehouse, undone=pending if dry_run else ())
-    access = without_lockouts(access, standing, warehouse)
+    staying = list(not_undone(written.access, access))
+    search = TagSearch(config, warehouse, {path.parent, journal.path.parent}, undone=pending if dry_run else ())
+    risky = [each for each in access if may_lock_out(each, written.access) and access_writer.is_due(each)]
+    needed = search.still_needed(risky)
+    staying += needed.values()
+    access = [change for change in access if change not in needed]
     if not dry_run:
         access_writer.write(access)
-    staying = not_undone(written.access, access)
     skipped = replay.passed_over(warehouse, codes.ROLLBACK_SKIPPED, "the apply")
     findings = (*writer.findings, *access_writer.findings, *skipped, *staying, *warehouse.failures)
     if dry_run:

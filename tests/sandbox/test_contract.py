@@ -3,6 +3,7 @@
 With GOVERNANCE_CONTRACT_PROJECT set, the same tests run against that real project: see docs/sandbox.md.
 """
 
+import base64
 import os
 import time
 from contextlib import ExitStack, suppress
@@ -586,6 +587,13 @@ class TestIamPolicies:
         with pytest.raises(Aborted):
             project.catalog.set_iam_policy({"resource": tag, "policy": read})
         assert not project.catalog.set_iam_policy({"resource": tag, "policy": {"version": 1}}).bindings
+
+    @assumed
+    def test_only_a_policy_that_was_never_set_has_the_etag_acab(self, project, tag):
+        assert project.catalog.get_iam_policy({"resource": tag}).etag == base64.b64decode("ACAB")
+        grant(project.catalog, tag, READER, project.member)
+        emptied = project.catalog.set_iam_policy({"resource": tag, "policy": {"version": 1}})
+        assert emptied.etag != base64.b64decode("ACAB")
 
     def test_a_tag_shows_only_its_own_bindings(self, project, taxonomy, tag):
         assert grant(project.catalog, taxonomy, READER, project.member).bindings

@@ -1,5 +1,7 @@
 """An estate whose config declares a taxonomy that does not exist yet."""
 
+from google.api_core.exceptions import Forbidden
+
 from governance.access import READER
 from support.estate import PEOPLE, rule
 
@@ -42,6 +44,23 @@ class Taxonomy:
 
     def readers(self, title="Hidden"):
         return self.iam.bindings(self.tag(title)).get(READER, set())
+
+    def revoke(self, member, title="Hidden"):
+        """As someone would by hand."""
+        bindings = self.iam.bindings(self.tag(title)).items()
+        kept = [{"role": role, "members": sorted(members - {member})} for role, members in bindings]
+        self.iam.set_policy(self.tag(title), {"bindings": kept})
+
+    def can_query(self, member=PIPELINE, table=PEOPLE):
+        try:
+            self.sandbox.client(member.partition(":")[2]).query_and_wait(f"SELECT * FROM {table}")
+        except Forbidden:
+            return False
+        return True
+
+    @property
+    def tagged(self):
+        return list(self.estate.bigquery.tags(PEOPLE))
 
     def masks(self):
         """The readers of each, by its id's last word."""
