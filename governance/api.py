@@ -331,6 +331,7 @@ def repair(
     warehouse: Warehouse,
     journal_dir: Path | None,
     jobs: JobLog | None = None,
+    waiting: Callable[[set[str]], set[str]] | None = None,
 ) -> Report:
     """Put back what these tables lack. Faults in the config that concern others are for `check` and `sync`."""
     from governance.workflow.deploy import DeployOptions, deploy, open_journal
@@ -339,7 +340,7 @@ def repair(
         project, findings=tuple(each for each in project.findings if each.table in tables and each.column)
     )
     journal = open_journal(project.config, journal_dir) if journal_dir else None
-    report, _ = deploy(project, DeployOptions(repair=tables, jobs=jobs), journal, warehouse)
+    report, _ = deploy(project, DeployOptions(repair=tables, jobs=jobs, waiting=waiting), journal, warehouse)
     return apply_waivers(report, project.config)
 
 

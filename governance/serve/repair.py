@@ -4,6 +4,7 @@ import logging
 import time
 from collections import Counter, OrderedDict
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from threading import Lock
 
@@ -17,6 +18,7 @@ from governance.findings import Finding, ServiceError, Severity, Stop
 from governance.model import TableRef
 from governance.serve.current import CurrentProject
 from governance.serve.jobs import RecentJobs
+from governance.serve.readiness import Readiness
 
 _log = logging.getLogger(__name__)
 _TAGS_TRUSTED_SECONDS = 60
@@ -35,6 +37,7 @@ class Repairer:
         self._current, self._journal_dir = current, journal_dir
         self._api, self._tags, self._access = BigQuery(settings), PolicyTags(settings), AccessApi(settings)
         self.recent_jobs = RecentJobs(self._api)
+        self._readiness = Readiness(self._api, PolicyTags(settings), self._access)
         self._tags_since = time.monotonic()
         self.totals = Counter(tables_repaired=0, columns_protected=0, repairs_failed=0)
         self.unprotected: set[TableRef] = set()
@@ -54,6 +57,13 @@ class Repairer:
             failed_before = self.unprotected.intersection(refs)
         errors = self._repair(refs)
         return {ref for ref in errors if any(_is_worth_retrying(each, ref in failed_before) for each in errors[ref])}
+
+    def look_at_tags(self) -> None:
+        """Ahead of any event, since a rebuild may wipe the only sign that a tag is in use."""
+        try:
+            self._readiness.look(self._current.project)
+        except Exception:  # The first event that needs a tag looks again.
+            _log.exception("The readers of the tags were not checked.")
 
     def repair_all_seen(self) -> None:
         with self._lock:
@@ -97,7 +107,8 @@ class Repairer:
         warehouse = Warehouse(lambda: self._api, self._tags, self._access)
         project = self._current.project
         jobs = self.recent_jobs.leading_to(refs) if project.config.copies else None
-        report = api.repair(project, refs, warehouse, self._journal_dir, jobs)
+        waiting = partial(self._readiness.waiting, project)
+        report = api.repair(project, refs, warehouse, self._journal_dir, jobs, waiting)
         changed = Counter(change.table for change in report.changes)
         for ref, number in changed.items():
             _log.info("Restored %d values of %s.", number, ref)

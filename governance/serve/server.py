@@ -87,9 +87,11 @@ def _watch(current: CurrentProject, reloaded: Event) -> None:
 
 def _look_again(repairer: Repairer, reloaded: Event) -> None:
     """A table's event can come before the manifest that explains it, and a fault can be mended with no event."""
+    repairer.look_at_tags()
     while True:
         if reloaded.wait(_RETRY_SECONDS):
             reloaded.clear()
+            repairer.look_at_tags()
             repairer.repair_all_seen()
         else:
             repairer.repair_unprotected()
