@@ -58,11 +58,10 @@ class AccessWriter:
         return True
 
     def _write_taxonomy(self, changes: list[AccessChange]) -> None:
-        failed: list[AccessChange] = []
         for _, group in groupby(changes, lambda change: (change.part, change.tag, change.rule)):
             step = list(group)
-            waiting = [change for change in step if any(_waits_for(change, each) for each in failed)]
-            failed += (change for change in waiting if not self._is_made(change))
+            waiting = [change for change in step if any(_waits_for(change, each) for each in self.left)]
+            self.left += (change for change in waiting if not self._is_made(change))
             step = [change for change in step if change not in waiting]
             if not step:
                 continue
@@ -70,10 +69,9 @@ class AccessWriter:
                 self._write_step(step)
             except ServiceError as error:
                 self.findings += error.findings
-                failed += step
+                self.left += step
             else:
-                failed += (change for change in step if change in self.stale)
-        self.left += failed
+                self.left += (change for change in step if change in self.stale)
 
     def _is_made(self, change: AccessChange) -> bool:
         """As by an earlier run of the same saved plan."""
@@ -191,6 +189,8 @@ def _due(changes: list[AccessChange], policy: Any) -> list[AccessChange]:
 
 
 def _waits_for(change: AccessChange, failed: AccessChange) -> bool:
+    if change.place != failed.place:
+        return False
     # To enforce a taxonomy whose readers are not all in would lock them out.
     if failed.part is Part.TAXONOMY or change.part in _ENFORCING:
         return failed.part in (Part.TAXONOMY, Part.TAG) or (failed.part is Part.READER and failed.grants)

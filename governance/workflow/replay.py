@@ -132,6 +132,7 @@ def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool
     writer = Writer(warehouse, journal)
     access_writer = AccessWriter(warehouse, journal)
     if not dry_run:
+        access_writer.write(change for change in access if change.grants)
         writer.write(replay.pending(warehouse.live), replay.changes_for)
     pending = tuple(replay.pending(warehouse.live))
     staying = list(not_undone(written.access, access))
@@ -141,7 +142,7 @@ def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool
     staying += needed.values()
     access = [change for change in access if change not in needed]
     if not dry_run:
-        access_writer.write(access)
+        access_writer.write(change for change in access if change.removes)
     skipped = replay.passed_over(warehouse, codes.ROLLBACK_SKIPPED, "the apply")
     findings = (*writer.findings, *access_writer.findings, *skipped, *staying, *warehouse.failures)
     if dry_run:

@@ -85,3 +85,14 @@ def test_the_pipeline_keeps_its_grant_on_an_older_tag_that_a_later_run_has_set(t
 
     assert taxonomy.run("rollback", journal).codes == ["rollback-skipped"]
     assert (taxonomy.tagged, taxonomy.can_query()) == (["email"], True)
+
+
+def test_a_reader_is_restored_before_its_tag_goes_back_on_a_column(taxonomy):
+    taxonomy.run("sync")
+    taxonomy.declare(tags={"Hidden": {}, "Health": {"readers": [PIPELINE]}}, policy_tags={"hidden": "Members/Health"})
+    journal = taxonomy.run("sync", "--allow-untag", "--remove-readers").json["journal"]
+    could_query = []
+    taxonomy.estate.faults.after(lambda _: could_query.append(PIPELINE in taxonomy.readers()), "tables.patch")
+
+    assert taxonomy.run("rollback", journal, "--allow-untag").status == 0
+    assert (could_query, taxonomy.can_query(), taxonomy.readers("Health")) == ([True], True, set())
