@@ -17,6 +17,7 @@ from governance.codes.bigquery import (
     HIDDEN_COLUMN_EXPOSED,
     HIDDEN_COLUMN_MISSING,
     TAG_UNENFORCED,
+    TAG_WRONG_LOCATION,
 )
 from governance.config.lineage import Mirror
 from governance.config.rules import TableRule
@@ -77,6 +78,8 @@ class _StoredError(formats.Stored):
     remedy: str | None
     table: _TableName | None
     column: str | None
+    columns: tuple[str, ...] = ()
+    """Those that a taxonomy in the wrong location leaves readable."""
 
 
 class _StoredOutline(formats.Stored):
@@ -123,10 +126,7 @@ def save_plan(
     access: SavedAccess,
 ) -> None:
     errors = [
-        {"code": each.code.name, "message": each.message, "remedy": each.remedy}
-        | {"table": each.table and str(each.table), "column": each.column}
-        for each in findings
-        if each.severity is Severity.ERROR and each.code not in _JUDGED_AGAIN
+        _stored_error(each) for each in findings if each.severity is Severity.ERROR and each.code not in _JUDGED_AGAIN
     ]
     content = formats.header("plan", VERSION) | {
         **_stored_access(access),
@@ -136,6 +136,26 @@ def save_plan(
         "outline": outline and _stored_outline(outline),
     }
     write_text(path, json.dumps(content, indent=1) + "\n")
+
+
+def _stored_error(error: Finding) -> dict[str, object]:
+    stored: dict[str, object] = {
+        "code": error.code.name,
+        "message": error.message,
+        "remedy": error.remedy,
+        "table": error.table and str(error.table),
+        "column": error.column,
+    }
+    if error.code is TAG_WRONG_LOCATION:
+        stored["columns"] = error.details.get("columns", ())
+    return stored
+
+
+def _error(stored: _StoredError) -> Finding:
+    code = codes.by_name().get(stored.code, Code(stored.code, Severity.ERROR, ""))
+    table = TableRef.parse(stored.table) if stored.table else None
+    details = {"columns": list(stored.columns)} if stored.columns else {}
+    return Finding(code, Severity.ERROR, stored.message, stored.remedy, table, stored.column, details=details)
 
 
 def _stored_access(access: SavedAccess) -> dict[str, object]:
@@ -215,17 +235,8 @@ def load_plan(path: Path) -> SavedPlan:
     data = read_json(path, _WANTED)
     formats.require_header(data, "plan", VERSION, path, _WANTED)
     file = formats.parse(_StoredPlan, data, path)
-    known = codes.by_name()
-    errors = (
-        known.get(each.code, Code(each.code, Severity.ERROR, ""))(
-            each.message,
-            each.remedy,
-            table=TableRef.parse(each.table) if each.table else None,
-            column=each.column,
-            severity=Severity.ERROR,
-        )
-        for each in file.errors
-    )
     changes = tuple(stored.change() for stored in file.changes)
     outline = _outline(file.outline) if file.outline else None
-    return SavedPlan(changes, _resolved_tables(file.hidden), tuple(errors), outline, _saved_access(file))
+    return SavedPlan(
+        changes, _resolved_tables(file.hidden), tuple(map(_error, file.errors)), outline, _saved_access(file)
+    )

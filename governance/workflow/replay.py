@@ -16,6 +16,7 @@ from governance.report.model import Report
 from governance.storage.journal import Journal, read_journal
 from governance.storage.saved_plan import load_plan
 from governance.tag_names import TagInfo
+from governance.workflow.access import without_echoes
 from governance.workflow.access_replay import AccessReplay, require_kept, with_real_tags
 from governance.workflow.access_undo import TagSearch, access_to_undo, may_lock_out, not_undone
 from governance.workflow.appeared import appeared
@@ -118,7 +119,7 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
         "copies made outside the pipeline, unless the plan lists them.",
     )
     report = applied_report("apply", writer, access.writer, replay.pending(warehouse.live), findings)
-    return replace(report, coverage=coverage)
+    return replace(report, findings=without_echoes(report.findings), coverage=coverage)
 
 
 def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool, dry_run: bool) -> Report:

@@ -93,18 +93,19 @@ def test_each_location_has_its_own_taxonomy_in_the_declared_project(taxonomy):
     assert taxonomy.estate.bigquery.tags("other.us.people") == {"email": in_us}
 
 
-@pytest.mark.parametrize("command", ["plan", "sync"])
+@pytest.mark.parametrize("command", [["plan"], ["sync"], ["apply", "plan.json"]])
 def test_a_location_that_the_taxonomy_lacks_is_one_finding(taxonomy, command):
     others = [rule(name, policy_tag="Members/Health") for name in taxonomy.estate.many(2)]
     taxonomy.declare(*others, tags=MASKED, taxonomy={"locations": "US"})
+    [planned] = taxonomy.run("plan", "--out", "plan.json").json["findings"]
 
-    outcome = taxonomy.run(command)
+    outcome = taxonomy.run(*command)
 
     [finding] = outcome.json["findings"]
     assert (outcome.status, finding["code"], outcome.json["summary"]["exposed_columns"]) == (1, "tag-wrong-location", 3)
     assert finding["remedy"] == 'Add europe-west2 to the locations of "Members" under `taxonomies`.'
     assert finding["columns"] == [f"{PEOPLE}{suffix}.email" for suffix in ("", "_000", "_001")]
-    assert '"locations"' in Path("governance.yaml").read_text().splitlines()[finding["line"] - 1]
+    assert '"locations"' in Path("governance.yaml").read_text().splitlines()[planned["line"] - 1]
 
 
 def test_a_sync_that_makes_a_taxonomy_resolves_the_project_once(taxonomy, caplog):
