@@ -123,7 +123,7 @@ def misplaced(
     facts += [f'is not under "{parent}", whose readers do not hold for it'] if parent else []
     message = f'The tag "{place.title}/{tag.title}" in {place.location} {", and ".join(facts)}. It stays where it is.'
     if locks_out:
-        message += " So as not to lock them out, it is not enforced or set, unless it is already."
+        message += " It would lock them out, so it is not enforced, or set unless it is in use."
     return codes.TAG_PARENT_DIFFERS(
         message,
         "Moving a tag changes who can read it. Move it by hand, or correct the config.",

@@ -84,7 +84,7 @@ def _without_readers(
 def _lost(tag: DeclaredTag, members: list[str]) -> Finding:
     return PLAN_STALE(
         f'{first_few(members, 3)} can no longer read "{tag.place.title}/{tag.title}" in {tag.place.location}, '
-        "so it is not enforced or set, unless it is already.",
+        "so it is not enforced, or set unless it is in use.",
         "Make a new plan.",
     )
 
