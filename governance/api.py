@@ -319,7 +319,12 @@ def read_project(config: File, env: str | None = None, state: File | None = None
 def catalogue_job(project: Project, *, live: bool, allow_mass_removal: bool, select: tuple[str, ...] = ()) -> Job:
     """Its resolution's findings include those of the sources, and whatever could not be read."""
     warehouse = _connect(project) if live else None
-    resolution = resolve(project, warehouse, select=select)
+    if warehouse:
+        from governance.workflow.reading import resolve_live
+
+        resolution = resolve_live(project, warehouse, select)
+    else:
+        resolution = resolve(project, select=select)
     failures = resolution.relevant(warehouse.failures) if warehouse else ()
     findings = (*project.findings, *resolution.findings, *failures, *missing_tables(resolution))
     return Job(project.config, project.tables, replace(resolution, findings=findings), allow_mass_removal)
@@ -333,15 +338,12 @@ def repair(
     jobs: JobLog | None = None,
     waiting: Callable[[set[str]], set[str]] | None = None,
 ) -> Report:
-    """Put back what these tables lack. Faults in the config that concern others are for `check` and `sync`."""
-    from governance.workflow.deploy import DeployOptions, deploy, open_journal
+    """Put back what these tables lack."""
+    from governance.workflow.deploy import open_journal
+    from governance.workflow.repair import repair_tables
 
-    project = replace(
-        project, findings=tuple(each for each in project.findings if each.table in tables and each.column)
-    )
     journal = open_journal(project.config, journal_dir) if journal_dir else None
-    report, _ = deploy(project, DeployOptions(repair=tables, jobs=jobs, waiting=waiting), journal, warehouse)
-    return apply_waivers(report, project.config)
+    return apply_waivers(repair_tables(project, tables, warehouse, journal, jobs, waiting), project.config)
 
 
 def _config(path: File, env: str | None, state: File | None = None, *, required: bool = True) -> Config:

@@ -1,4 +1,4 @@
-"""A time limit for work that has none of its own."""
+"""Work in a thread of its own, which can be given a time limit, and does not delay the exit."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,7 +9,11 @@ T = TypeVar("T")
 
 
 def within(seconds: float, work: Callable[[], T]) -> T:
-    """The work's result, or TimeoutError. Late work is abandoned, in a thread that does not delay the exit."""
+    """The work's result, or TimeoutError. Late work is abandoned."""
+    return in_background(work).result(seconds)
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -19,4 +23,4 @@ def within(seconds: float, work: Callable[[], T]) -> T:
             outcome.set_exception(error)
 
     Thread(target=run, daemon=True).start()
-    return outcome.result(seconds)
+    return outcome

@@ -187,6 +187,7 @@ class LiveTable(Table[LiveColumn]):
     clustering: tuple[str, ...] = ()
     created: datetime | None = field(default=None, compare=False)
     modified: datetime | None = field(default=None, compare=False)
+    """A bulk read does not show it."""
 
 
 class Provenance(Enum):

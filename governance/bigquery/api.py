@@ -54,7 +54,7 @@ class BigQuery(Service):
         credentials, project = (AnonymousCredentials(), None) if emulator else default_credentials()
         session = AuthorizedSession(credentials, refresh_timeout=settings.timeout_seconds)
         for scheme in ("http://", "https://"):
-            session.mount(scheme, HTTPAdapter(pool_maxsize=2 * WORKERS))
+            session.mount(scheme, HTTPAdapter(pool_maxsize=4 * WORKERS))
         # Every call names its project; the client only insists on having one.
         self.client = bigquery.Client(project or "unset", credentials, session)
         self._session, self._data_policy_api = session, emulator or _DATA_POLICY_API

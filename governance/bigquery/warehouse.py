@@ -1,6 +1,7 @@
 """What one run has seen of BigQuery, and what it could not see."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -11,7 +12,9 @@ from google.api_core.exceptions import NotFound
 
 from governance.access import Place
 from governance.bigquery.access_api import AccessApi
+from governance.bigquery.ahead import Ahead
 from governance.bigquery.api import BigQuery
+from governance.bigquery.bulk import agrees
 from governance.bigquery.data_policies import DataPolicies
 from governance.bigquery.policy_tags import PolicyTags
 from governance.bigquery.pool import concurrently
@@ -20,6 +23,7 @@ from governance.bigquery.routines import Routine
 from governance.bigquery.taxonomies import Taxonomies
 from governance.codes import bigquery as codes
 from governance.config import BigQuerySettings
+from governance.deadline import in_background
 from governance.findings import Finding, InputError, ServiceError, Stop
 from governance.model import LiveTable, LiveTables, TableRef
 from governance.tag_names import TagInfo, same_tag
@@ -40,6 +44,13 @@ class Warehouse:
         self.missing: set[TableRef] = set()
         self.unreadable: set[TableRef] = set()
         self.denied: set[TableRef] = set()
+        self.unconfirmed: set[TableRef] = set()
+        """Those of `live` that are as a bulk read showed them."""
+        self.confirmed: dict[TableRef, LiveTable] = {}
+        """Those that have been fetched since, as they then were."""
+        self._was_misled = False
+        self._ahead = Ahead()
+        self._bulk: Future[dict[TableRef, LiveTable]] | None = None
         self._failures: dict[Finding, None] = {}
         self._has_answered = False
         self._tags: dict[str, TagInfo | ServiceError | None] = {}
@@ -67,6 +78,9 @@ class Warehouse:
     def read(self, refs: Iterable[TableRef]) -> LiveTables:
         tables = {ref: self._remembered(ref) for ref in refs}
         unseen = [ref for ref, table in tables.items() if not (table or ref in self.missing or ref in self.unreadable)]
+        shown = self._shown_in_bulk(unseen)
+        tables |= shown
+        unseen = [ref for ref in unseen if ref not in shown]
         errors = {}
         for ref, outcome in self.fetch(unseen):
             if isinstance(outcome, ServiceError):
@@ -82,7 +96,7 @@ class Warehouse:
         """Each table as it arrives, or None if there is no such table. Failures are the caller's to report."""
         if not refs:
             return
-        for ref, outcome in concurrently(self.api.get_table, refs, "Reading tables"):
+        for ref, outcome in concurrently(partial(self._answer, self.api.get_table), refs, "Reading tables"):
             if isinstance(outcome, ServiceError):
                 self.unreadable.add(ref)
                 if outcome.findings[0].code is codes.PERMISSION_DENIED:
@@ -91,6 +105,56 @@ class Warehouse:
             else:
                 self._has_answered = True
                 yield ref, self.remember(ref, outcome)
+
+    def _answer(self, get: Callable[[TableRef], T], ref: TableRef) -> T:
+        return self._ahead.result(ref, partial(get, ref))
+
+    def read_ahead(self, refs: Iterable[TableRef]) -> None:
+        for ref in refs:
+            is_known = ref in self.missing or ref in self.unreadable or ref in self.live
+            if ref in self.unconfirmed or not is_known:
+                self._ahead.start(ref, partial(self.api.get_table, ref))
+
+    def list_ahead(self, datasets: Iterable[tuple[str, str]]) -> None:
+        for dataset in dict.fromkeys(datasets):
+            self._ahead.start(dataset, partial(_list, self.api, dataset))
+
+    def stop_reading_ahead(self) -> None:
+        self._ahead.stop()
+        self._bulk = None
+
+    def take_from(self, read_in_bulk: Callable[[], dict[TableRef, LiveTable]]) -> None:
+        """It starts now. Until they are confirmed, its tables stand in for those that have not been read ahead."""
+        self._bulk = in_background(read_in_bulk)
+
+    def _shown_in_bulk(self, refs: list[TableRef]) -> dict[TableRef, LiveTable]:
+        waiting = [ref for ref in refs if ref not in self._ahead]
+        if not (self._bulk and waiting):
+            return {}
+        tables = self._bulk.result()
+        shown = {ref: tables.pop(ref) for ref in waiting if ref in tables}
+        self.live |= shown
+        self.unconfirmed.update(shown)
+        return shown
+
+    def confirm(self, refs: Iterable[TableRef]) -> bool:
+        """Fetch those that only a bulk read has shown. False if there are none."""
+        shown = {ref: self.live.pop(ref) for ref in dict.fromkeys(refs) if ref in self.unconfirmed}
+        self.unconfirmed.difference_update(shown)
+        fetched = self.read(shown)
+        self.confirmed |= fetched
+        self._was_misled |= not all(agrees(table, fetched.get(ref)) for ref, table in shown.items())
+        return bool(shown)
+
+    def was_misled(self) -> bool:
+        """Whether a table has proved to be otherwise than it was shown, since this was last asked."""
+        was_misled, self._was_misled = self._was_misled, False
+        return was_misled
+
+    def view_modified(self, ref: TableRef) -> datetime | None:
+        self.confirm([ref])
+        live = self.read([ref]).get(ref)
+        return live.modified if live else None
 
     def _remembered(self, ref: TableRef) -> LiveTable | None:
         return self.live.get(ref)
@@ -179,7 +243,7 @@ class Warehouse:
         if (project, dataset) not in self._listings:
             self._listings[project, dataset] = []
             with suppress(InputError):  # SQL can name something that can be no dataset.
-                listing = partial(list[TableRef], self.api.list_tables(project, dataset))
+                listing = partial(self._ahead.result, (project, dataset), partial(_list, self.api, (project, dataset)))
                 self._listings[project, dataset] = self._attempt(listing, TableRef(project, dataset, "*")) or []
         return self._listings[project, dataset]
 
@@ -255,3 +319,7 @@ class Warehouse:
                 named = [replace(each, table=about) for each in denied]
                 self._failures.update(dict.fromkeys(named or error.findings))
             return None
+
+
+def _list(api: BigQuery, dataset: tuple[str, str]) -> list[TableRef]:
+    return list(api.list_tables(*dataset))

@@ -2,7 +2,8 @@
 
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import count
 
@@ -48,8 +49,18 @@ class Writer:
         return failures
 
     def write(self, changes: Sequence[Change], wanted: Wanted) -> None:
+        made = set(self.made)
+        with self.interruptible():
+            self._write_in_rounds([change for change in changes if change not in made], wanted)
+
+    def write_once(self, ref: TableRef, wanted: Wanted) -> None:
+        """Safe from any thread. A failure is raised, and not put on record."""
+        self._write(ref, wanted, f"update {ref}")
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
         try:
-            self._write_in_rounds(changes, wanted)
+            yield
         except KeyboardInterrupt as interruption:
             if self.journal and self.journal.started:
                 interruption.add_note(f"To undo what was written: governance rollback {self.journal.path}")

@@ -22,3 +22,6 @@ MASKED_PIPELINE = Code(
     Severity.WARNING,
     "A service account has only masked access. An error if the job history shows that it builds the pipeline's tables.",
 )
+TAG_WOULD_CLOSE = Code(
+    "tag-would-close", Severity.ERROR, "To enforce a taxonomy would close an undeclared tag to the pipeline."
+)

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PrivateAttr, ValidationError
+from pydantic import Field, PrivateAttr, StrictBool, ValidationError
 
 from governance.buckets import Address
 from governance.codes import config as codes
@@ -56,6 +56,10 @@ class BigQuerySettings(Settings):
     """The start of the owner and opt-in labels, which this config alone manages."""
     requests_per_second: Annotated[float, Field(gt=0)] = 100
     """For each API method. Lower it if other jobs share the account's quota."""
+    read_in_bulk: StrictBool = True
+    """From 300 tables in a region, read them from INFORMATION_SCHEMA, and fetch only those that matter."""
+    billing_project: Name | None = None
+    """Where that query runs. By default, in the tables' own project."""
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 20
     """For one request."""
     retry_seconds: Annotated[float, Field(ge=0, le=3600)] = 45

@@ -11,7 +11,7 @@ from governance.resolve import remedies
 from governance.tag_names import TagInfo, same_tag
 
 _HIDE_IT = "Hide it in the config, and run with --allow-untag."
-_ONLY_MARKED = "Only its mark in BigQuery calls it hidden. If it is not personal, give it a `not_pii` reason."
+_ONLY_MARKED = "Only its tag in BigQuery calls it hidden. If it is not personal, give it a `not_pii` reason."
 
 
 class HiddenColumn(NamedTuple):
@@ -40,7 +40,9 @@ def hidden_columns(
             continue
         for column in table.columns_with(live[table.ref]):
             decision, actual = column.decision, live[table.ref].column(column.path)
-            if not (decision.needs_protection or decision.reason is Reason.LIVE):
+            # A governance tag that no data policy names only classifies its column.
+            is_tagged_by_hand = decision.reason is Reason.LIVE and actual and actual.policy_tag
+            if not (decision.needs_protection or is_tagged_by_hand):
                 continue
             if actual is None:
                 if column.must_exist:
@@ -69,7 +71,6 @@ def exposures(columns: Iterable[HiddenColumn], tags: Mapping[str, TagInfo | None
         if actual:
             code, problem, remedy = _why_readable(table, live, tag, info)
             if column.decision.reason is Reason.LIVE:
-                problem = problem if tag else "no data policy is seen to name its governance tag"
                 remedy = f"{remedy if info else _HIDE_IT} {_ONLY_MARKED}"
         else:
             if live.ref not in spellers:

@@ -28,7 +28,8 @@ class Definitions:
     def view_may_have_changed(self, ref: TableRef, since: datetime) -> bool:
         """For a view that no job is seen to have defined. BigQuery does not say which part of it was edited."""
         live = self._graph.nodes[ref].live
-        return bool(live and live.kind is Kind.VIEW and live.modified and live.modified > since)
+        modified = self._graph.reader.view_modified(ref) if live and live.kind is Kind.VIEW else None
+        return modified is not None and modified > since
 
     def routine_may_have_changed(self, ref: TableRef, since: datetime) -> bool:
         modified = self._graph.reader.routine_modified(ref)

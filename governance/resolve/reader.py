@@ -33,6 +33,8 @@ class TableReader(Protocol):
 
     def routine_modified(self, ref: TableRef) -> datetime | None: ...
 
+    def view_modified(self, ref: TableRef) -> datetime | None: ...
+
     def find_tag(self, name: str) -> TagInfo | None:
         """None if there is no tag of this resource name. One that cannot be looked up is taken on trust."""
 
@@ -76,6 +78,9 @@ class Offline:
         return {}
 
     def routine_modified(self, ref: TableRef) -> datetime | None:
+        return None
+
+    def view_modified(self, ref: TableRef) -> datetime | None:
         return None
 
     def find_tag(self, name: str) -> TagInfo | None:

@@ -1,8 +1,9 @@
 """The result of resolving, which commands read and never work out again."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from types import MappingProxyType
+from typing import Self
 
 from governance.findings import Finding
 from governance.model import BIGQUERY, ColumnRef, LiveTables, ResolvedTable, ResolvedTables, TableRef
@@ -46,6 +47,9 @@ class Resolution:
     @property
     def in_bigquery(self) -> list[ResolvedTable]:
         return [table for table in self.tables.values() if table.platform == BIGQUERY]
+
+    def with_live(self, tables: LiveTables) -> Self:
+        return replace(self, live={**self.live, **tables}) if tables else self
 
     def relevant(self, failures: Iterable[Finding]) -> list[Finding]:
         return [finding for finding in failures if finding.table not in self.irrelevant]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Protocol
 
 from governance.codes import lineage as codes
 from governance.codes.config import BAD_USAGE, CONFIG_INVALID
@@ -12,6 +13,7 @@ from governance.codes.copies import COPY_EXPORTED
 from governance.findings import Finding, InputError, Severity, did_you_mean
 from governance.jobs import JobLog
 from governance.model import BIGQUERY, LiveTable, LiveTables, Status, TableRef
+from governance.reach import reachable
 from governance.resolve.access import access_to
 from governance.resolve.blind_spots import blind_spot_findings
 from governance.resolve.columns import column_findings
@@ -35,6 +37,17 @@ from governance.resolve.tag_order import TagOrder
 
 _BATCH = 50
 _UNSEEN_BY_SCAN = (codes.LINEAGE_UNKNOWN, COPY_EXPORTED)
+_LARGEST_BATCH = 400
+
+
+class Progress(Protocol):
+    """For a run that reads its tables ahead of need, and starts on the first while the last are still coming."""
+
+    def expect(self, refs: Sequence[TableRef]) -> None:
+        """In about the order in which they will be read."""
+
+    def resolved(self, batch: Resolution) -> bool:
+        """Whether it has use for the next tables as soon as possible. A batch has no findings and no upstreams."""
 
 
 class Resolver:
@@ -52,7 +65,11 @@ class Resolver:
         """The tables that only the job history names, and that the account may not read."""
 
     def managed_tables(
-        self, select: Sequence[str] = (), only: Collection[TableRef] = (), history: JobLog | None = None
+        self,
+        select: Sequence[str] = (),
+        only: Collection[TableRef] = (),
+        history: JobLog | None = None,
+        progress: Progress | None = None,
     ) -> Resolution:
         """The tables that a run writes to. `select` takes globs, and adds what inherits from their tables.
 
@@ -62,7 +79,12 @@ class Resolver:
         self._require_mirror_projects()
         candidates = Candidates(self._declarations, self._reader)
         refs = candidates.chosen(select, only)
-        graph = self._traced(refs, {}, self._worth_tracing(candidates, refs))
+        batches = self._in_reading_order(refs) if progress else [refs]
+        if progress:
+            progress.expect([ref for batch in batches for ref in batch])
+        graph = self._traced([], {}, self._worth_tracing(candidates, refs))
+        # A job may bring any table another tag, so with a history none is decided before all are traced.
+        self._add_in_batches(graph, batches, None if history else progress)
         # A repair answers for its own tables alone.
         escapes = [] if only else find_escapes(self._declarations, graph)
         copies = Copies(graph, self._declarations, self._tag_order, history) if history else None
@@ -162,6 +184,40 @@ class Resolver:
             is_copy or is_in_history or ref in declarations.writers or (table and (table.sql or table.upstreams))
         )
 
+    def _in_reading_order(self, refs: list[TableRef]) -> list[list[TableRef]]:
+        """In batches, each with the declared tables that it reads. Protection comes first."""
+        if len(refs) <= _LARGEST_BATCH // 2:
+            return [refs]
+        declared, wanted = self._declarations.tables, set(refs)
+        seen: set[TableRef] = set()
+
+        def inputs(ref: TableRef) -> Iterator[TableRef]:
+            upstreams = declared[ref].upstreams if ref in declared else ()
+            return (each for each in upstreams if each in wanted and each not in seen)
+
+        batches: list[list[TableRef]] = [[]]
+        for ref in sorted(refs, key=lambda ref: not (ref in declared and declared[ref].hides_something)):
+            if len(batches[-1]) >= _BATCH:
+                batches.append([])
+            needed = [] if ref in seen else reachable([ref], inputs)
+            seen.update(needed)
+            batches[-1] += needed
+        return batches
+
+    def _add_in_batches(self, graph: Graph, batches: list[list[TableRef]], progress: Progress | None) -> None:
+        """Each batch waits for the inputs that nothing declares, so they are joined while nobody needs them soon."""
+        waiting, size = iter(batches), 1
+        wanted = {ref for batch in batches for ref in batch}
+        while refs := [ref for batch in islice(waiting, size) for ref in batch]:
+            start = len(graph.order)
+            graph.add(refs, {})
+            is_urgent = False
+            if progress and len(batches) > 1:
+                nodes = self._decided(graph, start=start).nodes
+                managed = [each for each in graph.order[start:] if each.ref in wanted and self._is_managed(each, nodes)]
+                is_urgent = progress.resolved(_resolution(managed, nodes, (), with_inputs=False))
+            size = 1 if is_urgent else min(2 * size, _LARGEST_BATCH // _BATCH)
+
     def _with_history(self, refs: list[TableRef], history: JobLog) -> tuple[Graph, Copies]:
         """A job may have copied from any table of the pipeline, so the graph has them all."""
         graph = self._traced([*refs, *Candidates(self._declarations, self._reader).chosen((), ())], {})
@@ -177,13 +233,14 @@ class Resolver:
         exempts_hashes = self._config.lineage.exempt_hashes is not None
         return Propagation(nodes, self._event_keys, self._tag_order, self._config.policy_tags.hidden, exempts_hashes)
 
-    def _decided(self, graph: Graph, copies: Copies | None = None) -> Graph:
+    def _decided(self, graph: Graph, copies: Copies | None = None, *, start: int = 0) -> Graph:
+        undecided = [node for node in graph.order[start:] if node.resolved is None]
         propagation = self._propagation(graph.nodes)
         if copies:
             copies.carry_tags(propagation)
         else:
-            propagation.run(graph.order)
-        for node in graph.order:
+            propagation.run(undecided)
+        for node in undecided:
             origins = self._declarations.origins(node.ref)
             table = resolve_table(node, graph.nodes, origins, self._labelled_owners)
             mirrored = [graph.nodes[ref].resolved for ref in origins if ref in graph.nodes and graph.nodes[ref].exists]
@@ -287,9 +344,11 @@ def _on_the_way(wanted: list[TableNode], graph: Graph) -> list[TableNode]:
     return [node for node in graph.order if node.ref in reached]
 
 
-def _resolution(wanted: list[TableNode], nodes: Nodes, findings: Iterable[Finding]) -> Resolution:
+def _resolution(
+    wanted: list[TableNode], nodes: Nodes, findings: Iterable[Finding], *, with_inputs: bool = True
+) -> Resolution:
     tables = {node.ref: node.resolved for node in wanted if node.resolved}
-    reached = with_upstreams(tables, nodes)
+    reached = with_upstreams(tables, nodes) if with_inputs else {ref: nodes[ref] for ref in tables}
     upstreams = {ref: node.resolved for ref, node in reached.items() if node.resolved and ref not in tables}
     live = {ref: node.live for ref, node in reached.items() if node.live}
     return Resolution(tables, upstreams, live, findings=tuple(findings))

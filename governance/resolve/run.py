@@ -16,7 +16,7 @@ from governance.resolve.other_targets import missed_copies
 from governance.resolve.project import Project
 from governance.resolve.reader import BigQueryReader, Offline
 from governance.resolve.resolution import Resolution
-from governance.resolve.resolver import Resolver
+from governance.resolve.resolver import Progress, Resolver
 from governance.resolve.rules import unmatched_rules
 from governance.resolve.tags import look_up_tags
 
@@ -32,11 +32,12 @@ def resolve(
     expects_side_tables: bool = False,
     history: JobLog | None = None,
     looks_up_tags: bool = True,
+    progress: Progress | None = None,
 ) -> Resolution:
     """With no reader, from the declared tables alone. A caller that has tags to create looks them up afterwards."""
     config = project.config
     resolver = Resolver(project, reader or Offline(expects_side_tables=expects_side_tables))
-    resolution = resolver.managed_tables(select, only, history)
+    resolution = resolver.managed_tables(select, only, history, progress)
     findings: list[Finding] = []
     if reader:
         resolution = _with_key_parents(resolution, reader)
@@ -63,7 +64,7 @@ def _with_key_parents(resolution: Resolution, reader: BigQueryReader) -> Resolut
     live = reader.read([*(table.ref for table in tables), *parents])
     return replace(
         resolution,
-        live={**resolution.live, **live},
+        live={**live, **resolution.live},
         missing=frozenset(reader.missing & resolution.tables.keys()),
         partial=resolution.partial or bool(reader.unreadable - resolution.irrelevant),
     )

@@ -191,7 +191,7 @@ class Engine:
                 refuse_impossible_times(query, table.resource, names.time_zone)
                 prepared.tables[ref] = table.resource
                 prepared.bytes_processed += _bytes_read(node, table.resource, read)
-                source = self._select(node, table, named)
+                source = self._select(node, table, named, reads_all=has_star or _is_read_whole(node, query))
                 rules = self._restrict(source, table, prepared, can_mask=not ref.name.endswith("*"))
                 mask_columns(source, fields_of(table.resource), rules)
             node.replace(
@@ -233,7 +233,7 @@ class Engine:
             rules |= restrictions.masked
         return rules
 
-    def _select(self, node: exp.Table, table: SandboxTable, named: set[str]) -> exp.Expr:
+    def _select(self, node: exp.Table, table: SandboxTable, named: set[str], *, reads_all: bool) -> exp.Expr:
         pseudo = [name for name in _pseudo_columns(table.resource) if name in named]
         if pseudo and node.parent_select:
             for selected in node.parent_select.expressions:
@@ -241,13 +241,17 @@ class Engine:
                     star = selected.find(exp.Star)
                     star.set("except_", [*(star.args.get("except_") or []), *map(exp.column, pseudo)])
         columns: list[exp.Expr | str] = [*_column_names(table), *(_PSEUDO_COLUMNS[name] for name in pseudo)]
-        rows = exp.select(*columns, dialect="duckdb").from_(self._loader.table(table))
+        rows = exp.select(*columns, dialect="duckdb").from_(self._loader.table(table, None if reads_all else named))
         return rows.where(self._row_filter(table), dialect="bigquery")
 
 
 def _view_scope(scope: Scope, project: str) -> Scope:
     """A view sees none of the job's names."""
     return Scope(project, scope.location, scope.time_zone, project)
+
+
+def _is_read_whole(table: exp.Table, query: exp.Expr) -> bool:
+    return any(column.name == table.alias_or_name for column in query.find_all(exp.Column))
 
 
 def _column_names(table: SandboxTable) -> list[exp.Column]:

@@ -1,7 +1,7 @@
 """The INFORMATION_SCHEMA views that the sandbox serves, each made as a table when a query names it."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -22,7 +22,10 @@ _OF_FIELD = {
     "collation_name": "STRING",
     "rounding_mode": "STRING",
     "policy_tags": "ARRAY<STRING>",
+    "data_policies": "ARRAY<STRUCT<name STRING>>",
+    "data_governance_tags": "ARRAY<STRUCT<key STRING, value STRING>>",
 }
+_DAY_MS = 86_400_000
 _COLUMN_FLAGS = ("is_nullable", "is_hidden", "is_system_defined", "is_partitioning_column")
 _TABLE_TYPES = {"TABLE": "BASE TABLE", "MATERIALIZED_VIEW": "MATERIALIZED VIEW"}
 
@@ -38,7 +41,7 @@ def _tables(table: Json) -> Iterator[Json]:
         "table_type": _TABLE_TYPES.get(table["type"], table["type"]),
         "is_insertable_into": _yes(table["type"] == "TABLE"),
         "creation_time": _time(table["creationTime"]),
-        "ddl": _view_ddl(table),
+        "ddl": _ddl(table),
     }
     base_table = table.get("snapshotDefinition", {}).get("baseTableReference")
     if base_table:
@@ -47,13 +50,22 @@ def _tables(table: Json) -> Iterator[Json]:
     yield row
 
 
-def _view_ddl(table: Json) -> str | None:
+def _ddl(table: Json) -> str:
+    """Its columns, keys and query, without its options."""
+    name = "`{projectId}.{datasetId}.{tableId}`".format(**table["tableReference"])
     view = table.get("view") or table.get("materializedView")
-    if not view:
-        return None
-    kind = _TABLE_TYPES.get(table["type"], table["type"])
-    name = ".".join(_table_names(table["tableReference"]).values())
-    return f"CREATE {kind} `{name}`\nAS {view['query']};"
+    if view:
+        names = ", ".join(field["name"] for field in fields_of(table))
+        listed = f"({names})" if view.get("useExplicitColumnNames") else ""
+        return f"CREATE {_TABLE_TYPES.get(table['type'], table['type'])} {name}{listed}\nAS {view['query']};"
+    lines = [f"{field['name']} {sql_type(field)}" for field in fields_of(table)]
+    lines += map(_key_ddl, _constraints(table))
+    return "CREATE TABLE {}\n(\n  {}\n);".format(name, ",\n  ".join(lines))
+
+
+def _views(table: Json) -> Iterator[Json]:
+    if "view" in table:
+        yield {"view_definition": table["view"]["query"], "use_standard_sql": "YES"}
 
 
 def _options(resource: Json) -> Iterator[Json]:
@@ -64,6 +76,10 @@ def _options(resource: Json) -> Iterator[Json]:
     if resource.get("labels"):
         pairs = ", ".join(f'STRUCT("{key}", "{value}")' for key, value in resource["labels"].items())
         yield {"option_name": "labels", "option_type": "ARRAY<STRUCT<STRING, STRING>>", "option_value": f"[{pairs}]"}
+    expiry = resource.get("timePartitioning", {}).get("expirationMs")
+    if expiry:
+        days = str(int(expiry) / _DAY_MS)
+        yield {"option_name": "partition_expiration_days", "option_type": "FLOAT64", "option_value": days}
 
 
 def _columns(table: Json) -> Iterator[Json]:
@@ -91,11 +107,15 @@ def _field_paths(table: Json) -> Iterator[Json]:
 
 
 def _of_field(field: Json) -> Json:
+    policies = field.get("dataPolicies") or field.get("dataPolicyList", {}).get("dataPolicies", [])
+    governance_tags = field.get("dataGovernanceTagsInfo", {}).get("dataGovernanceTags", {})
     return {
         "data_type": sql_type(field),
         "collation_name": field.get("collation", "NULL"),
         "rounding_mode": field.get("roundingMode"),
         "policy_tags": tags_of(field),
+        "data_policies": policies,
+        "data_governance_tags": [{"key": key, "value": value} for key, value in governance_tags.items()],
     }
 
 
@@ -122,6 +142,15 @@ def _constraints(table: Json) -> Iterator[_Constraint]:
         own = [pair["referencingColumn"] for pair in key["columnReferences"]]
         referenced = [pair["referencedColumn"] for pair in key["columnReferences"]]
         yield _Constraint(names(name), "FOREIGN KEY", own, key["referencedTable"], referenced)
+
+
+def _key_ddl(key: _Constraint) -> str:
+    clause = f"{key.kind} ({', '.join(key.columns)})"
+    if key.kind == "PRIMARY KEY":
+        return f"{clause} NOT ENFORCED"
+    parent = "`{projectId}.{datasetId}.{tableId}`".format(**key.referenced_table)
+    name = key.names["constraint_name"].rpartition(".")[2]
+    return f"CONSTRAINT {name} {clause} REFERENCES {parent}({', '.join(key.referenced_columns)}) NOT ENFORCED"
 
 
 def _table_constraints(table: Json) -> Iterator[Json]:
@@ -167,6 +196,7 @@ _TABLE_VIEWS: _Views = {
         {"table_type": "STRING", "is_insertable_into": "STRING", "creation_time": "TIMESTAMP", "ddl": "STRING"}
         | {**_OF_BASE_TABLE, "snapshot_time_ms": "TIMESTAMP"},
     ),
+    "VIEWS": (_views, {"view_definition": "STRING", "use_standard_sql": "STRING"}),
     "TABLE_OPTIONS": (_options, _OF_OPTION),
     "TABLE_CONSTRAINTS": (_table_constraints, {**_OF_CONSTRAINT, "constraint_type": "STRING"}),
     "KEY_COLUMN_USAGE": (_key_columns, {**_OF_CONSTRAINT, "column_name": "STRING", "ordinal_position": "INT64"}),
@@ -191,12 +221,17 @@ def is_partitioned_by_ingestion(table: Json) -> bool:
 def read_view(
     warehouse: TableStore, faults: Faults, project: str, scope: str, view: str, job_location: str | None
 ) -> SandboxTable:
-    """`scope` is a dataset or region-LOCATION. For a view of datasets it is a region, or else a project."""
+    """`scope` is a dataset or region-LOCATION. For a view of datasets it is a region, or else a project.
+
+    The loader adds the rows of the views of tables and of jobs, which are too many to make anew for each query.
+    """
     region = scope.partition("-")[2] if scope.lower().startswith("region-") else None
+    rows: list[Json] = []
+    tables: list[Json] = []
     if view in _TABLE_VIEWS:
         location, datasets = _in_scope(warehouse, faults, project, scope, region)
         columns = _OF_TABLE | _TABLE_VIEWS[view][1]
-        rows = [row for name in datasets for row in _table_rows(warehouse, f"{project}.{name}", view)]
+        tables = [table.resource for name in datasets for table in warehouse.tables(f"{project}.{name}")]
     elif view in _DATASET_VIEWS:
         project = project if region else scope
         location = region or job_location or "US"
@@ -204,8 +239,7 @@ def read_view(
         rows = list(_dataset_rows(warehouse, faults, project, location, view))
     elif view in JOB_VIEWS and region:
         faults.require(project, "bigquery.jobs.listAll")
-        # The engine adds the rows, which are too many to make anew for each query.
-        location, columns, rows = region, JOB_COLUMNS, []
+        location, columns = region, JOB_COLUMNS
     else:
         raise not_found(f"The sandbox has no view INFORMATION_SCHEMA.{view}")
     resource = {
@@ -214,6 +248,7 @@ def read_view(
         "type": "SYSTEM_VIEW",
         "location": location,
         "schema": {"fields": from_types(columns)},
+        "tables": tables,
     }
     return SandboxTable(resource, rows)
 
@@ -238,11 +273,11 @@ def _datasets_in(warehouse: TableStore, project: str, location: str) -> dict[str
     }
 
 
-def _table_rows(warehouse: TableStore, dataset: str, view: str) -> Iterator[Json]:
+def rows_for(view: str, table: Json, columns: Iterable[str]) -> Iterator[Json]:
+    """What one table adds to a view of tables, with its ETag."""
     rows_of, _ = _TABLE_VIEWS[view]
-    for table in warehouse.tables(dataset):
-        for row in rows_of(table.resource):
-            yield _table_names(table.resource["tableReference"]) | row
+    shared = _table_names(table["tableReference"]) | {"etag": table["etag"]}
+    return (shared | {name: row[name] for name in columns if name in row} for row in rows_of(table))
 
 
 def _dataset_rows(warehouse: TableStore, faults: Faults, project: str, location: str, view: str) -> Iterator[Json]:

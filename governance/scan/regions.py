@@ -53,7 +53,7 @@ def _query_regions(
     for location in sorted({location for (_, name), location in datasets.items() if not name.startswith("_")}):
         seen = set()
         try:
-            for table in read_region(runner, project, location):
+            for table, _ in read_region(runner, project, location, [name for _, name in datasets]):
                 if table.ref[:2] in datasets:
                     seen.add(table.ref[:2])
                     pickle.dump(table, outlines)

@@ -55,6 +55,8 @@ class SavedPlan:
     outline: Outline | None
     """None in a plan that was saved by an early release."""
     access: SavedAccess
+    history_read_at: datetime | None = None
+    """None if the plan did not look for copies."""
 
 
 def _full_name(name: str) -> str:
@@ -115,6 +117,7 @@ class _StoredPlan(formats.Stored):
     access: tuple[formats.StoredAccessChange, ...] = ()
     tags: tuple[_StoredTag, ...] = ()
     policies: _StoredPolicies | None = None
+    history_read_at: AwareDatetime | None = None
 
 
 def save_plan(
@@ -124,6 +127,7 @@ def save_plan(
     findings: Iterable[Finding],
     outline: Outline | None,
     access: SavedAccess,
+    history_read_at: datetime | None = None,
 ) -> None:
     errors = [
         _stored_error(each) for each in findings if each.severity is Severity.ERROR and each.code not in _JUDGED_AGAIN
@@ -133,6 +137,7 @@ def save_plan(
         "changes": [formats.change_as_json(change) for change in changes],
         "hidden": _stored_tables(tables),
         "errors": errors,
+        "history_read_at": history_read_at and history_read_at.isoformat(),
         "outline": outline and _stored_outline(outline),
     }
     write_text(path, json.dumps(content, indent=1) + "\n")
@@ -237,6 +242,5 @@ def load_plan(path: Path) -> SavedPlan:
     file = formats.parse(_StoredPlan, data, path)
     changes = tuple(stored.change() for stored in file.changes)
     outline = _outline(file.outline) if file.outline else None
-    return SavedPlan(
-        changes, _resolved_tables(file.hidden), tuple(map(_error, file.errors)), outline, _saved_access(file)
-    )
+    errors = tuple(map(_error, file.errors))
+    return SavedPlan(changes, _resolved_tables(file.hidden), errors, outline, _saved_access(file), file.history_read_at)

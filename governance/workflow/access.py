@@ -13,10 +13,9 @@ from governance.bigquery.warehouse import Warehouse
 from governance.checks.masks import check_mask_types, check_masked_accounts
 from governance.codes import access as codes
 from governance.codes.bigquery import HIDDEN_COLUMN_EXPOSED, TAG_WRONG_LOCATION
-from governance.config import Config
 from governance.config.taxonomies import TaxonomySettings
 from governance.findings import Finding, ServiceError, count
-from governance.model import Location, Provenance
+from governance.model import BIGQUERY, Location, Provenance
 from governance.plan.access import AccessChange, Part, after, diff_taxonomy, in_order, misplaced, planned_name, unlisted
 from governance.plan.protection import HiddenColumn
 from governance.plan.readiness import DeclaredTag, declared_tags, locking_removals, without_enforcement
@@ -35,11 +34,11 @@ class AccessPlan:
     """The tags that would lock readers out, even after the changes."""
 
 
-def plan_access(config: Config, warehouse: Warehouse, *, remove_readers: bool) -> AccessPlan:
+def plan_access(project: Project, warehouse: Warehouse, *, remove_readers: bool) -> AccessPlan:
     """From here on, the warehouse shows the taxonomies as they will be."""
     plans = [
-        _plan_taxonomy(config, index, place, warehouse, remove_readers=remove_readers)
-        for index, declared in enumerate(config.taxonomies)
+        _plan_taxonomy(project, index, place, warehouse, remove_readers=remove_readers)
+        for index, declared in enumerate(project.config.taxonomies)
         for place in declared.places
     ]
     return AccessPlan(
@@ -51,8 +50,9 @@ def plan_access(config: Config, warehouse: Warehouse, *, remove_readers: bool) -
 
 
 def _plan_taxonomy(
-    config: Config, index: int, place: Place, warehouse: Warehouse, *, remove_readers: bool
+    project: Project, index: int, place: Place, warehouse: Warehouse, *, remove_readers: bool
 ) -> AccessPlan:
+    config = project.config
     declared, at = config.taxonomies[index], config.where("taxonomies", index)
     try:
         live, known = read_taxonomy(place, declared.tags, warehouse)
@@ -70,7 +70,9 @@ def _plan_taxonomy(
     will_be = after(known, [*changes, *unverified])
     waiting = [tag for tag in tags if tag.locked_out(will_be)]
     findings += _misplaced_tags(declared, will_be, {tag.title for tag in waiting}, at)
-    if waiting and not known.is_enforced:
+    closed = [] if known.is_enforced else _closed_to_pipeline(declared, will_be, project, warehouse)
+    findings += (_undeclared(place, title, at) for title in closed)
+    if (waiting or closed) and not known.is_enforced:
         changes = without_enforcement(changes, [place])
 
     if config.keeps_taxonomies_of(place.project):
@@ -100,6 +102,32 @@ def _misplaced_tags(declared: TaxonomySettings, live: Taxonomy, waiting: set[str
         finding = tag and misplaced(live.place, tag, declared.parent(title), at, locks_out=title in waiting)
         if finding:
             yield finding
+
+
+def _closed_to_pipeline(
+    declared: TaxonomySettings, live: Taxonomy, project: Project, warehouse: Warehouse
+) -> list[str]:
+    """Enforcement closes a taxonomy's undeclared tags too. These would lock the pipeline out of its tables."""
+    titles = {title.lower() for title in declared.tags}
+    others = [tag for tag in live.tags.values() if tag.title.lower() not in titles]
+    if not others:
+        return []
+    tables = [table for table in project.tables.values() if table.platform == BIGQUERY]
+    warehouse.read(ref for table in tables for ref in (table.ref, *table.upstreams))
+    unused = not_in_use({tag_identity(tag.name) for tag in others}, warehouse)
+    used = [tag.title for tag in others if tag_identity(tag.name) not in unused]
+    readers = tuple(member for tag in declared.tags.values() for member in tag.readers)
+    known = warehouse.taxonomies.with_policies(live, used)
+    return [title for title in used if not DeclaredTag(live.place, title, (readers,)).admits_pipeline(known)]
+
+
+def _undeclared(place: Place, title: str, at: Location) -> Finding:
+    return codes.TAG_WOULD_CLOSE(
+        f'"{place.title}" in {place.location} is not enforced, as that would lock the pipeline out of its columns '
+        f'that have the tag "{title}".',
+        "Declare that tag too, with its readers.",
+        at=at,
+    )
 
 
 def _not_kept(place: Place, changes: int, at: Location) -> Finding:

@@ -1,8 +1,9 @@
 """apply: the taxonomies, and then the tables."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from governance.bigquery.access_writer import AccessWriter
@@ -11,8 +12,6 @@ from governance.bigquery.warehouse import Warehouse
 from governance.bigquery.writer import Writer
 from governance.config import Config
 from governance.findings import Finding
-from governance.jobs import JobLog
-from governance.model import TableRef
 from governance.plan.diff import DiffOptions
 from governance.plan.planning import Plan, make_plan
 from governance.report.model import Report
@@ -25,14 +24,15 @@ from governance.storage.journal import Journal
 from governance.workflow.access import (
     AccessPlan,
     mask_findings,
-    not_in_use,
     plan_access,
     tags_not_ready,
     without_echoes,
     without_tags,
 )
 from governance.workflow.coverage import with_coverage
+from governance.workflow.early_writes import early_writes
 from governance.workflow.outcome import all_findings, applied_report, check_protection, summary_of, tally
+from governance.workflow.reading import reading
 
 _log = logging.getLogger(__name__)
 
@@ -43,71 +43,60 @@ class DeployOptions:
     allow_untag: bool = False
     allow_mass_removal: bool = False
     remove_readers: bool = False
-    repair: Collection[TableRef] = ()
-    """Take just these tables, and only set what they lack."""
-    jobs: JobLog | None = None
-    """For a repair, in place of the whole history."""
-    waiting: Callable[[set[str]], set[str]] | None = None
-    """For a repair, which plans no grant: those of some tags, by tag_identity, that must wait for their readers."""
 
     def for_diff(self, config: Config) -> DiffOptions:
         limit = 100 if self.allow_mass_removal else config.max_removal_percent
-        return DiffOptions(
-            config.bigquery.label_prefix,
-            limit,
-            self.allow_untag,
-            fill_only=bool(self.repair),
-            tag_order=config.lineage.tag_order,
-        )
+        return DiffOptions(config.bigquery.label_prefix, limit, self.allow_untag, tag_order=config.lineage.tag_order)
 
 
-def deploy(
-    project: Project, options: DeployOptions, journal: Journal | None, warehouse: Warehouse | None = None
-) -> tuple[Report, Resolution]:
+def deploy(project: Project, options: DeployOptions, journal: Journal) -> tuple[Report, Resolution]:
     """The report, before waivers, and the resolution with the live tables as they are afterwards."""
     config = project.config
-    warehouse = warehouse or Warehouse.connect(config.bigquery)
-    # A repair answers for its own tables alone.
-    history = None if options.repair else open_history(warehouse, config)
-    access = AccessPlan() if options.repair else plan_access(config, warehouse, remove_readers=options.remove_readers)
-    # Before any write, since a broken input stops the run.
-    jobs = history or options.jobs
-    resolution = resolve(
-        project, warehouse, select=options.select, only=options.repair, history=jobs, looks_up_tags=False
-    )
-
-    access_writer = AccessWriter(warehouse, journal)
-    access_writer.write(access.changes)
-    resolution = look_up_tags(resolution, warehouse, config)
-    if options.waiting:
-        held = options.waiting(not_in_use(set(resolution.tags), warehouse))
-    else:
+    warehouse = Warehouse.connect(config.bigquery)
+    writer, access_writer = Writer(warehouse, journal), AccessWriter(warehouse, journal)
+    diff_options = options.for_diff(config)
+    history = open_history(warehouse, config)
+    with (
+        reading(project, warehouse, options.select, history) as tables,
+        early_writes(config, diff_options, warehouse, writer) as early,
+    ):
+        access = plan_access(project, warehouse, remove_readers=options.remove_readers)
+        if _may_write_early(config, options, access):
+            tables.on_batch = early.start
+        # Before the other writes, since a broken input stops the run.
+        resolution = tables.resolution()
+        access_writer.write(access.changes)
         held = tags_not_ready(access.waiting, access_writer.left, warehouse)
-    resolution = without_tags(resolution, held)
-
-    plan = make_plan(resolution, options.for_diff(config))
+        plan = tables.confirmed(resolution, partial(plan_with_tags, config, diff_options, warehouse, held))
     _log.debug("Planned %s.", tally(plan.changes))
-    writer = Writer(warehouse, journal)
     writer.write(plan.changes, plan.changes_for)
-    if len(resolution.tables) > 1 and not options.repair:
+    if len(plan.resolution.tables) > 1:
         plan = _repair_rebuilt(project, plan, warehouse, writer, held)
-    plan = replace(plan, resolution=_as_of_now(plan.resolution, warehouse))
+    plan = replace(plan, resolution=as_of_now(plan.resolution, warehouse))
 
-    if options.repair:
-        exposed = check_protection(plan.resolution.in_bigquery, warehouse, checks_readers=False)
-        findings = [*missing_tables(plan.resolution), *exposed]
-    else:
-        findings = [
-            *access.findings,
-            *access_writer.findings,
-            *missing_tables(plan.resolution, unbuilt_datasets(project, plan.resolution, warehouse)),
-            *check_protection(tables_to_judge(plan.resolution), warehouse),
-            *mask_findings(project, plan.resolution, history),
-        ]
-    report = _report(project, plan, warehouse, (writer, access_writer), findings)
-    if not options.repair:  # serve tells from each table's own errors whether to try it again.
-        report = replace(report, findings=without_echoes(report.findings))
-    return report, plan.resolution
+    findings = [
+        *access.findings,
+        *access_writer.findings,
+        *missing_tables(plan.resolution, unbuilt_datasets(project, plan.resolution, warehouse)),
+        *check_protection(tables_to_judge(plan.resolution), warehouse),
+        *mask_findings(project, plan.resolution, history),
+    ]
+    report = report_of(project, plan, warehouse, (writer, access_writer), findings)
+    return replace(report, findings=without_echoes(report.findings)), plan.resolution
+
+
+def _may_write_early(config: Config, options: DeployOptions, access: AccessPlan) -> bool:
+    """Not while a tag may have to wait for its readers, or a later table may show the input to be broken."""
+    rules = (column for rule in config.tables for column in rule.columns.values() if column)
+    may_lack_tag = config.policy_tags.hidden is None and any(each.hidden and not each.policy_tag for each in rules)
+    return not (access.changes or access.waiting or options.select or may_lack_tag)
+
+
+def plan_with_tags(
+    config: Config, options: DiffOptions, warehouse: Warehouse, held: set[str], resolution: Resolution
+) -> Plan:
+    """`held` are the tags that must wait for their readers."""
+    return make_plan(without_tags(look_up_tags(resolution, warehouse, config), held), options)
 
 
 def _repair_rebuilt(project: Project, plan: Plan, warehouse: Warehouse, writer: Writer, held: set[str]) -> Plan:
@@ -121,16 +110,16 @@ def _repair_rebuilt(project: Project, plan: Plan, warehouse: Warehouse, writer: 
         resolution = replace(
             resolution, tables={**resolution.tables, **late.tables}, tags={**late.tags, **resolution.tags}
         )
-    plan = replace(plan, resolution=_as_of_now(resolution, warehouse))
+    plan = replace(plan, resolution=as_of_now(resolution, warehouse))
     writer.write([change for live in rebuilt for change in plan.changes_for(live)], plan.changes_for)
     return plan
 
 
-def _as_of_now(resolution: Resolution, warehouse: Warehouse) -> Resolution:
+def as_of_now(resolution: Resolution, warehouse: Warehouse) -> Resolution:
     return replace(resolution, live=warehouse.live, missing=frozenset(warehouse.missing & resolution.tables.keys()))
 
 
-def _report(
+def report_of(
     project: Project, plan: Plan, warehouse: Warehouse, writers: tuple[Writer, AccessWriter], more: list[Finding]
 ) -> Report:
     writer, _ = writers

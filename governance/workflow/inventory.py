@@ -18,12 +18,12 @@ from governance.report.waivers import apply_waivers
 from governance.resolve.downstream import ColumnGraph
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
-from governance.resolve.run import resolve
 from governance.workflow.inventory_findings import blind_spots, protection_findings
 from governance.workflow.inventory_origins import make_entries
 from governance.workflow.inventory_status import Judge
 from governance.workflow.outcome import READABLE
 from governance.workflow.outputs import refuse_input
+from governance.workflow.reading import resolve_live
 
 _FORMATS = {".html": "html", ".csv": "csv", ".json": "json", ".md": "markdown", ".sarif": "sarif"}
 
@@ -36,7 +36,7 @@ def take_inventory(project: Project, select: Sequence[str], *, save_to: Path | N
     # Taken first, so that nothing in the statement is older than its date.
     as_of = datetime.now(UTC)
     warehouse = Warehouse.connect(config.bigquery)
-    resolution = resolve(project, warehouse, select=select, history=open_history(warehouse, config))
+    resolution = resolve_live(project, warehouse, select, open_history(warehouse, config))
     findings = protection_findings(project, resolution, warehouse)
     graph = ColumnGraph(resolution)
     judge = Judge(graph, resolution, warehouse, config, findings)

@@ -1,26 +1,28 @@
 """plan: what apply would do, and what that would break."""
 
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from governance.bigquery.history import open_history
 from governance.bigquery.warehouse import Warehouse
 from governance.findings import count
 from governance.model import Access
-from governance.plan.planning import make_plan
 from governance.report.model import Report
 from governance.report.waivers import apply_waivers
 from governance.resolve.project import Project
-from governance.resolve.run import missing_tables, resolve
+from governance.resolve.run import missing_tables
 from governance.resolve.views import tables_to_judge
 from governance.storage.saved_plan import save_plan
-from governance.workflow.access import mask_findings, plan_access, tags_not_ready, without_echoes, without_tags
+from governance.workflow.access import mask_findings, plan_access, tags_not_ready, without_echoes
 from governance.workflow.access_replay import saved_access
 from governance.workflow.appeared import make_outline
 from governance.workflow.coverage import with_coverage
-from governance.workflow.deploy import DeployOptions
+from governance.workflow.deploy import DeployOptions, plan_with_tags
 from governance.workflow.impact import impacts
 from governance.workflow.outcome import all_findings, check_protection, count_readable, summary_of, tally
 from governance.workflow.outputs import refuse_input
+from governance.workflow.reading import reading
 from governance.workflow.suggest import suggest_tags
 
 
@@ -30,11 +32,14 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
         config.require_environment()
         refuse_input(save_to, config)
     warehouse = Warehouse.connect(config.bigquery)
+    began = datetime.now(UTC)
     history = open_history(warehouse, config)
-    access = plan_access(config, warehouse, remove_readers=options.remove_readers)
-    resolution = resolve(project, warehouse, select=options.select, history=history)
-    resolution = without_tags(resolution, tags_not_ready(access.waiting, (), warehouse))
-    plan = make_plan(resolution, options.for_diff(config))
+    with reading(project, warehouse, options.select, history) as tables:
+        access = plan_access(project, warehouse, remove_readers=options.remove_readers)
+        resolution = tables.resolution()
+        held = tags_not_ready(access.waiting, (), warehouse)
+        plan = tables.confirmed(resolution, partial(plan_with_tags, config, options.for_diff(config), warehouse, held))
+    resolution = plan.resolution
     judged = tables_to_judge(resolution)
     exposed = check_protection(judged, warehouse, coming=plan.changes)
     breaking = impacts(project, resolution, plan.changes, access.changes, warehouse, history)
@@ -64,7 +69,6 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
         # A copy that may not be tagged is among the plan's errors, or has been waived.
         judged = [table for table in judged if not (table.made_by and table.access is Access.NONE)]
         outline = make_outline(project, resolution, warehouse)
-        save_plan(
-            save_to, plan.changes, judged, report.findings, outline, saved_access(access, plan.changes, warehouse)
-        )
+        saved = saved_access(access, plan.changes, warehouse)
+        save_plan(save_to, plan.changes, judged, report.findings, outline, saved, began if history else None)
     return report

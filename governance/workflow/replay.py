@@ -1,6 +1,7 @@
 """Applying a saved plan, and rolling back a journal. Both make given changes, only where the old value still stands."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,19 +10,21 @@ from governance.bigquery.warehouse import Warehouse
 from governance.bigquery.writer import Writer
 from governance.codes import bigquery as codes
 from governance.config import Config
-from governance.findings import Code, Finding, Severity, count
+from governance.findings import Code, Finding, InputError, Severity, count
 from governance.model import LiveTable, LiveTables, TableRef
 from governance.plan.changes import Aspect, Change
 from governance.report.model import Report
 from governance.storage.journal import Journal, read_journal
-from governance.storage.saved_plan import load_plan
+from governance.storage.saved_plan import SavedPlan, load_plan
 from governance.tag_names import TagInfo
 from governance.workflow.access import without_echoes
 from governance.workflow.access_replay import AccessReplay, require_kept, with_real_tags
 from governance.workflow.access_undo import TagSearch, access_to_undo, may_lock_out, not_undone
 from governance.workflow.appeared import appeared
+from governance.workflow.coverage import beyond_history
+from governance.workflow.new_copies import new_copies
 from governance.workflow.outcome import applied_report, check_protection
-from governance.workflow.project import require_within_environment
+from governance.workflow.project import load_project, require_within_environment
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,7 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
     replay = _read(changes, warehouse, allow_untag=allow_untag, is_plan=True)
     writer = Writer(warehouse, journal)
     writer.write(replay.pending(warehouse.live), replay.changes_for)
+    copies, copies_not_covered = _look_for_copies(plan, config, warehouse)
     findings = [
         *plan.errors,
         *access.findings,
@@ -111,15 +115,24 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
         *replay.passed_over(warehouse, codes.PLAN_STALE, "the plan was saved", "Make a new plan."),
         *check_protection(plan.hidden, warehouse),
         *appeared(plan.outline, plan.hidden, warehouse),
+        *copies,
         *warehouse.failures,
     ]
     coverage = (
         f"Covered the hidden columns of {count(len(plan.hidden), 'table')}, as the plan lists them.",
-        "Not covered: changes to the config or the SQL since the plan was saved; "
-        "copies made outside the pipeline, unless the plan lists them.",
+        f"Not covered: changes to the config or the SQL since the plan was saved; {'; '.join(copies_not_covered)}.",
     )
     report = applied_report("apply", writer, access.writer, replay.pending(warehouse.live), findings)
     return replace(report, findings=without_echoes(report.findings), coverage=coverage)
+
+
+def _look_for_copies(plan: SavedPlan, config: Config, warehouse: Warehouse) -> tuple[list[Finding], list[str]]:
+    """The findings, and what was not looked at. A saved plan is applied even where the pipeline cannot be read."""
+    if config.copies and plan.history_read_at:
+        with suppress(InputError):
+            found = list(new_copies(load_project(config), warehouse, plan, plan.history_read_at))
+            return found, beyond_history(config.copies)
+    return [], ["copies made outside the pipeline, unless the plan lists them"]
 
 
 def roll_back(path: Path, config: Config, journal: Journal, *, allow_untag: bool, dry_run: bool) -> Report:

@@ -85,9 +85,6 @@ class Warehouse:
     def routines(self, refs):
         return {}
 
-    def routine_modified(self, ref):
-        return None
-
     def find_tag(self, name):
         return TagInfo(name, self.titles.get(name), enforced=True)
 

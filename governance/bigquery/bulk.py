@@ -1,0 +1,79 @@
+"""Many tables from INFORMATION_SCHEMA, in place of a call for each."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+from governance.bigquery.api import BigQuery
+from governance.bigquery.information_schema import read_region
+from governance.bigquery.pool import concurrently
+from governance.bigquery.queries import QueryRunner
+from governance.bigquery.resources import to_time
+from governance.findings import ServiceError, Stop
+from governance.model import LiveTable, TableRef
+
+FEWEST_TABLES = 300
+"""At the quota, fewer are read one by one in the time that a query takes."""
+# Each view that a query names is billed as 10 MiB or more.
+_MAX_BYTES_BILLED = 10 * 2**30
+_TIMEOUT_SECONDS = 120
+
+_log = logging.getLogger(__name__)
+_Dataset = tuple[str, str]
+
+
+def read_in_bulk(api: BigQuery, refs: Collection[TableRef], billing_project: str | None) -> dict[TableRef, LiveTable]:
+    """Those that it shows whole. Nothing here fails a run, since tables.get can give whatever is left out."""
+    sizes = Counter(ref[:2] for ref in refs)
+    regions = list(_regions(api, sizes))
+
+    def query(region: tuple[str, str, tuple[str, ...]]) -> list[LiveTable]:
+        runner = QueryRunner(api, billing_project or region[0], _MAX_BYTES_BILLED, _TIMEOUT_SECONDS)
+        return [table for table, is_whole in read_region(runner, *region) if is_whole and table.ref in refs]
+
+    tables: list[LiveTable] = []
+    with ThreadPoolExecutor(1) as pool:
+        datasets = [(project, name) for project, _, names in regions for name in names]
+        listing = pool.submit(_creation_times, api, datasets)
+        for (project, location, _), outcome in concurrently(query, regions, "Reading regions"):
+            if isinstance(outcome, ServiceError):
+                _log.debug("The tables of %s in %s are read one by one. %s", project, location, outcome)
+            else:
+                tables += outcome
+    # INFORMATION_SCHEMA is not promised to be fresh. A listing shows what has been dropped or made again since.
+    created = listing.result()
+    return {table.ref: table for table in tables if created.get(table.ref) == table.created}
+
+
+def _regions(api: BigQuery, sizes: Counter[_Dataset]) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+    """Each project and location that is worth a query, with its datasets."""
+    for project in sorted({project for project, _ in sizes}):
+        if sum(size for dataset, size in sizes.items() if dataset[0] == project) < FEWEST_TABLES:
+            continue
+        try:
+            locations = api.list_datasets(project).locations
+        except Stop as error:
+            _log.debug("The tables of %s are read one by one. %s", project, error)
+            continue
+        for location in sorted(set(locations.values())):
+            names = tuple(name for name, place in locations.items() if place == location and (project, name) in sizes)
+            if sum(sizes[project, name] for name in names) >= FEWEST_TABLES:
+                yield project, location, names
+
+
+def _creation_times(api: BigQuery, datasets: list[_Dataset]) -> dict[TableRef, datetime]:
+    listings = concurrently(lambda dataset: list(api.creation_times(*dataset)), datasets, "Listing tables")
+    listed = (each for _, outcome in listings if not isinstance(outcome, ServiceError) for each in outcome)
+    return {ref: to_time(created) for ref, created in listed if created}
+
+
+def agrees(shown: LiveTable, fetched: LiveTable | None) -> bool:
+    """Whether tables.get bears out all that a resolution takes from a table."""
+
+    def facts(table: LiveTable) -> tuple[object, ...]:
+        view = table.view_query, table.names_view_columns
+        return table.kind, view, table.description, table.labels, table.created, list(table.columns.values())
+
+    return fetched is not None and facts(shown) == facts(fetched)
