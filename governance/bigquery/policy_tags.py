@@ -28,6 +28,10 @@ class PolicyTags:
         with self._lock:
             self._answers.clear()
 
+    def connect(self) -> object:
+        with self._lock:
+            return self._client
+
     def describe(self, name: str) -> TagInfo | None:
         """The tag of this resource name; None if there is none."""
         parsed = parse_tag(name)

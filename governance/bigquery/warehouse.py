@@ -287,6 +287,14 @@ class Warehouse:
         answer = self._tags[name]
         return TagInfo(name, None, enforced=True) if isinstance(answer, ServiceError) else answer
 
+    def look_up_ahead(self, tags: Collection[str]) -> None:
+        """What judging their columns will need, while there are writes to wait for."""
+        self.taxonomies.readers(tag for tag in tags if self.find_tag(tag))
+
+    def connect_ahead(self) -> None:
+        """The tag service's client is slow to load."""
+        self._ahead.start(self._policy_tags, self._policy_tags.connect)
+
     def forget_tags(self) -> None:
         """After a taxonomy has been changed."""
         self._tags.clear()

@@ -37,8 +37,8 @@ def mode_of(field: Json) -> str:
 def sql_type(field: Json) -> str:
     """The field's type as GoogleSQL writes it."""
     written = _STANDARD_NAMES.get(field["type"], str(field["type"]))
-    sizes = [str(field[key]) for key in ("maxLength", "precision", "scale") if key in field]
-    if sizes:
+    if "maxLength" in field or "precision" in field:
+        sizes = [str(field[key]) for key in ("maxLength", "precision", "scale") if key in field]
         written = f"{written}({', '.join(sizes)})"
     if written == "STRUCT":
         members = [f"{each['name']} {sql_type(each)}" for each in field["fields"]]

@@ -25,7 +25,7 @@ class Loader:
         self._jobs: dict[tuple[str, str], tuple[str, int]] = {}
         """By project and region: the DuckDB table, and how many jobs it holds."""
         self._views: dict[tuple[str, ...], tuple[str, set[str]]] = {}
-        """By a view's id and the columns that are filled: the DuckDB table, and the ETags of the tables whose rows it holds."""
+        """By a view's id and its filled columns: the DuckDB table, and the ETags of the tables that it shows."""
 
     def table(self, table: SandboxTable, named: Container[str] | None = None) -> str:
         """The name under which DuckDB has these rows. With `named`, a view's other columns may be left empty."""

@@ -19,6 +19,7 @@ from governance.model import TableRef
 from governance.serve.current import CurrentProject
 from governance.serve.jobs import RecentJobs
 from governance.serve.readiness import Readiness
+from governance.serve.upstreams import RepairWarehouse, Upstreams
 
 _log = logging.getLogger(__name__)
 _TAGS_TRUSTED_SECONDS = 60
@@ -42,6 +43,8 @@ class Repairer:
         self.totals = Counter(tables_repaired=0, columns_protected=0, repairs_failed=0)
         self.unprotected: set[TableRef] = set()
         """Those whose last repair failed."""
+        self.upstreams = Upstreams()
+        self._outdated: set[TableRef] = set()
         self._seen: OrderedDict[TableRef, None] = OrderedDict()
         self._lock = Lock()
 
@@ -56,6 +59,7 @@ class Repairer:
                 self._seen.popitem(last=False)
             failed_before = self.unprotected.intersection(refs)
         errors = self._repair(refs)
+        self._repair_outdated()
         return {ref for ref in errors if any(_is_worth_retrying(each, ref in failed_before) for each in errors[ref])}
 
     def look_at_tags(self) -> None:
@@ -74,6 +78,21 @@ class Repairer:
 
     def repair_unprotected(self) -> None:
         self._repair_in_batches(self.unprotected.copy())
+
+    def read_upstreams(self, refs: Collection[TableRef]) -> None:
+        warehouse = Warehouse(lambda: self._api, self._tags, self._access)
+        warehouse.read(refs)
+        self._keep(warehouse)
+        self._repair_outdated()
+
+    def _repair_outdated(self) -> None:
+        """Those repairs can change tables that others relied on in turn."""
+        while True:
+            with self._lock:
+                refs, self._outdated = self._outdated, set()
+            if not refs:
+                return
+            self._repair_in_batches(refs)
 
     def _repair_in_batches(self, refs: Collection[TableRef]) -> None:
         self._forget_tags()
@@ -104,11 +123,15 @@ class Repairer:
             return dict.fromkeys(refs, error.findings if isinstance(error, Stop) else ())
 
     def _attempt(self, refs: Collection[TableRef]) -> _Errors:
-        warehouse = Warehouse(lambda: self._api, self._tags, self._access)
+        warehouse = RepairWarehouse(lambda: self._api, self._tags, self._access)
+        warehouse.rely_on(self.upstreams, refs)
         project = self._current.project
         jobs = self.recent_jobs.leading_to(refs) if project.config.copies else None
         waiting = partial(self._readiness.waiting, project)
         report = api.repair(project, refs, warehouse, self._journal_dir, jobs, waiting)
+        # An event for a table that is not ours still says that what is known of it may be out of date.
+        warehouse.read(ref for ref in refs if ref in self.upstreams)
+        self._keep(warehouse)
         changed = Counter(change.table for change in report.changes)
         for ref, number in changed.items():
             _log.info("Restored %d values of %s.", number, ref)
@@ -121,6 +144,11 @@ class Repairer:
         # A failure elsewhere, as in an upstream table, may have cost any of these a tag.
         blamed = {ref: [each for each in errors if each.table == ref or each.table not in refs] for ref in refs}
         return {ref: own for ref, own in blamed.items() if own}
+
+    def _keep(self, warehouse: Warehouse) -> None:
+        outdated = self.upstreams.keep(warehouse.live, warehouse.missing | warehouse.unreadable)
+        with self._lock:
+            self._outdated |= outdated
 
     def _forget_tags(self) -> None:
         self._tags_since = time.monotonic()

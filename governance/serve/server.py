@@ -19,6 +19,7 @@ from governance.findings import InputError
 from governance.printable import safe_json
 from governance.serve.app import Endpoints
 from governance.serve.current import CurrentProject
+from governance.serve.refresh import keep_fresh
 from governance.serve.repair import Repairer
 
 _log = logging.getLogger(__name__)
@@ -73,6 +74,7 @@ def serve(
     reloaded = Event()
     Thread(target=_watch, args=[current, reloaded], daemon=True).start()
     Thread(target=_look_again, args=[repairer, reloaded], daemon=True).start()
+    Thread(target=keep_fresh, args=[current.project, repairer], daemon=True).start()
     _log.info("Listening on %s:%d for %d tables.", host, listener.getsockname()[1], len(current.project.tables))
     server.run([listener])
     return api.Report("serve", "Shut down.")

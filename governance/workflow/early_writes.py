@@ -48,14 +48,13 @@ class EarlyWrites:
             changes = [each for each in diff(live, resolution, self._options) if isinstance(each, Change)]
             return [] if any(map(_must_wait, changes)) else changes
 
-        def write(table: LiveTable) -> None:
+        def write(table: LiveTable, changes: list[Change]) -> None:
             with suppress(ServiceError):
-                self._writer.write_once(table.ref, changes_for)
+                self._writer.write_once(table.ref, lambda live: changes if live is table else changes_for(live))
 
-        due = [batch.live[ref] for ref in tables if changes_for(batch.live[ref])]
-        for table in due:
-            self._pool.submit(write, table)
-        return bool(due)
+        planned = ((batch.live[ref], changes_for(batch.live[ref])) for ref in tables)
+        started = [self._pool.submit(write, table, changes) for table, changes in planned if changes]
+        return bool(started)
 
     def _can_be_early(self, table: ResolvedTable, batch: Resolution) -> bool:
         """A foreign key depends on what the plan does to its parent."""

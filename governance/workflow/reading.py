@@ -42,11 +42,13 @@ def resolve_live(
 def reading(
     project: Project, warehouse: Warehouse, select: Sequence[str] = (), history: JobLog | None = None
 ) -> Iterator[Reading]:
+    tables = [table for table in project.tables.values() if table.platform == BIGQUERY]
     if not select:
-        tables = (table for table in project.tables.values() if table.platform == BIGQUERY)
         warehouse.list_ahead(
             table.ref[:2] for table in tables if table.side_suffixes or is_wildcard(family_of(table.ref))
         )
+    if any(table.hides_something for table in tables):
+        warehouse.connect_ahead()
     try:
         yield Reading(project, warehouse, select, history)
     finally:

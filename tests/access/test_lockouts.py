@@ -30,6 +30,20 @@ def test_a_tag_under_the_wrong_parent_is_not_set_and_nor_is_its_child(taxonomy, 
 
 
 @pytest.mark.parametrize("saved", [False, True])
+def test_a_taxonomy_is_not_enforced_while_that_would_close_an_undeclared_tag_to_the_pipeline(taxonomy, saved):
+    theirs = taxonomy.sandbox.policy_tags.create_tag("Members/Theirs", enforced=False)
+    taxonomy.sandbox.policy_tags.create_tag("Members/Unused", enforced=False)
+    taxonomy.estate.people(tags={"town": theirs})
+
+    outcome = deploy(taxonomy, saved)
+    assert (outcome.status, outcome.codes.count("tag-would-close"), taxonomy.can_query()) == (1, 1, True)
+
+    taxonomy.iam.grant(theirs, READER, PIPELINE)
+    assert (deploy(taxonomy, saved).status, taxonomy.can_query()) == (0, True)
+    assert not taxonomy.can_query("user:someone@example.org")
+
+
+@pytest.mark.parametrize("saved", [False, True])
 def test_it_holds_back_enforcement_and_masks_until_it_is_moved(taxonomy, saved):
     tag = taxonomy.sandbox.policy_tags.create_tag("Members/Hidden", enforced=False)
     taxonomy.estate.people(tags={"email": tag})

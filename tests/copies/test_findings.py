@@ -68,6 +68,25 @@ def test_the_waiver_that_is_offered_settles_it_in_a_saved_plan_too(analysts):
     assert (analysts.estate.run("apply", "settled.json").status, analysts.sync().status) == (0, 0)
 
 
+@pytest.mark.parametrize(
+    ("sql", "codes"),
+    [
+        ("CREATE TABLE scratch.late AS SELECT email AS x FROM crm.people", ["plan-stale"]),
+        ("CREATE TABLE other.late AS SELECT email AS x FROM crm.people", ["copy-exposed"]),
+        ("CREATE OR REPLACE TABLE scratch.a AS SELECT 'a' AS x, email AS y FROM crm.people", ["plan-stale"]),
+        ("CREATE TABLE scratch.late AS SELECT town AS x FROM crm.people", []),
+    ],
+)
+def test_a_saved_plan_does_not_pass_over_a_copy_that_was_made_since(analysts, sql, codes):
+    analysts.run(COPY)
+    analysts.estate.run("plan", "--out", "plan.json")
+    analysts.run(sql)
+
+    outcome = analysts.estate.run("apply", "plan.json")
+
+    assert (outcome.status, sorted(set(outcome.codes))) == (len(codes), codes)
+
+
 def test_a_saved_plan_tags_a_copy(analysts):
     analysts.run(COPY)
     analysts.estate.run("plan", "--out", "plan.json")
