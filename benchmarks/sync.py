@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import GOVERNANCE, Measured, measure, peer_environment, print_table
+from benchmarks.harness import GOVERNANCE, Measured, measure, peer_environment, print_table, released
 from benchmarks.manifests import HIDDEN_COLUMNS, MODELS_PER_DATASET, column_types, table_name, write_manifest
 from governance.sandbox import Sandbox
 
@@ -39,12 +39,12 @@ def main() -> None:
         read_at: list[float] = []
         sandbox.faults.after(lambda _: read_at.append(time.perf_counter()), "tables.get")
 
-        def row(work: str, command: list[str | Path], *, bare: bool) -> Measured:
+        def row(work: str, command: list[str | Path], code: dict[str, str], *, bare: bool) -> Measured:
             if bare:
                 deploy(sandbox, TABLES)
             sandbox.calls.clear()
             read_at.clear()
-            run = measure(command, folder, sandbox.env)
+            run = measure(command, folder, sandbox.env | code)
             assert all(
                 sandbox.bigquery.tags(table_name(index)).keys() == set(HIDDEN_COLUMNS) for index in range(TABLES)
             )
@@ -56,11 +56,12 @@ def main() -> None:
             )
             return run
 
-        ours = row("`governance sync`, bare tables", [*GOVERNANCE, "sync"], bare=True)
-        row("`governance sync`, nothing changed", [*GOVERNANCE, "sync"], bare=False)
+        ours = row("`governance sync`, bare tables", [*GOVERNANCE, "sync"], {}, bare=True)
+        row("`governance sync`, nothing changed", [*GOVERNANCE, "sync"], {}, bare=False)
+        row("0.1.0, bare tables", [*GOVERNANCE, "sync"], released(), bare=True)
+        row("0.1.0, nothing changed", [*GOVERNANCE, "sync"], released(), bare=False)
         peer = [dbt / "python", Path(__file__).with_name("dbt_docs_step.py"), tag, *HIDDEN_COLUMNS]
-        theirs = row("dbt-bigquery, bare tables", peer, bare=True)
-        row("dbt-bigquery, nothing changed", peer, bare=False)
+        theirs = row("dbt-bigquery, bare tables", peer, {}, bare=True)
     print_table(["Work", "Reads a table", "Writes a table", "Other calls", "Reads a second", "Wall time"], rows)
     version = json.loads(theirs.output.splitlines()[-1])["version"]
     print(f"\nOn bare tables, {theirs.wall / ours.wall:.1f} times as fast as dbt-bigquery {version} with 8 threads.")
