@@ -17,7 +17,7 @@ from governance.findings import Finding, ServiceError, count
 from governance.model import LiveColumn, LiveTable, TableRef
 from governance.resolve.shards import family_of
 from governance.scan.classifier import Classifier, Confidence, Verdict
-from governance.scan.detectors import CODE, DETECTORS, IBAN
+from governance.scan.detectors import CARD, CODE, DETECTORS, IBAN
 from governance.scan.judge import Judge
 from governance.scan.store import Store
 
@@ -95,9 +95,10 @@ class Sampler:
         total = counts["total"]
         for number, detector in enumerate(DETECTORS):
             matches = counts[f"matches_{number}"]
-            # The name says that it is a postcode, and the classifier has found that it is not a person's.
-            cleared = detector.also_impersonal and self._classifier.is_named_for(column.path, detector.category)
-            if matches >= max(detector.least, detector.share * total) and not cleared:
+            # The name says that it is a version, or a postcode that the classifier has found not to be a person's.
+            is_named = self._classifier.is_named_for(column.path, detector.category)
+            cleared = detector.also_impersonal and (is_named or "version" in column.key)
+            if matches >= max(detector.least, detector.share * counts[f"among_{number}"]) and not cleared:
                 confidence = Confidence.HIGH if matches * 2 >= total and matches > 2 else Confidence.MEDIUM
                 reason = f"a sample has {detector.plural} in {matches:,} of {count(total, 'distinct value')}"
                 return Verdict(detector.category, confidence, reason)
@@ -126,7 +127,10 @@ def _query(job: _SampleQuery, blocks: str, rows: int) -> str:
             single.append(cell)
     parts = [f"[{', '.join(single)}]", *repeated]
     cells = f"ARRAY_CONCAT({', '.join(parts)})" if len(parts) > 1 else parts[0]
-    matches = ",\n".join(f"  COUNTIF({each.test}) AS matches_{number}" for number, each in enumerate(DETECTORS))
+    matches = ",\n".join(
+        f"  COUNTIF({each.test}) AS matches_{number}, COUNTIF({each.among}) AS among_{number}"
+        for number, each in enumerate(DETECTORS)
+    )
     return f"""\
 WITH sampled AS (
   SELECT {cells} AS cells
@@ -143,7 +147,7 @@ SELECT
   position,
   COUNT(*) AS total,
 {matches}
-FROM (SELECT position, text, code, {IBAN} AS iban FROM codes)
+FROM (SELECT position, text, code, {IBAN} AS iban, {CARD} AS card FROM codes)
 GROUP BY position"""
 
 

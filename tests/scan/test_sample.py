@@ -66,6 +66,31 @@ def test_each_detector_accepts_the_right_values_and_no_others(make, scan):
         assert f" in {1 if name in ('email addresses', 'tokens') else len(right)} of " in found[f"c{at}_0"]
 
 
+@pytest.mark.parametrize(
+    ("values", "found"),
+    [
+        (["4.12.3.23", "4.12.4.1", "5.0.1.118"], None),
+        (["10.0.0.5", "198.51.100.7", "203.0.113.9"], "IP addresses"),
+        (["git@example.org:team/app.git", "deploy@example.org:srv/app"], None),
+        (["https://reader@example.org/x", "ssh://git@example.org/app", "sftp://a:b@example.org"], None),
+        (["https://example.org/?to=reader%40example.org", "/"], "email addresses"),
+        (["https://example.org/u/reader@example.org", "/"], "email addresses"),
+        (["From reader@example.org: see git@example.org:a/b", "fine"], "email addresses"),
+        (['{"site":"https://example.org","by":"reader@example.org"}', "{}"], "email addresses"),
+        (["Paid with 4111 1111 1111 1111, thanks", "fine", "slow", "good"], "card numbers within text"),
+        (["order 4111111111111111", *(f"order 411111111111111{digit}" for digit in range(2, 7))], None),
+        (["Ring me on +44 7700 900123.", "fine", "slow", "good"], "phone numbers within text"),
+        (["call (202) 555-0100 today", "fine", "slow", "good"], "phone numbers within text"),
+        (["at 2026-01-01 10:00:00 +0100", "rose by +1234567.89", "build 1.2+20260101123"], None),
+    ],
+)
+def test_look_alikes_are_passed_over_and_values_within_text_are_found(make, scan, values, found):
+    make("acme.raw.t", {"c7": "STRING"}, rows=[{"c7": each} for each in values])
+    outcome = scan("acme", "--sample")
+    reasons = [each["reason"].partition(" in ")[0] for each in outcome.json["findings"]]
+    assert reasons == ([f"a sample has {found}"] if found else [])
+
+
 def test_emails_are_found_at_any_depth_and_none_comes_back(sandbox, make, scan):
     columns = {
         "c7": "STRING",
