@@ -475,6 +475,10 @@ class ResolvedColumn(ConfiguredColumn):
     """How the pipeline calls it personal without hiding it, such as "its meta has contains_pii"."""
     job_sources: tuple[ColumnSource, ...] = ()
     """The hidden columns that jobs have filled it from. A table between that has since gone is passed over."""
+    copied_from: tuple[ColumnRef, ...] = field(default=(), kw_only=True)
+    """The sources whose very values it has, at most cast, tidied or chosen."""
+    is_accounted_for: bool = field(default=False, kw_only=True)
+    """All its values come from `sources`. With none, it is a count or a constant."""
 
     @property
     def all_sources(self) -> tuple[ColumnSource, ...]:

@@ -23,6 +23,7 @@ from governance.model import (
     TableRef,
     ancestors,
 )
+from governance.resolve.accounted import accounts_for_column, accounts_for_table, copied_from
 from governance.resolve.blind_spots import blind_spot
 from governance.resolve.conventions import pii_marker
 from governance.resolve.decisions import decide
@@ -97,6 +98,7 @@ class _ColumnResolver:
         self._node = node
         self._nodes = nodes
         self._is_untraced = bool(spot and spot.may_hide)
+        self._is_accounted_for = spot is None and accounts_for_table(node)
         self._reads_unknown = any(nodes[ref].has_unknown_columns for ref in node.reads)
         copied = () if is_wildcard(node.ref) else node.copies
         self._copied = list(filter(None, (nodes[ref].resolved for ref in copied)))
@@ -158,6 +160,8 @@ class _ColumnResolver:
             self._job_sources(key),
             is_sized=column.is_sized,
             may_repeat=column.may_repeat,
+            copied_from=copied_from(output) if output else (),
+            is_accounted_for=self._is_accounted_for and accounts_for_column(self._node, key),
         )
 
     def _decision(self, key: str, output: OutputColumn | None) -> Decision:
