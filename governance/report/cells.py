@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from governance.findings import Finding, Severity, count
@@ -82,9 +83,9 @@ def label(name: str) -> str:
     return name.replace("_", " ")
 
 
-def tally(report: Report) -> dict[Severity, str]:
-    """Such as "2 errors", for each severity that the report has."""
-    counts = Counter(finding.severity for finding in report.findings)
+def tally(findings: Iterable[Finding]) -> dict[Severity, str]:
+    """Such as "2 errors", for each severity that they have."""
+    counts = Counter(finding.severity for finding in findings)
     return {severity: count(counts[severity], noun) for severity, noun in _SEVERITY_NOUNS.items() if counts[severity]}
 
 
@@ -113,3 +114,10 @@ def finding_fields(finding: Finding) -> dict[str, Any]:
 def subject(finding: Finding) -> str:
     """The full name of the table or column that a finding is about, if it has one."""
     return ".".join(str(part) for part in (finding.table, finding.column) if part)
+
+
+def shards_note(finding: Finding) -> str | None:
+    details = finding.details
+    if "shards" not in details:
+        return None
+    return f"Bare in {details['shards_exposed']:,} of {count(details['shards'], 'date shard')}."

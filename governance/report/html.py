@@ -3,6 +3,7 @@
 import json
 from base64 import b64encode
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -21,6 +22,7 @@ from governance.report.charts import lay_out_bars, lay_out_lines
 from governance.report.flows import Flow, lay_out_flows
 from governance.report.inventory import Entry, Inventory, Protection, by_table, tally_text, why
 from governance.report.model import BarChart, LineChart, Report
+from governance.report.queue import Item, Queue, QueuedTable
 
 _MAX_CHOICE_LENGTH = 40
 """A detail with longer values is prose, which the search box serves better than a menu."""
@@ -62,8 +64,11 @@ def render(report: Report) -> str:
     style, script = _template("page.css"), _template("page.js")
     if report.inventory:
         style += _template("inventory.css")
+    if report.queue:
+        style += _template("queue.css")
+        script += _template("queue.js")
     protecting, others = cells.split_changes(report)
-    findings = report.ordered_findings
+    findings = report.unqueued_findings
     details = _filterable_details(findings)
     return environment.get_template("page.html").render(
         report=report,
@@ -82,6 +87,8 @@ def render(report: Report) -> str:
         line_charts=[lay_out_lines(chart) for chart in report.charts if isinstance(chart, LineChart) and chart.values],
         access=_listing([(each, {}) for each in cells.access_changes(report)]),
         impacts=_listing([(each, {"dataset": _dataset(each.column.table)}) for each in report.impacts]),
+        queue=_listing(list(_queue_rows(report.queue)) if report.queue else []),
+        tally=cells.tally(findings),
         version=version("pipeline-governance"),
         now=datetime.now(UTC),
         **(_inventory_parts(report.inventory) if report.inventory else {}),
@@ -108,6 +115,20 @@ def _inventory_parts(inventory: Inventory) -> dict[str, Any]:
         "exemptions": _listing([(each, {"setting": each.verdict.exemption}) for each in exempt]),
         "columns": _listing([(each, _entry_facets(each)) for each in (*inventory.columns, *inventory.absent)]),
     }
+
+
+def _queue_rows(queue: Queue) -> Iterator[tuple[tuple[QueuedTable, Item], dict[str, Any]]]:
+    for table in queue.tables:
+        for item in table.items:
+            details = item.finding.details
+            facets = {
+                "category": details["category"],
+                "special_category": "yes" if details["special_category"] else "no",
+                "confidence": item.certainty,
+                "dataset": _dataset(table.ref),
+                "owner": ", ".join(table.owners) or None,
+            }
+            yield (table, item), facets
 
 
 def _flow_facets(flow: Flow) -> dict[str, Any]:

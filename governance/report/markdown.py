@@ -93,7 +93,7 @@ def _sections(report: Report) -> Iterator[_Section]:
         [(_code(str(each.column)), _text(" ".join(each.sentences()))) for each in report.impacts],
     )
     yield _table(
-        f"Findings ({', '.join(cells.tally(report).values())})",
+        f"Findings ({', '.join(cells.tally(report.findings).values())})",
         ("Severity", "Finding", "Where"),
         [(f"**{each.severity}**", _finding(each), _where(each)) for each in report.ordered_findings],
     )

@@ -10,6 +10,7 @@ from governance.plan.changes import Change
 from governance.printable import one_line
 from governance.report.impact import Impact
 from governance.report.inventory import Inventory
+from governance.report.queue import Queue
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class Report:
     access_changes: tuple[AccessChange, ...] = ()
     """To taxonomies, their tags and their readers."""
     impacts: tuple[Impact, ...] = ()
+    queue: Queue | None = None
+    """Some of the findings again, as the terminal and the HTML page lay them out."""
 
     @property
     def stopped(self) -> bool:
@@ -88,6 +91,11 @@ class Report:
     def ordered_findings(self) -> list[Finding]:
         """Most serious first, and otherwise as they were found."""
         return sorted(self.findings, key=lambda finding: list(Severity).index(finding.severity))
+
+    @property
+    def unqueued_findings(self) -> list[Finding]:
+        queued = set(self.queue.findings) if self.queue else set()
+        return [finding for finding in self.ordered_findings if finding not in queued]
 
     def without_repeats(self) -> "Report":
         """For a format that lists an inventory's columns, less the findings that say the same again."""

@@ -13,7 +13,7 @@ from governance.model import ColumnRef, ForeignKey, TableRef
 from governance.plan.access import AccessChange
 from governance.plan.changes import Aspect, Change, Value
 from governance.printable import one_line, remedy_lines
-from governance.report import cells, inventory_text
+from governance.report import cells, inventory_text, queue_text
 from governance.report.cells import split_changes, tally, value_text
 from governance.report.impact import Impact
 from governance.report.model import Report
@@ -32,7 +32,7 @@ def show(report: Report, *, verbose: bool = False) -> None:
     console = Console(highlight=False, soft_wrap=True)
     for paragraph in _paragraphs(report, verbose):
         console.print(Text("\n").join(paragraph), end="\n\n")
-    counts = list(tally(report).values())
+    counts = list(tally(report.findings).values())
     if report.waived:
         counts.append(f"{len(report.waived):,} waived")
     totals = f"  ({', '.join(counts)})" if counts else ""
@@ -62,7 +62,10 @@ def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
         brief = len(others) > _LONG and not verbose
         title = "Other changes" if protecting else "Changes"
         yield [_line((title, "bold")), *(_brief_changes(others) if brief else _diff(others))]
-    yield from _findings(report.ordered_findings, verbose)
+    if report.queue:
+        for paragraph in queue_text.paragraphs(report.queue, verbose=verbose):
+            yield [_line(*pieces) for pieces in paragraph]
+    yield from _findings(report.unqueued_findings, verbose)
     if report.body:
         yield [_line(line) for line in report.body.rstrip("\n").split("\n")]
     if report.coverage:

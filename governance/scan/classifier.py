@@ -1,19 +1,22 @@
 """Which columns look like personal data, from their names, types, surroundings and descriptions."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from governance.config.scan import Confidence, ScanSettings, VocabularySettings
 from governance.model import AnyTable, Column, ancestors
 from governance.scan import vocabulary
 from governance.scan.fragments import FRAGMENTS, first_fragment
-from governance.scan.names import NameReader, Reading, Subject
-from governance.scan.records import Members, RecordContext, RecordReader, beside
+from governance.scan.names import NameReader, Reading, Subject, TermMatch
+from governance.scan.reasons import name_says, place_says
+from governance.scan.records import WITHOUT_PEOPLE, RecordContext, RecordReader, beside
+from governance.scan.signs import Members
 from governance.scan.topics import Topics
-from governance.scan.vocabulary import Noun, Role
+from governance.scan.vocabulary import Noun, Role, Strength
 from governance.scan.weighing import HIGH, LOW, MEDIUM, weigh
 
-__all__ = ["Classifier", "Confidence", "Verdict"]
+__all__ = ["RANK", "Classifier", "Confidence", "Verdict"]
 
 RANK = {LOW: 0, MEDIUM: 1, HIGH: 2}
 
@@ -31,6 +34,11 @@ class Verdict(NamedTuple):
     confidence: Confidence
     reason: str
     """A clause that can follow "because"."""
+
+
+class _Context(NamedTuple):
+    record: RecordContext
+    topics: Topics
 
 
 class Classifier:
@@ -56,6 +64,24 @@ class Classifier:
         found = {key: verdict for key, verdict in verdicts.items() if RANK[verdict.confidence] >= self._min_rank}
         return self._built_in.classify(table) | found if self._built_in else found
 
+    def clean(self, table: AnyTable) -> set[str]:
+        """The leaves whose names say what they hold, where that is not personal. Of `c7` nothing is known."""
+        if self._method == "fragments":
+            return set()
+        clean = set()
+        for context, members in self._contexts(table):
+            for column, reading in members:
+                verdict = self._verdict(column, reading, context)
+                # An organisation's phone is in doubt only because somebody may answer it.
+                is_settled = not verdict or (verdict.confidence is LOW and context.record.about in WITHOUT_PEOPLE)
+                if is_settled and self._says_what_it_holds(reading, context.record):
+                    clean.add(column.key)
+        return clean
+
+    def rank(self, verdict: Verdict) -> tuple[bool, int]:
+        """Greater for the more urgent."""
+        return self.is_special(verdict.category), RANK[verdict.confidence]
+
     def noun(self, category: str) -> str:
         """A category in words, such as "an email address"."""
         known = self._vocabulary.categories.get(category)
@@ -65,14 +91,23 @@ class Classifier:
         known = self._vocabulary.categories.get(category)
         return bool(known and known.special)
 
+    def is_trait(self, category: str) -> bool:
+        known = self._vocabulary.categories.get(category)
+        return bool(known and known.trait)
+
+    def is_flag(self, column: Column) -> bool:
+        words = self._names.read(column.path).words
+        asks = any(self._vocabulary.roles.get(word) is Role.QUESTION for word in words)
+        return column.type == "BOOL" or asks or "flag" in words
+
+    def is_summary(self, path: str) -> bool:
+        """Whether the name says that it is a total, or a mere fact about a value: `total_pay`, `email_domain`."""
+        roles = [self._vocabulary.roles.get(word) for word in self._names.read(path).words]
+        return Role.AGGREGATE in roles or roles[-1:] == [Role.PROCESS]
+
     def is_named_for(self, path: str, category: str) -> bool:
         """Whether the name has a term of this category, whoever it belongs to."""
         return any(term.category.name == category for term in self._names.read(path).terms)
-
-    def is_about_things(self, table: AnyTable) -> bool:
-        """Whether its name says that its rows are something other than people."""
-        subject = self._names.subject(self._names.table_words(table.ref.name))
-        return subject is not None and subject.noun is not Noun.PERSON
 
     def is_distinctive(self, path: str) -> bool:
         """Whether the name would mean the same in any table: unlike `id`, or `postcode`, which depends on its owner."""
@@ -81,14 +116,42 @@ class Classifier:
             return False
         return len(reading.words) > 1 or reading.words[0] not in self._vocabulary.nouns
 
+    def _says_what_it_holds(self, reading: Reading, record: RecordContext) -> bool:
+        vocabulary = self._vocabulary
+        words = [word for word in reading.words if not word.isdigit()]
+        if not words or words[-1] in vocabulary.containers:
+            return False
+        nouns = {vocabulary.nouns.get(word) for word in words}
+        if Noun.PERSON in nouns:
+            return False
+        if record.about in WITHOUT_PEOPLE and (reading.terms or any(len(word) > 3 for word in words)):
+            return True
+        last = vocabulary.roles.get(words[-1])
+        if last in (Role.PROCESS, Role.AGGREGATE) or words[-1] in ("type", "kind", "status", "category"):
+            return True
+        # `product_name` says what it holds, whereas `order_city` may be the buyer's.
+        is_a_things = Noun.THING in nouns and not vocabulary.dealings.intersection(words[:-1])
+        return Noun.IMPERSONAL in nouns or is_a_things
+
     def _by_context(self, table: AnyTable) -> dict[str, Verdict]:
+        verdicts = {}
+        for context, members in self._contexts(table):
+            for column, reading in members:
+                verdict = self._verdict(column, reading, context)
+                if verdict:
+                    verdicts[column.key] = verdict
+        return verdicts
+
+    def _contexts(self, table: AnyTable) -> list[tuple[_Context, Members]]:
+        """The table and each of its records, with the leaves in it."""
         table_words = self._names.table_words(table.ref.name)
-        every_word = set(table_words)
+        by_word: dict[str, str] = {}
         by_parent: dict[str, Members] = {"": []}
         for column in table.columns.values():
             parent, _, name = column.path.rpartition(".")
             reading = self._names.read(name)
-            every_word.update(reading.words)
+            for word in reading.words:
+                by_word[word] = column.path
             if column.type != "STRUCT":
                 by_parent.setdefault(parent, []).append((column, reading))
         records = {"": self._records.read(table_words, None, by_parent[""])}
@@ -96,34 +159,43 @@ class Classifier:
         for path in sorted(paths):  # A record sorts before those inside it.
             outer, _, name = path.rpartition(".")
             words = self._names.read(name).words
-            every_word.update(words)
+            by_word |= dict.fromkeys(words, path)
             records[path] = self._records.read(words, records[outer], by_parent.get(path, []))
-        topics = Topics(self._vocabulary, every_word)
-        verdicts = {}
-        for parent, members in by_parent.items():
-            record = records[parent]
-            for column, reading in members:
-                verdict = self._by_terms(column, reading, record)
-                if not verdict or verdict.confidence is LOW:
-                    verdict = self._without_terms(column, reading, record, topics) or verdict
-                if verdict:
-                    verdicts[column.key] = verdict
-        return verdicts
+        topics = Topics(self._vocabulary, table.ref.name, by_word | dict.fromkeys(table_words, ""))
+        return [(_Context(records[parent], topics), members) for parent, members in by_parent.items()]
 
-    def _by_terms(self, column: Column, reading: Reading, record: RecordContext) -> Verdict | None:
+    def _verdict(self, column: Column, reading: Reading, context: _Context) -> Verdict | None:
+        verdict = self._by_terms(column, reading, context)
+        if not verdict or verdict.confidence is LOW:
+            verdict = self._without_terms(column, reading, context) or verdict
+        return None if verdict and self._is_count(column, verdict, context.record) else verdict
+
+    def _is_count(self, column: Column, verdict: Verdict, record: RecordContext) -> bool:
+        if column.type not in ("INT64", None) or not self._names.is_count(column.path.rpartition(".")[2]):
+            return False
+        if self.is_trait(verdict.category):
+            # A person's own count of convictions is still theirs.
+            return not (record.among_people or record.person_key)
+        # With no type, `emails` may be a list of them.
+        return column.type is not None
+
+    def _by_terms(self, column: Column, reading: Reading, context: _Context) -> Verdict | None:
+        record = context.record
         if not (reading.matches or column.description or record.is_term):
             return None
-        if reading.words == (*record.words, "id") and any(term.category.trait for term in reading.terms):
+        is_own_key = reading.words in ((*record.words, "id"), (*record.words, "key"))
+        if is_own_key and any(term.category.trait for term in reading.terms):
             # The key of `nationalities` is nobody's nationality.
             return None
         described, owner = self._names.read_description(column.description) if column.description else (None, None)
-        best = self._best(reading, column, record, owner, "its name says")
+        best = self._best(reading.matches, column, context, owner, "its name", column.path)
         if not best and record.is_term:
             joined = self._with_record(reading, record)
             if joined:
-                best = self._best(joined, column, record, owner, f"its {record.where} and name say")
+                text = " ".join((*record.words, column.path))
+                best = self._best(joined.matches, column, context, owner, f"its name with its {record.where}'s", text)
         if described and (not best or best.confidence is LOW):
-            best = self._by_description(column, reading, described, record, owner) or best
+            best = self._by_description(column, reading, described, context, owner) or best
         return best
 
     def _with_record(self, reading: Reading, record: RecordContext) -> Reading | None:
@@ -141,41 +213,62 @@ class Classifier:
         is_list = is_table and not (record.among_people or record.tied_to_people)
         return None if is_list and any(term.category.trait for term in joined.terms) else joined
 
-    def _without_terms(self, column: Column, reading: Reading, record: RecordContext, topics: Topics) -> Verdict | None:
+    def _without_terms(self, column: Column, reading: Reading, context: _Context) -> Verdict | None:
+        record = context.record
         person_word = self._names.person_word(reading)
         if person_word and self._vocabulary.categories["name"].fits(column.type):
-            return Verdict("name", MEDIUM, f'its name is a word for a person ("{person_word}")')
+            return Verdict("name", MEDIUM, f"{name_says(column.path, person_word)}, which is a person")
         if record.special and column.type == "BOOL" and self._names.is_fact(reading):
-            reason = f'it is a flag, and its {record.where} says "{record.special.text}"'
+            reason = f'it is a flag, and its {record.where} is about "{record.special.text}"'
             return Verdict(record.special.category.name, MEDIUM, reason)
-        found = topics.find(column, reading, record)
+        found = context.topics.find(column, reading, record)
         return found and Verdict(found[0].name, MEDIUM, found[1])
 
     def _by_description(
-        self, column: Column, name: Reading, described: Reading, record: RecordContext, owner: Subject | None
+        self, column: Column, name: Reading, described: Reading, context: _Context, owner: Subject | None
     ) -> Verdict | None:
         text = column.description or ""
-        last = self._vocabulary.roles.get(name.words[-1]) if name.words else None
-        if last not in (Role.PROCESS, Role.DEGREE, Role.AGGREGATE):
-            found = self._best(described, column, record, owner, "its description says")
-            if found and found.confidence is not LOW:
-                return found._replace(confidence=MEDIUM)
+        matches = [each for each in described.matches if self._is_supported(each, name, owner)]
+        found = self._best(matches, column, context, owner, "its description", text)
+        if found and found.confidence is not LOW:
+            return found._replace(confidence=MEDIUM)
         marked = _MARKED.search(text)
         if marked and not _DENIED.search(text):
             return Verdict("other", MEDIUM, f'its description says "{marked[0]}"')
         return None
 
+    def _is_supported(self, match: TermMatch, name: Reading, owner: Subject | None) -> bool:
+        """Whether a term in a description is what the column holds, and no stray word."""
+        category = match.term.category
+        last = name.words[-1] if name.words else ""
+        if match.has_suffix or self._vocabulary.roles.get(last) in (Role.PROCESS, Role.DEGREE, Role.AGGREGATE):
+            return False
+        if any(each.term.category is category for each in name.matches):
+            return True
+        if match.term.strength is Strength.CERTAIN or (owner and owner.noun is Noun.PERSON):
+            return True
+        is_a_things = any(self._vocabulary.nouns.get(word) in (Noun.THING, Noun.IMPERSONAL) for word in name.words)
+        is_aspect = last in ("type", "kind", "status", "category")
+        return match.term.strength is Strength.USUAL and not (match.has_qualifier or is_a_things or is_aspect)
+
     def _best(
-        self, reading: Reading, column: Column, record: RecordContext, owner: Subject | None, source: str
+        self,
+        matches: Iterable[TermMatch],
+        column: Column,
+        context: _Context,
+        owner: Subject | None,
+        place: str,
+        text: str,
     ) -> Verdict | None:
+        """`text` is what the terms were found in, and `place` is what a reason calls it."""
         best = None
-        for match in reading.matches:
-            weight = match.term.category.fits(column.type) and weigh(match, record, owner)
-            if not weight:
+        for match in matches:
+            weight = match.term.category.fits(column.type) and weigh(match, context.record, owner)
+            if not weight or context.topics.has_other_sense(match, context.record):
                 continue
             confidence, why = weight
             if best is None or RANK[confidence] > RANK[best.confidence]:
-                reason = f'{source} "{match.term.text}"'
+                reason = place_says(place, text, match.term.text)
                 if why and why != beside(column.path):
                     reason += f" and {why}"
                 best = Verdict(match.term.category.name, confidence, reason)

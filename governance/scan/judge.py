@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from itertools import groupby
@@ -17,7 +17,7 @@ from governance.resolve.resolver import Resolver
 from governance.resolve.shards import family_of
 from governance.resolve.views import StoredColumn, view_bases
 from governance.scan.classifier import Classifier, Confidence, Verdict
-from governance.scan.markers import with_markers
+from governance.scan.lineage import Lineage, Personal, Sampled
 from governance.scan.siblings import Sibling, Siblings
 from governance.tag_names import TagInfo
 
@@ -47,9 +47,8 @@ class Judgement:
     """For a column that is hidden already, and only lacks its tag."""
     is_public: bool = False
     """Its tag is enforced, but everyone is a reader."""
-
-
-_ByTable = dict[TableRef, dict[str, Judgement]]
+    origins: frozenset[ColumnRef] = frozenset()
+    """Where its values start. That may be the column itself."""
 
 
 class Judge:
@@ -59,8 +58,7 @@ class Judge:
         self._warehouse = warehouse
         self._is_public = cache(lambda tag: bool(warehouse.taxonomies.readers([tag])[tag].public))
         self._siblings = Siblings(classifier, resolver)
-        self.sampled: dict[TableRef, dict[str, Verdict]] = {}
-        """What values showed, by family and column key."""
+        self._lineage = Lineage(classifier, {})
         self.untraced_views: dict[TableRef, Finding] = {}
 
     def note(self, table: LiveTable) -> None:
@@ -68,6 +66,10 @@ class Judge:
         for column in table.leaves:
             if self._is_protected(column):
                 self._siblings.note(table, column)
+
+    def start_again(self, sampled: Sampled) -> None:
+        """What was judged so far went by outlines, or without the values."""
+        self._lineage = Lineage(self._classifier, sampled)
 
     def families(
         self, tables: Iterable[LiveTable]
@@ -89,38 +91,39 @@ class Judge:
 
     def judge(self, table: LiveTable, resolution: Resolution) -> Iterator[Judgement]:
         resolved = resolution.table(table.ref)
-        by_name = with_markers(self._classifier.classify(table), table, resolved)
-        sampled = self.sampled.get(family_of(table.ref), {})
-        judged_bases: _ByTable = {}
+        personal = self._lineage.personal(table.ref, resolution)
         for column in table.leaves:
-            key, path = column.key, column.path
-            decision = resolved.decision(key)
-            verdict = by_name.get(key) or sampled.get(key) or _by_decision(decision)
-            unenforced = self._unenforced_tag(column)
-            if column.is_protected and not unenforced:
-                yield Judgement(path, State.PROTECTED, verdict or _TAGGED, column.policy_tag)
-                continue
-            if decision.status is Status.EXEMPT:
-                if verdict:
-                    yield Judgement(path, State.EXEMPT, verdict)
-                continue
-            if unenforced:
-                is_public = unenforced.enforced
-                yield Judgement(path, State.UNENFORCED, verdict or _TAGGED, unenforced.title, is_public=is_public)
-                continue
-            if table.kind.is_view:
-                bases = self._bases(table, column, resolution)
-                if bases is not None:
-                    yield from self._by_bases(column, decision, by_name.get(key), bases, resolution, judged_bases)
-                    continue
-            sibling = self._siblings.find(table, column)
-            if verdict:
-                by_sample = key in sampled and key not in by_name
-                remedy = self._remedy(table, decision)
-                yield Judgement(path, State.UNPROTECTED, verdict, sibling=sibling, by_sample=by_sample, remedy=remedy)
-            elif sibling:
-                verdict = Verdict("other", Confidence.MEDIUM, f"{sibling.column} is protected")
-                yield Judgement(path, State.UNPROTECTED, verdict, sibling=sibling, only_by_sibling=True)
+            decision = resolved.decision(column.key)
+            found = personal.get(column.key) or _by_decision(table, column, decision)
+            judgement = self._by_setting(column, decision, found) or self._bare(table, column, found, resolution)
+            if judgement:
+                yield judgement
+
+    def _by_setting(self, column: LiveColumn, decision: Decision, found: Personal | None) -> Judgement | None:
+        """For a column that has a protection, or an exemption."""
+        verdict = found.verdict if found else _TAGGED
+        if self._is_protected(column):
+            return Judgement(column.path, State.PROTECTED, verdict, column.policy_tag)
+        if decision.status is Status.EXEMPT:
+            return Judgement(column.path, State.EXEMPT, verdict) if found else None
+        unenforced = self._unenforced_tag(column)
+        if unenforced:
+            return Judgement(column.path, State.UNENFORCED, verdict, unenforced.title, is_public=unenforced.enforced)
+        return None
+
+    def _bare(
+        self, table: LiveTable, column: LiveColumn, found: Personal | None, resolution: Resolution
+    ) -> Judgement | None:
+        decision = resolution.table(table.ref).decision(column.key)
+        if decision.status is Status.EXEMPT:
+            return None
+        bases = self._bases(table, column, resolution) if table.kind.is_view else None
+        if bases is not None:
+            return self._by_bases(column, decision, found, bases, resolution)
+        sibling = self._siblings.find(table, column)
+        if found is None:
+            return sibling and _by_sibling(column, sibling)
+        return _unprotected(column, found, sibling, remedy=self._remedy(table, decision))
 
     def _remedy(self, table: LiveTable, decision: Decision) -> str | None:
         if not decision.needs_protection:
@@ -155,51 +158,34 @@ class Judge:
         self,
         column: LiveColumn,
         decision: Decision,
-        by_name: Verdict | None,
+        found: Personal | None,
         bases: list[StoredColumn],
         resolution: Resolution,
-        judged: _ByTable,
-    ) -> Iterator[Judgement]:
-        """A view's column is as protected, and as personal, as what it reads."""
-        verdict = by_name or _by_decision(decision)
+    ) -> Judgement | None:
+        """A view holds no copy, so its column is as protected, or as exempt, as what it reads."""
         if any(self._is_protected(base.column) for base in bases):
-            yield Judgement(column.path, State.PROTECTED, verdict or _TAGGED)
-            return
+            return Judgement(column.path, State.PROTECTED, found.verdict if found else _TAGGED)
         # A rule for one shard holds for its family, so the newest stands for all.
         oldest_first = sorted(bases, key=lambda base: base.table.ref)
         newest = {(family_of(base.table.ref), base.column.key): base for base in oldest_first}.values()
         suspects = [base for base in newest if decision.is_hidden or base.decision.status is not Status.EXEMPT]
-        bare: dict[ColumnRef, Judgement] = {}
-        for table, read, _ in suspects:
-            if table.ref not in judged:
-                judged[table.ref] = {each.path.lower(): each for each in self.judge(table, resolution)}
-            # A count or a flag made from an email is not an email.
-            if read.key in judged[table.ref] and (verdict or column.type in (read.type, "STRING", "JSON")):
-                bare[ColumnRef(table.ref, read.path)] = judged[table.ref][read.key]
-        if bare:
-            origin, first = next(iter(bare.items()))
-            verdict = by_name or first.verdict._replace(reason=f"it reads {origin}")
-            yield replace(
-                first, path=column.path, state=State.UNPROTECTED, verdict=verdict, tag=None, reads=tuple(bare)
-            )
-            return
-        if verdict is None:
-            return
-        # The view's name for it still counts if the base table's name says nothing: `c7 AS email`.
-        unnamed = tuple(
-            ColumnRef(base.table.ref, base.column.path)
-            for base in suspects
-            if decision.is_hidden or not self._is_cleared(base, verdict)
-        )
-        if unnamed or decision.is_hidden:
-            yield Judgement(column.path, State.UNPROTECTED, verdict, reads=unnamed)
-        elif bases and not suspects:
-            yield Judgement(column.path, State.EXEMPT, verdict)
+        siblings = {_place(base): self._siblings.find(base.table, base.column) for base in suspects}
+        if found is None:
+            alike = (_place(base) for base in suspects if column.type in (base.column.type, "STRING", "JSON"))
+            related = tuple(filter(siblings.get, alike))
+            sibling = siblings[related[0]] if related else None
+            return sibling and _by_sibling(column, sibling, related)
+        is_exempt = all(_is_exempt(origin, resolution) for origin in found.origins) or (bases and not suspects)
+        if is_exempt and not decision.is_hidden:
+            return Judgement(column.path, State.EXEMPT, found.verdict)
+        reads = self._to_hide(suspects)
+        return _unprotected(column, found, siblings[reads[0]] if reads else None, reads=reads)
 
-    def _is_cleared(self, base: StoredColumn, verdict: Verdict) -> bool:
-        """Its own table is the better context: schools.postcode stays a school's in a view of pupils."""
-        is_named = self._classifier.is_named_for(base.column.path, verdict.category)
-        return is_named and self._classifier.is_about_things(base.table)
+    def _to_hide(self, bases: list[StoredColumn]) -> tuple[ColumnRef, ...]:
+        """Those that are personal. Failing that, any that may be, as in `c7 AS email`."""
+        places = list(map(_place, bases))
+        known = [_place(base) for base in bases if base.decision.is_hidden or self._lineage.is_personal(_place(base))]
+        return tuple(known or [each for each in places if not self._lineage.is_clean(each)] or places)
 
     def _is_protected(self, column: LiveColumn) -> bool:
         return column.is_protected and not self._unenforced_tag(column)
@@ -214,9 +200,44 @@ class Judge:
         return None if info.enforced and not self._is_public(column.policy_tag) else info
 
 
-def _by_decision(decision: Decision) -> Verdict | None:
+def _place(base: StoredColumn) -> ColumnRef:
+    return ColumnRef(base.table.ref, base.column.path)
+
+
+def _is_exempt(column: ColumnRef, resolution: Resolution) -> bool:
+    return resolution.table(column.table).decision(column.path).status is Status.EXEMPT
+
+
+def _unprotected(
+    column: LiveColumn,
+    found: Personal,
+    sibling: Sibling | None,
+    *,
+    reads: tuple[ColumnRef, ...] = (),
+    remedy: str | None = None,
+) -> Judgement:
+    return Judgement(
+        column.path,
+        State.UNPROTECTED,
+        found.verdict,
+        sibling=sibling,
+        by_sample=found.by_sample,
+        reads=reads,
+        remedy=remedy,
+        origins=found.origins,
+    )
+
+
+def _by_sibling(column: LiveColumn, sibling: Sibling, reads: tuple[ColumnRef, ...] = ()) -> Judgement:
+    verdict = Verdict("other", Confidence.MEDIUM, f"{sibling.column} is protected")
+    return Judgement(column.path, State.UNPROTECTED, verdict, sibling=sibling, only_by_sibling=True, reads=reads)
+
+
+def _by_decision(table: LiveTable, column: LiveColumn, decision: Decision) -> Personal | None:
     if not decision.is_hidden or decision.reason is Reason.LIVE:
         return None
     if decision.reason in (Reason.DECLARED, Reason.RECORD):
-        return Verdict("other", Confidence.HIGH, "the config hides it")
-    return Verdict("other", Confidence.HIGH, f"it holds values of {decision.chain[0]}, which is hidden")
+        origin, reason = ColumnRef(table.ref, column.path), "the config hides it"
+    else:
+        origin, reason = decision.chain[0], f"it holds values of {decision.chain[0]}, which is hidden"
+    return Personal(Verdict("other", Confidence.HIGH, reason), origin, frozenset([origin]))

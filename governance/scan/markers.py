@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from governance.model import LiveTable, ResolvedTable, ancestors
+from governance.model import AnyTable, ResolvedTable, ancestors
 from governance.scan.classifier import Confidence, Verdict
 
 
-def with_markers(by_name: Mapping[str, Verdict], table: LiveTable, resolved: ResolvedTable) -> dict[str, Verdict]:
+def marked(by_name: Mapping[str, Verdict], table: AnyTable, resolved: ResolvedTable) -> dict[str, Verdict]:
     """A marker on a column, or on a record around it, outweighs its name. The name still gives the category."""
-    verdicts = dict(by_name)
-    for leaf in table.leaves:
+    verdicts = {}
+    for leaf in table.leaves if resolved.columns else ():
         columns = map(resolved.column, (leaf.key, *ancestors(leaf.key)))
         marker = next((each.pii_marker for each in columns if each and each.pii_marker), None)
         if marker:

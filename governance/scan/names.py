@@ -12,9 +12,13 @@ _CLAUSE_END = re.compile(
 )
 _OWNER = re.compile(r" (?:of|for) (?!birth|death)")
 _PLURAL = re.compile(r"[^isu]s$", re.IGNORECASE)
+_ALTERNATIVES = re.compile(r"[\w' -]{1,20}(?:(?:, ?|/)[\w' -]{1,20})*,? (?:or|etc)\b")
+# After an identifier, an abstract noun names a fact about it: "passport_situation".
+_ABSTRACT = re.compile(r".{3}(?:tion|sion|ance|ence|ancy|ency|ity|ness|ment|ship)$")
 _DESCRIPTION_LENGTH = 120
 # What follows one of these leaves the column holding the thing itself: "phone_as_entered", "salary_at_hire".
 _CIRCUMSTANCES = frozenset(["as", "at", "for"])
+_AS_LOADED = (("source", "value"), ("source", "concept"))
 
 
 class Subject(NamedTuple):
@@ -37,6 +41,13 @@ class TermMatch(NamedTuple):
     names_a_thing: bool
     """That word is known to name a thing, as in "email_subject"."""
 
+    @property
+    def may_be_a_things(self) -> bool:
+        """Anything can have a full name, so it matters whose it is: "mode_full_name"."""
+        if self.term.words[-1] != "name" or self.term.words[0] not in ("full", "complete", "preferred", "real"):
+            return False
+        return self.subject.noun is not Noun.PERSON if self.subject else self.has_qualifier
+
 
 class Reading(NamedTuple):
     words: Words
@@ -53,6 +64,7 @@ class NameReader:
         self._terms = vocabulary.terms
         self._suffixes = vocabulary.table_suffixes
         self._known_by_name = vocabulary.known_by_name
+        self._counted = vocabulary.counted
         self.read = lru_cache(maxsize=1 << 14)(self._read)
         # A description is commonly repeated on each copy of its column.
         self._opening = lru_cache(maxsize=1 << 12)(self._read_opening)
@@ -83,8 +95,11 @@ class NameReader:
 
     def read_description(self, description: str) -> tuple[Reading, Subject | None]:
         """Its opening phrase says what a column holds: "Home address of the tenant, as typed"."""
-        opening = _CLAUSE_END.split(description[:_DESCRIPTION_LENGTH].lower().replace("'s ", " "), maxsplit=1)[0]
-        return self._opening(opening)
+        text = description[:_DESCRIPTION_LENGTH].lower().replace("'s ", " ")
+        opening = _CLAUSE_END.split(text, maxsplit=1)[0]
+        # "Mobile, tablet or desktop" lists the column's values.
+        lists_values = " " not in opening.strip() and _ALTERNATIVES.match(text)
+        return self._opening("" if lists_values else opening)
 
     def _read_opening(self, opening: str) -> tuple[Reading, Subject | None]:
         what, *whose = _OWNER.split(opening.removeprefix("a "), maxsplit=1)
@@ -116,6 +131,12 @@ class NameReader:
         is_plain = all(self._roles.get(word) in (None, Role.NEUTRAL, Role.PRIVATE) for word in words)
         return words[-1] if is_plain and _CIRCUMSTANCES.isdisjoint(words) else None
 
+    def is_count(self, name: str) -> bool:
+        """Whether a whole number of this name counts people or events: "diabetic_patients"."""
+        if not _PLURAL.search(name):
+            return False
+        return any(self._nouns.get(word) is Noun.PERSON or word in self._counted for word in self.read(name).words[-1:])
+
     def is_fact(self, reading: Reading) -> bool:
         """Whether a flag could state a fact, such as "sore_throat", and not a step of work, such as "archived"."""
         words = [word for word in reading.words if self._roles.get(word) is not Role.QUESTION]
@@ -130,14 +151,15 @@ class NameReader:
             is_question = not trait and (role is Role.QUESTION or word == "flag")
             if is_question or role is Role.AGGREGATE or role is Role.SWITCH:
                 return None
-            noun = Noun.PERSON if role is Role.PRIVATE or word == "by" else self._nouns.get(word)
+            is_private = role is Role.PRIVATE and term.strength is not Strength.OWNED
+            noun = Noun.PERSON if is_private or word == "by" else self._nouns.get(word)
             if noun:
                 # In "customer_order_email" the order is the nearer, but the email is still the customer's.
                 if subject is None or (subject.noun is Noun.THING and term.strength > Strength.OWNED):
                     subject = Subject(noun, word)
             elif subject is None and role is not Role.NEUTRAL and word != term.words[-1] and _is_word(word):
                 has_qualifier = True
-        if after == ("source", "value") or (len(after) > 1 and after[0] in _CIRCUMSTANCES):
+        if after[:2] in _AS_LOADED or (len(after) > 1 and after[0] in _CIRCUMSTANCES):
             after = ()
         for word in after:
             role = Role.NEUTRAL if word in neutral and not has_suffix else roles.get(word)
@@ -148,6 +170,9 @@ class NameReader:
                 # Romance languages put the owner last: "nom_client".
                 subject = subject or Subject(noun, word)
             elif role is None and _is_word(word) and not (trait and word in self._terms):
+                is_identifier = not trait and term.category.name != "financial"
+                if is_identifier and not (noun or word in self._terms) and _ABSTRACT.search(word):
+                    return None
                 has_suffix = True
                 names_a_thing |= noun is not None
         return TermMatch(term, subject, before, has_qualifier, has_suffix, names_a_thing)

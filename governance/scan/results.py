@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from governance.codes import scan as codes
@@ -13,14 +14,16 @@ from governance.codes.bigquery import TAG_UNENFORCED
 from governance.codes.copies import COPY_EXPOSED
 from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.findings import Finding, Severity, count, first_few
-from governance.model import Kind, LiveTable, MadeBy, Reason, ResolvedTable, Status, TableRef
+from governance.model import ColumnRef, Kind, LiveTable, MadeBy, Reason, ResolvedTable, Status, TableRef
 from governance.report.model import BarChart
+from governance.resolve.mirrors import LabelledOwners
+from governance.resolve.shards import family_of
 from governance.scan.baseline import Known
 from governance.scan.classifier import Classifier, Confidence
 from governance.scan.judge import Judgement, State
 
 _WORST_FIRST = (State.UNPROTECTED, State.UNENFORCED, State.PROTECTED, State.EXEMPT)
-_HIDE_IT = "Hide it (--suggest writes the rule), or exempt it with not_pii and a reason."
+HIDE_IT = "Hide it (--suggest writes the rule), or exempt it with not_pii and a reason."
 
 
 @dataclass(slots=True)
@@ -35,11 +38,32 @@ class Exposure:
     is_hidden: bool = False
     """It is no guess: the config hides it, it holds hidden values, or someone has tagged it."""
     made_by: MadeBy | None = None
+    owners: tuple[str, ...] = ()
+    rows: int | None = None
+
+    @property
+    def column(self) -> ColumnRef:
+        """A rule for one date shard holds for its whole family."""
+        return ColumnRef(self.tables[0], self.judgement.path)
+
+    @property
+    def origins(self) -> list[ColumnRef]:
+        """The other columns that its values come from, with a family of shards as one."""
+        others = self.judgement.origins - {self.column}
+        return sorted({each._replace(table=family_of(each.table)) for each in others})
 
 
 class Results:
-    def __init__(self, classifier: Classifier, baseline: Collection[Known]) -> None:
+    def __init__(
+        self,
+        classifier: Classifier,
+        baseline: Collection[Known],
+        labelled_owners: LabelledOwners,
+        rows: Callable[[TableRef], int | None],
+    ) -> None:
         self._classifier = classifier
+        self._labelled_owners = labelled_owners
+        self._rows = lru_cache(maxsize=1)(rows)
         self._in_baseline = {(known.table, known.column) for known in baseline}
         self.protected_by_hand: set[tuple[TableRef, str]] = set()
         """The baseline's columns, by family and key, that have a protection that the config does not ask for."""
@@ -67,10 +91,7 @@ class Results:
                     worst[key] = each
                 if each.state in (State.UNPROTECTED, State.UNENFORCED):
                     exposure = exposed.setdefault((key, each.state), Exposure(each, table.kind, table.region, []))
-                    exposure.tables.append(table.ref)
-                    exposure.is_hidden |= decision.is_hidden
-                    if decision.reason is Reason.INHERITED:
-                        exposure.made_by = exposure.made_by or resolved.made_by
+                    self._note_table(exposure, table, resolved)
         for each in worst.values():
             self.counts[each.state] += 1
             self._by_dataset.setdefault(f"{family.project}.{family.dataset}", Counter())[each.state] += 1
@@ -79,6 +100,20 @@ class Results:
                 self.tags_in_use[each.tag] += 1
         for exposure in exposed.values():
             self.exposures[self._finding(exposure, family, size)] = exposure
+
+    def _note_table(self, exposure: Exposure, table: LiveTable, resolved: ResolvedTable) -> None:
+        decision = resolved.decision(exposure.judgement.path)
+        exposure.tables.append(table.ref)
+        exposure.is_hidden |= decision.is_hidden
+        if decision.reason is Reason.INHERITED:
+            exposure.made_by = exposure.made_by or resolved.made_by
+        if not exposure.owners:
+            owners = resolved.owners or self._labelled_owners.owners_of(table)
+            exposure.owners = tuple(dict.fromkeys(owner.id for owner in owners))
+        # BigQuery does not count the rows of a view or of an external table.
+        rows = self._rows(table.ref) if table.kind in (Kind.TABLE, Kind.SNAPSHOT) else None
+        if rows is not None:
+            exposure.rows = (exposure.rows or 0) + rows
 
     def _note_untraced(self, family: TableRef, table: LiveTable, resolved: ResolvedTable) -> None:
         """Only a table that stores values: BigQuery enforces tags through a view, whatever its SQL."""
@@ -111,7 +146,7 @@ class Results:
         severity = Severity.WARNING if confidence is Confidence.LOW and not exposure.is_hidden else None
         remedy = _remedy(exposure)
         if judged.state is State.UNENFORCED and judged.tag is None:
-            code, severity, remedy = codes.TAG_UNVERIFIED, Severity.ERROR, _HIDE_IT
+            code, severity, remedy = codes.TAG_UNVERIFIED, Severity.ERROR, HIDE_IT
             message = f"{name} has a policy tag that was not found, so nothing is known to protect it."
         elif judged.is_public:
             code, severity, remedy = TAG_PUBLIC, None, "Take that grant away. `governance explain` shows where it is."
@@ -134,6 +169,12 @@ class Results:
             details["protected_in"] = str(judged.sibling.column.table)
         if judged.reads:
             details["reads"] = [str(each) for each in judged.reads]
+        if exposure.origins:
+            details["origins"] = [str(each) for each in exposure.origins]
+        if exposure.owners:
+            details["owners"] = list(exposure.owners)
+        if exposure.rows is not None:
+            details["rows"] = exposure.rows
         if size > 1:
             details |= {"shards": size, "shards_exposed": len(tables), "newest_exposed": tables[0].name}
             message += f" This holds for {len(tables):,} of {count(size, 'date shard')}"
@@ -149,7 +190,7 @@ def _remedy(exposure: Exposure) -> str:
         return "A view cannot hold a tag. Hide the column that it reads, or exempt this one with not_pii."
     if not exposure.kind.holds_tags:
         return "An external table cannot hold a tag. Make it a BigLake table, or exempt the column with not_pii."
-    return exposure.judgement.remedy or _HIDE_IT
+    return exposure.judgement.remedy or HIDE_IT
 
 
 def _bars(counts: dict[str, Counter[State]]) -> dict[str, dict[str, int]]:

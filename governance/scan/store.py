@@ -48,6 +48,10 @@ class Store(Warehouse):
         row = self._db.execute("SELECT resource FROM tables WHERE (project, dataset, name) = (?, ?, ?)", ref).fetchone()
         return json.loads(row[0]) if row else None
 
+    def rows(self, ref: TableRef) -> int | None:
+        number = (self.resource(ref) or {}).get("numRows")
+        return None if number is None else int(number)
+
     def mark_scanned(self, ref: TableRef) -> None:
         """The store also holds tables outside the scan, which those inside it read."""
         with temporary_space():

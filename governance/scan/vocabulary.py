@@ -56,14 +56,6 @@ _TYPE_KINDS = {
     "DATE": "date",
     "GEOGRAPHY": "geography",
 }
-_LISTS = (
-    "organisation_signs",
-    "gazetteers",
-    "table_suffixes",
-    "known_by_name",
-    "data_subjects",
-    "generic",
-)
 _RULE_OUT_SPECIAL = frozenset([Role.PROCESS, Role.AGGREGATE])
 _RULE_OUT_TRAITS = _RULE_OUT_SPECIAL | {Role.DEGREE, Role.SWITCH}
 _RULE_OUT_OTHERS = _RULE_OUT_TRAITS | {Role.ASPECT}
@@ -110,6 +102,17 @@ class Topic(NamedTuple):
     names: frozenset[Words]
     words: frozenset[str]
     """All those of the names."""
+    needs_person: bool
+
+
+class Sense(NamedTuple):
+    """Explained in senses.toml."""
+
+    cues: frozenset[str]
+    terms: frozenset[Words]
+    categories: frozenset[str]
+    owners: frozenset[str]
+    even_with_people: bool
 
 
 @dataclass(frozen=True)
@@ -121,13 +124,33 @@ class Vocabulary:
     """By first word, longest first."""
     categories: dict[str, Category]
     topics: tuple[Topic, ...]
-    # The other lists of words.toml.
+    senses: tuple[Sense, ...]
+    # The lists of lists.toml, where each is explained.
     organisation_signs: frozenset[str]
     gazetteers: frozenset[str]
     table_suffixes: frozenset[str]
-    known_by_name: frozenset[str]
+    particulars: frozenset[str]
+    place_signs: frozenset[str]
+    premises: frozenset[str]
+    dealings: frozenset[str]
+    totals: frozenset[str]
+    measures: frozenset[str]
+    groups: frozenset[str]
+    counted: frozenset[str]
+    code_lists: frozenset[str]
+    remedies: frozenset[str]
+    keys: frozenset[str]
     data_subjects: frozenset[str]
+    stewards: frozenset[str]
+    patient_keys: frozenset[str]
+    clinical_records: frozenset[str]
+    patient_records: frozenset[str]
+    clinical_facts: frozenset[str]
+    clinical_fillers: frozenset[str]
+    not_measurements: frozenset[str]
+    known_by_name: frozenset[str]
     generic: frozenset[str]
+    containers: frozenset[str]
 
 
 def load(extra: VocabularySettings) -> Vocabulary:
@@ -165,7 +188,7 @@ class _Builder:
         self._learn(" ".join([*spellings, words["plain"], words["short"]]))
         self._nouns = {word: Noun[kind.upper()] for kind, text in words["nouns"].items() for word in self._learn(text)}
         self._roles = {word: Role[kind.upper()] for kind, text in words["roles"].items() for word in self._learn(text)}
-        self._lists = {name: frozenset(self._learn(words[name])) for name in _LISTS}
+        self._lists = {name: frozenset(self._learn(text)) for name, text in _read("lists").items()}
         self._categories: dict[str, Category] = {}
         self._terms: dict[Words, Term] = {}
         for file in ("terms", "special"):
@@ -178,6 +201,7 @@ class _Builder:
                         phrase = self._learn(text)
                         self._terms[phrase] = Term(phrase, category, strength, text)
         self._topics = tuple(map(self._topic, _read("topics").values()))
+        self._senses = tuple(map(self._sense, _read("senses").values()))
 
     def add_noun(self, words: Words, noun: Noun) -> None:
         for head in self._learn(" ".join(words))[-1:]:
@@ -203,13 +227,30 @@ class _Builder:
         for phrase in sorted(self._terms, key=len, reverse=True):
             by_first.setdefault(phrase[0], []).append(self._terms[phrase])
         return Vocabulary(
-            self.splitter(), self._nouns, self._roles, by_first, self._categories, self._topics, **self._lists
+            self.splitter(),
+            self._nouns,
+            self._roles,
+            by_first,
+            self._categories,
+            self._topics,
+            self._senses,
+            **self._lists,
         )
 
     def _topic(self, entry: dict[str, str]) -> Topic:
         names = {core(self._learn(name), self._roles, self._nouns) for name in _phrases(entry["names"])}
         cues = frozenset(self._learn(entry["cues"]))
-        return Topic(self._categories[entry["category"]], cues, frozenset(names), frozenset(chain(*names)))
+        category = self._categories[entry["category"]]
+        return Topic(category, cues, frozenset(names), frozenset(chain(*names)), "needs_person" in entry)
+
+    def _sense(self, entry: dict[str, str]) -> Sense:
+        return Sense(
+            frozenset(self._learn(entry["cues"])),
+            frozenset(map(self._learn, _phrases(entry.get("terms", "")))),
+            frozenset(entry.get("categories", "").split()),
+            frozenset(self._learn(entry.get("owners", ""))),
+            "even_with_people" in entry,
+        )
 
     def _learn(self, text: str) -> Words:
         """The standard words of a text, each of which the splitter will then know."""

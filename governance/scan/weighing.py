@@ -2,13 +2,16 @@
 
 from governance.config.scan import Confidence
 from governance.scan.names import Subject, TermMatch
-from governance.scan.records import CONTACT_DETAILS, RecordContext, beside
+from governance.scan.records import WITHOUT_PEOPLE, About, RecordContext, beside, named_for
+from governance.scan.signs import CONTACT_DETAILS
 from governance.scan.vocabulary import Noun, Strength
 
 LOW, MEDIUM, HIGH = Confidence
 _PLACES = frozenset(["address", "location"])
 # Beside user_id, a latitude or an income is the user's, whereas a city or a document number may be anything's.
 _FOLLOW_A_KEY = frozenset(["location", "financial"])
+# Even in a table of things or of totals, these are mostly a person's.
+_SELDOM_A_THINGS = frozenset(["email", "contact", "online-id", "official-id", "credential"])
 
 Weight = tuple[Confidence, str | None]
 """With what in the surroundings decided it."""
@@ -16,41 +19,79 @@ Weight = tuple[Confidence, str | None]
 
 def weigh(match: TermMatch, record: RecordContext, described_owner: Subject | None) -> Weight | None:
     strength, has_suffix, category = match.term.strength, match.has_suffix, match.term.category
+    owner = match.subject or described_owner
+    if owner and _is_each_row(owner, record):
+        owner = owner._replace(noun=Noun.PERSON)
+    personal = owner is not None and owner.noun is Noun.PERSON
+    if category.trait and _is_nobodys_trait(match, record, personal):
+        return LOW, None
     if strength is Strength.CERTAIN:
         return (MEDIUM if has_suffix else HIGH), None
     if category.name == "credential" and strength is Strength.USUAL:
         return (LOW if has_suffix else MEDIUM), None
-    owner = match.subject or described_owner
     if owner and owner.noun is Noun.IMPERSONAL:
         # In a person's record, "business_contactable_email" is not the business's as "business_email" may be.
         if not (match.has_qualifier and record.among_people and category.name in CONTACT_DETAILS):
             return None
         owner = None
-    personal = owner is not None and owner.noun is Noun.PERSON
     why = f'it belongs to a person ("{owner.word}")' if owner and personal else record.among_people
     if strength is Strength.OWNED:
         return None if has_suffix else _owned(match, record, owner, why)
-    if not personal and record.is_impersonal:
+    if not personal and _is_the_records_own(match, record):
         # An organisation's email or phone is often one person's.
         return (LOW, None) if category.name in CONTACT_DETAILS and not has_suffix else None
-    if not why and category.name in _PLACES and record.subject and record.subject.noun is Noun.IMPERSONAL:
+    if not why and category.name in _PLACES and _is_named_for_a_place(record):
         return None
     if strength is not Strength.USUAL:
         return _ambiguous(match, record, why)
-    if has_suffix:
+    return _usual(match, record, why)
+
+
+def _is_each_row(owner: Subject, record: RecordContext) -> bool:
+    """Where providers have dates of birth and licence numbers, `provider_name` is a person's."""
+    return owner.noun is Noun.IMPERSONAL and record.words == (owner.word,) and record.signs.is_somebody
+
+
+def _is_named_for_a_place(record: RecordContext) -> bool:
+    is_impersonal = record.subject is not None and record.subject.noun is Noun.IMPERSONAL
+    return is_impersonal and not record.signs.names_somebody
+
+
+def _is_nobodys_trait(match: TermMatch, record: RecordContext, personal: bool) -> bool:
+    """It labels a group, as in totals by gender, or is one of a list of codes."""
+    if record.about in (About.TOTALS, About.CODES):
+        return match.term.strength > Strength.OWNED
+    is_impersonal = record.about is About.ORGANISATIONS and not (personal or record.person_key)
+    return is_impersonal and match.term.category.special and match.term.strength is Strength.CERTAIN
+
+
+def _is_the_records_own(match: TermMatch, record: RecordContext) -> bool:
+    """Whether it belongs to the organisation or the thing that each row is."""
+    if record.about in (About.THINGS, About.TOTALS, About.CODES):
+        return match.term.category.name not in _SELDOM_A_THINGS
+    return record.about is About.ORGANISATIONS
+
+
+def _usual(match: TermMatch, record: RecordContext, why: str | None) -> Weight:
+    category = match.term.category
+    if match.has_suffix:
         why = why or (record.tied_to_people if category.special else None)
         return (MEDIUM if why and (category.trait or not match.names_a_thing) else LOW), why
+    if match.may_be_a_things:
+        neighbour = record.signs.people.get(match.prefix)
+        return (MEDIUM, beside(neighbour)) if neighbour else (LOW, None)
     return (HIGH if why else MEDIUM), why
 
 
 def _ambiguous(match: TermMatch, record: RecordContext, why: str | None) -> Weight | None:
     strength, has_suffix, category = match.term.strength, match.has_suffix, match.term.category
-    if category.name in _PLACES and (match.prefix in record.addresses or "address" in record.words + match.prefix):
+    signs = record.signs
+    if category.name in _PLACES and (match.prefix in signs.addresses or "address" in record.words + match.prefix):
         why = "it is part of an address"
     elif strength is Strength.IN_ADDRESS:
-        return None
-    elif not why and category.name in CONTACT_DETAILS and match.prefix in record.signs:
-        why = beside(record.signs[match.prefix])
+        return (MEDIUM, why) if why and match.prefix in signs.cities and not has_suffix else None
+    elif not why and category.name in CONTACT_DETAILS and match.prefix in signs.people:
+        why = beside(signs.people[match.prefix])
     elif not why and (category.name in _FOLLOW_A_KEY or (category.trait and not match.subject)):
         why = record.tied_to_people
     if strength is Strength.POSSIBLE:
@@ -63,13 +104,14 @@ def _ambiguous(match: TermMatch, record: RecordContext, why: str | None) -> Weig
 def _owned(match: TermMatch, record: RecordContext, owner: Subject | None, why: str | None) -> Weight | None:
     if owner and owner.noun is Noun.PERSON and not match.has_qualifier:
         return HIGH, why
-    neighbour = record.signs.get(match.prefix)
+    neighbour = record.signs.people.get(match.prefix)
     if owner or match.has_qualifier:
         return (MEDIUM, beside(neighbour)) if neighbour and match.prefix and not owner else None
     if record.named and record.named.noun is Noun.PERSON:
-        return HIGH, f'its {record.where} is about people ("{record.named.word}")'
+        return HIGH, named_for(record, record.named.word)
     # "name" beside "email" in `orders` is somebody's, whereas "weight" there is the order's.
     may_borrow = not record.named or (record.named.noun is Noun.THING and match.term.category.name != "health")
+    may_borrow = record.signs.is_somebody or (may_borrow and record.about not in WITHOUT_PEOPLE)
     if neighbour and (match.prefix or may_borrow):
         return MEDIUM, beside(neighbour)
     return None

@@ -11,6 +11,10 @@ _TOKEN = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^
 # Letters that Unicode does not take apart into a Latin letter and an accent.
 _LETTERS = str.maketrans({"ß": "ss", "ø": "o", "Ø": "O", "æ": "ae", "Æ": "Ae", "ł": "l", "Ł": "L", "œ": "oe", "ð": "d"})
 _VOWELS = str.maketrans("", "", "aeiou")
+# After a known word, these make another word of it: "nominated" has nothing to do with a Spanish "nomina".
+_INFLECTION = re.compile(
+    r"[a-z]{0,2}(?:ed|ing|ion|ional|ive|able|ible|ly|less|ness|ment|i[sz]e|ity|al|or|er|ry|ous|ic)s?"
+)
 _LONGEST_RUN = 48
 _DISTINCTIVE_LENGTH = 5
 
@@ -94,10 +98,10 @@ class Splitter:
                 return (token[:start], *tails[start][1])
         for end in range(size - 3, _DISTINCTIVE_LENGTH, -1):
             head = self._lexicon.get(token[:end])
-            if head and not self._distinctive.isdisjoint(head):
+            if head and not self._distinctive.isdisjoint(head) and not _INFLECTION.fullmatch(token, end):
                 return (*head, token[end:])
         ending = self._ending.search(token, 2)
-        return (self._endings[ending[0]] if ending else token,)
+        return tuple(self._endings[ending[0]].split()) if ending else (token,)
 
     def _tails(self, token: str) -> dict[int, tuple[int, Words]]:
         """For each position, the fewest known pieces that reach from it to the end, and their words."""

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -18,13 +18,17 @@ from governance.config.scan import ScanSettings
 from governance.findings import Finding, InputError, Severity, count, first_few
 from governance.model import BIGQUERY, DeclaredTables, TableRef
 from governance.report.model import Report
+from governance.report.queue import Queue
 from governance.report.waivers import Waivers, apply_waivers
+from governance.resolve.mirrors import LabelledOwners
 from governance.resolve.resolver import Resolver
 from governance.scan.baseline import Known, read_baseline, update_baseline
 from governance.scan.classifier import Classifier
 from governance.scan.judge import Judge, State
+from governance.scan.queue import QUEUED, QueueBuilder
 from governance.scan.regions import read_by_region
 from governance.scan.results import Results
+from governance.scan.rules import RuleWriter
 from governance.scan.sample import Sampler
 from governance.scan.selection import Selection, cloud_run_task, project_ids
 from governance.scan.store import Store
@@ -69,12 +73,13 @@ def scan_projects(config: Config, projects: Iterable[str], options: ScanOptions)
     if not own:
         return Report("scan", f"Task {index} of {tasks} has no project to scan.", data={"projects": []})
 
-    results, findings = _scan(config, own, selection, options, baseline, is_only_task=tasks == 1)
+    classifier = Classifier(config.scan)
+    results, findings = _scan(config, classifier, own, selection, options, baseline, is_only_task=tasks == 1)
     waivers = Waivers(config)
     exposures = {finding: exposure for finding, exposure in results.exposures.items() if waivers.severity(finding)}
     # A baseline gives no reason, so it accepts only what the scan has guessed.
     guesses = {finding: exposure for finding, exposure in exposures.items() if not exposure.is_hidden}
-    found = {_known(finding): exposure.judgement.by_sample for finding, exposure in guesses.items()}
+    found = {_known(finding, baseline): exposure.judgement.by_sample for finding, exposure in guesses.items()}
     complete = not any(finding.code.incomplete for finding in findings)
 
     def is_gone(known: Known, sampled: bool) -> bool:
@@ -84,31 +89,41 @@ def scan_projects(config: Config, projects: Iterable[str], options: ScanOptions)
     if path and options.update_baseline:
         update_baseline(path, found, is_gone)
         baseline = found
-    accepted = {finding: "It is in the baseline." for finding in guesses if _known(finding) in baseline}
+    accepted = {finding: "It is in the baseline." for finding in guesses if _known(finding, baseline) in baseline}
     findings += (finding for finding in results.exposures if finding not in accepted)
-    still_made = set(map(_known, exposures))
+    still_made = {_known(finding, baseline) for finding in exposures}
     stale = [known for known, sampled in baseline.items() if is_gone(known, sampled) and known not in still_made]
     if stale:
         findings.append(_stale(stale, results.protected_by_hand))
 
-    counts, new = results.counts, len(exposures) - len(accepted)
+    counts, new = results.counts, [finding for finding in exposures if finding not in accepted]
     summary = {name: counts[name] for name in _ALWAYS_COUNTED} | {str(name): each for name, each in counts.items()}
     if baseline:
         summary["in_baseline"] = len(accepted)
     headline = _headline(new, len(accepted), counts, complete=complete)
+    writer = RuleWriter(config.policy_tags.hidden, results.tags_in_use)
     report = Report(
         "scan",
         f"{headline} Wrote {path}." if options.update_baseline else headline,
         tuple(findings),
         summary=summary,
-        body=suggest(exposures.values(), config.policy_tags.hidden, results.tags_in_use) if options.suggest else None,
+        body=suggest(exposures.values(), writer) if options.suggest else None,
         data={"projects": own},
         charts=results.charts,
         waived=tuple(accepted.items()),
         needs_action=bool(new),
         coverage=(_not_covered(config, options, complete=complete),),
     )
-    return apply_waivers(report, config)
+    report = apply_waivers(report, config)
+    return _with_queue(report, QueueBuilder(exposures, classifier, writer).build(report.findings))
+
+
+def _with_queue(report: Report, queue: Queue | None) -> Report:
+    """Every format lists the findings in the queue's order."""
+    if queue is None:
+        return report
+    queued = replace(report, queue=queue)
+    return replace(queued, findings=(*queued.unqueued_findings, *queue.findings))
 
 
 def _not_covered(config: Config, options: ScanOptions, *, complete: bool) -> str:
@@ -147,6 +162,7 @@ def _baseline_path(config: Config, options: ScanOptions) -> Path | None:
 
 def _scan(
     config: Config,
+    classifier: Classifier,
     projects: list[str],
     selection: Selection,
     options: ScanOptions,
@@ -155,9 +171,8 @@ def _scan(
     is_only_task: bool,
 ) -> tuple[Results, list[Finding]]:
     project = load_project(config)
-    classifier = Classifier(config.scan)
-    results = Results(classifier, baseline)
     with closing(Store.connect(config.bigquery)) as store:
+        results = Results(classifier, baseline, LabelledOwners(project.tables, config), store.rows)
         runner = QueryRunner(store.api, config.scan.billing_project or projects[0], config.scan.max_bytes_billed)
         sampler = Sampler(runner, classifier, config.scan.sample_rows)
         resolver = Resolver(project, store)
@@ -172,8 +187,8 @@ def _scan(
             read_by_region(walk, runner, datasets, judge.has_hits)
         else:
             walk.read_datasets(datasets)
+        judge.start_again(sampler.sample(store, judge) if options.sample else {})
         if options.sample:
-            judge.sampled = sampler.sample(store, judge)
             results.counts.update(sampler.counts)
         for family, members in judge.families(store.scanned()):
             judged = ((table, each.table(table.ref), judge.judge(table, each)) for table, each in members)
@@ -213,20 +228,24 @@ def _all_excluded(counts: Counter[str]) -> list[Finding]:
     return [codes.NOTHING_SCANNED("Every table is excluded.", "Narrow --exclude and scan.exclude.")]
 
 
-def _known(finding: Finding) -> Known:
+def _known(finding: Finding, baseline: Collection[Known]) -> Known:
+    """As the baseline lists it, if it does. A new word or new SQL can turn one kind of guess into the other."""
     assert finding.table and finding.column
-    return Known.of(finding.table, finding.column, finding.code.name)
+    known = Known.of(finding.table, finding.column, finding.code.name)
+    if known in baseline or finding.code not in QUEUED:
+        return known
+    others = (known._replace(code=code.name) for code in QUEUED)
+    return next((each for each in others if each in baseline), known)
 
 
-def _headline(new: int, accepted: int, counts: Counter[str], *, complete: bool) -> str:
+def _headline(new: list[Finding], accepted: int, counts: Counter[str], *, complete: bool) -> str:
     what = "new unprotected column" if accepted else "unprotected column"
-    found = count(new, what) if new else f"no {what}"
+    scanned = f"{count(counts['tables'], 'table')} of {count(counts['datasets'], 'dataset')}"
+    affected = count(len({finding.table for finding in new}), "table")
+    found = f"{count(len(new), what)} in {affected}" if new else f"no {what}"
     exempt = f", {counts[State.EXEMPT]:,} exempt" if counts[State.EXEMPT] else ""
     sentences = [] if complete else ["The scan is incomplete."]
-    sentences.append(
-        f"Found {found} in {count(counts['tables'], 'table')} of {count(counts['datasets'], 'dataset')}; "
-        f"{counts[State.PROTECTED]:,} protected{exempt}."
-    )
+    sentences.append(f"Found {found}; {counts[State.PROTECTED]:,} protected{exempt}. Scanned {scanned}.")
     for fate in ("excluded", "unreadable"):
         numbers = {noun: counts[f"{noun}s_{fate}"] for noun in ("project", "region", "dataset", "table")}
         listed = ", ".join(count(number, noun) for noun, number in numbers.items() if number)

@@ -218,8 +218,9 @@ def test_check_plan_scan_explain_inventory_and_emit_agree_on_every_column(seed, 
     assert {pipeline.status(*place) for place in warned} <= {"visible"}
     assert warned or not counted["visible"]
 
-    # A view's column is also reported for what it reads, whatever its own name.
-    readable_emails = {place for place in stored if "email" in place[1] and expected[place] == "visible"}
+    # A copy is reported for what it holds, whatever its own name.
+    holding = {place for place in stored if any("email" in leaf for _, leaf in (place, *pipeline.upstream(place)))}
+    readable_emails = {place for place in holding if expected[place] == "visible"}
     before = scanned()
     assert before & stored == (hidden & stored) | readable_emails
     assert hidden <= before and not any(expected[place] == "exempt" for place in before)

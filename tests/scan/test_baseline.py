@@ -22,6 +22,14 @@ def tables_in_baseline():
     return [each["table"] for each in json.loads(Path("known.json").read_text())["findings"]]
 
 
+def test_an_entry_still_holds_when_the_guess_changes_its_code(make, scan, write):
+    make("acme.crm.users", PEOPLE)
+    entry = {"table": "acme.crm.users", "column": "email", "code": "untagged-sibling"}
+    write("known.json", {"format": "pipeline-governance/baseline", "version": 1, "findings": [entry]})
+    outcome = scan("acme", "--baseline", "known.json")
+    assert (outcome.status, outcome.codes, len(outcome.json["waived"])) == (0, [], 1)
+
+
 def test_only_new_findings_fail(make, scan):
     make("acme.crm.users", PEOPLE)
     make("acme.web.visits_20260101", PEOPLE)

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -6,10 +7,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from benchmarks.pii import judged, scores
-from governance.config.scan import ScanSettings
+from governance.config.scan import ScanSettings, VocabularySettings
 from governance.model import Column, Table, TableRef, by_key
 from governance.scan.classifier import Classifier
 from governance.scan.fragments import FRAGMENTS
+from governance.scan.vocabulary import Strength, _phrases, _read, load
 
 
 def classify(table, *columns, **settings):
@@ -75,12 +77,23 @@ def test_a_reason_quotes_the_term_and_never_cites_the_column_itself():
     assert classify("t", "full_name")["full_name"].reason == 'its name says "full name"'
 
 
+@pytest.mark.parametrize(
+    ("table", "columns", "reason"),
+    [
+        ("t", "dob", 'its name stands for "birth date"'),
+        ("payslips", "gross", 'its name says "gross" and its table\'s name says "payslip"'),
+        ("t", "weight patient_id", 'its name says "weight" and it stands beside patient_id'),
+        ("lab_event", "result person_id", "it holds the facts of a clinical table and it stands beside person_id"),
+    ],
+)
+def test_a_reason_says_where_its_evidence_is(table, columns, reason):
+    names = columns.split()
+    assert classify(table, *names)[names[0]].reason == reason
+
+
 def test_a_topic_makes_plain_names_personal():
     assert not classify("t", "weight", "gross")
     assert categories("t", "weight", "gross", "patient_id") == {"weight": "health"}
-    assert (
-        classify("payslips", "weight", "gross")["gross"].reason == 'its name says "gross" and its table says "payslip"'
-    )
 
 
 def test_the_nearest_record_says_whose_a_column_is():
@@ -109,6 +122,12 @@ def test_the_nearest_record_says_whose_a_column_is():
         ("postcode", "Postcode of the school's headteacher.", "address"),
         ("email", "Email for support requests.", "email"),
         ("email_sent_at", "Email to the user.", None),
+        ("device_kind", "mobile, tablet or desktop", None),
+        ("channel", "Email, SMS or push.", None),
+        ("c1", "Phone or web.", None),
+        ("c1", "Email campaign budget.", None),
+        ("ticket_type", "Medical, dental and other tickets.", None),
+        ("c1", "Mobile of the customer.", "phone"),
     ],
 )
 def test_descriptions_are_weighed(name, description, category):
@@ -149,6 +168,25 @@ def test_more_terms_and_people_never_lose_a_finding(columns, terms, people):
     assert set(classify("t", *columns)) <= set(extended)
 
 
+@given(NAMES, st.lists(NAMES, min_size=1, max_size=6))
+def test_what_a_reason_quotes_or_cites_is_there(table, columns):
+    for key, verdict in classify(table, *columns, min_confidence="low").items():
+        for quoted in re.findall(r'its name says "(.*?)"', verdict.reason):
+            assert all(word in key.replace("_", "") for word in quoted.split())
+        assert set(re.findall(r"beside (\w+)", verdict.reason)) <= set(columns) - {key}
+
+
+def test_no_term_is_given_two_meanings():
+    meanings = {}
+    split = load(VocabularySettings()).splitter.split
+    for file in ("terms", "special"):
+        for category, entry in _read(file).items():
+            for strength in Strength:
+                for text in _phrases(entry.get(strength.name.lower(), "")):
+                    meanings.setdefault(split(text), set()).add((category, strength))
+    assert [words for words, each in meanings.items() if len(each) > 1] == []
+
+
 def test_the_fragments_stay_available():
     assert len(FRAGMENTS) == 20
     assert set(classify("t", "browser_name", "nino", classifier="fragments")) == {"browser_name"}
@@ -173,5 +211,5 @@ def test_it_loads_nothing_heavy():
 
 def test_accuracy_on_the_labelled_schemas(shared):
     classifier = Classifier(ScanSettings())
-    results = [each for path in (shared / "pii").glob("*.csv") for each in judged(path, classifier)]
-    assert scores(results, "label")[2] >= 0.92
+    results = [each for path in shared.glob("pii*/*.csv") for each in judged(path, classifier)]
+    assert scores(results, "label")[2] >= 0.97

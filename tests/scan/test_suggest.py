@@ -43,3 +43,10 @@ def test_what_no_rule_can_protect_is_named(make, run, write):
     assert "# acme.lake.users.email: this external table cannot hold a tag." in text
     write("governance.yaml", text)
     assert run("scan", "acme").status == 1
+
+
+def test_the_doubtful_are_set_apart_from_the_sure(make, run):
+    make("acme.crm.users", {"city": "STRING", "nino": "STRING"})
+    sure, doubtful = run("scan", "acme", "--suggest").stdout.split("# Doubtful")
+    assert ("nino:" in sure, "city:" in sure) == (True, False)
+    assert ("nino:" in doubtful, "city:" in doubtful) == (False, True)

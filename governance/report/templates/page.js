@@ -13,6 +13,7 @@ function enliven(listing) {
   const rows = [...listing.querySelector("tbody").rows].map((element) => ({
     element,
     facets: JSON.parse(element.dataset.facets),
+    group: element.querySelector("[data-group]")?.dataset.group,
     text: element.textContent.toLowerCase(),
   }));
 
@@ -26,12 +27,17 @@ function enliven(listing) {
     limit = newLimit;
     const words = search.value.toLowerCase().split(/\s+/);
     let matches = 0;
+    let previous;
     for (const row of rows) {
       const fits =
         filters.every((filter, index) => passes(filter, row.facets[index])) &&
         words.every((word) => row.text.includes(word));
       matches += fits;
       row.element.classList.toggle("on", fits && matches <= limit);
+      if (fits && row.group) {
+        row.element.classList.toggle("continues", row.group === previous);
+        previous = row.group;
+      }
     }
     const [shown, matching, all] = [Math.min(limit, matches), matches, rows.length].map((n) => n.toLocaleString("en"));
     if (matches === rows.length) status.textContent = `Showing ${shown} of ${all}.`;
