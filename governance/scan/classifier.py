@@ -100,6 +100,11 @@ class Classifier:
         asks = any(self._vocabulary.roles.get(word) is Role.QUESTION for word in words)
         return column.type == "BOOL" or asks or "flag" in words
 
+    def may_be_number(self, path: str, category: str) -> bool:
+        """Whether a column of this name and category is still personal if its values are numbers."""
+        known = self._vocabulary.categories.get(category)
+        return known is None or (known.fits("INT64") and not self._names.is_count(path))
+
     def is_summary(self, path: str) -> bool:
         """Whether the name says that it is a total, or a mere fact about a value: `total_pay`, `email_domain`."""
         roles = [self._vocabulary.roles.get(word) for word in self._names.read(path).words]

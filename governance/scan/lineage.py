@@ -13,6 +13,7 @@ from governance.scan.markers import marked
 from governance.sql.values import Use
 
 _TEXT = ("STRING", "BYTES", "JSON")
+_NUMBERS = ("INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC")
 
 Sampled = Mapping[TableRef, Mapping[str, Verdict]]
 """What values showed, by family and column key."""
@@ -140,7 +141,7 @@ class Lineage:
     def _inherited(self, column: Column, resolved: ResolvedColumn) -> Iterator[Personal]:
         for source in resolved.sources:
             found = self._content(source.column)
-            if not isinstance(found, Personal):
+            if not isinstance(found, Personal) or self._is_mere_number(column, source, found):
                 continue
             origin = found.origin._replace(table=family_of(found.origin.table))
             is_copy = source.column in resolved.copied_from
@@ -150,6 +151,13 @@ class Lineage:
                 confidence = min(found.verdict.confidence, Confidence.MEDIUM, key=RANK.__getitem__)
                 verdict = Verdict(found.verdict.category, confidence, f"it is made from {origin}")
                 yield found._replace(verdict=verdict, is_altered=True)
+
+    def _is_mere_number(self, column: Column, source: ColumnSource, found: Personal) -> bool:
+        """Raw tables often hold numbers as text. Once SQL has cast one, it is seen to be no name, or to be a count."""
+        is_cast = column.type in _NUMBERS and self._type(source.column) == "STRING"
+        if not is_cast or found.is_shown:
+            return False
+        return not self._classifier.may_be_number(found.origin.path, found.verdict.category)
 
     def _gives_away(self, column: Column, resolved: ResolvedColumn, source: ColumnSource, found: Personal) -> bool:
         """Whether a value that is made from a personal one is personal too. The length of an email is not."""

@@ -7,7 +7,7 @@ import pytest
 from support.pipelines import manifest, model
 from support.scanning import places
 
-USERS = {"id": "INT64", "email": "STRING", "surname": "STRING", "religion": "INT64", "c7": "STRING"}
+USERS = {"id": "INT64", "religion": "INT64"} | dict.fromkeys(["email", "surname", "ssn", "injuries", "c7"], "STRING")
 STORES = {"name": "STRING", "phone": "STRING", "opened_on": "DATE", "notes": "STRING"}
 
 
@@ -47,6 +47,9 @@ def in_marts(outcome):
         ("LENGTH(u.email)", "size", "INT64", None),
         ("SPLIT(u.email, '@')[OFFSET(1)]", "email_domain", "STRING", None),
         ("TO_HEX(MD5(CONCAT(u.email, s.name)))", "row_key", "STRING", None),
+        ("SAFE_CAST(u.surname AS INT64)", "a", "INT64", None),
+        ("SAFE_CAST(u.injuries AS INT64)", "a", "INT64", None),
+        ("SAFE_CAST(u.ssn AS INT64)", "a", "INT64", "official-id"),
         ("u.email", "store_name", "STRING", "email"),
         ("COALESCE(LOWER(u.email), s.name)", "a", "STRING", "email"),
         ("CAST(u.religion AS STRING)", "total_count", "STRING", "religion"),
