@@ -16,7 +16,7 @@ def test_the_demo_plans_syncs_repairs_and_scans_and_leaves_nothing_behind(run, t
     assert "Nothing to change" in second_plan
     assert "2 hidden columns are readable now" in after_rebuild and "Protected 2 columns" in repair
     assert "acme.scratch.mailing\n    + ref" in copy
-    assert "volunteers.surname" in scan and "branch_name" not in scan
+    assert "uploads.volunteers" in scan and "surname" in scan and "branch_name" not in scan
     assert (list(tmp_path.iterdir()), dict(os.environ)) == ([], before)
 
 
