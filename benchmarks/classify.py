@@ -73,6 +73,7 @@ def peak_memory(sizes: tuple[int, ...]) -> Iterator[tuple[str, ...]]:
     """A whole scan, in a process of its own. One table in a hundred has a finding."""
     with Sandbox() as sandbox, TemporaryDirectory() as folder:
         Path(folder, "governance.yaml").write_text("bigquery: {requests_per_second: 1000000}")
+        Path(folder, "plain.yaml").write_text("bigquery: {requests_per_second: 1000000, read_in_bulk: false}")
         for before, size in zip((0, *sizes), sizes, strict=False):
             for number in range(before, size):
                 columns = {f"measure_{number}_{each}": "STRING" for each in range(WIDTH)}
@@ -80,11 +81,11 @@ def peak_memory(sizes: tuple[int, ...]) -> Iterator[tuple[str, ...]]:
                 sandbox.bigquery.create_table(f"acme.d{number // 100}.t{number}", columns)
             command = [*GOVERNANCE, "scan", "acme", "--format", "json"]
             runs = [
-                measure(command + way, Path(folder), sandbox.env, status=1) for way in ([], ["--information-schema"])
+                measure(command + way, Path(folder), sandbox.env, status=1) for way in (["--config", "plain.yaml"], [])
             ]
             walked, queried = (json.loads(run.output) for run in runs)
             if walked["findings"] != queried["findings"]:
-                raise SystemExit("--information-schema and the default path differ in their findings.")
+                raise SystemExit("Plain reading and the bulk read differ in their findings.")
             summary = walked["summary"]
             yield f"{summary['tables']:,}", f"{summary['unprotected']:,}", *(f"{run.megabytes:.0f}" for run in runs)
 
@@ -95,7 +96,7 @@ def main() -> None:
     print()
     memory = list(peak_memory((1000, 3000, 10_000)))
     print_table(
-        (f"Tables scanned, of {WIDTH} columns", "Findings", "Peak memory (MB)", "With --information-schema"), memory
+        (f"Tables scanned, of {WIDTH} columns", "Findings", "Peak memory, read one by one (MB)", "In bulk"), memory
     )
 
 

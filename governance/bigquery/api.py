@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ from requests.adapters import HTTPAdapter
 from governance.bigquery.credentials import default_credentials
 from governance.bigquery.failures import OddAnswer, with_data_policy_permissions
 from governance.bigquery.pool import WORKERS
-from governance.bigquery.resources import Resource, sends_data_policies, to_table
+from governance.bigquery.resources import Resource, sends_data_policies, time_in, to_table
 from governance.bigquery.routines import Routine, to_routine
 from governance.bigquery.service import Service
 from governance.codes import config as codes
@@ -127,12 +128,12 @@ class BigQuery(Service):
     def list_tables(self, project: str, dataset: str) -> Iterator[TableRef]:
         return (ref for ref, _ in self.creation_times(project, dataset))
 
-    def creation_times(self, project: str, dataset: str) -> Iterator[tuple[TableRef, str | None]]:
+    def creation_times(self, project: str, dataset: str) -> Iterator[tuple[TableRef, datetime | None]]:
         _require_names(project, dataset)
 
-        def read(page: Resource) -> list[tuple[TableRef, str | None]]:
+        def read(page: Resource) -> list[tuple[TableRef, datetime | None]]:
             return [
-                (TableRef(project, dataset, each["tableReference"]["tableId"]), each.get("creationTime"))
+                (TableRef(project, dataset, each["tableReference"]["tableId"]), time_in(each, "creationTime"))
                 for each in page.get("tables", ())
             ]
 

@@ -10,7 +10,6 @@ from governance.bigquery.api import BigQuery
 from governance.bigquery.information_schema import read_region
 from governance.bigquery.pool import concurrently
 from governance.bigquery.queries import QueryRunner
-from governance.bigquery.resources import to_time
 from governance.findings import ServiceError, Stop
 from governance.model import LiveTable, TableRef
 
@@ -63,10 +62,9 @@ def _regions(api: BigQuery, sizes: Counter[_Dataset]) -> Iterator[tuple[str, str
                 yield project, location, names
 
 
-def _creation_times(api: BigQuery, datasets: list[_Dataset]) -> dict[TableRef, datetime]:
+def _creation_times(api: BigQuery, datasets: list[_Dataset]) -> dict[TableRef, datetime | None]:
     listings = concurrently(lambda dataset: list(api.creation_times(*dataset)), datasets, "Listing tables")
-    listed = (each for _, outcome in listings if not isinstance(outcome, ServiceError) for each in outcome)
-    return {ref: to_time(created) for ref, created in listed if created}
+    return dict(each for _, outcome in listings if not isinstance(outcome, ServiceError) for each in outcome)
 
 
 def agrees(shown: LiveTable, fetched: LiveTable | None) -> bool:

@@ -184,7 +184,7 @@ class Warehouse:
 
     def reread_rebuilt(self, refs: Collection[TableRef]) -> list[LiveTable]:
         """Read again those tables that have been made since they were looked for. It takes one listing a dataset."""
-        created = {ref: self.resources[ref].get("creationTime") for ref in refs if ref in self.live}
+        created = {ref: self.live[ref].created for ref in refs if ref in self.live}
 
         def rebuilt_in(dataset: tuple[str, str]) -> list[TableRef]:
             listed = self.api.creation_times(*dataset)

@@ -53,7 +53,7 @@ class ScanSettings(Settings):
     baseline: Name | None = None
     """A file of known findings, which do not fail the scan."""
     billing_project: Name | None = None
-    """Where the queries of --information-schema and --sample run. By default, the first project scanned."""
+    """Where the bulk read and the queries of --sample run. By default, the first project scanned."""
     max_bytes_billed: Annotated[int, Field(gt=0)] = 10 * 1024**3
     """The most that all the queries of one scan may bill."""
     sample_rows: Annotated[int, Field(gt=0, le=1_000_000)] = 1000

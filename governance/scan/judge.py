@@ -59,6 +59,7 @@ class Judge:
         self._is_public = cache(lambda tag: bool(warehouse.taxonomies.readers([tag])[tag].public))
         self._siblings = Siblings(classifier, resolver)
         self._lineage = Lineage(classifier, {})
+        self.has_seen_protection = False
         self.untraced_views: dict[TableRef, Finding] = {}
 
     def note(self, table: LiveTable) -> None:
@@ -66,6 +67,7 @@ class Judge:
         for column in table.leaves:
             if self._is_protected(column):
                 self._siblings.note(table, column)
+                self.has_seen_protection = True
 
     def start_again(self, sampled: Sampled) -> None:
         """What was judged so far went by outlines, or without the values."""
@@ -76,11 +78,12 @@ class Judge:
     ) -> Iterator[tuple[TableRef, Iterator[tuple[LiveTable, Resolution]]]]:
         return groupby(self._resolver.each(tables), lambda resolved: family_of(resolved[0].ref))
 
-    def has_hits(self, outline: LiveTable) -> bool:
-        """Whether a table, of which only the column names are known, needs a closer look."""
-        if self._resolver.may_inherit(outline.ref):
-            return True
-        return any(any(self.judge(*resolved)) for resolved in self._resolver.each([outline]))
+    def may_inherit(self, ref: TableRef) -> bool:
+        return self._resolver.may_inherit(ref)
+
+    def with_hits(self, outlines: Iterable[LiveTable]) -> Iterator[TableRef]:
+        """Those that need a closer look, of tables that only a bulk read has shown."""
+        return (table.ref for table, each in self._resolver.each(outlines) if any(self.judge(table, each)))
 
     def unsuspected(self, table: LiveTable, resolution: Resolution) -> list[LiveColumn]:
         """The leaves that only their values could give away."""

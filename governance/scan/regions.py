@@ -1,74 +1,75 @@
 """The walk for large estates: one query a region, and then only the tables that need a closer look."""
 
+import logging
 import pickle
-from collections.abc import Callable, Iterator
-from itertools import groupby
+from collections.abc import Iterator
 from tempfile import TemporaryFile
 from typing import IO
 
+from governance.bigquery.bulk import FEWEST_TABLES
 from governance.bigquery.information_schema import read_region
 from governance.bigquery.queries import QueryRunner
 from governance.codes import scan as codes
 from governance.findings import ServiceError
-from governance.model import LiveTable, TableRef
-from governance.scan.store import temporary_space
+from governance.model import LiveTable
+from governance.scan.judge import Judge
+from governance.scan.store import Store, temporary_space
 from governance.scan.walk import Dataset, Walk
 
+_log = logging.getLogger(__name__)
 
-def read_by_region(
-    walk: Walk, runner: QueryRunner, datasets: dict[Dataset, str], has_hits: Callable[[LiveTable], bool]
-) -> None:
-    """Whatever the query does not show is read table by table, so no dataset is lost by choosing this way."""
-    for project, members in groupby(sorted(datasets), lambda dataset: dataset[0]):
-        own = {dataset: datasets[dataset] for dataset in members}
+
+class RegionWalk:
+    """Whatever the query does not show is read table by table, so no table is lost by choosing this way."""
+
+    def __init__(self, walk: Walk, store: Store, judge: Judge, runner: QueryRunner, *, is_asked_for: bool) -> None:
+        self._walk, self._store, self._judge, self._runner = walk, store, judge, runner
+        self._is_asked_for = is_asked_for
+
+    def read(self, datasets: dict[Dataset, str]) -> None:
+        regions: dict[tuple[str, str], list[Dataset]] = {}
+        for dataset, location in sorted(datasets.items()):
+            regions.setdefault((dataset[0], location), []).append(dataset)
         # The column lists wait in a file, so that memory does not grow with them.
         with temporary_space(), TemporaryFile() as outlines:
-            shown = _query_regions(walk, runner, project, own, outlines)
-            walk.counts["datasets"] += len(shown)
-            walk.read_datasets(dataset for dataset in own if dataset not in shown)
-            # A view's own column names say nothing of what it reads.
-            hits = {
-                table.ref
-                for table in _replay(outlines, shown)
-                if walk.admit(table.ref) and (table.kind.is_view or has_hits(table))
-            }
-            walk.read_tables(sorted(hits))
-            # The protection that those turn out to have makes hits of their bare siblings.
-            siblings: list[TableRef] = []
-            for table in _replay(outlines, shown):
-                if table.ref in hits or not walk.is_selected(table.ref):
-                    continue
-                if has_hits(table):
-                    siblings.append(table.ref)
-                else:
-                    walk.counts.update(tables=1, columns=len(table.leaves))
-            walk.read_tables(siblings)
+            for (project, location), members in regions.items():
+                self._walk.list_datasets(members)
+                self._query(project, location, [name for _, name in members], outlines)
+                self._walk.read_listed()
+            self._read_hits(outlines)
 
-
-def _query_regions(
-    walk: Walk, runner: QueryRunner, project: str, datasets: dict[Dataset, str], outlines: IO[bytes]
-) -> set[Dataset]:
-    """The datasets whose tables are now all in the file."""
-    shown: set[Dataset] = set()
-    for location in sorted({location for (_, name), location in datasets.items() if not name.startswith("_")}):
-        seen = set()
+    def _query(self, project: str, location: str, datasets: list[str], outlines: IO[bytes]) -> None:
+        """Moves the tables that it shows from the listing to the file."""
+        # A table whose values may come from others is fetched in any case.
+        spared = sum(not self._judge.may_inherit(ref) for ref in self._store.listed())
+        if not self._is_asked_for and spared < FEWEST_TABLES:
+            return
         try:
-            for table, _ in read_region(runner, project, location, [name for _, name in datasets]):
-                if table.ref[:2] in datasets:
-                    seen.add(table.ref[:2])
+            for table, is_whole in read_region(self._runner, project, location, datasets):
+                # A view's own column names say nothing of what it reads.
+                is_enough = is_whole and not (table.kind.is_view or self._judge.may_inherit(table.ref))
+                if is_enough and self._store.take_listed(table.ref, table.created):
                     pickle.dump(table, outlines)
         except ServiceError as error:
             message = f"{project} was scanned table by table in {location}. {error}"
-            walk.findings.append(codes.REGION_WALKED(message, error.findings[0].remedy))
-        else:
-            shown |= seen
-    return shown
+            _log.debug("%s", message)
+            if self._is_asked_for:
+                self._walk.findings.append(codes.REGION_WALKED(message, error.findings[0].remedy))
+
+    def _read_hits(self, outlines: IO[bytes]) -> None:
+        hits = set(self._judge.with_hits(_replay(outlines)))
+        self._walk.read_tables(sorted(hits))
+        # The protection that those turn out to have makes hits of their bare siblings.
+        others = (table for table in _replay(outlines) if table.ref not in hits)
+        siblings = set(self._judge.with_hits(others)) if self._judge.has_seen_protection else set()
+        self._walk.read_tables(sorted(siblings))
+        for table in _replay(outlines):
+            if table.ref not in hits and table.ref not in siblings:
+                self._walk.counts.update(tables=1, columns=len(table.leaves))
 
 
-def _replay(outlines: IO[bytes], datasets: set[Dataset]) -> Iterator[LiveTable]:
+def _replay(outlines: IO[bytes]) -> Iterator[LiveTable]:
     end = outlines.seek(0, 2)
     outlines.seek(0)
     while outlines.tell() < end:
-        table = pickle.load(outlines)
-        if table.ref[:2] in datasets:
-            yield table
+        yield pickle.load(outlines)

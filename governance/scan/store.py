@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property
 
 from governance.bigquery.resources import Resource
@@ -32,6 +33,7 @@ class Store(Warehouse):
         db.execute(
             "CREATE TABLE scanned (project, dataset, family, name, UNIQUE (project, dataset, family, name DESC))"
         )
+        db.execute("CREATE TABLE listed (project, dataset, name, created, UNIQUE (project, dataset, name))")
         return db
 
     def close(self) -> None:
@@ -51,6 +53,22 @@ class Store(Warehouse):
     def rows(self, ref: TableRef) -> int | None:
         number = (self.resource(ref) or {}).get("numRows")
         return None if number is None else int(number)
+
+    def add_listed(self, tables: Iterable[tuple[TableRef, datetime | None]]) -> None:
+        rows = ((*ref, str(created)) for ref, created in tables)
+        with temporary_space():
+            self._db.executemany("INSERT OR REPLACE INTO listed VALUES (?, ?, ?, ?)", rows)
+
+    def listed(self) -> Iterator[TableRef]:
+        return (TableRef(*row) for row in self._db.execute("SELECT project, dataset, name FROM listed"))
+
+    def take_listed(self, ref: TableRef, created: datetime | None) -> bool:
+        """False if it is not listed, or has been made again since that time."""
+        query = "DELETE FROM listed WHERE (project, dataset, name, created) = (?, ?, ?, ?)"
+        return self._db.execute(query, (*ref, str(created))).rowcount > 0
+
+    def clear_listed(self) -> None:
+        self._db.execute("DELETE FROM listed")
 
     def mark_scanned(self, ref: TableRef) -> None:
         """The store also holds tables outside the scan, which those inside it read."""

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import islice
 
-from governance.bigquery.pool import WORKERS, concurrently
+from governance.bigquery.pool import concurrently
 from governance.codes import bigquery as service_codes
 from governance.codes import scan as codes
 from governance.findings import Finding, ServiceError
@@ -18,6 +18,7 @@ Dataset = tuple[str, str]
 # BigQuery's own datasets for cached results and for the temporary tables of scripts and sessions.
 # Only the account that ran the query can read one, and it cannot be shared.
 _ANONYMOUS = re.compile(r"_[0-9a-f]{40}|_script[0-9a-f]{8,}")
+_TABLES_AT_ONCE = 10_000
 
 
 class Walk:
@@ -55,12 +56,23 @@ class Walk:
                     self.counts["datasets_excluded"] += 1
         return found
 
-    def read_datasets(self, datasets: Iterable[Dataset]) -> None:
-        waiting = iter(datasets)
-        while batch := list(islice(waiting, WORKERS)):
-            self.read_tables([ref for ref in self._list(batch) if self.admit(ref)])
+    def list_datasets(self, datasets: Iterable[Dataset]) -> None:
+        """The selected tables wait in the store."""
+        listings = concurrently(lambda each: list(self._api.creation_times(*each)), datasets, "Listing tables")
+        for _, outcome in listings:
+            if isinstance(outcome, ServiceError):
+                self._failed("datasets", outcome)
+            else:
+                self.counts["datasets"] += 1
+                self._store.add_listed((ref, created) for ref, created in outcome if self._admit(ref))
 
-    def admit(self, ref: TableRef) -> bool:
+    def read_listed(self) -> None:
+        waiting = self._store.listed()
+        while batch := list(islice(waiting, _TABLES_AT_ONCE)):
+            self.read_tables(batch)
+        self._store.clear_listed()
+
+    def _admit(self, ref: TableRef) -> bool:
         """Whether a table is selected. Ask once for each, since the others are counted."""
         self._selection.note(ref)
         selected = self.is_selected(ref)
@@ -86,14 +98,6 @@ class Walk:
                 self.counts["tables"] += 1
                 self._store.mark_scanned(ref)
                 self._on_table(outcome)
-
-    def _list(self, datasets: list[Dataset]) -> Iterator[TableRef]:
-        for _, outcome in concurrently(lambda each: list(self._api.list_tables(*each)), datasets, "Listing tables"):
-            if isinstance(outcome, ServiceError):
-                self._failed("datasets", outcome)
-            else:
-                self.counts["datasets"] += 1
-                yield from outcome
 
     def _failed(self, what: str, error: ServiceError) -> None:
         self.counts[f"{what}_unreadable"] += 1

@@ -26,7 +26,7 @@ from governance.scan.baseline import Known, read_baseline, update_baseline
 from governance.scan.classifier import Classifier
 from governance.scan.judge import Judge, State
 from governance.scan.queue import QUEUED, QueueBuilder
-from governance.scan.regions import read_by_region
+from governance.scan.regions import RegionWalk
 from governance.scan.results import Results
 from governance.scan.rules import RuleWriter
 from governance.scan.sample import Sampler
@@ -183,10 +183,11 @@ def _scan(
             walk.read_unlisted(_may_hold_hidden_values(project.tables, projects), datasets)
         history = open_history(store, config)
         of_jobs = resolver.follow_copies(history) if history else []
-        if options.information_schema:
-            read_by_region(walk, runner, datasets, judge.has_hits)
+        if options.information_schema or (config.bigquery.read_in_bulk and not options.sample):
+            RegionWalk(walk, store, judge, runner, is_asked_for=options.information_schema).read(datasets)
         else:
-            walk.read_datasets(datasets)
+            walk.list_datasets(datasets)
+            walk.read_listed()
         judge.start_again(sampler.sample(store, judge) if options.sample else {})
         if options.sample:
             results.counts.update(sampler.counts)
@@ -194,7 +195,7 @@ def _scan(
             judged = ((table, each.table(table.ref), judge.judge(table, each)) for table, each in members)
             results.add(family, judged)
     results.counts.update(walk.counts, views_untraced=len(judge.untraced_views))
-    if options.sample or options.information_schema:
+    if options.sample or options.information_schema or runner.bytes_billed:
         results.counts["bytes_billed"] = runner.bytes_billed
     of_jobs = [
         each for each in of_jobs if each.table and each.table.project in projects and selection.has_table(each.table)

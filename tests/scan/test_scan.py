@@ -4,6 +4,7 @@ import io
 import pytest
 
 from governance import api
+from governance.scan import regions
 from support.scanning import PEOPLE, calls, places
 
 
@@ -293,6 +294,21 @@ def test_information_schema_finds_the_same_and_fetches_only_hits(sandbox, make, 
     assert queried["findings"] == walked["findings"]
     assert queried["summary"].items() >= walked["summary"].items()
     assert (len(calls(sandbox, "tables.get")), len(calls(sandbox, "jobs.getQueryResults"))) == (7, 2)
+
+
+@pytest.mark.parametrize("may_query", [True, False])
+def test_a_large_region_is_read_in_bulk_if_the_account_may(sandbox, make, scan, monkeypatch, may_query):
+    monkeypatch.setattr(regions, "FEWEST_TABLES", 5)
+    for number in range(5):
+        make(f"acme.crm.stock_{number}", {"sku": "STRING"})
+    # It is made again after the listing, so the query shows another table than the listing did.
+    sandbox.faults.before(lambda _: make("acme.crm.stock_0", {"sku": "STRING"}), "jobs.insert", times=1)
+    make("acme.crm.users", PEOPLE)
+    if not may_query:
+        sandbox.faults.deny("bigquery.jobs.create")
+    outcome = scan("acme")
+    assert (outcome.codes, outcome.json["summary"]["tables"]) == (["untagged-pii"], 6)
+    assert len(calls(sandbox, "tables.get")) == (2 if may_query else 6)
 
 
 def test_a_region_whose_rows_stop_coming_is_walked_and_counted_once(sandbox, make, scan):

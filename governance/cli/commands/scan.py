@@ -56,7 +56,7 @@ def scan(
     ] = False,
     information_schema: Annotated[
         bool,
-        typer.Option("--information-schema", help="Make one billed query a region, and fetch only tables with hits."),
+        typer.Option("--information-schema", help="Read in bulk however few tables there are, and say if that fails."),
     ] = False,
     billing_project: Annotated[
         str | None, typer.Option(metavar="PROJECT", help="Where queries run. Default: the first project scanned.")
