@@ -1,5 +1,6 @@
 """Measuring a command, and giving a peer an environment of its own."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -9,7 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 GOVERNANCE = (sys.executable, "-m", "governance")
-_PEERS = Path(__file__).parents[1] / ".peers"
+RELEASE = "a0b91e3"
+_REPOSITORY = Path(__file__).parents[1]
+_PEERS = _REPOSITORY / ".peers"
 
 # A child's peak memory starts from its parent's, so the command is started from this small process.
 _LAUNCHER = """\
@@ -58,6 +61,17 @@ def peer_environment(name: str, *requirements: str) -> Path:
         subprocess.run(install, env=unguarded, stdout=sys.stderr, check=True)
         stamp.write_text("\n".join(requirements))
     return folder / "bin"
+
+
+def released() -> dict[str, str]:
+    """The environment in which `measure` runs the last release in place of this code. It is kept in .peers/."""
+    folder = _PEERS / RELEASE
+    if not folder.exists():
+        archive = subprocess.check_output(["git", "archive", RELEASE, "governance"], cwd=_REPOSITORY)
+        folder.mkdir(parents=True)
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        compileall.compile_dir(folder, quiet=1)
+    return {"PYTHONPATH": os.pathsep.join([str(folder), os.environ["PYTHONPATH"]]), "PYTHONSAFEPATH": "1"}
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
