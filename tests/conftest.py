@@ -50,6 +50,17 @@ def _no_real_credentials(monkeypatch, tmp_path_factory):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_real_home(tmp_path_factory):
+    """For the cache of traces and its secret."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.delenv("GOVERNANCE_CACHE_SECRET", raising=False)
+        patch.delenv("CI", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Reference data that is kept beside the repository, not in it."""

@@ -17,6 +17,8 @@ class LineageSettings(Settings):
     """Stored functions that cannot be fetched, and read no hidden value: globs on name, dataset.name or a full name."""
     exempt_hashes: Text | None = None
     """The reason why no hash of a hidden value needs a tag, such as that all are salted with a secret."""
+    cache: bool | Text = True
+    """Where traces are kept between runs: true for the user's cache folder, a folder of your own, or false."""
 
 
 def _dataset_pattern(text: str) -> str:

@@ -37,6 +37,7 @@ class Declarations:
         self._listings: dict[tuple[str, str], set[str]] = {}
         self._ruled_families: dict[TableRef, DeclaredTable | None] = {}
         self._by_lower = {str(ref).lower(): ref for ref in self.tables}
+        self.tracer = project.tracer
         self.routines = Routines(project, reader)
         self._source_scripts = project.scripts
         self._with_side_tables = {ref: table.side_suffixes for ref, table in self.tables.items() if table.side_suffixes}
@@ -220,10 +221,13 @@ class Declarations:
 
     def mentioned_by(self, table: DeclaredTable) -> list[TableMention]:
         if self.tables.get(table.ref) is not table:
-            return _mentions(table)
+            return self._search(table)
         if table.ref not in self._mentions:
-            self._mentions[table.ref] = _mentions(table)
+            self._mentions[table.ref] = self._search(table)
         return self._mentions[table.ref]
+
+    def _search(self, table: DeclaredTable) -> list[TableMention]:
+        return list(dict.fromkeys(each for sql in table.sql for each in self.tracer.mentions(sql, table.ref)))
 
     def mentioned_through_routines(self, table: DeclaredTable) -> list[TableMention]:
         bodies = self.routines.reached_from(_texts(table))
@@ -266,7 +270,3 @@ def _may_pick_shards(rule: Rule, family: TableRef) -> bool:
     stem = family.name.lower().removesuffix("*")
     fits = start.startswith(stem) or stem.startswith(start)
     return fits and not rule.written.declares and bool(_TELLS_DATES_APART.search(name))
-
-
-def _mentions(table: DeclaredTable) -> list[TableMention]:
-    return list(dict.fromkeys(each for sql in table.sql for each in mentions(sql, table.ref)))

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from governance.events import EventStream
 from governance.model import ColumnRef, DeclaredTable, LiveTable, LiveTables, TableRef
+from governance.resolve.ahead import trace_ahead
 from governance.resolve.declarations import Declarations
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.outputs import Outputs
 from governance.resolve.reader import TableReader
 from governance.resolve.shards import is_wildcard
+from governance.sql.recordings import Lookups, Request
 from governance.sql.scopes import TraceGap
-from governance.sql.values import Source, Untraceable, Value, record, table_row
+from governance.sql.shapes import Shape, function_row
+from governance.sql.traces import Trace
+from governance.sql.values import Source, Untraceable, Value, record
+from governance.sql.worker import Job
 
 if TYPE_CHECKING:
-    from governance.sql.script import Surroundings, Trace
+    from governance.sql.script import Surroundings
 
 
 class Graph:
@@ -33,6 +41,7 @@ class Graph:
         self.order: list[TableNode] = []
         """The new nodes, each after those that it reads, except within a cycle."""
         self._declarations = declarations
+        self._tracer = declarations.tracer
         self.reader = reader
         self._to_trace = to_trace
         self._entered = set(finished)
@@ -48,6 +57,12 @@ class Graph:
     def add(self, refs: list[TableRef], already_read: LiveTables) -> None:
         """Read and trace these tables and all that they need."""
         self._load(refs, already_read)
+        with self._tracer.workers:
+            self._trace_on_workers()
+        self._trace_in_order(refs)
+        self._tracer.cache.save()
+
+    def _trace_in_order(self, refs: list[TableRef]) -> None:
         # A stack of its own, because a chain of models can be longer than Python's.
         stack: list[tuple[TableNode | None, Iterator[TableRef]]] = [(None, iter(refs))]
         while stack:
@@ -63,6 +78,32 @@ class Graph:
                     stack.append((node, iter(unforeseen)))
                 else:
                     self.order.append(node)
+
+    def _trace_on_workers(self) -> None:
+        """On a draft of the graph. That only leaves recordings with the tracer, so it cannot change the result."""
+        requests = (request for ref in self._needs for request in _requests(self.nodes[ref]))
+        new = (sql for request in requests if not self._tracer.has_seen(request) for sql in request.sql)
+        if self._tracer.workers.are_worth_using(sum(map(len, new))):
+            draft = copy(self)
+            draft.nodes = self.nodes | {ref: replace(self.nodes[ref], outputs=Outputs()) for ref in self._needs}
+            trace_ahead(self._needs, draft._jobs, draft._draft_columns, self._tracer)
+
+    def _jobs(self, ref: TableRef) -> list[Job]:
+        jobs = []
+        for request in _requests(self.nodes[ref]):
+            if not self._tracer.has_seen(request):
+                tables = {each: self._shape(each) for each in (ref, *self._needs[ref])}
+                routines = self._declarations.routines.reached_from((sql, request.home) for sql in request.sql)
+                functions = {each: self._shape(self._functions[each]) for each in routines if each in self._functions}
+                jobs.append(Job(request, tables, functions, routines))
+        return jobs
+
+    def _draft_columns(self, ref: TableRef) -> None:
+        node = self.nodes[ref]
+        traces = [self._trace_sql(table, name, node, {}) for table, name in node.scripts]
+        node.gaps = [gap for trace in traces for gap in trace.gaps]
+        with suppress(Untraceable):
+            self._place(node, [trace.row for trace in traces if trace.row])
 
     def add_node(self, node: TableNode) -> None:
         """One that is traced elsewhere."""
@@ -152,7 +193,7 @@ class Graph:
 
     def _trace_sql(self, table: DeclaredTable, name: TableRef, node: TableNode, reads: dict[TableRef, None]) -> Trace:
         """What one table's or script's SQL puts in the node, which it knows by this name."""
-        trace = self._follow(table, name, reads)
+        trace = self._follow(_request(table, name, node), reads)
         if trace.row and node.live and node.live.names_view_columns and table is node.live_definition:
             return named_by_position(trace, trace.row, node.live)
         is_own_sql = table.ref == name and bool(table.upstreams)
@@ -163,20 +204,22 @@ class Graph:
     def trace_script(self, script: DeclaredTable, *, with_schemas: bool) -> Trace:
         while True:
             reads: dict[TableRef, None] = {}
-            trace = self._follow(script, script.ref, reads, with_schemas)
+            trace = self._follow(Request(script.sql, script.ref, script.ref), reads, with_schemas)
             unforeseen = [ref for ref in reads if ref not in self._entered]
             if not (with_schemas and unforeseen):
+                self._tracer.cache.save()
                 return trace
             self.add(unforeseen, {})
 
-    def _follow(
-        self, table: DeclaredTable, target: TableRef, reads: dict[TableRef, None], with_schemas: bool = True
-    ) -> Trace:
-        def read(ref: TableRef) -> Value:
+    def _follow(self, request: Request, reads: dict[TableRef, None], with_schemas: bool = True) -> Trace:
+        def read(ref: TableRef) -> Shape:
             reads[ref] = None
-            return self.row(ref) if with_schemas else table_row(ref, (), complete=False)
+            return self._shape(ref) if with_schemas else Shape(ref)
 
-        return self.trace(table.sql, target, read, table.ref)
+        def function(ref: TableRef) -> Shape | None:
+            return read(self._functions[ref]) if ref in self._functions else None
+
+        return self._tracer.trace(request, Lookups(read, function, self._declarations.routines.definition))
 
     def trace(
         self,
@@ -186,13 +229,11 @@ class Graph:
         home: TableRef,
         within: Surroundings | None = None,
     ) -> Trace:
+        """For the job history, of which nothing is kept."""
         from governance.sql.script import trace  # sqlglot is slow to load, and some projects have no SQL.
 
         def function(ref: TableRef) -> Value | None:
-            if ref not in self._functions:
-                return None
-            row = read(self._functions[ref])
-            return record(row.fields or (), [Value(row.sources, open=True)])
+            return function_row(read(self._functions[ref])) if ref in self._functions else None
 
         routine = self._declarations.routines.definition
         return trace(sql, target, read, home=home, table_function=function, routine=routine, within=within)
@@ -213,15 +254,18 @@ class Graph:
             node.outputs.is_complete = any(self.nodes[ref].live for ref in node.copies)
         if node.gaps:
             node.outputs.is_complete = False
-        node.row = None
+        node.shape = None
 
     def row(self, ref: TableRef) -> Value:
+        return self._shape(ref).row
+
+    def _shape(self, ref: TableRef) -> Shape:
         node = self.nodes.get(ref)
         if node is None:
-            return table_row(ref, (), complete=False)
-        if node.row is None:
-            node.row = _row_of(node)
-        return node.row
+            return Shape(ref)
+        if node.shape is None:
+            node.shape = _shape_of(node)
+        return node.shape
 
 
 def named_by_position(trace: Trace, row: Value, view: LiveTable) -> Trace:
@@ -240,15 +284,19 @@ def _untraced_inputs(node: TableNode) -> tuple[TableRef, ...]:
     return ()
 
 
-def _row_of(node: TableNode) -> Value:
-    json = {key for key, column in node.live_columns.items() if column.type == "JSON"}
-    row = table_row(node.ref, node.paths(), complete=node.is_complete, json=json)
-    open_columns = {key.partition(".")[0] for key in node.outputs.open_records}
-    if row.open or node.live_columns or not open_columns:
-        return row
-    open_row = table_row(node.ref, node.paths(), complete=False)
-    pairs = zip(row.fields or (), open_row.fields or (), strict=True)
-    return record(opened if closed[0].lower() in open_columns else closed for closed, opened in pairs)
+def _request(table: DeclaredTable, name: TableRef, node: TableNode) -> Request:
+    return Request(table.sql, name, table.ref, is_live=node.live is not None)
+
+
+def _requests(node: TableNode) -> list[Request]:
+    return [_request(table, name, node) for table, name in node.scripts]
+
+
+def _shape_of(node: TableNode) -> Shape:
+    json = tuple(key for key, column in node.live_columns.items() if column.type == "JSON")
+    open_records = () if node.live_columns else node.outputs.open_records
+    open_columns = tuple(key.partition(".")[0] for key in open_records)
+    return Shape(node.ref, tuple(dict.fromkeys(node.paths())), node.is_complete, json, open_columns)
 
 
 def _copy_columns(origin: TableNode, node: TableNode) -> None:

@@ -22,7 +22,8 @@ from governance.sql.text import in_dataset, table_ref
 from governance.sql.values import Source, Untraceable, Use, Value, table_row
 
 if TYPE_CHECKING:
-    from governance.sql.script import Surroundings, Trace, WholeScript
+    from governance.sql.script import Surroundings, WholeScript
+    from governance.sql.traces import Trace
 
 
 class JobRuns:

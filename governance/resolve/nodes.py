@@ -25,7 +25,8 @@ from governance.reach import reachable
 from governance.resolve.outputs import OutputColumn, Outputs
 from governance.resolve.shards import is_wildcard
 from governance.sql.scopes import TraceGap
-from governance.sql.values import Source, Use, Value
+from governance.sql.shapes import Shape
+from governance.sql.values import Source, Use
 
 
 class CarriedTag(NamedTuple):
@@ -104,7 +105,7 @@ class TableNode:
     unseen_functions: list[TableRef] = field(default_factory=list)
     sent: frozenset[Source] = frozenset()
     """What its SQL gives to remote functions."""
-    row: Value | None = None
+    shape: Shape | None = None
     """As its readers see it."""
     event_arrays: dict[str, frozenset[int]] = field(default_factory=dict)
     """For each column that holds the values of an event's keys, the streams that they may be from."""
@@ -193,7 +194,7 @@ class TableNode:
 
     def forget_trace(self) -> None:
         """Once it is resolved, its readers need only the names of its columns, and the live table has most of those."""
-        self.row = None
+        self.shape = None
         self.outputs.columns = {key: each for key, each in self.outputs.columns.items() if key not in self.live_columns}
 
     def flow(self, key: str) -> ColumnFlow:

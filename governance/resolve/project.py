@@ -7,9 +7,12 @@ from governance.config import Config
 from governance.events import EventStream
 from governance.findings import Finding
 from governance.model import DeclaredTable, DeclaredTables, Script
+from governance.resolve.cache import Cache
+from governance.resolve.cache_file import open_cache
 from governance.resolve.conventions import read_conventions
 from governance.resolve.merge import merge
 from governance.resolve.rules import Rules
+from governance.resolve.tracer import Tracer
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Project:
     scripts: tuple[Script, ...] = ()
     unseen: tuple[Finding, ...] = ()
     """Errors that hold only if something is hidden."""
+    tracer: Tracer = field(default_factory=Tracer, compare=False, repr=False)
 
 
 def make_project(
@@ -35,4 +39,5 @@ def make_project(
         if malformed:
             findings.append(malformed)
     with_rules = Rules(config).apply(pipeline_tables)
-    return Project(config, with_rules, tuple(streams), tuple(findings), pipeline_tables)
+    tracer = Tracer(Cache(lambda: open_cache(config)))
+    return Project(config, with_rules, tuple(streams), tuple(findings), pipeline_tables, tracer=tracer)

@@ -6,7 +6,7 @@ from functools import cached_property
 from governance.model import TableRef
 from governance.resolve.project import Project
 from governance.resolve.reader import TableReader
-from governance.sql.text import called_by, routine_definitions
+from governance.sql.text import routine_definitions
 
 PUBLIC_FUNCTIONS = "bqutil.*.*"
 """Google's own, which read no table of ours."""
@@ -33,6 +33,7 @@ class Routines:
     def reached_from(self, texts: Iterable[Sql]) -> dict[TableRef, str | None]:
         """All that these call, at any depth, with their definitions. Each depth is fetched in one batch."""
         found: dict[TableRef, str | None] = {}
+        called_by = self._project.tracer.called_by
         while wave := dict.fromkeys(ref for text in texts for ref in called_by(*text) if ref not in found):
             self._fetch(wave)
             found |= {ref: self.definition(ref) for ref in wave}

@@ -22,6 +22,7 @@ from governance.sql.set_up import SetUpSteps
 from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step
 from governance.sql.strings import UNKNOWN
 from governance.sql.text import called_by, is_part_of, mentioned_in, mentions
+from governance.sql.traces import Trace
 from governance.sql.values import (
     CLEAN,
     Source,
@@ -45,19 +46,6 @@ _LEFT_BEHIND = (
 )
 _BUILT = "it runs SQL that is built at run time"
 _NO_DATASET = re.compile(r'it reads "(?P<name>.*)" without naming a dataset')
-
-
-class Trace(NamedTuple):
-    row: Value | None
-    """What the statements put in the table, if anything."""
-    gaps: tuple[TraceGap, ...]
-    """Those that bear on the table or on an export, and all that escape. With any, the row may lack sources."""
-    unseen_functions: tuple[TableRef, ...]
-    untraced_expressions: tuple[str, ...] = ()
-    exported: frozenset[Source] = frozenset()
-    """The sources of the values that leave BigQuery's tables, by EXPORT DATA or as a model's training data."""
-    sent: frozenset[Source] = frozenset()
-    """The same for the arguments of remote functions, and for what sets the number of rows in a table."""
 
 
 @dataclass

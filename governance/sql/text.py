@@ -64,9 +64,14 @@ def is_metadata(name: str) -> bool:
     return "INFORMATION_SCHEMA." in name.upper() or name.endswith(("__TABLES__", "__TABLES_SUMMARY__"))
 
 
+def may_build_names(sql: str) -> bool:
+    """If so, the names that are found in it may come from its strings."""
+    return _has_any(sql, _CHANGES_NAMES)
+
+
 def mentions(sql: str, home: TableRef) -> Iterator[TableMention]:
     """Every dotted name, since any of them may be a table, and the names that the script puts together."""
-    if not _has_any(sql, _CHANGES_NAMES):
+    if not may_build_names(sql):
         yield from _dotted_names(blanked(sql, ("name",)), home)
         return
     found = list(_mentioned_in_turn(_runs(sql, home)))
@@ -148,7 +153,7 @@ def _runs(sql: str, home: TableRef) -> Iterator[Run]:
 
 def called_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
     """The persistent functions and procedures that this SQL calls, or that a routine which it defines does."""
-    if not _has_any(sql, _CHANGES_NAMES):
+    if not may_build_names(sql):
         return tuple(dict.fromkeys(_calls(sql, home)))
     found: list[TableRef] = []
     for run in _runs(sql, home):

@@ -81,10 +81,11 @@ class Value:
 
     def listed(self, name: str) -> Value | None:
         if self._by_name is None:
-            self._by_name = {}
+            by_name: dict[str, Value] = {}
             for own, value in self.fields or ():
                 key = own.lower()
-                self._by_name[key] = merge(self._by_name[key], value) if key in self._by_name else value
+                by_name[key] = merge(by_name[key], value) if key in by_name else value
+            self._by_name = by_name  # Only now, as another thread may be reading the same row.
         return self._by_name.get(name.lower())
 
     def get(self, name: str) -> Value | None:

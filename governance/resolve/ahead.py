@@ -1,0 +1,44 @@
+"""The order in which workers trace: each table as soon as those that it reads are done."""
+
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from queue import SimpleQueue
+
+from governance.model import TableRef
+from governance.resolve.tracer import Tracer
+from governance.sql.recordings import Recording
+from governance.sql.worker import Job
+
+_MAX_TABLES_A_MESSAGE = 16
+
+
+def trace_ahead(
+    needs: Mapping[TableRef, Iterable[TableRef]],
+    jobs_of: Callable[[TableRef], list[Job]],
+    finish: Callable[[TableRef], None],
+    tracer: Tracer,
+) -> None:
+    """Gives the tracer the recordings of each table's jobs, and then calls `finish` on the table."""
+    sorter = TopologicalSorter({ref: [each for each in needs[ref] if each in needs and each != ref] for ref in needs})
+    with suppress(CycleError):  # The tables in a cycle and below it never become ready.
+        sorter.prepare()
+    running: dict[Future[list[Recording]], tuple[tuple[TableRef, ...], list[Job]]] = {}
+    answered: SimpleQueue[Future[list[Recording]]] = SimpleQueue()
+    while sorter.is_active():
+        ready = sorter.get_ready()
+        size = min(len(ready) // tracer.workers.count + 1, _MAX_TABLES_A_MESSAGE)
+        for start in range(0, len(ready), size):
+            refs = ready[start : start + size]
+            jobs = [job for ref in refs for job in jobs_of(ref)]
+            future = tracer.workers.submit(jobs)
+            running[future] = (refs, jobs)
+            future.add_done_callback(answered.put)
+        future = answered.get()
+        refs, jobs = running.pop(future)
+        for job, recording in zip(jobs, future.result(), strict=False):
+            tracer.keep(job.request, recording)
+        for ref in refs:
+            finish(ref)
+        sorter.done(*refs)

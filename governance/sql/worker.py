@@ -1,0 +1,33 @@
+"""The program of a worker process. It traces the jobs that it is sent, until its input closes."""
+
+import gc
+import pickle
+import sys
+from typing import NamedTuple
+
+from governance.model import TableRef
+from governance.sql.recordings import Lookups, Recording, Request, recorded, tracer_version
+from governance.sql.shapes import Shape
+
+
+class Job(NamedTuple):
+    """With a guess at what the trace will ask. A wrong guess gives a recording that is never replayed."""
+
+    request: Request
+    tables: dict[TableRef, Shape]
+    table_functions: dict[TableRef, Shape]
+    routines: dict[TableRef, str | None]
+
+    @property
+    def lookups(self) -> Lookups:
+        return Lookups(lambda ref: self.tables.get(ref) or Shape(ref), self.table_functions.get, self.routines.get)
+
+
+def main() -> None:
+    gc.set_threshold(20_000, 200)  # As in the command line.
+    print(tracer_version(), flush=True)
+    while sys.stdin.buffer.peek():
+        jobs: list[Job] = pickle.load(sys.stdin.buffer)
+        recordings: list[Recording] = [recorded(job.request, job.lookups)[1] for job in jobs]
+        pickle.dump(recordings, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
