@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, StrEnum, auto
 from fnmatch import fnmatchcase
-from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar, dataclass_transform
 
 BIGQUERY = "bigquery"
+
+T = TypeVar("T")
 
 
 class Location(NamedTuple):
@@ -94,7 +96,13 @@ class ForeignKey:
         return f"({', '.join(self.columns)}) -> {self.parent}({', '.join(self.parent_columns)})"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def _column_class(cls: type[T]) -> type[T]:
+    """Frozen for the type checker only. There are millions, and a frozen dataclass is several times slower to make."""
+    return dataclass(slots=True, unsafe_hash=True)(cls)
+
+
+@_column_class
 class Column:
     """One field, at any depth. A record has an entry of its own, as does each of its fields."""
 
@@ -155,7 +163,7 @@ class Table(Generic[C]):
 AnyTable = Table[Column]
 
 
-@dataclass(frozen=True, slots=True)
+@_column_class
 class LiveColumn(Column):
     policy_tag: str | None = None
     other_protection: Literal["data policy", "governance tag"] | None = None
@@ -267,7 +275,7 @@ class Definition:
     columns_described_by_package: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@_column_class
 class ConfiguredColumn(Column):
     optional: bool = False
     """The table may lack this column without that being a fault."""
@@ -305,7 +313,7 @@ class ConfiguredTable(Table[C]):
 AnyConfiguredTable = ConfiguredTable[ConfiguredColumn]
 
 
-@dataclass(frozen=True, slots=True)
+@_column_class
 class DeclaredColumn(ConfiguredColumn):
     hidden: bool | None = None
     """True: it must be protected. False: remove its tag."""
@@ -462,7 +470,7 @@ class BlindSpot(NamedTuple):
     hidden_input: TableRef | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@_column_class
 class ResolvedColumn(ConfiguredColumn):
     decision: Decision = VISIBLE
     sources: tuple[ColumnSource, ...] = ()
