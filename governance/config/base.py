@@ -13,6 +13,7 @@ from pydantic import (
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
+from governance.config.docstrings import describe_fields
 from governance.config.variables import expand
 from governance.findings import did_you_mean
 
@@ -53,7 +54,7 @@ ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(val
 class Settings(BaseModel):
     """A frozen section that refuses unknown keys. An attribute's docstring is its help in the JSON Schema."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, json_schema_extra=describe_fields, defer_build=True)
 
     @model_validator(mode="wrap")
     @classmethod
