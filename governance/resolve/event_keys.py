@@ -31,7 +31,7 @@ class EventKeys:
             if names is None or not output.sources or node.is_exempt(key):
                 continue
             streams = [_streams_of(source, nodes) for source in output.sources if source.column.table != node.ref]
-            sources = output.sources | names.sources
+            sources = output.sources + names.sources
             is_copy = all(source.use is Use.COPIED and source.keys is None for source in sources)
             if streams and all(streams) and is_copy and _records(output.sources) == _records(names.sources):
                 node.event_arrays[key] = frozenset().union(*streams)
@@ -52,7 +52,7 @@ def _streams_of(source: Source, nodes: Nodes) -> frozenset[int]:
     return nodes[source.column.table].event_arrays.get(source.column.path.lower(), frozenset())
 
 
-def _records(sources: frozenset[Source]) -> set[tuple[TableRef, str]]:
+def _records(sources: Iterable[Source]) -> set[tuple[TableRef, str]]:
     return {(source.column.table, source.column.path.lower().rpartition(".")[0]) for source in sources}
 
 

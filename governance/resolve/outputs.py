@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
+from sys import intern
 from typing import NamedTuple
 
 from governance.model import DeclaredTable, LiveTable
@@ -13,7 +14,8 @@ from governance.sql.values import Source, Value, computed, table_row
 
 class OutputColumn(NamedTuple):
     path: str
-    sources: frozenset[Source]
+    sources: tuple[Source, ...]
+    """Each once. As sets, those of a large project would take four times the room."""
 
 
 @dataclass
@@ -77,7 +79,8 @@ class Outputs:
 
 
 def _extend(outputs: dict[str, OutputColumn], path: str, sources: frozenset[Source]) -> None:
-    earlier = outputs.get(path.lower())
-    outputs[path.lower()] = (
-        OutputColumn(earlier.path, earlier.sources | sources) if earlier else OutputColumn(path, sources)
-    )
+    key = intern(path.lower())
+    earlier = outputs.get(key)
+    if earlier:
+        path, sources = earlier.path, sources.union(earlier.sources)
+    outputs[key] = OutputColumn(path, tuple(sources))

@@ -4,12 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from governance.config import Config, Source
 from governance.events import EventStream
 from governance.findings import Finding
 from governance.model import DeclaredTable, Location, Script, TableRef
+from governance.sources.collector import collector_paused
+
+if TYPE_CHECKING:
+    from governance.sources.dfe_analytics.engine import RawAction
 
 
 class KnownAction(NamedTuple):
@@ -37,6 +41,8 @@ class Repository:
     outdated: frozenset[str] = frozenset()
     """The files that give a column a policy tag that the graph lacks."""
     has_saved_calls: bool = False
+    scripts: "Mapping[str, list[RawAction]] | None" = None
+    """The actions of each script, if the source has run them all."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class Declared:
 
 def read_source(source: Source, config: Config) -> Declared:
     """Each type has a module of its name, imported only when used: some of their parsers are slow to load."""
-    reader = import_module(f"{__name__}.{source.type.replace('-', '_')}")
-    declared: Declared = reader.read(source, config)
+    with collector_paused():
+        reader = import_module(f"{__name__}.{source.type.replace('-', '_')}")
+        declared: Declared = reader.read(source, config)
     return declared

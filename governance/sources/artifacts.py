@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import posixpath
 import re
@@ -32,18 +31,12 @@ class WrongFile(Exception):
 @contextmanager
 def reading(name: str, at: Location, wanted: str) -> Iterator[None]:
     """Refuse a wrong file in words that say which one is wanted."""
-    # Millions of objects are made and none is garbage: looking for cycles among them would double the time.
-    collecting = gc.isenabled()
-    gc.disable()
     try:
         yield
     except WrongFile as problem:
         raise InputError(codes.WRONG_FILE(f"{name} {problem}.", wanted, at=at)) from None
     except RecursionError:
         raise InputError(config_codes.LIMIT_EXCEEDED(f"{name} is nested too deeply.", at=at)) from None
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def read_artifact(path: File, wanted: str, object_hook: ObjectHook | None = None) -> Any:

@@ -1,6 +1,6 @@
 """The files of a Dataform repository whose actions can store a value or hide a column, told without compiling it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from posixpath import dirname, normpath
@@ -26,11 +26,16 @@ class DefinitionFile:
 
 
 def definition_files(
-    root: Path, settings: dict[str, Any], *, has_saved_calls: bool = False
+    root: Path,
+    settings: dict[str, Any],
+    scripts: Mapping[str, list[RawAction]] | None = None,
+    *,
+    has_saved_calls: bool = False,
 ) -> Iterator[DefinitionFile]:
     """With `has_saved_calls`, the parameters of a call that cannot be run here are known in another way."""
     paths = list(files_under(root / "definitions", (".js", ".sqlx", ".yaml")))
-    scripts = list_actions(root, settings) if any(path.suffix == ".js" for path in paths) else {}
+    if scripts is None:
+        scripts = list_actions(root, settings) if any(path.suffix == ".js" for path in paths) else {}
     for path in paths:
         name = path.relative_to(root).as_posix()
         if path.name == "actions.yaml":

@@ -78,7 +78,8 @@ def _unread_files(root: Path, readers: list[Repository]) -> list[DefinitionFile]
         return all(any((place, each.name) in actions for place in ("", *each.files)) for each in file.actions)
 
     has_saved_calls = any(reader.has_saved_calls for reader in readers)
-    files = definition_files(root, settings, has_saved_calls=has_saved_calls)
+    run_alike = (each.scripts for each in readers if each.root == root and each.settings == settings)
+    files = definition_files(root, settings, next(run_alike, None), has_saved_calls=has_saved_calls)
     return [file for file in files if not is_read(file)]
 
 

@@ -91,9 +91,9 @@ def shape_of(kind: exp.Expr | None) -> Value:
     """An empty value of a type."""
     if isinstance(kind, exp.ColumnDef):
         return shape_of(kind.args.get("kind"))
-    if isinstance(kind, exp.DataType) and kind.is_type("array") and kind.expressions:
+    if isinstance(kind, exp.DataType) and kind.this is exp.DataType.Type.ARRAY and kind.expressions:
         return shape_of(kind.expressions[0])
-    if isinstance(kind, exp.DataType) and kind.is_type("struct"):
+    if isinstance(kind, exp.DataType) and kind.this is exp.DataType.Type.STRUCT:
         return record(
             (each.name if isinstance(each, exp.ColumnDef) else "", shape_of(each)) for each in kind.expressions
         )

@@ -2,6 +2,7 @@
 
 import re
 from enum import Flag, auto
+from functools import lru_cache
 
 from governance.model import TableRef
 from governance.sql.lexer import CREATE, FLAGS, blanked, split
@@ -49,6 +50,7 @@ class Effect(Flag):
     COPIES = FILLS | READS
 
 
+@lru_cache(maxsize=1024)  # One hook can be rendered for every model.
 def effects(text: str) -> Effect:
     """What it may do. A template can keep SQL in strings and in pieces, so nothing is blanked."""
     if _MOVES.search(text):

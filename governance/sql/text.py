@@ -47,6 +47,7 @@ _CALL = re.compile(
 _CHANGES_NAMES = ("EXECUTE", "@@DATASET_ID", "@@DATASET_PROJECT_ID", "PROCEDURE", "RENAME", "REPLICA")
 """Without one of these, a script's names mean just what they say."""
 _BARE_QUERY = re.compile(r"\s*+(?:BEGIN\s++)?(?:SELECT|WITH)\b", FLAGS)
+_STARTS_AS_QUERY = re.compile(r"(?:\s++|--[^\r\n]*+|/\*.*?\*/)*+(?:SELECT|WITH)\s", FLAGS)
 _READS = re.compile(r"\b(?:FROM|USING|CLONE|COPY|MERGE)\b", FLAGS)
 _GROUP_BY = re.compile(r"^[ ]*GROUP BY ([\w`, ]+)$", re.MULTILINE)
 
@@ -117,7 +118,7 @@ def mentioned_in(run: Run, temporary: Container[str]) -> Iterator[TableMention]:
 
 
 def _dotted_names(code: str, home: TableRef) -> Iterator[TableMention]:
-    for write, read, path, call in dict.fromkeys(_NAME.findall(code)):
+    for write, read, path, call in dict.fromkeys(_NAME.findall(_dotted_parts(code))):
         if "." not in path:
             continue
         name = plain_name(path)
@@ -128,6 +129,14 @@ def _dotted_names(code: str, home: TableRef) -> Iterator[TableMention]:
         placed = bool(read and not call)
         likely = placed or (in_full and not call and (ref.project == home.project or path.count("`") == 2))
         yield TableMention(ref, placed and in_full and path[0] == "`", likely, bool(write))
+
+
+def _dotted_parts(code: str) -> str:
+    """Less to search. No name goes past a comma, unless it is in quotes."""
+    parts = code.split(",")
+    if any(part.count("`") % 2 for part in parts):
+        return code
+    return ",".join(dict.fromkeys(part for part in parts if "." in part))
 
 
 def _dotted_ref(name: str, home: TableRef) -> TableRef:
@@ -167,7 +176,7 @@ def called_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
 def _calls(sql: str, home: TableRef) -> Iterator[TableRef]:
     if not _MAY_CALL.search(sql):
         return
-    for no_call, path in dict.fromkeys(_CALL.findall(blanked(sql, ("name",)))):
+    for no_call, path in dict.fromkeys(_CALL.findall(_dotted_parts(blanked(sql, ("name",))))):
         parts = plain_name(path).split(".")
         first = parts[0].rpartition("-")[2].upper()
         if first == "SAFE":
@@ -210,6 +219,8 @@ def routine_definitions(sql: str, home: TableRef) -> Iterator[tuple[TableRef, st
 @lru_cache(maxsize=50_000)  # `serve` asks about every model at each event.
 def only_queries(sql: str) -> bool:
     """Whether it is nothing but bare queries, and statements that move no value."""
+    if _STARTS_AS_QUERY.match(sql) and not (";" in sql or "|>" in sql or find_execute(sql)):
+        return True
     return all(each.kind in (StatementKind.QUERY, StatementKind.NO_FLOW) for each in statements(sql))
 
 

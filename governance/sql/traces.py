@@ -1,5 +1,6 @@
 """The result of a trace, and its form in JSON."""
 
+from sys import intern
 from typing import Any, NamedTuple
 
 from governance.model import ColumnRef, TableRef
@@ -62,14 +63,14 @@ class Encoder:
 def decoded(data: Any) -> Trace:
     names, listed_sources, listed_values, (row, gaps, functions, expressions, exported, sent) = data
     tables = [TableRef(*name) for name in names]
-    sources = [_source(ColumnRef(tables[table], path), rest) for table, path, rest in listed_sources]
+    sources = [_source(ColumnRef(tables[table], intern(path)), rest) for table, path, rest in listed_sources]
     source_at = sources.__getitem__
     values: list[Value] = []
     for positions, is_open, rest in listed_values:
         value = Value(frozenset(map(source_at, positions)), None, is_open)
         if rest:
             fields, value.size, value.depth, json, value.is_flag = rest
-            value.fields = None if fields is None else tuple([(name, values[each]) for name, each in fields])
+            value.fields = None if fields is None else tuple([(intern(name), values[each]) for name, each in fields])
             value.json = None if json is None else values[json]
         values.append(value)
     return Trace(

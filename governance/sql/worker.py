@@ -26,8 +26,11 @@ class Job(NamedTuple):
 def main() -> None:
     gc.set_threshold(20_000, 200)  # As in the command line.
     print(tracer_version(), flush=True)
-    while sys.stdin.buffer.peek():
-        jobs: list[Job] = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            jobs: list[Job] = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         recordings: list[Recording] = [recorded(job.request, job.lookups)[1] for job in jobs]
         pickle.dump(recordings, sys.stdout.buffer)
         sys.stdout.buffer.flush()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from sys import intern
 from typing import Any
 
 from governance.codes import sources as codes
@@ -54,6 +55,7 @@ WANTED = "Point path at target/manifest.json, as `dbt compile` or `dbt build` wr
 _KINDS = {"view": Kind.VIEW, "materialized_view": Kind.MATERIALIZED_VIEW}
 _CONTACT_KEYS = ("email", "slack", "slack_channel", "teams", "github", "pagerduty")
 _UNSET = {"meta": {}, "tags": [], "constraints": [], "doc_blocks": [], "config": {"meta": {}, "tags": []}}
+_ALL_UNSET = _UNSET | {"quote": None, "granularity": None}
 
 
 def read(source: DbtSource, config: Config) -> Declared:
@@ -66,7 +68,7 @@ def read(source: DbtSource, config: Config) -> Declared:
         deferral = Deferral(manifest, state)
         if source.state:
             manifest.supply_sql(state.sql)
-        places = PropertyFiles(folder, manifest.project, locate(path))
+        places = PropertyFiles(folder, manifest, locate(path))
         sql = ScriptReader(manifest, renders_models=isinstance(source, DbtSourceUnderReview))
         tables = _tables(manifest, places, sql, config, findings)
         scripts = []
@@ -77,7 +79,6 @@ def read(source: DbtSource, config: Config) -> Declared:
         for each, ref in state.moved().items():
             tables[each] = replace(tables[each], definition=replace(tables[each].definition, in_production=ref))
         merged = merge((*_with_a_table(manifest, tables), *deferral.tables(tables, locate(path))))
-        del manifest, state, deferral, places, sql  # Before the collector starts again.
     if not merged:
         findings.append(codes.SOURCE_EMPTY(f"{path.name} declares no table.", WANTED, at=locate(path)))
     return Declared(tuple(merged.values()), tuple(findings), scripts=tuple(scripts))
@@ -161,6 +162,11 @@ def _without_unset(entry: dict[str, Any]) -> Json:
     """Most of a manifest's objects are its columns' empty settings. Dropped as they are parsed, they take no room."""
     if "data_type" not in entry or "name" not in entry:
         return entry
+    name, data_type = entry["name"], entry["data_type"]
+    is_plain = len(entry) == len(_ALL_UNSET) + 3 and entry.items() >= _ALL_UNSET.items() and "description" in entry
+    if is_plain and isinstance(name, str):
+        data_type = intern(data_type) if isinstance(data_type, str) else data_type
+        return {"name": intern(name), "description": entry["description"], "data_type": data_type}
     for key, unset in _UNSET.items():
         if entry.get(key) == unset:
             del entry[key]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from sys import intern
 from typing import Any
 
 from governance.codes import config as config_codes
@@ -21,6 +22,7 @@ _DBT_KEYS = frozenset(
     ("name", "description", "meta", "data_type", "constraints", "quote", "config", "tags", "granularity", "doc_blocks")
 )
 _PLAIN_KEYS = _DBT_KEYS - {"meta", "config", "tags"}
+_NO_META: Json = {}
 
 
 def column_path(name: str) -> str:
@@ -57,7 +59,7 @@ class ColumnReader:
         for name, data in named_objects(node.data, "columns").items():
             own = data if self.is_dbt_core else _without_the_tables(node, table_meta, name, data, place)
             column = self._column(node.ref, name, own, place)
-            key = column.key
+            key = intern(column.key)
             columns[key] = self._repeated(node.ref, columns[key], column) if key in columns else column
         for parent in {key.rpartition(".")[0] for key in columns if "." in key} & columns.keys():
             if columns[parent].type is None:
@@ -95,7 +97,7 @@ class ColumnReader:
         is_sized = kind != "STRUCT" and "(" in data_type
         description = text(data, "description").strip() or None
         if _PLAIN_KEYS.issuperset(data) and not place.protecting_keys(name):  # Most columns, quickly.
-            return DeclaredColumn(path, description, kind, repeated, is_sized=is_sized, declared_at=at)
+            return DeclaredColumn(path, description, kind, repeated, is_sized=is_sized, meta=_NO_META, declared_at=at)
 
         config = data.get("config")
         if not isinstance(config, dict):

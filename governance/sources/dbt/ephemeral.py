@@ -15,7 +15,6 @@ from governance.resolve.merge import merge_columns
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline
 from governance.resolve.resolution import Resolution
-from governance.resolve.resolver import Resolver
 from governance.sources.artifacts import text
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.side_tables import stores_failures
@@ -124,6 +123,8 @@ def _trace(steps: list[_EphemeralModel], reader: DeclaredTable, config: Config) 
     for step in steps:
         tables = list(map(step.read_by, tables))
     # Passed off as built, since for a table that is not, lineage forgives what a schema would settle.
+    from governance.resolve.resolver import Resolver  # It is slow to load, and few projects come this way.
+
     live = Offline({table.ref: LiveTable(table.ref) for table in tables})
     project = Project(Config(lineage=config.lineage), {table.ref: table for table in tables})
     return Resolver(project, live).managed_tables()

@@ -60,6 +60,7 @@ class Macros:
         self.project = project
         self.all = macros
         self._outlines: dict[str, Outline] = {}
+        self._templates: dict[tuple[str, str], Outline] = {}
         self._behaviours: dict[str, Behaviour] = {}
 
     def source(self, macro: str) -> str:
@@ -98,6 +99,11 @@ class Macros:
         return self._outlines[macro]
 
     def outline(self, template: str, package: str) -> Outline:
+        if (template, package) not in self._templates:
+            self._templates[template, package] = self._lexed(template, package)
+        return self._templates[template, package]
+
+    def _lexed(self, template: str, package: str) -> Outline:
         try:
             tokens = [(kind, value) for _, kind, value in JINJA.lex(template) if kind != "whitespace"]
         except TemplateSyntaxError:

@@ -7,11 +7,12 @@ What it cannot place falls back to the enclosing entry's line.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 from governance.model import Location
 from governance.sources.artifacts import Json, ProjectFolder, text
-from governance.sources.dbt.manifest import DbtNode
+from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.protection import means_no, suggests_hiding
 from governance.tag_names import parse_tag
 
@@ -90,8 +91,9 @@ class NodePlace:
 
 
 class PropertyFiles:
-    def __init__(self, folder: ProjectFolder, project: str, manifest: Location) -> None:
-        self._folder, self._project, self.manifest = folder, project, manifest
+    def __init__(self, folder: ProjectFolder, manifest: Manifest, at: Location) -> None:
+        self._folder, self._project, self.manifest = folder, manifest.project, at
+        self._unplaced = Counter(map(self._property_file, (*manifest.nodes.values(), *manifest.disabled)))
         self._files: dict[str, _PropertyFile] = {}
         self._locations: dict[tuple[str, str], Location] = {}
 
@@ -106,19 +108,23 @@ class PropertyFiles:
         is_own = not (self._project and package) or package == self._project
         return name if is_own else f"dbt_packages/{package}/{name}"
 
-    def of(self, node: DbtNode, *, of_version: bool = True) -> NodePlace:
-        """Without `of_version`, its columns are those that all versions of the model share."""
+    def _property_file(self, node: DbtNode) -> str:
         package, _, name = text(node.data, "patch_path").rpartition("://")
         name = (name or text(node.data, "original_file_path")).replace("\\", "/")
-        package = package or text(node.data, "package_name")
+        return name and self._in_package(package or node.package, name)
+
+    def of(self, node: DbtNode, *, of_version: bool = True) -> NodePlace:
+        """Without `of_version`, its columns are those that all versions of the model share."""
+        name = self._property_file(node)
         if not name:
             return NodePlace(self.manifest)
-        name = self._in_package(package, name)
         if not name.endswith((".yml", ".yaml")):
             return NodePlace(Location(self._folder.name(name), 1))
         if name not in self._files:
             self._files[name] = _index(self._folder.name(name), "\n" + self._folder.read(name))
-        file = self._files[name]
+        self._unplaced[name] -= 1
+        # The indexes of a large project take much room, so each goes with its last node.
+        file = self._files[name] if self._unplaced[name] else self._files.pop(name)
         entry = file.entries.get((f"{node.role}s", text(node.data, "source_name") or None, text(node.data, "name")))
         if not entry:
             return NodePlace(Location(file.name))

@@ -68,7 +68,9 @@ def read(source: DfeAnalyticsSource, config: Config) -> Declared:
         tuple(dict.fromkeys(findings)),
         tuple(each.stream() for each in active),
         unseen=() if hides else tuple(evaluation.inactive),
-        repository=Repository(root.resolve(), settings, actions, at, has_saved_calls=_is_json(path)),
+        repository=Repository(
+            root.resolve(), settings, actions, at, has_saved_calls=_is_json(path), scripts=evaluation.actions
+        ),
     )
 
 

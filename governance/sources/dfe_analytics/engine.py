@@ -58,6 +58,8 @@ class Evaluation:
     inactive: list[Finding] = field(default_factory=list)
     """For each file that loads the package and makes no call."""
     inactive_hides: bool = False
+    actions: dict[str, list[RawAction]] | None = None
+    """As `list_actions` gives them, if the whole repository was run."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ def evaluate(root: Path, path: Path, project_config: dict[str, Any], package: In
     texts = {scripts.where(name).file: text for name, text in loaded.items()} if calls else {}
     inactive = _inactive(scripts, outcomes)
     hides = any(mentions_hiding(scripts.texts[name]) for name in inactive)
-    return Evaluation(calls, _failures(scripts, outcomes), texts, list(inactive.values()), hides)
+    actions = _actions(outcomes) if path == root else None
+    return Evaluation(calls, _failures(scripts, outcomes), texts, list(inactive.values()), hides, actions)
 
 
 def list_actions(root: Path, project_config: dict[str, Any]) -> dict[str, list[RawAction]]:
@@ -88,6 +91,10 @@ def list_actions(root: Path, project_config: dict[str, Any]) -> dict[str, list[R
         outcomes, _ = _run_in_time(Scripts(root, root, installed_package(root)), project_config)
     except InputError:
         return {}
+    return _actions(outcomes)
+
+
+def _actions(outcomes: dict[str, _Outcome]) -> dict[str, list[RawAction]]:
     return {name: outcome.actions for name, outcome in outcomes.items() if not outcome.failure}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from governance.model import DeclaredColumn, DeclaredTable, Definition, Kind, Location, Provenance, TableRef, by_key
@@ -23,8 +24,8 @@ def hidden_data(record: str, at: Location, tag: str | None, *, optional: bool) -
     """A repeated record of keys and values. The keys are only names, so they stay readable."""
     if not tag:
         return []
-    columns = [column(record, "STRUCT", at), column(f"{record}.value", "STRING", at, tag)]
-    return [replace(each, repeated=True, optional=optional) for each in columns]
+    whole = DeclaredColumn(record, type="STRUCT", repeated=True, optional=optional, declared_at=at)
+    return [whole, replace(whole, path=f"{record}.value", type="STRING", hidden=True, policy_tag=tag)]
 
 
 def table(
@@ -49,6 +50,7 @@ def table(
     )
 
 
+@cache
 def _definition(role: str) -> Definition:
     return Definition(
         Provenance.READ if role.startswith("raw_") else Provenance.BUILT,
