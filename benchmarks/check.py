@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import GOVERNANCE, Measured, measure, print_table
+from benchmarks.harness import GOVERNANCE, Measured, beside_release, measure, print_table
 
 ENTITIES = (80, 830, 8_330)
 """Each makes three tables, and the call eleven more."""
@@ -62,17 +62,21 @@ def compile_with_dataform(folder: Path, tables: int) -> Measured:
     return run
 
 
+def _figures(run: Measured) -> tuple[str, str]:
+    return f"{run.wall:.2f} s", f"{run.megabytes:.0f} MB"
+
+
 def main() -> None:
-    runs = {"`--help`": measure([*GOVERNANCE, "--help"], Path.cwd(), runs=RUNS)}
+    runs = {"`--help`": beside_release([*GOVERNANCE, "--help"], Path.cwd(), RUNS)}
     for entities in ENTITIES:
         with TemporaryDirectory() as name:
             write_project(Path(name), entities)
-            run = measure([*GOVERNANCE, "check", "--format", "json"], Path(name), runs=RUNS)
-        runs[f"`check`, {json.loads(run.output)['summary']['tables']:,} tables"] = run
+            run, release = beside_release([*GOVERNANCE, "check", "--format", "json"], Path(name), RUNS)
+        runs[f"`check`, {json.loads(run.output)['summary']['tables']:,} tables"] = run, release
+    rows = [(work, *_figures(run), f"{release.wall:.2f} s") for work, (run, release) in runs.items()]
     with TemporaryDirectory() as name:
-        runs["`dataform compile`, 250 plain tables"] = compile_with_dataform(Path(name), 250)
-    rows = [(work, f"{run.wall:.2f} s", f"{run.megabytes:.0f} MB") for work, run in runs.items()]
-    print_table(("Command", "Wall time", "Peak memory"), rows)
+        rows.append(("`dataform compile`, 250 plain tables", *_figures(compile_with_dataform(Path(name), 250)), ""))
+    print_table(("Command", "Wall time", "Peak memory", "Last release"), rows)
     print(f"\nThe median of {RUNS} runs. `check` reads a dfe-analytics config in JavaScript.")
 
 

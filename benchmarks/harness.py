@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 GOVERNANCE = (sys.executable, "-m", "governance")
 RELEASE = "a0b91e3"
@@ -36,17 +37,26 @@ class Measured:
 def measure(
     command: Sequence[str | Path], folder: Path, env: Mapping[str, str] | None = None, *, status: int = 0, runs: int = 1
 ) -> Measured:
-    """The run of median wall time, start-up included. Any other exit status than the expected one is a failure."""
+    """The run of median wall time, start-up included. Any other exit status than the expected one is a failure.
+
+    Each run starts with no cache of traces, unless `env` has an XDG_CACHE_HOME.
+    """
+    compileall.compile_dir(_REPOSITORY / "governance", quiet=1)  # As an installed package is.
     results = []
     for _ in range(runs):
-        answer = subprocess.check_output(
-            [sys.executable, "-c", _LAUNCHER, *command], cwd=folder, env={**os.environ, **(env or {})}
-        )
+        with TemporaryDirectory() as cache:
+            variables = {**os.environ, "XDG_CACHE_HOME": cache, **(env or {})}
+            answer = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *command], cwd=folder, env=variables)
         code, *figures = json.loads(answer)
         if code != status:
             raise RuntimeError(f"{command} exited with {code}:\n{figures[0][-2000:]}")
         results.append(Measured(*figures))
     return sorted(results, key=lambda result: result.wall)[runs // 2]
+
+
+def beside_release(command: Sequence[str | Path], folder: Path, runs: int) -> tuple[Measured, Measured]:
+    """This code's run and the last release's."""
+    return measure(command, folder, runs=runs), measure(command, folder, released(), runs=runs)
 
 
 def peer_environment(name: str, *requirements: str) -> Path:

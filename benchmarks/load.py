@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import measure, print_table
+from benchmarks.harness import beside_release, print_table
 from benchmarks.manifests import write_project
 
 SIZES = (500, 5_000)
@@ -31,10 +31,10 @@ def main() -> None:
             folder = Path(name)
             size = write_project(folder, models).stat().st_size
             (folder / "governance.yaml").write_text(CONFIG)
-            run = measure([sys.executable, "-c", LOAD], folder, runs=RUNS)
-        figures = (f"{run.wall:.2f} s", f"{run.cpu:.2f} s", f"{run.megabytes:.0f} MB")
+            run, release = beside_release([sys.executable, "-c", LOAD], folder, RUNS)
+        figures = (f"{run.wall:.2f} s", f"{run.cpu:.2f} s", f"{run.megabytes:.0f} MB", f"{release.wall:.2f} s")
         rows.append((f"{models:,}", f"{int(run.output):,}", f"{size / 1e6:.0f} MB", *figures))
-    print_table(("Models", "Columns", "Manifest", "Wall time", "CPU time", "Peak memory"), rows)
+    print_table(("Models", "Columns", "Manifest", "Wall time", "CPU time", "Peak memory", "Last release"), rows)
     print(f"\nThe median of {RUNS} runs: start-up, the manifest, the line of every column in its YAML file, and rules.")
 
 
