@@ -1,5 +1,6 @@
 """Tracing a project of models with 30 columns each, from SQL text to resolved tables. Schemas are in memory."""
 
+import os
 import random
 import time
 
@@ -42,13 +43,18 @@ def project(models):
     return tables
 
 
+def _cpu():
+    """With that of the workers."""
+    return sum(os.times()[:4])
+
+
 def row(models):
     tables = project(models)
     columns = by_key(LiveColumn(name, type="STRING") for name in NAMES)
     live = Offline({ref: LiveTable(ref, columns=columns) for ref in tables})
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, cpu = time.perf_counter(), _cpu()
     resolution = Resolver(Project(Config(), tables), live).managed_tables()
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    wall, cpu = time.perf_counter() - wall, _cpu() - cpu
     tagged = [
         {key for key, column in table.columns.items() if column.decision.is_hidden}
         for table in resolution.tables.values()

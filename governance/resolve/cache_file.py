@@ -18,7 +18,6 @@ _WAIT_SECONDS = 2
 _SET_UP = """
 PRAGMA trusted_schema = OFF;
 PRAGMA synchronous = OFF;
-PRAGMA auto_vacuum = FULL;
 CREATE TABLE IF NOT EXISTS entries (key TEXT, signature BLOB, entry BLOB);
 CREATE INDEX IF NOT EXISTS by_key ON entries (key);
 """
@@ -26,9 +25,12 @@ _NEWEST = """
 SELECT CAST(signature AS BLOB), CAST(entry AS BLOB) FROM entries INDEXED BY by_key
 WHERE key = ? AND signature NOT NULL AND entry NOT NULL ORDER BY rowid DESC LIMIT ?
 """
-_SIZE = "SELECT page_size * page_count FROM pragma_page_size, pragma_page_count"
+_SIZE = """
+SELECT page_size * (page_count - freelist_count) FROM pragma_page_size, pragma_page_count, pragma_freelist_count
+"""
 _DROP_OLDER_HALF = "DELETE FROM entries WHERE rowid <= (SELECT min(rowid) / 2 + max(rowid) / 2 + 1 FROM entries)"
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
+_OUT_OF_REACH = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR)
+"""Any other failure is put down to the file, which is then deleted."""
 
 _log = logging.getLogger(__name__)
 
@@ -81,9 +83,8 @@ class CacheFile:
             if self._db:
                 self._db.close()
             self._db = None
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in _DAMAGED or isinstance(error, UnicodeError):
-                with suppress(OSError):
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _OUT_OF_REACH:
+                with suppress(OSError, ValueError):
                     self._path.unlink()
 
 

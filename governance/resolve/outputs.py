@@ -36,9 +36,8 @@ class Outputs:
         self._place(row, Value(fields=()), "")
         if row.open and declared:
             for column in declared.leaves:
-                value = row.get(column.path)
-                if value and "." not in column.path and not row.listed(column.path):
-                    self._add(column.path, value)
+                if "." not in column.path and not row.listed(column.path):
+                    self._add(column.path, row.unlisted(column.path))
 
     def add_copy(self, path: str, source: Source, *, is_record: bool) -> None:
         _extend(self.open_records if is_record else self.columns, path, frozenset([source]))

@@ -39,5 +39,6 @@ def make_project(
         if malformed:
             findings.append(malformed)
     with_rules = Rules(config).apply(pipeline_tables)
-    tracer = Tracer(Cache(lambda: open_cache(config)))
+    sql = (text for table in with_rules.values() for text in table.sql)
+    tracer = Tracer(Cache(lambda: open_cache(config)), sql=sql)
     return Project(config, with_rules, tuple(streams), tuple(findings), pipeline_tables, tracer=tracer)

@@ -17,7 +17,9 @@ _WORTH_LOOKING_UP = 1_000
 
 
 class Tracer:
-    def __init__(self, cache: Cache | None = None, workers: Workers | None = None) -> None:
+    def __init__(self, cache: Cache | None = None, workers: Workers | None = None, sql: Iterable[str] = ()) -> None:
+        """`sql` is the pipeline's own. The names in any other are never kept, since it may be a person's query."""
+        self._own_sql = {text for text in sql if len(text) >= _WORTH_LOOKING_UP}
         self.cache = cache or Cache()
         self.workers = workers or Workers()
 
@@ -38,12 +40,12 @@ class Tracer:
         self.cache.add(_key_of(request), recording.text, may_store=not recording.quotes_sql)
 
     def mentions(self, sql: str, home: TableRef) -> Iterable[TableMention]:
-        if len(sql) < _WORTH_LOOKING_UP:
+        if sql not in self._own_sql:
             return mentions(sql, home)
         return [TableMention(TableRef(*ref), *rest) for ref, *rest in self._names(mentions, sql, home)]
 
     def called_by(self, sql: str, home: TableRef) -> Iterable[TableRef]:
-        if len(sql) < _WORTH_LOOKING_UP:
+        if sql not in self._own_sql:
             return called_by(sql, home)
         return [TableRef(*ref) for ref in self._names(called_by, sql, home)]
 

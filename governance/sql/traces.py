@@ -25,7 +25,10 @@ class Trace(NamedTuple):
 
 
 class Encoder:
-    """Lists each table, source and value once, and refers to it by position. Many columns share the same few."""
+    """Lists each table, source and value once, and refers to it by position. Many columns share the same few.
+
+    A value's `json` and `is_flag` are left out. They matter only while tracing, and the first can hold literals.
+    """
 
     def __init__(self, trace: Trace) -> None:
         self._tables: dict[TableRef, int] = {}
@@ -51,12 +54,11 @@ class Encoder:
 
     def _value(self, value: Value) -> int:
         if id(value) not in self._positions:
-            rest = None
-            if value.fields is not None or value.json or value.is_flag:
-                fields = value.fields and [(name, self._value(each)) for name, each in value.fields]
-                rest = (fields, value.size, value.depth, value.json and self._value(value.json), value.is_flag)
+            record = None
+            if value.fields is not None:
+                record = ([(name, self._value(each)) for name, each in value.fields], value.size, value.depth)
             self._positions[id(value)] = len(self._values)
-            self._values.append((self._listed(value.sources), value.open, rest))
+            self._values.append((self._listed(value.sources), value.open, record))
         return self._positions[id(value)]
 
 
@@ -66,12 +68,11 @@ def decoded(data: Any) -> Trace:
     sources = [_source(ColumnRef(tables[table], intern(path)), rest) for table, path, rest in listed_sources]
     source_at = sources.__getitem__
     values: list[Value] = []
-    for positions, is_open, rest in listed_values:
+    for positions, is_open, record in listed_values:
         value = Value(frozenset(map(source_at, positions)), None, is_open)
-        if rest:
-            fields, value.size, value.depth, json, value.is_flag = rest
-            value.fields = None if fields is None else tuple([(intern(name), values[each]) for name, each in fields])
-            value.json = None if json is None else values[json]
+        if record:
+            fields, value.size, value.depth = record
+            value.fields = tuple([(intern(name), values[each]) for name, each in fields])
         values.append(value)
     return Trace(
         None if row is None else values[row],

@@ -57,7 +57,12 @@ class Workers:
 
     def submit(self, jobs: list[Job]) -> Future[list[Recording]]:
         """Gives no recordings if a worker fails, and the caller then traces for itself."""
-        return self._threads.submit(self._run, jobs)
+        try:
+            return self._threads.submit(self._run, jobs)
+        except RuntimeError:  # No thread can start, as when the caller is exiting.
+            nothing = Future[list[Recording]]()
+            nothing.set_result([])
+            return nothing
 
     def _run(self, jobs: list[Job]) -> list[Recording]:
         if self._has_failed or not jobs:

@@ -57,7 +57,7 @@ class Builds:
     def sketch(self, node: DbtNode) -> str | None:
         """None if nothing in it depends on the build."""
         code = text(node.data, "raw_code")
-        if Trait.VARIES not in _signs_in(code) | self._of_called(node):
+        if Trait.VARIES not in _signs_in(code) and Trait.VARIES not in self._of_called(node):
             return None
         try:
             sketch = _Template(self, node.package, parse(code).body, {}, []).sketch(is_optional=False)

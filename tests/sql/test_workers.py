@@ -1,0 +1,119 @@
+"""Workers, in other people's processes."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from governance.model import TableRef
+from governance.sql.recordings import Request
+from governance.sql.worker import Job
+from governance.sql.workers import Workers
+
+HOME = TableRef("p", "d", "t")
+JOB = Job(Request(("SELECT a FROM d.raw",), HOME, HOME), {}, {}, {})
+CALLER = f"""
+import multiprocessing, sys, threading
+sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+from governance.model import TableRef
+from governance.sql.recordings import Request
+from governance.sql.worker import Job
+from governance.sql.workers import Workers
+
+def trace(then=lambda: None):
+    workers = Workers(2)
+    with workers:
+        print(len(workers.submit([{JOB!r}]).result()), flush=True)
+        then()
+"""
+
+
+def ends(process):
+    """An orphan may stay a zombie, where nothing collects those."""
+    try:
+        for _ in range(600):
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return True
+            time.sleep(0.05)
+    except psutil.NoSuchProcess:
+        return True
+    return False
+
+
+@pytest.fixture
+def new_children():
+    before = set(psutil.Process().children())
+    return lambda: set(psutil.Process().children()) - before
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "trace()",
+        "thread = threading.Thread(target=trace); thread.start(); thread.join()",
+        "child = multiprocessing.get_context('fork').Process(target=trace, daemon=True); child.start(); child.join()",
+    ],
+)
+def test_a_script_with_no_main_guard_runs_once(call, tmp_path):
+    (tmp_path / "caller.py").write_text(f"{CALLER}\nprint('started', flush=True)\n{call}")
+    assert subprocess.check_output([sys.executable, tmp_path / "caller.py"], text=True) == "started\n1\n"
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_worker_outlives_its_caller(how):
+    command = [sys.executable, "-c", f"{CALLER}\ntrace(input)"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, **pipes) as caller:
+        assert caller.stdout.readline() == b"1\n"
+        (worker,) = psutil.Process(caller.pid).children()
+        caller.send_signal(how)
+    assert ends(worker)
+
+
+def test_they_stop_with_the_outermost_block_even_after_an_error(new_children):
+    workers = Workers(2)
+    with pytest.raises(KeyError), workers:
+        with workers:
+            workers.submit([JOB]).result()
+        assert len(new_children()) == 1
+        raise KeyError
+    assert not new_children()
+
+
+def test_a_worker_that_dies_gives_nothing_and_the_next_block_starts_afresh(new_children):
+    workers = Workers(1)
+    with workers:
+        workers.submit([JOB]).result()
+        new_children().pop().kill()
+        assert workers.submit([JOB]).result() == []
+    with workers:
+        assert len(workers.submit([JOB]).result()) == 1
+
+
+def test_a_worker_with_other_code_is_not_used(monkeypatch):
+    monkeypatch.setattr("governance.sql.workers.tracer_version", lambda: "from before an upgrade")
+    workers = Workers(2)
+    with workers:
+        assert workers.submit([JOB]).result() == []
+
+
+def test_small_amounts_add_up_within_one_block():
+    workers = Workers(2, worth_starting=100)
+    for _ in range(2):
+        with workers:
+            assert [workers.are_worth_using(size) for size in (60, 60, 0, 1)] == [False, True, False, True]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux has CPU affinity")
+def test_one_usable_core_means_no_workers():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        assert not Workers().are_worth_using(10**9)
+    finally:
+        os.sched_setaffinity(0, cores)
