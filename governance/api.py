@@ -14,7 +14,6 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec
 
-from governance.catalogue.job import Job
 from governance.codes.config import BAD_USAGE
 from governance.config import Config
 from governance.findings import InputError, Stop
@@ -29,6 +28,7 @@ from governance.workflow.project import DEFAULT_NAME, load_config, load_config_i
 
 if TYPE_CHECKING:
     from governance.bigquery.warehouse import Warehouse
+    from governance.catalogue.job import Job
 
 __all__ = [
     "Report",
@@ -318,6 +318,8 @@ def read_project(config: File, env: str | None = None, state: File | None = None
 
 def catalogue_job(project: Project, *, live: bool, allow_mass_removal: bool, select: tuple[str, ...] = ()) -> Job:
     """Its resolution's findings include those of the sources, and whatever could not be read."""
+    from governance.catalogue.job import Job
+
     warehouse = _connect(project) if live else None
     resolution = resolve(project, warehouse, select=select)
     failures = resolution.relevant(warehouse.failures) if warehouse else ()

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 
 from governance.config import Config
 from governance.findings import Finding
@@ -33,14 +34,14 @@ class RuleLines:
     """What governance.yaml's rules say of a table is edited there, not where the table is declared."""
 
     def __init__(self, tables: ResolvedTables, config: Config) -> None:
-        self._config = config
         self._tables = tables
         self._rules = Rules(config)
+        self._where = cache(config.where)
 
     def opt_in(self, table: ResolvedTable) -> Location | None:
         for rule in reversed(self._rules.matching(table.ref, self._tables)):
             if rule.written.catalogue:
-                return self._config.where("tables", rule.position, "catalogue")
+                return self._where("tables", rule.position, "catalogue")
         return table.declared_at
 
     def relocate(self, finding: Finding) -> Finding:
@@ -50,5 +51,5 @@ class RuleLines:
             for rule in reversed(self._rules.matching(finding.table, self._tables)):
                 for name in (key, key.partition(".")[0]):
                     if name in rule.written.meta:
-                        return replace(finding, at=self._config.where("tables", rule.position, "meta", name))
+                        return replace(finding, at=self._where("tables", rule.position, "meta", name))
         return finding

@@ -85,7 +85,7 @@ def _governance(
 def main() -> None:
     # A large project is millions of objects that live to the end. Searching them for cycles is wasted time.
     # Parsed SQL is full of cycles and soon dropped, so only new objects are searched often.
-    gc.set_threshold(20_000, 200)
+    gc.set_threshold(150_000, 30)
     try:
         app(prog_name="governance")
     finally:

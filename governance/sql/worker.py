@@ -24,7 +24,7 @@ class Job(NamedTuple):
 
 
 def main() -> None:
-    gc.set_threshold(20_000, 200)  # As in the command line.
+    gc.set_threshold(20_000, 200)  # Parsed SQL is full of cycles, and is soon dropped.
     print(tracer_version(), flush=True)
     while True:
         try:

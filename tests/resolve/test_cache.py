@@ -19,7 +19,7 @@ from governance.resolve.reader import Offline
 from governance.resolve.resolver import Resolver
 from governance.resolve.tracer import Tracer
 from governance.sql import recordings, script
-from governance.sql.shapes import function_row
+from governance.sql.shapes import Shape, function_row
 from governance.sql.workers import Workers
 from support.lineage import TAG, Warehouse, ref, table, view
 
@@ -177,6 +177,17 @@ def test_whatever_changes_between_runs(seed, path, workers):
             assert found == expected
             assert list(found.tables) == list(expected.tables)
         pipeline.change()
+
+
+@pytest.mark.parametrize(
+    "change", [{"paths": ("b", "a")}, {"is_complete": False}, {"json": ("a",)}, {"open_columns": ("a",)}]
+)
+def test_a_recording_holds_only_for_the_same_shape(change):
+    shape = Shape(ref("raw"), ("a", "b"), is_complete=True)
+    lookups = recordings.Lookups({shape.ref: shape}.get, {}.get, {}.get)
+    trace, recording = recordings.recorded(recordings.Request(("SELECT * FROM d.raw",), ref("t"), ref("t")), lookups)
+    assert recordings.replayed(recording.text, lookups) == trace
+    assert recordings.replayed(recording.text, lookups._replace(table=lambda _: replace(shape, **change))) is None
 
 
 @pytest.mark.parametrize("seed", range(16))

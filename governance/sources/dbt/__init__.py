@@ -166,6 +166,7 @@ def _without_unset(entry: dict[str, Any]) -> Json:
     is_plain = len(entry) == len(_ALL_UNSET) + 3 and entry.items() >= _ALL_UNSET.items() and "description" in entry
     if is_plain and isinstance(name, str):
         data_type = intern(data_type) if isinstance(data_type, str) else data_type
+        # A new one, since a dict does not shrink.
         return {"name": intern(name), "description": entry["description"], "data_type": data_type}
     for key, unset in _UNSET.items():
         if entry.get(key) == unset:

@@ -1,13 +1,13 @@
 """One call of the package, once its parameters are checked."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from governance.model import Kind, Location, TableRef
 from governance.sources.dfe_analytics.repository import OutputDataset
 
 
-@dataclass(frozen=True, slots=True)
-class Key:
+class Key(NamedTuple):
     name: str
     column: str
     past_names: tuple[str, ...]
