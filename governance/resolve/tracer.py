@@ -3,17 +3,19 @@
 import json
 from collections.abc import Callable, Iterable
 from hashlib import sha256
-from typing import Any
+from typing import TypeVar
 
 from governance.model import TableRef
 from governance.resolve.cache import Cache
-from governance.sql.recordings import Lookups, Recording, Request, recorded, replayed, tracer_version
+from governance.sql.recordings import Lookups, Recording, Request, code_version, recorded, replayed
 from governance.sql.text import TableMention, called_by, may_build_names, mentions
 from governance.sql.traces import Trace
 from governance.sql.workers import Workers
 
 _WORTH_LOOKING_UP = 1_000
 """Characters. A shorter text is searched for names in less time."""
+
+T = TypeVar("T")
 
 
 class Tracer:
@@ -42,17 +44,19 @@ class Tracer:
     def mentions(self, sql: str, home: TableRef) -> Iterable[TableMention]:
         if sql not in self._own_sql:
             return mentions(sql, home)
-        return [TableMention(TableRef(*ref), *rest) for ref, *rest in self._names(mentions, sql, home)]
+        return self._names(mentions, lambda ref, *rest: TableMention(TableRef(*ref), *rest), sql, home)
 
     def called_by(self, sql: str, home: TableRef) -> Iterable[TableRef]:
         if sql not in self._own_sql:
             return called_by(sql, home)
-        return [TableRef(*ref) for ref in self._names(called_by, sql, home)]
+        return self._names(called_by, TableRef, sql, home)
 
-    def _names(self, search: Callable[[str, TableRef], Iterable[Any]], sql: str, home: TableRef) -> list[Any]:
+    def _names(
+        self, search: Callable[[str, TableRef], Iterable[T]], from_json: Callable[..., T], sql: str, home: TableRef
+    ) -> list[T]:
         key = _key([sql], search.__name__, *home)
         for entry in self.cache.get(key):
-            return list(json.loads(entry))
+            return [from_json(*each) for each in json.loads(entry)]
         found = list(search(sql, home))
         self.cache.add(key, json.dumps(found, separators=(",", ":")), may_store=not may_build_names(sql))
         return found
@@ -64,4 +68,4 @@ def _key_of(request: Request) -> str:
 
 def _key(sql: Iterable[str], *context: object) -> str:
     texts = [sha256(text.encode(errors="surrogatepass")).hexdigest() for text in sql]
-    return sha256(repr((tracer_version(), texts, context)).encode()).hexdigest()
+    return sha256(repr((code_version(), texts, context)).encode()).hexdigest()

@@ -85,11 +85,13 @@ def _digest(answer: Shape | str | None) -> str:
 
 
 @cache
-def tracer_version() -> str:
-    """It changes with any code that a trace depends on."""
+def code_version() -> str:
+    """It changes with any code that an entry of the cache depends on."""
+    package = Path(model.__file__).parent
     try:
-        files = [Path(model.__file__), *sorted(Path(__file__).parent.glob("*.py*"))]
+        files = [package / "model.py", package / "reach.py"]
+        files += (file for folder in ("sql", "sources/dbt") for file in sorted((package / folder).glob("*.py")))
         code = [sha256(file.read_bytes()).digest() for file in files]
-        return digest_of((code, version("sqlglot"), sys.version_info[:2]))
-    except (OSError, ImportError):  # As in a zipped application, which then trusts only its own traces.
+        return digest_of((code, version("sqlglot"), version("jinja2"), sys.version_info[:2]))
+    except (OSError, ImportError):  # As in a zipped application, which then trusts only its own entries.
         return token_hex()

@@ -6,7 +6,7 @@ import sys
 from typing import NamedTuple
 
 from governance.model import TableRef
-from governance.sql.recordings import Lookups, Recording, Request, recorded, tracer_version
+from governance.sql.recordings import Lookups, Recording, Request, code_version, recorded
 from governance.sql.shapes import Shape
 
 
@@ -25,7 +25,7 @@ class Job(NamedTuple):
 
 def main() -> None:
     gc.set_threshold(20_000, 200)  # Parsed SQL is full of cycles, and is soon dropped.
-    print(tracer_version(), flush=True)
+    print(code_version(), flush=True)
     while True:
         try:
             jobs: list[Job] = pickle.load(sys.stdin.buffer)

@@ -14,7 +14,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from threading import Lock, get_ident
 
-from governance.sql.recordings import Recording, tracer_version
+from governance.sql.recordings import Recording, code_version
 from governance.sql.worker import Job
 
 MAX_WORKERS = 8
@@ -84,7 +84,7 @@ class Workers:
         # A traceback could quote SQL.
         process = self._processes[get_ident()] = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
         assert process.stdout
-        if process.stdout.readline().strip() != tracer_version().encode():
+        if process.stdout.readline().strip() != code_version().encode():
             raise ChildProcessError("It runs other code than this process.")
         _log.debug("Started a tracing worker, process %d.", process.pid)
         return process

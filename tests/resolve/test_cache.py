@@ -240,17 +240,19 @@ def test_a_trace_is_reused_until_the_secret_or_the_code_changes(path, traced, mo
     for secret in (SECRET, SECRET, b"t" * 32):
         small_project(tracer_on(path, secret=secret), "SELECT b FROM d.raw")
     assert len(traced) == 2
-    monkeypatch.setattr("governance.resolve.tracer.tracer_version", lambda: "edited")
+    monkeypatch.setattr("governance.resolve.tracer.code_version", lambda: "edited")
     small_project(tracer_on(path), "SELECT b FROM d.raw")
     assert len(traced) == 3
 
 
-def test_the_version_follows_the_tracers_source(tmp_path, monkeypatch):
-    monkeypatch.setattr(recordings, "__file__", str(tmp_path / "recordings.py"))
+@pytest.mark.parametrize("name", ["model.py", "sql/queries.py", "sources/dbt/builds.py"])
+def test_the_version_follows_the_source_code(name, write, monkeypatch):
+    write("reach.py", "")
+    monkeypatch.setattr(recordings.model, "__file__", str(write("model.py", "")))
     versions = []
     for source in ("one", "one", "two"):
-        (tmp_path / "queries.py").write_text(source)
-        versions.append(recordings.tracer_version.__wrapped__())
+        write(name, source)
+        versions.append(recordings.code_version.__wrapped__())
     assert versions[0] == versions[1] != versions[2]
 
 

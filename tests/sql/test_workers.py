@@ -96,7 +96,7 @@ def test_a_worker_that_dies_gives_nothing_and_the_next_block_starts_afresh(new_c
 
 
 def test_a_worker_with_other_code_is_not_used(monkeypatch):
-    monkeypatch.setattr("governance.sql.workers.tracer_version", lambda: "from before an upgrade")
+    monkeypatch.setattr("governance.sql.workers.code_version", lambda: "from before an upgrade")
     workers = Workers(2)
     with workers:
         assert workers.submit([JOB]).result() == []

@@ -23,6 +23,8 @@ from governance.model import (
     Provenance,
     Script,
 )
+from governance.resolve.cache import Cache
+from governance.resolve.cache_file import open_cache
 from governance.resolve.merge import merge
 from governance.sources import Declared
 from governance.sources.artifacts import (
@@ -69,8 +71,10 @@ def read(source: DbtSource, config: Config) -> Declared:
         if source.state:
             manifest.supply_sql(state.sql)
         places = PropertyFiles(folder, manifest, locate(path))
-        sql = ScriptReader(manifest, renders_models=isinstance(source, DbtSourceUnderReview))
+        cache = Cache(partial(open_cache, config))
+        sql = ScriptReader(manifest, cache, renders_models=isinstance(source, DbtSourceUnderReview))
         tables = _tables(manifest, places, sql, config, findings)
+        cache.save()
         scripts = []
         if manifest.platform == BIGQUERY:
             findings += carry_protection(manifest, tables, config)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from governance.model import DeclaredTable, Location, TableRef
 from governance.reach import reachable
+from governance.resolve.cache import Cache
 from governance.sources.artifacts import text
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.scripts import ScriptReader
@@ -36,7 +37,7 @@ class Deferral:
         if production is None:
             return
         # Production's SQL built them, whatever the branch has changed.
-        reader = ScriptReader(production)
+        reader = ScriptReader(production, Cache())
         nodes = {node.id: known[node.id] for node in self._read.values() if node.id in known}
         nodes |= {node.id: node for node in _ancestors(production, nodes.values())}
         for node in nodes.values():

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 
 from governance.model import BIGQUERY, Location, Script
+from governance.resolve.cache import Cache
 from governance.sources.artifacts import text
 from governance.sources.dbt.builds import Builds
 from governance.sources.dbt.hooks import HookReader
@@ -13,6 +14,7 @@ from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.queries import queries
 from governance.sources.dbt.rendering import render, render_output
 from governance.sources.dbt.unreadable import Tables, Unreadable
+from governance.sources.dbt.verdicts import Verdicts
 from governance.sql.filters import has_gap_for_table, options, options_only_filter, with_null_in_filters
 from governance.sql.templates import is_one_statement, may_fill, without_gaps
 from governance.sql.text import mentions, mentions_word, without_queries
@@ -23,7 +25,8 @@ _NAMES_A_NODE = re.compile(r"\b(?:ref|source)\s*+\(")
 
 
 class ScriptReader:
-    def __init__(self, manifest: Manifest, *, renders_models: bool = False) -> None:
+    def __init__(self, manifest: Manifest, cache: Cache, *, renders_models: bool = False) -> None:
+        self._verdicts = Verdicts(manifest, cache)
         self._renders_models = renders_models
         self._manifest = manifest
         self.macros = Macros(manifest.macros, manifest.project)
@@ -56,8 +59,7 @@ class ScriptReader:
 
     def _other_builds(self, node: DbtNode, at: Location) -> list[str]:
         """dbt compiles an incremental model's first build or a later one, but its table holds the rows of both."""
-        sketch = self._builds.sketch(node)
-        if sketch is None or options_only_filter(sketch):
+        if self._verdicts.of(node, self._builds_differ_only_in_filters):
             return []
         rendered = self._rendered_builds(node)
         if rendered:
@@ -65,9 +67,13 @@ class ScriptReader:
         reason = "dbt compiles only its first build or a later one, and the other cannot be rendered"
         remedy = "Let is_incremental() change only a filter, or write the model's columns and tables in plain SQL."
         script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
-        self.unreadable.add(script, self._read_by_any_build(node, sketch), [node.ref])
+        self.unreadable.add(script, self._read_by_any_build(node), [node.ref])
         self._unrendered.append((node, script))
         return []
+
+    def _builds_differ_only_in_filters(self, node: DbtNode) -> bool:
+        sketch = self._builds.sketch(node)
+        return sketch is None or options_only_filter(sketch)
 
     def allow_for_ephemeral(self, hiding: set[str]) -> None:
         """The ephemeral models with these ids hide what may be bare in the tables that an unrendered build reads."""
@@ -86,8 +92,8 @@ class ScriptReader:
         ctes = ", ".join(node.ctes.values())
         return [f"WITH {ctes} SELECT * FROM ({sql}\n)" if ctes else sql for sql in ways]
 
-    def _read_by_any_build(self, node: DbtNode, sketch: str) -> Tables:
-        parts = list(options(sketch))
+    def _read_by_any_build(self, node: DbtNode) -> Tables:
+        parts = list(options(self._builds.sketch(node) or ""))
         if any(map(has_gap_for_table, parts)):
             return None
         texts = (node.query, *parts, *map(self.macros.source, self._builds.macros_of(node)))

@@ -145,3 +145,11 @@ def test_what_an_ephemeral_model_hides_is_in_reach_of_the_other_build(build, col
     compiled = f"with {cte} select id as x from __dbt__cte__step"
     ctes = [{"id": step["unique_id"], "sql": cte}]
     assert build(code, compiled, reads=[step], others=[step], extra_ctes=ctes) == expected
+
+
+def test_a_changed_macro_is_judged_again(read, members):
+    code = f"select {{{{ choose() }}}} as x {FROM}"
+    node = model("m", reads=(members,), raw_code=code, compiled_code=CLEAN, config={"materialized": "incremental"})
+    bodies = ("id", "id", "{{ 'id' if is_incremental() else 'email' }}")
+    found = [read(members, node, macros=macros(choose=body))["m"].sql for body in bodies]
+    assert ["email" in "".join(sql) for sql in found] == [False, False, True]
