@@ -6,11 +6,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from governance.collector import collector_paused
 from governance.config import Config, Source
 from governance.events import EventStream
 from governance.findings import Finding
 from governance.model import DeclaredTable, Location, Script, TableRef
-from governance.sources.collector import collector_paused
 
 if TYPE_CHECKING:
     from governance.sources.dfe_analytics.engine import RawAction
@@ -60,7 +60,7 @@ class Declared:
 
 def read_source(source: Source, config: Config) -> Declared:
     """Each type has a module of its name, imported only when used: some of their parsers are slow to load."""
-    with collector_paused():
+    with collector_paused(objects_last=True):
         reader = import_module(f"{__name__}.{source.type.replace('-', '_')}")
         declared: Declared = reader.read(source, config)
     return declared

@@ -11,6 +11,7 @@ from secrets import token_hex
 from typing import Any, NamedTuple
 
 from governance import model
+from governance.collector import collector_paused
 from governance.model import TableRef
 from governance.sql.shapes import Shape, digest_of, function_row
 from governance.sql.traces import Encoder, Trace, decoded
@@ -58,14 +59,15 @@ def recorded(request: Request, lookups: Lookups) -> tuple[Trace, Recording]:
         return function_row(shape.row) if shape else None
 
     noted = Lookups(*map(noting, Lookups._fields))
-    traced = trace(
-        request.sql,
-        request.target,
-        lambda ref: noted.table(ref).row,
-        home=request.home,
-        table_function=function,
-        routine=noted.routine,
-    )
+    with collector_paused():  # The syntax tree is then garbage by the first search that meets it.
+        traced = trace(
+            request.sql,
+            request.target,
+            lambda ref: noted.table(ref).row,
+            home=request.home,
+            table_function=function,
+            routine=noted.routine,
+        )
     questions = [(lookup, ref, _digest(answer)) for (lookup, ref), answer in answers.items()]
     encoder = Encoder(traced)
     return traced, Recording(json.dumps([questions, encoder.data], separators=(",", ":")), encoder.quotes_sql)

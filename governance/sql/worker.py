@@ -1,6 +1,5 @@
 """The program of a worker process. It traces the jobs that it is sent, until its input closes."""
 
-import gc
 import pickle
 import sys
 from typing import NamedTuple
@@ -24,7 +23,6 @@ class Job(NamedTuple):
 
 
 def main() -> None:
-    gc.set_threshold(20_000, 200)  # Parsed SQL is full of cycles, and is soon dropped.
     print(code_version(), flush=True)
     while True:
         try:
