@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.pii import LABELLED
 
-NAMES = ("sync", "emit", "scale", "check", "cache", "load", "lineage", "classify", "serve", "copies", "volume")
+NAMES = ("sync", "idle", "emit", "scale", "check", "cache", "load", "lineage", "classify", "serve", "copies", "volume")
 
 for name in (*NAMES, "pii") if LABELLED.is_dir() else NAMES:
     print(f"\n## benchmarks.{name}\n", flush=True)

@@ -44,10 +44,12 @@ def main() -> None:
         write_project(folder, TABLES)
         hide_in_one_dataset_of_ten(folder / "target/manifest.json")
         deploy_in_sync(sandbox, folder)
-        runs = {"Now, while the sandbox builds its views": {}, "Now": {}, "0.1.0": released()}
+        # The first run fills the cache, and has the sandbox build its views.
+        runs = {"Now, cold": {}, "Now, warm": {}, "0.1.0": released()}
+        cache = {"XDG_CACHE_HOME": str(folder / "cache")}
         for label, code in runs.items():
             sandbox.calls.clear()
-            run = measure([*GOVERNANCE, "sync"], folder, sandbox.env | code)
+            run = measure([*GOVERNANCE, "sync"], folder, sandbox.env | cache | code)
             assert not sandbox.calls.writes
             reads = len(sandbox.calls.of("tables.get")) / TABLES
             rows.append([label, f"{reads:.2f}", f"{run.wall:.1f} s", f"{run.cpu:.1f} s", f"{run.megabytes:.0f} MB"])

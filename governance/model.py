@@ -488,7 +488,7 @@ class ResolvedColumn(ConfiguredColumn):
     job_sources: tuple[ColumnSource, ...] = ()
     """The hidden columns that jobs have filled it from. A table between that has since gone is passed over."""
     copied_from: tuple[ColumnRef, ...] = field(default=(), kw_only=True)
-    """The sources whose very values it has, at most cast, tidied or chosen."""
+    """The sources whose very values it has, at most cast, tidied or chosen. Set only for a scan, as is the next."""
     is_accounted_for: bool = field(default=False, kw_only=True)
     """All its values come from `sources`. With none, it is a count or a constant."""
 

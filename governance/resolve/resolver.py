@@ -51,8 +51,10 @@ class Progress(Protocol):
 
 
 class Resolver:
-    def __init__(self, project: Project, reader: TableReader) -> None:
+    def __init__(self, project: Project, reader: TableReader, *, for_scan: bool = False) -> None:
+        """Only a scan asks what else the columns hold, which is slow to work out."""
         self._project = project
+        self._for_scan = for_scan
         self._config = project.config
         self._reader = reader
         self._offline = isinstance(reader, Offline)
@@ -84,7 +86,8 @@ class Resolver:
             progress.expect([ref for batch in batches for ref in batch])
         graph = self._traced([], {}, self._worth_tracing(candidates, refs))
         # A job may bring any table another tag, so with a history none is decided before all are traced.
-        self._add_in_batches(graph, batches, None if history else progress)
+        with self._project.tracer.workers:
+            self._add_in_batches(graph, batches, None if history else progress)
         # A repair answers for its own tables alone.
         escapes = [] if only else find_escapes(self._declarations, graph)
         copies = Copies(graph, self._declarations, self._tag_order, history) if history else None
@@ -242,7 +245,7 @@ class Resolver:
             propagation.run(undecided)
         for node in undecided:
             origins = self._declarations.origins(node.ref)
-            table = resolve_table(node, graph.nodes, origins, self._labelled_owners)
+            table = resolve_table(node, graph.nodes, origins, self._labelled_owners, for_scan=self._for_scan)
             mirrored = [graph.nodes[ref].resolved for ref in origins if ref in graph.nodes and graph.nodes[ref].exists]
             access = access_to(table, list(filter(None, mirrored)), self._declarations)
             node.resolved = table if access is table.access else replace(table, access=access)

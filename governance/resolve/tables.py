@@ -44,12 +44,17 @@ def as_declared(table: DeclaredTable) -> ResolvedTable:
 
 
 def resolve_table(
-    node: TableNode, nodes: Nodes, origins: Iterable[TableRef], labelled_owners: LabelledOwners | None
+    node: TableNode,
+    nodes: Nodes,
+    origins: Iterable[TableRef],
+    labelled_owners: LabelledOwners | None,
+    *,
+    for_scan: bool = False,
 ) -> ResolvedTable:
     """The tables that it reads come first, except within a cycle."""
     spot = blind_spot(node, nodes) if nodes else None
     known_origins = [nodes[ref] for ref in origins if ref in nodes and nodes[ref].resolved and nodes[ref].exists]
-    resolver = _ColumnResolver(node, nodes, spot)
+    resolver = _ColumnResolver(node, nodes, spot, for_scan)
     columns, unbuilt = resolver.columns(known_origins)
 
     declared = node.declared or DeclaredTable(node.ref, optional=True)
@@ -94,11 +99,12 @@ def _of_same_type(column: ResolvedColumn) -> DeclaredColumn:
 
 
 class _ColumnResolver:
-    def __init__(self, node: TableNode, nodes: Nodes, spot: BlindSpot | None) -> None:
+    def __init__(self, node: TableNode, nodes: Nodes, spot: BlindSpot | None, for_scan: bool) -> None:
         self._node = node
         self._nodes = nodes
         self._is_untraced = bool(spot and spot.may_hide)
-        self._is_accounted_for = spot is None and accounts_for_table(node)
+        self._for_scan = for_scan
+        self._is_accounted_for = for_scan and spot is None and accounts_for_table(node)
         self._reads_unknown = any(nodes[ref].has_unknown_columns for ref in node.reads)
         copied = () if is_wildcard(node.ref) else node.copies
         self._copied = list(filter(None, (nodes[ref].resolved for ref in copied)))
@@ -160,7 +166,7 @@ class _ColumnResolver:
             self._job_sources(key),
             is_sized=column.is_sized,
             may_repeat=column.may_repeat,
-            copied_from=copied_from(output) if output else (),
+            copied_from=copied_from(output) if output and self._for_scan else (),
             is_accounted_for=self._is_accounted_for and accounts_for_column(self._node, key),
         )
 

@@ -175,7 +175,7 @@ def _scan(
         results = Results(classifier, baseline, LabelledOwners(project.tables, config), store.rows)
         runner = QueryRunner(store.api, config.scan.billing_project or projects[0], config.scan.max_bytes_billed)
         sampler = Sampler(runner, classifier, config.scan.sample_rows)
-        resolver = Resolver(project, store)
+        resolver = Resolver(project, store, for_scan=True)
         judge = Judge(classifier, resolver, store)
         walk = Walk(selection, store, judge.note)
         datasets = walk.datasets(projects)

@@ -122,9 +122,9 @@ def _trace(steps: list[_EphemeralModel], reader: DeclaredTable, config: Config) 
     tables = [*(step.as_table() for step in steps), replace(reader, kind=Kind.TABLE)]
     for step in steps:
         tables = list(map(step.read_by, tables))
-    # Passed off as built, since for a table that is not, lineage forgives what a schema would settle.
     from governance.resolve.resolver import Resolver  # It is slow to load, and few projects come this way.
 
+    # Passed off as built, since for a table that is not, lineage forgives what a schema would settle.
     live = Offline({table.ref: LiveTable(table.ref) for table in tables})
     project = Project(Config(lineage=config.lineage), {table.ref: table for table in tables})
     return Resolver(project, live).managed_tables()
