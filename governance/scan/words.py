@@ -61,12 +61,14 @@ class Splitter:
         In a run of letters, distinctive words are found even beside unknown text, and of the words with under four
         letters only the short ones are looked for.
         """
-        self._short = short
         self._endings = endings
         self._ending = re.compile(f"(?:{'|'.join(endings)})$")
         self._lexicon = {plural: lexicon[word] for word in lexicon for plural in _plurals(word)} | dict(lexicon)
         self._distinctive = distinctive
-        self._beginnings = frozenset(word[:4] for word in self._lexicon)
+        self._pieces = {word: standard for word, standard in self._lexicon.items() if len(word) > 3 or word in short}
+        self._lengths: dict[str, set[int]] = {}
+        for piece in self._pieces:
+            self._lengths.setdefault(piece[-3:], {2}).add(len(piece))
         contractible = (word for word, standard in lexicon.items() if not distinctive.isdisjoint(standard))
         self._by_consonants = {_consonants(word): word for word in contractible if len(_consonants(word)) > 3}
         self._token = lru_cache(maxsize=1 << 15)(self._read_token)
@@ -87,13 +89,15 @@ class Splitter:
             return self._lexicon[word]
         if not _DISTINCTIVE_LENGTH <= len(token) <= _LONGEST_RUN or token.isdigit():
             return (token,)
+        if token.endswith("ship") and token[:-4] in self._lexicon:
+            return (token,)  # "readership" is neither a reader nor a shipment.
         return self._split_compound(token)
 
     def _split_compound(self, token: str) -> Words:
         size, tails = len(token), self._tails(token)
         if 0 in tails and tails[0][0] * 5 <= size * 2:
             return tails[0][1]
-        for start in reversed(tails):
+        for start in sorted(tails):
             if start and self._is_distinctive_tail(token[start:], tails[start][1]):
                 return (token[:start], *tails[start][1])
         for end in range(size - 3, _DISTINCTIVE_LENGTH, -1):
@@ -105,21 +109,18 @@ class Splitter:
 
     def _tails(self, token: str) -> dict[int, tuple[int, Words]]:
         """For each position, the fewest known pieces that reach from it to the end, and their words."""
-        lexicon, short, beginnings = self._lexicon, self._short, self._beginnings
         tails: dict[int, tuple[int, Words]] = {len(token): (0, ())}
-        for start in range(len(token) - 2, -1, -1):
-            four = token[start : start + 4]
-            if not (four in beginnings or four[:3] in short or four[:2] in short):
+        for end in range(len(token), 1, -1):
+            if end not in tails:
                 continue
-            best = None
-            for end, (pieces, rest) in tails.items():
-                piece = token[start:end]
+            pieces, rest = tails[end]
+            for length in self._lengths.get(token[end - 3 : end], (2,)):
+                start = end - length
+                words = self._pieces.get(token[start:end]) if start >= 0 else None
                 # In a tie the shorter piece wins, since the longer has usually taken a letter from its neighbour:
                 # "principal email", not "principale mail".
-                if piece in lexicon and (end - start > 3 or piece in short) and (best is None or pieces < best[0]):
-                    best = (pieces + 1, lexicon[piece] + rest)
-            if best:
-                tails[start] = best
+                if words is not None and (start not in tails or pieces < tails[start][0]):
+                    tails[start] = (pieces + 1, words + rest)
         return tails
 
     def _is_distinctive_tail(self, letters: str, words: Words) -> bool:
