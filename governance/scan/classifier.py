@@ -7,14 +7,15 @@ from typing import NamedTuple
 from governance.config.scan import Confidence, ScanSettings, VocabularySettings
 from governance.model import AnyTable, Column, ancestors
 from governance.scan import vocabulary
+from governance.scan.clean import Clean, CleanReader
 from governance.scan.fragments import FRAGMENTS, first_fragment
 from governance.scan.names import NameReader, Reading, Subject, TermMatch
 from governance.scan.reasons import name_says, place_says
-from governance.scan.records import WITHOUT_PEOPLE, RecordContext, RecordReader, beside
-from governance.scan.signs import Members
+from governance.scan.records import WITHOUT_PEOPLE, About, RecordContext, RecordReader, beside
+from governance.scan.signs import CONTACT_DETAILS, Members
 from governance.scan.topics import Topics
-from governance.scan.vocabulary import Noun, Role, Strength
-from governance.scan.weighing import HIGH, LOW, MEDIUM, weigh
+from governance.scan.vocabulary import KINDS, Noun, Role, Strength
+from governance.scan.weighing import HIGH, LOW, MEDIUM, is_weak, weigh
 
 __all__ = ["RANK", "Classifier", "Confidence", "Verdict"]
 
@@ -27,6 +28,7 @@ _MARKED = re.compile(
 _DENIED = re.compile(
     r"\b(?:no|not|non|never|without|free of|false|whether|remov\w+|exclud\w+)\b|n't|-free", re.IGNORECASE
 )
+_KEY = re.compile(r"(?:[\w']+ ){0,3}(?:id|identifier|key|uuid)\b", re.IGNORECASE)
 
 
 class Verdict(NamedTuple):
@@ -34,6 +36,8 @@ class Verdict(NamedTuple):
     confidence: Confidence
     reason: str
     """A clause that can follow "because"."""
+    is_weak: bool = False
+    """It could as well be an organisation's or a thing's, so the name or the table of a copy can outweigh it."""
 
 
 class _Context(NamedTuple):
@@ -46,6 +50,7 @@ class Classifier:
         self._vocabulary = vocabulary.load(settings.vocabulary)
         self._names = NameReader(self._vocabulary)
         self._records = RecordReader(self._vocabulary, self._names)
+        self._clean = CleanReader(self._vocabulary)
         self._method = settings.classifier
         self._min_rank = RANK[settings.min_confidence]
         # A new word can split a run-together name differently, which must not lose what was found without it.
@@ -64,18 +69,21 @@ class Classifier:
         found = {key: verdict for key, verdict in verdicts.items() if RANK[verdict.confidence] >= self._min_rank}
         return self._built_in.classify(table) | found if self._built_in else found
 
-    def clean(self, table: AnyTable) -> set[str]:
-        """The leaves whose names say what they hold, where that is not personal. Of `c7` nothing is known."""
+    def clean(self, table: AnyTable) -> Clean:
         if self._method == "fragments":
-            return set()
-        clean = set()
-        for context, members in self._contexts(table):
+            return Clean()
+        contexts = self._contexts(table)
+        whole, _ = contexts[0]
+        clean = Clean(is_of_groups=self._clean.is_of_groups(whole.record))
+        for context, members in contexts:
             for column, reading in members:
                 verdict = self._verdict(column, reading, context)
                 # An organisation's phone is in doubt only because somebody may answer it.
-                is_settled = not verdict or (verdict.confidence is LOW and context.record.about in WITHOUT_PEOPLE)
-                if is_settled and self._says_what_it_holds(reading, context.record):
-                    clean.add(column.key)
+                if verdict and not (verdict.confidence is LOW and context.record.about in WITHOUT_PEOPLE):
+                    continue
+                self._clean.note(clean, column, reading, context.record)
+                if any(context.topics.has_other_sense(match, context.record) for match in reading.matches):
+                    clean.by_table.add(column.key)
         return clean
 
     def rank(self, verdict: Verdict) -> tuple[bool, int]:
@@ -110,6 +118,21 @@ class Classifier:
         roles = [self._vocabulary.roles.get(word) for word in self._names.read(path).words]
         return Role.AGGREGATE in roles or roles[-1:] == [Role.PROCESS]
 
+    def is_document(self, path: str, column_type: str | None) -> bool:
+        """Whether it holds many values under keys of their own, as JSON does."""
+        return column_type == "JSON" or not self._vocabulary.documents.isdisjoint(self._names.read(path).words[-1:])
+
+    def may_label_a_group(self, path: str) -> bool:
+        return self._clean.is_shared_by_many(self._names.read(path))
+
+    def is_impersonal(self, path: str) -> bool:
+        """Whether it is named for an organisation, a place or a system."""
+        subject = self._names.subject(self._names.read(path).words)
+        return subject is not None and subject.noun is Noun.IMPERSONAL
+
+    def is_key(self, path: str) -> bool:
+        return self._names.read(path).words[-1:] in (("id",), ("uuid",), ("guid",), ("fk",), ("sk",))
+
     def is_named_for(self, path: str, category: str) -> bool:
         """Whether the name has a term of this category, whoever it belongs to."""
         return any(term.category.name == category for term in self._names.read(path).terms)
@@ -120,23 +143,6 @@ class Classifier:
         if reading.terms or all(word in self._vocabulary.roles for word in reading.words):
             return False
         return len(reading.words) > 1 or reading.words[0] not in self._vocabulary.nouns
-
-    def _says_what_it_holds(self, reading: Reading, record: RecordContext) -> bool:
-        vocabulary = self._vocabulary
-        words = [word for word in reading.words if not word.isdigit()]
-        if not words or words[-1] in vocabulary.containers:
-            return False
-        nouns = {vocabulary.nouns.get(word) for word in words}
-        if Noun.PERSON in nouns:
-            return False
-        if record.about in WITHOUT_PEOPLE and (reading.terms or any(len(word) > 3 for word in words)):
-            return True
-        last = vocabulary.roles.get(words[-1])
-        if last in (Role.PROCESS, Role.AGGREGATE) or words[-1] in ("type", "kind", "status", "category"):
-            return True
-        # `product_name` says what it holds, whereas `order_city` may be the buyer's.
-        is_a_things = Noun.THING in nouns and not vocabulary.dealings.intersection(words[:-1])
-        return Noun.IMPERSONAL in nouns or is_a_things
 
     def _by_context(self, table: AnyTable) -> dict[str, Verdict]:
         verdicts = {}
@@ -170,19 +176,33 @@ class Classifier:
         return [(_Context(records[parent], topics), members) for parent, members in by_parent.items()]
 
     def _verdict(self, column: Column, reading: Reading, context: _Context) -> Verdict | None:
+        record = context.record
         verdict = self._by_terms(column, reading, context)
         if not verdict or verdict.confidence is LOW:
             verdict = self._without_terms(column, reading, context) or verdict
-        return None if verdict and self._is_count(column, verdict, context.record) else verdict
+        if verdict and (self._is_count(column, verdict, record) or self._is_of_a_group(column, verdict, record)):
+            return None
+        return verdict
+
+    def _is_of_a_group(self, column: Column, verdict: Verdict, record: RecordContext) -> bool:
+        """In a table of schools, `staff_wages` is a sum and `pupils_with_asthma` is a count."""
+        if record.about not in WITHOUT_PEOPLE or record.person_key or verdict.confidence is LOW:
+            return False
+        if verdict.category != "financial" and not self.is_trait(verdict.category):
+            return False
+        return record.about is About.TOTALS or self._names.has_plural(column.path)
 
     def _is_count(self, column: Column, verdict: Verdict, record: RecordContext) -> bool:
-        if column.type not in ("INT64", None) or not self._names.is_count(column.path.rpartition(".")[2]):
+        name = column.path.rpartition(".")[2]
+        # Raw tables often hold numbers as text.
+        is_totalled = not record.signs.totalled.isdisjoint(self._names.read(name).words[-1:])
+        if not (column.type in ("INT64", None) or is_totalled) or not self._names.is_count(name):
             return False
         if self.is_trait(verdict.category):
             # A person's own count of convictions is still theirs.
-            return not (record.among_people or record.person_key)
+            return not record.has_people
         # With no type, `emails` may be a list of them.
-        return column.type is not None
+        return column.type == "INT64"
 
     def _by_terms(self, column: Column, reading: Reading, context: _Context) -> Verdict | None:
         record = context.record
@@ -221,13 +241,18 @@ class Classifier:
     def _without_terms(self, column: Column, reading: Reading, context: _Context) -> Verdict | None:
         record = context.record
         person_word = self._names.person_word(reading)
-        if person_word and self._vocabulary.categories["name"].fits(column.type):
-            return Verdict("name", MEDIUM, f"{name_says(column.path, person_word)}, which is a person")
+        if person_word and self._holds_a_name(column, person_word, context):
+            return Verdict("name", MEDIUM, f"{name_says(column.path, person_word)}, which is a person", is_weak=True)
         if record.special and column.type == "BOOL" and self._names.is_fact(reading):
             reason = f'it is a flag, and its {record.where} is about "{record.special.text}"'
             return Verdict(record.special.category.name, MEDIUM, reason)
         found = context.topics.find(column, reading, record)
-        return found and Verdict(found[0].name, MEDIUM, found[1])
+        return found and Verdict(found[0].name, MEDIUM, found[1], is_weak=not record.has_people)
+
+    def _holds_a_name(self, column: Column, person_word: str, context: _Context) -> bool:
+        if _KEY.match(column.description or "") or context.topics.names_a_thing(person_word, context.record):
+            return False
+        return self._vocabulary.categories["name"].fits(column.type)
 
     def _by_description(
         self, column: Column, name: Reading, described: Reading, context: _Context, owner: Subject | None
@@ -250,10 +275,15 @@ class Classifier:
             return False
         if any(each.term.category is category for each in name.matches):
             return True
-        if match.term.strength is Strength.CERTAIN or (owner and owner.noun is Noun.PERSON):
+        if match.term.strength is Strength.CERTAIN:
             return True
+        if owner and owner.noun is Noun.PERSON:
+            # "The health of the customer" and "the name of the payer" say too little.
+            return match.term.strength is not Strength.OWNED or (category.name == "name" and not owner.is_party)
+        if owner and category.name not in CONTACT_DETAILS:
+            return False  # "The address of the page"
         is_a_things = any(self._vocabulary.nouns.get(word) in (Noun.THING, Noun.IMPERSONAL) for word in name.words)
-        is_aspect = last in ("type", "kind", "status", "category")
+        is_aspect = last in KINDS
         return match.term.strength is Strength.USUAL and not (match.has_qualifier or is_a_things or is_aspect)
 
     def _best(
@@ -276,5 +306,6 @@ class Classifier:
                 reason = place_says(place, text, match.term.text)
                 if why and why != beside(column.path):
                     reason += f" and {why}"
-                best = Verdict(match.term.category.name, confidence, reason)
+                weak = confidence is not HIGH and is_weak(match, context.record)
+                best = Verdict(match.term.category.name, confidence, reason, weak)
         return best

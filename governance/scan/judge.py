@@ -119,7 +119,7 @@ class Judge:
             return None
         bases = self._bases(table, column, resolution) if table.kind.is_view else None
         if bases is not None:
-            return self._by_bases(column, decision, found, bases, resolution)
+            return self._by_bases(column, decision, found, bases)
         sibling = self._siblings.find(table, column)
         if found is None:
             return sibling and _by_sibling(column, sibling)
@@ -160,7 +160,6 @@ class Judge:
         decision: Decision,
         found: Personal | None,
         bases: list[StoredColumn],
-        resolution: Resolution,
     ) -> Judgement | None:
         """A view holds no copy, so its column is as protected, or as exempt, as what it reads."""
         if any(self._is_protected(base.column) for base in bases):
@@ -175,8 +174,7 @@ class Judge:
             related = tuple(filter(siblings.get, alike))
             sibling = siblings[related[0]] if related else None
             return sibling and _by_sibling(column, sibling, related)
-        is_exempt = all(_is_exempt(origin, resolution) for origin in found.origins) or (bases and not suspects)
-        if is_exempt and not decision.is_hidden:
+        if bases and not suspects:
             return Judgement(column.path, State.EXEMPT, found.verdict)
         reads = self._to_hide(suspects)
         return _unprotected(column, found, siblings[reads[0]] if reads else None, reads=reads)
@@ -202,10 +200,6 @@ class Judge:
 
 def _place(base: StoredColumn) -> ColumnRef:
     return ColumnRef(base.table.ref, base.column.path)
-
-
-def _is_exempt(column: ColumnRef, resolution: Resolution) -> bool:
-    return resolution.table(column.table).decision(column.path).status is Status.EXEMPT
 
 
 def _unprotected(

@@ -1,19 +1,29 @@
 """A column is judged by where its values come from. Where that is not known, it is judged by its name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from governance.model import AnyTable, Column, ColumnRef, ColumnSource, Provenance, ResolvedColumn, TableRef
+from governance.model import (
+    AnyTable,
+    Column,
+    ColumnRef,
+    ColumnSource,
+    LiveTable,
+    Provenance,
+    ResolvedColumn,
+    Status,
+    TableRef,
+)
 from governance.reach import reachable
 from governance.resolve.resolution import Resolution
 from governance.resolve.shards import family_of, is_wildcard
+from governance.scan.carry import NUMBERS, TEXT, Carry, Input, Target
 from governance.scan.classifier import RANK, Classifier, Confidence, Verdict
+from governance.scan.clean import Clean
 from governance.scan.markers import marked
 from governance.sql.values import Use
-
-_TEXT = ("STRING", "BYTES", "JSON")
-_NUMBERS = ("INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC")
 
 Sampled = Mapping[TableRef, Mapping[str, Verdict]]
 """What values showed, by family and column key."""
@@ -39,18 +49,24 @@ class _Other(Enum):
 _Content = Personal | _Other
 
 
-class _Judged(NamedTuple):
+@dataclass(slots=True)
+class _Judged:
     table: AnyTable
     alone: Mapping[str, _Content]
     """By column key, before lineage is weighed."""
     contents: dict[str, _Content]
+    clean: Clean
+    exempt: set[str]
+    """Those that a person says are not personal, and a view's columns that show only those."""
+    is_totals: bool = False
 
 
 class Lineage:
-    """Protection and exemptions play no part here, since neither changes what a copy holds."""
+    """Protection plays no part here, since it does not change what a copy holds."""
 
     def __init__(self, classifier: Classifier, sampled: Sampled) -> None:
         self._classifier = classifier
+        self._carry = Carry(classifier)
         self._sampled = sampled
         self._resolution = Resolution({})
         self._judged: dict[TableRef, _Judged] = {}
@@ -72,8 +88,13 @@ class Lineage:
         return self._content(upstream) is _Other.CLEAN
 
     def _content(self, column: ColumnRef) -> _Content:
+        """As its readers see it. An exemption says that the guess was wrong, and not what the column holds."""
         judged = self._judged.get(column.table)
-        return judged.contents.get(column.path.lower(), _Other.UNKNOWN) if judged else _Other.UNKNOWN
+        content = judged.contents.get(column.path.lower(), _Other.UNKNOWN) if judged else _Other.UNKNOWN
+        return _Other.UNKNOWN if isinstance(content, Personal) and self._is_exempt(column) else content
+
+    def _is_exempt(self, column: ColumnRef) -> bool:
+        return column.path.lower() in self._judged[column.table].exempt
 
     def _use(self, resolution: Resolution) -> None:
         """Only the pipeline's tables outlast their resolution, so that memory does not grow with the warehouse."""
@@ -102,12 +123,15 @@ class Lineage:
             yield from (each.column.table for each in column.sources if each.column.table not in self._judged)
 
     def _judge_alone(self, table: AnyTable) -> _Judged:
-        alone: dict[str, _Content] = {}
+        resolved = self._resolution.table(table.ref)
+        exempt = {key for key in table.columns if resolved.decision(key).status is Status.EXEMPT}
         # A wildcard has no types of its own. Its shards speak for it.
-        if not is_wildcard(table.ref):
-            alone |= dict.fromkeys(self._classifier.clean(table), _Other.CLEAN)
-            alone |= self._personal_alone(table)
-        return _Judged(table, alone, dict(alone))
+        if is_wildcard(table.ref):
+            return _Judged(table, {}, {}, Clean(), exempt)
+        clean = self._classifier.clean(table)
+        alone: dict[str, _Content] = dict.fromkeys(clean.by_name | clean.by_table, _Other.CLEAN)
+        alone |= self._personal_alone(table)
+        return _Judged(table, alone, dict(alone), clean, exempt)
 
     def _personal_alone(self, table: AnyTable) -> dict[str, Personal]:
         by_name = self._classifier.classify(table)
@@ -122,56 +146,78 @@ class Lineage:
 
     def _weigh_table(self, ref: TableRef) -> bool:
         """Whether anything changed."""
-        table, alone, contents = self._judged[ref]
-        before = dict(contents)
-        for key, resolved in self._resolution.table(ref).columns.items():
-            if resolved.is_output and key in table.columns:
-                contents[key] = self._weigh(table.columns[key], resolved, alone.get(key, _Other.UNKNOWN))
-        return contents != before
+        judged = self._judged[ref]
+        before = dict(judged.contents), len(judged.exempt), judged.is_totals
+        columns = self._resolution.table(ref).columns
+        outputs = {key: each for key, each in columns.items() if each.is_output and key in judged.table.columns}
+        judged.is_totals = self._is_totals(judged, outputs.values())
+        is_view = isinstance(judged.table, LiveTable) and judged.table.kind.is_view
+        for key, resolved in outputs.items():
+            judged.contents[key] = self._weigh(judged, resolved)
+            if is_view and resolved.sources and all(self._is_exempt(each.column) for each in resolved.sources):
+                judged.exempt.add(key)
+        return (judged.contents, len(judged.exempt), judged.is_totals) != before
 
-    def _weigh(self, column: Column, resolved: ResolvedColumn, alone: _Content) -> _Content:
+    def _is_totals(self, judged: _Judged, outputs: Collection[ResolvedColumn]) -> bool:
+        """Whether each row is a group, by the table's names or by its SQL, and nothing in it tells people apart."""
+        types = {each.key: judged.table.columns[each.key].type for each in outputs}
+        has_count = any(types[each.key] == "INT64" and self._may_be_count(each) for each in outputs)
+        if not (judged.clean.is_of_groups or has_count):
+            return False
+        labels = [
+            source.column
+            for each in outputs
+            for source in each.sources
+            if source.use != Use.CONDITION and (each.copied_from or types[each.key] in TEXT)
+        ]
+        if any(map(self._tells_people_apart, labels)):
+            return False
+        return judged.clean.is_of_groups or not any(map(self._may_be_key, labels))
+
+    def _may_be_count(self, resolved: ResolvedColumn) -> bool:
+        return resolved.is_accounted_for and all(self._judged[each.column.table].is_totals for each in resolved.sources)
+
+    def _tells_people_apart(self, column: ColumnRef) -> bool:
+        found = self._content(column)
+        if isinstance(found, Personal):
+            category = found.verdict.category
+            may_be_shared = category == "address" or self._classifier.is_trait(category)
+            return found.is_shown or not (may_be_shared and self._classifier.may_label_a_group(column.path))
+        return column.path.lower() in self._judged[column.table].clean.person_keys
+
+    def _may_be_key(self, column: ColumnRef) -> bool:
+        is_unknown = self._content(column) is _Other.UNKNOWN and self._type(column) in (*TEXT, "INT64", None)
+        return is_unknown and not self._classifier.may_label_a_group(column.path)
+
+    def _weigh(self, judged: _Judged, resolved: ResolvedColumn) -> _Content:
+        column = judged.table.columns[resolved.key]
+        alone = judged.alone.get(column.key, _Other.UNKNOWN)
         own = alone if isinstance(alone, Personal) else None
-        inherited = list(self._inherited(column, resolved))
+        is_known = resolved.decision.is_hidden or (own and own.is_shown)
+        if judged.is_totals and resolved.is_accounted_for and not is_known:
+            # `gender` labels a group, though it may yet be looked up for a person. `SUM(pay)` measures the group.
+            if column.type in NUMBERS and not resolved.copied_from:
+                return _Other.CLEAN
+            if self._classifier.may_label_a_group(column.path):
+                return _Other.UNKNOWN
+        inherited = list(self._inherited(column, resolved, judged.clean))
         if inherited:
             return self._strongest(inherited, own, resolved)
-        if resolved.decision.is_hidden or (own and own.is_shown):
+        if is_known:
             return own or _Other.UNKNOWN
         return _Other.CLEAN if self._is_cleared(column, resolved, own) else alone
 
-    def _inherited(self, column: Column, resolved: ResolvedColumn) -> Iterator[Personal]:
-        for source in resolved.sources:
-            found = self._content(source.column)
-            if not isinstance(found, Personal) or self._is_mere_number(column, source, found):
-                continue
-            origin = found.origin._replace(table=family_of(found.origin.table))
+    def _inherited(self, column: Column, resolved: ResolvedColumn, clean: Clean) -> Iterator[Personal]:
+        contents = ((source, self._content(source.column)) for source in resolved.sources)
+        personal = [(source, found) for source, found in contents if isinstance(found, Personal)]
+        values = {source.column for source, _ in personal if source.use != Use.CONDITION}
+        target = Target(column, resolved, clean, len(values))
+        for source, found in personal:
+            read = Input(source, self._type(source.column), found.verdict, found.origin.path, found.is_shown)
             is_copy = source.column in resolved.copied_from
-            if is_copy and not found.is_altered:
-                yield found._replace(verdict=found.verdict._replace(reason=f"it is a copy of {origin}"))
-            elif is_copy or self._gives_away(column, resolved, source, found):
-                confidence = min(found.verdict.confidence, Confidence.MEDIUM, key=RANK.__getitem__)
-                verdict = Verdict(found.verdict.category, confidence, f"it is made from {origin}")
-                yield found._replace(verdict=verdict, is_altered=True)
-
-    def _is_mere_number(self, column: Column, source: ColumnSource, found: Personal) -> bool:
-        """Raw tables often hold numbers as text. Once SQL has cast one, it is seen to be no name, or to be a count."""
-        is_cast = column.type in _NUMBERS and self._type(source.column) == "STRING"
-        if not is_cast or found.is_shown:
-            return False
-        return not self._classifier.may_be_number(found.origin.path, found.verdict.category)
-
-    def _gives_away(self, column: Column, resolved: ResolvedColumn, source: ColumnSource, found: Personal) -> bool:
-        """Whether a value that is made from a personal one is personal too. The length of an email is not."""
-        keeps_type = column.type is not None and column.type == self._type(source.column)
-        if source.keys or not (keeps_type or column.type in _TEXT) or self._classifier.is_summary(column.path):
-            return False
-        is_only_source = all(each.column == source.column for each in resolved.sources)
-        if source.use == Use.HASHED:
-            # A hash of several columns is a surrogate key.
-            return is_only_source
-        if source.use == Use.CONDITION:
-            # A label for each code of a religion is the religion.
-            return is_only_source and self._classifier.is_trait(found.verdict.category)
-        return source.use == Use.COMPUTED
+            is_carried = self._carry.by_copy if is_copy else self._carry.by_making
+            if is_carried(target, read):
+                yield _passed_on(found, is_altered=found.is_altered or not is_copy)
 
     def _strongest(self, inherited: list[Personal], own: Personal | None, resolved: ResolvedColumn) -> Personal:
         candidates = [*inherited, own] if own else inherited
@@ -180,13 +226,16 @@ class Lineage:
         if own and any(self._content(each) is _Other.UNKNOWN for each in resolved.copied_from):
             origins |= own.origins
         best = max(candidates, key=lambda each: self._classifier.rank(each.verdict))
-        return best._replace(origins=origins, by_sample=all(each.by_sample for each in candidates))
+        verdict = best.verdict._replace(is_weak=all(each.verdict.is_weak for each in candidates))
+        return best._replace(verdict=verdict, origins=origins, by_sample=all(each.by_sample for each in candidates))
 
     def _is_cleared(self, column: Column, resolved: ResolvedColumn, own: Personal | None) -> bool:
         """Whether it is a count, a constant, or made of clean values alone."""
         if not resolved.is_accounted_for:
             return False
         values = [each for each in resolved.sources if each.use != Use.CONDITION]
+        if own and own.verdict.is_weak and own.verdict.category == "name" and self._is_key(resolved):
+            return True
         if own and self._classifier.is_trait(own.verdict.category):
             # The answer to a test is a fact about a person, whatever is tested. `x IS NULL` has no source at all.
             is_chosen = len(values) < len(resolved.sources)
@@ -194,11 +243,24 @@ class Lineage:
                 return False
         return all(self._gives_clean_values(each, resolved) for each in values)
 
+    def _is_key(self, resolved: ResolvedColumn) -> bool:
+        """`manager_id AS manager` is no name."""
+        return bool(resolved.sources) and all(self._classifier.is_key(each.column.path) for each in resolved.sources)
+
     def _gives_clean_values(self, source: ColumnSource, resolved: ResolvedColumn) -> bool:
         """Anything may be cut out of text, so only a copy of clean text is clean."""
         is_whole = source.column in resolved.copied_from
-        return self.is_clean(source.column) and (is_whole or self._type(source.column) not in (*_TEXT, None))
+        return self.is_clean(source.column) and (is_whole or self._type(source.column) not in (*TEXT, None))
 
     def _type(self, column: ColumnRef) -> str | None:
         known = self._judged[column.table].table.column(column.path)
         return known.type if known else None
+
+
+def _passed_on(found: Personal, *, is_altered: bool) -> Personal:
+    origin = found.origin._replace(table=family_of(found.origin.table))
+    if not is_altered:
+        return found._replace(verdict=found.verdict._replace(reason=f"it is a copy of {origin}"))
+    confidence = min(found.verdict.confidence, Confidence.MEDIUM, key=RANK.__getitem__)
+    verdict = found.verdict._replace(confidence=confidence, reason=f"it is made from {origin}")
+    return found._replace(verdict=verdict, is_altered=True)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from governance.scan.vocabulary import Noun, Role, Strength, Term, Vocabulary
-from governance.scan.words import Words
+from governance.scan.words import Words, tokens
 
 _CLAUSE_END = re.compile(
     r"[.,;:(\n]| - | (?:given to|given by|that|which|who|where|when|if|as|used|in|on|at|from|to|with|and|or|is) "
@@ -18,6 +18,7 @@ _ABSTRACT = re.compile(r".{3}(?:tion|sion|ance|ence|ancy|ency|ity|ness|ment|ship
 _DESCRIPTION_LENGTH = 120
 # What follows one of these leaves the column holding the thing itself: "phone_as_entered", "salary_at_hire".
 _CIRCUMSTANCES = frozenset(["as", "at", "for"])
+_ANYTHINGS = frozenset(["full", "complete", "preferred", "real"])
 _AS_LOADED = (("source", "value"), ("source", "concept"))
 
 
@@ -26,6 +27,8 @@ class Subject(NamedTuple):
 
     noun: Noun
     word: str
+    is_party: bool = False
+    """The word may mean a person or an organisation, as "operator" does."""
 
 
 class TermMatch(NamedTuple):
@@ -44,7 +47,7 @@ class TermMatch(NamedTuple):
     @property
     def may_be_a_things(self) -> bool:
         """Anything can have a full name, so it matters whose it is: "mode_full_name"."""
-        if self.term.words[-1] != "name" or self.term.words[0] not in ("full", "complete", "preferred", "real"):
+        if "name" not in self.term.words or _ANYTHINGS.isdisjoint(self.term.words):
             return False
         return self.subject.noun is not Noun.PERSON if self.subject else self.has_qualifier
 
@@ -61,9 +64,11 @@ class NameReader:
         self._split = vocabulary.splitter.split
         self._nouns = vocabulary.nouns
         self._roles = vocabulary.roles
+        self._lengths = vocabulary.term_lengths
         self._terms = vocabulary.terms
         self._suffixes = vocabulary.table_suffixes
         self._known_by_name = vocabulary.known_by_name
+        self._parties = vocabulary.parties
         self._counted = vocabulary.counted
         self.read = lru_cache(maxsize=1 << 14)(self._read)
         # A description is commonly repeated on each copy of its column.
@@ -81,10 +86,11 @@ class NameReader:
         terms: tuple[Term, ...] = ()
         end = 0
         for start, word in enumerate(words):
-            if start < end or word not in self._terms:
+            if start < end or word not in self._lengths:
                 continue
-            for term in self._terms[word]:
-                if words[start : start + len(term.words)] == term.words:
+            for length in self._lengths[word]:
+                term = self._terms.get(words[start : start + length])
+                if term:
                     end = start + len(term.words)
                     terms = (*terms, term)
                     match = self._match(term, words[:start], words[end:]) if term.strength else None
@@ -106,17 +112,24 @@ class NameReader:
         reading = self.read_words(self._split(what))
         # The contact of "School contact number" is no owner.
         around = reading.matches[0].prefix if reading.matches else reading.words
-        return reading, self.subject(self._split(whose[0]) if whose else around)
+        if whose:
+            # "the plan the user is on" is a plan.
+            around = self._split(whose[0].partition(" the ")[0])
+        return reading, self.subject(around)
 
     def table_words(self, name: str) -> Words:
+        """Less the words that say where it came from, as long as those that are left say what it holds."""
         words = self._split(name.rpartition("__")[2] or name)
-        return next((words[:at] for at, word in enumerate(words) if at and word in self._suffixes), words)
+        if all(word in self._roles or word.endswith("ed") for word in words):
+            words = self._split(name)  # `int_patients__joined`
+        cuts = (words[:at] for at, word in enumerate(words) if word in self._suffixes)
+        return next((cut for cut in cuts if self.subject(cut) or self.read_words(cut).terms), words)
 
     def subject(self, words: Words) -> Subject | None:
         """The last noun, which is the head of an English name."""
         for word in reversed(words):
             if word in self._nouns:
-                return Subject(self._nouns[word], word)
+                return Subject(self._nouns[word], word, word in self._parties)
         return None
 
     def person_word(self, reading: Reading) -> str | None:
@@ -137,6 +150,9 @@ class NameReader:
             return False
         return any(self._nouns.get(word) is Noun.PERSON or word in self._counted for word in self.read(name).words[-1:])
 
+    def has_plural(self, name: str) -> bool:
+        return any(map(_PLURAL.search, tokens(name)))
+
     def is_fact(self, reading: Reading) -> bool:
         """Whether a flag could state a fact, such as "sore_throat", and not a step of work, such as "archived"."""
         words = [word for word in reading.words if self._roles.get(word) is not Role.QUESTION]
@@ -146,6 +162,8 @@ class NameReader:
     def _match(self, term: Term, before: Words, after: Words) -> TermMatch | None:
         roles, trait, neutral = self._roles, term.category.trait, term.category.neutral
         subject, has_qualifier, has_suffix, names_a_thing = None, False, False, False
+        if before == ("id",) and term.category.name == "address":
+            return None  # A key, in the order of Romance languages.
         for word in reversed(before):
             role = Role.NEUTRAL if word in neutral else roles.get(word)
             is_question = not trait and (role is Role.QUESTION or word == "flag")
@@ -156,7 +174,7 @@ class NameReader:
             if noun:
                 # In "customer_order_email" the order is the nearer, but the email is still the customer's.
                 if subject is None or (subject.noun is Noun.THING and term.strength > Strength.OWNED):
-                    subject = Subject(noun, word)
+                    subject = Subject(noun, word, word in self._parties)
             elif subject is None and role is not Role.NEUTRAL and word != term.words[-1] and _is_word(word):
                 has_qualifier = True
         if after[:2] in _AS_LOADED or (len(after) > 1 and after[0] in _CIRCUMSTANCES):
@@ -168,10 +186,10 @@ class NameReader:
             noun = self._nouns.get(word)
             if noun is Noun.PERSON or (noun is Noun.IMPERSONAL and not trait):
                 # Romance languages put the owner last: "nom_client".
-                subject = subject or Subject(noun, word)
-            elif role is None and _is_word(word) and not (trait and word in self._terms):
+                subject = subject or Subject(noun, word, word in self._parties)
+            elif role is None and _is_word(word) and not (trait and word in self._lengths):
                 is_identifier = not trait and term.category.name != "financial"
-                if is_identifier and not (noun or word in self._terms) and _ABSTRACT.search(word):
+                if is_identifier and not (noun or word in self._lengths) and _ABSTRACT.search(word):
                     return None
                 has_suffix = True
                 names_a_thing |= noun is not None

@@ -49,6 +49,10 @@ class RecordContext:
     """The special category that its name says it holds, about people: `patient_symptoms`."""
     signs: Signs = field(default_factory=Signs)
 
+    @property
+    def has_people(self) -> bool:
+        return bool(self.among_people or self.person_key)
+
 
 def beside(path: str) -> str:
     return f"it stands beside {path}"
@@ -83,7 +87,7 @@ class RecordReader:
         signs = record.signs
         if self._is_clinical(record, terms):
             return About.CLINICAL_FACTS
-        if record.about is About.UNKNOWN and not (record.person_key or record.among_people or signs.identifies):
+        if record.about is About.UNKNOWN and not (record.has_people or signs.identifies):
             if self._is_code_list(record, terms):
                 return About.CODES
             if self._is_totals(record, width) and not self._is_organisations(record):
@@ -127,8 +131,8 @@ class RecordReader:
         signs = record.signs
         if signs.groups > 1:
             return True
-        # With a key of its own, each row of `patient_summary` is a patient.
-        has_row_key = "" in signs.keys and self._person_word(record)
+        # With a key of its own, each row of `patient_summary` is a patient. Not so in `patients_by_ward`.
+        has_row_key = "" in signs.keys and self._person_word(record) and "by" not in record.words
         if has_row_key or not self._vocabulary.dealings.isdisjoint(signs.keys):
             return False
         if not self._vocabulary.totals.isdisjoint(record.words):
@@ -136,13 +140,22 @@ class RecordReader:
         return signs.measures > 1 and signs.measures * 4 >= width
 
     def _is_organisations(self, record: RecordContext) -> bool:
-        signs = record.signs
+        signs, word = record.signs, self._person_word(record)
+        if signs.describes_organisations and self._may_be_organisations(record):
+            return True
         if record.named is None or record.named.noun is not Noun.IMPERSONAL or signs.names_somebody:
             return False
         # `student_schools` may describe the students.
-        if self._person_word(record):
+        if word:
             return not (signs.person or signs.has_email)
         return not (signs.person and signs.person_key)
+
+    def _may_be_organisations(self, record: RecordContext) -> bool:
+        """A firm's `customers` may be other firms."""
+        word = self._person_word(record)
+        if word:
+            return word == "customer" or word in self._vocabulary.parties
+        return not (record.has_people or record.signs.has_email or "customer" in record.signs.names)
 
     def _is_things(self, record: RecordContext, terms: tuple[Term, ...]) -> bool:
         signs, subject = record.signs, record.named or record.subject
@@ -159,7 +172,9 @@ class RecordReader:
             return True
         # `inspections` has the name of a business, and nobody else's.
         names_premises = "" not in signs.names and not self._vocabulary.premises.isdisjoint(signs.names)
-        return names_premises or bool(signs.names and signs.is_place)
+        # A register of trees has addresses and coordinates, and no key to an order or a visit.
+        is_register = signs.addresses and not signs.has_contact and self._vocabulary.dealings.isdisjoint(signs.keys)
+        return names_premises or (signs.is_place and bool(signs.names or is_register))
 
     def _note_people(self, record: RecordContext) -> None:
         signs = record.signs
@@ -186,7 +201,7 @@ class RecordReader:
         elif not outer and self._is_gazetteer(words, keywords):
             subject = Subject(Noun.IMPERSONAL, keywords[-1])
         named = subject if subject and keywords[-1:] == [subject.word] else None
-        is_term = not self._vocabulary.terms.keys().isdisjoint(words)
+        is_term = not self._vocabulary.term_lengths.keys().isdisjoint(words)
         record = RecordContext(words, "record" if outer else "table", subject, named, is_term)
         if not outer:
             return record
@@ -216,6 +231,8 @@ class RecordReader:
         """Less the words at the end that only say which of an organisation's details it has: `store_locations`."""
         vocabulary = self._vocabulary
         keywords = [word for word in words if vocabulary.roles.get(word) is not Role.NEUTRAL and word.isalpha()]
+        if len(keywords) > 1 and keywords[-1].endswith("ed") and keywords[-1] not in vocabulary.nouns:
+            keywords.pop()  # `stores_enriched`
         shorter = list(keywords)
         while shorter and shorter[-1] in vocabulary.particulars:
             shorter.pop()

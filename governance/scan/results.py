@@ -137,7 +137,7 @@ class Results:
 
     def _finding(self, exposure: Exposure, family: TableRef, size: int) -> Finding:
         judged, tables = exposure.judgement, exposure.tables
-        category, confidence, reason = judged.verdict
+        category, confidence, reason, _ = judged.verdict
         table = tables[0] if len(tables) == 1 else family
         name = f"{table}.{judged.path}"
         details: dict[str, Any] = {"category": category, "confidence": confidence.value, "reason": reason}

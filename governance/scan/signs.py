@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from governance.model import Column
 from governance.scan.names import NameReader, Reading, TermMatch
-from governance.scan.vocabulary import Noun, Role, Strength, Vocabulary
+from governance.scan.vocabulary import KINDS, Noun, Role, Strength, Vocabulary
 from governance.scan.words import Words
 
 CONTACT_DETAILS = frozenset(["email", "phone"])
@@ -16,6 +16,8 @@ _ONLY_HUMAN = _IDENTITIES | {"nationality", "ethnicity", "family"}
 _OF_A_PERSON = _ONLY_HUMAN | {"birth", "gender"}
 _TIES_TO_A_PERSON = frozenset(["online-id", "location", "email"])
 _OWN_NAMES = (("first", "name"), ("last", "name"), ("surname",))
+_TOTALS = frozenset(["total", "count", "sum", "avg", "average", "pct", "percent"])
+_BODIES = frozenset(["organisation", "company", "business", "agency", "institution", "establishment", "firm"])
 
 Members = list[tuple[Column, Reading]]
 
@@ -29,13 +31,17 @@ class Signs:
     categories: set[str] = field(default_factory=set)
     """Those of all such columns."""
     has_own_name: bool = False
-    names_somebody: bool = False
-    """It has such as `customer_name`."""
+    subjects_name: str | None = None
+    """Such as `customer_name`."""
     person_key: str | None = None
+    party_key: str | None = None
+    """A key to what may be a person or an organisation, such as `recipient_id`."""
     patient_key: str | None = None
     tie: str | None = None
     """A weaker sign than a key that each row is somebody's, such as an IP address."""
     is_organisation: bool = False
+    hints: set[str] = field(default_factory=set)
+    """Weaker signs of an organisation, such as "website"."""
     is_place: bool = False
     keys: set[str] = field(default_factory=set)
     """What it has a key to: the "store" of store_id."""
@@ -45,6 +51,8 @@ class Signs:
     has_email: bool = False
     has_health_data: bool = False
     measures: int = 0
+    totalled: set[str] = field(default_factory=set)
+    """What it has a total of: the "injury" of total_injuries."""
     groups: int = 0
     """How many of its numbers are named for a group of people, such as "hindu"."""
     people: dict[Words, str] = field(default_factory=dict)
@@ -57,6 +65,15 @@ class Signs:
     def is_somebody(self) -> bool:
         """Each row is a person, whatever the table is called."""
         return self.has_own_name or (len(self.categories) > 1 and not _ONLY_HUMAN.isdisjoint(self.categories))
+
+    @property
+    def describes_organisations(self) -> bool:
+        """The bulk of its columns outweighs one key. A person's record may say where they work, so it takes several."""
+        return len(self.hints) >= 2 + self.has_email and not (self.person or self.person_key)
+
+    @property
+    def names_somebody(self) -> bool:
+        return bool(self.subjects_name) and not self.describes_organisations
 
     @property
     def identifies(self) -> bool:
@@ -77,25 +94,40 @@ class SignReader:
             self._note_name(signs, column, reading.words)
             if column.type in _NUMBERS:
                 self._note_number(signs, column, reading)
+            elif column.type == "STRING" and not _TOTALS.isdisjoint(reading.words):
+                signs.measures += 1  # Raw tables often hold numbers as text.
             # The key of `nationalities` is no sign of a person.
             if reading.words != (*title, "id"):
                 for match in reading.matches:
                     self._note_term(signs, column, reading, match)
+        if not signs.describes_organisations:
+            signs.person_key = signs.person_key or signs.party_key
+            signs.tie = signs.tie or signs.subjects_name
+            signs.has_contact |= signs.names_somebody
         return signs
 
     def _note_name(self, signs: Signs, column: Column, words: Words) -> None:
         vocabulary = self._vocabulary
         owner = words[-2] if len(words) > 1 else ""
-        if words[-1] in vocabulary.keys:
+        if words[0] == "total":
+            signs.totalled.add(words[-1])
+        if words[-1] in KINDS and owner in _BODIES:
+            signs.hints.add("type")
+        signs.hints |= vocabulary.organisation_hints.intersection(words)
+        # Romance languages put the owner last: "id_cliente".
+        is_reversed = len(words) == 2 and words[0] in ("id", "name") and words[1] in vocabulary.nouns
+        owner, what = (words[1], words[0]) if is_reversed else (owner, words[-1])
+        if what in vocabulary.keys:
             signs.keys.add(owner)
             self._note_key(signs, column, owner)
-        elif words[-1] in ("name", "description", "label"):
+        elif what in ("name", "description", "label"):
             signs.names.add(owner)
-            if words[-1] == "name" and owner in vocabulary.data_subjects and owner not in vocabulary.stewards:
-                signs.names_somebody = signs.has_contact = True
-                signs.tie = signs.tie or column.path
+            if what == "name" and owner in vocabulary.data_subjects and owner not in vocabulary.stewards:
+                signs.subjects_name = signs.subjects_name or column.path
         elif not owner and column.type != "BOOL":
-            self._note_key(signs, column, words[0])
+            self._note_key(signs, column, what)
+            if what in _BODIES:
+                signs.names.add(what)
         if len(words) <= 2 and words[0] in vocabulary.organisation_signs:
             signs.is_organisation = True
         if words[-1] in vocabulary.place_signs:
@@ -106,6 +138,8 @@ class SignReader:
             return  # `patients` is a count.
         if owner in self._vocabulary.patient_keys:
             signs.patient_key = signs.person_key = column.path
+        elif owner in self._vocabulary.data_subjects and owner in self._vocabulary.parties:
+            signs.party_key = signs.party_key or column.path
         elif owner in self._vocabulary.data_subjects:
             signs.person_key = signs.person_key or column.path
 
@@ -117,6 +151,9 @@ class SignReader:
             signs.measures += 1
         if not self._vocabulary.groups.isdisjoint(words) and Role.QUESTION is not self._vocabulary.roles.get(words[0]):
             signs.groups += 1
+
+    def _is_count(self, column: Column, match: TermMatch) -> bool:
+        return match.term.category.trait and self._names.is_count(column.path)
 
     def _note_term(self, signs: Signs, column: Column, reading: Reading, match: TermMatch) -> None:
         category, whose = match.term.category, match.subject
@@ -135,8 +172,8 @@ class SignReader:
                 signs.addresses.add(match.prefix)
         elif category.name in CONTACT_DETAILS or category.name in _OF_A_PERSON or match.term.words == ("user", "name"):
             signs.people.setdefault(match.prefix, column.path)
-        # One manager's name does not make a branch a person.
-        if whose and whose.word in self._vocabulary.stewards:
+        # One manager's name does not make a branch a person, and nor does a number of injuries.
+        if (whose and whose.word in self._vocabulary.stewards) or self._is_count(column, match):
             return
         signs.has_contact |= category.name in CONTACT_DETAILS or category.name == "online-id"
         signs.has_health_data |= category.name == "health"

@@ -26,20 +26,25 @@ class Topics:
     def has_other_sense(self, match: TermMatch, record: RecordContext) -> bool:
         whose = match.subject
         is_a_persons = whose is not None and whose.noun is Noun.PERSON
-        senses = [sense for sense in self._senses if sense.even_with_people or not self._has_people(record, sense)]
         if match.term.words == ("name",):
             owner = whose or record.named
             has_details = match.prefix in record.signs.people
-            return not has_details and any(owner and owner.word in sense.owners for sense in senses)
+            return not has_details and owner is not None and self.names_a_thing(owner.word, record)
         words, category = match.term.words, match.term.category.name
-        return not is_a_persons and any(words in sense.terms or category in sense.categories for sense in senses)
+        senses = (sense for sense in self._senses if words in sense.terms or category in sense.categories)
+        return not is_a_persons and any(self._holds(sense, record) for sense in senses)
 
-    def _has_people(self, record: RecordContext, sense: Sense) -> bool:
+    def names_a_thing(self, person_word: str, record: RecordContext) -> bool:
+        return any(person_word in sense.owners and self._holds(sense, record) for sense in self._senses)
+
+    def _holds(self, sense: Sense, record: RecordContext) -> bool:
         """A customer's address stays one, even beside the hostname that it was entered on."""
-        if record.person_key or record.signs.is_somebody or record.signs.has_email:
+        signs = record.signs
+        if sense.even_with_people:
             return True
-        people = (word for word in record.words if self._vocabulary.nouns.get(word) is Noun.PERSON)
-        return not sense.owners.issuperset(people)
+        if record.person_key not in (None, signs.party_key) or signs.is_somebody or signs.has_email:
+            return False
+        return sense.owners.issuperset(word for word in record.words if self._vocabulary.nouns.get(word) is Noun.PERSON)
 
     def find(self, column: Column, reading: Reading, record: RecordContext) -> tuple[Category, str] | None:
         """The column's category, and the reason."""
@@ -68,7 +73,7 @@ class Topics:
 
     def _cue(self, topic: Topic, column: Column, record: RecordContext) -> str | None:
         """What puts the column on the topic, as a clause."""
-        if topic.needs_person and not (record.person_key or record.among_people):
+        if topic.needs_person and not record.has_people:
             return None
         word = min(topic.cues & self._paths.keys(), key=lambda each: (self._paths[each] == column.path, each))
         path = self._paths[word]

@@ -46,6 +46,9 @@ class Strength(IntEnum):
     CERTAIN = 6
 
 
+KINDS = frozenset(["type", "kind", "status", "category"])
+"""A name that ends in one of these holds a label from a short list."""
+
 # A type that is not here, such as JSON or another warehouse's, could hold anything.
 _TYPE_KINDS = {
     **dict.fromkeys(("STRING", "BYTES"), "text"),
@@ -120,13 +123,16 @@ class Vocabulary:
     splitter: Splitter
     nouns: dict[str, Noun]
     roles: dict[str, Role]
-    terms: dict[str, list[Term]]
-    """By first word, longest first."""
+    term_lengths: dict[str, list[int]]
+    """By first word: how many words its terms have, most first."""
+    terms: dict[Words, Term]
     categories: dict[str, Category]
     topics: tuple[Topic, ...]
     senses: tuple[Sense, ...]
     # The lists of lists.toml, where each is explained.
     organisation_signs: frozenset[str]
+    organisation_hints: frozenset[str]
+    parties: frozenset[str]
     gazetteers: frozenset[str]
     table_suffixes: frozenset[str]
     particulars: frozenset[str]
@@ -151,6 +157,7 @@ class Vocabulary:
     known_by_name: frozenset[str]
     generic: frozenset[str]
     containers: frozenset[str]
+    documents: frozenset[str]
 
 
 def load(extra: VocabularySettings) -> Vocabulary:
@@ -223,14 +230,15 @@ class _Builder:
         return Splitter(dict(self._lexicon), endings, frozenset(word for word in distinctive if len(word) > 3), short)
 
     def build(self) -> Vocabulary:
-        by_first: dict[str, list[Term]] = {}
-        for phrase in sorted(self._terms, key=len, reverse=True):
-            by_first.setdefault(phrase[0], []).append(self._terms[phrase])
+        lengths: dict[str, set[int]] = {}
+        for phrase in self._terms:
+            lengths.setdefault(phrase[0], set()).add(len(phrase))
         return Vocabulary(
             self.splitter(),
             self._nouns,
             self._roles,
-            by_first,
+            {word: sorted(each, reverse=True) for word, each in lengths.items()},
+            self._terms,
             self._categories,
             self._topics,
             self._senses,

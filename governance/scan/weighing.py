@@ -9,9 +9,10 @@ from governance.scan.vocabulary import Noun, Strength
 LOW, MEDIUM, HIGH = Confidence
 _PLACES = frozenset(["address", "location"])
 # Beside user_id, a latitude or an income is the user's, whereas a city or a document number may be anything's.
-_FOLLOW_A_KEY = frozenset(["location", "financial"])
+_FOLLOW_A_KEY = frozenset(["location", "financial", "online-id"])
 # Even in a table of things or of totals, these are mostly a person's.
 _SELDOM_A_THINGS = frozenset(["email", "contact", "online-id", "official-id", "credential"])
+_DELIVERIES = frozenset(["shipping", "delivery"])
 
 Weight = tuple[Confidence, str | None]
 """With what in the surroundings decided it."""
@@ -22,6 +23,8 @@ def weigh(match: TermMatch, record: RecordContext, described_owner: Subject | No
     owner = match.subject or described_owner
     if owner and _is_each_row(owner, record):
         owner = owner._replace(noun=Noun.PERSON)
+    elif owner and _is_an_organisation(owner, match, record):
+        owner = owner._replace(noun=Noun.IMPERSONAL)
     personal = owner is not None and owner.noun is Noun.PERSON
     if category.trait and _is_nobodys_trait(match, record, personal):
         return LOW, None
@@ -47,9 +50,27 @@ def weigh(match: TermMatch, record: RecordContext, described_owner: Subject | No
     return _usual(match, record, why)
 
 
+def is_weak(match: TermMatch, record: RecordContext) -> bool:
+    """For a guess of less than high confidence: whether it could as well be an organisation's or a thing's."""
+    category, is_plain = match.term.category.name, match.term.strength >= Strength.USUAL
+    if category in _PLACES and not is_plain:
+        return True
+    if record.has_people or not _DELIVERIES.isdisjoint(match.prefix + match.term.words):
+        return False
+    return not (is_plain and not match.has_suffix and category in _SELDOM_A_THINGS | {"name"})
+
+
 def _is_each_row(owner: Subject, record: RecordContext) -> bool:
     """Where providers have dates of birth and licence numbers, `provider_name` is a person's."""
     return owner.noun is Noun.IMPERSONAL and record.words == (owner.word,) and record.signs.is_somebody
+
+
+def _is_an_organisation(owner: Subject, match: TermMatch, record: RecordContext) -> bool:
+    """Among industries and websites, a `recipient_zip` or a `customer_name` is a firm's."""
+    if record.about not in WITHOUT_PEOPLE or record.person_key or match.term.category.name in _SELDOM_A_THINGS:
+        return False
+    is_each_row = record.signs.describes_organisations and owner.word in record.words
+    return is_each_row or (owner.is_party and not record.signs.person)
 
 
 def _is_named_for_a_place(record: RecordContext) -> bool:
@@ -103,15 +124,19 @@ def _ambiguous(match: TermMatch, record: RecordContext, why: str | None) -> Weig
 
 def _owned(match: TermMatch, record: RecordContext, owner: Subject | None, why: str | None) -> Weight | None:
     if owner and owner.noun is Noun.PERSON and not match.has_qualifier:
-        return HIGH, why
+        # Alone, an `operator_name` may be a firm's.
+        is_sure = not owner.is_party or record.among_people or match.prefix in record.signs.people
+        return (HIGH, why) if is_sure else (MEDIUM, f'"{owner.word}" may mean a person')
     neighbour = record.signs.people.get(match.prefix)
     if owner or match.has_qualifier:
         return (MEDIUM, beside(neighbour)) if neighbour and match.prefix and not owner else None
-    if record.named and record.named.noun is Noun.PERSON:
+    if record.named and record.named.noun is Noun.PERSON and record.about not in WITHOUT_PEOPLE:
         return HIGH, named_for(record, record.named.word)
     # "name" beside "email" in `orders` is somebody's, whereas "weight" there is the order's.
     may_borrow = not record.named or (record.named.noun is Noun.THING and match.term.category.name != "health")
-    may_borrow = record.signs.is_somebody or (may_borrow and record.about not in WITHOUT_PEOPLE)
+    # Beside `shipping_name`, the person is named already.
+    is_named_already = record.named and match.term.words == ("name",) and "name" in record.signs.categories
+    may_borrow = record.signs.is_somebody or (may_borrow and not (record.about in WITHOUT_PEOPLE or is_named_already))
     if neighbour and (match.prefix or may_borrow):
         return MEDIUM, beside(neighbour)
     return None

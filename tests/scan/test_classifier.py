@@ -127,6 +127,12 @@ def test_the_nearest_record_says_whose_a_column_is():
         ("c1", "Phone or web.", None),
         ("c1", "Email campaign budget.", None),
         ("ticket_type", "Medical, dental and other tickets.", None),
+        ("c1", "Name of the plan the user is on.", None),
+        ("c1", "The address of the page.", None),
+        ("c1", "Health of the customer.", None),
+        ("c1", "The name of the payer.", None),
+        ("manager", "The id of the user who approves.", None),
+        ("manager", "Who approves.", "name"),
         ("c1", "Mobile of the customer.", "phone"),
     ],
 )

@@ -47,6 +47,8 @@ def in_marts(outcome):
         ("LENGTH(u.email)", "size", "INT64", None),
         ("SPLIT(u.email, '@')[OFFSET(1)]", "email_domain", "STRING", None),
         ("TO_HEX(MD5(CONCAT(u.email, s.name)))", "row_key", "STRING", None),
+        ("REGEXP_EXTRACT(u.email, r'@(.*)')", "employer", "STRING", None),
+        ("CAST(u.id AS STRING)", "manager", "STRING", None),
         ("SAFE_CAST(u.surname AS INT64)", "a", "INT64", None),
         ("SAFE_CAST(u.injuries AS INT64)", "a", "INT64", None),
         ("SAFE_CAST(u.ssn AS INT64)", "a", "INT64", "official-id"),
@@ -54,6 +56,8 @@ def in_marts(outcome):
         ("COALESCE(LOWER(u.email), s.name)", "a", "STRING", "email"),
         ("CAST(u.religion AS STRING)", "total_count", "STRING", "religion"),
         ("CONCAT(u.surname, '!')", "label", "STRING", "name"),
+        ("CONCAT(u.surname, ' ', u.email)", "sort", "STRING", "email"),
+        ("FARM_FINGERPRINT(u.email)", "a", "INT64", "email"),
         ("TO_HEX(MD5(u.email))", "a", "STRING", "email"),
         ("CASE u.religion WHEN 1 THEN 'a' ELSE 'b' END", "a", "STRING", "religion"),
         # Nothing is known of these sources, so the name decides.
@@ -106,14 +110,13 @@ def test_a_copy_names_its_origin(build, scan, options):
     )
 
 
-@pytest.mark.parametrize("origin_is", ["protected", "exempt", "waived", "in the baseline", "excluded"])
+@pytest.mark.parametrize("origin_is", ["protected", "waived", "in the baseline", "excluded"])
 def test_a_copy_stays_whatever_becomes_of_its_origin(build, make, run, scan, tag, origin_is):
     make("acme.raw.users", {"email": "STRING"}, tags={"email": tag} if origin_is == "protected" else {})
     options = {"in the baseline": ["--baseline", "known.json"], "excluded": ["--exclude", "raw"]}.get(origin_is, [])
     if origin_is == "in the baseline":
         scan("acme", *options, "--update-baseline")
     configs = {
-        "exempt": {"tables": [{"match": "acme.raw.users", "columns": {"email": {"not_pii": "Test data."}}}]},
         "waived": {"findings": {"waive": [{"code": "untagged-pii", "table": "users", "reason": "Locked."}]}},
     }
     build(config=configs.get(origin_is), **CHAIN)
@@ -121,6 +124,50 @@ def test_a_copy_stays_whatever_becomes_of_its_origin(build, make, run, scan, tag
     assert (outcome.status, places(outcome)) == (1, ["acme.marts.last.b", "acme.marts.z_first.a"])
     text = run("scan", "acme", *options).stdout
     assert all(word in text for word in ("acme.marts.last", "acme.marts.z_first", "copy of acme.raw.users.email"))
+
+
+def exempting(match, column):
+    return {"tables": [{"match": match, "columns": {column: {"not_pii": "A shared inbox."}}}]}
+
+
+@pytest.mark.parametrize("match", ["acme.raw.users", "user*"])
+def test_the_copies_of_an_exempt_column_are_judged_by_their_own_names(build, scan, match):
+    same = ("SELECT email FROM acme.raw.users", {"email": "STRING"})
+    build(config=exempting(match, "email"), same=same, **CHAIN)
+    found = in_marts(scan())
+    assert {name: each["reason"] for name, each in found.items()} == {"same.email": 'its name says "email"'}
+
+
+def test_an_exemption_holds_through_a_view(build, make, scan):
+    make("acme.raw.seen", {"email": "STRING"}, view={"query": "SELECT email FROM acme.raw.users"})
+    build(config=exempting("acme.raw.users", "email"), t=("SELECT email AS a FROM acme.raw.seen", {"a": "STRING"}))
+    assert not [place for place in places(scan()) if place.endswith((".email", ".a"))]
+
+
+def test_a_glob_exempts_no_copy_of_a_hidden_column(build, scan):
+    hidden = {"match": "acme.raw.users", "columns": {"email": {"policy_tag": "Personal data/Hidden"}}}
+    build(config={"tables": [hidden, *exempting("z_*", "a")["tables"]]}, **CHAIN)
+    assert {name: each["category"] for name, each in in_marts(scan()).items()} == {
+        "z_first.a": "email",
+        "last.b": "email",
+    }
+
+
+@pytest.mark.parametrize(
+    ("column", "table", "name", "is_found"),
+    [
+        ("address", "t", "a", True),
+        ("address", "t", "depot_address", False),
+        ("address", "depots", "address", False),
+        ("address", "customers", "location", True),
+        ("email", "depots", "depot_name", True),
+        ("surname", "depots", "depot_name", True),
+    ],
+)
+def test_only_a_weak_guess_is_outweighed_by_its_copy(build, make, scan, column, table, name, is_found):
+    make("acme.raw.sheet", {column: "STRING"})
+    build(**{table: (f"SELECT {column} AS {name} FROM acme.raw.sheet", {name: "STRING"})})
+    assert bool(in_marts(scan())) is is_found
 
 
 def test_no_sql_clears_a_column_that_the_config_hides(build, scan):
