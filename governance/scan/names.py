@@ -162,11 +162,13 @@ class NameReader:
     def _match(self, term: Term, before: Words, after: Words) -> TermMatch | None:
         roles, trait, neutral = self._roles, term.category.trait, term.category.neutral
         subject, has_qualifier, has_suffix, names_a_thing = None, False, False, False
+        # "has_disability" gives the trait away, whereas "has_dob" gives no date.
+        is_answer = trait and term.category.name != "birth"
         if before == ("id",) and term.category.name == "address":
             return None  # A key, in the order of Romance languages.
         for word in reversed(before):
             role = Role.NEUTRAL if word in neutral else roles.get(word)
-            is_question = not trait and (role is Role.QUESTION or word == "flag")
+            is_question = not is_answer and (role is Role.QUESTION or word == "flag")
             if is_question or role is Role.AGGREGATE or role is Role.SWITCH:
                 return None
             is_private = role is Role.PRIVATE and term.strength is not Strength.OWNED
