@@ -29,6 +29,7 @@ _DENIED = re.compile(
     r"\b(?:no|not|non|never|without|free of|false|whether|remov\w+|exclud\w+)\b|n't|-free", re.IGNORECASE
 )
 _KEY = re.compile(r"(?:[\w']+ ){0,3}(?:id|identifier|key|uuid)\b", re.IGNORECASE)
+_ORGANISATIONS_HAVE = frozenset(["name", "address", "location", "phone", "financial"])
 
 
 class Verdict(NamedTuple):
@@ -84,6 +85,9 @@ class Classifier:
                 self._clean.note(clean, column, reading, context.record)
                 if any(context.topics.has_other_sense(match, context.record) for match in reading.matches):
                     clean.by_table.add(column.key)
+                if self._is_described_as_an_organisations(column, reading):
+                    clean.by_table.add(column.key)
+                    clean.nobodys.add(column.key)
         return clean
 
     def rank(self, verdict: Verdict) -> tuple[bool, int]:
@@ -213,6 +217,8 @@ class Classifier:
             # The key of `nationalities` is nobody's nationality.
             return None
         described, owner = self._names.read_description(column.description) if column.description else (None, None)
+        if owner and owner.noun is Noun.IMPERSONAL and self._is_described_as_an_organisations(column, reading):
+            return None
         best = self._best(reading.matches, column, context, owner, "its name", column.path)
         if not best and record.is_term:
             joined = self._with_record(reading, record)
@@ -222,6 +228,21 @@ class Classifier:
         if described and (not best or best.confidence is LOW):
             best = self._by_description(column, reading, described, context, owner) or best
         return best
+
+    def _is_described_as_an_organisations(self, column: Column, reading: Reading) -> bool:
+        """As `client_name` is by "The name of the company". No description outweighs `surname` or `email`."""
+        if not (column.description and reading.matches):
+            return False
+        described, owner = self._names.read_description(column.description)
+        if owner is None or owner.noun is not Noun.IMPERSONAL:
+            return False
+        # "The manager of the store" is a person.
+        if any(self._vocabulary.nouns.get(word) is Noun.PERSON for word in described.words):
+            return False
+        said = _ORGANISATIONS_HAVE.intersection(term.category.name for term in described.terms)
+        return all(
+            each.term.category.name in said and each.term.strength < Strength.CERTAIN for each in reading.matches
+        )
 
     def _with_record(self, reading: Reading, record: RecordContext) -> Reading | None:
         """A name that says nothing without its record or table, such as "phone.number" or "allergies.code"."""

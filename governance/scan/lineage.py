@@ -1,7 +1,7 @@
 """A column is judged by where its values come from. Where that is not known, it is judged by its name."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -104,7 +104,16 @@ class Lineage:
                 del self._judged[self._undeclared.pop()]
 
     def _table(self, ref: TableRef) -> AnyTable:
-        return self._resolution.live.get(ref) or self._resolution.table(ref)
+        """As it is in BigQuery, with the descriptions that only the pipeline has."""
+        live, resolved = self._resolution.live.get(ref), self._resolution.table(ref)
+        if live is None:
+            return resolved
+        described = {
+            key: replace(live.columns[key], description=each.description)
+            for key, each in resolved.columns.items()
+            if each.description and key in live.columns and not live.columns[key].description
+        }
+        return replace(live, columns={**live.columns, **described}) if described else live
 
     def _follow(self, start: TableRef) -> None:
         refs = reachable([start], self._unjudged_inputs)[::-1]

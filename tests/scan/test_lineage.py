@@ -126,6 +126,17 @@ def test_a_copy_stays_whatever_becomes_of_its_origin(build, make, run, scan, tag
     assert all(word in text for word in ("acme.marts.last", "acme.marts.z_first", "copy of acme.raw.users.email"))
 
 
+def test_a_description_that_only_the_pipeline_has_is_weighed(make, write, scan):
+    columns = {"c1": {"description": "The tenant's date of birth."}, "phone": {"description": "Phone of the shop."}}
+    make("acme.marts.t", dict.fromkeys(columns, "STRING"))
+    write(
+        "manifest.json", manifest(model("t", columns, compiled_code="SELECT c7 AS c1, c7 AS phone FROM acme.raw.sheet"))
+    )
+    make("acme.raw.sheet", {"c7": "STRING"})
+    write("governance.yaml", {"sources": [{"type": "dbt", "path": "manifest.json"}]})
+    assert list(in_marts(scan())) == ["t.c1"]
+
+
 def exempting(match, column):
     return {"tables": [{"match": match, "columns": {column: {"not_pii": "A shared inbox."}}}]}
 
