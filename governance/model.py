@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, StrEnum, auto
 from fnmatch import fnmatchcase
+from sys import intern
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar, dataclass_transform
 
 BIGQUERY = "bigquery"
@@ -130,7 +131,8 @@ C = TypeVar("C", bound=Column, covariant=True)
 
 
 def by_key(columns: Iterable[C]) -> dict[str, C]:
-    return {column.key: column for column in columns}
+    """Most names recur in many tables, which then share one copy."""
+    return {intern(column.key): column for column in columns}
 
 
 def ancestors(key: str, separator: str = ".") -> Iterator[str]:

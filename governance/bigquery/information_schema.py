@@ -98,6 +98,7 @@ def _columns(fields: Mapping[str, _Field], paths: list[str]) -> Iterator[LiveCol
     for path in filter(fields.__contains__, paths):
         field = fields[path]
         name, is_repeated, is_sized = type_of(field["t"])
-        yield LiveColumn(intern(path), field["d"] or None, name, is_repeated, field["g"], is_sized=is_sized)
+        description = intern(field["d"] or "") or None
+        yield LiveColumn(intern(path), description, name, is_repeated, field["g"], is_sized=is_sized)
         if name == "STRUCT":
             yield from _columns(fields, [f"{path}.{member}" for member in member_names(field["t"])])

@@ -39,7 +39,7 @@ def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config)
             continue
         live_tags = {column.policy_tag for column in live.columns.values() if column.policy_tag}
         tags |= {tag_identity(info.name): info for info in map(reader.find_tag, live_tags) if info and info.title}
-        columns = dict(table.columns)
+        renamed = {}
         for key, column in table.columns.items():
             decision, actual = column.decision, live.columns.get(key)
             if not (decision.needs_protection and decision.tag) or (actual and actual.other_protection):
@@ -60,8 +60,9 @@ def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config)
                 at = decision.declared_at or column.declared_at
                 findings.append(found.code(message, found.remedy, table=table.ref, column=column.path, at=at))
             if name != decision.tag:
-                columns[key] = replace(column, decision=replace(decision, tag=name))
-        tables[table.ref] = replace(table, columns=MappingProxyType(columns))
+                renamed[key] = replace(column, decision=replace(decision, tag=name))
+        if renamed:
+            tables[table.ref] = replace(table, columns=MappingProxyType({**table.columns, **renamed}))
     findings += (_one_for_all(cause, sorted(columns)) for cause, columns in by_cause.items())
     return replace(resolution, tables=tables, tags=tags, findings=tuple(findings))
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from hashlib import sha256
+from sys import intern
 from typing import TypeVar
 
 from governance.model import TableRef
@@ -44,7 +45,7 @@ class Tracer:
     def mentions(self, sql: str, home: TableRef) -> Iterable[TableMention]:
         if sql not in self._own_sql:
             return mentions(sql, home)
-        return self._names(mentions, lambda ref, *rest: TableMention(TableRef(*ref), *rest), sql, home)
+        return self._names(mentions, lambda ref, *rest: TableMention(TableRef(*map(intern, ref)), *rest), sql, home)
 
     def called_by(self, sql: str, home: TableRef) -> Iterable[TableRef]:
         if sql not in self._own_sql:

@@ -64,7 +64,7 @@ class Encoder:
 
 def decoded(data: Any) -> Trace:
     names, listed_sources, listed_values, (row, gaps, functions, expressions, exported, sent) = data
-    tables = [TableRef(*name) for name in names]
+    tables = [TableRef(*map(intern, name)) for name in names]
     sources = [_source(ColumnRef(tables[table], intern(path)), rest) for table, path, rest in listed_sources]
     source_at = sources.__getitem__
     values: list[Value] = []

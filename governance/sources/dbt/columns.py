@@ -95,7 +95,7 @@ class ColumnReader:
         data_type = text(data, "data_type").strip()
         kind, repeated = column_type(data_type) if self.platform == BIGQUERY else (data_type or None, False)
         is_sized = kind != "STRUCT" and "(" in data_type
-        description = text(data, "description").strip() or None
+        description = intern(text(data, "description").strip()) or None  # BigQuery's copy then takes no room.
         if _PLAIN_KEYS.issuperset(data) and not place.protecting_keys(name):  # Most columns, quickly.
             return DeclaredColumn(path, description, kind, repeated, is_sized=is_sized, meta=_NO_META, declared_at=at)
 
