@@ -81,6 +81,7 @@ def test_a_reason_quotes_the_term_and_never_cites_the_column_itself():
     ("table", "columns", "reason"),
     [
         ("t", "dob", 'its name stands for "birth date"'),
+        ("t", "user_pseudo_id", 'its name says "user pseudo id"'),
         ("payslips", "gross", 'its name says "gross" and its table\'s name says "payslip"'),
         ("t", "weight patient_id", 'its name says "weight" and it stands beside patient_id'),
         ("lab_event", "result person_id", "it holds the facts of a clinical table and it stands beside person_id"),
