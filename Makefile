@@ -34,10 +34,10 @@ contract: .venv/.installed-dev
 	GOVERNANCE_CONTRACT_PROJECT=$(or $(PROJECT),$(error Set PROJECT)) \
 	  $(BIN)/pytest --noconftest -o addopts= -rxX tests/sandbox/test_contract.py
 
-# The two pages that are made from the code.
+# The pages that are made from the code.
 docs: .venv/.installed
 	$(BIN)/governance schema > docs/governance.schema.json
-	$(BIN)/python tests/support/findings_page.py > docs/findings.md
+	$(BIN)/python tests/support/reference.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -10,7 +10,7 @@ import pytest
 from governance import api
 from governance.sandbox.library import copy_repository, library_service
 from governance.workflow.project import load_config
-from support.findings_page import findings_page
+from support import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -116,5 +116,10 @@ def test_the_readmes_plan_is_real_output(library, run):
     assert run(*shlex.split(command)[2:]).stdout.splitlines() == lines
 
 
-def test_the_findings_page_is_current():
-    assert (ROOT / "docs/findings.md").read_text("utf-8") == findings_page(), "run `make docs`"
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_the_reference_is_current(name):
+    assert (ROOT / "docs" / name).read_text("utf-8") == reference.PAGES[name](), "run `make docs`"
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in PAGES) <= 30_000

@@ -53,7 +53,7 @@ class Conventions(Settings):
 
 class BigQuerySettings(Settings):
     label_prefix: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,39}$"), EXPANDED] = "governance_"
-    """The start of the owner and opt-in labels, which this config alone manages."""
+    """The start of the owner and opt-in labels. Two configs that keep the same table each need their own."""
     requests_per_second: Annotated[float, Field(gt=0)] = 100
     """For each API method. Lower it if other jobs share the account's quota."""
     read_in_bulk: StrictBool = True
@@ -63,19 +63,21 @@ class BigQuerySettings(Settings):
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 20
     """For one request."""
     retry_seconds: Annotated[float, Field(ge=0, le=3600)] = 45
-    """How long one call is retried, and how long a service may go on failing before the run gives it up."""
+    """How long one call is retried."""
 
 
 class Config(Settings):
     """Settings for pipeline-governance. Paths are relative to this file."""
 
     sources: tuple[Annotated[Source, Field(discriminator="type")], ...] = ()
+    """Where the pipeline's own config is."""
     policy_tags: PolicyTagSettings = Field(default_factory=PolicyTagSettings)
     taxonomies: Taxonomies = ()
     """Policy tags to create, with their readers and masks."""
     tables: tuple[TableRule, ...] = ()
     """What the pipeline's config cannot say. Later rules win."""
     mirrors: tuple[Mirror, ...] = ()
+    """Datasets whose tables are copies of another's."""
     copies: CopySettings | None = None
     """Look in BigQuery's job history for copies that people and other jobs make of hidden columns."""
     conventions: Conventions = Field(default_factory=Conventions)

@@ -34,6 +34,7 @@ class EventTable(Settings):
     time: Text | None = None
     """The column with the event's time. By default, what the table is partitioned by."""
     platform: Text | None = None
+    """The column with the app's platform."""
     version: Text | None = None
     """The column with the app's version."""
     properties: Texts = ("*",)
@@ -55,6 +56,7 @@ class VolumeSettings(Settings):
 
 class ConsistencySettings(Settings):
     days: Days = 1
+    """How many days are read."""
     min_percent: Percent = 1
     """A variant that is rarer than this, within its event, is passed over."""
     min_events: Annotated[int, Field(ge=1)] = 20
@@ -71,6 +73,7 @@ class MirrorSettings(Settings):
     time: Text | None = None
     """The column that gives a row's day. By default, what the table is partitioned by."""
     max_duplicate_percent: Percent = 1
+    """The share of a day's rows that may be duplicates."""
 
 
 class AuditSettings(Settings):

@@ -70,9 +70,11 @@ class MappingRule(Settings):
     match: Scalar | None = None
     """A regular expression, a number or a boolean. Without it, any value matches."""
     operation: Annotated[Text, AfterValidator(str.lower)] = Field(json_schema_extra={"enum": list(_OPERATIONS)})
+    """What to make of a value that matches."""
     config: dict[str, Any] = Field(default_factory=dict)
+    """The operation's settings."""
     lookup: dict[Scalar, Texts] | None = None
-    """Replaces what matched. A value that is not listed takes the default, or does not match."""
+    """Replaces what matched, in any letter case. An unlisted value takes the default, or does not match."""
     default: Scalar | None = None
     """Stands in when the key is absent."""
 
@@ -165,6 +167,7 @@ class KeyRule(Settings):
     required: StrictBool | Literal["opted-in"] = False
     """true: on every table that the pipeline builds. opted-in: on those in the catalogue."""
     allowed: tuple[Scalar, ...] | None = None
+    """The only values that it may have."""
 
 
 class Sink(Settings):
@@ -176,16 +179,20 @@ class Sink(Settings):
 
 class OwnerSettings(Settings):
     business_type: OwnershipType = "BUSINESS_OWNER"
+    """A built-in ownership type, or the URN of your own."""
     technical_type: OwnershipType = "TECHNICAL_OWNER"
+    """The same, for technical owners."""
     strip_email_domain: StrictBool = False
+    """Drop the @ and what follows it."""
     aliases: dict[Text, Text] = Field(default_factory=dict)
     """From an id as the pipeline writes it to the id or URN in DataHub."""
     unknown: Literal["assign", "skip", "create"] = "assign"
-    """What to do with an owner whom DataHub does not know."""
+    """An owner whom DataHub lacks is assigned as written, skipped, or created as an inactive profile."""
 
 
 class DocumentationSettings(Settings):
     enabled: StrictBool = True
+    """Tag each table by how well it is described."""
     threshold: Annotated[float, Field(ge=0, le=100)] = 80
     """The percentage of columns with a description that makes a described table well documented."""
     good_tag: Text = "well_documented"
@@ -212,18 +219,24 @@ class DataHubSettings(Settings):
     """Take as ours what the config declares and DataHub already has, as when replacing another ingestion."""
 
     env: Annotated[Name, AfterValidator(lambda env: _one_of(env.upper(), _ENVIRONMENTS, "an environment"))] = "PROD"
+    """This and the next five must agree with the warehouse source's recipe."""
     platform_instance: Name | None = None
     """Left out of BigQuery's URNs, as the stock source leaves it out."""
     convert_urns_to_lowercase: StrictBool | None = None
     """By default, case is kept on BigQuery and lowered elsewhere."""
     convert_column_urns_to_lowercase: StrictBool = False
+    """Only for columns that DataHub's schema lacks."""
     enable_legacy_sharded_table_support: StrictBool = True
+    """Date shards are one entity, such as events. With false, it is events_yyyymmdd."""
     include_database_name: StrictBool | None = None
     """By default, left out on platforms with two levels of name, such as Athena."""
 
     meta_mapping: dict[Text, MappingRules] = Field(default_factory=dict)
+    """Rules that turn a table's meta into tags, owners and more, by meta key."""
     column_meta_mapping: dict[Text, MappingRules] = Field(default_factory=dict)
+    """The same, for columns."""
     meta_keys: dict[Text, KeyRule] = Field(default_factory=dict)
+    """Required meta keys and their allowed values."""
     exclude_meta: Texts = ()
     """Globs on the meta keys that do not become custom properties by themselves."""
     properties: dict[Text, Any] = Field(default_factory=dict)
@@ -235,7 +248,7 @@ class DataHubSettings(Settings):
     tag_descriptions: dict[Text, Text] = Field(default_factory=dict)
     """For tags that DataHub does not have yet."""
     define: Definitions = Field(default_factory=Definitions)
-    """Domains, terms, tags, ownership types and structured properties, to create where they are absent."""
+    """What to create where it is absent, each by its id."""
     owners: OwnerSettings = Field(default_factory=OwnerSettings)
     documentation: DocumentationSettings = Field(default_factory=DocumentationSettings)
     containers: tuple[ContainerRule, ...] = ()

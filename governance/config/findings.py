@@ -24,7 +24,9 @@ Level = Annotated[Literal["error", "warning", "info", "off"], BeforeValidator(la
 
 class Waiver(Settings):
     code: CodeName
+    """The finding to accept."""
     reason: Text
+    """Why. Reports show it."""
     table: Name | None = None
     """A glob, as in a rule's `match`. Without it, the waiver holds everywhere."""
     column: Text | None = None
@@ -33,4 +35,6 @@ class Waiver(Settings):
 
 class FindingSettings(Settings):
     severity: dict[CodeName, Level] = Field(default_factory=dict)
+    """error, warning, info or off, by code."""
     waive: tuple[Waiver, ...] = ()
+    """Findings that do not count towards the exit status."""

@@ -65,6 +65,7 @@ class Where(Settings):
     tag: Texts = ()
     """A dbt tag or a Dataform run tag."""
     platform: Texts = ()
+    """Such as bigquery or glue."""
 
     def fits(self, table: AnyConfiguredTable) -> bool:
         folder = table.folder or ""
@@ -93,15 +94,18 @@ class TableRule(Settings):
     where: Where | None = None
     """Only the tables of which this holds too. With it, `match` may be left out."""
     description: str | None = None
+    """Replaces the source's."""
     owner: Texts | None = None
-    """The business owner, or a list of them."""
+    """The business owner, or a list. It replaces the source's; technical owners stay."""
     catalogue: StrictBool | None = None
-    """The opt-in to the data catalogue."""
+    """The opt-in to the data catalogue. false overrules the pipeline's."""
     meta: dict[str, Any] = Field(default_factory=dict)
+    """Added to the source's, key by key."""
     primary_key: Texts | None = None
+    """A column, or a list in key order."""
     foreign_keys: tuple[ForeignKeyRule, ...] = ()
     columns: dict[Text, ColumnRule | None] = Field(default_factory=dict)
-    """By dotted path."""
+    """By dotted path, in any letter case."""
 
     @model_validator(mode="after")
     def _selects(self) -> Self:

@@ -61,6 +61,7 @@ Principals = Annotated[
 
 class MaskSettings(Settings):
     rule: Annotated[MaskRule, ANY_CASE]
+    """How values are masked."""
     readers: Principals = ()
     """They can query the columns, and see masked values."""
 
@@ -75,12 +76,15 @@ class TagSettings(Settings):
 
 class TaxonomySettings(Settings):
     name: Annotated[Name, AfterValidator(_display_name)]
+    """Its display name, which must be unique in the organisation."""
     project: ProjectId
+    """Where it is. Its tags are looked up there, whichever project a table is in."""
     locations: Annotated[Names, NOT_EMPTY, AfterValidator(lambda names: tuple(dict.fromkeys(map(_location, names))))]
     """A tag fits only the tables of its own location, so each has a taxonomy."""
     tags: dict[DisplayName, Annotated[TagSettings, BeforeValidator(lambda tag: {} if tag is None else tag)]] = Field(
         min_length=1, max_length=MAX_TAGS
     )
+    """By display name. Up to 100, in five levels."""
 
     @model_validator(mode="after")
     def _is_a_tree(self) -> Self:

@@ -1,4 +1,4 @@
-"""One table from several descriptions of it. docs/merging.md gives the order."""
+"""One table from several descriptions of it. docs/rules.md gives the order."""
 
 from __future__ import annotations
 

@@ -20,10 +20,7 @@ def check(
     ] = None,
     verbose: VerboseOption = False,
 ) -> None:
-    """Lint the config, with no credentials and no network.
-
-    Exits with 1 if there is an error-level finding, and with 2 if the config cannot be read.
-    """
+    """Lint the config, with no credentials and no network."""
     from governance import api
 
     finish(lambda: api.check(config, env=env, state=state, previous=previous), output, verbose=verbose)

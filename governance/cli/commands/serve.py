@@ -12,7 +12,9 @@ def serve(
     config: common.ConfigOption = common.DEFAULT_CONFIG,
     env: common.EnvOption = None,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="On Cloud Run, 0.0.0.0.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option("--port", envvar="PORT", min=0, max=65535, metavar="PORT")] = 8080,
+    port: Annotated[
+        int, typer.Option("--port", envvar="PORT", min=0, max=65535, metavar="PORT", help="Where to listen.")
+    ] = 8080,
     audience: Annotated[str | None, typer.Option(metavar="TEXT", help="The push token's audience.")] = None,
     service_account: Annotated[str | None, typer.Option(metavar="EMAIL", help="The account that pushes.")] = None,
     no_auth: Annotated[bool, typer.Option("--no-auth", help="Take pushes with no token. On loopback only.")] = False,
