@@ -1,10 +1,10 @@
 import json
-import os
 from dataclasses import replace
-from pathlib import Path
 
 import jsonschema
 import pytest
+from fluidattacks_core.sarif import SarifLog
+from pydantic import ValidationError
 
 from governance.model import Location
 from governance.report.model import Report
@@ -75,11 +75,32 @@ def test_it_has_the_shape_of_sarif(report):
     jsonschema.validate(json.loads(render(report)), shape())
 
 
-@pytest.mark.skipif("SARIF_SCHEMA" not in os.environ, reason="SARIF_SCHEMA does not name OASIS's schema file")
+def read_sarif(text):
+    """With an object model that is generated from OASIS's schema."""
+    return SarifLog.model_validate_json(text, strict=True, by_name=False)
+
+
 @pytest.mark.parametrize("report", REPORTS)
-def test_it_fits_the_official_schema(report):
-    schema = json.loads(Path(os.environ["SARIF_SCHEMA"]).read_text("utf-8"))
-    jsonschema.validate(json.loads(render(report)), schema, format_checker=jsonschema.FormatChecker())
+def test_it_fits_the_standards_object_model(report):
+    (run,) = read_sarif(render(report)).runs
+    assert run.tool.driver.name == "pipeline-governance"
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "fault"),
+    [
+        ('"version": "2.1.0"', '"version": "2.0.0"', "enum"),
+        ('"level": "note"', '"level": "info"', "enum"),
+        ('"startLine": 12', '"startLine": 0', "greater_than_equal"),
+        ('"startLine": 12', '"startLine": "12"', "int_type"),
+        ('"ruleId"', '"ruleName"', "extra_forbidden"),
+        ('"executionSuccessful": true', "", "missing"),
+    ],
+)
+def test_the_object_model_refuses_what_is_not_sarif(right, wrong, fault):
+    with pytest.raises(ValidationError) as refusal:
+        read_sarif(render(ordinary()).replace(right, wrong))
+    assert fault in [error["type"] for error in refusal.value.errors()]
 
 
 def test_a_result_has_its_rule_level_and_real_line():
