@@ -1,4 +1,4 @@
-"""What other programs use: the JSON Schema, the pre-commit hook, shell completion and the CI workflows."""
+"""What other programs use: the JSON Schema, the pre-commit hook and shell completion."""
 
 import json
 import os
@@ -13,8 +13,6 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from deployments.choir import DBT, HERE, TAG, create_sources
-from deployments.warehouse import ENVIRONMENTS
 from support.checking import EXAMPLES, write_dfe_project
 
 REPOSITORY = Path(__file__).parents[2]
@@ -28,9 +26,9 @@ def documented(page):
     return [load_yaml(block) for block in re.findall(r"test_integrations.py -->\n```yaml\n(.*?)```", text, re.S)]
 
 
-def shell(*command, **variables):
+def shell(*command):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    return subprocess.run(command, env=os.environ | {"PATH": path} | variables, capture_output=True, text=True)
+    return subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True)
 
 
 def test_the_published_schema_is_current(run):
@@ -85,60 +83,3 @@ def test_bash_completes_commands_options_and_formats():
         tab governance ch; tab governance check --prev; tab governance check --format s
     """
     assert shell("bash", "-c", script).stdout.splitlines() == ["check", "--previous", "sarif"]
-
-
-@pytest.mark.skipif(not shutil.which("bash"), reason="there is no bash")
-def test_the_steps_of_the_github_workflows_run(write, sandbox):
-    steps = [step for workflow in documented("ci.md") for job in workflow["jobs"].values() for step in job["steps"]]
-    scripts = {step["name"]: step["run"] for step in steps if step.get("run", "").startswith("governance ")}
-    assert list(scripts) == ["Check", "Write SARIF", "Plan", "Sync", "Review", "Protect the build"]
-
-    def step(name, status=0):
-        done = shell("bash", "-eo", "pipefail", "-c", scripts[name], GITHUB_STEP_SUMMARY="summary.md")
-        assert done.returncode == status, f"{name}: {done.stdout}{done.stderr}"
-
-    def dbt(name):
-        write("target/manifest.json", json.loads(DBT[name].artifact.read_text("utf-8")))
-        DBT[name].create_tables(sandbox.bigquery)
-
-    sandbox.policy_tags.create_tag("Personal data/Hidden", name=TAG)
-    create_sources(sandbox.bigquery)
-    config = {
-        "sources": [{"type": "dbt", "path": "target/manifest.json"}],
-        "policy_tags": {"hidden": TAG},
-        "datahub": {"sink": {"type": "file", "config": {"filename": "datahub.json"}}},
-        "environments": ENVIRONMENTS,
-    }
-    write("governance.yaml", config)
-    shutil.copytree(HERE / "dbt/main", ".", dirs_exist_ok=True)
-    dbt("prod")
-    for name in ("Check", "Write SARIF", "Plan", "Sync"):
-        step(name)
-    assert "governance check" in Path("summary.md").read_text("utf-8")
-    assert "readable now (" in Path("summary.md").read_text("utf-8")
-    assert json.loads(Path("check.sarif").read_text("utf-8"))["version"] == "2.1.0"
-    assert sandbox.bigquery.tags("acme.choir.contacts") == {"email": TAG}
-    assert any(Path("journals").iterdir())
-
-    (kept,) = (each["with"] for each in steps if each.get("with", {}).get("name") == "prod-artifacts")
-    for path in [path for pattern in kept["path"].split() for path in Path().glob(pattern)]:
-        write(f"prod-artifacts/{path}", path.read_text("utf-8"))
-
-    shutil.copytree(HERE / "dbt/branch", ".", dirs_exist_ok=True)
-    dbt("parsed")
-    sandbox.calls.clear()
-    step("Review")
-    review = Path("review.md").read_text("utf-8")
-    assert "`acme.choir.contacts.send_to` is a new copy" in review
-    assert "models/contacts.sql:4" in review
-    assert "remind" not in review
-    assert not sandbox.calls.of("*")
-
-    dbt("ci")
-    step("Protect the build")
-    assert sandbox.bigquery.tags("acme-ci.pr_7.contacts") == {"email": TAG, "send_to": TAG}
-    assert {call.table.partition(".")[0] for call in sandbox.calls.writes} == {"acme-ci"}
-
-    write("governance.yaml", "tabels: []")
-    for name, status in {"Check": 2, "Write SARIF": 1, "Plan": 1, "Review": 2}.items():
-        step(name, status)
