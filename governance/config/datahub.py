@@ -187,7 +187,7 @@ class OwnerSettings(Settings):
     aliases: dict[Text, Text] = Field(default_factory=dict)
     """From an id as the pipeline writes it to the id or URN in DataHub."""
     unknown: Literal["assign", "skip", "create"] = "assign"
-    """An owner whom DataHub lacks is assigned as written, skipped, or created as an inactive profile."""
+    """What to do with an owner whom DataHub lacks. A created profile is inactive."""
 
 
 class DocumentationSettings(Settings):

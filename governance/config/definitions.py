@@ -43,7 +43,11 @@ class Definitions(Settings):
     """Each is by its id, with its description or its settings."""
 
     domains: dict[Text, Entity] = Field(default_factory=dict)
+    """Each has a description, or settings."""
     terms: dict[Text, Entity] = Field(default_factory=dict)
+    """Glossary terms, written as domains are."""
     tags: dict[Text, Entity] = Field(default_factory=dict)
+    """The same."""
     ownership_types: dict[Text, Entity] = Field(default_factory=dict)
+    """The same."""
     structured_properties: dict[Text, Property] = Field(default_factory=dict)

@@ -35,6 +35,6 @@ class Waiver(Settings):
 
 class FindingSettings(Settings):
     severity: dict[CodeName, Level] = Field(default_factory=dict)
-    """error, warning, info or off, by code."""
+    """By code."""
     waive: tuple[Waiver, ...] = ()
     """Findings that do not count towards the exit status."""

@@ -11,6 +11,7 @@ from governance.cli import COMMANDS, app
 from governance.config import Config
 
 DOCS = Path(__file__).parents[2] / "docs"
+GIB = 2**30
 
 COMMANDS_INTRODUCTION = """\
 # Commands
@@ -96,11 +97,17 @@ def _setting_line(key, setting, parts, *, is_required):
     note = " (required)" if is_required else ""
     if default not in (None, [], ""):
         values = default if isinstance(default, list) else [default]
-        note = f" ({', '.join(f'`{each if isinstance(each, str) else json.dumps(each)}`' for each in values)})"
+        note = f" ({', '.join(map(_value, values))})"
     choices = [f"`{each}`" for each in next((part["enum"] for part in parts if "enum" in part), ())]
     sentences = [" ".join(setting.get("description", "").split()), choices and f"One of {', '.join(choices)}."]
     text = " ".join(filter(None, sentences)).replace("*", r"\*")
     return f"- `{key}`{note}: {text}".removesuffix(": ")
+
+
+def _value(value):
+    if isinstance(value, int) and value >= GIB:
+        return f"{value // GIB} GiB"
+    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
 
 
 def findings_page():
