@@ -35,7 +35,9 @@ class PersonalData:
     def _verdicts(self, table: ResolvedTable) -> dict[str, Verdict]:
         marked = (column for column in table.columns.values() if column.pii_marker)
         by_marker = {column.key: Verdict("other", Confidence.HIGH, str(column.pii_marker)) for column in marked}
-        return by_marker | self._classifier.classify(table)
+        needed = {key for key in table.columns if _needs_verdict(table, key)}
+        by_name = self._classifier.classify(table, only=needed) if needed else {}
+        return by_marker | by_name
 
     def findings(self, waivers: Waivers) -> Iterator[Finding]:
         """A column is cheapest to hide in the pull request that adds it, before it holds any data."""
@@ -64,6 +66,12 @@ class PersonalData:
             category=verdict.category,
             confidence=verdict.confidence,
         )
+
+
+def _needs_verdict(table: ResolvedTable, key: str) -> bool:
+    """Any other column is neither counted nor reported."""
+    column = table.columns[key]
+    return not column.optional or bool(column.declared_at) or _state(table.decision(key)) == "protected"
 
 
 def _state(decision: Decision) -> str:

@@ -1,7 +1,7 @@
 """Which columns look like personal data, from their names, types, surroundings and descriptions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from governance.config.scan import Confidence, ScanSettings, VocabularySettings
@@ -59,16 +59,20 @@ class Classifier:
         is_extended = settings.vocabulary.terms or settings.vocabulary.people
         self._built_in = Classifier(settings.model_copy(update={"vocabulary": plain})) if is_extended else None
 
-    def classify(self, table: AnyTable) -> dict[str, Verdict]:
-        """The leaves that look personal, by Column.key. Protection and exemptions are the caller's to weigh."""
-        verdicts = {} if self._method == "fragments" else self._by_context(table)
+    def classify(self, table: AnyTable, only: Container[str] | None = None) -> dict[str, Verdict]:
+        """The leaves that look personal, by Column.key. Protection and exemptions are the caller's to weigh.
+
+        With `only`, the columns with other keys give context and are not judged.
+        """
+        keys = table.columns if only is None else only
+        verdicts = {} if self._method == "fragments" else self._by_context(table, keys)
         if self._method != "context":
             for column in table.leaves:
-                fragment = None if column.key in verdicts else first_fragment(column.path)
+                fragment = None if column.key in verdicts or column.key not in keys else first_fragment(column.path)
                 if fragment:
                     verdicts[column.key] = Verdict(FRAGMENTS[fragment], MEDIUM, f'its name contains "{fragment}"')
         found = {key: verdict for key, verdict in verdicts.items() if RANK[verdict.confidence] >= self._min_rank}
-        return self._built_in.classify(table) | found if self._built_in else found
+        return self._built_in.classify(table, only) | found if self._built_in else found
 
     def clean(self, table: AnyTable) -> Clean:
         if self._method == "fragments":
@@ -148,11 +152,11 @@ class Classifier:
             return False
         return len(reading.words) > 1 or reading.words[0] not in self._vocabulary.nouns
 
-    def _by_context(self, table: AnyTable) -> dict[str, Verdict]:
+    def _by_context(self, table: AnyTable, keys: Container[str]) -> dict[str, Verdict]:
         verdicts = {}
         for context, members in self._contexts(table):
             for column, reading in members:
-                verdict = self._verdict(column, reading, context)
+                verdict = self._verdict(column, reading, context) if column.key in keys else None
                 if verdict:
                     verdicts[column.key] = verdict
         return verdicts

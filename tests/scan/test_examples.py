@@ -19,3 +19,9 @@ def columns(text):
 def test_personal_columns_are_found_and_no_others(name, personal, other):
     table = Table(TableRef("p", "d", name), columns=by_key(columns(personal) + columns(other)))
     assert set(Classifier(ScanSettings()).classify(table)) == set(by_key(columns(personal)))
+
+
+@pytest.mark.parametrize("method", ["context", "both"])
+def test_columns_that_are_not_judged_still_give_context(method):
+    table = Table(TableRef("p", "d", "t"), columns=by_key(columns("city surname dob:d")))
+    assert set(Classifier(ScanSettings(classifier=method)).classify(table, only={"city"})) == {"city"}
