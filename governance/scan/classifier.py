@@ -29,6 +29,7 @@ _DENIED = re.compile(
     r"\b(?:no|not|non|never|without|free of|false|whether|remov\w+|exclud\w+)\b|n't|-free", re.IGNORECASE
 )
 _KEY = re.compile(r"(?:[\w']+ ){0,3}(?:id|identifier|key|uuid)\b", re.IGNORECASE)
+_WHERE_ONE_LIVES = frozenset(["residence", "domicile", "hometown", "birth"])
 _ORGANISATIONS_HAVE = frozenset(["name", "address", "location", "phone", "financial"])
 
 
@@ -80,6 +81,7 @@ class Classifier:
         contexts = self._contexts(table)
         whole, _ = contexts[0]
         clean = Clean(is_of_groups=self._clean.is_of_groups(whole.record))
+        clean.is_of_parties = self._clean.is_of_parties(whole.record)
         for context, members in contexts:
             for column, reading in members:
                 verdict = self._verdict(column, reading, context)
@@ -137,6 +139,13 @@ class Classifier:
         """Whether it is named for an organisation, a place or a system."""
         subject = self._names.subject(self._names.read(path).words)
         return subject is not None and subject.noun is Noun.IMPERSONAL
+
+    def is_a_persons(self, path: str) -> bool:
+        """Whether the name says that it belongs to a person, as `member_town` and `home_county` do."""
+        words = self._names.read(path).words
+        has_person = any(self._vocabulary.nouns.get(word) is Noun.PERSON for word in words)
+        is_private = any(self._vocabulary.roles.get(word) is Role.PRIVATE for word in words)
+        return has_person or is_private or not _WHERE_ONE_LIVES.isdisjoint(words)
 
     def is_key(self, path: str) -> bool:
         return self._names.read(path).words[-1:] in (("id",), ("uuid",), ("guid",), ("fk",), ("sk",))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from governance.model import Column
 from governance.scan.names import Reading
 from governance.scan.records import WITHOUT_PEOPLE, About, RecordContext
+from governance.scan.signs import BODIES
 from governance.scan.vocabulary import KINDS, Noun, Role, Strength, Vocabulary
 
 
@@ -22,6 +23,8 @@ class Clean:
     person_keys: set[str] = field(default_factory=set)
     is_of_groups: bool = False
     """Each row is a total, a code or an area."""
+    is_of_parties: bool = False
+    """It is named for people or firms, so it is no reference table."""
 
 
 class CleanReader:
@@ -54,8 +57,12 @@ class CleanReader:
             clean.by_table.add(column.key)
 
     def is_of_groups(self, record: RecordContext) -> bool:
-        is_areas = record.about is About.ORGANISATIONS and record.named and self._is_area([record.named.word])
-        return bool(is_areas) or record.about in (About.TOTALS, About.CODES)
+        if record.about is About.ORGANISATIONS and record.named:
+            return record.named.word in ("zone", "area") or self._is_area([record.named.word])
+        return record.about in (About.TOTALS, About.CODES)
+
+    def is_of_parties(self, record: RecordContext) -> bool:
+        return record.named is not None and (record.named.noun is Noun.PERSON or record.named.word in BODIES)
 
     def is_shared_by_many(self, reading: Reading) -> bool:
         """A trait or an area, as against a street or a phone."""

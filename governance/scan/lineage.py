@@ -245,12 +245,26 @@ class Lineage:
         values = [each for each in resolved.sources if each.use != Use.CONDITION]
         if own and own.verdict.is_weak and own.verdict.category == "name" and self._is_key(resolved):
             return True
+        if own and self._is_looked_up(column, values, own.verdict):
+            return False
         if own and self._classifier.is_trait(own.verdict.category):
             # The answer to a test is a fact about a person, whatever is tested. `x IS NULL` has no source at all.
             is_chosen = len(values) < len(resolved.sources)
             if is_chosen or (self._classifier.is_flag(column) and not resolved.copied_from):
                 return False
         return all(self._gives_clean_values(each, resolved) for each in values)
+
+    def _is_looked_up(self, column: Column, values: list[ColumnSource], verdict: Verdict) -> bool:
+        """A town or a trait is nobody's in a reference table, and somebody's once it is joined to them."""
+        classifier = self._classifier
+        is_shared = verdict.category in ("address", "location") or classifier.is_trait(verdict.category)
+        if not (is_shared and classifier.is_a_persons(column.path)):
+            return False
+        # A `client_city` that was cleared upstream, or that comes from a table of client firms, is a firm's.
+        return any(
+            not (self._judged[each.column.table].clean.is_of_parties or classifier.is_a_persons(each.column.path))
+            for each in values
+        )
 
     def _is_key(self, resolved: ResolvedColumn) -> bool:
         """`manager_id AS manager` is no name."""

@@ -17,7 +17,7 @@ _OF_A_PERSON = _ONLY_HUMAN | {"birth", "gender"}
 _TIES_TO_A_PERSON = frozenset(["online-id", "location", "email"])
 _OWN_NAMES = (("first", "name"), ("last", "name"), ("surname",))
 _TOTALS = frozenset(["total", "count", "sum", "avg", "average", "pct", "percent"])
-_BODIES = frozenset(["organisation", "company", "business", "agency", "institution", "establishment", "firm"])
+BODIES = frozenset(["organisation", "company", "business", "agency", "institution", "establishment", "firm"])
 
 Members = list[tuple[Column, Reading]]
 
@@ -111,7 +111,7 @@ class SignReader:
         owner = words[-2] if len(words) > 1 else ""
         if words[0] == "total":
             signs.totalled.add(words[-1])
-        if words[-1] in KINDS and owner in _BODIES:
+        if words[-1] in KINDS and owner in BODIES:
             signs.hints.add("type")
         signs.hints |= vocabulary.organisation_hints.intersection(words)
         # Romance languages put the owner last: "id_cliente".
@@ -126,7 +126,7 @@ class SignReader:
                 signs.subjects_name = signs.subjects_name or column.path
         elif not owner and column.type != "BOOL":
             self._note_key(signs, column, what)
-            if what in _BODIES:
+            if what in BODIES:
                 signs.names.add(what)
         if len(words) <= 2 and words[0] in vocabulary.organisation_signs:
             signs.is_organisation = True
