@@ -18,6 +18,8 @@ _ABSTRACT = re.compile(r".{3}(?:tion|sion|ance|ence|ancy|ency|ity|ness|ment|ship
 _DESCRIPTION_LENGTH = 120
 # What follows one of these leaves the column holding the thing itself: "phone_as_entered", "salary_at_hire".
 _CIRCUMSTANCES = frozenset(["as", "at", "for"])
+# After a term that ends in one of these, the rest only says when: "age_at_renewal".
+_MOMENTS = frozenset(["at", "on", "when", "upon"])
 _ANYTHINGS = frozenset(["full", "complete", "preferred", "real"])
 _AS_LOADED = (("source", "value"), ("source", "concept"))
 
@@ -179,6 +181,8 @@ class NameReader:
                     subject = Subject(noun, word, word in self._parties)
             elif subject is None and role is not Role.NEUTRAL and word != term.words[-1] and _is_word(word):
                 has_qualifier = True
+        if term.words[-1] in _MOMENTS:
+            after = ()
         if after[:2] in _AS_LOADED or (len(after) > 1 and after[0] in _CIRCUMSTANCES):
             after = ()
         for word in after:
