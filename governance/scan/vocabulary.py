@@ -227,7 +227,11 @@ class _Builder:
         distinctive = (term.words[-1] for term in self._terms.values() if term.strength >= Strength.USUAL)
         short = frozenset(self._words["short"].split())
         endings = {ending: word for word, text in self._words["endings"].items() for ending in text.split()}
-        return Splitter(dict(self._lexicon), endings, frozenset(word for word in distinctive if len(word) > 3), short)
+        long_enough = frozenset(word for word in distinctive if len(word) > 3)
+        people = frozenset(word for word, noun in self._nouns.items() if noun is Noun.PERSON)
+        terms = (term.words for term in self._terms.values() if term.strength)
+        meaningful = frozenset(chain(self._nouns, self._roles, *terms))
+        return Splitter(dict(self._lexicon), endings, long_enough, short, people, meaningful)
 
     def build(self) -> Vocabulary:
         lengths: dict[str, set[int]] = {}

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import pairwise
 
 Words = tuple[str, ...]
 
@@ -55,16 +56,20 @@ class Splitter:
         endings: Mapping[str, str],
         distinctive: frozenset[str],
         short: frozenset[str],
+        people: frozenset[str],
+        meaningful: frozenset[str],
     ) -> None:
         """The lexicon maps each spelling to its standard words, and `endings` the ending of any other word to one.
 
         In a run of letters, distinctive words are found even beside unknown text, and of the words with under four
-        letters only the short ones are looked for.
+        letters only the short ones are looked for. A word for people counts in the middle only before a meaningful one.
         """
         self._endings = endings
         self._ending = re.compile(f"(?:{'|'.join(endings)})$")
         self._lexicon = {plural: lexicon[word] for word in lexicon for plural in _plurals(word)} | dict(lexicon)
         self._distinctive = distinctive
+        self._people = people
+        self._meaningful = meaningful
         self._pieces = {word: standard for word, standard in self._lexicon.items() if len(word) > 3 or word in short}
         self._lengths: dict[str, set[int]] = {}
         for piece in self._pieces:
@@ -91,7 +96,14 @@ class Splitter:
             return (token,)
         if token.endswith("ship") and token[:-4] in self._lexicon:
             return (token,)  # "readership" is neither a reader nor a shipment.
-        return self._split_compound(token)
+        words = self._split_compound(token)
+        return (token,) if self._is_chance(token, words) else words
+
+    def _is_chance(self, token: str, words: Words) -> bool:
+        """Whether a person was found in the middle of letters that say nothing else: the "pere" of "noperefill"."""
+        if any(word in self._distinctive and word in token for word in words):
+            return False
+        return any(word in self._people and after not in self._meaningful for word, after in pairwise(words[1:]))
 
     def _split_compound(self, token: str) -> Words:
         size, tails = len(token), self._tails(token)
