@@ -1,6 +1,7 @@
 """What the columns of a table or a record show of its rows, before any of them is judged."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from governance.model import Column
 from governance.scan.names import NameReader, Reading, TermMatch
@@ -42,6 +43,9 @@ class Signs:
     is_organisation: bool = False
     hints: set[str] = field(default_factory=set)
     """Weaker signs of an organisation, such as "website"."""
+    is_named_for_firms: bool = False
+    has_individuals: bool = False
+    """Such as `is_sole_trader`."""
     is_place: bool = False
     keys: set[str] = field(default_factory=set)
     """What it has a key to: the "store" of store_id."""
@@ -69,7 +73,9 @@ class Signs:
     @property
     def describes_organisations(self) -> bool:
         """The bulk of its columns outweighs one key. A person's record may say where they work, so it takes several."""
-        return len(self.hints) >= 2 + self.has_email and not (self.person or self.person_key)
+        if self.person or self.person_key or self.has_individuals:
+            return False
+        return self.is_named_for_firms or len(self.hints) >= 2 + self.has_email
 
     @property
     def names_somebody(self) -> bool:
@@ -87,11 +93,12 @@ class SignReader:
         self._names = names
 
     def read(self, title: Words, members: Members) -> Signs:
-        signs = Signs()
+        signs = Signs(is_named_for_firms=self._names_firms(title))
         for column, reading in members:
             if not reading.words:
                 continue
-            self._note_name(signs, column, reading.words)
+            self._note_hints(signs, reading.words)
+            self._note_name(signs, column, reading.words, title)
             if column.type in _NUMBERS:
                 self._note_number(signs, column, reading)
             elif column.type == "STRING" and not _TOTALS.isdisjoint(reading.words):
@@ -106,26 +113,39 @@ class SignReader:
             signs.has_contact |= signs.names_somebody
         return signs
 
-    def _note_name(self, signs: Signs, column: Column, words: Words) -> None:
+    def _names_firms(self, title: Words) -> bool:
+        if title[-1:] not in (("customer",), ("client",)):
+            return False
+        return title[-4:-1] == ("b", "2", "b") or not self._vocabulary.firm_kinds.isdisjoint(title[-2:])
+
+    def _note_hints(self, signs: Signs, words: Words) -> None:
+        vocabulary = self._vocabulary
+        signs.has_individuals |= not vocabulary.individual_signs.isdisjoint(words)
+        # A person's record may say much about where they work.
+        if "employer" in words:
+            return
+        hints = vocabulary.organisation_hints.intersection(words)
+        signs.hints |= hints or vocabulary.organisation_phrases.intersection(map("_".join, pairwise(words)))
+
+    def _note_name(self, signs: Signs, column: Column, words: Words, title: Words) -> None:
         vocabulary = self._vocabulary
         owner = words[-2] if len(words) > 1 else ""
         if words[0] == "total":
             signs.totalled.add(words[-1])
         if words[-1] in KINDS and owner in BODIES:
             signs.hints.add("type")
-        signs.hints |= vocabulary.organisation_hints.intersection(words)
         # Romance languages put the owner last: "id_cliente".
         is_reversed = len(words) == 2 and words[0] in ("id", "name") and words[1] in vocabulary.nouns
         owner, what = (words[1], words[0]) if is_reversed else (owner, words[-1])
         if what in vocabulary.keys:
             signs.keys.add(owner)
-            self._note_key(signs, column, owner)
+            self._note_key(signs, column, owner, title)
         elif what in ("name", "description", "label"):
             signs.names.add(owner)
             if what == "name" and owner in vocabulary.data_subjects and owner not in vocabulary.stewards:
                 signs.subjects_name = signs.subjects_name or column.path
         elif not owner and column.type != "BOOL":
-            self._note_key(signs, column, what)
+            self._note_key(signs, column, what, title)
             if what in BODIES:
                 signs.names.add(what)
         if len(words) <= 2 and words[0] in vocabulary.organisation_signs:
@@ -133,11 +153,14 @@ class SignReader:
         if words[-1] in vocabulary.place_signs:
             signs.is_place = True
 
-    def _note_key(self, signs: Signs, column: Column, owner: str) -> None:
+    def _note_key(self, signs: Signs, column: Column, owner: str, title: Words) -> None:
         if column.path.lower().endswith(f"{owner}s"):
             return  # `patients` is a count.
         if owner in self._vocabulary.patient_keys:
             signs.patient_key = signs.person_key = column.path
+        elif owner == "customer" and owner in title:
+            # The key of `customers` says no more of them than the table's name does.
+            signs.party_key = signs.party_key or column.path
         elif owner in self._vocabulary.data_subjects and owner in self._vocabulary.parties:
             signs.party_key = signs.party_key or column.path
         elif owner in self._vocabulary.data_subjects:

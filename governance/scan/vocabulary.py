@@ -132,6 +132,9 @@ class Vocabulary:
     # The lists of lists.toml, where each is explained.
     organisation_signs: frozenset[str]
     organisation_hints: frozenset[str]
+    organisation_phrases: frozenset[str]
+    firm_kinds: frozenset[str]
+    individual_signs: frozenset[str]
     parties: frozenset[str]
     gazetteers: frozenset[str]
     table_suffixes: frozenset[str]

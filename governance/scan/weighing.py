@@ -90,6 +90,10 @@ def _is_the_records_own(match: TermMatch, record: RecordContext) -> bool:
     """Whether it belongs to the organisation or the thing that each row is."""
     if record.about in (About.THINGS, About.TOTALS, About.CODES):
         return match.term.category.name not in _SELDOM_A_THINGS
+    # Among client firms, the number under some other title is mostly that of whoever holds it.
+    is_somebodys = match.has_qualifier and match.term.category.name in CONTACT_DETAILS
+    if is_somebodys and record.named and record.named.noun is Noun.PERSON:
+        return False
     return record.about is About.ORGANISATIONS
 
 
