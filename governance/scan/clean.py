@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from governance.model import Column
 from governance.scan.names import Reading
 from governance.scan.records import WITHOUT_PEOPLE, About, RecordContext
-from governance.scan.signs import BODIES
 from governance.scan.vocabulary import KINDS, Noun, Role, Strength, Vocabulary
 
 
@@ -62,7 +61,8 @@ class CleanReader:
         return record.about in (About.TOTALS, About.CODES)
 
     def is_of_parties(self, record: RecordContext) -> bool:
-        return record.named is not None and (record.named.noun is Noun.PERSON or record.named.word in BODIES)
+        named = record.named
+        return named is not None and (named.noun is Noun.PERSON or named.word in self._vocabulary.firms)
 
     def is_shared_by_many(self, reading: Reading) -> bool:
         """A trait or an area, as against a street or a phone."""

@@ -18,7 +18,7 @@ _OF_A_PERSON = _ONLY_HUMAN | {"birth", "gender"}
 _TIES_TO_A_PERSON = frozenset(["online-id", "location", "email"])
 _OWN_NAMES = (("first", "name"), ("last", "name"), ("surname",))
 _TOTALS = frozenset(["total", "count", "sum", "avg", "average", "pct", "percent"])
-BODIES = frozenset(["organisation", "company", "business", "agency", "institution", "establishment", "firm"])
+_BODIES = frozenset(["organisation", "company", "business", "agency", "institution", "establishment", "firm"])
 
 Members = list[tuple[Column, Reading]]
 
@@ -97,7 +97,7 @@ class SignReader:
         for column, reading in members:
             if not reading.words:
                 continue
-            self._note_hints(signs, reading.words)
+            self._note_hints(signs, reading.words, title)
             self._note_name(signs, column, reading.words, title)
             if column.type in _NUMBERS:
                 self._note_number(signs, column, reading)
@@ -118,9 +118,11 @@ class SignReader:
             return False
         return title[-4:-1] == ("b", "2", "b") or not self._vocabulary.firm_kinds.isdisjoint(title[-2:])
 
-    def _note_hints(self, signs: Signs, words: Words) -> None:
+    def _note_hints(self, signs: Signs, words: Words, title: Words) -> None:
         vocabulary = self._vocabulary
-        signs.has_individuals |= not vocabulary.individual_signs.isdisjoint(words)
+        # Only a table with both kinds of customer needs an `is_company`.
+        if not vocabulary.individual_signs.isdisjoint(words) or (words[0] == "is" and words[-1] in _BODIES):
+            signs.has_individuals |= any(vocabulary.nouns.get(word) is Noun.PERSON for word in title)
         # A person's record may say much about where they work.
         if "employer" in words:
             return
@@ -132,7 +134,7 @@ class SignReader:
         owner = words[-2] if len(words) > 1 else ""
         if words[0] == "total":
             signs.totalled.add(words[-1])
-        if words[-1] in KINDS and owner in BODIES:
+        if words[-1] in KINDS and owner in _BODIES:
             signs.hints.add("type")
         # Romance languages put the owner last: "id_cliente".
         is_reversed = len(words) == 2 and words[0] in ("id", "name") and words[1] in vocabulary.nouns
@@ -146,7 +148,7 @@ class SignReader:
                 signs.subjects_name = signs.subjects_name or column.path
         elif not owner and column.type != "BOOL":
             self._note_key(signs, column, what, title)
-            if what in BODIES:
+            if what in _BODIES:
                 signs.names.add(what)
         if len(words) <= 2 and words[0] in vocabulary.organisation_signs:
             signs.is_organisation = True

@@ -141,6 +141,7 @@ class Vocabulary:
     particulars: frozenset[str]
     place_signs: frozenset[str]
     premises: frozenset[str]
+    firms: frozenset[str]
     dealings: frozenset[str]
     totals: frozenset[str]
     measures: frozenset[str]

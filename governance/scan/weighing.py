@@ -69,6 +69,8 @@ def _is_an_organisation(owner: Subject, match: TermMatch, record: RecordContext)
     """Among industries and websites, a `recipient_zip` or a `customer_name` is a firm's."""
     if record.about not in WITHOUT_PEOPLE or record.person_key or match.term.category.name in _SELDOM_A_THINGS:
         return False
+    if _reaches_a_clients_staff(match, record):
+        return False
     is_each_row = record.signs.describes_organisations and owner.word in record.words
     return is_each_row or (owner.is_party and not record.signs.person)
 
@@ -90,11 +92,15 @@ def _is_the_records_own(match: TermMatch, record: RecordContext) -> bool:
     """Whether it belongs to the organisation or the thing that each row is."""
     if record.about in (About.THINGS, About.TOTALS, About.CODES):
         return match.term.category.name not in _SELDOM_A_THINGS
-    # Among client firms, the number under some other title is mostly that of whoever holds it.
-    is_somebodys = match.has_qualifier and match.term.category.name in CONTACT_DETAILS
-    if is_somebodys and record.named and record.named.noun is Noun.PERSON:
+    return record.about is About.ORGANISATIONS and not _reaches_a_clients_staff(match, record)
+
+
+def _reaches_a_clients_staff(match: TermMatch, record: RecordContext) -> bool:
+    """Among client firms, `phone` is the firm's, whereas `keyholder_phone` is somebody's."""
+    if record.named is None or record.named.noun is not Noun.PERSON:
         return False
-    return record.about is About.ORGANISATIONS
+    has_other_owner = match.subject is not None and match.subject.word != record.named.word
+    return match.term.category.name in CONTACT_DETAILS and (match.has_qualifier or has_other_owner)
 
 
 def _usual(match: TermMatch, record: RecordContext, why: str | None) -> Weight:
