@@ -49,6 +49,7 @@ def categories(*arguments, **settings):
         "sexual_orientation": "sexuality",
         "genotype": "genetic",
         "iris_scan": "biometric",
+        "resident_iris_id": "address",
         "criminal_convictions": "criminal",
     }.items(),
 )
