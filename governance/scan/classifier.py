@@ -311,6 +311,8 @@ class Classifier:
             return True
         if match.term.strength is Strength.CERTAIN:
             return True
+        if last == "id" and match.term.strength is Strength.AMONG_PEOPLE:
+            return False  # A key's description says what it points to.
         if owner and owner.noun is Noun.PERSON:
             # "The health of the customer" and "the name of the payer" say too little.
             return match.term.strength is not Strength.OWNED or (category.name == "name" and not owner.is_party)

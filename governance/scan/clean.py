@@ -8,6 +8,9 @@ from governance.scan.names import Reading
 from governance.scan.records import WITHOUT_PEOPLE, About, RecordContext
 from governance.scan.vocabulary import KINDS, Noun, Role, Strength, Vocabulary
 
+# Not gazetteers, since a table of these may as well list something else.
+_MAY_BE_AREAS = frozenset(["department", "departement", "kreis", "iris"])
+
 
 @dataclass(slots=True)
 class Clean:
@@ -66,7 +69,8 @@ class CleanReader:
 
     def is_shared_by_many(self, reading: Reading) -> bool:
         """A trait or an area, as against a street or a phone."""
-        return any(term.category.trait for term in reading.terms) or self._is_area(reading.words)
+        is_area = self._is_area(reading.words) or not _MAY_BE_AREAS.isdisjoint(reading.words)
+        return is_area or any(term.category.trait for term in reading.terms)
 
     def _is_area(self, words: Sequence[str]) -> bool:
         return "postal" in words or bool(self._vocabulary.gazetteers.intersection(words) - {"street", "bank"})

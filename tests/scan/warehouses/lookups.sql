@@ -10,3 +10,6 @@ from members m join geo_zones z using (zone_id) join postal_routes r using (zone
   join segments s using (segment_id) join branches b using (branch_id)
 -- renewals | member_town
 select m.member_id, coalesce(r.city_name, 'Unknown') as member_town from members m join postal_routes r using (zone_id)
+-- donors | civility commune department_code | donor_id
+-- donor_numbers |
+select civility, department_code, count(*) as donors from donors group by 1, 2
