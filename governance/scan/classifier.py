@@ -1,7 +1,7 @@
 """Which columns look like personal data, from their names, types, surroundings and descriptions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from governance.config.scan import Confidence, ScanSettings, VocabularySettings
@@ -29,6 +29,7 @@ _DENIED = re.compile(
     r"\b(?:no|not|non|never|without|free of|false|whether|remov\w+|exclud\w+)\b|n't|-free", re.IGNORECASE
 )
 _KEY = re.compile(r"(?:[\w']+ ){0,3}(?:id|identifier|key|uuid)\b", re.IGNORECASE)
+_WHERE_ONE_LIVES = frozenset(["residence", "domicile", "hometown", "birth"])
 _ORGANISATIONS_HAVE = frozenset(["name", "address", "location", "phone", "financial"])
 
 
@@ -59,16 +60,20 @@ class Classifier:
         is_extended = settings.vocabulary.terms or settings.vocabulary.people
         self._built_in = Classifier(settings.model_copy(update={"vocabulary": plain})) if is_extended else None
 
-    def classify(self, table: AnyTable) -> dict[str, Verdict]:
-        """The leaves that look personal, by Column.key. Protection and exemptions are the caller's to weigh."""
-        verdicts = {} if self._method == "fragments" else self._by_context(table)
+    def classify(self, table: AnyTable, only: Container[str] | None = None) -> dict[str, Verdict]:
+        """The leaves that look personal, by Column.key. Protection and exemptions are the caller's to weigh.
+
+        With `only`, the columns with other keys give context and are not judged.
+        """
+        keys = table.columns if only is None else only
+        verdicts = {} if self._method == "fragments" else self._by_context(table, keys)
         if self._method != "context":
             for column in table.leaves:
-                fragment = None if column.key in verdicts else first_fragment(column.path)
+                fragment = None if column.key in verdicts or column.key not in keys else first_fragment(column.path)
                 if fragment:
                     verdicts[column.key] = Verdict(FRAGMENTS[fragment], MEDIUM, f'its name contains "{fragment}"')
         found = {key: verdict for key, verdict in verdicts.items() if RANK[verdict.confidence] >= self._min_rank}
-        return self._built_in.classify(table) | found if self._built_in else found
+        return self._built_in.classify(table, only) | found if self._built_in else found
 
     def clean(self, table: AnyTable) -> Clean:
         if self._method == "fragments":
@@ -76,6 +81,7 @@ class Classifier:
         contexts = self._contexts(table)
         whole, _ = contexts[0]
         clean = Clean(is_of_groups=self._clean.is_of_groups(whole.record))
+        clean.is_of_parties = self._clean.is_of_parties(whole.record)
         for context, members in contexts:
             for column, reading in members:
                 verdict = self._verdict(column, reading, context)
@@ -134,6 +140,13 @@ class Classifier:
         subject = self._names.subject(self._names.read(path).words)
         return subject is not None and subject.noun is Noun.IMPERSONAL
 
+    def is_a_persons(self, path: str) -> bool:
+        """Whether the name says that it belongs to a person, as `member_town` and `home_county` do."""
+        words = self._names.read(path).words
+        has_person = any(self._vocabulary.nouns.get(word) is Noun.PERSON for word in words)
+        is_private = any(self._vocabulary.roles.get(word) is Role.PRIVATE for word in words)
+        return has_person or is_private or not _WHERE_ONE_LIVES.isdisjoint(words)
+
     def is_key(self, path: str) -> bool:
         return self._names.read(path).words[-1:] in (("id",), ("uuid",), ("guid",), ("fk",), ("sk",))
 
@@ -148,11 +161,11 @@ class Classifier:
             return False
         return len(reading.words) > 1 or reading.words[0] not in self._vocabulary.nouns
 
-    def _by_context(self, table: AnyTable) -> dict[str, Verdict]:
+    def _by_context(self, table: AnyTable, keys: Container[str]) -> dict[str, Verdict]:
         verdicts = {}
         for context, members in self._contexts(table):
             for column, reading in members:
-                verdict = self._verdict(column, reading, context)
+                verdict = self._verdict(column, reading, context) if column.key in keys else None
                 if verdict:
                     verdicts[column.key] = verdict
         return verdicts
@@ -298,6 +311,8 @@ class Classifier:
             return True
         if match.term.strength is Strength.CERTAIN:
             return True
+        if last == "id" and match.term.strength is Strength.AMONG_PEOPLE:
+            return False  # A key's description says what it points to.
         if owner and owner.noun is Noun.PERSON:
             # "The health of the customer" and "the name of the payer" say too little.
             return match.term.strength is not Strength.OWNED or (category.name == "name" and not owner.is_party)

@@ -8,6 +8,9 @@ from governance.scan.names import Reading
 from governance.scan.records import WITHOUT_PEOPLE, About, RecordContext
 from governance.scan.vocabulary import KINDS, Noun, Role, Strength, Vocabulary
 
+# Not gazetteers, since a table of these may as well list something else.
+_MAY_BE_AREAS = frozenset(["department", "departement", "kreis", "iris"])
+
 
 @dataclass(slots=True)
 class Clean:
@@ -22,6 +25,8 @@ class Clean:
     person_keys: set[str] = field(default_factory=set)
     is_of_groups: bool = False
     """Each row is a total, a code or an area."""
+    is_of_parties: bool = False
+    """It is named for people or firms, so it is no reference table."""
 
 
 class CleanReader:
@@ -54,12 +59,18 @@ class CleanReader:
             clean.by_table.add(column.key)
 
     def is_of_groups(self, record: RecordContext) -> bool:
-        is_areas = record.about is About.ORGANISATIONS and record.named and self._is_area([record.named.word])
-        return bool(is_areas) or record.about in (About.TOTALS, About.CODES)
+        if record.about is About.ORGANISATIONS and record.named:
+            return record.named.word in ("zone", "area") or self._is_area([record.named.word])
+        return record.about in (About.TOTALS, About.CODES)
+
+    def is_of_parties(self, record: RecordContext) -> bool:
+        named = record.named
+        return named is not None and (named.noun is Noun.PERSON or named.word in self._vocabulary.firms)
 
     def is_shared_by_many(self, reading: Reading) -> bool:
         """A trait or an area, as against a street or a phone."""
-        return any(term.category.trait for term in reading.terms) or self._is_area(reading.words)
+        is_area = self._is_area(reading.words) or not _MAY_BE_AREAS.isdisjoint(reading.words)
+        return is_area or any(term.category.trait for term in reading.terms)
 
     def _is_area(self, words: Sequence[str]) -> bool:
         return "postal" in words or bool(self._vocabulary.gazetteers.intersection(words) - {"street", "bank"})
