@@ -38,6 +38,7 @@ class RestApi:
             ("PATCH", _TABLE, "tables.patch", self._write_table),
             ("PUT", _TABLE, "tables.update", self._write_table),
             ("DELETE", _TABLE, "tables.delete", self._delete_table),
+            ("POST", f"{_TABLE}:testIamPermissions", "tables.testIamPermissions", self._test_permissions),
             ("GET", f"{_DATASET}/tables", "tables.list", self._list_tables),
             ("POST", f"{_DATASET}/tables", "tables.insert", self._insert_table),
             ("GET", f"{_DATASET}/routines/([^/]+)", "routines.get", self._get_routine),
@@ -116,6 +117,16 @@ class RestApi:
             fields = select(resource["schema"]["fields"], call.params["selectedFields"].split(","))
             resource = {**resource, "schema": {"fields": fields}}
         return resource
+
+    def _test_permissions(self, call: ApiCall, project: str, dataset: str, table: str) -> Json:
+        """It takes no permission itself. Nothing is held on a table that does not exist."""
+        asked = call.body["permissions"]
+        if any("*" in permission for permission in asked):
+            raise invalid("Permissions with wildcards are not allowed.")
+        has_dataset = self._warehouse.has_dataset(f"{project}.{dataset}")
+        exists = has_dataset and self._warehouse.exists(TableRef(project, dataset, table))
+        held = [permission for permission in asked if exists and self._faults.allows(permission, call.table)]
+        return {"permissions": held} if held else {}
 
     def _get_routine(self, call: ApiCall, *ref: str) -> Json:
         self._faults.require(call.table, "bigquery.routines.get")

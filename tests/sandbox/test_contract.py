@@ -616,6 +616,38 @@ class TestIamPolicies:
         assert project.projects.get_iam_policy(resource=f"projects/{number}") == by_id
 
 
+class TestHeldPermissions:
+    WRITING = ("bigquery.tables.update", "bigquery.tables.setCategory")
+
+    def test_a_table_shows_those_that_are_granted_above_it(self, project):
+        answer = project.client.test_iam_permissions(project.table(column("id")), self.WRITING)
+        assert set(answer["permissions"]) == set(self.WRITING)
+
+    @assumed
+    def test_none_is_held_on_a_missing_table(self, project):
+        assert project.client.test_iam_permissions(project.new_name(), self.WRITING) == {}
+
+    def test_a_wildcard_is_refused(self, project):
+        with pytest.raises(BadRequest):
+            project.client.test_iam_permissions(project.table(column("id")), ["bigquery.tables.*"])
+
+    def test_a_project_shows_those_of_other_services(self, project):
+        asked = {"bigquery.jobs.listAll", "bigquery.dataPolicies.create", "datacatalog.taxonomies.create"}
+        request = {"resource": f"projects/{project.client.project}", "permissions": sorted(asked)}
+        assert set(project.projects.test_iam_permissions(request).permissions) == asked
+
+    def test_a_taxonomy_and_a_tag_show_their_own(self, project, taxonomy, tag):
+        own = {taxonomy: "datacatalog.taxonomies.update", tag: "datacatalog.categories.setIamPolicy"}
+        for resource, permission in own.items():
+            answer = project.catalog.test_iam_permissions({"resource": resource, "permissions": [permission]})
+            assert answer.permissions == [permission]
+
+    @assumed
+    def test_a_taxonomy_shows_those_of_its_tags(self, project, taxonomy):
+        asked = ["datacatalog.categories.setIamPolicy"]
+        assert project.catalog.test_iam_permissions({"resource": taxonomy, "permissions": asked}).permissions == asked
+
+
 class TestDataPolicies:
     def test_from_creation_to_deletion(self, project, tag):
         service, made = project.data_policies, project.new_mask(tag)
