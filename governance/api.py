@@ -35,6 +35,7 @@ __all__ = [
     "apply",
     "audit",
     "check",
+    "doctor",
     "emit",
     "explain",
     "init",
@@ -85,6 +86,16 @@ def check(
 
     settings = for_check(_config(config, env), _path(previous))
     return review(settings, os.fspath(state)) if state else run_checks(settings)
+
+
+@command
+def doctor(config: File = DEFAULT_NAME, *, env: str | None = None) -> Report:
+    """Check the credentials, APIs, permissions, tags and DataHub token that `sync` will need. Nothing is written."""
+    settings = _config(config, env)
+    settings.require_environment()
+    from governance.workflow.doctor import run_doctor
+
+    return run_doctor(settings)
 
 
 @command

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from threading import Lock
@@ -41,6 +41,13 @@ class AccessApi:
         return self._call(
             api, "get_iam_policy", request, f"{kind}.getIamPolicy", f"see who can read through {resource}"
         )
+
+    def held_permissions(self, resource: str, permissions: Sequence[str]) -> set[str]:
+        """Those of these that the account has on the resource, whether by a grant on it or on anything above."""
+        api, kind = _owner_of(resource)
+        request = {"resource": resource, "permissions": permissions}
+        doing = f"test the permissions on {resource}"
+        return set(self._call(api, "test_iam_permissions", request, f"{kind}.testIamPermissions", doing).permissions)
 
     def set_policy(self, resource: str, policy: Any, on_attempt: Callable[[], object]) -> None:
         """Under the etag that it was read with."""

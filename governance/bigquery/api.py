@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -74,6 +74,15 @@ class BigQuery(Service):
             return bool(self.client.get_dataset(reference, _NO_RETRY, timeout).is_case_insensitive)
 
         return self.call("datasets.get", f"read the dataset {project}.{dataset}", get)
+
+    def held_permissions(self, ref: TableRef, permissions: Sequence[str]) -> set[str]:
+        """Those of these that the account has on the table, whether by a grant on it, its dataset or anything above."""
+
+        def test(timeout: float) -> set[str]:
+            answer = self.client.test_iam_permissions(_reference(ref), permissions, _NO_RETRY, timeout)
+            return set(answer.get("permissions", ()))
+
+        return self._get("tables.testIamPermissions", ref, test) or set()
 
     def get_routine(self, ref: TableRef) -> Routine | None:
         """None if there is no such routine."""

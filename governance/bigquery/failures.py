@@ -9,7 +9,7 @@ from google.api_core import exceptions as api
 from google.auth import exceptions as auth
 
 from governance.codes import bigquery as codes
-from governance.findings import Finding
+from governance.findings import Finding, ServiceError
 from governance.model import TableRef
 
 FAILURES = (api.GoogleAPIError, auth.GoogleAuthError, requests.RequestException, ConnectionError, TimeoutError)
@@ -118,6 +118,7 @@ def _project_fault(error: Exception, service: str) -> Finding | None:
         return codes.PERMISSION_DENIED(
             f"The account may not use {project} as its quota project.",
             "Grant it serviceusage.services.use (roles/serviceusage.serviceUsageConsumer) there, or choose another.",
+            quota_project=project,
         )
     if reason != "SERVICE_DISABLED" and _reason(error) != "accessNotConfigured":
         return None
@@ -125,9 +126,10 @@ def _project_fault(error: Exception, service: str) -> Finding | None:
     set_quota_project = "`gcloud auth application-default set-quota-project PROJECT`"
     if any(words in str(error) for words in ("quota project", "quota_project")):
         remedy = f"Run {set_quota_project} and `{enable} --project=PROJECT`."
-        return codes.SERVICE_DISABLED(f"A person's credentials need a quota project to call {name}.", remedy)
+        message = f"A person's credentials need a quota project to call {name}."
+        return codes.SERVICE_DISABLED(message, remedy, quota_project=None)
     remedy = f"Run `{enable} --project={project}`. If that project is not yours, first run {set_quota_project}."
-    return codes.SERVICE_DISABLED(f"The API of {name} is not enabled in project {project}.", remedy)
+    return codes.SERVICE_DISABLED(f"The API of {name} is not enabled in project {project}.", remedy, project=project)
 
 
 def with_data_policy_permissions(finding: Finding) -> Finding:
@@ -163,6 +165,10 @@ def explain(error: Exception, *, service: str, method: str, doing: str, table: T
     if is_passing(error):
         return codes.SERVICE_FAILED(message, "Run again.", table=table, transient=True)
     return codes.SERVICE_FAILED(message, table=table)
+
+
+def is_not_found(error: ServiceError) -> bool:
+    return isinstance(error.__cause__, api.NotFound)
 
 
 def may_pass(finding: Finding) -> bool:

@@ -198,7 +198,8 @@ class Server:
         except Exception as error:
             # In our own words: the client's can quote the address or the token.
             problem, remedy = _explain(error)
-            raise ServiceError(codes.FAILED(f"{self.name} could not be {doing}: {problem}.", remedy)) from None
+            message = f"{self.name} could not be {doing}: {problem}."
+            raise ServiceError(codes.FAILED(message, remedy, http_status=_status(error))) from None
 
     def _scrub(self, text: str) -> str:
         for secret in self._secrets:

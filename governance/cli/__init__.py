@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 from governance.printable import one_line
 
 COMMANDS = (
-    *("init", "check", "plan", "apply", "emit", "sync", "scan", "audit", "explain", "inventory"),
+    *("init", "check", "doctor", "plan", "apply", "emit", "sync", "scan", "audit", "explain", "inventory"),
     *("rollback", "serve", "schema", "demo", "sandbox"),
 )
 

@@ -10,6 +10,10 @@ from governance.plan.changes import Aspect, Change
 from governance.resolve import remedies
 from governance.tag_names import TagInfo, same_tag
 
+ENFORCE_IT = (
+    "Turn on access control for the taxonomy. "
+    "If a data policy does that already, the account needs bigquery.dataPolicies.list to see it."
+)
 _HIDE_IT = "Hide it in the config, and run with --allow-untag."
 _ONLY_MARKED = "Only its tag in BigQuery calls it hidden. If it is not personal, give it a `not_pii` reason."
 
@@ -106,11 +110,7 @@ def _why_readable(
     exposed = codes.HIDDEN_COLUMN_EXPOSED
     if info:
         problem = f"its tag {info.title} protects nothing: the taxonomy is not enforced"
-        remedy = (
-            "Turn on access control for the taxonomy. "
-            "If a data policy does that already, the account needs bigquery.dataPolicies.list to see it."
-        )
-        return codes.TAG_UNENFORCED, problem, remedy
+        return codes.TAG_UNENFORCED, problem, ENFORCE_IT
     if tag:
         return exposed, f"its tag {tag} no longer exists", "Run with --allow-untag to replace the tag."
     if live.kind.is_view:

@@ -76,7 +76,9 @@ def detail_text(value: Any) -> str:
 
 def pieces(text: str) -> list[tuple[str, bool]]:
     """A headline or a remedy in pieces, each with whether it is `code`."""
-    return [(piece, index % 2 == 1) for index, piece in enumerate(re.split("`([^`]+)`", text))]
+    # Code that holds a backtick stands between two.
+    parts = re.split("(``.+?``|`[^`]+`)", text)
+    return [(part.strip("`"), True) if index % 2 else (part, False) for index, part in enumerate(parts)]
 
 
 def label(name: str) -> str:

@@ -18,7 +18,7 @@ _FRAME_BYTES = 300
 """Enough for a section's heading, and for its note on what was left out."""
 
 _WORD = re.compile(r"""(["'(]*)(.*[^.,;:!?"')])?(.*)""")
-_CODE_OR_WORD = re.compile(r"`([^`\s][^`]*)`([.,;:]?)(?!\S)|(\S+)")
+_CODE_OR_WORD = re.compile(r"(``[^`\s].*?``|`[^`\s][^`]*`)([.,;:]?)(?!\S)|(\S+)")
 _PLAIN = re.compile(r"[^\W_]+(?:[-'/][^\W_]+)*|\d+(?:[,.]\d+)*%?")
 _REFERENCE = re.compile(r"gh-\d|[0-9a-f]{7}", re.IGNORECASE)
 """Plain words that GitHub still links, to an issue or a commit."""
@@ -188,7 +188,7 @@ def _text(text: str) -> str:
 def _prose(text: str) -> str:
     """Like _text, but keeps what a headline or a remedy itself marks as code."""
     found = _CODE_OR_WORD.findall(_one_line(text))
-    return " ".join(_word(word) if word else _code(code) + stop for code, stop, word in found)
+    return " ".join(_word(word) if word else _code(code.strip("`")) + stop for code, stop, word in found)
 
 
 def _word(word: str) -> str:

@@ -8,6 +8,7 @@ from governance.findings import Finding, Severity
 from governance.plan.access import AccessChange
 from governance.plan.changes import Change
 from governance.printable import one_line
+from governance.report.checklist import Check
 from governance.report.impact import Impact
 from governance.report.inventory import Inventory
 from governance.report.queue import Queue
@@ -67,6 +68,8 @@ class Report:
     impacts: tuple[Impact, ...] = ()
     queue: Queue | None = None
     """Some of the findings again, as the terminal and the HTML page lay them out."""
+    checks: tuple[Check, ...] = ()
+    """A checklist. It holds all the findings, and the terminal shows it in their place."""
 
     @property
     def stopped(self) -> bool:

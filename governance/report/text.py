@@ -13,7 +13,7 @@ from governance.model import ColumnRef, ForeignKey, TableRef
 from governance.plan.access import AccessChange
 from governance.plan.changes import Aspect, Change, Value
 from governance.printable import one_line, remedy_lines
-from governance.report import cells, inventory_text, queue_text
+from governance.report import cells, checklist, inventory_text, queue_text
 from governance.report.cells import split_changes, tally, value_text
 from governance.report.impact import Impact
 from governance.report.model import Report
@@ -44,6 +44,11 @@ def show(report: Report, *, verbose: bool = False) -> None:
 
 
 def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
+    if report.checks:
+        for lines in checklist.paragraphs(report.checks, verbose=verbose):
+            yield [_line(*pieces) for pieces in lines]
+        yield from ([_line((sentence, "dim"))] for sentence in report.coverage)
+        return
     if report.inventory:
         for paragraph in inventory_text.paragraphs(report, report.inventory, verbose=verbose):
             yield [_line(*pieces) for pieces in paragraph]

@@ -19,7 +19,7 @@ from governance.resolve.resolution import Resolution
 from governance.tag_names import TagInfo, parse_tag, same_tag, tag_identity
 
 
-class _Unusable(NamedTuple):
+class Unusable(NamedTuple):
     code: Code
     problem: str
     remedy: str
@@ -29,10 +29,10 @@ class _Unusable(NamedTuple):
 
 def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config) -> Resolution:
     """A column whose tag cannot be used stays hidden, with no tag, and so is found to be exposed."""
-    look_up = cache(partial(_look_up, reader, config))
+    look_up = cache(partial(look_up_tag, reader, config))
     tables, findings = dict(resolution.tables), list(resolution.findings)
     tags: dict[str, TagInfo] = {}
-    by_cause: dict[_Unusable, list[ColumnRef]] = {}
+    by_cause: dict[Unusable, list[ColumnRef]] = {}
     for table in resolution.in_bigquery:
         live = resolution.live.get(table.ref)
         if live is None or not live.kind.holds_tags or (table.made_by and table.access is Access.NONE):
@@ -66,7 +66,7 @@ def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config)
     return replace(resolution, tables=tables, tags=tags, findings=tuple(findings))
 
 
-def _one_for_all(cause: _Unusable, columns: list[ColumnRef]) -> Finding:
+def _one_for_all(cause: Unusable, columns: list[ColumnRef]) -> Finding:
     message = f"{count(len(columns), 'hidden column')} cannot be tagged, as {cause.problem}: {first_few(columns, 3)}."
     table, path = columns[0]
     return cause.code(
@@ -87,23 +87,23 @@ def _alias_conflict(table: ResolvedTable, column: ResolvedColumn, tag: TagInfo) 
         )
 
 
-def _look_up(
+def look_up_tag(
     reader: BigQueryReader, config: Config, name: str, project: str, region: str
-) -> TagInfo | _Unusable | None:
+) -> TagInfo | Unusable | None:
     """None if the service failed, which the reader reports."""
     parsed = parse_tag(name)
     if parsed is None:
         return _look_up_title(reader, config, name, project, region)
     if region and parsed.location != region:
         problem = f'its policy tag is in "{parsed.location}" and the table is in "{region}"'
-        return _Unusable(codes.TAG_WRONG_LOCATION, problem, f"Create the taxonomy in {region}, and use its tag.")
-    absent = _Unusable(codes.TAG_NOT_FOUND, f"its policy tag {name} does not exist", "Correct the tag's name.")
+        return Unusable(codes.TAG_WRONG_LOCATION, problem, f"Create the taxonomy in {region}, and use its tag.")
+    absent = Unusable(codes.TAG_NOT_FOUND, f"its policy tag {name} does not exist", "Correct the tag's name.")
     return reader.find_tag(name) or absent
 
 
 def _look_up_title(
     reader: BigQueryReader, config: Config, title: str, project: str, region: str
-) -> TagInfo | _Unusable | None:
+) -> TagInfo | Unusable | None:
     tags = reader.taxonomy_tags(project, region, title)
     if tags is None:
         return None
@@ -113,13 +113,13 @@ def _look_up_title(
     if len(fitting) == 1:
         return fitting[0]
     if fitting:
-        return _Unusable(
+        return Unusable(
             codes.TAG_NOT_FOUND, f'several policy tags are called "{title}"', "Give the tag's resource name."
         )
     hint = did_you_mean(title, (tag.title or "" for tag in tags))
     declared = config.taxonomies_named(title)
     if declared and not hint and not any(region in each.locations for each in declared):
-        return _Unusable(
+        return Unusable(
             codes.TAG_WRONG_LOCATION,
             f'the taxonomy "{declared[0].name}" is not declared in {region}',
             f'Add {region} to the locations of "{declared[0].name}" under `taxonomies`.',
@@ -127,4 +127,4 @@ def _look_up_title(
         )
     advice = "If it is in another project, set policy_tags.project. Or declare it, and `sync` creates it."
     remedy = hint or advice + remedies.taxonomy(title, project, region)
-    return _Unusable(codes.TAG_NOT_FOUND, f'{project} has no policy tag "{title}" in {region}', remedy)
+    return Unusable(codes.TAG_NOT_FOUND, f'{project} has no policy tag "{title}" in {region}', remedy)

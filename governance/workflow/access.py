@@ -37,7 +37,7 @@ class AccessPlan:
 def plan_access(project: Project, warehouse: Warehouse, *, remove_readers: bool) -> AccessPlan:
     """From here on, the warehouse shows the taxonomies as they will be."""
     plans = [
-        _plan_taxonomy(project, index, place, warehouse, remove_readers=remove_readers)
+        plan_taxonomy(project, index, place, warehouse, remove_readers=remove_readers)
         for index, declared in enumerate(project.config.taxonomies)
         for place in declared.places
     ]
@@ -49,7 +49,7 @@ def plan_access(project: Project, warehouse: Warehouse, *, remove_readers: bool)
     )
 
 
-def _plan_taxonomy(
+def plan_taxonomy(
     project: Project, index: int, place: Place, warehouse: Warehouse, *, remove_readers: bool
 ) -> AccessPlan:
     config = project.config

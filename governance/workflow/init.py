@@ -124,6 +124,7 @@ def init(path: Path, hidden_tag: str | None = None) -> Report:
     then = "Take the steps above, then run" if steps else "Next, run"
     option = "" if path == Path("governance.yaml") else f" -c {shlex.quote(str(path))}"
     headline = f"Wrote {path} for {kinds}{tables}. {then} `governance check{option}`."
+    headline += f" Before the first sync, `governance doctor{option}` checks your access."
     return Report("init", headline, tuple(steps), data={"config": str(path)})
 
 

@@ -163,10 +163,10 @@ def _seems_bare(live: LiveTable, declared: DeclaredTable | None) -> bool:
 
 def _bearing_on_protection(resolution: Resolution, refs: Collection[TableRef]) -> list[TableRef]:
     tables = (*resolution.tables.values(), *resolution.upstreams.values())
-    return [table.ref for table in tables if table.ref in refs and _may_hold_hidden_values(table)]
+    return [table.ref for table in tables if table.ref in refs and may_hold_hidden_values(table)]
 
 
-def _may_hold_hidden_values(table: ResolvedTable) -> bool:
+def may_hold_hidden_values(table: ResolvedTable) -> bool:
     """A hidden column counts even if the table is not seen to have it, as it may have just been added."""
     if table.blind_spot and table.blind_spot.may_hide:
         return True

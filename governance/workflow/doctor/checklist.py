@@ -1,0 +1,204 @@
+"""Gathers the checks, so that each cause is one finding, and a fault that hides others leaves those unchecked."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from enum import Enum, StrEnum
+from typing import NamedTuple, TypeVar
+
+from governance.bigquery.account import Account
+from governance.codes import bigquery as codes
+from governance.codes.doctor import OPTIONAL_ACCESS_MISSING
+from governance.codes.scan import TAG_UNVERIFIED
+from governance.findings import Finding, InputError, Severity, Stop
+from governance.report.checklist import Check, with_command
+from governance.workflow.doctor import commands
+
+T = TypeVar("T")
+
+_REFUSALS = (codes.PERMISSION_DENIED, codes.SERVICE_DISABLED)
+_OF_A_WHOLE_API = (codes.SERVICE_DISABLED, codes.SERVICE_UNREACHABLE, TAG_UNVERIFIED)
+_WHO = "For MEMBER, put user:EMAIL or serviceAccount:EMAIL."
+_READS_ROWS = "This role can also read rows. The permissions page of the docs has a custom role that cannot."
+_CAUTIONS = {
+    "roles/bigquery.dataOwner": _READS_ROWS,
+    "roles/bigquery.dataEditor": _READS_ROWS,
+    "roles/bigquery.resourceViewer": "This role shows everyone's SQL.",
+    "roles/datacatalog.categoryAdmin": "With this role, the account can grant itself any tag.",
+}
+
+
+class Section(StrEnum):
+    ACCOUNT = "Google account"
+    APIS = "Google APIs"
+    PIPELINE = "Pipeline"
+    TABLES = "Tables"
+    TAGS = "Policy tags"
+    COPIES = "Copies"
+    DATAHUB = "DataHub"
+
+
+class Api(Enum):
+    BIGQUERY = "bigquery.googleapis.com"
+    DATA_CATALOG = "datacatalog.googleapis.com"
+    DATA_POLICIES = "bigquerydatapolicy.googleapis.com"
+    RESOURCE_MANAGER = "cloudresourcemanager.googleapis.com"
+    DATAFORM = "dataform.googleapis.com"
+
+
+class Subject(NamedTuple):
+    section: Section
+    title: str
+    if_missing: str | None = None
+    """What a sync does without it. None if a sync would fail."""
+
+
+class Role(NamedTuple):
+    name: str
+    project: str
+
+
+CREDENTIALS = Subject(Section.ACCOUNT, "Credentials")
+QUOTA_PROJECT = Subject(Section.ACCOUNT, "Quota project")
+
+
+class Checklist:
+    def __init__(self) -> None:
+        self.account = Account()
+        self.home_project = "PROJECT"
+        """The one to suggest as a quota project."""
+        self.has_bad_input = False
+        self.answered: set[Api] = set()
+        self._asked: set[Api] = set()
+        self._checks: dict[tuple[str, str], Check] = {}
+        self._findings: dict[object, Finding] = {}
+        self._outages: dict[Api, Finding] = {}
+
+    @property
+    def member(self) -> str:
+        return self.account.member or "MEMBER"
+
+    @property
+    def checks(self) -> list[Check]:
+        ordered = sorted(self._checks.values(), key=lambda check: list(Section).index(Section(check.section)))
+        return [replace(check, findings=self._by_cause(check.findings)) for check in ordered]
+
+    def add(
+        self, subject: Subject, *findings: Finding, unchecked: str | None = None, detail: str | None = None
+    ) -> None:
+        """A subject may be added in several steps. It passes only if they all do."""
+        findings = tuple(_as_note(finding, subject) for finding in findings)
+        for finding in findings:
+            first = self._findings.setdefault(_cause(finding), finding)
+            if finding.severity is Severity.ERROR and first.severity is not Severity.ERROR:
+                self._findings[_cause(finding)] = finding
+        old = self._checks.get(subject[:2]) or Check(*subject[:2])
+        self._checks[subject[:2]] = Check(
+            *subject[:2], old.findings + findings, old.unchecked or unchecked, detail or old.detail
+        )
+
+    def attempt(
+        self, subject: Subject, work: Callable[[], T], api: Api | None = None, role: Role | None = None
+    ) -> T | None:
+        """The work's result, or None if it failed. `role` is the one that mends a denial."""
+        if api in self._outages:
+            self._add_outage(subject, api, self._outages[api])
+            return None
+        if api:
+            self._asked.add(api)
+        try:
+            result = work()
+        except Stop as stop:
+            self.has_bad_input |= isinstance(stop, InputError)
+            for finding in stop.findings:
+                self.add_fault(subject, finding, api, role)
+            return None
+        self.add(subject)
+        if api:
+            self.answered.add(api)
+        return result
+
+    def require(
+        self, subject: Subject, api: Api, ask: Callable[[Sequence[str]], set[str]], needed: Sequence[str], role: Role
+    ) -> None:
+        """`ask` gives those of the permissions that the account has."""
+        held = self.attempt(subject, lambda: ask(needed), api, role)
+        lacking = [] if held is None else [permission for permission in needed if permission not in held]
+        if lacking:
+            finding = codes.PERMISSION_DENIED(f"The account lacks {', '.join(lacking)} in {role.project}.")
+            self.add(subject, self._with_grant(finding, role))
+
+    def add_fault(self, subject: Subject, finding: Finding, api: Api | None = None, role: Role | None = None) -> None:
+        if finding.code is codes.CREDENTIALS_MISSING or subject == CREDENTIALS:
+            self._outages |= dict.fromkeys(Api, finding)
+            self._add_outage(subject, api, finding)
+        elif api and is_outage(finding):
+            self._outages[api] = finding
+            self._add_outage(subject, api, finding)
+        elif role and finding.code is codes.PERMISSION_DENIED:
+            self.add(subject, self._with_grant(finding, role))
+        else:
+            self.add(subject, finding)
+
+    def close_apis(self) -> None:
+        """An API passes once it has answered a call."""
+        for api in (each for each in Api if each in self._asked and each not in self._outages):
+            unchecked = None if api in self.answered else "no call to it succeeded"
+            self.add(Subject(Section.APIS, api.value), unchecked=unchecked, detail="enabled")
+
+    def _add_outage(self, subject: Subject, api: Api | None, finding: Finding) -> None:
+        """The fault goes under its cause, and not under the check that met it."""
+        if finding.code is codes.CREDENTIALS_MISSING or subject == CREDENTIALS or self._has_failed(CREDENTIALS):
+            cause, why = CREDENTIALS, "needs credentials"
+        elif "quota_project" in finding.details:
+            cause, why = QUOTA_PROJECT, "needs a quota project"
+        else:
+            assert api
+            cause, why = Subject(Section.APIS, api.value), f"needs {api.value}"
+        self.add(cause._replace(if_missing=subject.if_missing), self._with_remedy(finding, api))
+        if api and cause.section is Section.ACCOUNT:
+            self.add(Subject(Section.APIS, api.value), unchecked=why)
+        self.add(subject, unchecked=why)
+
+    def _has_failed(self, subject: Subject) -> bool:
+        return subject[:2] in self._checks and bool(self._checks[subject[:2]].findings)
+
+    def _with_remedy(self, finding: Finding, api: Api | None) -> Finding:
+        if finding.code is codes.CREDENTIALS_MISSING:
+            advice = "In a job, set GOOGLE_APPLICATION_CREDENTIALS or attach a service account. As a person, log in."
+            return with_command(finding, advice, commands.log_in())
+        if finding.details.get("quota_project"):
+            consumer = Role("roles/serviceusage.serviceUsageConsumer", finding.details["quota_project"])
+            return self._with_grant(finding, consumer)
+        if "quota_project" in finding.details:
+            return with_command(finding, "", commands.set_quota_project(self.home_project))
+        if api and finding.code is codes.SERVICE_DISABLED:
+            return with_command(finding, "", commands.enable(api.value, finding.details["project"]))
+        return finding
+
+    def _with_grant(self, finding: Finding, role: Role) -> Finding:
+        command = commands.grant_on_project(role.name, self.member, role.project)
+        return with_command(finding, self.grant_advice(role.name), command)
+
+    def grant_advice(self, role: str) -> str:
+        advice = [_CAUTIONS.get(role), None if self.account.member else _WHO]
+        return " ".join(filter(None, advice))
+
+    def _by_cause(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+        return tuple(self._findings[cause] for cause in dict.fromkeys(map(_cause, findings)))
+
+
+def is_outage(finding: Finding) -> bool:
+    """Whether every call to its API would fail alike."""
+    return finding.code in (*_OF_A_WHOLE_API, codes.CREDENTIALS_MISSING) or "quota_project" in finding.details
+
+
+def _cause(finding: Finding) -> object:
+    """Faults that one command mends are one."""
+    return finding.details.get("command") or finding
+
+
+def _as_note(finding: Finding, subject: Subject) -> Finding:
+    if not (subject.if_missing and finding.code in _REFUSALS):
+        return finding
+    message = f"{finding.message} Optional: without it, {subject.if_missing}."
+    return replace(finding, code=OPTIONAL_ACCESS_MISSING, severity=Severity.INFO, message=message)

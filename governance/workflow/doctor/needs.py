@@ -1,0 +1,120 @@
+"""What a sync of this config would read and write, by dataset, worked out without reading its tables."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from governance.bigquery.warehouse import Warehouse
+from governance.config import Config
+from governance.findings import ServiceError
+from governance.model import Access, LiveTables, ResolvedTable, TableRef
+from governance.resolve.mirrors import live_origins, mirror_table_of
+from governance.resolve.project import Project
+from governance.resolve.reader import Offline
+from governance.resolve.resolution import Resolution
+from governance.resolve.resolver import Resolver
+from governance.workflow.reading import may_hold_hidden_values
+
+
+@dataclass
+class DatasetNeeds:
+    """Tables are by name, or by a glob."""
+
+    read: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)
+    tagged: set[str] = field(default_factory=set)
+    tags: set[str] = field(default_factory=set)
+    """As the config names them."""
+    routines: set[str] = field(default_factory=set)
+    is_listed: bool = False
+
+    def tag(self, name: str) -> None:
+        self.written.add(name)
+        self.tagged.add(name)
+
+
+Needs = dict[tuple[str, str], DatasetNeeds]
+"""By project and dataset."""
+
+
+@dataclass(frozen=True)
+class _Recorder(Offline):
+    """Notes what the resolver would ask of BigQuery."""
+
+    needs: Needs = field(default_factory=lambda: defaultdict(DatasetNeeds))
+
+    def read(self, refs: Iterable[TableRef]) -> LiveTables:
+        for ref in refs:
+            self.needs[ref[:2]].read.add(ref.name)
+        return {}
+
+    def tables(self, project: str, dataset: str) -> list[TableRef]:
+        self.needs[project, dataset].is_listed = True
+        return []
+
+    def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
+        for ref in refs:
+            self.needs[ref[:2]].routines.add(ref.name)
+        return {}
+
+
+def declared_needs(project: Project) -> tuple[Resolution, Needs]:
+    recorder = _Recorder(expects_side_tables=True)
+    resolution = Resolver(project, recorder).managed_tables()
+    needs = recorder.needs
+    for table in resolution.in_bigquery:
+        _add_table(table, needs[table.ref[:2]])
+    for ref in resolution.irrelevant:
+        needs[ref[:2]].read.discard(ref.name)
+        needs[ref[:2]].written.discard(ref.name)
+        needs[ref[:2]].is_listed &= ref.name != "*"
+    return resolution, needs
+
+
+def _add_table(table: ResolvedTable, needs: DatasetNeeds) -> None:
+    name = table.ref.name
+    needs.read.add(name)
+    takes_tags = table.kind.holds_tags and may_hold_hidden_values(table)
+    if takes_tags:
+        decisions = (column.decision for column in table.columns.values())
+        needs.tags.update(each.tag for each in decisions if each.tag and each.needs_protection)
+    if table.access is Access.NONE:
+        return
+    if takes_tags:
+        needs.tag(name)
+    elif table.access is Access.KEEP or _has_metadata(table):
+        needs.written.add(name)
+
+
+def _has_metadata(table: ResolvedTable) -> bool:
+    """A source that the config says nothing about is only read."""
+    is_described = table.description or any(column.description for column in table.columns.values())
+    return bool(is_described or table.owners or table.catalogue or table.primary_key or table.foreign_keys)
+
+
+def add_found_tables(config: Config, needs: Needs, warehouse: Warehouse) -> None:
+    """Mirrors and copies, which only BigQuery's listings show. Either may have to take a tag."""
+    projects = sorted({project for project, _ in needs})
+    for mirror in config.mirrors:
+        for origin in live_origins(mirror, projects, warehouse):
+            copy = mirror_table_of(mirror, origin)
+            needs[origin[:2]].read.add(origin.name)
+            if copy and config.may_write_to(copy):
+                needs[copy[:2]].tag(copy.name)
+    for ref in _protected_datasets(config, warehouse):
+        needs[ref[:2]].tag(ref.name)
+    for failure in warehouse.failures:
+        if failure.table is None:
+            raise ServiceError(failure)
+        # The dataset's own check will meet it again.
+        needs[failure.table[:2]].is_listed = True
+
+
+def _protected_datasets(config: Config, warehouse: Warehouse) -> list[TableRef]:
+    copies = config.copies
+    if not (copies and copies.protect):
+        return []
+    named = (glob.rpartition(".")[0] for glob in copies.protect)
+    projects = sorted({*copies.projects, *(name for name in named if "*" not in name)})
+    refs = (TableRef(project, dataset, "*") for project in projects for dataset in warehouse.datasets(project))
+    return [ref for ref in refs if copies.protects(ref) and config.may_write_to(ref)]
