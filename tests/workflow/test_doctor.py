@@ -6,10 +6,12 @@ from html import unescape
 import pytest
 
 from governance import api
+from governance.environment import environment
 from governance.sandbox.datahub import DataHubStandIn
 from governance.sandbox.http import serve_http
+from governance.sandbox.library import copy_repository, library_service
 from governance.sandbox.protocol import Refusal
-from support.estate import COLUMNS, PEOPLE, rule
+from support.estate import COLUMNS, PEOPLE, foreign_key, rule
 from support.pipelines import target
 from support.taxonomies import ANALYSTS, PIPELINE, Taxonomy
 
@@ -110,7 +112,20 @@ def with_mirror(estate):
 
 def with_shards(estate):
     estate.bigquery.create_table("acme.crm.events_20260101", COLUMNS)
-    estate.configure(rule("acme.crm.events_*", hidden=True), {"match": "acme.crm.events_20260101"})
+    estate.bigquery.create_table("acme.marts.events", COLUMNS)
+    estate.pipeline({"acme.marts.events": "SELECT * FROM `acme.crm.events_*`"}, declarations=["acme.crm.events_*"])
+    estate.configure(rule("acme.crm.events_*", hidden=True))
+
+
+def with_mirrors_by_glob(estate):
+    with_mirror(estate)
+    estate.configure(HIDE, mirrors=[{"from": "*", "to": "*_copy"}])
+
+
+def with_foreign_key(estate):
+    estate.people()
+    estate.bigquery.create_table("acme.raw.ids", {"id": "INT64"}, tableConstraints={"primaryKey": {"columns": ["id"]}})
+    estate.configure({"match": PEOPLE, "foreign_keys": [foreign_key("id", "acme.raw.ids")]})
 
 
 @pytest.mark.parametrize(
@@ -134,6 +149,9 @@ def with_shards(estate):
         (with_lineage, "bigquery.tables.get", "acme.raw.*", on_datasets("metadataViewer", "raw")),
         (with_lineage, "bigquery.routines.get", "*", on_datasets("metadataViewer", "udfs")),
         (with_lineage, "bigquery.tables.setCategory", "*", on_datasets("dataOwner", "crm", "marts")),
+        (with_shards, "bigquery.tables.setCategory", "acme.crm.*", on_datasets("dataOwner", "crm")),
+        (with_foreign_key, "bigquery.tables.get", "acme.raw.*", on_datasets("metadataViewer", "raw")),
+        (with_mirrors_by_glob, "bigquery.datasets.get", "acme.crm_copy", on_datasets("metadataViewer", "crm_copy")),
         (with_mirror, "bigquery.tables.update", "acme.crm_copy.*", on_datasets("dataEditor", "crm_copy")),
     ],
 )
@@ -172,6 +190,8 @@ PERMISSIONS = [
         with_lineage,
         with_mirror,
         with_shards,
+        with_mirrors_by_glob,
+        with_foreign_key,
     ],
 )
 def test_an_account_with_only_what_doctor_asks_for_can_sync(estate, set_up):
@@ -374,6 +394,22 @@ def test_names_are_quoted_for_the_shell(estate):
     [command] = commands(doctor(estate))
     *_, script = shlex.split(command)
     assert script.startswith("GRANT ") and r"ON SCHEMA `acme.it's; \x60y\x60` TO" in script
+
+
+def test_a_name_that_no_dataset_can_have_costs_no_other_check(hiding):
+    hiding.configure(HIDE, rule("acme.a$b.people", hidden=True))
+    found = results(doctor(hiding))
+    assert (found["Update and tag acme.a$b"], found["Update and tag acme.crm"]) == ("not checked", "passed")
+
+
+def test_the_demo_project_is_ready_before_its_first_sync_and_after(run, tmp_path, monkeypatch):
+    copy_repository(tmp_path / "library")
+    monkeypatch.chdir(tmp_path / "library")
+    with library_service() as stand_ins, environment(stand_ins.env):
+        before = run("doctor", "--format", "json")
+        assert (before.status, before.codes, stand_ins.google.calls.writes) == (0, ["taxonomy-pending"], [])
+        assert run("sync").status == 0
+        assert run("doctor", "--format", "json").codes == []
 
 
 def test_a_broken_source_leaves_the_tables_unchecked(estate):

@@ -50,7 +50,7 @@ def check_datahub(checklist: Checklist, config: Config, job: Job | None) -> None
         checklist.has_bad_input |= isinstance(stop, InputError)
         checklist.add(subject, *(_with_remedy(finding, config) for finding in stop.findings))
         if subject != _TOKEN:
-            checklist.add(_TOKEN, unchecked="needs the server")
+            checklist.add(_TOKEN, unchecked="needs a connection")
 
 
 def _check_token(checklist: Checklist, server: "Server", job: Job | None) -> None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from governance.bigquery.warehouse import Warehouse
 from governance.config import Config
@@ -27,6 +28,8 @@ class DatasetNeeds:
     """As the config names them."""
     routines: set[str] = field(default_factory=set)
     is_listed: bool = False
+    must_be_visible: bool = False
+    """A project's listing leaves out, with no error, a dataset that the account cannot see."""
 
     def tag(self, name: str) -> None:
         self.written.add(name)
@@ -52,6 +55,10 @@ class _Recorder(Offline):
         self.needs[project, dataset].is_listed = True
         return []
 
+    def ignores_case(self, project: str, dataset: str) -> bool:
+        self.needs[project, dataset].must_be_visible = True
+        return False
+
     def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
         for ref in refs:
             self.needs[ref[:2]].routines.add(ref.name)
@@ -64,10 +71,14 @@ def declared_needs(project: Project) -> tuple[Resolution, Needs]:
     needs = recorder.needs
     for table in resolution.in_bigquery:
         _add_table(table, needs[table.ref[:2]])
+        recorder.read(key.parent for key in table.foreign_keys)
     for ref in resolution.irrelevant:
         needs[ref[:2]].read.discard(ref.name)
         needs[ref[:2]].written.discard(ref.name)
         needs[ref[:2]].is_listed &= ref.name != "*"
+    globs = [glob for mirror in project.config.mirrors for glob in (mirror.from_, mirror.to) if "*" in glob]
+    for (_, dataset), own in needs.items():
+        own.must_be_visible |= any(fnmatchcase(dataset, glob) for glob in globs)
     return resolution, needs
 
 

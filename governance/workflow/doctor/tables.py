@@ -13,7 +13,7 @@ from governance.bigquery.pool import concurrently
 from governance.bigquery.resources import to_table
 from governance.bigquery.warehouse import Warehouse
 from governance.codes.bigquery import PERMISSION_DENIED
-from governance.findings import Finding, ServiceError, Stop, count, first_few
+from governance.findings import Finding, InputError, ServiceError, count, first_few
 from governance.model import TableRef
 from governance.report.checklist import with_command
 from governance.workflow.doctor import commands
@@ -23,7 +23,6 @@ from governance.workflow.doctor.needs import DatasetNeeds, Needs
 _TABLES_TRIED = 3
 _ONE_PAGE = 1000
 _MOST_DATASET_GRANTS = 10
-"""For more, the command grants on the project."""
 
 _UPDATE = "bigquery.tables.update"
 _SET_TAG = "bigquery.tables.setCategory"
@@ -107,11 +106,13 @@ def _denial(checklist: Checklist, role: str, datasets: list[Dataset], lacking: s
     project, names = datasets[0][0], [name for _, name in datasets]
     places = first_few([".".join(dataset) for dataset in datasets], 3)
     finding = PERMISSION_DENIED(f"The account lacks {', '.join(sorted(lacking))} in {places}.")
+    advice = checklist.grant_advice(role)
     if len(names) > _MOST_DATASET_GRANTS:
+        advice = f"For so many datasets, the command grants on the whole project. {advice}"
         command = commands.grant_on_project(role, checklist.member, project)
     else:
         command = commands.grant_on_datasets(role, checklist.member, project, names)
-    return with_command(finding, checklist.grant_advice(role), command)
+    return with_command(finding, advice.rstrip(), command)
 
 
 def _try_dataset(api: BigQuery, all_needs: Needs, dataset: Dataset) -> _Trial:
@@ -127,6 +128,9 @@ def _try_dataset(api: BigQuery, all_needs: Needs, dataset: Dataset) -> _Trial:
         if name in tagged:
             permissions.append(_SET_TAG)
         _try_table(api, TableRef(*dataset, name), permissions, trial)
+    if needs.must_be_visible:
+        with trial.needing("bigquery.datasets.get"):
+            api.ignores_case(*dataset)
     if needs.routines:
         with trial.needing("bigquery.routines.get"):
             api.get_routine(TableRef(*dataset, min(needs.routines)))
@@ -137,7 +141,8 @@ def _listing(api: BigQuery, dataset: Dataset, needs: DatasetNeeds, trial: _Trial
     """The first page of names. None if it cannot be had."""
     # Where a sync lists nothing, a refusal is no fault.
     is_needed = needs.is_listed or needs.written
-    with trial.needing("bigquery.tables.list") if is_needed else suppress(Stop):
+    refusals = trial.needing("bigquery.tables.list") if is_needed else suppress(ServiceError)
+    with refusals, suppress(InputError):  # SQL can name something that can be no dataset.
         return {ref.name for ref in islice(api.list_tables(*dataset), _ONE_PAGE)}
     return None
 
