@@ -6,8 +6,10 @@ import shlex
 from pathlib import Path
 
 import pytest
+import typer
 
 from governance import api
+from governance.cli import app
 from governance.sandbox.library import copy_repository, library_service
 from governance.workflow.project import load_config
 from support import reference
@@ -66,11 +68,11 @@ def test_the_python_example(library, capsys):
     assert "acme.dataform.members_latest_lending policy tag email" in capsys.readouterr().out
 
 
-def test_the_python_page_lists_each_functions_options():
-    rows = re.findall(r"^\| `(\w+)` \|[^|]+\|(.*)\|$", (ROOT / "docs/python.md").read_text("utf-8"), re.MULTILINE)
-    functions = {name: inspect.signature(getattr(api, name)) for name in api.__all__ if name.islower()}
-    options = {name: list(signature.parameters)[1:] for name, signature in functions.items()}
-    assert {name: re.findall(r"`(\w+)`", listed) for name, listed in rows} == options
+def test_each_option_is_a_keyword_of_the_commands_function():
+    group = typer.main.get_command(app)
+    for name in filter(str.islower, api.__all__):
+        options = {each.name for each in group.get_command(None, name).params} - {"output", "verbose", "debug"}
+        assert set(inspect.signature(getattr(api, name)).parameters) == options
 
 
 def test_the_readmes_first_steps(library, run):
@@ -80,7 +82,7 @@ def test_the_readmes_first_steps(library, run):
     config = Path("governance.yaml")
     offered = re.compile(r"^# (policy_tags|taxonomies):\n(#  .*\n)+", re.MULTILINE)
     config.write_text(offered.sub(lambda section: re.sub("(?m)^# ", "", section[0]), config.read_text("utf-8")))
-    assert [run(*words).status for words in steps] == [0, 1, 0]
+    assert [run(*words).status for words in steps] == [0, 0, 1, 0]
 
 
 @each_page

@@ -15,7 +15,7 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode
 
 from governance.codes import checks as codes
 from governance.codes.config import BAD_USAGE
-from governance.config import Config
+from governance.config import Config, PolicyTagSettings
 from governance.config.base import is_project_id
 from governance.files import MAX_YAML_BYTES, locate, read_bytes, read_json, read_yaml, write_text
 from governance.findings import Finding, InputError, count
@@ -30,6 +30,7 @@ from governance.sources.dfe_analytics.syntax import has_word
 from governance.tag_names import tag_name_problem
 from governance.workflow.project import load_project
 
+_SUGGESTED_TAG = "Personal data/Hidden"
 _MAX_DEPTH = 4
 _DEPENDENCY_FOLDERS = {"node_modules", "dbt_packages", "dbt_modules", "site-packages", "venv"}
 
@@ -113,11 +114,9 @@ def init(path: Path, hidden_tag: str | None = None) -> Report:
     steps = [codes.SETUP_NEEDED(*each.todo, at=locate(path)) for each in found if each.todo]
     tables = ""
     if all(each.path.exists() for each in found if each.active):
-        try:
-            project = load_project(Config.parse(read_yaml(path)))
-        except InputError as error:
-            steps += _as_steps(error)
-        else:
+        project, faults = _loaded(path)
+        steps += faults
+        if project:
             tables = f", with {count(len(project.tables), 'table')}"
             write_text(path, _config_text(found, path.parent, hidden_tag, project))
     kinds = " and ".join(dict.fromkeys(each.type for each in found if each.active))
@@ -126,6 +125,18 @@ def init(path: Path, hidden_tag: str | None = None) -> Report:
     headline = f"Wrote {path} for {kinds}{tables}. {then} `governance check{option}`."
     headline += f" Before the first sync, `governance doctor{option}` checks your access."
     return Report("init", headline, tuple(steps), data={"config": str(path)})
+
+
+def _loaded(path: Path) -> tuple[Project | None, list[Finding]]:
+    """A team with no tag yet is told so, and still has its projects filled in."""
+    try:
+        return load_project(Config.parse(read_yaml(path))), []
+    except InputError as error:
+        steps = _as_steps(error)
+    with suppress(InputError):
+        tags = PolicyTagSettings(hidden=_SUGGESTED_TAG)
+        return load_project(Config.parse(read_yaml(path)).model_copy(update={"policy_tags": tags})), steps
+    return None, steps
 
 
 def _as_steps(error: InputError) -> list[Finding]:
@@ -145,8 +156,8 @@ def _config_text(found: list[_Found], folder: Path, hidden_tag: str | None, proj
     example = (names or ["my-project"])[0].strip('"')
     copies = _COPIES.format(projects=", ".join(names) or example, example=example)
     columns = (column for table in project.tables.values() for column in table.columns.values()) if project else ()
-    has_tag = hidden_tag or any(column.policy_tag for column in columns)
-    tags = f"policy_tags:\n  hidden: {_scalar(hidden_tag or 'Personal data/Hidden', folder)}"
+    has_tag = hidden_tag or any(column.policy_tag not in (None, _SUGGESTED_TAG) for column in columns)
+    tags = f"policy_tags:\n  hidden: {_scalar(hidden_tag or _SUGGESTED_TAG, folder)}"
     return _CONFIG.format(
         sources="\n".join(each.as_yaml(folder) for each in found),
         policy_tags=tags if hidden_tag else re.sub("(?m)^", "# ", tags),

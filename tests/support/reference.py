@@ -25,15 +25,16 @@ CONFIG_INTRODUCTION = """\
 `make docs` writes this page from the code. Defaults are in brackets, and paths are relative to the file.
 [Rules](rules.md) has examples.
 
-`governance schema` prints the [JSON Schema](governance.schema.json). For completion in an editor, save it beside the config,
-and start the config with `# yaml-language-server: $schema=governance.schema.json`."""
+`governance schema` prints the [JSON Schema](governance.schema.json). For completion in an editor,
+save it beside the config, and start the config with
+`# yaml-language-server: $schema=governance.schema.json`."""
 
 FINDINGS_INTRODUCTION = """\
 # Findings
 
 `make docs` writes this page from the code. Codes are stable, and the wording of messages is not.
-You can [waive a finding, or change its severity](rules.md#severities-and-waivers), unless it is *fixed* or ends in *exit 3*.
-An error that *needs a reason* can only be waived."""
+You can [waive a finding, or change its severity](rules.md#severities-and-waivers),
+unless it is marked *fixed* or *exit 3*. An error that *needs a reason* can only be waived."""
 
 
 def commands_page():

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies
 
 from governance.files import read_yaml
+from governance.sandbox.library import EXAMPLE
 from governance.workflow.project import load_config, load_project
 from support.checking import DFE_SETTINGS, EXAMPLES, write_dfe_project
 
@@ -184,3 +185,11 @@ def test_a_manifest_that_is_saved_beside_the_project(run, write):
     write("dbt_project.yml", "name: allotments")
     write("manifest.json", (EXAMPLES / "dbt/manifest.json").read_text("utf-8"))
     assert "with 7 tables" in run("init", "--hidden-tag", "Personal data/Hidden").stdout
+
+
+def test_a_team_with_no_tag_yet_has_its_project_filled_in(run, tmp_path):
+    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("governance.yaml"))
+    assert run("init", "--format", "json").codes == ["setup-needed"]
+    text = Path("governance.yaml").read_text("utf-8")
+    assert "\ncopies:\n  projects: [acme]\n" in text
+    assert "#     project: acme\n" in text
