@@ -76,6 +76,24 @@ def test_a_file_that_rightly_gives_no_table_is_not(write, uncovered, name, text)
     assert uncovered(DFE) == []
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        'declare({name: "a"}).columns(docs.columns)',
+        'declare({name: "a"}).description("Members").config({columns: docs.columns})',
+        'publish("a").columns(docs.columns).query("SELECT 1")',
+    ],
+)
+def test_a_tag_that_a_chained_call_gives_is_an_error_though_nothing_else_is_hidden(write, run, script):
+    write("workflow_settings.yaml", DFE_SETTINGS)
+    write("includes/docs.js", f"module.exports = {{{TAGGED}}};")
+    write("definitions/a.js", script)
+    write("graph.json", graph(tables=[action("other")]))
+    write("governance.yaml", {"sources": [GRAPH]})
+    outcome = run("check", "--format", "json")
+    assert (outcome.status, outcome.codes.count("source-uncovered")) == (1, 1)
+
+
 def test_a_graph_covers_its_files_whatever_their_times(write, uncovered):
     scripted = [action(name, fileName="definitions/all.js") for name in ("pr_b", "pr_c")]
     content = graph(tables=[action("renamed", fileName="definitions\\a.sqlx"), *scripted])

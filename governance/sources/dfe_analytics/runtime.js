@@ -36,10 +36,20 @@
   }
 
   // Takes any call or property, as Dataform's chained builders do.
-  const inert = new Proxy(function () {}, {
-    get: (_, name) => (name === Symbol.toPrimitive ? () => "" : name === "toJSON" ? undefined : inert),
-    apply: () => inert,
-  });
+  function chainable(onCall) {
+    const chain = new Proxy(function () {}, {
+      get(_, name) {
+        if (name === Symbol.toPrimitive) return () => "";
+        return name === "toJSON" ? undefined : chain;
+      },
+      apply(_, __, given) {
+        onCall(given);
+        return chain;
+      },
+    });
+    return chain;
+  }
+  const inert = chainable(() => {});
 
   // JSON alone would drop functions and inherited properties, and `hidden` could be either.
   function faithfully(name) {
@@ -65,13 +75,21 @@
     return inert;
   }
 
-  // Notes each action that can store a value or hide a column. A name may also be given in the action's config.
+  const hasPolicyTag = (value) => /"bigqueryPolicyTags":(?!\[\])/.test(stringify(value) ?? "");
+
+  // Notes an action. Its name may be in its config, and its tags in a chained call, such as .columns().
   const define = (kind) => (first, second) => {
     const config = [first, second].find((each) => each && typeof each === "object") ?? {};
-    const hides = /"bigqueryPolicyTags":(?!\[\])/.test(stringify(config) ?? "");
-    const action = { name: String(config.name ?? first), hides, frames: frames(new Error().stack) };
-    if (kind !== "declare" || hides) actions.push(action);
-    return inert;
+    const action = { name: String(config.name ?? first), hides: false, frames: frames(new Error().stack) };
+    if (kind !== "declare") actions.push(action);
+    const noteTags = (settings) => {
+      if (action.hides || !hasPolicyTag(settings)) return;
+      action.hides = true;
+      // A declaration stores no value, so it counts only once it hides a column.
+      if (kind === "declare") actions.push(action);
+    };
+    noteTags(config);
+    return chainable(noteTags);
   };
 
   // Dataform would have gone on here, so the fault counts even if the script catches it.
