@@ -45,12 +45,13 @@ def uncovered(config: Config, declared: Sequence[Declared]) -> Declared:
     roots = [each.root for each in repositories]
     if is_repository(config.resolve(".")):
         roots.append(config.resolve(".").resolve())
-    findings, unseen = list[Finding](), list[Finding]()
+    findings: list[Finding] = []
+    unseen: list[Finding] = []
     for root in dict.fromkeys(each for each in roots if (each / "definitions").is_dir()):
         readers = [each for each in repositories if _may_be_of(each, root)]
         files = _unread_files(root, readers)
         if files:
-            # Such a file may be all that hides anything.
+            # `unseen` counts only if something is hidden, and a file that no source has read may be all that hides.
             chosen = findings if any(file.hides for file in files) else unseen
             chosen.append(_finding(root, files, has_graph=any(each.is_compiled for each in readers)))
     return Declared((), tuple(findings), unseen=tuple(unseen))

@@ -192,30 +192,27 @@ class CompiledGraph:
 
 
 def read_graph(data: Any, name: str, places: ProjectFiles) -> CompiledGraph:
-    pages = data if isinstance(data, list) else [data]
-    for page in pages:
-        if isinstance(page, dict):
-            _refuse_errors(page, places)
     # A list may start with the result itself, which is where the API tells of compile errors.
-    objects_given = [page for page in pages if isinstance(page, dict)]
+    objects_given: list[Json] = [each for each in listed(data) if isinstance(each, dict)]
+    for each in objects_given:
+        _refuse_errors(each, places)
     pages = [page for page in objects_given if recognise(page) == COMPILATION_RESULT]
     if pages:
-        is_cut_short = bool(pages[-1].get("nextPageToken"))
-        if is_cut_short or any("error" in page for page in objects_given):
-            lack = "the last pages" if is_cut_short else "a page"
-            sign = "it ends with a nextPageToken" if is_cut_short else "it holds an error from the API"
-            raise InputError(
-                codes.SOURCE_PARTIAL(
-                    f"{name} lacks {lack} of the compilation result: {sign}.",
-                    "Save every page, as a JSON list, or give compilation_result instead of path.",
-                    at=places.graph,
-                )
-            )
+        if pages[-1].get("nextPageToken"):
+            raise _partial(name, "the last pages", "it ends with a nextPageToken", places)
+        if any("error" in page for page in objects_given):
+            raise _partial(name, "a page", "it holds an error from the API", places)
         return _from_api(pages, mapping(objects_given[0], "codeCompilationConfig"))
     kind = recognise(data)
     if kind != GRAPH:
         raise WrongFile(f"is {kind}, not a compiled Dataform graph" if kind else "is not a compiled Dataform graph")
     return _from_cli(data)
+
+
+def _partial(name: str, missing: str, sign: str, places: ProjectFiles) -> InputError:
+    message = f"{name} lacks {missing} of the compilation result: {sign}."
+    remedy = "Save every page, as a JSON list, or give compilation_result instead of path."
+    return InputError(codes.SOURCE_PARTIAL(message, remedy, at=places.graph))
 
 
 def _from_cli(data: Json) -> CompiledGraph:
@@ -319,15 +316,19 @@ def _refuse_errors(page: Json, places: ProjectFiles) -> None:
 
 def _role(section: str, body: Json) -> tuple[str | None, Kind]:
     if section == "operations":
-        return "operation" if body.get("hasOutput") else None, Kind.TABLE
+        role = "operation" if body.get("hasOutput") else None
+        return role, Kind.TABLE
     if section == "declaration":
         return section, Kind.TABLE
     written = str(body.get("type") or body.get("enumType") or body.get("relationType")).lower()
     written = _RELATION_TYPES.get(written, written)
     if written.endswith("view"):
         materialized = written != "view" or body.get("materialized")
-        return "view", Kind.MATERIALIZED_VIEW if materialized else Kind.VIEW
-    return "incremental" if written.startswith("incremental") else "table", Kind.TABLE
+        kind = Kind.MATERIALIZED_VIEW if materialized else Kind.VIEW
+        return "view", kind
+    if written.startswith("incremental"):
+        return "incremental", Kind.TABLE
+    return "table", Kind.TABLE
 
 
 def _without_queries(operations: list[str]) -> list[str]:

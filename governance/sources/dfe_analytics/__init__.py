@@ -47,9 +47,9 @@ def read(source: DfeAnalyticsSource, config: Config) -> Declared:
     derivations = [Derivation(call, strictness, source.user_entities) for call in calls]
     active = [each for each in derivations if not each.call.disabled]
     findings = [*evaluation.findings, *findings, *_name_clashes(active), *_unknown_users(source, calls, at)]
-    if not evaluation.calls and not _stops_the_run(findings):
+    if not evaluation.calls and not any(map(_stops_the_run, findings)):
         findings += [*evaluation.inactive, _no_call(source, at)]
-    if _stops_the_run(findings):
+    if any(map(_stops_the_run, findings)):
         raise InputError(*dict.fromkeys(findings))
 
     tables: dict[TableRef, DeclaredTable] = {}
@@ -59,7 +59,7 @@ def read(source: DfeAnalyticsSource, config: Config) -> Declared:
     findings += [finding for each in active for finding in each.findings]
     if source.tag_raw_tables:
         findings += _add_raw_tables(tables, derivations, strictness)
-    # Whether anything is hidden cannot be left to the resolver if the calls that it does not see are what hides it.
+    # The resolver reports `unseen` only if something is hidden, and cannot see what an inactive call hides.
     hides = evaluation.inactive_hides or any(each.hides_something for each in derivations)
     findings += [*unread, *(evaluation.inactive if hides else ())]
     actions = tuple(KnownAction("", f"events_{call.name}", call.table("events")) for call in calls)
@@ -76,13 +76,14 @@ def read(source: DfeAnalyticsSource, config: Config) -> Declared:
 
 def _read_calls(reader: CallReader, recorded: list[RawCall]) -> tuple[list[PackageCall], list[Finding], list[Finding]]:
     """The calls, their faults, and errors for the disabled ones that hide something and cannot be read."""
-    calls, faults, unread = [], list[Finding](), []
+    calls, unread = [], []
+    faults: list[Finding] = []
     for raw in recorded:
         reader.findings = []
         call = reader.read(raw.parameters, ScriptPlace(raw.at))
         is_disabled = isinstance(raw.parameters, dict) and raw.parameters.get("disabled") is True
         # The package does not check a disabled call, so a fault in one must not cost the others their tags.
-        fault = next((each for each in reader.findings if _stops_the_run([each])), None)
+        fault = next((each for each in reader.findings if _stops_the_run(each)), None)
         if not is_disabled:
             faults += reader.findings
         elif fault:
@@ -122,8 +123,8 @@ def _folder(root: Path, at: Location) -> str | None:
     return "/".join(file.relative_to(definitions).parts[:-1]) or None
 
 
-def _stops_the_run(findings: list[Finding]) -> bool:
-    return any(each.severity is Severity.ERROR and each.code != codes.TAG_WITHOUT_HIDDEN for each in findings)
+def _stops_the_run(finding: Finding) -> bool:
+    return finding.severity is Severity.ERROR and finding.code != codes.TAG_WITHOUT_HIDDEN
 
 
 def _no_call(source: DfeAnalyticsSource, at: Location) -> Finding:

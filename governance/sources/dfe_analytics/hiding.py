@@ -54,7 +54,9 @@ class Hiding:
     def _column(self, key: Key, earlier: DeclaredColumn | None) -> DeclaredColumn:
         """A key that is written twice keeps the tag and the description of either."""
         earlier = earlier or DeclaredColumn(key.column)
-        tag = (key.tag and self._tag(key)) or earlier.policy_tag or self._tag(key)
+        tag = self._tag(key)
+        if earlier.policy_tag and not key.tag:
+            tag = earlier.policy_tag
         unhidden = False if False in (key.hidden, earlier.hidden) else None
         return DeclaredColumn(
             key.column,

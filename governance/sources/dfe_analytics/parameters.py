@@ -267,7 +267,7 @@ def _key(key: _Object, entity: _Object, default_tag: str | None) -> Key | None:
         until_then = " Until then its columns take the tag." if hidden is None else ""
         remedy = f"Add `hidden: true`, or drop the tag.{until_then}"
         key.report(codes.TAG_WITHOUT_HIDDEN, "hiddenPolicyTagLocation", problem, remedy)
-        hidden = hidden is None
+        hidden = hidden is None  # The tag hides it, unless it says `hidden: false`.
     data_type = key.choice("dataType", _TYPES) or "string"
     checked = Key(
         name=name or "",
@@ -299,10 +299,10 @@ def _airbyte(call: _Object, package: Installed) -> Airbyte:
     )
 
 
-def _report_unknown(owner: _Object, known: frozenset[str], weighty: frozenset[str]) -> None:
+def _report_unknown(owner: _Object, known: frozenset[str], critical: frozenset[str]) -> None:
     """A newer package may have added it. But a typo, or an attempt to hide something, must not be passed over."""
     for parameter, problem, hint in owner.unknown(known):
-        is_typo = hint and did_you_mean(parameter[:80], weighty) == hint
+        is_typo = hint and did_you_mean(parameter[:80], critical) == hint
         speaks_of_hiding = re.search("hid|policy|pii", parameter, re.IGNORECASE)
         if is_typo or speaks_of_hiding or mentions_hiding(json.dumps(owner.values[parameter])):
             remedy = hint or "Hide each key with `hidden: true`, under dataSchema or customEventSchema."

@@ -55,8 +55,10 @@ def hidden_only_by_rule(
         for table in (declared[ref] for ref in stream.outputs if declared[ref].definition.role in _KEYED_ROLES):
             for key, column in with_rules[table.ref].columns.items():
                 own = table.columns.get(key)
-                is_own_key = own and own.type and key not in ("valid_from", "occurred_at")
-                if not (own and is_own_key and column.is_hidden) or own.is_hidden or (own.declared_at, key) in reported:
+                if not (own and own.type) or key in ("valid_from", "occurred_at"):
+                    continue  # It is not one of the entity's keys.
+                is_hidden_by_rule = column.is_hidden and not own.is_hidden
+                if not is_hidden_by_rule or (own.declared_at, key) in reported:
                     continue
                 reported.add((own.declared_at, key))
                 yield codes.KEY_NOT_HIDDEN(

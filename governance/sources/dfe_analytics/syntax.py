@@ -91,7 +91,8 @@ def sqlx_texts(text: str) -> Iterator[str]:
         yield text[start : found.start()]
         if found.lastgroup != "operations":
             end = _closing_brace(text, position)
-            yield from _PLAIN_REF.findall(text[position:end]) if found["inline"] else ()
+            if found["inline"]:
+                yield from _PLAIN_REF.findall(text[position:end])
             position = end + 1
         start = position
     yield text[start:]

@@ -87,9 +87,10 @@ class Derivation:
 
     def _completed(self, declared: DeclaredTable) -> DeclaredTable:
         columns = dict(declared.columns)
-        for name in _USER_ID_COLUMNS.get(declared.definition.role or "", ()) if self._user_tag else ():
-            user_id = column(name, None, self.call.at, self._user_tag, optional=True)
-            columns[name] = replace(user_id, protected_upstream=declared.kind.is_view)
+        if self._user_tag:
+            for name in _USER_ID_COLUMNS.get(declared.definition.role or "", ()):
+                user_id = column(name, None, self.call.at, self._user_tag, optional=True)
+                columns[name] = replace(user_id, protected_upstream=declared.kind.is_view)
         if not self.call.disabled:
             return replace(declared, columns=columns)
         # An earlier run may have left the table, built from an earlier config.

@@ -26,7 +26,8 @@ def read(source: EventSchemaSource, config: Config) -> Declared:
     findings += open_objects(events)
     if source.previous:
         try:
-            findings += newly_required(events, read_events(config.resolve(source.previous), source.shared)[0])
+            older, _ = read_events(config.resolve(source.previous), source.shared)
+            findings += newly_required(events, older)
         except InputError as error:
             # A broken older tree must not cost today's tables their tags.
             cause = error.findings[0]
@@ -45,7 +46,8 @@ def _table(ref: TableRef, events: list[Event], source: EventSchemaSource, findin
     # A forgotten allOf must not leave readable what a base hides.
     for column in columns_of(ref, [base for event in events for base in event.missed_bases], source, []):
         if column.hidden:
-            columns[column.key] = replace(columns.get(column.key) or replace(column, optional=True), hidden=True)
+            kept = columns.get(column.key) or replace(column, optional=True)
+            columns[column.key] = replace(kept, hidden=True)
     return DeclaredTable(
         ref,
         platform=source.platform,

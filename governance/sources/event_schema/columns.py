@@ -90,7 +90,9 @@ def _uses(parent: _Use, source: EventSchemaSource) -> Iterator[_Use]:
         if kind == "array" or (kind == "object" and (names == ("event",) or (repeated and source.flatten))):
             kind, repeated = "json", False
         own = bool(field.get("x-hidden") or shape.get("x-hidden")) if kind == "object" else field.holds_hidden
-        meta = {**parent.meta, **field.meta, **({"owner": field.get("x-owner")} if field.get("x-owner") else {})}
+        meta = {**parent.meta, **field.meta}
+        if field.get("x-owner"):
+            meta["owner"] = field.get("x-owner")
         required = parent.required and name in owner.required
         use = _Use(names, field, kind, repeated, parent.hidden or own, required, meta)
         yield use
@@ -127,7 +129,9 @@ def _meta(uses: list[_Use], *, required: bool) -> dict[str, Any]:
     enums = [(use.field.items or use.field).get("enum") for use in uses]
     if all(enums):
         meta["enum"] = list({repr(value): value for enum in enums for value in enum}.values())
-    return meta | ({"required": True} if required else {})
+    if required:
+        meta["required"] = True
+    return meta
 
 
 def _bigquery_type(use: _Use) -> str:
