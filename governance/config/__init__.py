@@ -1,17 +1,16 @@
 """governance.yaml, as frozen types."""
 
-from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, StrictBool, ValidationError
 
 from governance.buckets import Address
 from governance.codes import config as codes
 from governance.config.audit import AuditSettings
-from governance.config.base import EXPANDED, Name, Settings, Text, Texts, as_list
+from governance.config.base import EXPANDED, Name, Settings, Text, Texts
 from governance.config.check import CheckSettings
 from governance.config.copies import CopySettings
 from governance.config.dataform import DataformSource
@@ -19,13 +18,14 @@ from governance.config.datahub import DataHubSettings
 from governance.config.dbt import DbtSource
 from governance.config.dfe_analytics import DfeAnalyticsSource
 from governance.config.environments import VARIABLE, Environment, as_seen_from, declared_in
+from governance.config.errors import validation_findings
 from governance.config.event_schema import EventSchemaSource
 from governance.config.findings import FindingSettings
 from governance.config.lineage import LineageSettings, Mirror
 from governance.config.rules import TableRule, TagName
 from governance.config.scan import ScanSettings
 from governance.config.taxonomies import Taxonomies, TaxonomySettings
-from governance.files import File, KeyPath, YamlFile
+from governance.files import File, YamlFile
 from governance.findings import Finding, InputError, did_you_mean
 from governance.model import Location, TableRef
 from governance.tag_names import tag_identity
@@ -148,7 +148,7 @@ class Config(Settings):
         return self.environment is None or self.environment.lists(ref)
 
     def keeps_taxonomies_of(self, project: str) -> bool:
-        """Or a pull request's run could grant access to production's tags."""
+        """Only where the environment may write, so that a pull request cannot grant access to production's tags."""
         environment = self.environment
         if environment is None:
             return True
@@ -200,58 +200,3 @@ class Config(Settings):
     def file(self, path: str) -> File:
         """For a file that may be in a bucket."""
         return Address.of(path) or self.resolve(path)
-
-
-def validation_findings(error: ValidationError, file: YamlFile, *, has_variables: bool = True) -> list[Finding]:
-    findings = []
-    for each in error.errors():
-        keys = _keys_in_file(each["loc"], file)
-        if not has_variables and _has_variable(file.data, keys):
-            continue
-        if each["type"] == "missing" and keys[-1:] != each["loc"][-1:]:
-            keys = (*keys, each["loc"][-1])
-        name = "".join(map(_step, keys)).lstrip(".")
-        problem = _PLAIN_WORDS.get(each["type"]) or each["msg"].removeprefix("Value error, ")
-        if problem == _MAPPING and isinstance(each["input"], str) and ":" in each["input"]:
-            problem += ". Put a plain space after the colon"
-        stop = "" if problem.endswith((".", "?")) else "."
-        findings.append(codes.CONFIG_INVALID(f"{name or file.path.name}: {problem}{stop}", at=file.where(*keys)))
-    return sorted(findings, key=lambda finding: (finding.at and finding.at.line) or 0)
-
-
-def _has_variable(data: Any, keys: KeyPath) -> bool:
-    for key in keys:
-        with suppress(LookupError, TypeError):
-            data = data[key]
-    return any(isinstance(each, str) and "${" in each for each in as_list(data))
-
-
-def _step(key: str | int) -> str:
-    if isinstance(key, int):
-        return f"[{key}]"
-    # With no space after its colon, a key runs on into its value, which may be a secret.
-    name, colon, _ = key.partition(":")
-    return f".{name}:..." if colon else f".{name}"
-
-
-_MAPPING = "Expected keys with values"
-_PLAIN_WORDS = {
-    "missing": "This key is required",
-    "model_type": _MAPPING,
-    "model_attributes_type": _MAPPING,
-    "dict_type": _MAPPING,
-    "tuple_type": "Expected a list",
-    "bool_type": "Expected true or false",
-    "string_type": "Expected text. Put it in quotes",
-    "string_too_short": "This cannot be empty",
-    "union_tag_not_found": 'The key "type" is required',
-}
-
-
-def _keys_in_file(loc: KeyPath, file: YamlFile) -> KeyPath:
-    """Drop the steps that pydantic adds for the members of a union."""
-    keys: KeyPath = ()
-    for key in loc:
-        if (*keys, key) in file.lines:
-            keys = (*keys, key)
-    return keys

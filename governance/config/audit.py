@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field
 
-from governance.config.base import Name, Names, Settings, Text, Texts
+from governance.config.base import Name, Names, Settings, Text, Texts, as_list
 from governance.config.rules import is_glob
 from governance.model import TableRef
 
@@ -15,7 +15,7 @@ Percent = Annotated[float, Field(ge=0, lt=50)]
 
 
 def check_names(names: object) -> list[str]:
-    return [str(name).strip().lower().replace("_", "-") for name in (names if isinstance(names, list) else [names])]
+    return [str(name).strip().lower().replace("_", "-") for name in as_list(names)]
 
 
 def _in_one_dataset(name: str) -> str:

@@ -20,18 +20,23 @@ def _single_words(words: tuple[str, ...]) -> tuple[str, ...]:
     return words
 
 
-Names = Annotated[Texts, AfterValidator(_lower)]
+Lowered = Annotated[Texts, AfterValidator(_lower)]
 
 
 class CheckSettings(Settings):
-    contact_keys: Names = (
+    contact_keys: Lowered = (
         *("dc_slack_channel", "dc_slack_channel_name", "dc_slack_channel_url", "dc_team_email"),
         *("contact", "slack", "slack_channel", "team_email", "group_email", "group_slack", "group_teams"),
     )
     """Meta keys, any of which says where to ask about a table."""
-    access_keys: Names = ("dc_access_requirements", "dc_where_to_access_dataset", "access", "access_requirements")
+    access_keys: Lowered = (
+        "dc_access_requirements",
+        "dc_where_to_access_dataset",
+        "access",
+        "access_requirements",
+    )
     """Meta keys, any of which says how to get access to a table."""
-    staging_words: Annotated[Names, AfterValidator(_single_words)] = (
+    staging_words: Annotated[Lowered, AfterValidator(_single_words)] = (
         *("stg", "staging", "int", "intermediate"),
         *("tmp", "temp", "scratch"),
     )

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, field_v
 from governance.config.base import Name, Settings, Text, Texts, as_list
 from governance.config.definitions import Definitions
 from governance.findings import did_you_mean
+from governance.model import TableRef
 
 Scalar = str | bool | int | float
 
@@ -95,8 +96,9 @@ class MappingRule(Settings):
         """Why it cannot run. Stock skips such a rule and runs the others, so a pasted mapping may have one."""
         try:
             required, optional = _OPERATIONS[_one_of(self.operation, tuple(_OPERATIONS), "an operation")]
-            for key in (key for key in self.config if key in required + optional):
-                _check_setting(key, self.config[key])
+            for key, value in self.config.items():
+                if key in required + optional:
+                    _check_setting(key, value)
         except ValueError as error:
             return str(error)
         missing = [f"config.{key}" for key in required if key not in self.config]
@@ -109,7 +111,8 @@ class MappingRule(Settings):
         """Stock ignores the settings that it does not know. In its rules, only a near miss is worth a word."""
         required, optional = _OPERATIONS.get(self.operation, ((), ()))
         known = required + optional
-        for key in (key for key in self.config if key not in known):
+        unknown = [key for key in self.config if key not in known]
+        for key in unknown:
             if not self.is_stock or _is_typo(key, known, self.config):
                 return _not_one_of(key, known, f"a setting of {self.operation}")
         return None
@@ -137,7 +140,9 @@ class MappingRule(Settings):
 
     @model_validator(mode="after")
     def _own_rule_has_no_mistake(self) -> Self:
-        problem = None if self.is_stock else self.mistake or self.ignored_setting
+        if self.is_stock:
+            return self
+        problem = self.mistake or self.ignored_setting
         if problem:
             raise ValueError(problem)
         return self
@@ -206,6 +211,9 @@ class ContainerRule(Settings):
     owner: Texts = ()
     tags: Texts = ()
     meta: dict[str, Any] = Field(default_factory=dict)
+
+    def fits(self, ref: TableRef) -> bool:
+        return ref.matches(f"{self.match}.*")
 
 
 class DataHubSettings(Settings):

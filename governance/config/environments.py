@@ -81,7 +81,8 @@ def _overridden(base: Any, override: Any, keys: KeyPath, replaced: set[KeyPath])
         replaced.add(keys)
         return override
     merged = base | {key: _overridden(base.get(key), value, (*keys, key), replaced) for key, value in override.items()}
-    return {key: value for key, value in merged.items() if value is not None or key not in override or key not in base}
+    taken_away = {key for key in override if key in base and merged[key] is None}
+    return {key: value for key, value in merged.items() if key not in taken_away}
 
 
 def _prefixes(keys: KeyPath) -> list[KeyPath]:

@@ -34,10 +34,10 @@ class EventSchemaSource(Settings):
             raise ValueError("A folder of schemas cannot be read from a bucket. Check it out")
         if self.platform == "redshift" and not self.flatten:
             raise ValueError("Redshift has no nested records, so flatten cannot be false")
-        pattern, event = self.table_name("", ""), "{event}" in (self.table or "")
-        if set(pattern) & set("{}."):
+        fixed_part = self.table_name(category="", event="")
+        if set(fixed_part) & set("{}."):
             raise ValueError("table is a name without dots, which may hold {category} and {event}")
-        if self.table and event != (self.layout == "event"):
+        if self.table and ("{event}" in self.table) != (self.layout == "event"):
             raise ValueError('table must hold {event} if layout is "event", and only then')
         return self
 

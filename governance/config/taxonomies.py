@@ -46,10 +46,13 @@ def _location(name: str) -> str:
 
 def _entries(value: Any) -> list[Any]:
     """YAML reads `group: a@example.org`, with its space, as a key and a value."""
-    entries = (each for each in as_list(value) if each is not None)
-    return [
-        ":".join(map(str, *each.items())) if isinstance(each, dict) and len(each) == 1 else each for each in entries
-    ]
+    entries = []
+    for each in as_list(value):
+        if isinstance(each, dict) and len(each) == 1:
+            entries += [f"{kind}:{name}" for kind, name in each.items()]
+        elif each is not None:
+            entries.append(each)
+    return entries
 
 
 DisplayName = Annotated[Text, AfterValidator(_display_name)]
@@ -106,13 +109,15 @@ class TaxonomySettings(Settings):
         """A tag, and then its ancestors."""
         by_lower = {each.lower(): each for each in self.tags}
         chain = [title]
-        while parent := self.tags[chain[-1]].parent:
+        parent = self.tags[title].parent
+        while parent:
             if parent.lower() not in by_lower:
                 hint = did_you_mean(parent, self.tags) or "List it under tags too"
                 raise ValueError(f'The parent of "{chain[-1]}" is "{parent}", which is no tag here. {hint}')
             chain.append(by_lower[parent.lower()])
             if len(chain) > MAX_LEVELS:
                 raise ValueError(f'The parents of "{title}" go round in a circle, or past {MAX_LEVELS} levels')
+            parent = self.tags[chain[-1]].parent
         return chain
 
 
