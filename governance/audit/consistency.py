@@ -8,7 +8,7 @@ from governance.audit.events import EventTables, entries, entry_queries
 from governance.audit.issues import find_issues
 from governance.audit.probe import AuditRun, Gap, Measured, Outcome, Probe, Row, percent
 from governance.audit.screening import WITHHELD
-from governance.audit.signatures import is_protected, matches, property_columns, signature_sql, variants
+from governance.audit.signatures import Variant, is_protected, matches, property_columns, signature_sql, variants
 from governance.audit.sql import Query, Unchecked, Window
 from governance.codes import audit as codes
 from governance.config.audit import ConsistencySettings
@@ -44,12 +44,16 @@ def _left_out(entry: EventTables, queries: Sequence[Query]) -> Iterator[Gap]:
             yield Gap(f"differences between {role}s in {entry.ref}", reason, entry.ref, entry.at)
 
 
+def _has_withheld_name(variant: Variant) -> bool:
+    return any(WITHHELD in name for name in (variant.event, variant.platform, variant.version, *variant.properties))
+
+
 def _judge(entry: EventTables, window: Window, settings: ConsistencySettings, rows: list[Row]) -> Iterator[Outcome]:
     seen = variants(rows)
     if not seen:
         raise Unchecked(f"No event arrived in {window}.", "Check the stream, or give --until.")
     total = sum(each.events for each in seen)
-    withheld = sum(each.events for each in seen if WITHHELD in "".join((*each[:3], *each.properties)))
+    withheld = sum(each.events for each in seen if _has_withheld_name(each))
     if withheld:
         yield codes.NAME_WITHHELD(
             f"{count(withheld, 'event')} in {entry.ref} ({percent(withheld, total)}) had a name, platform, version "

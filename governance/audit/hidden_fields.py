@@ -70,7 +70,7 @@ def _sql(feed: Feed, table: AuditTable, window: Window, configured: Configured, 
     AND ({is_entity} OR NOT {one_of(event_type, BUILT_IN)})"""
 
     # Only `key` is read, never `value`. An older table has no hidden_data.
-    table.column("data.key")
+    table.column("data.key")  # Raises Unchecked if it is missing.
     places = [place for place in places if table.live.column(f"{place}.key")]
     parts = [part("event", "''")]
     parts += (part(each, uncollated("item.key"), f" CROSS JOIN UNNEST(t.{each}) AS item") for each in places)

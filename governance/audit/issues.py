@@ -65,8 +65,9 @@ def _issue(
 ) -> Finding:
     """Every issue comes with its percentages, each given as a part and a whole."""
     details: dict[str, Any] = {"event": event} if event else {}
+    figures = ", ".join(f"{label} {percent(*share)}" for label, share in shares.items())
     return code(
-        f"{claim}: {', '.join(f'{label} {percent(*share)}' for label, share in shares.items())}.",
+        f"{claim}: {figures}.",
         _REMEDIES.get(code),
         column=name or event,
         percentages={label: round(100 * part / whole, 4) for label, (part, whole) in shares.items()},
@@ -207,7 +208,8 @@ def _similar_properties(tally: Tally) -> Iterator[Finding]:
 
 
 def _incomplete_groups(tally: Tally) -> Iterator[Finding]:
-    """A property's group is wherever it is, and in few other events. What every event has is no group."""
+    """Events that have the properties that nearly always come with another, and lack that one."""
+    # A property that every event has says nothing of which belong together.
     partial = {name: events for name, events in tally.events_with.items() if 3 <= len(events) < len(tally.by_event)}
     by_event: dict[str, set[str]] = defaultdict(set)
     for name, events in partial.items():

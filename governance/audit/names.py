@@ -32,7 +32,8 @@ def odd_casings(names: Collection[str]) -> tuple[str, list[str]]:
     }
     usual = max(fitting, key=lambda casing: len(fitting[casing]))
     has_majority = 2 * len(fitting[usual]) > len(plain)
-    return usual, sorted(set(plain) - fitting[usual]) if has_majority else []
+    odd = sorted(set(plain) - fitting[usual]) if has_majority else []
+    return usual, odd
 
 
 def similar(names: Iterable[str]) -> list[tuple[str, str]]:

@@ -65,10 +65,10 @@ def judge_traffic(totals: Sequence[int], settings: VolumeSettings) -> list[Day]:
     if len(active_days) < MIN_DAYS:
         return []
     first, last = active_days[0], active_days[-1]
-    usual = {
-        index: median([totals[day] for day in range(first, min(index, last + 1)) if (index - day) % _WEEK == 0] or [0])
-        for index in range(max(first, len(totals) - settings.days), len(totals))
-    }
+    usual = {}
+    for index in range(max(first, len(totals) - settings.days), len(totals)):
+        same_weekday = [totals[day] for day in range(first, min(index, last + 1)) if (index - day) % _WEEK == 0]
+        usual[index] = median(same_weekday or [0])
     # The empty days at the end add up, so that a small platform can vanish too.
     since_last = sum(expected for index, expected in usual.items() if index > last)
     missing = {index: since_last if index > last else usual[index] for index in usual if not totals[index]}

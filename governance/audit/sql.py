@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from governance.bigquery.partitions import every_partition, required_filter_column
 from governance.bigquery.sql import day_start, quote_name, quote_table, uncollated
 from governance.findings import Severity, did_you_mean
-from governance.model import Column, LiveTable, ResolvedTable
+from governance.model import Column, LiveTable, ResolvedTable, ancestors
 
 MAX_ROWS = 200_000
 LIMIT = f"LIMIT {MAX_ROWS + 1}"
@@ -63,7 +63,7 @@ class AuditTable:
     def value(self, path: str) -> str:
         """A column that has one value in each row."""
         column = self.column(path)
-        parts = map(self.column, _with_parents(path))
+        parts = map(self.column, (path, *ancestors(path)))
         if column.type in ("STRUCT", "JSON", "GEOGRAPHY") or any(each.repeated for each in parts):
             raise Unchecked(f"{self.live.ref}.{column.path} does not hold one plain value in each row.")
         return reference("t", column.path)
@@ -131,9 +131,3 @@ class Query(NamedTuple):
 
 def reference(alias: str, path: str) -> str:
     return ".".join([alias, *map(quote_name, path.split("."))])
-
-
-def _with_parents(path: str) -> list[str]:
-    """The path, and those of the records that it is in."""
-    names = path.split(".")
-    return [".".join(names[: index + 1]) for index in range(len(names))]

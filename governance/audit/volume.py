@@ -110,11 +110,12 @@ class _Judge:
             if not marked:
                 continue
             first, last = marked[0], marked[-1]
-            when = "on" if first == last else f"on {len(marked)} days from"
-            when += f" {dates[first.position]}"
+            start = dates[first.position]
+            when = f"on {start}" if first == last else f"on {len(marked)} days from {start}"
             if verdict == "drop" and not any(counts[last.position :]):
                 code, verb = codes.VOLUME_VANISHED, "has vanished"
-                when = f"after {dates[max(index for index, each in enumerate(counts) if each)]}"
+                last_seen = max(index for index, each in enumerate(counts) if each)
+                when = f"after {dates[last_seen]}"
             seen = f"{count(counts[last.position], 'event')} against a usual {last.expected:,.0f}"
             if totals:
                 usual = percent(last.expected, _usual_total(last, counts, totals))

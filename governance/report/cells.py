@@ -59,11 +59,13 @@ def access_subject(change: AccessChange) -> str:
 
 def change_titles(report: Report) -> tuple[str, str]:
     """The headings for the two lists of split_changes."""
-    rest = "changes made" if report.applied else "planned changes"
-    return (
-        "Hidden columns that were protected" if report.applied else "Hidden columns that are readable now",
-        f"Other {rest}" if any(change.protects for change in report.changes) else rest.capitalize(),
-    )
+    if report.applied:
+        protecting, rest = "Hidden columns that were protected", "changes made"
+    else:
+        protecting, rest = "Hidden columns that are readable now", "planned changes"
+    if any(change.protects for change in report.changes):
+        return protecting, f"Other {rest}"
+    return protecting, rest.capitalize()
 
 
 def detail_text(value: Any) -> str:

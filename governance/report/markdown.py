@@ -195,7 +195,8 @@ def _word(word: str) -> str:
     before, core, after = _WORD.findall(word)[0]
     if not core:
         return _code(word)
-    return word if _PLAIN.fullmatch(core) and not _REFERENCE.search(core) else f"{before}{_code(core)}{after}"
+    is_plain = _PLAIN.fullmatch(core) and not _REFERENCE.search(core)
+    return word if is_plain else f"{before}{_code(core)}{after}"
 
 
 def _code(text: str) -> str:

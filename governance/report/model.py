@@ -104,7 +104,7 @@ class Report:
         """For a format that lists an inventory's columns, less the findings that say the same again."""
         if self.inventory is None:
             return self
-        # A team's own severity makes another finding of it.
+        # By code and message, since a team's own severity makes the findings unequal.
         stated = {(each.code, each.message) for each in self.inventory.stated}
         findings = tuple(each for each in self.findings if (each.code, each.message) not in stated)
         waived = tuple((each, reason) for each, reason in self.waived if (each.code, each.message) not in stated)

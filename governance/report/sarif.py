@@ -50,7 +50,8 @@ def render(report: Report) -> str:
             "waived": len(report.waived),
         },
     }
-    return safe_json(json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2, default=str)) + "\n"
+    document = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+    return safe_json(json.dumps(document, indent=2, default=str)) + "\n"
 
 
 def _pending_tags(report: Report) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from io import TextIOWrapper
 from rich.console import Console
 from rich.text import Text
 
-from governance.findings import Finding, Severity, count
+from governance.findings import Finding, Severity, count, first_few
 from governance.model import ColumnRef, ForeignKey, TableRef
 from governance.plan.access import AccessChange
 from governance.plan.changes import Aspect, Change, Value
@@ -36,22 +36,19 @@ def show(report: Report, *, verbose: bool = False) -> None:
     if report.waived:
         counts.append(f"{len(report.waived):,} waived")
     totals = f"  ({', '.join(counts)})" if counts else ""
-    console.print(
-        _line((report.headline, "bold" if report.exit_status or report.needs_review else "bold green"), (totals, "dim"))
-    )
+    style = "bold" if report.exit_status or report.needs_review else "bold green"
+    console.print(_line((report.headline, style), (totals, "dim")))
     if report.data.get("journal"):
         console.print(_line((f"To undo: governance rollback {report.data['journal']}", "dim")))
 
 
 def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
     if report.checks:
-        for lines in checklist.paragraphs(report.checks, verbose=verbose):
-            yield [_line(*pieces) for pieces in lines]
+        yield from _styled(checklist.paragraphs(report.checks, verbose=verbose))
         yield from ([_line((sentence, "dim"))] for sentence in report.coverage)
         return
     if report.inventory:
-        for paragraph in inventory_text.paragraphs(report, report.inventory, verbose=verbose):
-            yield [_line(*pieces) for pieces in paragraph]
+        yield from _styled(inventory_text.paragraphs(report, report.inventory, verbose=verbose))
     if report.access_changes:
         yield [_line((cells.access_title(report), "bold")), *_access(cells.access_changes(report))]
     protecting, others = split_changes(report)
@@ -68,13 +65,17 @@ def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
         title = "Other changes" if protecting else "Changes"
         yield [_line((title, "bold")), *(_brief_changes(others) if brief else _diff(others))]
     if report.queue:
-        for paragraph in queue_text.paragraphs(report.queue, verbose=verbose):
-            yield [_line(*pieces) for pieces in paragraph]
+        yield from _styled(queue_text.paragraphs(report.queue, verbose=verbose))
     yield from _findings(report.unqueued_findings, verbose)
     if report.body:
         yield [_line(line) for line in report.body.rstrip("\n").split("\n")]
     if report.coverage:
         yield [_line(sentence) for sentence in report.coverage]
+
+
+def _styled(paragraphs: Iterable[Iterable[Iterable[tuple[str, str]]]]) -> Iterator[list[Text]]:
+    for paragraph in paragraphs:
+        yield [_line(*pieces) for pieces in paragraph]
 
 
 def _line(*parts: str | tuple[str, str]) -> Text:
@@ -158,8 +159,8 @@ def _short_name(column: ColumnRef, table: TableRef) -> str:
 def _brief_tags(changes: Iterable[Change]) -> Iterator[Text]:
     tables = list(_by_table(changes).items())
     for table, own in tables[:_TABLES_SHOWN]:
-        names = ", ".join(f"{change.target}" for change in own[:4])
-        yield _line("  ", (str(table), "cyan"), f"  {names}", f" and {len(own) - 4:,} more" if len(own) > 4 else "")
+        names = first_few([change.target for change in own], 4)
+        yield _line("  ", (str(table), "cyan"), f"  {names}")
     rest = tables[_TABLES_SHOWN:]
     if rest:
         columns = count(sum(len(own) for _, own in rest), "column")
