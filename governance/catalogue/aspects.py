@@ -163,7 +163,8 @@ def as_patch(edits: Edits) -> Json | list[Json]:
 
 def _operation(op: str, path: list[str], value: Any) -> Json:
     pointer = "/".join(path)
-    if "~" in pointer or pointer.count("/") >= len(path):
+    needs_escaping = "~" in pointer or pointer.count("/") >= len(path)
+    if needs_escaping:
         pointer = "/".join(part.replace("~", "~0").replace("/", "~1") for part in path)
     return {"op": op, "path": f"/{pointer}", "value": value}
 
@@ -175,8 +176,10 @@ def _listed(kind: str, aspects: Mapping[str, Json]) -> Iterator[tuple[Fact, str]
             yield _owner(item), ""
         elif kind == facts.STRUCTURED:
             yield Fact(kind, item[place.key]), json.dumps(item["values"])
+        elif kind == facts.LINK:
+            yield Fact(kind, item[place.key]), item["description"]
         else:
-            yield Fact(kind, item[place.key]), item["description"] if kind == facts.LINK else ""
+            yield Fact(kind, item[place.key]), ""
 
 
 def _owner(item: Json) -> Fact:

@@ -10,7 +10,7 @@ from governance.catalogue.facts import Fact, Facts
 from governance.catalogue.meta import Mapped
 from governance.catalogue.meta_values import as_text
 from governance.catalogue.proposals import Json
-from governance.catalogue.urns import Naming, column_key, field_urn, unparsed_records, urn
+from governance.catalogue.urns import Naming, column_key, field_urn, is_on_platform, unparsed_records, urn
 from governance.config import Config
 from governance.model import (
     BIGQUERY,
@@ -33,7 +33,6 @@ from governance.tag_names import parse_tag
 
 UNNAMED_POLICY_TAG = "Protected"
 """The column tag where the policy tag's display name is not known, as for a resource name without BigQuery."""
-_ON_BIGQUERY = f"urn:li:dataset:({urn('dataPlatform', BIGQUERY)},"
 
 
 @dataclass
@@ -84,7 +83,7 @@ class Describer:
                     made.facts[Fact(facts.ON_FIELD[fact.kind], fact.name, path)] = value
         made.facts |= mapped.facts
         # A dbt entity's lineage is among dbt entities, and the stock source draws it.
-        if entity.startswith(f"urn:li:dataset:({urn('dataPlatform', table.platform)},"):
+        if is_on_platform(entity, table.platform):
             made.facts |= dict.fromkeys(self._lineage(table, entity), "")
         return made
 
@@ -100,13 +99,13 @@ class Describer:
             if key in described or not (live or column.optional):
                 described[key] = described.get(key, False) or bool(column.description and column.description.strip())
         covered = bool(described) and 100 * sum(described.values()) >= settings.threshold * len(described)
-        good = covered and (table.description or (live and live.description))
+        has_description = table.description or (live and live.description)
         good_tag, poor_tag = documentation_tags(self.config)
-        return {good_tag if good else poor_tag: ""}
+        return {good_tag if covered and has_description else poor_tag: ""}
 
     def _expected_paths(self, table: AnyTable, entity: str) -> Callable[[ResolvedColumn], str | None]:
         """Where the entity's own source will list each column. The dbt source uses plain paths on any warehouse."""
-        if not entity.startswith(_ON_BIGQUERY):
+        if not is_on_platform(entity, BIGQUERY):
             return lambda column: self.naming.plain_path(column.path)
         unparsed = unparsed_records(table.columns)
         return lambda column: self.naming.field_path(column, table.columns, unparsed)
@@ -115,9 +114,9 @@ class Describer:
         if column.description and column.description.strip():
             made.facts[Fact(facts.FIELD_DESCRIPTION, on=path)] = column.description
         if policy_tag:
-            title = self.resolution.tag_title(policy_tag) or (
-                UNNAMED_POLICY_TAG if parse_tag(policy_tag) else policy_tag
-            )
+            title = self.resolution.tag_title(policy_tag)
+            if not title:
+                title = UNNAMED_POLICY_TAG if parse_tag(policy_tag) else policy_tag
             made.facts[Fact(facts.FIELD_TAG, urn("tag", title.rpartition("/")[2].strip()), path)] = ""
         if column.tags:
             made.facts |= dict.fromkeys(self._pipeline_tags(facts.FIELD_TAG, column.tags, path), "")
@@ -198,7 +197,7 @@ def container_as_table(ref: TableRef, config: Config) -> ResolvedTable:
         TableRef(ref.project, ref.dataset, "*"), definition=Definition(Provenance.READ), catalogue=False
     )
     for index, rule in enumerate(config.datahub.containers):
-        if table.ref.matches(f"{rule.match}.*"):
+        if rule.fits(ref):
             table = replace(
                 table,
                 description=rule.description or table.description,

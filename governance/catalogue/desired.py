@@ -89,10 +89,11 @@ class DesiredCatalogue:
         else:
             describer = describe.Describer(job.config, self.naming, job.resolution.tables, job.resolution)
             made = describer.table(table, mapped, current.urn, current.schema)
-            # Inherited descriptions count towards it.
+            # Inherited descriptions count towards the documentation tag, so without lineage the earlier tag stays.
             earlier = current.claims.keys() & describe.documentation_tags(job.config) if lacks_lineage else set()
             unsure |= earlier
-            made.facts |= {} if earlier else describer.documentation_tag(table, current.schema)
+            if not earlier:
+                made.facts |= describer.documentation_tag(table, current.schema)
         managed = ManagedEntity(table.ref, table.platform, declared=declared is not None)
         container = self.naming.container(table.ref, table.platform)
         entity = DesiredEntity(
@@ -119,7 +120,7 @@ class DesiredCatalogue:
 
     @cached_property
     def _untraced(self) -> set[TableRef]:
-        """With what is downstream of them, as far as BigQuery has not given the schemas and tags between."""
+        """The tables whose SQL is missing or unreadable, and those downstream that BigQuery cannot answer for."""
         resolution = self.job.resolution
         tables = {**resolution.upstreams, **resolution.tables}
         blind = [ref for ref, table in tables.items() if table.blind_spot]
@@ -148,9 +149,8 @@ class DesiredCatalogue:
                 yield entity, DesiredEntity(managed, gone=managed.table in job.resolution.live)
             elif not job.resolution.partial and managed.table not in job.resolution.tables:
                 # Without BigQuery, there is no telling whether it lives on as another table's mirror.
-                certain = bool(job.resolution.live or job.resolution.missing) or (
-                    managed.declared and not job.config.mirrors
-                )
+                has_read_bigquery = bool(job.resolution.live or job.resolution.missing)
+                certain = has_read_bigquery or (managed.declared and not job.config.mirrors)
                 if certain or managed.declared:
                     yield entity, DesiredEntity(managed, gone=certain)
 
@@ -171,7 +171,7 @@ class DesiredCatalogue:
         members: dict[str, list[ManagedEntity]] = {}
         known = {**self.recorded, **planned}
         if self.job.is_discovered:
-            # Nothing else would bring its container to be looked at.
+            # A table that leaves the record stays a member, or its container would keep the tags that it gave.
             emptied = (entity for entity, managed in planned.items() if not managed and entity in self.recorded)
             known |= {entity: replace(self.recorded[entity], rolls_up=()) for entity in emptied}
         emitted = self._emitted_containers(known)

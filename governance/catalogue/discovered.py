@@ -16,12 +16,13 @@ FAMILY = "rules"
 def discovered_job(job: Job, entities: Iterable[str], platform_instance: str | None) -> Job:
     """The entities that no rule matches are left out. If the record has one, its metadata is removed."""
     config, rules = job.config, Rules(job.config)
-    declared, targets = {}, dict[str, ResolvedTable]()
+    declared = {}
+    targets: dict[str, ResolvedTable] = {}
     for entity in entities:
         ref, platform = parse_dataset(entity, platform_instance)
         bare = DeclaredTable(ref, platform=platform)
         matching = rules.matching(ref, {ref: bare})
-        is_in_ruled_container = any(ref.matches(f"{rule.match}.*") for rule in config.datahub.containers)
+        is_in_ruled_container = any(rule.fits(ref) for rule in config.datahub.containers)
         if (matching or is_in_ruled_container) and config.may_write_to(ref):
             table = rules.describe(ref, matching)
             declared[ref] = replace(table, platform=platform, definition=Definition(Provenance.RULE))

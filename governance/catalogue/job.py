@@ -41,6 +41,9 @@ class Job:
         return Identity(settings.pipeline_name, scope, environment, own, inputs, self.allow_mass_removal)
 
     def _declared_as(self, provenance: Provenance) -> frozenset[TableRef]:
-        definitions = ((ref, table.definition) for ref, table in self.declared.items())
-        own = ((ref, each) for ref, each in definitions if not (each.is_from_package or each.is_deferred))
-        return frozenset(ref for ref, each in own if each.provenance is provenance)
+        return frozenset(
+            ref
+            for ref, table in self.declared.items()
+            if table.definition.provenance is provenance
+            and not (table.definition.is_from_package or table.definition.is_deferred)
+        )

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
 
 from governance.catalogue import operations
 from governance.catalogue.facts import DOMAIN, LINK, OWNER, PROPERTY, STRUCTURED, TAG, TERM, Fact, Facts
+from governance.catalogue.matching import matches
+from governance.catalogue.meta_keys import key_findings
 from governance.catalogue.meta_values import (
     EACH_ITEM,
     Malformed,
-    as_list,
     as_text,
     is_blank,
     stock_values_at,
@@ -21,9 +21,10 @@ from governance.catalogue.urns import id_of, urn
 from governance.codes import catalogue as codes
 from governance.codes.config import META_MALFORMED
 from governance.config import Config
+from governance.config.base import as_list
 from governance.config.datahub import META_PSEUDO_KEYS, MappingRule
 from governance.findings import Code, Finding, did_you_mean
-from governance.model import Provenance, ResolvedColumn, ResolvedTable
+from governance.model import ResolvedColumn, ResolvedTable
 
 _BLOCK = "datahub"
 # These are instructions to this tool, which reach DataHub as column tags if at all.
@@ -66,11 +67,12 @@ def idle_rules(config: Config) -> Iterator[Finding]:
     for section in ("meta_mapping", "column_meta_mapping"):
         for key, rules in getattr(config.datahub, section).items():
             at = config.where("datahub", section, key)
-            for message, remedy in dict.fromkeys(slip for rule in rules for slip in _slips(key, rule)):
+            problems = (problem for rule in rules for problem in _rule_problems(key, rule))
+            for message, remedy in dict.fromkeys(problems):
                 yield codes.MAPPING_OFF(message, remedy, at=at)
 
 
-def _slips(key: str, rule: MappingRule) -> Iterator[tuple[str, str]]:
+def _rule_problems(key: str, rule: MappingRule) -> Iterator[tuple[str, str]]:
     if rule.mistake:
         yield f'The rule for "{key}" cannot run, and is skipped.', rule.mistake
     elif rule.is_idle:
@@ -98,7 +100,7 @@ def map_meta(table: ResolvedTable, config: Config) -> Mapped:
     mapped.opted_in = bool(by_rule) if table.catalogue is None else table.catalogue
     if mapped.opted_in:
         mapped.facts[opt_in] = ""
-    mapped.findings += _key_findings(table, config, mapped.opted_in)
+    mapped.findings += key_findings(table, config, mapped.opted_in)
     return mapped
 
 
@@ -150,13 +152,14 @@ class _Mapper:
                     self._malformed(key, rule.operation, problem)
                     continue
                 if rule.mistake:
-                    self._keep_earlier_results(rule, values)
+                    if values:
+                        self._keep_earlier_results(rule)
                     continue
                 if not values and rule.default is not None:
                     values = [None]
                 for value in values:
                     try:
-                        matched = [rule.default] if value is None else operations.matches(rule, value)
+                        matched = [rule.default] if value is None else matches(rule, value)
                         self.made += operations.operate(rule, key, matched, settings.tag_prefix)
                     except Malformed as problem:
                         self._malformed(key, rule.operation, problem)
@@ -165,10 +168,12 @@ class _Mapper:
                     if matched and rule.operation != "add_slack_link":
                         self.used.add(key.removesuffix(EACH_ITEM))
 
-    def _keep_earlier_results(self, rule: MappingRule, values: list[Any]) -> None:
+    def _keep_earlier_results(self, rule: MappingRule) -> None:
         """A typo in a rule is no reason to remove what it gave before."""
-        if values:
-            self.mapped.unsure |= {_KINDS[rule.operation]} if rule.operation in _KINDS else set(_KINDS.values())
+        if rule.operation in _KINDS:
+            self.mapped.unsure.add(_KINDS[rule.operation])
+        else:
+            self.mapped.unsure.update(_KINDS.values())
 
     def _apply_block(self, block: Any) -> None:
         if is_blank(block):
@@ -210,31 +215,3 @@ class _Mapper:
         finding = code(f"{name}: {problem}", remedy, table=self.table.ref, column=path, at=at, **details)
         if finding not in self.mapped.findings:
             self.mapped.findings.append(finding)
-
-
-def _key_findings(table: ResolvedTable, config: Config, opted_in: bool) -> Iterator[Finding]:
-    ref, at = table.ref, table.declared_at
-    for key, rule in config.datahub.meta_keys.items():
-        try:
-            values = [as_text(value).strip() for value in values_at(key, table.meta, table) if not is_blank(value)]
-        except Malformed as problem:
-            yield META_MALFORMED(f'{ref}: meta key "{key}" {problem}.', table=ref, at=at, key=key)
-            continue
-        if not values and key == config.conventions.owner_key:
-            values = [owner.id for owner in table.owners if owner.role == "business"]
-        required = (
-            opted_in
-            if rule.required == "opted-in"
-            else rule.required and table.definition.provenance is not Provenance.READ
-        )
-        if required and not values:
-            close = get_close_matches(key, [str(name) for name in table.meta if name != key], n=1, cutoff=0.8)
-            message = f'{ref} has no meta key "{key}", which datahub.meta_keys requires.'
-            remedy = f'Is its key "{close[0]}" misspelt?' if close else "Give it a value."
-            yield codes.META_KEY_MISSING(message, remedy, table=ref, at=at)
-        allowed = [as_text(value) for value in rule.allowed or ()]
-        for value in values:
-            if allowed and value not in allowed:
-                message = f'{ref}: meta key "{key}" is "{value}", which is not allowed.'
-                remedy = did_you_mean(value, allowed) or f"Use one of: {', '.join(allowed)}."
-                yield codes.META_VALUE_NOT_ALLOWED(message, remedy, table=ref, at=at, key=key)

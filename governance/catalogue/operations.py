@@ -3,111 +3,33 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 from governance.catalogue.facts import DOMAIN, LINK, OWNER, PROPERTY, STRUCTURED, TAG, TERM, Fact, Facts
-from governance.catalogue.meta_values import EACH_ITEM, Malformed, as_list, as_text, is_blank
+from governance.catalogue.meta_values import EACH_ITEM, Malformed, as_text, is_blank
 from governance.catalogue.urns import id_of, urn
+from governance.config.base import as_list
 from governance.config.datahub import MappingRule, ownership_type
 from governance.findings import did_you_mean
 
 _PLACEHOLDER = re.compile(r"{{\s*\$match\s*}}")
-_PLAIN_WORDS = re.compile(r"[\w |-]+")
 _SLACK_CHANNEL = re.compile(r"#?([\w.-]{1,80})")
 _WEB_ADDRESS = re.compile(r"(https?://|mailto:)\S+", re.IGNORECASE)
 _SCRIPT_SCHEMES = ("javascript:", "vbscript:", "data:")
 _IGNORED_BY_BROWSERS = re.compile(r"[\s\x00-\x1f]")
 _RESERVED_IN_URNS = re.compile("[,()␟]")
 _ENTITY_TYPES = {TAG: "tag", TERM: "glossaryTerm", DOMAIN: "domain"}
-# The group of a rule's pattern that stands for {{ $match }}, where it has one of that name.
-_GROUPS = {"add_tag": "tag", "add_term": "term", "add_owner": "owner", "add_domain": "domain", "add_doc_link": "link"}
 # The settings in which stock leaves {{ $match }} as it is written.
 _LITERAL_IN_STOCK = ("description", "structured_property_urn")
 _BLOCK_KEYS = ("tags", "terms", "owners", "domain", "structured_properties")
 
 
-def matches(rule: MappingRule, value: Any) -> list[Any]:
-    """What {{ $match }} stands for, once for each result that the value gives."""
-    if isinstance(value, Mapping) and rule.operation != "add_property":
-        raise Malformed(f"holds keys and values, where {rule.operation} needs text")
-    if not rule.is_stock:
-        return _text_matches(rule, value)
-    parts = _stock_list_matches(rule, value) if isinstance(value, list | tuple) else _stock_matches(rule, value)
-    if parts and rule.operation == "add_structured_property" and "value" not in rule.config:
-        return [value]
-    return parts
-
-
-def _stock_search(rule: MappingRule, value: Any) -> re.Match[str] | None:
-    if not isinstance(value, type(rule.match)):
-        return None
-    return re.match(str(rule.match), str(value))
-
-
-def _stock_matches(rule: MappingRule, value: Any) -> list[str]:
-    found = _stock_search(rule, value)
-    if not found:
-        return []
-    part = _captured(found, rule.operation)
-    # A structured property can do without the group, which took no part in the match.
-    if part is None and rule.operation != "add_structured_property":
-        return []
-    return [part or ""]
-
-
-def _stock_list_matches(rule: MappingRule, items: Sequence[Any]) -> list[str]:
-    """Stock joins the items that match, ignores groups, and keeps the first line."""
-    matching = [str(item) for item in items if _stock_search(rule, item)]
-    if not matching:
-        return []
-    joined = ",".join(matching).partition("\n")[0]
-    # Stock leaves the comma in these two kinds of URN, which then do not parse.
-    if "," in joined and rule.operation in ("add_term", "add_domain"):
-        return matching
-    return [joined]
-
-
-def _text_matches(rule: MappingRule, value: Any) -> list[Any]:
-    """Any value is read as text. It keeps its type where the pattern takes all of it."""
-    if is_blank(value):
-        if rule.operation == "add_owner":
-            raise Malformed("is empty, where an owner is expected")
-        return []
-    text = as_text(value).strip()
-    match = ".*" if rule.match is None else rule.match
-    if not isinstance(match, str):
-        found = re.fullmatch(re.escape(as_text(match)), text, re.IGNORECASE)
-    elif _PLAIN_WORDS.fullmatch(match):
-        found = re.fullmatch(match, text)
-    else:
-        found = re.match(match, text, re.DOTALL)
-    if not found:
-        return []
-    part = _captured(found, rule.operation) or ""
-    if rule.lookup is not None:
-        listed = {as_text(key).lower(): entry for key, entry in rule.lookup.items()}
-        default = () if rule.default is None else (rule.default,)
-        return list(listed.get(part.lower(), default))
-    if part == text and not isinstance(value, str):
-        return [value]
-    return [part] if part else []
-
-
-def _captured(found: re.Match[str], operation: str) -> str | None:
-    if operation == "add_terms":
-        return found[0]
-    name = _GROUPS.get(operation, "value")
-    if name in found.re.groupindex:
-        return found[name]
-    return found[min(found.re.groups, 1)]
-
-
 def operate(rule: MappingRule, key: str, matched: list[Any], tag_prefix: str) -> list[tuple[Fact, Any]]:
     """Facts with their values. A property's value is still a JSON value, and a structured property's is a list."""
-    config, made = rule.config, list[tuple[Fact, Any]]()
+    made: list[tuple[Fact, Any]] = []
     for each in matched:
         match rule.operation:
             case "add_tag":
@@ -117,7 +39,7 @@ def operate(rule: MappingRule, key: str, matched: list[Any], tag_prefix: str) ->
             case "add_term":
                 made += _reference(TERM, _setting(rule, "term", each))
             case "add_terms":
-                for term in as_text(each).split(config.get("separator", ",")):
+                for term in as_text(each).split(rule.config.get("separator", ",")):
                     made += _reference(TERM, term.strip())
             case "add_domain":
                 made += _reference(DOMAIN, _setting(rule, "domain", each))
@@ -126,7 +48,7 @@ def operate(rule: MappingRule, key: str, matched: list[Any], tag_prefix: str) ->
             case "add_doc_link":
                 made.append(_doc_link(rule, each))
             case "add_slack_link":
-                made += _slack_link(as_text(each), config)
+                made += _slack_link(as_text(each), rule.config)
             case "add_structured_property":
                 name = _setting(rule, "structured_property_urn", each)
                 made += _structured(name, _structured_values(rule, each))
@@ -168,8 +90,10 @@ def gathered(made: list[tuple[Fact, Any]]) -> Facts:
     for fact, held in values.items():
         if fact.kind == STRUCTURED:
             facts[fact] = json.dumps(held)
+        elif fact.kind == PROPERTY and len(held) > 1:
+            facts[fact] = as_text(held)
         else:
-            facts[fact] = as_text(held if fact.kind == PROPERTY and len(held) > 1 else held[0])
+            facts[fact] = as_text(held[0])
     return facts
 
 

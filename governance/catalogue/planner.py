@@ -70,11 +70,15 @@ def _plan(job: Job, server: Server | None, state: ManagedState, *, may_remove: b
 
 
 def _desired(job: Job, server: Server | None, state: ManagedState) -> tuple[DesiredCatalogue, list[Finding]]:
-    lowers_case = bool(server and server.lowers_case) if job.lowers_case is None else job.lowers_case
+    lowers_case = job.lowers_case
+    if lowers_case is None:
+        lowers_case = bool(server and server.lowers_case)
     naming = Naming(job.config.datahub, lowers_case)
     targets, findings = choose_targets(job, naming)
     targets = {urn: table for urn, table in targets.items() if table.access is not Access.NONE}
-    for table in [targets.pop(urn) for urn in list(targets) if not is_storable(urn)]:
+    too_long = [urn for urn in targets if not is_storable(urn)]
+    for urn in too_long:
+        table = targets.pop(urn)
         message = f"{table.ref} was not sent, as its URN is longer than DataHub allows."
         findings.append(codes.INVALID(message, "Shorten its name.", table=table.ref, at=table.declared_at))
     owners, references = Owners(job.config.datahub.owners), References()
@@ -135,7 +139,8 @@ def _mass_removal(job: Job, plan: CataloguePlan) -> Iterator[Finding]:
     managed = sum(each.claimed for each in plan.state.entities.values())
     removed = sum(change.removed for change in plan.changes.values())
     limit = job.config.max_removal_percent
-    few = (job.declared or job.is_discovered or job.config.tables) and removed < _HANDFUL
+    has_tables = job.declared or job.is_discovered or job.config.tables
+    few = has_tables and removed < _HANDFUL
     if job.allow_mass_removal or few or 100 * min(removed, managed) <= limit * managed:
         return
     yield codes.MASS_REMOVAL(

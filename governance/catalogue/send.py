@@ -74,16 +74,15 @@ def _attempts(job: Job, server: Server, is_handed_over: IsHandedOver) -> Iterato
         plan = make_plan(job, server)
         yield plan
         intent = plan.intent()
-        if (plan.size or intent) and not attempt:
+        if attempt == 0 and (plan.size or intent):
             require_privileges(server, plan.samples())
         handed_over: set[str] = set()
         try:
             _save(intent, server)
             # Definitions go in requests of their own, as a validator reads only what is stored.
-            batches = chain(
-                _batches([each] for each in plan.definitions), _batches(_own(plan, is_handed_over, handed_over))
-            )
-            refused = yield from _write(batches, plan, server)
+            definitions = _batches([each] for each in plan.definitions)
+            entities = _batches(_own(plan, is_handed_over, handed_over))
+            refused = yield from _write(chain(definitions, entities), plan, server)
             # What is handed over stays claimed until a later run sees it gone.
             _save(_final_record(job, plan, handed_over | refused.keys(), server), server)
         except Conflict:

@@ -3,8 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import Future
-from threading import Thread
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -19,6 +17,7 @@ from governance.catalogue.proposals import BATCH, Aspects, Proposal, StoredAspec
 from governance.catalogue.urns import type_of
 from governance.catalogue.writes import Mode
 from governance.codes import catalogue as codes
+from governance.deadline import within
 from governance.findings import Finding, ServiceError
 
 T = TypeVar("T")
@@ -182,17 +181,8 @@ class Server:
         return response.json()
 
     def _call(self, doing: str, function: Callable[..., T], *arguments: Any) -> T:
-        result: Future[T] = Future()
-
-        def work() -> None:
-            try:
-                result.set_result(function(*arguments))
-            except Exception as error:
-                result.set_exception(error)
-
-        Thread(target=work, daemon=True).start()
         try:
-            return result.result(self._deadline)
+            return within(self._deadline, lambda: function(*arguments))
         except Rejected:
             raise
         except Exception as error:

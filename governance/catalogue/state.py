@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from governance.catalogue.facts import Fact
-from governance.catalogue.identity import Identity, Recognised, recognise
+from governance.catalogue.identity import Identity, recognise
 from governance.catalogue.proposals import ABSENT, Aspects, Json, Proposal, batched, upsert
 from governance.catalogue.record import INDEX, ManagedEntity, decode_page, encode_page, refusing_damage, table_row
 from governance.catalogue.urns import guid
@@ -79,7 +79,9 @@ def read_state(read: Read, identity: Identity, known_as: str | None = None) -> M
             rows, page_versions = _read_pages(read, [_page(key, number) for number in range(_PAGES)])
             pipelines[key] = {entity: ManagedEntity.from_row(row) for entity, row in rows.items()}
             versions |= page_versions
-        recognised, other_deployment = Recognised(known_as) if known_as else recognise(identity, index, pipelines)
+        recognised, other_deployment = known_as, None
+        if not known_as:
+            recognised, other_deployment = recognise(identity, index, pipelines)
         if not (recognised or identity.name or identity.environment):
             unnamed = (key for key, about in index.items() if about["scope"] == identity.scope and not about["name"])
             unrecognised = sum(managed.built for key in unnamed for managed in pipelines[key].values())

@@ -66,7 +66,13 @@ def parse_dataset(entity: str, platform_instance: str | None) -> tuple[TableRef,
     name = unquote(rest.rpartition(",")[0])
     if platform_instance and name.lower().startswith(f"{platform_instance.lower()}."):
         name = name[len(platform_instance) + 1 :]
-    return TableRef(*["", "", *name.rsplit(".", 2)][-3:]), platform
+    parts = name.rsplit(".", 2)
+    missing = [""] * (3 - len(parts))
+    return TableRef(*missing, *parts), platform
+
+
+def is_on_platform(dataset: str, platform: str) -> bool:
+    return dataset.startswith(f"urn:li:dataset:({urn('dataPlatform', platform)},")
 
 
 def field_urn(dataset: str, path: str) -> str:
@@ -90,7 +96,9 @@ def shard_family(ref: TableRef) -> str | None:
     shard = _SHARD.fullmatch(name)
     if shard:
         name = (shard[1] or "").rstrip("_")
-    return None if name == ref.name else name or ref.dataset
+    if name == ref.name:
+        return None
+    return name or ref.dataset
 
 
 def unparsed_records(keys: Iterable[str]) -> set[str]:

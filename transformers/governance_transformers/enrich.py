@@ -18,6 +18,7 @@ from governance.catalogue.aspects import WRITTEN
 from governance.catalogue.current import SourceAspects
 from governance.catalogue.discovered import discovered_job
 from governance.catalogue.job import Job
+from governance.catalogue.proposals import Proposal
 from governance.catalogue.server import to_sdk
 from governance.catalogue.urns import type_of
 from governance.codes.config import NOTHING_DECLARED, RULE_UNMATCHED
@@ -127,7 +128,7 @@ class GovernanceTransformer(Transformer):
         return bool(self._ctx.graph) and (sink is None or sink.type == "datahub-rest")
 
     def _jobs(self) -> Iterator[Job]:
-        """That of the tables which the config names, and that of the source's others."""
+        """One job for the tables that the config names, and one for the source's other tables."""
         entities, job = self._entities, self._job
         job = replace(job, config=entities.config, source_aspects=self._source_aspects, family=entities.family)
         job = replace(job, lowers_case=entities.naming.server_lowers_case)
@@ -147,11 +148,12 @@ class GovernanceTransformer(Transformer):
         if others:
             yield discovered_job(job, others, entities.naming.settings.platform_instance)
 
+    def _is_handed_over(self, proposal: Proposal) -> bool:
+        return not self._writes_first or (proposal.urn, proposal.aspect) in self._last_whole
+
     def _run(self, job: Job) -> Iterator[Envelope]:
         """Merges what it can into the source's aspects, and gives the rest of what is for the sink."""
-        proposals, findings = propose(
-            job, self._ctx, lambda each: not self._writes_first or (each.urn, each.aspect) in self._last_whole
-        )
+        proposals, findings = propose(job, self._ctx, self._is_handed_over)
         for finding in findings:
             if finding.severity is Severity.ERROR:
                 self._errors.append(in_words(finding))
@@ -160,7 +162,8 @@ class GovernanceTransformer(Transformer):
         for proposal in proposals:
             held = self._last_whole.get((proposal.urn, proposal.aspect))
             if held and held.aspect:
-                self._source_aspects[proposal.urn].whole[proposal.aspect] = json.loads(proposal.body)
-                held.aspect = type(held.aspect).from_obj(post_json_transform(json.loads(proposal.body)))
+                merged = json.loads(proposal.body)
+                self._source_aspects[proposal.urn].whole[proposal.aspect] = merged
+                held.aspect = type(held.aspect).from_obj(post_json_transform(merged))
             else:
                 yield RecordEnvelope(to_sdk(proposal), {"workunit_id": f"{proposal.urn}-{proposal.aspect}"})

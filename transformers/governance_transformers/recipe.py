@@ -53,14 +53,11 @@ class Entities:
         if is_dbt:
             _warn_of_case_variants(job, recipe, lowers)
             naming = Naming(recipe, lowers)
-            return cls(
-                config,
-                naming,
-                "dbt",
-                {naming.dataset(ref, "dbt"): table for ref, table in job.resolution.tables.items()},
-            )
+            tables = {naming.dataset(ref, "dbt"): table for ref, table in job.resolution.tables.items()}
+            return cls(config, naming, "dbt", tables)
         naming = Naming(settings, lowers)
-        return cls(config, naming, None, choose_targets(job, naming)[0])
+        tables, _ = choose_targets(job, naming)
+        return cls(config, naming, None, tables)
 
 
 def _warn_of_case_variants(job: Job, recipe: DataHubSettings, lowers: bool) -> None:
