@@ -1,4 +1,8 @@
-"""Stand-ins for BigQuery and its access control services, on loopback, behind Google's real clients."""
+"""Stand-ins for BigQuery and its access control services, on loopback, behind Google's real clients.
+
+They follow Google's documentation, its clients' source and public bug reports. Where those are silent, they take the
+harshest likely answer. There is no authentication or daily quota. A call needs no role, unless `faults.deny` says so.
+"""
 
 from contextlib import ExitStack
 from typing import Self
@@ -20,7 +24,13 @@ from governance.sandbox.warehouse import TableStore
 
 
 class Sandbox:
-    """The services, running inside a `with` block. Port 0 means any free port; a busy one raises OSError."""
+    """The services, running inside a `with` block.
+
+    `latency` is the seconds added to every call. `quotas` allows 100 requests a second for each method, and 5 updates
+    in 10 seconds for each table, or 50 if it is partitioned. Port 0 means any free port; a busy one raises OSError.
+
+    The members reach the state directly, so their use is not in `calls`, and meets no fault.
+    """
 
     def __init__(
         self, latency: float = 0.0, quotas: bool = False, bigquery_port: int = 0, policy_tags_port: int = 0
@@ -34,7 +44,7 @@ class Sandbox:
         self.bigquery = TableStore(self.policy_tags)
         self.jobs = Jobs(self.bigquery, self.faults, ColumnAccess(self.policy_tags, self.data_policies, self.iam))
         self.env: dict[str, str] = {}
-        """The environment variables that point the clients here."""
+        """The variables that point the product here. With them set, it looks up no credentials."""
         self._gate = Gate(self.faults, self.calls, latency, quotas)
         self._ports = bigquery_port, policy_tags_port
 
@@ -50,7 +60,7 @@ class Sandbox:
         return self
 
     def client(self, user: str, project: str = "acme") -> Client:
-        """Google's own client, whose jobs run in the project as this account."""
+        """Google's own client, whose jobs run in the project as this account, with tags and masks enforced."""
         return client_for(user, project, self.env["BIGQUERY_EMULATOR_HOST"])
 
     def __exit__(self, *_: object) -> None:

@@ -1,10 +1,14 @@
-"""What an account may see of a table's tagged columns: the values, masked values, or nothing."""
+"""What an account may see of a table's tagged columns: the values, masked values, or nothing.
+
+A tag is enforced once its taxonomy is activated or has any data policy. Only the Fine-Grained Reader and Masked Reader
+roles count. The product's own account reads every column, unless datacatalog.categories.fineGrainedGet is denied.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from governance.sandbox.data_policies import DataPolicies, masking_rule
-from governance.sandbox.fields import fields_of, tags_of, type_of, walk
+from governance.sandbox.fields import fields_of, partitioning_of, tags_of, type_of, walk
 from governance.sandbox.iam import Iam
 from governance.sandbox.masks import RULES
 from governance.sandbox.names import container
@@ -31,7 +35,11 @@ class ColumnAccess:
         self._taxonomies, self._data_policies, self._iam = taxonomies, data_policies, iam
 
     def restrictions(self, user: str, table: Json, can_mask: bool) -> Restrictions:
-        """Where masking cannot apply, a masked reader is refused, whatever it holds higher up."""
+        """Where masking cannot apply, a masked reader is refused, whatever it holds higher up.
+
+        That is so for a wildcard, the target of DML, a partitioning or clustering column, a rule that does not fit the
+        column's type, and a routine, which the sandbox cannot run.
+        """
         found = Restrictions()
         if user == READ_ONLY_USER:
             return found
@@ -47,7 +55,7 @@ class ColumnAccess:
         return found
 
     def require_raw(self, user: str, table: Json) -> None:
-        """For a job that takes the table whole."""
+        """For a job that takes the table whole. Google says that exports are masked, but here only EXPORT DATA is."""
         name = from_reference(table["tableReference"])
         denied = self.restrictions(user, table, can_mask=False).denied
         refuse_columns({f"{name}.{path}": tag for path, tag in denied.items()})
@@ -100,6 +108,5 @@ def _precedence(rule: str) -> int:
 
 def _layout_columns(table: Json) -> set[str]:
     """The columns that partition or cluster the table."""
-    partitioning = table.get("timePartitioning") or table.get("rangePartitioning") or {}
     clustering = table.get("clustering") or {}
-    return {name.lower() for name in [partitioning.get("field") or "", *clustering.get("fields", [])]}
+    return {name.lower() for name in [partitioning_of(table).get("field") or "", *clustering.get("fields", [])]}

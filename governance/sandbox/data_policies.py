@@ -1,4 +1,7 @@
-"""The stand-in's data policies, as dictionaries with the fields of the service's messages."""
+"""The stand-in's data policies, as dictionaries with the fields of the service's messages.
+
+Their names have the project's number. Making one leaves its taxonomy's activatedPolicyTypes as it was.
+"""
 
 import re
 from itertools import count
@@ -6,7 +9,7 @@ from threading import RLock
 
 from governance.sandbox.iam import Iam
 from governance.sandbox.names import canonical, container
-from governance.sandbox.protocol import Json, duplicate, invalid, not_found
+from governance.sandbox.protocol import Json, duplicate, invalid, not_found, without_empty
 from governance.sandbox.taxonomies import Taxonomies
 
 _ID = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
@@ -31,6 +34,7 @@ class DataPolicies:
         return self._seed(container(container(tag)), policy)
 
     def on_governance_tag(self, key: str, value: str, project: str = "acme", location: str = "europe-west2") -> str:
+        """Make a policy that version 2 of the API lists, and that queries ignore. Returns its name."""
         tag = {"key": key, "value": value}
         policy = {"data_policy_type": "RAW_DATA_ACCESS_POLICY", "data_governance_tag": tag, "version": "V2"}
         return self._seed(f"projects/{project}/locations/{location}", policy)
@@ -93,7 +97,7 @@ class DataPolicies:
             raise invalid("A policy tag can have only one masking routine.")
         if rule and len(list(filter(None, other_rules))) >= _MAX_MASKS:
             raise invalid(f"A policy tag can have at most {_MAX_MASKS} masking policies.")
-        self._policies[name] = {key: value for key, value in policy.items() if value} | {"policy_tag": tag}
+        self._policies[name] = without_empty(policy) | {"policy_tag": tag}
         return self._policies[name]
 
     def _delete_under(self, resource: str) -> None:

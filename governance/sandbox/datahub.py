@@ -31,7 +31,11 @@ class Refused(Refusal):
 
 
 class DataHubStandIn:
-    """Holds aspects in memory, and takes writes in the server's order: privileges, validators, the queue, versions."""
+    """Holds aspects in memory, and takes writes in the server's order: privileges, validators, the queue, versions.
+
+    Inside a `with` block, its address is `url`. It reports `version`, and has that release's validators and patch
+    faults. Given a `token`, it answers 401 to any other, except at /config. Port 0 means any free port.
+    """
 
     def __init__(self, *, version: str = "v1.7.0", token: str | None = None, port: int = 0) -> None:
         self.token = token
@@ -42,22 +46,26 @@ class DataHubStandIn:
             "versions": {"acryldata/datahub": {"version": version}},
             "datahub": {"serverType": "prod", "serverEnv": "core"},
         }
+        """The reply of /config."""
         self.entities: dict[str, dict[str, Json]] = {}
+        """By URN, then by the aspect's name."""
         self.proposals: list[Json] = []
         """Every proposal of every batch that was accepted."""
         self.requests: list[str] = []
+        """The verb and the path of each."""
         self.before_write: Callable[[list[Json]], None] = lambda proposals: None
-        """Sees each batch first. A test may refuse it here, or write as another client would."""
+        """Sees each batch first. A test may raise Refused here, or write as another client would."""
         self.hang = False
+        """Answer nothing until the server stops."""
         self.refused_paths: dict[str, int] = {}
         """The status for requests that start so, as from a server or a proxy that lacks them."""
         self._version = tuple(map(int, re.findall(r"\d+", version)[:3]))
         self.is_editor = False
-        """The token has the Editor role, and not Admin."""
+        """The token has the Editor role, and not Admin, so it gets 403 for a type outside EDITOR_MAY_EDIT."""
         self.batch_consumer = self._version > (1, 6, 0)
-        """The queue's proposals are applied in one transaction."""
+        """The queue's proposals are applied in one transaction, which one bad proposal fails."""
         self.is_queue_paused = False
-        """Until `consume` is called."""
+        """Asynchronous writes wait until `consume` is called."""
         self.failed: list[Write] = []
         """What the queue has dropped, of which no client is told."""
         self._queue: list[Write] = []
@@ -85,12 +93,15 @@ class DataHubStandIn:
             self._versions[urn, name] = self._versions.get((urn, name), 0) + 1
 
     def tags(self, urn: str) -> set[str]:
+        """By name, and not by URN."""
         return {each["tag"].removeprefix("urn:li:tag:") for each in self.aspect(urn, "globalTags").get("tags", ())}
 
     def owners(self, urn: str) -> set[str]:
+        """The ids of users and groups."""
         return {each["owner"].split(":", 3)[3] for each in self.aspect(urn, "ownership").get("owners", ())}
 
     def properties(self, urn: str) -> dict[str, str]:
+        """The custom properties of a dataset or a container."""
         return dict(self.aspect(urn, f"{urn.split(':')[2]}Properties").get("customProperties", {}))
 
     def answer(self, verb: str, target: str, authorization: str | None, body: Any) -> Any:
@@ -160,7 +171,8 @@ class DataHubStandIn:
         """Apply what is in the queue. An exception costs its whole transaction."""
         with self._lock:
             queued, self._queue = self._queue, []
-            for transaction in [queued] if self.batch_consumer else ([write] for write in queued):
+            transactions = [queued] if self.batch_consumer else [[write] for write in queued]
+            for transaction in transactions:
                 try:
                     self._commit(transaction, is_async=True)
                 except (BadPatch, Invalid):

@@ -10,7 +10,7 @@ from governance.sandbox.destinations import require_values, writable
 from governance.sandbox.dialect import bad_query
 from governance.sandbox.execution import Execution
 from governance.sandbox.fields import fields_of, walk
-from governance.sandbox.protocol import Json, duplicate, invalid, to_reference
+from governance.sandbox.protocol import Json, duplicate, invalid, table_id, to_reference
 from governance.sandbox.statements import Statement
 from governance.sandbox.transfers import copy_of
 
@@ -26,7 +26,7 @@ def create(run: Execution, statement: Statement) -> str:
     if exists and tree.args.get("exists"):
         return "SKIP"
     if exists and not tree.args.get("replace"):
-        raise duplicate(f"Table {target.project}:{target.dataset}.{target.name}")
+        raise duplicate(f"Table {table_id(target)}")
     is_view = statement.type == "CREATE_VIEW"
     if exists and run.warehouse.stored(target).resource["type"] != ("VIEW" if is_view else "TABLE"):
         raise invalid(f"{target} is of another type, so this statement cannot replace it.")

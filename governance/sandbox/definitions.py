@@ -29,7 +29,7 @@ def typed_field(name: str, kind: exp.Expr | None) -> Json:
 
 
 def table_settings(create: exp.Expr) -> Json:
-    """Of the table's options, only the description and labels are kept."""
+    """Of the table's options, only the description and labels are kept. Partitioning, clustering and keys are not."""
     properties = create.args.get("properties")
     return _options(properties) if properties else {}
 

@@ -1,4 +1,7 @@
-"""Puts the rows of a query, a copy or a load into a table, as the job's dispositions say."""
+"""Puts the rows of a query, a copy or a load into a table, as the job's dispositions say.
+
+WRITE_TRUNCATE replaces the schema, and so the policy tags, but keeps creationTime. The others keep the tags.
+"""
 
 from governance.model import TableRef
 from governance.sandbox.fields import fields_of, mode_of, type_of, walk, without_metadata

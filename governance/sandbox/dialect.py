@@ -1,4 +1,9 @@
-"""GoogleSQL on DuckDB: sqlglot translates, and this rewrites the places where the two would answer differently."""
+"""GoogleSQL on DuckDB: sqlglot translates, and this rewrites the places where the two would answer differently.
+
+Some differences remain. UNNEST of a column of records needs an alias, FARM_FINGERPRINT gives other numbers, STRING_AGG
+takes no LIMIT, and FORMAT takes only printf's specifiers. Outside VALUES, a record is assigned by field name, where
+BigQuery goes by position.
+"""
 
 import re
 

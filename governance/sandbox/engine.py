@@ -1,4 +1,9 @@
-"""Runs GoogleSQL queries and DML over the sandbox's rows, on DuckDB."""
+"""Runs GoogleSQL queries and DML over the sandbox's rows, on DuckDB.
+
+DuckDB is more lenient about types and syntax, so BigQuery may refuse a query that runs here. No result is cached.
+TABLESAMPLE returns every row, and only lowers the estimate. A view that was given rows answers with them, and any other
+runs its query.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -214,7 +219,7 @@ class Engine:
         return table
 
     def _row_filter(self, table: SandboxTable) -> str | None:
-        return self._row_filters.get("{projectId}.{datasetId}.{tableId}".format(**table.resource["tableReference"]))
+        return self._row_filters.get(str(from_reference(table.resource["tableReference"])))
 
     def _check_access(self, read: list[Json]) -> None:
         for tag in {tag for _, each in walk(read) for tag in tags_of(each)}:
@@ -264,7 +269,7 @@ def _pseudo_columns(table: Json) -> list[str]:
 
 
 def _bytes_read(node: exp.Table, table: Json, read: list[Json]) -> int:
-    """The read columns' share of the table. A sample is made of whole blocks, so a small table is read in full."""
+    """The read columns' share of the table, with no partition pruning. A sample is of whole blocks, at least one."""
     if table["type"] == "SYSTEM_VIEW":
         return _MINIMUM_BYTES
     size = int(table["numBytes"])

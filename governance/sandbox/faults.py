@@ -1,4 +1,4 @@
-"""Fault injection. `method` and `table` are globs, matched against the same attributes of an ApiCall."""
+"""Fault injection, for every service. `method` and `table` are globs on those of an ApiCall, such as tables.*."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,7 +11,10 @@ from typing import Generic, TypeVar
 from governance.sandbox.protocol import ApiCall, Refusal
 
 Fault = str | int
-"""An error reason such as "quotaExceeded", a bare HTTP status, "reset", "lost" (done, but no reply) or "hang"."""
+"""An error reason from the two tables below, a bare HTTP status, or a failure of the connection.
+
+"reset" resets it before the call takes effect, and "lost" after. With "hang", nothing is done and no reply comes.
+"""
 Hook = Callable[[ApiCall], object]
 T = TypeVar("T")
 
@@ -104,7 +107,10 @@ class Faults:
     def random(
         self, rate: float, seed: int = 0, kinds: Sequence[Fault] = TRANSIENT, method: str = "*", table: str = "*"
     ) -> None:
-        """Fail a share of the calls. A seed fails the same calls, however threads interleave different tables."""
+        """Fail the share `rate` of the calls, each with one of `kinds`.
+
+        A seed fails the same calls, however threads interleave different tables.
+        """
         for kind in kinds:
             _check(kind)
         seen: Counter[tuple[str, str]] = Counter()
@@ -117,15 +123,15 @@ class Faults:
         self._faults.append(_Rule(draw, method, table))
 
     def deny(self, permission: str, table: str = "*") -> None:
-        """Take away an IAM permission, such as bigquery.tables.setCategory."""
+        """Take an IAM permission, such as bigquery.tables.setCategory, from every account. Both are globs."""
         self._denied.append((permission, table))
 
     def before(self, hook: Hook, method: str = "*", table: str = "*", times: int | None = None, skip: int = 0) -> None:
-        """Run `hook(call)` when a call has arrived and has had no effect yet."""
+        """Run `hook(call)` when a call has arrived and has had no effect yet. `times` and `skip` are as for `fail`."""
         self._hooks["before"].append(_Rule(hook, method, table, times, skip))
 
     def after(self, hook: Hook, method: str = "*", table: str = "*", times: int | None = None, skip: int = 0) -> None:
-        """Run `hook(call)` when a call has succeeded and its reply is not sent yet."""
+        """Run `hook(call)` when a call has succeeded and its reply is not sent yet. The rest is as for `before`."""
         self._hooks["after"].append(_Rule(hook, method, table, times, skip))
 
     def clear(self) -> None:

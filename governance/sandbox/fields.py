@@ -22,6 +22,10 @@ def fields_of(resource: Json) -> list[Json]:
     return (resource.get("schema") or {}).get("fields") or []
 
 
+def partitioning_of(table: Json) -> Json:
+    return table.get("timePartitioning") or table.get("rangePartitioning") or {}
+
+
 def tags_of(field: Json) -> list[str]:
     return (field.get("policyTags") or {}).get("names") or []
 

@@ -18,11 +18,12 @@ class Calls(list[ApiCall]):
     """Every call received, in order of arrival."""
 
     def of(self, method: str, table: str = "*") -> list[ApiCall]:
+        """Both are globs, such as tables.* and acme.marts.*."""
         return [call for call in self if fnmatchcase(call.method, method) and fnmatchcase(call.table, table)]
 
     @property
     def writes(self) -> list[ApiCall]:
-        """Each attempt to change something, whether or not it succeeded."""
+        """Each attempt to change something, whether or not it succeeded. Jobs are left out."""
         reads = (".get", ".list", ".getIamPolicy", ".testIamPermissions")
         return [call for call in self if not call.method.endswith(reads) and not call.method.startswith("jobs.")]
 
@@ -45,7 +46,7 @@ class Gate:
         return result
 
     def spend(self, quota: str, limit: int, seconds: float) -> None:
-        """Take a token from a bucket that holds `limit` and refills in `seconds`."""
+        """Take a token from a bucket that starts full, holds `limit` and refills in `seconds`."""
         if not self._quotas:
             return
         with self._lock:

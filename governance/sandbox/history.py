@@ -1,4 +1,14 @@
-"""The jobs that have run, and their rows in INFORMATION_SCHEMA.JOBS."""
+"""The jobs that have run, and their rows in INFORMATION_SCHEMA.JOBS.
+
+As in BigQuery, the view has no write disposition, default dataset or copy source: jobs.get has them. Google documents
+little of these columns, so they are assumptions:
+
+- parent_job_id: a script has a child for each statement. DECLARE and SET have one only if they read a table.
+- destination_table: the target of DDL and DML, under its old name for RENAME TO. A plain SELECT has an anonymous table,
+  and a temporary table has a random name in a _script dataset.
+- referenced_tables: for queries only. It has the tables behind views, a wildcard as it is written, and the target of
+  DML other than TRUNCATE TABLE. It lacks the source of LIKE, COPY or CLONE.
+"""
 
 import time
 from collections import defaultdict

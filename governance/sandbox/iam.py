@@ -1,4 +1,8 @@
-"""The IAM policies of projects, taxonomies, policy tags and data policies, and the members of groups."""
+"""The IAM policies of projects, taxonomies, policy tags and data policies, and the members of groups.
+
+Every project exists, as does any well-formed account or role. There are no folders or organisations. A change acts at
+once, where Google's can take 30 minutes.
+"""
 
 import re
 from base64 import b64encode
@@ -7,6 +11,7 @@ from itertools import count
 from threading import RLock
 from zlib import crc32
 
+from governance.reach import reachable
 from governance.sandbox.names import canonical
 from governance.sandbox.protocol import Json, Refusal, invalid
 
@@ -29,7 +34,10 @@ class Iam:
         self._lock = RLock()
 
     def grant(self, resource: str, role: str, *members: str, condition: str | Json | None = None) -> None:
-        """`condition` is an expression, or the fields of google.type.Expr."""
+        """Add a binding to a tag, a taxonomy, a data policy or a project, such as projects/acme.
+
+        `condition` is an expression, or the fields of google.type.Expr. A binding that has one grants nothing here.
+        """
         binding: Json = {"role": role, "members": members}
         if isinstance(condition, str):
             condition = {"title": "Condition", "expression": condition}
@@ -46,6 +54,7 @@ class Iam:
         return members
 
     def add_to_group(self, group: str, member: str) -> None:
+        """Both are IAM members, such as group:staff@example.org. Groups can nest."""
         with self._lock:
             self._groups[_member(member)].add(_member(group))
 
@@ -96,16 +105,11 @@ class Iam:
     def _principals(self, account: str) -> set[str]:
         """Every member that stands for the account."""
         if account.endswith(".gserviceaccount.com"):
-            waiting = [f"serviceAccount:{account}"]
+            own = [f"serviceAccount:{account}"]
         else:
-            waiting = [f"user:{account}", f"domain:{account.partition('@')[2]}"]
-        principals = set(_PUBLIC)
+            own = [f"user:{account}", f"domain:{account.partition('@')[2]}"]
         with self._lock:
-            while waiting:
-                principal = waiting.pop()
-                principals.add(principal)
-                waiting += self._groups[principal] - principals
-        return principals
+            return {*_PUBLIC, *reachable(own, lambda member: self._groups[member])}
 
 
 def _merge(bindings: list[Json]) -> list[Json]:

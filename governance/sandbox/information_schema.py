@@ -1,4 +1,8 @@
-"""The INFORMATION_SCHEMA views that the sandbox serves, each made as a table when a query names it."""
+"""The INFORMATION_SCHEMA views that the sandbox serves, each made as a table when a query names it.
+
+They have only the commonly used columns. There is no PARTITIONS, so DataHub's stock BigQuery source runs on them
+without profiling or use_tables_list_query_v2.
+"""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -6,10 +10,10 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from governance.sandbox.faults import Faults
-from governance.sandbox.fields import fields_of, from_types, mode_of, sql_type, tags_of, walk
+from governance.sandbox.fields import fields_of, from_types, mode_of, partitioning_of, sql_type, tags_of, walk
 from governance.sandbox.history import JOB_COLUMNS, JOB_VIEWS
 from governance.sandbox.limits import foreign_keys
-from governance.sandbox.protocol import Json, not_found
+from governance.sandbox.protocol import Json, from_reference, not_found
 from governance.sandbox.warehouse import SandboxTable, TableStore
 
 _OF_TABLE = dict.fromkeys(("table_catalog", "table_schema", "table_name"), "STRING")
@@ -52,7 +56,7 @@ def _tables(table: Json) -> Iterator[Json]:
 
 def _ddl(table: Json) -> str:
     """Its columns, keys and query, without its options."""
-    name = "`{projectId}.{datasetId}.{tableId}`".format(**table["tableReference"])
+    name = f"`{from_reference(table['tableReference'])}`"
     view = table.get("view") or table.get("materializedView")
     if view:
         names = ", ".join(field["name"] for field in fields_of(table))
@@ -83,7 +87,7 @@ def _options(resource: Json) -> Iterator[Json]:
 
 
 def _columns(table: Json) -> Iterator[Json]:
-    partitioning = table.get("timePartitioning") or table.get("rangePartitioning") or {}
+    partitioning = partitioning_of(table)
     clustering = table.get("clustering", {}).get("fields", [])
     for position, field in enumerate(fields_of(table), 1):
         yield _of_field(field) | {
@@ -148,7 +152,7 @@ def _key_ddl(key: _Constraint) -> str:
     clause = f"{key.kind} ({', '.join(key.columns)})"
     if key.kind == "PRIMARY KEY":
         return f"{clause} NOT ENFORCED"
-    parent = "`{projectId}.{datasetId}.{tableId}`".format(**key.referenced_table)
+    parent = f"`{from_reference(key.referenced_table)}`"
     name = key.names["constraint_name"].rpartition(".")[2]
     return f"CONSTRAINT {name} {clause} REFERENCES {parent}({', '.join(key.referenced_columns)}) NOT ENFORCED"
 
@@ -171,8 +175,7 @@ def _referenced_columns(table: Json) -> Iterator[Json]:
 
 
 def _table_names(reference: Json) -> Json:
-    parts = reference["projectId"], reference["datasetId"], reference["tableId"]
-    return dict(zip(_OF_TABLE, parts, strict=True))
+    return dict(zip(_OF_TABLE, from_reference(reference), strict=True))
 
 
 def _time(milliseconds: str) -> datetime:
@@ -262,7 +265,8 @@ def _in_scope(
         return region, list(_datasets_in(warehouse, project, region))
     faults.require(f"{project}.{scope}", "bigquery.tables.get", "bigquery.tables.list")
     location = warehouse.dataset(f"{project}.{scope}")["location"]
-    return location, [] if scope.startswith("_") else [scope]
+    datasets = [] if scope.startswith("_") else [scope]
+    return location, datasets
 
 
 def _datasets_in(warehouse: TableStore, project: str, location: str) -> dict[str, Json]:

@@ -1,4 +1,7 @@
-"""BigQuery's job methods."""
+"""BigQuery's job methods.
+
+Jobs run one at a time, and take effect before the reply, even if they are then reported as running or are cancelled.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,17 @@ from governance.sandbox.column_access import ColumnAccess
 from governance.sandbox.faults import Faults
 from governance.sandbox.history import History
 from governance.sandbox.job import Job, now
-from governance.sandbox.protocol import READ_ONLY_USER, ApiCall, Json, Refusal, duplicate, invalid, not_found, page
+from governance.sandbox.protocol import (
+    READ_ONLY_USER,
+    ApiCall,
+    Json,
+    Refusal,
+    duplicate,
+    invalid,
+    not_found,
+    page,
+    without_empty,
+)
 from governance.sandbox.queries import QueryRun, read_only
 from governance.sandbox.seeding import past_job
 from governance.sandbox.warehouse import TableStore
@@ -42,7 +55,10 @@ class Jobs:
         self._lock = Lock()
 
     def record(self, query: str | None = None, **facts: Any) -> str:
-        """Put a job in the history without running it, and return its id. `facts` are those of `past_job`."""
+        """Add a finished job to the history, and return its id. No table changes, and the query is not parsed.
+
+        `facts` are the keywords of `seeding.past_job`, such as user, at, statement_type, destination and referenced.
+        """
         job = past_job(query, **facts)
         if job.parent:
             self._find(job.project, job.parent).children += 1
@@ -50,7 +66,7 @@ class Jobs:
         return job.id
 
     def push(self, job_id: str, project: str = "acme") -> Json:
-        """The body that Pub/Sub posts for the job's entry in the audit log."""
+        """The body that Pub/Sub posts for the job's jobChange entry in the audit log."""
         return job_push(self._find(project, job_id))
 
     def insert(self, call: ApiCall, project: str) -> Json:
@@ -95,8 +111,7 @@ class Jobs:
         shown, token = page(jobs, call.params.get("pageToken"), size)
         sees_all = self._faults.allows("bigquery.jobs.listAll", project)
         listed = [_listed(job, call, sees_all) for job in shown]
-        listing = {"kind": "bigquery#jobList", "jobs": listed, "nextPageToken": token}
-        return {key: value for key, value in listing.items() if value}
+        return without_empty({"kind": "bigquery#jobList", "jobs": listed, "nextPageToken": token})
 
     def _start(self, job: Job, upload: bytes | None = None) -> Job:
         self._faults.require(job.project, "bigquery.jobs.create")

@@ -72,7 +72,11 @@ def foreign_keys(table: Json) -> list[Json]:
 
 
 def check_keys(table: Json, new_foreign_keys: list[Json], find: Callable[[Json], Json]) -> None:
-    """`find` gives the resource for a table reference."""
+    """`find` gives the resource for a table reference.
+
+    Google does not document these cases: a foreign key may cross datasets, but must have its parent's types, and cannot
+    be on a repeated column.
+    """
     if "tableConstraints" in table and table["type"] != "TABLE":
         raise invalid(f"Constraints are not supported on a table of type {table['type']}.")
     if len(primary_key(table)) > 16:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from governance.sandbox.fields import fields_of, mode_of, tags_of, type_of
-from governance.sandbox.protocol import Json, invalid
+from governance.sandbox.protocol import Json, invalid, without_empty
 
+# A column loses all else that a patch leaves out: its description, default, length, precision and data policies.
 _KEPT_IF_LEFT_OUT = ("policyTags", "dataGovernanceTagsInfo")
 
 
@@ -30,7 +31,7 @@ def patched(old: Json, patch: Json) -> Json:
     if constraints:
         primary = (constraints.get("primaryKey") or {}).get("columns")
         held = {"primaryKey": primary and {"columns": primary}, "foreignKeys": constraints.get("foreignKeys")}
-        new["tableConstraints"] = {key: value for key, value in held.items() if value}
+        new["tableConstraints"] = without_empty(held)
     return {key: value for key, value in new.items() if value not in ("", {})}
 
 

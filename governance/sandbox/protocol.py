@@ -71,6 +71,16 @@ def from_reference(reference: Json) -> TableRef:
     return TableRef(reference["projectId"], reference["datasetId"], reference["tableId"])
 
 
+def table_id(table: TableRef) -> str:
+    """As BigQuery writes it in a resource's id, and in errors."""
+    return f"{table.project}:{table.dataset}.{table.name}"
+
+
+def without_empty(message: Json) -> Json:
+    """Google's APIs leave out a key that has no value."""
+    return {key: value for key, value in message.items() if value}
+
+
 def page(items: Sequence[T], token: str | None, size: int) -> tuple[Sequence[T], str | None]:
     """One page, and the token of the next."""
     if size < 1 or (token and not token.isdecimal()):

@@ -1,4 +1,7 @@
-"""Runs a query job: one statement, or a script with a child job for each."""
+"""Runs a query job: one statement, or a script with a child job for each.
+
+A failed statement changes nothing. A script stops at its first failure, and keeps what it did before.
+"""
 
 from __future__ import annotations
 
@@ -69,6 +72,7 @@ class QueryRun:
             job.location = self._scope.location or self._first_location(statements)
 
     def _estimate(self, statement: Statement) -> None:
+        """A dry run of anything but a SELECT gives only the statement's type."""
         if self._job.statement_type == "SELECT":
             prepared = self._execution(self._job).prepare(statement.tree)
             self._job.statistics["schema"] = {"fields": prepared.fields}
@@ -167,7 +171,7 @@ def _run_statement(run: Execution, statement: Statement) -> None:
     elif statement.type == "SELECT":
         _select(run, statement.tree)
     elif statement.type == "EXPORT_DATA":
-        run.rows(run.prepare(statement.tree.this))
+        run.rows(run.prepare(statement.tree.this))  # No file is written.
     elif statement.type == "TRUNCATE_TABLE":
         dml.truncate(run, statement)
     else:

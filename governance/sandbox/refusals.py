@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from sqlglot import exp
 
 from governance.sandbox.dialect import bad_query
-from governance.sandbox.fields import fields_of, walk
+from governance.sandbox.fields import fields_of, partitioning_of, walk
 from governance.sandbox.protocol import Json
 
 _REGULAR_EXPRESSIONS = (exp.RegexpLike, exp.RegexpExtract, exp.RegexpExtractAll, exp.RegexpReplace)
@@ -19,7 +19,7 @@ _KEEP_COLLATION = (
 
 def require_partition_filter(node: exp.Table, table: Json) -> None:
     hive = table.get("externalDataConfiguration", {}).get("hivePartitioningOptions", {})
-    partitioning = table.get("timePartitioning") or table.get("rangePartitioning") or hive
+    partitioning = partitioning_of(table) or hive
     if not (table.get("requirePartitionFilter") or partitioning.get("requirePartitionFilter")):
         return
     keys = hive.get("fields") or [partitioning.get("field") or "_PARTITIONTIME", "_PARTITIONDATE"]

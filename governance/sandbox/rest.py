@@ -15,7 +15,7 @@ from governance.sandbox.fields import fields_of, select, walk
 from governance.sandbox.gate import Gate
 from governance.sandbox.http import MAX_REQUEST_BYTES, Request
 from governance.sandbox.jobs import Jobs
-from governance.sandbox.protocol import USER_HEADER, ApiCall, Json, Refusal, invalid, not_found, page
+from governance.sandbox.protocol import USER_HEADER, ApiCall, Json, Refusal, invalid, not_found, page, without_empty
 from governance.sandbox.warehouse import STATISTICS, TableStore
 
 _PROJECT = "/bigquery/v2/projects/([^/]+)"
@@ -150,17 +150,18 @@ class RestApi:
         return {}
 
     def _list_policies(self, call: ApiCall, project: str, location: str) -> Json:
+        """Version 2, which the sandbox serves at BigQuery's address. It includes the policies of version 1."""
         self._faults.require(project, "bigquery.dataPolicies.list")
         size = min(int(call.params.get("pageSize", 50)), self._warehouse.page_size)
         policies = self._data_policies.in_location(f"projects/{project}/locations/{location}")
         shown, token = page([_camel_case(policy) for policy in policies], call.params.get("pageToken"), size)
-        return {key: value for key, value in {"dataPolicies": shown, "nextPageToken": token}.items() if value}
+        return without_empty({"dataPolicies": shown, "nextPageToken": token})
 
     def _listing(self, call: ApiCall, name: str, resources: list[Json], keys: tuple[str, ...]) -> Json:
         size = min(int(call.params.get("maxResults", 50)), self._warehouse.page_size)
         shown, token = page(resources, call.params.get("pageToken"), size)
-        listing = {name: [{key: each[key] for key in keys if key in each} for each in shown], "nextPageToken": token}
-        return {key: value for key, value in listing.items() if value}
+        listed = [{key: each[key] for key in keys if key in each} for each in shown]
+        return without_empty({name: listed, "nextPageToken": token})
 
 
 def _parts(request: Request) -> tuple[bytes, bytes | None]:

@@ -14,7 +14,7 @@ _table = lru_cache(maxsize=10_000)(TableRef.parse)
 
 
 def past_job(
-    query: str | None = None,
+    query: str | None,
     *,
     user: str = "analyst@example.org",
     at: datetime | None = None,
@@ -33,7 +33,12 @@ def past_job(
     project: str = "acme",
     location: str = "europe-west2",
 ) -> Job:
-    """`referenced` are the sources of a copy or an extract, which the view does not show."""
+    """A finished job, by default one that ran just now.
+
+    `job_type` is QUERY, COPY, EXTRACT or LOAD, and `error` the reason with which it failed. Tables are written as
+    project.dataset.table. For a copy or an extract, `referenced` gives the sources, which the view does not show.
+    `parent` is the id of a recorded SCRIPT job, and `session` and `transaction` are ids too.
+    """
     tables = [_table(name) for name in referenced]
     settings: Json = {"writeDisposition": write_disposition} if write_disposition else {}
     job = Job(project, uuid4().hex, user, {job_type.lower(): settings, "labels": labels or {}}, location, parent)

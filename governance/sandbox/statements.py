@@ -1,4 +1,7 @@
-"""Cuts a query's text into statements, and names each one's type as BigQuery does."""
+"""Cuts a query's text into statements, and names each one's type as BigQuery does.
+
+Blocks, loops, transactions, CALL, EXECUTE IMMEDIATE, and the DDL of routines and materialized views, are refused.
+"""
 
 import re
 from typing import NamedTuple

@@ -6,7 +6,7 @@ from itertools import count
 from threading import RLock
 
 from governance.sandbox.names import canonical, container
-from governance.sandbox.protocol import Json, duplicate, invalid, not_found
+from governance.sandbox.protocol import Json, duplicate, invalid, not_found, without_empty
 
 _ENFORCED = "FINE_GRAINED_ACCESS_CONTROL"
 _DISPLAY_NAME = re.compile(r"(?! )[\w -]+(?<! )")
@@ -19,7 +19,7 @@ _MAX_TAXONOMIES = 40
 class Taxonomies:
     def __init__(self) -> None:
         self.page_size = 1000
-        """The most that one page of a listing holds, whatever the caller asks for."""
+        """The most that one page holds, whatever the caller asks for. Version 1 of data policies obeys it too."""
         self.project_numbers = False
         """Whether the service answers with a project's number in place of its id. It always accepts both."""
         self.on_delete: list[Callable[[str], None]] = []
@@ -37,7 +37,8 @@ class Taxonomies:
     ) -> str:
         """Make "Taxonomy/Tag" or "Taxonomy/Parent/Tag", and whatever it lacks above it. Returns its resource name.
 
-        `name` dictates that resource name, and with it the project and location. No limit is checked.
+        `name` dictates that resource name, and with it the project and location. `enforced` applies only to a new
+        taxonomy. No limit is checked.
         """
         taxonomy_title, *ancestors, tag_title = title.split("/")
         taxonomy = {"display_name": taxonomy_title, "activated_policy_types": [_ENFORCED] if enforced else []}
@@ -65,7 +66,7 @@ class Taxonomies:
 
     def update(self, name: str, changes: Json) -> Json:
         with self._lock:
-            item = {field: value for field, value in (self.get(name) | changes).items() if value}
+            item = without_empty(self.get(name) | changes)
             self._check(item)
             return self._put(item)
 

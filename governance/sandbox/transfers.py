@@ -57,6 +57,7 @@ def extract(warehouse: TableStore, access: ColumnAccess, job: Job) -> None:
 
 
 def load(warehouse: TableStore, job: Job, upload: bytes | None) -> None:
+    """Only of JSON rows in a multipart upload, which Google's client uses up to 5 MB."""
     settings = {"writeDisposition": "WRITE_APPEND", **job.configuration["load"]}
     target = job.destination = from_reference(settings["destinationTable"])
     job.location = warehouse.location(target)

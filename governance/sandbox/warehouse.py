@@ -1,7 +1,6 @@
 """The stand-in's datasets and tables. Calling these methods directly bypasses the record, faults and permissions."""
 
 import re
-import time
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -11,9 +10,19 @@ from typing import Any
 
 from governance.model import TableRef
 from governance.sandbox.fields import fields_of, from_types, tags_of, walk, without_metadata
+from governance.sandbox.job import now
 from governance.sandbox.limits import check_keys, check_table, foreign_keys, primary_key
 from governance.sandbox.patching import patched
-from governance.sandbox.protocol import Json, Refusal, duplicate, from_reference, invalid, not_found
+from governance.sandbox.protocol import (
+    Json,
+    Refusal,
+    duplicate,
+    from_reference,
+    invalid,
+    not_found,
+    table_id,
+    without_empty,
+)
 from governance.sandbox.routines import Arguments, to_arguments, to_return_type
 from governance.sandbox.taxonomies import Taxonomies
 from governance.tag_names import same_tag
@@ -63,6 +72,7 @@ class TableStore:
         taxonomies.on_delete.append(self._detach)
 
     def create_dataset(self, name: str, /, location: str = "europe-west2", **keys: Any) -> Json:
+        """`name` is project.dataset. `keys` go into the resource, such as isCaseInsensitive or defaultCollation."""
         project, dataset = name.rsplit(".", 1)
         if not re.fullmatch(r"\w{1,1024}", dataset, re.ASCII):
             raise invalid(f'Invalid dataset ID "{dataset}". Dataset IDs must be alphanumeric (plus underscores).')
@@ -71,7 +81,7 @@ class TableStore:
             "id": f"{project}:{dataset}",
             "datasetReference": {"projectId": project, "datasetId": dataset},
             "location": location,
-            "creationTime": _now(),
+            "creationTime": str(now()),
         }
         with self._lock:
             if self._find_dataset(name):
@@ -90,7 +100,7 @@ class TableStore:
         own = [each for each in resources if each["datasetReference"]["projectId"] == project]
         return dict(sorted((each["datasetReference"]["datasetId"], each) for each in own))
 
-    def drop_dataset(self, name: str, with_tables: bool = True) -> None:
+    def drop_dataset(self, name: str, with_tables: bool) -> None:
         with self._lock:
             dataset = self._dataset(name)
             if dataset.tables and not with_tables:
@@ -106,7 +116,12 @@ class TableStore:
         tags: Mapping[str, str] | None = None,
         **keys: Any,
     ) -> Json:
-        """Make or replace a table, and its dataset if need be. No limit is checked, so any state can be set up."""
+        """Make or replace a table, and its dataset if need be. No limit is checked, so any state can be set up.
+
+        `columns` are GoogleSQL types by name, or REST fields, and `tags` are policy tags by dotted path. `keys` go into
+        the resource, such as view, labels, timePartitioning or numBytes. `rows` are dictionaries, nested as the schema
+        is. In them, a JSON column's string is JSON text, and the key _PARTITIONTIME gives the time of ingestion.
+        """
         ref = _ref(name)
         fields = from_types(columns) if isinstance(columns, Mapping) else deepcopy(list(columns))
         by_path = {path.lower(): each for path, each in walk(fields)}
@@ -129,7 +144,11 @@ class TableStore:
         returns: str | None = None,
         **keys: Any,
     ) -> Json:
-        """Make or replace a function or a procedure, and its dataset if need be. With no body, that is withheld."""
+        """Make or replace a function or a procedure, and its dataset if need be. Queries cannot call it.
+
+        `kind` is the API's routineType. `arguments` are types by name, such as {"OUT total": "INT64"}, or REST
+        arguments, and `returns` is a type. A `body` of None is withheld. `keys` go into the resource.
+        """
         ref = _ref(name)
         given = {
             "routineReference": {"projectId": ref.project, "datasetId": ref.dataset, "routineId": ref.name},
@@ -139,7 +158,7 @@ class TableStore:
             "definitionBody": body,
             **(to_return_type(returns) if returns else {}),
         }
-        resource = {key: value for key, value in given.items() if value} | {"lastModifiedTime": _now()} | keys
+        resource = without_empty(given) | {"lastModifiedTime": str(now())} | keys
         with self._lock:
             if not self._find_dataset(_dataset_name(ref)):
                 self.create_dataset(_dataset_name(ref))
@@ -150,7 +169,7 @@ class TableStore:
         ref = _ref(name)
         routine = self._dataset(_dataset_name(ref)).routines.get(ref.name)
         if routine is None:
-            raise not_found(f"Routine {ref.project}:{ref.dataset}.{ref.name}")
+            raise not_found(f"Routine {table_id(ref)}")
         return deepcopy(routine)
 
     def insert(self, ref: TableRef, body: Json, rows: Iterable[Json] = (), replace: bool = False) -> Json:
@@ -198,13 +217,18 @@ class TableStore:
             return deepcopy(self._store(ref, resource, old.rows))
 
     def rebuild(self, name: Name, columns: Columns | None = None) -> Json:
-        """Do as CREATE OR REPLACE does: the rows and columns stay, and tags, descriptions, labels and keys go."""
+        """Do as CREATE OR REPLACE does: the rows and columns stay, and tags, descriptions, labels and keys go.
+
+        `columns` gives it another schema. The keys of other tables that refer to it stay, but cannot be sent again
+        until it has a primary key.
+        """
         with self._lock:
             old = self.stored(name)
             kept = {key: old.resource[key] for key in _RESTATED_BY_A_REBUILD if key in old.resource}
             return self.create_table(name, columns or map(without_metadata, fields_of(old.resource)), old.rows, **kept)
 
     def drop(self, name: Name) -> None:
+        """Delete a table, even if another's foreign key refers to it."""
         ref = _ref(name)
         with self._lock:
             self.stored(ref)
@@ -220,6 +244,7 @@ class TableStore:
         return str(self.dataset(_dataset_name(ref))["location"])
 
     def resource(self, name: Name) -> Json:
+        """A copy of the table, as tables.get gives it."""
         return deepcopy(self.stored(name).resource)
 
     def tags(self, name: Name) -> dict[str, str]:
@@ -231,7 +256,7 @@ class TableStore:
         dataset = self._dataset(_dataset_name(ref))
         table = dataset.tables.get(dataset.key(ref.name))
         if table is None:
-            raise not_found(f"Table {ref.project}:{ref.dataset}.{ref.name}")
+            raise not_found(f"Table {table_id(ref)}")
         return table
 
     def tables(self, dataset: str) -> list[SandboxTable]:
@@ -241,7 +266,7 @@ class TableStore:
 
     def _require_free(self, ref: TableRef) -> None:
         if self.exists(ref):
-            raise duplicate(f"Table {ref.project}:{ref.dataset}.{ref.name}")
+            raise duplicate(f"Table {table_id(ref)}")
 
     def _find_dataset(self, name: str) -> _Dataset | None:
         folded = self._datasets.get(name.lower())
@@ -265,7 +290,7 @@ class TableStore:
                 if each["type"] == "STRING":
                     each.setdefault("collation", collation)
         resource.setdefault("type", next((kind for key, kind in _TYPE_BY_KEY.items() if key in body), "TABLE"))
-        resource.setdefault("creationTime", _now())
+        resource.setdefault("creationTime", str(now()))
         return resource | {
             "kind": "bigquery#table",
             "id": f"{dataset['id']}.{ref.name}",
@@ -275,9 +300,9 @@ class TableStore:
 
     def _store(self, ref: TableRef, resource: Json, rows: list[Json]) -> Json:
         size = {"numRows": str(len(rows)), "numBytes": str(len(rows) * len(fields_of(resource)) * 16)}
-        resource = size | resource | {"etag": f"etag{next(self._versions)}==", "lastModifiedTime": _now()}
+        resource = size | resource | {"etag": f"etag{next(self._versions)}==", "lastModifiedTime": str(now())}
         dataset = self._dataset(_dataset_name(ref))
-        if "expirationTime" in resource and int(resource["expirationTime"]) <= int(_now()):
+        if "expirationTime" in resource and int(resource["expirationTime"]) <= now():
             dataset.tables.pop(dataset.key(ref.name), None)
         else:
             dataset.tables[dataset.key(ref.name)] = SandboxTable(resource, rows)
@@ -296,6 +321,7 @@ class TableStore:
             check_keys(resource, sent["tableConstraints"].get("foreignKeys") or [], find)
 
     def _check_unreferenced(self, parent: Json) -> None:
+        """Google does not say whether a referenced primary key can be replaced or dropped, so here it cannot."""
         for child in self._all_tables():
             if any(key["referencedTable"] == parent["tableReference"] for key in foreign_keys(child.resource)):
                 raise invalid(f"The primary key of {parent['id']} is referenced by {child.resource['id']}.")
@@ -324,7 +350,3 @@ def _dataset_name(ref: TableRef) -> str:
 
 def _writable(body: Json) -> Json:
     return {key: value for key, value in body.items() if key not in _OUTPUT_ONLY}
-
-
-def _now() -> str:
-    return str(time.time_ns() // 1_000_000)

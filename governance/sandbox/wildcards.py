@@ -2,7 +2,7 @@
 
 from governance.model import TableRef
 from governance.sandbox.dialect import bad_query
-from governance.sandbox.protocol import to_reference
+from governance.sandbox.protocol import table_id, to_reference
 from governance.sandbox.warehouse import SandboxTable, TableStore
 
 
@@ -16,7 +16,7 @@ def shards_of(warehouse: TableStore, ref: TableRef) -> dict[str, SandboxTable]:
 
 def wildcard_table(warehouse: TableStore, ref: TableRef) -> SandboxTable:
     shards = shards_of(warehouse, ref)
-    name = f"{ref.project}:{ref.dataset}.{ref.name}"
+    name = table_id(ref)
     if not shards:
         raise bad_query(f"{name} does not match any table.")
     resources = [table.resource for table in shards.values()]
