@@ -2,9 +2,11 @@
 
 from governance.findings import Code, Severity
 
-UNTAGGED_PII = Code("untagged-pii", Severity.ERROR, "A column looks like personal data, and nothing protects it.")
+UNTAGGED_PII = Code(
+    "untagged-pii", Severity.ERROR, "A column looks personal, and nothing protects it. To check, a warning."
+)
 UNTAGGED_SIBLING = Code(
-    "untagged-sibling", Severity.ERROR, "A column is protected in one table and bare in a related one."
+    "untagged-sibling", Severity.ERROR, "A column is protected in one table and not in a related one."
 )
 TAG_UNVERIFIED = Code(
     "tag-unverified",

@@ -104,6 +104,7 @@ class TableRule(Settings):
     primary_key: Texts | None = None
     """A column, or a list in key order."""
     foreign_keys: tuple[ForeignKeyRule, ...] = ()
+    """Each replaces the source's key on the same columns."""
     columns: dict[Text, ColumnRule | None] = Field(default_factory=dict)
     """By dotted path, in any letter case."""
 

@@ -1,6 +1,6 @@
 """The files of a Dataform repository whose actions can store a value or hide a column, told without compiling it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from posixpath import dirname, normpath
@@ -36,14 +36,23 @@ def definition_files(
     paths = list(files_under(root / "definitions", (".js", ".sqlx", ".yaml")))
     if scripts is None:
         scripts = list_actions(root, settings) if any(path.suffix == ".js" for path in paths) else {}
+    tag_sources = _ways_to_included_tags(root)
     for path in paths:
         name = path.relative_to(root).as_posix()
         if path.name == "actions.yaml":
             yield from _listed_files(root, path)
         elif path.suffix == ".sqlx":
-            yield from _sqlx_file(name, _text(path))
+            yield from _sqlx_file(name, _text(path), tag_sources)
         elif path.suffix == ".js":
-            yield from _script(name, _text(path), scripts.get(name), has_saved_calls)
+            yield from _script(name, _text(path), scripts.get(name), has_saved_calls, tag_sources)
+
+
+def _ways_to_included_tags(root: Path) -> list[str]:
+    """The words by which a file can reach the includes, if those hide anything. One include may pass on another's."""
+    includes = list(files_under(root / "includes", (".js", ".json")))
+    if not any(mentions_hiding(_text(path) or "") for path in includes):
+        return []
+    return ["require", *(path.stem for path in includes)]
 
 
 def _text(path: Path) -> str | None:
@@ -54,17 +63,17 @@ def _text(path: Path) -> str | None:
         return None
 
 
-def _sqlx_file(name: str, text: str | None) -> Iterator[DefinitionFile]:
+def _sqlx_file(name: str, text: str | None, tag_sources: Sequence[str]) -> Iterator[DefinitionFile]:
     if text is None:
         yield DefinitionFile(name)
-    elif mentions_hiding(text):
+    elif mentions_hiding(text) or (has_word(text, *tag_sources) and sqlx_type(text) not in ("assertion", "test")):
         yield DefinitionFile(name, hides=True)
     elif text.strip() and sqlx_type(text) not in _STORES_NOTHING:
         yield DefinitionFile(name)
 
 
 def _script(
-    name: str, text: str | None, actions: list[RawAction] | None, has_saved_calls: bool
+    name: str, text: str | None, actions: list[RawAction] | None, has_saved_calls: bool, tag_sources: Sequence[str]
 ) -> Iterator[DefinitionFile]:
     code = text or ""
     if actions:
@@ -75,7 +84,7 @@ def _script(
     # It could not be run. What a module defines is put down to the file that calls it.
     is_accounted_for = has_word(code, "exports") or (has_saved_calls and has_word(code, "eventSourceName"))
     if not is_accounted_for or has_word(code, "publish", "operate", "notebook"):
-        yield DefinitionFile(name, hides=mentions_hiding(code))
+        yield DefinitionFile(name, hides=mentions_hiding(code) or has_word(code, *tag_sources))
 
 
 def _listed_files(root: Path, path: Path) -> Iterator[DefinitionFile]:

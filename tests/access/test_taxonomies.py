@@ -165,9 +165,12 @@ def test_a_run_that_dies_at_any_step_is_finished_by_the_next(taxonomy, monkeypat
     call = Service.call
 
     def dying(*args, **options):
-        if len(taxonomy.written) == step + (when == "after"):
+        if when == "before" and len(taxonomy.written) == step:
             raise SystemExit(137)
-        return call(*args, **options)
+        answer = call(*args, **options)
+        if len(taxonomy.written) > step:
+            raise SystemExit(137)
+        return answer
 
     with monkeypatch.context() as patch:
         patch.setattr(Service, "call", dying)

@@ -77,17 +77,20 @@ def test_a_file_that_rightly_gives_no_table_is_not(write, uncovered, name, text)
 
 
 @pytest.mark.parametrize(
-    "script",
+    ("name", "text"),
     [
-        'declare({name: "a"}).columns(docs.columns)',
-        'declare({name: "a"}).description("Members").config({columns: docs.columns})',
-        'publish("a").columns(docs.columns).query("SELECT 1")',
+        ("a.js", 'declare({name: "a"}).columns(docs.columns)'),
+        ("a.js", 'declare({name: "a"}).description("Members").config({columns: docs.columns})'),
+        ("a.js", 'publish("a").columns(docs.columns).query("SELECT 1")'),
+        ("a.js", 'require("another-package")({columns: docs.columns})'),
+        ("a.sqlx", 'config {type: "declaration", columns: docs.columns}'),
+        ("a.sqlx", 'config {type: "table", ...require("includes/docs")}\nSELECT 1'),
     ],
 )
-def test_a_tag_that_a_chained_call_gives_is_an_error_though_nothing_else_is_hidden(write, run, script):
+def test_a_tag_that_an_include_gives_is_an_error_though_nothing_else_is_hidden(write, run, name, text):
     write("workflow_settings.yaml", DFE_SETTINGS)
     write("includes/docs.js", f"module.exports = {{{TAGGED}}};")
-    write("definitions/a.js", script)
+    write(f"definitions/{name}", text)
     write("graph.json", graph(tables=[action("other")]))
     write("governance.yaml", {"sources": [GRAPH]})
     outcome = run("check", "--format", "json")

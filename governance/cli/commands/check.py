@@ -20,7 +20,7 @@ def check(
     ] = None,
     verbose: VerboseOption = False,
 ) -> None:
-    """Lint the config, with no credentials and no network."""
+    """Lint the config, without asking BigQuery or DataHub."""
     from governance import api
 
     finish(lambda: api.check(config, env=env, state=state, previous=previous), output, verbose=verbose)
