@@ -522,6 +522,11 @@ class ResolvedTable(ConfiguredTable[ResolvedColumn]):
     made_by: MadeBy | None = None
     """For a copy that nothing declares, the job that put hidden values in it."""
 
+    @property
+    def is_read_only_copy(self) -> bool:
+        """A job made it where no run may set a tag. One finding then names all its untagged columns."""
+        return self.made_by is not None and self.access is Access.NONE
+
     def may_replace(self, *values: Ruled) -> bool:
         """Whether someone else's value may be replaced or removed. Any of these would be ours for it."""
         return self.access is Access.KEEP or (self.access is Access.FILL and not self.ruled.isdisjoint(values))

@@ -1,6 +1,7 @@
 """The one question that matters most: is every hidden column protected?"""
 
 from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum, auto
 from typing import NamedTuple
 
 from governance.codes import bigquery as codes
@@ -16,6 +17,27 @@ ENFORCE_IT = (
 )
 _HIDE_IT = "Hide it in the config, and run with --allow-untag."
 _ONLY_MARKED = "Only its tag in BigQuery calls it hidden. If it is not personal, give it a `not_pii` reason."
+
+
+class TagFault(Enum):
+    """Why a column's policy tag cannot be relied on, whoever its readers are."""
+
+    NO_TAG = auto()
+    GONE = auto()
+    UNENFORCED = auto()
+    OVERRULED = auto()
+    """A governance tag takes precedence, and Google promises nothing of one that has no data policy."""
+
+
+def tag_fault(tag: str | None, info: TagInfo | None, governance_tag: str | None) -> TagFault | None:
+    """For a column with no other protection. `info` is what the service knows of its tag."""
+    if not tag:
+        return TagFault.NO_TAG
+    if info is None:
+        return TagFault.GONE
+    if not info.enforced:
+        return TagFault.UNENFORCED
+    return TagFault.OVERRULED if governance_tag else None
 
 
 class HiddenColumn(NamedTuple):
@@ -52,7 +74,7 @@ def hidden_columns(
                 if column.must_exist:
                     yield HiddenColumn(table, column, live[table.ref], None)
                 continue
-            if table.made_by and table.access is Access.NONE and not actual.policy_tag:
+            if table.is_read_only_copy and not actual.policy_tag:
                 continue  # One finding names the whole copy.
             is_enforced_upstream = live[table.ref].kind.is_view and decision.protected_upstream
             if not (actual.is_record or actual.other_protection or is_enforced_upstream):
@@ -67,12 +89,14 @@ def exposures(columns: Iterable[HiddenColumn], tags: Mapping[str, TagInfo | None
     overruled: dict[tuple[TableRef, str], list[HiddenColumn]] = {}
     for hidden in columns:
         table, column, live, tag = hidden
-        info, actual = tags[tag] if tag else None, live.column(column.path)
-        if info and info.enforced:
-            if actual and actual.governance_tag:
-                overruled.setdefault((live.ref, actual.governance_tag), []).append(hidden)
-            continue
+        actual = live.column(column.path)
         if actual:
+            info = tags[tag] if tag else None
+            fault = tag_fault(tag, info, actual.governance_tag)
+            if fault is TagFault.OVERRULED:
+                overruled.setdefault((live.ref, actual.governance_tag or ""), []).append(hidden)
+            if fault in (None, TagFault.OVERRULED):
+                continue
             code, problem, remedy = _why_readable(table, live, tag, info)
             if column.decision.reason is Reason.LIVE:
                 remedy = f"{remedy if info else _HIDE_IT} {_ONLY_MARKED}"
@@ -90,7 +114,6 @@ def exposures(columns: Iterable[HiddenColumn], tags: Mapping[str, TagInfo | None
 
 
 def _overruled(governance_tag: str, columns: list[HiddenColumn]) -> Finding:
-    """A governance tag takes precedence over a policy tag, and Google promises nothing of one that has no policy."""
     table, first = columns[0].table, columns[0].column
     return codes.GOVERNANCE_TAG_UNVERIFIED(
         f"In {table.ref}, the governance tag {governance_tag} takes precedence over the policy tag of "

@@ -7,7 +7,7 @@ from governance.bigquery.warehouse import Warehouse
 from governance.codes import bigquery as codes
 from governance.config.rules import ColumnRule, TableRule, is_glob
 from governance.findings import Finding, first_few
-from governance.model import BIGQUERY, DeclaredTable, LiveColumn, LiveTable, Reason, ResolvedTable, Status, TableRef
+from governance.model import BIGQUERY, DeclaredTable, LiveTable, Reason, ResolvedTable, Status, TableRef
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
@@ -15,6 +15,7 @@ from governance.resolve.rules import Rules
 from governance.resolve.shards import family_of, is_wildcard
 from governance.resolve.tables import as_declared
 from governance.storage.outline import Outline
+from governance.workflow.outcome import is_readable
 
 
 def make_outline(project: Project, resolution: Resolution, warehouse: Warehouse) -> Outline:
@@ -57,16 +58,18 @@ def appeared(outline: Outline | None, hidden: Sequence[ResolvedTable], warehouse
         seen_in_family.setdefault(family_of(ref), set()).update(keys)
 
     for ref, table in sorted(warehouse.read([*now.tables, *outline.absent]).items()):
+        if table.kind.is_view:
+            continue
         is_untraced = family_of(ref) in fed_families or ref not in now.tables
         seen, traced = outline.seen.get(ref, ()), seen_in_family.get(family_of(ref), ())
         paths = []
-        for leaf in _readable(table, warehouse):
+        for leaf in table.leaves:
             # The plan's own hidden columns are judged apart, with the fields of its hidden records.
             if leaf.key in seen or (ref in planned and planned[ref].decision(leaf.key).needs_protection):
                 continue
             decision = now.table(ref).decision(leaf.key)
             may_be_hidden = is_untraced and leaf.key not in traced and decision.status is not Status.EXEMPT
-            if (decision.needs_protection or may_be_hidden) and not table.kind.is_view:
+            if (decision.needs_protection or may_be_hidden) and is_readable(leaf, warehouse):
                 paths.append(leaf.path)
         if paths:
             yield codes.PLAN_STALE(
@@ -79,13 +82,6 @@ def appeared(outline: Outline | None, hidden: Sequence[ResolvedTable], warehouse
 
 def _resolve(outline: Outline, hidden: Iterable[ResolvedTable], warehouse: Warehouse) -> Resolution:
     return Resolver(outline.project(table for table in hidden if table.needs_protection), warehouse).managed_tables()
-
-
-def _readable(table: LiveTable, warehouse: Warehouse) -> Iterator[LiveColumn]:
-    for leaf in table.leaves:
-        tag = warehouse.find_tag(leaf.policy_tag) if leaf.policy_tag and not leaf.governance_tag else None
-        if not (leaf.other_protection or (tag and tag.enforced)):
-            yield leaf
 
 
 def _judged(table: ResolvedTable, declared: DeclaredTable | None, live: LiveTable | None) -> Iterator[str]:

@@ -10,6 +10,7 @@ from governance.codes.inventory import COLUMN_READABLE, PROTECTION_UNKNOWN
 from governance.config import Config
 from governance.findings import Code, Finding
 from governance.model import BIGQUERY, ColumnRef, LiveColumn, Location, Status, TableRef
+from governance.plan.protection import TagFault, tag_fault
 from governance.printable import split_remedy
 from governance.reach import reachable
 from governance.report.inventory import Exemption, Protection, Verdict
@@ -24,6 +25,10 @@ T = TypeVar("T")
 
 _EXPOSED = (*READABLE, lineage.ORIGIN_EXPOSED, copies.COPY_EXPOSED)
 _UNTRACED = (lineage.LINEAGE_UNKNOWN, lineage.LINEAGE_UNSEEN)
+_WHY_READABLE = {
+    TagFault.GONE: "Its policy tag no longer exists.",
+    TagFault.UNENFORCED: "Its policy tag protects nothing: the taxonomy is not enforced.",
+}
 _THROUGH_VIEW = {
     Protection.READABLE: "It shows a column that is readable.",
     Protection.UNKNOWN: "It shows a column whose protection is not known.",
@@ -141,15 +146,14 @@ class Judge:
                 column, "It has no policy tag, and no data policy is seen to name its governance tag."
             )
         info, readers = self._warehouse.find_tag(live.policy_tag), self._readers(live.policy_tag)
-        if info is None:
-            verdict = self._readable(column, "Its policy tag no longer exists.")
-        elif not info.enforced:
-            verdict = self._readable(column, "Its policy tag protects nothing: the taxonomy is not enforced.")
+        fault = tag_fault(live.policy_tag, info, live.governance_tag)
+        if fault in _WHY_READABLE:
+            verdict = self._readable(column, _WHY_READABLE[fault])
         elif readers.public:
             verdict = self._readable(column, f"Its policy tag is open to {readers.public}.")
-        elif info.title is None:
+        elif info and info.title is None:
             verdict = self._unknown(column, "Its policy tag could not be looked up.", None)
-        elif live.governance_tag:
+        elif fault is TagFault.OVERRULED:
             reason = "A governance tag overrules its policy tag, and no data policy is seen to name it."
             unverified = self._findings.get((bigquery.GOVERNANCE_TAG_UNVERIFIED, column.table), {})
             verdict = self._unknown(column, reason, next(iter(unverified.values()), None))

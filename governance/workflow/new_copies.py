@@ -7,9 +7,10 @@ from governance.bigquery.history import open_history
 from governance.bigquery.warehouse import Warehouse
 from governance.codes.bigquery import PLAN_STALE
 from governance.findings import Finding, first_few
-from governance.model import Access, ResolvedTable
+from governance.model import LiveColumn, LiveTable, ResolvedTable
 from governance.resolve.project import Project
 from governance.storage.saved_plan import SavedPlan
+from governance.workflow.outcome import is_readable
 from governance.workflow.reading import resolve_live
 
 
@@ -22,14 +23,13 @@ def new_copies(project: Project, warehouse: Warehouse, plan: SavedPlan, since: d
     for table in resolution.in_bigquery:
         live = resolution.live.get(table.ref)
         is_new = table.made_by is not None and table.made_by.at >= since
-        # A selection may have left out the others. A copy that may not be tagged has a finding of its own.
+        # A selection may have left out the others.
         is_covered = is_new or (plan.outline is not None and table.ref in plan.outline.seen)
-        if live is None or not is_covered or (table.made_by and table.access is Access.NONE):
+        if live is None or not is_covered:
             continue
-        bare = (table.column(leaf.key) for leaf in live.leaves if not leaf.is_protected)
-        filled = (each for each in bare if each and each.job_sources and each.decision.needs_protection)
         known = planned.get(table.ref, ResolvedTable(table.ref))
-        paths = [each.path for each in filled if not known.decision(each.key).needs_protection]
+        unplanned = (leaf for leaf in _filled_by_jobs(table, live) if not known.decision(leaf.key).needs_protection)
+        paths = [leaf.path for leaf in unplanned if is_readable(leaf, warehouse)]
         if paths:
             yield PLAN_STALE(
                 f"A job has put hidden values in {table.ref} since the plan was saved: {first_few(paths, 5)}.",
@@ -37,6 +37,14 @@ def new_copies(project: Project, warehouse: Warehouse, plan: SavedPlan, since: d
                 table=table.ref,
                 column=paths[0],
             )
+
+
+def _filled_by_jobs(table: ResolvedTable, live: LiveTable) -> Iterator[LiveColumn]:
+    for leaf in live.leaves:
+        column = table.column(leaf.key)
+        has_own_finding = table.is_read_only_copy and not leaf.policy_tag
+        if column and column.job_sources and column.decision.needs_protection and not has_own_finding:
+            yield leaf
 
 
 def _is_of_later_job(finding: Finding, since: datetime) -> bool:

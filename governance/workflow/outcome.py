@@ -10,11 +10,11 @@ from governance.codes import bigquery as codes
 from governance.codes.access import TAG_PUBLIC
 from governance.codes.copies import COPY_EXPOSED
 from governance.findings import Finding, Severity, count
-from governance.model import BIGQUERY, ResolvedTable
+from governance.model import BIGQUERY, LiveColumn, ResolvedTable
 from governance.plan.access import AccessChange
 from governance.plan.changes import Change
 from governance.plan.planning import Plan
-from governance.plan.protection import exposures, hidden_columns
+from governance.plan.protection import exposures, hidden_columns, tag_fault
 from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
@@ -33,6 +33,16 @@ def check_protection(
     tags = {each.tag: warehouse.find_tag(each.tag) for each in columns if each.tag}
     tags |= {each.tag: warehouse.verify_tag(each.tag) for each in columns if each.tag and each.is_required}
     return [*exposures(columns, tags), *(public_tags(columns, warehouse) if checks_readers else ())]
+
+
+def is_readable(column: LiveColumn, warehouse: Warehouse) -> bool:
+    """As check_protection judges a hidden column, so a failure to look up its tag is put on record."""
+    if column.other_protection:
+        return False
+    tag = column.policy_tag
+    if tag is None or tag_fault(tag, warehouse.verify_tag(tag), column.governance_tag):
+        return True
+    return warehouse.taxonomies.readers([tag])[tag].public is not None
 
 
 def applied_report(

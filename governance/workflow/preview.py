@@ -1,5 +1,6 @@
 """plan: what apply would do, and what that would break."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from governance.bigquery.history import open_history
 from governance.bigquery.warehouse import Warehouse
 from governance.findings import count
-from governance.model import Access
+from governance.model import LiveTable, ResolvedTable
 from governance.report.model import Report
 from governance.report.waivers import apply_waivers
 from governance.resolve.project import Project
@@ -66,9 +67,16 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     )
     report = apply_waivers(with_coverage(report, project, resolution), config)
     if save_to:
-        # A copy that may not be tagged is among the plan's errors, or has been waived.
-        judged = [table for table in judged if not (table.made_by and table.access is Access.NONE)]
+        judged = [_to_judge_again(table, resolution.live.get(table.ref)) for table in judged]
         outline = make_outline(project, resolution, warehouse)
         saved = saved_access(access, plan.changes, warehouse)
         save_plan(save_to, plan.changes, judged, report.findings, outline, saved, began if history else None)
     return report
+
+
+def _to_judge_again(table: ResolvedTable, live: LiveTable | None) -> ResolvedTable:
+    """The untagged columns of a read-only copy are among the plan's errors, or have been waived."""
+    if not table.is_read_only_copy:
+        return table
+    tagged = {leaf.key for leaf in live.leaves if leaf.policy_tag} if live else set()
+    return replace(table, columns={key: column for key, column in table.columns.items() if key in tagged})

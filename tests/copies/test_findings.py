@@ -87,6 +87,25 @@ def test_a_saved_plan_does_not_pass_over_a_copy_that_was_made_since(analysts, sq
     assert (outcome.status, sorted(set(outcome.codes))) == (len(codes), codes)
 
 
+@pytest.mark.parametrize(
+    ("dataset", "is_made_first", "code"),
+    [("scratch", False, "plan-stale"), ("other", False, "plan-stale"), ("other", True, "tag-unenforced")],
+)
+def test_a_saved_plan_does_not_take_a_copys_unenforced_tag_for_protection(analysts, dataset, is_made_first, code):
+    estate = analysts.estate
+    idle = estate.sandbox.policy_tags.create_tag("Draft/Hidden", enforced=False)
+    analysts.sync()
+    estate.run("plan", "--out", "plan.json")
+    analysts.run(f"CREATE TABLE {dataset}.a AS SELECT email AS x FROM crm.people")
+    field = {"name": "x", "type": "STRING", "policyTags": {"names": [idle]}}
+    analysts.bigquery.edit(f"acme.{dataset}.a", {"schema": {"fields": [field]}})
+    assert "tag-unenforced" in estate.run("plan", "--out", "plan.json" if is_made_first else "later.json").codes
+
+    outcome = estate.run("apply", "plan.json")
+
+    assert (outcome.status, outcome.codes) == (1, [code])
+
+
 def test_a_saved_plan_tags_a_copy(analysts):
     analysts.run(COPY)
     analysts.estate.run("plan", "--out", "plan.json")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from governance.access import READER
 from support.estate import COLUMNS, HIDE_EMAIL, PEOPLE, action
 
 COPY = "acme.crm.copy"
@@ -50,6 +51,26 @@ def test_a_new_table_of_a_hidden_kind_is_an_error_until_it_is_tagged(estate, rul
     assert estate.bigquery.tags(new) == {}
     estate.bigquery.create_table(new, COLUMNS, tags={"email": estate.tag})
     assert errors(estate) == []
+
+
+def test_a_new_shard_whose_tag_is_open_to_everyone_is_an_error(estate):
+    estate.bigquery.create_table("acme.logs.day_20260101", COLUMNS)
+    estate.configure(hide("acme.logs.day_20260101"))
+    save(estate)
+    estate.sandbox.iam.grant(estate.other_tag, READER, "allUsers")
+    estate.bigquery.create_table("acme.logs.day_20260102", COLUMNS, tags={"email": estate.other_tag})
+    assert errors(estate) == ["plan-stale acme.logs.day_20260102.email"]
+
+
+def test_a_new_shard_whose_tag_cannot_be_looked_up_is_no_success(estate):
+    estate.bigquery.create_dataset("acme.logs")
+    estate.configure(hide("acme.logs.day_20260101"))
+    save(estate)
+    idle = estate.sandbox.policy_tags.create_tag("Draft/Hidden", enforced=False)
+    estate.bigquery.create_table("acme.logs.day_20260102", COLUMNS, tags={"email": idle})
+    estate.faults.deny("datacatalog.taxonomies.get")
+    result = estate.run("apply", "plan.json")
+    assert (result.status, result.codes) == (3, ["permission-denied"])
 
 
 def test_a_declared_wildcard_gets_its_first_table(estate):
