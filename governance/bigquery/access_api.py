@@ -13,7 +13,6 @@ from google.api_core.exceptions import AlreadyExists
 
 from governance.access import Grant, Grants, Place, Stamp, member_key
 from governance.bigquery import grpc_clients
-from governance.bigquery.service import Service
 from governance.config import BigQuerySettings
 from governance.tag_names import parse_tag
 
@@ -31,7 +30,7 @@ class AccessApi:
             grpc_clients.DATA_POLICIES: "the data policy service",
             grpc_clients.PROJECTS: "Resource Manager",
         }
-        self._services = {api: Service(grpc_clients.service_name(name), settings) for api, name in names.items()}
+        self._services = {api: grpc_clients.service(name, settings) for api, name in names.items()}
         self._clients: dict[tuple[str, str], Any] = {}
         self._lock = Lock()
 
@@ -118,15 +117,16 @@ def _answer(send: Callable[..., Any], function: str, timeout: float) -> Any:
 def _owner_of(resource: str) -> tuple[tuple[str, str], str]:
     if "/dataPolicies/" in resource:
         return grpc_clients.DATA_POLICIES, "dataPolicies"
-    return (
-        (grpc_clients.POLICY_TAGS, "categories") if "/taxonomies/" in resource else (grpc_clients.PROJECTS, "projects")
-    )
+    if "/taxonomies/" in resource:
+        return grpc_clients.POLICY_TAGS, "categories"
+    return grpc_clients.PROJECTS, "projects"
 
 
 def to_grants(policy: Any) -> Grants:
-    bindings = ((each, each.HasField("condition")) for each in policy.bindings)
     return frozenset(
-        Grant(each.role, member, is_conditional) for each, is_conditional in bindings for member in each.members
+        Grant(binding.role, member, binding.HasField("condition"))
+        for binding in policy.bindings
+        for member in binding.members
     )
 
 
@@ -138,7 +138,8 @@ def edit_policy(policy: Any, role: str, member: str, *, removes: bool) -> None:
     """Every other binding stays as it is, and so does one of this role that has a condition."""
     own = [each for each in policy.bindings if each.role == role and not each.HasField("condition")]
     if not removes:
-        (own[0] if own else policy.bindings.add(role=role)).members.append(member)
+        binding = own[0] if own else policy.bindings.add(role=role)
+        binding.members.append(member)
         return
     for binding in own:
         binding.members[:] = [each for each in binding.members if member_key(each) != member_key(member)]

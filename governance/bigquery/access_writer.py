@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import random
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -14,6 +12,7 @@ from google.api_core.exceptions import Aborted, ClientError
 
 from governance.access import Place, Tag, Taxonomy, member_key, members
 from governance.bigquery.access_api import edit_policy, to_grants, to_stamp
+from governance.bigquery.service import pause_after_conflict
 from governance.bigquery.warehouse import Warehouse
 from governance.codes import bigquery as codes
 from governance.findings import Finding, ServiceError
@@ -157,7 +156,7 @@ class AccessWriter:
                     self._journal.refused(number)
                 if not isinstance(error.__cause__, Aborted):
                     raise
-                time.sleep(random.uniform(0, min(0.02 * 2**attempt, 2)))
+                pause_after_conflict(attempt)
             else:
                 self._landed(number, due)
                 return

@@ -1,6 +1,5 @@
 """Whose the Application Default Credentials are."""
 
-import os
 from functools import partial
 from typing import NamedTuple
 
@@ -17,10 +16,6 @@ class Account(NamedTuple):
     member: str | None = None
     """As IAM spells it. None if the credentials do not say, as those of a federated identity do not."""
     quota_project: str | None = None
-
-
-def is_emulated() -> bool:
-    return bool(os.environ.get("BIGQUERY_EMULATOR_HOST"))
 
 
 def sign_in(settings: BigQuerySettings) -> Account:

@@ -1,6 +1,5 @@
 """BigQuery's metadata calls, on raw resources: the client's own schema types drop keys that they do not know."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,14 +7,15 @@ from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
-from google.api_core.exceptions import NotFound, PreconditionFailed, from_http_response
+from google.api_core.exceptions import PreconditionFailed, from_http_response
 from google.auth.credentials import AnonymousCredentials
 from google.auth.transport.requests import AuthorizedSession
 from google.cloud import bigquery
 from requests.adapters import HTTPAdapter
 
 from governance.bigquery.credentials import default_credentials
-from governance.bigquery.failures import OddAnswer, with_data_policy_permissions
+from governance.bigquery.emulators import bigquery_emulator, service_name
+from governance.bigquery.failures import OddAnswer, is_not_found, with_data_policy_permissions
 from governance.bigquery.pool import WORKERS
 from governance.bigquery.resources import Resource, sends_data_policies, time_in, to_table
 from governance.bigquery.routines import Routine, to_routine
@@ -32,7 +32,7 @@ _DATA_POLICY_API = "https://bigquerydatapolicy.googleapis.com"
 # The client puts names into the URL as they are. No real name holds these.
 _NOT_A_NAME = re.compile(r"[/\\?#%$@*\x00-\x1f\ud800-\udfff]|^\.*$")
 # Service does the retrying, so that retries are paced too.
-_NO_RETRY: Any = None
+NO_RETRY: Any = None
 
 
 class Outdated(Exception):
@@ -48,10 +48,8 @@ class DatasetListing:
 
 class BigQuery(Service):
     def __init__(self, settings: BigQuerySettings) -> None:
-        emulator = os.environ.get("BIGQUERY_EMULATOR_HOST")
-        if emulator and not emulator.startswith(("http://", "https://")):
-            raise InputError(codes.BAD_USAGE("BIGQUERY_EMULATOR_HOST must be a URL, such as http://127.0.0.1:9050."))
-        super().__init__(f"BigQuery at {emulator}" if emulator else "BigQuery", settings)
+        emulator = bigquery_emulator()
+        super().__init__(service_name("BigQuery", emulator), settings)
         credentials, project = (AnonymousCredentials(), None) if emulator else default_credentials()
         session = AuthorizedSession(credentials, refresh_timeout=settings.timeout_seconds)
         for scheme in ("http://", "https://"):
@@ -64,14 +62,14 @@ class BigQuery(Service):
         """None if there is no such table."""
 
         def get(timeout: float) -> Resource:
-            return _raw(self.client.get_table(_reference(ref), _NO_RETRY, timeout))
+            return _raw(self.client.get_table(_reference(ref), NO_RETRY, timeout))
 
         return self._get("tables.get", ref, get)
 
     def ignores_case(self, project: str, dataset: str) -> bool:
         def get(timeout: float) -> bool:
             reference = bigquery.DatasetReference(project, dataset)
-            return bool(self.client.get_dataset(reference, _NO_RETRY, timeout).is_case_insensitive)
+            return bool(self.client.get_dataset(reference, NO_RETRY, timeout).is_case_insensitive)
 
         return self.call("datasets.get", f"read the dataset {project}.{dataset}", get)
 
@@ -79,7 +77,7 @@ class BigQuery(Service):
         """Those of these that the account has on the table, whether by a grant on it, its dataset or anything above."""
 
         def test(timeout: float) -> set[str]:
-            answer = self.client.test_iam_permissions(_reference(ref), permissions, _NO_RETRY, timeout)
+            answer = self.client.test_iam_permissions(_reference(ref), permissions, NO_RETRY, timeout)
             return set(answer.get("permissions", ()))
 
         return self._get("tables.testIamPermissions", ref, test) or set()
@@ -89,7 +87,7 @@ class BigQuery(Service):
 
         def get(timeout: float) -> Routine:
             reference = bigquery.DatasetReference(ref.project, ref.dataset).routine(ref.name)
-            return to_routine(self.client.get_routine(reference, _NO_RETRY, timeout).to_api_repr(), ref)
+            return to_routine(self.client.get_routine(reference, NO_RETRY, timeout).to_api_repr(), ref)
 
         return self._get("routines.get", ref, get)
 
@@ -97,7 +95,7 @@ class BigQuery(Service):
         try:
             return self.call(method, f"read {ref}", get, ref) if _can_exist(*ref) else None
         except ServiceError as error:
-            if isinstance(error.__cause__, NotFound):
+            if is_not_found(error):
                 return None
             raise
 
@@ -109,7 +107,7 @@ class BigQuery(Service):
 
         def update(timeout: float) -> Resource:
             on_attempt()
-            return _raw(self.client.update_table(table, list(patch), retry=_NO_RETRY, timeout=timeout))
+            return _raw(self.client.update_table(table, list(patch), retry=NO_RETRY, timeout=timeout))
 
         try:
             return self.call("tables.patch", doing, update, ref)
@@ -187,7 +185,7 @@ class BigQuery(Service):
 
 
 def _raw_page(listing: Callable[..., Any], token: str | None, timeout: float) -> Resource:
-    pages = listing(page_token=token, page_size=_PAGE_SIZE, retry=_NO_RETRY, timeout=timeout).pages
+    pages = listing(page_token=token, page_size=_PAGE_SIZE, retry=NO_RETRY, timeout=timeout).pages
     page: Resource = next(pages).raw_page
     return page
 

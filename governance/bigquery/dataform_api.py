@@ -1,12 +1,12 @@
 """A compilation result, fetched from the Dataform API. Needs the `dataform-api` extra."""
 
-import os
 from functools import partial
 from typing import Any
 
 from google.auth.credentials import AnonymousCredentials
 
 from governance.bigquery.credentials import default_credentials
+from governance.bigquery.emulators import dataform_emulator, service_name
 from governance.bigquery.service import Service
 from governance.codes import config as codes
 from governance.config import BigQuerySettings
@@ -17,8 +17,8 @@ _PAGE_SIZE = 1000
 
 def fetch_compilation_result(name: str, settings: BigQuerySettings) -> dict[str, Any]:
     """The result with all its actions, as the REST API spells them. A release config stands for its current result."""
-    emulator = os.environ.get("DATAFORM_EMULATOR_HOST")
-    service = Service(f"Dataform at {emulator}" if emulator else "Dataform", settings)
+    emulator = dataform_emulator()
+    service = Service(service_name("Dataform", emulator), settings)
     with _client(emulator) as client:
 
         def call(method: str, **request: Any) -> Any:
@@ -51,8 +51,6 @@ def _client(emulator: str | None) -> Any:
         raise InputError(codes.BAD_USAGE(message, "Install pipeline-governance[dataform-api].")) from error
     if not emulator:
         return DataformClient(credentials=default_credentials()[0], transport="rest")
-    if not emulator.startswith(("http://", "https://")):
-        raise InputError(codes.BAD_USAGE("DATAFORM_EMULATOR_HOST must be a URL, such as http://127.0.0.1:9070."))
     transport = DataformClient.get_transport_class("rest")
     return DataformClient(transport=transport(host=emulator, credentials=AnonymousCredentials()))
 

@@ -9,7 +9,7 @@ from google.api_core import exceptions as api
 from google.auth import exceptions as auth
 
 from governance.codes import bigquery as codes
-from governance.findings import Finding, ServiceError
+from governance.findings import Finding, Stop
 from governance.model import TableRef
 
 FAILURES = (api.GoogleAPIError, auth.GoogleAuthError, requests.RequestException, ConnectionError, TimeoutError)
@@ -60,9 +60,13 @@ def _is_page(response: object) -> bool:
     return isinstance(response, requests.Response) and not response.content.lstrip().startswith(b"{")
 
 
-def _reason(error: Exception) -> str | None:
+def _first_detail(error: Exception, key: str) -> str | None:
     details = getattr(error, "errors", None)
-    return details[0].get("reason") if details and isinstance(details[0], dict) else None
+    return details[0].get(key) if details and isinstance(details[0], dict) else None
+
+
+def _reason(error: Exception) -> str | None:
+    return _first_detail(error, "reason")
 
 
 def _error_info(error: Exception) -> tuple[str | None, Mapping[str, str]]:
@@ -79,9 +83,7 @@ def _cause(error: Exception) -> str:
     """The service's own words, without the request's URL that the client puts before them."""
     if isinstance(error, api.GoogleAPICallError) and _is_page(error.response):
         return f"the answer was HTTP status {error.response.status_code}, and not from the API"
-    details = getattr(error, "errors", None)
-    text = details[0].get("message") if details and isinstance(details[0], dict) else None
-    text = text or getattr(error, "message", None) or str(error)
+    text = _first_detail(error, "message") or getattr(error, "message", None) or str(error)
     if text.startswith(("GET ", "PATCH ", "POST ")):
         text = text.partition(": ")[2]
     return " ".join(text.split())[:300].rstrip(".")
@@ -146,8 +148,10 @@ def with_data_policy_permissions(finding: Finding) -> Finding:
 def explain(error: Exception, *, service: str, method: str, doing: str, table: TableRef | None) -> Finding:
     failed = f"Could not {doing}"
     if is_unanswered(error) or isinstance(error, _TOO_SLOW):
-        what = "is unreachable" if is_unanswered(error) else "timed out"
-        what = "answered, but not as its API does" if isinstance(error, OddAnswer) else what
+        if isinstance(error, OddAnswer):
+            what = "answered, but not as its API does"
+        else:
+            what = "is unreachable" if is_unanswered(error) else "timed out"
         remedy = "Check the address, the network and any proxy, then run again."
         return codes.SERVICE_UNREACHABLE(f"{failed}: {service} {what}.", remedy, table=table)
     if isinstance(error, auth.GoogleAuthError | api.Unauthorized):
@@ -167,7 +171,7 @@ def explain(error: Exception, *, service: str, method: str, doing: str, table: T
     return codes.SERVICE_FAILED(message, table=table)
 
 
-def is_not_found(error: ServiceError) -> bool:
+def is_not_found(error: Stop) -> bool:
     return isinstance(error.__cause__, api.NotFound)
 
 

@@ -1,11 +1,13 @@
 """Clients for Google's gRPC services. Each package is slow to load, so it is imported only when it is first needed."""
 
-import os
 from importlib import import_module
 from typing import Any
 
 from governance.bigquery.credentials import default_credentials
+from governance.bigquery.emulators import grpc_emulator, is_bigquery_emulated, service_name
+from governance.bigquery.service import Service
 from governance.codes.scan import TAG_UNVERIFIED
+from governance.config import BigQuerySettings
 from governance.findings import ServiceError
 
 POLICY_TAGS = "google.cloud.datacatalog_v1", "PolicyTagManagerClient"
@@ -13,17 +15,13 @@ DATA_POLICIES = "google.cloud.bigquery_datapolicies_v1", "DataPolicyServiceClien
 PROJECTS = "google.cloud.resourcemanager_v3", "ProjectsClient"
 
 
-def emulator() -> str | None:
-    return os.environ.get("DATACATALOG_EMULATOR_HOST")
-
-
-def service_name(name: str) -> str:
-    return f"{name} at {emulator()}" if emulator() else name
+def service(name: str, settings: BigQuerySettings) -> Service:
+    return Service(service_name(name, grpc_emulator()), settings)
 
 
 def connect(package: str, name: str) -> Any:
-    address = emulator()
-    if os.environ.get("BIGQUERY_EMULATOR_HOST") and not address:
+    address = grpc_emulator()
+    if is_bigquery_emulated() and not address:
         # An emulator's tags mean nothing to the real service, so no credentials are looked up to ask it.
         message = "Policy tags were not checked: BigQuery is an emulator, and the policy tag service has none."
         raise ServiceError(TAG_UNVERIFIED(message, "Set DATACATALOG_EMULATOR_HOST too."))

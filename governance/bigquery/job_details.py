@@ -7,17 +7,16 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from google.api_core.exceptions import NotFound
 from google.cloud.bigquery import CopyJob, ExtractJob, LoadJob, QueryJob, TableReference
 
-from governance.bigquery.api import BigQuery
+from governance.bigquery.api import NO_RETRY, BigQuery
+from governance.bigquery.failures import is_not_found
 from governance.findings import ServiceError
 from governance.jobs import NO_DATASET, Job, JobScript, is_temporary
 from governance.model import TableRef
 from governance.sql.effects import Action, effect_of
 from governance.sql.text import in_dataset, mentions, mentions_word, table_ref
 
-_NO_RETRY: Any = None
 _NO_PROJECT = "no-default-project"
 _REPLACING = ("WRITE_TRUNCATE", "WRITE_TRUNCATE_DATA", "WRITE_EMPTY")
 
@@ -57,7 +56,7 @@ def get_statements(api: BigQuery, name: JobName) -> list[Job]:
     def children(timeout: float) -> list[Any]:
         return list(
             api.client.list_jobs(
-                name.project, parent_job=parent.job_id, all_users=True, retry=_NO_RETRY, timeout=timeout
+                name.project, parent_job=parent.job_id, all_users=True, retry=NO_RETRY, timeout=timeout
             )
         )
 
@@ -70,12 +69,12 @@ def get_statements(api: BigQuery, name: JobName) -> list[Job]:
 
 def _get(api: BigQuery, name: JobName) -> Any:
     def get(timeout: float) -> Any:
-        return api.client.get_job(name.id, name.project, name.region, _NO_RETRY, timeout)
+        return api.client.get_job(name.id, name.project, name.region, NO_RETRY, timeout)
 
     try:
         return api.call("jobs.read", f"read job {name.id} of {name.project}", get)
     except ServiceError as error:
-        if isinstance(error.__cause__, NotFound):
+        if is_not_found(error):
             raise NoSuchJob(*error.findings) from None
         raise
 

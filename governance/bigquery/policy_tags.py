@@ -8,7 +8,6 @@ from typing import Any
 from google.api_core.exceptions import InvalidArgument, NotFound
 
 from governance.bigquery import grpc_clients
-from governance.bigquery.service import Service
 from governance.config import BigQuerySettings
 from governance.findings import ServiceError
 from governance.tag_names import TagInfo, parse_tag, tag_identity
@@ -20,7 +19,7 @@ class PolicyTags:
     """Each answer, or failure, is remembered until `forget`."""
 
     def __init__(self, settings: BigQuerySettings) -> None:
-        self._service = Service(grpc_clients.service_name("the policy tag service"), settings)
+        self._service = grpc_clients.service("the policy tag service", settings)
         self._answers: dict[tuple[str, str], Any] = {}
         self._lock = RLock()
 

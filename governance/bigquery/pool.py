@@ -34,7 +34,10 @@ def concurrently(
     pool = ThreadPoolExecutor(WORKERS)  # Not in the `with`, where Ctrl-C would wait for every call's retries.
     with _progress() as progress:
         task = progress.add_task(label, total=len(items) if isinstance(items, Sized) else None)
-        while running := running | {pool.submit(outcome, item) for item in islice(waiting, WORKERS - len(running))}:
+        while True:
+            running |= {pool.submit(outcome, item) for item in islice(waiting, WORKERS - len(running))}
+            if not running:
+                break
             done, running = wait(running, return_when=FIRST_COMPLETED)
             progress.advance(task, len(done))
             yield from (future.result() for future in done)

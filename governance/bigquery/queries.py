@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -15,7 +16,7 @@ from google.api_core.exceptions import BadRequest, Conflict
 from google.cloud.bigquery import ArrayQueryParameter, QueryJob, QueryJobConfig, ScalarQueryParameter, SchemaField
 from google.cloud.bigquery.table import RowIterator
 
-from governance.bigquery.api import BigQuery
+from governance.bigquery.api import NO_RETRY, BigQuery
 from governance.bigquery.failures import RATE_LIMITS, is_passing
 from governance.codes import queries as codes
 from governance.findings import ServiceError
@@ -32,8 +33,6 @@ _TYPES = {str: "STRING", int: "INT64", bool: "BOOL"}
 _ATTEMPTS = 3
 _PASSING = ("backendError", "internalError", "jobBackendError", "jobInternalError")
 _OVER_ALLOWANCE = "bytesBilledLimitExceeded"
-# BigQuery.call does the retrying.
-_NO_RETRY: Any = None
 
 
 class _Budget:
@@ -45,7 +44,10 @@ class _Budget:
 
     def hold(self, needed: int, wanted: int) -> int:
         with self._changed:
-            while needed <= (left := self._cap - self.spent):
+            while True:
+                left = self._cap - self.spent
+                if needed > left:
+                    break
                 allowance = min(wanted, left)
                 if allowance <= left - self._held:
                     self._held += allowance
@@ -139,7 +141,7 @@ class QueryRunner:
             try:
                 return self._insert(sql, location, job_id, timeout, query_parameters=values, **limits)
             except Conflict:
-                job = self._bigquery.client.get_job(job_id, self._project, location, _NO_RETRY, timeout)
+                job = self._bigquery.client.get_job(job_id, self._project, location, NO_RETRY, timeout)
                 return cast(QueryJob, job)
 
         return self._call("jobs.insert", job_id, insert)
@@ -151,7 +153,7 @@ class QueryRunner:
             job_id=job_id,
             location=location,
             project=self._project,
-            retry=_NO_RETRY,
+            retry=NO_RETRY,
             timeout=timeout,
             job_retry=None,
         )
@@ -162,12 +164,12 @@ class QueryRunner:
             if time.monotonic() > deadline:
                 # If this fails too, the job's own timeout stops it.
                 with suppress(ServiceError):
-                    self._call("jobs.cancel", job.job_id, partial(job.cancel, retry=_NO_RETRY))
+                    self._call("jobs.cancel", job.job_id, partial(job.cancel, retry=NO_RETRY))
                 message = f"A query was stopped after {self._timeout:g} seconds (job {job.job_id})."
                 raise ServiceError(codes.QUERY_FAILED(message, "Ask for fewer tables or days."))
             pause = min(1.5 * pause, 2)
             time.sleep(pause)
-            self._call("jobs.get", job.job_id, partial(job.reload, retry=_NO_RETRY))
+            self._call("jobs.get", job.job_id, partial(job.reload, retry=NO_RETRY))
         return job
 
     def _rows(self, job: QueryJob) -> Iterator[dict[str, Any]]:
@@ -217,5 +219,5 @@ def size(number_of_bytes: int) -> str:
 
 def _bill(dry_run: QueryJob) -> int:
     """Never 0, which as maximumBytesBilled would mean no limit."""
-    whole_mebibytes = -(-(dry_run.total_bytes_processed or 0) // _MEBIBYTE) * _MEBIBYTE
+    whole_mebibytes = math.ceil((dry_run.total_bytes_processed or 0) / _MEBIBYTE) * _MEBIBYTE
     return max(whole_mebibytes, _LEAST_BILL_A_TABLE * max(1, len(dry_run.referenced_tables)))

@@ -23,16 +23,16 @@ class Routine(NamedTuple):
 
 
 def to_routine(resource: Resource, ref: TableRef) -> Routine:
-    return Routine(to_statement(resource, ref) or "", time_in(resource, "lastModifiedTime"))
+    return Routine(_statement(resource, ref), time_in(resource, "lastModifiedTime"))
 
 
-def to_statement(resource: Resource, ref: TableRef) -> str | None:
-    """None if what it does cannot be told: its SQL is withheld, or it is of a kind that is not known."""
+def _statement(resource: Resource, ref: TableRef) -> str:
+    """Empty if what it does cannot be told: its SQL is withheld, or it is of a kind that is not known."""
     kind = _KINDS.get(resource["routineType"])
     language = _language(resource)
     body = resource.get("definitionBody", "").strip()
     if kind is None or (language == "SQL" and not body):
-        return None
+        return ""
     arguments = ", ".join(map(_argument, resource.get("arguments", ())))
     head = f"CREATE {kind} {quote_name(str(ref))}({arguments}){_returns(resource)}"
     if language != "SQL":

@@ -1,6 +1,7 @@
 """Calls to a Google service: paced to its quota, retried, and given up in bounded time."""
 
 import logging
+import random
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -100,3 +101,8 @@ class Service:
             raise cause from None
         self._has_answered, method.last_success, method.exhausted_calls = True, time.monotonic(), 0
         return result
+
+
+def pause_after_conflict(attempt: int) -> None:
+    """For a random time, so that rival writers fall out of step."""
+    time.sleep(random.uniform(0, min(0.02 * 2**attempt, 2)))

@@ -51,8 +51,9 @@ class Taxonomies:
 
     def planned_tags(self, place: Place | None = None) -> Iterable[TagInfo]:
         for taxonomy in self.planned:
-            is_wanted = place is None or list(map(str.lower, place)) == list(map(str.lower, taxonomy.place))
-            for tag in taxonomy.tags.values() if is_wanted else ():
+            if place and list(map(str.lower, place)) != list(map(str.lower, taxonomy.place)):
+                continue
+            for tag in taxonomy.tags.values():
                 yield TagInfo(tag.name, f"{taxonomy.place.title}/{tag.title}", taxonomy.is_enforced)
 
     def readers(self, names: Iterable[str]) -> dict[str, Readers]:
@@ -102,9 +103,8 @@ class Taxonomies:
         except ServiceError as error:
             self._report(error)
             return None
-        return (
-            next(((live, tag.title) for tag in live.tags.values() if same_tag(tag.name, name)), None) if live else None
-        )
+        tags = live.tags.values() if live else ()
+        return next(((live, tag.title) for tag in tags if same_tag(tag.name, name)), None)
 
     def _with_tags(self, place: Place, found: Any) -> Taxonomy:
         listed = self._policy_tags.tags(found.name)
@@ -128,7 +128,9 @@ class Taxonomies:
 
     def _fetch(self, resources: Iterable[str]) -> None:
         new = [each for each in dict.fromkeys(resources) if each not in self._answers]
-        for resource, outcome in concurrently(self.api.get_policy, new, "Reading IAM policies") if new else ():
+        if not new:
+            return
+        for resource, outcome in concurrently(self.api.get_policy, new, "Reading IAM policies"):
             if isinstance(outcome, ServiceError):
                 self._give_up(resource, outcome)
             else:

@@ -1,7 +1,5 @@
 """Makes changes in BigQuery: one conditional write a table, with protection put before all else."""
 
-import random
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,8 +8,10 @@ from itertools import count
 from google.api_core.exceptions import BadRequest, ClientError, Forbidden, NotFound
 
 from governance.bigquery.api import Outdated
+from governance.bigquery.failures import is_not_found
 from governance.bigquery.pool import concurrently
 from governance.bigquery.resources import to_patch
+from governance.bigquery.service import pause_after_conflict
 from governance.bigquery.warehouse import Warehouse
 from governance.codes import bigquery as codes
 from governance.findings import Finding, ServiceError
@@ -113,12 +113,12 @@ class Writer:
                     self._send(ref, changes, doing)
                 return
             except Outdated:
-                time.sleep(random.uniform(0, min(0.02 * 2**attempt, 2)))
+                pause_after_conflict(attempt)
                 self._warehouse.refresh(ref)
             except ServiceError as error:
                 # "Not found" can also be about a key's parent or a tag, so look before giving the table up as gone.
                 before = self._warehouse.live[ref]
-                if not isinstance(error.__cause__, NotFound) or self._warehouse.refresh(ref) == before:
+                if not is_not_found(error) or self._warehouse.refresh(ref) == before:
                     raise
         message = f"{ref} was changed by another writer {_CONFLICT_TRIES} times while it was being updated."
         raise ServiceError(codes.WRITE_CONFLICT(message, "Run again when the other job has finished.", table=ref))
@@ -159,4 +159,6 @@ def _is_refusal(error: ServiceError) -> bool:
 
 def _part(change: Change) -> _Part:
     """Each tag and each foreign key can be refused for a reason of its own."""
-    return change.aspect, change.new if change.aspect in (Aspect.POLICY_TAG, Aspect.FOREIGN_KEY) else None
+    if change.aspect in (Aspect.POLICY_TAG, Aspect.FOREIGN_KEY):
+        return change.aspect, change.new
+    return change.aspect, None

@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from governance.bigquery.access_api import AccessApi
-from governance.bigquery.account import is_emulated, sign_in
+from governance.bigquery.account import sign_in
 from governance.bigquery.api import BigQuery
+from governance.bigquery.emulators import is_bigquery_emulated
 from governance.bigquery.policy_tags import PolicyTags
 from governance.bigquery.warehouse import Warehouse
 from governance.catalogue.job import Job
@@ -75,7 +76,7 @@ def _home_project(config: Config, needs: Needs) -> str | None:
 
 
 def _check_account(checklist: Checklist, config: Config) -> None:
-    if is_emulated():
+    if is_bigquery_emulated():
         checklist.add(CREDENTIALS, unchecked="BIGQUERY_EMULATOR_HOST is set, so none are used")
         return
     account = checklist.attempt(CREDENTIALS, partial(sign_in, config.bigquery))
