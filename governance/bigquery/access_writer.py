@@ -45,7 +45,7 @@ class AccessWriter:
         for own in by_place.values():
             self._write_taxonomy(own)
         if by_place:
-            self._warehouse.forget_tags()
+            self._warehouse.tags.forget()
 
     def is_due(self, change: AccessChange) -> bool:
         """For a reader. If that cannot be told, it is taken to be."""

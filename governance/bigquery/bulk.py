@@ -2,16 +2,17 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
 
 from governance.bigquery.api import BigQuery
 from governance.bigquery.information_schema import read_region
 from governance.bigquery.pool import concurrently
 from governance.bigquery.queries import QueryRunner
+from governance.deadline import in_background
 from governance.findings import ServiceError, Stop
-from governance.model import LiveTable, TableRef
+from governance.model import LiveTable, LiveTables, TableRef
 
 FEWEST_TABLES = 300
 """At the quota, fewer are read one by one in the time that a query takes."""
@@ -21,6 +22,44 @@ _TIMEOUT_SECONDS = 120
 
 _log = logging.getLogger(__name__)
 _Dataset = tuple[str, str]
+
+
+class BulkRead:
+    """Its tables stand in for fetched ones until they are confirmed, since INFORMATION_SCHEMA may be stale."""
+
+    def __init__(self) -> None:
+        self.unconfirmed: set[TableRef] = set()
+        """Those that have been taken, and not fetched since."""
+        self.confirmed: dict[TableRef, LiveTable] = {}
+        """Those that have been fetched since, as they then were."""
+        self._was_stale = False
+        self._tables: Future[dict[TableRef, LiveTable]] | None = None
+
+    def start(self, read: Callable[[], dict[TableRef, LiveTable]]) -> None:
+        self._tables = in_background(read)
+
+    def stop(self) -> None:
+        self._tables = None
+
+    def take(self, refs: Collection[TableRef]) -> dict[TableRef, LiveTable]:
+        """Waits for the read, if one was started. Each table is given once."""
+        if not (self._tables and refs):
+            return {}
+        tables = self._tables.result()
+        shown = {ref: tables.pop(ref) for ref in refs if ref in tables}
+        self.unconfirmed.update(shown)
+        return shown
+
+    def confirm(self, shown: LiveTables, fetch: Callable[[Collection[TableRef]], LiveTables]) -> None:
+        self.unconfirmed.difference_update(shown)
+        fetched = fetch(shown)
+        self.confirmed |= fetched
+        self._was_stale |= not all(_agrees(table, fetched.get(ref)) for ref, table in shown.items())
+
+    def was_stale(self) -> bool:
+        """Whether a table has proved to be otherwise than it was shown, since this was last asked."""
+        was_stale, self._was_stale = self._was_stale, False
+        return was_stale
 
 
 def read_in_bulk(api: BigQuery, refs: Collection[TableRef], billing_project: str | None) -> dict[TableRef, LiveTable]:
@@ -67,7 +106,7 @@ def _creation_times(api: BigQuery, datasets: list[_Dataset]) -> dict[TableRef, d
     return dict(each for _, outcome in listings if not isinstance(outcome, ServiceError) for each in outcome)
 
 
-def agrees(shown: LiveTable, fetched: LiveTable | None) -> bool:
+def _agrees(shown: LiveTable, fetched: LiveTable | None) -> bool:
     """Whether tables.get bears out all that a resolution takes from a table."""
 
     def facts(table: LiveTable) -> tuple[object, ...]:

@@ -18,6 +18,10 @@ class DataPolicies:
         self._named: dict[tuple[str, str], set[str]] = {}
         self._lock = Lock()
 
+    def forget(self) -> None:
+        with self._lock:
+            self._named.clear()
+
     def with_enforcement(self, tag: TagInfo) -> TagInfo:
         """A policy on any one tag enforces its whole taxonomy, and the taxonomy itself may not show that."""
         parsed = parse_tag(tag.name)

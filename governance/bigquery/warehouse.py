@@ -1,32 +1,29 @@
 """What one run has seen of BigQuery, and what it could not see."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Self, TypeVar
 
-from google.api_core.exceptions import NotFound
-
-from governance.access import Place
 from governance.bigquery.access_api import AccessApi
 from governance.bigquery.ahead import Ahead
 from governance.bigquery.api import BigQuery
-from governance.bigquery.bulk import agrees
+from governance.bigquery.bulk import BulkRead
 from governance.bigquery.data_policies import DataPolicies
+from governance.bigquery.failures import is_not_found
 from governance.bigquery.policy_tags import PolicyTags
 from governance.bigquery.pool import concurrently
 from governance.bigquery.resources import Resource, Resources, to_table
 from governance.bigquery.routines import Routine
+from governance.bigquery.tag_lookup import TagLookup
 from governance.bigquery.taxonomies import Taxonomies
 from governance.codes import bigquery as codes
 from governance.config import BigQuerySettings
-from governance.deadline import in_background
 from governance.findings import Finding, InputError, ServiceError, Stop
 from governance.model import LiveTable, LiveTables, TableRef
-from governance.tag_names import TagInfo, same_tag
+from governance.tag_names import TagInfo
 
 T = TypeVar("T")
 
@@ -39,21 +36,16 @@ class Warehouse:
         self._policy_tags = policy_tags
         self._data_policies = DataPolicies(lambda: self.api)
         self.taxonomies = Taxonomies(policy_tags, access, self.note_failure)
+        self.tags = TagLookup(policy_tags, self.taxonomies, self._data_policies)
+        self.bulk = BulkRead()
         self.live: dict[TableRef, LiveTable] = {}
         self.resources = Resources()
         self.missing: set[TableRef] = set()
         self.unreadable: set[TableRef] = set()
         self.denied: set[TableRef] = set()
-        self.unconfirmed: set[TableRef] = set()
-        """Those of `live` that are as a bulk read showed them."""
-        self.confirmed: dict[TableRef, LiveTable] = {}
-        """Those that have been fetched since, as they then were."""
-        self._was_misled = False
         self._ahead = Ahead()
-        self._bulk: Future[dict[TableRef, LiveTable]] | None = None
         self._failures: dict[Finding, None] = {}
         self._has_answered = False
-        self._tags: dict[str, TagInfo | ServiceError | None] = {}
         self._datasets: dict[str, dict[str, str]] = {}
         self._listings: dict[tuple[str, str], list[TableRef]] = {}
         self._names: dict[tuple[str, str], set[str] | None] = {}
@@ -75,10 +67,14 @@ class Warehouse:
     def note_failure(self, finding: Finding) -> None:
         self._failures[finding] = None
 
+    def _note_failures(self, findings: Iterable[Finding]) -> None:
+        self._failures.update(dict.fromkeys(findings))
+
     def read(self, refs: Iterable[TableRef]) -> LiveTables:
         tables = {ref: self._remembered(ref) for ref in refs}
         unseen = [ref for ref, table in tables.items() if not (table or ref in self.missing or ref in self.unreadable)]
-        shown = self._shown_in_bulk(unseen)
+        shown = self.bulk.take([ref for ref in unseen if ref not in self._ahead])
+        self.live |= shown
         tables |= shown
         unseen = [ref for ref in unseen if ref not in shown]
         errors = {}
@@ -89,7 +85,7 @@ class Warehouse:
                 tables[ref] = outcome
         if errors and not self._has_answered:
             self._stop_if_nothing_works(list(errors.values()))
-        self._failures.update(dict.fromkeys(errors[ref].findings[0] for ref in unseen if ref in errors))
+        self._note_failures(errors[ref].findings[0] for ref in unseen if ref in errors)
         return {ref: table for ref, table in tables.items() if table}
 
     def fetch(self, refs: Collection[TableRef]) -> Iterator[tuple[TableRef, LiveTable | ServiceError | None]]:
@@ -112,7 +108,7 @@ class Warehouse:
     def read_ahead(self, refs: Iterable[TableRef]) -> None:
         for ref in refs:
             is_known = ref in self.missing or ref in self.unreadable or ref in self.live
-            if ref in self.unconfirmed or not is_known:
+            if ref in self.bulk.unconfirmed or not is_known:
                 self._ahead.start(ref, partial(self.api.get_table, ref))
 
     def list_ahead(self, datasets: Iterable[tuple[str, str]]) -> None:
@@ -121,35 +117,13 @@ class Warehouse:
 
     def stop_reading_ahead(self) -> None:
         self._ahead.stop()
-        self._bulk = None
-
-    def take_from(self, read_in_bulk: Callable[[], dict[TableRef, LiveTable]]) -> None:
-        """It starts now. Until they are confirmed, its tables stand in for those that have not been read ahead."""
-        self._bulk = in_background(read_in_bulk)
-
-    def _shown_in_bulk(self, refs: list[TableRef]) -> dict[TableRef, LiveTable]:
-        waiting = [ref for ref in refs if ref not in self._ahead]
-        if not (self._bulk and waiting):
-            return {}
-        tables = self._bulk.result()
-        shown = {ref: tables.pop(ref) for ref in waiting if ref in tables}
-        self.live |= shown
-        self.unconfirmed.update(shown)
-        return shown
+        self.bulk.stop()
 
     def confirm(self, refs: Iterable[TableRef]) -> bool:
         """Fetch those that only a bulk read has shown. False if there are none."""
-        shown = {ref: self.live.pop(ref) for ref in dict.fromkeys(refs) if ref in self.unconfirmed}
-        self.unconfirmed.difference_update(shown)
-        fetched = self.read(shown)
-        self.confirmed |= fetched
-        self._was_misled |= not all(agrees(table, fetched.get(ref)) for ref, table in shown.items())
+        shown = {ref: self.live.pop(ref) for ref in dict.fromkeys(refs) if ref in self.bulk.unconfirmed}
+        self.bulk.confirm(shown, self.read)
         return bool(shown)
-
-    def was_misled(self) -> bool:
-        """Whether a table has proved to be otherwise than it was shown, since this was last asked."""
-        was_misled, self._was_misled = self._was_misled, False
-        return was_misled
 
     def view_modified(self, ref: TableRef) -> datetime | None:
         self.confirm([ref])
@@ -195,7 +169,7 @@ class Warehouse:
         for dataset, outcome in concurrently(rebuilt_in, {ref[:2] for ref in created}, "Looking for rebuilt tables"):
             if isinstance(outcome, ServiceError):
                 message = f"The tables of {'.'.join(dataset)} were all read again, to find any rebuilt ones. {outcome}"
-                self._failures[codes.REBUILDS_UNCHECKED(message, outcome.findings[0].remedy)] = None
+                self.note_failure(codes.REBUILDS_UNCHECKED(message, outcome.findings[0].remedy))
                 unlisted.add(dataset)
             else:
                 rebuilt += outcome
@@ -217,7 +191,7 @@ class Warehouse:
             outcome = outcomes[ref]
             self._routines[ref] = Routine("") if isinstance(outcome, ServiceError) else outcome
             if isinstance(outcome, ServiceError) and outcome.findings[0].code is not codes.PERMISSION_DENIED:
-                self._failures.update(dict.fromkeys(outcome.findings))
+                self._note_failures(outcome.findings)
         found = {ref: self._routines[ref] for ref in wanted}
         return {ref: each.sql if each else None for ref, each in found.items() if each is None or each.sql}
 
@@ -232,7 +206,7 @@ class Warehouse:
             self._datasets[project] = listing.locations if listing else {}
             if listing and listing.unreachable:
                 message = f"The datasets of {project} in {', '.join(listing.unreachable)} could not be listed."
-                self._failures[codes.SERVICE_UNREACHABLE(message, "Run again.")] = None
+                self.note_failure(codes.SERVICE_UNREACHABLE(message, "Run again."))
         return list(self._datasets[project])
 
     def regions(self, project: str) -> set[str]:
@@ -253,7 +227,7 @@ class Warehouse:
             try:
                 self._names[ref[:2]] = {each.name.lower() for each in self.api.list_tables(*ref[:2])}
             except Stop as error:
-                self._names[ref[:2]] = set() if isinstance(error.__cause__, NotFound) else None
+                self._names[ref[:2]] = set() if is_not_found(error) else None
         names = self._names[ref[:2]]
         return names is None or ref.name.lower() in names
 
@@ -262,70 +236,44 @@ class Warehouse:
 
     def case_variants(self, refs: Iterable[TableRef]) -> dict[TableRef, TableRef]:
         """The tables that exist under another letter case. They are hints, so a failure is not put on record."""
-        wanted = {tuple(map(str.lower, ref)): ref for ref in refs}
+        wanted = {ref.lower(): ref for ref in refs}
         datasets = {name[:2] for name in wanted}
         existing: list[TableRef] = []
-        for project in {name[0] for name in wanted}:
+        for project in {name.project for name in wanted}:
             with suppress(Stop):
                 for dataset in self.api.list_datasets(project).locations:
                     if (project, dataset.lower()) in datasets:
                         existing += self.api.list_tables(project, dataset)
-        by_name = {tuple(map(str.lower, each)): each for each in existing}
+        by_name = {each.lower(): each for each in existing}
         return {ref: by_name[name] for name, ref in wanted.items() if by_name.get(name, ref) != ref}
 
     def find_tag(self, name: str) -> TagInfo | None:
         """A failure is not put on record: the tag may be another team's, on a column that is not our concern."""
-        planned = next((tag for tag in self.taxonomies.planned_tags() if same_tag(tag.name, name)), None)
-        if planned:
-            return planned._replace(name=name)
-        if name not in self._tags:
-            try:
-                tag = self._policy_tags.describe(name)
-                self._tags[name] = tag and self._data_policies.with_enforcement(tag)
-            except ServiceError as error:
-                self._tags[name] = error
-        answer = self._tags[name]
-        return TagInfo(name, None, enforced=True) if isinstance(answer, ServiceError) else answer
-
-    def look_up_ahead(self, tags: Collection[str]) -> None:
-        """What judging their columns will need, while there are writes to wait for."""
-        self.taxonomies.readers(tag for tag in tags if self.find_tag(tag))
+        return self.tags.find(name)
 
     def connect_ahead(self) -> None:
         """The tag service's client is slow to load."""
         self._ahead.start(self._policy_tags, self._policy_tags.connect)
 
-    def forget_tags(self) -> None:
-        """After a taxonomy has been changed."""
-        self._tags.clear()
-        self._data_policies = DataPolicies(lambda: self.api)
-        self.taxonomies.forget()
-
     def verify_tag(self, name: str) -> TagInfo | None:
         """As find_tag, for a tag that protection depends on, so that a failure is put on record."""
-        info = self.find_tag(name)
-        answer = self._tags.get(name)
-        if isinstance(answer, ServiceError):
-            self._failures.update(dict.fromkeys(answer.findings))
+        info = self.tags.find(name)
+        self._note_failures(self.tags.failures(name))
         return info
 
     def taxonomy_tags(self, project: str, location: str, title: str) -> list[TagInfo] | None:
-        planned = list(self.taxonomies.planned_tags(Place(project, location, title.partition("/")[0].strip())))
-        if planned:
-            return planned
-        tags = self._attempt(partial(self._policy_tags.in_location, project, location, title))
-        return tags and list(map(self._data_policies.with_enforcement, tags))
+        return self._attempt(partial(self.tags.in_location, project, location, title))
 
     def _attempt(self, call: Callable[[], T], about: TableRef | None = None) -> T | None:
         """The call's result. If it fails, None, and the failure is put on record."""
         try:
             return call()
         except ServiceError as error:
-            if not isinstance(error.__cause__, NotFound):
+            if not is_not_found(error):
                 # A fault of the whole project stays one finding, whatever it was met on.
                 denied = (each for each in error.findings if each.code is codes.PERMISSION_DENIED)
                 named = [replace(each, table=about) for each in denied]
-                self._failures.update(dict.fromkeys(named or error.findings))
+                self._note_failures(named or error.findings)
             return None
 
 

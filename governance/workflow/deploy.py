@@ -68,7 +68,7 @@ def deploy(project: Project, options: DeployOptions, journal: Journal) -> tuple[
         access_writer.write(access.changes)
         held = tags_not_ready(access.waiting, access_writer.left, warehouse)
         plan = tables.confirmed(resolution, partial(plan_with_tags, config, diff_options, warehouse, held))
-        warehouse.look_up_ahead({str(change.new) for change in plan.changes if change.protects})
+        warehouse.tags.look_up_ahead({str(change.new) for change in plan.changes if change.protects})
     _log.debug("Planned %s.", tally(plan.changes))
     writer.write(plan.changes, plan.changes_for)
     if len(plan.resolution.tables) > 1:

@@ -58,7 +58,7 @@ class EarlyWrites:
 
     def _can_be_early(self, table: ResolvedTable, batch: Resolution) -> bool:
         """A foreign key depends on what the plan does to its parent."""
-        return table.ref in batch.live and table.ref not in self._warehouse.unconfirmed and not table.foreign_keys
+        return table.ref in batch.live and table.ref not in self._warehouse.bulk.unconfirmed and not table.foreign_keys
 
 
 def _must_wait(change: Change) -> bool:

@@ -73,9 +73,9 @@ class Reading:
                 looks_up_tags=False,
                 progress=self,
             )
-            self._warehouse.confirm(_bearing_on_protection(resolution, self._warehouse.unconfirmed))
-            if not self._warehouse.was_misled():
-                return resolution.with_live(self._warehouse.confirmed)
+            self._warehouse.confirm(_bearing_on_protection(resolution, self._warehouse.bulk.unconfirmed))
+            if not self._warehouse.bulk.was_stale():
+                return resolution.with_live(self._warehouse.bulk.confirmed)
 
     def confirmed(self, resolution: Resolution, plan_for: Callable[[Resolution], Plan]) -> Plan:
         """Nothing is changed or reported on the word of a bulk read, so the tables that differ are fetched."""
@@ -83,8 +83,8 @@ class Reading:
             plan = plan_for(resolution)
             if not self._warehouse.confirm(_differing(plan)):
                 return plan
-            is_outdated = self._warehouse.was_misled()
-            resolution = self.resolution() if is_outdated else resolution.with_live(self._warehouse.confirmed)
+            is_outdated = self._warehouse.bulk.was_stale()
+            resolution = self.resolution() if is_outdated else resolution.with_live(self._warehouse.bulk.confirmed)
 
     def expect(self, refs: Sequence[TableRef]) -> None:
         if self._has_started:
@@ -103,10 +103,10 @@ class Reading:
             self._warehouse.read_ahead(others)
             return
         api = self._warehouse.api
-        self._warehouse.take_from(lambda: self._trusted(others, read_in_bulk(api, others, settings.billing_project)))
+        self._warehouse.bulk.start(lambda: self._trusted(others, read_in_bulk(api, others, settings.billing_project)))
 
     def resolved(self, batch: Resolution) -> bool:
-        self._warehouse.read_ahead(_bearing_on_protection(batch, self._warehouse.unconfirmed))
+        self._warehouse.read_ahead(_bearing_on_protection(batch, self._warehouse.bulk.unconfirmed))
         return self.on_batch(batch)
 
     def _trusted(self, refs: Collection[TableRef], shown: dict[TableRef, LiveTable]) -> dict[TableRef, LiveTable]:
