@@ -141,7 +141,10 @@ def apply(
         raise InputError(
             BAD_USAGE("A saved plan is applied as it is.", "Give --select, --state and --allow-mass-removal to `plan`.")
         )
-    settings, warnings = load_config_if_sound(Path(config), env) if file else (_config(config, env, state), ())
+    if file:
+        settings, warnings = load_config_if_sound(Path(config), env)
+    else:
+        settings, warnings = _config(config, env, state), ()
     settings.require_environment()
     journal = deploy.open_journal(settings, _path(journal_dir))
     if file:
@@ -249,9 +252,8 @@ def explain(
     from governance.workflow.explain import explain_column
 
     project = load_project(_config(config, env, state))
-    if offline:
-        return apply_waivers(explain_column(project, column, None), project.config)
-    return apply_waivers(explain_column(project, column, _connect(project)), project.config)
+    warehouse = None if offline else _connect(project)
+    return apply_waivers(explain_column(project, column, warehouse), project.config)
 
 
 @command

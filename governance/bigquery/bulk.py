@@ -54,7 +54,7 @@ class BulkRead:
         self.unconfirmed.difference_update(shown)
         fetched = fetch(shown)
         self.confirmed |= fetched
-        self._was_stale |= not all(_agrees(table, fetched.get(ref)) for ref, table in shown.items())
+        self._was_stale |= not all(agrees(table, fetched.get(ref)) for ref, table in shown.items())
 
     def was_stale(self) -> bool:
         """Whether a table has proved to be otherwise than it was shown, since this was last asked."""
@@ -106,7 +106,7 @@ def _creation_times(api: BigQuery, datasets: list[_Dataset]) -> dict[TableRef, d
     return dict(each for _, outcome in listings if not isinstance(outcome, ServiceError) for each in outcome)
 
 
-def _agrees(shown: LiveTable, fetched: LiveTable | None) -> bool:
+def agrees(shown: LiveTable, fetched: LiveTable | None) -> bool:
     """Whether tables.get bears out all that a resolution takes from a table."""
 
     def facts(table: LiveTable) -> tuple[object, ...]:

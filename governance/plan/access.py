@@ -49,11 +49,12 @@ class AccessChange:
 
     @property
     def action(self) -> str:
+        can = "can no longer" if self.removes else "can"
         match self.part:
             case Part.READER:
-                return f"{self.member} can {'no longer ' * self.removes}read"
+                return f"{self.member} {can} read"
             case Part.MASKED_READER:
-                return f"{self.member} can {'no longer ' * self.removes}read masked values ({self.rule})"
+                return f"{self.member} {can} read masked values ({self.rule})"
             case Part.MASK:
                 return f"add the mask {self.rule}"
             case Part.ENFORCEMENT:
@@ -146,8 +147,10 @@ def after(live: Taxonomy, changes: Iterable[AccessChange]) -> Taxonomy:
         elif change.tag and change.part is Part.TAG:
             name = f"{planned_name(live.place)}/policyTags/{_PLANNED}{quote(change.tag)}"
             live = _with_tag(live, Tag(name, change.tag, change.parent, frozenset(), ()))
-        elif change.tag and (tag := live.tag(change.tag)):
-            live = _with_tag(live, _tag_after(tag, change))
+        elif change.tag:
+            tag = live.tag(change.tag)
+            if tag:
+                live = _with_tag(live, _tag_after(tag, change))
     return live
 
 
@@ -168,7 +171,8 @@ def _tag_after(tag: Tag, change: AccessChange) -> Tag:
 
 def _grants_after(grants: Grants | None, change: AccessChange) -> Grants:
     grant = Grant(change.role, change.member or "")
-    return (grants or frozenset()) - {grant} if change.removes else (grants or frozenset()) | {grant}
+    before = grants or frozenset()
+    return before - {grant} if change.removes else before | {grant}
 
 
 def planned_name(place: Place) -> str:

@@ -44,6 +44,11 @@ class Change:
         return self.aspect is Aspect.POLICY_TAG and self.old is not None
 
     @property
+    def new_tag(self) -> str | None:
+        """The policy tag that it sets, if it sets one."""
+        return self.new if self.aspect is Aspect.POLICY_TAG and isinstance(self.new, str) else None
+
+    @property
     def removes(self) -> bool:
         return self.new is None
 
@@ -64,7 +69,7 @@ class Change:
 
     def fits(self, live: LiveTable) -> bool:
         """Whether the old value still stands, in a place that can still take the new one."""
-        if self.aspect is Aspect.POLICY_TAG and self.new:
+        if self.new_tag:
             column = live.column(self.target or "")
             if not column or column.is_record or column.other_protection or not live.kind.holds_tags:
                 return False

@@ -38,8 +38,10 @@ def diff_labels(desired: ResolvedTable, live: LiveTable, prefix: str) -> Iterato
     yield from (Change(live.ref, Aspect.LABEL, key, live.labels[key], None) for key in stale)
     room = limits.LABELS - len(live.labels) + len(stale)
     for key, value in wanted.items():
-        room -= key not in live.labels
-        if key not in live.labels and room < 0:
+        is_new = key not in live.labels
+        if is_new:
+            room -= 1
+        if is_new and room < 0:
             message = f'{live.ref} has no room for the label "{key}": BigQuery allows {limits.LABELS}.'
             yield codes.LABEL_INVALID(message, table=live.ref, at=desired.declared_at)
         elif live.labels.get(key) != value:
@@ -47,7 +49,7 @@ def diff_labels(desired: ResolvedTable, live: LiveTable, prefix: str) -> Iterato
 
 
 def _families_by_readers(desired: ResolvedTable, live: LiveTable, own: dict[str, str], prefix: str) -> set[str]:
-    """Those that a pipeline set which only reads the table. Its keeper leaves them, until it has values of its own."""
+    """The families set by a pipeline that only reads the table. The keeper leaves them until it declares its own."""
     noted = set(live.labels.get(prefix + BY_READER, "").split("-")) - {""}
     existing = {family_of(key, prefix) for key in live.labels}
     named = {family for family in _FAMILIES if family in own}
@@ -63,7 +65,8 @@ def _governance_labels(table: ResolvedTable) -> Iterator[tuple[str, str]]:
     for owner in table.owners:
         key = "owner" if owner.role == "business" else "technical_owner"
         seen[key] += 1
-        yield key if seen[key] == 1 else f"{key}_{seen[key]}", _label_value(owner.id)
+        numbered = key if seen[key] == 1 else f"{key}_{seen[key]}"
+        yield numbered, _label_value(owner.id)
     if table.catalogue:
         yield "catalogue", "true"
 

@@ -86,8 +86,9 @@ def text_faults(table: ResolvedTable) -> Iterator[Finding]:
         *((each.path, each.description, COLUMN_DESCRIPTION, each.declared_at) for each in table.columns.values()),
     ]:
         if text and 2 * len(text) > limit and len(text.encode("utf-16-le", errors="replace")) > 2 * limit:
+            name = f"{table.ref}.{path}" if path else table.ref
             yield codes.DESCRIPTION_TOO_LONG(
-                f"The description of {table.ref}{f'.{path}' if path else ''} is longer than {limit:,} characters.",
+                f"The description of {name} is longer than {limit:,} characters.",
                 "BigQuery gets it cut to that length. Shorten it.",
                 table=table.ref,
                 column=path,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from governance.codes import bigquery as codes
 from governance.findings import Code, Finding, Speller, first_few
 from governance.model import Access, LiveTable, LiveTables, Reason, ResolvedColumn, ResolvedTable, TableRef
-from governance.plan.changes import Aspect, Change
+from governance.plan.changes import Change
 from governance.resolve import remedies
 from governance.tag_names import TagInfo, same_tag
 
@@ -56,11 +56,7 @@ def hidden_columns(
     tables: Iterable[ResolvedTable], live: LiveTables, coming: Iterable[Change]
 ) -> Iterator[HiddenColumn]:
     """Those that only a policy tag of their own can protect."""
-    coming_tags = {
-        (change.table, change.target.lower()): change.new
-        for change in coming
-        if change.aspect is Aspect.POLICY_TAG and change.target and isinstance(change.new, str)
-    }
+    coming_tags = {(each.table, each.target.lower()): each.new_tag for each in coming if each.new_tag and each.target}
     for table in tables:
         if table.ref not in live:
             continue

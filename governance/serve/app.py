@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_WAITING_TABLES = 5_000
 _BODY_SECONDS = 30
-# So long, a table's repair waits for its job, to be done once.
+# A table's repair waits this long for its job's details, so that it need not be done twice.
 _JOB_SECONDS = 1
 # Pub/Sub takes 204 as an acknowledgement, and delivers again after any of the others.
 _STATUS = {

@@ -35,7 +35,10 @@ class Bursts:
 
     async def _work(self) -> None:
         await asyncio.sleep(_GATHER_SECONDS)
-        while refs := [ref for ref in self._waiting if ref not in self._running][:_BATCH]:
+        while True:
+            refs = [ref for ref in self._waiting if ref not in self._running][:_BATCH]
+            if not refs:
+                return
             batch = {ref: self._waiting.pop(ref) for ref in refs}
             self._running.update(refs)
             failed: Collection[TableRef] = refs

@@ -84,7 +84,7 @@ class Readiness:
 
 
 def _is_ready(tag: DeclaredTag, live: Taxonomy) -> bool:
-    """The second is a tag that `sync` has set up, and that the config has given another reader since."""
+    """A tag that `sync` has set up stays ready when the config gives it another reader."""
     return not tag.locked_out(live) or (live.is_enforced and tag.admits_pipeline(live))
 
 

@@ -125,9 +125,9 @@ def save_plan(
     changes: Iterable[Change],
     tables: Iterable[ResolvedTable],
     findings: Iterable[Finding],
-    outline: Outline | None,
+    outline: Outline,
     access: SavedAccess,
-    history_read_at: datetime | None = None,
+    history_read_at: datetime | None,
 ) -> None:
     errors = [
         _stored_error(each) for each in findings if each.severity is Severity.ERROR and each.code not in _JUDGED_AGAIN
@@ -138,7 +138,7 @@ def save_plan(
         "hidden": _stored_tables(tables),
         "errors": errors,
         "history_read_at": history_read_at and history_read_at.isoformat(),
-        "outline": outline and _stored_outline(outline),
+        "outline": _stored_outline(outline),
     }
     write_text(path, json.dumps(content, indent=1) + "\n")
 

@@ -196,8 +196,10 @@ def tags_under(change: AccessChange, warehouse: Warehouse) -> set[str]:
 
 def without_tags(resolution: Resolution, names: set[str]) -> Resolution:
     """Their columns stay hidden, with no tag to take, and so are found to be exposed."""
+    if not names:
+        return resolution
     tables = dict(resolution.tables)
-    for ref, table in tables.items() if names else ():
+    for ref, table in tables.items():
         columns = dict(table.columns)
         for key, column in columns.items():
             if column.decision.tag and tag_identity(column.decision.tag) in names:
@@ -206,15 +208,15 @@ def without_tags(resolution: Resolution, names: set[str]) -> Resolution:
     return replace(resolution, tables=tables)
 
 
-def without_echoes(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+def without_repeats(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     """A taxonomy in the wrong location is one finding, which lists the columns that it leaves readable."""
     causes = (each for each in findings if each.code is TAG_WRONG_LOCATION)
     listed = {column for each in causes for column in each.details.get("columns", ())}
 
-    def is_echo(finding: Finding) -> bool:
+    def is_repeat(finding: Finding) -> bool:
         return finding.code is HIDDEN_COLUMN_EXPOSED and f"{finding.table}.{finding.column}" in listed
 
-    return tuple(each for each in findings if not is_echo(each))
+    return tuple(each for each in findings if not is_repeat(each))
 
 
 def mask_findings(project: Project, resolution: Resolution, history: JobHistory | None) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from governance.codes.config import OUTSIDE_ENVIRONMENT
 from governance.config import Config
 from governance.findings import Finding, InputError, ServiceError, first_few
 from governance.plan.access import AccessChange, Part, after, planned_tag
-from governance.plan.changes import Aspect, Change
+from governance.plan.changes import Change
 from governance.plan.readiness import DeclaredTag, without_enforcement
 from governance.plan.staleness import Baseline
 from governance.storage.journal import Journal, journals_in
@@ -25,7 +25,7 @@ from governance.workflow.access import AccessPlan, names_of, read_taxonomy, tags
 
 def saved_access(access: AccessPlan, changes: Iterable[Change], warehouse: Warehouse) -> SavedAccess:
     enforced = {each.place for each in access.changes if each.part is Part.ENFORCEMENT}
-    new = {tag_identity(each.new) for each in changes if each.aspect is Aspect.POLICY_TAG and isinstance(each.new, str)}
+    new = {tag_identity(each.new_tag) for each in changes if each.new_tag}
     tags = tuple(tag for tag in access.ready if tag.place in enforced or new & names_of(tag, warehouse))
     if not any(each.member for each in access.changes):
         return SavedAccess(access.changes, tags)
@@ -103,10 +103,10 @@ def require_kept(config: Config, changes: Iterable[AccessChange], subject: str) 
 def with_real_tags(changes: Iterable[Change], warehouse: Warehouse, not_ready: set[str]) -> Iterator[Change]:
     """A plan names a new tag by its display name. A tag that is not there, or not ready, is not set."""
     for change in changes:
-        if change.aspect is not Aspect.POLICY_TAG or not isinstance(change.new, str):
+        if change.new_tag is None:
             yield change
             continue
-        name = _real_name(change.new, warehouse)
+        name = _real_name(change.new_tag, warehouse)
         if name and tag_identity(name) not in not_ready:
             yield replace(change, new=name)
 

@@ -36,8 +36,10 @@ def not_undone(written: Iterable[AccessChange], undo: Sequence[AccessChange]) ->
 
 
 def _is_undone(change: AccessChange, written: Sequence[AccessChange], allow_untag: bool) -> bool:
-    if change.member is None or change.removes:
-        return change.member is not None and not is_public(change.member)
+    if change.member is None:
+        return False
+    if change.removes:
+        return not is_public(change.member)
     # To take away a tag's first readers would lock the pipeline out of the columns that keep the tag.
     if _is_on_new_tag(change, written):
         return allow_untag

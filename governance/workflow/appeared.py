@@ -108,9 +108,10 @@ def _outline_rules(project: Project, refs: Iterable[TableRef]) -> Iterator[Table
     """An outline lacks the facts that a `where` asks about, so such a rule becomes one for each table that it fits."""
     rules = Rules(project.config)
     fitting: dict[int, list[str]] = {}
-    for ref in refs if any(rule.where for rule in project.config.tables) else ():
-        for rule in rules.matching(ref, project.tables):
-            fitting.setdefault(rule.position, []).append(str(ref))
+    if any(rule.where for rule in project.config.tables):
+        for ref in refs:
+            for rule in rules.matching(ref, project.tables):
+                fitting.setdefault(rule.position, []).append(str(ref))
     for position, written in enumerate(project.config.tables):
         columns = _protection_only(written)
         if columns and not written.declares:

@@ -80,12 +80,12 @@ class _Result:
 def run_audit(
     config: Config,
     *,
-    checks: Sequence[str] = (),
-    select: Sequence[str] = (),
-    until: date | None = None,
-    dry_run: bool = False,
-    whole_tables: bool = False,
-    max_bytes_billed: str | None = None,
+    checks: Sequence[str],
+    select: Sequence[str],
+    until: date | None,
+    dry_run: bool,
+    whole_tables: bool,
+    max_bytes_billed: str | None,
 ) -> Report:
     today = datetime.now(UTC).date()
     chosen = _chosen(checks) or config.audit.checks

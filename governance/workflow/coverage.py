@@ -51,7 +51,8 @@ def not_covered(project: Project, resolution: Resolution, *, offline: bool = Fal
     settings = project.config.copies
     if settings and resolution.has_history:
         return [*left_out, *beyond_history(settings)]
-    return [*left_out, "copies made outside the pipeline" + ("" if settings else ", as `copies` is not set")]
+    why = "" if settings else ", as `copies` is not set"
+    return [*left_out, f"copies made outside the pipeline{why}"]
 
 
 def beyond_history(settings: CopySettings) -> list[str]:

@@ -26,7 +26,7 @@ from governance.workflow.access import (
     mask_findings,
     plan_access,
     tags_not_ready,
-    without_echoes,
+    without_repeats,
     without_tags,
 )
 from governance.workflow.coverage import with_coverage
@@ -82,8 +82,8 @@ def deploy(project: Project, options: DeployOptions, journal: Journal) -> tuple[
         *check_protection(tables_to_judge(plan.resolution), warehouse),
         *mask_findings(project, plan.resolution, history),
     ]
-    report = report_of(project, plan, warehouse, (writer, access_writer), findings)
-    return replace(report, findings=without_echoes(report.findings)), plan.resolution
+    report = report_of(project, plan, warehouse, writer, access_writer, findings)
+    return replace(report, findings=without_repeats(report.findings)), plan.resolution
 
 
 def _may_write_early(config: Config, options: DeployOptions, access: AccessPlan) -> bool:
@@ -121,15 +121,14 @@ def as_of_now(resolution: Resolution, warehouse: Warehouse) -> Resolution:
 
 
 def report_of(
-    project: Project, plan: Plan, warehouse: Warehouse, writers: tuple[Writer, AccessWriter], more: list[Finding]
+    project: Project, plan: Plan, warehouse: Warehouse, writer: Writer, access_writer: AccessWriter, more: list[Finding]
 ) -> Report:
-    writer, _ = writers
     failed = dict.fromkeys(finding.table for finding in writer.findings)
     left = [
         change for ref in failed if ref and ref in warehouse.live for change in plan.changes_for(warehouse.live[ref])
     ]
     findings = all_findings(project, plan, [*writer.findings, *more, *plan.resolution.relevant(warehouse.failures)])
-    report = applied_report("apply", *writers, left, findings)
+    report = applied_report("apply", writer, access_writer, left, findings)
     report = replace(report, summary=summary_of(plan.resolution, warehouse, report.changes) | dict(report.summary))
     return with_coverage(report, project, plan.resolution)
 

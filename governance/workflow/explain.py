@@ -20,12 +20,10 @@ from governance.resolve.reader import Offline, TableReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
 from governance.tag_names import parse_tag
-from governance.workflow.explain_copies import find_copies
+from governance.workflow.explain_copies import find_copies, indent
 
 if TYPE_CHECKING:
     from governance.bigquery.warehouse import Warehouse
-
-_DEEPEST_INDENT = 24
 
 
 class _Step(NamedTuple):
@@ -85,9 +83,8 @@ def explain_column(project: Project, name: str, warehouse: Warehouse | None) -> 
 
 def _readers(steps: list[_Step], resolution: Resolution, warehouse: Warehouse) -> dict[str, Readers]:
     """Of the tags that these columns have in BigQuery, by display name."""
-    live = (
-        resolution.live[ref].column(path) for ref, path in (step.column for step in steps) if ref in resolution.live
-    )
+    columns = (step.column for step in steps if step.column.table in resolution.live)
+    live = (resolution.live[ref].column(path) for ref, path in columns)
     tags = [column.policy_tag for column in live if column and column.policy_tag]
     found = warehouse.taxonomies.readers(tags)
     return {_tag_name(tag, warehouse): readers for tag, readers in found.items()}
@@ -213,7 +210,7 @@ def _tag_name(tag: str | None, reader: TableReader) -> str:
 def _as_line(step: _Step) -> str:
     line = str(step.column)
     if step.how:
-        line = f"{'  ' * min(step.depth, _DEEPEST_INDENT)}{step.how} {line}"
+        line = f"{indent(step.depth)}{step.how} {line}"
     note = "as above" if step.repeated else step.state
     return f"{line}  ({note})" if note else line
 

@@ -83,7 +83,7 @@ class Copies:
                 shown = start
                 lines += ["", f"Copies of {shown}"]
             name = f"{family}, {len(others) + 1:,} shards" if others else first.column
-            lines.append(f"{'  ' * min(depth, _DEEPEST_INDENT)}{first.how} {name}  ({state})")
+            lines.append(f"{indent(depth)}{first.how} {name}  ({state})")
         if self.blind_spots:
             lines += ["", "There may be more", *(f"  {message}" for message in self.blind_spots)]
         return lines
@@ -111,6 +111,10 @@ def find_copies(
     found = [copy for start in starts for copy in _walk(start, graph, verdicts)]
     blind_spots = [finding.message for finding in resolution.findings if finding.code in _NOT_FOLLOWED]
     return Copies(found, blind_spots, failures)
+
+
+def indent(depth: int) -> str:
+    return "  " * min(depth, _DEEPEST_INDENT)
 
 
 def _can_select(ref: TableRef, project: Project) -> bool:

@@ -11,7 +11,7 @@ from governance.bigquery.history import JobHistory
 from governance.bigquery.warehouse import Warehouse
 from governance.model import ColumnRef, TableRef
 from governance.plan.access import AccessChange, Part
-from governance.plan.changes import Aspect, Change
+from governance.plan.changes import Change
 from governance.reach import reachable
 from governance.report.impact import DAYS, Impact, Usage
 from governance.resolve.column_reads import ColumnReads, Needed
@@ -43,7 +43,8 @@ def impacts(
         return []
     tables = {column.table for column in tags}
     column_reads = ColumnReads(warehouse, tables)
-    uses = {ColumnRef(column.table, column.path.lower()): _Use() for column in tags}
+    keys = {column: ColumnRef(column.table, column.path.lower()) for column in tags}
+    uses = {key: _Use() for key in keys.values()}
 
     def used_by(needed: Needed) -> Iterator[_Use]:
         for column in needed.columns & uses.keys():
@@ -57,12 +58,12 @@ def impacts(
         for use in used_by(column_reads.of([in_dataset(job.sql or "", job.home)], job.home, job.reads)):
             use.accounts[job.account] += times
 
-    queried = (tag for column, tag in tags.items() if uses[ColumnRef(column.table, column.path.lower())].accounts)
+    queried = (tag for column, tag in tags.items() if uses[keys[column]].accounts)
     readers = warehouse.taxonomies.readers(queried)
-    found = []
-    for column, tag in sorted(tags.items()):
-        use = uses[ColumnRef(column.table, column.path.lower())]
-        found.append(_impact(column, use, readers.get(tag, Readers()), resolution))
+    found = [
+        _impact(column, uses[keys[column]], readers.get(tag, Readers()), resolution)
+        for column, tag in sorted(tags.items())
+    ]
     found.sort(key=lambda each: (-len(each.accounts), -len(each.roles), -len(each.tables)))
     return [each for each in found if each.tables or each.accounts or each.roles]
 
@@ -78,8 +79,8 @@ def _newly_closed(
             if column.policy_tag and any(same_tag(column.policy_tag, name) for name in enforced):
                 yield ColumnRef(live.ref, column.path), column.policy_tag
     for change in changes:
-        if change.aspect is Aspect.POLICY_TAG and change.target and isinstance(change.new, str):
-            yield ColumnRef(change.table, change.target), change.new
+        if change.new_tag and change.target:
+            yield ColumnRef(change.table, change.target), change.new_tag
 
 
 def _readers_of(tables: set[TableRef], project: Project, resolution: Resolution) -> dict[TableRef, tuple[str, ...]]:
@@ -92,7 +93,8 @@ def _readers_of(tables: set[TableRef], project: Project, resolution: Resolution)
     readers: dict[TableRef, list[TableRef]] = {}
     for ref, sql in texts.items():
         for named in {each.ref for text in sql for each in mentions(text, ref)} - {ref}:
-            for table in (each for each in tables if covers(named, each)) if is_wildcard(named) else [named]:
+            read = [each for each in tables if covers(named, each)] if is_wildcard(named) else [named]
+            for table in read:
                 readers.setdefault(table, []).append(ref)
     shown = reachable(tables, lambda ref: views.intersection(readers.get(ref, ())))
     return {ref: texts[ref] for ref in sorted({reader for table in shown for reader in readers.get(table, ())})}

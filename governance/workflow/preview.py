@@ -15,7 +15,7 @@ from governance.resolve.project import Project
 from governance.resolve.run import missing_tables
 from governance.resolve.views import tables_to_judge
 from governance.storage.saved_plan import save_plan
-from governance.workflow.access import mask_findings, plan_access, tags_not_ready, without_echoes
+from governance.workflow.access import mask_findings, plan_access, tags_not_ready, without_repeats
 from governance.workflow.access_replay import saved_access
 from governance.workflow.appeared import make_outline
 from governance.workflow.coverage import with_coverage
@@ -57,7 +57,7 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     report = Report(
         "plan",
         headline,
-        without_echoes(all_findings(project, plan, [*findings, *resolution.relevant(warehouse.failures)])),
+        without_repeats(all_findings(project, plan, [*findings, *resolution.relevant(warehouse.failures)])),
         plan.changes,
         summary=summary,
         body=suggest_tags(resolution.tables, project.pipeline_tables) if suggest else None,

@@ -41,4 +41,4 @@ def repair_tables(
     plan = replace(plan, resolution=as_of_now(plan.resolution, warehouse))
     exposed = check_protection(plan.resolution.in_bigquery, warehouse, checks_readers=False)
     findings = [*missing_tables(plan.resolution), *exposed]
-    return report_of(project, plan, warehouse, (writer, AccessWriter(warehouse, journal)), findings)
+    return report_of(project, plan, warehouse, writer, AccessWriter(warehouse, journal), findings)

@@ -12,12 +12,12 @@ from governance.codes import bigquery as codes
 from governance.config import Config
 from governance.findings import Code, Finding, InputError, Severity, count
 from governance.model import LiveTable, LiveTables, TableRef
-from governance.plan.changes import Aspect, Change
+from governance.plan.changes import Change
 from governance.report.model import Report
 from governance.storage.journal import Journal, read_journal
 from governance.storage.saved_plan import SavedPlan, load_plan
 from governance.tag_names import TagInfo
-from governance.workflow.access import without_echoes
+from governance.workflow.access import without_repeats
 from governance.workflow.access_replay import AccessReplay, require_kept, with_real_tags
 from governance.workflow.access_undo import TagSearch, access_to_undo, may_lock_out, not_undone
 from governance.workflow.appeared import appeared
@@ -60,7 +60,7 @@ class _Replay:
                     yield refusal
 
     def _refusal(self, change: Change) -> Finding | None:
-        name, tag = f"{change.table}.{change.target}", _new_tag(change)
+        name, tag = f"{change.table}.{change.target}", change.new_tag
         info = self.tags.get(tag) if tag else None
         severity = None
         if change.untags and not self.allow_untag:
@@ -79,7 +79,7 @@ class _Replay:
 
 def _is_left_bare(change: Change, live: LiveTable) -> bool:
     column = live.column(change.column or "")
-    return bool(_new_tag(change) and column and live.kind.holds_tags and not column.is_protected)
+    return bool(change.new_tag and column and live.kind.holds_tags and not column.is_protected)
 
 
 def _read(changes: Iterable[Change], warehouse: Warehouse, *, allow_untag: bool, is_plan: bool) -> _Replay:
@@ -87,12 +87,8 @@ def _read(changes: Iterable[Change], warehouse: Warehouse, *, allow_untag: bool,
     for change in changes:
         by_table.setdefault(change.table, []).append(change)
     live = warehouse.read(by_table)
-    names = filter(None, (_new_tag(change) for ref in live for change in by_table[ref]))
+    names = filter(None, (change.new_tag for ref in live for change in by_table[ref]))
     return _Replay(by_table, {name: warehouse.verify_tag(name) for name in names}, allow_untag, is_plan)
-
-
-def _new_tag(change: Change) -> str | None:
-    return change.new if change.aspect is Aspect.POLICY_TAG and isinstance(change.new, str) else None
 
 
 def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bool, remove_readers: bool) -> Report:
@@ -123,7 +119,7 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
         f"Not covered: changes to the config or the SQL since the plan was saved; {'; '.join(copies_not_covered)}.",
     )
     report = applied_report("apply", writer, access.writer, replay.pending(warehouse.live), findings)
-    return replace(report, findings=without_echoes(report.findings), coverage=coverage)
+    return replace(report, findings=without_repeats(report.findings), coverage=coverage)
 
 
 def _look_for_copies(plan: SavedPlan, config: Config, warehouse: Warehouse) -> tuple[list[Finding], list[str]]:
