@@ -157,15 +157,15 @@ def test_a_tag_under_another_parent_is_not_moved(taxonomy):
 
 
 @pytest.mark.parametrize("step", range(len(STEPS)))
-@pytest.mark.parametrize("when", ["before", "after"])
-def test_a_run_that_dies_at_any_step_is_finished_by_the_next(taxonomy, monkeypatch, step, when):
+def test_a_run_that_dies_at_any_step_is_finished_by_the_next(taxonomy, monkeypatch, step):
+    """To die after one write is to die before the next, and no call follows the last."""
     from governance.bigquery.service import Service
 
     taxonomy.declare(tags=MASKED)
     call = Service.call
 
     def dying(*args, **options):
-        if len(taxonomy.written) == step + (when == "after"):
+        if len(taxonomy.written) == step:
             raise SystemExit(137)
         return call(*args, **options)
 
