@@ -26,7 +26,7 @@ from governance.workflow.access import (
     mask_findings,
     plan_access,
     tags_not_ready,
-    without_echoes,
+    without_repeats,
     without_tags,
 )
 from governance.workflow.coverage import with_coverage
@@ -68,7 +68,7 @@ def deploy(project: Project, options: DeployOptions, journal: Journal) -> tuple[
         access_writer.write(access.changes)
         held = tags_not_ready(access.waiting, access_writer.left, warehouse)
         plan = tables.confirmed(resolution, partial(plan_with_tags, config, diff_options, warehouse, held))
-        warehouse.look_up_ahead({str(change.new) for change in plan.changes if change.protects})
+        warehouse.tags.look_up_ahead({str(change.new) for change in plan.changes if change.protects})
     _log.debug("Planned %s.", tally(plan.changes))
     writer.write(plan.changes, plan.changes_for)
     if len(plan.resolution.tables) > 1:
@@ -82,8 +82,8 @@ def deploy(project: Project, options: DeployOptions, journal: Journal) -> tuple[
         *check_protection(tables_to_judge(plan.resolution), warehouse),
         *mask_findings(project, plan.resolution, history),
     ]
-    report = report_of(project, plan, warehouse, (writer, access_writer), findings)
-    return replace(report, findings=without_echoes(report.findings)), plan.resolution
+    report = report_of(project, plan, warehouse, writer, access_writer, findings)
+    return replace(report, findings=without_repeats(report.findings)), plan.resolution
 
 
 def _may_write_early(config: Config, options: DeployOptions, access: AccessPlan) -> bool:
@@ -121,15 +121,14 @@ def as_of_now(resolution: Resolution, warehouse: Warehouse) -> Resolution:
 
 
 def report_of(
-    project: Project, plan: Plan, warehouse: Warehouse, writers: tuple[Writer, AccessWriter], more: list[Finding]
+    project: Project, plan: Plan, warehouse: Warehouse, writer: Writer, access_writer: AccessWriter, more: list[Finding]
 ) -> Report:
-    writer, _ = writers
     failed = dict.fromkeys(finding.table for finding in writer.findings)
     left = [
         change for ref in failed if ref and ref in warehouse.live for change in plan.changes_for(warehouse.live[ref])
     ]
     findings = all_findings(project, plan, [*writer.findings, *more, *plan.resolution.relevant(warehouse.failures)])
-    report = applied_report("apply", *writers, left, findings)
+    report = applied_report("apply", writer, access_writer, left, findings)
     report = replace(report, summary=summary_of(plan.resolution, warehouse, report.changes) | dict(report.summary))
     return with_coverage(report, project, plan.resolution)
 
