@@ -40,6 +40,8 @@ def show(report: Report, *, verbose: bool = False) -> None:
     console.print(_line((report.headline, style), (totals, "dim")))
     if report.data.get("journal"):
         console.print(_line((f"To undo: governance rollback {report.data['journal']}", "dim")))
+        if any(change.protects for change in report.changes):
+            console.print(_line(("That leaves the new tags on, unless you add --allow-untag.", "dim")))
 
 
 def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:

@@ -12,7 +12,7 @@ from governance.codes import bigquery as codes
 from governance.codes.sources import TAG_CONFLICT
 from governance.config import Config
 from governance.findings import Code, Finding, count, did_you_mean, first_few
-from governance.model import Access, ColumnRef, Location, ResolvedColumn, ResolvedTable
+from governance.model import ColumnRef, Location, ResolvedColumn, ResolvedTable
 from governance.resolve import remedies
 from governance.resolve.reader import BigQueryReader
 from governance.resolve.resolution import Resolution
@@ -35,7 +35,7 @@ def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config)
     by_cause: dict[Unusable, list[ColumnRef]] = {}
     for table in resolution.in_bigquery:
         live = resolution.live.get(table.ref)
-        if live is None or not live.kind.holds_tags or (table.made_by and table.access is Access.NONE):
+        if live is None or not live.kind.holds_tags or table.is_read_only_copy:
             continue
         live_tags = {column.policy_tag for column in live.columns.values() if column.policy_tag}
         tags |= {tag_identity(info.name): info for info in map(reader.find_tag, live_tags) if info and info.title}

@@ -18,10 +18,12 @@ _MAX_AGE_SECONDS = 600
 class CurrentProject:
     def __init__(self, path: Path, env: str | None = None) -> None:
         self._path, self._env = path, env
+        started = time.time_ns()
         self.project = api.read_project(path, env)
         self.is_stale = False
         """The files have changed, and do not load."""
-        self._seen: object = self._fingerprint()
+        # Only the loaded config names the files, so one that changed meanwhile is left out, to be seen as new.
+        self._seen = [(file, modified, size) for file, modified, size in self._fingerprint() if modified < started]
         self._loaded_at = time.monotonic()
 
     def reload_if_changed(self) -> bool:

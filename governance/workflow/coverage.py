@@ -8,6 +8,7 @@ from governance.model import BIGQUERY, Decision, Reason, ResolvedTable, Script, 
 from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
+from governance.tag_names import tag_identity
 
 
 def with_coverage(report: Report, project: Project, resolution: Resolution, *, offline: bool = False) -> Report:
@@ -36,6 +37,7 @@ def not_covered(project: Project, resolution: Resolution, *, offline: bool = Fal
     untraced = [table.ref for table in tables if table.blind_spot]
     counted = [
         (unknown, "column", "that could not be traced"),
+        (_with_unknown_tags(tables, resolution), "column", "whose tag, set by hand, could not be looked up"),
         (unread_scripts, "script", "that could not be read"),
         (len(untraced), "table", f"whose SQL is missing or not all traced ({first_few(untraced, 3)})"),
         (len(resolution.missing), "table", "not in BigQuery"),
@@ -71,6 +73,17 @@ def _decisions(tables: list[ResolvedTable], resolution: Resolution) -> list[Deci
         known = resolution.live.get(table.ref) or table
         decisions += (table.decision(leaf.key) for leaf in known.leaves)
     return decisions
+
+
+def _with_unknown_tags(tables: list[ResolvedTable], resolution: Resolution) -> int:
+    """They may be in another team's taxonomy, which this account cannot read."""
+    live = ((table, resolution.live[table.ref]) for table in tables if table.ref in resolution.live)
+    return sum(
+        table.decision(key).reason is Reason.LIVE and tag_identity(column.policy_tag) not in resolution.tags
+        for table, actual in live
+        for key, column in actual.columns.items()
+        if column.policy_tag and not table.is_read_only_copy
+    )
 
 
 def _sure_to_run(project: Project) -> list[Script]:

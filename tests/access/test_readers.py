@@ -128,6 +128,7 @@ def test_a_tag_that_was_set_by_hand_is_judged_as_the_inventory_judges_it(estate,
         outcome = estate.run(command)
         errors = [each["code"] for each in outcome.json["findings"] if each["severity"] == "error"]
         assert (outcome.status, errors) == (len(codes), codes)
+        assert ("1 column whose tag, set by hand" in outcome.json["coverage"][-1]) == (fault == "out of sight")
     assert estate.run("inventory").json["summary"]["readable_columns"] == len(codes)
 
     estate.configure(rule(PEOPLE, not_pii="The tag only classifies it."))

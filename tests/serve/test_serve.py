@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import time
@@ -14,6 +15,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth import crypt, jwt
 
+from governance import api
 from governance.model import TableRef
 from governance.serve.app import MAX_BODY_BYTES
 from governance.serve.current import CurrentProject
@@ -282,3 +284,20 @@ def test_a_manifest_that_is_written_again_unchanged_is_no_new_project(people):
     current = CurrentProject(Path("governance.yaml"))
     Path("graph.json").write_text(Path("graph.json").read_text() + "\n")
     assert not current.reload_if_changed()
+
+
+def test_a_config_that_changes_while_it_is_first_loaded_is_loaded_again(write, monkeypatch):
+    config = write("governance.yaml", {"tables": [{"match": "acme.crm.before"}]})
+    read_project = api.read_project
+
+    def read_then_edit(*arguments):
+        project = read_project(*arguments)
+        write("governance.yaml", {"tables": [{"match": "acme.crm.after"}]})
+        os.utime(config, ns=(time.time_ns(),) * 2)  # A file's own clock is coarse.
+        return project
+
+    with monkeypatch.context() as patch:
+        patch.setattr(api, "read_project", read_then_edit)
+        current = CurrentProject(config)
+    assert current.reload_if_changed()
+    assert [ref.name for ref in current.project.tables] == ["after"]
