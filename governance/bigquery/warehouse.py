@@ -221,6 +221,12 @@ class Warehouse:
                 self._listings[project, dataset] = self._attempt(listing, TableRef(project, dataset, "*")) or []
         return self._listings[project, dataset]
 
+    def tables_in(self, datasets: Iterable[tuple[str, str]]) -> list[TableRef]:
+        wanted = list(datasets)
+        # The first is listed in this thread meanwhile.
+        self.list_ahead(each for each in wanted[1:] if each not in self._listings)
+        return [ref for dataset in wanted for ref in self.tables(*dataset)]
+
     def may_exist(self, ref: TableRef) -> bool:
         """By one listing for its whole dataset. A listing that is refused is no failure, and shows nothing."""
         if ref[:2] not in self._names:

@@ -192,7 +192,7 @@ class Declarations:
     def side_tables(self, refs: Iterable[TableRef]) -> list[TableRef]:
         """The temporary copies and backups of these tables that exist."""
         mains = self._with_side_tables.keys() & refs
-        listed = (ref for dataset in sorted({main[:2] for main in mains}) for ref in self._reader.tables(*dataset))
+        listed = self._reader.tables_in(sorted({main[:2] for main in mains}))
         return [ref for ref in listed if self.main_table(ref) in mains]
 
     def is_ruled_origin(self, ref: TableRef) -> bool:

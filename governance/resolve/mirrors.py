@@ -33,8 +33,8 @@ def live_origins(mirror: Mirror, projects: Iterable[str], reader: TableReader) -
         if "*" in mirror.from_:
             existing = set(reader.datasets(project))
             datasets = [each for each in sorted(existing) if _renamed(each, mirror.from_, mirror.to) in existing]
-        for dataset in datasets:
-            yield from (ref for ref in reader.tables(project, dataset) if mirror_table_of(mirror, ref))
+        listed = reader.tables_in((project, dataset) for dataset in datasets)
+        yield from (ref for ref in listed if mirror_table_of(mirror, ref))
 
 
 def mirrored(copy: ResolvedTable, origin: ResolvedTable) -> ResolvedTable:

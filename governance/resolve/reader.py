@@ -23,6 +23,9 @@ class TableReader(Protocol):
 
     def tables(self, project: str, dataset: str) -> list[TableRef]: ...
 
+    def tables_in(self, datasets: Iterable[tuple[str, str]]) -> list[TableRef]:
+        """The same for several datasets, which are listed concurrently."""
+
     def may_exist(self, ref: TableRef) -> bool:
         """False only if a listing of its dataset shows that it does not."""
 
@@ -67,6 +70,9 @@ class Offline:
 
     def tables(self, project: str, dataset: str) -> list[TableRef]:
         return []
+
+    def tables_in(self, datasets: Iterable[tuple[str, str]]) -> list[TableRef]:
+        return [ref for dataset in datasets for ref in self.tables(*dataset)]
 
     def may_exist(self, ref: TableRef) -> bool:
         return True

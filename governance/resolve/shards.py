@@ -73,7 +73,7 @@ class Families:
     def shards(self, reader: TableReader, dataset: tuple[str, str] | None = None) -> list[TableRef]:
         """The shards that exist, in one dataset or in all that have a family."""
         datasets = dict.fromkeys([*self._wildcards, *(stem[:2] for stem in self._dated)])
-        listed = (ref for each in datasets if dataset in (None, each) for ref in reader.tables(*each))
+        listed = reader.tables_in(each for each in datasets if dataset in (None, each))
         return sorted(ref for ref in listed if self.has_family(ref))
 
     def has_family(self, ref: TableRef) -> bool:

@@ -82,6 +82,9 @@ class Warehouse:
         self.listings.append(dataset)
         return [each for each in self.all if each[:2] == (project, dataset)]
 
+    def tables_in(self, datasets):
+        return [ref for dataset in datasets for ref in self.tables(*dataset)]
+
     def routines(self, refs):
         return {}
 
