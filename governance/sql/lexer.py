@@ -25,15 +25,14 @@ PATH = r"(?:`++|[\w:-]++)(?:\s*+\.\s*+(?:`++|[\w:-]++))*+"
 _EXECUTE = re.compile(r"\bEXECUTE\s++IMMEDIATE\b", FLAGS)
 
 # Each alternative also ends at the end of the text, so that an unclosed one is not scanned twice.
-_QUOTED_OR_COMMENT = re.compile(
-    r"""(?=[`'"\#/-])(?:
-      (?P<name>`[^`\n]*+`?)
-    | (?P<string>'''(?:[^'\\]++|\\.|'(?!''))*+(?:''')? | \"\"\"(?:[^"\\]++|\\.|"(?!""))*+(?:\"\"\")?
-              | '(?:[^'\\\n]++|\\.)*+'? | "(?:[^"\\\n]++|\\.)*+"?)
-    | (?P<comment>(?:--|\#)[^\r\n]*+ | /\*.*?(?:\*/|\Z)))""",
-    FLAGS,
-)
-_FILLERS: dict[str | None, str] = {"name": "`", "string": "?", "comment": " "}
+_NAME = r"`[^`\n]*+`?"
+_STRING = r"""'''(?:[^'\\]++|\\.|'(?!''))*+(?:''')? | \"\"\"(?:[^"\\]++|\\.|"(?!""))*+(?:\"\"\")?
+    | '(?:[^'\\\n]++|\\.)*+'? | "(?:[^"\\\n]++|\\.)*+"?"""
+_COMMENT = r"--[^\r\n]*+ | \#[^\r\n]*+ | /\*.*?(?:\*/|\Z)"
+# With no groups, the search skips straight to a character that can start one.
+_QUOTED_OR_COMMENT = re.compile(f"{_NAME}|{_STRING}|{_COMMENT}", FLAGS)
+_BY_FIRST_CHARACTER = {"`": "name", "'": "string", '"': "string", "-": "comment", "#": "comment", "/": "comment"}
+_FILLERS = {"name": "`", "string": "?", "comment": " "}
 _ESCAPE = re.compile(r"""\\(?:(?P<itself>[`?])|[abfnrtv\\'"]|[0-3][0-7]{2}|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})""")
 _LITERAL = re.compile(r"(?P<raw>r?)(?P<string>\?++)\s*+", FLAGS)
 _QUOTE = re.compile(r'[`"\[\]]')
@@ -192,14 +191,17 @@ def blanked(sql: str, keep: tuple[str, ...] = ()) -> str:
     """Each "comment", "string" and quoted "name" as filler of the same length, so that offsets hold."""
 
     def blank(found: re.Match[str]) -> str:
-        return found[0] if found.lastgroup in keep else _FILLERS[found.lastgroup] * len(found[0])
+        text = found[0]
+        kind = _BY_FIRST_CHARACTER[text[0]]
+        return text if kind in keep else _FILLERS[kind] * len(text)
 
     return _QUOTED_OR_COMMENT.sub(blank, sql)
 
 
 def substituted(sql: str, pattern: str, replace: Callable[[re.Match[str]], str]) -> str:
     """Replace the pattern in code. `replace` is also given each whole "comment", "string" and quoted "name"."""
-    return re.sub(f"{pattern}|{_QUOTED_OR_COMMENT.pattern}", replace, sql, flags=FLAGS)
+    quoted_or_comment = f"(?P<name>{_NAME})|(?P<string>{_STRING})|(?P<comment>{_COMMENT})"
+    return re.sub(f"{pattern}|{quoted_or_comment}", replace, sql, flags=FLAGS)
 
 
 def find_execute(sql: str) -> re.Match[str] | None:
