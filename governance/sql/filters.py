@@ -12,21 +12,30 @@ OPEN, CLOSE = "\x02", "\x03"
 """These stand around a part that the query has in some runs only."""
 
 _MARK = re.compile(f"[{OPEN}{CLOSE}]")
-_TOKEN = re.compile(
-    r"""(?P<filter>(?<![\w.@])(?:WHERE|ON|HAVING|QUALIFY|LIMIT)\b)
-      | (?P<clause>[,;] | \|> | (?<![\w.@])(?:SELECT|FROM|JOIN|USING|UNION|INTERSECT|EXCEPT|GROUP|ORDER|WINDOW
-          |(?:LEFT|RIGHT|FULL)(?!\s*+\())\b)
-      | \w++ | \S""",
+_FILTERS = ("WHERE", "ON", "HAVING", "QUALIFY", "LIMIT")
+_CLAUSES = ("SELECT", "FROM", "JOIN", "USING", "UNION", "INTERSECT", "EXCEPT", "GROUP", "ORDER", "WINDOW")
+_SIDES = ("LEFT", "RIGHT", "FULL")
+_INITIALS = "".join(word[0] for word in (*_FILTERS, *_CLAUSES, *_SIDES))
+# The lookahead only makes it quicker.
+_BOUNDARY = re.compile(
+    rf"""(?=[()\[\]{OPEN}{CLOSE},;|{_INITIALS}])(?:
+        [()\[\]{OPEN}{CLOSE}] | (?P<separator>[,;] | \|>)
+      | (?<![\w.@])(?:(?P<filter>{"|".join(_FILTERS)})
+          | (?P<clause>{"|".join(_CLAUSES)} | (?:{"|".join(_SIDES)})(?!\s*+\()))\b)""",
     FLAGS,
 )
+_GAP = re.compile(rf"\b(?a:{GAP})\b", FLAGS)
 _LONGEST_NAME = 300
 _BEFORE_A_TABLE = re.compile(r"\b(?:FROM|JOIN)\s++[\w`.-]*+\Z", FLAGS)
 _GAP_FOR_TABLE = re.compile(rf"\b(?:FROM|JOIN)\s++[\w`.-]{{0,{_LONGEST_NAME}}}?{GAP}", FLAGS)
 _ANY_COLUMN = re.compile(rf"\b\w*?{GAP}|(?:\b(?:SELECT|DISTINCT)|[,.])\s*+\*", FLAGS)
 
 
-class _Token(NamedTuple):
-    found: re.Match[str]
+class _Stretch(NamedTuple):
+    """From one bracket, separator, mark or keyword to the next."""
+
+    start: int
+    text: str
     is_in_filter: bool
     is_optional: bool
 
@@ -47,9 +56,10 @@ def options_only_filter(query: str) -> bool:
     if any(pair not in (OPEN + CLOSE, pair[0] * 2) for pair in ends):
         return False
     try:
-        return all(token.is_in_filter for token in _tokens(_with_marks(outline, query)) if token.is_optional)
+        optional = [each for each in _stretches(_with_marks(outline, query)) if each.is_optional]
     except _Unbalanced:
         return False
+    return all(each.is_in_filter for each in optional if _MARK.sub("", each.text).strip())
 
 
 def options(query: str) -> Iterator[str]:
@@ -75,10 +85,10 @@ def may_select_any_column(code: str) -> bool:
     """Whether it has a star, or a gap that is neither in a filter nor in the name of a table."""
     outline = _GAP_FOR_TABLE.sub("FROM", blanked(code, keep=("name",)))
     try:
-        starts = {token.found.start() for token in _tokens(outline) if not token.is_in_filter}
+        texts = [each.text for each in _stretches(outline) if not each.is_in_filter]
     except _Unbalanced:
-        return bool(_ANY_COLUMN.search(outline))
-    return any(found.start() in starts for found in _ANY_COLUMN.finditer(outline))
+        texts = [outline]
+    return any(map(_ANY_COLUMN.search, texts))
 
 
 def with_null_in_filters(query: str) -> str:
@@ -86,12 +96,12 @@ def with_null_in_filters(query: str) -> str:
     if GAP not in query.lower():
         return query
     try:
-        gaps = [token.found for token in _tokens(blanked(query)) if token.is_in_filter]
+        filters = [each for each in _stretches(blanked(query)) if each.is_in_filter]
     except _Unbalanced:
         return query
-    for found in reversed(gaps):
-        if found[0].lower() == GAP:
-            query = f"{query[: found.start()]}NULL{query[found.end() :]}"
+    starts = [each.start + gap.start() for each in filters for gap in _GAP.finditer(each.text)]
+    for start in reversed(starts):
+        query = f"{query[:start]}NULL{query[start + len(GAP) :]}"
     return query
 
 
@@ -112,26 +122,27 @@ def _spans(query: str) -> Iterator[tuple[int, int]]:
             yield starts.pop(), mark.start()
 
 
-def _tokens(outline: str) -> Iterator[_Token]:
+def _stretches(outline: str) -> Iterator[_Stretch]:
     levels = [False]  # For each depth of brackets, whether the clause there is a filter.
     before_options: list[list[bool]] = []
-    for found in _TOKEN.finditer(outline):
-        if found[0] == OPEN:
+    start = 0
+    for found in _BOUNDARY.finditer(outline):
+        yield _Stretch(start, outline[start : found.start()], any(levels), bool(before_options))
+        start = found.start()
+        if found.lastgroup:
+            levels[-1] = found.lastgroup == "filter"
+        elif found[0] == OPEN:
             before_options.append(levels.copy())
-            continue
-        if found[0] == CLOSE:
+        elif found[0] == CLOSE:
             if not before_options or len(before_options[-1]) != len(levels):
                 raise _Unbalanced
             levels = before_options.pop()
-            continue
-        if found[0] in "([":
+        elif found[0] in "([":
             levels.append(False)
-        elif found[0] in ")]":
+        else:
             levels.pop()
-        elif found.lastgroup:
-            levels[-1] = found.lastgroup == "filter"
-        if len(levels) < (len(before_options[-1]) if before_options else 1):
-            raise _Unbalanced
-        yield _Token(found, any(levels), bool(before_options))
+            if len(levels) < (len(before_options[-1]) if before_options else 1):
+                raise _Unbalanced
     if len(levels) > 1:
         raise _Unbalanced
+    yield _Stretch(start, outline[start:], any(levels), bool(before_options))
