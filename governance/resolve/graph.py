@@ -56,8 +56,8 @@ class Graph:
 
     def add(self, refs: list[TableRef], already_read: LiveTables) -> None:
         """Read and trace these tables and all that they need."""
-        self._load(refs, already_read)
         with self._tracer.workers:
+            self._load(refs, already_read)
             self._trace_on_workers()
         self._trace_in_order(refs)
         self._tracer.cache.save()

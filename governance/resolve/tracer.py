@@ -1,33 +1,32 @@
 """Works on each text of SQL once. A project has one tracer, which all its resolutions share."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from hashlib import sha256
 from sys import intern
-from typing import TypeVar
 
 from governance.model import TableRef
 from governance.resolve.cache import Cache
 from governance.sql.recordings import Lookups, Recording, Request, code_version, recorded, replayed
-from governance.sql.text import TableMention, called_by, may_build_names, mentions
+from governance.sql.text import TableMention, called_by, may_build_names, may_call, mentions
 from governance.sql.traces import Trace
 from governance.sql.workers import Workers
 
 _WORTH_LOOKING_UP = 1_000
 """Characters. A shorter text is searched for names in less time."""
 
-T = TypeVar("T")
-
 
 class Tracer:
     def __init__(self, cache: Cache | None = None, workers: Workers | None = None, sql: Iterable[str] = ()) -> None:
         """`sql` is the pipeline's own. The names in any other are never kept, since it may be a person's query."""
-        self._own_sql = {text for text in sql if len(text) >= _WORTH_LOOKING_UP}
+        self._own_sql = {text: _digest(text) for text in sql if len(text) >= _WORTH_LOOKING_UP}
+        """With the digest of each, which all its keys have."""
         self.cache = cache or Cache()
         self.workers = workers or Workers()
 
     def trace(self, request: Request, lookups: Lookups) -> Trace:
-        for recording in self.cache.get(_key_of(request)):
+        for recording in self.cache.get(self._key_of(request)):
             trace = replayed(recording, lookups)
             if trace:
                 return trace
@@ -37,36 +36,50 @@ class Tracer:
 
     def has_seen(self, request: Request) -> bool:
         """Its recordings may still be for other columns."""
-        return bool(self.cache.get(_key_of(request)))
+        return bool(self.cache.get(self._key_of(request)))
 
     def keep(self, request: Request, recording: Recording) -> None:
-        self.cache.add(_key_of(request), recording.text, may_store=not recording.quotes_sql)
+        self.cache.add(self._key_of(request), recording.text, may_store=not recording.quotes_sql)
 
     def mentions(self, sql: str, home: TableRef) -> Iterable[TableMention]:
         if sql not in self._own_sql:
             return mentions(sql, home)
-        return self._names(mentions, lambda ref, *rest: TableMention(TableRef(*map(intern, ref)), *rest), sql, home)
+        key = self._key([sql], "mentions", *home)
+        for entry in self.cache.get(key):
+            return [_mention(*each) for each in json.loads(entry)]
+        if not may_build_names(sql):  # Any earlier run would have stored its names, so it has no trace either.
+            self.workers.expect(len(sql))
+        found = [(*each.ref, each.certain, each.likely, each.written) for each in mentions(sql, home)]
+        self._keep_names(key, found, sql)
+        return [_mention(*each) for each in found]
 
     def called_by(self, sql: str, home: TableRef) -> Iterable[TableRef]:
         if sql not in self._own_sql:
             return called_by(sql, home)
-        return self._names(called_by, TableRef, sql, home)
-
-    def _names(
-        self, search: Callable[[str, TableRef], Iterable[T]], from_json: Callable[..., T], sql: str, home: TableRef
-    ) -> list[T]:
-        key = _key([sql], search.__name__, *home)
+        if not may_call(sql):
+            return ()
+        key = self._key([sql], "calls", *home)
         for entry in self.cache.get(key):
-            return [from_json(*each) for each in json.loads(entry)]
-        found = list(search(sql, home))
-        self.cache.add(key, json.dumps(found, separators=(",", ":")), may_store=not may_build_names(sql))
+            return [TableRef(*each) for each in json.loads(entry)]
+        found = called_by(sql, home)
+        self._keep_names(key, found, sql)
         return found
 
+    def _keep_names(self, key: str, found: Sequence[object], sql: str) -> None:
+        self.cache.add(key, json.dumps(found, separators=(",", ":")), may_store=not may_build_names(sql))
 
-def _key_of(request: Request) -> str:
-    return _key(request.sql, "trace", *request.target, *request.home, request.is_live)
+    def _key_of(self, request: Request) -> str:
+        return self._key(request.sql, "trace", *request.target, *request.home, request.is_live)
+
+    def _key(self, sql: Iterable[str], *context: object) -> str:
+        digests = [self._own_sql.get(text) or _digest(text) for text in sql]
+        return _digest(repr((code_version(), digests, context)))
 
 
-def _key(sql: Iterable[str], *context: object) -> str:
-    texts = [sha256(text.encode(errors="surrogatepass")).hexdigest() for text in sql]
-    return sha256(repr((code_version(), texts, context)).encode()).hexdigest()
+@lru_cache(maxsize=1 << 14)  # Most are columns with an alias, such as o.id, which many queries have.
+def _mention(project: str, dataset: str, name: str, *flags: bool) -> TableMention:
+    return TableMention(TableRef(intern(project), intern(dataset), intern(name)), *flags)
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()

@@ -70,7 +70,8 @@ def recorded(request: Request, lookups: Lookups) -> tuple[Trace, Recording]:
         )
     questions = [(lookup, ref, _digest(answer)) for (lookup, ref), answer in answers.items()]
     encoder = Encoder(traced)
-    return traced, Recording(json.dumps([questions, encoder.data], separators=(",", ":")), encoder.quotes_sql)
+    text = json.dumps([questions, encoder.data], separators=(",", ":"), check_circular=False)
+    return traced, Recording(text, encoder.quotes_sql)
 
 
 def replayed(recording: str, lookups: Lookups) -> Trace | None:
@@ -91,7 +92,7 @@ def code_version() -> str:
     """It changes with any code that an entry of the cache depends on."""
     package = Path(model.__file__).parent
     try:
-        files = [package / "model.py", package / "reach.py"]
+        files = [package / "model.py", package / "reach.py", package / "resolve/tracer.py"]
         files += (file for folder in ("sql", "sources/dbt") for file in sorted((package / folder).glob("*.py")))
         code = [sha256(file.read_bytes()).digest() for file in files]
         return digest_of((code, version("sqlglot"), version("jinja2"), sys.version_info[:2]))

@@ -160,6 +160,11 @@ def _runs(sql: str, home: TableRef) -> Iterator[Run]:
     return (step for step in possible_steps(sql, home) if isinstance(step, Run))
 
 
+def may_call(sql: str) -> bool:
+    """A quick test. If not, `called_by` finds nothing."""
+    return bool(_MAY_CALL.search(sql)) or may_build_names(sql)
+
+
 def called_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
     """The persistent functions and procedures that this SQL calls, or that a routine which it defines does."""
     if not may_build_names(sql):

@@ -53,13 +53,14 @@ class Encoder:
         return table, source.column.path, (use, element, _as_list(keys), _as_list(entities), *flags)
 
     def _value(self, value: Value) -> int:
-        if id(value) not in self._positions:
+        identity = id(value)
+        if identity not in self._positions:
             record = None
             if value.fields is not None:
                 record = ([(name, self._value(each)) for name, each in value.fields], value.size, value.depth)
-            self._positions[id(value)] = len(self._values)
+            self._positions[identity] = len(self._values)
             self._values.append((self._listed(value.sources), value.open, record))
-        return self._positions[id(value)]
+        return self._positions[identity]
 
 
 def decoded(data: Any) -> Trace:

@@ -115,7 +115,7 @@ class Value:
     def all_sources(self) -> frozenset[Source]:
         if not self.fields:
             return self.sources
-        return self.sources.union(*(value.all_sources() for _, value in self.fields))
+        return self.sources.union(*[value.all_sources() for _, value in self.fields])
 
     def leaves(self, prefix: str = "") -> Iterator[Field]:
         for name, value in self.fields or ():

@@ -1,7 +1,9 @@
 """The program of a worker process. It traces the jobs that it is sent, until its input closes."""
 
+import gc
 import pickle
 import sys
+from importlib import import_module
 from typing import NamedTuple
 
 from governance.model import TableRef
@@ -24,6 +26,8 @@ class Job(NamedTuple):
 
 def main() -> None:
     print(code_version(), flush=True)
+    import_module("governance.sql.script")  # sqlglot is slow to load, and the first job may still be on its way.
+    gc.freeze()  # What is loaded stays to the end, so it need not be searched for garbage.
     while True:
         try:
             jobs: list[Job] = pickle.load(sys.stdin.buffer)

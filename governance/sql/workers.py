@@ -36,6 +36,7 @@ class Workers:
         self._lock = Lock()
         self._users = 0
         self._characters = 0
+        self._expected = 0
         self._threads = ThreadPoolExecutor(self.count)
         self._processes: dict[int, Popen[bytes]] = {}
         self._has_failed = False
@@ -50,6 +51,16 @@ class Workers:
             if self._users == 0:
                 self._stop()
 
+    def expect(self, characters: int) -> None:
+        """This much more SQL is on its way. Once that adds up, they start, and are ready by the time it comes."""
+        with self._lock:
+            if self.count == 1 or self._users == 0 or self._expected >= self._worth_starting:
+                return
+            self._expected += characters
+            if self._expected >= self._worth_starting:
+                for _ in range(self.count):
+                    self._queue([])
+
     def are_worth_using(self, characters: int) -> bool:
         """For this much SQL. Within one `with` block, small amounts add up."""
         self._characters += characters
@@ -57,15 +68,16 @@ class Workers:
 
     def submit(self, jobs: list[Job]) -> Future[list[Recording]]:
         """Gives no recordings if a worker fails, and the caller then traces for itself."""
+        return self._queue(jobs) if jobs else _no_recordings()
+
+    def _queue(self, jobs: list[Job]) -> Future[list[Recording]]:
         try:
             return self._threads.submit(self._run, jobs)
         except RuntimeError:  # No thread can start, as when the caller is exiting.
-            nothing = Future[list[Recording]]()
-            nothing.set_result([])
-            return nothing
+            return _no_recordings()
 
     def _run(self, jobs: list[Job]) -> list[Recording]:
-        if self._has_failed or not jobs:
+        if self._has_failed:
             return []
         try:
             process = self._processes.get(get_ident()) or self._start()
@@ -100,7 +112,14 @@ class Workers:
         self._threads = ThreadPoolExecutor(self.count)
         self._processes = {}
         self._characters = 0
+        self._expected = 0
         self._has_failed = False
+
+
+def _no_recordings() -> Future[list[Recording]]:
+    nothing = Future[list[Recording]]()
+    nothing.set_result([])
+    return nothing
 
 
 def _usable_cores() -> int:

@@ -109,6 +109,18 @@ def test_small_amounts_add_up_within_one_block():
             assert [workers.are_worth_using(size) for size in (60, 60, 0, 1)] == [False, True, False, True]
 
 
+def test_they_start_early_only_for_enough_sql_within_a_block(new_children):
+    workers = Workers(2, worth_starting=100)
+    workers.expect(100)
+    with workers:
+        workers.expect(60)
+        assert not new_children()
+        workers.expect(60)
+        assert any(new_children() or time.sleep(0.05) for _ in range(600))
+        assert len(workers.submit([JOB]).result()) == 1
+    assert not new_children()
+
+
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux has CPU affinity")
 def test_one_usable_core_means_no_workers():
     cores = os.sched_getaffinity(0)
