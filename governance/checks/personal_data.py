@@ -35,7 +35,7 @@ class PersonalData:
     def _verdicts(self, table: ResolvedTable) -> dict[str, Verdict]:
         marked = (column for column in table.columns.values() if column.pii_marker)
         by_marker = {column.key: Verdict("other", Confidence.HIGH, str(column.pii_marker)) for column in marked}
-        needed = {key for key in table.columns if _needs_verdict(table, key)}
+        needed = {key for key, column in table.columns.items() if _needs_verdict(column)}
         by_name = self._classifier.classify(table, only=needed) if needed else {}
         return by_marker | by_name
 
@@ -68,10 +68,9 @@ class PersonalData:
         )
 
 
-def _needs_verdict(table: ResolvedTable, key: str) -> bool:
+def _needs_verdict(column: ResolvedColumn) -> bool:
     """Any other column is neither counted nor reported."""
-    column = table.columns[key]
-    return not column.optional or bool(column.declared_at) or _state(table.decision(key)) == "protected"
+    return not column.optional or bool(column.declared_at) or _state(column.decision) == "protected"
 
 
 def _state(decision: Decision) -> str:

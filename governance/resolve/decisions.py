@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 from governance.model import VISIBLE, ColumnRef, Decision, Reason, Status
-from governance.resolve.nodes import ColumnFlow, TableNode
+from governance.resolve.nodes import NO_FLOW, ColumnFlow, TableNode
 
 
 def decide(node: TableNode, key: str, flow: ColumnFlow) -> Decision:
     """The first of these that holds: hidden by the config, exempt, inherited, declared visible, protected by hand."""
     setting = node.setting(key)
     live = node.live_columns.get(key)
+    if flow is NO_FLOW and not (setting or live):
+        return VISIBLE  # Most columns, quickly.
     live_tag = live.policy_tag if live else None
     protected_upstream = flow.reads_enforced and not node.stores_values
 

@@ -121,7 +121,8 @@ class _ColumnResolver:
             if node.live and key not in node.live.columns and not column.decision.is_hidden:
                 unbuilt[key] = column
                 continue
-            for record in reversed(list(ancestors(output.path))):
+            records = list(ancestors(output.path)) if "." in key else []
+            for record in reversed(records):
                 if record.lower() not in columns:
                     columns[record.lower()] = self._column(record, _UNDECLARED_RECORD)
             columns[key] = column

@@ -73,7 +73,9 @@ class NameReader:
         self._parties = vocabulary.parties
         self._counted = vocabulary.counted
         self.read = lru_cache(maxsize=1 << 14)(self._read)
-        # A description is commonly repeated on each copy of its column.
+        self.is_count = lru_cache(maxsize=1 << 14)(self._is_count)
+        # A description is commonly repeated on each copy of its column, or at least its opening is.
+        self.read_description = lru_cache(maxsize=1 << 12)(self._read_description)
         self._opening = lru_cache(maxsize=1 << 12)(self._read_opening)
 
     def _read(self, name: str) -> Reading:
@@ -101,7 +103,7 @@ class NameReader:
                     break
         return Reading(words, matches, terms)
 
-    def read_description(self, description: str) -> tuple[Reading, Subject | None]:
+    def _read_description(self, description: str) -> tuple[Reading, Subject | None]:
         """Its opening phrase says what a column holds: "Home address of the tenant, as typed"."""
         text = description[:_DESCRIPTION_LENGTH].lower().replace("'s ", " ")
         opening = _CLAUSE_END.split(text, maxsplit=1)[0]
@@ -146,7 +148,7 @@ class NameReader:
         is_plain = all(self._roles.get(word) in (None, Role.NEUTRAL, Role.PRIVATE) for word in words)
         return words[-1] if is_plain and _CIRCUMSTANCES.isdisjoint(words) else None
 
-    def is_count(self, name: str) -> bool:
+    def _is_count(self, name: str) -> bool:
         """Whether a whole number of this name counts people or events: "diabetic_patients"."""
         if not _PLURAL.search(name):
             return False

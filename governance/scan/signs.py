@@ -1,6 +1,7 @@
 """What the columns of a table or a record show of its rows, before any of them is judged."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 
 from governance.model import Column
@@ -91,6 +92,7 @@ class SignReader:
     def __init__(self, vocabulary: Vocabulary, names: NameReader) -> None:
         self._vocabulary = vocabulary
         self._names = names
+        self._hints = lru_cache(maxsize=1 << 14)(self._hints_in)
 
     def read(self, title: Words, members: Members) -> Signs:
         signs = Signs(is_named_for_firms=self._names_firms(title))
@@ -123,11 +125,14 @@ class SignReader:
         # Only a table with both kinds of customer needs an `is_company`.
         if not vocabulary.individual_signs.isdisjoint(words) or (words[0] == "is" and words[-1] in _BODIES):
             signs.has_individuals |= any(vocabulary.nouns.get(word) is Noun.PERSON for word in title)
+        signs.hints |= self._hints(words)
+
+    def _hints_in(self, words: Words) -> frozenset[str]:
         # A person's record may say much about where they work.
         if "employer" in words:
-            return
-        hints = vocabulary.organisation_hints.intersection(words)
-        signs.hints |= hints or vocabulary.organisation_phrases.intersection(map("_".join, pairwise(words)))
+            return frozenset()
+        hints = self._vocabulary.organisation_hints.intersection(words)
+        return hints or self._vocabulary.organisation_phrases.intersection(map("_".join, pairwise(words)))
 
     def _note_name(self, signs: Signs, column: Column, words: Words, title: Words) -> None:
         vocabulary = self._vocabulary
