@@ -6,7 +6,6 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from governance.events import EventStream
 from governance.model import ColumnRef, DeclaredTable, LiveTable, LiveTables, TableRef
@@ -18,13 +17,11 @@ from governance.resolve.reader import TableReader
 from governance.resolve.shards import is_wildcard
 from governance.sql.recordings import Lookups, Request
 from governance.sql.scopes import TraceGap
+from governance.sql.set_up import Surroundings
 from governance.sql.shapes import Shape, function_row
 from governance.sql.traces import Trace
 from governance.sql.values import Source, Untraceable, Value, record
 from governance.sql.worker import Job
-
-if TYPE_CHECKING:
-    from governance.sql.script import Surroundings
 
 
 class Graph:

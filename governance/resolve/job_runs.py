@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING
 
 from governance.jobs import NO_DATASET, Job
 from governance.model import ColumnRef, DeclaredTable, LiveTable, TableRef
@@ -18,12 +17,10 @@ from governance.resolve.routines import PUBLIC_FUNCTIONS
 from governance.resolve.shards import covers, is_wildcard
 from governance.resolve.timeline import Span, Write
 from governance.sql.effects import Action, paths_after
+from governance.sql.set_up import Surroundings, WholeScript
 from governance.sql.text import in_dataset, table_ref
+from governance.sql.traces import Trace
 from governance.sql.values import Source, Untraceable, Use, Value, table_row
-
-if TYPE_CHECKING:
-    from governance.sql.script import Surroundings, WholeScript
-    from governance.sql.traces import Trace
 
 
 class JobRuns:
@@ -140,8 +137,6 @@ class JobRuns:
     def _surroundings(
         self, write: Write, job: Job, listed: ListedTables, read: Callable[[TableRef], Value]
     ) -> Surroundings | None:
-        from governance.sql.script import Surroundings, WholeScript
-
         if not job.script:
             return None
         key = (job.script.sql, job.home)

@@ -3,10 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from copy import copy
-from dataclasses import dataclass, field
 from functools import reduce
-from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -18,16 +15,15 @@ from governance.sql.lexer import Statement, StatementKind, Target, check_size, t
 from governance.sql.nesting import TOO_DEEP
 from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Reads, Scope, TraceGap
-from governance.sql.set_up import SetUpSteps
+from governance.sql.set_up import LeftBehind, Surroundings
 from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step
 from governance.sql.strings import UNKNOWN
-from governance.sql.text import called_by, is_part_of, mentioned_in, mentions
+from governance.sql.text import called_by, mentioned_in, mentions
 from governance.sql.traces import Trace
 from governance.sql.values import (
     CLEAN,
     Source,
     Untraceable,
-    Use,
     Value,
     computed,
     merge,
@@ -35,44 +31,13 @@ from governance.sql.values import (
     record,
     shaped_like,
 )
-from governance.sql.walk import EXECUTE_VARIABLE, steps
+from governance.sql.walk import steps
 from governance.sql.writes import Tables
 
 MAX_ROUNDS = 32
 
-_LEFT_BEHIND = (
-    *("variables", "temporary", "temporary_functions", "functions", "table_rows"),
-    *("unseen_functions", "unseen_table_functions", "untraced_expressions"),
-)
 _BUILT = "it runs SQL that is built at run time"
 _NO_DATASET = re.compile(r'it reads "(?P<name>.*)" without naming a dataset')
-
-
-@dataclass
-class WholeScript:
-    """It keeps what was worked out for one of its statements, for the next."""
-
-    sql: str
-    steps: SetUpSteps | None = None
-    set_ups: dict[tuple[int, ...], list["_SetUp"]] = field(default_factory=dict)
-    """The latest, by the positions of their steps."""
-
-
-class Surroundings(NamedTuple):
-    """The script that a statement ran in, which gives it variables, functions and temporary tables."""
-
-    script: WholeScript
-    table: Callable[[TableRef], Value]
-    unseen: frozenset[Source] = frozenset()
-    """What the script read in a way that its text does not show. Any of those may hold it."""
-    listed: tuple[TableRef, ...] = ()
-    """What the statement read. A temporary table may have taken the name of one only afterwards."""
-
-
-class _SetUp(NamedTuple):
-    script: "_Script"
-    rows: dict[TableRef, Value]
-    """It holds for as long as the tables that it read are the same."""
 
 
 def trace(
@@ -119,43 +84,16 @@ class _Script:
 
     def set_up(self, within: Surroundings) -> None:
         """Start from what the script leaves behind."""
-        done, context = self._set_up_for(within), self._context
-        for name in _LEFT_BEHIND:
-            setattr(context, name, copy(getattr(done._context, name)))
-        context.elements = done._context.elements
-        self._sources, self._broken_functions = done._sources, dict(done._broken_functions)
-        # What EXECUTE IMMEDIATE put into the statement shows there only as a literal or a parameter.
-        given = [value for name, value in context.variables.items() if name.startswith(EXECUTE_VARIABLE)]
-        if given and not all(is_part_of(sql, within.script.sql) for sql in self._sql):
-            self._spliced = frozenset(source._replace(use=Use.UNTRACED) for source in computed(given).sources)
-        unseen = within.unseen | self._sources.standing_for(gap._replace(escapes=False) for gap in done._escapes)
-        for named in (context.variables, context.temporary) if unseen else ():
-            named |= {name: with_sources(value, unseen) for name, value in named.items()}
-        for ref in (each for each in within.listed if each.name.lower() in context.temporary):
-            stored = frozenset(source._replace(use=Use.UNTRACED) for source in within.table(ref).all_sources())
-            context.temporary[ref.name.lower()] = with_sources(context.temporary[ref.name.lower()], stored)
+        left = within.left_for(self._sql, self._home, self._stored_routine, self._run_apart)
+        self._sources = left.sources
+        self._broken_functions = dict(left.broken_functions)
+        self._spliced = within.spliced_into(self._sql, left)
+        within.restore(left, self._context)
 
-    def _set_up_for(self, within: Surroundings) -> "_Script":
-        whole = within.script
-        whole.steps = whole.steps or SetUpSteps(steps([whole.sql], self._home, self._stored_routine))
-        positions = whole.steps.needed_by(word for sql in self._sql for word in Statement.of(sql).words())
-        earlier = whole.set_ups.get(positions, [])
-        for each in earlier:
-            if all(within.table(ref) == row for ref, row in each.rows.items()):
-                return each.script
-        rows: dict[TableRef, Value] = {}
+    def _run_apart(self, steps: list[Step], table: Callable[[TableRef], Value]) -> LeftBehind:
+        return _Script((), self._home, table, self._context.table_function, self._stored_routine)._leave_behind(steps)
 
-        def read(ref: TableRef) -> Value:
-            rows[ref] = within.table(ref)
-            return rows[ref]
-
-        script = _Script((), self._home, read, self._context.table_function, self._stored_routine)
-        script._leave_behind([whole.steps.steps[position] for position in positions])
-        # A statement may be traced twice, with and without its tables' columns.
-        whole.set_ups[positions] = [_SetUp(script, rows), *earlier[:1]]
-        return script
-
-    def _leave_behind(self, steps: list[Step]) -> None:
+    def _leave_behind(self, steps: list[Step]) -> LeftBehind:
         """Run only what sets variables, defines functions or fills temporary tables."""
         self._is_setting_up = True
         self._steps(steps)
@@ -163,6 +101,7 @@ class _Script:
         for variables in self._frames.values():
             for name, value in variables.items():
                 self._set([name], value)
+        return LeftBehind(self._context, self._sources, self._broken_functions, self._escapes)
 
     def close(self) -> None:
         """Both refer back to it. That cycle would keep the caller's whole graph in memory until the collector ran."""
