@@ -14,7 +14,6 @@ from operator import or_
 
 from jinja2 import TemplateSyntaxError, nodes
 
-from governance.sources.artifacts import text
 from governance.sources.dbt.macros import BUILT_IN, Macros, package_of
 from governance.sources.dbt.manifest import DbtNode
 from governance.sources.dbt.rendering import SILENT, dotted, parse
@@ -56,18 +55,17 @@ class Builds:
 
     def sketch(self, node: DbtNode) -> str | None:
         """None if nothing in it depends on the build."""
-        code = text(node.data, "raw_code")
-        if Trait.VARIES not in _signs_in(code) and Trait.VARIES not in self._of_called(node):
+        if Trait.VARIES not in _signs_in(node.code) and Trait.VARIES not in self._of_called(node):
             return None
         try:
-            sketch = _Template(self, node.package, parse(code).body, {}, []).sketch(is_optional=False)
+            sketch = _Template(self, node.package, parse(node.code).body, {}, []).sketch(is_optional=False)
         except (TemplateSyntaxError, RecursionError):
             return _ANY_TEXT
         return sketch if OPEN in sketch else None
 
     def may_combine_in_a_gap(self, node: DbtNode) -> bool:
         try:
-            tree = parse(text(node.data, "raw_code"))
+            tree = parse(node.code)
         except (TemplateSyntaxError, RecursionError):
             return True
         strings = " ".join(str(each.value) for each in tree.find_all(nodes.Const))
@@ -88,7 +86,7 @@ class Builds:
         return self._traits[macro]
 
     def _called(self, node: DbtNode) -> tuple[str, ...]:
-        return self.macros.outline(text(node.data, "raw_code"), node.package).macros
+        return self.macros.outline(node.code, node.package).macros
 
     def _of_called(self, node: DbtNode) -> Trait:
         return _together(map(self.of_macro, self._called(node)))

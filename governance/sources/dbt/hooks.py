@@ -37,7 +37,7 @@ class HookReader:
 
     def run_hook(self, node: DbtNode, at: Location) -> list[Script]:
         name = f"The hook {node.ref.name}"
-        template, compiled = text(node.data, "raw_code"), node.data.get("compiled_code")
+        template, compiled = node.code, node.data.get("compiled_code")
         scripts = [Script(name, node.ref, (node.query,), declared_at=at)] if node.query.strip() else []
         behaviour = self._judge(template, node.package).behaviour
         # It was compiled for one command, and without the queries that it runs itself.

@@ -71,6 +71,11 @@ class DbtNode:
         return self.data.get("language") == "python"
 
     @property
+    def code(self) -> str:
+        """As it is written, Jinja and all."""
+        return text(self.data, "raw_code")
+
+    @property
     def query(self) -> str:
         return text(self.data, "compiled_code")
 
@@ -98,8 +103,9 @@ class DbtNode:
 
     def named_in_code(self) -> list[TableRef]:
         """The tables that it reads without ref() or source(), which dbt knows nothing of."""
-        code = text(self.data, "raw_code")
-        return [each.ref for each in mentions(code, self.ref) if each.likely] if "." in code else []
+        if "." not in self.code:
+            return []
+        return [each.ref for each in mentions(self.code, self.ref) if each.likely]
 
     @property
     def folder(self) -> str | None:

@@ -42,7 +42,7 @@ class OutOfSight:
 
     def node(self, node: DbtNode, at: Location) -> None:
         self._materialization(node, at)
-        code = text(node.data, "raw_code")
+        code = node.code
         if node.is_python:
             if _PYTHON_IO.search(_PYTHON_COMMENT.sub("", code or node.query)):
                 self._add(f"The Python model {node.ref}", node.ref, "it reads or writes by its own means", at)

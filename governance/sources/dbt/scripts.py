@@ -83,8 +83,8 @@ class ScriptReader:
 
     def _rendered_builds(self, node: DbtNode) -> list[str]:
         """Empty if any has a gap that matters."""
-        code = text(node.data, "raw_code")
-        ways = render_output(_without_header(code), node, self._manifest, self.macros)
+        _, code = _split_header(node.code)
+        ways = render_output(code, node, self._manifest, self.macros)
         if not self._builds.may_combine_in_a_gap(node):
             ways = list(dict.fromkeys(map(with_null_in_filters, ways)))
         if any(without_gaps(sql) != sql for sql in ways):
@@ -104,7 +104,7 @@ class ScriptReader:
         header = text(node.config, "sql_header")
         if not header.strip():
             return []
-        template = _header_template(text(node.data, "raw_code"))
+        template, _ = _split_header(node.code)
         if not _NAMES_A_NODE.search(template):
             return [header]
         # The manifest's header is from parsing, when ref() and source() give the model's own table.
@@ -124,7 +124,7 @@ class ScriptReader:
 
     def rendered_queries(self, node: DbtNode) -> list[str]:
         """For a node that dbt has not compiled. Empty if it cannot be rendered."""
-        rendered = None if node.is_python else self.rendered(text(node.data, "raw_code"), node)
+        rendered = None if node.is_python else self.rendered(node.code, node)
         written = [query for query in rendered or () if mentions_word(query, "select")]
         return [sql for query in written or [""] for sql in queries(node, self._manifest, query)]
 
@@ -136,16 +136,13 @@ class ScriptReader:
         return rendered
 
 
-def _header_template(code: str) -> str:
+def _split_header(code: str) -> tuple[str, str]:
+    """The template of its header, and the code around that."""
     start = _HEADER_START.search(code)
     end = start and _HEADER_END.search(code, start.end())
-    return code[start.end() : end.start()] if start and end else ""
-
-
-def _without_header(code: str) -> str:
-    start = _HEADER_START.search(code)
-    end = start and _HEADER_END.search(code, start.end())
-    return code[: start.start()] + code[end.end() :] if start and end else code
+    if not (start and end):
+        return "", code
+    return code[start.end() : end.start()], code[: start.start()] + code[end.end() :]
 
 
 def _filling(node: DbtNode, hooks: list[Script]) -> Iterator[str]:

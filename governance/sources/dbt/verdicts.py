@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cached_property
 
 from governance.resolve.cache import Cache
-from governance.sources.artifacts import text
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sql.recordings import code_version
 from governance.sql.shapes import digest_of
@@ -17,7 +16,7 @@ class Verdicts:
 
     def of(self, node: DbtNode, judge: Callable[[DbtNode], bool]) -> bool:
         """`judge` may go only by the node's code, its package and the project's macros."""
-        key = digest_of((self._context, judge.__name__, node.package, text(node.data, "raw_code")))
+        key = digest_of((self._context, judge.__name__, node.package, node.code))
         for entry in self._cache.get(key):
             return entry == "True"
         verdict = judge(node)

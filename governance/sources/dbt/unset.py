@@ -1,0 +1,24 @@
+"""Most of a manifest's objects are its columns' empty settings. Dropped as they are parsed, they take no room."""
+
+from sys import intern
+from typing import Any
+
+from governance.sources.artifacts import Json
+
+_UNSET = {"meta": {}, "tags": [], "constraints": [], "doc_blocks": [], "config": {"meta": {}, "tags": []}}
+_ALL_UNSET = _UNSET | {"quote": None, "granularity": None}
+
+
+def without_unset(entry: dict[str, Any]) -> Json:
+    if "data_type" not in entry or "name" not in entry:
+        return entry
+    name, data_type = entry["name"], entry["data_type"]
+    is_plain = len(entry) == len(_ALL_UNSET) + 3 and entry.items() >= _ALL_UNSET.items() and "description" in entry
+    if is_plain and isinstance(name, str):
+        data_type = intern(data_type) if isinstance(data_type, str) else data_type
+        # A new one, since a dict does not shrink.
+        return {"name": intern(name), "description": entry["description"], "data_type": data_type}
+    for key, unset in _UNSET.items():
+        if entry.get(key) == unset:
+            del entry[key]
+    return entry
