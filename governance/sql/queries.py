@@ -283,7 +283,9 @@ def beside(left: Value, right: Value, shared: Sequence[Field] = ()) -> Value:
 
 def _table(parts: list[str], scope: Scope) -> Value:
     context = scope.context
-    local = scope.cte(parts[0]) or scope.parameter(parts[0]) if len(parts) == 1 else None
+    local = None
+    if len(parts) == 1:
+        local = scope.cte(parts[0]) or scope.parameter(parts[0])
     if len(parts) == 1 or parts[0].upper() == "_SESSION":
         local = local or context.temporary.get(parts[-1].lower())
     if local:

@@ -125,12 +125,15 @@ class Scope:
             scope = scope.outer
 
     def cte(self, name: str) -> Value | None:
-        return next((scope.ctes[name.lower()] for scope in self.outwards() if name.lower() in scope.ctes), None)
+        scope = self._with_cte(name.lower())
+        return scope.ctes[name.lower()] if scope else None
 
     def is_value_cte(self, name: str) -> bool:
-        return next(
-            (name.lower() in scope.value_ctes for scope in self.outwards() if name.lower() in scope.ctes), False
-        )
+        scope = self._with_cte(name.lower())
+        return scope is not None and name.lower() in scope.value_ctes
+
+    def _with_cte(self, key: str) -> Scope | None:
+        return next((scope for scope in self.outwards() if key in scope.ctes), None)
 
     def parameter(self, name: str) -> Value | None:
         """An argument of the function whose body this is."""

@@ -137,7 +137,7 @@ def _respell(kept: list[Token], token: Token, following: list[Token], own_functi
 
 def _is_query_before_comma(tokens: list[Token], index: int) -> bool:
     """Whether a subquery starts here, as the first of several items in brackets."""
-    if not tokens[index - 1].token_type is tokens[index].token_type is TokenType.L_PAREN:
+    if tokens[index - 1].token_type is not TokenType.L_PAREN or tokens[index].token_type is not TokenType.L_PAREN:
         return False
     end = _end_of_list(tokens, index + 1)
     first = next((each for each in tokens[index:end] if each.token_type is not TokenType.L_PAREN), tokens[index])
