@@ -24,6 +24,7 @@ from governance.sql.templates import GAP
 MAX_EXPANSIONS = 200
 
 _COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.S)
+_TELLS_THE_BUILD = ("is_incremental", "should_full_refresh", "FULL_REFRESH")
 _FINDS_A_TABLE = ("load_relation", "load_cached_relation", "get_relation")
 _ANY_TEXT = f"{OPEN}{GAP} UNION {GAP}{CLOSE}"
 
@@ -38,11 +39,15 @@ class Trait(Flag):
     """It may be a table that dbt knows of."""
 
 
+_INITIALS = "".join(name[0] for name in (*_TELLS_THE_BUILD, *_FINDS_A_TABLE))
+# The lookaheads only make them quicker.
 _SIGNS = {
     Trait.VARIES: re.compile(
-        rf"\b(?:is_incremental|should_full_refresh|FULL_REFRESH)\b|\b(?:{'|'.join(_FINDS_A_TABLE)})\b[^)]{{0,200}}\bthis\b"
+        rf"""(?=[{_INITIALS}])\b(?:(?:{"|".join(_TELLS_THE_BUILD)})\b
+          | (?:{"|".join(_FINDS_A_TABLE)})\b[^)]{{0,200}}\bthis\b)""",
+        re.VERBOSE,
     ),
-    Trait.COMBINES: re.compile(r"\bunion\b|\|>", re.I),
+    Trait.COMBINES: re.compile(r"(?=[u|])(?:\bunion\b|\|>)", re.I),
 }
 
 Variables = dict[str, Trait]
