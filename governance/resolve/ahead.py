@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from queue import SimpleQueue
 
 from governance.model import TableRef
@@ -20,8 +21,10 @@ def trace_ahead(
     finish: Callable[[TableRef], None],
     tracer: Tracer,
 ) -> None:
-    """Gives the tracer the recordings of each table's jobs, and then calls `finish` on the table."""
-    sorter = TopologicalSorter({ref: [each for each in needs[ref] if each in needs and each != ref] for ref in needs})
+    """Gives the tracer the recordings of each table's jobs. If another table reads it, then calls `finish` on it."""
+    inputs = {ref: [each for each in needs[ref] if each in needs and each != ref] for ref in needs}
+    read = set(chain.from_iterable(inputs.values()))
+    sorter = TopologicalSorter(inputs)
     with suppress(CycleError):  # The tables in a cycle and below it never become ready.
         sorter.prepare()
     running: dict[Future[list[Recording]], tuple[tuple[TableRef, ...], list[Job]]] = {}
@@ -40,5 +43,6 @@ def trace_ahead(
         for job, recording in zip(jobs, future.result(), strict=False):
             tracer.keep(job.request, recording)
         for ref in refs:
-            finish(ref)
+            if ref in read:
+                finish(ref)
         sorter.done(*refs)

@@ -47,10 +47,11 @@ class Tracer:
         key = self._key([sql], "mentions", *home)
         for entry in self.cache.get(key):
             return [_mention(*each) for each in json.loads(entry)]
-        if not may_build_names(sql):  # Any earlier run would have stored its names, so it has no trace either.
+        may_store = not may_build_names(sql)
+        if may_store:  # Then no earlier run has seen this SQL, and it will be traced too.
             self.workers.expect(len(sql))
         found = [(*each.ref, each.certain, each.likely, each.written) for each in mentions(sql, home)]
-        self._keep_names(key, found, sql)
+        self.cache.add(key, _as_json(found), may_store=may_store)
         return [_mention(*each) for each in found]
 
     def called_by(self, sql: str, home: TableRef) -> Iterable[TableRef]:
@@ -62,11 +63,8 @@ class Tracer:
         for entry in self.cache.get(key):
             return [TableRef(*each) for each in json.loads(entry)]
         found = called_by(sql, home)
-        self._keep_names(key, found, sql)
+        self.cache.add(key, _as_json(found), may_store=not may_build_names(sql))
         return found
-
-    def _keep_names(self, key: str, found: Sequence[object], sql: str) -> None:
-        self.cache.add(key, json.dumps(found, separators=(",", ":")), may_store=not may_build_names(sql))
 
     def _key_of(self, request: Request) -> str:
         return self._key(request.sql, "trace", *request.target, *request.home, request.is_live)
@@ -79,6 +77,10 @@ class Tracer:
 @lru_cache(maxsize=1 << 14)  # Most are columns with an alias, such as o.id, which many queries have.
 def _mention(project: str, dataset: str, name: str, *flags: bool) -> TableMention:
     return TableMention(TableRef(intern(project), intern(dataset), intern(name)), *flags)
+
+
+def _as_json(names: Sequence[object]) -> str:
+    return json.dumps(names, separators=(",", ":"), check_circular=False)
 
 
 def _digest(text: str) -> str:

@@ -133,8 +133,12 @@ def _column(node: exp.Column, scope: Scope) -> Value:
 
 def path_of(column: exp.Expr) -> list[str]:
     """Much quicker than sqlglot's own `parts`."""
-    parts = map(column.args.get, ("catalog", "db", "table", "this"))
-    return [part.args["this"] for part in parts if part is not None]
+    path = []
+    for place in ("catalog", "db", "table", "this"):
+        part = column.args.get(place)
+        if part is not None:
+            path.append(part.args["this"])
+    return path
 
 
 def _call(node: exp.Anonymous, scope: Scope) -> Value:
