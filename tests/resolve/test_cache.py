@@ -245,9 +245,10 @@ def test_a_trace_is_reused_until_the_secret_or_the_code_changes(path, traced, mo
     assert len(traced) == 3
 
 
-@pytest.mark.parametrize("name", ["model.py", "sql/queries.py", "sources/dbt/builds.py"])
+@pytest.mark.parametrize("name", ["model.py", "resolve/tracer.py", "sql/queries.py", "sources/dbt/builds.py"])
 def test_the_version_follows_the_source_code(name, write, monkeypatch):
     write("reach.py", "")
+    write("resolve/tracer.py", "")
     monkeypatch.setattr(recordings.model, "__file__", str(write("model.py", "")))
     versions = []
     for source in ("one", "one", "two"):
