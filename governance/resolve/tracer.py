@@ -74,7 +74,7 @@ class Tracer:
         return _digest(repr((code_version(), digests, context)))
 
 
-@lru_cache(maxsize=1 << 14)  # Most are columns with an alias, such as o.id, which many queries have.
+@lru_cache(maxsize=1 << 12)  # Most are columns with an alias, such as o.id, which many queries have.
 def _mention(project: str, dataset: str, name: str, *flags: bool) -> TableMention:
     return TableMention(TableRef(intern(project), intern(dataset), intern(name)), *flags)
 
