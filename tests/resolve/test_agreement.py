@@ -218,8 +218,13 @@ def test_check_plan_scan_explain_inventory_and_emit_agree_on_every_column(seed, 
     assert {pipeline.status(*place) for place in warned} <= {"visible"}
     assert warned or not counted["visible"]
 
-    # A copy is reported for what it holds, whatever its own name.
-    holding = {place for place in stored if any("email" in leaf for _, leaf in (place, *pipeline.upstream(place)))}
+    # A copy is reported for what it holds, whatever its own name, unless it comes through an exempt column.
+    def passes(place):
+        is_shown = place[0] not in pipeline.views or any(map(passes, pipeline.sources(*place)))
+        return is_shown and pipeline.status(*place) != "exempt"
+
+    ways = {place: (place, *pipeline.upstream(place, passes)) for place in stored}
+    holding = {place for place, way in ways.items() if any("email" in leaf for _, leaf in way)}
     readable_emails = {place for place in holding if expected[place] == "visible"}
     before = scanned()
     assert before & stored == (hidden & stored) | readable_emails

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from governance import api
+from governance.bigquery.warehouse import Warehouse
 from governance.model import TableRef
-from governance.workflow.deploy import DeployOptions, deploy
 from governance.workflow.project import load_config, load_project
 from support.estate import COLUMNS, PEOPLE, rule
 
@@ -62,7 +63,7 @@ def test_a_view_is_not_protected_by_a_glob_on_a_table_that_no_run_tags(estate):
     estate.configure(rule("*", hidden=True))
     assert "hidden-column-exposed" in estate.run("apply").codes
     project = load_project(load_config(Path("governance.yaml")))
-    report, _ = deploy(project, DeployOptions(repair=[TableRef.parse(VIEW)]), None)
+    report = api.repair(project, [TableRef.parse(VIEW)], Warehouse.connect(project.config.bigquery), None)
     assert "hidden-column-exposed" in [finding.code.name for finding in report.findings]
 
 
