@@ -1,5 +1,6 @@
 """Most of a manifest's objects are its columns' empty settings. Dropped as they are parsed, they take no room."""
 
+from dataclasses import dataclass
 from sys import intern
 from typing import Any
 
@@ -9,6 +10,13 @@ _UNSET = {"meta": {}, "tags": [], "constraints": [], "doc_blocks": [], "config":
 _ALL_UNSET = _UNSET | {"quote": None, "granularity": None}
 
 
+@dataclass
+class _PlainColumn:
+    name: str
+    description: Any
+    data_type: Any
+
+
 def without_unset(entry: dict[str, Any]) -> Json:
     if "data_type" not in entry or "name" not in entry:
         return entry
@@ -16,8 +24,8 @@ def without_unset(entry: dict[str, Any]) -> Json:
     is_plain = len(entry) == len(_ALL_UNSET) + 3 and entry.items() >= _ALL_UNSET.items() and "description" in entry
     if is_plain and isinstance(name, str):
         data_type = intern(data_type) if isinstance(data_type, str) else data_type
-        # A new one, since a dict does not shrink.
-        return {"name": intern(name), "description": entry["description"], "data_type": data_type}
+        # A dict does not shrink, so this is a new one. Those of a class's instances share their keys.
+        return vars(_PlainColumn(intern(name), entry["description"], data_type))
     for key, unset in _UNSET.items():
         if entry.get(key) == unset:
             del entry[key]
