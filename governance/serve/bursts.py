@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 from governance.model import TableRef
 
@@ -19,6 +20,8 @@ class Bursts:
         self._waiting: dict[TableRef, asyncio.Future[bool]] = {}
         self._running: set[TableRef] = set()
         self._workers: set[asyncio.Task[None]] = set()
+        # On two cores, repairs would fill asyncio's own pool, and the tokens of new pushes would wait for them.
+        self._threads = ThreadPoolExecutor(_WORKERS)
 
     def __len__(self) -> int:
         return len(self._waiting) + len(self._running)
@@ -43,7 +46,7 @@ class Bursts:
             self._running.update(refs)
             failed: Collection[TableRef] = refs
             try:
-                failed = await asyncio.to_thread(self._repair, refs)
+                failed = await asyncio.wrap_future(self._threads.submit(self._repair, refs))
             finally:
                 self._running.difference_update(refs)
                 for ref, outcome in batch.items():
