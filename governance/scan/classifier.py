@@ -69,7 +69,9 @@ class Classifier:
         verdicts = {} if self._method == "fragments" else self._by_context(table, keys)
         if self._method != "context":
             for column in table.leaves:
-                fragment = None if column.key in verdicts or column.key not in keys else first_fragment(column.path)
+                if column.key in verdicts or column.key not in keys:
+                    continue
+                fragment = first_fragment(column.path)
                 if fragment:
                     verdicts[column.key] = Verdict(FRAGMENTS[fragment], MEDIUM, f'its name contains "{fragment}"')
         found = {key: verdict for key, verdict in verdicts.items() if RANK[verdict.confidence] >= self._min_rank}
@@ -143,9 +145,8 @@ class Classifier:
     def is_a_persons(self, path: str) -> bool:
         """Whether the name says that it belongs to a person, as `member_town` and `home_county` do."""
         words = self._names.read(path).words
-        has_person = any(self._vocabulary.nouns.get(word) is Noun.PERSON for word in words)
         is_private = any(self._vocabulary.roles.get(word) is Role.PRIVATE for word in words)
-        return has_person or is_private or not _WHERE_ONE_LIVES.isdisjoint(words)
+        return self._vocabulary.has_person(words) or is_private or not _WHERE_ONE_LIVES.isdisjoint(words)
 
     def is_key(self, path: str) -> bool:
         return self._names.read(path).words[-1:] in (("id",), ("uuid",), ("guid",), ("fk",), ("sk",))
@@ -250,7 +251,7 @@ class Classifier:
         if owner is None or owner.noun is not Noun.IMPERSONAL:
             return False
         # "The manager of the store" is a person.
-        if any(self._vocabulary.nouns.get(word) is Noun.PERSON for word in described.words):
+        if self._vocabulary.has_person(described.words):
             return False
         said = _ORGANISATIONS_HAVE.intersection(term.category.name for term in described.terms)
         return all(
@@ -281,7 +282,10 @@ class Classifier:
             reason = f'it is a flag, and its {record.where} is about "{record.special.text}"'
             return Verdict(record.special.category.name, MEDIUM, reason)
         found = context.topics.find(column, reading, record)
-        return found and Verdict(found[0].name, MEDIUM, found[1], is_weak=not record.has_people)
+        if found is None:
+            return None
+        category, reason = found
+        return Verdict(category.name, MEDIUM, reason, is_weak=not record.has_people)
 
     def _holds_a_name(self, column: Column, person_word: str, context: _Context) -> bool:
         if _KEY.match(column.description or "") or context.topics.names_a_thing(person_word, context.record):

@@ -12,6 +12,7 @@ from governance.bigquery.warehouse import Warehouse
 from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.findings import Finding, Severity
 from governance.model import ColumnRef, Decision, LiveColumn, LiveTable, Reason, Status, TableRef
+from governance.plan.protection import tag_fault
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
 from governance.resolve.shards import family_of
@@ -196,9 +197,11 @@ class Judge:
         if not column.policy_tag or column.other_protection:
             return None
         info = self._warehouse.verify_tag(column.policy_tag)
-        if info is None:
-            return TagInfo(column.policy_tag, None, enforced=False)
-        return None if info.enforced and not self._is_public(column.policy_tag) else info
+        # The scan judges the policy tag alone. A governance tag that overrules it is for `plan` to report.
+        fault = tag_fault(column.policy_tag, info, governance_tag=None)
+        if fault is None and not self._is_public(column.policy_tag):
+            return None
+        return info or TagInfo(column.policy_tag, None, enforced=False)
 
 
 def _place(base: StoredColumn) -> ColumnRef:

@@ -1,6 +1,7 @@
 """The walk for large estates: one query a region, and then only the tables that need a closer look."""
 
 import logging
+import os
 import pickle
 from collections.abc import Iterator
 from tempfile import TemporaryFile
@@ -69,7 +70,7 @@ class RegionWalk:
 
 
 def _replay(outlines: IO[bytes]) -> Iterator[LiveTable]:
-    end = outlines.seek(0, 2)
+    end = outlines.seek(0, os.SEEK_END)
     outlines.seek(0)
     while outlines.tell() < end:
         yield pickle.load(outlines)

@@ -42,7 +42,10 @@ class RuleWriter:
 
         def fits(tag: str) -> bool:
             parsed = parse_tag(tag)
-            return parsed is None or parsed.location == (exposure.region or parsed.location).lower()
+            if parsed is None:
+                return True
+            region = exposure.region or parsed.location
+            return parsed.location == region.lower()
 
         sibling = exposure.judgement.sibling
         if sibling and sibling.policy_tag and fits(sibling.policy_tag):

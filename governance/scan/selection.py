@@ -78,9 +78,11 @@ def _in_full(glob: str, projects: Collection[str]) -> list[str]:
     parts = glob.strip().lower().rsplit(".", 2)
     if not all(parts):
         raise InputError(BAD_USAGE(f'"{glob}" is not a glob on dataset, dataset.table or project.dataset.table.'))
-    if len(parts) == 2 and parts[0] in projects:
-        return [*parts, "*"]
-    return ["*", *parts, "*"][:3] if len(parts) < 3 else parts
+    if len(parts) == 1:
+        return ["*", *parts, "*"]
+    if len(parts) == 2:
+        return [*parts, "*"] if parts[0] in projects else ["*", *parts]
+    return parts
 
 
 def _fits(names: Sequence[str], glob: Sequence[str]) -> bool:

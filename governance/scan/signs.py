@@ -124,7 +124,7 @@ class SignReader:
         vocabulary = self._vocabulary
         # Only a table with both kinds of customer needs an `is_company`.
         if not vocabulary.individual_signs.isdisjoint(words) or (words[0] == "is" and words[-1] in _BODIES):
-            signs.has_individuals |= any(vocabulary.nouns.get(word) is Noun.PERSON for word in title)
+            signs.has_individuals |= vocabulary.has_person(title)
         signs.hints |= self._hints(words)
 
     def _hints_in(self, words: Words) -> frozenset[str]:

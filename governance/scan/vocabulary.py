@@ -163,6 +163,9 @@ class Vocabulary:
     containers: frozenset[str]
     documents: frozenset[str]
 
+    def has_person(self, words: Words) -> bool:
+        return any(self.nouns.get(word) is Noun.PERSON for word in words)
+
 
 def load(extra: VocabularySettings) -> Vocabulary:
     return _load(tuple(extra.terms.items()), extra.people, extra.organisations)

@@ -44,7 +44,9 @@ class Walk:
                 message = f"The datasets of {project} in {location} could not be listed."
                 self._failed("regions", ServiceError(service_codes.SERVICE_UNREACHABLE(message, "Run again.")))
             named = {name: place for name, place in listing.locations.items() if not _ANONYMOUS.fullmatch(name)}
-            self.counts.update(["datasets_anonymous"] * (len(listing.locations) - len(named)))
+            anonymous = len(listing.locations) - len(named)
+            if anonymous:
+                self.counts["datasets_anonymous"] += anonymous
             if not (named or listing.unreachable):
                 message = f"{project} shows no dataset. BigQuery lists only those that the account may read."
                 remedy = "Grant it roles/bigquery.metadataViewer or, if the project is empty, leave the project out."
@@ -92,12 +94,12 @@ class Walk:
         for ref, outcome in self._store.fetch(refs):
             if isinstance(outcome, ServiceError):
                 self._failed("tables", outcome)
-            elif outcome is None:
-                self.counts.update(["tables_dropped"] * were_listed)
-            else:
+            elif outcome is not None:
                 self.counts["tables"] += 1
                 self._store.mark_scanned(ref)
                 self._on_table(outcome)
+            elif were_listed:
+                self.counts["tables_dropped"] += 1
 
     def _failed(self, what: str, error: ServiceError) -> None:
         self.counts[f"{what}_unreadable"] += 1
