@@ -59,9 +59,11 @@ def check_coverage(coverage: Coverage, config: Config) -> Iterator[Finding]:
     described, least = coverage.total - len(coverage.gaps), config.check.min_coverage
     too_low = 100 * described < least * coverage.total
     ((worst, gaps),) = Counter(table.ref for table, _ in coverage.gaps).most_common(1)
-    yield (codes.COVERAGE_TOO_LOW if too_low else codes.COVERAGE)(
+    code = codes.COVERAGE_TOO_LOW if too_low else codes.COVERAGE
+    minimum = f", and check.min_coverage is {least:g}%" if too_low else ""
+    yield code(
         f"Descriptions cover {coverage.percent}% of the declared tables and columns "
-        f"({described:,} of {coverage.total:,}){f', and check.min_coverage is {least:g}%' if too_low else ''}.",
+        f"({described:,} of {coverage.total:,}){minimum}.",
         f"Start with {worst}, which lacks {count(gaps, 'description')}.",
         at=next((column or table).declared_at for table, column in coverage.gaps if table.ref == worst),
     )

@@ -12,21 +12,29 @@ from governance.tag_names import tag_identity
 
 def check_mask_types(resolution: Resolution, config: Config) -> Iterator[Finding]:
     """A masked reader's query fails on such a column."""
-    rules = {
+    masks = {
         tag_identity(f"{taxonomy.name}/{title}"): [taxonomy.tags[each].mask for each in taxonomy.upwards(title)]
         for taxonomy in config.taxonomies
         for title in taxonomy.tags
     }
-    for table in resolution.in_bigquery if rules else ():
+    if not masks:
+        return
+    for table in resolution.in_bigquery:
         known = resolution.live.get(table.ref) or table
-        for leaf in known.leaves if known.kind.holds_tags else ():
+        if not known.kind.holds_tags:
+            continue
+        for leaf in known.leaves:
             decision = table.decision(leaf.key)
-            title = decision.tag and (resolution.tag_title(decision.tag) or decision.tag)
-            masks = filter(None, rules.get(tag_identity(title), ())) if title and leaf.type else ()
-            for rule in (mask.rule for mask in masks if leaf.type not in MASKED_TYPES.get(mask.rule, [leaf.type])):
+            if not (decision.tag and leaf.type):
+                continue
+            title = resolution.tag_title(decision.tag) or decision.tag
+            for mask in filter(None, masks.get(tag_identity(title), ())):
+                types = MASKED_TYPES.get(mask.rule)
+                if types is None or leaf.type in types:
+                    continue
                 yield codes.MASK_UNFIT(
-                    f'{table.ref}.{leaf.path} is {leaf.type}, and the mask {rule} of "{title}" takes only '
-                    f"{' or '.join(MASKED_TYPES[rule])}.",
+                    f'{table.ref}.{leaf.path} is {leaf.type}, and the mask {mask.rule} of "{title}" takes only '
+                    f"{' or '.join(types)}.",
                     "Use always_null or default_masking_value, or give the column a tag with another mask.",
                     table=table.ref,
                     column=leaf.path,
@@ -43,13 +51,13 @@ def check_masked_accounts(config: Config, builders: Collection[str] = ()) -> Ite
         masked: dict[str, list[str]] = {}
         for title in taxonomy.tags:
             # BigQuery stops at the nearest tag that grants an account anything.
-            settled: set[str] = set()
+            granted: set[str] = set()
             for tag in (taxonomy.tags[each] for each in taxonomy.upwards(title)):
-                settled.update(tag.readers)
+                granted.update(tag.readers)
                 for member in tag.mask.readers if tag.mask else ():
-                    if member not in settled:
+                    if member not in granted:
                         masked.setdefault(member, []).append(f'"{taxonomy.name}/{title}"')
-                        settled.add(member)
+                        granted.add(member)
         for member, titles in masked.items():
             kind, _, account = member.partition(":")
             is_builder = account in builders

@@ -33,9 +33,11 @@ class Side:
     def chain(self, column: ResolvedColumn) -> tuple[ColumnRef, ...]:
         """From a hidden origin to the column's nearest source. Empty unless it is a hidden copy."""
         decision = column.decision
+        if not decision.is_hidden:
+            return ()
         if decision.reason in (Reason.INHERITED, Reason.READ_THROUGH):
-            return decision.chain if decision.is_hidden else ()
-        for source in column.sources if decision.is_hidden else ():
+            return decision.chain
+        for source in column.sources:
             upstream = self.resolution.table(source.column.table).decision(source.column.path)
             if upstream.is_hidden:
                 return (source.column,) if upstream.reason in BY_CONFIG else (*upstream.chain, source.column)
@@ -73,9 +75,10 @@ class Pair:
 
     def is_as_it_was(self, ref: TableRef, path: str) -> bool:
         """Whether the base has the column too, with the same status and description."""
-        old, new = (
-            table.column(path) if table else None for table in (self.before.get(ref), self.head.tables.get(ref))
-        )
+        before, table = self.before.get(ref), self.head.tables.get(ref)
+        if before is None or table is None:
+            return False
+        old, new = before.column(path), table.column(path)
         return bool(old and new and (old.decision.status, old.description) == (new.decision.status, new.description))
 
     def tables(self) -> Iterator[tuple[ResolvedTable, ResolvedTable]]:

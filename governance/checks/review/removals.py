@@ -36,18 +36,18 @@ def _removed_protection(pair: Pair) -> Iterator[Finding]:
         upstream = (ColumnRef(each.table, each.path.lower()) for each in column.decision.chain)
         cause = next((each for each in upstream if each in lost), place)
         copies.setdefault(cause, []).append(ColumnRef(pair.in_head(place.table), column.path))
-    told = set()
+    reported = set()
     for cause, affected in copies.items():
         before, column, loss = lost[cause]
         # One line can hide a column in many tables.
         edit = column.decision.declared_at, column.key, loss
-        if edit not in told and _is_an_edit(pair, before, column):
+        if edit not in reported and _is_an_edit(pair, before, column):
             ref = pair.in_head(before.ref)
             others = [each for each in affected if each != ColumnRef(ref, column.path)]
             also = f" So do its copies: {first_few(others, 5)}." if others else ""
             yield _removal(pair, ref, column.path, f"loses its protection: {loss}.{also}")
         if column.decision.declared_at and column.decision.declared_at.line and before.definition.is_generated:
-            told.add(edit)
+            reported.add(edit)
 
 
 def _loss(pair: Pair, before: ResolvedTable, column: ResolvedColumn) -> str | None:
@@ -72,10 +72,14 @@ def _loss(pair: Pair, before: ResolvedTable, column: ResolvedColumn) -> str | No
 
 def _is_an_edit(pair: Pair, before: ResolvedTable, column: ResolvedColumn) -> bool:
     """A copy whose SQL has stopped reading the hidden value has nothing left to protect."""
+    if column.decision.reason in BY_CONFIG:
+        return True
     table = pair.head.tables.get(pair.in_head(before.ref))
     now = table.column(column.path) if table else None
-    if column.decision.reason in BY_CONFIG or now is None or now.decision.status is not Status.VISIBLE:
-        return column.decision.reason in BY_CONFIG or now is not None
+    if now is None:
+        return False
+    if now.decision.status is not Status.VISIBLE:
+        return True
     nearest = column.decision.chain[-1]
     return ColumnRef(pair.in_head(nearest.table), nearest.path.lower()) in sources_of(now)
 
@@ -90,7 +94,9 @@ def _renamed_columns(pair: Pair) -> Iterator[Finding]:
             if is_gone and column.sources and column.decision.is_hidden and column.decision.reason in BY_CONFIG:
                 sources = frozenset(each._replace(table=pair.in_head(each.table)) for each in sources_of(column))
                 gone[sources] = f"{before.ref}.{column.path}"
-    for before, table in pair.tables() if gone else ():
+    if not gone:
+        return
+    for before, table in pair.tables():
         for column in table.leaves:
             old_name = gone.get(sources_of(column))
             if old_name and column.decision.status is Status.VISIBLE and not is_given(before, column):
@@ -100,15 +106,18 @@ def _renamed_columns(pair: Pair) -> Iterator[Finding]:
 def _renamed_tables(pair: Pair) -> Iterator[Finding]:
     """Where no columns are known, as in a seed, a new table of the same kind and inputs is taken for the old."""
     gone = [table for ref, table in pair.before.items() if ref not in pair.head.tables and table.needs_protection]
-    for ref, table in pair.head.tables.items() if gone else ():
+    if not gone:
+        return
+    for ref, table in pair.head.tables.items():
         if ref in pair.before or table.has_all_columns or table.definition.provenance is not Provenance.BUILT:
             continue
         for before in gone:
             inputs = set(map(pair.in_head, before.upstreams))
             if before.definition.role == table.definition.role and inputs == set(table.upstreams):
-                hidden = (each for each in before.leaves if each.must_exist)
-                for column in (each for each in hidden if not table.decision(each.path).is_hidden):
-                    yield _removal(pair, ref, column.path, f"is not hidden, but was when the table was {before.ref}.")
+                problem = f"is not hidden, but was when the table was {before.ref}."
+                for column in before.leaves:
+                    if column.must_exist and not table.decision(column.path).is_hidden:
+                        yield _removal(pair, ref, column.path, problem)
 
 
 def _removal(pair: Pair, ref: TableRef, path: str, text: str) -> Finding:
