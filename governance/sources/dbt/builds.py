@@ -127,9 +127,8 @@ class _Template:
             case nodes.Output() | nodes.Concat():
                 return self._block(node.nodes, is_optional)
             case nodes.If():
-                branches = [node, *node.elif_]
-                bodies = [*(each.body for each in branches), node.else_]
-                return self._choice([each.test for each in branches], bodies, is_optional)
+                bodies = [node.body, *(each.body for each in node.elif_), node.else_]
+                return self._choice(_conditions(node), bodies, is_optional)
             case nodes.CondExpr():
                 return self._choice([node.test], [[node.expr1], [node.expr2] if node.expr2 else []], is_optional)
             case nodes.For():
@@ -212,7 +211,9 @@ class _Template:
 def _conditions(node: nodes.If | nodes.For | nodes.CondExpr) -> list[nodes.Node]:
     if isinstance(node, nodes.For):
         return [node.iter, node.test] if node.test else [node.iter]
-    return [node.test, *(each.test for each in node.elif_)] if isinstance(node, nodes.If) else [node.test]
+    if isinstance(node, nodes.If):
+        return [node.test, *(each.test for each in node.elif_)]
+    return [node.test]
 
 
 def _signs_in(code: str) -> Trait:

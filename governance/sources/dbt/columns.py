@@ -29,6 +29,10 @@ def column_path(name: str) -> str:
     return name.replace("`", "").replace('"', "").strip()
 
 
+def is_undecided(column: DeclaredColumn) -> bool:
+    return column.hidden is None and not column.not_pii
+
+
 def read_meta(
     layers: Iterable[Any], table: TableRef, column: str | None, at: Location, findings: list[Finding]
 ) -> dict[str, Any]:
@@ -41,7 +45,8 @@ def read_meta(
         elif layer:
             malformed = layer
     if malformed:
-        message = f"The meta of {table}{f'.{column}' if column else ''} is {shown(malformed)}, not keys with values."
+        name = f"{table}.{column}" if column else str(table)
+        message = f"The meta of {name} is {shown(malformed)}, not keys with values."
         remedy = "Write it as `key: value` lines, with no dashes."
         findings.append(config_codes.META_MALFORMED(message, remedy, table=table, column=column, at=at))
     return meta
@@ -86,7 +91,9 @@ class ColumnReader:
                 at=place.at,
             )
         )
-        undecided = (column for column in columns.values() if can_hide and column.hidden is None and not column.not_pii)
+        if not can_hide:
+            return {}
+        undecided = filter(is_undecided, columns.values())
         return by_key(replace(column, hidden=True, policy_tag=tag) for column in undecided)
 
     def _column(self, table: TableRef, name: str, data: Json, place: NodePlace) -> DeclaredColumn:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from governance.model import DeclaredTable, Location, TableRef
 from governance.reach import reachable
 from governance.resolve.cache import Cache
-from governance.sources.artifacts import text
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.dbt.side_tables import protection_only
@@ -43,7 +42,7 @@ class Deferral:
         for node in nodes.values():
             table = own.get(node.id) or DeclaredTable(node.ref)
             if node.role != "source" and not self._is_built_here(node.ref):
-                upstreams = tuple(parent.ref for parent in production.upstreams(node))
+                upstreams = tuple(production.upstream_refs(node))
                 yield production_table(table, node.ref, reader.sql(node, at), upstreams)
 
     def _read_elsewhere(self) -> Iterator[tuple[TableRef, DbtNode]]:
@@ -57,7 +56,7 @@ class Deferral:
         production = self._state.production
         if production and node.id in production.nodes:
             return ref == production.nodes[node.id].ref and not self._is_built_here(ref)
-        return ref not in self._manifest.by_ref and ref.name in (node.ref.name, text(node.data, "name"))
+        return ref not in self._manifest.by_ref and ref.name in (node.ref.name, node.name)
 
     def _is_built_here(self, ref: TableRef) -> bool:
         node = self._manifest.by_ref.get(ref)

@@ -15,7 +15,6 @@ from governance.resolve.merge import merge_columns
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline
 from governance.resolve.resolution import Resolution
-from governance.sources.artifacts import text
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.side_tables import stores_failures
 from governance.sql.text import mentions_word, redefine_cte
@@ -30,9 +29,9 @@ def carry_protection(manifest: Manifest, tables: dict[str, DeclaredTable], confi
         for node in manifest.nodes.values()
         if node.ephemeral and tables[node.id].hides_something
     }
-    findings = [finding for step in hiding.values() for finding in step.misspelt()]
     if not hiding:
         return []
+    findings = [finding for step in hiding.values() for finding in step.misspelt()]
     for node in manifest.nodes.values():
         steps = [hiding[parent.id] for parent in manifest.inputs(node) if parent.id in hiding]
         if steps and not node.ephemeral:
@@ -87,7 +86,7 @@ class _EphemeralModel:
 
     def read_by(self, reader: DeclaredTable) -> DeclaredTable:
         """dbt pastes the model into each reader as a CTE. This makes that CTE read a table instead."""
-        names = [f"__dbt__cte__{name}" for name in (self.table.ref.name, text(self.node.data, "name"))]
+        names = [f"__dbt__cte__{name}" for name in (self.table.ref.name, self.node.name)]
         query = f"SELECT * FROM `{self.table.ref}`"
         return replace(reader, sql=tuple(redefine_cte(sql, names, query) for sql in reader.sql))
 
@@ -124,7 +123,7 @@ def _trace(steps: list[_EphemeralModel], reader: DeclaredTable, config: Config) 
         tables = list(map(step.read_by, tables))
     from governance.resolve.resolver import Resolver  # It is slow to load, and few projects come this way.
 
-    # Passed off as built, since for a table that is not, lineage forgives what a schema would settle.
+    # They must seem to exist: for an unbuilt table, lineage does not report what only a schema would settle.
     live = Offline({table.ref: LiveTable(table.ref) for table in tables})
     project = Project(Config(lineage=config.lineage), {table.ref: table for table in tables})
     return Resolver(project, live).managed_tables()

@@ -8,7 +8,6 @@ from jinja2 import TemplateSyntaxError, nodes
 
 from governance.model import TableRef
 from governance.reach import reachable
-from governance.sources.artifacts import text
 from governance.sources.dbt.macros import EXECUTING, Macros, package_of
 from governance.sources.dbt.manifest import DbtNode
 from governance.sources.dbt.rendering import dotted, macros_called, parse
@@ -45,7 +44,7 @@ def fetched_by(node: DbtNode, code: str, upstreams: list[DbtNode], macros: Macro
     if "this" in names:
         tables.append(node.ref)
     if names & {"ref", "source"}:
-        named = [each for each in upstreams if text(each.data, "name").lower() in words]
+        named = [each for each in upstreams if each.name.lower() in words]
         tables += (each.ref for each in named or upstreams)
     return Fetched(tables, columns)
 

@@ -28,7 +28,7 @@ class HookReader:
     def __init__(self, manifest: Manifest, macros: Macros, unreadable: Unreadable) -> None:
         self._manifest, self._macros, self._unreadable = manifest, macros, unreadable
         self._judged: dict[tuple[str, str], _Judged] = {}
-        self._settled: set[tuple[str, str]] = set()
+        self._read_once: set[tuple[str, str]] = set()
 
     def node_hooks(self, node: DbtNode, kind: str, at: Location) -> list[Script]:
         """The readable ones of a kind, pre-hook or post-hook. dbt never compiles these."""
@@ -58,17 +58,17 @@ class HookReader:
 
     def _read(self, template: str, name: str, node: DbtNode, at: Location) -> Iterator[Script]:
         key = template, node.package
-        if key in self._settled:
+        if key in self._read_once:
             return
         judged = self._judge(*key)
         rendered = render(template, node, self._manifest, self._macros)
         if rendered is None:
-            self._settled.add(key)
+            self._read_once.add(key)
             self._add_by_text(template, name, node, at, judged)
             return
-        # One line of dbt_project.yml can give every model a macro. If it stores nothing, once tells all.
+        # One line of dbt_project.yml can give every model a macro. If it stores nothing, reading it once is enough.
         if judged.macros and Effect.FILLS not in judged.behaviour.effect:
-            self._settled.add(key)
+            self._read_once.add(key)
         for sql in rendered:
             readable = without_gaps(sql)
             if readable is None:

@@ -75,7 +75,7 @@ class KeyReader:
             ref = table_ref(written, node.ref)
             parent = self._manifest.by_ref.get(ref)
             return ref, _primary_key(parent) if parent else None
-        parent = self._manifest.resolve(written, text(node.data, "package_name"))
+        parent = self._manifest.resolve(written, node.package)
         return (parent.ref, _primary_key(parent)) if parent and not parent.ephemeral else None
 
     def _unreadable(self, node: DbtNode, at: Location, problem: str) -> None:
@@ -104,7 +104,7 @@ class KeyReader:
             if name == "not_null":
                 not_null.update(columns)
             elif name == "relationships":
-                parent = self._manifest.resolve(str(arguments.get("to")), text(node.data, "package_name"))
+                parent = self._manifest.resolve(str(arguments.get("to")), node.package)
                 field = _plain_columns(arguments.get("field"))
                 if parent and not parent.ephemeral and len(columns) == len(field) == 1:
                     foreign.append(ForeignKey(columns, parent.ref, field, declared_at=place.column(columns[0])))

@@ -51,6 +51,11 @@ class DbtNode:
     config: Json
 
     @property
+    def name(self) -> str:
+        """As ref() takes it. With an alias or a version, its table has another."""
+        return text(self.data, "name")
+
+    @property
     def ephemeral(self) -> bool:
         return self.config.get("materialized") == "ephemeral"
 
@@ -238,6 +243,9 @@ class Manifest:
     def upstreams(self, node: DbtNode) -> list[DbtNode]:
         """The tables that it reads, through any ephemeral models."""
         return [parent for parent in self.inputs(node) if not parent.ephemeral]
+
+    def upstream_refs(self, node: DbtNode) -> list[TableRef]:
+        return [parent.ref for parent in self.upstreams(node)]
 
     def inputs(self, node: DbtNode) -> list[DbtNode]:
         """The ephemeral models that are compiled into its query, and the tables that they or it read."""

@@ -83,7 +83,8 @@ class OutOfSight:
             if not any(self._packages_override or package_of(each) == self._macros.project for each in macros):
                 return
         home = TableRef(*node.ref[:2], f"materialization_{name}")
-        reads = [node.ref, *self._upstreams(node)] if node.role != "test" else self._upstreams(node)
+        upstreams = self._manifest.upstream_refs(node)
+        reads = upstreams if node.role == "test" else [node.ref, *upstreams]
         self._add(f'The materialization "{name}"', home, "it is not dbt's own", at, reads)
 
     def _queries_run_by_jinja(self, node: DbtNode, code: str, at: Location) -> None:
@@ -92,7 +93,7 @@ class OutOfSight:
         executing = [macro for macro, behaviour in behaviours.items() if behaviour.executes]
         if not (executing or any(word in code for word in _EXECUTES)):
             return
-        reads = self._upstreams(node) if node.role == "test" else None
+        reads = self._manifest.upstream_refs(node) if node.role == "test" else None
         reason = "it runs SQL while dbt compiles it"
         in_hooks = self._hooks.macros_of(node)  # dbt lists these too.
         copying = [macro for macro in executing if behaviours[macro].may_copy and macro not in in_hooks]
@@ -119,9 +120,6 @@ class OutOfSight:
                 declared_at=at,
             )
             self._unreadable.add(script, fetched.tables)
-
-    def _upstreams(self, node: DbtNode) -> list[TableRef]:
-        return [parent.ref for parent in self._manifest.upstreams(node)]
 
     def _add(self, name: str, home: TableRef, reason: str, at: Location, reads: Tables = None) -> None:
         self._unreadable.add(Script(name, home, unreadable=reason, remedy=_CHECK, declared_at=at), reads)

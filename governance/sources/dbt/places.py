@@ -125,7 +125,7 @@ class PropertyFiles:
         self._unplaced[name] -= 1
         # The indexes of a large project take much room, so each goes with its last node.
         file = self._files[name] if self._unplaced[name] else self._files.pop(name)
-        entry = file.entries.get((f"{node.role}s", text(node.data, "source_name") or None, text(node.data, "name")))
+        entry = file.entries.get((f"{node.role}s", text(node.data, "source_name") or None, node.name))
         if not entry:
             return NodePlace(Location(file.name))
         version = node.data.get("version") if of_version else None

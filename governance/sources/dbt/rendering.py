@@ -12,7 +12,6 @@ from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
 
-from governance.sources.artifacts import text
 from governance.sources.dbt.macros import CONTEXT, JINJA, Macros, package_of
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sql.templates import GAP, Effect, effects
@@ -85,7 +84,7 @@ class _Run:
         self._steps = 0
         self.other_ways: list[tuple[bool, ...]] = []
         self.queries: list[str] = []
-        model = {"name": text(node.data, "name"), "alias": node.ref.name}
+        model = {"name": node.name, "alias": node.ref.name}
         place = {"database": node.ref.project, "schema": node.ref.dataset}
         self._globals = {"this": node, "model": model | place, "target": manifest.target, "execute": True, **place}
 
@@ -198,7 +197,7 @@ class _Run:
             version = keywords.get("v", keywords.get("version"))
             table = self._manifest.find(name, list(map(_text, values)), version, self._node.package)
             if table and table.ephemeral:
-                return f"__dbt__cte__{text(table.data, 'name')}" if table.id in self._node.ctes else GAP
+                return f"__dbt__cte__{table.name}" if table.id in self._node.ctes else GAP
             return table or GAP
         if name == "api.Column.translate_type" and len(values) == 1:
             return _text(values[0]).upper()
@@ -277,7 +276,7 @@ def _attribute(owner: Any, name: str) -> Any:
 
 def _text(value: Any) -> str:
     if isinstance(value, DbtNode):
-        return text(value.data, "relation_name") or f"`{value.ref}`"
+        return value.relation or f"`{value.ref}`"
     if isinstance(value, list):
         return _gap(value) if value else ""
     return GAP if isinstance(value, dict) else str(value)

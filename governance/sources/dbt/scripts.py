@@ -98,7 +98,7 @@ class ScriptReader:
             return None
         texts = (node.query, *parts, *map(self.macros.source, self._builds.macros_of(node)))
         named = [each.ref for sql in texts for each in mentions(sql, node.ref) if each.likely]
-        return [node.ref, *named, *node.named_in_code(), *(parent.ref for parent in self._manifest.upstreams(node))]
+        return [node.ref, *named, *node.named_in_code(), *self._manifest.upstream_refs(node)]
 
     def header(self, node: DbtNode, at: Location) -> list[str]:
         header = text(node.config, "sql_header")
@@ -112,7 +112,7 @@ class ScriptReader:
         if rendered is None:
             reason, remedy = "its sql_header is built by Jinja", "Name the header's tables in plain SQL."
             script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
-            self.unreadable.add(script, [parent.ref for parent in self._manifest.upstreams(node)])
+            self.unreadable.add(script, self._manifest.upstream_refs(node))
         return rendered or [header]
 
     def checksum(self, node: DbtNode) -> str:

@@ -87,7 +87,7 @@ def _table(
         meta={**_contact(group, manifest, meta), **meta} if group else meta,
         tags=tuple(sorted({*texts(node.data, "tags"), *texts(node.config, "tags")})),
         retention_days=whole_days(node.config.get("partition_expiration_days")),
-        upstreams=tuple(dict.fromkeys(parent.ref for parent in manifest.upstreams(node))),
+        upstreams=tuple(dict.fromkeys(manifest.upstream_refs(node))),
         sql=sql.sql(node, place.at),
         definition=_definition(node, manifest, places, sql),
         side_suffixes=() if node.role == "source" else SIDE_SUFFIXES,
@@ -107,7 +107,7 @@ def _meta(node: DbtNode, at: Location, findings: list[Finding]) -> dict[str, Any
 
 def _definition(node: DbtNode, manifest: Manifest, places: PropertyFiles, sql: ScriptReader) -> Definition:
     version = node.data.get("version")
-    template = DbtTemplate(f"{node.role}s", text(node.data, "name"), None if version is None else str(version))
+    template = DbtTemplate(f"{node.role}s", node.name, None if version is None else str(version))
     return Definition(
         Provenance.READ if node.role == "source" else Provenance.BUILT,
         node.role,
@@ -142,7 +142,7 @@ def _kind(node: DbtNode) -> Kind:
     if external.get("location"):
         options = external.get("options")
         return Kind.BIGLAKE if isinstance(options, dict) and options.get("connection_name") else Kind.EXTERNAL
-    return Kind.TABLE if node.role == "source" else _KINDS.get(text(node.config, "materialized"), Kind.TABLE)
+    return Kind.TABLE if node.role == "source" else _KINDS.get(node.materialized, Kind.TABLE)
 
 
 def _label(value: Any) -> str:

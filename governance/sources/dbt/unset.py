@@ -24,7 +24,7 @@ def without_unset(entry: dict[str, Any]) -> Json:
     is_plain = len(entry) == len(_ALL_UNSET) + 3 and entry.items() >= _ALL_UNSET.items() and "description" in entry
     if is_plain and isinstance(name, str):
         data_type = intern(data_type) if isinstance(data_type, str) else data_type
-        # A dict does not shrink, so this is a new one. Those of a class's instances share their keys.
+        # Deleting keys frees no memory. The dicts of a class's instances share their keys, so they are smaller.
         return vars(_PlainColumn(intern(name), entry["description"], data_type))
     for key, unset in _UNSET.items():
         if entry.get(key) == unset:

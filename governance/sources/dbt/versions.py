@@ -6,7 +6,7 @@ from dataclasses import replace
 from governance.codes import sources as codes
 from governance.findings import Finding
 from governance.model import DeclaredColumn, DeclaredTable
-from governance.sources.artifacts import text
+from governance.sources.dbt.columns import is_undecided
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.places import PropertyFiles
 from governance.sources.protection import ProtectionReader
@@ -21,7 +21,7 @@ def share_protection(
     models: dict[tuple[str, str], list[DbtNode]] = {}
     for node in (*manifest.nodes.values(), *manifest.disabled):
         if node.role == "model" and node.data.get("version") is not None:
-            models.setdefault((node.package, text(node.data, "name")), []).append(node)
+            models.setdefault((node.package, node.name), []).append(node)
     findings: list[Finding] = []
     for versions in models.values():
         columns = [column for node in versions for column in tables[node.id].columns.values()]
@@ -45,7 +45,7 @@ def _only_in_yaml(
     shared = places.of(node, of_version=False)
     in_manifest = {column.declared_at for column in of_all_versions}
     hidden = {column.key for column in of_all_versions if column.is_hidden}
-    for column in filter(_is_undecided, table.columns.values()):
+    for column in filter(is_undecided, table.columns.values()):
         at = shared.column(column.path)
         if at in in_manifest or column.key in hidden or not shared.protecting_keys(column.path):
             continue
@@ -65,7 +65,7 @@ def _with_protection(table: DeclaredTable, hidden: dict[str, DeclaredColumn], fi
             columns[key] = DeclaredColumn(
                 origin.path, hidden=True, policy_tag=origin.policy_tag, optional=True, declared_at=origin.declared_at
             )
-        elif _is_undecided(own):
+        elif is_undecided(own):
             columns[key] = replace(own, hidden=True, policy_tag=origin.policy_tag)
             message = (
                 f"{table.ref}.{own.path} takes its tag from {origin.declared_at}, "
@@ -75,7 +75,3 @@ def _with_protection(table: DeclaredTable, hidden: dict[str, DeclaredColumn], fi
                 codes.VERSION_DROPS_TAG(message, _REPEAT, table=table.ref, column=own.path, at=own.declared_at)
             )
     return replace(table, columns=columns)
-
-
-def _is_undecided(column: DeclaredColumn) -> bool:
-    return column.hidden is None and not column.not_pii
