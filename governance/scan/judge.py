@@ -9,10 +9,11 @@ from functools import cache
 from itertools import groupby
 
 from governance.bigquery.warehouse import Warehouse
+from governance.codes.bigquery import GOVERNANCE_TAG_UNVERIFIED
 from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.findings import Finding, Severity
-from governance.model import ColumnRef, Decision, LiveColumn, LiveTable, Reason, Status, TableRef
-from governance.plan.protection import tag_fault
+from governance.model import ColumnRef, Decision, LiveColumn, LiveTable, Reason, ResolvedTable, Status, TableRef
+from governance.plan.protection import exposures, hidden_columns, tag_fault
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
 from governance.resolve.shards import family_of
@@ -62,6 +63,8 @@ class Judge:
         self._lineage = Lineage(classifier, {})
         self.has_seen_protection = False
         self.untraced_views: dict[TableRef, Finding] = {}
+        self.overruled: dict[TableRef, list[Finding]] = {}
+        """Where a governance tag with no known policy takes precedence over a policy tag."""
 
     def note(self, table: LiveTable) -> None:
         """Every table is noted before any is judged."""
@@ -96,12 +99,21 @@ class Judge:
     def judge(self, table: LiveTable, resolution: Resolution) -> Iterator[Judgement]:
         resolved = resolution.table(table.ref)
         personal = self._lineage.personal(table.ref, resolution)
+        if any(column.governance_tag for column in table.leaves):
+            self._note_overruled(resolved, table)
         for column in table.leaves:
             decision = resolved.decision(column.key)
             found = personal.get(column.key) or _by_decision(table, column, decision)
             judgement = self._by_setting(column, decision, found) or self._bare(table, column, found, resolution)
             if judgement:
                 yield judgement
+
+    def _note_overruled(self, resolved: ResolvedTable, table: LiveTable) -> None:
+        columns = [each for each in hidden_columns([resolved], {table.ref: table}, ()) if each.tag]
+        tags = {each.tag: self._warehouse.find_tag(each.tag) for each in columns if each.tag}
+        self.overruled[table.ref] = [
+            each for each in exposures(columns, tags) if each.code is GOVERNANCE_TAG_UNVERIFIED
+        ]
 
     def _by_setting(self, column: LiveColumn, decision: Decision, found: Personal | None) -> Judgement | None:
         """For a column that has a protection, or an exemption."""
@@ -197,7 +209,7 @@ class Judge:
         if not column.policy_tag or column.other_protection:
             return None
         info = self._warehouse.verify_tag(column.policy_tag)
-        # The scan judges the policy tag alone. A governance tag that overrules it is for `plan` to report.
+        # A governance tag that overrules it has a finding of its own.
         fault = tag_fault(column.policy_tag, info, governance_tag=None)
         if fault is None and not self._is_public(column.policy_tag):
             return None

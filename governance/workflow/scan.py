@@ -208,6 +208,7 @@ def _scan(
         *sampler.findings,
         *(each for each in results.untraced.values() if each.table not in told),
         *judge.untraced_views.values(),
+        *(each for findings in judge.overruled.values() for each in findings),
     ]
     # Where something was unreadable, or another task has the other projects, the table may well be there.
     if is_only_task and not walk.findings:

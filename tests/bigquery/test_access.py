@@ -68,6 +68,8 @@ def test_a_governance_tag_is_no_protection_until_a_policy_is_seen_to_name_it(hid
     masks_unseen = ["readers-unchecked"] if policy == "denied" else []
     assert (result.status, result.codes) == (1, ["governance-tag-unverified", *masks_unseen])
     assert hiding.field("email").items() >= {**MARKED, "policyTags": {"names": [hiding.tag]}}.items()
+    scanned = hiding.run("scan", "acme")
+    assert (scanned.status, scanned.codes.count("governance-tag-unverified")) == (1, 1)
 
 
 def test_the_remedy_for_a_governance_tag_can_be_pasted(hiding):
