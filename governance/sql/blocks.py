@@ -90,4 +90,6 @@ def _ended_by(statement: Statement) -> str | None:
     end = _END.match(statement.outline)
     if not end:
         return None
-    return "REPEAT" if end["until"] else (end["word"] or "BEGIN").upper()
+    if end["until"]:
+        return "REPEAT"
+    return (end["word"] or "BEGIN").upper()

@@ -86,8 +86,10 @@ def height(parts: Iterable[Part]) -> int:
 
 
 def starts_query(parts: list[Part]) -> bool:
-    if not parts or not isinstance(parts[0], Group):
-        return bool(parts) and parts[0].token_type in QUERY_STARTS
+    if not parts:
+        return False
+    if not isinstance(parts[0], Group):
+        return parts[0].token_type in QUERY_STARTS
     return parts[0].is_query and any(part.token_type in _AFTER_QUERY for part in parts[1:4])
 
 

@@ -87,7 +87,9 @@ def column_type(written: str) -> tuple[str | None, bool]:
     """GoogleSQL's word for a type, or for an array's elements, and whether it is an array."""
     words = [_TYPE_ALIASES.get(word, word) for word in re.findall(r"\w+", written.upper())]
     repeated = words[:1] in (["ARRAY"], ["REPEATED"])
-    return next(iter(words[repeated:]), None), repeated
+    if repeated:
+        words = words[1:]
+    return next(iter(words), None), repeated
 
 
 def split_reference(clause: str, template: str) -> tuple[str, str] | None:

@@ -39,8 +39,10 @@ def parse_execute(statement: Statement) -> Execute | None:
     if clause:
         for position, item in enumerate(rest.part(clause.end()).cut(",")):
             alias = _ALIAS.search(item.outline)
-            using[str(position)] = item.part(0, alias.start() if alias else None)
-            using[item.name(alias).lower() if alias else item.sql.lower()] = using[str(position)]
+            value = item.part(0, alias.start() if alias else None)
+            name = item.name(alias) if alias else item.sql
+            using[str(position)] = value
+            using[name.lower()] = value
         rest = rest.part(0, clause.start())
     clause = rest.find("INTO")
     if not clause:

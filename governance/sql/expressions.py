@@ -308,7 +308,8 @@ def _subscript(node: exp.Bracket, scope: Scope) -> Value:
     operand = node.this.unnest()
     if index.is_string:
         whole = evaluate(node.this, scope)
-        return (whole.json and whole.get(index.name)) or computed([whole], open=whole.open)
+        member = whole.get(index.name) if whole.json else None
+        return member or computed([whole], open=whole.open)
     if isinstance(operand, exp.Struct | exp.Tuple):  # A field by its position, and not an element.
         return computed([evaluate(operand, scope)], open=True)
     if index.is_number:

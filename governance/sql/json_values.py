@@ -51,8 +51,9 @@ def _arguments(call: exp.Anonymous, scope: Scope) -> list[Value]:
 
 def any_member(value: Value) -> Value:
     """What a member of this value may hold, if it is of type JSON."""
-    is_scalar = not (value.fields or (value.json and value.json.fields))
-    return Value(frozenset(source for source in value.sources if source.in_json and is_scalar))
+    if value.fields or (value.json and value.json.fields):
+        return Value()
+    return Value(frozenset(source for source in value.sources if source.in_json))
 
 
 def typed(value: Value, *, is_json: bool) -> Value:

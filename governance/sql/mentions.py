@@ -63,7 +63,8 @@ def _named(parts: list[Part], start: int, *, is_table: bool) -> Iterator[exp.Exp
         yield exp.Table(this=call) if is_table else call
         path = path[:-1]
     elif is_table:
-        yield exp.Table(this=exp.Dot.build([exp.to_identifier(name) for name in path]) if path[1:] else _name(path[0]))
+        name = exp.Dot.build([exp.to_identifier(each) for each in path]) if len(path) > 1 else _name(path[0])
+        yield exp.Table(this=name)
     elif kind_at(parts, end) is TokenType.ALIAS and kind_at(parts, end + 1) is TokenType.L_PAREN:
         yield exp.CTE(alias=exp.TableAlias(this=_name(path[0])))
     if path:

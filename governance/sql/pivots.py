@@ -20,10 +20,14 @@ def pivoted(pivot: exp.Pivot, row: Value, scope: Scope) -> Value:
         raise Untraceable("it has a kind of PIVOT that is not supported")
     if pivot.expressions[0].name == MATCH_RECOGNIZE:
         return _matched(pivot.expressions[0], row, scope)
-    new_fields = _unpivoted if pivot.args.get("unpivot") else _pivoted
-    added = new_fields(pivot, clauses[0], scope)
-    # Only a column that is used whole is used up.
-    read = clauses[0].expressions if pivot.args.get("unpivot") else [*pivot.expressions, clauses[0].this]
+    clause = clauses[0]
+    if pivot.args.get("unpivot"):
+        added = _unpivoted(pivot, clause, scope)
+        read = clause.expressions
+    else:
+        added = _pivoted(pivot, clause, scope)
+        read = [*pivot.expressions, clause.this]
+    # A column leaves the row only if it is read whole. To read one of its fields keeps it.
     columns = [column for each in read for column in each.find_all(exp.Column)]
     used = {column.name.lower() for column in columns if not column.table or column.table.lower() in scope.ranges}
     kept = (each for each in row.fields or () if each[0].lower() not in used)
@@ -56,7 +60,7 @@ def _column_name(prefix: str, option: exp.Expr) -> str:
     if isinstance(option, exp.PivotAlias):
         name = option.alias
     elif isinstance(option, exp.Literal | exp.Column):
-        name = option.name if not option.is_number else option.name.replace(".", "_point_")
+        name = option.name.replace(".", "_point_") if option.is_number else option.name
     elif isinstance(option, exp.Neg) and option.is_number:
         name = "minus_" + option.this.name.replace(".", "_point_")
     elif isinstance(option, exp.Null | exp.Boolean):

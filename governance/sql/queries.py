@@ -8,16 +8,7 @@ from governance.sql import counts, expressions, keys, pipes, pivots, reads, set_
 from governance.sql.lexer import table_ref
 from governance.sql.scopes import Scope
 from governance.sql.text import is_metadata
-from governance.sql.values import (
-    ANY_COLUMNS,
-    CLEAN,
-    Field,
-    Untraceable,
-    Value,
-    computed,
-    merge,
-    record,
-)
+from governance.sql.values import ANY_COLUMNS, CLEAN, Field, Untraceable, Value, computed, merge, record
 
 Conditions = list[tuple[exp.Expr, Value]]
 """Each ON condition, with the side of the join that it binds."""

@@ -45,7 +45,8 @@ class Recovery(NamedTuple):
             starts_values = word(part) == "VALUES" and kind_at(parts, index + 1) is TokenType.L_PAREN
             if starts_values or _starts_clause(parts, index):
                 kept += (*self._clause(kind, clause), part)
-                kind, clause = TokenType.VALUES if starts_values else part.token_type, []
+                kind = TokenType.VALUES if starts_values else part.token_type
+                clause = []
             elif isinstance(part, Group) and not part.is_query and _holds_values(kind, clause):
                 clause.append(group(part.opening, listed(map(self._item, split(part.parts))), part.closing))
             else:
@@ -81,7 +82,9 @@ class Recovery(NamedTuple):
             return parts
         if len(parts) > 2 and parts[-2].token_type is TokenType.ALIAS:
             return [*self.set_aside(parts[:-2]), *parts[-2:]]
-        return [*self.set_aside(parts), *((*words("AS"), parts[-1]) if _ends_in_its_name(parts) else ())]
+        if _ends_in_its_name(parts):
+            return [*self.set_aside(parts), *words("AS"), parts[-1]]
+        return self.set_aside(parts)
 
 
 def _starts_clause(parts: list[Part], index: int) -> bool:

@@ -94,7 +94,7 @@ class Scope:
     value_columns: dict[str, set[str]] = field(default_factory=dict)
     """By the alias of each pipe subquery, the columns that are rows of value tables. * gives their fields."""
     lengths: Value = field(default_factory=Value)
-    """What the number of rows is computed from, where the FROM clause has such as GENERATE_ARRAY(1, x)."""
+    """What the number of rows is computed from, where the FROM clause has an array like GENERATE_ARRAY(1, x)."""
 
     def deeper(self, rule: Callable[[Any, Scope], Value], node: exp.Expr) -> Value:
         """Trace what is nested one level further in."""
@@ -116,7 +116,9 @@ class Scope:
 
     def for_subquery(self) -> Scope:
         """For a subquery in the FROM clause, which sees its neighbours only in some kinds of join."""
-        return Scope(self.context, self.outer, self.ctes, self.ranges, self.row, False, self.value_ctes)
+        return Scope(
+            self.context, self.outer, self.ctes, self.ranges, self.row, hides_outer=False, value_ctes=self.value_ctes
+        )
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self

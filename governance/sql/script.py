@@ -175,7 +175,7 @@ class _Script:
 
     def _state(self) -> list[object]:
         context, tables = self._context, self._tables
-        # Or each round numbers their elements anew.
+        # Each round gives array elements new numbers, so with those kept no two states would be equal.
         context.temporary |= {name: keys.mixed(row) for name, row in context.temporary.items()}
         written = {ref: keys.mixed(row) for ref, row in tables.written.items()}
         frames = {number: dict(variables) for number, variables in self._frames.items()}

@@ -166,7 +166,8 @@ def _column(item: Statement, variables: Variables) -> tuple[str, Texts]:
     expression = item.part(0, alias.start()) if alias else item
     name = alias["name"] if alias else item.outline.rpartition(".")[2]
     is_aggregate = re.search(r"_AGG\s*+\(", expression.outline, FLAGS)  # It takes all of a column's texts at once.
-    return name.lower(), (_texts if is_aggregate else evaluate)(expression, variables)
+    texts = _texts(expression, variables) if is_aggregate else evaluate(expression, variables)
+    return name.lower(), texts
 
 
 def _case(inside: Statement, variables: Variables) -> Texts:

@@ -80,7 +80,7 @@ def without_gaps(script: str) -> str | None:
         code = _code(statement.sql)
         if GAP not in code.lower():
             kept.append(statement.sql)
-        elif not _STORES_NOTHING.match(code) or Effect.FILLS in effects(code):
+        elif not _stores_nothing(code):
             return None
     return ";".join(kept)
 
@@ -90,7 +90,7 @@ def tables_read(script: str, home: TableRef) -> tuple[TableRef, ...] | None:
     if GAP in script.lower() and _BUILDS_NAMES.search(script):
         return None
     for code in (_code(statement.sql) for statement in split(script)):
-        if GAP not in code.lower() or (_STORES_NOTHING.match(code) and Effect.FILLS not in effects(code)):
+        if GAP not in code.lower() or _stores_nothing(code):
             continue
         if _GAP_FOR_SOURCE.search(code) or _FROM_LIST.search(code) or not _NAMES_ITS_SOURCE.search(code):
             return None
@@ -98,6 +98,10 @@ def tables_read(script: str, home: TableRef) -> tuple[TableRef, ...] | None:
         return ()
     named = (each.ref for each in mentions(script, home) if each.likely or each.written)
     return tuple(dict.fromkeys(ref for ref in named if GAP not in str(ref).lower()))
+
+
+def _stores_nothing(code: str) -> bool:
+    return bool(_STORES_NOTHING.match(code)) and Effect.FILLS not in effects(code)
 
 
 def _code(sql: str) -> str:

@@ -128,7 +128,7 @@ def _respell(kept: list[Token], token: Token, following: list[Token], own_functi
         _join_function_name(kept, own_functions)
     elif kind is TokenType.L_BRACKET:
         if last.token_type is TokenType.ARRAY and len(kept) > 1:
-            kept.pop()  # Likewise.
+            kept.pop()  # Or the parser tries ARRAY as a type first.
     elif kind is TokenType.OFFSET and last.token_type is TokenType.WITH:
         _unnest_path(kept)
     elif kind is not TokenType.OFFSET or all(each.token_type is not TokenType.LIMIT for each in kept[-3:]):

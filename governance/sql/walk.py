@@ -24,7 +24,7 @@ from governance.sql.values import Untraceable
 MAX_WORK = 20_000_000
 """In characters of SQL, counted each time that they are gone through."""
 EXECUTE_VARIABLE = "_statement_"
-"""How the names start of the variables that stand for what EXECUTE IMMEDIATE is given."""
+"""The prefix of the variables that stand for what EXECUTE IMMEDIATE is given."""
 _WORK_PER_STATEMENT = 200
 _EXACT_ROUNDS = 3
 
@@ -238,7 +238,6 @@ class _Walk:
             self._nodes(nodes)
             return
         query = nodes[-1] if nodes else None
-        names = ", ".join(into)
         if isinstance(query, Statement) and query.kind is StatementKind.QUERY:
             self._nodes(nodes[:-1])
             value = f"({query.sql}\n)"
@@ -247,7 +246,8 @@ class _Walk:
         else:
             self._nodes(nodes)
             value = UNKNOWN
-        self._statement(Statement.of(f"SET {names} = {value}" if len(into) == 1 else f"SET ({names}) = {value}"))
+        names = into[0] if len(into) == 1 else f"({', '.join(into)})"
+        self._statement(Statement.of(f"SET {names} = {value}"))
 
     def _define(self, procedure: Procedure) -> None:
         name = routines.defined_name(procedure.head)

@@ -193,7 +193,8 @@ class Tables:
         return rows
 
     def _lined_up(self, row: Value, shape: Value) -> Value:
-        if not (row.fields is None or row.open or shape.open or len(row.fields) != len(shape.fields or ())):
+        are_closed = not row.open and not shape.open
+        if are_closed and row.fields is not None and len(row.fields) == len(shape.fields or ()):
             return shaped_like(row, shape)
         if not row.all_sources():
             return ANY_COLUMNS
