@@ -107,8 +107,12 @@ class Tables:
         return self._assign(node.this, target, node.expressions, scope)
 
     def _rename_columns(self, statement: Statement, target: Target) -> list[Value]:
-        pairs = _RENAME_COLUMN.finditer(statement.outline)
-        renamed = {statement.name(each, "old").lower(): statement.name(each, "new") for each in pairs}
+        renamed: dict[str, str] = {}
+        for found in _RENAME_COLUMN.finditer(statement.outline):
+            column = statement.name(found, "old").lower()
+            if column in map(str.lower, renamed.values()):  # As in a swap. The row has no column of that name yet.
+                raise Untraceable("it renames a column twice in one statement")
+            renamed[column] = statement.name(found, "new")
         if not renamed or UNKNOWN in statement.sql or statement.find(r"RENAME\s++TO"):
             raise Untraceable("it has a kind of RENAME that is not supported")
         name, ref = self.temporary_name(target), table_ref(target.name, self.context.home)

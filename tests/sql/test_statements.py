@@ -292,6 +292,8 @@ UNTRACEABLE = {
     "pipe union without brackets": "FROM $people |> UNION ALL SELECT 1",
     "joins of unknown tables": "SELECT 1 x FROM $people" + " JOIN a" * 40,
     "unknown pipe operator": "FROM $people |> MELT mail",
+    "swapped columns": "CREATE TEMP TABLE t AS SELECT mail y, id x FROM $people; "
+    "ALTER TABLE t RENAME COLUMN y TO spare, RENAME COLUMN x TO y, RENAME COLUMN spare TO x; SELECT x FROM t",
 }
 
 
