@@ -107,8 +107,12 @@ class Tables:
         return self._assign(node.this, target, node.expressions, scope)
 
     def _rename_columns(self, statement: Statement, target: Target) -> list[Value]:
-        pairs = _RENAME_COLUMN.finditer(statement.outline)
-        renamed = {statement.name(each, "old").lower(): statement.name(each, "new") for each in pairs}
+        renamed: dict[str, str] = {}
+        for found in _RENAME_COLUMN.finditer(statement.outline):
+            column = statement.name(found, "old").lower()
+            if column in map(str.lower, renamed.values()):  # As in a swap. The row has no column of that name yet.
+                raise Untraceable("it renames a column twice in one statement")
+            renamed[column] = statement.name(found, "new")
         if not renamed or UNKNOWN in statement.sql or statement.find(r"RENAME\s++TO"):
             raise Untraceable("it has a kind of RENAME that is not supported")
         name, ref = self.temporary_name(target), table_ref(target.name, self.context.home)
@@ -193,7 +197,8 @@ class Tables:
         return rows
 
     def _lined_up(self, row: Value, shape: Value) -> Value:
-        if not (row.fields is None or row.open or shape.open or len(row.fields) != len(shape.fields or ())):
+        are_closed = not row.open and not shape.open
+        if are_closed and row.fields is not None and len(row.fields) == len(shape.fields or ()):
             return shaped_like(row, shape)
         if not row.all_sources():
             return ANY_COLUMNS
