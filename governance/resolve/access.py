@@ -20,8 +20,8 @@ def access_to(table: ResolvedTable, origins: Sequence[ResolvedTable], declaratio
         return Access.FILL
     if environment or any(_passes_on_keeping(origin) for origin in origins):
         return Access.KEEP
-    is_the_config_s_own = provenance is Provenance.RULE and not declarations.is_read(table.ref)
-    return Access.KEEP if is_the_config_s_own else Access.FILL
+    is_owned_by_config = provenance is Provenance.RULE and not declarations.is_read(table.ref)
+    return Access.KEEP if is_owned_by_config else Access.FILL
 
 
 def _passes_on_keeping(origin: ResolvedTable) -> bool:

@@ -11,7 +11,7 @@ from governance.model import BlindSpot, Reason, Status, TableRef
 from governance.resolve import remedies
 from governance.resolve.decisions import decide
 from governance.resolve.nodes import Nodes, TableNode
-from governance.resolve.routines import PUBLIC_FUNCTIONS
+from governance.resolve.routines import reads_no_table
 from governance.resolve.shards import is_wildcard
 from governance.resolve.tag_order import TagOrder
 
@@ -71,16 +71,17 @@ def blind_spot_findings(
     callers: dict[TableRef, TableNode] = {}
     for node in order:
         spot = node.resolved.blind_spot if node.resolved else None
-        if not (spot or node.unseen_functions or node.untraced_expressions) or _has_every_answer(node):
+        if not (spot or node.unseen_functions or node.untraced_expressions) or _is_fully_declared(node):
             continue
         # A table that is not built yet holds nothing, and its functions may be still to come too.
-        for ref in node.unseen_functions if offline or node.live else ():
-            if not any(map(ref.matches, (PUBLIC_FUNCTIONS, *settings.checked_functions))):
-                callers.setdefault(ref, node)
-        is_script_s_fault = scripts_checked and node.gaps and all(gap.escapes for gap in node.gaps)
+        if offline or node.live:
+            for ref in node.unseen_functions:
+                if not reads_no_table(ref, settings.checked_functions):
+                    callers.setdefault(ref, node)
+        is_reported_as_script = scripts_checked and node.gaps and all(gap.escapes for gap in node.gaps)
         if spot and node.lacks_sql and node.declared and node.declared.definition.needs_compiling:
             uncompiled.append((node, spot))
-        elif spot and spot.may_hide and not is_script_s_fault:
+        elif spot and spot.may_hide and not is_reported_as_script:
             yield _untraced(node, spot, offline)
         elif node.untraced_expressions:
             yield from _untraced_columns(node, tag_order)
@@ -93,7 +94,7 @@ def blind_spot_findings(
         yield _unseen_functions(callers, offline)
 
 
-def _has_every_answer(node: TableNode) -> bool:
+def _is_fully_declared(node: TableNode) -> bool:
     """The config hides or exempts every column, so where its values come from changes nothing."""
     table = node.live or node.declared
     if table is None or not node.is_in_scope:

@@ -45,8 +45,10 @@ def column_findings(node: TableNode, order: TagOrder) -> Iterator[Finding]:
             message = f"{node.ref}.{output.path} {text}"
             yield code(message, remedy, table=node.ref, column=output.path, at=at, severity=severity)
     yield from _indirect_tags(node)
-    if node.is_built:
-        yield from _undeclared_tags(node, order) if node.live else _not_produced(node)
+    if node.is_built and node.live:
+        yield from _undeclared_tags(node, order)
+    elif node.is_built:
+        yield from _not_produced(node)
 
 
 def _problems(node: TableNode, path: str, order: TagOrder) -> Iterator[_Problem]:
@@ -75,7 +77,7 @@ def _problems(node: TableNode, path: str, order: TagOrder) -> Iterator[_Problem]
 
 
 def _indirect_tags(node: TableNode) -> Iterator[Finding]:
-    """Said once for a table: before the tags are set, and not of those columns' own copies."""
+    """Columns tagged only through a hash or a condition. Those already protected, and plain copies, are left out."""
     found: dict[Use, dict[str, ColumnRef]] = {}
     for key, flow in node.flows.items():
         output, live = node.outputs.columns.get(key), node.live_columns.get(key)

@@ -73,10 +73,13 @@ class Copies:
             is_from_jobs = today.flow(key).incoming or has_hidden_origin(today, key, self._nodes)
             for state in states:
                 is_explained = is_from_jobs and (may_be_ours or not state.has_own_values)
+                if is_explained and state.ref != today.held:
+                    continue
                 paths = [state.former_paths[key]] if key in state.former_paths else []
                 may_have_column = key in state.outputs.columns or not state.is_complete or is_added_unseen
-                paths += [column.path] if may_have_column else []
-                for path in paths if state.ref == today.held or not is_explained else ():
+                if may_have_column:
+                    paths.append(column.path)
+                for path in paths:
                     state.copy_as(path, today, column.path)
                     changed[state.ref] = state
         for node in changed.values():

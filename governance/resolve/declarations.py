@@ -177,8 +177,8 @@ class Declarations:
         """Whether only a script writes to it or a build leaves it, and nothing declares it."""
         if ref in self.tables or self.families.has_family(ref) or self.origins(ref):
             return False
-        is_script_s = ref in self.writers and not any(writer.ref in self.tables for writer in self.writers[ref])
-        return is_script_s or self.main_table(ref) is not None
+        is_script_output = ref in self.writers and not any(writer.ref in self.tables for writer in self.writers[ref])
+        return is_script_output or self.main_table(ref) is not None
 
     def main_table(self, ref: TableRef) -> TableRef | None:
         """The declared table of which this is a temporary copy or a backup."""
@@ -265,7 +265,7 @@ def _protection(table: DeclaredTable) -> dict[str, DeclaredColumn]:
 
 
 def _may_pick_shards(rule: Rule, family: TableRef) -> bool:
-    name = rule.written.match.rpartition(".")[2].lower()
+    name = rule.table_pattern.lower()
     start = re.split(r"[*?[]", name)[0]
     stem = family.name.lower().removesuffix("*")
     fits = start.startswith(stem) or stem.startswith(start)

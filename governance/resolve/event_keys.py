@@ -37,7 +37,7 @@ class EventKeys:
                 node.event_arrays[key] = frozenset().union(*streams)
 
     def picked(self, source: Source, nodes: Nodes) -> list[EventKey | None] | None:
-        """The keys that this source is narrowed to, with None for one that is not configured. None if it is not."""
+        """The keys that this source picks, with None for each that is not configured. None if it takes them all."""
         streams = _streams_of(source, nodes)
         if source.keys is None or not streams:
             return None

@@ -13,7 +13,7 @@ from governance.resolve.graph import Graph, named_by_position
 from governance.resolve.nodes import TableNode
 from governance.resolve.past_definitions import Definitions
 from governance.resolve.past_node import PastNode
-from governance.resolve.routines import PUBLIC_FUNCTIONS
+from governance.resolve.routines import reads_no_table
 from governance.resolve.shards import covers, is_wildcard
 from governance.resolve.timeline import Span, Write
 from governance.sql.effects import Action, paths_after
@@ -172,7 +172,7 @@ class JobRuns:
         return is_seen_to_write and not trace.gaps and all(map(self._reads_no_table, trace.unseen_functions))
 
     def _reads_no_table(self, function: TableRef) -> bool:
-        return any(map(function.matches, (PUBLIC_FUNCTIONS, *self._declarations.checked_functions)))
+        return reads_no_table(function, self._declarations.checked_functions)
 
     def _row(self, node: PastNode, span: Span, is_open: bool, ref: TableRef) -> Value:
         source = self._content(ref, span)

@@ -54,7 +54,7 @@ class ColumnFlow(NamedTuple):
     only_by: Use | None = None
     reads_enforced: bool = False
     being_removed: bool = True
-    """Every tag that reaches it is."""
+    """Every tag that reaches it is being removed at its origin."""
     outgoing: CarriedTag | None = None
 
 

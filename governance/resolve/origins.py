@@ -33,12 +33,12 @@ class Origins:
         bare = sorted(filter(self._is_bare, copied), key=lambda column: position[column.table])
         copies = self._copies(bare)
         self.copies_of_bare = frozenset(reachable(bare, lambda column: copies.get(column, ())))
-        told: set[ColumnRef] = set()
+        reported: set[ColumnRef] = set()
         for origin in bare:
-            if _in_family(origin) not in told:
+            if _in_family(origin) not in reported:
                 _, *reached = reachable([origin], lambda column: copies.get(column, ()))
                 others = list(filter(self._is_bare, reached))
-                told.update(map(_in_family, (origin, *others)))
+                reported.update(map(_in_family, (origin, *others)))
                 yield self._exposed(origin, copied[origin], others)
 
     def _copied_into_hidden(self) -> dict[ColumnRef, ColumnRef]:
@@ -60,7 +60,9 @@ class Origins:
 
     def _copied_from(self, column: ColumnRef) -> Iterator[ColumnRef]:
         output = self._nodes[column.table].outputs.columns.get(column.path)
-        for source in sorted(output.sources, key=lambda each: each.column) if output else ():
+        if output is None:
+            return
+        for source in sorted(output.sources, key=lambda each: each.column):
             table, key = source.column.table, source.column.path.lower()
             # One key of an event's array is not the array.
             if source.is_same_value and key and source.keys is None and not self._nodes[table].is_exempt(key):
@@ -110,13 +112,11 @@ class Origins:
         return replace(finding, also=tuple(others))
 
     def _hidden_by_glob_alone(self) -> Iterator[Finding]:
-        told: set[ColumnRef] = set()
+        reported: set[ColumnRef] = set()
         for node in self._order:
-            if (
-                node.is_in_scope
-                or node.made_by
-                or not (node.flows and node.live and node.resolved and node.stores_values)
-            ):
+            if node.is_in_scope or node.made_by:
+                continue
+            if not (node.flows and node.live and node.resolved and node.stores_values):
                 continue
             # In a dataset that ignores case, it is a table that is tagged under another spelling.
             if any(self._nodes[ref].live_columns == node.live_columns for ref in node.copies):
@@ -124,8 +124,8 @@ class Origins:
             for leaf in node.live.leaves:
                 decision = node.resolved.decision(leaf.key)
                 column = _in_family(ColumnRef(node.ref, leaf.key))
-                if decision.needs_protection and not leaf.is_protected and column not in told:
-                    told.add(column)
+                if decision.needs_protection and not leaf.is_protected and column not in reported:
+                    reported.add(column)
                     tag = self._tag_order.unless_default(decision.tag)
                     yield ORIGIN_EXPOSED(
                         f"{node.ref}.{leaf.path} is hidden, but no run tags it: the pipeline reads the table "
@@ -139,7 +139,9 @@ class Origins:
 
 def _filled_from(node: TableNode, keys: set[str]) -> Iterator[ColumnRef]:
     """Its columns that have a source of one of these names, in whichever table."""
-    for key, output in node.outputs.columns.items() if keys else ():
+    if not keys:
+        return
+    for key, output in node.outputs.columns.items():
         for source in output.sources:
             if source.column.path.lower() in keys and not node.is_exempt(key):
                 yield ColumnRef(node.ref, key)

@@ -16,8 +16,10 @@ from governance.sql.text import mentions
 def missed_copies(project: Project, resolution: Resolution) -> Iterator[Finding]:
     """An error and not a tag, since a table of the same name may as well be unrelated."""
     rules = Rules(project.config)
-    unused = {rule.position: rule for rule in rules.all if "." in rule.written.match and _hidden_by(rule)}
-    for ref in project.pipeline_tables if unused else ():
+    unused = {rule.position: rule for rule in rules.all if "." in rule.written.match and rule.hidden_paths}
+    if not unused:
+        return
+    for ref in project.pipeline_tables:
         for rule in rules.matching(ref, project.tables):
             unused.pop(rule.position, None)
     built = [table for table in resolution.tables.values() if _may_be_a_copy(table)]
@@ -38,22 +40,14 @@ def _may_be_a_copy(table: ResolvedTable) -> bool:
     return is_built and table.definition.in_production is None
 
 
-def _hidden_by(rule: Rule) -> list[str]:
-    return [path for path, column in rule.written.columns.items() if column and (column.hidden or column.policy_tag)]
-
-
 def _left_readable(rule: Rule, table: ResolvedTable, resolution: Resolution) -> Iterator[ColumnRef]:
     where = rule.written.where
-    if not table.ref.matches(_table_name(rule)) or (where and not where.fits(table)):
+    if not table.ref.matches(rule.table_pattern) or (where and not where.fits(table)):
         return
     columns = resolution.live.get(table.ref) or table
-    for path in _hidden_by(rule):
+    for path in rule.hidden_paths:
         if columns.column(path) and table.decision(path).status not in (Status.HIDDEN, Status.EXEMPT):
             yield ColumnRef(table.ref, path)
-
-
-def _table_name(rule: Rule) -> str:
-    return rule.written.match.rpartition(".")[2]
 
 
 def _finding(rule: Rule, missed: list[ColumnRef]) -> Finding:
@@ -64,7 +58,7 @@ def _finding(rule: Rule, missed: list[ColumnRef]) -> Finding:
         f"and leaves {first_few(missed, 5)} readable.",
         "If that is another table altogether, give the column not_pii. If it is this target's copy, "
         "give --state production's dbt manifest, or match the table on every target."
-        + remedies.hide(_table_name(rule), path, column.policy_tag if column else None),
+        + remedies.hide(rule.table_pattern, path, column.policy_tag if column else None),
         table=table,
         column=path,
         at=rule.at,

@@ -47,7 +47,7 @@ class Past:
         self._repeated: list[PastNode] = []
         self._combined: dict[tuple[object, ...], PastNode] = {}
         self._shards: dict[TableRef, Shards | None] = {}
-        self._views_in_hand: set[TableRef] = set()
+        self._views_being_traced: set[TableRef] = set()
         self._timelines: dict[TableRef, Timeline] = {}
         self._exports: list[Write] = []
         self._writes: dict[TableRef, list[Write]] = {}
@@ -94,8 +94,9 @@ class Past:
 
     def _sources(self, state: State) -> Iterator[State]:
         timeline = self._timeline(state.table)
-        for shard in self._written_shards(state.table) if is_wildcard(state.table) else ():
-            yield from (State(shard, number) for number in range(len(self._timeline(shard).writes) + 1))
+        if is_wildcard(state.table):
+            for shard in self._written_shards(state.table):
+                yield from (State(shard, number) for number in range(len(self._timeline(shard).writes) + 1))
         if timeline.needs_previous(state.number):
             yield State(state.table, state.number - 1)
         for write in timeline.new_in(state.number):
@@ -175,14 +176,16 @@ class Past:
         definitions = self._views(state)
         views = [self._view(ref, sql, span, None) for sql in definitions]
         # A view can be changed through the API too, which takes no job.
-        today_s = live.view_query if live and state.number == len(self._timeline(ref).writes) else None
-        if today_s and not any(today_s in sql for sql in definitions):
-            views.append(self._view(ref, today_s, span, live))
+        live_query = live.view_query if live and state.number == len(self._timeline(ref).writes) else None
+        if live_query and not any(live_query in sql for sql in definitions):
+            views.append(self._view(ref, live_query, span, live))
         # While a job makes the view again and again, another may make a table of its name.
         actions = {write.effect.action for write in self._timeline(ref).new_in(state.number)}
         if views and (not definitions or actions == {Action.VIEW}):
             return views
-        return [*views, self._graph.nodes[ref] if live and ref not in self._writes else self._state(state)]
+        if live and ref not in self._writes:
+            return [*views, self._graph.nodes[ref]]
+        return [*views, self._state(state)]
 
     def _together(self, table: TableRef, nodes: list[TableNode]) -> TableNode:
         if len(nodes) == 1 and nodes[0].table == table:
@@ -198,15 +201,15 @@ class Past:
 
     def _view(self, ref: TableRef, sql: str, span: Span, live: LiveTable | None) -> TableNode:
         """A view reads its tables when it is queried, so it has a node for each state of those."""
-        if ref in self._views_in_hand:
+        if ref in self._views_being_traced:
             return self._state(State(ref, 0))
-        self._views_in_hand.add(ref)
+        self._views_being_traced.add(ref)
         span = span.with_time_travel() if travels_in_time(sql) else span
         key = (ref, sql, *(self._content(each, span).ref for each in self._job_runs.named_in(sql, ref)))
         if key not in self._combined:
             self._combined[key] = self._node(ref)
             self._job_runs.trace_view(self._combined[key], sql, span, live)
-        self._views_in_hand.remove(ref)
+        self._views_being_traced.remove(ref)
         return self._combined[key]
 
     def _state(self, state: State) -> PastNode:
@@ -312,8 +315,8 @@ class Past:
             if write.replaces or not timeline.is_remade_after(state):
                 self._start_from_live(node, state)
         elif write.effect.action is not Action.DROP:
-            is_today_s = write.replaces and timeline.has_last_columns(state)
-            self._job_runs.trace_job(node, write, write.job, self._live(node.table) if is_today_s else None)
+            made_live_columns = write.replaces and timeline.has_last_columns(state)
+            self._job_runs.trace_job(node, write, write.job, self._live(node.table) if made_live_columns else None)
 
     def _node(self, table: TableRef) -> PastNode:
         ref = table._replace(name=f"{table.name}@{len(self.order)}")

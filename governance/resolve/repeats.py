@@ -23,6 +23,8 @@ def fill_repeated(
     new_node: Callable[[TableRef], PastNode],
 ) -> None:
     """Until now, each has had only the columns of its first run. Filling one can add to both sequences."""
+    if not repeated:
+        return
     assumed = {}
     for node in repeated:
         assumed[node.ref] = _layout(node)
@@ -30,12 +32,13 @@ def fill_repeated(
         fill(node)
     holders: dict[TableRef, list[TableRef]] = {}
     readers: dict[TableRef, list[PastNode]] = {}
-    for node in order if repeated else ():
+    for node in order:
         node.copy_parts()
         for part in node.parts:
             holders.setdefault(part.ref, []).append(node.ref)
-        for ref in () if node.parts else node.reads:
-            readers.setdefault(ref, []).append(node)
+        if not node.parts:
+            for ref in node.reads:
+                readers.setdefault(ref, []).append(node)
     for node in (each for each in repeated if _layout(each) != assumed[each.ref]):
         states = reachable([node.ref], lambda ref: holders.get(ref, ()))
         misled = [reader for state in states for reader in readers.get(state, ())]

@@ -116,7 +116,8 @@ class Resolver:
             findings += origins.findings()
             escapes += remote_calls(on_the_way)
             findings += self._escape_findings(escapes, nodes, on_the_way if select else None)
-            findings += self._project.unseen if hides_something else ()
+            if hides_something:
+                findings += self._project.unseen
         if not (select or only):
             findings += self._idle_mirrors(nodes, hides_something)
         if not hides_something:
@@ -255,9 +256,10 @@ class Resolver:
 
     def _worth_tracing(self, candidates: Candidates, refs: list[TableRef]) -> set[TableRef] | None:
         """None for all. Without BigQuery there are no live tags, so protection starts only where it is declared."""
-        if self._config.lineage.trace_offline == "all" or self._reader.read(
-            ref for ref in refs if not is_wildcard(ref)
-        ):
+        if self._config.lineage.trace_offline == "all":
+            return None
+        live = self._reader.read(ref for ref in refs if not is_wildcard(ref))
+        if live:
             return None
         declared = (self._declarations.declared(ref, exists=False) for ref in candidates.chosen((), ()))
         hiding = [table.ref for table in declared if table and table.hides_something]

@@ -15,6 +15,11 @@ Sql = tuple[str, TableRef]
 """A text, and the table or routine whose name completes the partial names in it."""
 
 
+def reads_no_table(function: TableRef, checked_functions: Iterable[str]) -> bool:
+    """Whether it is Google's own, or the config vouches for it."""
+    return any(map(function.matches, (PUBLIC_FUNCTIONS, *checked_functions)))
+
+
 class Routines:
     def __init__(self, project: Project, reader: TableReader) -> None:
         self._project = project

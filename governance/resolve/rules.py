@@ -36,6 +36,16 @@ class Rule(NamedTuple):
     column_lines: dict[str, Location]
     gives: frozenset[Ruled]
 
+    @property
+    def table_pattern(self) -> str:
+        """The last part of its `match`, without the project and dataset."""
+        return self.written.match.rpartition(".")[2]
+
+    @property
+    def hidden_paths(self) -> list[str]:
+        columns = self.written.columns
+        return [path for path, column in columns.items() if column and (column.hidden or column.policy_tag)]
+
 
 class Rules:
     def __init__(self, config: Config) -> None:
@@ -44,7 +54,7 @@ class Rules:
         # Indexed by table name, so that one rule for each table is not quadratic.
         self._by_name: dict[str, list[Rule]] = {}
         for rule in self.all:
-            name = rule.written.match.rpartition(".")[2].lower()
+            name = rule.table_pattern.lower()
             self._by_name.setdefault("*" if is_glob(name) else name, []).append(rule)
 
     def matching(self, ref: TableRef, known: Mapping[TableRef, AnyConfiguredTable] | None = None) -> list[Rule]:
@@ -221,8 +231,8 @@ def unmatched_rules(tables: ResolvedTables, live: LiveTables, config: Config) ->
     table_names = Speller(ref.name for ref in tables)
     for rule in rules.all:
         match = rule.written.match
-        columns = {path: column for path, column in rule.written.columns.items() if column}
-        hiding = {path for path, column in columns.items() if column.hidden or column.policy_tag}
+        paths = [path for path, column in rule.written.columns.items() if column]
+        hiding = set(rule.hidden_paths)
         if rule.position not in matched:
             condition = " that its `where` fits" if rule.written.where else ""
             yield codes.RULE_UNMATCHED(
@@ -233,7 +243,7 @@ def unmatched_rules(tables: ResolvedTables, live: LiveTables, config: Config) ->
                 severity=Severity.ERROR if hiding else None,
             )
         existing = [ref for ref in matched.get(rule.position, ()) if ref in live]
-        for path in columns:
+        for path in paths:
             if existing and not any(_has_or_expects(tables, live, ref, path) for ref in existing):
                 yield codes.RULE_UNMATCHED(
                     f'No table that "{match}" matches has a column {path}.',

@@ -217,13 +217,13 @@ class _ColumnResolver:
         live_text = live.description if live else None
         if output:
             text = self._copied_description(output)
-            return text if live_text in (None, text) or self._is_source_s_live_text(live_text, output) else None
+            return text if live_text in (None, text) or self._is_live_text_of_source(live_text, output) else None
         if column.is_record and not live_text:
             # A record's own description, which no leaf carries.
             return next(filter(None, (self._description(ref, key) for ref in node.copies)), None)
         return None
 
-    def _is_source_s_live_text(self, text: str | None, output: OutputColumn) -> bool:
+    def _is_live_text_of_source(self, text: str | None, output: OutputColumn) -> bool:
         """Then the copy has inherited it, and follows when the source is edited."""
         others = (source.column for source in output.sources if source.column.table != self._node.ref)
         live = (self._nodes[table].live_columns.get(path.lower()) for table, path in others)

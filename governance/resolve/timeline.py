@@ -80,19 +80,20 @@ class Write:
 def writes_of(jobs: Iterable[Job], spelt: Callable[[TableRef], TableRef]) -> list[Write]:
     """Each at a time of its own. `spelt` gives the one spelling of a name."""
     writes: list[Write] = []
-    for job in sorted(jobs, key=lambda job: (_counts_from(job), job.is_repeated, job.started)):
+    for job in sorted(jobs, key=lambda job: (counts_from(job), job.is_repeated, job.started)):
         for write in _writes(job, spelt):
             at = max(write.at, writes[-1].at + _TICK) if writes else write.at
             writes.append(replace(write, at=at))
     return writes
 
 
-def _counts_from(job: Job) -> datetime:
+def counts_from(job: Job) -> datetime:
+    """When its writes take effect. A repeated job has been writing since its first run."""
     return job.started if job.is_repeated else job.ended
 
 
 def _writes(job: Job, spelt: Callable[[TableRef], TableRef]) -> Iterator[Write]:
-    at = _counts_from(job)
+    at = counts_from(job)
     is_sure = not (job.is_repeated or job.in_transaction)
     if job.sql is None:
         table = job.destination and spelt(job.destination)
@@ -116,7 +117,7 @@ def _writes(job: Job, spelt: Callable[[TableRef], TableRef]) -> Iterator[Write]:
         if is_sure:
             yield Write(table, at, Effect(Action.DROP), job, replaces=True)
     else:
-        copied = (table,) if action in (Action.ALTER, Action.EMPTY) else ()
+        copied = (table,) if action in _KEEPS_TABLE else ()
         yield Write(table, at, effect, job, replaces, copied, job.keeps_columns and action is Action.QUERY)
 
 

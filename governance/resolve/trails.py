@@ -10,6 +10,7 @@ from governance.reach import reachable
 from governance.resolve.nodes import ANY_COLUMN, Doubt, Nodes, TableNode, Trail
 from governance.resolve.past_node import PastNode
 from governance.resolve.propagation import Propagation
+from governance.resolve.timeline import counts_from
 from governance.sql.effects import Action
 from governance.sql.values import Source, Use
 
@@ -103,7 +104,9 @@ class Trails:
         lost = [key for key, flow in node.flows.items() if flow.incoming and key not in today.live_columns]
         origins = (self._nodes[ref] for ref in node.reads if isinstance(self._nodes[ref], PastNode))
         job = next(filter(None, (self.of(origin.ref).made_by for origin in origins)), None)
-        for leaf in today.live.leaves if lost and job else ():
+        if not (lost and job):
+            return
+        for leaf in today.live.leaves:
             if node.output(leaf.key) is None:
                 yield leaf.key, Doubt(node.flows[lost[0]].incoming[0].chain[0].table, job)
 
@@ -155,4 +158,4 @@ def _job_of(node: PastNode) -> MadeBy | None:
 
 
 def made_by(job: Job) -> MadeBy:
-    return MadeBy(job.started if job.is_repeated else job.ended, job.account, job.id)
+    return MadeBy(counts_from(job), job.account, job.id)
