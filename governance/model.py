@@ -252,6 +252,8 @@ class Definition:
     """The same on every target, where the table's name is not."""
     in_production: TableRef | None = None
     """Its name in production, if that is known to be another. The rules for that name hold for it too."""
+    own_name: str | None = None
+    """Its name in the pipeline, before a target's prefix or naming macro."""
     is_from_package: bool = False
     """Every project that installs the package builds it."""
     sql_file: str | None = None

@@ -26,7 +26,7 @@ RULE_UNMATCHED = Code(
 RULE_MISSES_COPY = Code(
     "rule-misses-copy",
     Severity.ERROR,
-    "A rule hides a column in one dataset, and the pipeline builds that table in another.",
+    "A rule hides a column of a table that this target builds under another name.",
     needs_reason=True,
 )
 NOTHING_DECLARED = Code("nothing-declared", Severity.WARNING, "The config declares no table, so nothing is protected.")

@@ -1,38 +1,97 @@
-"""A rule that names production's dataset misses the same table where another target builds it."""
+"""A rule for production's name of a table misses the same table where another target builds it."""
 
 from collections.abc import Iterator
-from functools import cache
+from fnmatch import fnmatchcase
+from functools import cached_property
 
 from governance.codes import config as codes
+from governance.config.rules import is_glob
 from governance.findings import Finding, first_few
 from governance.model import BIGQUERY, ColumnRef, Provenance, ResolvedTable, Status, TableRef
 from governance.resolve import remedies
 from governance.resolve.project import Project
+from governance.resolve.reader import TableReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.rules import Rule, Rules
-from governance.sql.text import mentions
 
 
-def missed_copies(project: Project, resolution: Resolution) -> Iterator[Finding]:
+def missed_copies(project: Project, resolution: Resolution, reader: TableReader) -> Iterator[Finding]:
     """An error and not a tag, since a table of the same name may as well be unrelated."""
     rules = Rules(project.config)
-    unused = {rule.position: rule for rule in rules.all if "." in rule.written.match and rule.hidden_paths}
-    if not unused:
+    hiding = [rule for rule in rules.all if rule.hidden_paths]
+    if not hiding:
         return
-    for ref in project.pipeline_tables:
-        for rule in rules.matching(ref, project.tables):
-            unused.pop(rule.position, None)
-    built = [table for table in resolution.tables.values() if _may_be_a_copy(table)]
-
-    @cache
-    def inputs() -> set[TableRef]:
-        tables = project.pipeline_tables.values()
-        return {each.ref for table in tables for sql in table.sql for each in mentions(sql, table.ref)}
-
-    for rule in unused.values():
-        missed = [column for table in built for column in _left_readable(rule, table, resolution)]
-        if missed and not any(ref.matches(rule.written.match) for ref in inputs()):
+    target = _Target(project, rules, resolution, reader)
+    for rule in hiding:
+        missed = target.missed_by(rule)
+        if missed:
             yield _finding(rule, missed)
+
+
+class _Target:
+    """The tables as this run's sources name them."""
+
+    def __init__(self, project: Project, rules: Rules, resolution: Resolution, reader: TableReader) -> None:
+        self._project, self._rules, self._resolution, self._reader = project, rules, resolution, reader
+        self._built_by_name: dict[str, list[ResolvedTable]] = {}
+        for table in filter(_may_be_a_copy, resolution.tables.values()):
+            for name in _names_in_production(table):
+                self._built_by_name.setdefault(name, []).append(table)
+
+    def missed_by(self, rule: Rule) -> list[ColumnRef]:
+        alike = self._named_like(rule)
+        bare = [column for table in alike for column in self._left_readable(rule, table)]
+        if not bare:
+            return []
+        if "." not in rule.written.match:
+            return [each for each in bare if _is_renamed_from(self._resolution.tables[each.table], rule)]
+        fitting = self._fitting.get(rule.position)
+        if not fitting:
+            return bare
+        # The rule may be meant for those tables alone. It is not, if it also fits production's, which lie beside them.
+        neighbours = self._neighbours(rule, fitting)
+        in_production = {table.ref for table in alike if not neighbours.isdisjoint(_names_in_production(table))}
+        if len(in_production) > len(alike) / 2:
+            return bare  # With the tables that production does not have yet.
+        return [column for column in bare if column.table in in_production]
+
+    def _named_like(self, rule: Rule) -> list[ResolvedTable]:
+        pattern, where = rule.table_pattern.lower(), rule.written.where
+        names = [name for name in self._built_by_name if fnmatchcase(name, pattern)] if is_glob(pattern) else [pattern]
+        tables = {table.ref: table for name in names for table in self._built_by_name.get(name, ())}
+        missed = (table for table in tables.values() if not table.ref.matches(rule.written.match))
+        return [table for table in missed if not where or where.fits(table)]
+
+    def _left_readable(self, rule: Rule, table: ResolvedTable) -> Iterator[ColumnRef]:
+        columns = self._resolution.live.get(table.ref) or table
+        for path in rule.hidden_paths:
+            if columns.column(path) and table.decision(path).status not in (Status.HIDDEN, Status.EXEMPT):
+                yield ColumnRef(table.ref, path)
+
+    @cached_property
+    def _fitting(self) -> dict[int, set[TableRef]]:
+        """By a rule's position, the tables that it fits, of those that the pipeline builds or reads."""
+        tables, tracer = self._project.pipeline_tables, self._project.tracer
+        read = {each.ref for ref, table in tables.items() for sql in table.sql for each in tracer.mentions(sql, ref)}
+        fitting: dict[int, set[TableRef]] = {}
+        for ref in read.union(tables):
+            for rule in self._rules.matching(ref, self._project.tables):
+                fitting.setdefault(rule.position, set()).add(ref)
+        return fitting
+
+    def _neighbours(self, rule: Rule, known: set[TableRef]) -> set[str]:
+        """The names of the other tables that the rule fits, in the projects of these."""
+        if not is_glob(rule.written.match):
+            return set()
+        dataset_pattern = rule.written.match.lower().rsplit(".", 2)[-2]
+        datasets = [
+            (project, dataset)
+            for project in sorted({ref.project for ref in known})
+            for dataset in self._reader.datasets(project)
+            if fnmatchcase(dataset.lower(), dataset_pattern)
+        ]
+        others = set(self._reader.tables_in(datasets)) - known
+        return {ref.name.lower() for ref in others if ref.matches(rule.written.match)}
 
 
 def _may_be_a_copy(table: ResolvedTable) -> bool:
@@ -40,25 +99,29 @@ def _may_be_a_copy(table: ResolvedTable) -> bool:
     return is_built and table.definition.in_production is None
 
 
-def _left_readable(rule: Rule, table: ResolvedTable, resolution: Resolution) -> Iterator[ColumnRef]:
-    where = rule.written.where
-    if not table.ref.matches(rule.table_pattern) or (where and not where.fits(table)):
-        return
-    columns = resolution.live.get(table.ref) or table
-    for path in rule.hidden_paths:
-        if columns.column(path) and table.decision(path).status not in (Status.HIDDEN, Status.EXEMPT):
-            yield ColumnRef(table.ref, path)
+def _names_in_production(table: ResolvedTable) -> set[str]:
+    """Either target may put a prefix, such as a developer's name or a folder's, before the other's name for it."""
+    words = table.ref.name.lower().split("_")
+    endings = {"_".join(words[start:]) for start in range(len(words))}
+    return endings | {(table.definition.own_name or table.ref.name).lower()}
+
+
+def _is_renamed_from(table: ResolvedTable, rule: Rule) -> bool:
+    own_name = table.definition.own_name
+    return own_name is not None and table.ref._replace(name=own_name).matches(rule.table_pattern)
 
 
 def _finding(rule: Rule, missed: list[ColumnRef]) -> Finding:
     table, path = missed[0]
     column = rule.written.columns[path]
+    name = rule.table_pattern
+    pattern = next(filter(table.matches, (name, f"*{name}")), table.name)
     return codes.RULE_MISSES_COPY(
-        f'The rule for "{rule.written.match}" fits nothing that the pipeline builds or reads, '
+        f'The rule for "{rule.written.match}" seems meant for tables that this target builds under other names, '
         f"and leaves {first_few(missed, 5)} readable.",
         "If that is another table altogether, give the column not_pii. If it is this target's copy, "
         "give --state production's dbt manifest, or match the table on every target."
-        + remedies.hide(rule.table_pattern, path, column.policy_tag if column else None),
+        + remedies.hide(pattern, path, column.policy_tag if column else None),
         table=table,
         column=path,
         at=rule.at,

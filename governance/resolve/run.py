@@ -45,7 +45,7 @@ def resolve(
             resolution = look_up_tags(resolution, reader, config)
         if not only:
             findings += _misspelt_tables(resolution, reader)
-    findings += missed_copies(project, resolution)
+    findings += missed_copies(project, resolution, reader or Offline())
     # Offline, a rule may be for a mirror table that exists only in BigQuery.
     if not resolution.partial and (reader or not config.mirrors):
         findings += unmatched_rules(resolution.tables, resolution.live, config)

@@ -8,7 +8,8 @@ from governance import api
 from governance.workflow.project import load_config
 from support.checking import TAG, write_dfe_project
 from support.datahub import docs_blocks
-from support.estate import COLUMNS, PEOPLE, pasted, rule
+from support.estate import COLUMNS, PEOPLE, action, pasted, rule
+from support.pipelines import graph
 
 ENVIRONMENTS = {"prod": {"datasets": ["acme.marts*", "acme.crm"]}, "ci": {"datasets": "acme.pr_*", "datahub": None}}
 PROD_COPY, CI_COPY = "acme.marts.copy", "acme.pr_7.copy"
@@ -194,3 +195,52 @@ def test_another_table_of_the_same_name_is_no_copy(estate, built, exemptions):
     estate.pipeline(built)
     estate.configure(rule(PROD_COPY, hidden=True), *exemptions)
     assert (estate.run("sync").status, estate.bigquery.tags(CI_COPY)) == (0, {})
+
+
+OWN_EMAIL = "SELECT 1 AS id, 'a' AS email, 'b' AS town"
+
+
+@pytest.mark.parametrize(
+    ("name", "match"),
+    [("jo_copy", PROD_COPY), ("marts__copy", "marts.copy"), ("copy_pr7", PROD_COPY), ("jo_copy", "copy")],
+)
+def test_a_rule_fails_a_run_whose_target_renames_its_table(estate, write, name, match):
+    built, source = f"acme-ci.pr_7.{name}", "acme.raw.copy"
+    for each in (PROD_COPY, built, source):
+        estate.bigquery.create_table(each, COLUMNS)
+    table = action(built, type="table", query=OWN_EMAIL, canonicalTarget=action(PROD_COPY)["target"])
+    estate.pipeline()
+    write("graph.json", graph(tables=[table], declarations=[action(source)]))
+    estate.configure(rule(match, hidden=True))
+    outcome = estate.run("sync")
+    [finding] = outcome.findings("rule-misses-copy")
+    assert (outcome.status, finding["table"]) == (1, built)
+
+    estate.configure(*pasted(finding)["tables"])
+    assert (estate.run("sync").status, estate.bigquery.tags(built)) == (0, {"email": estate.tag})
+
+
+@pytest.mark.parametrize("match", ["acme.*.*", "acme.*.c*"])
+@pytest.mark.parametrize("is_built", [False, True], ids=["an input", "a snapshot in a fixed dataset"])
+def test_a_glob_that_fits_one_table_fails_a_run_that_builds_the_others_elsewhere(estate, match, is_built):
+    fitting = "acme.raw.customers"
+    elsewhere = [f"acme-ci.pr_7.{name}" for name in ("copy", "carers", "clerks")]
+    for each in (fitting, PROD_COPY, "acme.marts.carers", *elsewhere):
+        estate.bigquery.create_table(each, COLUMNS)
+    built = [*elsewhere, fitting] if is_built else elsewhere
+    estate.pipeline(dict.fromkeys(built, OWN_EMAIL), declarations=[] if is_built else [fitting])
+    estate.configure(rule(match, hidden=True))
+    outcome = estate.run("sync")
+    [finding] = outcome.findings("rule-misses-copy")
+    assert outcome.status == 1
+    assert all(f"{name}.email" in finding["message"] for name in elsewhere)
+
+
+@pytest.mark.parametrize("match", ["raw.*", "raw.copy", "copy"])
+def test_a_rule_for_the_inputs_says_nothing_of_what_the_pipeline_builds(estate, match):
+    source, built = "acme.raw.copy", "acme.marts.stg_copy"
+    for each in (source, built, "acme.raw.unread"):
+        estate.bigquery.create_table(each, COLUMNS)
+    estate.pipeline({built: f"SELECT id, town AS email, town FROM {source}"}, declarations=[source])
+    estate.configure(rule(match, hidden=True))
+    assert (estate.run("sync").status, estate.bigquery.tags(built)) == (0, {})

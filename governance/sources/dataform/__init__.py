@@ -117,6 +117,7 @@ def _table(
             Provenance.READ if action.role == "declaration" else Provenance.BUILT,
             action.role,
             id=f"{action.file}:{action.name}" if action.role in _FROM_A_QUERY else None,
+            own_name=action.name,
             sql_file=place.at.file if action.file.endswith(".sqlx") else None,
             may_quote_values=action.role == "error table",
             how_to_hide=None if action.role in _PREPARED else "Give the column `bigqueryPolicyTags`",

@@ -112,6 +112,7 @@ def _definition(node: DbtNode, manifest: Manifest, places: PropertyFiles, sql: S
         Provenance.READ if node.role == "source" else Provenance.BUILT,
         node.role,
         id=node.id,
+        own_name=text(node.config, "alias") or node.name,
         sql_file=places.file_of(node.data).file if text(node.data, "original_file_path").endswith(".sql") else None,
         checksum=sql.checksum(node),
         is_from_package=bool(manifest.project and node.package) and node.package != manifest.project,
