@@ -195,6 +195,8 @@ class LiveTable(Table[LiveColumn]):
     range_column: str | None = None
     """The column of a table that is partitioned by ranges of integers."""
     clustering: tuple[str, ...] = ()
+    is_iceberg: bool = False
+    """BigQuery writes its rows to files in a bucket."""
     created: datetime | None = field(default=None, compare=False)
     modified: datetime | None = field(default=None, compare=False)
     """A bulk read does not show it."""

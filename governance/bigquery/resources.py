@@ -68,6 +68,7 @@ def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:
         partition_column=None if partitioning is None else partitioning.get("field") or "_PARTITIONTIME",
         range_column=_at(resource, "rangePartitioning", "field"),
         clustering=tuple(_at(resource, "clustering", "fields") or ()),
+        is_iceberg=bool(resource.get("biglakeConfiguration")),
         created=time_in(resource, "creationTime"),
         modified=time_in(resource, "lastModifiedTime"),
     )

@@ -6,6 +6,7 @@ from governance.access import Place
 from governance.bigquery.data_policies import DataPolicies
 from governance.bigquery.policy_tags import PolicyTags
 from governance.bigquery.taxonomies import Taxonomies
+from governance.codes.bigquery import PERMISSION_DENIED
 from governance.findings import Finding, ServiceError
 from governance.tag_names import TagInfo, same_tag
 
@@ -37,6 +38,11 @@ class TagLookup:
         """Why `find` could not look it up."""
         answer = self._answers.get(name)
         return answer.findings if isinstance(answer, ServiceError) else ()
+
+    def is_denied(self, name: str) -> bool:
+        """Whether the account may not look it up."""
+        self.find(name)
+        return any(finding.code is PERMISSION_DENIED for finding in self.failures(name))
 
     def in_location(self, project: str, location: str, title: str) -> list[TagInfo]:
         """The tags of the taxonomy that a Taxonomy/Tag display name begins with. Raises if they cannot be listed."""

@@ -22,6 +22,9 @@ GOVERNANCE_TAG_UNVERIFIED = Code(
     "A hidden column has a governance tag that no data policy is seen to name.",
     needs_reason=True,
 )
+HIDDEN_IN_BUCKET = Code(
+    "hidden-in-bucket", ERROR, "An Iceberg table keeps hidden values in a bucket's files.", needs_reason=True
+)
 UNTAG_REFUSED = Code(
     "untag-refused",
     WARNING,

@@ -11,7 +11,7 @@ UNTAGGED_SIBLING = Code(
 TAG_UNVERIFIED = Code(
     "tag-unverified",
     Severity.WARNING,
-    "An emulator's policy tags were not checked. In a scan, a tag that is not found is an error.",
+    "A policy tag could not be looked up. An error, unless that is because BigQuery is an emulator.",
     needs_reason=True,
 )
 NOTHING_SCANNED = Code(

@@ -1,7 +1,7 @@
 """A plan on disk: the changes that a reviewer saw, and what it takes to tell whether they were enough."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -16,6 +16,7 @@ from governance.codes.bigquery import (
     GOVERNANCE_TAG_UNVERIFIED,
     HIDDEN_COLUMN_EXPOSED,
     HIDDEN_COLUMN_MISSING,
+    HIDDEN_IN_BUCKET,
     TAG_UNENFORCED,
     TAG_WRONG_LOCATION,
 )
@@ -23,7 +24,7 @@ from governance.config.lineage import Mirror
 from governance.config.rules import TableRule
 from governance.files import read_json, write_text
 from governance.findings import Code, Finding, Severity
-from governance.model import Decision, Reason, ResolvedColumn, ResolvedTable, Status, TableRef, by_key
+from governance.model import Decision, Reason, ResolvedColumn, ResolvedTable, ResolvedTables, Status, TableRef, by_key
 from governance.plan.access import AccessChange
 from governance.plan.changes import Change
 from governance.plan.readiness import DeclaredTag
@@ -32,7 +33,14 @@ from governance.storage.outline import Outline
 
 VERSION = 1
 _WANTED = "Give the file that `governance plan --out FILE` wrote."
-_JUDGED_AGAIN = (HIDDEN_COLUMN_EXPOSED, HIDDEN_COLUMN_MISSING, TAG_UNENFORCED, TAG_PUBLIC, GOVERNANCE_TAG_UNVERIFIED)
+_JUDGED_AGAIN = (
+    HIDDEN_COLUMN_EXPOSED,
+    HIDDEN_COLUMN_MISSING,
+    TAG_UNENFORCED,
+    TAG_PUBLIC,
+    GOVERNANCE_TAG_UNVERIFIED,
+    HIDDEN_IN_BUCKET,
+)
 
 
 @dataclass(frozen=True)
@@ -123,24 +131,31 @@ class _StoredPlan(formats.Stored):
 def save_plan(
     path: Path,
     changes: Iterable[Change],
-    tables: Iterable[ResolvedTable],
+    tables: Sequence[ResolvedTable],
     findings: Iterable[Finding],
     outline: Outline,
     access: SavedAccess,
     history_read_at: datetime | None,
 ) -> None:
-    errors = [
-        _stored_error(each) for each in findings if each.severity is Severity.ERROR and each.code not in _JUDGED_AGAIN
-    ]
+    by_ref = {table.ref: table for table in tables}
+    errors = [each for each in findings if each.severity is Severity.ERROR and not _is_judged_again(each, by_ref)]
     content = formats.header("plan", VERSION) | {
         **_stored_access(access),
         "changes": [formats.change_as_json(change) for change in changes],
         "hidden": _stored_tables(tables),
-        "errors": errors,
+        "errors": list(map(_stored_error, errors)),
         "history_read_at": history_read_at and history_read_at.isoformat(),
         "outline": _stored_outline(outline),
     }
     write_text(path, json.dumps(content, indent=1) + "\n")
+
+
+def _is_judged_again(error: Finding, tables: ResolvedTables) -> bool:
+    """A column that only its tag calls hidden is not among the plan's hidden columns."""
+    table = tables.get(error.table) if error.table else None
+    if error.code not in _JUDGED_AGAIN or table is None:
+        return False
+    return table.decision(error.column or "").needs_protection
 
 
 def _stored_error(error: Finding) -> dict[str, object]:

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+from governance.config import Config
 from governance.config.copies import CopySettings
 from governance.findings import count, first_few
 from governance.model import BIGQUERY, Decision, Reason, ResolvedTable, Script, Status
 from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
-from governance.tag_names import tag_identity
+from governance.resolve.rules import Rules
 
 
 def with_coverage(report: Report, project: Project, resolution: Resolution, *, offline: bool = False) -> Report:
@@ -37,7 +38,6 @@ def not_covered(project: Project, resolution: Resolution, *, offline: bool = Fal
     untraced = [table.ref for table in tables if table.blind_spot]
     counted = [
         (unknown, "column", "that could not be traced"),
-        (_with_unknown_tags(tables, resolution), "column", "whose tag, set by hand, could not be looked up"),
         (unread_scripts, "script", "that could not be read"),
         (len(untraced), "table", f"whose SQL is missing or not all traced ({first_few(untraced, 3)})"),
         (len(resolution.missing), "table", "not in BigQuery"),
@@ -46,8 +46,11 @@ def not_covered(project: Project, resolution: Resolution, *, offline: bool = Fal
         (len(resolution.tables) - len(resolution.in_bigquery), "table", "on another platform"),
     ]
     left_out = [f"{count(number, noun)} {why}" for number, noun, why in counted if number]
+    globs = _hiding_globs(project.config)
     if offline:
         left_out.append("anything in BigQuery")
+    elif globs:
+        left_out.append(f"tables that fit {first_few(globs, 3)}, but that the pipeline neither builds nor reads")
     if resolution.tags:
         left_out.append("who can read a tag through a group, a folder or the organisation")
     settings = project.config.copies
@@ -75,15 +78,8 @@ def _decisions(tables: list[ResolvedTable], resolution: Resolution) -> list[Deci
     return decisions
 
 
-def _with_unknown_tags(tables: list[ResolvedTable], resolution: Resolution) -> int:
-    """They may be in another team's taxonomy, which this account cannot read."""
-    live = ((table, resolution.live[table.ref]) for table in tables if table.ref in resolution.live)
-    return sum(
-        table.decision(key).reason is Reason.LIVE and tag_identity(column.policy_tag) not in resolution.tags
-        for table, actual in live
-        for key, column in actual.columns.items()
-        if column.policy_tag and not table.is_read_only_copy
-    )
+def _hiding_globs(config: Config) -> list[str]:
+    return [f'"{rule.written.match}"' for rule in Rules(config).all if rule.hidden_paths and not rule.written.declares]
 
 
 def _sure_to_run(project: Project) -> list[Script]:

@@ -27,6 +27,7 @@ _SOMETHING_UNSEEN = frozenset(
         lineage.SHARDS_MISSING,
         bigquery.HIDDEN_COLUMN_MISSING,
         bigquery.GOVERNANCE_TAG_UNVERIFIED,
+        bigquery.HIDDEN_IN_BUCKET,
         bigquery.DATASET_EMPTY,
         bigquery.OTHER_PLATFORM,
         dataform.SOURCE_UNCOVERED,

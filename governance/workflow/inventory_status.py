@@ -7,6 +7,7 @@ from typing import TypeVar
 from governance.bigquery.warehouse import Warehouse
 from governance.codes import bigquery, copies, lineage
 from governance.codes.inventory import COLUMN_READABLE, PROTECTION_UNKNOWN
+from governance.codes.scan import TAG_UNVERIFIED
 from governance.config import Config
 from governance.findings import Code, Finding
 from governance.model import BIGQUERY, ColumnRef, LiveColumn, Location, Status, TableRef
@@ -55,7 +56,10 @@ class Judge:
         self._waivers = Waivers(config)
         self._findings: dict[tuple[Code, TableRef | None], dict[str | None, Finding]] = {}
         self._in_file: dict[Location, Finding] = {}
+        self._unverified: dict[ColumnRef, Finding] = {}
         for finding in findings:
+            if finding.code is TAG_UNVERIFIED and finding.table and finding.column:
+                self._unverified |= dict.fromkeys([ColumnRef(finding.table, finding.column), *finding.also], finding)
             key = finding.column and finding.column.lower()
             self._findings.setdefault((finding.code, finding.table), {}).setdefault(key, finding)
             if finding.code in _UNTRACED and finding.at and not finding.column:
@@ -152,7 +156,7 @@ class Judge:
         elif readers.public:
             verdict = self._readable(column, f"Its policy tag is open to {readers.public}.")
         elif info and info.title is None:
-            verdict = self._unknown(column, "Its policy tag could not be looked up.", None)
+            verdict = self._unknown(column, "Its policy tag could not be looked up.", self._unverified.get(column))
         elif fault is TagFault.OVERRULED:
             reason = "A governance tag overrules its policy tag, and no data policy is seen to name it."
             unverified = self._findings.get((bigquery.GOVERNANCE_TAG_UNVERIFIED, column.table), {})

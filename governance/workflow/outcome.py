@@ -10,14 +10,16 @@ from governance.codes import bigquery as codes
 from governance.codes.access import TAG_PUBLIC
 from governance.codes.copies import COPY_EXPOSED
 from governance.findings import Finding, Severity, count
-from governance.model import BIGQUERY, LiveColumn, ResolvedTable
+from governance.model import BIGQUERY, ColumnRef, LiveColumn, ResolvedTable
 from governance.plan.access import AccessChange
 from governance.plan.changes import Change
 from governance.plan.planning import Plan
 from governance.plan.protection import exposures, hidden_columns, tag_fault
+from governance.plan.unverified import hidden_in_buckets, unverified_tags
 from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
+from governance.tag_names import TagInfo
 from governance.workflow.access import public_tags
 
 READABLE = (codes.HIDDEN_COLUMN_EXPOSED, codes.TAG_UNENFORCED, TAG_PUBLIC)
@@ -25,14 +27,25 @@ READABLE = (codes.HIDDEN_COLUMN_EXPOSED, codes.TAG_UNENFORCED, TAG_PUBLIC)
 
 
 def check_protection(
-    tables: Iterable[ResolvedTable], warehouse: Warehouse, coming: Iterable[Change] = (), *, checks_readers: bool = True
+    tables: Sequence[ResolvedTable], warehouse: Warehouse, coming: Iterable[Change] = (), *, checks_readers: bool = True
 ) -> list[Finding]:
     """Judge protection by what BigQuery last answered, never by what was sent to it."""
     columns = list(hidden_columns(tables, warehouse.live, coming))
-    # A tag that only someone else has set may be in a taxonomy that this account cannot read.
-    tags = {each.tag: warehouse.find_tag(each.tag) for each in columns if each.tag}
-    tags |= {each.tag: warehouse.verify_tag(each.tag) for each in columns if each.tag and each.is_required}
-    return [*exposures(columns, tags), *(public_tags(columns, warehouse) if checks_readers else ())]
+    tags = {each.tag: _look_up(each.tag, warehouse, is_required=each.is_required) for each in columns if each.tag}
+    by_hand = [each for each in columns if each.tag and not each.is_required and warehouse.tags.is_denied(each.tag)]
+    findings = list(exposures(columns, tags))
+    if checks_readers:
+        findings += unverified_tags(ColumnRef(each.live.ref, each.column.path) for each in by_hand)
+        findings += public_tags(columns, warehouse)
+        findings += hidden_in_buckets(tables, warehouse.live)
+    return findings
+
+
+def _look_up(tag: str, warehouse: Warehouse, *, is_required: bool) -> TagInfo | None:
+    """A tag that only someone else has set may be in a taxonomy that this account will never be let into."""
+    if not is_required and warehouse.tags.is_denied(tag):
+        return warehouse.find_tag(tag)
+    return warehouse.verify_tag(tag)
 
 
 def is_readable(column: LiveColumn, warehouse: Warehouse) -> bool:

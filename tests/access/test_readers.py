@@ -3,7 +3,7 @@
 import pytest
 
 from governance.access import MASKED_READER, READER, MaskRule
-from support.estate import PEOPLE, pasted, rule
+from support.estate import COLUMNS, PEOPLE, QUICK, pasted, rule
 from support.taxonomies import ANALYSTS, LOCATION, PIPELINE
 
 POLICIES = ("datacatalog.categories", "datacatalog.taxonomies", "resourcemanager.projects")
@@ -113,7 +113,12 @@ def test_explain_and_the_inventory_show_the_readers(taxonomy, run):
 
 @pytest.mark.parametrize(
     ("fault", "codes"),
-    [("none", []), ("unenforced", ["tag-unenforced"]), ("public", ["tag-public"]), ("out of sight", [])],
+    [
+        ("none", []),
+        ("unenforced", ["tag-unenforced"]),
+        ("public", ["tag-public"]),
+        ("out of sight", ["tag-unverified"]),
+    ],
 )
 def test_a_tag_that_was_set_by_hand_is_judged_as_the_inventory_judges_it(estate, fault, codes):
     tag = estate.sandbox.policy_tags.create_tag("Theirs/Secret", enforced=fault != "unenforced")
@@ -128,10 +133,53 @@ def test_a_tag_that_was_set_by_hand_is_judged_as_the_inventory_judges_it(estate,
         outcome = estate.run(command)
         errors = [each["code"] for each in outcome.json["findings"] if each["severity"] == "error"]
         assert (outcome.status, errors) == (len(codes), codes)
-        assert ("1 column whose tag, set by hand" in outcome.json["coverage"][-1]) == (fault == "out of sight")
-    assert estate.run("inventory").json["summary"]["readable_columns"] == len(codes)
+    estate.run("plan", "--out", "plan.json")
+    assert estate.run("apply", "plan.json").status == len(codes)
+    summary = estate.run("inventory").json["summary"]
+    assert summary["readable_columns"] + summary["unknown_columns"] == len(codes)
 
     estate.configure(rule(PEOPLE, not_pii="The tag only classifies it."))
+    assert estate.run("sync").status == 0
+
+
+def test_one_waiver_settles_a_dataset_whose_tags_another_team_answers_for(estate):
+    names = [PEOPLE, "acme.crm.leads"]
+    for name in names:
+        estate.bigquery.create_table(name, COLUMNS, tags={"email": estate.other_tag, "town": estate.other_tag})
+    rules = [{"match": name} for name in names]
+    estate.configure(*rules)
+    estate.faults.deny("datacatalog.taxonomies.get")
+    [finding] = estate.run("sync").findings("tag-unverified")
+
+    estate.configure(*rules, findings={"waive": [{"code": "tag-unverified", "table": names[1], "reason": "Theirs."}]})
+    assert estate.run("sync").status == 1
+    estate.configure(*rules, **pasted(finding))
+    assert [estate.run(command).status for command in ("sync", "inventory")] == [0, 0]
+
+
+def test_an_outage_while_a_tag_that_was_set_by_hand_is_looked_up_leaves_the_run_incomplete(estate):
+    estate.people(tags={"email": estate.other_tag})
+    estate.configure({"match": PEOPLE}, bigquery=QUICK | {"retry_seconds": 0.1})
+    estate.faults.fail(500, "policyTags.get", times=None)
+    assert estate.run("sync").status == 3
+
+
+def test_hidden_values_in_the_files_of_an_iceberg_table_fail_the_run_until_a_person_answers_for_the_bucket(estate):
+    copy, clean = "acme.lake.copy", "acme.lake.clean"
+    storage = {"connectionId": "acme.europe-west2.lake", "storageUri": "gs://acme-lake/t", "tableFormat": "ICEBERG"}
+    estate.people()
+    estate.bigquery.create_table(copy, {"address": "STRING"}, biglakeConfiguration=storage)
+    estate.bigquery.create_table(clean, {"town": "STRING"}, biglakeConfiguration=storage)
+    estate.pipeline({copy: f"SELECT email AS address FROM {PEOPLE}", clean: f"SELECT town FROM {PEOPLE}"})
+    estate.configure(rule(PEOPLE, hidden=True))
+    estate.run("plan", "--out", "plan.json")
+    for command in (["apply", "plan.json"], ["sync"], ["inventory"]):
+        outcome = estate.run(*command)
+        [finding] = outcome.findings("hidden-in-bucket")
+        assert (outcome.status, finding["table"], finding["column"]) == (1, copy, "address")
+    assert estate.bigquery.tags(copy) == {"address": estate.tag}
+
+    estate.configure(rule(PEOPLE, hidden=True), **pasted(finding))
     assert estate.run("sync").status == 0
 
 
