@@ -39,7 +39,7 @@ class Repository:
     at: Location
     is_compiled: bool = False
     outdated: frozenset[str] = frozenset()
-    """The files that give a column a policy tag that the graph lacks."""
+    """The files that have SQL, or a policy tag, that the graph lacks."""
     has_saved_calls: bool = False
     scripts: "Mapping[str, list[RawAction]] | None" = None
     """The actions of each script, if the source has run them all."""

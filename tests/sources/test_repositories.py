@@ -241,3 +241,50 @@ def test_a_graph_that_is_older_than_the_sql_of_a_file_does_not_cover_it(write, u
     write("definitions/a.sqlx", SQLX.replace(old, new))
     write("graph.json", graph(tables=[action("a", **COMPILED)]))
     assert uncovered(GRAPH) == ["definitions/a.sqlx"] * is_outdated
+
+
+INCLUDE = 'module.exports = {contact: () => "%s AS contact"}'
+FROM_INCLUDE = {
+    "a.sqlx": 'config {type: "table"}\nSELECT ${columns.contact()} FROM ${ref("members")}',
+    "b.sqlx": "js {const own = columns.contact()}\nSELECT ${when(!incremental(), own, 'x')} FROM ${ref('members')}",
+    "a.js": 'publish("a").query((ctx) => `SELECT ${columns.contact()} FROM ${ctx.ref("crm", "members")}`)',
+    "b.js": 'publish("a", (ctx) => `SELECT ${columns.contact()} FROM ${ctx.ref({name: "members"})}`)',
+    "c.js": 'publish("a", {type: "table"}).preOps([`SELECT ${columns.contact()}`]).query("SELECT 1")',
+}
+
+
+@pytest.mark.parametrize("name", FROM_INCLUDE)
+@pytest.mark.parametrize(("column", "is_outdated"), [("town", False), ("email", True), ("*", True)])
+def test_a_graph_must_have_the_sql_that_javascript_builds(uncovered, write, name, column, is_outdated):
+    file = f"definitions/{name}"
+    write("includes/columns.js", INCLUDE % column)
+    write(file, FROM_INCLUDE[name])
+    table = action("a", type="table", fileName=file, query="SELECT town AS contact FROM `acme.crm.dev_members`")
+    write("graph.json", graph(tables=[table], projectConfig={"defaultDatabase": "acme"}))
+    assert uncovered(GRAPH) == [file] * is_outdated
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "dataform.projectConfig.vars.stage",
+        "`live_${Date.now()}`",
+        "ctx.self()",
+        "ctx.when(ctx.incremental(), 'x')",
+        "nowhere.defined",
+        "require('lodash')",
+    ],
+)
+def test_what_depends_on_the_day_the_release_or_a_package_does_not_outdate_a_graph(uncovered, write, expression):
+    write("definitions/a.js", f'publish("a").query((ctx) => `SELECT ${{{expression}}}`)')
+    table = action("a", type="table", fileName="definitions/a.js", query="SELECT live_2020")
+    write("graph.json", graph(tables=[table], projectConfig={"defaultDatabase": "acme", "vars": {"stage": "live"}}))
+    assert uncovered(GRAPH) == []
+
+
+@pytest.mark.parametrize(("last", "is_outdated"), [("CALL util.tidy()", False), ("CALL util.back_up()", True)])
+def test_only_the_last_block_of_post_operations_is_compiled(uncovered, write, last, is_outdated):
+    first = "DELETE FROM ${ref('old')} WHERE ${'done'}"
+    write("definitions/a.sqlx", f"post_operations {{ {first} }}\nSELECT 1\npost_operations {{ {last} }}")
+    write("graph.json", graph(tables=[action("a", type="table", query="SELECT 1", postOps=["CALL util.tidy()"])]))
+    assert uncovered(GRAPH) == ["definitions/a.sqlx"] * is_outdated

@@ -12,7 +12,8 @@ from governance.model import DeclaredColumn, DeclaredTable, Definition, Kind, Pr
 from governance.resolve.merge import merge, merge_columns
 from governance.sources import Declared, KnownAction, Repository
 from governance.sources.artifacts import ProjectFolder, mapping, objects, read_artifact, reading, text, texts
-from governance.sources.dataform.actions import Action, CompiledGraph, read_graph
+from governance.sources.dataform.actions import PREPARED, Action, CompiledGraph, read_graph
+from governance.sources.dataform.outdated import outdated_files, outdated_scripts
 from governance.sources.dataform.places import ActionPlace, ProjectFiles
 from governance.sources.dataform.template import config_block
 from governance.sources.dfe_analytics.repository import OutputDataset
@@ -26,7 +27,6 @@ WANTED = (
     "or at a saved answer of the Dataform API's compilationResults.query."
 )
 _FROM_A_QUERY = ("table", "incremental", "view")
-_PREPARED = ("data preparation", "error table")
 
 
 def read(source: DataformSource, config: Config) -> Declared:
@@ -72,20 +72,11 @@ def _repository(
         KnownAction(action.file, action.name, action.ref, action.role in _FROM_A_QUERY and action.ref[:2] in defaults)
         for action in graph.actions
     )
-    outdated = frozenset(
-        action.file for action in graph.actions if _is_outdated(action, tables, places.of(action.file, action.ref.name))
-    )
     with_vars = {**settings, "vars": mapping(graph.settings, "vars")}
-    return Repository(root, with_vars, actions, places.graph, is_compiled=True, outdated=outdated)
-
-
-def _is_outdated(action: Action, tables: dict[TableRef, DeclaredTable], place: ActionPlace) -> bool:
-    """Its file has a tag, or SQL, that the graph lacks."""
-    tagged = (tables[action.ref].column(path) for path in place.tagged_columns if action.role)
-    if not all(column and column.is_hidden for column in tagged):
-        return True
-    compiled = [*action.sql, *(sql for script in action.scripts for sql in script.sql)]
-    return bool(compiled) and action.role not in _PREPARED and place.has_other_sql(compiled)
+    outdated = set(outdated_files(graph.actions, tables, places))
+    if settings:
+        outdated.update(outdated_scripts(graph.actions, root, with_vars))
+    return Repository(root, with_vars, actions, places.graph, is_compiled=True, outdated=frozenset(outdated))
 
 
 def _table(
@@ -120,7 +111,7 @@ def _table(
             own_name=action.name,
             sql_file=place.at.file if action.file.endswith(".sqlx") else None,
             may_quote_values=action.role == "error table",
-            how_to_hide=None if action.role in _PREPARED else "Give the column `bigqueryPolicyTags`",
+            how_to_hide=None if action.role in PREPARED else "Give the column `bigqueryPolicyTags`",
             tag_template=config_block if action.role in _FROM_A_QUERY else None,
         ),
         folder=action.file.removeprefix("definitions/").rpartition("/")[0] or None,

@@ -47,6 +47,7 @@ _NOUNS = {
     "bigqueryUnitTest": "test",
     "propertyGraph": "property graph",
 }
+PREPARED = ("data preparation", "error table")
 _BY_HAND = "Hide each column that it fills with hidden values, and waive this finding for it."
 # The Python client saves the API's enum as its number.
 _RELATION_TYPES = {"1": "table", "2": "view", "3": "incremental_table", "4": "materialized_view"}
@@ -142,8 +143,10 @@ class CompiledGraph:
 
     def _header(self, section: str, header: Json, body: Json) -> Action:
         target = mapping(header, "target")
-        if target or section in ("relation", "operations", "declaration", "dataPreparation"):
+        if section in ("relation", "declaration", "dataPreparation") or body.get("hasOutput"):
             ref = self._ref(target)
+        elif target or section == "operations":
+            ref = self._action_ref(target)
         else:
             project, dataset = (text(self.settings, key) or "unknown" for key in ("defaultDatabase", "defaultSchema"))
             ref = TableRef(project, dataset, text(header, "name") or section)
@@ -154,7 +157,7 @@ class CompiledGraph:
             name=text(mapping(header, "canonicalTarget"), "name") or unprefixed,
             file=(text(header, "fileName") or text(header, "filePath")).replace("\\", "/"),
             tags=tuple(dict.fromkeys(texts(body, "tags"))),
-            upstreams=tuple(dict.fromkeys(self._ref(target) for target in objects(body, "dependencyTargets"))),
+            upstreams=tuple(dict.fromkeys(self._action_ref(target) for target in objects(body, "dependencyTargets"))),
             disabled=body.get("disabled") is True,
         )
 
@@ -183,6 +186,10 @@ class CompiledGraph:
         if not (ref.name and ref.dataset and (ref.project or self.platform != BIGQUERY)):
             raise WrongFile(f'has an action, "{ref}", with no project, dataset or name')
         return ref
+
+    def _action_ref(self, target: Json) -> TableRef:
+        """In a project with no default dataset, an action that makes no table needs none."""
+        return self._ref({**target, "schema": text(target, "schema") or "unknown"})
 
     def _add_unique_key(self, assertion: TableRef, body: Json) -> None:
         """Its columns survive only in the query that Dataform generates."""

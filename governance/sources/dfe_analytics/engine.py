@@ -6,11 +6,11 @@ files beforehand; when a script requires one from a folder that it was not given
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import quickjs
 
@@ -32,6 +32,8 @@ STACK_BYTES = MEGABYTE // 2
 PARAMETER_BYTES = 32 * MEGABYTE
 _MESSAGE_LENGTH = 300
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class RawCall:
@@ -47,6 +49,13 @@ class RawAction:
     """Those that led to it. A graph puts it down to one of them."""
     hides: bool = False
     is_call: bool = False
+
+
+class BuiltSql(NamedTuple):
+    file: str
+    action: str | None
+    """None for a ${...} of a .sqlx file."""
+    text: str
 
 
 @dataclass
@@ -76,7 +85,7 @@ class _Outcome:
 def evaluate(root: Path, path: Path, project_config: dict[str, Any], package: Installed) -> Evaluation:
     """Run one file, or every script in a folder, as Dataform would."""
     scripts = Scripts(root, path, package)
-    outcomes, loaded = _run_in_time(scripts, project_config)
+    outcomes, loaded = _run_in_time(scripts, project_config, _Engine.run)
     calls = [call for outcome in outcomes.values() for call in outcome.calls]
     texts = {scripts.where(name).file: text for name, text in loaded.items()} if calls else {}
     inactive = _inactive(scripts, outcomes)
@@ -88,30 +97,45 @@ def evaluate(root: Path, path: Path, project_config: dict[str, Any], package: In
 def list_actions(root: Path, project_config: dict[str, Any]) -> dict[str, list[RawAction]]:
     """The actions of each script that can be run. A call of the package is one action, named as its events table."""
     try:
-        outcomes, _ = _run_in_time(Scripts(root, root, installed_package(root)), project_config)
+        outcomes, _ = _run_in_time(Scripts(root, root, installed_package(root)), project_config, _Engine.run)
     except InputError:
         return {}
     return _actions(outcomes)
+
+
+def built_sql(root: Path, project_config: dict[str, Any]) -> list[BuiltSql]:
+    """The SQL that the scripts build, less what only Dataform or a package can give."""
+    try:
+        scripts = Scripts(root, root, installed_package(root))
+        scripts.add_sql_builders()
+        by_file, _ = _run_in_time(scripts, project_config, _Engine.built_sql)
+    except InputError:
+        return []
+    return [each for built in by_file.values() for each in built]
 
 
 def _actions(outcomes: dict[str, _Outcome]) -> dict[str, list[RawAction]]:
     return {name: outcome.actions for name, outcome in outcomes.items() if not outcome.failure}
 
 
-def _run_in_time(scripts: Scripts, project_config: dict[str, Any]) -> tuple[dict[str, _Outcome], dict[str, str]]:
+def _run_in_time(
+    scripts: Scripts, project_config: dict[str, Any], run: Callable[["_Engine", str], T]
+) -> tuple[dict[str, T], dict[str, str]]:
     try:
         # The engine's own limit cannot interrupt one long call of a built-in function.
-        return within(SECONDS_BY_THE_CLOCK, lambda: _run_all(scripts, project_config))
+        return within(SECONDS_BY_THE_CLOCK, lambda: _run_all(scripts, project_config, run))
     except TimeoutError:
         raise _limit_error(scripts, f"take more than {SECONDS_BY_THE_CLOCK:g} s to run") from None
 
 
-def _run_all(scripts: Scripts, project_config: dict[str, Any]) -> tuple[dict[str, _Outcome], dict[str, str]]:
+def _run_all(
+    scripts: Scripts, project_config: dict[str, Any], run: Callable[["_Engine", str], T]
+) -> tuple[dict[str, T], dict[str, str]]:
     """The outcome of each script, and the text of each file that ran."""
     deadline = time.process_time() + SECONDS_IN_ALL
     while True:
         engine = _Engine(scripts, project_config, deadline)
-        outcomes = {name: engine.run(name) for name in scripts.entries}
+        outcomes = {name: run(engine, name) for name in scripts.entries}
         wanted, loaded = engine.state()
         if not scripts.add_folders(wanted):
             return outcomes, loaded
@@ -124,11 +148,12 @@ class _Engine:
         self._context.set_memory_limit(MEMORY_BYTES)
         self._context.set_max_stack_size(STACK_BYTES)
         self._context.set_time_limit(SECONDS_PER_SCRIPT)
+        runnable = {*scripts.callers, *scripts.entries}
         setup = {
             "files": {
                 name: sqlx_script(text) if name.endswith(".sqlx") else text
                 for name, text in scripts.texts.items()
-                if name in scripts.callers or not name.endswith(".sqlx")
+                if name in runnable or not name.endswith(".sqlx")
             },
             "unreadable": {name: finding.message for name, finding in scripts.unreadable.items()},
             "folders": sorted(scripts.folders),
@@ -157,6 +182,11 @@ class _Engine:
             if len(answer) > PARAMETER_BYTES:
                 raise _limit_error(self._scripts, f"pass more than {PARAMETER_BYTES // MEGABYTE} MB of parameters")
             return self._outcome(name, json.loads(answer), stopped)
+
+    def built_sql(self, name: str) -> list[BuiltSql]:
+        self.run(name)
+        with self._answers():
+            return [BuiltSql(name, action, str(text)) for action, text in json.loads(self._command("sql", ""))]
 
     def state(self) -> tuple[list[str], dict[str, str]]:
         """The folders that scripts looked in without being given them, and the text of each file that ran."""

@@ -9,7 +9,8 @@
   const SQLX_CONTEXT = "ctx, ref, resolve, self, name, when, incremental, schema, database";
   const modules = new Map();
   const wanted = new Set();
-  let actions, calls, failures, required, exports;
+  const SQL_METHODS = ["query", "queries", "preOps", "postOps"];
+  let actions, built, calls, failures, required, exports;
 
   // The engine gives every script the same name, so each file is compiled at line numbers of its own.
   const ranges = [];
@@ -37,19 +38,38 @@
 
   // Takes any call or property, as Dataform's chained builders do.
   function chainable(onCall) {
+    let method;
     const chain = new Proxy(function () {}, {
       get(_, name) {
         if (name === Symbol.toPrimitive) return () => "";
+        method = name;
         return name === "toJSON" ? undefined : chain;
       },
       apply(_, __, given) {
-        onCall(given);
+        onCall(given, method);
         return chain;
       },
     });
     return chain;
   }
   const inert = chainable(() => {});
+
+  // What SQL is built with, in a table's first build. A reference gives only the table's name.
+  function lastName(...given) {
+    const last = given.flat().at(-1);
+    return last?.name ?? last;
+  }
+  const known = { ref: lastName, resolve: lastName, incremental: () => false, when: (is, a, b = "") => (is ? a : b) };
+  const context = new Proxy(known, { get: (own, name) => (name === "ctx" ? context : (own[name] ?? inert)) });
+
+  function textsOf(sql) {
+    try {
+      const value = typeof sql === "function" ? sql(context) : sql;
+      return [value].flat().filter((each) => typeof each === "string");
+    } catch {
+      return [];
+    }
+  }
 
   // JSON alone would drop functions and inherited properties, and `hidden` could be either.
   function faithfully(name) {
@@ -89,7 +109,11 @@
       if (kind === "declare") actions.push(action);
     };
     noteTags(config);
-    return chainable(noteTags);
+    built.push([action.name, second]);
+    return chainable((given, method) => {
+      noteTags(given);
+      if (SQL_METHODS.includes(method)) built.push([action.name, given[0]]);
+    });
   };
 
   // Dataform would have gone on here, so the fault counts even if the script catches it.
@@ -123,6 +147,8 @@
     refuse(`require("${name}") is not a file of the repository, and other packages are not loaded`);
   }
 
+  const noteInline = (value) => built.push([null, value]);
+
   function load(path) {
     if (Object.hasOwn(unreadable, path)) refuse(unreadable[path]);
     if (modules.has(path)) return modules.get(path).exports;
@@ -131,7 +157,7 @@
     let finished = false;
     try {
       if (path.endsWith(".json")) module.exports = parseFile(path);
-      else compile(path).call(module.exports, module.exports, requireFrom(path), module, path, folderOf(path), inert);
+      else compile(path).call(module.exports, module.exports, requireFrom(path), module, path, folderOf(path), context, noteInline);
       finished = true;
     } finally {
       if (!finished) modules.delete(path);
@@ -151,8 +177,8 @@
     const range = { path, start: nextLine, length: files[path].split(/\r\n|[\n\r\u2028\u2029]/).length };
     ranges.push(range);
     nextLine += range.length + 1;
-    const context = path.endsWith(".sqlx") ? `{ ${SQLX_CONTEXT} }` : "";
-    const head = `(function (exports, require, module, __filename, __dirname, ${context}) { return (() => {`;
+    const more = path.endsWith(".sqlx") ? `{ ${SQLX_CONTEXT} }, $note` : "";
+    const head = `(function (exports, require, module, __filename, __dirname, ${more}) { return (() => {`;
     return evaluate(`${"\n".repeat(range.start)}${head}${files[path]}\n})() })`);
   }
 
@@ -182,7 +208,7 @@
 
   const commands = {
     run(path) {
-      [actions, calls, failures, required, exports] = [[], [], [], [], false];
+      [actions, built, calls, failures, required, exports] = [[], [], [], [], [], false];
       try {
         const offered = load(path);
         exports = typeof offered === "function" || Object.keys(offered ?? {}).length > 0;
@@ -193,6 +219,7 @@
     },
     // Asked for apart from run(), which the time limit can cut short.
     outcome: (stack) => ({ actions, calls, required, exports, failure: failures[0] ?? null, stopped: frames(stack) }),
+    sql: () => built.flatMap(([name, sql]) => textsOf(sql).map((text) => [name, text])),
     state: () => ({ wanted: [...wanted], loaded: [...modules.keys()] }),
   };
   return (command, argument) => {

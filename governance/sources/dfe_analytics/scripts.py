@@ -11,7 +11,7 @@ from governance.files import MAX_TEXT_BYTES, locate, read_bytes, read_text
 from governance.findings import Finding, InputError
 from governance.model import Location
 from governance.sources.dfe_analytics.repository import Installed, files_under
-from governance.sources.dfe_analytics.syntax import sqlx_script, tokens
+from governance.sources.dfe_analytics.syntax import builds_sql, sqlx_script, tokens
 
 
 class Scripts:
@@ -35,6 +35,11 @@ class Scripts:
         # Dataform loads the top level of includes/ first, whether or not anything uses it.
         first = [name for name in includes if whole and name.count("/") == 1 and not self.package.is_this_repository]
         self.entries = first + [name for name in definitions if name in self.callers or not name.endswith(".sqlx")]
+
+    def add_sql_builders(self) -> None:
+        """Also run each .sqlx file whose SQL is built in part by JavaScript."""
+        sqlx = (name for name in self.texts if name.endswith(".sqlx") and name not in self.callers)
+        self.entries += (name for name in sqlx if builds_sql(self.texts[name]))
 
     def where(self, name: str, line: int | None = None) -> Location:
         return locate(self.root / name, line)

@@ -78,24 +78,43 @@ def sqlx_script(text: str) -> str:
             parts += [f";$inline.push(() => ({code}));" if found["inline"] else f"{code};"]
             done = end
         position = end
-    return "".join(parts) + "$inline.forEach((each) => each());"
+    return "".join(parts) + "$inline.forEach((each) => $note(each()));"
+
+
+def builds_sql(text: str) -> bool:
+    """Whether a .sqlx file has any ${...} other than a plain ref(), and all of them go into its queries."""
+    if _overridden_blocks(text) or any(seam["other"] for seam in _SQLX_SEAM.finditer(text)):
+        return False
+    starts = (part.end() for part in _SQLX_PART.finditer(text) if part["inline"])
+    return any(not _PLAIN_REF.match(text[start : _closing_brace(text, start)]) for start in starts)
 
 
 def sqlx_texts(text: str) -> Iterator[str]:
     """What Dataform copies into the compiled SQL as it is written, and the name in each plain ref()."""
+    overridden, is_overridden = _overridden_blocks(text), False
     start = position = 0
     while found := _SQLX_SEAM.search(text, position):
         position = found.end()
         if not found.lastgroup:
             continue
-        yield text[start : found.start()]
+        if not is_overridden:
+            yield text[start : found.start()]
+        if found.start() in overridden or found[0] == "}":
+            is_overridden = found[0] != "}"
         if found.lastgroup != "operations":
             end = _closing_brace(text, position)
-            if found["inline"]:
+            if found["inline"] and not is_overridden:
                 yield from _PLAIN_REF.findall(text[position:end])
             position = end + 1
         start = position
     yield text[start:]
+
+
+def _overridden_blocks(text: str) -> set[int]:
+    """Where they start. Of several pre_operations blocks Dataform keeps the last, and so for post_operations."""
+    seams = [seam for seam in _SQLX_SEAM.finditer(text) if seam["operations"]]
+    blocks = ([seam.start() for seam in seams if seam[0].startswith(kind)] for kind in ("pre", "post"))
+    return {start for starts in blocks for start in starts[:-1]}
 
 
 def _closing_brace(text: str, start: int) -> int:

@@ -215,3 +215,11 @@ def test_monitoring_tables_in_another_organisations_project_are_not_read(sync, s
     sandbox.faults.fail(403, table="central.*", times=None)
     outcome = sync(running(sql)["operation"])
     assert (outcome.status, "central" in outcome.stdout) == (0, False)
+
+
+def test_an_operation_with_no_output_needs_no_dataset(sync, sandbox):
+    nowhere = {"database": "acme", "name": "back_up"}
+    operation = {"target": nowhere, "queries": ["CREATE TABLE acme.bk.copy AS SELECT * FROM acme.marts.members"]}
+    later = action("later", type="table", query="SELECT 1", dependencyTargets=[nowhere])
+    assert sync(graph(operations=[operation], tables=[later])).status == 0
+    assert sandbox.bigquery.tags("acme.bk.copy") == {"email": TAG}
