@@ -23,6 +23,8 @@ class DefinitionFile:
     actions: tuple[RawAction, ...] = ()
     """Empty if only a compile could name them."""
     hides: bool = False
+    is_run: bool = True
+    """False for a script that cannot be run here, and so may define nothing."""
 
 
 def definition_files(
@@ -84,7 +86,7 @@ def _script(
     # It could not be run. What a module defines is put down to the file that calls it.
     is_accounted_for = has_word(code, "exports") or (has_saved_calls and has_word(code, "eventSourceName"))
     if not is_accounted_for or has_word(code, "publish", "operate", "notebook"):
-        yield DefinitionFile(name, hides=mentions_hiding(code) or has_word(code, *tag_sources))
+        yield DefinitionFile(name, hides=mentions_hiding(code) or has_word(code, *tag_sources), is_run=False)
 
 
 def _listed_files(root: Path, path: Path) -> Iterator[DefinitionFile]:

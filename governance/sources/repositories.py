@@ -7,6 +7,8 @@ from governance.codes import dataform as codes
 from governance.config import Config
 from governance.files import locate
 from governance.findings import Finding, count, first_few
+from governance.model import TableRef
+from governance.resolve import remedies
 from governance.sources import Declared, Repository
 from governance.sources.definitions import DefinitionFile, definition_files
 from governance.sources.dfe_analytics.repository import OutputDataset, is_repository, settings_or_defaults
@@ -50,10 +52,15 @@ def uncovered(config: Config, declared: Sequence[Declared]) -> Declared:
     for root in dict.fromkeys(each for each in roots if (each / "definitions").is_dir()):
         readers = [each for each in repositories if _may_be_of(each, root)]
         files = _unread_files(root, readers)
+        has_graph = any(each.is_compiled for each in readers)
+        unclear = [file for file in files if has_graph and not file.is_run]
+        for file in unclear:
+            (findings if file.hides else unseen).append(_not_run(root, file))
+        files = [file for file in files if file not in unclear]
         if files:
             # `unseen` counts only if something is hidden, and a file that no source has read may be all that hides.
             chosen = findings if any(file.hides for file in files) else unseen
-            chosen.append(_finding(root, files, has_graph=any(each.is_compiled for each in readers)))
+            chosen.append(_finding(root, files, has_graph=has_graph))
     return Declared((), tuple(findings), unseen=tuple(unseen))
 
 
@@ -82,6 +89,17 @@ def _unread_files(root: Path, readers: list[Repository]) -> list[DefinitionFile]
     run_alike = (each.scripts for each in readers if each.root == root and each.settings == settings)
     files = definition_files(root, settings, next(run_alike, None), has_saved_calls=has_saved_calls)
     return [file for file in files if not is_read(file)]
+
+
+def _not_run(root: Path, file: DefinitionFile) -> Finding:
+    name = TableRef("dataform", "definitions", Path(file.name).stem.replace(".", "_"))
+    return codes.SOURCE_UNCOVERED(
+        f"The Dataform graph has no action from {file.name}, which cannot be run here to see whether it defines any.",
+        "If it does, compile the graph again. If it does not, say so." + remedies.waive(codes.SOURCE_UNCOVERED, name),
+        table=name,
+        at=locate(root / file.name, 1),
+        files=[file.name],
+    )
 
 
 def _finding(root: Path, files: list[DefinitionFile], *, has_graph: bool) -> Finding:

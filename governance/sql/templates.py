@@ -26,6 +26,7 @@ _MOVES = re.compile(
       |UPDATE\s(?:\s*+\S++){0,8}?\s++SET\b)""",
     FLAGS,
 )
+_GAP_FOR_PROJECT = re.compile(rf"`{GAP}(\.[^`]++)`")
 _INDIRECT = re.compile(r"\b(?:EXECUTE|CALL)\b", FLAGS)
 _BUILDS_NAMES = re.compile(r"\bEXECUTE\s++IMMEDIATE\b|\bSET\s++@@", FLAGS)
 _OPENING = r"\s*+(?:(?:BEGIN|ELSE|LOOP|(?:IF|ELSEIF)\b.*?\bTHEN)\s++)*+"
@@ -83,6 +84,16 @@ def without_gaps(script: str) -> str | None:
         elif not _stores_nothing(code):
             return None
     return ";".join(kept)
+
+
+def with_projects_of(compiled: str, sql: str) -> str:
+    """Fills the gap in each `GAP.dataset.table`, if the compiled SQL names that table in just one project."""
+
+    def filled(name: re.Match[str]) -> str:
+        found = set(re.findall(rf"`[\w-]++{re.escape(name[1])}`", compiled))
+        return found.pop() if len(found) == 1 else name[0]
+
+    return _GAP_FOR_PROJECT.sub(filled, sql)
 
 
 def tables_read(script: str, home: TableRef) -> tuple[TableRef, ...] | None:

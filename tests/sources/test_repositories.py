@@ -7,6 +7,7 @@ import pytest
 
 from governance.workflow.project import load_config, load_project
 from support.checking import DFE_CALL, DFE_SETTINGS, TAG, write_dfe_project
+from support.estate import pasted
 from support.pipelines import action, graph, target
 
 DFE = {"type": "dfe-analytics", "path": "."}
@@ -288,3 +289,17 @@ def test_only_the_last_block_of_post_operations_is_compiled(uncovered, write, la
     write("definitions/a.sqlx", f"post_operations {{ {first} }}\nSELECT 1\npost_operations {{ {last} }}")
     write("graph.json", graph(tables=[action("a", type="table", query="SELECT 1", postOps=["CALL util.tidy()"])]))
     assert uncovered(GRAPH) == ["definitions/a.sqlx"] * is_outdated
+
+
+def test_a_script_that_cannot_be_run_has_a_waiver_of_its_own(write, run):
+    write("workflow_settings.yaml", DFE_SETTINGS)
+    write("definitions/set_up.js", "require('a-package').configure()")
+    write("graph.json", graph(declarations=[action("people")]))
+    config = {"sources": [GRAPH], "tables": [{"match": "people", "columns": {"email": {"policy_tag": TAG}}}]}
+    write("governance.yaml", config)
+    [finding] = run("check", "--format", "json").findings("source-uncovered")
+
+    write("governance.yaml", config | pasted(finding))
+    assert run("check").status == 0
+    write("definitions/new.sqlx", "SELECT 1")
+    assert run("check").status == 1

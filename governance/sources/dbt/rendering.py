@@ -122,7 +122,9 @@ class _Run:
 
     def _loop(self, name: str, items: Any, body: list[nodes.Node], scope: Scope) -> str:
         if not isinstance(items, list):
-            return self.block(body, scope | {name: _gap([items]), "loop": GAP})
+            # Two rounds show what goes between them, such as a comma.
+            tells_rounds_apart = any(each.name == "loop" for part in body for each in part.find_all(nodes.Name))
+            items = [_gap([items])] * (2 if tells_rounds_apart else 1)
         loops = ({"first": index == 0, "last": index == len(items) - 1} for index in range(len(items)))
         rounds = zip(items, loops, strict=True)
         return _joined(self.block(body, scope | {name: item, "loop": loop}) for item, loop in rounds)

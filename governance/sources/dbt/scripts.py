@@ -16,7 +16,7 @@ from governance.sources.dbt.rendering import render, render_output
 from governance.sources.dbt.unreadable import Tables, Unreadable
 from governance.sources.dbt.verdicts import Verdicts
 from governance.sql.filters import has_gap_for_table, options, options_only_filter, with_null_in_filters
-from governance.sql.templates import is_one_statement, may_fill, without_gaps
+from governance.sql.templates import is_one_statement, may_fill, with_projects_of, without_gaps
 from governance.sql.text import mentions, mentions_word, without_queries
 
 _HEADER_START = re.compile(r"\{%-?\s*+call\s++set_sql_header\s*+\(\s*+config\s*+\)\s*+-?%\}")
@@ -84,7 +84,7 @@ class ScriptReader:
     def _rendered_builds(self, node: DbtNode) -> list[str]:
         """Empty if any has a gap that matters."""
         _, code = _split_header(node.code)
-        ways = render_output(code, node, self._manifest, self.macros)
+        ways = [with_projects_of(node.query, sql) for sql in render_output(code, node, self._manifest, self.macros)]
         if not self._builds.may_combine_in_a_gap(node):
             ways = list(dict.fromkeys(map(with_null_in_filters, ways)))
         if any(without_gaps(sql) != sql for sql in ways):

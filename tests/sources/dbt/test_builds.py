@@ -52,6 +52,7 @@ def build(sync, members, tagged):
         "select {{ 'email' if flags.FULL_REFRESH else 'id' }} as x FROM",
         "select {{ 'id' if load_relation(this) else 'email' }} as x FROM",
         "select {{ pick(this) }} as x FROM where id > {{ var('start') }}",
+        "{% for day in range(2) %}select {{ pick(this) }} as x FROM {{ 'union all' if not loop.last }} {% endfor %}",
         # These parts make sense only together.
         "{% set first = not is_incremental() %}select {% if first %}concat(email, {% endif %}id"
         "{% if first and true %}){% endif %} as x FROM",
@@ -59,6 +60,11 @@ def build(sync, members, tagged):
 )
 def test_the_other_build_is_traced(build, code):
     assert build(code.replace("FROM", FROM)) == (0, [], ["x"])
+
+
+def test_the_compiled_build_shows_which_project_a_variable_names(build):
+    code = "select {{ pick(this) }} as x from `{{ env_var('PROJECT') }}.marts.members`"
+    assert build(code, "select id as x from `acme.marts.members`") == (0, [], ["x"])
 
 
 def test_a_column_that_only_a_later_build_joins_in_is_tagged(build):
