@@ -105,10 +105,14 @@ class Speller:
                 self._by_trigram.setdefault(trigram, []).append(choice)
 
     def hint(self, word: str) -> str | None:
+        closest = self.closest(word)
+        return closest and f'Did you mean "{closest}"?'
+
+    def closest(self, word: str) -> str | None:
         if len(word) > self._LONGEST_WORD:
             return None
         close = get_close_matches(word.lower(), self._candidates(word.lower()), n=1, cutoff=0.7)
-        return f'Did you mean "{self._by_lower[close[0]]}"?' if close else None
+        return self._by_lower[close[0]] if close else None
 
     def _candidates(self, word: str) -> list[str]:
         """Those that share most of the word's rarest trigrams."""

@@ -225,6 +225,9 @@ class Access(Enum):
     NONE = auto()
     """The table belongs to another environment. It is judged, and never written."""
 
+    def may_replace(self, ruled: frozenset[Ruled], values: Iterable[Ruled]) -> bool:
+        return self is Access.KEEP or (self is Access.FILL and not ruled.isdisjoint(values))
+
 
 class Ruled(NamedTuple):
     """One value that a `tables` rule gives."""
@@ -236,6 +239,11 @@ class Ruled(NamedTuple):
     @classmethod
     def foreign_key(cls, columns: Iterable[str]) -> Ruled:
         return cls("foreign key", ",".join(sorted(map(str.lower, columns))))
+
+    @classmethod
+    def policy_tags(cls, key: str) -> list[Ruled]:
+        """A column's own, and those of the records around it."""
+        return [cls("policy tag", each) for each in (key, *ancestors(key))]
 
 
 class TagTemplate(Protocol):
@@ -407,6 +415,8 @@ class Reason(StrEnum):
     """Someone protected it in BigQuery, and the config does not ask for that."""
     UNDER_VIEW = "under view"
     """A hidden column of a view relies on its protection."""
+    ORIGIN = "origin"
+    """A hidden column is a copy of it, and only someone else's tag protects it."""
     UNTRACED = "untraced"
 
 
@@ -533,7 +543,7 @@ class ResolvedTable(ConfiguredTable[ResolvedColumn]):
 
     def may_replace(self, *values: Ruled) -> bool:
         """Whether someone else's value may be replaced or removed. Any of these would be ours for it."""
-        return self.access is Access.KEEP or (self.access is Access.FILL and not self.ruled.isdisjoint(values))
+        return self.access.may_replace(self.ruled, values)
 
     def decision(self, path: str) -> Decision:
         """For any column. One that is not listed, such as a field added since, has its record's."""

@@ -67,39 +67,38 @@ class JobHistory:
         """These names, and those of the tables that are reached, are in lower case."""
         self._wildcards: set[TableRef] = set()
         self._found: list[Job] | None = None
+        self._reached: set[TableRef] = set()
+        self._followed: dict[RegionLog, set[TableRef]] = {}
+        self._families: set[TableRef] | None = None
+        self._results: set[TableRef] = set()
         self.is_whole = True
 
     def jobs(self, hiding: Collection[TableRef], links: Links) -> list[Job]:
-        """The history is read once, so the first to ask must ask for the most."""
-        if self._found is None:
-            self._found = self._read(hiding, links)
-        return self._found
-
-    def _read(self, hiding: Collection[TableRef], links: Links) -> list[Job]:
+        """A later call reads only what the earlier ones did not reach."""
         # A project that only pays for jobs has no dataset to show where they ran.
         self.open_logs(
             each.region for each in self._warehouse.read(ref for ref in hiding if "*" not in ref.name).values()
         )
         for source, targets in links.items():
             self._link([source], targets)
-        reached = {ref.lower() for ref in (*hiding, *self._start())}
+        reached = self._reached.union(map(TableRef.lower, (*hiding, *self._start())))
         families = set(filter(is_wildcard, (family_of(ref).lower() for ref in hiding)))
-        self._note_reads(families)
-        followed = {log: set[TableRef]() for log in self._logs}
-        fetched: set[TableRef] = set()
-        results: set[TableRef] = set()
+        if self._families is None or not families <= self._families:
+            self._note_reads(families)
+            self._families = families.union(self._families or ())
         while True:
             self._follow_transfers()
             # A shard with hidden values may have expired since it was copied.
             reached = reached | {ref for ref in self._links if any(covers(family, ref) for family in families)}
             copied_results = set(filter(is_anonymous, self._links))
-            if copied_results != results:
-                results, followed = copied_results, {log: set() for log in self._logs}
-            reached = self._reach(reached, followed, results)
-            if reached == fetched:
-                return self._with_details(reached)
-            self._fetch(reached - fetched, is_first=not fetched)
-            fetched = reached
+            if copied_results != self._results:
+                self._results, self._followed = copied_results, {}
+            reached = self._reach(reached)
+            if reached == self._reached:
+                self._found = self._with_details(reached)
+                return self._found
+            self._fetch(reached - self._reached, is_first=not self._reached)
+            self._reached = reached
 
     def queries_of(self, tables: Collection[TableRef], days: int) -> list[tuple[Job, int]]:
         """After `jobs`. These only inform, so a part that cannot be read is left out with a note."""
@@ -151,16 +150,15 @@ class JobHistory:
         self._link(read - wildcards, ())
         self._link((ref for ref in copied if any(covers(wildcard, ref) for wildcard in wildcards)), ())
 
-    def _reach(
-        self, reached: set[TableRef], followed: dict[RegionLog, set[TableRef]], results: set[TableRef]
-    ) -> set[TableRef]:
+    def _reach(self, reached: set[TableRef]) -> set[TableRef]:
+        followed = {log: self._followed.setdefault(log, set()) for log in self._logs}
         while True:
             reached = set(reachable(reached, self._made_from))
             new = {log: reached - followed[log] for log in self._logs if log not in self._failed}
             new = {log: tables for log, tables in new.items() if tables}
             if not new:
                 return reached
-            for log, found in self._ask(partial(_reached_in, new, results), new):
+            for log, found in self._ask(partial(_reached_in, new, self._results), new):
                 followed[log] |= new[log] | (found.tables - found.frontier)
                 reached |= found.tables
                 self._wildcards |= found.wildcards

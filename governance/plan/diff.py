@@ -14,7 +14,6 @@ from governance.model import (
     ResolvedColumn,
     ResolvedTable,
     Ruled,
-    ancestors,
 )
 from governance.plan import limits
 from governance.plan.changes import Aspect, Change
@@ -80,7 +79,7 @@ def _diff_tag(
     title = info.title if info else None
     weakens = info is not None and not info.enforced
     table = resolution.tables[live.ref]
-    is_keeper = table.may_replace(*(Ruled(Aspect.POLICY_TAG, key) for key in (column.key, *ancestors(column.key))))
+    is_keeper = table.may_replace(*Ruled.policy_tags(column.key))
     if old and (weakens or not (options.allow_untag and is_keeper)):
         # Whoever may read the tag that stays can read the column. A repair leaves it to `sync` to judge that.
         may_be_weaker = new and not (weakens or options.fill_only) and _may_be_weaker(old, new, resolution, options)

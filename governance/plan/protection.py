@@ -49,7 +49,8 @@ class HiddenColumn(NamedTuple):
 
     @property
     def is_required(self) -> bool:
-        return self.column.decision.needs_protection
+        """Otherwise its tag is someone else's, in a taxonomy that this account may have no business with."""
+        return self.column.decision.reason not in (Reason.LIVE, Reason.ORIGIN)
 
 
 def hidden_columns(

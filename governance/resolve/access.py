@@ -2,26 +2,37 @@
 
 from collections.abc import Sequence
 
-from governance.model import Access, Provenance, ResolvedTable
+from governance.model import Access, AnyConfiguredTable, Provenance, ResolvedTable
 from governance.resolve.declarations import Declarations
 
 
 def access_to(table: ResolvedTable, origins: Sequence[ResolvedTable], declarations: Declarations) -> Access:
     """`origins` are those that it mirrors."""
-    environment, provenance = declarations.environment, table.definition.provenance
     if table.made_by:
         return Access.FILL if declarations.may_tag_copy(table.ref) else Access.NONE
+    own = own_access(table, declarations)
+    if own is not Access.FILL or not origins or table.definition.provenance is Provenance.SIDE:
+        return own
+    return Access.KEEP if declarations.environment or any(map(_passes_on_keeping, origins)) else own
+
+
+def own_access(table: AnyConfiguredTable, declarations: Declarations) -> Access:
+    """By its declaration alone."""
+    environment, provenance = declarations.environment, table.definition.provenance
     if table.definition.is_deferred or (environment and not environment.lists(table.ref)):
         return Access.NONE
-    if provenance is Provenance.BUILT:
-        return Access.KEEP
     # Nothing describes these, so whatever they hold is someone else's.
-    if provenance is Provenance.SIDE or (provenance is Provenance.FOUND and not origins):
+    if provenance in (Provenance.SIDE, Provenance.FOUND):
         return Access.FILL
-    if environment or any(_passes_on_keeping(origin) for origin in origins):
+    if provenance is Provenance.BUILT or environment:
         return Access.KEEP
-    is_owned_by_config = provenance is Provenance.RULE and not declarations.is_read(table.ref)
-    return Access.KEEP if is_owned_by_config else Access.FILL
+    return Access.KEEP if provenance is Provenance.RULE and _is_claimed(table, declarations) else Access.FILL
+
+
+def _is_claimed(table: AnyConfiguredTable, declarations: Declarations) -> bool:
+    """Beside a pipeline, a rule that only hides is for an input, which may be read through a view or a function."""
+    only_hides = all(each.aspect == "policy tag" for each in table.ruled)
+    return not ((only_hides and declarations.builds_tables) or declarations.may_read(table.ref))
 
 
 def _passes_on_keeping(origin: ResolvedTable) -> bool:

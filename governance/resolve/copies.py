@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Set
 
 from governance.codes import copies as codes
-from governance.codes.lineage import LINEAGE_UNKNOWN
+from governance.codes.lineage import LINEAGE_CONFLICT, LINEAGE_UNKNOWN
 from governance.findings import Finding, first_few
 from governance.jobs import JobLog, is_anonymous
 from governance.model import Access, ColumnRef, MadeBy, Status, TableRef
@@ -91,7 +91,7 @@ class Copies:
         trail = trails.of(today.held)
         today.trail = trail
         has_copied_values = any(flow.incoming for flow in today.flows.values()) or (trail.sources and not today.live)
-        if not self._declarations.is_in_scope(today.ref) and (has_copied_values or trail.doubts):
+        if not today.is_in_scope and (has_copied_values or trail.doubts):
             # A rule for many tables may describe it too, but it takes only tags.
             today.declared = self._declarations.settings_of(today.ref)
             doubts = (doubt.job for doubt in trail.doubts.values())
@@ -103,7 +103,15 @@ class Copies:
         found = [node for node in self._holders if node.made_by and (not only or node.ref in only)]
         if selection is None:
             return found
-        return [node for node in found if not selection.isdisjoint(with_upstreams([node.ref], self._nodes))]
+        return [node for node in found if self._is_made_from(node, selection)]
+
+    def filled_from(self, selection: Set[TableRef]) -> list[TableRef]:
+        """All that jobs have filled from these tables, the pipeline's own included."""
+        self._add_sources()
+        return [node.ref for node in self._holders if self._is_made_from(node, selection)]
+
+    def _is_made_from(self, node: TableNode, selection: Set[TableRef]) -> bool:
+        return not selection.isdisjoint(with_upstreams([node.ref], self._nodes))
 
     def _add_sources(self) -> None:
         """From here on, a table also reads those that jobs have filled it from."""
@@ -117,6 +125,8 @@ class Copies:
         for node in {node.ref: node for node in nodes if node.trail}.values():
             if node.made_by and self._declarations.may_tag_copy(node.ref):
                 yield from column_findings(node, self._tag_order)
+            elif node.made_by and any(column.is_protected for column in node.live_columns.values()):
+                yield from (each for each in column_findings(node, self._tag_order) if each.code is LINEAGE_CONFLICT)
             yield from _exposed(node, self._declarations)
             yield from _unknown(node)
         yield from (each for each in self._exports if selection is None or each.table in selection)

@@ -23,6 +23,11 @@ _TELLS_DATES_APART = re.compile(r"[\d?[]")
 class Declarations:
     def __init__(self, project: Project, reader: TableReader) -> None:
         self.tables = {ref: table for ref, table in project.tables.items() if table.platform == BIGQUERY}
+        # With a name that no table can have, in case one is left from when the model was built.
+        renamed = (
+            replace(table, ref=ref._replace(name=f"{ref.name}@ephemeral")) for ref, table in project.inlined.items()
+        )
+        self.inlined = {table.ref: table for table in renamed}
         self.families = Families(self.tables)
         self.mirrors = project.config.mirrors
         self.environment = project.config.environment
@@ -104,11 +109,11 @@ class Declarations:
         return [table for table in traced if not all(map(only_queries, table.sql))]
 
     def declared(self, ref: TableRef, *, exists: bool) -> DeclaredTable | None:
-        """Rules also hold for a table that no source declares, if it exists or is a declared table's mirror table."""
-        own = self.tables.get(ref)
-        if own is None and (exists or self.mirrors_declared_table(ref)):
-            rules = self._rules.matching(ref, self.tables)
-            own = self._rules.describe(ref, rules) if rules else None
+        """Rules also hold for a table that no source declares, if it or the other side of its mirror is known."""
+        own = self.tables.get(ref) or self.inlined.get(ref)
+        rules = self._rules.matching(ref, self.tables) if own is None else []
+        if rules and (exists or self.mirrors_declared_table(ref) or any(map(self.is_listed, self.mirror_tables(ref)))):
+            own = self._rules.describe(ref, rules)
         for family in (self._ruled_family(ref), self.families.family(ref)):
             if family:
                 own = overlay(family, own or DeclaredTable(ref, kind=family.kind, optional=True))
@@ -120,6 +125,10 @@ class Declarations:
             table = self.declared(self.main_table(ref) or ref, exists=True)
             self._settings[ref] = table and DeclaredTable(ref, columns=_protection(table), optional=True)
         return self._settings[ref]
+
+    def hides_in(self, ref: TableRef) -> bool:
+        settings = self.settings_of(ref)
+        return settings is not None and settings.hides_something
 
     def goes_by_settings(self, ref: TableRef) -> bool:
         """Whether its keys' `hidden` settings say what it holds, whatever SQL has filled it."""
@@ -165,13 +174,23 @@ class Declarations:
         is_declared = ref in self.tables or self.families.has_family(ref)
         return is_declared or ref in self.writers or self.is_side_table(ref) or self.is_ruled_origin(ref)
 
-    def is_read(self, ref: TableRef) -> bool:
-        """Whether the pipeline's SQL names the table, or its family of shards."""
-        return not self._inputs.isdisjoint((ref, family_of(ref)))
+    def may_read(self, ref: TableRef) -> bool:
+        """Whether the pipeline's SQL names the table, its family or a wildcard over it, or some SQL is missing."""
+        wildcards = (ref._replace(name=f"{ref.name[:end]}*") for end in range(len(ref.name) + 1))
+        return self._lacks_sql or not self._inputs.isdisjoint((ref, family_of(ref), *wildcards))
+
+    @cached_property
+    def builds_tables(self) -> bool:
+        return any(table.definition.provenance is Provenance.BUILT for table in self.tables.values())
+
+    @cached_property
+    def _lacks_sql(self) -> bool:
+        return any(table.definition.needs_compiling and not table.sql for table in self.tables.values())
 
     @cached_property
     def _inputs(self) -> set[TableRef]:
-        return {each.ref for table in self.tables.values() for each in self.mentioned_by(table)}
+        named = {each.ref for table in self.tables.values() for each in self.mentioned_by(table)}
+        return named.union(map(family_of, named))
 
     def is_side_table(self, ref: TableRef) -> bool:
         """Whether only a script writes to it or a build leaves it, and nothing declares it."""

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from governance.events import EventStream
 from governance.model import ColumnRef, DeclaredTable, LiveTable, LiveTables, TableRef
+from governance.resolve.access import own_access
 from governance.resolve.ahead import trace_ahead
 from governance.resolve.declarations import Declarations
 from governance.resolve.nodes import Nodes, TableNode
@@ -134,6 +135,8 @@ class Graph:
         declarations = self._declarations
         table = declarations.declared(ref, exists=live is not None)
         node = TableNode(ref, table, live, declarations.is_named(ref), declarations.is_side_table(ref))
+        if table:
+            node.access = own_access(table, declarations)
         if not (table and table.skip_sql_lineage) and (self._to_trace is None or ref in self._to_trace):
             declared_sql = table.sql if table else ()
             live_sql = live.view_query if live else None

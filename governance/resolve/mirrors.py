@@ -26,15 +26,25 @@ def origin_of(mirror: Mirror, copy: TableRef) -> TableRef | None:
     return origin if dataset and _includes(mirror, origin, copy) else None
 
 
-def live_origins(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> Iterator[TableRef]:
+def live_origins(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[TableRef]:
     """The tables that exist in the mirror's datasets, declared or not."""
-    for project in mirror.project or projects:
-        datasets = [mirror.from_]
-        if "*" in mirror.from_:
+    listed = reader.tables_in(_datasets(mirror.from_, mirror.to, mirror.project or projects, reader))
+    return [ref for ref in listed if mirror_table_of(mirror, ref)]
+
+
+def live_mirror_tables(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[TableRef]:
+    """Whether or not their origins still exist."""
+    listed = reader.tables_in(_datasets(mirror.to, mirror.from_, mirror.project or projects, reader))
+    return [ref for ref in listed if origin_of(mirror, ref)]
+
+
+def _datasets(side: str, other_side: str, projects: Iterable[str], reader: TableReader) -> Iterator[tuple[str, str]]:
+    for project in projects:
+        datasets = [side]
+        if "*" in side:
             existing = set(reader.datasets(project))
-            datasets = [each for each in sorted(existing) if _renamed(each, mirror.from_, mirror.to) in existing]
-        listed = reader.tables_in((project, dataset) for dataset in datasets)
-        yield from (ref for ref in listed if mirror_table_of(mirror, ref))
+            datasets = [each for each in sorted(existing) if _renamed(each, side, other_side) in existing]
+        yield from ((project, dataset) for dataset in datasets)
 
 
 def mirrored(copy: ResolvedTable, origin: ResolvedTable) -> ResolvedTable:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from governance.model import (
+    Access,
     ColumnRef,
     ColumnSource,
     DeclaredColumn,
@@ -18,6 +19,7 @@ from governance.model import (
     MadeBy,
     Provenance,
     ResolvedTable,
+    Ruled,
     TableRef,
     ancestors,
 )
@@ -90,6 +92,8 @@ class TableNode:
     is_in_scope: bool = True
     """If not, only a glob speaks of it, and that cannot stop or remove someone else's tag."""
     is_side_table: bool = False
+    access: Access = Access.KEEP
+    """By its declaration alone."""
     scripts: list[tuple[DeclaredTable, TableRef]] = field(default_factory=list)
     """The tables whose SQL fills this one, and what that SQL calls it."""
     live_definition: DeclaredTable | None = None
@@ -221,6 +225,10 @@ class TableNode:
         """Whether someone has looked at this very column, and said why no tag need reach it or leave it."""
         setting = self.setting(key)
         return self.is_in_scope and setting is not None and setting.is_exempt_by_name
+
+    def may_untag(self, key: str) -> bool:
+        ruled = self.declared.ruled if self.declared else frozenset()
+        return self.access.may_replace(ruled, Ruled.policy_tags(key))
 
     def setting(self, key: str) -> DeclaredColumn | None:
         """The column, or else the nearest record around it, of which the config says hidden, visible or exempt."""

@@ -1,18 +1,28 @@
 """Tags flow downstream only, so a hidden value can still be readable in the column that it is copied from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from governance.codes.lineage import ORIGIN_EXPOSED
 from governance.findings import Finding, Severity, first_few
-from governance.model import ColumnRef, Reason, TableRef
+from governance.model import ColumnRef, Decision, Reason, TableRef
 from governance.reach import reachable
 from governance.resolve import remedies
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.shards import family_of
 from governance.resolve.tag_order import TagOrder
+from governance.sql.values import Source, Use
 
 _STARTS_HERE = (Reason.DECLARED, Reason.RECORD)
+
+
+class Link(NamedTuple):
+    """From a column to the hidden one that it fills."""
+
+    hidden: ColumnRef
+    is_copy: bool
+    """Otherwise the hidden value is computed from it alone, and may be only a part of it."""
 
 
 class Origins:
@@ -23,50 +33,87 @@ class Origins:
         self._nodes = nodes
         self._order = order
         self._offline = offline
-        self.copies_of_bare: frozenset[ColumnRef] = frozenset()
-        """Known once the findings are. A finding names only a few of them."""
+        self._links = self._filling_hidden()
+        position = {node.ref: index for index, node in enumerate(order)}
+        self._bare = sorted(filter(self._is_bare, self._links), key=lambda column: position[column.table])
+        self._direct_copies = self._copies(self._bare)
 
-    def findings(self) -> Iterator[Finding]:
+    @property
+    def copies_of_bare(self) -> frozenset[ColumnRef]:
+        """A finding names only a few of them."""
+        return frozenset(self._with_copies(self._bare))
+
+    @property
+    def bare_tags(self) -> dict[ColumnRef, str | None]:
+        """Each readable column that has the very values of a hidden one, with the tag of that one."""
+        return {column: self._tag(column) for column in self._bare if self._links[column].is_copy}
+
+    @property
+    def tagged_by_hand(self) -> frozenset[ColumnRef]:
+        """The origins that only someone else's tag protects."""
+        tables = ((column, self._nodes[column.table].resolved) for column in self._links)
+        return frozenset(each for each, table in tables if table and table.decision(each.path).reason is Reason.LIVE)
+
+    def findings(self, made_from: Mapping[ColumnRef, Sequence[ColumnRef]]) -> Iterator[Finding]:
+        """`made_from` has the readable columns that would take a tag if an origin were hidden."""
         yield from self._hidden_by_glob_alone()
-        copied = self._copied_into_hidden()
-        position = {node.ref: index for index, node in enumerate(self._order)}
-        bare = sorted(filter(self._is_bare, copied), key=lambda column: position[column.table])
-        copies = self._copies(bare)
-        self.copies_of_bare = frozenset(reachable(bare, lambda column: copies.get(column, ())))
         reported: set[ColumnRef] = set()
-        for origin in bare:
-            if _in_family(origin) not in reported:
-                _, *reached = reachable([origin], lambda column: copies.get(column, ()))
-                others = list(filter(self._is_bare, reached))
-                reported.update(map(_in_family, (origin, *others)))
-                yield self._exposed(origin, copied[origin], others)
+        for origin in self._bare:
+            if in_family(origin) not in reported:
+                _, *copies = filter(self._is_bare, self._with_copies([origin]))
+                further = (each for column in (origin, *copies) for each in made_from.get(in_family(column), ()))
+                others = list(dict.fromkeys([*copies, *further]))
+                reported.update(map(in_family, (origin, *copies)))
+                yield self._exposed(origin, others)
 
-    def _copied_into_hidden(self) -> dict[ColumnRef, ColumnRef]:
-        """Each column that reaches a hidden one unchanged, or only cast, tidied or chosen, with that hidden one."""
+    def _with_copies(self, columns: Iterable[ColumnRef]) -> list[ColumnRef]:
+        return reachable(columns, lambda column: self._direct_copies.get(column, ()))
+
+    def _filling_hidden(self) -> dict[ColumnRef, Link]:
+        """Each column from which a hidden value can be had: it is copied from it, or computed from it alone."""
         pending = [
-            (ColumnRef(node.ref, key), ColumnRef(node.ref, column.path))
+            (ColumnRef(node.ref, key), Link(ColumnRef(node.ref, column.path), is_copy=True))
             for node in self._order
-            if node.resolved and node.flows and node.stores_values
+            if node.resolved and node.flows
             for key, column in node.resolved.columns.items()
-            if column.decision.is_hidden and column.decision.reason in _STARTS_HERE
+            if _starts_protection(node, column.decision)
         ]
-        found: dict[ColumnRef, ColumnRef] = {}
-        for column, hidden in pending:
-            for source in self._copied_from(column):
-                if source not in found:
-                    found[source] = hidden
-                    pending.append((source, hidden))
+        found: dict[ColumnRef, Link] = {}
+        for column, link in pending:
+            steps = [(source, link) for source in self._copied_from(column)]
+            steps += ((source, link._replace(is_copy=False)) for source in self._computed_from(column))
+            for source, step in steps:
+                if source not in found or (step.is_copy and not found[source].is_copy):
+                    found[source] = step
+                    pending.append((source, step))
         return found
 
     def _copied_from(self, column: ColumnRef) -> Iterator[ColumnRef]:
+        node = self._nodes[column.table]
+        output = node.outputs.columns.get(column.path)
+        if output:
+            yield from self._unexempt(source for source in output.sources if source.is_same_value)
+        elif node.lacks_sql or node.gaps:
+            # With no SQL to go by, an input's column of the same name is taken for the origin.
+            inputs = (ref for ref in node.reads if ref != node.ref and self._has(ColumnRef(ref, column.path)))
+            yield from self._unexempt(Source(ColumnRef(ref, column.path)) for ref in inputs)
+
+    def _computed_from(self, column: ColumnRef) -> list[ColumnRef]:
+        """The one column that it takes to work this one out, as with DATE(x). Several make a new fact."""
         output = self._nodes[column.table].outputs.columns.get(column.path)
-        if output is None:
-            return
-        for source in sorted(output.sources, key=lambda each: each.column):
-            table, key = source.column.table, source.column.path.lower()
-            # One key of an event's array is not the array.
-            if source.is_same_value and key and source.keys is None and not self._nodes[table].is_exempt(key):
-                yield ColumnRef(table, key)
+        sources = [source for source in output.sources if source.column.table != column.table] if output else []
+        if len({source.column for source in sources}) != 1:
+            return []
+        return self._unexempt(source for source in sources if source.use is Use.COMPUTED and not source.is_whole)
+
+    def _unexempt(self, sources: Iterable[Source]) -> list[ColumnRef]:
+        # One key of an event's array is not the array.
+        whole = (source.column for source in sources if source.column.path and source.keys is None)
+        columns = {ColumnRef(table, path.lower()) for table, path in whole}
+        return sorted(column for column in columns if not self._nodes[column.table].is_exempt(column.path))
+
+    def _has(self, column: ColumnRef) -> bool:
+        return column.path in map(str.lower, self._nodes[column.table].paths())
 
     def _copies(self, origins: Iterable[ColumnRef]) -> dict[ColumnRef, list[ColumnRef]]:
         """The direct copies of these columns, and of their copies in turn."""
@@ -91,16 +138,22 @@ class Origins:
         # Offline, a table that nothing declares may as well be a view.
         return is_readable and node.exists and node.stores_values and not is_hidden
 
-    def _exposed(self, origin: ColumnRef, hidden: ColumnRef, others: list[ColumnRef]) -> Finding:
+    def _tag(self, origin: ColumnRef) -> str | None:
+        table, path = self._links[origin].hidden
+        resolved = self._nodes[table].resolved
+        return resolved.decision(path).tag if resolved else None
+
+    def _exposed(self, origin: ColumnRef, others: list[ColumnRef]) -> Finding:
         node = self._nodes[origin.table]
         known = node.live_columns.get(origin.path) or node.declared_columns.get(origin.path)
         path = known.path if known else origin.path
-        copy = self._nodes[hidden.table].resolved
-        tag = self._tag_order.unless_default(copy.decision(hidden.path).tag) if copy else None
-        also = f" So are its other copies: {first_few(others, 5)}." if others else ""
+        hidden, is_copy = self._links[origin]
+        how = "a copy of" if is_copy else "computed from"
+        tag = self._tag_order.unless_default(self._tag(origin))
+        also = f" Nor are its other copies: {first_few(others, 5)}." if others else ""
         cover = " A waiver must cover those copies too." if others else ""
         finding = ORIGIN_EXPOSED(
-            f"{hidden} is hidden, but it is a copy of {node.ref}.{path}, which is not.{also}",
+            f"{hidden} is hidden, but it is {how} {node.ref}.{path}, which is not.{also}",
             f"Hide the origin, and its copies will follow. If it is not personal there, give it not_pii instead.{cover}"
             + remedies.hide(node.ref, path, tag),
             table=node.ref,
@@ -123,7 +176,7 @@ class Origins:
                 continue
             for leaf in node.live.leaves:
                 decision = node.resolved.decision(leaf.key)
-                column = _in_family(ColumnRef(node.ref, leaf.key))
+                column = in_family(ColumnRef(node.ref, leaf.key))
                 if decision.needs_protection and not leaf.is_protected and column not in reported:
                     reported.add(column)
                     tag = self._tag_order.unless_default(decision.tag)
@@ -137,6 +190,12 @@ class Origins:
                     )
 
 
+def _starts_protection(node: TableNode, decision: Decision) -> bool:
+    """A view's column that reads no hidden one is an error already."""
+    is_judged_here = node.stores_values or decision.protected_upstream
+    return decision.is_hidden and decision.reason in _STARTS_HERE and is_judged_here
+
+
 def _filled_from(node: TableNode, keys: set[str]) -> Iterator[ColumnRef]:
     """Its columns that have a source of one of these names, in whichever table."""
     if not keys:
@@ -148,6 +207,6 @@ def _filled_from(node: TableNode, keys: set[str]) -> Iterator[ColumnRef]:
                 break
 
 
-def _in_family(column: ColumnRef) -> ColumnRef:
+def in_family(column: ColumnRef) -> ColumnRef:
     """A rule for one shard holds for its family, so one finding does too."""
     return column._replace(table=family_of(column.table))

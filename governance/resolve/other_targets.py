@@ -69,17 +69,13 @@ class _Target:
                 yield ColumnRef(table.ref, path)
 
     @cached_property
-    def _fitting(self) -> dict[int, set[TableRef]]:
+    def _fitting(self) -> dict[int, list[TableRef]]:
         """By a rule's position, the tables that it fits, of those that the pipeline builds or reads."""
         tables, tracer = self._project.pipeline_tables, self._project.tracer
         read = {each.ref for ref, table in tables.items() for sql in table.sql for each in tracer.mentions(sql, ref)}
-        fitting: dict[int, set[TableRef]] = {}
-        for ref in read.union(tables):
-            for rule in self._rules.matching(ref, self._project.tables):
-                fitting.setdefault(rule.position, set()).add(ref)
-        return fitting
+        return self._rules.tables_by_rule(read.union(tables), self._project.tables)
 
-    def _neighbours(self, rule: Rule, known: set[TableRef]) -> set[str]:
+    def _neighbours(self, rule: Rule, known: list[TableRef]) -> set[str]:
         """The names of the other tables that the rule fits, in the projects of these."""
         if not is_glob(rule.written.match):
             return set()
@@ -90,7 +86,7 @@ class _Target:
             for dataset in self._reader.datasets(project)
             if fnmatchcase(dataset.lower(), dataset_pattern)
         ]
-        others = set(self._reader.tables_in(datasets)) - known
+        others = set(self._reader.tables_in(datasets)).difference(known)
         return {ref.name.lower() for ref in others if ref.matches(rule.written.match)}
 
 

@@ -24,6 +24,8 @@ class Project:
     pipeline_tables: DeclaredTables = field(default_factory=dict)
     """The tables as the pipeline declares them, before any rule."""
     scripts: tuple[Script, ...] = ()
+    inlined: DeclaredTables = field(default_factory=dict)
+    """Models that hide a column and have no table, as their SQL is pasted into their readers'."""
     unseen: tuple[Finding, ...] = ()
     """Errors that hold only if something is hidden."""
     tracer: Tracer = field(default_factory=Tracer, compare=False, repr=False)

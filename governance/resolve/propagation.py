@@ -152,7 +152,7 @@ class Propagation:
         own = None
         live = node.live_columns.get(here.path.lower())
         if live and live.is_marked and node.kind.holds_tags:
-            being_removed = decision.removes_tag and not live.other_protection
+            being_removed = decision.removes_tag and not live.other_protection and node.may_untag(live.key)
             own = CarriedTag(live.policy_tag or self.default_tag, (here,), being_removed=being_removed)
         if not flow.incoming or decision.removes_tag:
             return own

@@ -34,6 +34,7 @@ from governance.resolve.selection import Candidates
 from governance.resolve.shards import is_wildcard
 from governance.resolve.tables import as_declared, resolve_table
 from governance.resolve.tag_order import TagOrder
+from governance.resolve.trial import further_escapes, readable_by_origin, with_hidden
 
 _BATCH = 50
 _UNSEEN_BY_SCAN = (codes.LINEAGE_UNKNOWN, COPY_EXPORTED)
@@ -51,10 +52,13 @@ class Progress(Protocol):
 
 
 class Resolver:
-    def __init__(self, project: Project, reader: TableReader, *, for_scan: bool = False) -> None:
+    def __init__(
+        self, project: Project, reader: TableReader, *, for_scan: bool = False, is_trial: bool = False
+    ) -> None:
         """Only a scan asks what else the columns hold, which is slow to work out."""
         self._project = project
         self._for_scan = for_scan
+        self._is_trial = is_trial
         self._config = project.config
         self._reader = reader
         self._offline = isinstance(reader, Offline)
@@ -81,17 +85,15 @@ class Resolver:
         self._require_mirror_projects()
         candidates = Candidates(self._declarations, self._reader)
         refs = candidates.chosen(select, only)
-        batches = self._in_reading_order(refs) if progress else [refs]
-        if progress:
-            progress.expect([ref for batch in batches for ref in batch])
-        graph = self._traced([], {}, self._worth_tracing(candidates, refs))
-        # A job may bring any table another tag, so with a history none is decided before all are traced.
-        with self._project.tracer.workers:
-            self._add_in_batches(graph, batches, None if history else progress)
-        # A repair answers for its own tables alone.
-        escapes = [] if only else find_escapes(self._declarations, graph)
-        copies = Copies(graph, self._declarations, self._tag_order, history) if history else None
-        nodes = self._decided(graph, copies).nodes
+        graph, copies, escapes = self._followed(candidates, refs, history, progress, is_repair=bool(only))
+        # Only the history shows which of the pipeline's tables read a copy of the selected ones.
+        while select and copies:
+            wider = list(filter(self.is_in_scope, candidates.with_downstream(copies.filled_from(set(refs)))))
+            if set(wider) <= set(refs):
+                break
+            refs = list(dict.fromkeys([*refs, *wider]))
+            graph, copies, escapes = self._followed(candidates, refs, history, None, is_repair=False)
+        nodes = graph.nodes
 
         managed = [nodes[ref] for ref in refs if self._is_managed(nodes[ref], nodes)]
         require_tags(node.declared for node in managed if node.declared)
@@ -111,9 +113,7 @@ class Resolver:
         findings = self._lineage_findings(managed, on_the_way, scripts_checked=not only)
         findings += (_no_shards(node) for node in shardless if node.declared and node.ref not in unlisted)
         hides_something = self._hides_something(nodes)
-        origins = Origins(nodes, on_the_way, self._tag_order, offline=self._offline)
         if not only:
-            findings += origins.findings()
             escapes += remote_calls(on_the_way)
             findings += self._escape_findings(escapes, nodes, on_the_way if select else None)
             if hides_something:
@@ -125,20 +125,68 @@ class Resolver:
         if copies:
             selection = set(refs) if select else None
             found = copies.found(selection, only)
-            findings += copies.findings([*found, *managed], selection)
+            exporting = selection and selection.union(node.ref for node in found)
+            findings += copies.findings([*found, *managed], exporting)
             managed += (node for node in found if node.live)
         resolution = _resolution(managed, nodes, findings)
         clean = {ref for ref in refs if nodes[ref].is_side_table and not _may_receive_tags(nodes[ref])}
         if not hides_something:
             clean |= self._declarations.listed_for_side_tables
         clean -= {node.ref for node in on_the_way}
-        return replace(
+        resolution = replace(
             resolution,
             tables={**resolution.tables, **elsewhere},
             partial=bool(select or only),
             irrelevant=frozenset(clean).union(copies.denied if copies else ()),
             has_history=bool(history and history.is_whole),
-            copies_of_bare_origins=origins.copies_of_bare,
+        )
+        if only or self._is_trial:
+            return resolution
+        inlined = [] if select else [nodes[ref] for ref in self._declarations.inlined]
+        order = _on_the_way([*on_the_way, *inlined], graph) if inlined else on_the_way
+        origins = Origins(nodes, order, self._tag_order, offline=self._offline)
+        return self._with_origins(resolution, origins, select, history)
+
+    def _followed(
+        self,
+        candidates: Candidates,
+        refs: list[TableRef],
+        history: JobLog | None,
+        progress: Progress | None,
+        *,
+        is_repair: bool,
+    ) -> tuple[Graph, Copies | None, list[Escape]]:
+        """These tables and all that they need, traced and decided. A repair answers for its own tables alone."""
+        batches = self._in_reading_order(refs) if progress else [refs]
+        if progress:
+            progress.expect([ref for batch in batches for ref in batch])
+        graph = self._traced([], {}, self._worth_tracing(candidates, refs))
+        # A job may bring any table another tag, so with a history none is decided before all are traced.
+        with self._project.tracer.workers:
+            self._add_in_batches(graph, batches, None if history else progress)
+        escapes = []
+        if not is_repair:
+            graph.add(list(self._declarations.inlined), {})
+            escapes = find_escapes(self._declarations, graph)
+        copies = Copies(graph, self._declarations, self._tag_order, history) if history else None
+        return self._decided(graph, copies), copies, escapes
+
+    def _with_origins(
+        self, resolution: Resolution, origins: Origins, select: Sequence[str], history: JobLog | None
+    ) -> Resolution:
+        trial = Resolution({})
+        if origins.bare_tags and not self._offline:
+            resolver = Resolver(with_hidden(self._project, origins.bare_tags), self._reader, is_trial=True)
+            trial = resolver.managed_tables(select, history=history)
+        made_from = readable_by_origin(trial, resolution)
+        findings = (*origins.findings(made_from), *further_escapes(trial, resolution.findings))
+        return replace(
+            resolution,
+            findings=(*resolution.findings, *findings),
+            irrelevant=resolution.irrelevant
+            | (trial.irrelevant - resolution.tables.keys() - resolution.upstreams.keys()),
+            copies_of_bare_origins=origins.copies_of_bare.union(*made_from.values()),
+            origins_tagged_by_hand=origins.tagged_by_hand,
         )
 
     def any_table(self, ref: TableRef, history: JobLog | None = None) -> Resolution:

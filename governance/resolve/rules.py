@@ -73,6 +73,16 @@ class Rules:
                 found.append(rule)
         return found
 
+    def tables_by_rule(
+        self, refs: Iterable[TableRef], known: Mapping[TableRef, AnyConfiguredTable]
+    ) -> dict[int, list[TableRef]]:
+        """By a rule's position, those of the tables that it fits."""
+        fitting: dict[int, list[TableRef]] = {}
+        for ref in refs:
+            for rule in self.matching(ref, known):
+                fitting.setdefault(rule.position, []).append(ref)
+        return fitting
+
     def apply(self, pipeline_tables: DeclaredTables) -> dict[TableRef, DeclaredTable]:
         """Add the tables that only a rule names, apply each rule in turn, and give every hidden column its tag."""
         tables = {**pipeline_tables, **self._declared_by_rule(pipeline_tables)}
@@ -224,15 +234,10 @@ def require_tags(tables: Iterable[DeclaredTable]) -> None:
 def unmatched_rules(tables: ResolvedTables, live: LiveTables, config: Config) -> Iterator[Finding]:
     """A rule that does nothing is usually a typo. If it was meant to hide something, that is now readable."""
     rules = Rules(config)
-    matched: dict[int, list[TableRef]] = {}
-    for ref in tables:
-        for rule in rules.matching(ref, tables):
-            matched.setdefault(rule.position, []).append(ref)
+    matched = rules.tables_by_rule(tables, tables)
     table_names = Speller(ref.name for ref in tables)
     for rule in rules.all:
         match = rule.written.match
-        paths = [path for path, column in rule.written.columns.items() if column]
-        hiding = set(rule.hidden_paths)
         if rule.position not in matched:
             condition = " that its `where` fits" if rule.written.where else ""
             yield codes.RULE_UNMATCHED(
@@ -240,18 +245,33 @@ def unmatched_rules(tables: ResolvedTables, live: LiveTables, config: Config) ->
                 table_names.hint(match)
                 or "Correct the pattern, or name a table that no source knows in full, as project.dataset.table.",
                 at=config.where("tables", rule.position, "match"),
-                severity=Severity.ERROR if hiding else None,
+                severity=Severity.ERROR if rule.hidden_paths else None,
             )
-        existing = [ref for ref in matched.get(rule.position, ()) if ref in live]
-        for path in paths:
-            if existing and not any(_has_or_expects(tables, live, ref, path) for ref in existing):
-                yield codes.RULE_UNMATCHED(
-                    f'No table that "{match}" matches has a column {path}.',
-                    did_you_mean(path, {column.path for ref in existing for column in live[ref].columns.values()}),
-                    column=path,
-                    at=rule.column_lines[path],
-                    severity=Severity.ERROR if path in hiding else None,
-                )
+        yield from _unmatched_columns(rule, matched.get(rule.position, []), tables, live)
+
+
+def unmatched_columns(
+    declared: DeclaredTables, selected: ResolvedTables, live: LiveTables, config: Config
+) -> Iterator[Finding]:
+    """For a selection, which can judge a rule only if it has all of that rule's tables."""
+    rules = Rules(config)
+    known: dict[TableRef, AnyConfiguredTable] = {**declared, **selected}
+    for position, refs in rules.tables_by_rule(known, known).items():
+        if all(ref in selected for ref in refs):
+            yield from _unmatched_columns(rules.all[position], refs, selected, live)
+
+
+def _unmatched_columns(rule: Rule, refs: list[TableRef], tables: ResolvedTables, live: LiveTables) -> Iterator[Finding]:
+    existing = [ref for ref in refs if ref in live]
+    for path, column in rule.written.columns.items():
+        if column and existing and not any(_has_or_expects(tables, live, ref, path) for ref in existing):
+            yield codes.RULE_UNMATCHED(
+                f'No table that "{rule.written.match}" matches has a column {path}.',
+                did_you_mean(path, {column.path for ref in existing for column in live[ref].columns.values()}),
+                column=path,
+                at=rule.column_lines[path],
+                severity=Severity.ERROR if path in rule.hidden_paths else None,
+            )
 
 
 def _has_or_expects(tables: ResolvedTables, live: LiveTables, ref: TableRef, path: str) -> bool:

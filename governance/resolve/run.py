@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from governance.codes import bigquery as codes
-from governance.codes.config import NOTHING_DECLARED, RULE_UNMATCHED
+from governance.codes.config import NOTHING_DECLARED
 from governance.findings import Finding, Severity, first_few
 from governance.jobs import JobLog
 from governance.model import Provenance, ResolvedTable, TableRef
@@ -17,8 +17,9 @@ from governance.resolve.project import Project
 from governance.resolve.reader import BigQueryReader, Offline
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Progress, Resolver
-from governance.resolve.rules import unmatched_rules
+from governance.resolve.rules import unmatched_columns, unmatched_rules
 from governance.resolve.tags import look_up_tags
+from governance.resolve.typos import typos
 
 _log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ def resolve(
         if looks_up_tags:
             resolution = look_up_tags(resolution, reader, config)
         if not only:
-            findings += _misspelt_tables(resolution, reader)
+            findings += typos(project, resolution, reader)
     findings += missed_copies(project, resolution, reader or Offline())
     # Offline, a rule may be for a mirror table that exists only in BigQuery.
     if not resolution.partial and (reader or not config.mirrors):
@@ -54,6 +55,8 @@ def resolve(
             findings.append(
                 NOTHING_DECLARED("No table is declared, so nothing is protected.", remedy, at=config.where())
             )
+    elif select and reader:
+        findings += unmatched_columns(project.tables, resolution.tables, resolution.live, config)
     _log.debug("Resolved %d tables, which read %d others.", len(resolution.tables), len(resolution.upstreams))
     return replace(resolution, findings=(*resolution.findings, *findings))
 
@@ -68,20 +71,6 @@ def _with_key_parents(resolution: Resolution, reader: BigQueryReader) -> Resolut
         missing=frozenset(reader.missing & resolution.tables.keys()),
         partial=resolution.partial or bool(reader.unreadable - resolution.irrelevant),
     )
-
-
-def _misspelt_tables(resolution: Resolution, reader: BigQueryReader) -> Iterator[Finding]:
-    """A table that a rule names in the wrong case would only seem not to be built yet."""
-    tables = resolution.tables
-    named_by_rule = [ref for ref in sorted(resolution.missing) if tables[ref].definition.provenance is Provenance.RULE]
-    for ref, actual in reader.case_variants(named_by_rule).items():
-        yield RULE_UNMATCHED(
-            f"There is no table {ref}: BigQuery minds the letter case of its name.",
-            f'Did you mean "{actual}"?',
-            table=ref,
-            at=tables[ref].declared_at,
-            severity=Severity.ERROR if tables[ref].needs_protection else None,
-        )
 
 
 def missing_tables(resolution: Resolution, unbuilt: Collection[tuple[str, str]] = ()) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from governance.config.rules import is_glob
 from governance.model import DeclaredTable, TableRef
 from governance.resolve.declarations import Declarations
-from governance.resolve.mirrors import live_origins
+from governance.resolve.mirrors import live_mirror_tables, live_origins
 from governance.resolve.reader import TableReader
 from governance.resolve.shards import is_wildcard
 from governance.sql.text import TableMention
@@ -55,6 +55,10 @@ class Candidates:
         for mirror in declarations.mirrors:
             refs += live_origins(mirror, self._projects, self._reader)
         copies = [copy for ref in refs for copy in declarations.mirror_tables(ref)]
+        # A mirror table can outlive its origin, as where the origin's shards expire sooner.
+        for mirror in declarations.mirrors:
+            listed = live_mirror_tables(mirror, self._projects, self._reader)
+            copies += (ref for ref in listed if any(map(declarations.hides_in, declarations.origins(ref))))
         return list(dict.fromkeys(refs + copies))
 
     def _matching(self, glob: str) -> list[TableRef]:

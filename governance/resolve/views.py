@@ -77,9 +77,9 @@ def _leaves_under(table: LiveTable, path: str) -> list[LiveColumn]:
 
 
 def tables_to_judge(resolution: Resolution) -> list[ResolvedTable]:
-    """A run's own tables, the unselected ones that they read, and the columns that its views rely on.
+    """A run's own tables, the unselected ones that they read, the columns that its views rely on, and origins.
 
-    Those last may be protected only by someone else's tag.
+    The last two may be protected only by someone else's tag.
     """
     upstreams = (table for table in resolution.upstreams.values() if table.is_in_scope and table.needs_protection)
     tables = {table.ref: table for table in (*resolution.in_bigquery, *upstreams)}
@@ -96,6 +96,11 @@ def tables_to_judge(resolution: Resolution) -> list[ResolvedTable]:
                 if (decision.is_hidden or leaf.is_marked) and not (decision.removes_tag or is_judged_anyway):
                     required = replace(decision, status=Status.HIDDEN, reason=Reason.UNDER_VIEW)
                     relied_on.setdefault(base.ref, {})[leaf.key] = ResolvedColumn(leaf.path, decision=required)
+    for ref, key in sorted(resolution.origins_tagged_by_hand):
+        origin = resolution.live[ref].column(key) if ref in resolution.live else None
+        if origin:
+            required = replace(resolution.table(ref).decision(key), reason=Reason.ORIGIN)
+            relied_on.setdefault(ref, {}).setdefault(key, ResolvedColumn(origin.path, decision=required))
     for ref, columns in relied_on.items():
         table = tables.get(ref) or ResolvedTable(ref, declared_at=resolution.table(ref).declared_at)
         tables[ref] = replace(table, columns={**table.columns, **columns})

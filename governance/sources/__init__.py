@@ -56,6 +56,8 @@ class Declared:
     unseen: tuple[Finding, ...] = ()
     """Errors about parts of the pipeline that were not read. They hold only if something is hidden."""
     repository: Repository | None = None
+    inlined: tuple[DeclaredTable, ...] = ()
+    """As in Project."""
 
 
 def read_source(source: Source, config: Config) -> Declared:

@@ -106,16 +106,12 @@ def _reads(table: ResolvedTable) -> set[TableRef]:
 
 def _outline_rules(project: Project, refs: Iterable[TableRef]) -> Iterator[TableRule]:
     """An outline lacks the facts that a `where` asks about, so such a rule becomes one for each table that it fits."""
-    rules = Rules(project.config)
-    fitting: dict[int, list[str]] = {}
-    if any(rule.where for rule in project.config.tables):
-        for ref in refs:
-            for rule in rules.matching(ref, project.tables):
-                fitting.setdefault(rule.position, []).append(str(ref))
+    has_conditions = any(rule.where for rule in project.config.tables)
+    fitting = Rules(project.config).tables_by_rule(refs if has_conditions else (), project.tables)
     for position, written in enumerate(project.config.tables):
         columns = _protection_only(written)
         if columns and not written.declares:
-            matches = fitting.get(position, []) if written.where else [written.match]
+            matches = map(str, fitting.get(position, [])) if written.where else [written.match]
             yield from (TableRule(match=match, columns=columns) for match in matches)
 
 

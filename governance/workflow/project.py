@@ -104,5 +104,6 @@ def load_project(config: Config) -> Project:
         project,
         findings=(*project.findings, *only_by_rule, *idle_rules(config)),
         scripts=tuple(dict.fromkeys(script for each in declared for script in each.scripts)),
+        inlined={table.ref: table for each in declared for table in each.inlined},
         unseen=tuple(finding for each in declared for finding in each.unseen),
     )

@@ -103,7 +103,7 @@ def test_a_saved_plan_does_not_take_a_copys_unenforced_tag_for_protection(analys
 
     outcome = estate.run("apply", "plan.json")
 
-    assert (outcome.status, outcome.codes) == (1, [code])
+    assert (outcome.status, outcome.codes) == (1, ["lineage-conflict"] * is_made_first + [code])
 
 
 def test_a_saved_plan_tags_a_copy(analysts):

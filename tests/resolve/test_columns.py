@@ -248,21 +248,21 @@ def test_a_described_copy_that_is_not_built_yet_is_no_error(estate):
 
 
 @pytest.mark.parametrize(
-    ("expression", "is_copy"),
+    ("expression", "is_origin"),
     [
         ("CAST(email AS STRING)", True),
         ("COALESCE(NULLIF(LOWER(TRIM(email)), ''), 'none')", True),
         ("CASE WHEN town = 'Ely' THEN email END", True),
         ("MAX(email) OVER (PARTITION BY town)", True),
-        ("LOWER(SUBSTR(email, 1, 2))", False),
-        ("CAST(LENGTH(LOWER(email)) AS STRING)", False),
+        ("LOWER(SUBSTR(email, 1, 2))", True),
+        ("TO_HEX(MD5(email))", False),
         ("LOWER(email) || town", False),
     ],
 )
-def test_an_origin_is_found_through_what_keeps_its_value(estate, expression, is_copy):
+def test_an_origin_is_found_through_what_needs_no_other_column(estate, expression, is_origin):
     build(estate, f"{expression} AS x", rule(OUT, "x", hidden=True))
     origins = [each["column"] for each in estate.run("sync").findings("origin-exposed")]
-    assert origins == (["email"] if is_copy else [])
+    assert origins == (["email"] if is_origin else [])
 
 
 def test_an_origins_remedy_needs_no_default_tag(estate):

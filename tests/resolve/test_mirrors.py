@@ -3,6 +3,7 @@ from pydantic import ValidationError
 
 from governance.findings import InputError
 from governance.model import Owner
+from support.estate import rule
 from support.lineage import STRICT, TAG, Result, ref, table
 
 MIRROR = {"from": "*_live", "to": "*_stable"}
@@ -111,3 +112,12 @@ def test_a_mirror_needs_a_project():
 def test_patterns_that_cannot_pair_are_refused(origin, twin):
     with pytest.raises(ValidationError):
         Result([ORIGIN], mirrors=[{"from": origin, "to": twin}])
+
+
+@pytest.mark.parametrize(("match", "gone"), [("raw.ev_*", "ev_20260101"), ("raw.*", "people")])
+def test_a_mirror_table_that_has_outlived_its_origin_is_tagged(estate, match, gone):
+    estate.make("acme.raw.ev_20260102", "acme.archive.ev_20260102", f"acme.archive.{gone}")
+    estate.pipeline(declarations=["acme.raw.ev_*"])
+    estate.configure(rule(match, hidden=True), mirrors=[{"from": "raw", "to": "archive"}])
+    assert estate.run("sync").status == 0
+    assert estate.bigquery.tags(f"acme.archive.{gone}") == {"email": estate.tag}

@@ -34,9 +34,10 @@ def test_one_error_names_the_origin_its_other_copies_and_the_config_that_hides_t
     assert (estate.run("sync").codes, estate.bigquery.tags(OTHER)) == ([], {"code": estate.tag})
 
 
-def test_a_value_that_is_computed_says_nothing_of_its_inputs(estate):
-    build(estate, HIDE, mart="CONCAT(ref_code, '-', GENERATE_UUID())")
-    assert estate.run("sync").codes == []
+def test_a_value_that_is_computed_from_one_column_can_be_computed_again(estate):
+    build(estate, HIDE, mart="CONCAT('#', ref_code)")
+    [finding] = estate.run("sync").findings("origin-exposed")
+    assert "is computed from" in finding["message"]
 
 
 def test_a_reason_on_the_origin_or_a_waiver_of_its_dataset_settles_it(estate):

@@ -2,7 +2,7 @@
 
 import yaml
 
-from support.pipelines import graph
+from support.pipelines import graph, manifest
 
 PEOPLE = "acme.crm.people"
 COLUMNS = {"id": "INT64", "email": "STRING", "town": "STRING"}
@@ -24,6 +24,15 @@ class Estate:
         built += [action(name, type="view", query=sql) for name, sql in (views or {}).items()]
         self._write("graph.json", graph(tables=built, declarations=[*map(action, declarations)], **sections))
         self._sources = [{"type": "dataform", "path": "graph.json"}]
+
+    def dbt(self, *nodes, **sections):
+        """In place of `pipeline`."""
+        self._write("manifest.json", manifest(*nodes, **sections))
+        self._sources = [{"type": "dbt", "path": "manifest.json"}]
+
+    def make(self, *names, columns=COLUMNS, **keys):
+        for name in names:
+            self.bigquery.create_table(name, columns, **keys)
 
     def configure(self, *rules, **settings):
         defaults = {"policy_tags": {"hidden": self.tag}, "bigquery": QUICK, "sources": self._sources}

@@ -198,3 +198,47 @@ def test_a_plan_names_the_tags_of_a_table_that_is_not_built(estate):
     estate.configure(rule(PEOPLE, hidden=True))
     [missing] = estate.run("plan").findings("table-missing")
     assert f"send_to ({estate.tag})" in missing["message"]
+
+
+THEIR_LABELS = {"governance_owner": "crm", "governance_catalogue": "true"}
+
+
+@pytest.mark.parametrize(
+    ("named", "read", "more"),
+    [
+        (PEOPLE, "acme.crm.v", {}),
+        (PEOPLE, "acme.crm.f()", {}),
+        (PEOPLE, "`acme.crm.peo*`", {"description": "People."}),
+        ("acme.crm.ev_20260101", "acme.crm.ev_20260102", {"description": "Events."}),
+    ],
+)
+def test_a_rule_for_a_table_that_is_read_indirectly_leaves_its_keeper_s_labels(estate, named, read, more):
+    tables = [named, "acme.crm.ev_20260102"]
+    estate.make(*tables, labels=THEIR_LABELS)
+    estate.make("acme.marts.m")
+    estate.make("acme.crm.v", view={"query": f"SELECT * FROM {named}", "useLegacySql": False})
+    estate.bigquery.create_routine("acme.crm.f", f"SELECT * FROM {named}", kind="TABLE_VALUED_FUNCTION")
+    estate.pipeline({"acme.marts.m": f"SELECT * FROM {read}"})
+    estate.configure(rule(named, hidden=True) | more)
+    assert estate.run("sync").status == 0
+    assert [estate.bigquery.resource(name)["labels"] for name in tables] == [THEIR_LABELS] * 2
+
+
+def test_so_does_a_manifest_that_lacks_the_sql_which_may_read_it(estate):
+    estate.people(labels=THEIR_LABELS)
+    estate.dbt(model("m", raw_code="select * from {{ var('people') }}", config={"materialized": "table"}))
+    estate.configure({"match": PEOPLE, "description": "People."})
+    estate.run("sync")
+    live = estate.bigquery.resource(PEOPLE)
+    assert (live["description"], live["labels"]) == ("People.", THEIR_LABELS)
+
+
+def test_a_disabled_model_takes_only_its_tags_under_an_environment_too(estate):
+    estate.make("acme.marts.old", labels=THEIR_LABELS)
+    hidden = {"email": {"meta": {"hidden": True}}}
+    old = model("old", hidden, config={"enabled": False}, raw_code="select 1 id, 'a' email, 'b' town")
+    estate.dbt(model("new", compiled_code="select 1 id"), disabled={old["unique_id"]: [old]})
+    estate.configure(environments={"prod": {"datasets": ["acme.marts"]}})
+    estate.run("sync", "--env", "prod")
+    assert estate.bigquery.tags("acme.marts.old") == {"email": estate.tag}
+    assert estate.bigquery.resource("acme.marts.old")["labels"] == THEIR_LABELS

@@ -54,7 +54,9 @@ def read(source: DbtSource, config: Config) -> Declared:
         merged = merge((*_with_a_table(manifest, tables), *deferral.tables(tables, locate(path))))
     if not merged:
         findings.append(codes.SOURCE_EMPTY(f"{path.name} declares no table.", WANTED, at=locate(path)))
-    return Declared(tuple(merged.values()), tuple(findings), scripts=tuple(scripts))
+    ephemeral = (tables[node.id] for node in manifest.nodes.values() if node.ephemeral)
+    inlined = tuple(table for table in ephemeral if table.hides_something and table.platform == BIGQUERY)
+    return Declared(tuple(merged.values()), tuple(findings), scripts=tuple(scripts), inlined=inlined)
 
 
 def _manifest(path: File) -> Manifest:

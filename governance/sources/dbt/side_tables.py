@@ -90,7 +90,7 @@ def protection_only(table: DeclaredTable) -> DeclaredTable:
         columns=by_key(replace(column, description=None, optional=True) for column in decided),
         side_suffixes=() if table.definition.role in (None, "source") else SIDE_SUFFIXES,
         optional=True,
-        definition=Definition(Provenance.READ, table.definition.role, table.definition.how_to_hide),
+        definition=Definition(Provenance.SIDE, table.definition.role, how_to_hide=table.definition.how_to_hide),
         declared_at=table.declared_at,
     )
 

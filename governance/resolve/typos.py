@@ -1,0 +1,109 @@
+"""A misspelt name hides nothing, and would only seem to be that of something which is still to come."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from governance.codes.bigquery import HIDDEN_COLUMN_MISSING
+from governance.codes.config import RULE_UNMATCHED
+from governance.findings import Finding, Severity, Speller, did_you_mean
+from governance.model import BIGQUERY, DeclaredTable, LiveTable, Provenance, Status, TableRef
+from governance.resolve import remedies
+from governance.resolve.project import Project
+from governance.resolve.reader import BigQueryReader
+from governance.resolve.resolution import Resolution
+from governance.resolve.shards import covers, family_of, is_wildcard
+
+
+def typos(project: Project, resolution: Resolution, reader: BigQueryReader) -> Iterator[Finding]:
+    wrong_case = {finding.table: finding for finding in _in_wrong_case(resolution, reader)}
+    yield from wrong_case.values()
+    lookalikes = _Lookalikes(resolution, reader)
+    for ref, table in project.tables.items():
+        is_absent = ref in resolution.missing or (is_wildcard(ref) and not resolution.partial)
+        if not (is_absent and table.platform == BIGQUERY and table.hides_something) or ref in wrong_case:
+            continue
+        family = family_of(ref)
+        shards = [each for each in reader.tables(*ref[:2]) if covers(family, each)] if is_wildcard(family) else []
+        if shards:
+            yield from _in_no_shard(table, shards, resolution)
+        elif table.definition.provenance in (Provenance.RULE, Provenance.READ):
+            yield from lookalikes.findings(table)
+
+
+def _in_wrong_case(resolution: Resolution, reader: BigQueryReader) -> Iterator[Finding]:
+    tables = resolution.tables
+    named_by_rule = [ref for ref in sorted(resolution.missing) if tables[ref].definition.provenance is Provenance.RULE]
+    for ref, actual in reader.case_variants(named_by_rule).items():
+        yield RULE_UNMATCHED(
+            f"There is no table {ref}: BigQuery minds the letter case of its name.",
+            f'Did you mean "{actual}"?',
+            table=ref,
+            at=tables[ref].declared_at,
+            severity=Severity.ERROR if tables[ref].needs_protection else None,
+        )
+
+
+def _in_no_shard(table: DeclaredTable, shards: list[TableRef], resolution: Resolution) -> Iterator[Finding]:
+    """Schemas drift, so any one shard may lack a hidden column."""
+    if not all(ref in resolution.live for ref in shards):
+        return
+    live = [resolution.live[ref] for ref in shards]
+    for column in table.columns.values():
+        if column.is_hidden and not column.optional and not any(shard.column(column.path) for shard in live):
+            yield HIDDEN_COLUMN_MISSING(
+                f"{table.ref}.{column.path} is hidden, but no shard has such a column.",
+                did_you_mean(column.path, (leaf.path for leaf in live[-1].leaves)) or "Correct the name.",
+                table=table.ref,
+                column=column.path,
+                at=column.declared_at or table.declared_at,
+            )
+
+
+class _Lookalikes:
+    """Tables that exist under nearly the name of one that does not."""
+
+    def __init__(self, resolution: Resolution, reader: BigQueryReader) -> None:
+        self._resolution, self._reader = resolution, reader
+        self._listing = cache(self._list)
+        self._by_name = cache(self._index)
+
+    def findings(self, table: DeclaredTable) -> Iterator[Finding]:
+        """Only where the other table has a column that was to be hidden, and it is readable."""
+        hidden = [column.path for column in table.columns.values() if column.is_hidden]
+        for live in self._reader.read(self._near(family_of(table.ref))).values():
+            readable = [path for path in hidden if self._is_readable(live, path)]
+            if readable:
+                yield RULE_UNMATCHED(
+                    f"There is no table {table.ref}, and {live.ref}.{readable[0]} is readable.",
+                    f'Did you mean "{family_of(live.ref)}"? If it is another table that is still to come, say so.'
+                    + remedies.waive(RULE_UNMATCHED, table.ref),
+                    table=table.ref,
+                    at=table.declared_at,
+                    severity=Severity.ERROR,
+                )
+                return
+
+    def _near(self, ref: TableRef) -> list[TableRef]:
+        """With a typo in the table's name, in the dataset's, or in the project's."""
+        speller, by_name = self._listing(*ref[:2])
+        name = speller.closest(ref.name)
+        dataset = Speller(self._reader.datasets(ref.project)).closest(ref.dataset)
+        _, elsewhere = self._listing(ref.project, dataset or ref.dataset)
+        near = [by_name.get(name or ""), elsewhere.get(ref.name), *self._by_name().get(ref.name.lower(), ())]
+        return list(filter(None, near))
+
+    def _list(self, project: str, dataset: str) -> tuple[Speller, dict[str, TableRef]]:
+        """Its newest shard stands for a family."""
+        by_name = {family_of(ref).name: ref for ref in sorted(self._reader.tables(project, dataset))}
+        return Speller(by_name), by_name
+
+    def _index(self) -> dict[str, list[TableRef]]:
+        by_name: dict[str, list[TableRef]] = {}
+        for ref in self._resolution.live:
+            by_name.setdefault(ref.name.lower(), []).append(ref)
+        return by_name
+
+    def _is_readable(self, live: LiveTable, path: str) -> bool:
+        column, decision = live.column(path), self._resolution.table(live.ref).decision(path)
+        is_decided = decision.status in (Status.HIDDEN, Status.EXEMPT)
+        return column is not None and not (column.is_protected or is_decided)

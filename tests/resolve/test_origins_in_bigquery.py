@@ -1,0 +1,164 @@
+"""A hidden value must not be readable where it comes from, nor in anything else that is made from there."""
+
+import pytest
+
+from governance.access import READER
+from support.analysts import ROWS, Analysts
+from support.estate import PEOPLE, rule
+from support.pipelines import model, source
+
+HIDDEN = {"email": {"meta": {"hidden": True}}}
+RAW, MART, OTHER = "acme.raw.people", "acme.marts.m", "acme.other.c"
+RAW_IS_CLOSED = {"code": "origin-exposed", "table": "raw.*", "reason": "IAM closes raw."}
+
+
+def built(name, sql, *reads, columns=None, materialized="table", **config):
+    return model(name, columns, compiled_code=sql, config={"materialized": materialized, **config}, reads=reads)
+
+
+def errors(outcome):
+    found = (each for each in outcome.json["findings"] if each["severity"] == "error")
+    return [(each["code"], each.get("table"), each.get("column")) for each in found]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select * from acme.raw.a union all select * from acme.raw.b",
+        "select id, coalesce(a.email, b.email) email, a.town from acme.raw.a a full join acme.raw.b b using (id)",
+        "select id, if(a.email = '', b.email, null) email, a.town from acme.raw.a a join acme.raw.b b using (id)",
+    ],
+)
+def test_a_hidden_column_of_a_view_needs_each_of_its_origins_hidden(estate, sql):
+    estate.make("acme.raw.a", "acme.raw.b")
+    estate.make("acme.marts.v", view={"query": sql, "useLegacySql": False})
+    a, b = source("a", HIDDEN), source("b")
+    estate.dbt(a, b, built("v", sql, a, b, columns=HIDDEN, materialized="view"))
+    estate.configure()
+    assert errors(estate.run("sync")) == [("origin-exposed", "acme.raw.b", "email")]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"raw_code": "select * from {{ source('raw', 'people') }}"},
+        {"language": "python", "raw_code": "def model(dbt, session):\n  return dbt.source('raw', 'people')"},
+    ],
+    ids=["not compiled", "python"],
+)
+def test_with_no_sql_an_input_s_column_of_the_same_name_is_the_origin(estate, keys):
+    estate.make(RAW, MART)
+    raw = source("people")
+    estate.dbt(raw, model("m", HIDDEN, config={"materialized": "table"}, reads=[raw], **keys))
+    estate.configure()
+    assert ("origin-exposed", RAW, "email") in errors(estate.run("sync"))
+
+
+def test_an_ephemeral_model_has_origins_though_no_table_copies_it(estate):
+    estate.make(RAW)
+    estate.make(MART, columns={"id": "INT64"})
+    raw = source("people")
+    step = built("step", f"select * from {RAW}", raw, columns=HIDDEN, materialized="ephemeral")
+    sql = f"with __dbt__cte__step as (select * from {RAW}) select id from __dbt__cte__step"
+    estate.dbt(raw, step, built("m", sql, step))
+    estate.configure()
+    assert errors(estate.run("sync")) == [("origin-exposed", RAW, "email")]
+
+
+@pytest.mark.parametrize(
+    ("value", "is_origin"),
+    [
+        ("PARSE_DATE('%d/%m/%Y', x)", True),
+        ("REPLACE(x, ' ', '')", True),
+        ("JSON_VALUE(x, '$.email')", True),
+        ("CONCAT(x, y)", False),
+        ("IF(x = 'a', 'b', 'c')", False),
+    ],
+)
+def test_the_one_column_that_a_hidden_value_is_computed_from_is_its_origin(estate, value, is_origin):
+    estate.make(RAW, columns={"x": "STRING", "y": "STRING"})
+    estate.make(MART, columns={"email": "STRING", "part": "STRING"})
+    estate.pipeline({MART: f"SELECT {value} AS email, JSON_VALUE(x, '$.kind') AS part FROM {RAW}"}, declarations=[RAW])
+    estate.configure(rule(MART, hidden=True))
+    assert errors(estate.run("sync")) == [("origin-exposed", RAW, "x")] * is_origin
+
+    # Another part of the same column is no copy of the hidden value.
+    estate.configure(rule(MART, hidden=True), findings={"waive": [RAW_IS_CLOSED]})
+    assert estate.run("sync").status == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "error"),
+    [
+        ("stored failures", ("origin-exposed", RAW, "email")),
+        ("backup", ("origin-exposed", RAW, "email")),
+        ("computed", ("origin-exposed", RAW, "email")),
+        ("untraced", ("lineage-unknown", OTHER, None)),
+        ("export", ("lineage-export", MART, None)),
+        ("analyst", ("copy-exposed", OTHER, None)),
+    ],
+)
+def test_a_waiver_for_the_origin_s_dataset_covers_nothing_that_leaves_it(estate, kind, error):
+    analysts = Analysts(estate)
+    estate.make(RAW, MART, rows=ROWS)
+    estate.make(OTHER, columns={"email": "STRING"})
+    hooks = {
+        "backup": [f"create or replace table {OTHER} as select email from {RAW}"],
+        "export": [f"export data options(uri='gs://b/*', format='CSV') as select email from {RAW}"],
+    }
+    raw = source("people")
+    failures = {"config": {"store_failures": True}, "compiled_code": f"select email from {RAW}"}
+    others = {
+        "stored failures": [model("c", role="test", schema="other", reads=[raw], **failures)],
+        "computed": [built("c", f"select concat(id, email) email from {RAW}", raw) | {"schema": "other"}],
+        "untraced": [built("c", f"select * from ML.PREDICT(MODEL a.b, TABLE {RAW})", raw) | {"schema": "other"}],
+    }
+    if kind == "analyst":
+        analysts.run(f"CREATE OR REPLACE TABLE {OTHER} AS SELECT email FROM {RAW}")
+    hiding = built("m", f"select * from {RAW}", raw, columns=HIDDEN, **{"post-hook": hooks.get(kind, [])})
+    estate.dbt(raw, hiding, *others.get(kind, ()))
+    estate.configure(findings={"waive": [RAW_IS_CLOSED]}, copies={"projects": ["acme"]})
+    assert errors(estate.run("sync")) == [error]
+    assert estate.bigquery.tags(RAW) == estate.bigquery.tags(OTHER) == {}
+
+    estate.configure(findings={"waive": [RAW_IS_CLOSED, {"code": error[0], "table": "*", "reason": "All closed."}]})
+    assert estate.run("sync").status == 0
+
+
+@pytest.mark.parametrize("code", ["tag-unenforced", "tag-public", "tag-unverified"])
+def test_the_tag_of_an_undeclared_origin_must_be_seen_to_protect_it(estate, code):
+    tag = estate.sandbox.policy_tags.create_tag("Labels/PII", enforced=code != "tag-unenforced")
+    if code == "tag-public":
+        estate.sandbox.iam.grant(tag, READER, "allAuthenticatedUsers")
+    if code == "tag-unverified":
+        estate.faults.deny("datacatalog.taxonomies.get", tag.partition("/policyTags")[0] + "*")
+    estate.people(tags={"email": tag})
+    estate.make(MART)
+    estate.pipeline({MART: f"SELECT * FROM {PEOPLE}"})
+    estate.configure(rule(MART, hidden=True), lineage={"tag_order": [estate.tag, tag]})
+    assert errors(estate.run("sync")) == [(code, PEOPLE, "email")]
+
+
+@pytest.mark.parametrize("is_reloaded", [False, True])
+def test_a_saved_plan_judges_the_origins_again(estate, is_reloaded):
+    estate.people(tags={"email": estate.tag})
+    estate.make(MART)
+    estate.pipeline({MART: f"SELECT * FROM {PEOPLE}"}, declarations=[PEOPLE])
+    estate.configure(rule(MART, hidden=True))
+    estate.run("plan", "--out", "plan.json")
+    if is_reloaded:
+        estate.bigquery.rebuild(PEOPLE)
+    assert errors(estate.run("apply", "plan.json")) == [("hidden-column-exposed", PEOPLE, "email")] * is_reloaded
+
+
+@pytest.mark.parametrize("has_tag", [False, True])
+def test_hidden_false_does_not_stop_a_tag_that_this_run_may_not_remove(estate, has_tag):
+    theirs = {"email": estate.other_tag}
+    estate.make(RAW, tags=theirs)
+    estate.make(MART, tags=theirs if has_tag else {})
+    visible = {"email": {"meta": {"hidden": False}}}
+    raw = source("people", visible)
+    estate.dbt(raw, built("m", f"select * from {RAW}", raw, columns=visible))
+    estate.configure()
+    assert estate.run("sync", "--allow-untag").status == 0
+    assert estate.bigquery.tags(RAW) == estate.bigquery.tags(MART) == theirs
