@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from enum import StrEnum
 
 import requests
 from google.api_core import exceptions as api
@@ -33,6 +34,21 @@ _PERMISSIONS = {
     "jobs.list": "bigquery.jobs.listAll (roles/bigquery.resourceViewer)",
     "jobs.read": "bigquery.jobs.get (roles/bigquery.resourceViewer)",
     "jobs": "bigquery.jobs.create (roles/bigquery.jobUser) and bigquery.tables.getData",
+}
+
+
+class Barrier(StrEnum):
+    """Why a call is refused, where no grant would let it through. The values are those of google.api.ErrorReason."""
+
+    SCOPE = "ACCESS_TOKEN_SCOPE_INSUFFICIENT"
+    PERIMETER = "SECURITY_POLICY_VIOLATED"
+    BILLING = "BILLING_DISABLED"
+
+
+_BARRIER_REMEDIES = {
+    Barrier.SCOPE: "The credentials lack the cloud-platform scope. Give a VM that scope. As a person, log in again.",
+    Barrier.PERIMETER: "Run inside the VPC Service Controls perimeter, or have an ingress rule added for the account.",
+    Barrier.BILLING: "Link a billing account to the project.",
 }
 
 
@@ -79,6 +95,10 @@ def _error_info(error: Exception) -> tuple[str | None, Mapping[str, str]]:
     return None, {}
 
 
+def _consumer(metadata: Mapping[str, str]) -> str | None:
+    return metadata.get("consumer", "").removeprefix("projects/") or None
+
+
 def _cause(error: Exception) -> str:
     """The service's own words, without the request's URL that the client puts before them."""
     if isinstance(error, api.GoogleAPICallError) and _is_page(error.response):
@@ -115,7 +135,7 @@ def _project_fault(error: Exception, service: str) -> Finding | None:
     """A refusal that is about the caller's project, and so is the same for every table."""
     reason, metadata = _error_info(error)
     name = metadata.get("service", service)
-    project = metadata.get("consumer", "PROJECT").removeprefix("projects/")
+    project = _consumer(metadata) or "PROJECT"
     if reason == "USER_PROJECT_DENIED":
         return codes.PERMISSION_DENIED(
             f"The account may not use {project} as its quota project.",
@@ -134,8 +154,32 @@ def _project_fault(error: Exception, service: str) -> Finding | None:
     return codes.SERVICE_DISABLED(f"The API of {name} is not enabled in project {project}.", remedy, project=project)
 
 
+def _barrier(error: Exception) -> Barrier | None:
+    reason, _ = _error_info(error)
+    if "VPC Service Controls" in str(error):  # BigQuery may give only the words.
+        return Barrier.PERIMETER
+    return next((each for each in Barrier if each == reason), None)
+
+
+def _denial(error: Exception, message: str, method: str, table: TableRef | None) -> Finding:
+    barrier = _barrier(error)
+    if barrier:
+        _, metadata = _error_info(error)
+        project = _consumer(metadata)
+        remedy = _BARRIER_REMEDIES[barrier]
+        return codes.PERMISSION_DENIED(message, remedy, table=table, barrier=barrier.value, project=project)
+    needed = _PERMISSIONS.get(method) or _PERMISSIONS.get(method.partition(".")[0], "that permission")
+    return codes.PERMISSION_DENIED(message, f"Grant the account {needed}.", table=table)
+
+
+def lacks_grant(finding: Finding) -> bool:
+    """Whether a role on what was asked for would mend it."""
+    has_other_cause = "barrier" in finding.details or "quota_project" in finding.details
+    return finding.code is codes.PERMISSION_DENIED and not has_other_cause
+
+
 def with_data_policy_permissions(finding: Finding) -> Finding:
-    if finding.code is not codes.PERMISSION_DENIED or finding.table is None:
+    if not lacks_grant(finding) or finding.table is None:
         return finding
     remedy = (
         "A change to any column sends back the table's data policies, so grant the account "
@@ -145,15 +189,17 @@ def with_data_policy_permissions(finding: Finding) -> Finding:
     return replace(finding, remedy=remedy)
 
 
+def _silence(error: Exception) -> str:
+    if isinstance(error, OddAnswer):
+        return "answered, but not as its API does"
+    return "is unreachable" if is_unanswered(error) else "timed out"
+
+
 def explain(error: Exception, *, service: str, method: str, doing: str, table: TableRef | None) -> Finding:
     failed = f"Could not {doing}"
     if is_unanswered(error) or isinstance(error, _TOO_SLOW):
-        if isinstance(error, OddAnswer):
-            what = "answered, but not as its API does"
-        else:
-            what = "is unreachable" if is_unanswered(error) else "timed out"
         remedy = "Check the address, the network and any proxy, then run again."
-        return codes.SERVICE_UNREACHABLE(f"{failed}: {service} {what}.", remedy, table=table)
+        return codes.SERVICE_UNREACHABLE(f"{failed}: {service} {_silence(error)}.", remedy, table=table)
     if isinstance(error, auth.GoogleAuthError | api.Unauthorized):
         return no_credentials(error)
     project_fault = _project_fault(error, service)
@@ -164,8 +210,7 @@ def explain(error: Exception, *, service: str, method: str, doing: str, table: T
         remedy = "Run again when the quota has refilled, or lower bigquery.requests_per_second."
         return codes.QUOTA_EXHAUSTED(message, remedy, table=table)
     if isinstance(error, api.Forbidden):
-        needed = _PERMISSIONS.get(method) or _PERMISSIONS.get(method.partition(".")[0], "that permission")
-        return codes.PERMISSION_DENIED(message, f"Grant the account {needed}.", table=table)
+        return _denial(error, message, method, table)
     if is_passing(error):
         return codes.SERVICE_FAILED(message, "Run again.", table=table, transient=True)
     return codes.SERVICE_FAILED(message, table=table)
