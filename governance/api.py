@@ -89,13 +89,11 @@ def check(
 
 
 @command
-def doctor(config: File = DEFAULT_NAME, *, env: str | None = None) -> Report:
+def doctor(config: File = DEFAULT_NAME, *, env: str | None = None, journal_dir: File | None = None) -> Report:
     """Check the credentials, APIs, permissions, tags and DataHub token that `sync` will need. Nothing is written."""
-    settings = _config(config, env)
-    settings.require_environment()
     from governance.workflow.doctor import run_doctor
 
-    return run_doctor(settings)
+    return run_doctor(Path(config), env, _path(journal_dir))
 
 
 @command

@@ -3,7 +3,7 @@
 import os
 import re
 
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
 def expand(text: str, seen: list[str] | None = None) -> str:
@@ -19,4 +19,4 @@ def expand(text: str, seen: list[str] | None = None) -> str:
             seen.append(value)
         return value or default
 
-    return _VARIABLE.sub(value_of, text)
+    return VARIABLE.sub(value_of, text)

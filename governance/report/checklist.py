@@ -15,6 +15,7 @@ Line = tuple[tuple[str, str], ...]
 
 _OF_A_KIND = 8
 _INDENT = " " * 10
+_THEN = "Then run"
 
 
 class Result(StrEnum):
@@ -37,7 +38,7 @@ class Check:
     section: str
     title: str
     findings: tuple[Finding, ...] = ()
-    """Several checks may share one."""
+    """Each has a command. Several checks may share one."""
     unchecked: str | None = None
     """Why it could not be made, or not in full."""
     detail: str | None = None
@@ -60,14 +61,24 @@ class Check:
 
 
 def with_command(finding: Finding, advice: str, command: str) -> Finding:
-    """The terminal gives the command a line of its own. Every other format has it in the remedy."""
-    remedy = f"{advice} {_run(command)}".lstrip()
+    """The terminal gives the command a line of its own. Every other format has it in the remedy, before any YAML."""
+    return _with_step(finding, advice, _run(command), command)
+
+
+def then_run(finding: Finding, advice: str, command: str) -> Finding:
+    """For a command that is of use only once the advice has been followed."""
+    return _with_step(finding, advice, _run(command, _THEN), command)
+
+
+def _with_step(finding: Finding, advice: str, step: str, command: str) -> Finding:
+    sentence, line_break, yaml = advice.partition("\n")
+    remedy = f"{sentence} {step}".lstrip() + line_break + yaml
     return replace(finding, remedy=remedy, details={**finding.details, "command": command})
 
 
-def _run(command: str) -> str:
+def _run(command: str, verb: str = "Run") -> str:
     fence = "``" if "`" in command else "`"
-    return f"Run {fence}{command}{fence}."
+    return f"{verb} {fence}{command}{fence}."
 
 
 def paragraphs(checks: Sequence[Check], *, verbose: bool) -> Iterator[list[Line]]:
@@ -105,8 +116,16 @@ def _faults(check: Check, shown: set[Finding]) -> Iterator[Line]:
         yield ((f"{_INDENT}The same cause as above.", "dim"),)
     for finding in (each for each in check.findings if each not in shown):
         place = f"{finding.at}: " if finding.at else ""
-        command = finding.details.get("command", "")
-        advice = (finding.remedy or "").removesuffix(_run(command)).rstrip()
-        yield from (((_INDENT + text, ""),) for text in (place + finding.message, *remedy_lines(advice)))
-        if command:
-            yield ((f"{_INDENT}  {command}", "bold cyan"),)
+        command = finding.details["command"]
+        yield from (((_INDENT + text, ""),) for text in (place + finding.message, *_advice(finding, command)))
+        yield ((f"{_INDENT}  {command}", "bold cyan"),)
+
+
+def _advice(finding: Finding, command: str) -> list[str]:
+    """The lines of the remedy, without its command."""
+    remedy, follow_up = finding.remedy or "", _run(command, _THEN)
+    if follow_up in remedy:
+        return [*remedy_lines(remedy.replace(f" {follow_up}", "")), f"{_THEN}:"]
+    lines = remedy_lines(remedy.replace(f" {_run(command)}", "").removeprefix(_run(command)))
+    has_yaml = len(lines) > 1
+    return [*lines, "Run:"] if has_yaml else lines

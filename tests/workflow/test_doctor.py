@@ -26,8 +26,8 @@ def on_project(role, project="acme"):
 
 
 def on_datasets(role, *datasets):
-    grants = "; ".join(f'GRANT `roles/bigquery.{role}` ON SCHEMA `acme.{each}` TO "MEMBER"' for each in datasets)
-    return f"bq query --project_id=acme --nouse_legacy_sql '{grants}'"
+    grants = (f'GRANT `roles/bigquery.{role}` ON SCHEMA `acme.{each}` TO "MEMBER"' for each in datasets)
+    return " && ".join(f"bq query --project_id=acme --nouse_legacy_sql '{grant}'" for grant in grants)
 
 
 def enable(name):
@@ -128,6 +128,44 @@ def with_foreign_key(estate):
     estate.configure({"match": PEOPLE, "foreign_keys": [foreign_key("id", "acme.raw.ids")]})
 
 
+def with_tagged_input(estate):
+    """The config hides nothing."""
+    estate.bigquery.create_table(PEOPLE, COLUMNS, tags={"email": estate.tag})
+    estate.bigquery.create_table("acme.marts.contacts", {"email": "STRING"})
+    estate.pipeline({"acme.marts.contacts": f"SELECT email FROM {PEOPLE}"}, declarations=[PEOPLE])
+    estate.configure()
+
+
+def with_view_as_input(estate):
+    with_tagged_input(estate)
+    view = {"query": f"SELECT email FROM {PEOPLE}", "useLegacySql": False}
+    estate.bigquery.create_table("acme.shared.emails", {"email": "STRING"}, type="VIEW", view=view)
+    sql = "SELECT email FROM acme.shared.emails"
+    estate.pipeline({"acme.marts.contacts": sql}, declarations=["acme.shared.emails"])
+    estate.configure()
+
+
+def with_many_inputs(estate):
+    with_lineage(estate)
+    inputs = estate.many(6)
+    sql = " UNION ALL ".join(f"SELECT email AS contact FROM {name}" for name in (PEOPLE, *inputs))
+    estate.pipeline({"acme.marts.contacts": sql}, declarations=inputs)
+    estate.configure(HIDE)
+
+
+def with_data_policy(estate):
+    policy = [{"name": "projects/acme/locations/europe-west2/dataPolicies/masked"}]
+    estate.people([{"name": "email", "type": "STRING"}, {"name": "town", "type": "STRING", "dataPolicies": policy}])
+    estate.configure(HIDE)
+
+
+def with_governance_tag(estate):
+    marks = {"dataGovernanceTags": {"acme/pii": "high"}}
+    estate.sandbox.data_policies.on_governance_tag("acme/pii", "high")
+    estate.people([{"name": "email", "type": "STRING", "dataGovernanceTagsInfo": marks}])
+    estate.configure({**HIDE, "description": "People."})
+
+
 @pytest.mark.parametrize(
     ("set_up", "permission", "where", "command"),
     [
@@ -153,6 +191,13 @@ def with_foreign_key(estate):
         (with_foreign_key, "bigquery.tables.get", "acme.raw.*", on_datasets("metadataViewer", "raw")),
         (with_mirrors_by_glob, "bigquery.datasets.get", "acme.crm_copy", on_datasets("metadataViewer", "crm_copy")),
         (with_mirror, "bigquery.tables.update", "acme.crm_copy.*", on_datasets("dataEditor", "crm_copy")),
+        (with_tagged_input, "bigquery.tables.setCategory", "*", on_datasets("dataOwner", "marts")),
+        (with_tagged_input, "datacatalog.taxonomies.get", "*", on_project("datacatalog.viewer")),
+        (with_view_as_input, "bigquery.tables.get", PEOPLE, on_datasets("metadataViewer", "crm")),
+        (with_many_inputs, "bigquery.tables.get", "*.people_005", on_datasets("metadataViewer", "crm")),
+        (with_data_policy, "bigquery.tables.setColumnDataPolicy", "*", on_datasets("dataOwner", "crm")),
+        (with_data_policy, "bigquery.dataPolicies.attach", "*", on_project("bigquerydatapolicy.admin")),
+        (with_governance_tag, "bigquery.dataPolicies.list", "acme", on_project("bigquerydatapolicy.viewer")),
     ],
 )
 def test_a_missing_permission_gives_its_command_and_passes_once_granted(estate, set_up, permission, where, command):
@@ -169,9 +214,9 @@ def test_a_missing_permission_gives_its_command_and_passes_once_granted(estate, 
 
 
 PERMISSIONS = [
-    *(f"bigquery.tables.{each}" for each in ("get", "list", "update", "setCategory", "getData")),
+    *(f"bigquery.tables.{each}" for each in ("get", "list", "update", "setCategory", "setColumnDataPolicy", "getData")),
     *(f"bigquery.jobs.{each}" for each in ("create", "get", "listAll")),
-    *(f"bigquery.dataPolicies.{each}" for each in ("create", "list", "getIamPolicy", "setIamPolicy")),
+    *(f"bigquery.dataPolicies.{each}" for each in ("create", "list", "attach", "getIamPolicy", "setIamPolicy")),
     *(f"datacatalog.taxonomies.{each}" for each in ("get", "list", "create", "update", "getIamPolicy")),
     *(f"datacatalog.categories.{each}" for each in ("getIamPolicy", "setIamPolicy", "fineGrainedGet")),
     *("bigquery.datasets.get", "bigquery.routines.get", "resourcemanager.projects.getIamPolicy"),
@@ -192,6 +237,10 @@ PERMISSIONS = [
         with_shards,
         with_mirrors_by_glob,
         with_foreign_key,
+        with_tagged_input,
+        with_view_as_input,
+        with_data_policy,
+        with_governance_tag,
     ],
 )
 def test_an_account_with_only_what_doctor_asks_for_can_sync(estate, set_up):
@@ -244,7 +293,8 @@ def test_a_fault_of_the_account_does_not_cascade(estate, fault, command):
     estate.faults.fail(fault, times=None)
     result = doctor(estate)
     assert (result.status, len(result.codes), commands(result)) == (3, 1, [command])
-    assert [title for title, outcome in results(result).items() if outcome == "passed"] == ["Read the sources"]
+    passed = [title for title, outcome in results(result).items() if outcome == "passed"]
+    assert passed == ["Read the sources", "Write the journal"]
 
 
 @pytest.mark.parametrize("has_key_file", [False, True])
@@ -297,14 +347,6 @@ def test_a_source_that_is_only_read_need_not_be_writable(estate):
 def test_grants_on_a_dataset_count_though_the_project_shows_none(hiding):
     hiding.faults.deny("bigquery.tables.*", "projects/acme")
     assert results(doctor(hiding))["Update and tag acme.crm"] == "passed"
-
-
-def test_a_table_with_a_data_policy_takes_one_more_permission(estate):
-    policy = [{"name": "projects/acme/locations/europe-west2/dataPolicies/masked"}]
-    estate.people([{"name": "email", "type": "STRING"}, {"name": "town", "type": "STRING", "dataPolicies": policy}])
-    estate.configure(HIDE)
-    estate.faults.deny("bigquery.tables.setColumnDataPolicy")
-    assert commands(doctor(estate)) == [on_datasets("dataOwner", "crm")]
 
 
 def test_tables_that_are_not_built_are_neither_passed_nor_denied(estate):
@@ -460,7 +502,7 @@ def test_every_format_has_the_command_whole(hiding, run, output, around):
 def test_the_python_interface_prints_nothing(hiding, capfd):
     report = api.doctor()
     assert (report.exit_status, report.findings, capfd.readouterr().out) == (0, (), "")
-    assert report.summary == {"passed": 8, "failed": 0, "note": 0, "not_checked": 1}
+    assert report.summary == {"passed": 9, "failed": 0, "note": 0, "not_checked": 1}
 
 
 class TestDataHub:

@@ -1,11 +1,12 @@
-from governance.cli.common import DEFAULT_CONFIG, ConfigOption, EnvOption, Format, FormatOption, VerboseOption, finish
+from governance.cli import common
 
 
 def doctor(
-    config: ConfigOption = DEFAULT_CONFIG,
-    env: EnvOption = None,
-    output: FormatOption = Format.TEXT,
-    verbose: VerboseOption = False,
+    config: common.ConfigOption = common.DEFAULT_CONFIG,
+    env: common.EnvOption = None,
+    journal_dir: common.JournalOption = None,
+    output: common.FormatOption = common.Format.TEXT,
+    verbose: common.VerboseOption = False,
 ) -> None:
     """Check the access that sync needs, and say how to mend it.
 
@@ -13,4 +14,4 @@ def doctor(
     """
     from governance import api
 
-    finish(lambda: api.doctor(config, env=env), output, verbose=verbose)
+    common.finish(lambda: api.doctor(config, env=env, journal_dir=journal_dir), output, verbose=verbose)

@@ -2,29 +2,22 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from enum import Enum, StrEnum
+from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
-from governance.bigquery.account import Account
 from governance.codes import bigquery as codes
 from governance.codes.doctor import OPTIONAL_ACCESS_MISSING
 from governance.codes.scan import TAG_UNVERIFIED
+from governance.config import Config
 from governance.findings import Finding, InputError, Severity, Stop
-from governance.report.checklist import Check, with_command
-from governance.workflow.doctor import commands
+from governance.report.checklist import Check
+from governance.workflow.doctor.google import Api, GoogleRemedies, Role
+from governance.workflow.doctor.sources import for_input
 
 T = TypeVar("T")
 
 _REFUSALS = (codes.PERMISSION_DENIED, codes.SERVICE_DISABLED)
 _OF_A_WHOLE_API = (codes.SERVICE_DISABLED, codes.SERVICE_UNREACHABLE, TAG_UNVERIFIED)
-_WHO = "For MEMBER, put user:EMAIL or serviceAccount:EMAIL."
-_READS_ROWS = "This role can also read rows. The permissions page of the docs has a custom role that cannot."
-_CAUTIONS = {
-    "roles/bigquery.dataOwner": _READS_ROWS,
-    "roles/bigquery.dataEditor": _READS_ROWS,
-    "roles/bigquery.resourceViewer": "This role shows everyone's SQL.",
-    "roles/datacatalog.categoryAdmin": "With this role, the account can grant itself any tag.",
-}
 
 
 class Section(StrEnum):
@@ -35,14 +28,7 @@ class Section(StrEnum):
     TAGS = "Policy tags"
     COPIES = "Copies"
     DATAHUB = "DataHub"
-
-
-class Api(Enum):
-    BIGQUERY = "bigquery.googleapis.com"
-    DATA_CATALOG = "datacatalog.googleapis.com"
-    DATA_POLICIES = "bigquerydatapolicy.googleapis.com"
-    RESOURCE_MANAGER = "cloudresourcemanager.googleapis.com"
-    DATAFORM = "dataform.googleapis.com"
+    FILES = "This machine"
 
 
 class Subject(NamedTuple):
@@ -52,30 +38,19 @@ class Subject(NamedTuple):
     """What a sync does without it. None if a sync would fail."""
 
 
-class Role(NamedTuple):
-    name: str
-    project: str
-
-
 CREDENTIALS = Subject(Section.ACCOUNT, "Credentials")
 QUOTA_PROJECT = Subject(Section.ACCOUNT, "Quota project")
 
 
 class Checklist:
-    def __init__(self) -> None:
-        self.account = Account()
-        self.home_project = "PROJECT"
-        """The one to suggest as a quota project."""
+    def __init__(self, config: Config) -> None:
+        self.google = GoogleRemedies(config)
         self.has_bad_input = False
         self.answered: set[Api] = set()
         self._asked: set[Api] = set()
         self._checks: dict[tuple[str, str], Check] = {}
         self._findings: dict[object, Finding] = {}
         self._outages: dict[Api, Finding] = {}
-
-    @property
-    def member(self) -> str:
-        return self.account.member or "MEMBER"
 
     @property
     def checks(self) -> list[Check]:
@@ -86,7 +61,7 @@ class Checklist:
         self, subject: Subject, *findings: Finding, unchecked: str | None = None, detail: str | None = None
     ) -> None:
         """A subject may be added in several steps. It passes only if they all do."""
-        findings = tuple(_as_note(finding, subject) for finding in findings)
+        findings = tuple(_as_note(self._with_command(finding), subject) for finding in findings)
         for finding in findings:
             first = self._findings.setdefault(_cause(finding), finding)
             if finding.severity is Severity.ERROR and first.severity is not Severity.ERROR:
@@ -125,7 +100,7 @@ class Checklist:
         lacking = [] if held is None else [permission for permission in needed if permission not in held]
         if lacking:
             finding = codes.PERMISSION_DENIED(f"The account lacks {', '.join(lacking)} in {role.project}.")
-            self.add(subject, self._with_grant(finding, role))
+            self.add(subject, self.google.with_grant(finding, role))
 
     def add_fault(self, subject: Subject, finding: Finding, api: Api | None = None, role: Role | None = None) -> None:
         if finding.code is codes.CREDENTIALS_MISSING or subject == CREDENTIALS:
@@ -134,10 +109,8 @@ class Checklist:
         elif api and is_outage(finding):
             self._outages[api] = finding
             self._add_outage(subject, api, finding)
-        elif role and finding.code is codes.PERMISSION_DENIED:
-            self.add(subject, self._with_grant(finding, role))
         else:
-            self.add(subject, finding)
+            self.add(subject, self.google.add_to(finding, api, role))
 
     def close_apis(self) -> None:
         """An API passes once it has answered a call."""
@@ -154,7 +127,9 @@ class Checklist:
         else:
             assert api
             cause, why = Subject(Section.APIS, api.value), f"needs {api.value}"
-        self.add(cause._replace(if_missing=subject.if_missing), self._with_remedy(finding, api))
+        # A failure to sign in is put down to every API, and is not theirs.
+        called = None if cause == CREDENTIALS else api
+        self.add(cause._replace(if_missing=subject.if_missing), self.google.add_to(finding, called, None))
         if api and cause.section is Section.ACCOUNT:
             self.add(Subject(Section.APIS, api.value), unchecked=why)
         self.add(subject, unchecked=why)
@@ -162,26 +137,8 @@ class Checklist:
     def _has_failed(self, subject: Subject) -> bool:
         return subject[:2] in self._checks and bool(self._checks[subject[:2]].findings)
 
-    def _with_remedy(self, finding: Finding, api: Api | None) -> Finding:
-        if finding.code is codes.CREDENTIALS_MISSING:
-            advice = "In a job, set GOOGLE_APPLICATION_CREDENTIALS or attach a service account. As a person, log in."
-            return with_command(finding, advice, commands.log_in())
-        if finding.details.get("quota_project"):
-            consumer = Role("roles/serviceusage.serviceUsageConsumer", finding.details["quota_project"])
-            return self._with_grant(finding, consumer)
-        if "quota_project" in finding.details:
-            return with_command(finding, "", commands.set_quota_project(self.home_project))
-        if api and finding.code is codes.SERVICE_DISABLED:
-            return with_command(finding, "", commands.enable(api.value, finding.details["project"]))
-        return finding
-
-    def _with_grant(self, finding: Finding, role: Role) -> Finding:
-        command = commands.grant_on_project(role.name, self.member, role.project)
-        return with_command(finding, self.grant_advice(role.name), command)
-
-    def grant_advice(self, role: str) -> str:
-        advice = [_CAUTIONS.get(role), None if self.account.member else _WHO]
-        return " ".join(filter(None, advice))
+    def _with_command(self, finding: Finding) -> Finding:
+        return finding if "command" in finding.details else for_input(finding, self.google)
 
     def _by_cause(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
         return tuple(self._findings[cause] for cause in dict.fromkeys(map(_cause, findings)))
@@ -193,8 +150,9 @@ def is_outage(finding: Finding) -> bool:
 
 
 def _cause(finding: Finding) -> object:
-    """Faults that one command mends are one."""
-    return finding.details.get("command") or finding
+    """A service's faults are one if they have one remedy. Each fault in a file needs an edit of its own."""
+    is_of_service = finding.code.incomplete or finding.code in (OPTIONAL_ACCESS_MISSING, codes.TAG_UNENFORCED)
+    return finding.remedy if is_of_service else finding
 
 
 def _as_note(finding: Finding, subject: Subject) -> Finding:

@@ -1,20 +1,25 @@
-"""What a sync of this config would read and write, by dataset, worked out without reading its tables."""
+"""What a sync of this config would read and write, by dataset, worked out from the tables that it starts from."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from governance.bigquery.failures import lacks_grant
 from governance.bigquery.warehouse import Warehouse
 from governance.config import Config
-from governance.findings import ServiceError
-from governance.model import Access, LiveTables, ResolvedTable, TableRef
+from governance.findings import ServiceError, Stop
+from governance.model import Access, LiveTable, LiveTables, Provenance, Reason, ResolvedTable, TableRef
 from governance.resolve.mirrors import live_origins, mirror_table_of
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
+from governance.tag_names import TagInfo
 from governance.workflow.reading import may_hold_hidden_values
+
+MOST_INPUTS = 200
 
 
 @dataclass
@@ -27,6 +32,8 @@ class DatasetNeeds:
     tags: set[str] = field(default_factory=set)
     """As the config names them."""
     routines: set[str] = field(default_factory=set)
+    unusual: set[str] = field(default_factory=set)
+    """Seen to be unreadable, or to have a data policy or a governance tag. No other table can stand for these."""
     is_listed: bool = False
     must_be_visible: bool = False
     """A project's listing leaves out, with no error, a dataset that the account cannot see."""
@@ -40,6 +47,14 @@ Needs = dict[tuple[str, str], DatasetNeeds]
 """By project and dataset."""
 
 
+@dataclass
+class PolicyNeeds:
+    attached_from: set[str] = field(default_factory=set)
+    """The projects of data policies on tables that are written to. A change to any column sends them back."""
+    listed_in: set[tuple[str, str]] = field(default_factory=set)
+    """The projects and regions where only a listing of data policies shows whether a governance tag protects."""
+
+
 @dataclass(frozen=True)
 class _Recorder(Offline):
     """Notes what the resolver would ask of BigQuery."""
@@ -47,9 +62,13 @@ class _Recorder(Offline):
     needs: Needs = field(default_factory=lambda: defaultdict(DatasetNeeds))
 
     def read(self, refs: Iterable[TableRef]) -> LiveTables:
-        for ref in refs:
+        asked = list(refs)
+        for ref in asked:
             self.needs[ref[:2]].read.add(ref.name)
-        return {}
+        return super().read(asked)
+
+    def find_tag(self, name: str) -> TagInfo:
+        return TagInfo(name, None, enforced=True)
 
     def tables(self, project: str, dataset: str) -> list[TableRef]:
         self.needs[project, dataset].is_listed = True
@@ -65,8 +84,8 @@ class _Recorder(Offline):
         return {}
 
 
-def declared_needs(project: Project) -> tuple[Resolution, Needs]:
-    recorder = _Recorder(expects_side_tables=True)
+def declared_needs(project: Project, known: LiveTables | None = None) -> tuple[Resolution, Needs]:
+    recorder = _Recorder(known or {}, expects_side_tables=True)
     resolution = Resolver(project, recorder).managed_tables()
     needs = recorder.needs
     for table in resolution.in_bigquery:
@@ -82,10 +101,43 @@ def declared_needs(project: Project) -> tuple[Resolution, Needs]:
     return resolution, needs
 
 
+def live_needs(project: Project, needs: Needs, warehouse: Warehouse) -> Needs:
+    """With what only BigQuery shows of the pipeline's inputs: a tag that flows on from one, or what a view reads."""
+    inputs: dict[TableRef, LiveTable | ServiceError | None] = {}
+    with suppress(Stop):  # Each dataset's own check will meet it again.
+        while True:
+            unread = [ref for ref in _inputs(project, needs) if ref not in inputs]
+            fetched = dict(warehouse.fetch(unread[: MOST_INPUTS - len(inputs)]))
+            inputs |= fetched
+            if not any(map(_adds_needs, fetched.values())):
+                break
+            _, needs = declared_needs(project, warehouse.live)
+    for ref, table in inputs.items():
+        if _is_unusual(table):
+            needs[ref[:2]].unusual.add(ref.name)
+    return needs
+
+
+def _inputs(project: Project, needs: Needs) -> list[TableRef]:
+    built = {ref for ref, table in project.tables.items() if table.definition.provenance is Provenance.BUILT}
+    read = {TableRef(*dataset, name) for dataset, own in needs.items() for name in own.read if "*" not in name}
+    return sorted(read - built)
+
+
+def _adds_needs(table: LiveTable | ServiceError | None) -> bool:
+    return isinstance(table, LiveTable) and (table.kind.is_view or any(each.is_marked for each in table.leaves))
+
+
+def _is_unusual(table: LiveTable | ServiceError | None) -> bool:
+    if isinstance(table, LiveTable):
+        return any(column.other_protection or column.governance_tag for column in table.leaves)
+    return table is not None and lacks_grant(table.findings[0])
+
+
 def _add_table(table: ResolvedTable, needs: DatasetNeeds) -> None:
     name = table.ref.name
     needs.read.add(name)
-    takes_tags = table.kind.holds_tags and may_hold_hidden_values(table)
+    takes_tags = table.kind.holds_tags and may_hold_hidden_values(table) and not _has_only_others_tags(table)
     if takes_tags:
         decisions = (column.decision for column in table.columns.values())
         needs.tags.update(each.tag for each in decisions if each.tag and each.needs_protection)
@@ -95,6 +147,12 @@ def _add_table(table: ResolvedTable, needs: DatasetNeeds) -> None:
         needs.tag(name)
     elif table.access is Access.KEEP or _has_metadata(table):
         needs.written.add(name)
+
+
+def _has_only_others_tags(table: ResolvedTable) -> bool:
+    """Those stay as they are."""
+    reasons = {column.decision.reason for column in table.columns.values() if column.decision.is_hidden}
+    return reasons == {Reason.LIVE} and not table.blind_spot
 
 
 def _has_metadata(table: ResolvedTable) -> bool:

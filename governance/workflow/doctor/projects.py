@@ -1,19 +1,22 @@
-"""Permissions that count only on a whole project: to read the job history, and to read tables in bulk."""
+"""Permissions that count only on a whole project: for the job history, bulk reading and data policies."""
 
 from collections import Counter
 from functools import partial
 
 from governance.bigquery.access_api import AccessApi
 from governance.bigquery.bulk import FEWEST_TABLES
+from governance.bigquery.warehouse import Warehouse
 from governance.config import BigQuerySettings
 from governance.config.copies import CopySettings
-from governance.workflow.doctor.checklist import Api, Checklist, Role, Section, Subject
-from governance.workflow.doctor.needs import Needs
+from governance.workflow.doctor.checklist import Checklist, Section, Subject
+from governance.workflow.doctor.google import POLICY_ADMIN, Api, Role
+from governance.workflow.doctor.needs import Needs, PolicyNeeds
 
 _JOB_USER = "roles/bigquery.jobUser"
 _JOB_VIEWER = "roles/bigquery.resourceViewer"
 _TABLE_VIEWER = "roles/bigquery.metadataViewer"
 _PERMISSIONS = {
+    POLICY_ADMIN: ("bigquery.dataPolicies.attach",),
     _JOB_USER: ("bigquery.jobs.create",),
     _JOB_VIEWER: ("bigquery.jobs.listAll", "bigquery.jobs.get"),
     _TABLE_VIEWER: ("bigquery.datasets.get", "bigquery.routines.get", "bigquery.tables.get", "bigquery.tables.list"),
@@ -38,6 +41,16 @@ def check_bulk_reading(checklist: Checklist, settings: BigQuerySettings, needs: 
             subject = Subject(Section.TABLES, f"Read {project} in bulk", "tables are read one by one, which is slower")
             _require(checklist, access, subject, Role(_TABLE_VIEWER, project))
             _require(checklist, access, subject, Role(_JOB_USER, settings.billing_project or project))
+
+
+def check_data_policies(checklist: Checklist, policies: PolicyNeeds, warehouse: Warehouse) -> None:
+    for project in sorted(policies.attached_from):
+        subject = Subject(Section.TAGS, f"Change the columns of tables that have data policies of {project}")
+        _require(checklist, warehouse.taxonomies.api, subject, Role(POLICY_ADMIN, project))
+    for project, region in sorted(policies.listed_in):
+        subject = Subject(Section.TAGS, f"See the data policies of governance tags in {project}, {region}")
+        listing = partial(warehouse.api.tags_with_data_policies, project, region)
+        checklist.attempt(subject, listing, Api.DATA_POLICIES, Role("roles/bigquerydatapolicy.viewer", project))
 
 
 def _require(checklist: Checklist, access: AccessApi, subject: Subject, role: Role) -> None:

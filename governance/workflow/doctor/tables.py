@@ -8,22 +8,24 @@ from functools import partial
 from itertools import islice
 
 from governance.bigquery.api import BigQuery
-from governance.bigquery.failures import is_not_found
+from governance.bigquery.failures import is_not_found, lacks_grant
 from governance.bigquery.pool import concurrently
-from governance.bigquery.resources import to_table
+from governance.bigquery.resources import data_policies_of, to_table
 from governance.bigquery.warehouse import Warehouse
 from governance.codes.bigquery import PERMISSION_DENIED
 from governance.findings import Finding, InputError, ServiceError, count, first_few
 from governance.model import TableRef
 from governance.report.checklist import with_command
 from governance.workflow.doctor import commands
-from governance.workflow.doctor.checklist import Api, Checklist, Section, Subject, is_outage
-from governance.workflow.doctor.needs import DatasetNeeds, Needs
+from governance.workflow.doctor.checklist import Checklist, Section, Subject
+from governance.workflow.doctor.google import Api, Role
+from governance.workflow.doctor.needs import DatasetNeeds, Needs, PolicyNeeds
 
 _TABLES_TRIED = 3
 _ONE_PAGE = 1000
 _MOST_DATASET_GRANTS = 10
 
+_VIEWER = "roles/bigquery.metadataViewer"
 _UPDATE = "bigquery.tables.update"
 _SET_TAG = "bigquery.tables.setCategory"
 _SET_DATA_POLICY = "bigquery.tables.setColumnDataPolicy"
@@ -37,13 +39,14 @@ class _Trial:
     tried: int = 0
     has_tried_writing: bool = False
     region: str | None = None
+    policies: PolicyNeeds = field(default_factory=PolicyNeeds)
 
     @contextmanager
     def needing(self, permission: str) -> Iterator[None]:
         try:
             yield
         except ServiceError as error:
-            if error.findings[0].code is PERMISSION_DENIED and not is_outage(error.findings[0]):
+            if lacks_grant(error.findings[0]):
                 self.lacking.add(permission)
             elif not is_not_found(error):
                 raise
@@ -53,11 +56,11 @@ class _Trial:
         """The least of Google's that has all that is lacking."""
         if self.lacking & {_SET_TAG, _SET_DATA_POLICY}:
             return "roles/bigquery.dataOwner"
-        return "roles/bigquery.dataEditor" if _UPDATE in self.lacking else "roles/bigquery.metadataViewer"
+        return "roles/bigquery.dataEditor" if _UPDATE in self.lacking else _VIEWER
 
 
-def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> dict[Dataset, str]:
-    """Gives the region of each dataset in which a table was read."""
+def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> tuple[dict[Dataset, str], PolicyNeeds]:
+    """Gives the region of each dataset in which a table was read, and what those tables' data policies will take."""
     datasets = sorted(name for name, own in needs.items() if own.read or own.written or own.is_listed or own.routines)
     outcomes: dict[Dataset, _Trial | ServiceError] = {}
 
@@ -72,9 +75,19 @@ def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> di
 
     trials: dict[Dataset, _Trial] = {}
     for dataset in datasets:
-        trial = checklist.attempt(_subject(dataset, needs), partial(outcome_of, dataset), Api.BIGQUERY)
+        viewer = Role(_VIEWER, dataset[0])
+        trial = checklist.attempt(_subject(dataset, needs), partial(outcome_of, dataset), Api.BIGQUERY, viewer)
         if trial:
             trials[dataset] = trial
+    _add_results(checklist, needs, trials)
+    policies = PolicyNeeds()
+    for trial in trials.values():
+        policies.attached_from |= trial.policies.attached_from
+        policies.listed_in |= trial.policies.listed_in
+    return {dataset: trial.region for dataset, trial in trials.items() if trial.region}, policies
+
+
+def _add_results(checklist: Checklist, needs: Needs, trials: dict[Dataset, _Trial]) -> None:
     denied: dict[tuple[str, str], list[Dataset]] = {}
     for dataset, trial in trials.items():
         if trial.lacking:
@@ -85,7 +98,6 @@ def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> di
         finding = _denial(checklist, role, own, {permission for each in own for permission in trials[each].lacking})
         for dataset in own:
             checklist.add(_subject(dataset, needs), finding)
-    return {dataset: trial.region.lower() for dataset, trial in trials.items() if trial.region}
 
 
 def _subject(dataset: Dataset, needs: Needs) -> Subject:
@@ -106,12 +118,12 @@ def _denial(checklist: Checklist, role: str, datasets: list[Dataset], lacking: s
     project, names = datasets[0][0], [name for _, name in datasets]
     places = first_few([".".join(dataset) for dataset in datasets], 3)
     finding = PERMISSION_DENIED(f"The account lacks {', '.join(sorted(lacking))} in {places}.")
-    advice = checklist.grant_advice(role)
+    advice = checklist.google.grant_advice(role)
     if len(names) > _MOST_DATASET_GRANTS:
         advice = f"For so many datasets, the command grants on the whole project. {advice}"
-        command = commands.grant_on_project(role, checklist.member, project)
+        command = commands.grant_on_project(role, checklist.google.member, project)
     else:
-        command = commands.grant_on_datasets(role, checklist.member, project, names)
+        command = commands.grant_on_datasets(role, checklist.google.member, project, names)
     return with_command(finding, advice.rstrip(), command)
 
 
@@ -123,7 +135,7 @@ def _try_dataset(api: BigQuery, all_needs: Needs, dataset: Dataset) -> _Trial:
     most_needing = sorted(
         names, key=lambda name: (name not in tagged, name not in written, name not in (listed or ()), name)
     )
-    for name in most_needing[:_TABLES_TRIED]:
+    for name in sorted({*most_needing[:_TABLES_TRIED], *(needs.unusual & names)}):
         permissions = [_UPDATE] if name in written else []
         if name in tagged:
             permissions.append(_SET_TAG)
@@ -165,9 +177,13 @@ def _try_table(api: BigQuery, ref: TableRef, permissions: list[str], trial: _Tri
         if resource is None:
             return
         table = to_table(resource, ref)
-        trial.region = table.region
-        if permissions and any(column.other_protection for column in table.columns.values()):
+        trial.region = table.region and table.region.lower()
+        policies = data_policies_of(resource)
+        if permissions and policies:
             permissions = [*permissions, _SET_DATA_POLICY]
+            trial.policies.attached_from.update(name.split("/")[1] for name in policies if "/" in name)
+        if _SET_TAG in permissions and trial.region and any(each.governance_tag for each in table.leaves):
+            trial.policies.listed_in.add((ref.project, trial.region))
     trial.tried += 1
     if permissions:
         trial.lacking |= set(permissions) - api.held_permissions(ref, permissions)

@@ -1,7 +1,6 @@
 """Each tag that a hidden column is to take: whether it can be found, is enforced, and shows its readers."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 
 from governance.access import Place
@@ -11,12 +10,14 @@ from governance.codes.bigquery import TAG_UNENFORCED
 from governance.config import Config
 from governance.plan.access import planned_tag
 from governance.plan.protection import ENFORCE_IT
-from governance.report.checklist import with_command
+from governance.report.checklist import then_run, with_command
 from governance.resolve.tags import Unusable, look_up_tag
 from governance.tag_names import TagInfo, parse_tag
 from governance.workflow.doctor import commands
-from governance.workflow.doctor.checklist import Api, Checklist, Role, Section, Subject
+from governance.workflow.doctor.checklist import Checklist, Section, Subject
+from governance.workflow.doctor.google import Api, Role
 from governance.workflow.doctor.needs import Needs
+from governance.workflow.doctor.tag_remedies import WantedTag, for_unusable
 from governance.workflow.doctor.taxonomies import tag_role
 
 _ANY_REGION = "us"
@@ -69,8 +70,9 @@ def _check_tag(
         if not parse_tag(name):
             return
     if isinstance(found, Unusable):
-        message = f"A hidden column cannot be tagged, as {found.problem}."
-        checklist.add(subject, found.code(message, found.remedy, at=found.setting))
+        checklist.add(
+            subject, for_unusable(found, WantedTag(name, project, region or _region_of(name)), config, service)
+        )
     elif found and planned_tag(found.name):
         checklist.add(subject, unchecked="the next sync makes it")
     elif found:
@@ -92,7 +94,8 @@ def _check_enforcement(checklist: Checklist, subject: Subject, tag: TagInfo, con
     finding = TAG_UNENFORCED(f'The tag "{tag.title}" protects nothing: its taxonomy is not enforced.')
     if config.taxonomies_named(tag.title or ""):
         # Something holds a sync back from enforcing it, and doing so by hand could lock readers out.
-        checklist.add(subject, replace(finding, remedy="Mend what is reported of that taxonomy, then sync."))
+        advice = "Mend what is reported of that taxonomy."
+        checklist.add(subject, then_run(finding, advice, commands.governance("sync", config)))
     else:
         checklist.add(subject, with_command(finding, f"{ENFORCE_IT} {_READERS_FIRST}", commands.enforce(parsed)))
 

@@ -15,10 +15,11 @@ from governance.report.checklist import with_command
 from governance.resolve.project import Project
 from governance.workflow.access import plan_taxonomy, read_taxonomy
 from governance.workflow.doctor import commands
-from governance.workflow.doctor.checklist import Api, Checklist, Role, Section, Subject
+from governance.workflow.doctor.checklist import Checklist, Section, Subject
+from governance.workflow.doctor.google import POLICY_ADMIN, Api, Role
+from governance.workflow.doctor.tag_remedies import for_taxonomy
 
 _TAG_ADMIN = "roles/datacatalog.categoryAdmin"
-_MASK_ADMIN = "roles/bigquerydatapolicy.admin"
 _PERMISSIONS = {
     Part.TAXONOMY: ("datacatalog.taxonomies.create", "datacatalog.taxonomies.get"),
     Part.TAG: ("datacatalog.taxonomies.update",),
@@ -49,7 +50,7 @@ def _check_taxonomy(checklist: Checklist, config: Config, index: int, place: Pla
     if config.keeps_taxonomies_of(place.project) and _has_masks(declared):
         masks = Subject(Section.TAGS, f"See the masks of {name}")
         listing = partial(warehouse.taxonomies.api.data_policies, place)
-        checklist.attempt(masks, listing, Api.DATA_POLICIES, Role(_MASK_ADMIN, place.project))
+        checklist.attempt(masks, listing, Api.DATA_POLICIES, Role(POLICY_ADMIN, place.project))
     role = tag_role(config, place.title, place.project)
     found = checklist.attempt(subject, partial(read_taxonomy, place, declared.tags, warehouse), Api.DATA_CATALOG, role)
     if found is None:
@@ -60,10 +61,10 @@ def _check_taxonomy(checklist: Checklist, config: Config, index: int, place: Pla
     for finding in plan.findings:
         if finding in refused:
             is_of_tag = "/policyTags/" in refused[finding]
-            api, admin = (Api.DATA_CATALOG, _TAG_ADMIN) if is_of_tag else (Api.DATA_POLICIES, _MASK_ADMIN)
+            api, admin = (Api.DATA_CATALOG, _TAG_ADMIN) if is_of_tag else (Api.DATA_POLICIES, POLICY_ADMIN)
             checklist.add_fault(subject, finding, api, Role(admin, place.project))
         elif finding.code is not READER_UNLISTED:
-            checklist.add(subject, finding)
+            checklist.add(subject, for_taxonomy(finding, declared, found[1], config))
     if plan.changes:
         state = f"needs {count(len(plan.changes), 'change')}" if found[0] else "is yet to be made"
         pending = TAXONOMY_PENDING(f"The taxonomy {name} {state}.")
@@ -81,7 +82,7 @@ def _check_changes(
 ) -> None:
     needed: dict[tuple[str, Api, Role], set[str]] = {}
     for change in changes:
-        role = Role(_MASK_ADMIN if change.rule else _TAG_ADMIN, change.place.project)
+        role = Role(POLICY_ADMIN if change.rule else _TAG_ADMIN, change.place.project)
         needed.setdefault((*_nearest_resource(change, live), role), set()).update(_PERMISSIONS[change.part])
     for (resource, api, role), permissions in needed.items():
         ask = partial(warehouse.taxonomies.api.held_permissions, resource)
