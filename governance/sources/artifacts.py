@@ -1,23 +1,16 @@
-"""What dbt's manifest and Dataform's graph share: JSON that a tool wrote, about a project that may be on disk."""
-
-from __future__ import annotations
+"""Opening dbt's manifest or Dataform's graph, and telling either from the files that are mistaken for it."""
 
 import os
-import posixpath
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from governance.codes import config as config_codes
 from governance.codes import sources as codes
-from governance.config import Config
-from governance.files import File, ObjectHook, locate, read_json, read_text
+from governance.files import File, ObjectHook, locate, read_json
 from governance.findings import InputError
-from governance.model import BIGQUERY, Location, TableRef
-
-Json = Mapping[str, Any]
+from governance.model import Location
 
 MANIFEST, GRAPH, COMPILATION_RESULT = "dbt's manifest.json", "a Dataform graph", "a Dataform compilation result"
 
@@ -70,93 +63,3 @@ def _holds(members: Any, key: str) -> bool:
     if isinstance(members, dict):
         members = list(members.values())
     return isinstance(members, list) and any(isinstance(member, dict) and key in member for member in members)
-
-
-# Typed access. The tools write these fields themselves, so another type means that the file is damaged.
-
-
-def text(parent: Json, key: str) -> str:
-    value = parent.get(key)
-    if isinstance(value, str):
-        return value
-    if value is None:
-        return ""
-    raise _damaged(key, "text")
-
-
-def platform(parent: Json, key: str) -> str:
-    """Strict, because any name but BigQuery's means that no tag is set."""
-    name = text(parent, key).strip().lower() or BIGQUERY
-    if not re.fullmatch(r"[\w-]+", name, re.ASCII):
-        raise _damaged(key, "the name of a warehouse")
-    return name
-
-
-def mapping(parent: Json, key: str) -> Json:
-    value = parent.get(key)
-    if isinstance(value, dict):
-        return value
-    if value is None:
-        return {}
-    raise _damaged(key, "an object")
-
-
-def texts(parent: Json, key: str) -> list[str]:
-    value = parent.get(key)
-    return [value] if isinstance(value, str) else _list_of(str, value, key, "a list of texts")
-
-
-def objects(parent: Json, key: str) -> list[Json]:
-    return _list_of(dict, parent.get(key), key, "a list of objects")
-
-
-def named_objects(parent: Json, key: str) -> Mapping[str, Json]:
-    found = mapping(parent, key)
-    _list_of(dict, list(found.values()), key, "objects by name")
-    return found
-
-
-def _list_of(kind: type, value: Any, key: str, expected: str) -> list[Any]:
-    if value is None or value == []:
-        return []
-    if isinstance(value, list) and all(isinstance(item, kind) for item in value):
-        return value
-    raise _damaged(key, expected)
-
-
-def _damaged(key: str, expected: str) -> WrongFile:
-    return WrongFile(f'is damaged: "{key}" should be {expected}')
-
-
-def is_information_schema(ref: TableRef) -> bool:
-    """Projects declare these to query them, but they have no metadata to manage."""
-    return "INFORMATION_SCHEMA" in str(ref).upper().split(".")
-
-
-def whole_days(value: Any) -> int | None:
-    return value if type(value) is int and value > 0 else None
-
-
-class ProjectFolder:
-    """The project's own files, which are read only to say where something is written."""
-
-    def __init__(self, root: Path) -> None:
-        self._root, self._name = root, locate(root).file
-
-    @classmethod
-    def find(cls, config: Config, project_dir: str | None, artifact: File, marker: str) -> ProjectFolder:
-        """As configured, or the nearest folder with the marker, or else that of governance.yaml."""
-        nearby = artifact.absolute().parents[:3] if isinstance(artifact, Path) and not project_dir else ()
-        marked = (folder for folder in nearby if os.path.exists(folder / marker))  # noqa: PTH110 (it never raises)
-        return cls(next(marked, config.resolve(project_dir or ".")))
-
-    def name(self, file: str) -> str:
-        return posixpath.normpath(posixpath.join(self._name, file))
-
-    def read(self, file: str) -> str:
-        """Empty when the file is not here, as in a job that has only the JSON."""
-        path = self._root / file
-        try:
-            return read_text(path) if path.is_file() else ""
-        except (InputError, OSError):
-            return ""

@@ -11,12 +11,14 @@ from governance.findings import Finding
 from governance.model import DeclaredColumn, DeclaredTable, Definition, Kind, Provenance, TableRef
 from governance.resolve.merge import merge, merge_columns
 from governance.sources import Declared, KnownAction, Repository
-from governance.sources.artifacts import ProjectFolder, mapping, objects, read_artifact, reading, text, texts
+from governance.sources.artifacts import read_artifact, reading
 from governance.sources.dataform.actions import Action, CompiledGraph, read_graph
 from governance.sources.dataform.places import ActionPlace, ProjectFiles
 from governance.sources.dataform.template import config_block
 from governance.sources.dfe_analytics.repository import OutputDataset
+from governance.sources.json_fields import mapping, objects, text, texts
 from governance.sources.operations import note_writes
+from governance.sources.project_folder import ProjectFolder
 from governance.sources.protection import ProtectionReader
 from governance.sql.ddl import TableChange, parse_keys, table_changes
 from governance.sql.lexer import find_execute

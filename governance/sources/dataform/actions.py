@@ -8,23 +8,20 @@ from typing import Any
 from governance.codes import sources as codes
 from governance.findings import InputError
 from governance.model import BIGQUERY, Kind, Script, TableRef
-from governance.sources.artifacts import (
-    COMPILATION_RESULT,
-    GRAPH,
+from governance.sources.artifacts import COMPILATION_RESULT, GRAPH, WrongFile, recognise
+from governance.sources.dataform.places import ProjectFiles
+from governance.sources.dataform.preparations import read_preparation
+from governance.sources.dataform.unknown import KNOWN_FIELDS, fields_with_code
+from governance.sources.json_fields import (
     Json,
-    WrongFile,
     is_information_schema,
     mapping,
     objects,
     platform,
-    recognise,
     text,
     texts,
     whole_days,
 )
-from governance.sources.dataform.places import ProjectFiles
-from governance.sources.dataform.preparations import read_preparation
-from governance.sources.dataform.unknown import KNOWN_FIELDS, fields_with_code
 from governance.sources.protection import listed
 from governance.sql.lexer import split
 from governance.sql.text import group_by_columns, mentions_functions, without_queries

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from governance.model import Location
-from governance.sources.artifacts import ProjectFolder
 from governance.sources.dfe_analytics.syntax import sqlx_texts
+from governance.sources.project_folder import ProjectFolder
 from governance.sources.protection import suggests_hiding
 
 _TOKEN = re.compile(

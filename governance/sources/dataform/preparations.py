@@ -8,7 +8,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from governance.model import TableRef
-from governance.sources.artifacts import Json, WrongFile, mapping, objects, text
+from governance.sources.artifacts import WrongFile
+from governance.sources.json_fields import Json, mapping, objects, text
 
 MAX_VALIDATIONS = 100
 

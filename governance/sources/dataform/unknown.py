@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from governance.sources.artifacts import Json
+from governance.sources.json_fields import Json
 
 # From Dataform's core.proto and the API's CompilationResultAction. Each of these is read, or can put no value anywhere:
 # the filters and the options of `bigquery` only choose rows and how they are stored.

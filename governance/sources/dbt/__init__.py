@@ -14,7 +14,7 @@ from governance.resolve.cache import Cache
 from governance.resolve.cache_file import open_cache
 from governance.resolve.merge import merge
 from governance.sources import Declared
-from governance.sources.artifacts import ProjectFolder, read_artifact, reading
+from governance.sources.artifacts import read_artifact, reading
 from governance.sources.dbt.deferral import Deferral, production_table
 from governance.sources.dbt.ephemeral import carry_protection
 from governance.sources.dbt.manifest import Manifest
@@ -25,6 +25,7 @@ from governance.sources.dbt.side_tables import SideTables, protection_only
 from governance.sources.dbt.state import State
 from governance.sources.dbt.tables import read_tables
 from governance.sources.dbt.unset import without_unset
+from governance.sources.project_folder import ProjectFolder
 
 WANTED = "Point path at target/manifest.json, as `dbt compile` or `dbt build` writes it in dbt 1.7 to 1.12 or Fusion."
 

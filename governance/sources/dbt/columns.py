@@ -10,9 +10,9 @@ from governance.codes import sources as codes
 from governance.findings import Finding
 from governance.model import BIGQUERY, DeclaredColumn, Location, TableRef, by_key
 from governance.resolve.merge import merge_columns
-from governance.sources.artifacts import Json, named_objects, text
 from governance.sources.dbt.manifest import DbtNode
 from governance.sources.dbt.places import NodePlace
+from governance.sources.json_fields import Json, named_objects, text
 from governance.sources.protection import ProtectionReader, listed, means_no, shown, suggests_hiding
 from governance.sql.ddl import column_type
 from governance.tag_names import parse_tag

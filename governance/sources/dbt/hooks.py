@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from governance.model import Location, Script, TableRef
-from governance.sources.artifacts import WrongFile, text
+from governance.sources.artifacts import WrongFile
 from governance.sources.dbt.macros import BUILT_IN, Behaviour, Macros, name_of, package_of, together
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.rendering import render
 from governance.sources.dbt.unreadable import Tables, Unreadable
+from governance.sources.json_fields import text
 from governance.sources.protection import listed
 from governance.sql.templates import Effect, tables_read, without_gaps
 

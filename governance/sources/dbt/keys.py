@@ -8,10 +8,10 @@ from governance.codes import sources as codes
 from governance.codes.checks import KEY_TO_NOWHERE
 from governance.findings import Finding, Severity
 from governance.model import ForeignKey, Location, TableRef
-from governance.sources.artifacts import Json, mapping, named_objects, objects, text, texts
 from governance.sources.dbt.columns import column_path
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.places import NodePlace
+from governance.sources.json_fields import Json, mapping, named_objects, objects, text, texts
 from governance.sources.protection import listed
 from governance.sql.ddl import Keys, is_column_path, mentions_keys, parse_keys, split_reference
 from governance.sql.text import table_ref

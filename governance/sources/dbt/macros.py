@@ -8,8 +8,8 @@ from typing import NamedTuple
 from jinja2 import Environment, TemplateSyntaxError
 
 from governance.reach import reachable
-from governance.sources.artifacts import Json, text
 from governance.sources.dbt.manifest import depends_on
+from governance.sources.json_fields import Json, text
 from governance.sql.templates import GAP, Effect, effects
 
 JINJA = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])

@@ -9,16 +9,14 @@ from typing import Any
 
 from governance.model import BIGQUERY, TableRef
 from governance.reach import reachable
-from governance.sources.artifacts import (
-    MANIFEST,
+from governance.sources.artifacts import MANIFEST, WrongFile, recognise
+from governance.sources.json_fields import (
     Json,
-    WrongFile,
     is_information_schema,
     mapping,
     named_objects,
     objects,
     platform,
-    recognise,
     text,
     texts,
 )

@@ -4,12 +4,13 @@ import re
 from typing import Any
 
 from governance.model import Location, Script, TableRef
-from governance.sources.artifacts import ProjectFolder, text
 from governance.sources.dbt.fetched import fetched_by
 from governance.sources.dbt.macros import BUILT_IN, name_of, package_of, together
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.dbt.unreadable import Tables
+from governance.sources.json_fields import text
+from governance.sources.project_folder import ProjectFolder
 from governance.sql.templates import Effect, effects
 
 _MATERIALIZATIONS = frozenset(

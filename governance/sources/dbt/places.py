@@ -11,8 +11,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from governance.model import Location
-from governance.sources.artifacts import Json, ProjectFolder, text
 from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.json_fields import Json, text
+from governance.sources.project_folder import ProjectFolder
 from governance.sources.protection import means_no, suggests_hiding
 from governance.tag_names import parse_tag
 

@@ -1,7 +1,7 @@
 """The SQL with which dbt fills a node's table: its query, and what a materialization puts around that."""
 
-from governance.sources.artifacts import mapping, text
 from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.json_fields import mapping, text
 from governance.sources.protection import listed
 
 SIDE_SUFFIXES = ("__dbt_tmp*", "__dbt_backup*")

@@ -6,7 +6,6 @@ from hashlib import sha256
 
 from governance.model import BIGQUERY, Location, Script
 from governance.resolve.cache import Cache
-from governance.sources.artifacts import text
 from governance.sources.dbt.builds import Builds
 from governance.sources.dbt.hooks import HookReader
 from governance.sources.dbt.macros import BUILT_IN, Macros, package_of
@@ -15,6 +14,7 @@ from governance.sources.dbt.queries import queries
 from governance.sources.dbt.rendering import render, render_output
 from governance.sources.dbt.unreadable import Tables, Unreadable
 from governance.sources.dbt.verdicts import Verdicts
+from governance.sources.json_fields import text
 from governance.sql.filters import has_gap_for_table, options, options_only_filter, with_null_in_filters
 from governance.sql.templates import is_one_statement, may_fill, without_gaps
 from governance.sql.text import mentions, mentions_word, without_queries

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from governance.model import DeclaredTable, Definition, Location, Provenance, Script, TableRef, by_key
-from governance.sources.artifacts import Json, mapping, objects, text
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.queries import SIDE_SUFFIXES
 from governance.sources.dbt.scripts import ScriptReader
+from governance.sources.json_fields import Json, mapping, objects, text
 
 _COMPILE = "Use the manifest of `dbt compile` or `dbt build`, with no selection."
 _DROP = "Drop the table."

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from governance.model import TableRef
 from governance.reach import reachable
-from governance.sources.artifacts import text
 from governance.sources.dbt.manifest import DbtNode, Manifest, depends_on
+from governance.sources.json_fields import text
 
 _WHAT_IT_COMPILES_FROM = ("raw_code", "language", "test_metadata", "unrendered_config")
 

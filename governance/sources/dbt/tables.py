@@ -14,14 +14,7 @@ from governance.model import (
     Owner,
     Provenance,
 )
-from governance.sources.artifacts import (
-    Json,
-    WrongFile,
-    mapping,
-    text,
-    texts,
-    whole_days,
-)
+from governance.sources.artifacts import WrongFile
 from governance.sources.dbt.columns import ColumnReader, read_meta
 from governance.sources.dbt.keys import KeyReader
 from governance.sources.dbt.manifest import DbtNode, Manifest
@@ -30,6 +23,7 @@ from governance.sources.dbt.queries import SIDE_SUFFIXES, staging_columns
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.dbt.template import DbtTemplate
 from governance.sources.dbt.versions import share_protection
+from governance.sources.json_fields import Json, mapping, text, texts, whole_days
 
 _KINDS = {"view": Kind.VIEW, "materialized_view": Kind.MATERIALIZED_VIEW}
 _CONTACT_KEYS = ("email", "slack", "slack_channel", "teams", "github", "pagerduty")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from sys import intern
 from typing import Any
 
-from governance.sources.artifacts import Json
+from governance.sources.json_fields import Json
 
 _UNSET = {"meta": {}, "tags": [], "constraints": [], "doc_blocks": [], "config": {"meta": {}, "tags": []}}
 _ALL_UNSET = _UNSET | {"quote": None, "granularity": None}

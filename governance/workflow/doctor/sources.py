@@ -16,7 +16,8 @@ from governance.files import locate
 from governance.findings import Finding
 from governance.report.checklist import then_run, with_command
 from governance.resolve.remedies import block
-from governance.sources.artifacts import GRAPH, MANIFEST, ProjectFolder
+from governance.sources.artifacts import GRAPH, MANIFEST
+from governance.sources.project_folder import ProjectFolder
 from governance.workflow.doctor import commands, edits
 from governance.workflow.doctor.google import GoogleRemedies
 
