@@ -10,7 +10,8 @@ from governance.config import Config
 from governance.findings import Finding, Severity, count
 from governance.model import Decision, ResolvedColumn, ResolvedTable, ResolvedTables, Status
 from governance.report.waivers import Waivers
-from governance.scan.classifier import Classifier, Confidence, Verdict
+from governance.scan.classifier import Classifier, Verdict
+from governance.scan.markers import rank_verdicts
 
 
 class _Suspect(NamedTuple):
@@ -33,11 +34,9 @@ class PersonalData:
                     self._bare.append(_Suspect(table, table.columns[key], verdict))
 
     def _verdicts(self, table: ResolvedTable) -> dict[str, Verdict]:
-        marked = (column for column in table.columns.values() if column.pii_marker)
-        by_marker = {column.key: Verdict("other", Confidence.HIGH, str(column.pii_marker)) for column in marked}
         needed = {key for key, column in table.columns.items() if _needs_verdict(column)}
         by_name = self._classifier.classify(table, only=needed) if needed else {}
-        return by_marker | by_name
+        return rank_verdicts(table, table, by_name, by_sample={}).verdicts
 
     def findings(self, waivers: Waivers) -> Iterator[Finding]:
         """A column is cheapest to hide in the pull request that adds it, before it holds any data."""
@@ -61,7 +60,7 @@ class PersonalData:
             table=table.ref,
             column=column.path,
             at=column.declared_at,
-            # Only a name suggests it, which is no reason to stop a merge unless the team says so.
+            # Only a name or a marker suggests it, which is no reason to stop a merge unless the team says so.
             severity=Severity.WARNING,
             category=verdict.category,
             confidence=verdict.confidence,

@@ -22,7 +22,7 @@ from governance.resolve.shards import family_of, is_wildcard
 from governance.scan.carry import NUMBERS, TEXT, Carry, Input, Target
 from governance.scan.classifier import RANK, Classifier, Confidence, Verdict
 from governance.scan.clean import Clean
-from governance.scan.markers import marked
+from governance.scan.markers import rank_verdicts
 from governance.sql.values import Use
 
 Sampled = Mapping[TableRef, Mapping[str, Verdict]]
@@ -145,9 +145,9 @@ class Lineage:
     def _personal_alone(self, table: AnyTable) -> dict[str, Personal]:
         by_name = self._classifier.classify(table)
         sampled = self._sampled.get(family_of(table.ref), {})
-        shown = {**sampled, **marked(by_name, table, self._resolution.table(table.ref))}
+        verdicts, shown = rank_verdicts(table, self._resolution.table(table.ref), by_name, sampled)
         found = {}
-        for key, verdict in (by_name | shown).items():
+        for key, verdict in verdicts.items():
             if key in table.columns:
                 own = ColumnRef(table.ref, table.columns[key].path)
                 found[key] = Personal(verdict, own, frozenset([own]), by_sample=key in sampled, is_shown=key in shown)

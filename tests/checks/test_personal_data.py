@@ -15,6 +15,7 @@ from governance.model import (
 )
 from governance.report.waivers import Waivers
 from support.checking import NEW_KEY_LINE, places, write_dfe_project
+from support.pipelines import manifest, model
 
 BIRTH = '{keyName: "date_of_birth", dataType: "date"},'
 
@@ -84,6 +85,29 @@ def test_what_is_said_of_a_record_holds_for_a_field_with_no_setting_of_its_own(r
     columns = {"home": record, "home.contact.email": {"description": "Where we write.", **field}}
     write("governance.yaml", {"policy_tags": {"hidden": "A/B"}, "tables": [{"match": "p.d.t", "columns": columns}]})
     assert ("untagged-pii" in run("check", "--format", "json").codes) is warns
+
+
+@pytest.mark.parametrize(
+    ("declared", "path", "category"),
+    [
+        ({"email": {"meta": {"pii": True}}}, "email", "email"),
+        ({"home": {"meta": {"pii": True}}, "home.c7": {}}, "home.c7", "other"),
+    ],
+)
+def test_check_and_scan_give_a_marked_column_one_verdict(estate, write, declared, path, category):
+    columns = {"email": "STRING"} if path == "email" else {"home": "STRUCT<c7 STRING>"}
+    estate.bigquery.create_table("acme.marts.things", columns)
+    write("manifest.json", manifest(model("things", declared)))
+    estate.configure(sources=[{"type": "dbt", "path": "manifest.json"}])
+    for command in (["check"], ["scan", "acme"]):
+        (finding,) = estate.run(*command).findings("untagged-pii")
+        assert (finding["column"], finding["category"], finding["confidence"]) == (path, category, "high")
+        assert "its meta has pii" in finding["message"]
+
+
+def test_a_marked_record_with_no_declared_field_is_flagged_itself():
+    record = ResolvedColumn("home", type="STRUCT", declared_at=Location("models.yml", 1), pii_marker="its meta has pii")
+    assert [finding.column for finding in flagged([record])] == ["home"]
 
 
 def test_a_view_that_reads_a_protected_column_is_protected():
