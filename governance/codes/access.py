@@ -12,7 +12,11 @@ READERS_UNCHECKED = Code("readers-unchecked", Severity.INFO, "The account may no
 READER_UNLISTED = Code(
     "reader-unlisted", Severity.WARNING, "A declared tag has a reader whom the config does not list."
 )
-TAG_PARENT_DIFFERS = Code("tag-parent-differs", Severity.WARNING, "A declared tag is under another parent, and stays.")
+TAG_PARENT_DIFFERS = Code(
+    "tag-parent-differs",
+    Severity.WARNING,
+    "A declared tag is under another parent, and stays. An error if that locks readers out.",
+)
 TAXONOMY_NOT_KEPT = Code(
     "taxonomy-not-kept", Severity.WARNING, "A taxonomy differs from the config, and this environment may not change it."
 )

@@ -61,7 +61,7 @@ ROLLBACK_SKIPPED = Code(
     needs_reason=True,
 )
 JOURNAL_UNWRITABLE = Code(
-    "journal-unwritable", ERROR, "The journal cannot be written, so only new tags were applied.", fixed=True
+    "journal-unwritable", ERROR, "The journal cannot be written, so a run applies only new tags.", fixed=True
 )
 REBUILDS_UNCHECKED = Code(
     "rebuilds-unchecked", WARNING, "A dataset could not be listed to find rebuilt tables, so all were read again."

@@ -2,7 +2,7 @@
 
 from governance.findings import Code, Severity
 
-ERROR, WARNING, INFO = Severity
+ERROR, WARNING, INFO = Severity.ERROR, Severity.WARNING, Severity.INFO
 
 OWNER_MISSING = Code("owner-missing", WARNING, "A table in the catalogue has no owner.")
 CONTACT_MISSING = Code("contact-missing", WARNING, "A table in the catalogue does not say where to ask about it.")
@@ -10,7 +10,11 @@ ACCESS_MISSING = Code("access-missing", WARNING, "A table in the catalogue does 
 DESCRIPTION_MISSING = Code("description-missing", WARNING, "A table in the catalogue has no description.")
 COLUMNS_UNDESCRIBED = Code("columns-undescribed", WARNING, "A table in the catalogue has columns with no description.")
 STAGING_OPTED_IN = Code("staging-opted-in", WARNING, "A table in the catalogue is named like a staging table.")
-KEY_TO_NOWHERE = Code("key-to-nowhere", ERROR, "A foreign key names a table or a primary key that does not exist.")
+KEY_TO_NOWHERE = Code(
+    "key-to-nowhere",
+    ERROR,
+    "A foreign key names a table or a primary key that does not exist. Outside check, a warning.",
+)
 KEY_UNCONFIRMED = Code("key-unconfirmed", INFO, "Only BigQuery can tell whether a foreign key's other end exists.")
 COVERAGE = Code("documentation-coverage", INFO, "Not every table and column has a description.")
 COVERAGE_TOO_LOW = Code("coverage-too-low", ERROR, "Fewer descriptions are written than check.min_coverage asks for.")

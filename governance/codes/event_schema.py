@@ -16,4 +16,8 @@ NEWLY_REQUIRED = Code("schema-newly-required", WARNING, "A field is required tha
 NOT_COMPARED = Code("schema-not-compared", ERROR, "The older tree cannot be read, so nothing was compared with it.")
 UNKNOWN_KEY = Code("schema-unknown-key", WARNING, "A key looks like a misspelt x-owner, x-catalogue or x-meta.")
 STILL_HIDDEN = Code("schema-still-hidden", WARNING, "x-hidden: false is overruled, because hidden wins.")
-DETACHED = Code("schema-detached", WARNING, "An event does not inherit its base, or a schema is in no category.")
+DETACHED = Code(
+    "schema-detached",
+    WARNING,
+    "An event does not inherit its base, or a schema is in no category. An error if that schema hides a field.",
+)

@@ -32,7 +32,7 @@ LINEAGE_CONDITION = Code(
 ORIGIN_EXPOSED = Code(
     "origin-exposed",
     Severity.ERROR,
-    "A hidden value is readable upstream, in the column that it is copied from.",
+    "A hidden value is readable upstream, in the column that it is copied from. Offline, a warning for an input.",
     needs_reason=True,
 )
 TAG_UNDECLARED = Code(

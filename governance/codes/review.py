@@ -2,7 +2,7 @@
 
 from governance.findings import Code, Severity
 
-ERROR, WARNING, INFO = Severity
+ERROR, WARNING, INFO = Severity.ERROR, Severity.WARNING, Severity.INFO
 
 NEW_COPY = Code(
     "new-copy", WARNING, "A change copies a hidden value, and the pipeline does not declare the copy's tag."
