@@ -1,4 +1,4 @@
-"""Each module is a benchmark: `python -m benchmarks.NAME` prints a Markdown table."""
+"""`python -m benchmarks.NAME` prints one benchmark's Markdown tables. `__main__` has the names."""
 
 import os
 from secrets import token_hex

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 from string import ascii_lowercase
@@ -43,8 +44,10 @@ def names(dice: Random, run_together: float) -> Iterator[str]:
             words[dice.randrange(len(words))] = "".join(dice.choices(ascii_lowercase, k=dice.randint(4, 9)))
         if dice.random() < run_together:
             name = "".join(words)
+        elif dice.random() < 0.8:
+            name = "_".join(words)
         else:
-            name = "_".join(words) if dice.random() < 0.8 else words[0] + "".join(map(str.title, words[1:]))
+            name = words[0] + "".join(map(str.title, words[1:]))
         if name.lower() not in seen:
             seen.add(name.lower())
             yield name
@@ -74,15 +77,15 @@ def peak_memory(sizes: tuple[int, ...]) -> Iterator[tuple[str, ...]]:
     with Sandbox() as sandbox, TemporaryDirectory() as folder:
         Path(folder, "governance.yaml").write_text("bigquery: {requests_per_second: 1000000}")
         Path(folder, "plain.yaml").write_text("bigquery: {requests_per_second: 1000000, read_in_bulk: false}")
-        for before, size in zip((0, *sizes), sizes, strict=False):
+        for before, size in pairwise((0, *sizes)):
             for number in range(before, size):
                 columns = {f"measure_{number}_{each}": "STRING" for each in range(WIDTH)}
-                columns |= {} if number % 100 else {"email": "STRING"}
+                if number % 100 == 0:
+                    columns["email"] = "STRING"
                 sandbox.bigquery.create_table(f"acme.d{number // 100}.t{number}", columns)
             command = [*GOVERNANCE, "scan", "acme", "--format", "json"]
-            runs = [
-                measure(command + way, Path(folder), sandbox.env, status=1) for way in (["--config", "plain.yaml"], [])
-            ]
+            one_by_one = [*command, "--config", "plain.yaml"]
+            runs = [measure(each, Path(folder), sandbox.env, status=1) for each in (one_by_one, command)]
             walked, queried = (json.loads(run.output) for run in runs)
             if walked["findings"] != queried["findings"]:
                 raise SystemExit("Plain reading and the bulk read differ in their findings.")

@@ -39,7 +39,8 @@ adapter = BigQueryAdapter(config, get_context("spawn"))
 def persist_docs(model: dict) -> None:
     set_invocation_context({})
     relation = adapter.Relation.create(model["database"], model["schema"], model["alias"])
-    columns = {name: {**column, "policy_tags": [tag] * (name in hidden)} for name, column in model["columns"].items()}
+    tags = {name: [tag] for name in hidden}
+    columns = {name: {**column, "policy_tags": tags.get(name, [])} for name, column in model["columns"].items()}
     with adapter.connection_named(model["unique_id"]):
         adapter.update_table_description(model["database"], model["schema"], model["alias"], model["description"])
         adapter.get_columns_in_relation(relation)

@@ -7,13 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import GOVERNANCE, measure, peer_environment, print_table
-from benchmarks.manifests import write_manifest
+from benchmarks.manifests import CONFIG, write_manifest
 
 SIZES = (1_000, 5_000)
 
-CONFIG = """\
-sources: [{type: dbt, path: target/manifest.json}]
-policy_tags: {hidden: Personal data/Hidden}
+DATAHUB = """\
 datahub:
   sink: {type: file, config: {filename: ours.json}}
   meta_mapping:
@@ -58,10 +56,11 @@ def main() -> None:
         with TemporaryDirectory() as name:
             folder = Path(name)
             write_manifest(folder / "target/manifest.json", models)
-            (folder / "governance.yaml").write_text(CONFIG)
+            (folder / "governance.yaml").write_text(CONFIG + DATAHUB)
             ours = measure([*GOVERNANCE, "emit"], folder)
             stock = measure([peer / "python", "-c", STOCK], folder)
-            emitted = emitted or {tool: _aspects(folder / f"{tool}.json") for tool in ("ours", "stock")}
+            if models == SIZES[0]:
+                emitted = {tool: _aspects(folder / f"{tool}.json") for tool in ("ours", "stock")}
         cpu = f"{ours.cpu:.1f} s", f"{stock.cpu:.1f} s", f"{ours.cpu / stock.cpu:.0%}"
         memory = f"{ours.megabytes:,.0f} MB", f"{stock.megabytes:,.0f} MB", f"{ours.megabytes / stock.megabytes:.0%}"
         rows.append((f"{models:,}", *cpu, *memory))

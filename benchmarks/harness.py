@@ -1,4 +1,4 @@
-"""Measuring a command, and giving a peer an environment of its own."""
+"""Running a command, a peer or the last release under measurement, and printing the figures."""
 
 import compileall
 import json
@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 GOVERNANCE = (sys.executable, "-m", "governance")
 RELEASE = "a0b91e3"
+RELEASE_VERSION = "0.1.0"
 _REPOSITORY = Path(__file__).parents[1]
 _PEERS = _REPOSITORY / ".peers"
 

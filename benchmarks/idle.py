@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import GOVERNANCE, measure, print_table, released
-from benchmarks.sync import CONFIG, LATENCY, deploy, write_project
+from benchmarks.harness import GOVERNANCE, RELEASE_VERSION, measure, print_table, released
+from benchmarks.manifests import CONFIG, HIDDEN_TAG
+from benchmarks.sync import LATENCY, deploy, write_project
 from governance.sandbox import Sandbox
 
 TABLES = 10_000
@@ -17,7 +18,9 @@ def hide_in_one_dataset_of_ten(manifest: Path) -> None:
     content = json.loads(manifest.read_text())
     for node in (*content["nodes"].values(), *content["sources"].values()):
         area = node["name"] if node["resource_type"] == "source" else node["schema"]
-        for column in node["columns"].values() if not area.endswith("0") else ():
+        if area.endswith("0"):
+            continue
+        for column in node["columns"].values():
             column["meta"] = column["config"]["meta"] = {}
     manifest.write_text(json.dumps(content))
 
@@ -27,11 +30,12 @@ def deploy_in_sync(sandbox: Sandbox, folder: Path) -> None:
     (folder / "quick.yaml").write_text(CONFIG + "bigquery: {requests_per_second: 100000}\n")
     with Sandbox() as quick:
         for each in (quick, sandbox):
-            each.policy_tags.create_tag("Personal data/Hidden", name=TAG)
+            each.policy_tags.create_tag(HIDDEN_TAG, name=TAG)
         deploy(quick, TABLES)
         measure([*GOVERNANCE, "sync", "--config", "quick.yaml"], folder, quick.env)
         datasets = (f"acme.{name}" for name in quick.bigquery.datasets("acme") if not name.startswith("_"))
-        for resource in (table.resource for dataset in datasets for table in quick.bigquery.tables(dataset)):
+        resources = (table.resource for dataset in datasets for table in quick.bigquery.tables(dataset))
+        for resource in resources:
             name = "{projectId}.{datasetId}.{tableId}".format(**resource["tableReference"])
             values = {key: resource[key] for key in _SET_BY_SYNC if key in resource}
             sandbox.bigquery.create_table(name, resource["schema"]["fields"], **values)
@@ -45,7 +49,7 @@ def main() -> None:
         hide_in_one_dataset_of_ten(folder / "target/manifest.json")
         deploy_in_sync(sandbox, folder)
         # The first run fills the cache, and has the sandbox build its views.
-        runs = {"Now, cold": {}, "Now, warm": {}, "0.1.0": released()}
+        runs = {"Now, cold": {}, "Now, warm": {}, RELEASE_VERSION: released()}
         cache = {"XDG_CACHE_HOME": str(folder / "cache")}
         for label, code in runs.items():
             sandbox.calls.clear()

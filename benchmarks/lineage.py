@@ -3,6 +3,7 @@
 import os
 import random
 import time
+from collections.abc import Callable, Sequence
 
 from benchmarks.harness import print_table
 from governance.config import Config
@@ -15,9 +16,10 @@ TAG = "projects/acme/locations/eu/taxonomies/1/policyTags/1"
 NAMES = ["id", *(f"field_{number}" for number in range(1, 30))]
 HIDDEN = {"field_7", "field_19"}
 RAW_TABLES = 20
+SIZES = (100, 1_000)
 
 
-def query(left, right, choose):
+def query(left: TableRef, right: TableRef, choose: Callable[[Sequence[str]], str]) -> str:
     """Two CTEs, a window, a join, and an expression for most columns: about 2 kB."""
     forms = ("a.{0}", "COALESCE(a.{0}, b.{0})", "LOWER(TRIM(b.{0}))", "CASE WHEN a.field_7 IS NULL THEN b.{0} END")
     items = ",\n  ".join(f"{choose(forms).format(name)} AS {name}" for name in NAMES)
@@ -31,7 +33,7 @@ FROM latest AS a LEFT JOIN (SELECT {", ".join(NAMES)} FROM `{right}`) AS b ON a.
 WHERE a.field_2 != 'test'"""
 
 
-def project(models):
+def project(models: int) -> dict[TableRef, DeclaredTable]:
     choose = random.Random(1).choice
     hidden = by_key(DeclaredColumn(name, hidden=True, policy_tag=TAG) for name in sorted(HIDDEN))
     refs = [TableRef("acme", "raw", f"table_{number}") for number in range(RAW_TABLES)]
@@ -43,12 +45,12 @@ def project(models):
     return tables
 
 
-def _cpu():
+def _cpu() -> float:
     """With that of the workers."""
     return sum(os.times()[:4])
 
 
-def row(models):
+def row(models: int) -> tuple[str, ...]:
     tables = project(models)
     columns = by_key(LiveColumn(name, type="STRING") for name in NAMES)
     live = Offline({ref: LiveTable(ref, columns=columns) for ref in tables})
@@ -64,6 +66,10 @@ def row(models):
     return f"{models:,}", f"{wall:.2f} s", f"{cpu:.2f} s", f"{cpu / models * 1000:.1f} ms"
 
 
-if __name__ == "__main__":
+def main() -> None:
     row(1)  # Imports sqlglot.
-    print_table(("Models", "Time", "CPU", "CPU a model"), [row(models) for models in (100, 1_000)])
+    print_table(("Models", "Time", "CPU", "CPU a model"), [row(models) for models in SIZES])
+
+
+if __name__ == "__main__":
+    main()

@@ -5,15 +5,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import beside_release, print_table
-from benchmarks.manifests import write_project
+from benchmarks.manifests import CONFIG, write_project
 
 SIZES = (500, 5_000)
 RUNS = 3
-
-CONFIG = """\
-sources: [{type: dbt, path: target/manifest.json}]
-policy_tags: {hidden: Personal data/Hidden}
-"""
 
 LOAD = """\
 from pathlib import Path

@@ -12,6 +12,11 @@ CHAIN = 5
 """Each model reads the one before it, in chains this long that start at a source."""
 HIDDEN_COLUMNS = ("email", "postcode")
 """Hidden by meta in each source and in the first model of each chain, so the other models inherit their tags."""
+HIDDEN_TAG = "Personal data/Hidden"
+CONFIG = f"""\
+sources: [{{type: dbt, path: target/manifest.json}}]
+policy_tags: {{hidden: {HIDDEN_TAG}}}
+"""
 
 _WORDS = ("status", "amount", "region", "channel", "created_at", "quantity", "category", "is_active")
 _TYPES = ("string", "numeric", "string", "string", "timestamp", "int64", "string", "bool")
@@ -19,6 +24,11 @@ _TYPES = ("string", "numeric", "string", "string", "timestamp", "int64", "string
 
 def table_name(index: int) -> str:
     return f"{PROJECT}.{_area(index)}.{_name(index)}"
+
+
+def source_name(index: int) -> str:
+    """The source of that model's dataset."""
+    return f"{PROJECT}.raw.{_area(index)}"
 
 
 def column_types(columns: int = 30) -> dict[str, str]:
@@ -51,7 +61,8 @@ def write_manifest(path: Path, models: int, columns: int = 30) -> Path:
         for section, nodes in sections.items():
             file.write(f', "{section}": {{')
             for number, node in enumerate(nodes):
-                file.write(f'{", " if number else ""}"{node["unique_id"]}": {json.dumps(node)}')
+                separator = ", " if number else ""
+                file.write(f'{separator}"{node["unique_id"]}": {json.dumps(node)}')
             file.write("}")
         file.write(', "macros": {}, "docs": {}, "exposures": {}, "metrics": {}, "selectors": {}, "disabled": {}}')
     return path
@@ -69,7 +80,8 @@ def write_project(folder: Path, models: int, columns: int = 30) -> Path:
             for name, kind in types.items():
                 lines += [f"      - name: {name}", f"        description: {_column_description(index, name)}"]
                 lines += [f"        data_type: {kind}"]
-                lines += ["        config: {meta: {hidden: true}}"] if _is_hidden(index, name) else []
+                if _is_hidden(index, name):
+                    lines += ["        config: {meta: {hidden: true}}"]
         path = folder / _yaml_file(first)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("\n".join(lines) + "\n")
@@ -128,7 +140,7 @@ def _model(index: int, types: dict[str, str]) -> dict[str, Any]:
     if index % CHAIN:
         parent, relation, call = f"model.shop.{_name(index - 1)}", table_name(index - 1), f"ref('{_name(index - 1)}')"
     else:
-        parent, relation, call = f"source.shop.raw.{area}", f"{PROJECT}.raw.{area}", f"source('raw', '{area}')"
+        parent, relation, call = f"source.shop.raw.{area}", source_name(index), f"source('raw', '{area}')"
     select = "select\n    " + ",\n    ".join(types) + "\nfrom "
     tags = ["dc_display_in_catalogue", "daily"]
     meta = {
@@ -233,7 +245,7 @@ def _source(index: int, types: dict[str, str]) -> dict[str, Any]:
         "columns": {name: _column(index, name, kind) for name, kind in types.items() if name in HIDDEN_COLUMNS},
         "source_meta": {},
         "config": {"enabled": True},
-        "relation_name": _relation(f"{PROJECT}.raw.{area}"),
+        "relation_name": _relation(source_name(index)),
     }
 
 

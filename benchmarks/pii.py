@@ -31,6 +31,7 @@ TYPES = {
 TYPE_OF = {word: name for name, words in TYPES.items() for word in words.split()}
 
 Row = dict[str, str]
+Results = list[tuple[Row, bool]]
 
 
 def type_of(text: str) -> str | None:
@@ -51,19 +52,41 @@ def judged(path: Path, classifier: Classifier) -> Iterator[tuple[Row, bool]]:
             yield row, row["column"].lower() in verdicts
 
 
-def scores(results: list[tuple[Row, bool]], label: str) -> tuple[float, float, float] | None:
+def scores(results: Results, label: str) -> tuple[float, float, float] | None:
     """Precision, recall and F1 over the rows labelled pii or not; None unless there are some of each."""
     seen = Counter((row.get(label), found) for row, found in results)
     right, wrong, missed = seen["pii", True], seen["not", True], seen["pii", False]
-    if not (right + missed and wrong + seen["not", False]):
+    personal, others = right + missed, wrong + seen["not", False]
+    if not (personal and others):
         return None
-    return right / max(right + wrong, 1), right / (right + missed), 2 * right / (2 * right + wrong + missed)
+    precision, recall = right / max(right + wrong, 1), right / personal
+    return precision, recall, 2 * right / (2 * right + wrong + missed)
 
 
-def false_alarms(results: list[tuple[Row, bool]]) -> tuple[str, str, str]:
+def false_alarms(results: Results) -> tuple[str, str, str]:
     """This holds for a source with no people too, which has no F1."""
     found = [is_found for row, is_found in results if row["label"] == "not"]
     return f"{len(found):,}", f"{sum(found):,}", f"{1000 * sum(found) / max(len(found), 1):.1f}"
+
+
+def print_scores(label: str, by_context: dict[str, Results], by_fragments: dict[str, Results]) -> None:
+    print(f"\n`{label}` ({LABELS[label]})\n")
+    groups = {name: [name] for name in by_context} | {"**all**": list(by_context)}
+    rows = []
+    for title, names in groups.items():
+        cells = []
+        for by_source in (by_context, by_fragments):
+            figures = scores([each for name in names for each in by_source[name]], label)
+            cells += [f"{figure:.3f}" for figure in figures] if figures else ["n/a"] * 3
+        rows.append((title, *cells))
+    print_table(("Source", "Precision", "Recall", "F1", "Fragments: precision", "recall", "F1"), rows)
+
+
+def print_mistakes(by_source: dict[str, Results]) -> None:
+    for name, results in by_source.items():
+        for row, found in results:
+            if row["label"] == ("not" if found else "pii"):
+                print("wrong " if found else "missed", name, row["table"], row["column"], row["type"])
 
 
 def main() -> None:
@@ -75,27 +98,17 @@ def main() -> None:
     paths = [path for path in sorted(options.folder.glob("*.csv")) if not options.only or path.stem in options.only]
     if not paths:
         parser.error(f"{options.folder} holds no labelled schemas")
-    classifiers = [Classifier(ScanSettings(classifier=method)) for method in ("context", "fragments")]
-    results = {path.stem: [list(judged(path, each)) for each in classifiers] for path in paths}
-    groups = {name: [name] for name in results} | {"**all**": list(results)}
-    for label, meaning in LABELS.items():
-        if not any(row.get(label) for by_context, _ in results.values() for row, _ in by_context):
-            continue
-        print(f"\n`{label}` ({meaning})\n")
-        rows = []
-        for title, names in groups.items():
-            both = [scores([each for name in names for each in results[name][at]], label) for at in (0, 1)]
-            cells = [f"{figure:.3f}" for each in both if each for figure in each] or ["n/a"] * 6
-            rows.append((title, *cells))
-        print_table(("Source", "Precision", "Recall", "F1", "Fragments: precision", "recall", "F1"), rows)
+    context, fragments = (Classifier(ScanSettings(classifier=method)) for method in ("context", "fragments"))
+    by_context = {path.stem: list(judged(path, context)) for path in paths}
+    by_fragments = {path.stem: list(judged(path, fragments)) for path in paths}
+    for label in LABELS:
+        if any(row.get(label) for results in by_context.values() for row, _ in results):
+            print_scores(label, by_context, by_fragments)
     print()
-    alarms = [(name, *false_alarms(by_context)) for name, (by_context, _) in results.items()]
+    alarms = [(name, *false_alarms(results)) for name, results in by_context.items()]
     print_table(("Source", "Columns labelled not", "False alarms", "In 1,000"), alarms)
     if options.mistakes:
-        for name, (by_context, _) in results.items():
-            for row, found in by_context:
-                if row["label"] == ("not" if found else "pii"):
-                    print("wrong " if found else "missed", name, row["table"], row["column"], row["type"])
+        print_mistakes(by_context)
 
 
 if __name__ == "__main__":

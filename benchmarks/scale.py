@@ -4,7 +4,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import GOVERNANCE, Measured, measure, print_table
-from benchmarks.sync import CONFIG, LATENCY, deploy, write_project
+from benchmarks.manifests import CONFIG, HIDDEN_TAG
+from benchmarks.sync import LATENCY, deploy, write_project
 from governance.sandbox import Sandbox
 from governance.sandbox.datahub import DataHubStandIn
 
@@ -14,7 +15,7 @@ SIZES = (1_000, 10_000)
 def run_commands(tables: int) -> dict[str, Measured]:
     with TemporaryDirectory() as name, Sandbox(latency=LATENCY, quotas=True) as sandbox, DataHubStandIn() as datahub:
         folder = Path(name)
-        sandbox.policy_tags.create_tag("Personal data/Hidden")
+        sandbox.policy_tags.create_tag(HIDDEN_TAG)
         write_project(folder, tables)
         deploy(sandbox, tables)
         sink = f"datahub: {{sink: {{type: datahub-rest, config: {{server: '{datahub.url}'}}}}}}\n"
@@ -28,14 +29,11 @@ def run_commands(tables: int) -> dict[str, Measured]:
 
 def main() -> None:
     small, large = map(run_commands, SIZES)
-    rows = [
-        [
-            work,
-            *(f"{run.wall:.1f} s, {run.megabytes:.0f} MB" for run in (few, large[work])),
-            f"{large[work].wall / few.wall:.1f}",
-        ]
-        for work, few in small.items()
-    ]
+    rows = []
+    for work, few in small.items():
+        many = large[work]
+        figures = [f"{run.wall:.1f} s, {run.megabytes:.0f} MB" for run in (few, many)]
+        rows.append([work, *figures, f"{many.wall / few.wall:.1f}"])
     print_table(["Work", *(f"{size:,} tables" for size in SIZES), "Ratio of the times"], rows)
 
 

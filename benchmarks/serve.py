@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import GOVERNANCE, measure, print_table, released
-from benchmarks.manifests import table_name
+from benchmarks.harness import GOVERNANCE, RELEASE_VERSION, measure, print_table, released
+from benchmarks.manifests import HIDDEN_COLUMNS, HIDDEN_TAG, table_name
 from benchmarks.sync import LATENCY, TABLES, deploy, write_project
 from governance.sandbox import Sandbox
 from tests.support.pushes import Server
@@ -35,14 +35,14 @@ def delays(sandbox: Sandbox, server: Server, tables: int, duplicates: int, inter
                 sent[name] = time.perf_counter()
             pool.submit(server.deliver, name)
             time.sleep(interval)
-    assert all(len(sandbox.bigquery.tags(name)) == 2 for name in names)
+    assert all(len(sandbox.bigquery.tags(name)) == len(HIDDEN_COLUMNS) for name in names)
     return [tagged[name] - sent[name] for name in names]
 
 
 def under_load(label: str, code: dict[str, str]) -> list[list[object]]:
     rows: list[list[object]] = []
     with TemporaryDirectory() as name, Sandbox(latency=LATENCY, quotas=True) as sandbox:
-        sandbox.policy_tags.create_tag("Personal data/Hidden")
+        sandbox.policy_tags.create_tag(HIDDEN_TAG)
         write_project(Path(name), TABLES)
         deploy(sandbox, TABLES)
         measure([*GOVERNANCE, "sync"], Path(name), sandbox.env)
@@ -62,11 +62,11 @@ def calls_over_shards(code: dict[str, str]) -> list[int]:
     table = {"type": "table", "target": target, "query": "SELECT * FROM `acme.logs.hits_*`"}
     config = {
         "sources": [{"type": "dataform", "path": "graph.json"}],
-        "tables": [{"match": "acme.logs.hits_*", "columns": {"email": {"policy_tag": "Personal data/Hidden"}}}],
+        "tables": [{"match": "acme.logs.hits_*", "columns": {"email": {"policy_tag": HIDDEN_TAG}}}],
     }
     calls = []
     with TemporaryDirectory() as name, Sandbox(latency=LATENCY, quotas=True) as sandbox:
-        tag = sandbox.policy_tags.create_tag("Personal data/Hidden")
+        tag = sandbox.policy_tags.create_tag(HIDDEN_TAG)
         Path(name, "graph.json").write_text(json.dumps({"projectConfig": {}, "tables": [table]}))
         Path(name, "governance.yaml").write_text(json.dumps(config))
         for day in (date(2018, 1, 1) + timedelta(number) for number in range(SHARDS)):
@@ -82,7 +82,7 @@ def calls_over_shards(code: dict[str, str]) -> list[int]:
 
 
 def main() -> None:
-    versions = {"Now": {}, "0.1.0": released()}
+    versions = {"Now": {}, RELEASE_VERSION: released()}
     rows = [row for label, code in versions.items() for row in under_load(label, code)]
     print_table(["Code", "Load", "Events", "Median", "95th percentile", "Slowest", "Within 2 s"], rows)
     print()

@@ -5,22 +5,27 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import GOVERNANCE, Measured, measure, peer_environment, print_table, released
-from benchmarks.manifests import HIDDEN_COLUMNS, MODELS_PER_DATASET, column_types, table_name, write_manifest
+from benchmarks.harness import GOVERNANCE, RELEASE_VERSION, Measured, measure, peer_environment, print_table, released
+from benchmarks.manifests import (
+    CONFIG,
+    HIDDEN_COLUMNS,
+    HIDDEN_TAG,
+    MODELS_PER_DATASET,
+    column_types,
+    source_name,
+    table_name,
+    write_manifest,
+)
 from governance.sandbox import Sandbox
 
 TABLES = 1_000
 LATENCY = 0.15
-CONFIG = """\
-sources: [{type: dbt, path: target/manifest.json}]
-policy_tags: {hidden: Personal data/Hidden}
-"""
 
 
 def deploy(sandbox: Sandbox, tables: int) -> None:
     """Leave the manifest's tables bare, as a pipeline does."""
     columns = {name: kind.upper() for name, kind in column_types().items()}
-    sources = (f"acme.raw.{table_name(index).split('.')[1]}" for index in range(0, tables, MODELS_PER_DATASET))
+    sources = map(source_name, range(0, tables, MODELS_PER_DATASET))
     for name in (*map(table_name, range(tables)), *sources):
         sandbox.bigquery.create_table(name, columns)
 
@@ -34,7 +39,7 @@ def main() -> None:
     dbt = peer_environment("dbt", "dbt-core>=1.11,<1.12", "dbt-bigquery>=1.11,<1.12")
     rows = []
     with TemporaryDirectory() as name, Sandbox(latency=LATENCY, quotas=True) as sandbox:
-        folder, tag = Path(name), sandbox.policy_tags.create_tag("Personal data/Hidden")
+        folder, tag = Path(name), sandbox.policy_tags.create_tag(HIDDEN_TAG)
         write_project(folder, TABLES)
         read_at: list[float] = []
         sandbox.faults.after(lambda _: read_at.append(time.perf_counter()), "tables.get")
@@ -58,8 +63,8 @@ def main() -> None:
 
         ours = row("`governance sync`, bare tables", [*GOVERNANCE, "sync"], {}, bare=True)
         row("`governance sync`, nothing changed", [*GOVERNANCE, "sync"], {}, bare=False)
-        row("0.1.0, bare tables", [*GOVERNANCE, "sync"], released(), bare=True)
-        row("0.1.0, nothing changed", [*GOVERNANCE, "sync"], released(), bare=False)
+        row(f"{RELEASE_VERSION}, bare tables", [*GOVERNANCE, "sync"], released(), bare=True)
+        row(f"{RELEASE_VERSION}, nothing changed", [*GOVERNANCE, "sync"], released(), bare=False)
         peer = [dbt / "python", Path(__file__).with_name("dbt_docs_step.py"), tag, *HIDDEN_COLUMNS]
         theirs = row("dbt-bigquery, bare tables", peer, {}, bare=True)
     print_table(["Work", "Reads a table", "Writes a table", "Other calls", "Reads a second", "Wall time"], rows)

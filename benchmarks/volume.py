@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from benchmarks.harness import print_table
 from governance.audit.series import judge_series
 from governance.config.audit import VolumeSettings
 
@@ -71,7 +72,8 @@ def alarm_rate(scenario: Scenario, size: int, series: int = SERIES, seed: str = 
         draw = random.Random(f"{seed} {size} {number}")
         traffic, habit = _week(draw, 0.3, 1.2), _week(draw, 1 / 3, 3)
         phase, growth, noise = draw.randrange(7), draw.uniform(-0.005, 0.005), draw.uniform(*scenario.noise)
-        start = scenario.days - (draw.randint(1, _SETTINGS.days) if scenario.lasting == 1 else scenario.lasting)
+        days_ago = draw.randint(1, _SETTINGS.days) if scenario.lasting == 1 else scenario.lasting
+        start = scenario.days - days_ago
         faulty = range(start, start + scenario.lasting)
         counts, totals = [], []
         for day in range(scenario.days):
@@ -82,16 +84,18 @@ def alarm_rate(scenario: Scenario, size: int, series: int = SERIES, seed: str = 
             counts.append(_poisson(draw, mean * (scenario.factor if day in faulty else 1)))
             totals.append(counts[-1] + _poisson(draw, _OTHER_EVENTS * busy * (scenario.others if day in faulty else 1)))
         verdicts = {day.position: day.verdict for day in judge_series(counts, totals, _SETTINGS) if day.verdict}
-        wanted = "spike" if scenario.factor > 1 else "drop"
-        alarms += bool(verdicts) if scenario.factor == 1 else any(verdicts.get(day) == wanted for day in faulty)
+        if scenario.factor == 1:
+            alarms += bool(verdicts)
+        else:
+            wanted = "spike" if scenario.factor > 1 else "drop"
+            alarms += any(verdicts.get(day) == wanted for day in faulty)
     return alarms / series
 
 
 def main() -> None:
-    print(f"| Series with an alarm, of {SERIES:,} | {' | '.join(f'{size:,} a day' for size in SIZES)} |")
-    print(f"|---|{'---:|' * len(SIZES)}")
-    for scenario in SCENARIOS:
-        print(f"| {scenario.name} | {' | '.join(f'{alarm_rate(scenario, size):.1%}' for size in SIZES)} |")
+    header = [f"Series with an alarm, of {SERIES:,}", *(f"{size:,} a day" for size in SIZES)]
+    rows = [[scenario.name, *(f"{alarm_rate(scenario, size):.1%}" for size in SIZES)] for scenario in SCENARIOS]
+    print_table(header, rows)
 
 
 if __name__ == "__main__":
