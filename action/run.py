@@ -14,6 +14,7 @@ import typer
 from governance import api
 from governance.cli import app
 from governance.cli.common import Format, finish
+from governance.findings import InputError, ServiceError
 from governance.report import html, json, markdown, sarif
 from governance.report.model import Report
 
@@ -75,7 +76,7 @@ def publish(report: Report, folder: Path) -> None:
     set_output("json", save(folder / "report.json", json.render(report)))
     set_output("html", save(folder / "report.html", html.render(report)))
     # Code scanning closes each alert that an upload lacks, and an unfinished run lacks some that still hold.
-    if not report.stopped and report.exit_status != 3:
+    if not report.stopped and report.exit_status != ServiceError.exit_status:
         set_output("sarif", save(folder / "report.sarif", sarif.render(report)))
     save(folder / "report.md", markdown.render(report))
     set_output("exit-status", report.exit_status)
@@ -97,7 +98,7 @@ def append(variable: str, text: str) -> None:
 
 def refuse(message: str) -> NoReturn:
     print(message, file=sys.stderr)
-    sys.exit(2)
+    sys.exit(InputError.exit_status)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
-# Not a recipe but a config, for the first way in: `governance emit`, or `governance sync` after a deploy.
+# Not a recipe but a config, for sending with `governance emit`, or with `governance sync` after a deploy.
 sources:
   - {type: dbt, path: target/manifest.json}
 
 datahub:
   pipeline_name: analytics        # names this config's record in DataHub; one for each repository
-  sink:                           # as in a DataHub recipe; only `emit` and `sync` need the variables
+  sink:                           # as in a DataHub recipe; only `emit`, `sync` and `doctor` need the variables
     type: datahub-rest
     config:
       server: ${DATAHUB_GMS_URL}

@@ -3,7 +3,7 @@
 source:
   type: pipeline-governance
   config:
-    config_file: governance.yaml  # its own `sink` is not used
+    config_file: governance.yaml  # nothing is sent to its own `sink`
     live: false                   # true also reads schemas and policy tags from BigQuery
 
 sink:

@@ -1,1 +1,1 @@
-"""DataHub ingestion plug-ins."""
+"""The transformer for DataHub's ingestion recipes. The source is `governance.ingestion`."""

@@ -63,7 +63,7 @@ class GovernanceTransformer(Transformer):
                 yield from self._finish(envelope)
                 continue
             try:
-                onward = [each for each in self._unpack(envelope) if not self._holds(each)]
+                onward = [each for each in self._unpack(envelope) if not self._hold_back(each)]
             except Exception as error:
                 self._errors.append(f"{envelope.metadata.get('workunit_id')} was passed on unchanged: {error!r}")
                 onward = [envelope]
@@ -77,20 +77,17 @@ class GovernanceTransformer(Transformer):
             return [RecordEnvelope(MetadataChangeProposalWrapper.try_from_mcpc(record) or record, envelope.metadata)]
         return [envelope]
 
-    def _holds(self, envelope: Envelope) -> bool:
+    def _hold_back(self, envelope: Envelope) -> bool:
+        """Notes what the record says, and keeps it if we may add to it. False if it is to go on at once."""
         record = envelope.record
         entity, aspect = getattr(record, "entityUrn", None), getattr(record, "aspectName", None)
         if not entity or not aspect or type_of(entity) not in WRITTEN:
             return False
-        table = self._entities.tables.get(entity)
-        is_ours = bool(table) or self._takes_any_table or type_of(entity) != "dataset"
+        is_ours = entity in self._entities.tables or self._takes_any_table or type_of(entity) != "dataset"
         if is_ours and aspect in _DESCRIBING:
             self._described.add(entity)
         if is_ours and isinstance(record.aspect, SchemaMetadataClass):
-            if table and table.access is not Access.NONE:
-                add_keys(record.aspect, entity, table, self._entities)
-            fields = [{"fieldPath": each.fieldPath, "description": each.description} for each in record.aspect.fields]
-            self._source_aspects.setdefault(entity, SourceAspects()).whole[aspect] = {"fields": fields}
+            self._take_schema(entity, record.aspect)
         if aspect not in WRITTEN[type_of(entity)]:
             return False
         source = self._source_aspects.setdefault(entity, SourceAspects())
@@ -102,6 +99,14 @@ class GovernanceTransformer(Transformer):
         if is_ours:
             self._held.append(envelope)
         return is_ours
+
+    def _take_schema(self, entity: str, schema: SchemaMetadataClass) -> None:
+        """It gains its keys in passing, and only its paths and descriptions are kept."""
+        table = self._entities.tables.get(entity)
+        if table and table.access is not Access.NONE:
+            add_keys(schema, entity, table, self._entities)
+        fields = [{"fieldPath": each.fieldPath, "description": each.description} for each in schema.fields]
+        self._source_aspects.setdefault(entity, SourceAspects()).whole["schemaMetadata"] = {"fields": fields}
 
     def _finish(self, end: Envelope) -> Iterator[Envelope]:
         """Every record goes on before the run is failed, and the end of the stream goes last."""
@@ -129,19 +134,21 @@ class GovernanceTransformer(Transformer):
 
     def _jobs(self) -> Iterator[Job]:
         """One job for the tables that the config names, and one for the source's other tables."""
-        entities, job = self._entities, self._job
-        job = replace(job, config=entities.config, source_aspects=self._source_aspects, family=entities.family)
-        job = replace(job, lowers_case=entities.naming.server_lowers_case)
+        entities = self._entities
+        job = replace(
+            self._job,
+            config=entities.config,
+            source_aspects=self._source_aspects,
+            family=entities.family,
+            lowers_case=entities.naming.server_lowers_case,
+        )
         named = {entity: table for entity, table in entities.tables.items() if entity in self._described}
         others = sorted(self._described - named.keys())
         if self._takes_any_table:
             # A rule that matches nothing here may be for another recipe's tables.
             findings = tuple(each for each in job.resolution.findings if each.code not in _ABOUT_RULES)
             job = replace(job, resolution=replace(job.resolution, findings=findings))
-        # With no tables, only a name tells its record from another pipeline's.
-        has_only_globs = job.config.tables or job.config.datahub.containers
-        is_emptied = not job.resolution.tables and (job.config.datahub.pipeline_name or not has_only_globs)
-        if named or is_emptied:
+        if named or _is_emptied(job):
             yield replace(job, targets=named)
         elif not others:
             logger.warning("pipeline_governance: the source described none of the config's tables.")
@@ -167,3 +174,12 @@ class GovernanceTransformer(Transformer):
                 held.aspect = type(held.aspect).from_obj(post_json_transform(merged))
             else:
                 yield RecordEnvelope(to_sdk(proposal), {"workunit_id": f"{proposal.urn}-{proposal.aspect}"})
+
+
+def _is_emptied(job: Job) -> bool:
+    """Whether the config has lost its tables, so that what it set on them is to be removed."""
+    if job.resolution.tables:
+        return False
+    # A config of globs never names a table, and only a name tells its record from another pipeline's.
+    has_globs = job.config.tables or job.config.datahub.containers
+    return bool(job.config.datahub.pipeline_name) or not has_globs
