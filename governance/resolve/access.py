@@ -1,6 +1,7 @@
 """How far a run may change a table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from governance.model import Access, AnyConfiguredTable, Provenance, ResolvedTable
 from governance.resolve.declarations import Declarations
@@ -27,6 +28,12 @@ def own_access(table: AnyConfiguredTable, declarations: Declarations) -> Access:
     if provenance is Provenance.BUILT or environment:
         return Access.KEEP
     return Access.KEEP if provenance is Provenance.RULE and _is_claimed(table, declarations) else Access.FILL
+
+
+def as_input(table: ResolvedTable, declarations: Declarations) -> ResolvedTable:
+    """For one that the pipeline turns out to read. Only tracing shows that, where a view lies between."""
+    is_kept_by_rule = table.definition.provenance is Provenance.RULE and not declarations.environment
+    return replace(table, access=Access.FILL) if is_kept_by_rule and table.access is Access.KEEP else table
 
 
 def _is_claimed(table: AnyConfiguredTable, declarations: Declarations) -> bool:

@@ -14,7 +14,7 @@ from governance.findings import Finding, InputError, Severity, did_you_mean
 from governance.jobs import JobLog
 from governance.model import BIGQUERY, LiveTable, LiveTables, Status, TableRef
 from governance.reach import reachable
-from governance.resolve.access import access_to
+from governance.resolve.access import access_to, as_input
 from governance.resolve.blind_spots import blind_spot_findings
 from governance.resolve.columns import column_findings
 from governance.resolve.copies import Copies
@@ -169,7 +169,10 @@ class Resolver:
             graph.add(list(self._declarations.inlined), {})
             escapes = find_escapes(self._declarations, graph)
         copies = Copies(graph, self._declarations, self._tag_order, history) if history else None
-        return self._decided(graph, copies), copies, escapes
+        self._decided(graph, copies)
+        for node in with_upstreams((each.ref for each in graph.order if each.is_built), graph.nodes).values():
+            node.resolved = node.resolved and as_input(node.resolved, self._declarations)
+        return graph, copies, escapes
 
     def _with_origins(
         self, resolution: Resolution, origins: Origins, select: Sequence[str], history: JobLog | None

@@ -207,7 +207,8 @@ THEIR_LABELS = {"governance_owner": "crm", "governance_catalogue": "true"}
     ("named", "read", "more"),
     [
         (PEOPLE, "acme.crm.v", {}),
-        (PEOPLE, "acme.crm.f()", {}),
+        (PEOPLE, "acme.crm.v", {"description": "People."}),
+        (PEOPLE, "acme.crm.f()", {"description": "People."}),
         (PEOPLE, "`acme.crm.peo*`", {"description": "People."}),
         ("acme.crm.ev_20260101", "acme.crm.ev_20260102", {"description": "Events."}),
     ],
