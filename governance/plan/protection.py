@@ -1,6 +1,6 @@
 """The one question that matters most: is every hidden column protected?"""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -80,19 +80,14 @@ def hidden_columns(
                 yield HiddenColumn(table, column, live[table.ref], decision.tag if same_tag(tag, decision.tag) else tag)
 
 
-def exposures(columns: Iterable[HiddenColumn], tags: Mapping[str, TagInfo | None]) -> Iterator[Finding]:
+def exposures(columns: Sequence[HiddenColumn], tags: Mapping[str, TagInfo | None]) -> Iterator[Finding]:
     """An error for each hidden column that anyone with access to the table can read."""
     spellers: dict[TableRef, Speller] = {}
-    overruled: dict[tuple[TableRef, str], list[HiddenColumn]] = {}
-    for hidden in columns:
-        table, column, live, tag = hidden
+    for table, column, live, tag in columns:
         actual = live.column(column.path)
         if actual:
             info = tags[tag] if tag else None
-            fault = tag_fault(tag, info, actual.governance_tag)
-            if fault is TagFault.OVERRULED:
-                overruled.setdefault((live.ref, actual.governance_tag or ""), []).append(hidden)
-            if fault in (None, TagFault.OVERRULED):
+            if tag_fault(tag, info, actual.governance_tag) in (None, TagFault.OVERRULED):
                 continue
             code, problem, remedy = _why_readable(table, live, tag, info)
             if column.decision.reason is Reason.LIVE:
@@ -107,7 +102,18 @@ def exposures(columns: Iterable[HiddenColumn], tags: Mapping[str, TagInfo | None
         yield code(
             f"{live.ref}.{column.path} is hidden, but {problem}.", remedy, table=live.ref, column=column.path, at=at
         )
-    yield from (_overruled(governance_tag, each) for (_, governance_tag), each in overruled.items())
+    yield from overruled_tags(columns, tags.get)
+
+
+def overruled_tags(columns: Iterable[HiddenColumn], find_tag: Callable[[str], TagInfo | None]) -> Iterator[Finding]:
+    """One error for each table and governance tag."""
+    overruled: dict[tuple[TableRef, str], list[HiddenColumn]] = {}
+    for hidden in columns:
+        actual, tag = hidden.live.column(hidden.column.path), hidden.tag
+        governance_tag = actual.governance_tag if actual else None
+        if tag and governance_tag and tag_fault(tag, find_tag(tag), governance_tag) is TagFault.OVERRULED:
+            overruled.setdefault((hidden.live.ref, governance_tag), []).append(hidden)
+    return (_overruled(governance_tag, each) for (_, governance_tag), each in overruled.items())
 
 
 def _overruled(governance_tag: str, columns: list[HiddenColumn]) -> Finding:

@@ -9,11 +9,10 @@ from functools import cache
 from itertools import groupby
 
 from governance.bigquery.warehouse import Warehouse
-from governance.codes.bigquery import GOVERNANCE_TAG_UNVERIFIED
 from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.findings import Finding, Severity
-from governance.model import ColumnRef, Decision, LiveColumn, LiveTable, Reason, ResolvedTable, Status, TableRef
-from governance.plan.protection import exposures, hidden_columns, tag_fault
+from governance.model import ColumnRef, Decision, LiveColumn, LiveTable, Reason, Status, TableRef
+from governance.plan.protection import hidden_columns, overruled_tags, tag_fault
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
 from governance.resolve.shards import family_of
@@ -100,20 +99,14 @@ class Judge:
         resolved = resolution.table(table.ref)
         personal = self._lineage.personal(table.ref, resolution)
         if any(column.governance_tag for column in table.leaves):
-            self._note_overruled(resolved, table)
+            hidden = hidden_columns([resolved], {table.ref: table}, ())
+            self.overruled[table.ref] = list(overruled_tags(hidden, self._warehouse.find_tag))
         for column in table.leaves:
             decision = resolved.decision(column.key)
             found = personal.get(column.key) or _by_decision(table, column, decision)
             judgement = self._by_setting(column, decision, found) or self._bare(table, column, found, resolution)
             if judgement:
                 yield judgement
-
-    def _note_overruled(self, resolved: ResolvedTable, table: LiveTable) -> None:
-        columns = [each for each in hidden_columns([resolved], {table.ref: table}, ()) if each.tag]
-        tags = {each.tag: self._warehouse.find_tag(each.tag) for each in columns if each.tag}
-        self.overruled[table.ref] = [
-            each for each in exposures(columns, tags) if each.code is GOVERNANCE_TAG_UNVERIFIED
-        ]
 
     def _by_setting(self, column: LiveColumn, decision: Decision, found: Personal | None) -> Judgement | None:
         """For a column that has a protection, or an exemption."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from textwrap import indent
 
 from governance.codes import checks as codes
-from governance.codes.config import BAD_USAGE
+from governance.codes.config import BAD_USAGE, HIDDEN_WITHOUT_TAG
 from governance.config import Config, PolicyTagSettings
 from governance.config.base import is_project_id
 from governance.files import locate, read_yaml, write_text
@@ -97,6 +97,8 @@ def _loaded(path: Path) -> tuple[Project | None, list[Finding]]:
         return load_project(Config.parse(read_yaml(path))), []
     except InputError as error:
         steps = _as_steps(error)
+        if not any(finding.code is HIDDEN_WITHOUT_TAG for finding in error.findings):
+            return None, steps
     with suppress(InputError):
         tags = PolicyTagSettings(hidden=_SUGGESTED_TAG)
         return load_project(Config.parse(read_yaml(path)).model_copy(update={"policy_tags": tags})), steps
