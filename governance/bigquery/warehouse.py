@@ -60,6 +60,11 @@ class Warehouse:
         """Made at first use, so that a project on another warehouse needs no Google credentials."""
         return self._connect()
 
+    @cached_property
+    def for_hints(self) -> "Warehouse":
+        """For looking at tables that the config does not name. Its failures are none of the run's."""
+        return Warehouse(lambda: self.api, self._policy_tags, self.taxonomies.api)
+
     @property
     def failures(self) -> list[Finding]:
         return list(self._failures)

@@ -17,16 +17,16 @@ from governance.resolve.rules import Rule, Rules
 from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay
 from governance.sql.text import TableMention, mentioned_when_run, mentions, only_queries
 
+INLINED = "@ephemeral"
+"""It ends an inlined model's name. No table can have it, though one may be left from when the model was built."""
+
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
 
 
 class Declarations:
     def __init__(self, project: Project, reader: TableReader) -> None:
         self.tables = {ref: table for ref, table in project.tables.items() if table.platform == BIGQUERY}
-        # With a name that no table can have, in case one is left from when the model was built.
-        renamed = (
-            replace(table, ref=ref._replace(name=f"{ref.name}@ephemeral")) for ref, table in project.inlined.items()
-        )
+        renamed = (replace(table, ref=ref._replace(name=ref.name + INLINED)) for ref, table in project.inlined.items())
         self.inlined = {table.ref: table for table in renamed}
         self.families = Families(self.tables)
         self.mirrors = project.config.mirrors

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
@@ -28,23 +28,24 @@ def origin_of(mirror: Mirror, copy: TableRef) -> TableRef | None:
 
 def live_origins(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[TableRef]:
     """The tables that exist in the mirror's datasets, declared or not."""
-    listed = reader.tables_in(_datasets(mirror.from_, mirror.to, mirror.project or projects, reader))
-    return [ref for ref in listed if mirror_table_of(mirror, ref)]
+    datasets = _datasets(mirror.from_, mirror.project or projects, reader)
+    if "*" in mirror.from_:
+        copies = set(_datasets(mirror.to, mirror.project or projects, reader))
+        datasets = [each for each in datasets if (each[0], _renamed(each[1], mirror.from_, mirror.to)) in copies]
+    return [ref for ref in reader.tables_in(datasets) if mirror_table_of(mirror, ref)]
 
 
 def live_mirror_tables(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[TableRef]:
     """Whether or not their origins still exist."""
-    listed = reader.tables_in(_datasets(mirror.to, mirror.from_, mirror.project or projects, reader))
+    listed = reader.tables_in(_datasets(mirror.to, mirror.project or projects, reader))
     return [ref for ref in listed if origin_of(mirror, ref)]
 
 
-def _datasets(side: str, other_side: str, projects: Iterable[str], reader: TableReader) -> Iterator[tuple[str, str]]:
-    for project in projects:
-        datasets = [side]
-        if "*" in side:
-            existing = set(reader.datasets(project))
-            datasets = [each for each in sorted(existing) if _renamed(each, side, other_side) in existing]
-        yield from ((project, dataset) for dataset in datasets)
+def _datasets(pattern: str, projects: Iterable[str], reader: TableReader) -> list[tuple[str, str]]:
+    if "*" not in pattern:
+        return [(project, pattern) for project in projects]
+    existing = ((project, dataset) for project in projects for dataset in sorted(reader.datasets(project)))
+    return [(project, dataset) for project, dataset in existing if _renamed(dataset, pattern, pattern)]
 
 
 def mirrored(copy: ResolvedTable, origin: ResolvedTable) -> ResolvedTable:

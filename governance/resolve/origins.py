@@ -9,6 +9,7 @@ from governance.findings import Finding, Severity, first_few
 from governance.model import ColumnRef, Decision, Reason, TableRef
 from governance.reach import reachable
 from governance.resolve import remedies
+from governance.resolve.declarations import INLINED
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.shards import family_of
 from governance.resolve.tag_order import TagOrder
@@ -45,8 +46,8 @@ class Origins:
 
     @property
     def bare_tags(self) -> dict[ColumnRef, str | None]:
-        """Each readable column that has the very values of a hidden one, with the tag of that one."""
-        return {column: self._tag(column) for column in self._bare if self._links[column].is_copy}
+        """Each readable origin, with the tag of the hidden column that it fills."""
+        return {column: self._tag(column) for column in self._bare}
 
     @property
     def tagged_by_hand(self) -> frozenset[ColumnRef]:
@@ -92,7 +93,8 @@ class Origins:
         node = self._nodes[column.table]
         output = node.outputs.columns.get(column.path)
         if output:
-            yield from self._unexempt(source for source in output.sources if source.is_same_value)
+            # One key of an array is not the array.
+            yield from self._unexempt(each for each in output.sources if each.is_same_value and each.keys is None)
         elif node.lacks_sql or node.gaps:
             # With no SQL to go by, an input's column of the same name is taken for the origin.
             inputs = (ref for ref in node.reads if ref != node.ref and self._has(ColumnRef(ref, column.path)))
@@ -100,16 +102,19 @@ class Origins:
 
     def _computed_from(self, column: ColumnRef) -> list[ColumnRef]:
         """The one column that it takes to work this one out, as with DATE(x). Several make a new fact."""
-        output = self._nodes[column.table].outputs.columns.get(column.path)
+        node = self._nodes[column.table]
+        output = node.outputs.columns.get(column.path)
         sources = [source for source in output.sources if source.column.table != column.table] if output else []
+        if any(source.keys for source in sources):
+            # A key that is hidden comes in only one of the arrays that are searched for it.
+            is_hidden_key = bool(node.flow(column.path).incoming)
+            return [] if is_hidden_key else self._unexempt(source for source in sources if source.keys)
         if len({source.column for source in sources}) != 1:
             return []
         return self._unexempt(source for source in sources if source.use is Use.COMPUTED and not source.is_whole)
 
     def _unexempt(self, sources: Iterable[Source]) -> list[ColumnRef]:
-        # One key of an event's array is not the array.
-        whole = (source.column for source in sources if source.column.path and source.keys is None)
-        columns = {ColumnRef(table, path.lower()) for table, path in whole}
+        columns = {ColumnRef(table, path.lower()) for (table, path), *_ in sources if path}
         return sorted(column for column in columns if not self._nodes[column.table].is_exempt(column.path))
 
     def _has(self, column: ColumnRef) -> bool:
@@ -150,12 +155,19 @@ class Origins:
         hidden, is_copy = self._links[origin]
         how = "a copy of" if is_copy else "computed from"
         tag = self._tag_order.unless_default(self._tag(origin))
-        also = f" Nor are its other copies: {first_few(others, 5)}." if others else ""
-        cover = " A waiver must cover those copies too." if others else ""
-        finding = ORIGIN_EXPOSED(
-            f"{hidden} is hidden, but it is {how} {node.ref}.{path}, which is not.{also}",
+        also = f" Nor is what else is made from it: {first_few(others, 5)}." if others else ""
+        cover = " A waiver must cover the others too." if others else ""
+        remedy = (
             f"Hide the origin, and its copies will follow. If it is not personal there, give it not_pii instead.{cover}"
-            + remedies.hide(node.ref, path, tag),
+            + remedies.hide(node.ref, path, tag)
+        )
+        if origin.path in node.event_arrays:
+            remedy = "Hide the key in the dfe-analytics call, and in the app that sends it."
+        name = hidden.table.name
+        shown = f"{name.removesuffix(INLINED)}.{hidden.path}" if name.endswith(INLINED) else hidden
+        finding = ORIGIN_EXPOSED(
+            f"{shown} is hidden, but it is {how} {node.ref}.{path}, which is not.{also}",
+            remedy,
             table=node.ref,
             column=path,
             at=node.declared_at or self._nodes[hidden.table].declared_at,

@@ -9,6 +9,7 @@ from governance.config.rules import is_glob
 from governance.findings import Finding, first_few
 from governance.model import BIGQUERY, ColumnRef, Provenance, ResolvedTable, Status, TableRef
 from governance.resolve import remedies
+from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
 from governance.resolve.reader import TableReader
 from governance.resolve.resolution import Resolution
@@ -45,15 +46,25 @@ class _Target:
             return []
         if "." not in rule.written.match:
             return [each for each in bare if _is_renamed_from(self._resolution.tables[each.table], rule)]
-        fitting = self._fitting.get(rule.position)
-        if not fitting:
+        fitting = self._fitting.get(rule.position, [])
+        may_be_for_mirrors = self._project.config.mirrors and is_glob(rule.written.match)
+        if not (fitting or may_be_for_mirrors):
             return bare
         # The rule may be meant for those tables alone. It is not, if it also fits production's, which lie beside them.
-        neighbours = self._neighbours(rule, fitting)
-        in_production = {table.ref for table in alike if not neighbours.isdisjoint(_names_in_production(table))}
-        if len(in_production) > len(alike) / 2:
-            return bare  # With the tables that production does not have yet.
-        return [column for column in bare if column.table in in_production]
+        neighbours = self._neighbours(rule, fitting or [table.ref for table in alike])
+        twins = {
+            table.ref: [neighbours[name] for name in _names_in_production(table) if name in neighbours]
+            for table in alike
+        }
+        live = self._reader.read(twin for column in bare for twin in twins[column.table])
+        is_other_target = sum(map(bool, twins.values())) > len(alike) / 2
+
+        def is_missed(column: ColumnRef) -> bool:
+            if not twins[column.table]:
+                return is_other_target  # A new model has no twin in production yet.
+            return any(live[twin].column(column.path) for twin in twins[column.table] if twin in live)
+
+        return list(filter(is_missed, bare))
 
     def _named_like(self, rule: Rule) -> list[ResolvedTable]:
         pattern, where = rule.table_pattern.lower(), rule.written.where
@@ -75,10 +86,10 @@ class _Target:
         read = {each.ref for ref, table in tables.items() for sql in table.sql for each in tracer.mentions(sql, ref)}
         return self._rules.tables_by_rule(read.union(tables), self._project.tables)
 
-    def _neighbours(self, rule: Rule, known: list[TableRef]) -> set[str]:
-        """The names of the other tables that the rule fits, in the projects of these."""
+    def _neighbours(self, rule: Rule, known: list[TableRef]) -> dict[str, TableRef]:
+        """By name, the other tables that the rule fits, in the projects of these."""
         if not is_glob(rule.written.match):
-            return set()
+            return {}
         dataset_pattern = rule.written.match.lower().rsplit(".", 2)[-2]
         datasets = [
             (project, dataset)
@@ -87,7 +98,11 @@ class _Target:
             if fnmatchcase(dataset.lower(), dataset_pattern)
         ]
         others = set(self._reader.tables_in(datasets)).difference(known)
-        return {ref.name.lower() for ref in others if ref.matches(rule.written.match)}
+        mirrors = self._project.config.mirrors
+        unmirrored = (
+            ref for ref in others if not any(mirror_table_of(each, ref) or origin_of(each, ref) for each in mirrors)
+        )
+        return {ref.name.lower(): ref for ref in sorted(unmirrored) if ref.matches(rule.written.match)}
 
 
 def _may_be_a_copy(table: ResolvedTable) -> bool:
@@ -96,10 +111,9 @@ def _may_be_a_copy(table: ResolvedTable) -> bool:
 
 
 def _names_in_production(table: ResolvedTable) -> set[str]:
-    """Either target may put a prefix, such as a developer's name or a folder's, before the other's name for it."""
-    words = table.ref.name.lower().split("_")
-    endings = {"_".join(words[start:]) for start in range(len(words))}
-    return endings | {(table.definition.own_name or table.ref.name).lower()}
+    """Many projects call a model FOLDER__NAME, and drop the folder only in production."""
+    names = {table.ref.name.lower(), (table.definition.own_name or table.ref.name).lower()}
+    return names | {name.rpartition("__")[2] for name in names}
 
 
 def _is_renamed_from(table: ResolvedTable, rule: Rule) -> bool:

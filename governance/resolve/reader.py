@@ -46,6 +46,10 @@ class BigQueryReader(TableReader, Protocol):
     missing: set[TableRef]
     unreadable: set[TableRef]
 
+    @property
+    def for_hints(self) -> TableReader:
+        """One whose failures are not reported."""
+
     def taxonomy_tags(self, project: str, location: str, title: str) -> list[TagInfo] | None:
         """The tags of the taxonomy that a Taxonomy/Tag display name begins with. None if they cannot be listed."""
 

@@ -298,7 +298,9 @@ class Resolver:
         for node in undecided:
             origins = self._declarations.origins(node.ref)
             table = resolve_table(node, graph.nodes, origins, self._labelled_owners, for_scan=self._for_scan)
-            mirrored = [graph.nodes[ref].resolved for ref in origins if ref in graph.nodes and graph.nodes[ref].exists]
+            # An origin that has gone has nothing to pass on, so it gives no say over its mirror table.
+            present = (graph.nodes[ref] for ref in origins if ref in graph.nodes)
+            mirrored = [each.resolved for each in present if each.live or each.ref in self._declarations.tables]
             access = access_to(table, list(filter(None, mirrored)), self._declarations)
             node.resolved = table if access is table.access else replace(table, access=access)
             decisions = (table.decision(""), *(column.decision for column in table.columns.values()))

@@ -46,7 +46,7 @@ def resolve(
             resolution = look_up_tags(resolution, reader, config)
         if not only:
             findings += typos(project, resolution, reader)
-    findings += missed_copies(project, resolution, reader or Offline())
+    findings += missed_copies(project, resolution, reader.for_hints if reader and not only else Offline())
     # Offline, a rule may be for a mirror table that exists only in BigQuery.
     if not resolution.partial and (reader or not config.mirrors):
         findings += unmatched_rules(resolution.tables, resolution.live, config)
@@ -55,7 +55,7 @@ def resolve(
             findings.append(
                 NOTHING_DECLARED("No table is declared, so nothing is protected.", remedy, at=config.where())
             )
-    elif select and reader:
+    elif select and reader and not config.mirrors:
         findings += unmatched_columns(project.tables, resolution.tables, resolution.live, config)
     _log.debug("Resolved %d tables, which read %d others.", len(resolution.tables), len(resolution.upstreams))
     return replace(resolution, findings=(*resolution.findings, *findings))

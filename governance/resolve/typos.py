@@ -9,7 +9,7 @@ from governance.findings import Finding, Severity, Speller, did_you_mean
 from governance.model import BIGQUERY, DeclaredTable, LiveTable, Provenance, Status, TableRef
 from governance.resolve import remedies
 from governance.resolve.project import Project
-from governance.resolve.reader import BigQueryReader
+from governance.resolve.reader import BigQueryReader, TableReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.shards import covers, family_of, is_wildcard
 
@@ -17,7 +17,7 @@ from governance.resolve.shards import covers, family_of, is_wildcard
 def typos(project: Project, resolution: Resolution, reader: BigQueryReader) -> Iterator[Finding]:
     wrong_case = {finding.table: finding for finding in _in_wrong_case(resolution, reader)}
     yield from wrong_case.values()
-    lookalikes = _Lookalikes(resolution, reader)
+    lookalikes = _Lookalikes(resolution, reader.for_hints)
     for ref, table in project.tables.items():
         is_absent = ref in resolution.missing or (is_wildcard(ref) and not resolution.partial)
         if not (is_absent and table.platform == BIGQUERY and table.hides_something) or ref in wrong_case:
@@ -62,7 +62,7 @@ def _in_no_shard(table: DeclaredTable, shards: list[TableRef], resolution: Resol
 class _Lookalikes:
     """Tables that exist under nearly the name of one that does not."""
 
-    def __init__(self, resolution: Resolution, reader: BigQueryReader) -> None:
+    def __init__(self, resolution: Resolution, reader: TableReader) -> None:
         self._resolution, self._reader = resolution, reader
         self._listing = cache(self._list)
         self._by_name = cache(self._index)

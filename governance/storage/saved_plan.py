@@ -24,7 +24,17 @@ from governance.config.lineage import Mirror
 from governance.config.rules import TableRule
 from governance.files import read_json, write_text
 from governance.findings import Code, Finding, Severity
-from governance.model import Decision, Reason, ResolvedColumn, ResolvedTable, ResolvedTables, Status, TableRef, by_key
+from governance.model import (
+    ColumnRef,
+    Decision,
+    Reason,
+    ResolvedColumn,
+    ResolvedTable,
+    ResolvedTables,
+    Status,
+    TableRef,
+    by_key,
+)
 from governance.plan.access import AccessChange
 from governance.plan.changes import Change
 from governance.plan.readiness import DeclaredTag
@@ -90,6 +100,8 @@ class _StoredError(formats.Stored):
     column: str | None
     columns: tuple[str, ...] = ()
     """Those that a taxonomy in the wrong location leaves readable."""
+    also: tuple[tuple[_TableName, str], ...] = ()
+    """The other columns that a waiver must cover."""
 
 
 class _StoredOutline(formats.Stored):
@@ -168,6 +180,8 @@ def _stored_error(error: Finding) -> dict[str, object]:
     }
     if error.code is TAG_WRONG_LOCATION:
         stored["columns"] = error.details.get("columns", ())
+    if error.also:
+        stored["also"] = [(str(table), path) for table, path in error.also]
     return stored
 
 
@@ -175,7 +189,8 @@ def _error(stored: _StoredError) -> Finding:
     code = codes.by_name().get(stored.code, Code(stored.code, Severity.ERROR, ""))
     table = TableRef.parse(stored.table) if stored.table else None
     details = {"columns": list(stored.columns)} if stored.columns else {}
-    return Finding(code, Severity.ERROR, stored.message, stored.remedy, table, stored.column, details=details)
+    also = tuple(ColumnRef(TableRef.parse(name), path) for name, path in stored.also)
+    return Finding(code, Severity.ERROR, stored.message, stored.remedy, table, stored.column, None, details, also)
 
 
 def _stored_access(access: SavedAccess) -> dict[str, object]:

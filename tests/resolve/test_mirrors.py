@@ -121,3 +121,22 @@ def test_a_mirror_table_that_has_outlived_its_origin_is_tagged(estate, match, go
     estate.configure(rule(match, hidden=True), mirrors=[{"from": "raw", "to": "archive"}])
     assert estate.run("sync").status == 0
     assert estate.bigquery.tags(f"acme.archive.{gone}") == {"email": estate.tag}
+
+
+@pytest.mark.parametrize("dataset", ["app_stable", "gone_stable"])
+def test_it_takes_nothing_else_and_loses_nothing(estate, dataset):
+    orphan, labels = f"acme.{dataset}.old", {"governance_owner": "archive"}
+    estate.make("acme.app_live.people", "acme.app_stable.people")
+    estate.make(orphan, labels=labels)
+    estate.configure(rule("*_live.*", hidden=True), mirrors=[{"from": "*_live", "to": "*_stable", "project": "acme"}])
+    assert estate.run("sync").status == 0
+    assert (estate.bigquery.tags(orphan), estate.bigquery.resource(orphan)["labels"]) == ({"email": estate.tag}, labels)
+
+
+def test_a_glob_for_mirrors_is_not_taken_for_a_typo_or_for_another_target_s(estate):
+    estate.make("acme.app_live.people", "acme.app_stable.people", "acme.marts.people")
+    estate.make("acme.app_live.orders", "acme.app_stable.orders", columns={"id": "INT64"})
+    estate.pipeline({"acme.marts.people": "SELECT 1 AS id, 'office' AS email, 'b' AS town"})
+    estate.configure(rule("*_live.*", hidden=True), mirrors=[{"from": "*_live", "to": "*_stable"}])
+    commands = (["check"], ["sync"], ["sync", "--select", "orders"], ["sync", "--select", "marts.people"])
+    assert [estate.run(*each).status for each in commands] == [0, 0, 0, 0]

@@ -4,6 +4,7 @@ import pytest
 
 from governance.access import READER
 from support.analysts import ROWS, Analysts
+from support.dfe_corpus import call, entity, key
 from support.estate import PEOPLE, rule
 from support.pipelines import model, source
 
@@ -62,7 +63,9 @@ def test_an_ephemeral_model_has_origins_though_no_table_copies_it(estate):
     sql = f"with __dbt__cte__step as (select * from {RAW}) select id from __dbt__cte__step"
     estate.dbt(raw, step, built("m", sql, step))
     estate.configure()
-    assert errors(estate.run("sync")) == [("origin-exposed", RAW, "email")]
+    outcome = estate.run("sync")
+    assert errors(outcome) == [("origin-exposed", RAW, "email")]
+    assert outcome.findings("origin-exposed")[0]["message"].startswith("step.email is hidden")
 
 
 @pytest.mark.parametrize(
@@ -82,9 +85,43 @@ def test_the_one_column_that_a_hidden_value_is_computed_from_is_its_origin(estat
     estate.configure(rule(MART, hidden=True))
     assert errors(estate.run("sync")) == [("origin-exposed", RAW, "x")] * is_origin
 
-    # Another part of the same column is no copy of the hidden value.
+    # Nothing shows that another column which is computed from it lacks the hidden value.
     estate.configure(rule(MART, hidden=True), findings={"waive": [RAW_IS_CLOSED]})
+    assert estate.run("sync").status == is_origin
+    estate.configure(
+        rule(MART, hidden=True), rule(MART, "part", not_pii="A code."), findings={"waive": [RAW_IS_CLOSED]}
+    )
     assert estate.run("sync").status == 0
+
+
+def test_so_is_the_array_that_it_is_picked_from(estate):
+    estate.make(RAW, columns={"params": "ARRAY<STRUCT<key STRING, value STRING>>"})
+    estate.make(MART, columns={"email": "STRING"})
+    estate.pipeline({MART: f"select (select value from unnest(params) where key = 'email') email from {RAW}"})
+    estate.configure(rule(MART, hidden=True))
+    assert errors(estate.run("sync")) == [("origin-exposed", RAW, "params.value")]
+
+
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_a_key_that_a_hidden_column_picks_from_events_must_be_hidden_in_the_call(estate, write, is_hidden):
+    events, pairs = "acme.dataform.events_app", "ARRAY<STRUCT<key STRING, value ARRAY<STRING>>>"
+    write("calls.json", [call(entity("members", key("phone", hidden=is_hidden)), tag=estate.tag)])
+    estate.make("acme.raw.events", events, columns={"data": pairs, "hidden_data": pairs})
+    estate.make(MART, columns={"phone": "STRING"})
+    picked = "select value[offset(0)] from unnest(array_concat(data, hidden_data)) where key = 'phone'"
+    estate.pipeline({MART: f"select ({picked}) phone from {events}"})
+    dfe = {"type": "dfe-analytics", "path": "calls.json", "project": "acme", "dataset": "dataform"}
+    estate.configure(rule(MART, "phone", hidden=True), sources=[dfe, {"type": "dataform", "path": "graph.json"}])
+    remedies = [each["remedy"] for each in estate.run("sync").findings("origin-exposed")]
+    assert remedies == ([] if is_hidden else ["Hide the key in the dfe-analytics call, and in the app that sends it."])
+
+
+def test_a_saved_plan_keeps_the_copies_that_a_waiver_must_cover(estate):
+    estate.make(RAW, MART, OTHER)
+    estate.pipeline(dict.fromkeys((MART, OTHER), f"select * from {RAW}"))
+    estate.configure(rule(MART, hidden=True), findings={"waive": [RAW_IS_CLOSED]})
+    estate.run("plan", "--out", "plan.json")
+    assert errors(estate.run("apply", "plan.json")) == [("origin-exposed", RAW, "email")]
 
 
 @pytest.mark.parametrize(

@@ -66,3 +66,10 @@ def test_a_selection_finds_a_misspelt_column_if_it_has_all_of_the_rule_s_tables(
     estate.pipeline(declarations=[PEOPLE, *others])
     estate.configure(rule("people*", "emial", hidden=True))
     assert estate.run("sync", "--select", "people").status == status
+
+
+def test_a_table_that_is_only_looked_at_for_a_hint_need_not_be_readable(estate):
+    estate.make(PEOPLE, "acme.crm.staff_2025")
+    estate.faults.deny("bigquery.tables.get", "acme.crm.staff_2025")
+    estate.configure(rule(PEOPLE, hidden=True), rule("acme.crm.staff_2026", hidden=True))
+    assert estate.run("sync").codes == ["table-missing"]

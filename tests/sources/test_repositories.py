@@ -271,6 +271,8 @@ def test_a_graph_must_have_the_sql_that_javascript_builds(uncovered, write, name
         "dataform.projectConfig.vars.stage",
         "`live_${Date.now()}`",
         "ctx.self()",
+        "ctx.database() === 'acme' ? '' : 'x'",
+        "ctx.self().includes('dev') ? 'x' : ''",
         "ctx.when(ctx.incremental(), 'x')",
         "nowhere.defined",
         "require('lodash')",

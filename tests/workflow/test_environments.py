@@ -244,3 +244,16 @@ def test_a_rule_for_the_inputs_says_nothing_of_what_the_pipeline_builds(estate, 
     estate.pipeline({built: f"SELECT id, town AS email, town FROM {source}"}, declarations=[source])
     estate.configure(rule(match, hidden=True))
     assert (estate.run("sync").status, estate.bigquery.tags(built)) == (0, {})
+
+
+@pytest.mark.parametrize("match", ["acme.crm.contacts", "acme.crm.*"])
+@pytest.mark.parametrize("may_list", [True, False])
+def test_production_s_tables_may_be_named_like_others_that_a_rule_fits(estate, match, may_list):
+    built = ["acme.marts.supplier_contacts", "acme.marts.offices"]
+    estate.make(PEOPLE, "acme.crm.contacts", *built)
+    estate.make("acme.crm.offices", columns={"id": "INT64"})
+    estate.pipeline(dict.fromkeys(built, OWN_EMAIL), declarations=[PEOPLE])
+    estate.configure(rule(match, hidden=True))
+    if not may_list:
+        estate.faults.deny("bigquery.tables.list", "acme.crm*")
+    assert estate.run("sync").status == 0

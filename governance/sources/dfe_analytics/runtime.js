@@ -10,7 +10,7 @@
   const modules = new Map();
   const wanted = new Set();
   const SQL_METHODS = ["query", "queries", "preOps", "postOps"];
-  let actions, built, calls, failures, required, exports;
+  let actions, built, calls, failures, required, exports, hasGuessed;
 
   // The engine gives every script the same name, so each file is compiled at line numbers of its own.
   const ranges = [];
@@ -59,8 +59,20 @@
     const last = given.flat().at(-1);
     return last?.name ?? last;
   }
-  const known = { ref: lastName, resolve: lastName, incremental: () => false, when: (is, a, b = "") => (is ? a : b) };
-  const context = new Proxy(known, { get: (own, name) => (name === "ctx" ? context : (own[name] ?? inert)) });
+  // A script that asks where it is built may have taken another branch than it does there.
+  function guess() {
+    hasGuessed = true;
+    return inert;
+  }
+  const ownTable = new Proxy({}, { get: (_, name) => (name === Symbol.toPrimitive ? () => "" : guess()) });
+  const known = {
+    ref: lastName,
+    resolve: lastName,
+    self: () => ownTable,
+    incremental: () => false,
+    when: (is, a, b = "") => (is ? a : b),
+  };
+  const context = new Proxy(known, { get: (own, name) => (name === "ctx" ? context : (own[name] ?? guess)) });
 
   function textsOf(sql) {
     try {
@@ -208,7 +220,7 @@
 
   const commands = {
     run(path) {
-      [actions, built, calls, failures, required, exports] = [[], [], [], [], [], false];
+      [actions, built, calls, failures, required, exports, hasGuessed] = [[], [], [], [], [], false, false];
       try {
         const offered = load(path);
         exports = typeof offered === "function" || Object.keys(offered ?? {}).length > 0;
@@ -219,7 +231,10 @@
     },
     // Asked for apart from run(), which the time limit can cut short.
     outcome: (stack) => ({ actions, calls, required, exports, failure: failures[0] ?? null, stopped: frames(stack) }),
-    sql: () => built.flatMap(([name, sql]) => textsOf(sql).map((text) => [name, text])),
+    sql() {
+      const texts = built.flatMap(([name, sql]) => textsOf(sql).map((text) => [name, text]));
+      return hasGuessed ? [] : texts;
+    },
     state: () => ({ wanted: [...wanted], loaded: [...modules.keys()] }),
   };
   return (command, argument) => {
