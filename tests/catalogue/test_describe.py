@@ -55,7 +55,7 @@ def test_a_file_overwrites_nothing_of_a_persons_and_can_opt_out(emit, hub):
 
 
 @pytest.mark.parametrize("version", ["v1.5.0"])
-def test_18334_a_column_with_no_entry_can_be_tagged_by_patch(emit, hub):
+def test_a_column_with_no_entry_can_be_tagged_by_patch(emit, hub):
     emit({"t": {"columns": {"a": {"hidden": True}}}}, "--out", "f.json")
     replay(hub, Path("f.json"))
     assert field_tags(hub, T) == {"a": {"Hidden"}}
@@ -106,7 +106,7 @@ def test_all_the_example_manifests_emit(emit, hub, shared):
         assert OPT_IN in hub.tags(dataset("Lab-Project.derived_courts.Cases"))
 
 
-def test_18766_nested_and_repeated_fields_are_tagged_on_the_paths_of_the_schema_in_datahub(emit, hub):
+def test_nested_and_repeated_fields_are_tagged_on_the_paths_of_the_schema_in_datahub(emit, hub):
     schema = stock_schema(TYPES)
     schema.fields[0].description = "The\nkey. "
     hub.put(T, "schemaMetadata", pre_json_transform(schema.to_obj()))

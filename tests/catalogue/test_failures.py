@@ -173,7 +173,7 @@ def test_verify_notices_a_write_that_was_accepted_and_lost(emit, hub):
 
 
 @pytest.mark.parametrize("version", ["v1.5.0"])
-def test_17449_the_patch_that_an_old_server_throws_on_is_avoided(emit, hub):
+def test_the_patch_that_an_old_server_throws_on_is_avoided(emit, hub):
     assert emit({"t": {"owner": "clerk"}}, write_mode="patch", status=3).codes == ["datahub-rejected"]
     emit({"t": {"owner": "clerk"}})
     assert hub.owners(T) == {"clerk"}

@@ -1,4 +1,4 @@
-"""What we set comes and goes with the config, and what others set stays. Numbers are DataHub's public bug reports."""
+"""What we set comes and goes with the config, and what others set stays."""
 
 import pytest
 from hypothesis import given, settings
@@ -51,7 +51,7 @@ EVERYTHING = {
 
 
 @both_write_modes
-def test_11482_a_table_that_leaves_the_config_loses_all_of_ours_and_is_not_deleted(emit, hub):
+def test_a_table_that_leaves_the_config_loses_all_of_ours_and_is_not_deleted(emit, hub):
     rules = {"slack": {"operation": "add_slack_link"}}
     define = {"terms": {"T": None, "Id": None}, "domains": {"D": None}}
     define["structured_properties"] = {"io.x": {"type": "number"}, "io.y": None}
@@ -65,7 +65,7 @@ def test_11482_a_table_that_leaves_the_config_loses_all_of_ours_and_is_not_delet
     }
     assert (field_tags(hub, T), field_descriptions(hub, T)) == ({"email": {"Hidden"}}, {"id": "Key."})
     assert len({fact.kind for fact in read_facts(hub.entities[T])}) == 11
-    assert hub.aspect(field, "structuredProperties")["properties"][0]["values"] == [{"string": "a"}]  # 13848
+    assert hub.aspect(field, "structuredProperties")["properties"][0]["values"] == [{"string": "a"}]
 
     emit({"u": {}}, "--verify", "--allow-mass-removal", meta_mapping=rules)
     assert [fact.kind for urn in (T, field, CONTAINER) for fact in read_facts(hub.entities[urn])] == ["description"]
@@ -73,7 +73,7 @@ def test_11482_a_table_that_leaves_the_config_loses_all_of_ours_and_is_not_delet
 
 
 @both_write_modes
-def test_15308_and_16909_what_a_person_set_first_is_neither_doubled_nor_claimed(emit, hub):
+def test_what_a_person_set_first_is_neither_doubled_nor_claimed(emit, hub):
     in_the_ui = {
         "owner": "urn:li:corpuser:clerk",
         "type": "CUSTOM",
@@ -97,7 +97,7 @@ def test_someone_elses_opt_in_stays_until_it_is_adopted_or_overruled(emit, hub):
     assert hub.tags(T) == hub.tags(U) == set()
 
 
-def test_10094_the_record_survives_the_stock_source_and_properties_come_back(emit, hub):
+def test_the_record_survives_the_stock_source_and_properties_come_back(emit, hub):
     emit({"t": {"catalogue": True, "meta": {"a": "1"}}})
     hub.put(T, "datasetProperties", {"customProperties": {"size": "9"}})
     emit({"t": {"meta": {"a": "1"}}})
@@ -244,7 +244,7 @@ def test_documentation_tags_follow_coverage(emit, hub):
         assert hub.tags(T) == {tag}
 
 
-def test_7853_case_is_kept_unless_the_server_lowers_it(emit, hub):
+def test_case_is_kept_unless_the_server_lowers_it(emit, hub):
     emit({"Cases": {"catalogue": True}})
     assert hub.tags(dataset("p.d.Cases")) == {OPT_IN}
     hub.config["datasetUrnNameCasing"] = True
@@ -252,7 +252,7 @@ def test_7853_case_is_kept_unless_the_server_lowers_it(emit, hub):
     assert (hub.tags(dataset("p.d.Cases")), hub.tags(dataset("p.d.cases"))) == (set(), {OPT_IN})
 
 
-def test_19430_a_dated_copy_does_not_speak_for_its_table(emit, hub):
+def test_a_dated_copy_does_not_speak_for_its_table(emit, hub):
     tables = {"t": {"owner": "clerk"}, "t_20251121": {"owner": "editor", "catalogue": True}}
     assert emit(tables).codes == ["datahub-urn-shared"]
     emit(tables, "--select", "t_20251121")

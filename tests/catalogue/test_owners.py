@@ -12,7 +12,7 @@ def user(hub, name, **profile):
 @pytest.mark.parametrize(
     ("written", "settings", "found"),
     [
-        ("CLERK", {}, "clerk"),  # datahub-project/datahub/issues/3615
+        ("CLERK", {}, "clerk"),
         ("Twin", {}, "Twin"),
         ("Editor@Example.org", {}, "editor"),
         ("duty.officer", {}, "u123"),
@@ -60,7 +60,7 @@ def test_an_unknown_owner_is_one_finding(emit, hub, policy, owners):
     assert (hub.owners(T), "urn:li:corpuser:nobody" in hub.entities) == (owners, False)
 
 
-def test_15748_creating_users_never_overwrites_a_profile(emit, hub):
+def test_creating_users_never_overwrites_a_profile(emit, hub):
     hub.before_write = lambda proposals: user(hub, "late", title="Signed in just now")
     emit(
         {"t": {"owner": ["clerk", "late", "new@example.org", "NEW@example.org"]}},

@@ -61,7 +61,7 @@ def test_malformed_meta_fails_the_run_after_the_rest_is_written(ingest, configur
 
 
 @pytest.mark.parametrize("version", ["v1.7.0", "v1.5.0"])
-def test_10094_the_bigquery_transformer_keeps_our_properties_through_each_ingestion(ingest, configure, hub, sandbox):
+def test_the_bigquery_transformer_keeps_our_properties_through_each_ingestion(ingest, configure, hub, sandbox):
     tag = sandbox.policy_tags.create_tag("Personal data/Hidden", project="p")
     sandbox.bigquery.create_table("p.d.Members", TYPES, tags={"Emails": tag, "Addr.PostCode": tag})
     hub.put(MEMBERS, "globalTags", tag_list("by-hand"))
@@ -100,7 +100,7 @@ def test_the_transformer_follows_the_recipes_urn_settings(ingest, configure, hub
     assert hub.tags(urn) == hub.tags(hub.aspect(urn, "container")["container"]) == {OPT_IN}
 
 
-def test_6277_chained_transformers_lose_nothing(ingest, configure, hub):
+def test_chained_transformers_lose_nothing(ingest, configure, hub):
     configure({"Members": {"owner": "clerk", "catalogue": True, "meta": {"a": "1"}}})
     ingest(
         "bigquery.yaml",
@@ -124,7 +124,7 @@ def test_a_transformers_error_fails_the_run_and_drops_no_record(ingest, configur
     assert {"schemaMetadata", "datasetProperties", "container"} <= hub.entities[MEMBERS].keys()
 
 
-def test_11482_the_real_dbt_source_is_enriched_and_its_last_tag_can_go(ingest, configure, hub, tmp_path, write):
+def test_the_real_dbt_source_is_enriched_and_its_last_tag_can_go(ingest, configure, hub, tmp_path, write):
     manifest = json.loads(write_manifest(tmp_path / "target/manifest.json", 2, columns=4).read_text())
     model = manifest["nodes"]["model.shop.orders_00000_daily"]
     urn = dataset(table_name(0), "dbt")

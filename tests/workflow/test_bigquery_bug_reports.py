@@ -1,4 +1,4 @@
-"""Faults that other tools have had with BigQuery. Each test is named after its public report."""
+"""Faults that other tools have had with BigQuery."""
 
 import pytest
 
@@ -11,7 +11,7 @@ def sent_fields(estate):
     return {field["name"]: field for field in estate.calls.writes[-1].body["schema"]["fields"]}
 
 
-def test_python_bigquery_981_a_patch_neither_clears_nor_resends_other_tags(estate):
+def test_a_patch_neither_clears_nor_resends_other_tags(estate):
     estate.people(tags={"email": estate.other_tag})
     estate.faults.deny("bigquery.tables.setCategory")
     estate.configure({"match": PEOPLE, "columns": DESCRIBE_TOWN})
@@ -20,12 +20,12 @@ def test_python_bigquery_981_a_patch_neither_clears_nor_resends_other_tags(estat
     assert estate.bigquery.tags(PEOPLE) == {"email": estate.other_tag}
 
 
-@pytest.mark.parametrize("report", ["dataform 1819", "spark-bigquery-connector 1028"])
-def test_tags_that_a_rebuild_or_an_overwrite_removed_come_back(estate, report):
+@pytest.mark.parametrize("cause", ["rebuild", "overwrite"])
+def test_tags_that_a_rebuild_or_an_overwrite_removed_come_back(estate, cause):
     estate.people()
     estate.configure({"match": PEOPLE, "primary_key": "id", "columns": HIDE_EMAIL})
     estate.run("sync")
-    if report.startswith("dataform"):
+    if cause == "rebuild":
         estate.bigquery.rebuild(PEOPLE)
     else:
         # WRITE_TRUNCATE keeps the table, and takes the new data's schema.
@@ -40,7 +40,7 @@ def test_tags_that_a_rebuild_or_an_overwrite_removed_come_back(estate, report):
 
 
 @pytest.mark.parametrize("hidden", [None, True, False])
-def test_dbt_bigquery_699_a_record_is_never_sent_policy_tags(estate, hidden):
+def test_a_record_is_never_sent_policy_tags(estate, hidden):
     estate.people({"home": "STRUCT<town STRING>"})
     estate.configure({"match": PEOPLE, "columns": {"home": {"description": "Home.", "hidden": hidden}}})
     assert estate.run("sync", "--allow-untag").status == 0
@@ -48,7 +48,7 @@ def test_dbt_bigquery_699_a_record_is_never_sent_policy_tags(estate, hidden):
     assert "policyTags" not in sent_fields(estate)["home"]
 
 
-def test_dbt_bigquery_349_and_terraform_14047_a_removal_that_is_asked_for_is_applied(estate):
+def test_a_removal_that_is_asked_for_is_applied(estate):
     estate.people(tags={"email": estate.tag})
     estate.configure({"match": PEOPLE})
     assert estate.run("plan", "--allow-untag").json["changes"] == []
@@ -58,14 +58,14 @@ def test_dbt_bigquery_349_and_terraform_14047_a_removal_that_is_asked_for_is_app
 
 
 @pytest.mark.parametrize("empty", [{}, {"names": []}])
-def test_terraform_19485_empty_policy_tags_are_no_difference(estate, empty):
+def test_empty_policy_tags_are_no_difference(estate, empty):
     estate.people([{"name": "email", "type": "STRING", "policyTags": empty}])
     estate.configure({"match": PEOPLE, "columns": {"email": {"hidden": False}}})
     result = estate.run("plan", "--allow-untag")
     assert (result.status, result.codes) == (0, [])
 
 
-def test_terraform_26254_inherited_collation_is_kept(estate):
+def test_inherited_collation_is_kept(estate):
     estate.bigquery.create_dataset("acme.crm", defaultCollation="und:ci")
     estate.people()
     estate.configure({"match": PEOPLE, "columns": HIDE_EMAIL})
@@ -73,14 +73,14 @@ def test_terraform_26254_inherited_collation_is_kept(estate):
     assert estate.field("email")["collation"] == "und:ci"
 
 
-def test_dbt_bigquery_169_a_column_is_found_in_any_letter_case(estate):
+def test_a_column_is_found_in_any_letter_case(estate):
     estate.people({"otherID": "STRING"})
     estate.configure({"match": PEOPLE, "columns": {"otherid": {"description": "Other.", "hidden": True}}})
     assert estate.run("sync").status == 0
     assert (estate.field("otherID")["description"], estate.bigquery.tags(PEOPLE)) == ("Other.", {"otherID": estate.tag})
 
 
-def test_bigquery_etl_4017_a_second_write_uses_the_etag_that_the_first_returned(estate):
+def test_a_second_write_uses_the_etag_that_the_first_returned(estate):
     estate.people()
     estate.bigquery.create_table("acme.crm.towns", {"id": "STRING"})
     child = {"match": PEOPLE, "columns": HIDE_EMAIL, "foreign_keys": [foreign_key("town", "acme.crm.towns")]}
@@ -90,7 +90,7 @@ def test_bigquery_etl_4017_a_second_write_uses_the_etag_that_the_first_returned(
     assert len(estate.calls.of("tables.get", PEOPLE)) == 1
 
 
-def test_sqlmesh_2256_an_etag_that_moves_by_itself_is_read_again_and_not_dropped(estate):
+def test_an_etag_that_moves_by_itself_is_read_again_and_not_dropped(estate):
     estate.people()
     estate.faults.before(lambda _: estate.bigquery.edit(PEOPLE, {}), "tables.patch", times=1)
     estate.configure({"match": PEOPLE, "columns": HIDE_EMAIL})
@@ -98,7 +98,7 @@ def test_sqlmesh_2256_an_etag_that_moves_by_itself_is_read_again_and_not_dropped
     assert [(call.status, bool(call.if_match)) for call in estate.calls.writes] == [(412, True), (200, True)]
 
 
-def test_dataform_1640_a_materialized_view_is_sent_no_schema(estate):
+def test_a_materialized_view_is_sent_no_schema(estate):
     estate.people(materializedView={"query": "SELECT 1 AS id, '' AS email, '' AS town"})
     estate.configure({"match": PEOPLE, "description": "People.", "columns": DESCRIBE_TOWN})
     assert estate.run("sync").status == 0
@@ -107,7 +107,7 @@ def test_dataform_1640_a_materialized_view_is_sent_no_schema(estate):
 
 
 @pytest.mark.parametrize("text", ["x" * 1025, "🙂" * 600])
-def test_cal_itp_3336_a_long_description_is_cut_and_fails_nothing(estate, text):
+def test_a_long_description_is_cut_and_fails_nothing(estate, text):
     estate.people()
     estate.configure({"match": PEOPLE, "columns": {**HIDE_EMAIL, "town": {"description": text}}})
     result = estate.run("sync")
@@ -117,7 +117,7 @@ def test_cal_itp_3336_a_long_description_is_cut_and_fails_nothing(estate, text):
     assert estate.run("plan").status == 0
 
 
-def test_teamster_4587_a_parent_replaced_under_a_foreign_key_costs_the_child_nothing_else(estate):
+def test_a_parent_replaced_under_a_foreign_key_costs_the_child_nothing_else(estate):
     towns = "acme.crm.towns"
     estate.people()
     estate.bigquery.create_table(towns, {"id": "STRING"}, tableConstraints={"primaryKey": {"columns": ["id"]}})
@@ -129,7 +129,7 @@ def test_teamster_4587_a_parent_replaced_under_a_foreign_key_costs_the_child_not
     assert (estate.run("sync").status, estate.run("plan").status) == (0, 0)
 
 
-def test_datahub_18766_repeated_and_nested_fields_are_tagged_and_their_paths_do_not_collide(estate):
+def test_repeated_and_nested_fields_are_tagged_and_their_paths_do_not_collide(estate):
     estate.people({"emails": "ARRAY<STRING>", "a": "ARRAY<STRUCT<bc STRING>>", "ab": "STRUCT<c STRING>"})
     estate.configure({"match": PEOPLE, "columns": {"emails": {"hidden": True}, "a.bc": {"hidden": True}}})
     assert estate.run("sync").status == 0
