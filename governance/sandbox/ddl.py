@@ -109,7 +109,7 @@ def _target(run: Execution, target: TableRef) -> TableRef:
 def _view(run: Execution, statement: Statement) -> tuple[Json, list[Json]]:
     query = statement.tree.expression
     view = {"query": query.sql("bigquery"), "useLegacySql": False}
-    fields = run.prepare(query, is_view=True).fields
+    fields = run.prepare(query.copy(), is_view=True).fields
     names = [each.name for each in statement.tree.this.expressions]
     if names:
         _require_count(names, fields)
@@ -135,7 +135,7 @@ def _table(run: Execution, statement: Statement) -> tuple[Json, list[Json]]:
             field.pop("policyTags", None)
     if not tree.expression:
         return body, []
-    prepared = run.prepare(tree.expression)
+    prepared = run.prepare(tree.expression.copy())
     if fields_of(body):
         _require_count(fields_of(body), prepared.fields)
         prepared.convert_to(fields_of(body))

@@ -6,10 +6,13 @@ BigQuery goes by position.
 """
 
 import re
+from functools import cache
+from threading import Lock
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
+from sqlglot.generator import Generator
 
 from governance.sandbox.protocol import Refusal
 
@@ -49,6 +52,7 @@ _QUOTED_OR_COMMENT = re.compile(
     re.S | re.I,
 )
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5}|0010[0-9a-fA-F]{4})|(.))", re.S)
+_GENERATING = Lock()
 
 
 def bad_query(message: str) -> Refusal:
@@ -89,15 +93,23 @@ def _unescape(token: re.Match[str]) -> str:
 
 
 def to_duckdb(query: exp.Expr) -> str:
+    """It changes the tree."""
     # Children first, so that a replacement is built from parts that are rewritten already.
     for node in reversed(list(query.walk())):
         replacement = _rewrite(node)
         if replacement is not None:
             node.replace(replacement)
     try:
-        return query.sql("duckdb", unsupported_level=ErrorLevel.RAISE, comments=False)
+        with _GENERATING:
+            return _generator().generate(query, copy=False)
     except SqlglotError as error:
         raise bad_query(f"The sandbox cannot run this query: {error}") from error
+
+
+@cache
+def _generator() -> Generator:
+    """One for all queries, since sqlglot's compiled build parses its templates each time that it makes one."""
+    return sqlglot.Dialect.get_or_raise("duckdb").generator(unsupported_level=ErrorLevel.RAISE, comments=False)
 
 
 def _rewrite(node: exp.Expr) -> exp.Expr | None:

@@ -96,10 +96,11 @@ class Engine:
         self._loader = Loader(self._database, history)
 
     def prepare(self, query: exp.Expr, scope: Scope, is_view: bool = False) -> Prepared:
+        """It changes the tree, since a copy would cost as much as parsing it again."""
         prepared = Prepared(scope)
         with self._session("UTC"):
             names = _view_scope(scope, scope.project) if is_view else scope
-            prepared.sql = to_duckdb(self._bind(query.copy(), prepared, names))
+            prepared.sql = to_duckdb(self._bind(query, prepared, names))
             relation = self._database.sql(prepared.sql)
         # BigQuery numbers the columns that have no name; DuckDB names them after their expression.
         unnamed = count()
@@ -126,7 +127,7 @@ class Engine:
         columns: list[exp.Expr | str] = [*_column_names(table), *_pseudo_columns(table.resource)[:1]]
         with self._session("UTC"):
             rows = exp.select(*columns, dialect="duckdb").from_(self._loader.table(table))
-            self._database.execute(f"CREATE OR REPLACE TABLE {_RESULT} AS {rows.sql('duckdb')}")
+            self._database.execute(f"CREATE OR REPLACE TABLE {_RESULT} AS {to_duckdb(rows)}")
             statement = to_duckdb(self._bind(dml, prepared, scope, skip=copy))
         action = "merge_action" if isinstance(dml, exp.Merge) else f"'{dml.key.upper()}'"
         prepared.sql = f"{statement} RETURNING {action}"
