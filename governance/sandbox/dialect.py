@@ -130,7 +130,7 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             return exp.cast(node.this, "JSON")
         case exp.And() | exp.Or() if not node.find_ancestor(exp.Join, exp.Merge, exp.Connector):
             # GoogleSQL may evaluate both sides, so here it always does. DuckDB needs to see a join's condition.
-            return _call("bq_in_full", node)
+            return _call("bq_in_full", type(node)(this=node.this, expression=node.expression))
         case exp.Collate() if not node.expression.name:
             return exp.paren(node.this)
         case exp.Date() if node.args.get("zone"):
@@ -151,9 +151,9 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             # GoogleSQL assigns a record by position. DuckDB does so only if its fields have no names.
             return _call("row", *(_field_value(each) for each in node.expressions))
         case exp.CountIf():
-            return exp.Count(this=exp.case().when(node.this, "1"))
+            return exp.Count(this=exp.case().when(node.this, "1", copy=False))
         case exp.RegexpExtract():
-            return exp.case().when(_call("regexp_matches", node.this, node.expression), node.copy())
+            return exp.case().when(_call("regexp_matches", node.this, node.expression), node.copy(), copy=False)
         case exp.DateAdd() | exp.DateSub() | exp.DateTrunc():
             return exp.cast(node.copy(), "DATE")
         case exp.Bracket() if node.args.get("offset") is None:
@@ -185,9 +185,10 @@ def _with_offset(unnest: exp.Unnest) -> exp.Expr:
     if isinstance(join, exp.Join) and join.side and not join.args.get("on"):
         join.set("on", exp.true())
     element = exp.alias_(_call("unnest", array), unnest.args["alias"].columns[0])
-    offset = exp.alias_(_call("generate_subscripts", array, exp.Literal.number(1)) - 1, unnest.args["offset"])
+    offset = exp.alias_(_call("generate_subscripts", array.copy(), exp.Literal.number(1)) - 1, unnest.args["offset"])
     return exp.select(element, offset).subquery()
 
 
 def _call(name: str, *arguments: exp.Expr) -> exp.Anonymous:
-    return exp.Anonymous(this=name, expressions=[each.copy() for each in arguments])
+    """The arguments are moved into it, not copied."""
+    return exp.Anonymous(this=name, expressions=list(arguments))
