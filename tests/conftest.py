@@ -1,4 +1,6 @@
+import gc
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
@@ -14,6 +16,11 @@ from support.estate import Estate
 from support.loopback import stay_on_loopback
 
 stay_on_loopback()
+
+# Otherwise requests searches the whole environment for a proxy, twice a call.
+os.environ["no_proxy"] = "127.0.0.1,localhost"
+# With every client library loaded, Python's frequent searches for garbage take up to a tenth of the time.
+gc.set_threshold(20_000)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -75,17 +75,13 @@ def test_no_two_kinds_of_finding_share_a_code():
     assert len({code.name for code in declared}) == len(set(declared))
 
 
-def _keys(schema):
-    return sorted({key for each in [schema, *schema["$defs"].values()] for key in each.get("properties", ())})
-
-
+SCHEMA = Config.model_json_schema()
+KEYS = sorted({key for each in [SCHEMA, *SCHEMA["$defs"].values()] for key in each.get("properties", ())})
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["", "dbt", "a.b.c", "(", "error"]),
     lambda inner: (
         st.lists(inner, max_size=3)
-        | st.dictionaries(
-            st.sampled_from(_keys(Config.model_json_schema())) | st.integers(0, 1) | st.none(), inner, max_size=4
-        )
+        | st.dictionaries(st.sampled_from(KEYS) | st.integers(0, 1) | st.none(), inner, max_size=4)
     ),
 )
 

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 from deployments.choir import DBT, HIDDEN, SOURCES, SUFFIXES, TAG, VIEW, create_sources
 from governance.sandbox.datahub import DataHubStandIn
+from support.estate import QUICK
 
 ENVIRONMENTS = {
     "prod": {"datasets": ["acme.raw", *(f"acme.choir{suffix}" for suffix in ("", "_assertions", *SUFFIXES.values()))]},
@@ -35,6 +36,7 @@ class Warehouse:
         config = {
             "sources": [{"type": build.tool, "path": str(build.artifact)}],
             "policy_tags": {"hidden": TAG},
+            "bigquery": QUICK,
             "datahub": {"sink": sink, "pipeline_name": self._pipeline_name},
         }
         if self.environments:

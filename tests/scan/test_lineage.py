@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from support.estate import QUICK
 from support.pipelines import manifest, model
 from support.scanning import places
 
@@ -23,7 +24,8 @@ def build(make, write):
             make(f"acme.marts.{name}", columns, **({"view": {"query": sql}} if as_views else {}))
             nodes.append(model(name, config={"materialized": "view" if as_views else "table"}, compiled_code=sql))
         write("manifest.json", manifest(*nodes))
-        write("governance.yaml", {"sources": [{"type": "dbt", "path": "manifest.json"}], **(config or {})})
+        sources = [{"type": "dbt", "path": "manifest.json"}]
+        write("governance.yaml", {"sources": sources, "bigquery": QUICK, **(config or {})})
 
     return build
 
