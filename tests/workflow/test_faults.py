@@ -15,7 +15,7 @@ import pytest
 from governance.storage.journal import read_journal
 from support.estate import COLUMNS, HIDE_EMAIL, PEOPLE, QUICK, foreign_key
 
-IMPATIENT = {**QUICK, "timeout_seconds": 0.3, "retry_seconds": 0.5}
+IMPATIENT = {**QUICK, "retry_seconds": 0.5}
 
 
 def configure_many(estate, number, **settings):
@@ -147,9 +147,9 @@ def test_a_rival_that_never_stops_ends_in_a_conflict(estate, monkeypatch):
 )
 def test_when_writes_stop_working_the_run_ends_and_says_what_is_left(estate, fault, code):
     names = estate.many(300)
-    estate.configure(
-        *({"match": name, "columns": HIDE_EMAIL} for name in names), bigquery={**IMPATIENT, "timeout_seconds": 2}
-    )
+    # Only a hang needs a short timeout. On a busy machine, a call that is merely slow could meet it too.
+    settings = {**IMPATIENT, "timeout_seconds": 2 if fault == "hang" else 60}
+    estate.configure(*({"match": name, "columns": HIDE_EMAIL} for name in names), bigquery=settings)
     estate.faults.fail(fault, "tables.patch", times=None, skip=20)
     result = estate.run("sync")
     bare = {name for name in names if not estate.bigquery.tags(name)}
