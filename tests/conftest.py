@@ -46,6 +46,11 @@ class Outcome:
     def codes(self):
         return [finding["code"] for finding in self.json["findings"]]
 
+    @property
+    def errors(self):
+        """Their codes. An exit status of 1 alone does not say that a run failed for the reason that a test means."""
+        return {finding["code"] for finding in self.json["findings"] if finding["severity"] == "error"}
+
     def findings(self, code):
         return [finding for finding in self.json["findings"] if finding["code"] == code]
 

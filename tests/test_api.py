@@ -27,7 +27,8 @@ def config(estate, tmp_path, monkeypatch):
 
 def test_the_whole_job_runs_in_this_process_and_prints_nothing(estate, config, capfd):
     assert api.check(config).exit_status == 0
-    assert api.scan("acme", config=config).exit_status == 1
+    scanned = api.scan("acme", config=config)
+    assert (scanned.exit_status, {each.code.name for each in scanned.findings}) == (1, {"untagged-pii"})
     planned = api.plan(config, out="plan.json", select="people")
     assert (planned.exit_status, [change.target for change in planned.changes]) == (1, ["email"])
     applied = api.apply(config, file="plan.json")

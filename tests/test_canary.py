@@ -208,10 +208,9 @@ def test_each_mark_is_under_a_tag_or_the_run_fails_and_nothing_else_is_tagged(es
 
     outcome = estate.run("sync")
     tagged = {(name, column) for name in one.tables for column in estate.bigquery.tags(name)}
-    errors = {finding["code"] for finding in outcome.json["findings"] if finding["severity"] == "error"}
     assert tagged <= marked
-    assert ("lineage-export" in errors) == (one.exported != other.exported)
+    assert ("lineage-export" in outcome.errors) == (one.exported != other.exported)
     if marked - tagged:
         assert (outcome.status, pipeline.is_out_of_sight) == (1, True)
     if not pipeline.is_out_of_sight:
-        assert errors <= {"lineage-export"}
+        assert outcome.errors <= {"lineage-export"}

@@ -66,7 +66,9 @@ def test_it_is_set_if_its_readers_can_read_it_in_another_way(taxonomy, place, co
     taxonomy.iam.grant(places[place], READER, PIPELINE, condition=condition)
     taxonomy.declare(tags=UNDER_ALL)
 
-    assert (taxonomy.run("sync").status, taxonomy.tagged) == ((1, []) if condition else (0, ["email"]))
+    outcome = taxonomy.run("sync")
+    expected = (1, {"hidden-column-exposed", "tag-parent-differs"}, []) if condition else (0, set(), ["email"])
+    assert (outcome.status, outcome.errors, taxonomy.tagged) == expected
     assert taxonomy.can_query()
 
 
@@ -131,7 +133,9 @@ def test_an_environment_that_may_not_grant_does_not_set_a_tag_with_no_readers(ta
     taxonomy.sandbox.policy_tags.create_tag("Members/Hidden")
     taxonomy.declare(rule(ours, hidden=True), environments={"ci": {"datasets": ["acme-ci.*"]}})
 
-    assert (deploy(taxonomy, saved, "--env", "ci").status, taxonomy.can_query(table=ours)) == (1, True)
+    outcome = deploy(taxonomy, saved, "--env", "ci")
+    assert (outcome.status, outcome.errors) == (1, {"hidden-column-exposed"})
+    assert taxonomy.can_query(table=ours)
 
     taxonomy.iam.grant(taxonomy.tag(), READER, PIPELINE)
     assert (deploy(taxonomy, saved, "--env", "ci").status, list(taxonomy.estate.bigquery.tags(ours))) == (0, ["email"])

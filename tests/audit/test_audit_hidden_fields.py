@@ -133,7 +133,9 @@ def test_a_key_that_only_the_app_hides_fails_the_audit(check):
 
 def test_an_unconfigured_key_fails_only_if_the_app_both_hides_and_shows_it(check):
     hidden, shown = event(hidden=["email", "phone"]), event([*VISIBLE, "phone"])
-    assert [check([*CLEAN, *rows]).status for rows in ([hidden], [shown], [hidden, shown])] == [0, 0, 1]
+    assert [check([*CLEAN, row]).status for row in (hidden, shown)] == [0, 0]
+    both = check([*CLEAN, hidden, shown])
+    assert (both.status, both.errors) == (1, {"event-key-unconfigured"})
 
 
 def test_a_stream_whose_rows_are_all_kept_from_the_account_is_an_error(check, sandbox):

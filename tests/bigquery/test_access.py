@@ -88,12 +88,13 @@ def test_a_governance_tag_that_a_policy_names_is_protection(hiding):
     assert (result.status, result.codes, hiding.calls.writes) == (0, [], [])
 
 
-@pytest.mark.parametrize(("has_policy", "status"), [(True, 0), (False, 1)])
-def test_the_scan_judges_a_governance_tag_in_the_same_way(estate, has_policy, status):
+@pytest.mark.parametrize(("has_policy", "errors"), [(True, set()), (False, {"untagged-pii"})])
+def test_the_scan_judges_a_governance_tag_in_the_same_way(estate, has_policy, errors):
     estate.people([MARKED])
     if has_policy:
         estate.sandbox.data_policies.on_governance_tag("acme/pii", "high")
-    assert estate.run("scan", "acme").status == status
+    outcome = estate.run("scan", "acme")
+    assert (outcome.status, outcome.errors) == (1 if errors else 0, errors)
 
 
 def test_a_copy_inherits_from_a_governance_tag_that_denies_nothing(estate):

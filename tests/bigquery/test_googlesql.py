@@ -8,6 +8,7 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+from google.api_core.exceptions import BadRequest
 from typer.testing import CliRunner
 from yaml import safe_dump
 
@@ -224,7 +225,7 @@ def test_days_are_those_of_utc(warehouse, queries):
 )
 def test_the_sandbox_refuses_what_zetasql_refuses(warehouse, condition, ours, theirs):
     sql = f"SELECT COUNTIF({condition}) FROM `acme.app_live.plain` AS t".replace("t.at", "t.`at`")
-    with pytest.raises(Exception, match=ours):
+    with pytest.raises(BadRequest, match=ours):
         bigquery_client(warehouse).query_and_wait(sql)
     with pytest.raises(Exception, match=theirs):
         evaluate(warehouse, sql)

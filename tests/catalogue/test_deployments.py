@@ -95,7 +95,7 @@ def test_a_model_with_no_sql_keeps_its_lineage_and_its_tags(deploy, hub, uncompi
     assert field_tags(hub, letters) and len(hub.aspect(letters, "upstreamLineage")["fineGrainedLineages"]) == 2
     start = len(hub.proposals)
     partial = [{**node, "compiled_code": None} if node["name"] in uncompiled else node for node in nodes()]
-    deploy(partial, "--allow-mass-removal", status=1, **settings)
+    assert deploy(partial, "--allow-mass-removal", status=1, **settings).errors == {"lineage-unknown"}
     assert sent_since(hub, start) == set()
 
 

@@ -102,7 +102,9 @@ def test_another_warehouse_and_an_inferred_key(emit, hub, tmp_path, write):
 
 def test_all_the_example_manifests_emit(emit, hub, shared):
     for path in sorted((shared / "dbt-example/manifests").iterdir()):
-        emit({}, "--verify", top={"sources": [{"type": "dbt", "path": str(path)}]}, status=1)
+        outcome = emit({}, "--verify", top={"sources": [{"type": "dbt", "path": str(path)}]}, status=1)
+        # It has an empty owner and is not compiled. From 1.9, dbt also drops one of its tags.
+        assert outcome.errors - {"hidden-unclear"} == {"meta-malformed", "lineage-unknown"}
         assert OPT_IN in hub.tags(dataset("Lab-Project.derived_courts.Cases"))
 
 

@@ -126,7 +126,7 @@ def test_a_persons_column_description_is_never_overwritten_or_removed(emit, hub)
 
 def test_a_typo_in_the_owner_removes_nobody_and_does_not_hold_up_an_opt_out(emit, hub):
     emit({"t": {"catalogue": True, "meta": {"datahub": {"owners": ["clerk"]}}}})
-    emit({"t": {"meta": {"datahub": "clerk"}}}, status=1)
+    assert emit({"t": {"meta": {"datahub": "clerk"}}}, status=1).errors == {"meta-malformed"}
     assert (hub.owners(T), hub.tags(T)) == ({"clerk"}, set())
 
 

@@ -143,7 +143,8 @@ def test_a_dev_target_with_as_many_snapshots_as_models_changes_nothing(deploy, h
 
     deploy(nodes("marts"), pipeline_name=name)
     write("target/manifest.json", manifest(*nodes("dbt_dev1")))
-    assert run("emit").status == 1
+    outcome = run("emit", "--format", "json")
+    assert (outcome.status, outcome.errors) == (1, {"datahub-other-deployment"})
     members = dataset("acme.marts.members")
     assert (hub.tags(members), hub.owners(members)) == ({OPT_IN}, {"clerk"})
 

@@ -1,6 +1,7 @@
 """Each history is really run. After a sync, just the columns that hold hidden values have tags."""
 
 import pytest
+from google.api_core.exceptions import Conflict
 from google.cloud.bigquery import LoadJobConfig, QueryJobConfig, SchemaField
 
 from support.analysts import ANALYST
@@ -246,6 +247,9 @@ def test_a_chain_is_followed_to_its_end_in_few_queries(analysts):
 
     assert analysts.sync().status == 0
     assert analysts.tagged() == {"t20.c20"}
+    sent = [call.body["configuration"] for call in analysts.estate.calls.of("jobs.insert")]
+    queries = [each for each in sent if not each.get("dryRun")]
+    assert 0 < len(queries) < 10
 
 
 @pytest.mark.parametrize(("disposition", "expected"), [("WRITE_APPEND", {"a.x"}), ("WRITE_TRUNCATE", set())])
@@ -316,7 +320,7 @@ def test_a_bare_name_is_the_default_dataset_s_view_and_not_the_table_behind_it(a
 
 def test_a_job_that_failed_copied_nothing(analysts):
     analysts.run(CLEAN)
-    with pytest.raises(Exception, match="Already Exists"):
+    with pytest.raises(Conflict, match="Already Exists"):
         analysts.run(HIDDEN.replace("OR REPLACE ", ""))
 
     assert analysts.sync().status == 0

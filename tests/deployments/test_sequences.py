@@ -53,10 +53,6 @@ def random_steps(random, builds):
         )
 
 
-def errors(outcome):
-    return {finding["code"] for finding in outcome.json["findings"] if finding["severity"] == "error"}
-
-
 @pytest.fixture
 def warehouse(sandbox, write, run):
     return Warehouse(sandbox, write, run)
@@ -107,7 +103,7 @@ def test_no_sequence_of_runs_changes_production(warehouse, tool, settings, seed)
             assert warehouse.in_datahub() == datahub
             if step.has_all_sql and not (wiped or step.select):
                 is_recognised = is_production or warehouse.environments
-                assert errors(outcome) == (set() if is_recognised else {"datahub-other-deployment"})
+                assert outcome.errors == (set() if is_recognised else {"datahub-other-deployment"})
                 assert outcome.status == (0 if is_recognised else 1)
         assert one_full_run(warehouse) == (bigquery, datahub)
 
@@ -171,7 +167,7 @@ def test_a_view_keeps_what_it_inherited_through_a_rebuilt_model_with_no_sql(ware
     with warehouse.fresh(DBT["prod"]):
         _, datahub = one_full_run(warehouse)
         DBT["prod"].create_tables(warehouse.bigquery)
-        assert errors(warehouse.run("sync", DBT["prod-contacts"])) == {"lineage-unknown"}
+        assert warehouse.run("sync", DBT["prod-contacts"]).errors == {"lineage-unknown"}
         assert warehouse.in_datahub() == datahub
 
 

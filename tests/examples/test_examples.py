@@ -86,21 +86,22 @@ def test_compiled_files_name_no_machine(name):
 
 
 @pytest.mark.parametrize(
-    "broken",
+    ("broken", "codes"),
     [
-        {"meta": "owner: me"},
-        {"meta": {"dc_owner_id": {"name": "me"}}},
-        {"columns": {"email": {"meta": {"hidden": "yes"}}}},
-        {"columns": {"email": {"policy_tags": ["pii"]}}},
+        ({"meta": "owner: me"}, {"meta-malformed"}),
+        ({"meta": {"dc_owner_id": {"name": "me"}}}, {"meta-malformed"}),
+        ({"columns": {"email": {"meta": {"hidden": "yes"}}}}, {"hidden-unclear"}),
+        ({"columns": {"email": {"policy_tags": ["pii"]}}}, {"bad-tag-name"}),
     ],
 )
-def test_malformed_meta_on_one_model_costs_no_other_its_tags(run, write, sandbox, broken):
+def test_malformed_meta_on_one_model_costs_no_other_its_tags(run, write, sandbox, broken, codes):
     sandbox.policy_tags.create_tag("Personal data/Hidden", name=TAG)
     for name in ("bad", "good"):
         sandbox.bigquery.create_table(f"acme.marts.{name}", {"email": "STRING"})
     write("manifest.json", manifest(model("bad") | broken, model("good", {"email": {"policy_tags": [TAG]}})))
     write("governance.yaml", "sources: [{type: dbt, path: manifest.json}]\n" + SINK)
-    assert run("sync").status == 1
+    outcome = run("sync", "--format", "json")
+    assert (outcome.status, outcome.errors) == (1, codes)
     assert sandbox.bigquery.tags("acme.marts.good") == {"email": TAG}
 
 

@@ -202,7 +202,8 @@ def test_a_dataset_that_holds_none_of_the_pipeline_s_tables_fails_if_they_hide(
         estate.bigquery.create_table(MIDDLE, COLUMNS)
     estate.pipeline({OUT: f"SELECT {'email' if hides else 'town'} FROM `{PEOPLE}`", MIDDLE: "SELECT 1 AS id"})
     estate.configure()
-    assert estate.run("sync", *select).status == status
+    outcome = estate.run("sync", *select)
+    assert (outcome.status, outcome.errors) == (status, {"dataset-empty"} if status else set())
     assert estate.run("plan", *select).status == 0
 
 

@@ -113,7 +113,8 @@ def test_check_only_warns_of_a_procedure_that_bigquery_could_show(estate, write)
     deploy(estate, write, "operation", "CALL util.back_up()", HIDE)
     assert [each["severity"] for each in estate.run("check").findings("lineage-unseen")] == ["warning"]
     deploy(estate, write, "operation", "EXECUTE IMMEDIATE (SELECT statement FROM util.jobs)", HIDE)
-    assert estate.run("check").status == 1
+    outcome = estate.run("check")
+    assert (outcome.status, outcome.errors) == (1, {"lineage-unseen"})
 
 
 def call_functions(estate, **settings):

@@ -66,7 +66,9 @@ def test_an_entry_for_a_column_since_tagged_by_hand_must_be_dropped(sandbox, mak
     make("acme.crm.users", PEOPLE)
     scan(*UPDATE)
     make("acme.crm.users", PEOPLE, tags={"email": tag})
-    assert [scan(*USE).status, scan(*UPDATE).status, scan(*USE).status] == [1, 0, 0]
+    stale = scan(*USE)
+    assert (stale.status, stale.errors) == (1, {"baseline-stale"})
+    assert [scan(*UPDATE).status, scan(*USE).status] == [0, 0]
     sandbox.bigquery.rebuild("acme.crm.users")
     assert places(scan(*USE)) == ["acme.crm.users.email"]
 

@@ -107,7 +107,7 @@ def test_a_region_that_does_not_answer_is_not_clean(sandbox, make, scan):
 def test_a_project_that_shows_nothing_is_not_clean(make, scan):
     make("acme.crm.users", PEOPLE)
     outcome = scan("acne")
-    assert outcome.status in (1, 3)
+    assert (outcome.status, outcome.codes) == (1, ["nothing-scanned"])
     assert "acne" in outcome.json["findings"][0]["message"]
 
 
@@ -242,7 +242,8 @@ def test_a_column_that_the_config_hides_is_reported_whatever_its_name(make, scan
 def test_a_waiver_passes_the_scan_and_a_lower_severity_does_not(make, scan, write):
     make("acme.crm.users", PEOPLE)
     write("governance.yaml", "findings: {severity: {untagged-pii: info}}")
-    assert scan().status == 1
+    outcome = scan()
+    assert (outcome.status, outcome.codes) == (1, ["untagged-pii"])
     write("governance.yaml", "findings: {waive: [{code: untagged-pii, table: users, reason: Test data.}]}")
     assert scan().status == 0
 

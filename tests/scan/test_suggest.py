@@ -37,12 +37,13 @@ def test_without_a_config_the_tag_in_use_is_suggested(sandbox, make, scan):
     assert f'dob: {{policy_tag: "{tag}"}}' in outcome.json["text"]
 
 
-def test_what_no_rule_can_protect_is_named(make, run, write):
+def test_what_no_rule_can_protect_is_named(make, run, scan, write):
     make("acme.lake.users", PEOPLE, externalDataConfiguration={"sourceFormat": "CSV", "sourceUris": ["gs://b/*"]})
     text = run("scan", "acme", "--suggest").stdout
     assert "# acme.lake.users.email: this external table cannot hold a tag." in text
     write("governance.yaml", text)
-    assert run("scan", "acme").status == 1
+    outcome = scan()
+    assert (outcome.status, places(outcome)) == (1, ["acme.lake.users.email"])
 
 
 def test_the_doubtful_are_set_apart_from_the_sure(make, run):

@@ -63,6 +63,7 @@ def test_an_install_that_fails_runs_nothing(github, write):
     write_dfe_project(write)
     result = github.action(extras="gs s3")
     assert result.status != 0
+    assert "[gs s3]" in github.log
     assert not any(result.outputs.values())
 
 

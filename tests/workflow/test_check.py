@@ -69,7 +69,7 @@ def test_a_dfe_key_to_an_unknown_entity_is_a_key_to_nowhere(run, write):
 def test_a_bad_tag_name_in_dfe_analytics_is_reported_once(run, write):
     write_dfe_project(write, '{keyName: "phone", hidden: true, hiddenPolicyTagLocation: "projects/acme/tag"},')
     outcome = run("check", "--format", "json")
-    assert outcome.status != 0
+    assert (outcome.status, outcome.errors) == (2, {"bad-tag-name"})
     assert places(outcome, "bad-tag-name") == [("definitions/analytics.js", NEW_KEY_LINE)]
 
 

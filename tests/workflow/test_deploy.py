@@ -159,7 +159,7 @@ def test_a_dataset_with_none_of_its_tables_suggests_the_wrong_location(estate):
 def test_a_name_cannot_steer_the_request(estate):
     estate.people()
     estate.configure({"match": "acme.crm.people#x", "description": "Other."}, {"match": "acme.crm.x/%2e%2e/people"})
-    estate.run("sync")
+    assert estate.run("sync").codes.count("table-missing") == 2
     assert estate.calls.of("tables.[gp]*") == []
 
 

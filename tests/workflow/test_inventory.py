@@ -127,8 +127,9 @@ def test_a_bare_origin_and_its_other_copies_are_readable_until_each_is_waived(es
     tables, hide = {COPY: copying(), "acme.marts.other": copying()}, rule(COPY, "x", hidden=True)
     build(estate, tables, hide)
     estate.run("sync")
+    bare = {"people.email": "readable", "other.x": "readable", "copy.x": "protected"}
     result = estate.run("inventory")
-    assert statuses(result) == (1, {"people.email": "readable", "other.x": "readable", "copy.x": "protected"})
+    assert statuses(result) == (1, bare)
     assert {short(each["origins"][0]) for each in result.json["columns"]} == {"people.email"}
 
     estate.configure(hide, findings=waiving("origin-exposed", table="crm.*"))
@@ -140,7 +141,7 @@ def test_a_bare_origin_and_its_other_copies_are_readable_until_each_is_waived(es
     estate.configure(hide, findings=waiving("origin-exposed"))
     assert estate.run("inventory").status == 0
     estate.configure(hide, findings={"severity": {"origin-exposed": "off", "column-readable": "off"}})
-    assert estate.run("inventory").status == 1
+    assert statuses(estate.run("inventory")) == (1, bare)
 
 
 def test_a_view_is_as_safe_as_the_least_safe_column_that_it_shows(estate):
@@ -259,7 +260,7 @@ def test_the_waivers_that_let_a_plan_pass_settle_a_scripts_target(estate, script
     estate.pipeline(declarations=[PEOPLE], operations=[action("acme.marts.job", queries=[script])])
     estate.configure(HIDDEN)
     found = estate.run("plan").json["findings"]
-    assert estate.run("inventory").status == 1
+    assert statuses(estate.run("inventory")) == (1, {"people.email": "protected", "copy.x": "unknown"})
     waivers = [{"code": each["code"], "table": each["table"], "reason": "Looked into."} for each in found]
     estate.configure(HIDDEN, findings={"waive": waivers})
     assert (estate.run("plan").status, estate.run("inventory").status) == (0, 0)

@@ -81,7 +81,8 @@ def test_the_keeper_leaves_a_readers_owner_until_it_names_its_own(estate, reader
 def test_a_readers_tag_replaces_another_only_by_a_rule(estate, reader):
     estate.people(tags={"email": estate.other_tag})
     reader()
-    assert estate.run("sync", "--allow-untag").status == 1
+    outcome = estate.run("sync", "--allow-untag")
+    assert (outcome.status, outcome.errors) == (1, {"untag-refused"})
     assert estate.bigquery.tags(PEOPLE) == {"email": estate.other_tag}
     reader(rule("people", policy_tag=estate.tag))
     assert (estate.run("sync", "--allow-untag").status, estate.bigquery.tags(PEOPLE)) == (0, {"email": estate.tag})

@@ -41,4 +41,5 @@ def test_only_a_model_that_has_not_changed_takes_productions_sql(estate, write, 
     estate.configure(sources=[{"type": "dbt", "path": "target/manifest.json"}])
     assert "--state" in estate.run("sync").findings("lineage-unknown")[0]["remedy"]
     outcome = estate.run("sync", "--state", "prod")
-    assert (outcome.status, estate.bigquery.tags(LETTERS)) == ((0, {"x": estate.tag}) if is_supplied else (1, {}))
+    expected = (0, set(), {"x": estate.tag}) if is_supplied else (1, {"lineage-unknown"}, {})
+    assert (outcome.status, outcome.errors, estate.bigquery.tags(LETTERS)) == expected

@@ -54,7 +54,7 @@ def test_a_team_can_insist_that_the_pipeline_declares_the_tag(review):
     outcome = review(project(), project(COPYING), **strict)
     [declared] = pasted(outcome.json["findings"][0])["models"]
     columns = {each["name"]: each for each in declared["columns"]}
-    assert outcome.status == 1
+    assert (outcome.status, outcome.errors) == (1, {"new-copy"})
     for settings, codes in [
         ({"columns": {"send_to": HIDE}}, ["new-copy"]),
         ({"columns": columns, "config": {"persist_docs": {}}}, ["new-copy"]),

@@ -170,6 +170,7 @@ BUILT_AT_RUN_TIME = """DECLARE q STRING;
     [
         "CREATE SNAPSHOT TABLE bk.copy CLONE marts.members",
         "SET @@dataset_id = 'bk'; CREATE TABLE copy AS SELECT * FROM marts.members",
+        BUILT_AT_RUN_TIME,
     ],
 )
 def test_a_scripts_copy_is_tagged(sync, sandbox, place, sql):
@@ -178,22 +179,25 @@ def test_a_scripts_copy_is_tagged(sync, sandbox, place, sql):
 
 
 @PLACES
-@pytest.mark.parametrize("sql", [BUILT_AT_RUN_TIME, "CALL acme.util.back_up()"])
-def test_a_copy_out_of_sight_is_a_tag_or_an_error(sync, sandbox, place, sql):
-    outcome = sync(running(sql)[place])
-    assert outcome.status == 1 or sandbox.bigquery.tags("acme.bk.copy") == {"email": TAG}
+def test_a_procedure_out_of_sight_is_an_error(sync, place):
+    outcome = sync(running("CALL acme.util.back_up()")[place])
+    assert (outcome.status, outcome.errors) == (1, {"lineage-unseen"})
 
 
 @PLACES
-@pytest.mark.parametrize(("column", "status"), [("email", 1), ("id", 0)])
-def test_an_export_of_hidden_values_is_an_error(sync, place, column, status):
+@pytest.mark.parametrize(("column", "status", "errors"), [("email", 1, {"lineage-export"}), ("id", 0, set())])
+def test_an_export_of_hidden_values_is_an_error(sync, place, column, status, errors):
     sql = f"EXPORT DATA OPTIONS (uri = 'gs://bucket/*', format = 'CSV') AS SELECT {column} FROM marts.members"
-    assert sync(running(sql)[place]).status == status
+    outcome = sync(running(sql)[place])
+    assert (outcome.status, outcome.errors) == (status, errors)
 
 
-@pytest.mark.parametrize(("declared", "status"), [(MEMBERS, 1), (action("members"), 0)])
-def test_a_notebook_is_an_error_only_if_something_is_hidden(sync, declared, status):
-    assert sync(graph(notebooks=[action("x", notebookContents="{}")]), declared).status == status
+@pytest.mark.parametrize(
+    ("declared", "status", "errors"), [(MEMBERS, 1, {"lineage-unseen"}), (action("members"), 0, set())]
+)
+def test_a_notebook_is_an_error_only_if_something_is_hidden(sync, declared, status, errors):
+    outcome = sync(graph(notebooks=[action("x", notebookContents="{}")]), declared)
+    assert (outcome.status, outcome.errors) == (status, errors)
 
 
 @pytest.mark.parametrize("rest", ["SELECT email", "(a) SELECT email", "SELECT *", "SELECT (email).LOWER("])

@@ -207,20 +207,21 @@ def test_a_tag_follows_a_hook(sync, members, tagged, hook):
 
 
 @pytest.mark.parametrize(
-    ("hook", "status"),
+    ("hook", "errors"),
     [
         (
             "declare q string; set q = format('create table bk.c_%t as select * from {{ this }}', "
             "unix_date(current_date())); execute immediate q",
-            1,
+            {"lineage-unknown"},
         ),
-        ("call acme.util.backup()", 1),
-        ("export data options (uri = 'gs://b/*', format = 'CSV') as select email from {{ this }}", 1),
-        ("{{ dated(this) }}", 1),
-        ("{{ granting(this) }}", 0),
-        ("insert into bk.log select '{{ invocation_id }}', count(*) from {{ this }}", 0),
+        ("call acme.util.backup()", {"lineage-unseen"}),
+        ("export data options (uri = 'gs://b/*', format = 'CSV') as select email from {{ this }}", {"lineage-export"}),
+        ("{{ dated(this) }}", {"lineage-unknown"}),
+        ("{{ granting(this) }}", set()),
+        ("insert into bk.log select '{{ invocation_id }}', count(*) from {{ this }}", set()),
     ],
 )
-def test_a_hook_that_cannot_be_followed_fails_the_run(sync, members, hook, status):
+def test_a_hook_that_cannot_be_followed_fails_the_run(sync, members, hook, errors):
     members["config"] = {"post-hook": [{"sql": hook}]}
-    assert sync(members, macros=MACROS).status == status
+    outcome = sync(members, macros=MACROS)
+    assert (outcome.status, outcome.errors) == (1 if errors else 0, errors)

@@ -19,9 +19,12 @@ def test_stored_failures_are_tagged(sync, members, tagged, config):
 
 
 @pytest.mark.parametrize("config", [{"store_failures": True}, {}, {"store_failures": True, "enabled": False}])
-@pytest.mark.parametrize(("tables", "status"), [({"audit.unique_email": "unique_field"}, 1), ({}, 0)])
-def test_failures_stored_by_a_test_with_no_sql_are_an_error(sync, members, config, tables, status):
-    assert sync(members, data_test(members, config=config), tables=tables).status == status
+@pytest.mark.parametrize(
+    ("tables", "errors"), [({"audit.unique_email": "unique_field"}, {"lineage-unknown"}), ({}, set())]
+)
+def test_failures_stored_by_a_test_with_no_sql_are_an_error(sync, members, config, tables, errors):
+    outcome = sync(members, data_test(members, config=config), tables=tables)
+    assert (outcome.status, outcome.errors) == (1 if errors else 0, errors)
 
 
 def test_an_uncompiled_test_says_what_it_reads_and_writes(read, members):
@@ -68,18 +71,19 @@ def test_a_disabled_variant_of_an_enabled_model_has_no_table(read):
 
 
 @pytest.mark.parametrize(
-    ("columns", "code", "status", "expected"),
+    ("columns", "code", "errors", "expected"),
     [
-        ({"contact": {"policy_tags": [TAG]}}, "", 1, ["contact"]),
-        ({}, "{{ config(enabled=false) }} select id, email as contact from {{ ref('members') }}", 0, ["contact"]),
-        ({}, "select {{ var('columns') }} from {{ ref('members') }}", 1, []),
+        ({"contact": {"policy_tags": [TAG]}}, "", {"lineage-unknown"}, ["contact"]),
+        ({}, "{{ config(enabled=false) }} select id, email as contact from {{ ref('members') }}", set(), ["contact"]),
+        ({}, "select {{ var('columns') }} from {{ ref('members') }}", {"lineage-unknown"}, []),
     ],
 )
-def test_the_table_of_a_disabled_model_is_followed(sync, members, tagged, columns, code, status, expected):
+def test_the_table_of_a_disabled_model_is_followed(sync, members, tagged, columns, code, errors, expected):
     old = model("old", columns, raw_code=code, refs=[{"name": "members"}])
     gone = old | {"unique_id": "model.shop.gone", "alias": "gone"}
     outcome = sync(members, tables={"marts.old": "id contact"}, **disabled(old, gone))
-    assert (outcome.status, tagged("marts.old")) == (status, expected)
+    assert (outcome.status, outcome.errors) == (1 if errors else 0, errors)
+    assert tagged("marts.old") == expected
     assert "marts.gone" not in outcome.stdout
 
 
