@@ -20,9 +20,14 @@ def test_a_typo_is_found_among_thousands_of_like_names():
 def test_the_work_for_a_missing_columns_hint_does_not_grow_with_the_table(estate, monkeypatch):
     compared = []
     original = SequenceMatcher.set_seq1
-    monkeypatch.setattr(SequenceMatcher, "set_seq1", lambda self, name: compared.append(name) or original(self, name))
+
+    def count_and_compare(matcher, name):
+        compared.append(name)
+        original(matcher, name)
+
+    monkeypatch.setattr(SequenceMatcher, "set_seq1", count_and_compare)
     estate.people(dict.fromkeys(NAMES, "STRING"))
     estate.configure({"match": PEOPLE, "columns": {f"{name}x": {"hidden": True} for name in NAMES[:100]}})
     hints = [each["remedy"] for each in estate.run("plan").findings("hidden-column-missing")]
     assert hints == [f'Did you mean "{name}"?' for name in NAMES[:100]]
-    assert len(compared) < 100 * 50
+    assert 0 < len(compared) < 100 * 50

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from governance.access import READER
+from governance.bigquery.service import Service
 from support.estate import PEOPLE, pasted, rule
 from support.taxonomies import ANALYSTS, PIPELINE
 
@@ -159,8 +160,6 @@ def test_a_tag_under_another_parent_is_not_moved(taxonomy):
 @pytest.mark.parametrize("step", range(len(STEPS)))
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_run_that_dies_at_any_step_is_finished_by_the_next(taxonomy, monkeypatch, step, when):
-    from governance.bigquery.service import Service
-
     taxonomy.declare(tags=MASKED)
     call = Service.call
 

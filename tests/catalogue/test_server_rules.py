@@ -52,9 +52,8 @@ plug_ins = pytest.mark.parametrize("way", ["source", "transformer"])
 
 def test_an_editors_token_is_refused_before_any_write(emit, hub):
     hub.is_editor = True
-    [denied] = emit({"t": {"owner": "clerk"}}, owners={"business_type": "urn:li:ownershipType:x"}, status=3).json[
-        "findings"
-    ]
+    outcome = emit({"t": {"owner": "clerk"}}, owners={"business_type": "urn:li:ownershipType:x"}, status=3)
+    [denied] = outcome.json["findings"]
     assert ("platformResource, ownershipType." in denied["message"], hub.proposals) == (True, [])
 
 
@@ -193,7 +192,10 @@ def test_what_the_config_defines_is_created_and_a_persons_is_never_overwritten(r
     configure(tables, define=define)
     for _ in range(2):
         start = len(hub.proposals)
-        assert run("emit", "--verify").status == 0 if way == "command" else ingest(way) is None
+        if way == "command":
+            assert run("emit", "--verify").status == 0
+        else:
+            ingest(way)
     assert {each["aspectName"] for each in hub.proposals[start:]} <= {"datasetProperties", "status"}
     described = [(FINANCE, "domainProperties"), ("urn:li:domain:unused", "domainProperties")]
     described += [(f"urn:li:tag:{name}", "tagProperties") for name in ("core", "new")]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections import Counter
 from fnmatch import fnmatchcase
 
@@ -168,15 +169,12 @@ def emitted(path, **options):
     for proposal in json.loads(path.read_text()):
         if proposal["aspectName"] == "editableSchemaMetadata" and proposal["changeType"] == "PATCH":
             table = proposal["entityUrn"].split(",")[1].replace("web.hits", "web.hits_*")
-            patch = (
-                json.loads(proposal["aspect"]["value"]) if "value" in proposal["aspect"] else proposal["aspect"]["json"]
-            )
-            for step in patch["patch"] if isinstance(patch, dict) else patch:
-                if step["path"].endswith("urn:li:tag:Hidden"):
-                    field = step["path"].split("/")[2]
-                    found.add(
-                        (table, ".".join(part for part in field.replace("2.0", "").split(".") if "[" not in part))
-                    )
+            aspect = proposal["aspect"]
+            patch = json.loads(aspect["value"]) if "value" in aspect else aspect["json"]
+            steps = patch["patch"] if isinstance(patch, dict) else patch
+            fields = [step["path"].split("/")[2] for step in steps if step["path"].endswith("urn:li:tag:Hidden")]
+            # A field's path has its version and its types in brackets.
+            found |= {(table, re.sub(r"\[.*?\]\.", "", field)) for field in fields}
     return {(table, leaf) for table, leaf in found if leaf in LEAVES}
 
 

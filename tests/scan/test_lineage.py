@@ -31,8 +31,8 @@ def build(make, write):
 
 
 def in_marts(outcome):
-    found = outcome.findings("untagged-pii")
-    return {f"{each['table']}.{each['column']}"[11:]: each for each in found if ".marts." in each["table"]}
+    found = {f"{each['table']}.{each['column']}": each for each in outcome.findings("untagged-pii")}
+    return {name.removeprefix("acme.marts."): each for name, each in found.items() if name.startswith("acme.marts.")}
 
 
 @pytest.mark.parametrize("as_views", [False, True])

@@ -45,6 +45,7 @@ def test_personal_columns_are_found_and_no_others(make, write, scan, file):
         expected |= {f"{name}.{each.partition(':')[0]}" for each in personal.split()}
     write("manifest.json", manifest(*nodes))
     write("governance.yaml", {"sources": [{"type": "dbt", "path": "manifest.json"}]})
-    found = {f"{each['table'][11:]}.{each['column']}": each["reason"] for each in scan().findings("untagged-pii")}
+    reasons = {f"{each['table']}.{each['column']}": each["reason"] for each in scan().findings("untagged-pii")}
+    found = {column.removeprefix("acme.marts."): reason for column, reason in reasons.items()}
     mistakes = [f"{column}: {found.get(column, 'missed')}" for column in sorted(expected ^ found.keys())]
     assert not mistakes, "\n".join(mistakes)

@@ -349,17 +349,19 @@ def test_reference_statements(shared):
         fields = re.findall(r"(?:STRUCT<|, )(\w+) ", kind)
         return [f"{name}.{field}" for field in fields] or [name]
 
+    def hiding(source, name, columns):
+        """The table, with a tag on that source if it is one of its own."""
+        marked = []
+        for column, kind in columns.items():
+            mark = "!" if f"{name.removesuffix('_20240101')}.{column}" == source else ""
+            marked += [path + mark for path in paths(column, kind)]
+        return table(name, " ".join(marked))
+
     lost = []
     for case in data["cases"]:
         for output, sources in case["sources"].items():
             for source in sources:
-                live = [
-                    table(name, " ".join(
-                        path + "!" * (f"{name.removesuffix('_20240101')}.{column}" == source)
-                        for column, kind in columns.items() for path in paths(column, kind)
-                    ))
-                    for name, columns in data["tables"].items()
-                ]  # fmt: skip
+                live = [hiding(source, name, columns) for name, columns in data["tables"].items()]
                 name = "dst" if "p.d.dst" in case["sql"] else "out"
                 result = Result([table(name, sql=case["sql"])], live, lineage={"checked_functions": "*"})
                 if result.codes or output not in {key.partition(".")[0] for key in result.hidden(name)}:

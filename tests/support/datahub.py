@@ -20,10 +20,12 @@ def tag_list(*names):
 
 def field_tags(hub, urn):
     fields = hub.aspect(urn, "editableSchemaMetadata").get("editableSchemaFieldInfo", ())
-    found = {
-        each["fieldPath"]: {tag["tag"][11:] for tag in each.get("globalTags", {}).get("tags", ())} for each in fields
-    }
-    return {path: tags for path, tags in found.items() if tags}
+    found = {}
+    for field in fields:
+        tags = field.get("globalTags", {}).get("tags")
+        if tags:
+            found[field["fieldPath"]] = {each["tag"].removeprefix("urn:li:tag:") for each in tags}
+    return found
 
 
 def field_descriptions(hub, urn):

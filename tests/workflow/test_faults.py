@@ -82,7 +82,12 @@ def test_a_killed_run_leaves_a_journal_that_opens_and_a_rerun_converges(estate, 
             name, {"id": "INT64", "email": "STRING", "pay": "INT64"}, tags={"pay": estate.other_tag}
         )
     untagged = []
-    estate.faults.after(lambda call: "pay" in estate.bigquery.tags(call.table) or untagged.append(call), "tables.patch")
+
+    def note_a_lost_tag(call):
+        if "pay" not in estate.bigquery.tags(call.table):
+            untagged.append(call)
+
+    estate.faults.after(note_a_lost_tag, "tables.patch")
     getattr(estate.faults, moment)(lambda _: process.kill(), method, times=1, skip=skip)
     with start_sync() as process:
         process.communicate(timeout=120)
@@ -225,7 +230,12 @@ def test_a_table_caught_between_its_drop_and_its_rebuild_is_protected_in_that_ru
 
 def test_ctrl_c_ends_a_run_that_hangs_and_names_its_journal(estate):
     configure_many(estate, 1, bigquery={"timeout_seconds": 600})
-    estate.faults.before(lambda _: (process.send_signal(signal.SIGINT), process.wait(60)), "tables.patch", times=1)
+
+    def interrupt(_):
+        process.send_signal(signal.SIGINT)
+        process.wait(60)
+
+    estate.faults.before(interrupt, "tables.patch", times=1)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it, and so would its child.
     with start_sync(stderr=subprocess.PIPE) as process:
         _, said = process.communicate(timeout=50)

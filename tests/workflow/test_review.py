@@ -162,7 +162,7 @@ def test_a_dataform_graph_with_a_suffix(write, run):
     )
     write("governance.yaml", "sources: [{type: dataform, path: graph.json}]")
     [copy] = run("check", "--state", "prod", "--format", "json").json["findings"]
-    config = yaml.safe_load(copy["remedy"].partition("config {")[1][7:] + copy["remedy"].partition("config {")[2])
+    config = yaml.safe_load("{" + copy["remedy"].partition("config {")[2])
     assert (copy["column"], copy["line"], config["columns"]["send_to"]) == ("send_to", 3, {"bigqueryPolicyTags": [TAG]})
 
 

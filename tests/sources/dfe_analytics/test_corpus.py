@@ -26,7 +26,8 @@ def test_the_same_tables_are_generated(service):
 
 
 def test_every_column_that_is_not_optional_exists(service):
-    for compiled, table in service[2]:
+    _, _, pairs = service
+    for compiled, table in pairs:
         assert {column.path for column in table.leaves if not column.optional} <= set(compiled["columns"])
 
 
@@ -41,7 +42,8 @@ def test_hidden_values_are_tagged_and_nothing_else(service):
 
 
 def test_descriptions_are_the_users_own(service):
-    for compiled, table in service[2]:
+    _, _, pairs = service
+    for compiled, table in pairs:
         assert table.description == compiled["description"]
         described = {column.path: column.description for column in table.leaves if column.description}
         assert compiled["descriptions"].items() <= described.items()
