@@ -108,13 +108,21 @@ def run(write):
 
 
 @pytest.fixture
-def sandbox(monkeypatch):
+def set_variables(monkeypatch):
+    def set_variables(variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+
+    return set_variables
+
+
+@pytest.fixture
+def sandbox(set_variables):
     """Empty stand-ins for BigQuery and the policy tag service, with the real clients pointed at them."""
     from governance.sandbox import Sandbox
 
     with Sandbox() as running:
-        for name, value in running.env.items():
-            monkeypatch.setenv(name, value)
+        set_variables(running.env)
         yield running
 
 

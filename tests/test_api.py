@@ -12,6 +12,7 @@ import pytest
 
 from governance import api
 from support.estate import HIDE_EMAIL, PEOPLE
+from support.imports import modules_loaded_by
 
 REPOSITORY = Path(__file__).parents[1]
 
@@ -86,9 +87,8 @@ def test_debug_logs_each_call_to_standard_error(config, arguments):
 
 
 def test_check_loads_no_client_library(config):
-    code = f"import sys; from governance import api; api.check({config!r}); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"google.cloud.bigquery", "grpc", "datahub", "sqlglot"} & set(loaded)
+    loaded = modules_loaded_by(f"from governance import api; assert api.check({config!r}).exit_status == 0")
+    assert not loaded & {"google.cloud.bigquery", "grpc", "datahub", "sqlglot"}
 
 
 def test_all_that_the_source_imports_is_declared():

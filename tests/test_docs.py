@@ -31,12 +31,11 @@ def commands(texts):
 
 
 @pytest.fixture
-def library(tmp_path, monkeypatch, run):
+def library(tmp_path, monkeypatch, set_variables, run):
     copy_repository(tmp_path / "library")
     monkeypatch.chdir(tmp_path / "library")
     with library_service() as stand_ins:
-        for name, value in stand_ins.env.items():
-            monkeypatch.setenv(name, value)
+        set_variables(stand_ins.env)
         yield
 
 

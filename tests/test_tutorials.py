@@ -64,7 +64,7 @@ def test_dbt(sandbox, write, run):
     assert list(sandbox.client(PIPELINE).query_and_wait(f"SELECT email FROM `{contacts}`")) == []
 
 
-def test_dataform(tmp_path, monkeypatch, run):
+def test_dataform(tmp_path, monkeypatch, set_variables, run):
     def open_a_branch():
         shutil.copytree(".", "../base")
         call = Path("definitions/analytics.js")
@@ -74,8 +74,7 @@ def test_dataform(tmp_path, monkeypatch, run):
     monkeypatch.chdir(tmp_path / "library")
     Path("governance.yaml").unlink()
     with library_service() as stand_ins:
-        for name, value in stand_ins.env.items():
-            monkeypatch.setenv(name, value)
+        set_variables(stand_ins.env)
         before = {"governance check --state ../base": open_a_branch}
         statuses = follow("tutorial-dataform.md", run, "definitions/analytics.js", before)
         assert set(stand_ins.google.bigquery.tags(MEMBERS)) == {"full_name", "email"}

@@ -1,7 +1,5 @@
 import json
 from base64 import urlsafe_b64encode
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.rsa import generate_private_key
@@ -13,6 +11,7 @@ from governance.bigquery.account import Account, account_of, sign_in
 from governance.config import BigQuerySettings
 from governance.findings import ServiceError
 from governance.workflow.doctor.checklist import CREDENTIALS, Api, Checklist, Role
+from support.servers import QuietHandler, serving
 
 ROBOT = "deploy@acme.iam.gserviceaccount.com"
 
@@ -25,22 +24,16 @@ def id_token(**claims):
 def tokens():
     """A token service on loopback, which gives its `answer`."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
             self.send_response(400 if "error" in server.answer else 200)
             self.end_headers()
             self.wfile.write(json.dumps(server.answer).encode())
 
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url = f"http://127.0.0.1:{server.server_port}"
+    with serving(Handler) as server:
         server.answer = {"access_token": "fresh", "expires_in": 3600}
-        Thread(target=server.serve_forever, daemon=True).start()
         yield server
-        server.shutdown()
 
 
 def person(tokens):

@@ -3,8 +3,6 @@
 import json
 import time
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import pytest
 from google.oauth2.credentials import Credentials
@@ -12,12 +10,13 @@ from google.oauth2.credentials import Credentials
 from governance.bigquery.api import BigQuery
 from governance.config import BigQuerySettings
 from governance.findings import ServiceError
+from support.servers import QuietHandler, serving
 
 TABLE = {"tableReference": {"projectId": "acme", "datasetId": "crm", "tableId": "people"}, "etag": "1"}
 TRICKLE = object()
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(QuietHandler):
     def do_GET(self):
         status, body = self.server.answer
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -33,21 +32,19 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.do_GET()
 
-    def log_message(self, *_):
-        pass
+
+def configure(write, **settings):
+    tables = [{"match": "acme.crm.people", "owner": "sales"}]
+    write("governance.yaml", {"tables": tables, "bigquery": {"retry_seconds": 0, **settings}})
 
 
 @pytest.fixture
 def server(monkeypatch, write):
-    settings = {"timeout_seconds": 0.5, "retry_seconds": 0}
-    write("governance.yaml", {"tables": [{"match": "acme.crm.people", "owner": "sales"}], "bigquery": settings})
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
-        running.url = f"http://127.0.0.1:{running.server_port}"
+    configure(write)
+    with serving(Handler) as running:
         monkeypatch.setenv("BIGQUERY_EMULATOR_HOST", running.url)
-        Thread(target=running.serve_forever, args=[0.01]).start()
         yield running
         running.answer = None
-        running.shutdown()
 
 
 @pytest.mark.parametrize(
@@ -60,11 +57,17 @@ def server(monkeypatch, write):
         (200, TABLE | {"etag": None}),
         (200, TABLE | {"schema": {"fields": [3]}}),
         (500, {"error": "text"}),
-        (200, TRICKLE),
     ],
 )
 def test_an_odd_answer_is_a_failure_and_never_a_missing_table(server, run, answer):
     server.answer = answer
+    result = run("sync", "--format", "json")
+    assert (result.status, result.codes) == (3, ["service-unreachable"])
+
+
+def test_an_answer_that_trickles_for_ever_is_given_up(server, run, write):
+    configure(write, timeout_seconds=0.5)
+    server.answer = 200, TRICKLE
     result = run("sync", "--format", "json")
     assert (result.status, result.codes) == (3, ["service-unreachable"])
 

@@ -1,7 +1,5 @@
-import subprocess
-import sys
-
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,6 +8,7 @@ from governance.catalogue.meta import map_meta
 from governance.config import Config
 from governance.model import Owner, ResolvedColumn, ResolvedTable, TableRef, by_key
 from support.datahub import OPT_IN, assert_sdk_parses, dataset, docs_blocks
+from support.imports import modules_loaded_by
 
 REF = TableRef("p", "d", "t")
 
@@ -237,19 +236,17 @@ def test_any_meta_gives_findings_or_aspects_that_the_sdk_parses(meta):
 
 
 def test_the_example_in_the_docs():
-    import yaml
-
     config, model = (yaml.safe_load(block) for block in docs_blocks("meta-mapping.md", "yaml")[:2])
     result = map_meta(ResolvedTable(REF, meta=model["meta"], folder="courts"), Config.model_validate(config))
     shown = [" ".join(line.split()) for line in docs_blocks("meta-mapping.md", "text")[0].splitlines()]
     assert sorted(f"{fact} {value}".strip() for fact, value in result.facts.items()) == sorted(shown)
 
 
-def test_a_file_and_a_check_need_neither_sdk_nor_google(write):
+def test_a_file_and_a_check_need_neither_sdk_nor_google(write, capsys):
     write("governance.yaml", {"tables": [{"match": "p.d.t", "owner": "clerk"}]})
-    code = "import sys\nfrom governance.cli import app\napp(['emit'], standalone_mode=False)\n"
-    code += "assert not {'datahub', 'google.cloud.bigquery', 'requests'} & set(sys.modules)"
-    assert b"to datahub.json" in subprocess.check_output([sys.executable, "-c", code])
+    loaded = modules_loaded_by("from governance.cli import app; app(['emit'], standalone_mode=False)")
+    assert "to datahub.json" in capsys.readouterr().out
+    assert not loaded & {"datahub", "google.cloud.bigquery", "requests"}
 
 
 @pytest.mark.parametrize(

@@ -71,8 +71,7 @@ def test_a_copy_that_may_not_be_tagged_and_an_export_are_logged(analysts, server
     assert push(analysts.client.extract_table(PEOPLE, "gs://bucket/out.csv").result()) == 204
 
     server.process.terminate()
-    server.process.wait()
-    log = "".join(server.log)
+    log = server.whole_log()
     assert f"copy-exposed: acme.other.a is a copy of hidden values, made by {ANALYST}" in log
     assert "copy-exported" in log
     assert "SELECT" not in log

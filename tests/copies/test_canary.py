@@ -89,12 +89,11 @@ def play(history):
     return status
 
 
-def test_each_mark_is_under_a_tag_or_named_by_an_error_and_nothing_else_is_tagged(write, run, monkeypatch):
+def test_each_mark_is_under_a_tag_or_named_by_an_error_and_nothing_else_is_tagged(write, run, set_variables):
     statuses = []
     for seed in range(SEEDS):
         with Sandbox() as sandbox:
-            for name, value in sandbox.env.items():
-                monkeypatch.setenv(name, value)
+            set_variables(sandbox.env)
             history = History(Estate(sandbox, write, run), write, seed)
             history.log.append(f"(seed {seed})")
             status = play(history)

@@ -1,11 +1,9 @@
-import subprocess
-import sys
-
 import pytest
 
 from governance.findings import InputError, Severity
 from governance.model import Definition, LiveColumn, LiveTable, Provenance, Status
 from governance.resolve.propagation import MAX_CHAIN
+from support.imports import modules_loaded_by
 from support.lineage import STRICT, TAG, Result, Warehouse, ref, table, view
 
 PEOPLE = table("people", "id mail!")
@@ -275,5 +273,4 @@ def test_a_resolution_cannot_be_changed():
 
 
 def test_sqlglot_is_not_imported_without_sql():
-    code = "import sys, governance.resolve.resolver; sys.exit('sqlglot' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+    assert "sqlglot" not in modules_loaded_by("import governance.resolve.resolver")

@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 
 import pytest
 from hypothesis import example, given
@@ -12,6 +10,7 @@ from governance.model import Column, Table, TableRef, by_key
 from governance.scan.classifier import Classifier
 from governance.scan.fragments import FRAGMENTS
 from governance.scan.vocabulary import Strength, _phrases, _read, load
+from support.imports import modules_loaded_by
 
 
 def classify(table, *columns, **settings):
@@ -216,8 +215,7 @@ def test_the_order_of_columns_does_not_change_what_is_found(columns):
 
 
 def test_it_loads_nothing_heavy():
-    code = "import sys, governance.scan.classifier; print({'google.auth', 'sqlglot', 'datahub'} & set(sys.modules))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+    assert not modules_loaded_by("import governance.scan.classifier") & {"google.auth", "sqlglot", "datahub"}
 
 
 def test_accuracy_on_the_labelled_schemas(shared):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.pipelines import manifest, source
+from support.pipelines import manifest, model, source
 from support.scanning import PEOPLE, places
 
 USE = ("acme", "--baseline", "known.json")
@@ -15,10 +15,7 @@ USERS = {"match": "acme.crm.users", "columns": {"email": HIDE}}
 
 
 def dbt_project(write, sql):
-    node = {"resource_type": "model", "database": "acme", "schema": "marts", "name": "copy", "alias": "copy"}
-    node |= {"config": {"materialized": "table"}, "compiled_code": sql}
-    metadata = {"dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json", "adapter_type": "bigquery"}
-    write("manifest.json", {"metadata": metadata, "nodes": {"model.acme.copy": node}, "sources": {}})
+    write("manifest.json", manifest(model("copy", config={"materialized": "table"}, compiled_code=sql)))
     config = {"sources": [{"type": "dbt", "path": "manifest.json"}], "tables": [USERS]}
     write("governance.yaml", config)
     return config

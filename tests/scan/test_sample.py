@@ -4,7 +4,8 @@ from random import Random
 
 import pytest
 
-from support.scanning import calls, places
+from governance.bigquery.queries import QueryRunner
+from support.scanning import places
 
 EMAILS = [f"reader{number}@example.org" for number in range(6)]
 
@@ -119,10 +120,13 @@ def test_emails_are_found_at_any_depth_and_none_comes_back(sandbox, make, scan):
 
 
 def test_the_query_returns_nothing_but_counts(sandbox, make, scan, monkeypatch):
-    from governance.bigquery.queries import QueryRunner
-
     answers, run = [], QueryRunner.run
-    monkeypatch.setattr(QueryRunner, "run", lambda *arguments: answers.append(run(*arguments)) or answers[-1])
+
+    def run_and_keep(*arguments):
+        answers.append(run(*arguments))
+        return answers[-1]
+
+    monkeypatch.setattr(QueryRunner, "run", run_and_keep)
     make("acme.raw.t", {"c7": "STRING"}, rows=[{"c7": each} for each in EMAILS])
     scan("acme", "--sample")
     assert {type(value) for rows in answers for row in rows for value in row.values()} == {int}
@@ -135,7 +139,10 @@ def test_protected_and_exempt_columns_are_not_read(sandbox, make, scan, tag, wri
     write("governance.yaml", "tables: [{match: t, columns: {e: {not_pii: Shared inboxes.}}}]")
     outcome = scan("acme", "--sample")
     assert (outcome.status, places(outcome)) == (1, ["acme.raw.t.a.c"])
-    assert set(re.findall(r"\.`(\w)`", json.dumps([each.body for each in calls(sandbox, "jobs.insert")]))) == {"a", "c"}
+    assert set(re.findall(r"\.`(\w)`", json.dumps([each.body for each in sandbox.calls.of("jobs.insert")]))) == {
+        "a",
+        "c",
+    }
 
 
 def test_a_refusal_to_read_a_guarded_record_costs_only_its_fields(sandbox, make, scan, tag):
@@ -162,7 +169,7 @@ def test_a_family_is_sampled_once_in_a_shard_with_rows(sandbox, make, scan):
     for day in (1, 2, 3):
         make(f"acme.raw.t_2026010{day}", {"c7": "STRING"}, rows=[{"c7": EMAILS[0]}] * (day < 3))
     assert places(scan("acme", "--sample")) == ["acme.raw.t_*.c7"]
-    assert len(calls(sandbox, "jobs.getQueryResults")) == 1
+    assert len(sandbox.calls.of("jobs.getQueryResults")) == 1
 
 
 @pytest.mark.parametrize(
@@ -184,5 +191,5 @@ def test_a_table_that_requires_a_partition_filter_is_sampled(make, scan, partiti
 def test_a_large_table_is_sampled_by_blocks_within_the_cap(sandbox, make, scan):
     make("acme.raw.t", {"c7": "STRING"}, rows=[{"c7": EMAILS[0]}] * 5000, numBytes=str(100 * 2**30))
     outcome = scan("acme", "--sample")
-    assert "TABLESAMPLE SYSTEM (1.0000 PERCENT)" in json.dumps(calls(sandbox, "jobs.insert")[-1].body)
+    assert "TABLESAMPLE SYSTEM (1.0000 PERCENT)" in json.dumps(sandbox.calls.of("jobs.insert")[-1].body)
     assert (outcome.status, outcome.json["summary"]["columns_not_sampled"]) == (1, 0)

@@ -5,7 +5,8 @@ import pytest
 
 from governance import api
 from governance.scan import regions
-from support.scanning import PEOPLE, calls, places
+from support.pipelines import manifest, model
+from support.scanning import PEOPLE, places
 
 
 def test_a_bare_column_fails_the_scan_and_says_why(make, scan):
@@ -207,11 +208,8 @@ def test_a_column_protected_in_a_sibling_is_reported(make, scan, tag):
 def test_exemptions_come_from_rules_and_sources(make, scan, write):
     for name in ("desks", "desks_old", "users", "inboxes"):
         make(f"acme.crm.{name}", {"Email": "STRING", "home": "STRUCT<postcode STRING>"})
-    meta = {"meta": {"not_pii": "A shared inbox."}}
-    node = {"resource_type": "model", "database": "acme", "schema": "crm", "name": "inboxes", "alias": "inboxes"}
-    node |= {"config": {"materialized": "table"}, "columns": {"email": {"name": "email", **meta}}}
-    metadata = {"dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json", "adapter_type": "bigquery"}
-    write("manifest.json", {"metadata": metadata, "nodes": {"model.acme.inboxes": node}, "sources": {}})
+    columns = {"email": {"meta": {"not_pii": "A shared inbox."}}}
+    write("manifest.json", manifest(model("inboxes", columns, schema="crm", config={"materialized": "table"})))
     write(
         "governance.yaml",
         """
@@ -294,7 +292,7 @@ def test_information_schema_finds_the_same_and_fetches_only_hits(sandbox, make, 
     assert len(walked["findings"]) == 6
     assert queried["findings"] == walked["findings"]
     assert queried["summary"].items() >= walked["summary"].items()
-    assert (len(calls(sandbox, "tables.get")), len(calls(sandbox, "jobs.getQueryResults"))) == (7, 2)
+    assert (len(sandbox.calls.of("tables.get")), len(sandbox.calls.of("jobs.getQueryResults"))) == (7, 2)
 
 
 @pytest.mark.parametrize("may_query", [True, False])
@@ -309,7 +307,7 @@ def test_a_large_region_is_read_in_bulk_if_the_account_may(sandbox, make, scan, 
         sandbox.faults.deny("bigquery.jobs.create")
     outcome = scan("acme")
     assert (outcome.codes, outcome.json["summary"]["tables"]) == (["untagged-pii"], 6)
-    assert len(calls(sandbox, "tables.get")) == (2 if may_query else 6)
+    assert len(sandbox.calls.of("tables.get")) == (2 if may_query else 6)
 
 
 def test_a_region_whose_rows_stop_coming_is_walked_and_counted_once(sandbox, make, scan):

@@ -2,12 +2,12 @@ import json
 import os
 import re
 import signal
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from threading import Event, Thread
+from threading import Event
 
 import pytest
 import requests
@@ -22,6 +22,8 @@ from governance.serve.current import CurrentProject
 from governance.serve.repair import Repairer
 from support.estate import COLUMNS, HIDE_EMAIL, PEOPLE
 from support.pushes import Server, envelope
+from support.servers import QuietHandler, serving
+from support.waiting import wait_until
 
 AUDIENCE, ACCOUNT = "https://governance.example.org", "push@acme.iam.gserviceaccount.com"
 
@@ -86,7 +88,12 @@ def test_an_event_is_acknowledged_only_after_success(people):
 
 def test_duplicates_are_merged_but_an_event_during_a_repair_gets_a_look_of_its_own(people):
     written, go_on = Event(), Event()
-    people.faults.after(lambda _: (written.set(), go_on.wait(60)), "tables.patch", times=1)
+
+    def hold(_):
+        written.set()
+        go_on.wait(60)
+
+    people.faults.after(hold, "tables.patch", times=1)
     with Server() as server, ThreadPoolExecutor(21) as pool:
         first = pool.submit(server.push, PEOPLE)
         assert written.wait(60)
@@ -97,14 +104,6 @@ def test_duplicates_are_merged_but_an_event_during_a_repair_gets_a_look_of_its_o
         assert {each.result() for each in (first, *later)} == {204}
     assert people.bigquery.tags(PEOPLE) == {"email": people.tag}
     assert len(people.calls.writes) == 2 and len(people.calls.of("tables.get")) < 12
-
-
-def wait_until(condition):
-    for _ in range(600):
-        if condition():
-            return
-        time.sleep(0.1)
-    raise TimeoutError
 
 
 def test_a_burst_of_500_events_with_duplicates_and_a_restart_leaves_none_bare(estate):
@@ -121,9 +120,18 @@ def test_a_burst_of_500_events_with_duplicates_and_a_restart_leaves_none_bare(es
     assert [name for name in names if estate.bigquery.tags(name) != {"email": estate.tag}] == []
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def test_a_stop_signal_lets_the_repair_in_hand_finish(people):
+    def stop_listening(_):
+        server.process.send_signal(signal.SIGTERM)
+        wait_until(lambda: not is_listening(server.port))
+
     with Server() as server:
-        people.faults.before(lambda _: (server.process.send_signal(signal.SIGTERM), time.sleep(0.5)), "tables.patch")
+        people.faults.before(stop_listening, "tables.patch")
         assert (server.push(PEOPLE), server.process.wait(60)) == (204, 0)
     assert people.bigquery.tags(PEOPLE) == {"email": people.tag}
 
@@ -167,17 +175,15 @@ def new_key():
 def key_server(public):
     fetches = []
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_GET(self):
             fetches.append(self.path)
             self.send_response(200)
             self.end_headers()
             self.wfile.write(json.dumps({"key-1": public}).encode())
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/certs", fetches
-        server.shutdown()
+    with serving(Handler) as server:
+        yield f"{server.url}/certs", fetches
 
 
 def test_a_missing_expired_or_foreign_token_is_refused(people):
@@ -214,7 +220,7 @@ def test_a_missing_expired_or_foreign_token_is_refused(people):
         assert {name: server.push(PEOPLE, each) for name, each in bad.items()} == dict.fromkeys(bad, 401)
         assert people.calls == []
         assert (server.push(PEOPLE, token()), len(fetches)) == (204, 1)
-    assert token() not in "".join(server.log)
+    assert token() not in server.whole_log()
 
 
 @pytest.mark.parametrize(

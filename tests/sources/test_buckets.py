@@ -2,20 +2,19 @@
 
 import json
 import sys
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
 from support.pipelines import TAG, action, graph, manifest, model
+from support.servers import QuietHandler, serving
 
 HIDDEN = {"email": {"policy_tags": [TAG]}}
 CALL = {"eventSourceName": "app", "bqDatasetName": "raw", "dataSchema": [{"entityTableName": "books", "keys": []}]}
 both = pytest.mark.parametrize("scheme", ["gs", "s3"])
 
 
-class Store(BaseHTTPRequestHandler):
+class Store(QuietHandler):
     """Just enough of both services to read an object."""
 
     def do_GET(self):
@@ -39,25 +38,19 @@ class Store(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def log_message(self, *args):
-        pass
-
 
 @pytest.fixture
-def store(monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Store) as server:
+def store(set_variables):
+    with serving(Store) as server:
         server.objects, server.sizes, server.is_closed = {}, {}, False
         server.put = lambda name, content: server.objects.update({name: json.dumps(content).encode()})
-        url = f"http://127.0.0.1:{server.server_port}"
+        url = server.url
         variables = {"STORAGE_EMULATOR_HOST": url, "AWS_ENDPOINT_URL": url, "AWS_EC2_METADATA_DISABLED": "true"}
         variables |= {"AWS_ACCESS_KEY_ID": "unused", "AWS_SECRET_ACCESS_KEY": "unused", "AWS_REGION": "eu-west-2"}
         # With this on, gcsfs may also call a gRPC service, which the loopback guard cannot see.
         variables["GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"] = "false"
-        for name, value in variables.items():
-            monkeypatch.setenv(name, value)
-        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        set_variables(variables)
         yield server
-        server.shutdown()
 
 
 @pytest.fixture

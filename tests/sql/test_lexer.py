@@ -1,10 +1,8 @@
-import subprocess
-import sys
-
 import pytest
 
 from governance.sql.lexer import MAX_SQL_CHARACTERS, StatementKind, statements
 from governance.sql.text import mentions_word, redefine_cte, without_queries
+from support.imports import modules_loaded_by
 
 
 @pytest.mark.parametrize(
@@ -50,4 +48,4 @@ def test_a_cte_is_redefined():
 
 def test_sources_load_without_the_parser():
     modules = "governance.sources.dataform, governance.sources.dbt, governance.sql.scopes"
-    subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'sqlglot' not in sys.modules"], check=True)
+    assert "sqlglot" not in modules_loaded_by(f"import {modules}")

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -14,6 +13,7 @@ from governance.model import TableRef
 from governance.sql.recordings import Request
 from governance.sql.worker import Job
 from governance.sql.workers import Workers
+from support.waiting import wait_until
 
 HOME = TableRef("p", "d", "t")
 JOB = Job(Request(("SELECT a FROM d.raw",), HOME, HOME), {}, {}, {})
@@ -33,16 +33,12 @@ def trace(then=lambda: None):
 """
 
 
-def ends(process):
+def has_ended(process):
     """An orphan may stay a zombie, where nothing collects those."""
     try:
-        for _ in range(600):
-            if process.status() == psutil.STATUS_ZOMBIE:
-                return True
-            time.sleep(0.05)
+        return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
-    return False
 
 
 @pytest.fixture
@@ -72,7 +68,7 @@ def test_no_worker_outlives_its_caller(how):
         assert caller.stdout.readline() == b"1\n"
         (worker,) = psutil.Process(caller.pid).children()
         caller.send_signal(how)
-    assert ends(worker)
+    wait_until(lambda: has_ended(worker))
 
 
 def test_they_stop_with_the_outermost_block_even_after_an_error(new_children):
@@ -116,7 +112,7 @@ def test_they_start_early_only_for_enough_sql_within_a_block(new_children):
         workers.expect(60)
         assert not new_children()
         workers.expect(60)
-        assert any(new_children() or time.sleep(0.05) for _ in range(600))
+        wait_until(new_children)
         assert len(workers.submit([JOB]).result()) == 1
     assert not new_children()
 

@@ -39,14 +39,21 @@ class Server:
         self.log = [self.process.stderr.readline()]
         self.port = int(re.search(r":(\d+) for", self.log[0])[1])
         self.url = f"http://127.0.0.1:{self.port}"
-        Thread(target=lambda: self.log.extend(self.process.stderr), daemon=True).start()
+        self._reader = Thread(target=self.log.extend, args=[self.process.stderr], daemon=True)
+        self._reader.start()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self.process.kill()
+        self.whole_log()
+
+    def whole_log(self):
+        """Waits for the process to end, and for its last line to be read."""
         self.process.wait()
+        self._reader.join(60)
+        return "".join(self.log)
 
     def push(self, table, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}

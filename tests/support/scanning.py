@@ -3,7 +3,3 @@ PEOPLE = {"id": "INT64", "email": "STRING", "joined_at": "TIMESTAMP"}
 
 def places(outcome, code="untagged-pii"):
     return sorted(f"{each['table']}.{each['column']}" for each in outcome.findings(code))
-
-
-def calls(sandbox, method):
-    return [call for call in sandbox.calls if call.method == method]

@@ -1,11 +1,10 @@
 import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 
 from support.checking import EXAMPLES, NEW_KEY_LINE, TAG, places, write_dfe_project
+from support.imports import modules_loaded_by
 
 BIRTH = '{keyName: "date_of_birth"},'
 
@@ -18,15 +17,11 @@ def test_a_clean_project_passes(run, write):
     assert outcome.json["summary"]["percent_described"] == 100
 
 
-def test_it_loads_neither_google_nor_datahub_nor_sqlglot(write):
+def test_it_loads_neither_google_nor_datahub_nor_sqlglot(write, capsys):
     write_dfe_project(write, BIRTH)
-    script = (
-        "import sys; from governance.cli import app; app(['check'], standalone_mode=False);"
-        "print([name for name in ('google.cloud', 'google.auth', 'datahub', 'sqlglot') if name in sys.modules])"
-    )
-    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert "date_of_birth" in output
-    assert output.endswith("[]\n")
+    loaded = modules_loaded_by("from governance.cli import app; app(['check'], standalone_mode=False)")
+    assert "date_of_birth" in capsys.readouterr().out
+    assert not loaded & {"google.cloud", "google.auth", "datahub", "sqlglot"}
 
 
 def test_a_team_sets_severities_and_waives_with_a_reason(run, write):

@@ -129,12 +129,11 @@ def test_it_says_when_hidden_columns_need_a_tag_and_invents_none(init, write, tm
         ("target-path: '{{ 1 if x else 2 }}'", {}, "target"),
     ],
 )
-def test_dbt_that_is_not_compiled_is_told_what_to_run(init, write, monkeypatch, setting, environment, folder):
+def test_dbt_that_is_not_compiled_is_told_what_to_run(init, write, set_variables, setting, environment, folder):
     write("dbt/dbt_project.yml", setting)
     write("dbt/dbt_packages/utils/dbt_project.yml", "name: utils")
     write("dbt/public/manifest.json", {"icons": []})
-    for name, value in environment.items():
-        monkeypatch.setenv(name, value)
+    set_variables(environment)
     assert remedies(init()) == "Run `dbt compile` in dbt."
     assert sources() == [{"type": "dbt", "path": f"dbt/{folder}/manifest.json"}]
 

@@ -38,6 +38,9 @@ def test_the_manuals_example_tags_what_it_says(write):
     write("definitions/analytics.js", page.partition("```js\n")[2].partition("```")[0])
     read = Read()
     assert all("email" in read.tags(f"members_{role}_lending") for role in ("version", "latest", "field_updates"))
+    assert set(read.tags("members_latest_lending")) == {"email"}
+    assert len(read.tags("members_field_updates_lending")) == 5
+    assert not read.findings
 
 
 @pytest.mark.parametrize("path", [".", "definitions", "definitions/app/events.js"])
@@ -114,15 +117,6 @@ def test_a_link_gives_no_way_out_of_the_repository(write):
     script.with_name("link.json").symlink_to(outside)
     (finding,) = refusal(Read, "repo")
     assert "outside the repository" in finding.message
-
-
-def test_the_manuals_example_reads_as_it_says(write):
-    page = (Path(__file__).parents[3] / "docs" / "dfe-analytics.md").read_text("utf-8")
-    write("definitions/events.js", page.split("```js\n")[1].split("```")[0])
-    read = Read()
-    assert set(read.tags("members_latest_lending")) == {"email"}
-    assert len(read.tags("members_field_updates_lending")) == 5
-    assert not read.findings
 
 
 @pytest.mark.parametrize(
