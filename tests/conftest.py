@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
+import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
@@ -30,6 +31,7 @@ settings.load_profile("seeded")
 providers._get_local_constants = Constants
 
 REPOSITORY = Path(__file__).parents[1]
+MAX_OPEN_FILES = 600
 
 
 @dataclass
@@ -124,6 +126,9 @@ def sandbox(set_variables):
     with Sandbox() as running:
         set_variables(running.env)
         yield running
+    # The clients' sockets close only when they are collected, which is too slow to do after every test.
+    if psutil.Process().num_fds() > MAX_OPEN_FILES:
+        gc.collect()
 
 
 @pytest.fixture
