@@ -1,8 +1,11 @@
+import gc
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
+import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
@@ -15,6 +18,11 @@ from support.loopback import stay_on_loopback
 
 stay_on_loopback()
 
+# Otherwise requests searches the whole environment for a proxy, twice a call.
+os.environ["no_proxy"] = "127.0.0.1,localhost"
+# With every client library loaded, Python's frequent searches for garbage take up to a tenth of the time.
+gc.set_threshold(20_000)
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -23,6 +31,7 @@ settings.load_profile("seeded")
 providers._get_local_constants = Constants
 
 REPOSITORY = Path(__file__).parents[1]
+MAX_OPEN_FILES = 600
 
 
 @dataclass
@@ -38,6 +47,11 @@ class Outcome:
     @property
     def codes(self):
         return [finding["code"] for finding in self.json["findings"]]
+
+    @property
+    def errors(self):
+        """Their codes. An exit status of 1 alone does not say that a run failed for the reason that a test means."""
+        return {finding["code"] for finding in self.json["findings"] if finding["severity"] == "error"}
 
     def findings(self, code):
         return [finding for finding in self.json["findings"] if finding["code"] == code]
@@ -96,14 +110,25 @@ def run(write):
 
 
 @pytest.fixture
-def sandbox(monkeypatch):
+def set_variables(monkeypatch):
+    def set_variables(variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+
+    return set_variables
+
+
+@pytest.fixture
+def sandbox(set_variables):
     """Empty stand-ins for BigQuery and the policy tag service, with the real clients pointed at them."""
     from governance.sandbox import Sandbox
 
     with Sandbox() as running:
-        for name, value in running.env.items():
-            monkeypatch.setenv(name, value)
+        set_variables(running.env)
         yield running
+    # The clients' sockets close only when they are collected, which is too slow to do after every test.
+    if psutil.Process().num_fds() > MAX_OPEN_FILES:
+        gc.collect()
 
 
 @pytest.fixture

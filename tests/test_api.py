@@ -12,6 +12,7 @@ import pytest
 
 from governance import api
 from support.estate import HIDE_EMAIL, PEOPLE
+from support.imports import modules_loaded_by
 
 REPOSITORY = Path(__file__).parents[1]
 
@@ -27,7 +28,8 @@ def config(estate, tmp_path, monkeypatch):
 
 def test_the_whole_job_runs_in_this_process_and_prints_nothing(estate, config, capfd):
     assert api.check(config).exit_status == 0
-    assert api.scan("acme", config=config).exit_status == 1
+    scanned = api.scan("acme", config=config)
+    assert (scanned.exit_status, {each.code.name for each in scanned.findings}) == (1, {"untagged-pii"})
     planned = api.plan(config, out="plan.json", select="people")
     assert (planned.exit_status, [change.target for change in planned.changes]) == (1, ["email"])
     applied = api.apply(config, file="plan.json")
@@ -85,9 +87,8 @@ def test_debug_logs_each_call_to_standard_error(config, arguments):
 
 
 def test_check_loads_no_client_library(config):
-    code = f"import sys; from governance import api; api.check({config!r}); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"google.cloud.bigquery", "grpc", "datahub", "sqlglot"} & set(loaded)
+    loaded = modules_loaded_by(f"from governance import api; assert api.check({config!r}).exit_status == 0")
+    assert not loaded & {"google.cloud.bigquery", "grpc", "datahub", "sqlglot"}
 
 
 def test_all_that_the_source_imports_is_declared():

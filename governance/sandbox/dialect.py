@@ -6,10 +6,13 @@ BigQuery goes by position.
 """
 
 import re
+from functools import cache
+from threading import Lock
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
+from sqlglot.generator import Generator
 
 from governance.sandbox.protocol import Refusal
 
@@ -49,6 +52,7 @@ _QUOTED_OR_COMMENT = re.compile(
     re.S | re.I,
 )
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5}|0010[0-9a-fA-F]{4})|(.))", re.S)
+_GENERATING = Lock()
 
 
 def bad_query(message: str) -> Refusal:
@@ -89,15 +93,23 @@ def _unescape(token: re.Match[str]) -> str:
 
 
 def to_duckdb(query: exp.Expr) -> str:
+    """It changes the tree."""
     # Children first, so that a replacement is built from parts that are rewritten already.
     for node in reversed(list(query.walk())):
         replacement = _rewrite(node)
         if replacement is not None:
             node.replace(replacement)
     try:
-        return query.sql("duckdb", unsupported_level=ErrorLevel.RAISE, comments=False)
+        with _GENERATING:
+            return _generator().generate(query, copy=False)
     except SqlglotError as error:
         raise bad_query(f"The sandbox cannot run this query: {error}") from error
+
+
+@cache
+def _generator() -> Generator:
+    """One for all queries, since sqlglot's compiled build parses its templates each time that it makes one."""
+    return sqlglot.Dialect.get_or_raise("duckdb").generator(unsupported_level=ErrorLevel.RAISE, comments=False)
 
 
 def _rewrite(node: exp.Expr) -> exp.Expr | None:
@@ -118,7 +130,7 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             return exp.cast(node.this, "JSON")
         case exp.And() | exp.Or() if not node.find_ancestor(exp.Join, exp.Merge, exp.Connector):
             # GoogleSQL may evaluate both sides, so here it always does. DuckDB needs to see a join's condition.
-            return _call("bq_in_full", node)
+            return _call("bq_in_full", type(node)(this=node.this, expression=node.expression))
         case exp.Collate() if not node.expression.name:
             return exp.paren(node.this)
         case exp.Date() if node.args.get("zone"):
@@ -139,9 +151,9 @@ def _rewrite(node: exp.Expr) -> exp.Expr | None:
             # GoogleSQL assigns a record by position. DuckDB does so only if its fields have no names.
             return _call("row", *(_field_value(each) for each in node.expressions))
         case exp.CountIf():
-            return exp.Count(this=exp.case().when(node.this, "1"))
+            return exp.Count(this=exp.case().when(node.this, "1", copy=False))
         case exp.RegexpExtract():
-            return exp.case().when(_call("regexp_matches", node.this, node.expression), node.copy())
+            return exp.case().when(_call("regexp_matches", node.this, node.expression), node.copy(), copy=False)
         case exp.DateAdd() | exp.DateSub() | exp.DateTrunc():
             return exp.cast(node.copy(), "DATE")
         case exp.Bracket() if node.args.get("offset") is None:
@@ -173,9 +185,10 @@ def _with_offset(unnest: exp.Unnest) -> exp.Expr:
     if isinstance(join, exp.Join) and join.side and not join.args.get("on"):
         join.set("on", exp.true())
     element = exp.alias_(_call("unnest", array), unnest.args["alias"].columns[0])
-    offset = exp.alias_(_call("generate_subscripts", array, exp.Literal.number(1)) - 1, unnest.args["offset"])
+    offset = exp.alias_(_call("generate_subscripts", array.copy(), exp.Literal.number(1)) - 1, unnest.args["offset"])
     return exp.select(element, offset).subquery()
 
 
 def _call(name: str, *arguments: exp.Expr) -> exp.Anonymous:
-    return exp.Anonymous(this=name, expressions=[each.copy() for each in arguments])
+    """The arguments are moved into it, not copied."""
+    return exp.Anonymous(this=name, expressions=list(arguments))

@@ -55,7 +55,7 @@ def test_a_file_overwrites_nothing_of_a_persons_and_can_opt_out(emit, hub):
 
 
 @pytest.mark.parametrize("version", ["v1.5.0"])
-def test_18334_a_column_with_no_entry_can_be_tagged_by_patch(emit, hub):
+def test_a_column_with_no_entry_can_be_tagged_by_patch(emit, hub):
     emit({"t": {"columns": {"a": {"hidden": True}}}}, "--out", "f.json")
     replay(hub, Path("f.json"))
     assert field_tags(hub, T) == {"a": {"Hidden"}}
@@ -102,11 +102,13 @@ def test_another_warehouse_and_an_inferred_key(emit, hub, tmp_path, write):
 
 def test_all_the_example_manifests_emit(emit, hub, shared):
     for path in sorted((shared / "dbt-example/manifests").iterdir()):
-        emit({}, "--verify", top={"sources": [{"type": "dbt", "path": str(path)}]}, status=1)
+        outcome = emit({}, "--verify", top={"sources": [{"type": "dbt", "path": str(path)}]}, status=1)
+        # It has an empty owner and is not compiled. From 1.9, dbt also drops one of its tags.
+        assert outcome.errors - {"hidden-unclear"} == {"meta-malformed", "lineage-unknown"}
         assert OPT_IN in hub.tags(dataset("Lab-Project.derived_courts.Cases"))
 
 
-def test_18766_nested_and_repeated_fields_are_tagged_on_the_paths_of_the_schema_in_datahub(emit, hub):
+def test_nested_and_repeated_fields_are_tagged_on_the_paths_of_the_schema_in_datahub(emit, hub):
     schema = stock_schema(TYPES)
     schema.fields[0].description = "The\nkey. "
     hub.put(T, "schemaMetadata", pre_json_transform(schema.to_obj()))

@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from support.estate import QUICK
 from support.pipelines import manifest, model
 from support.scanning import places
 
@@ -23,14 +24,15 @@ def build(make, write):
             make(f"acme.marts.{name}", columns, **({"view": {"query": sql}} if as_views else {}))
             nodes.append(model(name, config={"materialized": "view" if as_views else "table"}, compiled_code=sql))
         write("manifest.json", manifest(*nodes))
-        write("governance.yaml", {"sources": [{"type": "dbt", "path": "manifest.json"}], **(config or {})})
+        sources = [{"type": "dbt", "path": "manifest.json"}]
+        write("governance.yaml", {"sources": sources, "bigquery": QUICK, **(config or {})})
 
     return build
 
 
 def in_marts(outcome):
-    found = outcome.findings("untagged-pii")
-    return {f"{each['table']}.{each['column']}"[11:]: each for each in found if ".marts." in each["table"]}
+    found = {f"{each['table']}.{each['column']}": each for each in outcome.findings("untagged-pii")}
+    return {name.removeprefix("acme.marts."): each for name, each in found.items() if name.startswith("acme.marts.")}
 
 
 @pytest.mark.parametrize("as_views", [False, True])

@@ -54,7 +54,7 @@ def test_a_team_can_insist_that_the_pipeline_declares_the_tag(review):
     outcome = review(project(), project(COPYING), **strict)
     [declared] = pasted(outcome.json["findings"][0])["models"]
     columns = {each["name"]: each for each in declared["columns"]}
-    assert outcome.status == 1
+    assert (outcome.status, outcome.errors) == (1, {"new-copy"})
     for settings, codes in [
         ({"columns": {"send_to": HIDE}}, ["new-copy"]),
         ({"columns": columns, "config": {"persist_docs": {}}}, ["new-copy"]),
@@ -162,7 +162,7 @@ def test_a_dataform_graph_with_a_suffix(write, run):
     )
     write("governance.yaml", "sources: [{type: dataform, path: graph.json}]")
     [copy] = run("check", "--state", "prod", "--format", "json").json["findings"]
-    config = yaml.safe_load(copy["remedy"].partition("config {")[1][7:] + copy["remedy"].partition("config {")[2])
+    config = yaml.safe_load("{" + copy["remedy"].partition("config {")[2])
     assert (copy["column"], copy["line"], config["columns"]["send_to"]) == ("send_to", 3, {"bigqueryPolicyTags": [TAG]})
 
 
