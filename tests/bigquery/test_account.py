@@ -8,7 +8,7 @@ from google.auth import identity_pool
 from google.oauth2.credentials import Credentials
 
 from governance.bigquery.account import Account, account_of, sign_in
-from governance.config import BigQuerySettings
+from governance.config import BigQuerySettings, Config
 from governance.findings import ServiceError
 from governance.workflow.doctor.checklist import CREDENTIALS, Api, Checklist, Role
 from support.servers import QuietHandler, serving
@@ -71,8 +71,8 @@ def test_a_login_that_has_expired(tokens):
 
 
 def test_a_grant_names_the_account():
-    checklist = Checklist()
-    checklist.account = Account("user:o'neill@example.org")
+    checklist = Checklist(Config())
+    checklist.google.account = Account("user:o'neill@example.org")
     checklist.require(CREDENTIALS, Api.BIGQUERY, lambda _: set(), ["bigquery.jobs.create"], Role("roles/any", "acme"))
     [finding] = checklist.checks[0].findings
     assert """ '--member=user:o'"'"'neill@example.org' """ in finding.details["command"]
