@@ -1,5 +1,7 @@
 """The result of a trace, and its form in JSON."""
 
+from collections import defaultdict
+from itertools import count
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -8,7 +10,8 @@ from governance.sql.scopes import TraceGap
 from governance.sql.values import Source, Use, Value
 
 _USES = {use.value: use for use in Use}
-_PLAIN_COPY = tuple(Source._field_defaults.values())
+
+_Literals = frozenset[str] | None
 
 
 class Trace(NamedTuple):
@@ -25,32 +28,30 @@ class Trace(NamedTuple):
 
 
 class Encoder:
-    """Lists each table, source and value once, and refers to it by position. Many columns share the same few.
+    """Lists each table, manner, source and value once, and refers to it by position. Many columns share the same few.
 
-    A value's `json` and `is_flag` are left out. They matter only while tracing, and the first can hold literals.
+    A manner is all that a source says besides its column. A value's `json` and `is_flag` are left out. They matter
+    only while tracing, and the first can hold literals.
     """
 
     def __init__(self, trace: Trace) -> None:
-        self._tables: dict[TableRef, int] = {}
-        self._sources: dict[Source, int] = {}
+        self._sources: dict[Source, int] = _positions()
         self._positions: dict[int, int] = {}
         self._values: list[object] = []
         row = self._value(trace.row) if trace.row else None
         whole = (row, *trace[1:4], self._listed(trace.exported), self._listed(trace.sent))
-        sources = [self._source(source) for source in self._sources]
-        self.data = (list(self._tables), sources, self._values, whole)
-        has_literals = any(source.keys or source.entities for source in self._sources)
+        tables, manners = _positions(), _positions()
+        sources = (
+            [tables[source.column.table] for source in self._sources],
+            [source.column.path for source in self._sources],
+            [manners[source[1:]] for source in self._sources],
+        )
+        self.data = (list(tables), [_encoded_manner(*each) for each in manners], sources, self._values, whole)
+        has_literals = any(keys or entities for _, _, keys, entities, *_ in manners)
         self.quotes_sql = bool(has_literals or trace.gaps or trace.untraced_expressions)
 
     def _listed(self, sources: frozenset[Source]) -> list[int]:
-        return [self._sources.setdefault(source, len(self._sources)) for source in sources]
-
-    def _source(self, source: Source) -> tuple[object, ...]:
-        table = self._tables.setdefault(source.column.table, len(self._tables))
-        if source[1:] == _PLAIN_COPY:
-            return table, source.column.path, None
-        _, use, element, keys, entities, *flags = source
-        return table, source.column.path, (use, element, _as_list(keys), _as_list(entities), *flags)
+        return list(map(self._sources.__getitem__, sources))
 
     def _value(self, value: Value) -> int:
         identity = id(value)
@@ -63,10 +64,19 @@ class Encoder:
         return self._positions[identity]
 
 
+def _positions() -> dict[Any, int]:
+    """Gives each new key the next number."""
+    return defaultdict(count().__next__)
+
+
 def decoded(data: Any) -> Trace:
-    names, listed_sources, listed_values, (row, gaps, functions, expressions, exported, sent) = data
+    names, listed_manners, listed_sources, listed_values, (row, gaps, functions, expressions, exported, sent) = data
     tables = [TableRef(*map(intern, name)) for name in names]
-    sources = [_source(ColumnRef(tables[table], intern(path)), rest) for table, path, rest in listed_sources]
+    manners = [_decoded_manner(*each) for each in listed_manners]
+    sources = [
+        Source(ColumnRef(tables[table], intern(path)), *manners[manner])
+        for table, path, manner in zip(*listed_sources, strict=True)
+    ]
     source_at = sources.__getitem__
     values: list[Value] = []
     for positions, is_open, record in listed_values:
@@ -85,16 +95,17 @@ def decoded(data: Any) -> Trace:
     )
 
 
-def _source(column: ColumnRef, rest: list[Any] | None) -> Source:
-    if rest is None:
-        return Source(column)
-    use, element, keys, entities, *flags = rest
-    return Source(column, _USES[use], element, _as_set(keys), _as_set(entities), *flags)
+def _encoded_manner(use: Use, element: int, keys: _Literals, entities: _Literals, *flags: bool) -> tuple[Any, ...]:
+    return use, element, _as_list(keys), _as_list(entities), *flags
 
 
-def _as_list(literals: frozenset[str] | None) -> list[str] | None:
+def _decoded_manner(use: str, element: int, keys: Any, entities: Any, *flags: bool) -> tuple[Any, ...]:
+    return _USES[use], element, _as_set(keys), _as_set(entities), *flags
+
+
+def _as_list(literals: _Literals) -> list[str] | None:
     return None if literals is None else list(literals)
 
 
-def _as_set(literals: list[str] | None) -> frozenset[str] | None:
+def _as_set(literals: list[str] | None) -> _Literals:
     return None if literals is None else frozenset(literals)
