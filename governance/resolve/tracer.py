@@ -1,20 +1,28 @@
 """Works on each text of SQL once. A project has one tracer, which all its resolutions share."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
 from sys import intern
+from typing import NamedTuple
 
 from governance.model import TableRef
 from governance.resolve.cache import Cache
 from governance.sql.recordings import Lookups, Recording, Request, code_version, recorded, replayed
-from governance.sql.text import TableMention, called_by, may_build_names, may_call, mentions
+from governance.sql.text import TableMention, called_by, may_build_names, mentions
 from governance.sql.traces import Trace
 from governance.sql.workers import Workers
 
 _WORTH_LOOKING_UP = 1_000
 """Characters. A shorter text is searched for names in less time."""
+_COMMON_MENTIONS = 1 << 12
+"""Most are columns with an alias, such as o.id, which many queries have."""
+
+
+class _Names(NamedTuple):
+    mentions: tuple[TableMention, ...]
+    calls: tuple[TableRef, ...]
 
 
 class Tracer:
@@ -22,6 +30,7 @@ class Tracer:
         """`sql` is the pipeline's own. The names in any other are never kept, since it may be a person's query."""
         self._own_sql = {text: _digest(text) for text in sql if len(text) >= _WORTH_LOOKING_UP}
         """With the digest of each, which all its keys have."""
+        self._names: dict[tuple[str, TableRef], _Names] = {}
         self.cache = cache or Cache()
         self.workers = workers or Workers()
 
@@ -42,29 +51,26 @@ class Tracer:
         self.cache.add(self._key_of(request), recording.text, may_store=not recording.quotes_sql)
 
     def mentions(self, sql: str, home: TableRef) -> Iterable[TableMention]:
-        if sql not in self._own_sql:
-            return mentions(sql, home)
-        key = self._key([sql], "mentions", *home)
+        return self._names_in(sql, home).mentions if sql in self._own_sql else mentions(sql, home)
+
+    def called_by(self, sql: str, home: TableRef) -> Iterable[TableRef]:
+        return self._names_in(sql, home).calls if sql in self._own_sql else called_by(sql, home)
+
+    def _names_in(self, sql: str, home: TableRef) -> _Names:
+        if (sql, home) not in self._names:
+            self._names[sql, home] = _decoded(self._entry_of_names(sql, home))
+        return self._names[sql, home]
+
+    def _entry_of_names(self, sql: str, home: TableRef) -> str:
+        key = self._key([sql], "names", *home)
         for entry in self.cache.get(key):
-            return [_mention(*each) for each in json.loads(entry)]
+            return entry
         may_store = not may_build_names(sql)
         if may_store:  # Then no earlier run has seen this SQL, and it will be traced too.
             self.workers.expect(len(sql))
-        found = [(*each.ref, each.certain, each.likely, each.written) for each in mentions(sql, home)]
-        self.cache.add(key, _as_json(found), may_store=may_store)
-        return [_mention(*each) for each in found]
-
-    def called_by(self, sql: str, home: TableRef) -> Iterable[TableRef]:
-        if sql not in self._own_sql:
-            return called_by(sql, home)
-        if not may_call(sql):
-            return ()
-        key = self._key([sql], "calls", *home)
-        for entry in self.cache.get(key):
-            return [TableRef(*each) for each in json.loads(entry)]
-        found = called_by(sql, home)
-        self.cache.add(key, _as_json(found), may_store=not may_build_names(sql))
-        return found
+        entry = _encoded(_Names(tuple(mentions(sql, home)), called_by(sql, home)))
+        self.cache.add(key, entry, may_store=may_store)
+        return entry
 
     def _key_of(self, request: Request) -> str:
         return self._key(request.sql, "trace", *request.target, *request.home, request.is_live)
@@ -74,13 +80,26 @@ class Tracer:
         return _digest(repr((code_version(), digests, context)))
 
 
-@lru_cache(maxsize=1 << 12)  # Most are columns with an alias, such as o.id, which many queries have.
-def _mention(project: str, dataset: str, name: str, *flags: bool) -> TableMention:
-    return TableMention(TableRef(intern(project), intern(dataset), intern(name)), *flags)
+def _encoded(names: _Names) -> str:
+    return json.dumps([list(map(_encoded_mention, names.mentions)), names.calls], separators=(",", ":"))
 
 
-def _as_json(names: Sequence[object]) -> str:
-    return json.dumps(names, separators=(",", ":"), check_circular=False)
+def _decoded(entry: str) -> _Names:
+    found, calls = json.loads(entry)
+    return _Names(tuple(map(_decoded_mention, found)), tuple(TableRef(*each) for each in calls))
+
+
+@lru_cache(_COMMON_MENTIONS)
+def _encoded_mention(mention: TableMention) -> str:
+    """As one text, which is quick to look up. No table's name has a "|"."""
+    ref, *flags = mention
+    return "|".join([*ref, *(str(int(flag)) for flag in flags)])
+
+
+@lru_cache(_COMMON_MENTIONS)
+def _decoded_mention(text: str) -> TableMention:
+    project, dataset, name, *flags = map(intern, text.split("|"))
+    return TableMention(TableRef(project, dataset, name), *[flag == "1" for flag in flags])
 
 
 def _digest(text: str) -> str:

@@ -118,17 +118,22 @@ def mentioned_in(run: Run, temporary: Container[str]) -> Iterator[TableMention]:
 
 
 def _dotted_names(code: str, home: TableRef) -> Iterator[TableMention]:
-    for write, read, path, call in dict.fromkeys(_NAME.findall(_dotted_parts(code))):
-        if "." not in path:
-            continue
-        name = plain_name(path)
-        ref = _dotted_ref(name, home)
-        if not _is_table(ref) or is_metadata(name):
-            continue
-        in_full = name.count(".") >= 2
-        placed = bool(read and not call)
-        likely = placed or (in_full and not call and (ref.project == home.project or path.count("`") == 2))
-        yield TableMention(ref, placed and in_full and path[0] == "`", likely, bool(write))
+    dataset = home._replace(name="")
+    found = dict.fromkeys(_NAME.findall(_dotted_parts(code)))
+    return filter(None, [_mention(match, dataset) for match in found if "." in match[2]])
+
+
+@lru_cache(maxsize=1 << 12)  # Most are columns with an alias, such as o.id, which many queries have.
+def _mention(match: tuple[str, str, str, str], home: TableRef) -> TableMention | None:
+    write, read, path, call = match
+    name = plain_name(path)
+    ref = _dotted_ref(name, home)
+    if not _is_table(ref) or is_metadata(name):
+        return None
+    in_full = name.count(".") >= 2
+    placed = bool(read and not call)
+    likely = placed or (in_full and not call and (ref.project == home.project or path.count("`") == 2))
+    return TableMention(ref, placed and in_full and path[0] == "`", likely, bool(write))
 
 
 def _dotted_parts(code: str) -> str:
@@ -158,11 +163,6 @@ def _has_any(sql: str, words: Iterable[str]) -> bool:
 
 def _runs(sql: str, home: TableRef) -> Iterator[Run]:
     return (step for step in possible_steps(sql, home) if isinstance(step, Run))
-
-
-def may_call(sql: str) -> bool:
-    """A quick test. If not, `called_by` finds nothing."""
-    return bool(_MAY_CALL.search(sql)) or may_build_names(sql)
 
 
 def called_by(sql: str, home: TableRef) -> tuple[TableRef, ...]:
