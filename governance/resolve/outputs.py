@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from operator import itemgetter
 from sys import intern
 from typing import NamedTuple
 
 from governance.model import DeclaredTable, LiveTable
-from governance.sql.values import Source, Value, computed, table_row
+from governance.sql.values import Field, Source, Value, computed, table_row
 
 
 class OutputColumn(NamedTuple):
@@ -47,13 +48,8 @@ class Outputs:
             _extend(self.columns, path, frozenset())
 
     def _place(self, value: Value, shape: Value, prefix: str) -> None:
-        unnamed = count()
-        fields = []
-        for position, (name, part) in enumerate(value.fields or (), 1):
-            if not name:
-                name = f"_field_{position}" if prefix else f"f{next(unnamed)}_"  # As BigQuery names it.
-            fields.append((name, part))
-        unlisted = [(name, part) for name, part in fields if not shape.listed(name)]
+        fields = _with_names(value.fields or (), is_nested=bool(prefix))
+        unlisted = [(name, part) for name, part in fields if not shape.listed(name)] if shape.fields else fields
         named = Value(value.sources, value.fields and tuple(fields), value.open)
         for name, wanted in shape.fields or ():
             found = named.get(name)
@@ -70,11 +66,24 @@ class Outputs:
                 if part.open:
                     _extend(self.open_records, prefix + name, part.sources)
             else:
-                self._add(prefix + name, part)
+                _extend(self.columns, prefix + name, part.sources)
 
     def _add(self, path: str, value: Value) -> None:
         sources = computed([value]).sources if value.fields else value.sources
         _extend(self.columns, path, sources)
+
+
+def _with_names(fields: Sequence[Field], *, is_nested: bool) -> Sequence[Field]:
+    """A field that has none gets the name that BigQuery gives it."""
+    if all(map(itemgetter(0), fields)):
+        return fields
+    unnamed = count()
+    named = []
+    for position, (name, part) in enumerate(fields, 1):
+        if not name:
+            name = f"_field_{position}" if is_nested else f"f{next(unnamed)}_"
+        named.append((name, part))
+    return named
 
 
 def _extend(outputs: dict[str, OutputColumn], path: str, sources: frozenset[Source]) -> None:
