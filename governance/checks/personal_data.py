@@ -5,12 +5,14 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from governance.checks.places import declaration
+from governance.checks.verdicts import CachedClassifier
 from governance.codes.scan import UNTAGGED_PII
 from governance.config import Config
 from governance.findings import Finding, Severity, count
-from governance.model import Decision, ResolvedColumn, ResolvedTable, ResolvedTables, Status
+from governance.model import VISIBLE, Decision, ResolvedColumn, ResolvedTable, ResolvedTables, Status
 from governance.report.waivers import Waivers
-from governance.scan.classifier import Classifier, Confidence, Verdict
+from governance.resolve.cache import Cache
+from governance.scan.classifier import Confidence, Verdict
 
 
 class _Suspect(NamedTuple):
@@ -20,8 +22,8 @@ class _Suspect(NamedTuple):
 
 
 class PersonalData:
-    def __init__(self, tables: ResolvedTables, config: Config) -> None:
-        self._classifier = Classifier(config.scan)
+    def __init__(self, tables: ResolvedTables, config: Config, cache: Cache) -> None:
+        self._classifier = CachedClassifier(config.scan, cache)
         self._bare: list[_Suspect] = []
         self.by_category = defaultdict[str, Counter[str]](lambda: Counter(protected=0, unprotected=0))
         for table in tables.values():
@@ -31,6 +33,7 @@ class PersonalData:
                     self.by_category[verdict.category][state] += 1
                 if state == "unprotected" and table.columns[key].declared_at:
                     self._bare.append(_Suspect(table, table.columns[key], verdict))
+        cache.save()
 
     def _verdicts(self, table: ResolvedTable) -> dict[str, Verdict]:
         marked = (column for column in table.columns.values() if column.pii_marker)
@@ -74,6 +77,8 @@ def _needs_verdict(column: ResolvedColumn) -> bool:
 
 
 def _state(decision: Decision) -> str:
+    if decision is VISIBLE:
+        return "unprotected"  # Most columns, quickly.
     if decision.status is Status.EXEMPT:
         return "exempt"
     return "protected" if decision.is_hidden or decision.protected_upstream else "unprotected"

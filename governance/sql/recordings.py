@@ -17,6 +17,8 @@ from governance.sql.shapes import Shape, digest_of, function_row
 from governance.sql.traces import Encoder, Trace, decoded
 from governance.sql.values import Value
 
+_CACHED_CODE = ("sql/*.py", "sources/dbt/*.py", "checks/verdicts.py", "scan/*.py", "scan/lexicon/*.toml")
+
 
 class Request(NamedTuple):
     sql: tuple[str, ...]
@@ -93,7 +95,7 @@ def code_version() -> str:
     package = Path(model.__file__).parent
     try:
         files = [package / "model.py", package / "reach.py", package / "resolve/tracer.py"]
-        files += (file for folder in ("sql", "sources/dbt") for file in sorted((package / folder).glob("*.py")))
+        files += (file for pattern in _CACHED_CODE for file in sorted(package.glob(pattern)))
         code = [sha256(file.read_bytes()).digest() for file in files]
         return digest_of((code, version("sqlglot"), version("jinja2"), sys.version_info[:2]))
     except (OSError, ImportError):  # As in a zipped application, which then trusts only its own entries.

@@ -38,7 +38,7 @@ def for_check(config: Config, previous: Path | None) -> Config:
 def checked(project: Project, resolution: Resolution) -> Report:
     config = project.config
     tables = resolution.tables
-    personal, coverage = PersonalData(tables, config), Coverage.of(tables)
+    personal, coverage = PersonalData(tables, config, project.tracer.cache), Coverage.of(tables)
     findings = [
         *map(_before_merge, (*project.findings, *resolution.findings)),
         *personal.findings(Waivers(config)),

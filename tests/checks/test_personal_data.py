@@ -14,6 +14,7 @@ from governance.model import (
     by_key,
 )
 from governance.report.waivers import Waivers
+from governance.resolve.cache import Cache
 from support.checking import NEW_KEY_LINE, places, write_dfe_project
 
 BIRTH = '{keyName: "date_of_birth", dataType: "date"},'
@@ -27,7 +28,7 @@ def flagged(*columns_of_each_table):
     tables = [
         ResolvedTable(ref(number), columns=by_key(columns)) for number, columns in enumerate(columns_of_each_table)
     ]
-    return list(PersonalData({table.ref: table for table in tables}, Config()).findings(Waivers(Config())))
+    return list(PersonalData({table.ref: table for table in tables}, Config(), Cache()).findings(Waivers(Config())))
 
 
 def email(line, *sources, **more):
