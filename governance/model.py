@@ -71,11 +71,14 @@ class Kind(StrEnum):
 
     @property
     def is_view(self) -> bool:
-        return self in (Kind.VIEW, Kind.MATERIALIZED_VIEW)
+        return self in _VIEWS
 
     @property
     def holds_tags(self) -> bool:
         return not self.is_view and self is not Kind.EXTERNAL
+
+
+_VIEWS = (Kind.VIEW, Kind.MATERIALIZED_VIEW)
 
 
 @dataclass(frozen=True, slots=True)
@@ -391,6 +394,10 @@ class Status(StrEnum):
     UNKNOWN = "unknown"
 
 
+_HIDDEN = Status.HIDDEN
+"""Every column is tested for it many times. Looking a member up on its class is several times slower."""
+
+
 class Reason(StrEnum):
     DEFAULT = "default"
     DECLARED = "declared"
@@ -426,12 +433,12 @@ class Decision:
 
     @property
     def is_hidden(self) -> bool:
-        return self.status is Status.HIDDEN
+        return self.status is _HIDDEN
 
     @property
     def needs_protection(self) -> bool:
         """Whether a run that leaves the column readable has failed."""
-        return self.status is Status.HIDDEN and self.reason not in (Reason.READ_THROUGH, Reason.LIVE)
+        return self.status is _HIDDEN and self.reason not in (Reason.READ_THROUGH, Reason.LIVE)
 
 
 VISIBLE = Decision()

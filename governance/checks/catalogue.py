@@ -28,9 +28,9 @@ class _OptedIn:
     def lacks_meta(self, setting: str, code: Code, problem: str) -> Finding | None:
         """A finding, unless the table has one of the keys that this setting of `check` lists."""
         keys: tuple[str, ...] = getattr(self.config.check, setting)
-        written = (str(key) for key, value in self.table.meta.items() if not is_blank(value))
-        mapped = (fact.name for fact in self.facts if fact.kind == PROPERTY)
-        if any(name.lower() in keys for name in (*written, *mapped)):
+        if any(str(key).lower() in keys and not is_blank(value) for key, value in self.table.meta.items()):
+            return None
+        if any(fact.kind == PROPERTY and fact.name.lower() in keys for fact in self.facts):
             return None
         return self.fault(code, problem, f"Set {keys[0]} in its meta, or list your own key in check.{setting}.")
 

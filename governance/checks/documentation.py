@@ -16,7 +16,7 @@ def columns_to_describe(table: ResolvedTable) -> list[ResolvedColumn]:
     if table.definition.described_by_package:
         return []
     theirs = table.definition.columns_described_by_package
-    records = {key.rpartition(".")[0] for key in table.columns}
+    records = {key.rpartition(".")[0] for key in table.columns if "." in key}
     return [
         column
         for key, column in table.columns.items()
@@ -40,9 +40,9 @@ class Coverage:
             for column in (None, *columns_to_describe(table)):
                 items.setdefault(declaration(table, column), (table, column))
         by_dataset = defaultdict[str, Counter[str]](lambda: Counter(described=0, undescribed=0))
-        for table, column in items.values():
-            state = "described" if (column or table).description else "undescribed"
-            by_dataset[f"{table.ref.project}.{table.ref.dataset}"][state] += 1
+        states = Counter((table.ref, bool((column or table).description)) for table, column in items.values())
+        for (ref, is_described), number in states.items():
+            by_dataset[f"{ref.project}.{ref.dataset}"]["described" if is_described else "undescribed"] += number
         gaps = [(table, column) for table, column in items.values() if not (column or table).description]
         return cls(dict(by_dataset), gaps, len(items))
 

@@ -54,8 +54,10 @@ def column_findings(node: TableNode, order: TagOrder) -> Iterator[Finding]:
 def _problems(node: TableNode, path: str, order: TagOrder) -> Iterator[_Problem]:
     key = path.lower()
     flow, live = node.flow(key), node.live_columns.get(key)
+    if not flow.incoming or not node.stores_values or (live and live.other_protection):
+        return
     decision = decide(node, key, flow)
-    if not flow.incoming or not node.stores_values or not decision.is_hidden or (live and live.other_protection):
+    if not decision.is_hidden:
         return
     yield from _conflicts(decision, flow.incoming, order)
     if decision.reason is not Reason.INHERITED:

@@ -17,33 +17,35 @@ _NO = frozenset({"", "false", "no", "off", "0", "none", "[]", "{}"})
 
 
 def read_conventions(table: DeclaredTable, conventions: Conventions) -> tuple[DeclaredTable, Finding | None]:
+    changes: dict[str, Any] = {}
+    malformed = None
     if table.catalogue is None and conventions.catalogue_tag.lower() in map(str.lower, table.tags):
-        table = replace(table, catalogue=True)
+        changes["catalogue"] = True
     if conventions.hidden_keys or conventions.hidden_tags:
-        table = _with_marked_hidden(table, conventions)
+        changes["columns"] = _with_marked_hidden(table, conventions)
     value = owner_in(table.meta, conventions)
-    if value is None:
-        return table, None
     ids = owner_ids(value)
-    if ids is None:
-        return table, codes.META_MALFORMED(
+    if ids:
+        changes["owners"] = tuple(dict.fromkeys((*map(Owner, ids), *table.owners)))
+    elif value is not None:
+        malformed = codes.META_MALFORMED(
             f"{conventions.owner_key} of {table.ref} does not name an owner.",
             "Write a user's id or email address as text, or a list of them.",
             table=table.ref,
             at=table.declared_at,
             key=conventions.owner_key,
         )
-    return replace(table, owners=tuple(dict.fromkeys((*map(Owner, ids), *table.owners)))), None
+    return replace(table, **changes) if changes else table, malformed
 
 
-def _with_marked_hidden(table: DeclaredTable, conventions: Conventions) -> DeclaredTable:
+def _with_marked_hidden(table: DeclaredTable, conventions: Conventions) -> dict[str, DeclaredColumn]:
     keys, tags = set(map(_folded, conventions.hidden_keys)), set(map(_folded, conventions.hidden_tags))
     marked = {
         key: replace(column, hidden=True, not_pii=None)
         for key, column in table.columns.items()
         if _mark(column, keys, tags)
     }
-    return replace(table, columns={**table.columns, **marked})
+    return {**table.columns, **marked}
 
 
 def pii_marker(column: DeclaredColumn) -> str | None:

@@ -1,7 +1,5 @@
 """Whether a column is hidden: the one rule that every command goes by."""
 
-from dataclasses import replace
-
 from governance.model import VISIBLE, ColumnRef, Decision, Reason, Status
 from governance.resolve.nodes import NO_FLOW, ColumnFlow, TableNode
 
@@ -9,7 +7,7 @@ from governance.resolve.nodes import NO_FLOW, ColumnFlow, TableNode
 def decide(node: TableNode, key: str, flow: ColumnFlow) -> Decision:
     """The first of these that holds: hidden by the config, exempt, inherited, declared visible, protected by hand."""
     setting = node.setting(key)
-    live = node.live_columns.get(key)
+    live = node.live.columns.get(key) if node.live else None
     if flow is NO_FLOW and not (setting or live):
         return VISIBLE  # Most columns, quickly.
     live_tag = live.policy_tag if live else None
@@ -36,11 +34,13 @@ def decide(node: TableNode, key: str, flow: ColumnFlow) -> Decision:
     is_unhidden = declared is not None and declared.removes_tag
     if flow.incoming and not (is_unhidden and flow.being_removed):
         winner = flow.incoming[0]
-        inherited = Decision(Status.HIDDEN, Reason.INHERITED, winner.tag, winner.chain, only_by=flow.only_by)
-        if not node.stores_values:
-            return replace(inherited, reason=Reason.READ_THROUGH, protected_upstream=protected_upstream)
-        # Inheritance protects what is bare. It does not overrule a tag that someone chose.
-        return replace(inherited, tag=live_tag) if live_tag else inherited
+        reason, tag = Reason.READ_THROUGH, winner.tag
+        if node.stores_values:
+            # Inheritance protects what is bare. It does not overrule a tag that someone chose.
+            reason, tag = Reason.INHERITED, live_tag or winner.tag
+        return Decision(
+            Status.HIDDEN, reason, tag, winner.chain, protected_upstream=protected_upstream, only_by=flow.only_by
+        )
     if declared and is_unhidden:
         return declared
     if live and live.is_marked and node.kind.holds_tags:

@@ -179,12 +179,12 @@ class TableNode:
     def paths(self) -> list[str]:
         """Every column known from anywhere, in the live order if there is one."""
         paths = [column.path for column in self.live_columns.values()]
-        paths += (output.path for output in self.outputs.columns.values())
+        paths += [output.path for output in self.outputs.columns.values()]
         declared = self.declared_columns.values()
         if not self.is_complete:
-            paths += (column.path for column in declared)
+            paths += [column.path for column in declared]
         elif not self.live:
-            paths += (column.path for column in declared if not column.optional)
+            paths += [column.path for column in declared if not column.optional]
         return paths
 
     def leaf_paths(self) -> list[str]:
@@ -224,7 +224,9 @@ class TableNode:
 
     def setting(self, key: str) -> DeclaredColumn | None:
         """The column, or else the nearest record around it, of which the config says hidden, visible or exempt."""
-        columns = self.declared_columns
+        if self.declared is None:
+            return None
+        columns = self.declared.columns
         for each in (key, *ancestors(key)) if "." in key else (key,):
             column = columns.get(each)
             if column and (column.is_hidden or column.not_pii or column.hidden is False):

@@ -28,10 +28,10 @@ from governance.resolve.blind_spots import blind_spot
 from governance.resolve.conventions import pii_marker
 from governance.resolve.decisions import decide
 from governance.resolve.mirrors import LabelledOwners, mirrored
-from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.nodes import NO_FLOW, Nodes, TableNode, Trail
 from governance.resolve.outputs import OutputColumn
 from governance.resolve.shards import is_wildcard
-from governance.sql.values import Use
+from governance.sql.values import COPIED
 
 _CONFIGURED = [each.name for each in fields(ConfiguredTable)]
 _UNDECLARED = DeclaredColumn("", optional=True)
@@ -108,6 +108,7 @@ class _ColumnResolver:
         self._reads_unknown = any(nodes[ref].has_unknown_columns for ref in node.reads)
         copied = () if is_wildcard(node.ref) else node.copies
         self._copied = list(filter(None, (nodes[ref].resolved for ref in copied)))
+        self._may_be_in_doubt = bool(self._is_untraced or self._reads_unknown or node.trail)
 
     def columns(self, origins: Iterable[TableNode]) -> tuple[dict[str, ResolvedColumn], Mapping[str, ResolvedColumn]]:
         """The table's columns, and those that only its SQL gives so far."""
@@ -141,11 +142,12 @@ class _ColumnResolver:
     def _column(self, path: str, column: DeclaredColumn) -> ResolvedColumn:
         """The path comes apart from the settings, so that undeclared columns can share theirs."""
         key = path.lower()
-        output = self._node.outputs.columns.get(key)
+        node = self._node
+        output = node.outputs.columns.get(key)
         inherited_text = outdated_text = None
-        if not (column.description or self._node.is_side_table):
+        if not (column.description or node.is_side_table):
             inherited_text = self._inherited_description(key, column, output)
-        live = self._node.live_columns.get(key) if inherited_text else None
+        live = node.live.columns.get(key) if inherited_text and node.live else None
         if live and live.description != inherited_text:
             outdated_text = live.description
         return ResolvedColumn(
@@ -164,7 +166,7 @@ class _ColumnResolver:
             outdated_text,
             column.tag_alias,
             pii_marker(column),
-            self._job_sources(key),
+            self._job_sources(key, node.trail) if node.trail else (),
             is_sized=column.is_sized,
             may_repeat=column.may_repeat,
             copied_from=copied_from(output) if output and self._for_scan else (),
@@ -173,9 +175,9 @@ class _ColumnResolver:
 
     def _decision(self, key: str, output: OutputColumn | None) -> Decision:
         """Where nothing decides, a mirror table shares its origin's exemption, and a gap leaves the answer unknown."""
-        flow = self._node.flow(key)
+        flow = self._node.flows.get(key, NO_FLOW)
         decision = decide(self._node, key, flow)
-        if decision.reason is not Reason.DEFAULT:
+        if not (self._copied or self._may_be_in_doubt or flow.untraced) or decision.reason is not Reason.DEFAULT:
             return decision
         for origin in self._copied:
             if origin.decision(key).status is Status.EXEMPT:
@@ -195,25 +197,22 @@ class _ColumnResolver:
     def _sources(self, key: str, output: OutputColumn) -> tuple[ColumnSource, ...]:
         """Less the column itself, which an incremental table reads."""
         node = self._node
-        sources = set()
+        sources = []
         for source in output.sources:
             table, path = source.column
             if path and (table != node.ref or path.lower() != key):
                 keys = tuple(sorted(source.keys)) if source.keys else ()
-                sources.add(ColumnSource(source.column, source.use, keys, node.serves(key, source)))
-        return tuple(sorted(sources))
+                sources.append(ColumnSource(source.column, source.use, keys, node.serves(key, source)))
+        return tuple(sorted(set(sources)) if len(sources) > 1 else sources)
 
-    def _job_sources(self, key: str) -> tuple[ColumnSource, ...]:
-        trail = self._node.trail
-        if trail is None:
-            return ()
+    def _job_sources(self, key: str, trail: Trail) -> tuple[ColumnSource, ...]:
         sources = {source for each in (key, *ancestors(key)) for source in trail.sources.get(each, ())}
         others = (each for each in sources if (each.column.table, each.column.path.lower()) != (self._node.ref, key))
         return tuple(sorted(others))
 
     def _inherited_description(self, key: str, column: DeclaredColumn, output: OutputColumn | None) -> str | None:
         node = self._node
-        live = node.live_columns.get(key)
+        live = node.live.columns.get(key) if node.live else None
         live_text = live.description if live else None
         if output:
             text = self._copied_description(output)
@@ -238,7 +237,7 @@ class _ColumnResolver:
             table, path = source.column
             if table == self._node.ref:
                 continue
-            if source.use is not Use.COPIED:
+            if source.use is not COPIED:
                 return None
             texts.add(self._description(table, path.lower()))
         return texts.pop() if len(texts) == 1 else None
@@ -247,5 +246,8 @@ class _ColumnResolver:
         node = self._nodes[ref]
         if node.resolved is None:
             return None
-        resolved, live = node.resolved.columns.get(key), node.live_columns.get(key)
-        return (resolved.description if resolved else None) or (live.description if live else None)
+        resolved = node.resolved.columns.get(key)
+        if resolved and resolved.description:
+            return resolved.description
+        live = node.live.columns.get(key) if node.live else None
+        return live.description if live else None

@@ -35,6 +35,8 @@ class Use(StrEnum):
     """It is in reach of an expression that cannot be traced, which may or may not use it."""
 
 
+COPIED, COMPUTED = Use.COPIED, Use.COMPUTED
+"""For work on every source. Looking a member up on its class is several times slower."""
 UNBOUND = 0
 MIXED = -1
 
@@ -57,7 +59,7 @@ class Source(NamedTuple):
 
     @property
     def is_same_value(self) -> bool:
-        return self.use is Use.COPIED or self.is_whole
+        return self.use is COPIED or self.is_whole
 
 
 Field = tuple[str, "Value"]
@@ -176,7 +178,7 @@ def computed(values: Iterable[Value], *, open: bool = False) -> Value:
 
 
 def as_computed(source: Source) -> Source:
-    return Source(source.column, Use.COMPUTED, *source[2:-1]) if source.is_same_value else source
+    return Source(source.column, COMPUTED, *source[2:-1]) if source.is_same_value else source
 
 
 def converted(value: Value, others: Sequence[Value] = (), *, open: bool = False) -> Value:
@@ -188,7 +190,7 @@ def converted(value: Value, others: Sequence[Value] = (), *, open: bool = False)
 
 
 def as_converted(source: Source) -> Source:
-    return Source(source.column, Use.COMPUTED, *source[2:-1], True) if source.use is Use.COPIED else source
+    return Source(source.column, COMPUTED, *source[2:-1], True) if source.use is COPIED else source
 
 
 def as_condition(values: Iterable[Value]) -> Value:
@@ -252,11 +254,11 @@ def shaped_like(value: Value, shape: Value) -> Value:
 
 
 def _used_as(use: Use, source: Source) -> Source:
-    return source._replace(use=use, is_whole=False) if source.use in (Use.COPIED, Use.COMPUTED) else source
+    return Source(source.column, use, *source[2:-1]) if source.use in (COPIED, COMPUTED) else source
 
 
 def _within(source: Source, name: str) -> Source:
-    if source.use is not Use.COPIED:
+    if source.use is not COPIED:
         return source
     table, path = source.column
     return Source(ColumnRef(table, f"{path}.{name}" if path else name), *source[1:])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from governance.config.copies import CopySettings
 from governance.findings import count, first_few
-from governance.model import BIGQUERY, Decision, Reason, ResolvedTable, Script, Status
+from governance.model import BIGQUERY, VISIBLE, Decision, Reason, ResolvedTable, Script, Status
 from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
@@ -68,11 +68,15 @@ def _covered_tables(resolution: Resolution, offline: bool) -> list[ResolvedTable
 
 
 def _decisions(tables: list[ResolvedTable], resolution: Resolution) -> list[Decision]:
+    """Less the default, which most columns have."""
     decisions: list[Decision] = []
     for table in tables:
-        known = resolution.live.get(table.ref) or table
-        decisions += (table.decision(leaf.key) for leaf in known.leaves)
-    return decisions
+        live = resolution.live.get(table.ref)
+        if live:
+            decisions += [table.decision(leaf.key) for leaf in live.leaves]
+        else:
+            decisions += [leaf.decision for leaf in table.leaves]
+    return [decision for decision in decisions if decision is not VISIBLE]
 
 
 def _with_unknown_tags(tables: list[ResolvedTable], resolution: Resolution) -> int:

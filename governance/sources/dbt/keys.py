@@ -18,6 +18,8 @@ from governance.sql.text import table_ref
 
 _JINJA_TABLE = r"\{\{.*\}\}|(?:ref|source) ?\([^()]*\)"
 
+_Constraint = tuple[str | None, Json]
+
 
 class KeyReader:
     def __init__(self, manifest: Manifest, findings: list[Finding]) -> None:
@@ -28,9 +30,10 @@ class KeyReader:
                 self._add_test(test.data)
 
     def declared(self, node: DbtNode, place: NodePlace) -> Keys:
-        primary = _primary_key(node)
+        constraints = _constraints(node)
+        primary = _primary_key(constraints)
         foreign: list[ForeignKey] = []
-        for column, constraint in _constraints(node):
+        for column, constraint in constraints:
             at = place.column(column) if column else place.at
             kind, expression = _kind(constraint), text(constraint, "expression")
             if kind == "foreign_key":
@@ -74,9 +77,9 @@ class KeyReader:
         if "(" not in written and "{" not in written:
             ref = table_ref(written, node.ref)
             parent = self._manifest.by_ref.get(ref)
-            return ref, _primary_key(parent) if parent else None
+            return ref, _primary_key(_constraints(parent)) if parent else None
         parent = self._manifest.resolve(written, node.package)
-        return (parent.ref, _primary_key(parent)) if parent and not parent.ephemeral else None
+        return (parent.ref, _primary_key(_constraints(parent))) if parent and not parent.ephemeral else None
 
     def _unreadable(self, node: DbtNode, at: Location, problem: str) -> None:
         remedy = 'Give `to: ref("model")` and `to_columns`, or `expression: dataset.table (column)`.'
@@ -117,9 +120,9 @@ class KeyReader:
         return Keys(None if declared.primary else best, tuple(sorted(set(foreign) - set(declared.foreign), key=str)))
 
 
-def _constraints(node: DbtNode) -> list[tuple[str | None, Json]]:
+def _constraints(node: DbtNode) -> list[_Constraint]:
     """The model's own, then each column's with that column's name."""
-    found: list[tuple[str | None, Json]] = [(None, constraint) for constraint in objects(node.data, "constraints")]
+    found: list[_Constraint] = [(None, constraint) for constraint in objects(node.data, "constraints")]
     for name, column in named_objects(node.data, "columns").items():
         if column.get("constraints"):
             found += [(name, constraint) for constraint in objects(column, "constraints")]
@@ -130,9 +133,9 @@ def _kind(constraint: Json) -> str:
     return text(constraint, "type").lower()
 
 
-def _primary_key(node: DbtNode) -> tuple[str, ...] | None:
+def _primary_key(constraints: list[_Constraint]) -> tuple[str, ...] | None:
     """Not the node's own `primary_key`, which dbt reorders, and also fills from tests."""
-    keys = [(column, constraint) for column, constraint in _constraints(node) if _kind(constraint) == "primary_key"]
+    keys = [(column, constraint) for column, constraint in constraints if _kind(constraint) == "primary_key"]
     on_model = [name for column, constraint in keys if column is None for name in texts(constraint, "columns")]
     return _paths(on_model or [column for column, _ in keys if column]) or None
 

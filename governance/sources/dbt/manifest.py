@@ -140,6 +140,7 @@ class Manifest:
         """Sections and kinds of node, by name."""
         self._semantic = {key: each for name in _SEMANTIC_SECTIONS for key, each in named_objects(data, name).items()}
         self._by_name: dict[tuple[str, str], list[DbtNode]] = {}
+        self._inputs: dict[DbtNode, tuple[DbtNode, ...]] = {}
         self.by_ref: dict[TableRef, DbtNode] = {}
         for section, role in _NODE_SECTIONS.items():
             for unique_id, node in named_objects(data, section).items():
@@ -247,10 +248,12 @@ class Manifest:
     def upstream_refs(self, node: DbtNode) -> list[TableRef]:
         return [parent.ref for parent in self.upstreams(node)]
 
-    def inputs(self, node: DbtNode) -> list[DbtNode]:
+    def inputs(self, node: DbtNode) -> tuple[DbtNode, ...]:
         """The ephemeral models that are compiled into its query, and the tables that they or it read."""
-        found = reachable(self._parents(node), lambda parent: self._parents(parent) if parent.ephemeral else ())
-        return sorted(found, key=lambda parent: parent.ref)
+        if node not in self._inputs:
+            found = reachable(self._parents(node), lambda parent: self._parents(parent) if parent.ephemeral else ())
+            self._inputs[node] = tuple(sorted(found, key=lambda parent: parent.ref))
+        return self._inputs[node]
 
     def _parents(self, node: DbtNode) -> Iterator[DbtNode]:
         found = list(map(self.nodes.get, depends_on(node.data, "nodes")))
