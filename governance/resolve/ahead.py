@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain
 from queue import SimpleQueue
 
 from governance.model import TableRef
@@ -21,9 +20,8 @@ def trace_ahead(
     finish: Callable[[TableRef], None],
     tracer: Tracer,
 ) -> None:
-    """Gives the tracer the recordings of each table's jobs. If another table reads it, then calls `finish` on it."""
+    """Gives the tracer the recordings of each table's jobs. Then calls `finish` on it."""
     inputs = {ref: [each for each in needs[ref] if each in needs and each != ref] for ref in needs}
-    read = set(chain.from_iterable(inputs.values()))
     sorter = TopologicalSorter(inputs)
     with suppress(CycleError):  # The tables in a cycle and below it never become ready.
         sorter.prepare()
@@ -43,6 +41,5 @@ def trace_ahead(
         for job, recording in zip(jobs, future.result(), strict=False):
             tracer.keep(job.request, recording)
         for ref in refs:
-            if ref in read:
-                finish(ref)
+            finish(ref)
         sorter.done(*refs)

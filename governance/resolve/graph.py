@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from governance.events import EventStream
 from governance.model import ColumnRef, DeclaredTable, LiveTable, LiveTables, TableRef
+from governance.reach import reachable
 from governance.resolve.ahead import trace_ahead
 from governance.resolve.declarations import Declarations
 from governance.resolve.nodes import Nodes, TableNode
@@ -43,6 +44,7 @@ class Graph:
         self._to_trace = to_trace
         self._entered = set(finished)
         self._needs: dict[TableRef, list[TableRef]] = {}
+        self._traced_early: set[TableRef] = set()
         # dfe-analytics makes a function for each entity that gives the rows of its version table at some time.
         self._functions = {}
         for stream in streams:
@@ -55,7 +57,7 @@ class Graph:
         """Read and trace these tables and all that they need."""
         with self._tracer.workers:
             self._load(refs, already_read)
-            self._trace_on_workers()
+            self._trace_on_workers(refs)
         self._trace_in_order(refs)
         self._tracer.cache.save()
 
@@ -69,21 +71,40 @@ class Graph:
                 self._entered.add(ref)
                 stack += [(node, needs), (self.nodes[ref], iter(self._needs.pop(ref)))]
             elif node:
-                unforeseen = self._trace(node)
+                unforeseen = [] if node.ref in self._traced_early else self._trace(node, self._entered)
                 if unforeseen:
                     self._load(unforeseen, {})
                     stack.append((node, iter(unforeseen)))
                 else:
                     self.order.append(node)
 
-    def _trace_on_workers(self) -> None:
+    def _trace_on_workers(self, refs: list[TableRef]) -> None:
         """On a draft of the graph. That only leaves recordings with the tracer, so it cannot change the result."""
         requests = (request for ref in self._needs for request in _requests(self.nodes[ref]))
         new = (sql for request in requests if not self._tracer.has_seen(request) for sql in request.sql)
-        if self._tracer.workers.are_worth_using(sum(map(len, new))):
-            draft = copy(self)
-            draft.nodes = self.nodes | {ref: replace(self.nodes[ref], outputs=Outputs()) for ref in self._needs}
-            trace_ahead(self._needs, draft._jobs, draft._draft_columns, self._tracer)
+        if not self._tracer.workers.are_worth_using(sum(map(len, new))):
+            return
+        due = reachable(refs, lambda ref: self._needs.get(ref, ()))
+        needs = {ref: self._needs[ref] for ref in due if ref in self._needs}
+        draft = copy(self)
+        draft.nodes = dict(self.nodes)
+
+        def finish(ref: TableRef) -> None:
+            if not self._trace_early(self.nodes[ref]):
+                draft.nodes[ref] = replace(self.nodes[ref], outputs=Outputs())
+                draft._draft_columns(ref)
+
+        trace_ahead(needs, draft._jobs, finish, self._tracer)
+
+    def _trace_early(self, node: TableNode) -> bool:
+        """While the workers go on. If all that it reads was foreseen and is done, its turn would give the same."""
+        needs = set(self._needs[node.ref]) - {node.ref}
+        if not all(ref in self._entered or ref in self._traced_early for ref in needs):
+            return False
+        unforeseen = self._trace(node, needs | {node.ref})
+        if not unforeseen:
+            self._traced_early.add(node.ref)
+        return not unforeseen
 
     def _jobs(self, ref: TableRef) -> list[Job]:
         jobs = []
@@ -160,14 +181,14 @@ class Graph:
             found = self._declarations.mentioned_by(table)
             yield from (each.ref for each in found if each.certain or each.ref in self._declarations.tables)
 
-    def _trace(self, node: TableNode) -> list[TableRef]:
+    def _trace(self, node: TableNode, ready: Container[TableRef]) -> list[TableRef]:
         """Trace a table, or else say which tables must come first."""
         reads = dict.fromkeys([*node.copies, *_untraced_inputs(node)])
         traces = [(table, self._trace_sql(table, name, node, reads)) for table, name in node.scripts]
         for table, trace in traces:
             if trace.gaps:
                 reads |= dict.fromkeys([*table.upstreams, *self.may_read(table)])
-        unforeseen = [ref for ref in reads if ref not in self._entered]
+        unforeseen = [ref for ref in reads if ref not in ready]
         if unforeseen:
             return unforeseen
         node.reads = list(reads)
@@ -243,6 +264,7 @@ class Graph:
                 yield each.ref
 
     def _place(self, node: TableNode, rows: list[Value]) -> None:
+        node.shape = None
         for row in rows:
             node.outputs.add_row(row, node.live, node.declared)
         for ref in node.copies:
@@ -251,7 +273,6 @@ class Graph:
             node.outputs.is_complete = any(self.nodes[ref].live for ref in node.copies)
         if node.gaps:
             node.outputs.is_complete = False
-        node.shape = None
 
     def row(self, ref: TableRef) -> Value:
         return self._shape(ref).row
