@@ -133,6 +133,8 @@ def _column(node: exp.Column, scope: Scope) -> Value:
 
 def path_of(column: exp.Expr) -> list[str]:
     """Much quicker than sqlglot's own `parts`."""
+    if len(column.args) == 1:
+        return [column.args["this"].args["this"]]
     path = []
     for place in ("catalog", "db", "table", "this"):
         part = column.args.get(place)

@@ -7,12 +7,14 @@ from itertools import pairwise, product
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.tokenizer_core import Token, TokenType
 
-from governance.sql.brackets import QUERY_STARTS, SET_OPERATORS, is_word, name_token, word, words
+from governance.sql.brackets import QUERY_STARTS, SET_OPERATORS, is_word, kind_at, name_token, word, words
 from governance.sql.values import UNPARSABLE, Untraceable
 
 LEFT_COLUMNS = "`left"
 """In the list of BY NAME ON, it stands for the columns of the left side."""
 
+_DOT, _L_PAREN = TokenType.DOT, TokenType.L_PAREN
+"""For work on every bracket. Looking a member up on its class is several times slower."""
 _MODES = frozenset({TokenType.LEFT, TokenType.FULL, TokenType.INNER, TokenType.OUTER})
 _OPERATORS_WITH_MODES = frozenset(product(_MODES, SET_OPERATORS))
 _LIMITS = {TokenType.FROM: ("FROM clauses", 2_500), TokenType.JOIN: ("joins", 1_000)}
@@ -118,14 +120,15 @@ def _joins_without_conditions(tokens: list[Token]) -> set[int]:
 def _respell(kept: list[Token], token: Token, following: list[Token], own_functions: Container[str]) -> None:
     """Correct this token, or its neighbours."""
     kind, last = token.token_type, kept[-1]
-    if kind is TokenType.DOT:
+    if kind is _DOT:
         if following and following[0].token_type not in _PLAIN_NAMES and is_word(following[0]):
             following[0].token_type = TokenType.VAR  # After a dot, even a reserved word is a name.
-    elif kind is TokenType.L_PAREN:
-        has_length = last.token_type is TokenType.TEXT and following and following[0].token_type is TokenType.NUMBER
-        if last.token_type in _TYPES and last.text.upper() in _FUNCTIONS_NAMED_LIKE_TYPES and not has_length:
+    elif kind is _L_PAREN:
+        is_named_like_type = last.token_type in _TYPES and last.text.upper() in _FUNCTIONS_NAMED_LIKE_TYPES
+        if is_named_like_type and not _has_length(last, following):
             last.token_type = TokenType.VAR  # Or the parser tries it as a type first, doubling its work at each level.
-        _join_function_name(kept, own_functions)
+        if own_functions or _may_be_misread(kept):
+            _join_function_name(kept, own_functions)
     elif kind is TokenType.L_BRACKET:
         if last.token_type is TokenType.ARRAY and len(kept) > 1:
             kept.pop()  # Or the parser tries ARRAY as a type first.
@@ -133,6 +136,16 @@ def _respell(kept: list[Token], token: Token, following: list[Token], own_functi
         _unnest_path(kept)
     elif kind is not TokenType.OFFSET or all(each.token_type is not TokenType.LIMIT for each in kept[-3:]):
         token.token_type = TokenType.VAR
+
+
+def _has_length(name: Token, following: list[Token]) -> bool:
+    return name.token_type is TokenType.TEXT and kind_at(following, 0) is TokenType.NUMBER
+
+
+def _may_be_misread(kept: list[Token]) -> bool:
+    """Whether a function's name that ends here may need joining. Most are plain and built in."""
+    is_dotted = len(kept) > 1 and kept[-2].token_type is _DOT
+    return is_dotted or bool(_MISREAD_FUNCTION.fullmatch(kept[-1].text.upper()))
 
 
 def _is_query_before_comma(tokens: list[Token], index: int) -> bool:

@@ -25,9 +25,11 @@ class Job(NamedTuple):
 
 
 def main() -> None:
+    gc.disable()
     print(code_version(), flush=True)
     import_module("governance.sql.script")  # sqlglot is slow to load, and the first job may still be on its way.
     gc.freeze()  # What is loaded stays to the end, so it need not be searched for garbage.
+    gc.enable()
     while True:
         try:
             jobs: list[Job] = pickle.load(sys.stdin.buffer)
