@@ -1,7 +1,8 @@
 """The result of a trace, and its form in JSON."""
 
 from collections import defaultdict
-from itertools import count
+from itertools import count, repeat
+from operator import add
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -37,8 +38,10 @@ class Encoder:
     def __init__(self, trace: Trace) -> None:
         self._sources: dict[Source, int] = _positions()
         self._positions: dict[int, int] = {}
-        self._values: list[object] = []
+        self._values: list[Value] = []
+        self._records: list[object] = []
         row = self._value(trace.row) if trace.row else None
+        values = ([self._listed(value.sources) for value in self._values], [value.open for value in self._values])
         whole = (row, *trace[1:4], self._listed(trace.exported), self._listed(trace.sent))
         tables, manners = _positions(), _positions()
         sources = (
@@ -46,7 +49,7 @@ class Encoder:
             [source.column.path for source in self._sources],
             [manners[source[1:]] for source in self._sources],
         )
-        self.data = (list(tables), [_encoded_manner(*each) for each in manners], sources, self._values, whole)
+        self.data = (list(tables), [_encoded_manner(*each) for each in manners], sources, values, self._records, whole)
         has_literals = any(keys or entities for _, _, keys, entities, *_ in manners)
         self.quotes_sql = bool(has_literals or trace.gaps or trace.untraced_expressions)
 
@@ -56,11 +59,12 @@ class Encoder:
     def _value(self, value: Value) -> int:
         identity = id(value)
         if identity not in self._positions:
-            record = None
+            position = self._positions[identity] = len(self._values)
+            self._values.append(value)
             if value.fields is not None:
-                record = ([(name, self._value(each)) for name, each in value.fields], value.size, value.depth)
-            self._positions[identity] = len(self._values)
-            self._values.append((self._listed(value.sources), value.open, record))
+                names = [name for name, _ in value.fields]
+                parts = [self._value(part) for _, part in value.fields]
+                self._records.append((position, names, parts, value.size, value.depth))
         return self._positions[identity]
 
 
@@ -70,21 +74,16 @@ def _positions() -> dict[Any, int]:
 
 
 def decoded(data: Any) -> Trace:
-    names, listed_manners, listed_sources, listed_values, (row, gaps, functions, expressions, exported, sent) = data
-    tables = [TableRef(*map(intern, name)) for name in names]
-    manners = [_decoded_manner(*each) for each in listed_manners]
-    sources = [
-        Source(ColumnRef(tables[table], intern(path)), *manners[manner])
-        for table, path, manner in zip(*listed_sources, strict=True)
+    tables, manners, listed_sources, listed_values, records, (row, gaps, functions, expressions, exported, sent) = data
+    source_at = _decoded_sources(tables, manners, *listed_sources).__getitem__
+    values = [
+        Value(frozenset(map(source_at, positions)), None, is_open)
+        for positions, is_open in zip(*listed_values, strict=True)
     ]
-    source_at = sources.__getitem__
-    values: list[Value] = []
-    for positions, is_open, record in listed_values:
-        value = Value(frozenset(map(source_at, positions)), None, is_open)
-        if record:
-            fields, value.size, value.depth = record
-            value.fields = tuple([(intern(name), values[each]) for name, each in fields])
-        values.append(value)
+    for position, names, parts, size, depth in records:
+        value = values[position]
+        value.fields = tuple(zip(map(intern, names), map(values.__getitem__, parts), strict=True))
+        value.size, value.depth = size, depth
     return Trace(
         None if row is None else values[row],
         tuple(TraceGap(*gap) for gap in gaps),
@@ -93,6 +92,16 @@ def decoded(data: Any) -> Trace:
         frozenset(map(source_at, exported)),
         frozenset(map(source_at, sent)),
     )
+
+
+def _decoded_sources(names: Any, listed_manners: Any, table_at: Any, paths: Any, manner_at: Any) -> list[Source]:
+    """A named tuple's own constructor would take twice as long."""
+    tables = [TableRef(*map(intern, name)) for name in names]
+    manners = [_decoded_manner(*each) for each in listed_manners]
+    pairs = zip(map(tables.__getitem__, table_at), map(intern, paths), strict=True)
+    columns = map(tuple.__new__, repeat(ColumnRef), pairs)
+    fields = map(add, zip(columns), map(manners.__getitem__, manner_at))
+    return list(map(tuple.__new__, repeat(Source), fields))
 
 
 def _encoded_manner(use: Use, element: int, keys: _Literals, entities: _Literals, *flags: bool) -> tuple[Any, ...]:
