@@ -82,10 +82,13 @@ def check(
 ) -> Report:
     """Lint the config, with no credentials. With `state`, report only what differs from that base."""
     from governance.workflow.check import for_check, run_checks
-    from governance.workflow.review import review
 
     settings = for_check(_config(config, env), _path(previous))
-    return review(settings, os.fspath(state)) if state else run_checks(settings)
+    if not state:
+        return run_checks(settings)
+    from governance.workflow.review import review
+
+    return review(settings, os.fspath(state))
 
 
 @command

@@ -1,5 +1,6 @@
 """Works on each text of SQL once. A project has one tracer, which all its resolutions share."""
 
+import gc
 import json
 from collections.abc import Iterable
 from functools import lru_cache
@@ -16,6 +17,8 @@ from governance.sql.workers import Workers
 
 _WORTH_LOOKING_UP = 1_000
 """Characters. A shorter text is searched for names in less time."""
+_WORTH_COLLECTING = 200_000
+"""Characters. Their syntax trees take about 10 MB."""
 _COMMON_MENTIONS = 1 << 12
 """Most are columns with an alias, such as o.id, which many queries have."""
 
@@ -31,6 +34,7 @@ class Tracer:
         self._own_sql = {text: _digest(text) for text in sql if len(text) >= _WORTH_LOOKING_UP}
         """With the digest of each, which all its keys have."""
         self._names: dict[tuple[str, TableRef], _Names] = {}
+        self._parsed_characters = 0
         self.cache = cache or Cache()
         self.workers = workers or Workers()
 
@@ -41,7 +45,15 @@ class Tracer:
                 return trace
         trace, new = recorded(request, lookups)
         self.keep(request, new)
+        self._free_trees(request)
         return trace
+
+    def _free_trees(self, request: Request) -> None:
+        """Parsed SQL is full of cycles, and the caller may have paused the collector."""
+        self._parsed_characters += sum(map(len, request.sql))
+        if self._parsed_characters > _WORTH_COLLECTING:
+            self._parsed_characters = 0
+            gc.collect(0)
 
     def has_seen(self, request: Request) -> bool:
         """Its recordings may still be for other columns."""
@@ -77,7 +89,7 @@ class Tracer:
 
     def _key(self, sql: Iterable[str], *context: object) -> str:
         digests = [self._own_sql.get(text) or _digest(text) for text in sql]
-        return _digest(repr((code_version(), digests, context)))
+        return repr((code_version(), digests, context))
 
 
 def _encoded(names: _Names) -> str:

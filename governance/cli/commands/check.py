@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from governance.cli.common import DEFAULT_CONFIG, ConfigOption, EnvOption, Format, FormatOption, VerboseOption, finish
+from governance.collector import collector_paused
 
 
 def check(
@@ -21,6 +22,8 @@ def check(
     verbose: VerboseOption = False,
 ) -> None:
     """Lint the config, without asking BigQuery or DataHub."""
-    from governance import api
+    # Nearly all that a check makes lasts to its end.
+    with collector_paused(objects_last=True):
+        from governance import api
 
-    finish(lambda: api.check(config, env=env, state=state, previous=previous), output, verbose=verbose)
+        finish(lambda: api.check(config, env=env, state=state, previous=previous), output, verbose=verbose)
