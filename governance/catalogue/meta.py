@@ -28,7 +28,7 @@ from governance.model import ResolvedColumn, ResolvedTable
 
 _BLOCK = "datahub"
 # These are instructions to this tool, which reach DataHub as column tags if at all.
-_COLUMN_SETTINGS = ("hidden", "not_pii", "policy_tag")
+_COLUMN_SETTINGS = frozenset({"hidden", "not_pii", "policy_tag"})
 _KINDS = {
     "add_tag": TAG,
     "add_term": TERM,
@@ -88,8 +88,9 @@ def _rule_problems(key: str, rule: MappingRule) -> Iterator[tuple[str, str]]:
 def map_meta(table: ResolvedTable, config: Config) -> Mapped:
     mapped = Mapped()
     mapped.facts = _Mapper(table, None, config, mapped).facts()
+    has_column_rules = bool(config.datahub.column_meta_mapping)
     for column in table.columns.values():
-        if column.meta or config.datahub.column_meta_mapping:
+        if has_column_rules or (column.meta and not _COLUMN_SETTINGS.issuperset(column.meta)):
             facts = _Mapper(table, column, config, mapped).facts()
             if facts:
                 mapped.columns[column.key] = facts
@@ -126,7 +127,7 @@ class _Mapper:
             Fact(PROPERTY, str(key)): as_text(value)
             for key, value in meta.items()
             if key not in skipped and str(key).strip() and not is_blank(value)
-            if not any(fnmatchcase(str(key), pattern) for pattern in settings.exclude_meta)
+            if not (settings.exclude_meta and any(fnmatchcase(str(key), each) for each in settings.exclude_meta))
         } | operations.gathered(self.made)
         if self.column is None:
             named = any(meta[key] is not None for key in owner_keys)

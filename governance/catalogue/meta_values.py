@@ -11,6 +11,7 @@ from governance.model import ResolvedTable
 EACH_ITEM = "[]"
 """At the end of a key, has each item of a list matched by itself."""
 
+_JSON = json.JSONEncoder(ensure_ascii=False, default=str)
 _FILTER = re.compile(r"\[([^=\]]+)=([^\]]*)\](?:\.|$)")
 
 
@@ -20,7 +21,7 @@ class Malformed(Exception):
 
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, str) else _JSON.encode(value)
 
 
 def is_blank(value: Any) -> bool:

@@ -36,7 +36,7 @@ class PersonalData:
         cache.save()
 
     def _verdicts(self, table: ResolvedTable) -> dict[str, Verdict]:
-        marked = (column for column in table.columns.values() if column.pii_marker)
+        marked = [column for column in table.columns.values() if column.pii_marker]
         by_marker = {column.key: Verdict("other", Confidence.HIGH, str(column.pii_marker)) for column in marked}
         needed = {key for key, column in table.columns.items() if _needs_verdict(column)}
         by_name = self._classifier.classify(table, only=needed) if needed else {}
@@ -73,15 +73,19 @@ class PersonalData:
 
 def _needs_verdict(column: ResolvedColumn) -> bool:
     """Any other column is neither counted nor reported."""
-    return not column.optional or bool(column.declared_at) or _state(column.decision) == "protected"
+    return not column.optional or bool(column.declared_at) or _is_protected(column.decision)
 
 
 def _state(decision: Decision) -> str:
-    if decision is VISIBLE:
-        return "unprotected"  # Most columns, quickly.
     if decision.status is Status.EXEMPT:
         return "exempt"
-    return "protected" if decision.is_hidden or decision.protected_upstream else "unprotected"
+    return "protected" if _is_protected(decision) else "unprotected"
+
+
+def _is_protected(decision: Decision) -> bool:
+    if decision is VISIBLE:
+        return False  # Most columns, quickly.
+    return decision.is_hidden or (decision.protected_upstream and decision.status is not Status.EXEMPT)
 
 
 def _by_line_to_edit(suspects: list[_Suspect]) -> list[list[_Suspect]]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import chain
 
 from governance.model import BIGQUERY, DeclaredColumn, DeclaredTable, Provenance, Script, TableRef
 from governance.resolve.mirrors import mirror_table_of, origin_of
@@ -227,7 +228,8 @@ class Declarations:
         return self._mentions[table.ref]
 
     def _search(self, table: DeclaredTable) -> list[TableMention]:
-        return list(dict.fromkeys(each for sql in table.sql for each in self.tracer.mentions(sql, table.ref)))
+        found = (self.tracer.mentions(sql, table.ref) for sql in table.sql)
+        return list(dict.fromkeys(chain.from_iterable(found)))
 
     def mentioned_through_routines(self, table: DeclaredTable) -> list[TableMention]:
         bodies = self.routines.reached_from(_texts(table))

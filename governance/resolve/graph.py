@@ -176,10 +176,11 @@ class Graph:
         return node
 
     def _foreseen(self, node: TableNode) -> Iterator[TableRef]:
+        declared = self._declarations.tables
         yield from _untraced_inputs(node)
         for table, _ in node.scripts:
             found = self._declarations.mentioned_by(table)
-            yield from (each.ref for each in found if each.certain or each.ref in self._declarations.tables)
+            yield from [each.ref for each in found if each.certain or each.ref in declared]
 
     def _trace(self, node: TableNode, ready: Container[TableRef]) -> list[TableRef]:
         """Trace a table, or else say which tables must come first."""

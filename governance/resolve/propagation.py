@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
@@ -58,12 +58,8 @@ class Propagation:
         starts |= {key: column.path for key, column in node.live_columns.items() if column.is_marked}
         if not starts and not any(self.nodes[ref].flows or self.nodes[ref].event_arrays for ref in node.inputs):
             return False
-        open_records = (output.path for output in node.outputs.open_records.values())
-        paths = {path.lower(): path for path in (*starts.values(), *open_records, *node.paths())}
         changed = False
-        for key, path in paths.items():
-            if key not in starts and self._is_plainly_clear(node, key):
-                continue
+        for key, path in self._in_reach(node, starts):
             flow = self._inflow(node, key)
             old, new = node.flow(key).outgoing, self._outflow(node, path, flow)
             if old and new:
@@ -79,16 +75,22 @@ class Propagation:
                 node.flows[key] = flow._replace(outgoing=new)
         return changed
 
-    def _is_plainly_clear(self, node: TableNode, key: str) -> bool:
-        """A quick answer for most columns: it is in no record, and nor are its sources, which no tag touches."""
-        if "." in key or "__" in key or (node.held and key in self.nodes[node.held].flows):
-            return False
-        output = node.outputs.columns.get(key) or node.outputs.open_records.get(key)
-        for source in output.sources if output else ():
-            table, path = source.column
-            if "." in path or "__" in path or path.lower() in self.nodes[table].flows:
-                return False
-        return True
+    def _in_reach(self, node: TableNode, starts: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        """The keys and paths of its columns, less the many that are in no record and have only plain, clear sources."""
+        outputs = node.outputs
+        held = self.nodes[node.held].flows if node.held else ()
+        open_records = (output.path for output in outputs.open_records.values())
+        paths = {path.lower(): path for path in (*starts.values(), *open_records, *node.paths())}
+        for key, path in paths.items():
+            if key in starts or key in held or "." in key or "__" in key:
+                yield key, path
+                continue
+            output = outputs.columns.get(key) or outputs.open_records.get(key)
+            for source in output.sources if output else ():
+                table, name = source.column
+                if "." in name or "__" in name or name.lower() in self.nodes[table].flows:
+                    yield key, path
+                    break
 
     def _inflow(self, node: TableNode, key: str) -> ColumnFlow:
         output = node.output(key)
