@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from governance.checks.places import declaration
-from governance.checks.verdicts import CachedClassifier
+from governance.checks.verdicts import CachedClassifier, is_protected
 from governance.codes.scan import UNTAGGED_PII
 from governance.config import Config
 from governance.findings import Finding, Severity, count
-from governance.model import VISIBLE, Decision, ResolvedColumn, ResolvedTable, ResolvedTables, Status
+from governance.model import Decision, ResolvedColumn, ResolvedTable, ResolvedTables, Status
 from governance.report.waivers import Waivers
 from governance.resolve.cache import Cache
 from governance.scan.classifier import Confidence, Verdict
@@ -26,21 +26,15 @@ class PersonalData:
         self._classifier = CachedClassifier(config.scan, cache)
         self._bare: list[_Suspect] = []
         self.by_category = defaultdict[str, Counter[str]](lambda: Counter(protected=0, unprotected=0))
+        by_name = self._classifier.classify(tables.values())
         for table in tables.values():
-            for key, verdict in self._verdicts(table).items():
+            for key, verdict in (_by_marker(table) | by_name.get(table.ref, {})).items():
                 state = _state(table.decision(key))
                 if state == "protected" or not table.columns[key].optional:
                     self.by_category[verdict.category][state] += 1
                 if state == "unprotected" and table.columns[key].declared_at:
                     self._bare.append(_Suspect(table, table.columns[key], verdict))
         cache.save()
-
-    def _verdicts(self, table: ResolvedTable) -> dict[str, Verdict]:
-        marked = [column for column in table.columns.values() if column.pii_marker]
-        by_marker = {column.key: Verdict("other", Confidence.HIGH, str(column.pii_marker)) for column in marked}
-        needed = {key for key, column in table.columns.items() if _needs_verdict(column)}
-        by_name = self._classifier.classify(table, only=needed) if needed else {}
-        return by_marker | by_name
 
     def findings(self, waivers: Waivers) -> Iterator[Finding]:
         """A column is cheapest to hide in the pull request that adds it, before it holds any data."""
@@ -71,21 +65,15 @@ class PersonalData:
         )
 
 
-def _needs_verdict(column: ResolvedColumn) -> bool:
-    """Any other column is neither counted nor reported."""
-    return not column.optional or bool(column.declared_at) or _is_protected(column.decision)
+def _by_marker(table: ResolvedTable) -> dict[str, Verdict]:
+    marked = (column for column in table.columns.values() if column.pii_marker)
+    return {column.key: Verdict("other", Confidence.HIGH, str(column.pii_marker)) for column in marked}
 
 
 def _state(decision: Decision) -> str:
     if decision.status is Status.EXEMPT:
         return "exempt"
-    return "protected" if _is_protected(decision) else "unprotected"
-
-
-def _is_protected(decision: Decision) -> bool:
-    if decision is VISIBLE:
-        return False  # Most columns, quickly.
-    return decision.is_hidden or (decision.protected_upstream and decision.status is not Status.EXEMPT)
+    return "protected" if is_protected(decision) else "unprotected"
 
 
 def _by_line_to_edit(suspects: list[_Suspect]) -> list[list[_Suspect]]:

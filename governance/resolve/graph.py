@@ -80,8 +80,8 @@ class Graph:
 
     def _trace_on_workers(self, refs: list[TableRef]) -> None:
         """On a draft of the graph. That only leaves recordings with the tracer, so it cannot change the result."""
-        requests = (request for ref in self._needs for request in _requests(self.nodes[ref]))
-        new = (sql for request in requests if not self._tracer.has_seen(request) for sql in request.sql)
+        requests = [request for ref in self._needs for request in _requests(self.nodes[ref])]
+        new = (sql for request in self._tracer.unseen(requests) for sql in request.sql)
         if not self._tracer.workers.are_worth_using(sum(map(len, new))):
             return
         due = reachable(refs, lambda ref: self._needs.get(ref, ()))
@@ -108,12 +108,11 @@ class Graph:
 
     def _jobs(self, ref: TableRef) -> list[Job]:
         jobs = []
-        for request in _requests(self.nodes[ref]):
-            if not self._tracer.has_seen(request):
-                tables = {each: self._shape(each) for each in (ref, *self._needs[ref])}
-                routines = self._declarations.routines.reached_from((sql, request.home) for sql in request.sql)
-                functions = {each: self._shape(self._functions[each]) for each in routines if each in self._functions}
-                jobs.append(Job(request, tables, functions, routines))
+        for request in self._tracer.unseen(_requests(self.nodes[ref])):
+            tables = {each: self._shape(each) for each in (ref, *self._needs[ref])}
+            routines = self._declarations.routines.reached_from((sql, request.home) for sql in request.sql)
+            functions = {each: self._shape(self._functions[each]) for each in routines if each in self._functions}
+            jobs.append(Job(request, tables, functions, routines))
         return jobs
 
     def _draft_columns(self, ref: TableRef) -> None:
@@ -142,6 +141,7 @@ class Graph:
         """The new ones of these, and all that the config says they read, so that a long chain is still one wave."""
         found = [ref for ref in dict.fromkeys(refs) if ref not in self.nodes]
         seen = set(found)
+        self._tracer.read_names_ahead(filter(None, map(self._declarations.tables.get, found)))
         for ref in found:
             table = self._declarations.tables.get(ref)
             if table and table.sql:

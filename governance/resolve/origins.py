@@ -48,7 +48,7 @@ class Origins:
             for node in self._order
             if node.resolved and node.flows and node.stores_values
             for key, column in node.resolved.columns.items()
-            if column.decision.is_hidden and column.decision.reason in _STARTS_HERE
+            if column.decision.reason in _STARTS_HERE and column.decision.is_hidden
         ]
         found: dict[ColumnRef, ColumnRef] = {}
         for column, hidden in pending:

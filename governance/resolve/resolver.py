@@ -250,8 +250,8 @@ class Resolver:
             mirrored = [graph.nodes[ref].resolved for ref in origins if ref in graph.nodes and graph.nodes[ref].exists]
             access = access_to(table, list(filter(None, mirrored)), self._declarations)
             node.resolved = table if access is table.access else replace(table, access=access)
-            decisions = (table.decision(""), *(column.decision for column in table.columns.values()))
-            node.has_unknown_columns = any(each.status is Status.UNKNOWN for each in decisions)
+            statuses = {column.decision.status for column in table.columns.values()}
+            node.has_unknown_columns = Status.UNKNOWN in {table.decision("").status, *statuses}
         return graph
 
     def _worth_tracing(self, candidates: Candidates, refs: list[TableRef]) -> set[TableRef] | None:

@@ -122,10 +122,8 @@ class _ColumnResolver:
             if node.live and key not in node.live.columns and not column.decision.is_hidden:
                 unbuilt[key] = column
                 continue
-            records = list(ancestors(output.path)) if "." in key else []
-            for record in reversed(records):
-                if record.lower() not in columns:
-                    columns[record.lower()] = self._column(record, _UNDECLARED_RECORD)
+            if "." in key:
+                self._add_records(columns, output.path)
             columns[key] = column
         for origin in filter(None, (each.resolved for each in origins)):
             for key, each in origin.columns.items():
@@ -138,6 +136,11 @@ class _ColumnResolver:
             if live.is_marked or node.setting(key) or self._copied or is_left_by_job:
                 columns[key] = self._column(live.path, _UNDECLARED)
         return columns, unbuilt
+
+    def _add_records(self, columns: dict[str, ResolvedColumn], path: str) -> None:
+        for record in reversed(list(ancestors(path))):
+            if record.lower() not in columns:
+                columns[record.lower()] = self._column(record, _UNDECLARED_RECORD)
 
     def _column(self, path: str, column: DeclaredColumn) -> ResolvedColumn:
         """The path comes apart from the settings, so that undeclared columns can share theirs."""
@@ -202,7 +205,8 @@ class _ColumnResolver:
             table, path = source.column
             if path and (table != node.ref or path.lower() != key):
                 keys = tuple(sorted(source.keys)) if source.keys else ()
-                sources.append(ColumnSource(source.column, source.use, keys, node.serves(key, source)))
+                is_served = node.served is None or node.serves(key, source)
+                sources.append(ColumnSource(source.column, source.use, keys, is_served))
         return tuple(sorted(set(sources)) if len(sources) > 1 else sources)
 
     def _job_sources(self, key: str, trail: Trail) -> tuple[ColumnSource, ...]:

@@ -2,13 +2,13 @@
 
 import gc
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from hashlib import sha256
 from sys import intern
 from typing import NamedTuple
 
-from governance.model import TableRef
+from governance.model import DeclaredTable, TableRef
 from governance.resolve.cache import Cache
 from governance.sql.recordings import Lookups, Recording, Request, code_version, recorded, replayed
 from governance.sql.text import TableMention, called_by, may_build_names, mentions
@@ -55,9 +55,11 @@ class Tracer:
             self._parsed_characters = 0
             gc.collect(0)
 
-    def has_seen(self, request: Request) -> bool:
-        """Its recordings may still be for other columns."""
-        return bool(self.cache.get(self._key_of(request)))
+    def unseen(self, requests: Sequence[Request]) -> list[Request]:
+        """Those with no recording. The recordings of the others may still be for other columns."""
+        keys = list(map(self._key_of, requests))
+        self.cache.read_ahead(keys)
+        return [request for request, key in zip(requests, keys, strict=True) if not self.cache.get(key)]
 
     def keep(self, request: Request, recording: Recording) -> None:
         self.cache.add(self._key_of(request), recording.text, may_store=not recording.quotes_sql)
@@ -68,13 +70,17 @@ class Tracer:
     def called_by(self, sql: str, home: TableRef) -> Iterable[TableRef]:
         return self._names_in(sql, home).calls if sql in self._own_sql else called_by(sql, home)
 
+    def read_names_ahead(self, tables: Iterable[DeclaredTable]) -> None:
+        texts = ((sql, table.ref) for table in tables for sql in table.sql if sql in self._own_sql)
+        self.cache.read_ahead(self._key_of_names(*text) for text in texts if text not in self._names)
+
     def _names_in(self, sql: str, home: TableRef) -> _Names:
         if (sql, home) not in self._names:
             self._names[sql, home] = _decoded(self._entry_of_names(sql, home))
         return self._names[sql, home]
 
     def _entry_of_names(self, sql: str, home: TableRef) -> str:
-        key = self._key([sql], "names", *home)
+        key = self._key_of_names(sql, home)
         for entry in self.cache.get(key):
             return entry
         may_store = not may_build_names(sql)
@@ -83,6 +89,9 @@ class Tracer:
         entry = _encoded(_Names(tuple(mentions(sql, home)), called_by(sql, home)))
         self.cache.add(key, entry, may_store=may_store)
         return entry
+
+    def _key_of_names(self, sql: str, home: TableRef) -> str:
+        return self._key([sql], "names", *home)
 
     def _key_of(self, request: Request) -> str:
         return self._key(request.sql, "trace", *request.target, *request.home, request.is_live)

@@ -50,7 +50,8 @@ def checked(project: Project, resolution: Resolution) -> Report:
         *check_catalogue(tables, config),
         *check_coverage(coverage, config),
     ]
-    columns = [column for table in tables.values() for column in table.leaves if not column.optional]
+    certain = [column for table in tables.values() for column in table.columns.values() if not column.optional]
+    columns = [column for column in certain if not column.is_record]
     summary = {
         "tables": len(tables),
         "columns": len(columns),

@@ -68,15 +68,17 @@ def _covered_tables(resolution: Resolution, offline: bool) -> list[ResolvedTable
 
 
 def _decisions(tables: list[ResolvedTable], resolution: Resolution) -> list[Decision]:
-    """Less the default, which most columns have."""
+    """It may leave out the default, which most columns have."""
     decisions: list[Decision] = []
     for table in tables:
         live = resolution.live.get(table.ref)
         if live:
             decisions += [table.decision(leaf.key) for leaf in live.leaves]
         else:
-            decisions += [leaf.decision for leaf in table.leaves]
-    return [decision for decision in decisions if decision is not VISIBLE]
+            decisions += [
+                each.decision for each in table.columns.values() if not (each.decision is VISIBLE or each.is_record)
+            ]
+    return decisions
 
 
 def _with_unknown_tags(tables: list[ResolvedTable], resolution: Resolution) -> int:

@@ -290,7 +290,7 @@ def test_the_oldest_entries_go(path):
     file = CacheFile(path, SECRET, max_bytes=100_000)
     for number in range(300):
         file.add([(str(number), "x" * 2_000)])
-    assert (file.newest("0", 1), file.newest("299", 1)) == ([], ["x" * 2_000])
+    assert file.newest(["0", "299"], 1) == {"0": [], "299": ["x" * 2_000]}
     assert path.stat().st_size < 110_000
 
 

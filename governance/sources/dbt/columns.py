@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from sys import intern
 from typing import Any
 
@@ -97,11 +98,8 @@ class ColumnReader:
         return by_key(replace(column, hidden=True, policy_tag=tag) for column in undecided)
 
     def _column(self, table: TableRef, name: str, data: Json, place: NodePlace) -> DeclaredColumn:
-        path = column_path(name)
         at = place.column(name)
-        data_type = text(data, "data_type").strip()
-        kind, repeated = column_type(data_type) if self.platform == BIGQUERY else (data_type or None, False)
-        is_sized = kind != "STRUCT" and "(" in data_type
+        path, kind, repeated, is_sized = _name_and_type(name, text(data, "data_type"), self.platform)
         description = intern(text(data, "description").strip()) or None  # BigQuery's copy then takes no room.
         if _PLAIN_KEYS.issuperset(data) and not place.protecting_keys(name):  # Most columns, quickly.
             return DeclaredColumn(path, description, kind, repeated, is_sized=is_sized, meta=_NO_META, declared_at=at)
@@ -142,6 +140,14 @@ class ColumnReader:
         protection.add_tags(first.policy_tag)
         protection.add_tags(second.policy_tag)
         return replace(merge_columns(second, first), policy_tag=protection.policy_tag, tag_alias=None)
+
+
+@lru_cache(maxsize=1 << 14)  # Most columns recur in many tables.
+def _name_and_type(name: str, data_type: str, platform: str) -> tuple[str, str | None, bool, bool]:
+    """Its path and type, and whether it is repeated and sized."""
+    data_type = data_type.strip()
+    kind, repeated = column_type(data_type) if platform == BIGQUERY else (data_type or None, False)
+    return column_path(name), kind, repeated, kind != "STRUCT" and "(" in data_type
 
 
 def _without_the_tables(node: DbtNode, table_meta: Json, name: str, data: Json, place: NodePlace) -> Json:
