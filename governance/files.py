@@ -5,10 +5,12 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -26,6 +28,7 @@ MAX_JSON_BYTES = 512 * MEGABYTE
 MAX_YAML_DEPTH = 64
 MAX_YAML_VALUES = 1_000_000
 MAX_YAML_EXPANDED_BYTES = 32 * MEGABYTE
+_SMALL_JSON_BYTES = 32 * MEGABYTE
 
 # A secret that starts with * or ! is read as an alias or a tag, which the parser's error then names.
 _NAMES_UNQUOTED_TEXT = re.compile(r"(undefined alias|undefined tag handle|constructor for the tag) .*", re.DOTALL)
@@ -71,9 +74,12 @@ def read_text(path: File) -> str:
 
 
 def read_json(path: File, remedy: str | None = None, object_hook: ObjectHook | None = None) -> Any:
-    """The remedy says which file is wanted, for when this one does not parse."""
+    """The remedy says which file is wanted, for when this one does not parse.
+
+    The hook is for saving memory, so it may not be called for a small file.
+    """
     try:
-        return json.loads(read_bytes(path, MAX_JSON_BYTES), object_hook=object_hook)
+        return _parse_json(path, object_hook)
     except json.JSONDecodeError as error:
         raise _unreadable(path, f"is not valid JSON: {error.msg}", remedy, error.lineno) from error
     except ValueError as error:
@@ -82,6 +88,17 @@ def read_json(path: File, remedy: str | None = None, object_hook: ObjectHook | N
         raise _past_limit(path, "is nested too deeply") from error
     except MemoryError as error:
         raise _past_limit(path, "does not fit in the memory that this process may use") from error
+
+
+def _parse_json(path: File, object_hook: ObjectHook | None) -> Any:
+    content = read_bytes(path, MAX_JSON_BYTES)
+    if len(content) <= _SMALL_JSON_BYTES:
+        # It is nearly twice as quick, but refuses some of what Python reads, and has no line in its errors.
+        with suppress(ValueError):
+            return from_json(content)
+    text = content.decode(json.detect_encoding(content), "surrogatepass")
+    del content  # It may be as large as all that is made of it.
+    return json.JSONDecoder(object_hook=object_hook).decode(text)
 
 
 def write_text(path: Path, text: str, mode: str = "w") -> None:

@@ -14,6 +14,7 @@ from governance.resolve.merge import merge_columns
 from governance.sources.artifacts import Json, named_objects, text
 from governance.sources.dbt.manifest import DbtNode
 from governance.sources.dbt.places import NodePlace
+from governance.sources.dbt.unset import has_no_settings
 from governance.sources.protection import ProtectionReader, listed, means_no, shown, suggests_hiding
 from governance.sql.ddl import column_type
 from governance.tag_names import parse_tag
@@ -22,7 +23,6 @@ _HOW_TO_HIDE = "Write `hidden: true` in the column's meta, or `policy_tags: [NAM
 _DBT_KEYS = frozenset(
     ("name", "description", "meta", "data_type", "constraints", "quote", "config", "tags", "granularity", "doc_blocks")
 )
-_PLAIN_KEYS = _DBT_KEYS - {"meta", "config", "tags"}
 _NO_META: Json = {}
 
 
@@ -101,7 +101,8 @@ class ColumnReader:
         at = place.column(name)
         path, kind, repeated, is_sized = _name_and_type(name, text(data, "data_type"), self.platform)
         description = intern(text(data, "description").strip()) or None  # BigQuery's copy then takes no room.
-        if _PLAIN_KEYS.issuperset(data) and not place.protecting_keys(name):  # Most columns, quickly.
+        is_plain = _DBT_KEYS.issuperset(data) and has_no_settings(data)
+        if is_plain and not place.protecting_keys(name):  # Most columns, quickly.
             return DeclaredColumn(path, description, kind, repeated, is_sized=is_sized, meta=_NO_META, declared_at=at)
 
         config = data.get("config")

@@ -1,4 +1,4 @@
-"""Most of a manifest's objects are its columns' empty settings. Dropped as they are parsed, they take no room."""
+"""Most of a manifest's objects are its columns' empty settings. A large one drops them as it is parsed."""
 
 from dataclasses import dataclass
 from sys import intern
@@ -15,6 +15,11 @@ class _PlainColumn:
     name: str
     description: Any
     data_type: Any
+
+
+def has_no_settings(column: Json) -> bool:
+    """Whether its meta, tags and config are all empty or dropped."""
+    return not (column.get("meta") or column.get("tags")) and column.get("config") in (None, _UNSET["config"])
 
 
 def without_unset(entry: dict[str, Any]) -> Json:
