@@ -96,9 +96,7 @@ def _parse_json(path: File, object_hook: ObjectHook | None) -> Any:
         # It is nearly twice as quick, but refuses some of what Python reads, and has no line in its errors.
         with suppress(ValueError):
             return from_json(content)
-    text = content.decode(json.detect_encoding(content), "surrogatepass")
-    del content  # It may be as large as all that is made of it.
-    return json.JSONDecoder(object_hook=object_hook).decode(text)
+    return json.loads(content, object_hook=object_hook)
 
 
 def write_text(path: Path, text: str, mode: str = "w") -> None:

@@ -413,7 +413,7 @@ class Reason(StrEnum):
     UNTRACED = "untraced"
 
 
-@dataclass(frozen=True, slots=True)
+@_column_class
 class Decision:
     """Whether a column is hidden, and why."""
 

@@ -82,3 +82,12 @@ def test_any_bytes_give_data_or_a_clean_error(tmp_path, content):
         assert files.read_yaml(path).where("anything").file.endswith("fuzz")
     with suppress(InputError):
         assert json.dumps(files.read_json(path))
+
+
+@pytest.mark.parametrize("small_bytes", [0, 1_000])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("text", ['"\\ud83d"', '{"a": 1, "a": "é"}', f"[NaN, -Infinity, 0.1, 1e400, -0.0, {10**30}]"])
+def test_json_of_any_size_is_read_as_python_reads_it(text, encoding, small_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr("governance.files._SMALL_JSON_BYTES", small_bytes)
+    (tmp_path / "a.json").write_text(text, encoding)
+    assert repr(files.read_json(tmp_path / "a.json")) == repr(json.loads(text))

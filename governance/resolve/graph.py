@@ -24,6 +24,8 @@ from governance.sql.traces import Trace
 from governance.sql.values import Source, Untraceable, Value, record
 from governance.sql.worker import Job
 
+OnEarly = Callable[[TableNode], None]
+
 
 class Graph:
     def __init__(
@@ -53,11 +55,14 @@ class Graph:
                 if entity != ref.name:
                     self._functions[ref._replace(name=f"{entity}_at_{stream.name}")] = ref
 
-    def add(self, refs: list[TableRef], already_read: LiveTables) -> None:
-        """Read and trace these tables and all that they need."""
+    def add(self, refs: list[TableRef], already_read: LiveTables, on_early: OnEarly | None = None) -> None:
+        """Read and trace these tables and all that they need.
+
+        `on_early` is given those that are done while workers trace others, each after all that it reads.
+        """
         with self._tracer.workers:
             self._load(refs, already_read)
-            self._trace_on_workers(refs)
+            self._trace_on_workers(refs, on_early)
         self._trace_in_order(refs)
         self._tracer.cache.save()
 
@@ -78,7 +83,7 @@ class Graph:
                 else:
                     self.order.append(node)
 
-    def _trace_on_workers(self, refs: list[TableRef]) -> None:
+    def _trace_on_workers(self, refs: list[TableRef], on_early: OnEarly | None) -> None:
         """On a draft of the graph. That only leaves recordings with the tracer, so it cannot change the result."""
         requests = [request for ref in self._needs for request in _requests(self.nodes[ref])]
         new = (sql for request in self._tracer.unseen(requests) for sql in request.sql)
@@ -93,6 +98,8 @@ class Graph:
             if not self._trace_early(self.nodes[ref]):
                 draft.nodes[ref] = replace(self.nodes[ref], outputs=Outputs())
                 draft._draft_columns(ref)
+            elif on_early:
+                on_early(self.nodes[ref])
 
         trace_ahead(needs, draft._jobs, finish, self._tracer)
 

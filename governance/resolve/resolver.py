@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Protocol
@@ -12,7 +12,7 @@ from governance.codes.config import BAD_USAGE, CONFIG_INVALID
 from governance.codes.copies import COPY_EXPORTED
 from governance.findings import Finding, InputError, Severity, did_you_mean
 from governance.jobs import JobLog
-from governance.model import BIGQUERY, LiveTable, LiveTables, Status, TableRef
+from governance.model import BIGQUERY, LiveTable, LiveTables, ResolvedTable, Status, TableRef
 from governance.reach import reachable
 from governance.resolve.access import access_to
 from governance.resolve.blind_spots import blind_spot_findings
@@ -20,7 +20,7 @@ from governance.resolve.columns import column_findings
 from governance.resolve.copies import Copies
 from governance.resolve.declarations import Declarations
 from governance.resolve.event_keys import EventKeys
-from governance.resolve.graph import Graph
+from governance.resolve.graph import Graph, OnEarly
 from governance.resolve.mirrors import LabelledOwners, mirror_table_of
 from governance.resolve.nodes import Nodes, TableNode, with_upstreams
 from governance.resolve.origins import Origins
@@ -39,6 +39,9 @@ _BATCH = 50
 _UNSEEN_BY_SCAN = (codes.LINEAGE_UNKNOWN, COPY_EXPORTED)
 _LARGEST_BATCH = 400
 
+Preview = Callable[[list[ResolvedTable]], object]
+"""Is shown some tables while workers trace the rest, so that work on them need not wait."""
+
 
 class Progress(Protocol):
     """For a run that reads its tables ahead of need, and starts on the first while the last are still coming."""
@@ -51,8 +54,11 @@ class Progress(Protocol):
 
 
 class Resolver:
-    def __init__(self, project: Project, reader: TableReader, *, for_scan: bool = False) -> None:
+    def __init__(
+        self, project: Project, reader: TableReader, *, for_scan: bool = False, preview: Preview | None = None
+    ) -> None:
         """Only a scan asks what else the columns hold, which is slow to work out."""
+        self._preview = preview
         self._project = project
         self._for_scan = for_scan
         self._config = project.config
@@ -87,7 +93,10 @@ class Resolver:
         graph = self._traced([], {}, self._worth_tracing(candidates, refs))
         # A job may bring any table another tag, so with a history none is decided before all are traced.
         with self._project.tracer.workers:
-            self._add_in_batches(graph, batches, None if history else progress)
+            if history:
+                self._add_in_batches(graph, batches, None, None)
+            else:
+                self._add_in_batches(graph, batches, progress, self._previewer(graph))
         # A repair answers for its own tables alone.
         escapes = [] if only else find_escapes(self._declarations, graph)
         copies = Copies(graph, self._declarations, self._tag_order, history) if history else None
@@ -208,13 +217,33 @@ class Resolver:
             batches[-1] += needed
         return batches
 
-    def _add_in_batches(self, graph: Graph, batches: list[list[TableRef]], progress: Progress | None) -> None:
+    def _previewer(self, graph: Graph) -> OnEarly | None:
+        """A mirror table looks at origins that it does not read, so with mirrors the tables keep to their turns."""
+        preview = self._preview
+        if preview is None or self._config.mirrors:
+            return None
+
+        waiting: dict[TableRef, TableNode] = {}
+
+        def decide(node: TableNode) -> None:
+            if all(ref == node.ref or ref in waiting or graph.nodes[ref].resolved for ref in node.reads):
+                waiting[node.ref] = node
+            if len(waiting) == _BATCH:
+                self._propagation(graph.nodes).run(list(waiting.values()))
+                preview([self._resolve(each, graph.nodes) for each in waiting.values()])
+                waiting.clear()
+
+        return decide
+
+    def _add_in_batches(
+        self, graph: Graph, batches: list[list[TableRef]], progress: Progress | None, on_early: OnEarly | None
+    ) -> None:
         """Each batch waits for the inputs that nothing declares, so they are joined while nobody needs them soon."""
         waiting, size = iter(batches), 1
         wanted = {ref for batch in batches for ref in batch}
         while refs := [ref for batch in islice(waiting, size) for ref in batch]:
             start = len(graph.order)
-            graph.add(refs, {})
+            graph.add(refs, {}, on_early)
             is_urgent = False
             if progress and len(batches) > 1:
                 nodes = self._decided(graph, start=start).nodes
@@ -245,14 +274,18 @@ class Resolver:
         else:
             propagation.run(undecided)
         for node in undecided:
-            origins = self._declarations.origins(node.ref)
-            table = resolve_table(node, graph.nodes, origins, self._labelled_owners, for_scan=self._for_scan)
-            mirrored = [graph.nodes[ref].resolved for ref in origins if ref in graph.nodes and graph.nodes[ref].exists]
-            access = access_to(table, list(filter(None, mirrored)), self._declarations)
-            node.resolved = table if access is table.access else replace(table, access=access)
-            statuses = {column.decision.status for column in table.columns.values()}
-            node.has_unknown_columns = Status.UNKNOWN in {table.decision("").status, *statuses}
+            self._resolve(node, graph.nodes)
         return graph
+
+    def _resolve(self, node: TableNode, nodes: Nodes) -> ResolvedTable:
+        origins = self._declarations.origins(node.ref)
+        table = resolve_table(node, nodes, origins, self._labelled_owners, for_scan=self._for_scan)
+        mirrored = [nodes[ref].resolved for ref in origins if ref in nodes and nodes[ref].exists]
+        access = access_to(table, list(filter(None, mirrored)), self._declarations)
+        node.resolved = table if access is table.access else replace(table, access=access)
+        statuses = {column.decision.status for column in table.columns.values()}
+        node.has_unknown_columns = Status.UNKNOWN in {table.decision("").status, *statuses}
+        return node.resolved
 
     def _worth_tracing(self, candidates: Candidates, refs: list[TableRef]) -> set[TableRef] | None:
         """None for all. Without BigQuery there are no live tags, so protection starts only where it is declared."""

@@ -16,7 +16,7 @@ from governance.resolve.other_targets import missed_copies
 from governance.resolve.project import Project
 from governance.resolve.reader import BigQueryReader, Offline
 from governance.resolve.resolution import Resolution
-from governance.resolve.resolver import Progress, Resolver
+from governance.resolve.resolver import Preview, Progress, Resolver
 from governance.resolve.rules import unmatched_rules
 from governance.resolve.tags import look_up_tags
 
@@ -33,10 +33,11 @@ def resolve(
     history: JobLog | None = None,
     looks_up_tags: bool = True,
     progress: Progress | None = None,
+    preview: Preview | None = None,
 ) -> Resolution:
     """With no reader, from the declared tables alone. A caller that has tags to create looks them up afterwards."""
     config = project.config
-    resolver = Resolver(project, reader or Offline(expects_side_tables=expects_side_tables))
+    resolver = Resolver(project, reader or Offline(expects_side_tables=expects_side_tables), preview=preview)
     resolution = resolver.managed_tables(select, only, history, progress)
     findings: list[Finding] = []
     if reader:

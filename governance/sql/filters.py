@@ -49,7 +49,11 @@ def options_only_filter(query: str) -> bool:
     outline = blanked(query)
     # A filter on an array of keys and values decides which hidden values are taken.
     code = blanked(query, keep=("name",))
-    if mentions_word(code, "key") and any(mentions_word(code, word) for word in ("value", "data", "hidden_data")):
+    if (
+        "key" in code.lower()
+        and mentions_word(code, "key")
+        and any(mentions_word(code, word) for word in ("value", "data", "hidden_data"))
+    ):
         return False
     # A part that opens or closes a comment or a string changes the meaning of the text around it.
     ends = (outline[start] + outline[end] for start, end in _spans(query))
@@ -107,10 +111,12 @@ def with_null_in_filters(query: str) -> str:
 
 def _with_marks(outline: str, query: str) -> str:
     """Puts back those that were blanked with a comment or a string."""
-    marked = list(outline)
+    pieces: list[str] = []
+    start = 0
     for mark in _MARK.finditer(query):
-        marked[mark.start()] = mark[0]
-    return "".join(marked)
+        pieces += (outline[start : mark.start()], mark[0])
+        start = mark.end()
+    return "".join([*pieces, outline[start:]])
 
 
 def _spans(query: str) -> Iterator[tuple[int, int]]:

@@ -10,6 +10,7 @@ from governance.checks.masks import check_mask_types, check_masked_accounts
 from governance.checks.personal_data import PersonalData
 from governance.checks.places import once
 from governance.checks.tags import check_tag_names
+from governance.checks.verdicts import CachedClassifier
 from governance.codes.checks import KEY_TO_NOWHERE
 from governance.codes.config import BAD_USAGE
 from governance.codes.lineage import LINEAGE_UNKNOWN
@@ -27,7 +28,9 @@ from governance.workflow.project import load_project
 
 def run_checks(config: Config) -> Report:
     project = load_project(config)
-    return checked(project, resolve(project))
+    # What it judges while the workers are tracing is in the cache when the checks ask.
+    classifier = CachedClassifier(config.scan, project.tracer.cache)
+    return checked(project, resolve(project, preview=classifier.classify))
 
 
 def for_check(config: Config, previous: Path | None) -> Config:

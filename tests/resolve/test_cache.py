@@ -1,5 +1,6 @@
 """The cache and the workers give exactly the resolution that plain tracing gives."""
 
+import gc
 import json
 import random
 import sqlite3
@@ -8,7 +9,9 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from sqlglot import exp
 
+from governance.collector import collector_paused
 from governance.config import Config
 from governance.model import DeclaredTable
 from governance.resolve.cache import Cache
@@ -117,10 +120,10 @@ class Pipeline(Warehouse):
     def sql(self):
         return [sql for each in self.declared.values() for sql in each.sql]
 
-    def resolved(self, tracer, *, offline=False):
+    def resolved(self, tracer, *, offline=False, preview=None):
         config = Config.model_validate({"lineage": self.settings, "policy_tags": {"hidden": TAG}})
         project = Project(config, {each.ref: each for each in self.declared.values()}, tracer=tracer)
-        return Resolver(project, Offline() if offline else self).managed_tables()
+        return Resolver(project, Offline() if offline else self, preview=preview).managed_tables()
 
 
 def tracer_on(path, sql=(), secret=SECRET):
@@ -177,6 +180,46 @@ def test_whatever_changes_between_runs(seed, path, workers):
             assert found == expected
             assert list(found.tables) == list(expected.tables)
         pipeline.change()
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("batch", [1, 3])
+def test_tables_that_are_decided_early_are_decided_alike(seed, batch, workers, monkeypatch):
+    monkeypatch.setattr("governance.resolve.resolver._BATCH", batch)
+    pipeline, previewed = Pipeline(seed), 0
+    for run in range(12):
+        shown, offline = [], run % 2 == 0
+        expected = pipeline.resolved(Plain(workers=Workers(1)), offline=offline)
+        assert pipeline.resolved(Tracer(workers=workers), offline=offline, preview=shown.extend) == expected
+        tables = {**expected.upstreams, **expected.tables}
+        assert all(each == tables[each.ref] for each in shown)
+        previewed += len(shown)
+        pipeline.change()
+    assert previewed or batch > 1
+
+
+def test_entries_that_are_read_ahead_or_forgotten_are_the_same(path, monkeypatch):
+    monkeypatch.setattr("governance.resolve.cache._RECENT_READS", 2)
+    keys = list("abcdefg")
+    CacheFile(path, SECRET).add([(key, key.upper()) for key in keys])
+    cache = Cache(lambda: CacheFile(path, SECRET))
+    cache.add("a", "new", may_store=False)
+    cache.read_ahead(["absent", *keys])
+    assert [cache.get(key) for key in ("absent", *keys)] == [[], ["new", "A"], *([key] for key in "BCDEFG")]
+
+
+def test_reading_leaves_the_file_free_for_another_run(path):
+    reader = CacheFile(path, SECRET)
+    assert reader.newest(["a"], 1) == {"a": []}
+    CacheFile(path, SECRET).add([("a", "A")])
+    assert reader.newest(["a"], 1) == {"a": ["A"]}
+
+
+def test_syntax_trees_are_freed_while_the_collector_is_paused(monkeypatch):
+    monkeypatch.setattr("governance.resolve.tracer._WORTH_COLLECTING", 0)
+    with collector_paused():
+        small_project(Tracer(), "SELECT b AS freed_column FROM d.raw")
+        assert not [each for each in gc.get_objects() if type(each) is exp.Alias and each.alias == "freed_column"]
 
 
 @pytest.mark.parametrize(
@@ -245,7 +288,17 @@ def test_a_trace_is_reused_until_the_secret_or_the_code_changes(path, traced, mo
     assert len(traced) == 3
 
 
-@pytest.mark.parametrize("name", ["model.py", "resolve/tracer.py", "sql/queries.py", "sources/dbt/builds.py"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "model.py",
+        "resolve/tracer.py",
+        "sql/queries.py",
+        "sources/dbt/builds.py",
+        "scan/names.py",
+        "scan/lexicon/a.toml",
+    ],
+)
 def test_the_version_follows_the_source_code(name, write, monkeypatch):
     write("reach.py", "")
     write("resolve/tracer.py", "")

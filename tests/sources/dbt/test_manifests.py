@@ -36,6 +36,15 @@ def test_every_dbt_version_gives_the_same_tables(shared, write, version):
     assert expected["Cases_V1"].meta["dc_owner_id"] == "Table.Level"
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_manifest_is_read_alike_when_it_counts_as_large(shared, write, monkeypatch, version):
+    path = shutil.copy(shared / f"dbt-example/manifests/manifest-{version}.json", "manifest.json")
+    small = Read("dbt", path)
+    monkeypatch.setattr("governance.files._SMALL_JSON_BYTES", 0)
+    large = Read("dbt", path)
+    assert (large.tables, large.codes) == (small.tables, small.codes)
+
+
 def test_tables_go_by_their_physical_names(read):
     found = read(
         model("orders", alias="Orders_V2", config={"materialized": "materialized_view"}, path="sales/eu/orders.sql"),
