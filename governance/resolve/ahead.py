@@ -1,9 +1,11 @@
 """The order in which workers trace: each table as soon as those that it reads are done."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from math import ceil
 from queue import SimpleQueue
 
 from governance.model import TableRef
@@ -12,6 +14,8 @@ from governance.sql.recordings import Recording
 from governance.sql.worker import Job
 
 _MAX_TABLES_A_MESSAGE = 16
+_MESSAGES_A_WORKER = 3
+"""Enough to keep it busy while the caller works on the tables that are done."""
 
 
 def trace_ahead(
@@ -25,13 +29,15 @@ def trace_ahead(
     sorter = TopologicalSorter(inputs)
     with suppress(CycleError):  # The tables in a cycle and below it never become ready.
         sorter.prepare()
-    running: dict[Future[list[Recording]], tuple[tuple[TableRef, ...], list[Job]]] = {}
+    running: dict[Future[list[Recording]], tuple[list[TableRef], list[Job]]] = {}
     answered: SimpleQueue[Future[list[Recording]]] = SimpleQueue()
+    ready: deque[TableRef] = deque()
     while sorter.is_active():
-        ready = sorter.get_ready()
-        size = min(len(ready) // tracer.workers.count + 1, _MAX_TABLES_A_MESSAGE)
-        for start in range(0, len(ready), size):
-            refs = ready[start : start + size]
+        ready += sorter.get_ready()
+        # The rest wait, so that they go in full messages.
+        while ready and len(running) < _MESSAGES_A_WORKER * tracer.workers.count:
+            size = min(ceil(len(ready) / tracer.workers.count), _MAX_TABLES_A_MESSAGE)
+            refs = [ready.popleft() for _ in range(size)]
             jobs = [job for ref in refs for job in jobs_of(ref)]
             future = tracer.workers.submit(jobs)
             running[future] = (refs, jobs)

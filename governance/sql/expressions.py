@@ -71,6 +71,8 @@ def name_of(node: exp.Expr) -> str:
     """The name that BigQuery gives a select item or a field."""
     if type(node) is exp.Alias:
         return node.alias
+    if type(node) is exp.Column:
+        return node.name  # Most items, quickly.
     while isinstance(node, exp.Paren):
         node = node.this
     if isinstance(node, exp.Dot):

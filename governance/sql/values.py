@@ -117,7 +117,7 @@ class Value:
     def all_sources(self) -> frozenset[Source]:
         if not self.fields:
             return self.sources
-        return self.sources.union(*[value.all_sources() for _, value in self.fields])
+        return self.sources.union(*[value.all_sources() if value.fields else value.sources for _, value in self.fields])
 
     def leaves(self, prefix: str = "") -> Iterator[Field]:
         for name, value in self.fields or ():
