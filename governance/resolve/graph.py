@@ -25,6 +25,8 @@ from governance.sql.values import Source, Untraceable, Value, record
 from governance.sql.worker import Job
 
 OnEarly = Callable[[TableNode], None]
+_Loaded = tuple[TableNode, list[TableRef]]
+"""A node, and the tables that it is foreseen to need."""
 
 
 class Graph:
@@ -138,25 +140,34 @@ class Graph:
         while wave := self._with_declared_needs(refs):
             live = self.reader.read(ref for ref in wave if not is_wildcard(ref) and ref not in already_read)
             refs = []
-            for ref in wave:
-                node = self.nodes[ref] = self._node(ref, already_read.get(ref) or live.get(ref))
-                self._needs[ref] = [*node.copies, *self._foreseen(node)]
+            for ref, unbuilt in wave.items():
+                table = already_read.get(ref) or live.get(ref)
+                self.nodes[ref], self._needs[ref] = self._with_needs(ref, table) if table or not unbuilt else unbuilt
                 refs += self._needs[ref]
             self._declarations.fetch_routines(table for ref in wave for table, _ in self.nodes[ref].scripts)
 
-    def _with_declared_needs(self, refs: Iterable[TableRef]) -> list[TableRef]:
-        """The new ones of these, and all that the config says they read, so that a long chain is still one wave."""
-        found = [ref for ref in dict.fromkeys(refs) if ref not in self.nodes]
-        seen = set(found)
-        self._tracer.read_names_ahead(filter(None, map(self._declarations.tables.get, found)))
-        for ref in found:
+    def _with_declared_needs(self, refs: Iterable[TableRef]) -> dict[TableRef, _Loaded | None]:
+        """The new ones of these, and all that the config says they read, so that a long chain is still one wave.
+
+        Each one with SQL comes as it would be if BigQuery lacked it.
+        """
+        pending = [ref for ref in dict.fromkeys(refs) if ref not in self.nodes]
+        found: dict[TableRef, _Loaded | None] = dict.fromkeys(pending)
+        self._tracer.read_names_ahead(filter(None, map(self._declarations.tables.get, pending)))
+        for ref in pending:
             table = self._declarations.tables.get(ref)
             if table and table.sql:
-                needs = dict.fromkeys(self._foreseen(self._node(ref, None)))
-                new = [each for each in needs if each not in seen and each not in self.nodes]
-                seen.update(new)
-                found += new
+                node = self._node(ref, None)
+                foreseen = list(self._foreseen(node))
+                found[ref] = node, [*node.copies, *foreseen]
+                new = dict.fromkeys(each for each in foreseen if each not in found and each not in self.nodes)
+                found |= new
+                pending += new
         return found
+
+    def _with_needs(self, ref: TableRef, live: LiveTable | None) -> _Loaded:
+        node = self._node(ref, live)
+        return node, [*node.copies, *self._foreseen(node)]
 
     def _node(self, ref: TableRef, live: LiveTable | None) -> TableNode:
         declarations = self._declarations
