@@ -18,3 +18,10 @@ def collector_paused(*, objects_last: bool = False) -> Iterator[None]:
             gc.unfreeze()
         if was_enabled:
             gc.enable()
+
+
+def leave_to_collector(*objects: object) -> None:
+    """While it is paused, keep these from being freed one by one. A process that then exits need never do it."""
+    if not gc.isenabled():
+        cycle: list[object] = [*objects]
+        cycle.append(cycle)

@@ -14,6 +14,7 @@ from governance.checks.verdicts import CachedClassifier
 from governance.codes.checks import KEY_TO_NOWHERE
 from governance.codes.config import BAD_USAGE
 from governance.codes.lineage import LINEAGE_UNKNOWN
+from governance.collector import leave_to_collector
 from governance.config import Config
 from governance.findings import Finding, InputError, Severity, count
 from governance.plan.limits import table_faults
@@ -30,7 +31,9 @@ def run_checks(config: Config) -> Report:
     project = load_project(config)
     # What it judges while the workers are tracing is in the cache when the checks ask.
     classifier = CachedClassifier(config.scan, project.tracer.cache)
-    return checked(project, resolve(project, preview=classifier.classify))
+    resolution = resolve(project, preview=classifier.classify)
+    leave_to_collector(project, resolution)
+    return checked(project, resolution)
 
 
 def for_check(config: Config, previous: Path | None) -> Config:
