@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 from governance.checks.places import declaration
 from governance.codes import checks as codes
@@ -40,10 +42,14 @@ class Coverage:
             for column in (None, *columns_to_describe(table)):
                 items.setdefault(declaration(table, column), (table, column))
         by_dataset = defaultdict[str, Counter[str]](lambda: Counter(described=0, undescribed=0))
-        states = Counter((table.ref, bool((column or table).description)) for table, column in items.values())
-        for (ref, is_described), number in states.items():
-            by_dataset[f"{ref.project}.{ref.dataset}"]["described" if is_described else "undescribed"] += number
-        gaps = [(table, column) for table, column in items.values() if not (column or table).description]
+        gaps = []
+        for table, group in groupby(items.values(), itemgetter(0)):
+            listed = list(group)
+            bare = [(table, column) for _, column in listed if not (column or table).description]
+            counts = by_dataset[f"{table.ref.project}.{table.ref.dataset}"]
+            counts["described"] += len(listed) - len(bare)
+            counts["undescribed"] += len(bare)
+            gaps += bare
         return cls(dict(by_dataset), gaps, len(items))
 
     @property

@@ -273,7 +273,7 @@ class _Builder:
 
     def _learn(self, text: str) -> Words:
         """The standard words of a text, each of which the splitter will then know."""
-        return tuple(word for each in text.split() for word in self._lexicon.setdefault(each, (each,)))
+        return tuple([word for each in text.split() for word in self._lexicon.setdefault(each, (each,))])
 
 
 def _phrases(text: str) -> Iterator[str]:

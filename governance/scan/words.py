@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from itertools import pairwise
 
@@ -28,15 +28,18 @@ def tokens(text: str) -> list[str]:
     return _TOKEN.findall(text)
 
 
-def _plurals(word: str) -> Iterator[str]:
-    if len(word) > 2:
-        yield f"{word}s"
+def _plurals(word: str) -> list[str]:
+    plurals = [f"{word}s"] if len(word) > 2 else []
     if word.endswith("y"):
-        yield f"{word[:-1]}ies"
+        plurals.append(f"{word[:-1]}ies")
     if word.endswith(("s", "x", "ch", "sh", "r")):
-        yield f"{word}es"
+        plurals.append(f"{word}es")
     # German and Dutch. In a shorter word, these endings make another word too often.
-    yield from (word + ending for ending in ("e", "n", "en") if len(word + ending) > 8)
+    if len(word) > 7:
+        plurals += (f"{word}e", f"{word}n")
+    if len(word) > 6:
+        plurals.append(f"{word}en")
+    return plurals
 
 
 def _consonants(word: str) -> str:

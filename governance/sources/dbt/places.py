@@ -145,6 +145,8 @@ def _columns(model: _ListItem, version: object, content: str) -> dict[str | None
 def _in_brackets(parent: _ListItem, content: str) -> dict[str | None, _ListItem]:
     """Its columns, if they are written as `columns: [{name: ...}, ...]`."""
     end = parent.end or len(content)
+    if content.find("[", parent.start, end) < 0:
+        return {}
     lists = _BRACKETED_COLUMNS.finditer(content, parent.start, end)
     own = (each for each in lists if not any(_holds(child, each.start()) for child in parent.children))
     opening = next(own, None)
