@@ -71,8 +71,6 @@ def name_of(node: exp.Expr) -> str:
     """The name that BigQuery gives a select item or a field."""
     if type(node) is exp.Alias:
         return node.alias
-    if type(node) is exp.Column:
-        return node.name  # Most items, quickly.
     while isinstance(node, exp.Paren):
         node = node.this
     if isinstance(node, exp.Dot):
@@ -249,7 +247,8 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
     shape = shape_of(node.args.get("to"))
     if shape.fields is not None:
         return shaped_like(value, shape)
-    return converted(value, [evaluate(node.args.get(name), scope) for name in ("format", "default")])
+    options = filter(None, map(node.args.get, ("format", "default")))
+    return converted(value, [evaluate(each, scope) for each in options])
 
 
 def _tidied(node: exp.Expr, scope: Scope) -> Value:

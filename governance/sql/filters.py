@@ -37,7 +37,6 @@ class _Stretch(NamedTuple):
     start: int
     text: str
     is_in_filter: bool
-    is_optional: bool
 
 
 class _Unbalanced(Exception):
@@ -60,7 +59,7 @@ def options_only_filter(query: str) -> bool:
     if any(pair not in (OPEN + CLOSE, pair[0] * 2) for pair in ends):
         return False
     try:
-        optional = [each for each in _stretches(_with_marks(outline, query)) if each.is_optional]
+        optional = list(_stretches(_with_marks(outline, query), only_optional=True))
     except _Unbalanced:
         return False
     return all(each.is_in_filter for each in optional if _MARK.sub("", each.text).strip())
@@ -128,12 +127,13 @@ def _spans(query: str) -> Iterator[tuple[int, int]]:
             yield starts.pop(), mark.start()
 
 
-def _stretches(outline: str) -> Iterator[_Stretch]:
+def _stretches(outline: str, *, only_optional: bool = False) -> Iterator[_Stretch]:
     levels = [False]  # For each depth of brackets, whether the clause there is a filter.
     before_options: list[list[bool]] = []
     start = 0
     for found in _BOUNDARY.finditer(outline):
-        yield _Stretch(start, outline[start : found.start()], any(levels), bool(before_options))
+        if before_options or not only_optional:
+            yield _Stretch(start, outline[start : found.start()], any(levels))
         start = found.start()
         if found.lastgroup:
             levels[-1] = found.lastgroup == "filter"
@@ -151,4 +151,5 @@ def _stretches(outline: str) -> Iterator[_Stretch]:
                 raise _Unbalanced
     if len(levels) > 1:
         raise _Unbalanced
-    yield _Stretch(start, outline[start:], any(levels), bool(before_options))
+    if before_options or not only_optional:
+        yield _Stretch(start, outline[start:], any(levels))

@@ -6,7 +6,7 @@ What it must not see is parsed apart. A call with a number for its name stands i
 import logging
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
-from itertools import accumulate, compress, groupby, pairwise, repeat
+from itertools import accumulate, compress, groupby, repeat
 from operator import not_
 from threading import Lock
 
@@ -33,7 +33,7 @@ from governance.sql.brackets import (
 from governance.sql.mentions import UNPARSED, mentions
 from governance.sql.recovery import Recovery
 from governance.sql.rewrites import rewritten
-from governance.sql.tokens import respelled
+from governance.sql.tokens import Kinds, Pairs, respelled
 from governance.sql.values import UNPARSABLE, Untraceable
 
 # sqlglot logs the text of a statement that it cannot parse, and SQL may hold personal values.
@@ -75,9 +75,10 @@ def parse(statement: str, lines_before: int = 0, own_functions: Container[str] =
     except SqlglotError:
         raise Untraceable(UNPARSABLE) from None
     pieces = _Pieces(statement, lines_before, own_functions)
-    if _is_plain(tokens):
+    kinds = Kinds.of(tokens)
+    if _is_plain(*kinds):
         with suppress(Untraceable):
-            node = pieces.from_tokens(tokens)
+            node = pieces.from_tokens(tokens, kinds)
             if not isinstance(node, exp.Command):
                 return node
         tokens = _DIALECT.tokenize(statement)  # The attempt has respelled them.
@@ -85,9 +86,8 @@ def parse(statement: str, lines_before: int = 0, own_functions: Container[str] =
     return pieces.statement(pieces.without_pipes(rewritten(parts, pieces.finished)))
 
 
-def _is_plain(tokens: list[Token]) -> bool:
+def _is_plain(kinds: list[TokenType], pairs: Pairs) -> bool:
     """Most statements are shallow and have no form that sqlglot misreads, so their brackets need not be grouped."""
-    kinds = [token.token_type for token in tokens]
     depths = list(accumulate(map(_DEPTH.get, kinds, repeat(0))))
     cases = accumulate(filter(None, map(_CASE_DEPTH.get, kinds)))
     if max(depths, default=0) + max(cases, default=0) + kinds.count(TokenType.LT) >= nesting.PIECE_HEIGHT:
@@ -95,7 +95,7 @@ def _is_plain(tokens: list[Token]) -> bool:
     outermost = set(compress(kinds, map(not_, depths)))
     if TokenType.FROM in outermost and TokenType.SELECT not in outermost:
         return False
-    return TokenType.PIPE_GT not in kinds and _MISREAD.isdisjoint(pairwise(kinds))
+    return TokenType.PIPE_GT not in kinds and _MISREAD.isdisjoint(pairs)
 
 
 class _Pieces:
@@ -200,11 +200,12 @@ class _Pieces:
     def _parsed(self, parts: list[Part]) -> exp.Expr:
         if height(parts) > nesting.MAX_PIECE_HEIGHT:
             raise Untraceable(f"{UNPARSABLE} where it is deeply nested")
-        return self.from_tokens(flattened(parts))
+        tokens = flattened(parts)
+        return self.from_tokens(tokens, Kinds.of(tokens))
 
-    def from_tokens(self, tokens: list[Token]) -> exp.Expr:
+    def from_tokens(self, tokens: list[Token], kinds: Kinds) -> exp.Expr:
         try:
-            tokens = respelled(tokens, self._own_functions)
+            tokens = respelled(tokens, kinds, self._own_functions)
             shown = subscripts.disguised(tokens) if "[" in self._sql else tokens
             with _paths_left_as_tables():
                 # Valid SQL has fewer expressions than tokens. Far more means that the parser is going round in circles.

@@ -159,7 +159,9 @@ def selected(node: exp.Expr, scope: Scope) -> Value:
     stars = []
     for item in node.expressions:
         value = expressions.evaluate(item, scope)
-        if expressions.is_star(item):
+        if type(item) is exp.Column and type(item.this) is exp.Identifier:
+            fields.append((item.name, value))  # Most items, quickly.
+        elif expressions.is_star(item):
             stars.append(value)
             fields += value.fields or ()
         else:

@@ -65,6 +65,7 @@ def is_metadata(name: str) -> bool:
     return "INFORMATION_SCHEMA." in name.upper() or name.endswith(("__TABLES__", "__TABLES_SUMMARY__"))
 
 
+@lru_cache(maxsize=8)  # Each search of a text asks.
 def may_build_names(sql: str) -> bool:
     """If so, the names that are found in it may come from its strings."""
     return _has_any(sql, _CHANGES_NAMES)
@@ -139,9 +140,9 @@ def _mention(match: tuple[str, str, str, str], home: TableRef) -> TableMention |
 def _dotted_parts(code: str) -> str:
     """Less to search. No name goes past a comma, unless it is in quotes."""
     parts = code.split(",")
-    if any(part.count("`") % 2 for part in parts):
+    if any(part.count("`") % 2 for part in parts if "`" in part):
         return code
-    return ",".join(dict.fromkeys(part for part in parts if "." in part))
+    return ",".join(dict.fromkeys([part.lstrip() for part in parts if "." in part]))
 
 
 def _dotted_ref(name: str, home: TableRef) -> TableRef:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container
 from itertools import pairwise, product
+from typing import NamedTuple, Self
 
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.tokenizer_core import Token, TokenType
@@ -40,10 +41,25 @@ _FOREIGN_KINDS = frozenset(token.token_type for token in words(_FOREIGN_KEYWORDS
 _MAY_NEED_RESPELLING = _FOREIGN_KINDS | _OPENING | {TokenType.OFFSET, TokenType.DOT}
 
 
-def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]:
+Pairs = set[tuple[TokenType, TokenType]]
+
+
+class Kinds(NamedTuple):
+    """What most tests of some tokens go by."""
+
+    in_order: list[TokenType]
+    pairs: Pairs
+    """Of neighbours."""
+
+    @classmethod
+    def of(cls, tokens: list[Token]) -> Self:
+        kinds = [token.token_type for token in tokens]
+        return cls(kinds, set(pairwise(kinds)))
+
+
+def respelled(tokens: list[Token], as_given: Kinds, own_functions: Container[str]) -> list[Token]:
     """`own_functions` are the script's temporary ones, in lower case."""
-    kinds = [token.token_type for token in tokens]
-    pairs = set(pairwise(kinds))
+    kinds, pairs = as_given
     _check_chains(kinds, pairs)
     if TokenType.CREATE in kinds or (TokenType.SELECT, TokenType.WITH) in pairs:
         tokens = _without_settings(tokens)
@@ -52,7 +68,7 @@ def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]
     kept = tokens[:1]
     may_have_tuples = (TokenType.L_PAREN, TokenType.L_PAREN) in pairs
     suspects = _MAY_NEED_RESPELLING
-    if all(kind in _PLAIN_NAMES for before, kind in pairs if before is TokenType.DOT):
+    if all(kind in _PLAIN_NAMES for before, kind in pairs if before is _DOT):
         suspects -= {TokenType.DOT}  # Dots are many, and seldom need it.
     for index, token in enumerate(tokens[1:], 1):
         if token.token_type in suspects:
@@ -63,7 +79,7 @@ def respelled(tokens: list[Token], own_functions: Container[str]) -> list[Token]
     return _with_cross_joins(kept) if kinds.count(TokenType.JOIN) > _FEW_JOINS else kept
 
 
-def _check_chains(kinds: list[TokenType], pairs: set[tuple[TokenType, TokenType]]) -> None:
+def _check_chains(kinds: list[TokenType], pairs: Pairs) -> None:
     """The compiled parser recurses on these without brackets, and overflows the stack instead of raising an error."""
     for kind, (name, limit) in _LIMITS.items():
         if len(kinds) > limit and kinds.count(kind) > limit:
