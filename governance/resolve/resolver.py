@@ -39,7 +39,7 @@ _BATCH = 50
 _UNSEEN_BY_SCAN = (codes.LINEAGE_UNKNOWN, COPY_EXPORTED)
 _LARGEST_BATCH = 400
 
-Preview = Callable[[list[ResolvedTable]], object]
+Preview = Callable[[list[ResolvedTable]], None]
 """Is shown some tables while workers trace the rest, so that work on them need not wait."""
 
 

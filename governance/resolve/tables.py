@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
+from functools import partial
 from types import MappingProxyType
 
 from governance.model import (
@@ -36,6 +37,8 @@ from governance.sql.values import COPIED
 _CONFIGURED = [each.name for each in fields(ConfiguredTable)]
 _UNDECLARED = DeclaredColumn("", optional=True)
 _UNDECLARED_RECORD = DeclaredColumn("", type="STRUCT", optional=True, may_repeat=True)
+_column_source = partial(tuple.__new__, ColumnSource)
+"""From all its fields, in half the time of its own constructor."""
 
 
 def as_declared(table: DeclaredTable) -> ResolvedTable:
@@ -206,7 +209,7 @@ class _ColumnResolver:
             if path and (table != node.ref or path.lower() != key):
                 keys = tuple(sorted(source.keys)) if source.keys else ()
                 is_served = node.served is None or node.serves(key, source)
-                sources.append(ColumnSource(source.column, source.use, keys, is_served))
+                sources.append(_column_source((source.column, source.use, keys, is_served)))
         return tuple(sorted(set(sources)) if len(sources) > 1 else sources)
 
     def _job_sources(self, key: str, trail: Trail) -> tuple[ColumnSource, ...]:

@@ -17,11 +17,13 @@ from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.collector import leave_to_collector
 from governance.config import Config
 from governance.findings import Finding, InputError, Severity, count
+from governance.model import ResolvedTable
 from governance.plan.limits import table_faults
 from governance.report.model import BarChart, Report
 from governance.report.waivers import Waivers, apply_waivers
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
+from governance.resolve.resolver import Preview
 from governance.resolve.run import resolve
 from governance.workflow.coverage import with_coverage
 from governance.workflow.project import load_project
@@ -29,11 +31,21 @@ from governance.workflow.project import load_project
 
 def run_checks(config: Config) -> Report:
     project = load_project(config)
-    # What it judges while the workers are tracing is in the cache when the checks ask.
-    classifier = CachedClassifier(config.scan, project.tracer.cache)
-    resolution = resolve(project, preview=classifier.classify)
+    resolution = resolve(project, preview=_classifying_ahead(project))
     leave_to_collector(project, resolution)
     return checked(project, resolution)
+
+
+def _classifying_ahead(project: Project) -> Preview:
+    """What it judges while the workers are tracing is in the cache when the checks ask."""
+    cache = project.tracer.cache
+    classifier = CachedClassifier(project.config.scan, cache)
+
+    def preview(tables: list[ResolvedTable]) -> None:
+        classifier.classify(tables)
+        cache.save()  # With the traces so far, which would otherwise be written while the other cores stand idle.
+
+    return preview
 
 
 def for_check(config: Config, previous: Path | None) -> Config:
