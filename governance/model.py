@@ -198,6 +198,8 @@ class LiveTable(Table[LiveColumn]):
     range_column: str | None = None
     """The column of a table that is partitioned by ranges of integers."""
     clustering: tuple[str, ...] = ()
+    is_iceberg: bool = False
+    """BigQuery writes its rows to files in a bucket."""
     created: datetime | None = field(default=None, compare=False)
     modified: datetime | None = field(default=None, compare=False)
     """A bulk read does not show it."""
@@ -226,6 +228,9 @@ class Access(Enum):
     NONE = auto()
     """The table belongs to another environment. It is judged, and never written."""
 
+    def may_replace(self, ruled: frozenset[Ruled], values: Iterable[Ruled]) -> bool:
+        return self is Access.KEEP or (self is Access.FILL and not ruled.isdisjoint(values))
+
 
 class Ruled(NamedTuple):
     """One value that a `tables` rule gives."""
@@ -237,6 +242,11 @@ class Ruled(NamedTuple):
     @classmethod
     def foreign_key(cls, columns: Iterable[str]) -> Ruled:
         return cls("foreign key", ",".join(sorted(map(str.lower, columns))))
+
+    @classmethod
+    def policy_tags(cls, key: str) -> list[Ruled]:
+        """A column's own, and those of the records around it."""
+        return [cls("policy tag", each) for each in (key, *ancestors(key))]
 
 
 class TagTemplate(Protocol):
@@ -255,6 +265,8 @@ class Definition:
     """The same on every target, where the table's name is not."""
     in_production: TableRef | None = None
     """Its name in production, if that is known to be another. The rules for that name hold for it too."""
+    own_name: str | None = None
+    """Its name in the pipeline, before a target's prefix or naming macro."""
     is_from_package: bool = False
     """Every project that installs the package builds it."""
     sql_file: str | None = None
@@ -410,6 +422,8 @@ class Reason(StrEnum):
     """Someone protected it in BigQuery, and the config does not ask for that."""
     UNDER_VIEW = "under view"
     """A hidden column of a view relies on its protection."""
+    ORIGIN = "origin"
+    """A hidden column is a copy of it, and only someone else's tag protects it."""
     UNTRACED = "untraced"
 
 
@@ -536,7 +550,7 @@ class ResolvedTable(ConfiguredTable[ResolvedColumn]):
 
     def may_replace(self, *values: Ruled) -> bool:
         """Whether someone else's value may be replaced or removed. Any of these would be ours for it."""
-        return self.access is Access.KEEP or (self.access is Access.FILL and not self.ruled.isdisjoint(values))
+        return self.access.may_replace(self.ruled, values)
 
     def decision(self, path: str) -> Decision:
         """For any column. One that is not listed, such as a field added since, has its record's."""

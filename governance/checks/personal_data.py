@@ -12,7 +12,8 @@ from governance.findings import Finding, Severity, count
 from governance.model import Decision, ResolvedColumn, ResolvedTable, ResolvedTables, Status
 from governance.report.waivers import Waivers
 from governance.resolve.cache import Cache
-from governance.scan.classifier import Confidence, Verdict
+from governance.scan.classifier import Verdict
+from governance.scan.markers import rank_verdicts
 
 
 class _Suspect(NamedTuple):
@@ -28,7 +29,8 @@ class PersonalData:
         self.by_category = defaultdict[str, Counter[str]](lambda: Counter(protected=0, unprotected=0))
         by_name = self._classifier.classify(tables.values())
         for table in tables.values():
-            for key, verdict in (_by_marker(table) | by_name.get(table.ref, {})).items():
+            ranked = rank_verdicts(table, table, by_name.get(table.ref, {}), by_sample={})
+            for key, verdict in ranked.verdicts.items():
                 state = _state(table.decision(key))
                 if state == "protected" or not table.columns[key].optional:
                     self.by_category[verdict.category][state] += 1
@@ -58,16 +60,11 @@ class PersonalData:
             table=table.ref,
             column=column.path,
             at=column.declared_at,
-            # Only a name suggests it, which is no reason to stop a merge unless the team says so.
+            # Only a name or a marker suggests it, which is no reason to stop a merge unless the team says so.
             severity=Severity.WARNING,
             category=verdict.category,
             confidence=verdict.confidence,
         )
-
-
-def _by_marker(table: ResolvedTable) -> dict[str, Verdict]:
-    marked = (column for column in table.columns.values() if column.pii_marker)
-    return {column.key: Verdict("other", Confidence.HIGH, str(column.pii_marker)) for column in marked}
 
 
 def _state(decision: Decision) -> str:

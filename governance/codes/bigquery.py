@@ -22,6 +22,9 @@ GOVERNANCE_TAG_UNVERIFIED = Code(
     "A hidden column has a governance tag that no data policy is seen to name.",
     needs_reason=True,
 )
+HIDDEN_IN_BUCKET = Code(
+    "hidden-in-bucket", ERROR, "An Iceberg table keeps hidden values in a bucket's files.", needs_reason=True
+)
 UNTAG_REFUSED = Code(
     "untag-refused",
     WARNING,
@@ -61,7 +64,7 @@ ROLLBACK_SKIPPED = Code(
     needs_reason=True,
 )
 JOURNAL_UNWRITABLE = Code(
-    "journal-unwritable", ERROR, "The journal cannot be written, so only new tags were applied.", fixed=True
+    "journal-unwritable", ERROR, "The journal cannot be written, so a run applies only new tags.", fixed=True
 )
 REBUILDS_UNCHECKED = Code(
     "rebuilds-unchecked", WARNING, "A dataset could not be listed to find rebuilt tables, so all were read again."

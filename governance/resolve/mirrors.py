@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
@@ -26,15 +26,26 @@ def origin_of(mirror: Mirror, copy: TableRef) -> TableRef | None:
     return origin if dataset and _includes(mirror, origin, copy) else None
 
 
-def live_origins(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> Iterator[TableRef]:
+def live_origins(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[TableRef]:
     """The tables that exist in the mirror's datasets, declared or not."""
-    for project in mirror.project or projects:
-        datasets = [mirror.from_]
-        if "*" in mirror.from_:
-            existing = set(reader.datasets(project))
-            datasets = [each for each in sorted(existing) if _renamed(each, mirror.from_, mirror.to) in existing]
-        listed = reader.tables_in((project, dataset) for dataset in datasets)
-        yield from (ref for ref in listed if mirror_table_of(mirror, ref))
+    datasets = _datasets(mirror.from_, mirror.project or projects, reader)
+    if "*" in mirror.from_:
+        copies = set(_datasets(mirror.to, mirror.project or projects, reader))
+        datasets = [each for each in datasets if (each[0], _renamed(each[1], mirror.from_, mirror.to)) in copies]
+    return [ref for ref in reader.tables_in(datasets) if mirror_table_of(mirror, ref)]
+
+
+def live_mirror_tables(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[TableRef]:
+    """Whether or not their origins still exist."""
+    listed = reader.tables_in(_datasets(mirror.to, mirror.project or projects, reader))
+    return [ref for ref in listed if origin_of(mirror, ref)]
+
+
+def _datasets(pattern: str, projects: Iterable[str], reader: TableReader) -> list[tuple[str, str]]:
+    if "*" not in pattern:
+        return [(project, pattern) for project in projects]
+    existing = ((project, dataset) for project in projects for dataset in sorted(reader.datasets(project)))
+    return [(project, dataset) for project, dataset in existing if _renamed(dataset, pattern, pattern)]
 
 
 def mirrored(copy: ResolvedTable, origin: ResolvedTable) -> ResolvedTable:

@@ -39,7 +39,7 @@ class Repository:
     at: Location
     is_compiled: bool = False
     outdated: frozenset[str] = frozenset()
-    """The files that give a column a policy tag that the graph lacks."""
+    """The files that have SQL, or a policy tag, that the graph lacks."""
     has_saved_calls: bool = False
     scripts: "Mapping[str, list[RawAction]] | None" = None
     """The actions of each script, if the source has run them all."""
@@ -56,6 +56,8 @@ class Declared:
     unseen: tuple[Finding, ...] = ()
     """Errors about parts of the pipeline that were not read. They hold only if something is hidden."""
     repository: Repository | None = None
+    inlined: tuple[DeclaredTable, ...] = ()
+    """As in Project."""
 
 
 def read_source(source: Source, config: Config) -> Declared:

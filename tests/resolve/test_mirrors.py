@@ -3,6 +3,7 @@ from pydantic import ValidationError
 
 from governance.findings import InputError
 from governance.model import Owner
+from support.estate import rule
 from support.lineage import STRICT, TAG, Result, ref, table
 
 MIRROR = {"from": "*_live", "to": "*_stable"}
@@ -111,3 +112,31 @@ def test_a_mirror_needs_a_project():
 def test_patterns_that_cannot_pair_are_refused(origin, twin):
     with pytest.raises(ValidationError):
         Result([ORIGIN], mirrors=[{"from": origin, "to": twin}])
+
+
+@pytest.mark.parametrize(("match", "gone"), [("raw.ev_*", "ev_20260101"), ("raw.*", "people")])
+def test_a_mirror_table_that_has_outlived_its_origin_is_tagged(estate, match, gone):
+    estate.make("acme.raw.ev_20260102", "acme.archive.ev_20260102", f"acme.archive.{gone}")
+    estate.pipeline(declarations=["acme.raw.ev_*"])
+    estate.configure(rule(match, hidden=True), mirrors=[{"from": "raw", "to": "archive"}])
+    assert estate.run("sync").status == 0
+    assert estate.bigquery.tags(f"acme.archive.{gone}") == {"email": estate.tag}
+
+
+@pytest.mark.parametrize("dataset", ["app_stable", "gone_stable"])
+def test_it_takes_nothing_else_and_loses_nothing(estate, dataset):
+    orphan, labels = f"acme.{dataset}.old", {"governance_owner": "archive"}
+    estate.make("acme.app_live.people", "acme.app_stable.people")
+    estate.make(orphan, labels=labels)
+    estate.configure(rule("*_live.*", hidden=True), mirrors=[{"from": "*_live", "to": "*_stable", "project": "acme"}])
+    assert estate.run("sync").status == 0
+    assert (estate.bigquery.tags(orphan), estate.bigquery.resource(orphan)["labels"]) == ({"email": estate.tag}, labels)
+
+
+def test_a_glob_for_mirrors_is_not_taken_for_a_typo_or_for_another_target_s(estate):
+    estate.make("acme.app_live.people", "acme.app_stable.people", "acme.marts.people")
+    estate.make("acme.app_live.orders", "acme.app_stable.orders", columns={"id": "INT64"})
+    estate.pipeline({"acme.marts.people": "SELECT 1 AS id, 'office' AS email, 'b' AS town"})
+    estate.configure(rule("*_live.*", hidden=True), mirrors=[{"from": "*_live", "to": "*_stable"}])
+    commands = (["check"], ["sync"], ["sync", "--select", "orders"], ["sync", "--select", "marts.people"])
+    assert [estate.run(*each).status for each in commands] == [0, 0, 0, 0]

@@ -8,23 +8,20 @@ from typing import Any
 from governance.codes import sources as codes
 from governance.findings import InputError
 from governance.model import BIGQUERY, Kind, Script, TableRef
-from governance.sources.artifacts import (
-    COMPILATION_RESULT,
-    GRAPH,
+from governance.sources.artifacts import COMPILATION_RESULT, GRAPH, WrongFile, recognise
+from governance.sources.dataform.places import ProjectFiles
+from governance.sources.dataform.preparations import read_preparation
+from governance.sources.dataform.unknown import KNOWN_FIELDS, fields_with_code
+from governance.sources.json_fields import (
     Json,
-    WrongFile,
     is_information_schema,
     mapping,
     objects,
     platform,
-    recognise,
     text,
     texts,
     whole_days,
 )
-from governance.sources.dataform.places import ProjectFiles
-from governance.sources.dataform.preparations import read_preparation
-from governance.sources.dataform.unknown import KNOWN_FIELDS, fields_with_code
 from governance.sources.protection import listed
 from governance.sql.lexer import split
 from governance.sql.text import group_by_columns, mentions_functions, without_queries
@@ -47,6 +44,7 @@ _NOUNS = {
     "bigqueryUnitTest": "test",
     "propertyGraph": "property graph",
 }
+PREPARED = ("data preparation", "error table")
 _BY_HAND = "Hide each column that it fills with hidden values, and waive this finding for it."
 # The Python client saves the API's enum as its number.
 _RELATION_TYPES = {"1": "table", "2": "view", "3": "incremental_table", "4": "materialized_view"}
@@ -142,8 +140,10 @@ class CompiledGraph:
 
     def _header(self, section: str, header: Json, body: Json) -> Action:
         target = mapping(header, "target")
-        if target or section in ("relation", "operations", "declaration", "dataPreparation"):
+        if section in ("relation", "declaration", "dataPreparation") or body.get("hasOutput"):
             ref = self._ref(target)
+        elif target or section == "operations":
+            ref = self._action_ref(target)
         else:
             project, dataset = (text(self.settings, key) or "unknown" for key in ("defaultDatabase", "defaultSchema"))
             ref = TableRef(project, dataset, text(header, "name") or section)
@@ -154,7 +154,7 @@ class CompiledGraph:
             name=text(mapping(header, "canonicalTarget"), "name") or unprefixed,
             file=(text(header, "fileName") or text(header, "filePath")).replace("\\", "/"),
             tags=tuple(dict.fromkeys(texts(body, "tags"))),
-            upstreams=tuple(dict.fromkeys(self._ref(target) for target in objects(body, "dependencyTargets"))),
+            upstreams=tuple(dict.fromkeys(self._action_ref(target) for target in objects(body, "dependencyTargets"))),
             disabled=body.get("disabled") is True,
         )
 
@@ -183,6 +183,10 @@ class CompiledGraph:
         if not (ref.name and ref.dataset and (ref.project or self.platform != BIGQUERY)):
             raise WrongFile(f'has an action, "{ref}", with no project, dataset or name')
         return ref
+
+    def _action_ref(self, target: Json) -> TableRef:
+        """In a project with no default dataset, an action that makes no table needs none."""
+        return self._ref({**target, "schema": text(target, "schema") or "unknown"})
 
     def _add_unique_key(self, assertion: TableRef, body: Json) -> None:
         """Its columns survive only in the query that Dataform generates."""

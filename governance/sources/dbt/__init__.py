@@ -14,7 +14,7 @@ from governance.resolve.cache import Cache
 from governance.resolve.cache_file import open_cache
 from governance.resolve.merge import merge
 from governance.sources import Declared
-from governance.sources.artifacts import ProjectFolder, read_artifact, reading
+from governance.sources.artifacts import read_artifact, reading
 from governance.sources.dbt.deferral import Deferral, production_table
 from governance.sources.dbt.ephemeral import carry_protection
 from governance.sources.dbt.manifest import Manifest
@@ -25,6 +25,7 @@ from governance.sources.dbt.side_tables import SideTables, protection_only
 from governance.sources.dbt.state import State
 from governance.sources.dbt.tables import read_tables
 from governance.sources.dbt.unset import without_unset
+from governance.sources.project_folder import ProjectFolder
 
 WANTED = "Point path at target/manifest.json, as `dbt compile` or `dbt build` writes it in dbt 1.7 to 1.12 or Fusion."
 
@@ -54,7 +55,9 @@ def read(source: DbtSource, config: Config) -> Declared:
         merged = merge((*_with_a_table(manifest, tables), *deferral.tables(tables, locate(path))))
     if not merged:
         findings.append(codes.SOURCE_EMPTY(f"{path.name} declares no table.", WANTED, at=locate(path)))
-    return Declared(tuple(merged.values()), tuple(findings), scripts=tuple(scripts))
+    ephemeral = (tables[node.id] for node in manifest.nodes.values() if node.ephemeral)
+    inlined = tuple(table for table in ephemeral if table.hides_something and table.platform == BIGQUERY)
+    return Declared(tuple(merged.values()), tuple(findings), scripts=tuple(scripts), inlined=inlined)
 
 
 def _manifest(path: File) -> Manifest:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from governance.model import DeclaredTable, Definition, Location, Provenance, Script, TableRef, by_key
-from governance.sources.artifacts import Json, mapping, objects, text
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.queries import SIDE_SUFFIXES
 from governance.sources.dbt.scripts import ScriptReader
+from governance.sources.json_fields import Json, mapping, objects, text
 
 _COMPILE = "Use the manifest of `dbt compile` or `dbt build`, with no selection."
 _DROP = "Drop the table."
@@ -90,7 +90,7 @@ def protection_only(table: DeclaredTable) -> DeclaredTable:
         columns=by_key(replace(column, description=None, optional=True) for column in decided),
         side_suffixes=() if table.definition.role in (None, "source") else SIDE_SUFFIXES,
         optional=True,
-        definition=Definition(Provenance.READ, table.definition.role, table.definition.how_to_hide),
+        definition=Definition(Provenance.SIDE, table.definition.role, how_to_hide=table.definition.how_to_hide),
         declared_at=table.declared_at,
     )
 

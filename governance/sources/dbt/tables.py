@@ -14,14 +14,7 @@ from governance.model import (
     Owner,
     Provenance,
 )
-from governance.sources.artifacts import (
-    Json,
-    WrongFile,
-    mapping,
-    text,
-    texts,
-    whole_days,
-)
+from governance.sources.artifacts import WrongFile
 from governance.sources.dbt.columns import ColumnReader, read_meta
 from governance.sources.dbt.keys import KeyReader
 from governance.sources.dbt.manifest import DbtNode, Manifest
@@ -30,6 +23,7 @@ from governance.sources.dbt.queries import SIDE_SUFFIXES, staging_columns
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.dbt.template import DbtTemplate
 from governance.sources.dbt.versions import share_protection
+from governance.sources.json_fields import Json, mapping, text, texts, whole_days
 
 _KINDS = {"view": Kind.VIEW, "materialized_view": Kind.MATERIALIZED_VIEW}
 _CONTACT_KEYS = ("email", "slack", "slack_channel", "teams", "github", "pagerduty")
@@ -112,6 +106,7 @@ def _definition(node: DbtNode, manifest: Manifest, places: PropertyFiles, sql: S
         Provenance.READ if node.role == "source" else Provenance.BUILT,
         node.role,
         id=node.id,
+        own_name=text(node.config, "alias") or node.name,
         sql_file=places.file_of(node.data).file if text(node.data, "original_file_path").endswith(".sql") else None,
         checksum=sql.checksum(node),
         is_from_package=bool(manifest.project and node.package) and node.package != manifest.project,
