@@ -4,6 +4,7 @@ import json
 import marshal
 from collections.abc import Iterable
 from dataclasses import fields
+from functools import cached_property
 from hashlib import sha256
 from operator import attrgetter
 
@@ -20,10 +21,17 @@ _WITHOUT_REFERENCES = 2
 
 class CachedClassifier:
     def __init__(self, settings: ScanSettings, cache: Cache) -> None:
-        self._classifier = Classifier(settings)
+        self._settings = settings
         self._cache = cache
         self._context = ("verdicts", code_version(), repr(settings))
-        self.noun = self._classifier.noun
+
+    @cached_property
+    def _classifier(self) -> Classifier:
+        """Its vocabulary is slow to load."""
+        return Classifier(self._settings)
+
+    def noun(self, category: str) -> str:
+        return self._classifier.noun(category)
 
     def classify(self, tables: Iterable[ResolvedTable]) -> dict[TableRef, dict[str, Verdict]]:
         """Less the tables with no column that needs a verdict."""
