@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 from governance.checks.places import declaration
 from governance.codes import checks as codes
@@ -16,7 +18,7 @@ def columns_to_describe(table: ResolvedTable) -> list[ResolvedColumn]:
     if table.definition.described_by_package:
         return []
     theirs = table.definition.columns_described_by_package
-    records = {key.rpartition(".")[0] for key in table.columns}
+    records = {key.rpartition(".")[0] for key in table.columns if "." in key}
     return [
         column
         for key, column in table.columns.items()
@@ -40,10 +42,14 @@ class Coverage:
             for column in (None, *columns_to_describe(table)):
                 items.setdefault(declaration(table, column), (table, column))
         by_dataset = defaultdict[str, Counter[str]](lambda: Counter(described=0, undescribed=0))
-        for table, column in items.values():
-            state = "described" if (column or table).description else "undescribed"
-            by_dataset[f"{table.ref.project}.{table.ref.dataset}"][state] += 1
-        gaps = [(table, column) for table, column in items.values() if not (column or table).description]
+        gaps = []
+        for table, group in groupby(items.values(), itemgetter(0)):
+            listed = list(group)
+            bare = [(table, column) for _, column in listed if not (column or table).description]
+            counts = by_dataset[f"{table.ref.project}.{table.ref.dataset}"]
+            counts["described"] += len(listed) - len(bare)
+            counts["undescribed"] += len(bare)
+            gaps += bare
         return cls(dict(by_dataset), gaps, len(items))
 
     @property

@@ -5,12 +5,14 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from governance.checks.places import declaration
+from governance.checks.verdicts import CachedClassifier, is_protected
 from governance.codes.scan import UNTAGGED_PII
 from governance.config import Config
 from governance.findings import Finding, Severity, count
 from governance.model import Decision, ResolvedColumn, ResolvedTable, ResolvedTables, Status
 from governance.report.waivers import Waivers
-from governance.scan.classifier import Classifier, Verdict
+from governance.resolve.cache import Cache
+from governance.scan.classifier import Verdict
 from governance.scan.markers import rank_verdicts
 
 
@@ -21,22 +23,20 @@ class _Suspect(NamedTuple):
 
 
 class PersonalData:
-    def __init__(self, tables: ResolvedTables, config: Config) -> None:
-        self._classifier = Classifier(config.scan)
+    def __init__(self, tables: ResolvedTables, config: Config, cache: Cache) -> None:
+        self._classifier = CachedClassifier(config.scan, cache)
         self._bare: list[_Suspect] = []
         self.by_category = defaultdict[str, Counter[str]](lambda: Counter(protected=0, unprotected=0))
+        by_name = self._classifier.classify(tables.values())
         for table in tables.values():
-            for key, verdict in self._verdicts(table).items():
+            ranked = rank_verdicts(table, table, by_name.get(table.ref, {}), by_sample={})
+            for key, verdict in ranked.verdicts.items():
                 state = _state(table.decision(key))
                 if state == "protected" or not table.columns[key].optional:
                     self.by_category[verdict.category][state] += 1
                 if state == "unprotected" and table.columns[key].declared_at:
                     self._bare.append(_Suspect(table, table.columns[key], verdict))
-
-    def _verdicts(self, table: ResolvedTable) -> dict[str, Verdict]:
-        needed = {key for key, column in table.columns.items() if _needs_verdict(column)}
-        by_name = self._classifier.classify(table, only=needed) if needed else {}
-        return rank_verdicts(table, table, by_name, by_sample={}).verdicts
+        cache.save()
 
     def findings(self, waivers: Waivers) -> Iterator[Finding]:
         """A column is cheapest to hide in the pull request that adds it, before it holds any data."""
@@ -67,15 +67,10 @@ class PersonalData:
         )
 
 
-def _needs_verdict(column: ResolvedColumn) -> bool:
-    """Any other column is neither counted nor reported."""
-    return not column.optional or bool(column.declared_at) or _state(column.decision) == "protected"
-
-
 def _state(decision: Decision) -> str:
     if decision.status is Status.EXEMPT:
         return "exempt"
-    return "protected" if decision.is_hidden or decision.protected_upstream else "unprotected"
+    return "protected" if is_protected(decision) else "unprotected"
 
 
 def _by_line_to_edit(suspects: list[_Suspect]) -> list[list[_Suspect]]:

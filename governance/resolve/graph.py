@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from governance.events import EventStream
 from governance.model import ColumnRef, DeclaredTable, LiveTable, LiveTables, TableRef
+from governance.reach import reachable
 from governance.resolve.access import own_access
 from governance.resolve.ahead import trace_ahead
 from governance.resolve.declarations import Declarations
@@ -23,6 +24,10 @@ from governance.sql.shapes import Shape, function_row
 from governance.sql.traces import Trace
 from governance.sql.values import Source, Untraceable, Value, record
 from governance.sql.worker import Job
+
+OnEarly = Callable[[TableNode], None]
+_Loaded = tuple[TableNode, list[TableRef]]
+"""A node, and the tables that it is foreseen to need."""
 
 
 class Graph:
@@ -44,6 +49,7 @@ class Graph:
         self._to_trace = to_trace
         self._entered = set(finished)
         self._needs: dict[TableRef, list[TableRef]] = {}
+        self._traced_early: set[TableRef] = set()
         # dfe-analytics makes a function for each entity that gives the rows of its version table at some time.
         self._functions = {}
         for stream in streams:
@@ -52,11 +58,14 @@ class Graph:
                 if entity != ref.name:
                     self._functions[ref._replace(name=f"{entity}_at_{stream.name}")] = ref
 
-    def add(self, refs: list[TableRef], already_read: LiveTables) -> None:
-        """Read and trace these tables and all that they need."""
+    def add(self, refs: list[TableRef], already_read: LiveTables, on_early: OnEarly | None = None) -> None:
+        """Read and trace these tables and all that they need.
+
+        `on_early` is given those that are done while workers trace others, each after all that it reads.
+        """
         with self._tracer.workers:
             self._load(refs, already_read)
-            self._trace_on_workers()
+            self._trace_on_workers(refs, on_early)
         self._trace_in_order(refs)
         self._tracer.cache.save()
 
@@ -70,30 +79,50 @@ class Graph:
                 self._entered.add(ref)
                 stack += [(node, needs), (self.nodes[ref], iter(self._needs.pop(ref)))]
             elif node:
-                unforeseen = self._trace(node)
+                unforeseen = [] if node.ref in self._traced_early else self._trace(node, self._entered)
                 if unforeseen:
                     self._load(unforeseen, {})
                     stack.append((node, iter(unforeseen)))
                 else:
                     self.order.append(node)
 
-    def _trace_on_workers(self) -> None:
+    def _trace_on_workers(self, refs: list[TableRef], on_early: OnEarly | None) -> None:
         """On a draft of the graph. That only leaves recordings with the tracer, so it cannot change the result."""
-        requests = (request for ref in self._needs for request in _requests(self.nodes[ref]))
-        new = (sql for request in requests if not self._tracer.has_seen(request) for sql in request.sql)
-        if self._tracer.workers.are_worth_using(sum(map(len, new))):
-            draft = copy(self)
-            draft.nodes = self.nodes | {ref: replace(self.nodes[ref], outputs=Outputs()) for ref in self._needs}
-            trace_ahead(self._needs, draft._jobs, draft._draft_columns, self._tracer)
+        requests = [request for ref in self._needs for request in _requests(self.nodes[ref])]
+        new = (sql for request in self._tracer.unseen(requests) for sql in request.sql)
+        if not self._tracer.workers.are_worth_using(sum(map(len, new))):
+            return
+        due = reachable(refs, lambda ref: self._needs.get(ref, ()))
+        needs = {ref: self._needs[ref] for ref in due if ref in self._needs}
+        draft = copy(self)
+        draft.nodes = dict(self.nodes)
+
+        def finish(ref: TableRef) -> None:
+            if not self._trace_early(self.nodes[ref]):
+                draft.nodes[ref] = replace(self.nodes[ref], outputs=Outputs())
+                draft._draft_columns(ref)
+            elif on_early:
+                on_early(self.nodes[ref])
+
+        trace_ahead(needs, draft._jobs, finish, self._tracer)
+
+    def _trace_early(self, node: TableNode) -> bool:
+        """While the workers go on. If all that it reads was foreseen and is done, its turn would give the same."""
+        needs = set(self._needs[node.ref]) - {node.ref}
+        if not all(ref in self._entered or ref in self._traced_early for ref in needs):
+            return False
+        unforeseen = self._trace(node, needs | {node.ref})
+        if not unforeseen:
+            self._traced_early.add(node.ref)
+        return not unforeseen
 
     def _jobs(self, ref: TableRef) -> list[Job]:
         jobs = []
-        for request in _requests(self.nodes[ref]):
-            if not self._tracer.has_seen(request):
-                tables = {each: self._shape(each) for each in (ref, *self._needs[ref])}
-                routines = self._declarations.routines.reached_from((sql, request.home) for sql in request.sql)
-                functions = {each: self._shape(self._functions[each]) for each in routines if each in self._functions}
-                jobs.append(Job(request, tables, functions, routines))
+        for request in self._tracer.unseen(_requests(self.nodes[ref])):
+            tables = {each: self._shape(each) for each in (ref, *self._needs[ref])}
+            routines = self._declarations.routines.reached_from((sql, request.home) for sql in request.sql)
+            functions = {each: self._shape(self._functions[each]) for each in routines if each in self._functions}
+            jobs.append(Job(request, tables, functions, routines))
         return jobs
 
     def _draft_columns(self, ref: TableRef) -> None:
@@ -112,24 +141,34 @@ class Graph:
         while wave := self._with_declared_needs(refs):
             live = self.reader.read(ref for ref in wave if not is_wildcard(ref) and ref not in already_read)
             refs = []
-            for ref in wave:
-                node = self.nodes[ref] = self._node(ref, already_read.get(ref) or live.get(ref))
-                self._needs[ref] = [*node.copies, *self._foreseen(node)]
+            for ref, unbuilt in wave.items():
+                table = already_read.get(ref) or live.get(ref)
+                self.nodes[ref], self._needs[ref] = self._with_needs(ref, table) if table or not unbuilt else unbuilt
                 refs += self._needs[ref]
             self._declarations.fetch_routines(table for ref in wave for table, _ in self.nodes[ref].scripts)
 
-    def _with_declared_needs(self, refs: Iterable[TableRef]) -> list[TableRef]:
-        """The new ones of these, and all that the config says they read, so that a long chain is still one wave."""
-        found = [ref for ref in dict.fromkeys(refs) if ref not in self.nodes]
-        seen = set(found)
-        for ref in found:
+    def _with_declared_needs(self, refs: Iterable[TableRef]) -> dict[TableRef, _Loaded | None]:
+        """The new ones of these, and all that the config says they read, so that a long chain is still one wave.
+
+        Each one with SQL comes as it would be if BigQuery lacked it.
+        """
+        pending = [ref for ref in dict.fromkeys(refs) if ref not in self.nodes]
+        found: dict[TableRef, _Loaded | None] = dict.fromkeys(pending)
+        self._tracer.read_names_ahead(filter(None, map(self._declarations.tables.get, pending)))
+        for ref in pending:
             table = self._declarations.tables.get(ref)
             if table and table.sql:
-                needs = dict.fromkeys(self._foreseen(self._node(ref, None)))
-                new = [each for each in needs if each not in seen and each not in self.nodes]
-                seen.update(new)
-                found += new
+                node = self._node(ref, None)
+                foreseen = list(self._foreseen(node))
+                found[ref] = node, [*node.copies, *foreseen]
+                new = dict.fromkeys(each for each in foreseen if each not in found and each not in self.nodes)
+                found |= new
+                pending += new
         return found
+
+    def _with_needs(self, ref: TableRef, live: LiveTable | None) -> _Loaded:
+        node = self._node(ref, live)
+        return node, [*node.copies, *self._foreseen(node)]
 
     def _node(self, ref: TableRef, live: LiveTable | None) -> TableNode:
         declarations = self._declarations
@@ -158,19 +197,20 @@ class Graph:
         return node
 
     def _foreseen(self, node: TableNode) -> Iterator[TableRef]:
+        declared = self._declarations.tables
         yield from _untraced_inputs(node)
         for table, _ in node.scripts:
             found = self._declarations.mentioned_by(table)
-            yield from (each.ref for each in found if each.certain or each.ref in self._declarations.tables)
+            yield from [each.ref for each in found if each.certain or each.ref in declared]
 
-    def _trace(self, node: TableNode) -> list[TableRef]:
+    def _trace(self, node: TableNode, ready: Container[TableRef]) -> list[TableRef]:
         """Trace a table, or else say which tables must come first."""
         reads = dict.fromkeys([*node.copies, *_untraced_inputs(node)])
         traces = [(table, self._trace_sql(table, name, node, reads)) for table, name in node.scripts]
         for table, trace in traces:
             if trace.gaps:
                 reads |= dict.fromkeys([*table.upstreams, *self.may_read(table)])
-        unforeseen = [ref for ref in reads if ref not in self._entered]
+        unforeseen = [ref for ref in reads if ref not in ready]
         if unforeseen:
             return unforeseen
         node.reads = list(reads)
@@ -246,6 +286,7 @@ class Graph:
                 yield each.ref
 
     def _place(self, node: TableNode, rows: list[Value]) -> None:
+        node.shape = None
         for row in rows:
             node.outputs.add_row(row, node.live, node.declared)
         for ref in node.copies:
@@ -254,7 +295,6 @@ class Graph:
             node.outputs.is_complete = any(self.nodes[ref].live for ref in node.copies)
         if node.gaps:
             node.outputs.is_complete = False
-        node.shape = None
 
     def row(self, ref: TableRef) -> Value:
         return self._shape(ref).row

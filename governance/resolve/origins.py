@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from governance.codes.lineage import ORIGIN_EXPOSED
 from governance.findings import Finding, Severity, first_few
-from governance.model import ColumnRef, Decision, Reason, TableRef
+from governance.model import VISIBLE, ColumnRef, Decision, Reason, TableRef
 from governance.reach import reachable
 from governance.resolve import remedies
 from governance.resolve.declarations import INLINED
@@ -77,7 +77,7 @@ class Origins:
             for node in self._order
             if node.resolved and node.flows
             for key, column in node.resolved.columns.items()
-            if _starts_protection(node, column.decision)
+            if column.decision is not VISIBLE and _starts_protection(node, column.decision)
         ]
         found: dict[ColumnRef, Link] = {}
         for column, link in pending:

@@ -133,6 +133,8 @@ def _column(node: exp.Column, scope: Scope) -> Value:
 
 def path_of(column: exp.Expr) -> list[str]:
     """Much quicker than sqlglot's own `parts`."""
+    if len(column.args) == 1:
+        return [column.args["this"].args["this"]]
     path = []
     for place in ("catalog", "db", "table", "this"):
         part = column.args.get(place)
@@ -245,7 +247,8 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
     shape = shape_of(node.args.get("to"))
     if shape.fields is not None:
         return shaped_like(value, shape)
-    return converted(value, [evaluate(node.args.get(name), scope) for name in ("format", "default")])
+    options = filter(None, map(node.args.get, ("format", "default")))
+    return converted(value, [evaluate(each, scope) for each in options])
 
 
 def _tidied(node: exp.Expr, scope: Scope) -> Value:

@@ -37,7 +37,6 @@ class _Stretch(NamedTuple):
     start: int
     text: str
     is_in_filter: bool
-    is_optional: bool
 
 
 class _Unbalanced(Exception):
@@ -49,14 +48,18 @@ def options_only_filter(query: str) -> bool:
     outline = blanked(query)
     # A filter on an array of keys and values decides which hidden values are taken.
     code = blanked(query, keep=("name",))
-    if mentions_word(code, "key") and any(mentions_word(code, word) for word in ("value", "data", "hidden_data")):
+    if (
+        "key" in code.lower()
+        and mentions_word(code, "key")
+        and any(mentions_word(code, word) for word in ("value", "data", "hidden_data"))
+    ):
         return False
     # A part that opens or closes a comment or a string changes the meaning of the text around it.
     ends = (outline[start] + outline[end] for start, end in _spans(query))
     if any(pair not in (OPEN + CLOSE, pair[0] * 2) for pair in ends):
         return False
     try:
-        optional = [each for each in _stretches(_with_marks(outline, query)) if each.is_optional]
+        optional = list(_stretches(_with_marks(outline, query), only_optional=True))
     except _Unbalanced:
         return False
     return all(each.is_in_filter for each in optional if _MARK.sub("", each.text).strip())
@@ -107,10 +110,12 @@ def with_null_in_filters(query: str) -> str:
 
 def _with_marks(outline: str, query: str) -> str:
     """Puts back those that were blanked with a comment or a string."""
-    marked = list(outline)
+    pieces: list[str] = []
+    start = 0
     for mark in _MARK.finditer(query):
-        marked[mark.start()] = mark[0]
-    return "".join(marked)
+        pieces += (outline[start : mark.start()], mark[0])
+        start = mark.end()
+    return "".join([*pieces, outline[start:]])
 
 
 def _spans(query: str) -> Iterator[tuple[int, int]]:
@@ -122,12 +127,13 @@ def _spans(query: str) -> Iterator[tuple[int, int]]:
             yield starts.pop(), mark.start()
 
 
-def _stretches(outline: str) -> Iterator[_Stretch]:
+def _stretches(outline: str, *, only_optional: bool = False) -> Iterator[_Stretch]:
     levels = [False]  # For each depth of brackets, whether the clause there is a filter.
     before_options: list[list[bool]] = []
     start = 0
     for found in _BOUNDARY.finditer(outline):
-        yield _Stretch(start, outline[start : found.start()], any(levels), bool(before_options))
+        if before_options or not only_optional:
+            yield _Stretch(start, outline[start : found.start()], any(levels))
         start = found.start()
         if found.lastgroup:
             levels[-1] = found.lastgroup == "filter"
@@ -145,4 +151,5 @@ def _stretches(outline: str) -> Iterator[_Stretch]:
                 raise _Unbalanced
     if len(levels) > 1:
         raise _Unbalanced
-    yield _Stretch(start, outline[start:], any(levels), bool(before_options))
+    if before_options or not only_optional:
+        yield _Stretch(start, outline[start:], any(levels))

@@ -10,16 +10,20 @@ from governance.checks.masks import check_mask_types, check_masked_accounts
 from governance.checks.personal_data import PersonalData
 from governance.checks.places import once
 from governance.checks.tags import check_tag_names
+from governance.checks.verdicts import CachedClassifier
 from governance.codes.checks import KEY_TO_NOWHERE
 from governance.codes.config import BAD_USAGE
 from governance.codes.lineage import LINEAGE_UNKNOWN
+from governance.collector import leave_to_collector
 from governance.config import Config
 from governance.findings import Finding, InputError, Severity, count
+from governance.model import ResolvedTable
 from governance.plan.limits import table_faults
 from governance.report.model import BarChart, Report
 from governance.report.waivers import Waivers, apply_waivers
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
+from governance.resolve.resolver import Preview
 from governance.resolve.run import resolve
 from governance.workflow.coverage import with_coverage
 from governance.workflow.project import load_project
@@ -27,7 +31,21 @@ from governance.workflow.project import load_project
 
 def run_checks(config: Config) -> Report:
     project = load_project(config)
-    return checked(project, resolve(project))
+    resolution = resolve(project, preview=_classifying_ahead(project))
+    leave_to_collector(project, resolution)
+    return checked(project, resolution)
+
+
+def _classifying_ahead(project: Project) -> Preview:
+    """What it judges while the workers are tracing is in the cache when the checks ask."""
+    cache = project.tracer.cache
+    classifier = CachedClassifier(project.config.scan, cache)
+
+    def preview(tables: list[ResolvedTable]) -> None:
+        classifier.classify(tables)
+        cache.save()  # With the traces so far, which would otherwise be written while the other cores stand idle.
+
+    return preview
 
 
 def for_check(config: Config, previous: Path | None) -> Config:
@@ -38,7 +56,7 @@ def for_check(config: Config, previous: Path | None) -> Config:
 def checked(project: Project, resolution: Resolution) -> Report:
     config = project.config
     tables = resolution.tables
-    personal, coverage = PersonalData(tables, config), Coverage.of(tables)
+    personal, coverage = PersonalData(tables, config, project.tracer.cache), Coverage.of(tables)
     findings = [
         *map(_before_merge, (*project.findings, *resolution.findings)),
         *personal.findings(Waivers(config)),
@@ -50,7 +68,8 @@ def checked(project: Project, resolution: Resolution) -> Report:
         *check_catalogue(tables, config),
         *check_coverage(coverage, config),
     ]
-    columns = [column for table in tables.values() for column in table.leaves if not column.optional]
+    certain = [column for table in tables.values() for column in table.columns.values() if not column.optional]
+    columns = [column for column in certain if not column.is_record]
     summary = {
         "tables": len(tables),
         "columns": len(columns),

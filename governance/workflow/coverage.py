@@ -5,7 +5,7 @@ from dataclasses import replace
 from governance.config import Config
 from governance.config.copies import CopySettings
 from governance.findings import count, first_few
-from governance.model import BIGQUERY, Decision, Reason, ResolvedTable, Script, Status
+from governance.model import BIGQUERY, VISIBLE, Decision, Reason, ResolvedTable, Script, Status
 from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
@@ -71,10 +71,16 @@ def _covered_tables(resolution: Resolution, offline: bool) -> list[ResolvedTable
 
 
 def _decisions(tables: list[ResolvedTable], resolution: Resolution) -> list[Decision]:
+    """It may leave out the default, which most columns have."""
     decisions: list[Decision] = []
     for table in tables:
-        known = resolution.live.get(table.ref) or table
-        decisions += (table.decision(leaf.key) for leaf in known.leaves)
+        live = resolution.live.get(table.ref)
+        if live:
+            decisions += [table.decision(leaf.key) for leaf in live.leaves]
+        else:
+            decisions += [
+                each.decision for each in table.columns.values() if not (each.decision is VISIBLE or each.is_record)
+            ]
     return decisions
 
 

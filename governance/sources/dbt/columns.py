@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from sys import intern
 from typing import Any
 
@@ -12,6 +13,7 @@ from governance.model import BIGQUERY, DeclaredColumn, Location, TableRef, by_ke
 from governance.resolve.merge import merge_columns
 from governance.sources.dbt.manifest import DbtNode
 from governance.sources.dbt.places import NodePlace
+from governance.sources.dbt.unset import has_no_settings
 from governance.sources.json_fields import Json, named_objects, text
 from governance.sources.protection import ProtectionReader, listed, means_no, shown, suggests_hiding
 from governance.sql.ddl import column_type
@@ -21,7 +23,6 @@ _HOW_TO_HIDE = "Write `hidden: true` in the column's meta, or `policy_tags: [NAM
 _DBT_KEYS = frozenset(
     ("name", "description", "meta", "data_type", "constraints", "quote", "config", "tags", "granularity", "doc_blocks")
 )
-_PLAIN_KEYS = _DBT_KEYS - {"meta", "config", "tags"}
 _NO_META: Json = {}
 
 
@@ -97,13 +98,11 @@ class ColumnReader:
         return by_key(replace(column, hidden=True, policy_tag=tag) for column in undecided)
 
     def _column(self, table: TableRef, name: str, data: Json, place: NodePlace) -> DeclaredColumn:
-        path = column_path(name)
         at = place.column(name)
-        data_type = text(data, "data_type").strip()
-        kind, repeated = column_type(data_type) if self.platform == BIGQUERY else (data_type or None, False)
-        is_sized = kind != "STRUCT" and "(" in data_type
+        path, kind, repeated, is_sized = _name_and_type(name, text(data, "data_type"), self.platform)
         description = intern(text(data, "description").strip()) or None  # BigQuery's copy then takes no room.
-        if _PLAIN_KEYS.issuperset(data) and not place.protecting_keys(name):  # Most columns, quickly.
+        is_plain = _DBT_KEYS.issuperset(data) and has_no_settings(data)
+        if is_plain and not place.protecting_keys(name):  # Most columns, quickly.
             return DeclaredColumn(path, description, kind, repeated, is_sized=is_sized, meta=_NO_META, declared_at=at)
 
         config = data.get("config")
@@ -142,6 +141,14 @@ class ColumnReader:
         protection.add_tags(first.policy_tag)
         protection.add_tags(second.policy_tag)
         return replace(merge_columns(second, first), policy_tag=protection.policy_tag, tag_alias=None)
+
+
+@lru_cache(maxsize=1 << 14)  # Most columns recur in many tables.
+def _name_and_type(name: str, data_type: str, platform: str) -> tuple[str, str | None, bool, bool]:
+    """Its path and type, and whether it is repeated and sized."""
+    data_type = data_type.strip()
+    kind, repeated = column_type(data_type) if platform == BIGQUERY else (data_type or None, False)
+    return column_path(name), kind, repeated, kind != "STRUCT" and "(" in data_type
 
 
 def _without_the_tables(node: DbtNode, table_meta: Json, name: str, data: Json, place: NodePlace) -> Json:
