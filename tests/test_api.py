@@ -1,10 +1,13 @@
 """The Python interface, as a scheduler's task would call it."""
 
 import ast
+import gc
 import re
 import subprocess
 import sys
 import tomllib
+import weakref
+from argparse import Namespace
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -110,3 +113,18 @@ def test_all_that_the_source_imports_is_declared():
 
 def _normalised(name):
     return re.sub(r"[_.]", "-", name.lower())
+
+
+def test_a_call_leaves_the_caller_s_garbage_for_the_collector_to_find_soon(estate):
+    """That of earlier calls holds sockets, so a long-lived caller would run out of files."""
+    estate.pipeline(declarations=["acme.crm.people"])
+    estate.configure()
+    gc.collect()
+
+    garbage = Namespace()
+    garbage.itself = garbage
+    reference = weakref.ref(garbage)
+    del garbage
+    api.check()
+    gc.collect(1)
+    assert reference() is None

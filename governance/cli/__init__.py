@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from governance.collector import own_process
 from governance.printable import one_line
 
 COMMANDS = (
@@ -83,10 +84,5 @@ def _governance(
 
 
 def main() -> None:
-    # A large project is millions of objects that live to the end. Searching them for cycles is wasted time.
-    # Parsed SQL is full of cycles and soon dropped, so only new objects are searched often.
-    gc.set_threshold(150_000, 30)
-    try:
+    with own_process():
         app(prog_name="governance")
-    finally:
-        gc.freeze()  # Or Python searches everything several more times as it exits.
