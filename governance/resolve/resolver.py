@@ -5,53 +5,40 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Protocol
 
 from governance.codes import lineage as codes
-from governance.codes.config import BAD_USAGE, CONFIG_INVALID
+from governance.codes.config import CONFIG_INVALID
 from governance.codes.copies import COPY_EXPORTED
-from governance.findings import Finding, InputError, Severity, did_you_mean
+from governance.findings import Finding, InputError
 from governance.jobs import JobLog
-from governance.model import BIGQUERY, LiveTable, LiveTables, ResolvedTable, Status, TableRef
-from governance.reach import reachable
+from governance.model import LiveTable, LiveTables, ResolvedTable, Status, TableRef
 from governance.resolve.access import access_to, as_input
+from governance.resolve.batches import BATCH, LARGEST_BATCH, Progress, in_reading_order
 from governance.resolve.blind_spots import blind_spot_findings
 from governance.resolve.columns import column_findings
 from governance.resolve.copies import Copies
 from governance.resolve.declarations import Declarations
 from governance.resolve.event_keys import EventKeys
 from governance.resolve.graph import Graph, OnEarly
-from governance.resolve.mirrors import LabelledOwners, mirror_table_of
+from governance.resolve.managed import Followed, ManagedTables, is_managed, on_the_way, resolution_of
+from governance.resolve.mirrors import LabelledOwners
 from governance.resolve.nodes import Nodes, TableNode, with_upstreams
 from governance.resolve.origins import Origins
 from governance.resolve.project import Project
 from governance.resolve.propagation import Propagation
 from governance.resolve.reader import Offline, TableReader
 from governance.resolve.resolution import Resolution
-from governance.resolve.rules import require_tags
-from governance.resolve.scripts import Escape, escape_findings, find_escapes, remote_calls
+from governance.resolve.scripts import find_escapes
 from governance.resolve.selection import Candidates
 from governance.resolve.shards import is_wildcard
-from governance.resolve.tables import as_declared, resolve_table
+from governance.resolve.tables import resolve_table
 from governance.resolve.tag_order import TagOrder
 from governance.resolve.trial import further_escapes, readable_by_origin, with_hidden
 
-_BATCH = 50
 _UNSEEN_BY_SCAN = (codes.LINEAGE_UNKNOWN, COPY_EXPORTED)
-_LARGEST_BATCH = 400
 
 Preview = Callable[[list[ResolvedTable]], None]
 """Is shown some tables while workers trace the rest, so that work on them need not wait."""
-
-
-class Progress(Protocol):
-    """For a run that reads its tables ahead of need, and starts on the first while the last are still coming."""
-
-    def expect(self, refs: Sequence[TableRef]) -> None:
-        """In about the order in which they will be read."""
-
-    def resolved(self, batch: Resolution) -> bool:
-        """Whether it has use for the next tables as soon as possible. A batch has no findings and no upstreams."""
 
 
 class Resolver:
@@ -93,69 +80,27 @@ class Resolver:
         With a `history`, the copies that its jobs have made are among them.
         """
         self._require_mirror_projects()
-        candidates = Candidates(self._declarations, self._reader)
-        refs = candidates.chosen(select, only)
-        graph, copies, escapes = self._followed(candidates, refs, history, progress, is_repair=bool(only))
-        # Only the history shows which of the pipeline's tables read a copy of the selected ones.
-        while select and copies:
-            wider = list(filter(self.is_in_scope, candidates.with_downstream(copies.filled_from(set(refs)))))
-            if set(wider) <= set(refs):
-                break
-            refs = list(dict.fromkeys([*refs, *wider]))
-            graph, copies, escapes = self._followed(candidates, refs, history, None, is_repair=False)
-        nodes = graph.nodes
-
-        managed = [nodes[ref] for ref in refs if self._is_managed(nodes[ref], nodes)]
-        require_tags(node.declared for node in managed if node.declared)
-        # A wildcard stands for its shards. Only where they cannot be listed is it a table itself.
-        shardless = [node for node in managed if is_wildcard(node.ref) and not _has_shards(node, nodes)]
-        unlisted = {node.ref for node in shardless if not self._reader.datasets(node.ref.project)}
-        managed = [node for node in managed if not is_wildcard(node.ref) or node.ref in unlisted]
-        elsewhere = {
-            ref: as_declared(table)
-            for ref, table in self._project.tables.items()
-            if table.platform != BIGQUERY and not only and (not select or any(map(ref.matches, select)))
-        }
-        existing = [ref for ref in refs if nodes[ref].exists]
-        self._require_matches(select, [*(node.ref for node in managed), *elsewhere, *existing])
-
-        on_the_way = _on_the_way(managed, graph)
-        findings = self._lineage_findings(managed, on_the_way, scripts_checked=not only)
-        findings += (_no_shards(node) for node in shardless if node.declared and node.ref not in unlisted)
-        hides_something = self._hides_something(nodes)
-        if not only:
-            escapes += remote_calls(on_the_way)
-            findings += self._escape_findings(escapes, nodes, on_the_way if select else None)
-            if hides_something:
-                findings += self._project.unseen
-        if not (select or only):
-            findings += self._idle_mirrors(nodes, hides_something)
-        if not hides_something:
-            findings = [finding for finding in findings if finding.code is not codes.LINEAGE_UNSEEN]
-        if copies:
-            selection = set(refs) if select else None
-            found = copies.found(selection, only)
-            exporting = selection and selection.union(node.ref for node in found)
-            findings += copies.findings([*found, *managed], exporting)
-            managed += (node for node in found if node.live)
-        resolution = _resolution(managed, nodes, findings)
-        clean = {ref for ref in refs if nodes[ref].is_side_table and not _may_receive_tags(nodes[ref])}
-        if not hides_something:
-            clean |= self._declarations.listed_for_side_tables
-        clean -= {node.ref for node in on_the_way}
-        resolution = replace(
-            resolution,
-            tables={**resolution.tables, **elsewhere},
-            partial=bool(select or only),
-            irrelevant=frozenset(clean).union(copies.denied if copies else ()),
-            has_history=bool(history and history.is_whole),
-        )
+        followed = self._followed_with_copies(select, only, history, progress)
+        reaching = self._propagation(followed.graph.nodes).reaching
+        run = ManagedTables(self._project, self._declarations, self._reader, self._tag_order, followed, select, only)
+        resolution = replace(run.resolution(reaching), has_history=bool(history and history.is_whole))
         if only or self._is_trial:
             return resolution
-        inlined = [] if select else [nodes[ref] for ref in self._declarations.inlined]
-        order = _on_the_way([*on_the_way, *inlined], graph) if inlined else on_the_way
-        origins = Origins(nodes, order, self._tag_order, offline=self._offline)
-        return self._with_origins(resolution, origins, select, history)
+        return self._with_origins(resolution, run.origins(), select, history)
+
+    def _followed_with_copies(
+        self, select: Sequence[str], only: Collection[TableRef], history: JobLog | None, progress: Progress | None
+    ) -> Followed:
+        """Only the history shows which of the pipeline's tables read a copy of the selected ones."""
+        candidates = Candidates(self._declarations, self._reader)
+        followed = self._followed(candidates, candidates.chosen(select, only), history, progress, is_repair=bool(only))
+        while select and followed.copies:
+            filled = followed.copies.filled_from(set(followed.refs))
+            wider = list(dict.fromkeys([*followed.refs, *filter(self.is_in_scope, candidates.with_downstream(filled))]))
+            if len(wider) == len(set(followed.refs)):
+                break
+            followed = self._followed(candidates, wider, history, None, is_repair=False)
+        return followed
 
     def _followed(
         self,
@@ -165,9 +110,9 @@ class Resolver:
         progress: Progress | None,
         *,
         is_repair: bool,
-    ) -> tuple[Graph, Copies | None, list[Escape]]:
+    ) -> Followed:
         """These tables and all that they need, traced and decided. A repair answers for its own tables alone."""
-        batches = self._in_reading_order(refs) if progress else [refs]
+        batches = in_reading_order(refs, self._declarations.tables) if progress else [refs]
         if progress:
             progress.expect([ref for batch in batches for ref in batch])
         graph = self._traced([], {}, self._worth_tracing(candidates, refs))
@@ -185,7 +130,7 @@ class Resolver:
         self._decided(graph, copies)
         for node in with_upstreams((each.ref for each in graph.order if each.is_built), graph.nodes).values():
             node.resolved = node.resolved and as_input(node.resolved, self._declarations)
-        return graph, copies, escapes
+        return Followed(refs, graph, copies, escapes)
 
     def _with_origins(
         self, resolution: Resolution, origins: Origins, select: Sequence[str], history: JobLog | None
@@ -212,10 +157,12 @@ class Resolver:
         else:
             graph, copies = self._decided(self._traced([ref], {})), None
         nodes = [graph.nodes[ref]]
-        findings = self._lineage_findings(nodes, _on_the_way(nodes, graph), scripts_checked=False)
+        settings, upstream = self._config.lineage, on_the_way(nodes, graph)
+        spots = blind_spot_findings(upstream, settings, self._tag_order, offline=self._offline, scripts_checked=False)
+        findings = [*spots, *column_findings(nodes[0], self._tag_order)]
         if copies:
             findings += copies.findings(copies.found(None, [ref]), {ref})
-        resolution = _resolution(nodes, graph.nodes, findings)
+        resolution = resolution_of(nodes, graph.nodes, findings)
         return replace(resolution, irrelevant=frozenset(copies.denied if copies else ()))
 
     def follow_copies(self, history: JobLog) -> list[Finding]:
@@ -229,14 +176,14 @@ class Resolver:
     def each(self, tables: Iterable[LiveTable]) -> Iterator[tuple[LiveTable, Resolution]]:
         """Any number of tables, a few at a time, so that memory grows only with the pipeline."""
         waiting = iter(tables)
-        while batch := {table.ref: table for table in islice(waiting, _BATCH)}:
+        while batch := {table.ref: table for table in islice(waiting, BATCH)}:
             graph = self._decided(self._traced(list(batch), batch))
             # What the pipeline's tables read is kept, or a long chain would be traced again for each batch.
             inputs = (ref for node in graph.order if node.ref in self._declarations.tables for ref in node.reads)
             for ref, node in with_upstreams(inputs, graph.nodes).items():
                 node.forget_trace()
                 self._finished[ref] = node
-            resolution = _resolution([graph.nodes[ref] for ref in batch], graph.nodes, ())
+            resolution = resolution_of([graph.nodes[ref] for ref in batch], graph.nodes, ())
             yield from ((table, resolution) for table in batch.values())
 
     def is_in_scope(self, ref: TableRef) -> bool:
@@ -252,26 +199,6 @@ class Resolver:
             is_copy or is_in_history or ref in declarations.writers or (table and (table.sql or table.upstreams))
         )
 
-    def _in_reading_order(self, refs: list[TableRef]) -> list[list[TableRef]]:
-        """In batches, each with the declared tables that it reads. Protection comes first."""
-        if len(refs) <= _LARGEST_BATCH // 2:
-            return [refs]
-        declared, wanted = self._declarations.tables, set(refs)
-        seen: set[TableRef] = set()
-
-        def inputs(ref: TableRef) -> Iterator[TableRef]:
-            upstreams = declared[ref].upstreams if ref in declared else ()
-            return (each for each in upstreams if each in wanted and each not in seen)
-
-        batches: list[list[TableRef]] = [[]]
-        for ref in sorted(refs, key=lambda ref: not (ref in declared and declared[ref].hides_something)):
-            if len(batches[-1]) >= _BATCH:
-                batches.append([])
-            needed = [] if ref in seen else reachable([ref], inputs)
-            seen.update(needed)
-            batches[-1] += needed
-        return batches
-
     def _previewer(self, graph: Graph) -> OnEarly | None:
         """A mirror table looks at origins that it does not read, so with mirrors the tables keep to their turns."""
         preview = self._preview
@@ -283,7 +210,7 @@ class Resolver:
         def decide(node: TableNode) -> None:
             if all(ref == node.ref or ref in waiting or graph.nodes[ref].resolved for ref in node.reads):
                 waiting[node.ref] = node
-            if len(waiting) == _BATCH:
+            if len(waiting) == BATCH:
                 self._propagation(graph.nodes).run(list(waiting.values()))
                 preview([self._resolve(each, graph.nodes) for each in waiting.values()])
                 waiting.clear()
@@ -302,9 +229,13 @@ class Resolver:
             is_urgent = False
             if progress and len(batches) > 1:
                 nodes = self._decided(graph, start=start).nodes
-                managed = [each for each in graph.order[start:] if each.ref in wanted and self._is_managed(each, nodes)]
-                is_urgent = progress.resolved(_resolution(managed, nodes, (), with_inputs=False))
-            size = 1 if is_urgent else min(2 * size, _LARGEST_BATCH // _BATCH)
+                managed = [
+                    each
+                    for each in graph.order[start:]
+                    if each.ref in wanted and is_managed(each, nodes, self._declarations)
+                ]
+                is_urgent = progress.resolved(resolution_of(managed, nodes, (), with_inputs=False))
+            size = 1 if is_urgent else min(2 * size, LARGEST_BATCH // BATCH)
 
     def _with_history(self, refs: list[TableRef], history: JobLog) -> tuple[Graph, Copies]:
         """A job may have copied from any table of the pipeline, so the graph has them all."""
@@ -355,44 +286,6 @@ class Resolver:
         hiding = [table.ref for table in declared if table and table.hides_something]
         return set(candidates.with_downstream([*hiding, *(stream.table for stream in self._project.streams)]))
 
-    def _is_managed(self, node: TableNode, nodes: Nodes) -> bool:
-        declarations = self._declarations
-        if node.ref in declarations.tables:
-            return True
-        origins = [nodes[ref] for ref in declarations.origins(node.ref) if ref in nodes]
-        if node.live is None and node.is_side_table:
-            return declarations.expects_side_tables and node.passes_on_tags
-        if node.live is None:
-            # Before the first build, or offline, the mirror table of a declared table is expected.
-            return any(origin.declared and not origin.live for origin in origins)
-        return (
-            declarations.families.has_family(node.ref)
-            or any(origin.exists for origin in origins)
-            or ((node.is_side_table or node.ref in declarations.writers) and _may_receive_tags(node))
-            or declarations.is_ruled_origin(node.ref)
-        )
-
-    def _hides_something(self, nodes: Nodes) -> bool:
-        is_declared = any(table.hides_something for table in self._declarations.tables.values())
-        return is_declared or any(node.passes_on_tags for node in nodes.values())
-
-    def _lineage_findings(
-        self, wanted: list[TableNode], on_the_way: list[TableNode], *, scripts_checked: bool
-    ) -> list[Finding]:
-        settings = self._config.lineage
-        spots = blind_spot_findings(
-            on_the_way, settings, self._tag_order, offline=self._offline, scripts_checked=scripts_checked
-        )
-        return [*spots, *(finding for node in wanted for finding in column_findings(node, self._tag_order))]
-
-    def _escape_findings(
-        self, escapes: list[Escape], nodes: Nodes, selection: list[TableNode] | None
-    ) -> Iterator[Finding]:
-        if selection is not None:
-            refs = {node.ref for node in selection}
-            escapes = [each for each in escapes if each.hides_reads or refs & {each.script.home, *each.reads}]
-        return escape_findings(escapes, nodes, self._propagation(nodes).reaching, offline=self._offline)
-
     def _require_mirror_projects(self) -> None:
         errors = [
             CONFIG_INVALID(
@@ -405,64 +298,3 @@ class Resolver:
         ]
         if errors:
             raise InputError(*errors)
-
-    def _require_matches(self, select: Sequence[str], found: list[TableRef]) -> None:
-        errors = [
-            BAD_USAGE(
-                f'"{glob}" selects no table that the config declares or mirrors.',
-                did_you_mean(glob.rpartition(".")[2], (ref.name for ref in self._project.tables))
-                or "Give a glob on table, dataset.table or project.dataset.table.",
-            )
-            for glob in select
-            if not any(ref.matches(glob) for ref in found)
-        ]
-        if errors:
-            raise InputError(*errors)
-
-    def _idle_mirrors(self, nodes: Nodes, hides_something: bool) -> Iterator[Finding]:
-        live = {ref for ref, node in nodes.items() if node.live}
-        for index, mirror in enumerate(self._config.mirrors):
-            origins = (ref for ref, node in nodes.items() if node.exists)
-            if live and not any(mirror_table_of(mirror, ref) in live for ref in origins):
-                yield codes.MIRROR_UNMATCHED(
-                    f'No table in "{mirror.to}" is a copy of one in "{mirror.from_}".',
-                    "Check the datasets' names, the project, and any tables or exclusions.",
-                    at=self._config.where("mirrors", index),
-                    # With a typo in either name, the real copies are bare.
-                    severity=Severity.ERROR if hides_something else None,
-                )
-
-
-def _on_the_way(wanted: list[TableNode], graph: Graph) -> list[TableNode]:
-    """These tables and all that they read, upstream first."""
-    reached = with_upstreams((node.ref for node in wanted), graph.nodes)
-    return [node for node in graph.order if node.ref in reached]
-
-
-def _resolution(
-    wanted: list[TableNode], nodes: Nodes, findings: Iterable[Finding], *, with_inputs: bool = True
-) -> Resolution:
-    tables = {node.ref: node.resolved for node in wanted if node.resolved}
-    reached = with_upstreams(tables, nodes) if with_inputs else {ref: nodes[ref] for ref in tables}
-    upstreams = {ref: node.resolved for ref, node in reached.items() if node.resolved and ref not in tables}
-    live = {ref: node.live for ref, node in reached.items() if node.live}
-    return Resolution(tables, upstreams, live, findings=tuple(findings))
-
-
-def _may_receive_tags(node: TableNode) -> bool:
-    spot = node.resolved.blind_spot if node.resolved else None
-    is_untraced = node.has_unknown_columns or (node.live and node.unseen_functions) or (spot and spot.may_hide)
-    return node.passes_on_tags or bool(is_untraced)
-
-
-def _has_shards(wildcard: TableNode, nodes: Nodes) -> bool:
-    return any(nodes[ref].live and nodes[ref].declared for ref in wildcard.copies)
-
-
-def _no_shards(node: TableNode) -> Finding:
-    return codes.SHARDS_MISSING(
-        f"{node.ref} matches no table, so nothing of it is protected.",
-        "Correct the name, unless the first shard is still to come.",
-        table=node.ref,
-        at=node.declared_at,
-    )

@@ -12,11 +12,12 @@ from governance.codes.config import NOTHING_DECLARED
 from governance.findings import Finding, Severity, first_few
 from governance.jobs import JobLog
 from governance.model import Provenance, ResolvedTable, TableRef
+from governance.resolve.batches import Progress
 from governance.resolve.other_targets import missed_copies
 from governance.resolve.project import Project
 from governance.resolve.reader import BigQueryReader, Offline
 from governance.resolve.resolution import Resolution
-from governance.resolve.resolver import Preview, Progress, Resolver
+from governance.resolve.resolver import Preview, Resolver
 from governance.resolve.rules import unmatched_columns, unmatched_rules
 from governance.resolve.tags import look_up_tags
 from governance.resolve.typos import typos

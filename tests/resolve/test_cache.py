@@ -185,7 +185,7 @@ def test_whatever_changes_between_runs(seed, path, workers):
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("batch", [1, 3])
 def test_tables_that_are_decided_early_are_decided_alike(seed, batch, workers, monkeypatch):
-    monkeypatch.setattr("governance.resolve.resolver._BATCH", batch)
+    monkeypatch.setattr("governance.resolve.resolver.BATCH", batch)
     pipeline, previewed = Pipeline(seed), 0
     for run in range(12):
         shown, offline = [], run % 2 == 0
