@@ -1,6 +1,5 @@
 """The `governance` command."""
 
-import gc
 import logging
 from importlib import import_module
 from typing import Annotated, Any
