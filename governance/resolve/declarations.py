@@ -15,7 +15,7 @@ from governance.resolve.project import Project
 from governance.resolve.reader import Offline, TableReader
 from governance.resolve.routines import Routines, Sql
 from governance.resolve.rules import Rule, Rules
-from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay
+from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay, wildcards_over
 from governance.sql.text import TableMention, mentioned_when_run, mentions, only_queries
 
 INLINED = "@ephemeral"
@@ -177,8 +177,7 @@ class Declarations:
 
     def may_read(self, ref: TableRef) -> bool:
         """Whether the pipeline's SQL names the table, its family or a wildcard over it, or some SQL is missing."""
-        wildcards = (ref._replace(name=f"{ref.name[:end]}*") for end in range(len(ref.name) + 1))
-        return self._lacks_sql or not self._inputs.isdisjoint((ref, family_of(ref), *wildcards))
+        return self._lacks_sql or not self._inputs.isdisjoint((ref, *wildcards_over(ref)))
 
     @cached_property
     def builds_tables(self) -> bool:

@@ -136,8 +136,9 @@ class Resolver:
         self, resolution: Resolution, origins: Origins, select: Sequence[str], history: JobLog | None
     ) -> Resolution:
         trial = Resolution({})
-        if origins.bare_tags and not self._offline:
-            resolver = Resolver(with_hidden(self._project, origins.bare_tags), self._reader, is_trial=True)
+        tags = {} if self._offline else origins.bare_tags
+        if tags:
+            resolver = Resolver(with_hidden(self._project, tags), self._reader, is_trial=True)
             trial = resolver.managed_tables(select, history=history)
         made_from = readable_by_origin(trial, resolution)
         findings = (*origins.findings(made_from), *further_escapes(trial, resolution.findings))

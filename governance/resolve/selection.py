@@ -10,7 +10,7 @@ from governance.model import DeclaredTable, TableRef
 from governance.resolve.declarations import Declarations
 from governance.resolve.mirrors import live_mirror_tables, live_origins
 from governance.resolve.reader import TableReader
-from governance.resolve.shards import is_wildcard
+from governance.resolve.shards import is_wildcard, wildcards_over
 from governance.sql.text import TableMention
 
 
@@ -70,11 +70,8 @@ class Candidates:
 
     def _readers_of(self, ref: TableRef) -> list[TableRef]:
         families = self._declarations.families
-        project, dataset, name = (part.lower() for part in ref)
-        wildcards = [name[:end] + "*" for end in range(len(name.removesuffix("*")) + 1)]
-        readers = [
-            each for read in (name, *wildcards) for each in self._readers.get(TableRef(project, dataset, read), ())
-        ]
+        lowered = ref.lower()
+        readers = [each for read in (lowered, *wildcards_over(lowered)) for each in self._readers.get(read, ())]
         built_alike = [
             shard
             for author in filter(families.is_author, readers)

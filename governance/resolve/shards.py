@@ -22,6 +22,12 @@ def covers(wildcard: TableRef, ref: TableRef) -> bool:
     return ref[:2] == wildcard[:2] and ref.name.startswith(wildcard.name[:-1]) and not is_wildcard(ref)
 
 
+def wildcards_over(ref: TableRef) -> list[TableRef]:
+    """Each wildcard whose query would read this table, or this wildcard's tables."""
+    name = ref.name.removesuffix("*")
+    return [ref._replace(name=f"{name[:end]}*") for end in range(len(name) + 1)]
+
+
 class Families:
     """A family is declared as `events_*`, or by any one of its shards."""
 

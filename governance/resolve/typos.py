@@ -1,7 +1,7 @@
 """A misspelt name hides nothing, and would only seem to be that of something which is still to come."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 
 from governance.codes.bigquery import HIDDEN_COLUMN_MISSING
 from governance.codes.config import RULE_UNMATCHED
@@ -65,7 +65,7 @@ class _Lookalikes:
     def __init__(self, resolution: Resolution, reader: TableReader) -> None:
         self._resolution, self._reader = resolution, reader
         self._listing = cache(self._list)
-        self._by_name = cache(self._index)
+        self._datasets = cache(lambda project: Speller(reader.datasets(project)))
 
     def findings(self, table: DeclaredTable) -> Iterator[Finding]:
         """Only where the other table has a column that was to be hidden, and it is readable."""
@@ -87,9 +87,9 @@ class _Lookalikes:
         """With a typo in the table's name, in the dataset's, or in the project's."""
         speller, by_name = self._listing(*ref[:2])
         name = speller.closest(ref.name)
-        dataset = Speller(self._reader.datasets(ref.project)).closest(ref.dataset)
+        dataset = self._datasets(ref.project).closest(ref.dataset)
         _, elsewhere = self._listing(ref.project, dataset or ref.dataset)
-        near = [by_name.get(name or ""), elsewhere.get(ref.name), *self._by_name().get(ref.name.lower(), ())]
+        near = [by_name.get(name or ""), elsewhere.get(ref.name), *self._live_by_name.get(ref.name.lower(), ())]
         return list(filter(None, near))
 
     def _list(self, project: str, dataset: str) -> tuple[Speller, dict[str, TableRef]]:
@@ -97,7 +97,8 @@ class _Lookalikes:
         by_name = {family_of(ref).name: ref for ref in sorted(self._reader.tables(project, dataset))}
         return Speller(by_name), by_name
 
-    def _index(self) -> dict[str, list[TableRef]]:
+    @cached_property
+    def _live_by_name(self) -> dict[str, list[TableRef]]:
         by_name: dict[str, list[TableRef]] = {}
         for ref in self._resolution.live:
             by_name.setdefault(ref.name.lower(), []).append(ref)
