@@ -236,7 +236,7 @@ class Ruled(NamedTuple):
     """One value that a `tables` rule gives."""
 
     aspect: str
-    """Description, policy tag, owner, catalogue, primary key, foreign key or meta."""
+    """Description, policy tag, exemption, owner, catalogue, primary key, foreign key or meta."""
     target: str = ""
 
     @classmethod

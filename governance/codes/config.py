@@ -29,5 +29,11 @@ RULE_MISSES_COPY = Code(
     "A rule hides a column of a table that this target builds under another name.",
     needs_reason=True,
 )
+UNDECLARED_EXPOSED = Code(
+    "undeclared-exposed",
+    Severity.ERROR,
+    "A glob on a dataset hides a readable column of a table that nothing declares.",
+    needs_reason=True,
+)
 NOTHING_DECLARED = Code("nothing-declared", Severity.WARNING, "The config declares no table, so nothing is protected.")
 META_MALFORMED = Code("meta-malformed", Severity.ERROR, "A meta value does not have the shape that its key needs.")

@@ -35,6 +35,12 @@ ORIGIN_EXPOSED = Code(
     "A hidden value is readable upstream, in the column that it is copied from. Offline, a warning for an input.",
     needs_reason=True,
 )
+INPUTS_EXPOSED = Code(
+    "inputs-exposed",
+    Severity.ERROR,
+    "A hidden value can be worked out again, since all its inputs are readable. Offline, a warning.",
+    needs_reason=True,
+)
 TAG_UNDECLARED = Code(
     "tag-undeclared", Severity.WARNING, "A table that the pipeline builds has a tag that its next rebuild will wipe."
 )

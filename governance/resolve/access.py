@@ -37,9 +37,10 @@ def as_input(table: ResolvedTable, declarations: Declarations) -> ResolvedTable:
 
 
 def _is_claimed(table: AnyConfiguredTable, declarations: Declarations) -> bool:
-    """Beside a pipeline, a rule that only hides is for an input, which may be read through a view or a function."""
-    only_hides = all(each.aspect == "policy tag" for each in table.ruled)
-    return not ((only_hides and declarations.builds_tables) or declarations.may_read(table.ref))
+    """Rules that only hide or exempt columns are no claim to the table, which is often another team's."""
+    aspects = {each.aspect for each in table.ruled}
+    only_protects = bool(aspects) and aspects <= {"policy tag", "exemption"}
+    return not (only_protects or declarations.may_read(table.ref))
 
 
 def _passes_on_keeping(origin: ResolvedTable) -> bool:

@@ -180,10 +180,6 @@ class Declarations:
         return self._lacks_sql or not self._inputs.isdisjoint((ref, *wildcards_over(ref)))
 
     @cached_property
-    def builds_tables(self) -> bool:
-        return any(table.definition.provenance is Provenance.BUILT for table in self.tables.values())
-
-    @cached_property
     def _lacks_sql(self) -> bool:
         return any(table.definition.needs_compiling and not table.sql for table in self.tables.values())
 

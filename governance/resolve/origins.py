@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from governance.codes.lineage import ORIGIN_EXPOSED
+from governance.codes.lineage import INPUTS_EXPOSED, ORIGIN_EXPOSED
 from governance.findings import Finding, Severity, first_few
 from governance.model import VISIBLE, ColumnRef, Decision, Reason, TableRef
 from governance.reach import reachable
@@ -34,6 +34,13 @@ class Origins:
         self._nodes = nodes
         self._order = order
         self._offline = offline
+        self._starts = {
+            ColumnRef(node.ref, key): Link(ColumnRef(node.ref, column.path), is_copy=True)
+            for node in order
+            if node.resolved and node.flows
+            for key, column in node.resolved.columns.items()
+            if column.decision is not VISIBLE and _starts_protection(node, column.decision)
+        }
         self._links = self._filling_hidden()
         position = {node.ref: index for index, node in enumerate(order)}
         self._bare = sorted(filter(self._is_bare, self._links), key=lambda column: position[column.table])
@@ -58,6 +65,7 @@ class Origins:
     def findings(self, made_from: Mapping[ColumnRef, Sequence[ColumnRef]]) -> Iterator[Finding]:
         """`made_from` has the readable columns that would take a tag if an origin were hidden."""
         yield from self._hidden_by_glob_alone()
+        yield from self._with_readable_inputs()
         reported: set[ColumnRef] = set()
         for origin in self._bare:
             if in_family(origin) not in reported:
@@ -72,13 +80,7 @@ class Origins:
 
     def _filling_hidden(self) -> dict[ColumnRef, Link]:
         """Each column from which a hidden value can be had: it is copied from it, or computed from it alone."""
-        pending = [
-            (ColumnRef(node.ref, key), Link(ColumnRef(node.ref, column.path), is_copy=True))
-            for node in self._order
-            if node.resolved and node.flows
-            for key, column in node.resolved.columns.items()
-            if column.decision is not VISIBLE and _starts_protection(node, column.decision)
-        ]
+        pending = list(self._starts.items())
         found: dict[ColumnRef, Link] = {}
         for column, link in pending:
             steps = [(source, link) for source in self._copied_from(column)]
@@ -101,17 +103,50 @@ class Origins:
             yield from self._unexempt(Source(ColumnRef(ref, column.path)) for ref in inputs)
 
     def _computed_from(self, column: ColumnRef) -> list[ColumnRef]:
-        """The one column that it takes to work this one out, as with DATE(x). Several make a new fact."""
-        node = self._nodes[column.table]
-        output = node.outputs.columns.get(column.path)
-        sources = [source for source in output.sources if source.column.table != column.table] if output else []
+        """The one column that it takes to work this one out, as with DATE(x)."""
+        sources = self._sources(column)
         if any(source.keys for source in sources):
             # A key that is hidden comes in only one of the arrays that are searched for it.
-            is_hidden_key = bool(node.flow(column.path).incoming)
+            is_hidden_key = bool(self._nodes[column.table].flow(column.path).incoming)
             return [] if is_hidden_key else self._unexempt(source for source in sources if source.keys)
         if len({source.column for source in sources}) != 1:
             return []
         return self._unexempt(source for source in sources if source.use is Use.COMPUTED and not source.is_whole)
+
+    def _with_readable_inputs(self) -> Iterator[Finding]:
+        """Where a value has no one origin, as with a sum, a hash or a test, anyone can still run its SQL again."""
+        reported: set[ColumnRef] = set()
+        for column, link in (self._links | self._starts).items():
+            inputs = [] if self._computed_from(column) else self._inputs_of(column)
+            if inputs and all(map(self._is_readable, inputs)) and in_family(link.hidden) not in reported:
+                reported.add(in_family(link.hidden))
+                yield self._recomputable(link.hidden, inputs)
+
+    def _inputs_of(self, column: ColumnRef) -> list[ColumnRef]:
+        """Less those that it copies, and any test that only chooses between such copies."""
+        sources = self._sources(column)
+        inputs = [source for source in sources if not source.is_same_value]
+        if len(inputs) < len(sources):
+            inputs = [source for source in inputs if source.use is not Use.CONDITION]
+        return self._unexempt(inputs)
+
+    def _sources(self, column: ColumnRef) -> list[Source]:
+        """In other tables."""
+        output = self._nodes[column.table].outputs.columns.get(column.path)
+        return [source for source in output.sources if source.column.table != column.table] if output else []
+
+    def _recomputable(self, hidden: ColumnRef, inputs: list[ColumnRef]) -> Finding:
+        table, path = hidden
+        return INPUTS_EXPOSED(
+            f"{_shown(hidden)} is hidden, but anyone can work it out who may read {first_few(inputs, 5)}.",
+            "Hide the inputs that give it away. If they give nothing away, or IAM closes them, say so."
+            + remedies.waive(INPUTS_EXPOSED, table, path),
+            table=table,
+            column=path,
+            at=self._nodes[hidden.table].declared_at,
+            # Whoever builds an input may have tagged it.
+            severity=Severity.WARNING if self._offline else None,
+        )
 
     def _unexempt(self, sources: Iterable[Source]) -> list[ColumnRef]:
         columns = {ColumnRef(table, path.lower()) for (table, path), *_ in sources if path}
@@ -137,11 +172,15 @@ class Origins:
 
     def _is_bare(self, column: ColumnRef) -> bool:
         node = self._nodes[column.table]
-        live = node.live_columns.get(column.path)
-        is_readable = self._offline or (live is not None and not live.is_protected)
-        is_hidden = node.resolved is None or node.resolved.decision(column.path).is_hidden
+        is_there = self._offline or column.path in node.live_columns
         # Offline, a table that nothing declares may as well be a view.
-        return is_readable and node.exists and node.stores_values and not is_hidden
+        return is_there and node.exists and node.stores_values and self._is_readable(column)
+
+    def _is_readable(self, column: ColumnRef) -> bool:
+        node = self._nodes[column.table]
+        live = node.live_columns.get(column.path)
+        is_hidden = node.resolved is None or node.resolved.decision(column.path).is_hidden
+        return not (is_hidden or (live and live.is_protected))
 
     def _tag(self, origin: ColumnRef) -> str | None:
         table, path = self._links[origin].hidden
@@ -163,10 +202,8 @@ class Origins:
         )
         if origin.path in node.event_arrays:
             remedy = "Hide the key in the dfe-analytics call, and in the app that sends it."
-        name = hidden.table.name
-        shown = f"{name.removesuffix(INLINED)}.{hidden.path}" if name.endswith(INLINED) else hidden
         finding = ORIGIN_EXPOSED(
-            f"{shown} is hidden, but it is {how} {node.ref}.{path}, which is not.{also}",
+            f"{_shown(hidden)} is hidden, but it is {how} {node.ref}.{path}, which is not.{also}",
             remedy,
             table=node.ref,
             column=path,
@@ -206,6 +243,11 @@ def _starts_protection(node: TableNode, decision: Decision) -> bool:
     """A view's column that reads no hidden one is an error already."""
     is_judged_here = node.stores_values or decision.protected_upstream
     return decision.is_hidden and decision.reason in _STARTS_HERE and is_judged_here
+
+
+def _shown(column: ColumnRef) -> str:
+    name = column.table.name
+    return f"{name.removesuffix(INLINED)}.{column.path}" if name.endswith(INLINED) else str(column)
 
 
 def _filled_from(node: TableNode, keys: set[str]) -> Iterator[ColumnRef]:

@@ -13,7 +13,7 @@ from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
 from governance.resolve.reader import TableReader
 from governance.resolve.resolution import Resolution
-from governance.resolve.rules import Rule, Rules
+from governance.resolve.rules import Rule, Rules, datasets_fitting
 
 
 def missed_copies(project: Project, resolution: Resolution, reader: TableReader) -> Iterator[Finding]:
@@ -53,13 +53,15 @@ class _Target:
         # The rule may be meant for those tables alone. It is not, if it also fits production's, which lie beside them.
         neighbours = self._neighbours(rule, fitting or [table.ref for table in alike])
         twins = {
-            table.ref: [neighbours[name] for name in _names_in_production(table) if name in neighbours]
+            table.ref: [twin for name in _names_in_production(table) for twin in neighbours.get(name, ())]
             for table in alike
         }
         live = self._reader.read(twin for column in bare for twin in twins[column.table])
         is_other_target = sum(map(bool, twins.values())) > len(alike) / 2
 
         def is_missed(column: ColumnRef) -> bool:
+            if fitting and not _production_is_in_sight(rule, column.table, fitting):
+                return True
             if not twins[column.table]:
                 return is_other_target  # A new model has no twin in production yet.
             return any(live[twin].column(column.path) for twin in twins[column.table] if twin in live)
@@ -86,23 +88,26 @@ class _Target:
         read = {each.ref for ref, table in tables.items() for sql in table.sql for each in tracer.mentions(sql, ref)}
         return self._rules.tables_by_rule(read.union(tables), self._project.tables)
 
-    def _neighbours(self, rule: Rule, known: list[TableRef]) -> dict[str, TableRef]:
+    def _neighbours(self, rule: Rule, known: list[TableRef]) -> dict[str, list[TableRef]]:
         """By name, the other tables that the rule fits, in the projects of these."""
         if not is_glob(rule.written.match):
             return {}
-        dataset_pattern = rule.written.match.lower().rsplit(".", 2)[-2]
-        datasets = [
-            (project, dataset)
-            for project in sorted({ref.project for ref in known})
-            for dataset in self._reader.datasets(project)
-            if fnmatchcase(dataset.lower(), dataset_pattern)
-        ]
+        datasets = datasets_fitting(rule, {ref[:2] for ref in known}, self._reader)
         others = set(self._reader.tables_in(datasets)).difference(known)
         mirrors = self._project.config.mirrors
         unmirrored = (
             ref for ref in others if not any(mirror_table_of(each, ref) or origin_of(each, ref) for each in mirrors)
         )
-        return {ref.name.lower(): ref for ref in sorted(unmirrored) if ref.matches(rule.written.match)}
+        by_name: dict[str, list[TableRef]] = {}
+        for ref in sorted(unmirrored):
+            if ref.matches(rule.written.match):
+                by_name.setdefault(ref.name.lower(), []).append(ref)
+        return by_name
+
+
+def _production_is_in_sight(rule: Rule, built: TableRef, fitting: list[TableRef]) -> bool:
+    """A listing leaves out the datasets that an account may not see, as is usual outside the project it builds in."""
+    return not is_glob(rule.dataset_pattern[1]) or any(ref.project == built.project for ref in fitting)
 
 
 def _may_be_a_copy(table: ResolvedTable) -> bool:

@@ -19,6 +19,10 @@ def exempt(table: TableRef, *paths: str) -> str:
     return _column_rule(table, paths, "not_pii: REASON")
 
 
+def declare(tables: Iterable[TableRef]) -> str:
+    return block("tables:", *(f"  - match: {_text(table)}" for table in dict.fromkeys(tables)))
+
+
 def waive(code: Code, table: TableRef, path: str | None = None) -> str:
     column = f"column: {_text(path)}, " if path else ""
     return block("findings:", "  waive:", f"    - {{code: {code.name}, table: {_text(table)}, {column}reason: REASON}}")

@@ -1,8 +1,9 @@
 """What governance.yaml adds to the tables that the sources declare."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from governance.codes import config as codes
@@ -26,6 +27,7 @@ from governance.model import (
     TableRef,
 )
 from governance.resolve.conventions import owner_ids, owner_in
+from governance.resolve.reader import TableReader
 
 
 class Rule(NamedTuple):
@@ -40,6 +42,17 @@ class Rule(NamedTuple):
     def table_pattern(self) -> str:
         """The last part of its `match`, without the project and dataset."""
         return self.written.match.rpartition(".")[2]
+
+    @property
+    def dataset_pattern(self) -> tuple[str, str]:
+        """The project and dataset of its `match`, with * for one that is left out."""
+        project, dataset, _ = ["*", "*", *self.written.match.rsplit(".", 2)][-3:]
+        return project, dataset
+
+    @property
+    def reaches_undeclared(self) -> bool:
+        """It is for the tables in some project or dataset, and not just for the pipeline's."""
+        return self.dataset_pattern != ("*", "*") and not (self.written.declares or self.written.where)
 
     @property
     def hidden_paths(self) -> list[str]:
@@ -124,6 +137,20 @@ class Rules:
         return replace(table, columns={**table.columns, **tagged}) if tagged else table
 
 
+def datasets_fitting(rule: Rule, known: Collection[tuple[str, str]], reader: TableReader) -> list[tuple[str, str]]:
+    """Of the `known` ones, and of those that can be listed in the rule's project or else in theirs."""
+    project_pattern, dataset_pattern = rule.dataset_pattern
+    projects = {project for project, _ in known} if is_glob(project_pattern) else {project_pattern.lower()}
+    fitting = (project for project in sorted(projects) if fnmatchcase(project.lower(), project_pattern.lower()))
+    listed = ((project, dataset) for project in fitting for dataset in reader.datasets(project))
+    found = {
+        each for each in (*known, *listed) if TableRef(*each, "").matches(f"{project_pattern}.{dataset_pattern}.*")
+    }
+    # A listing leaves out the datasets that the account may not see.
+    is_one_dataset = not any(map(is_glob, rule.dataset_pattern))
+    return [rule.dataset_pattern] if is_one_dataset and not found else sorted(found)
+
+
 def _read_rule(position: int, config: Config) -> Rule:
     written = config.tables[position]
     at = config.where("tables", position)
@@ -155,6 +182,8 @@ def _values_given(rule: TableRule, has_owner: bool) -> Iterator[Ruled]:
             yield Ruled("description", path.lower())
         if column and (column.policy_tag or column.hidden is not None):
             yield Ruled("policy tag", path.lower())
+        if column and column.not_pii:
+            yield Ruled("exemption", path.lower())
 
 
 def _apply(rule: Rule, table: DeclaredTable, *, columns_must_exist: bool) -> DeclaredTable:

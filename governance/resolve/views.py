@@ -43,7 +43,7 @@ def view_bases(resolution: Resolution, start: ColumnRef, seen: set[ColumnRef] | 
     for ref, path in pending:
         table, live = resolution.table(ref), resolution.live.get(ref)
         if live and not live.kind.is_view:
-            for leaf in _leaves_under(live, path):
+            for leaf in leaves_under(live, path):
                 stored[ColumnRef(ref, leaf.key)] = StoredColumn(live, leaf, table.decision(leaf.key))
             continue
         reads = _reads(resolution, table, path)
@@ -69,7 +69,7 @@ def _reads(resolution: Resolution, view: ResolvedTable, path: str) -> list[Colum
     ]
 
 
-def _leaves_under(table: LiveTable, path: str) -> list[LiveColumn]:
+def leaves_under(table: LiveTable, path: str) -> list[LiveColumn]:
     column = table.column(path)
     if column and column.is_record:
         return [leaf for leaf in table.leaves if leaf.key.startswith(f"{column.key}.")]

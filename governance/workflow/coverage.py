@@ -85,7 +85,9 @@ def _decisions(tables: list[ResolvedTable], resolution: Resolution) -> list[Deci
 
 
 def _hiding_globs(config: Config) -> list[str]:
-    return [f'"{rule.written.match}"' for rule in Rules(config).all if rule.hidden_paths and not rule.written.declares]
+    """Those that are only for the pipeline's tables."""
+    globs = (rule for rule in Rules(config).all if not (rule.written.declares or rule.reaches_undeclared))
+    return [f'"{rule.written.match}"' for rule in globs if rule.hidden_paths]
 
 
 def _sure_to_run(project: Project) -> list[Script]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from governance.bigquery.warehouse import Warehouse
-from governance.codes import access, bigquery, copies, dataform, dfe_analytics, lineage, sources
+from governance.codes import access, bigquery, config, copies, dataform, dfe_analytics, lineage, sources
 from governance.findings import Finding, Severity
 from governance.plan.planning import make_plan
 from governance.report.inventory import BlindSpot
@@ -21,6 +21,9 @@ _SOMETHING_UNSEEN = frozenset(
         lineage.LINEAGE_UNKNOWN,
         lineage.LINEAGE_UNSEEN,
         lineage.LINEAGE_EXPORT,
+        lineage.INPUTS_EXPOSED,
+        config.RULE_MISSES_COPY,
+        config.UNDECLARED_EXPOSED,
         copies.COPY_EXPORTED,
         access.READERS_UNCHECKED,
         lineage.MIRROR_UNMATCHED,

@@ -5,7 +5,7 @@ import pytest
 from governance.access import READER
 from support.analysts import ROWS, Analysts
 from support.dfe_corpus import call, entity, key
-from support.estate import PEOPLE, rule
+from support.estate import PEOPLE, pasted, rule
 from support.pipelines import model, source
 
 HIDDEN = {"email": {"meta": {"hidden": True}}}
@@ -68,33 +68,76 @@ def test_an_ephemeral_model_has_origins_though_no_table_copies_it(estate):
     assert outcome.findings("origin-exposed")[0]["message"].startswith("step.email is hidden")
 
 
-@pytest.mark.parametrize(
-    ("value", "is_origin"),
-    [
-        ("PARSE_DATE('%d/%m/%Y', x)", True),
-        ("REPLACE(x, ' ', '')", True),
-        ("JSON_VALUE(x, '$.email')", True),
-        ("CONCAT(x, y)", False),
-        ("IF(x = 'a', 'b', 'c')", False),
-    ],
-)
-def test_the_one_column_that_a_hidden_value_is_computed_from_is_its_origin(estate, value, is_origin):
+@pytest.mark.parametrize("value", ["PARSE_DATE('%d/%m/%Y', x)", "REPLACE(x, ' ', '')", "JSON_VALUE(x, '$.email')"])
+def test_the_one_column_that_a_hidden_value_is_computed_from_is_its_origin(estate, value):
     estate.make(RAW, columns={"x": "STRING", "y": "STRING"})
     estate.make(MART, columns={"email": "STRING", "part": "STRING"})
     estate.pipeline({MART: f"SELECT {value} AS email, JSON_VALUE(x, '$.kind') AS part FROM {RAW}"}, declarations=[RAW])
     estate.configure(rule(MART, hidden=True))
-    assert errors(estate.run("sync")) == [("origin-exposed", RAW, "x")] * is_origin
+    assert errors(estate.run("sync")) == [("origin-exposed", RAW, "x")]
 
     # Nothing shows that another column which is computed from it lacks the hidden value.
     estate.configure(rule(MART, hidden=True), findings={"waive": [RAW_IS_CLOSED]})
-    assert estate.run("sync").status == is_origin
+    assert estate.run("sync").status == 1
     estate.configure(
         rule(MART, hidden=True), rule(MART, "part", not_pii="A code."), findings={"waive": [RAW_IS_CLOSED]}
     )
     assert estate.run("sync").status == 0
 
 
-def test_so_is_the_array_that_it_is_picked_from(estate):
+@pytest.mark.parametrize("step", ["table", "view", "ephemeral", None])
+@pytest.mark.parametrize(
+    ("value", "inputs"),
+    [
+        ("CONCAT(x, y)", "xy"),
+        ("IF(x = 'a', 'b', 'c')", "x"),
+        ("TO_HEX(MD5(x))", "x"),
+        ("COALESCE(email, CONCAT(x, y))", "xy"),
+        ("CONCAT(email, y)", ""),
+        ("IF(x = 'a', email, NULL)", ""),
+        ("'constant'", ""),
+    ],
+)
+def test_a_hidden_value_must_not_follow_from_readable_columns_alone(estate, value, inputs, step):
+    estate.make(RAW, columns=dict.fromkeys(("x", "y", "email"), "STRING"))
+    estate.make(MART, columns={"email": "STRING"})
+    raw, sql = source("people", HIDDEN), f"select {value} as email from {RAW}"
+    before = built("step", sql, raw, materialized=step)
+    if step is None:
+        estate.dbt(raw, built("m", sql, raw, columns=HIDDEN))
+    elif step == "ephemeral":
+        estate.dbt(raw, before, built("m", f"with step as ({sql}) select * from step", before, columns=HIDDEN))
+    else:
+        view = {"view": {"query": sql, "useLegacySql": False}} if step == "view" else {}
+        estate.make("acme.marts.step", columns={"email": "STRING"}, **view)
+        estate.dbt(raw, before, built("m", "select * from acme.marts.step", before, columns=HIDDEN))
+    estate.configure()
+    found = estate.run("sync").findings("inputs-exposed")
+    readable = ", ".join(f"{RAW}.{name}" for name in inputs)
+    message = f"{MART}.email is hidden, but anyone can work it out who may read {readable}."
+    assert [(each["severity"], each["message"]) for each in found] == [("error", message)] * bool(inputs)
+
+
+def test_readable_inputs_are_settled_by_hiding_one_by_exempting_all_or_by_a_waiver(estate):
+    estate.make(RAW, columns={"x": "STRING", "y": "STRING"})
+    estate.make(MART, columns={"email": "STRING"})
+    estate.pipeline({MART: f"SELECT CONCAT(x, y) AS email FROM {RAW}"}, declarations=[RAW])
+    hiding = rule(MART, hidden=True)
+    estate.configure(hiding)
+    [finding] = estate.run("sync").findings("inputs-exposed")
+    assert [estate.run(command).status for command in ("check", "inventory")] == [0, 1]
+
+    estate.configure(hiding, **pasted(finding))
+    assert estate.run("sync").status == 0
+    estate.configure(hiding, rule(RAW, "x", not_pii="A prefix."))
+    assert estate.run("sync").status == 1
+    estate.configure(hiding, rule(RAW, "x", not_pii="A prefix."), rule(RAW, "y", not_pii="A domain."))
+    assert estate.run("sync").status == 0
+    estate.configure(hiding, rule(RAW, "y", hidden=True))
+    assert estate.run("sync").status == 0
+
+
+def test_the_array_that_a_hidden_value_is_picked_from_is_its_origin(estate):
     estate.make(RAW, columns={"params": "ARRAY<STRUCT<key STRING, value STRING>>"})
     estate.make(MART, columns={"email": "STRING"})
     estate.pipeline({MART: f"select (select value from unnest(params) where key = 'email') email from {RAW}"})

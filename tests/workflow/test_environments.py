@@ -239,21 +239,41 @@ def test_a_glob_that_fits_one_table_fails_a_run_that_builds_the_others_elsewhere
 @pytest.mark.parametrize("match", ["raw.*", "raw.copy", "copy"])
 def test_a_rule_for_the_inputs_says_nothing_of_what_the_pipeline_builds(estate, match):
     source, built = "acme.raw.copy", "acme.marts.stg_copy"
-    for each in (source, built, "acme.raw.unread"):
-        estate.bigquery.create_table(each, COLUMNS)
+    estate.make(source, built)
+    estate.make("acme.raw.unread", tags={"email": estate.tag})
     estate.pipeline({built: f"SELECT id, town AS email, town FROM {source}"}, declarations=[source])
     estate.configure(rule(match, hidden=True))
     assert (estate.run("sync").status, estate.bigquery.tags(built)) == (0, {})
 
 
 @pytest.mark.parametrize("match", ["acme.crm.contacts", "acme.crm.*"])
-@pytest.mark.parametrize("may_list", [True, False])
-def test_production_s_tables_may_be_named_like_others_that_a_rule_fits(estate, match, may_list):
+def test_production_s_tables_may_be_named_like_others_that_a_rule_fits(estate, match):
     built = ["acme.marts.supplier_contacts", "acme.marts.offices"]
-    estate.make(PEOPLE, "acme.crm.contacts", *built)
+    estate.make(PEOPLE, *built)
+    estate.make("acme.crm.contacts", tags={"email": estate.tag})
     estate.make("acme.crm.offices", columns={"id": "INT64"})
     estate.pipeline(dict.fromkeys(built, OWN_EMAIL), declarations=[PEOPLE])
     estate.configure(rule(match, hidden=True))
-    if not may_list:
-        estate.faults.deny("bigquery.tables.list", "acme.crm*")
     assert estate.run("sync").status == 0
+
+
+@pytest.mark.parametrize("options", [(), ("--select", "copy")])
+@pytest.mark.parametrize("permission", ["bigquery.tables.list", "bigquery.tables.get"])
+def test_a_run_fails_if_it_may_not_look_for_production_s_table(estate, permission, options):
+    source = "acme.marts_raw.c"
+    estate.make(source, PROD_COPY, CI_COPY)
+    estate.pipeline({CI_COPY: OWN_EMAIL}, declarations=[source])
+    estate.configure(rule("acme.marts*.*", hidden=True), environments=ENVIRONMENTS)
+    estate.faults.deny(permission, "acme.marts" if permission.endswith("list") else PROD_COPY)
+    outcome = estate.run("sync", "--env", "ci", *options)
+    assert (outcome.status, "permission-denied" in outcome.codes) == (3, True)
+
+
+@pytest.mark.parametrize("command", ["check", "sync"])
+def test_a_glob_on_another_project_s_datasets_may_be_for_ones_that_the_account_cannot_see(estate, command):
+    source, built = "acme.raw.c", "acme-ci.pr_7.copy"
+    estate.make(source, built)
+    estate.pipeline({built: OWN_EMAIL}, declarations=[source])
+    estate.configure(rule("acme.*.*", hidden=True))
+    outcome = estate.run(command)
+    assert (outcome.status, [each["table"] for each in outcome.findings("rule-misses-copy")]) == (1, [built])

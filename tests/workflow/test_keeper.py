@@ -103,6 +103,13 @@ def test_a_rule_that_hides_another_teams_input_leaves_its_labels(estate):
     assert (estate.run("sync").status, state(estate)[-1]) == (0, THEIRS)
 
 
+@pytest.mark.parametrize("setting", [{"hidden": True}, {"hidden": False}, {"not_pii": "An office's."}])
+def test_with_no_pipeline_a_rule_that_only_hides_or_exempts_leaves_the_labels(estate, setting):
+    estate.people(labels=THEIRS)
+    estate.configure(rule(PEOPLE, **setting))
+    assert (estate.run("sync").status, state(estate)[-1]) == (0, THEIRS)
+
+
 def test_a_table_that_a_script_fills_keeps_its_labels(estate):
     estate.people(labels=THEIRS)
     estate.bigquery.create_table("other.bk.people", COLUMNS, labels=THEIRS)
