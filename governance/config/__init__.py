@@ -7,6 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, StrictBool, ValidationError
 
+from governance.access import Place
 from governance.buckets import Address
 from governance.codes import config as codes
 from governance.config.audit import AuditSettings
@@ -17,7 +18,7 @@ from governance.config.dataform import DataformSource
 from governance.config.datahub import DataHubSettings
 from governance.config.dbt import DbtSource
 from governance.config.dfe_analytics import DfeAnalyticsSource
-from governance.config.environments import VARIABLE, Environment, as_seen_from, declared_in
+from governance.config.environments import VARIABLE, Environment, as_seen_from, declared_in, only_taxonomies
 from governance.config.errors import validation_findings
 from governance.config.event_schema import EventSchemaSource
 from governance.config.findings import FindingSettings
@@ -155,6 +156,20 @@ class Config(Settings):
         if "taxonomies" in (environment.model_extra or {}):
             return any(each.project == project for each in self.taxonomies)
         return any(fnmatchcase(project, glob.rpartition(".")[0].lower()) for glob in environment.datasets)
+
+    def other_declarations(self, place: Place) -> list[TaxonomySettings] | None:
+        """Of a taxonomy, by the other environments that may change it. None if one needs a variable that is unset."""
+        found: list[TaxonomySettings] = []
+        for name in self.declared_environments:
+            own, theirs = (only_taxonomies(self._whole_file, each) for each in (self.environment_name, name))
+            if theirs.data["taxonomies"] in ([], own.data["taxonomies"]):
+                continue
+            config = self._validated(theirs, [])
+            if config is None:
+                return None
+            if config.keeps_taxonomies_of(place.project):
+                found += (each for each in config.taxonomies if each.is_at(place))
+        return found
 
     def taxonomies_named(self, title: str) -> list[TaxonomySettings]:
         """By the display name of a tag, as Taxonomy/Tag."""

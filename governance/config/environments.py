@@ -71,6 +71,16 @@ def only_limits(file: YamlFile, name: str | None) -> YamlFile:
     return YamlFile(file.path, {"environments": limits}, file.lines)
 
 
+def only_taxonomies(file: YamlFile, name: str | None) -> YamlFile:
+    """Just the taxonomies as an environment sees them, and what decides whether it may change them."""
+    data = as_seen_from(file, name).data
+    environments = {
+        each: {"datasets": "*.*", "taxonomies": None} if "taxonomies" in own else {"datasets": own["datasets"]}
+        for each, own in data["environments"].items()
+    }
+    return YamlFile(file.path, {"taxonomies": data.get("taxonomies") or [], "environments": environments}, file.lines)
+
+
 def _overridden(base: Any, override: Any, keys: KeyPath, replaced: set[KeyPath]) -> Any:
     """Mappings merge key by key. All else is replaced, and so is a mapping of another `type`, such as a sink.
 

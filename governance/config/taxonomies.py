@@ -102,6 +102,10 @@ class TaxonomySettings(Settings):
     def places(self) -> list[Place]:
         return [Place(self.project, location, self.name) for location in self.locations]
 
+    def is_at(self, place: Place) -> bool:
+        is_there = self.project == place.project and place.location in self.locations
+        return is_there and self.name.lower() == place.title.lower()
+
     def parent(self, title: str) -> str | None:
         return next(iter(self.upwards(title)[1:]), None)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from urllib.parse import quote, unquote
@@ -75,8 +75,15 @@ def in_order(changes: Iterable[AccessChange]) -> list[AccessChange]:
 
 
 def diff_taxonomy(
-    declared: TaxonomySettings, place: Place, live: Taxonomy | None, at: Location, *, remove_readers: bool
+    declared: TaxonomySettings,
+    place: Place,
+    live: Taxonomy | None,
+    at: Location,
+    others: Sequence[TaxonomySettings] | None,
+    *,
+    remove_readers: bool,
 ) -> Iterator[AccessChange | Finding]:
+    """`others` are other environments' declarations of the same taxonomy, or None if they are not known."""
     if live is None:
         yield AccessChange(place, Part.TAXONOMY)
     for title in sorted(declared.tags, key=lambda title: len(declared.upwards(title))):
@@ -85,10 +92,22 @@ def diff_taxonomy(
         if tag is None:
             yield replace(subject, parent=declared.parent(title))
         for change in _diff_tag(subject, settings, tag or Tag("", title, None, frozenset(), ())):
-            is_refused = change.removes and not remove_readers
-            yield unlisted(change, at, "List it, or run with --remove-readers.") if is_refused else change
+            if not change.removes:
+                yield change
+            elif others is None:
+                yield unlisted(change, at, "Another environment may list it. To remove it, set that one's variables.")
+            elif not any(_lists(other, change) for other in others):
+                yield change if remove_readers else unlisted(change, at, "List it, or run with --remove-readers.")
     if not (live and live.is_enforced):
         yield AccessChange(place, Part.ENFORCEMENT)
+
+
+def _lists(declared: TaxonomySettings, grant: AccessChange) -> bool:
+    by_title = {title.lower(): settings for title, settings in declared.tags.items()}
+    tag = by_title.get((grant.tag or "").lower(), TagSettings())
+    masked = tag.mask.readers if tag.mask and tag.mask.rule == grant.rule else ()
+    readers = tag.readers if grant.part is Part.READER else masked
+    return member_key(grant.member or "") in map(member_key, readers)
 
 
 def _diff_tag(subject: AccessChange, settings: TagSettings, tag: Tag) -> Iterator[AccessChange]:

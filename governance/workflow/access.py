@@ -58,7 +58,8 @@ def plan_taxonomy(
         live, known = read_taxonomy(place, declared.tags, warehouse)
     except ServiceError as error:
         return AccessPlan(findings=error.findings)
-    results = list(diff_taxonomy(declared, place, live, at, remove_readers=remove_readers))
+    others = config.other_declarations(place)
+    results = list(diff_taxonomy(declared, place, live, at, others, remove_readers=remove_readers))
     changes = [each for each in results if isinstance(each, AccessChange)]
     findings = [each for each in results if isinstance(each, Finding)]
     unverified = list(_unverified_grants(declared, known))
