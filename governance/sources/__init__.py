@@ -13,7 +13,7 @@ from governance.findings import Finding
 from governance.model import DeclaredTable, Location, Script, TableRef
 
 if TYPE_CHECKING:
-    from governance.sources.dfe_analytics.engine import RawAction
+    from governance.sources.dfe_analytics.engine import RepositoryRun
 
 
 class KnownAction(NamedTuple):
@@ -26,6 +26,8 @@ class KnownAction(NamedTuple):
     ref: TableRef
     is_in_default_dataset: bool = False
     """It is built where the dfe-analytics package would build it."""
+    sql: tuple[str, ...] = ()
+    """As it was compiled. Empty unless the source says with which settings."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,10 @@ class Repository:
     at: Location
     is_compiled: bool = False
     outdated: frozenset[str] = frozenset()
-    """The files that have SQL, or a policy tag, that the graph lacks."""
+    """The files with a policy tag, or SQL as it is written, that the graph lacks."""
     has_saved_calls: bool = False
-    scripts: "Mapping[str, list[RawAction]] | None" = None
-    """The actions of each script, if the source has run them all."""
+    run: "RepositoryRun | None" = None
+    """If the source has run all its scripts."""
 
 
 @dataclass(frozen=True)

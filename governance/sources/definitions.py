@@ -1,6 +1,6 @@
 """The files of a Dataform repository whose actions can store a value or hide a column, told without compiling it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from posixpath import dirname, normpath
@@ -8,7 +8,7 @@ from typing import Any
 
 from governance.files import MAX_TEXT_BYTES, read_bytes, read_yaml
 from governance.findings import InputError
-from governance.sources.dfe_analytics.engine import RawAction, list_actions
+from governance.sources.dfe_analytics.engine import RawAction, RepositoryRun, run_repository
 from governance.sources.dfe_analytics.repository import files_under
 from governance.sources.dfe_analytics.syntax import has_word, mentions_hiding, sqlx_type
 
@@ -27,26 +27,22 @@ class DefinitionFile:
     """False for a script that cannot be run here, and so may define nothing."""
 
 
-def definition_files(
-    root: Path,
-    settings: dict[str, Any],
-    scripts: Mapping[str, list[RawAction]] | None = None,
-    *,
-    has_saved_calls: bool = False,
-) -> Iterator[DefinitionFile]:
+def definition_files(root: Path, settings: dict[str, Any]) -> Iterator[DefinitionFile]:
+    run = run_repository(root, settings, with_sql=False)
+    return files_of_run(root, run, has_saved_calls=False)
+
+
+def files_of_run(root: Path, run: RepositoryRun, *, has_saved_calls: bool) -> Iterator[DefinitionFile]:
     """With `has_saved_calls`, the parameters of a call that cannot be run here are known in another way."""
-    paths = list(files_under(root / "definitions", (".js", ".sqlx", ".yaml")))
-    if scripts is None:
-        scripts = list_actions(root, settings) if any(path.suffix == ".js" for path in paths) else {}
     tag_sources = _ways_to_included_tags(root)
-    for path in paths:
+    for path in files_under(root / "definitions", (".js", ".sqlx", ".yaml")):
         name = path.relative_to(root).as_posix()
         if path.name == "actions.yaml":
             yield from _listed_files(root, path)
         elif path.suffix == ".sqlx":
             yield from _sqlx_file(name, _text(path), tag_sources)
         elif path.suffix == ".js":
-            yield from _script(name, _text(path), scripts.get(name), has_saved_calls, tag_sources)
+            yield from _script(name, _text(path), run.actions.get(name), has_saved_calls, tag_sources)
 
 
 def _ways_to_included_tags(root: Path) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from governance.sources.dfe_analytics import engine
 from governance.workflow.project import load_config, load_project
 from support.checking import DFE_CALL, DFE_SETTINGS, TAG, write_dfe_project
 from support.estate import pasted
@@ -305,3 +306,67 @@ def test_a_script_that_cannot_be_run_has_a_waiver_of_its_own(write, run):
     assert run("check").status == 0
     write("definitions/new.sqlx", "SELECT 1")
     assert run("check").status == 1
+
+
+HIDES = {"tables": [{"match": "a", "columns": {"email": {"policy_tag": TAG}}}]}
+DEEP = "(function deeper() { return 1 + deeper() })()"
+ENDLESS = "(() => { for (;;); })()"
+
+
+def write_scripted(write, name, text, **config):
+    table = action("a", type="table", fileName=f"definitions/{name}", query="SELECT 1 AS email")
+    write(f"definitions/{name}", text)
+    write("graph.json", graph(tables=[table], projectConfig={"defaultDatabase": "acme"}))
+    write("governance.yaml", {"sources": [GRAPH], **config})
+
+
+def test_a_repositorys_scripts_are_run_once(write, run, monkeypatch):
+    ran, run_script = [], engine._Engine.run
+    monkeypatch.setattr(engine._Engine, "run", lambda self, name: ran.append(name) or run_script(self, name))
+    write_scripted(write, "a.js", 'publish("a").query("SELECT 1")', **HIDES)
+    assert (run("check").status, ran) == (0, ["definitions/a.js"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "limit", "named"),
+    [
+        ("a.sqlx", "SELECT ${1}", ("SECONDS_IN_ALL", -1), "definitions"),
+        ("a.js", 'publish("a").query("SELECT 1")', ("SECONDS_IN_ALL", -1), "definitions"),
+        ("a.js", 'publish("a").query("SELECT 1")', ("PARAMETER_BYTES", 1), "definitions"),
+        ("a.sqlx", f"SELECT ${{{ENDLESS}}}", ("SECONDS_PER_SCRIPT", 0.1), "definitions/a.sqlx"),
+        ("a.js", f'publish("a").query({ENDLESS})', ("SECONDS_PER_SCRIPT", 0.1), "definitions/a.js"),
+        ("a.js", f'publish("a").query(() => {ENDLESS})', ("SECONDS_PER_SCRIPT", 0.1), "definitions/a.js"),
+        ("a.sqlx", f"SELECT ${{{DEEP}}}", ("STACK_BYTES", 100_000), "definitions/a.sqlx"),
+        ("a.js", f'publish("a").query(() => {DEEP})', ("STACK_BYTES", 100_000), "definitions/a.js"),
+        ("a.js", 'publish("a").query(() => "a".repeat(2e7))', ("MEMORY_BYTES", 10_000_000), "definitions/a.js"),
+    ],
+)
+def test_javascript_past_a_limit_is_an_error_if_anything_is_hidden(write, run, monkeypatch, name, text, limit, named):
+    monkeypatch.setattr(engine, *limit)
+    write_scripted(write, name, text)
+    assert run("check").status == 0
+
+    write_scripted(write, name, text, **HIDES)
+    outcome = run("check", "--format", "json")
+    [finding] = outcome.findings("source-uncovered")
+    assert outcome.status == 1
+    assert f"cannot be compared with {named}," in finding["message"]
+
+    write_scripted(write, name, text, **HIDES, **pasted(finding))
+    assert run("check").status == 0
+
+
+def test_a_script_past_a_limit_does_not_excuse_the_others(write):
+    write_scripted(write, "a.js", 'publish("a").query("SELECT phone")')
+    write("definitions/_slow.js", f'publish("a").query(() => {DEEP})')
+    unseen = load_project(load_config(Path("governance.yaml"))).unseen
+    assert {name for each in unseen for name in each.details["files"]} == {"definitions/a.js", "definitions/_slow.js"}
+
+
+def test_each_graph_is_compared_with_the_sql_of_its_own_variables(uncovered, write):
+    write("definitions/a.js", 'publish("a").query(`SELECT ${dataform.projectConfig.vars.stage}`)')
+    for stage in ("live", "trial"):
+        table = action("a", target=target("a", stage), fileName="definitions/a.js", query=f"SELECT {stage}")
+        settings = {"defaultDatabase": "acme", "vars": {"stage": stage}}
+        write(f"{stage}.json", graph(tables=[table], projectConfig=settings))
+    assert uncovered({**GRAPH, "path": "live.json"}, {**GRAPH, "path": "trial.json"}) == []

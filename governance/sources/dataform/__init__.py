@@ -13,7 +13,7 @@ from governance.resolve.merge import merge, merge_columns
 from governance.sources import Declared, KnownAction, Repository
 from governance.sources.artifacts import read_artifact, reading
 from governance.sources.dataform.actions import PREPARED, Action, CompiledGraph, read_graph
-from governance.sources.dataform.outdated import outdated_files, outdated_scripts
+from governance.sources.dataform.outdated import compiled_sql, outdated_files
 from governance.sources.dataform.places import ActionPlace, ProjectFiles
 from governance.sources.dataform.template import config_block
 from governance.sources.dfe_analytics.repository import OutputDataset
@@ -71,14 +71,18 @@ def _repository(
         output = OutputDataset.of(settings)
         defaults.add((output.project, output.dataset))
     actions = tuple(
-        KnownAction(action.file, action.name, action.ref, action.role in _FROM_A_QUERY and action.ref[:2] in defaults)
+        KnownAction(
+            action.file,
+            action.name,
+            action.ref,
+            is_in_default_dataset=action.role in _FROM_A_QUERY and action.ref[:2] in defaults,
+            sql=compiled_sql(action) if settings else (),
+        )
         for action in graph.actions
     )
     with_vars = {**settings, "vars": mapping(graph.settings, "vars")}
-    outdated = set(outdated_files(graph.actions, tables, places))
-    if settings:
-        outdated.update(outdated_scripts(graph.actions, root, with_vars))
-    return Repository(root, with_vars, actions, places.graph, is_compiled=True, outdated=frozenset(outdated))
+    outdated = frozenset(outdated_files(graph.actions, tables, places))
+    return Repository(root, with_vars, actions, places.graph, is_compiled=True, outdated=outdated)
 
 
 def _table(

@@ -69,7 +69,7 @@ def read(source: DfeAnalyticsSource, config: Config) -> Declared:
         tuple(each.stream() for each in active),
         unseen=() if hides else tuple(evaluation.inactive),
         repository=Repository(
-            root.resolve(), settings, actions, at, has_saved_calls=_is_json(path), scripts=evaluation.actions
+            root.resolve(), settings, actions, at, has_saved_calls=_is_json(path), run=evaluation.run
         ),
     )
 

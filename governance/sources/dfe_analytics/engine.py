@@ -6,11 +6,11 @@ files beforehand; when a script requires one from a folder that it was not given
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import quickjs
 
@@ -20,7 +20,7 @@ from governance.deadline import within
 from governance.files import MEGABYTE, locate
 from governance.findings import Finding, InputError
 from governance.model import Location
-from governance.sources.dfe_analytics.repository import PACKAGE, Installed, installed_package
+from governance.sources.dfe_analytics.repository import PACKAGE, Installed, files_under, installed_package
 from governance.sources.dfe_analytics.scripts import Scripts
 from governance.sources.dfe_analytics.syntax import has_word, mentions_hiding, sqlx_script
 
@@ -31,8 +31,6 @@ MEMORY_BYTES = 256 * MEGABYTE
 STACK_BYTES = MEGABYTE // 2
 PARAMETER_BYTES = 32 * MEGABYTE
 _MESSAGE_LENGTH = 300
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -58,6 +56,20 @@ class BuiltSql(NamedTuple):
     text: str
 
 
+@dataclass(frozen=True)
+class RepositoryRun:
+    """What a run of all a repository's scripts shows."""
+
+    actions: dict[str, list[RawAction]] = field(default_factory=dict)
+    """Of each script that can be run. A call of the package is one action, named as its events table."""
+    sql: tuple[BuiltSql, ...] = ()
+    """What the scripts build, less what only Dataform or a package can give."""
+    past_limits: tuple[str, ...] = ()
+    """The scripts that ran out of time, memory or stack."""
+    failure: Finding | None = None
+    """Why it shows nothing at all."""
+
+
 @dataclass
 class Evaluation:
     calls: list[RawCall] = field(default_factory=list)
@@ -67,8 +79,8 @@ class Evaluation:
     inactive: list[Finding] = field(default_factory=list)
     """For each file that loads the package and makes no call."""
     inactive_hides: bool = False
-    actions: dict[str, list[RawAction]] | None = None
-    """As `list_actions` gives them, if the whole repository was run."""
+    run: RepositoryRun | None = None
+    """Without its SQL. None unless the whole repository was run."""
 
 
 @dataclass(frozen=True)
@@ -80,62 +92,62 @@ class _Outcome:
     exports: bool
     """It offers something to other files, so it may be a wrapper."""
     failure: tuple[str, Location] | None
+    is_past_limit: bool
+    sql: tuple[BuiltSql, ...] = ()
 
 
 def evaluate(root: Path, path: Path, project_config: dict[str, Any], package: Installed) -> Evaluation:
     """Run one file, or every script in a folder, as Dataform would."""
     scripts = Scripts(root, path, package)
-    outcomes, loaded = _run_in_time(scripts, project_config, _Engine.run)
+    outcomes, loaded = _run_in_time(scripts, project_config, with_sql=False)
     calls = [call for outcome in outcomes.values() for call in outcome.calls]
     texts = {scripts.where(name).file: text for name, text in loaded.items()} if calls else {}
     inactive = _inactive(scripts, outcomes)
     hides = any(mentions_hiding(scripts.texts[name]) for name in inactive)
-    actions = _actions(outcomes) if path == root else None
-    return Evaluation(calls, _failures(scripts, outcomes), texts, list(inactive.values()), hides, actions)
+    run = _as_run(outcomes) if path == root else None
+    return Evaluation(calls, _failures(scripts, outcomes), texts, list(inactive.values()), hides, run)
 
 
-def list_actions(root: Path, project_config: dict[str, Any]) -> dict[str, list[RawAction]]:
-    """The actions of each script that can be run. A call of the package is one action, named as its events table."""
+def run_repository(root: Path, project_config: dict[str, Any], *, with_sql: bool) -> RepositoryRun:
     try:
-        outcomes, _ = _run_in_time(Scripts(root, root, installed_package(root)), project_config, _Engine.run)
-    except InputError:
-        return {}
-    return _actions(outcomes)
-
-
-def built_sql(root: Path, project_config: dict[str, Any]) -> list[BuiltSql]:
-    """The SQL that the scripts build, less what only Dataform or a package can give."""
-    try:
+        if not with_sql and not any(files_under(root / "definitions", (".js",))):
+            return RepositoryRun()
         scripts = Scripts(root, root, installed_package(root))
-        scripts.add_sql_builders()
-        by_file, _ = _run_in_time(scripts, project_config, _Engine.built_sql)
-    except InputError:
-        return []
-    return [each for built in by_file.values() for each in built]
+        if with_sql:
+            scripts.add_sql_builders()
+        outcomes, _ = _run_in_time(scripts, project_config, with_sql=with_sql)
+    except InputError as error:
+        return RepositoryRun(failure=error.findings[0])
+    return _as_run(outcomes)
 
 
-def _actions(outcomes: dict[str, _Outcome]) -> dict[str, list[RawAction]]:
-    return {name: outcome.actions for name, outcome in outcomes.items() if not outcome.failure}
+def _as_run(outcomes: dict[str, _Outcome]) -> RepositoryRun:
+    return RepositoryRun(
+        actions={name: outcome.actions for name, outcome in outcomes.items() if not outcome.failure},
+        sql=tuple(built for outcome in outcomes.values() for built in outcome.sql),
+        past_limits=tuple(name for name, outcome in outcomes.items() if outcome.is_past_limit),
+    )
 
 
 def _run_in_time(
-    scripts: Scripts, project_config: dict[str, Any], run: Callable[["_Engine", str], T]
-) -> tuple[dict[str, T], dict[str, str]]:
+    scripts: Scripts, project_config: dict[str, Any], *, with_sql: bool
+) -> tuple[dict[str, _Outcome], dict[str, str]]:
     try:
         # The engine's own limit cannot interrupt one long call of a built-in function.
-        return within(SECONDS_BY_THE_CLOCK, lambda: _run_all(scripts, project_config, run))
+        return within(SECONDS_BY_THE_CLOCK, lambda: _run_all(scripts, project_config, with_sql=with_sql))
     except TimeoutError:
         raise _limit_error(scripts, f"take more than {SECONDS_BY_THE_CLOCK:g} s to run") from None
 
 
 def _run_all(
-    scripts: Scripts, project_config: dict[str, Any], run: Callable[["_Engine", str], T]
-) -> tuple[dict[str, T], dict[str, str]]:
+    scripts: Scripts, project_config: dict[str, Any], *, with_sql: bool
+) -> tuple[dict[str, _Outcome], dict[str, str]]:
     """The outcome of each script, and the text of each file that ran."""
     deadline = time.process_time() + SECONDS_IN_ALL
     while True:
         engine = _Engine(scripts, project_config, deadline)
-        outcomes = {name: run(engine, name) for name in scripts.entries}
+        run = engine.run_with_sql if with_sql else engine.run
+        outcomes = {name: run(name) for name in scripts.entries}
         wanted, loaded = engine.state()
         if not scripts.add_folders(wanted):
             return outcomes, loaded
@@ -183,10 +195,17 @@ class _Engine:
                 raise _limit_error(self._scripts, f"pass more than {PARAMETER_BYTES // MEGABYTE} MB of parameters")
             return self._outcome(name, json.loads(answer), stopped)
 
-    def built_sql(self, name: str) -> list[BuiltSql]:
-        self.run(name)
+    def run_with_sql(self, name: str) -> _Outcome:
+        outcome = self.run(name)
+        try:
+            answer = self._command("sql", "")
+        except quickjs.JSException:  # The time limit.
+            answer = None
+        if answer is None:
+            return replace(outcome, is_past_limit=True)
         with self._answers():
-            return [BuiltSql(name, action, str(text)) for action, text in json.loads(self._command("sql", ""))]
+            sql = tuple(BuiltSql(name, action, str(text)) for action, text in json.loads(answer))
+        return replace(outcome, sql=sql)
 
     def state(self) -> tuple[list[str], dict[str, str]]:
         """The folders that scripts looked in without being given them, and the text of each file that ran."""
@@ -220,7 +239,8 @@ class _Engine:
                 events = f"events_{call.parameters.get('eventSourceName')}"
                 hides = mentions_hiding(recorded["parameters"])
                 actions.append(RawAction(events, files(recorded), hides, is_call=True))
-        return _Outcome(actions, calls, places(answer["required"]), bool(answer["exports"]), failure)
+        is_past_limit = bool(stopped or (thrown and thrown.get("isLimit")))
+        return _Outcome(actions, calls, places(answer["required"]), bool(answer["exports"]), failure, is_past_limit)
 
     @contextmanager
     def _answers(self) -> Iterator[None]:

@@ -74,11 +74,16 @@
   };
   const context = new Proxy(known, { get: (own, name) => (name === "ctx" ? context : (own[name] ?? guess)) });
 
+  const isTooDeep = (error) => error instanceof RangeError && error.message.includes("call stack");
+  // The engine throws null when it has no memory left to build an error.
+  const isLimit = (error) => error === null || error instanceof InternalError || isTooDeep(error);
+
   function textsOf(sql) {
     try {
       const value = typeof sql === "function" ? sql(context) : sql;
       return [value].flat().filter((each) => typeof each === "string");
-    } catch {
+    } catch (error) {
+      if (isLimit(error)) throw error;
       return [];
     }
   }
@@ -225,8 +230,8 @@
         const offered = load(path);
         exports = typeof offered === "function" || Object.keys(offered ?? {}).length > 0;
       } catch (error) {
-        // The engine throws null when it has no memory left to build an error.
-        failures.push({ message: String(error ?? "out of memory"), frames: frames(error?.stack) });
+        const message = String(error ?? "out of memory");
+        failures.push({ message, frames: frames(error?.stack), isLimit: isLimit(error) });
       }
     },
     // Asked for apart from run(), which the time limit can cut short.
