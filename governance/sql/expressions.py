@@ -16,10 +16,12 @@ from governance.sql.values import (
     Unbounded,
     Untraceable,
     Value,
+    as_array,
     as_computed,
     as_condition,
     as_converted,
     as_hash,
+    as_struct,
     computed,
     converted,
     merge,
@@ -34,6 +36,7 @@ _NOT_COLUMNS = frozenset(
     | {"week", "isoweek", "month", "quarter", "year", "isoyear"}
     | {"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}
 )
+_FIRST_POSITIONS = {"OFFSET": 0, "SAFE_OFFSET": 0, "ORDINAL": 1, "SAFE_ORDINAL": 1}
 _MAY_BE_STAR = frozenset({exp.Star, exp.Column, exp.Dot})
 
 
@@ -235,7 +238,8 @@ def _is(node: exp.Is, scope: Scope) -> Value:
 
 def _struct(node: exp.Expr, scope: Scope) -> Value:
     has_names = isinstance(node, exp.Struct)
-    return record((name_of(each) if has_names else "", evaluate(each, scope)) for each in node.expressions)
+    fields = ((name_of(each) if has_names else "", evaluate(each, scope)) for each in node.expressions)
+    return as_struct(record(fields))
 
 
 def _named(node: exp.Expr, scope: Scope) -> Value:
@@ -246,7 +250,8 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
     value = evaluate(node.this, scope)
     shape = shape_of(node.args.get("to"))
     if shape.fields is not None:
-        return shaped_like(value, shape)
+        shaped = shaped_like(value, shape)
+        return as_struct(shaped) if node.is_type("struct") else shaped
     options = filter(None, map(node.args.get, ("format", "default")))
     return converted(value, [evaluate(each, scope) for each in options])
 
@@ -273,8 +278,12 @@ def _operands(node: exp.Expr, scope: Scope) -> Value:
 def _array(node: exp.Array, scope: Scope) -> Value:
     items = node.expressions
     if len(items) == 1 and isinstance(items[0], exp.Query):
-        return _either([evaluate(items[0], scope)])
-    return _operands(node, scope).changed(as_computed)
+        return as_array(_either([evaluate(items[0], scope)]))
+    return _gathered(node, scope).changed(as_computed)
+
+
+def _gathered(node: exp.Expr, scope: Scope) -> Value:
+    return as_array(_operands(node, scope))
 
 
 def _branches(node: exp.If | exp.Case, scope: Scope) -> Value:
@@ -308,31 +317,44 @@ def _chosen(values: Iterable[Value], deciders: Sequence[Value] = ()) -> Value:
 
 def _subscript(node: exp.Bracket, scope: Scope) -> Value:
     index = node.expressions[0]
-    operand = node.this.unnest()
+    whole = evaluate(node.this, scope)
     if index.is_string:
-        whole = evaluate(node.this, scope)
         member = whole.get(index.name) if whole.json else None
         return member or computed([whole], open=whole.open)
-    if isinstance(operand, exp.Struct | exp.Tuple):  # A field by its position, and not an element.
-        return computed([evaluate(operand, scope)], open=True)
-    if index.is_number:
-        whole = evaluate(node.this, scope)
-        value = whole if whole.json else _chosen([whole])
-    else:
-        value = _one_of_many(node, scope)
-    return _or_field_by_position(value, node)
+    position = _position(node)
+    if whole.is_struct:
+        return _field_at(position, whole)
+    if position is None:
+        return _chosen([whole], [evaluate(each, scope) for each in node.expressions])
+    element = whole if whole.json else _chosen([whole])
+    is_array = isinstance(node.this.unnest(), exp.Array | exp.ArrayAgg)
+    return _or_field_at(position, element, is_array=is_array)
 
 
-def _or_field_by_position(element: Value, node: exp.Bracket) -> Value:
+def _position(node: exp.Bracket) -> int | None:
+    """Counted from nought. None unless it is a literal."""
+    index, first = node.expressions[0], node.args.get("offset") or 0
+    # Of several subscripts in a row, the parser leaves all but the last as calls.
+    if isinstance(index, exp.Anonymous) and index.name.upper() in _FIRST_POSITIONS:
+        index, first = index.expressions[0], _FIRST_POSITIONS[index.name.upper()]
+    return int(index.to_py()) - first if index.is_int else None
+
+
+def _field_at(position: int | None, struct: Value) -> Value:
+    fields = struct.fields or ()
+    # Without its schema, the order of its fields is not known.
+    if struct.open or position is None or position not in range(len(fields)):
+        return computed([struct], open=True)
+    return fields[position][1]
+
+
+def _or_field_at(position: int, element: Value, *, is_array: bool) -> Value:
     """An array of records is traced as one record, so the subscript may as well pick a field of a plain record."""
-    index = node.expressions[0]
-    if not (element.fields and index.is_int):
+    if not element.fields:
         return element
-    position = index.to_py() - (node.args.get("offset") or 0)
     # Without its schema, the order of its fields is not known.
     picked = element.fields if element.open else element.fields[position : position + 1]
     records = [value for _, value in picked if value.fields or value.json]
-    is_array = isinstance(node.this.unnest(), exp.Array | exp.ArrayAgg)
     members_of_json = [] if is_array else [json_values.any_member(value) for _, value in picked]
     if not (records or any(each.sources for each in members_of_json)):
         return element
@@ -366,7 +388,7 @@ def _subquery(node: exp.Expr, scope: Scope) -> Value:
     finally:
         context.row_counts = around
     if queries.is_value_table(node):
-        return row
+        return as_struct(row) if node.unnest().args.get("kind") == "STRUCT" else row
     if row.fields and len(row.fields) == 1 and not row.open:
         return row.fields[0][1]
     return computed([row], open=True)
@@ -385,7 +407,7 @@ _RULES: dict[type, Callable[[Any, Scope], Value]] = {
     **dict.fromkeys((exp.Alias, exp.Paren, exp.IgnoreNulls, exp.RespectNulls, exp.SafeFunc), _inside),
     **dict.fromkeys((exp.Order, exp.Limit, exp.HavingMax), _inside),
     **dict.fromkeys((exp.Coalesce, exp.Distinct), _operands),
-    **dict.fromkeys((exp.ArrayAgg, exp.ArrayConcat, exp.ArrayConcatAgg, exp.ArrayReverse), _operands),
+    **dict.fromkeys((exp.ArrayAgg, exp.ArrayConcat, exp.ArrayConcatAgg, exp.ArrayReverse), _gathered),
     **dict.fromkeys((exp.ArrayFirst, exp.ArrayLast, exp.ArraySlice, exp.AnyValue), _one_of_many),
     **dict.fromkeys((exp.FirstValue, exp.LastValue, exp.NthValue, exp.Lag, exp.Lead), _one_of_many),
     **dict.fromkeys((exp.ArgMax, exp.ArgMin), _by_order),

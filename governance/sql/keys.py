@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from governance.model import TableRef
 from governance.sql.scopes import Context, Scope
-from governance.sql.values import MIXED, UNBOUND, Source, Use, Value
+from governance.sql.values import MIXED, UNBOUND, Source, Use, Value, as_struct
 
 _MAX_ELEMENTS = 16
 _ENTITY_COLUMNS = ("entity_table_name", "event_type")
@@ -21,7 +21,9 @@ def as_element(array: Value, context: Context) -> Value:
         return array  # To number its elements would forget what it is the JSON of.
     if array.fields is None and any(source.element != UNBOUND for source in array.sources):
         return array  # Such as UNNEST(item.value), which still belongs to the item.
-    return _renumbered(array, context, UNBOUND) if array.fields or array.open else array
+    if not (array.fields or array.open):
+        return array
+    return as_struct(_renumbered(array, context, UNBOUND))  # BigQuery has no arrays of arrays.
 
 
 def as_another_read(row: Value, context: Context) -> Value:

@@ -6,7 +6,7 @@ An array is traced as its element, since BigQuery tags it so.
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -79,6 +79,8 @@ class Value:
     """The value that this is exactly the JSON of. Any change to this one forgets it."""
     is_flag: bool = field(default=False, compare=False)
     """It is one or nought, so to add it up is to count. Any change forgets this too."""
+    is_struct: bool = field(default=False, compare=False)
+    """It is known to be one record and not an array of them, so a subscript picks a field."""
     _by_name: dict[str, Value] | None = field(default=None, compare=False, repr=False)
 
     def listed(self, name: str) -> Value | None:
@@ -129,7 +131,7 @@ class Value:
     def changed(self, change: Callable[[Source], Source]) -> Value:
         sources = frozenset(map(change, self.sources))
         fields = self.fields and tuple((name, value.changed(change)) for name, value in self.fields)
-        return Value(sources, fields, self.open, self.size, self.depth)
+        return Value(sources, fields, self.open, self.size, self.depth, is_struct=self.is_struct)
 
 
 CLEAN = Value()
@@ -146,6 +148,14 @@ def record(fields: Iterable[Field], rests: Iterable[Value] = ()) -> Value:
         raise Untraceable(f"a row is past the limit of {MAX_FIELDS:,} fields or {MAX_RECORD_DEPTH} levels")
     unlisted = [rest.sources for rest in rests if rest.open]
     return Value(frozenset().union(*unlisted), listed, bool(unlisted), size, depth)
+
+
+def as_struct(value: Value) -> Value:
+    return replace(value, is_struct=True) if value.fields else value
+
+
+def as_array(element: Value) -> Value:
+    return replace(element, is_struct=False) if element.is_struct else element
 
 
 def table_row(ref: TableRef, paths: Iterable[str], *, complete: bool, json: Container[str] = ()) -> Value:
@@ -231,7 +241,8 @@ def merge(one: Value, other: Value) -> Value:
         if name and name.lower() != other_name.lower():
             value = merge(value, other.listed(name) or CLEAN)
         fields.append((name or other_name, value))
-    return record(fields)
+    merged = record(fields)
+    return as_struct(merged) if one.is_struct and other.is_struct else merged
 
 
 def merge_by_name(one: Value, other: Value) -> Value:

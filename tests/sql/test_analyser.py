@@ -70,6 +70,50 @@ def test_the_trace_agrees_with_the_resolved_tree(analysed, height, monkeypatch):
     assert [(sql, found[sql]) for sql in wrong[:3]] == []
 
 
+@pytest.mark.parametrize("position", ["OFFSET(0)", "OFFSET(1)", "ORDINAL(1)", "ORDINAL(2)", "1"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT STRUCT(a, b)[{}] x FROM `d.one`",
+        "SELECT (a, r)[{}] x FROM `d.one`",
+        "SELECT STRUCT<p STRING, q STRING>(a, b)[{}] x FROM `d.one`",
+        "WITH t AS (SELECT STRUCT(a, MD5(b) AS h) s FROM `d.one`) SELECT s[{}] x FROM t",
+        "SELECT s[{}] x FROM (SELECT (a, b) s FROM `d.one` UNION ALL SELECT (k, a) FROM `d.two`)",
+        "SELECT s[OFFSET(1)][{}] x FROM (SELECT STRUCT(a, STRUCT(b, c)) s FROM `d.one`)",
+        "SELECT ANY_VALUE(STRUCT(a, b))[{}] x FROM `d.one`",
+        "SELECT (SELECT AS STRUCT a, b)[{}] x FROM `d.one`",
+        "SELECT e[{}] x FROM `d.one`, UNNEST(l) e",
+        "SELECT e[{}] x FROM `d.one`, UNNEST([STRUCT(a, b)]) e",
+        "FROM `d.one` |> EXTEND STRUCT(a, b) AS s |> SELECT s[{}] x",
+    ],
+)
+def test_a_position_picks_one_field_of_a_struct(query, position):
+    sql = query.format(position)
+    assert faults(sql, flows(sql)) == []
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        "[STRUCT(a, b)]",
+        "ARRAY<STRUCT<p STRING, q STRING>>[(a, b)]",
+        "CAST([(a, b)] AS ARRAY<STRUCT<p STRING, q STRING>>)",
+        "ARRAY(SELECT AS STRUCT a, b)",
+        "ARRAY(SELECT STRUCT(a, b))",
+        "ARRAY(SELECT AS VALUE STRUCT(a, b))",
+        "ARRAY(SELECT e FROM UNNEST(l) e)",
+        "ARRAY(SELECT AS STRUCT * FROM UNNEST(l))",
+        "ARRAY(FROM UNNEST(l))",
+        "ARRAY_AGG(STRUCT(a, b) IGNORE NULLS ORDER BY c LIMIT 1)",
+        "ARRAY_AGG(STRUCT(a, b)) OVER ()",
+        "(SELECT ARRAY_AGG(e) FROM UNNEST(l) e)",
+    ],
+)
+def test_a_position_in_an_array_of_structs_picks_every_field(array):
+    sql = f"SELECT s[OFFSET(0)] x FROM (SELECT {array} s FROM `d.one`)"
+    assert faults(sql, flows(sql)) == []
+
+
 def test_a_tracer_that_forgets_the_right_side_of_a_union_is_caught(analysed, monkeypatch):
     monkeypatch.setattr(set_operations, "merge", lambda left, right: left)
     found = (fault for sql, expected in analysed.items() for fault in faults(sql, expected))

@@ -105,7 +105,19 @@ def test_a_flag_that_a_script_changes_is_no_longer_counted():
 
 def test_a_field_by_position_is_not_taken_for_an_element():
     found = columns("SELECT STRUCT(carer, id AS phone)[OFFSET(0)].phone x FROM $members")
-    assert PHONE in found["x"].split()
+    assert found == {"x": "carer.phone:copied"}
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT s[OFFSET(0)] x FROM (SELECT (SELECT AS STRUCT * FROM d.unknown) s)",
+        "SELECT s[OFFSET(0)] x FROM d.unknown",
+        "SELECT e[OFFSET(0)] x FROM d.unknown, UNNEST(s) e",
+    ],
+)
+def test_a_field_by_position_takes_them_all_where_their_order_is_not_known(query):
+    assert {source.column.path for source in traced(query).row.get("x").all_sources()} & {"", "s"}
 
 
 @pytest.mark.parametrize(
@@ -150,7 +162,7 @@ def test_an_error_message_may_quote_what_was_read():
 
 @pytest.mark.parametrize("position", ["OFFSET(1)", "ORDINAL(2)", "1"])
 def test_a_subscript_of_a_record_column_may_be_a_position(position):
-    found = columns(f"SELECT r[{position}].phone x FROM (SELECT STRUCT(id AS phone, carer) r FROM $members)")
+    found = columns(f"SELECT r[{position}].phone x FROM (SELECT id AS phone, carer FROM $members) r")
     assert PHONE in found["x"].split()
 
 
