@@ -122,7 +122,8 @@ class Graph:
             tables = {each: self._shape(each) for each in (ref, *self._needs[ref])}
             routines = self._declarations.routines.reached_from((sql, request.home) for sql in request.sql)
             functions = {each: self._shape(self._functions[each]) for each in routines if each in self._functions}
-            jobs.append(Job(request, tables, functions, routines))
+            primary_keys = {each: self._primary_key(each) for each in tables}
+            jobs.append(Job(request, tables, functions, routines, primary_keys))
         return jobs
 
     def _draft_columns(self, ref: TableRef) -> None:
@@ -259,7 +260,8 @@ class Graph:
         def function(ref: TableRef) -> Shape | None:
             return read(self._functions[ref]) if ref in self._functions else None
 
-        return self._tracer.trace(request, Lookups(read, function, self._declarations.routines.definition))
+        lookups = Lookups(read, function, self._declarations.routines.definition, self._primary_key)
+        return self._tracer.trace(request, lookups)
 
     def trace(
         self,
@@ -276,7 +278,16 @@ class Graph:
             return function_row(read(self._functions[ref])) if ref in self._functions else None
 
         routine = self._declarations.routines.definition
-        return trace(sql, target, read, home=home, table_function=function, routine=routine, within=within)
+        return trace(
+            sql,
+            target,
+            read,
+            home=home,
+            table_function=function,
+            routine=routine,
+            primary_key=self._primary_key,
+            within=within,
+        )
 
     def may_read(self, table: DeclaredTable) -> Iterator[TableRef]:
         """By the text alone, for SQL that cannot be traced in full."""
@@ -298,6 +309,13 @@ class Graph:
 
     def row(self, ref: TableRef) -> Value:
         return self._shape(ref).row
+
+    def _primary_key(self, ref: TableRef) -> tuple[str, ...]:
+        node = self.nodes.get(ref)
+        table = node.declared if node else None
+        if node and node.past_of:  # It has only the table's settings.
+            table = self._declarations.declared(node.past_of, exists=True)
+        return (table.primary_key or ()) if table else ()
 
     def _shape(self, ref: TableRef) -> Shape:
         node = self.nodes.get(ref)

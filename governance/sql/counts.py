@@ -1,23 +1,68 @@
 """Counts, which say how many values there are and not what they are."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from sqlglot import exp
 
-from governance.sql import expressions
+from governance.sql import expressions, groups
 from governance.sql.scopes import Scope
-from governance.sql.values import Value, computed
+from governance.sql.values import Use, Value, as_condition, computed, merge
 
 _TESTS = (exp.Predicate, exp.Not, exp.And, exp.Or, exp.RegexpLike, exp.StartsWith, exp.EndsWith, exp.Contains)
-_MAY_MAKE_FLAG = (exp.If, exp.Case, exp.Paren, exp.Coalesce, exp.Cast, exp.Sub, *_TESTS)
+_COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
+_SUMS = (exp.Sum, exp.Avg)
+_MAY_MAKE_FLAG = (exp.If, exp.Case, exp.Paren, exp.Coalesce, exp.Cast, exp.Sub, exp.Window, *_TESTS, *_COUNTS, *_SUMS)
 """Any other select item is passed over, for speed."""
 
 
 def is_count(node: exp.Expr, scope: Scope) -> bool:
     """A SUM of flags is a COUNTIF, and their AVG is one count over another."""
-    if isinstance(node, exp.Count | exp.CountIf | exp.ApproxDistinct):
+    if isinstance(node, _COUNTS):
         return True
-    return isinstance(node, exp.Sum | exp.Avg) and _is_flag(node.this, scope)
+    return isinstance(node, _SUMS) and _is_flag(node.this, scope)
+
+
+def result(count: exp.Expr, scope: Scope) -> Value:
+    """Where each group has one row of a table, to count under a condition is to test that row."""
+    tables = groups.tables_by_row(count, scope) if _is_conditional(count, scope) else set()
+    if not tables:
+        return scope.lengths
+    tests = frozenset(source for source in _tested(count, scope).sources if source.column.table in tables)
+    return merge(scope.lengths, Value(tests))
+
+
+def _is_conditional(count: exp.Expr, scope: Scope) -> bool:
+    if isinstance(count, (exp.CountIf, *_SUMS)):
+        return True
+    for column in count.find_all(exp.Column):
+        value = scope.find(expressions.path_of(column)) if not column.is_star else None
+        if value and any(source.use is Use.CONDITION for source in value.sources):
+            return True
+    return count.find(exp.If, exp.Case, exp.Nullif) is not None
+
+
+def _tested(count: exp.Expr, scope: Scope) -> Value:
+    counted = expressions.evaluate(count.this, scope)
+    if isinstance(count, (exp.CountIf, *_SUMS)):
+        return as_condition([counted])
+    # COUNT asks only whether the chosen value is NULL, so all that it gives away is what chose it.
+    choices = Value(frozenset(source for source in counted.all_sources() if source.use is Use.CONDITION))
+    # A test of a hash is marked as hashed, and so is not among those.
+    conditions = (expressions.evaluate(each, scope) for each in _conditions(count.this))
+    return as_condition([choices, *conditions])
+
+
+def _conditions(counted: exp.Expr) -> Iterator[exp.Expr | None]:
+    """Those of an IF or a CASE, at any depth of its branches."""
+    pending = [counted]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, exp.If | exp.Case):
+            yield node.this
+            pending += (each for each in node.iter_expressions() if each is not node.this)
+        elif isinstance(node, exp.Distinct | exp.Paren):
+            pending += node.iter_expressions()
 
 
 def as_selected(item: exp.Expr, value: Value, scope: Scope) -> Value:
@@ -40,7 +85,7 @@ def length_of(array: Value) -> Value:
 
 
 def _is_flag(expression: exp.Expr, scope: Scope) -> bool:
-    """Whether it can only be one or nought, true or false, or NULL."""
+    """Whether it can only be one or nought, true or false, or NULL. A count is one too, since their sum is a count."""
     pending: list[exp.Expr | None] = [expression]
     while pending:
         node = pending.pop()
@@ -56,8 +101,11 @@ def _is_flag(expression: exp.Expr, scope: Scope) -> bool:
             pending += (*node.args["ifs"], node.args.get("default"))
         elif isinstance(node, (exp.Paren, exp.Coalesce)):
             pending += node.iter_expressions()
-        elif isinstance(node, (exp.Cast, exp.Nullif)):
+        elif isinstance(node, (exp.Cast, exp.Nullif, exp.Window)):
             pending.append(node.this)
+        elif isinstance(node, (*_COUNTS, *_SUMS)):
+            if scope.lengths.sources or not is_count(node, scope):
+                return False
         elif isinstance(node, exp.Sub) and _is_number(node.this, (1,)):
             pending.append(node.expression)
         elif not isinstance(node, (exp.Null, exp.Boolean, *_TESTS)) and not _is_number(node, (0, 1)):

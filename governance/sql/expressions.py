@@ -171,7 +171,7 @@ def _with(node: exp.Anonymous, scope: Scope) -> Value:
 
 
 def _count(node: exp.Expr, scope: Scope) -> Value:
-    return scope.lengths if counts.is_count(node, scope) else _anything(node, scope)
+    return counts.result(node, scope) if counts.is_count(node, scope) else _anything(node, scope)
 
 
 def _array_length(node: exp.ArraySize, scope: Scope) -> Value:

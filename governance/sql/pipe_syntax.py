@@ -65,7 +65,7 @@ def as_query(parts: list[Part]) -> tuple[Operator, list[Part]] | None:
     if name in ("EXTEND", "WINDOW"):
         return Operator.EXTEND, [*words("SELECT"), *rest]
     if name == "AGGREGATE":
-        return Operator.SELECT, [*words("SELECT"), *listed(_aggregate_columns(rest))]
+        return Operator.SELECT, [*words("SELECT"), *listed(_aggregate_columns(rest)), *words("GROUP BY ALL")]
     if name in _STAR_MODIFIERS:
         items = [_as_alias(item) if name == "SET" else item for item in split(rest)]
         return Operator.MODIFY, [*words(f"SELECT * {_STAR_MODIFIERS[name]}"), bracketed(listed(items))]

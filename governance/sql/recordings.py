@@ -34,6 +34,7 @@ class Lookups(NamedTuple):
     table: Callable[[TableRef], Shape]
     table_function: Callable[[TableRef], Shape | None]
     routine: Callable[[TableRef], str | None]
+    primary_key: Callable[[TableRef], tuple[str, ...]]
 
 
 class Recording(NamedTuple):
@@ -69,6 +70,7 @@ def recorded(request: Request, lookups: Lookups) -> tuple[Trace, Recording]:
             home=request.home,
             table_function=function,
             routine=noted.routine,
+            primary_key=noted.primary_key,
         )
     questions = [(lookup, ref, _digest(answer)) for (lookup, ref), answer in answers.items()]
     encoder = Encoder(traced)
@@ -85,7 +87,7 @@ def replayed(recording: str, lookups: Lookups) -> Trace | None:
     return decoded(data)
 
 
-def _digest(answer: Shape | str | None) -> str:
+def _digest(answer: Shape | str | tuple[str, ...] | None) -> str:
     return answer.digest if isinstance(answer, Shape) else digest_of(answer)
 
 

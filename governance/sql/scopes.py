@@ -46,6 +46,8 @@ class Context:
     table_function: Callable[[TableRef], Value | None]
     routine: Callable[[TableRef], str | None]
     """The statement, anywhere in the project, that defines a persistent function."""
+    primary_key: Callable[[TableRef], tuple[str, ...]]
+    """The columns of the one that is declared, if any."""
     temporary: dict[str, Value] = field(default_factory=dict)
     created: dict[TableRef, Value] = field(default_factory=dict)
     variables: dict[str, Value] = field(default_factory=dict)

@@ -48,11 +48,12 @@ def trace(
     home: TableRef | None = None,
     table_function: Callable[[TableRef], Value | None] = lambda ref: None,
     routine: Callable[[TableRef], str | None] = lambda ref: None,
+    primary_key: Callable[[TableRef], tuple[str, ...]] = lambda ref: (),
     within: Surroundings | None = None,
     reads: Reads | None = None,
 ) -> Trace:
     """What these statements put in `target`, given the row of each table. A bare query fills `home`."""
-    with closing(_Script(tuple(sql), home or target, table, table_function, routine)) as script:
+    with closing(_Script(tuple(sql), home or target, table, table_function, routine, primary_key)) as script:
         if within:
             script.set_up(within)
         return script.trace_reads(reads) if reads else script.trace(target)
@@ -66,12 +67,13 @@ class _Script:
         table: Callable[[TableRef], Value],
         table_function: Callable[[TableRef], Value | None],
         routine: Callable[[TableRef], str | None],
+        primary_key: Callable[[TableRef], tuple[str, ...]],
     ) -> None:
         self._sql = sql
         self._home = home
         self._stored_table = table
         self._stored_routine = routine
-        self._context = Context(home, lambda ref: self._tables.read(ref), table_function, self._routine)
+        self._context = Context(home, lambda ref: self._tables.read(ref), table_function, self._routine, primary_key)
         self._tables: Tables = Tables(self._context, self._table)
         self._sources = GapSources()
         self._escapes: list[TraceGap] = []
@@ -91,7 +93,9 @@ class _Script:
         within.restore(left, self._context)
 
     def _run_apart(self, steps: list[Step], table: Callable[[TableRef], Value]) -> LeftBehind:
-        return _Script((), self._home, table, self._context.table_function, self._stored_routine)._leave_behind(steps)
+        context = self._context
+        apart = _Script((), self._home, table, context.table_function, self._stored_routine, context.primary_key)
+        return apart._leave_behind(steps)
 
     def _leave_behind(self, steps: list[Step]) -> LeftBehind:
         """Run only what sets variables, defines functions or fills temporary tables."""

@@ -78,7 +78,7 @@ class Value:
     json: Value | None = field(default=None, compare=False)
     """The value that this is exactly the JSON of. Any change to this one forgets it."""
     is_flag: bool = field(default=False, compare=False)
-    """It is one or nought, so to add it up is to count. Any change forgets this too."""
+    """It is one or nought, or a count, so to add it up is to count. Any change forgets this too."""
     is_struct: bool = field(default=False, compare=False)
     """It is known to be one record and not an array of them, so a subscript picks a field."""
     _by_name: dict[str, Value] | None = field(default=None, compare=False, repr=False)

@@ -18,10 +18,16 @@ class Job(NamedTuple):
     tables: dict[TableRef, Shape]
     table_functions: dict[TableRef, Shape]
     routines: dict[TableRef, str | None]
+    primary_keys: dict[TableRef, tuple[str, ...]]
 
     @property
     def lookups(self) -> Lookups:
-        return Lookups(lambda ref: self.tables.get(ref) or Shape(ref), self.table_functions.get, self.routines.get)
+        return Lookups(
+            table=lambda ref: self.tables.get(ref) or Shape(ref),
+            table_function=self.table_functions.get,
+            routine=self.routines.get,
+            primary_key=lambda ref: self.primary_keys.get(ref, ()),
+        )
 
 
 def main() -> None:

@@ -54,6 +54,7 @@ class Plain(Tracer):
             return shape and function_row(shape.row)
 
         more = {"home": request.home, "table_function": function, "routine": lookups.routine}
+        more["primary_key"] = lookups.primary_key
         return script.trace(request.sql, request.target, lambda name: lookups.table(name).row, **more)
 
 
@@ -227,7 +228,7 @@ def test_syntax_trees_are_freed_while_the_collector_is_paused(monkeypatch):
 )
 def test_a_recording_holds_only_for_the_same_shape(change):
     shape = Shape(ref("raw"), ("a", "b"), is_complete=True)
-    lookups = recordings.Lookups({shape.ref: shape}.get, {}.get, {}.get)
+    lookups = recordings.Lookups({shape.ref: shape}.get, {}.get, {}.get, lambda _: ())
     trace, recording = recordings.recorded(recordings.Request(("SELECT * FROM d.raw",), ref("t"), ref("t")), lookups)
     assert recordings.replayed(recording.text, lookups) == trace
     assert recordings.replayed(recording.text, lookups._replace(table=lambda _: replace(shape, **change))) is None

@@ -16,7 +16,7 @@ from governance.sql.workers import Workers
 from support.waiting import wait_until
 
 HOME = TableRef("p", "d", "t")
-JOB = Job(Request(("SELECT a FROM d.raw",), HOME, HOME), {}, {}, {})
+JOB = Job(Request(("SELECT a FROM d.raw",), HOME, HOME), {}, {}, {}, {})
 CALLER = f"""
 import multiprocessing, sys, threading
 sys.path.insert(0, {str(Path(__file__).parents[2])!r})

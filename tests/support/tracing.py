@@ -13,11 +13,11 @@ COLUMNS = {
 }
 
 
-def traced(sql):
+def traced(sql, **more):
     def table(ref):
         return table_row(ref, COLUMNS.get(ref.name, "").split(), complete=ref.name in COLUMNS, json={"form.answers"})
 
-    return trace([re.sub(r"\$(members|towns|forms)", r"d.\1", sql)], TableRef("p", "d", "out"), table)
+    return trace([re.sub(r"\$(members|towns|forms)", r"d.\1", sql)], TableRef("p", "d", "out"), table, **more)
 
 
 def uses(value):
@@ -25,7 +25,7 @@ def uses(value):
     return " ".join(sorted({f"{source.column.path}:{source.use}" for source in value.all_sources()}))
 
 
-def columns(sql):
-    result = traced(sql)
+def columns(sql, **more):
+    result = traced(sql, **more)
     assert result.gaps == ()
     return {name: uses(value) for name, value in result.row.leaves()}

@@ -1,0 +1,143 @@
+"""Whether each group of an aggregate, or each partition of a window, has only one row of some table.
+
+It does if it is grouped by plain copies of every column of that table's declared primary key.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from sqlglot import exp
+
+from governance.model import ColumnRef, TableRef
+from governance.sql import expressions
+from governance.sql.scopes import Scope
+from governance.sql.values import CLEAN, COPIED, Value, record
+
+_Columns = list[exp.Expr]
+"""Columns and stars, as the query names them."""
+
+_KEEP_COLUMNS = (exp.Alias, exp.Paren, exp.Tuple, exp.Struct, exp.PropertyEQ, exp.Group, exp.Rollup, exp.Cube)
+
+
+def tables_by_row(aggregate: exp.Expr, scope: Scope) -> set[TableRef]:
+    """Those of which the aggregate reads one row at a time."""
+    select = aggregate.find_ancestor(exp.Select, exp.Pivot)
+    if not isinstance(select, exp.Select):
+        return set()
+    found = set()
+    for grouping in _groupings(aggregate, select):
+        copies = _copies(grouping, scope)
+        for table in sorted({column.table for column in copies}):  # A recording keeps the order of its questions.
+            key = {ColumnRef(table, path.lower()) for path in scope.context.primary_key(table)}
+            if key and _has_all(copies, key) and not _counts_other_rows(aggregate, select, grouping, key, scope):
+                found.add(table)
+    return found
+
+
+def _groupings(aggregate: exp.Expr, select: exp.Select) -> list[_Columns]:
+    window = aggregate.parent
+    if isinstance(window, exp.Window):
+        return [_plain_columns(_partition(window, select))]
+    if "groupings" not in select.meta:  # A wide select may have hundreds of counts.
+        select.meta["groupings"] = _grouping_sets(select)
+    groupings: list[_Columns] = select.meta["groupings"]
+    return groupings
+
+
+def _partition(window: exp.Window, select: exp.Select) -> list[exp.Expr]:
+    """A window may build on a named one, and that on an earlier one."""
+    for named in reversed(select.args.get("windows") or ()):
+        if named.name.lower() == window.alias.lower() and not window.args.get("partition_by"):
+            window = named
+    return window.args.get("partition_by") or []
+
+
+def _grouping_sets(select: exp.Select) -> list[_Columns]:
+    """A ROLLUP or a CUBE counts as its finest set."""
+    group = select.args.get("group")
+    if not group:
+        return []
+    sets = group.find(exp.GroupingSets)
+    if sets:
+        return [_grouped_columns([*group.expressions, each], select) for each in sets.expressions]
+    # A query is valid only if each column that it selects is grouped. That covers GROUP BY ALL.
+    return [[*_plain_columns(select.expressions), *_grouped_columns([group], select)]]
+
+
+def _grouped_columns(items: list[exp.Expr], select: exp.Select) -> _Columns:
+    return _plain_columns(each for item in _members(items) for each in _meant_by(item, select))
+
+
+def _meant_by(item: exp.Expr, select: exp.Select) -> list[exp.Expr]:
+    """GROUP BY may give a select item's position, or its alias, which hides a column of that name."""
+    selected: list[exp.Expr] = select.expressions
+    if item.is_int:
+        position = item.to_py()
+        follows_star = any(map(expressions.is_star, selected[:position]))
+        return selected if follows_star else selected[position - 1 : position]
+    if isinstance(item, exp.Column) and not item.table:
+        return [each for each in selected if expressions.name_of(each).lower() == item.name.lower()] or [item]
+    return [item]
+
+
+def _plain_columns(items: Iterable[exp.Expr]) -> _Columns:
+    return [each for each in _members(items) if isinstance(each, exp.Column | exp.Star)]
+
+
+def _members(items: Iterable[exp.Expr]) -> Iterator[exp.Expr]:
+    """Out of their brackets and lists."""
+    pending = list(items)
+    while pending:
+        item = pending.pop()
+        if isinstance(item, _KEEP_COLUMNS):
+            pending += item.iter_expressions()
+        else:
+            yield item
+
+
+def _copies(columns: Iterable[exp.Expr], scope: Scope) -> set[ColumnRef]:
+    """The stored columns, in lower case, that these are plain copies of."""
+    sources = (source for column in columns for source in _value(column, scope).all_sources())
+    return {ColumnRef(source.column.table, source.column.path.lower()) for source in sources if source.use is COPIED}
+
+
+def _value(column: exp.Expr, scope: Scope) -> Value:
+    """Not by evaluating it: an unknown name is no gap here, and a star's REPLACE may hold the aggregate itself."""
+    if not column.is_star:
+        return scope.find(expressions.path_of(column)) or CLEAN
+    star, whole = column, scope.row
+    if isinstance(column, exp.Column):
+        star, whole = column.this, scope.find([part.name for part in column.parts[:-1]]) or CLEAN
+    changed = [*(star.args.get("except_") or ()), *(star.args.get("replace") or ())]
+    names = {each.alias_or_name.lower() for each in changed}
+    return record((each for each in whole.fields or () if each[0].lower() not in names), [whole])
+
+
+def _has_all(copies: set[ColumnRef], key: set[ColumnRef]) -> bool:
+    """A column with no path stands for all those of a table whose schema is not at hand."""
+    return all(column in copies or column._replace(path="") in copies for column in key)
+
+
+def _counts_other_rows(
+    aggregate: exp.Expr, select: exp.Select, grouping: _Columns, key: set[ColumnRef], scope: Scope
+) -> bool:
+    """Whether a table is joined to itself, and grouped by the key of one side to count many rows of the other."""
+    joins = select.args.get("joins")
+    counted = {_alias(column, scope) for column in aggregate.find_all(exp.Column)}
+    if not joins or "" in counted:
+        return False
+    sides = (_copies([exp.column(alias)], scope) for alias in counted)
+    if not all(_has_all(side, key) for side in sides):  # Such as an UNNEST of the grouped row's own array.
+        return False
+    clauses = filter(None, [select.args.get("from_"), *joins, select.args.get("where")])
+    # A join on the key of the counted side may pick one row of it.
+    compared = chain.from_iterable(clause.find_all(exp.Column) for clause in clauses)
+    shared = (exp.column(each.name) for join in joins for each in join.args.get("using") or ())
+    own = (column for column in chain(grouping, compared, shared) if _alias(column, scope) in ("", *counted))
+    return not _has_all(_copies(own, scope), key)
+
+
+def _alias(column: exp.Expr, scope: Scope) -> str:
+    """Of the item of the FROM clause that the column is from. Empty if its name does not say."""
+    first = column.parts[0].name.lower() if isinstance(column, exp.Column) else ""
+    return first if first in scope.ranges else ""
