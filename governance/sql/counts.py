@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from governance.sql import expressions, groups
+from governance.sql.names import path_of
 from governance.sql.scopes import Scope
 from governance.sql.values import Use, Value, as_condition, computed, merge
 
@@ -36,7 +37,7 @@ def _is_conditional(count: exp.Expr, scope: Scope) -> bool:
     if isinstance(count, (exp.CountIf, *_SUMS)):
         return True
     for column in count.find_all(exp.Column):
-        value = scope.find(expressions.path_of(column)) if not column.is_star else None
+        value = scope.find(path_of(column)) if not column.is_star else None
         if value and any(source.use is Use.CONDITION for source in value.sources):
             return True
     return count.find(exp.If, exp.Case, exp.Nullif) is not None
@@ -92,7 +93,7 @@ def _is_flag(expression: exp.Expr, scope: Scope) -> bool:
         if node is None:
             continue
         if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
-            column = scope.find(expressions.path_of(node))
+            column = scope.find(path_of(node))
             if not (column and column.is_flag):
                 return False
         elif isinstance(node, exp.If):

@@ -6,9 +6,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from governance.sql import counts, functions, json_values, keys, pivots, queries, reads, untraced
+from governance.sql import counts, functions, json_values, keys, pivots, positions, queries, reads, untraced
 from governance.sql.gaps import with_sources
 from governance.sql.mentions import UNPARSED
+from governance.sql.names import is_star, name_of, path_of
 from governance.sql.rewrites import WITH_EXPRESSION
 from governance.sql.scopes import Scope
 from governance.sql.values import (
@@ -36,8 +37,6 @@ _NOT_COLUMNS = frozenset(
     | {"week", "isoweek", "month", "quarter", "year", "isoyear"}
     | {"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}
 )
-_FIRST_POSITIONS = {"OFFSET": 0, "SAFE_OFFSET": 0, "ORDINAL": 1, "SAFE_ORDINAL": 1}
-_MAY_BE_STAR = frozenset({exp.Star, exp.Column, exp.Dot})
 
 
 def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
@@ -64,21 +63,6 @@ def _traced(node: exp.Expr, scope: Scope) -> Value:
         if is_star(node):
             raise  # Its columns would lose their names.
         return untraced.reach(node, str(error), scope)
-
-
-def is_star(node: exp.Expr) -> bool:
-    return type(node) in _MAY_BE_STAR and node.is_star
-
-
-def name_of(node: exp.Expr) -> str:
-    """The name that BigQuery gives a select item or a field."""
-    if type(node) is exp.Alias:
-        return node.alias
-    while isinstance(node, exp.Paren):
-        node = node.this
-    if isinstance(node, exp.Dot):
-        return node.expression.name if isinstance(node.expression, exp.Identifier) else ""
-    return node.name if isinstance(node, exp.Column | exp.PropertyEQ) else ""
 
 
 def find(path: list[str], scope: Scope) -> Value:
@@ -134,25 +118,13 @@ def _column(node: exp.Column, scope: Scope) -> Value:
     return _anything(node, scope)
 
 
-def path_of(column: exp.Expr) -> list[str]:
-    """Much quicker than sqlglot's own `parts`."""
-    if len(column.args) == 1:
-        return [column.args["this"].args["this"]]
-    path = []
-    for place in ("catalog", "db", "table", "this"):
-        part = column.args.get(place)
-        if part is not None:
-            path.append(part.args["this"])
-    return path
-
-
 def _call(node: exp.Anonymous, scope: Scope) -> Value:
     name = node.name
     if name == UNPARSED:
         return untraced.reach(node, node.expressions[0].name, scope)
     if name == WITH_EXPRESSION:
         return _with(node, scope)
-    if name.startswith("`") and name[1:] in json_values.RULES:
+    if name.startswith("`") and name[1:] in json_values.RULES:  # The backtick kept it from the parser's own rule.
         return json_values.result(name[1:], node, scope)
     if name.upper() == "ERROR":
         return CLEAN  # It never gives a value.
@@ -194,10 +166,7 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
     if isinstance(member, exp.Star):
         return queries.star(node, scope)
     if not isinstance(member, exp.Identifier):
-        names = [each for each in node.this.walk(bfs=False) if not isinstance(each, exp.Dot)]
-        if not all(isinstance(each, exp.Identifier) for each in names):
-            raise Untraceable("it has a kind of function call that is not supported")
-        return functions.result(".".join(each.name for each in (*names, member)), member, scope)
+        return functions.result(_function_name(node), member, scope)
     if _is_error_message(node):
         context = scope.context
         return untraced.of(context.table_rows.values(), "an error's message can quote any value that is read", context)
@@ -205,9 +174,18 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
     return whole.get(member.name) or computed([whole], open=True)
 
 
+def _function_name(call: exp.Dot) -> str:
+    """With its dataset or namespace."""
+    prefix = [each for each in call.this.walk(bfs=False) if not isinstance(each, exp.Dot)]
+    if not all(isinstance(each, exp.Identifier) for each in prefix):
+        raise Untraceable("it has a kind of function call that is not supported")
+    return ".".join(each.name for each in (*prefix, call.expression))
+
+
 def _is_error_message(node: exp.Dot) -> bool:
+    """Whether it is @@error.message. The parser gives one Parameter for each @."""
     variable = node.this.this if isinstance(node.this, exp.Parameter) else None
-    return isinstance(variable, exp.Parameter) and (variable.name.lower(), node.name.lower()) == ("error", "message")
+    return isinstance(variable, exp.Parameter) and variable.name.lower() == "error" and node.name.lower() == "message"
 
 
 def _current_time(node: exp.Func, scope: Scope) -> Value:
@@ -311,6 +289,7 @@ def _one_of_many(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _chosen(values: Iterable[Value], deciders: Sequence[Value] = ()) -> Value:
+    """As `_either`, but from another row or element than the query is at."""
     value = _either(values, deciders)
     return keys.mixed(value) if value.fields else value
 
@@ -321,54 +300,14 @@ def _subscript(node: exp.Bracket, scope: Scope) -> Value:
     if index.is_string:
         member = whole.get(index.name) if whole.json else None
         return member or computed([whole], open=whole.open)
-    position = _position(node)
+    position = positions.position_of(node)
     if whole.is_struct:
-        return _field_at(position, whole)
+        return positions.field_at(position, whole)
     if position is None:
         return _chosen([whole], [evaluate(each, scope) for each in node.expressions])
     element = whole if whole.json else _chosen([whole])
     is_array = isinstance(node.this.unnest(), exp.Array | exp.ArrayAgg)
-    return _or_field_at(position, element, is_array=is_array)
-
-
-def _position(node: exp.Bracket) -> int | None:
-    """Counted from nought. None unless it is a literal."""
-    index, first = node.expressions[0], node.args.get("offset") or 0
-    # Of several subscripts in a row, the parser leaves all but the last as calls.
-    if isinstance(index, exp.Anonymous) and index.name.upper() in _FIRST_POSITIONS:
-        index, first = index.expressions[0], _FIRST_POSITIONS[index.name.upper()]
-    return int(index.to_py()) - first if index.is_int else None
-
-
-def _field_at(position: int | None, struct: Value) -> Value:
-    fields = struct.fields or ()
-    # Without its schema, the order of its fields is not known.
-    if struct.open or position is None or position not in range(len(fields)):
-        return computed([struct], open=True)
-    return fields[position][1]
-
-
-def _or_field_at(position: int, element: Value, *, is_array: bool) -> Value:
-    """An array of records is traced as one record, so the subscript may as well pick a field of a plain record."""
-    if not element.fields:
-        return element
-    # Without its schema, the order of its fields is not known.
-    picked = element.fields if element.open else element.fields[position : position + 1]
-    records = [value for _, value in picked if value.fields or value.json]
-    members_of_json = [] if is_array else [json_values.any_member(value) for _, value in picked]
-    if not (records or any(each.sources for each in members_of_json)):
-        return element
-    # A name that the element lacks already stands for all of it.
-    fields = []
-    for name, own in element.fields:
-        members = ((each.json or each).listed(name) for each in records)
-        fields.append((name, _with_others(own, [*filter(None, members), *members_of_json])))
-    return record(fields, [element])
-
-
-def _with_others(value: Value, others: list[Value]) -> Value:
-    """Their shapes are unrelated to its own, so each of its fields may hold any of theirs."""
-    return with_sources(value, computed(others).sources)
+    return positions.or_field_at(position, element, is_array=is_array)
 
 
 def _by_order(node: exp.Expr, scope: Scope) -> Value:
@@ -381,10 +320,11 @@ def _window(node: exp.Window, scope: Scope) -> Value:
 
 def _subquery(node: exp.Expr, scope: Scope) -> Value:
     context = scope.context
-    around, context.row_counts = context.row_counts, frozenset()
+    around = context.row_counts
+    context.row_counts = frozenset()
     try:
-        # Its rows become one value, which can hold their number.
-        row = with_sources(queries.rows(node, scope), context.row_counts)
+        row = queries.rows(node, scope)
+        row = with_sources(row, context.row_counts)  # Its rows become one value, which can hold their number.
     finally:
         context.row_counts = around
     if queries.is_value_table(node):

@@ -9,7 +9,7 @@ from itertools import chain
 from sqlglot import exp
 
 from governance.model import ColumnRef, TableRef
-from governance.sql import expressions
+from governance.sql.names import is_star, name_of, path_of
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, COPIED, Value, record
 
@@ -73,10 +73,10 @@ def _meant_by(item: exp.Expr, select: exp.Select) -> list[exp.Expr]:
     selected: list[exp.Expr] = select.expressions
     if item.is_int:
         position = item.to_py()
-        follows_star = any(map(expressions.is_star, selected[:position]))
+        follows_star = any(map(is_star, selected[:position]))
         return selected if follows_star else selected[position - 1 : position]
     if isinstance(item, exp.Column) and not item.table:
-        return [each for each in selected if expressions.name_of(each).lower() == item.name.lower()] or [item]
+        return [each for each in selected if name_of(each).lower() == item.name.lower()] or [item]
     return [item]
 
 
@@ -104,7 +104,7 @@ def _copies(columns: Iterable[exp.Expr], scope: Scope) -> set[ColumnRef]:
 def _value(column: exp.Expr, scope: Scope) -> Value:
     """Not by evaluating it: an unknown name is no gap here, and a star's REPLACE may hold the aggregate itself."""
     if not column.is_star:
-        return scope.find(expressions.path_of(column)) or CLEAN
+        return scope.find(path_of(column)) or CLEAN
     star, whole = column, scope.row
     if isinstance(column, exp.Column):
         star, whole = column.this, scope.find([part.name for part in column.parts[:-1]]) or CLEAN

@@ -5,6 +5,7 @@ from functools import reduce
 from sqlglot import exp
 
 from governance.sql import counts, expressions, keys
+from governance.sql.names import name_of
 from governance.sql.rewrites import MATCH_RECOGNIZE
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, Field, Untraceable, Value, as_computed, as_condition, merge, record
@@ -36,7 +37,7 @@ def pivoted(pivot: exp.Pivot, row: Value, scope: Scope) -> Value:
 
 def _matched(call: exp.Expr, row: Value, outer: Scope) -> Value:
     columns, conditions = call.expressions
-    symbols = {expressions.name_of(each).lower(): row for each in conditions.expressions}
+    symbols = {name_of(each).lower(): row for each in conditions.expressions}
     scope = Scope(outer.context, outer.outer, ranges=outer.ranges | symbols, row=outer.row)
     scope.ranges[CLASSIFIER] = as_condition([expressions.evaluate(conditions, scope)])
     return keys.mixed(expressions.evaluate(columns, scope))

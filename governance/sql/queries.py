@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from governance.sql import counts, expressions, keys, pipes, pivots, reads, set_operations, table_functions
 from governance.sql.lexer import table_ref
+from governance.sql.names import is_star, name_of
 from governance.sql.scopes import Scope
 from governance.sql.text import is_metadata
 from governance.sql.values import ANY_COLUMNS, CLEAN, Field, Untraceable, Value, computed, merge, record
@@ -161,11 +162,11 @@ def selected(node: exp.Expr, scope: Scope) -> Value:
         value = expressions.evaluate(item, scope)
         if type(item) is exp.Column and type(item.this) is exp.Identifier:
             fields.append((item.name, value))  # Most items, quickly.
-        elif expressions.is_star(item):
+        elif is_star(item):
             stars.append(value)
             fields += value.fields or ()
         else:
-            fields.append((expressions.name_of(item), counts.as_selected(item, value, scope)))
+            fields.append((name_of(item), counts.as_selected(item, value, scope)))
     if node.args.get("kind") == "VALUE" and len(fields) == 1:
         return fields[0][1]
     if len(stars) == len(node.expressions) == 1:

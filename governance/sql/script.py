@@ -12,13 +12,13 @@ from governance.sql import dynamic, expressions, functions, keys, queries, routi
 from governance.sql.assignments import parse_assignment
 from governance.sql.gaps import GapSources, with_sources
 from governance.sql.lexer import Statement, StatementKind, Target, check_size, table_ref
+from governance.sql.named_tables import tables_named
 from governance.sql.nesting import TOO_DEEP
 from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Reads, Scope, TraceGap
 from governance.sql.set_up import LeftBehind, Surroundings
 from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step
 from governance.sql.strings import UNKNOWN
-from governance.sql.text import called_by, mentioned_in, mentions
 from governance.sql.traces import Trace
 from governance.sql.values import (
     CLEAN,
@@ -26,11 +26,11 @@ from governance.sql.values import (
     Untraceable,
     Value,
     computed,
-    merge,
     merge_by_name,
     record,
     shaped_like,
 )
+from governance.sql.variables import assign, declare
 from governance.sql.walk import steps
 from governance.sql.writes import Tables
 
@@ -104,11 +104,14 @@ class _Script:
         # The statement may be one of a procedure's.
         for variables in self._frames.values():
             for name, value in variables.items():
-                self._set([name], value)
+                assign(self._context.variables, [name], value)
         return LeftBehind(self._context, self._sources, self._broken_functions, self._escapes)
 
     def close(self) -> None:
-        """Both refer back to it. That cycle would keep the caller's whole graph in memory until the collector ran."""
+        """The context and the tables refer back to it.
+
+        That cycle would keep the caller's whole graph in memory until the collector ran.
+        """
         del self._context, self._tables
 
     def trace(self, target: TableRef) -> Trace:
@@ -117,7 +120,8 @@ class _Script:
         gaps = []
         if row:
             row = with_sources(row, self._spliced)
-            gaps = self._sources.gaps_in(Value(row.all_sources() | self._tables.gap_sources.get(target, frozenset())))
+            of_statements = self._tables.gap_sources.get(target, frozenset())
+            gaps = self._sources.gaps_in(Value(row.all_sources() | of_statements))
             row = self._sources.without(row)
         if row and target not in self._tables.defined:
             row = record(row.fields or (), [row, Value(open=True)])  # The table may have columns that it does not set.
@@ -127,11 +131,11 @@ class _Script:
             gaps.append(gap._replace(escapes=not (gap.needs_schema and exported)))
         return Trace(
             row,
-            tuple(dict.fromkeys([*gaps, *self._escapes])),
-            tuple(ref for ref in self._context.unseen_functions if UNKNOWN not in str(ref)),
-            tuple(dict.fromkeys(self._context.untraced_expressions)),
-            exported,
-            self._sources.without(Value(self._context.row_counts | self._context.sent)).sources,
+            gaps=tuple(dict.fromkeys([*gaps, *self._escapes])),
+            unseen_functions=tuple(ref for ref in self._context.unseen_functions if UNKNOWN not in str(ref)),
+            untraced_expressions=tuple(dict.fromkeys(self._context.untraced_expressions)),
+            exported=exported,
+            sent=self._sources.without(Value(self._context.row_counts | self._context.sent)).sources,
         )
 
     def trace_reads(self, reads: Reads) -> Trace:
@@ -189,14 +193,15 @@ class _Script:
         context = self._context
         values = [self._value(each.value, each.value.statement) for each in call.arguments]
         caller = context.variables
-        own = context.variables = self._frames.setdefault(call.frame, {})
+        own = self._frames.setdefault(call.frame, {})
+        context.variables = own
         for argument, value in zip(call.arguments, values, strict=True):
-            self._declare(argument.value, [argument.parameter], argument.type, value)
+            declare(own, [argument.parameter], self._typed(argument.value, value, argument.type))
         self._steps(call.steps)
         context.variables = caller
         for argument in call.arguments:
             if argument.is_output:
-                self._set([argument.variable], own[argument.parameter])
+                assign(caller, [argument.variable], own[argument.parameter])
 
     def _run(self, run: Run) -> None:
         kind, target = run.statement.kind, run.statement.target
@@ -229,7 +234,6 @@ class _Script:
         context = self._context
         context.home = run.home
         context.gaps = []
-        is_built = UNKNOWN in run.statement.sql
         if UNKNOWN in run.statement.outline:
             context.variables[UNKNOWN] = computed([self._anything()], open=True)
         gaps: list[TraceGap] = []
@@ -244,16 +248,22 @@ class _Script:
             # The parser is lenient: it turns some invalid SQL into trees with parts missing.
             reason = "its SQL is not valid, or has a form that is not supported"
         context.variables.pop(UNKNOWN, None)
-        found = [gap for gap in context.gaps if not _is_answered(gap, run)]
-        if reason:
-            found.append(TraceGap(reason, hides_reads=is_built))
+        gaps += self._gaps_of(run, reason)
+
+    def _gaps_of(self, run: Run, failure: str | None) -> list[TraceGap]:
+        """Those of the statement that has just been attempted."""
+        is_built = UNKNOWN in run.statement.sql
+        found = [gap for gap in self._context.gaps if not _is_answered(gap, run)]
+        if failure:
+            found.append(TraceGap(failure, hides_reads=is_built))
         if is_built and dynamic.has_unknown_code(run.statement):
             found.append(TraceGap(_BUILT, hides_reads=True))
-        gaps += (TraceGap(_BUILT, hides_reads=gap.hides_reads) if _is_built(gap, run) else gap for gap in found)
+        gaps = [TraceGap(_BUILT, hides_reads=gap.hides_reads) if _is_built(gap, run) else gap for gap in found]
         if self._broken_functions:
             gaps += (gap for word in run.statement.words() for gap in self._broken_functions.get(word, ()))
         if gaps:
             gaps += self._read_all(run, only_gaps=all(gap.needs_schema for gap in gaps))
+        return gaps
 
     def _read_all(self, run: Run, *, only_gaps: bool = False) -> list[TraceGap]:
         """Read whatever a statement that is not traced names, and give the gaps that came with those values."""
@@ -261,32 +271,8 @@ class _Script:
         words = run.statement.words()
         values = [named[word] for word in words for named in (context.variables, context.temporary) if word in named]
         if not only_gaps:
-            values += map(self._tables.read, self._tables_named(run))
+            values += map(self._tables.read, tables_named(run, context, self._stored_routine))
         return [gap for value in values for gap in self._sources.gaps_in(value)]
-
-    def _tables_named(self, run: Run) -> list[TableRef]:
-        """By the statement, or by the functions that it calls. Notes those that are out of sight."""
-        context = self._context
-        found = list(mentioned_in(run, context.temporary))
-        is_call = run.statement.kind is StatementKind.INDIRECT
-        called = {} if is_call else self._called_from(run)
-        for ref, body in called.items():
-            found += mentions(body or "", ref)
-            is_known = body is not None or ref in context.functions or context.table_function(ref)
-            if not is_known and ref not in context.unseen_table_functions:
-                context.unseen_functions[ref] = None
-        return list(dict.fromkeys(each.ref for each in found if each.likely and not each.written))
-
-    def _called_from(self, run: Run) -> dict[TableRef, str | None]:
-        """Each routine that it calls, at any depth, with its definition."""
-        found: dict[TableRef, str | None] = {}
-        pending = [(run.statement.sql, run.home)]
-        while pending:
-            for ref in called_by(*pending.pop()):
-                if ref not in found:
-                    found[ref] = self._stored_routine(ref)
-                    pending.append((found[ref] or "", ref))
-        return found
 
     def _parse(self, statement: Statement, start: str = "") -> exp.Expr:
         check_size(statement.sql)
@@ -322,7 +308,8 @@ class _Script:
             if UNKNOWN in run.statement.sql and _has_unknown_names(row):
                 self._context.note_gap(_BUILT)
         tables.add_gaps(target, self._sources.standing_for(gaps))
-        if not (gaps or (row and row.all_sources())):
+        may_move_values = gaps or (row and row.all_sources())
+        if not may_move_values:
             return
         reason = self._why_not_named(run, target)
         if reason:
@@ -360,7 +347,8 @@ class _Script:
     def _value(self, run: Run, expression: Statement) -> Value:
         value = Value(open=True)
         with self._attempt(run) as gaps:
-            value = expressions.evaluate(self._parse(expression, "SELECT ").expressions[0], Scope(self._context))
+            select = self._parse(expression, "SELECT ")
+            value = expressions.evaluate(select.expressions[0], Scope(self._context))
             if UNKNOWN in expression.sql and _has_unknown_names(value):
                 self._context.note_gap(_BUILT)
         return with_sources(value, self._sources.standing_for(gaps))
@@ -372,41 +360,21 @@ class _Script:
             self._escape_by(run)
             return
         value = self._value(run, assignment.expression) if assignment.expression else CLEAN
-        if assignment.is_declaration:
-            self._declare(run, names, assignment.type, value)
-        elif assignment.unpacks and len(names) == 1:
-            self._set(names, computed([value], open=True))
-        else:
-            self._set(names, value)
-
-    def _declare(self, run: Run, names: list[str], kind: str, value: Value) -> None:
         variables = self._context.variables
-        typed = self._typed(run, value, kind)
-        for name in names:
-            earlier = variables.get(name, typed)
-            if earlier.names == typed.names:
-                self._set([name], typed)
-            else:  # Another block used the name, so fields cannot be lined up.
-                variables[name] = keys.mixed(computed([earlier, typed], open=True))
+        if assignment.is_declaration:
+            declare(variables, names, self._typed(run, value, assignment.type))
+        elif assignment.unpacks and len(names) == 1:
+            assign(variables, names, computed([value], open=True))
+        else:
+            assign(variables, names, value)
 
     def _typed(self, run: Run, value: Value, kind: str) -> Value:
         if "STRUCT" not in kind.upper():
             return value
         with self._attempt(run):
-            return shaped_like(value, expressions.shape_of(parse(f"SELECT CAST(NULL AS {kind}\n)").expressions[0].to))
+            cast = parse(f"SELECT CAST(NULL AS {kind}\n)").expressions[0]
+            return shaped_like(value, expressions.shape_of(cast.to))
         return computed([value], open=True)  # Without its shape, each field has the sources of all.
-
-    def _set(self, names: list[str], value: Value) -> None:
-        variables = self._context.variables
-        try:
-            parts = [value]
-            if len(names) > 1:
-                parts = [part for _, part in shaped_like(value, record((name, CLEAN) for name in names)).fields or ()]
-            for name, part in zip(names, parts, strict=True):
-                earlier = variables.get(name, CLEAN)
-                variables[name] = merge(earlier, keys.mixed(shaped_like(part, earlier)))
-        except Untraceable:  # Past the limits on a record.
-            variables |= {name: computed([variables.get(name, CLEAN), value], open=True) for name in names}
 
 
 def _is_answered(gap: TraceGap, run: Run) -> bool:

@@ -1,0 +1,32 @@
+"""What an expression is called, and what it names, by its syntax alone."""
+
+from sqlglot import exp
+
+_MAY_BE_STAR = frozenset({exp.Star, exp.Column, exp.Dot})
+
+
+def is_star(node: exp.Expr) -> bool:
+    return type(node) in _MAY_BE_STAR and node.is_star
+
+
+def name_of(node: exp.Expr) -> str:
+    """The name that BigQuery gives a select item or a field."""
+    if type(node) is exp.Alias:
+        return node.alias
+    while isinstance(node, exp.Paren):
+        node = node.this
+    if isinstance(node, exp.Dot):
+        return node.expression.name if isinstance(node.expression, exp.Identifier) else ""
+    return node.name if isinstance(node, exp.Column | exp.PropertyEQ) else ""
+
+
+def path_of(column: exp.Expr) -> list[str]:
+    """Much quicker than sqlglot's own `parts`."""
+    if len(column.args) == 1:
+        return [column.args["this"].args["this"]]
+    path = []
+    for place in ("catalog", "db", "table", "this"):
+        part = column.args.get(place)
+        if part is not None:
+            path.append(part.args["this"])
+    return path
