@@ -312,9 +312,7 @@ class Graph:
 
     def _primary_key(self, ref: TableRef) -> tuple[str, ...]:
         node = self.nodes.get(ref)
-        table = node.declared if node else None
-        if node and node.past_of:  # It has only the table's settings.
-            table = self._declarations.declared(node.past_of, exists=True)
+        table = self._declarations.declared(node.table if node else ref, exists=True)
         return (table.primary_key or ()) if table else ()
 
     def _shape(self, ref: TableRef) -> Shape:

@@ -4,6 +4,8 @@ import pytest
 
 from governance.sql.recordings import Lookups, Request, recorded, replayed
 from governance.sql.shapes import Shape
+from support.analysts import Analysts
+from support.estate import PEOPLE
 from support.lineage import TAG, Result, ref, table
 from support.tracing import columns
 
@@ -159,3 +161,12 @@ def test_only_a_declared_key_makes_the_count_inherit_a_tag(key, expected):
     result = Result([members, counts], [members, counts])
     assert result.tags("counts") == expected
     assert result["counts"].decision("x").only_by == ("condition" if expected else None)
+
+
+def test_a_jobs_count_by_the_key_is_tagged(estate):
+    analysts = Analysts(estate)
+    analysts.configure({"match": PEOPLE, "primary_key": ["id"]})
+    query = "CREATE TABLE scratch.by_{0} AS SELECT {0}, COUNTIF(email = 'a') AS x FROM crm.people GROUP BY 1"
+    analysts.run(query.format("id"), query.format("town"))
+    analysts.sync()
+    assert analysts.tagged() == {"by_id.x"}
