@@ -6,9 +6,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from governance.sql import counts, functions, json_values, keys, pivots, queries, reads, untraced
+from governance.sql import counts, functions, json_values, keys, pivots, positions, queries, reads, untraced
 from governance.sql.gaps import with_sources
 from governance.sql.mentions import UNPARSED
+from governance.sql.names import is_star, name_of, path_of
 from governance.sql.rewrites import WITH_EXPRESSION
 from governance.sql.scopes import Scope
 from governance.sql.values import (
@@ -16,10 +17,12 @@ from governance.sql.values import (
     Unbounded,
     Untraceable,
     Value,
+    as_array,
     as_computed,
     as_condition,
     as_converted,
     as_hash,
+    as_struct,
     computed,
     converted,
     merge,
@@ -34,7 +37,6 @@ _NOT_COLUMNS = frozenset(
     | {"week", "isoweek", "month", "quarter", "year", "isoyear"}
     | {"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}
 )
-_MAY_BE_STAR = frozenset({exp.Star, exp.Column, exp.Dot})
 
 
 def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
@@ -61,21 +63,6 @@ def _traced(node: exp.Expr, scope: Scope) -> Value:
         if is_star(node):
             raise  # Its columns would lose their names.
         return untraced.reach(node, str(error), scope)
-
-
-def is_star(node: exp.Expr) -> bool:
-    return type(node) in _MAY_BE_STAR and node.is_star
-
-
-def name_of(node: exp.Expr) -> str:
-    """The name that BigQuery gives a select item or a field."""
-    if type(node) is exp.Alias:
-        return node.alias
-    while isinstance(node, exp.Paren):
-        node = node.this
-    if isinstance(node, exp.Dot):
-        return node.expression.name if isinstance(node.expression, exp.Identifier) else ""
-    return node.name if isinstance(node, exp.Column | exp.PropertyEQ) else ""
 
 
 def find(path: list[str], scope: Scope) -> Value:
@@ -131,25 +118,13 @@ def _column(node: exp.Column, scope: Scope) -> Value:
     return _anything(node, scope)
 
 
-def path_of(column: exp.Expr) -> list[str]:
-    """Much quicker than sqlglot's own `parts`."""
-    if len(column.args) == 1:
-        return [column.args["this"].args["this"]]
-    path = []
-    for place in ("catalog", "db", "table", "this"):
-        part = column.args.get(place)
-        if part is not None:
-            path.append(part.args["this"])
-    return path
-
-
 def _call(node: exp.Anonymous, scope: Scope) -> Value:
     name = node.name
     if name == UNPARSED:
         return untraced.reach(node, node.expressions[0].name, scope)
     if name == WITH_EXPRESSION:
         return _with(node, scope)
-    if name.startswith("`") and name[1:] in json_values.RULES:
+    if name.startswith("`") and name[1:] in json_values.RULES:  # The backtick kept it from the parser's own rule.
         return json_values.result(name[1:], node, scope)
     if name.upper() == "ERROR":
         return CLEAN  # It never gives a value.
@@ -168,7 +143,7 @@ def _with(node: exp.Anonymous, scope: Scope) -> Value:
 
 
 def _count(node: exp.Expr, scope: Scope) -> Value:
-    return scope.lengths if counts.is_count(node, scope) else _anything(node, scope)
+    return counts.result(node, scope) if counts.is_count(node, scope) else _anything(node, scope)
 
 
 def _array_length(node: exp.ArraySize, scope: Scope) -> Value:
@@ -191,10 +166,7 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
     if isinstance(member, exp.Star):
         return queries.star(node, scope)
     if not isinstance(member, exp.Identifier):
-        names = [each for each in node.this.walk(bfs=False) if not isinstance(each, exp.Dot)]
-        if not all(isinstance(each, exp.Identifier) for each in names):
-            raise Untraceable("it has a kind of function call that is not supported")
-        return functions.result(".".join(each.name for each in (*names, member)), member, scope)
+        return functions.result(_function_name(node), member, scope)
     if _is_error_message(node):
         context = scope.context
         return untraced.of(context.table_rows.values(), "an error's message can quote any value that is read", context)
@@ -202,9 +174,18 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
     return whole.get(member.name) or computed([whole], open=True)
 
 
+def _function_name(call: exp.Dot) -> str:
+    """With its dataset or namespace."""
+    prefix = [each for each in call.this.walk(bfs=False) if not isinstance(each, exp.Dot)]
+    if not all(isinstance(each, exp.Identifier) for each in prefix):
+        raise Untraceable("it has a kind of function call that is not supported")
+    return ".".join(each.name for each in (*prefix, call.expression))
+
+
 def _is_error_message(node: exp.Dot) -> bool:
+    """Whether it is @@error.message. The parser gives one Parameter for each @."""
     variable = node.this.this if isinstance(node.this, exp.Parameter) else None
-    return isinstance(variable, exp.Parameter) and (variable.name.lower(), node.name.lower()) == ("error", "message")
+    return isinstance(variable, exp.Parameter) and variable.name.lower() == "error" and node.name.lower() == "message"
 
 
 def _current_time(node: exp.Func, scope: Scope) -> Value:
@@ -235,7 +216,8 @@ def _is(node: exp.Is, scope: Scope) -> Value:
 
 def _struct(node: exp.Expr, scope: Scope) -> Value:
     has_names = isinstance(node, exp.Struct)
-    return record((name_of(each) if has_names else "", evaluate(each, scope)) for each in node.expressions)
+    fields = ((name_of(each) if has_names else "", evaluate(each, scope)) for each in node.expressions)
+    return as_struct(record(fields))
 
 
 def _named(node: exp.Expr, scope: Scope) -> Value:
@@ -246,7 +228,8 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
     value = evaluate(node.this, scope)
     shape = shape_of(node.args.get("to"))
     if shape.fields is not None:
-        return shaped_like(value, shape)
+        shaped = shaped_like(value, shape)
+        return as_struct(shaped) if node.is_type("struct") else shaped
     options = filter(None, map(node.args.get, ("format", "default")))
     return converted(value, [evaluate(each, scope) for each in options])
 
@@ -273,8 +256,12 @@ def _operands(node: exp.Expr, scope: Scope) -> Value:
 def _array(node: exp.Array, scope: Scope) -> Value:
     items = node.expressions
     if len(items) == 1 and isinstance(items[0], exp.Query):
-        return _either([evaluate(items[0], scope)])
-    return _operands(node, scope).changed(as_computed)
+        return as_array(_either([evaluate(items[0], scope)]))
+    return _gathered(node, scope).changed(as_computed)
+
+
+def _gathered(node: exp.Expr, scope: Scope) -> Value:
+    return as_array(_operands(node, scope))
 
 
 def _branches(node: exp.If | exp.Case, scope: Scope) -> Value:
@@ -302,51 +289,25 @@ def _one_of_many(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _chosen(values: Iterable[Value], deciders: Sequence[Value] = ()) -> Value:
+    """As `_either`, but from another row or element than the query is at."""
     value = _either(values, deciders)
     return keys.mixed(value) if value.fields else value
 
 
 def _subscript(node: exp.Bracket, scope: Scope) -> Value:
     index = node.expressions[0]
-    operand = node.this.unnest()
+    whole = evaluate(node.this, scope)
     if index.is_string:
-        whole = evaluate(node.this, scope)
         member = whole.get(index.name) if whole.json else None
         return member or computed([whole], open=whole.open)
-    if isinstance(operand, exp.Struct | exp.Tuple):  # A field by its position, and not an element.
-        return computed([evaluate(operand, scope)], open=True)
-    if index.is_number:
-        whole = evaluate(node.this, scope)
-        value = whole if whole.json else _chosen([whole])
-    else:
-        value = _one_of_many(node, scope)
-    return _or_field_by_position(value, node)
-
-
-def _or_field_by_position(element: Value, node: exp.Bracket) -> Value:
-    """An array of records is traced as one record, so the subscript may as well pick a field of a plain record."""
-    index = node.expressions[0]
-    if not (element.fields and index.is_int):
-        return element
-    position = index.to_py() - (node.args.get("offset") or 0)
-    # Without its schema, the order of its fields is not known.
-    picked = element.fields if element.open else element.fields[position : position + 1]
-    records = [value for _, value in picked if value.fields or value.json]
+    position = positions.position_of(node)
+    if whole.is_struct:
+        return positions.field_at(position, whole)
+    if position is None:
+        return _chosen([whole], [evaluate(each, scope) for each in node.expressions])
+    element = whole if whole.json else _chosen([whole])
     is_array = isinstance(node.this.unnest(), exp.Array | exp.ArrayAgg)
-    members_of_json = [] if is_array else [json_values.any_member(value) for _, value in picked]
-    if not (records or any(each.sources for each in members_of_json)):
-        return element
-    # A name that the element lacks already stands for all of it.
-    fields = []
-    for name, own in element.fields:
-        members = ((each.json or each).listed(name) for each in records)
-        fields.append((name, _with_others(own, [*filter(None, members), *members_of_json])))
-    return record(fields, [element])
-
-
-def _with_others(value: Value, others: list[Value]) -> Value:
-    """Their shapes are unrelated to its own, so each of its fields may hold any of theirs."""
-    return with_sources(value, computed(others).sources)
+    return positions.or_field_at(position, element, is_array=is_array)
 
 
 def _by_order(node: exp.Expr, scope: Scope) -> Value:
@@ -359,14 +320,15 @@ def _window(node: exp.Window, scope: Scope) -> Value:
 
 def _subquery(node: exp.Expr, scope: Scope) -> Value:
     context = scope.context
-    around, context.row_counts = context.row_counts, frozenset()
+    around = context.row_counts
+    context.row_counts = frozenset()
     try:
-        # Its rows become one value, which can hold their number.
-        row = with_sources(queries.rows(node, scope), context.row_counts)
+        row = queries.rows(node, scope)
+        row = with_sources(row, context.row_counts)  # Its rows become one value, which can hold their number.
     finally:
         context.row_counts = around
     if queries.is_value_table(node):
-        return row
+        return as_struct(row) if node.unnest().args.get("kind") == "STRUCT" else row
     if row.fields and len(row.fields) == 1 and not row.open:
         return row.fields[0][1]
     return computed([row], open=True)
@@ -385,7 +347,7 @@ _RULES: dict[type, Callable[[Any, Scope], Value]] = {
     **dict.fromkeys((exp.Alias, exp.Paren, exp.IgnoreNulls, exp.RespectNulls, exp.SafeFunc), _inside),
     **dict.fromkeys((exp.Order, exp.Limit, exp.HavingMax), _inside),
     **dict.fromkeys((exp.Coalesce, exp.Distinct), _operands),
-    **dict.fromkeys((exp.ArrayAgg, exp.ArrayConcat, exp.ArrayConcatAgg, exp.ArrayReverse), _operands),
+    **dict.fromkeys((exp.ArrayAgg, exp.ArrayConcat, exp.ArrayConcatAgg, exp.ArrayReverse), _gathered),
     **dict.fromkeys((exp.ArrayFirst, exp.ArrayLast, exp.ArraySlice, exp.AnyValue), _one_of_many),
     **dict.fromkeys((exp.FirstValue, exp.LastValue, exp.NthValue, exp.Lag, exp.Lead), _one_of_many),
     **dict.fromkeys((exp.ArgMax, exp.ArgMin), _by_order),
