@@ -2,7 +2,6 @@ import gc
 import json
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from textwrap import dedent
 
 import psutil
@@ -15,6 +14,7 @@ from typer.testing import CliRunner
 from governance.cli import app
 from support.estate import Estate
 from support.loopback import stay_on_loopback
+from support.paths import REPOSITORY
 
 stay_on_loopback()
 
@@ -30,7 +30,6 @@ settings.load_profile("seeded")
 # Hypothesis also draws on the constants of whichever modules are loaded, so examples would vary with the tests' order.
 providers._get_local_constants = Constants
 
-REPOSITORY = Path(__file__).parents[1]
 MAX_OPEN_FILES = 600
 
 

@@ -16,8 +16,7 @@ import pytest
 from governance import api
 from support.estate import HIDE_EMAIL, PEOPLE
 from support.imports import modules_loaded_by
-
-REPOSITORY = Path(__file__).parents[1]
+from support.paths import REPOSITORY
 
 
 @pytest.fixture

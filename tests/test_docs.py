@@ -13,10 +13,26 @@ from governance.cli import app
 from governance.sandbox.library import copy_repository, library_service
 from governance.workflow.project import load_config
 from support import reference
+from support.paths import DOCS, REPOSITORY
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- (?P<mark>[^\n]*?) -->\n *)?```(?P<language>\w*)\n(?P<text>.*?)```", re.DOTALL)
+# The demo project has readable columns and a leak, so these find something. Every other command exits with 0.
+EXIT_WITH_1 = {
+    "audit --check hidden-fields --check keys --max-bytes-billed 20GB",
+    "inventory --out inventory.html",
+    "plan",
+    "plan --format html",
+    "plan --out plan.json",
+    "plan --suggest",
+    "scan acme",
+    "scan acme --baseline pii-baseline.json",
+    "scan acme --baseline pii-baseline.json --update-baseline",
+    "scan acme --exclude 'dataform_dev_*' --exclude '*.tmp_*'",
+    "scan acme --format html",
+    "scan acme --sample --max-bytes-billed 1000000000",
+    "scan acme --suggest",
+}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -50,19 +66,21 @@ def test_commands_run_on_the_demo_project(page, library, run):
     for words in commands(blocks(page, "sh")):
         arguments = words[: words.index(">")] if ">" in words else words
         result = run(*arguments)
-        assert result.status in (0, 1), f"governance {shlex.join(words)}\n{result.stdout}{result.stderr}"
+        command = shlex.join(arguments)
+        expected = 1 if command in EXIT_WITH_1 else 0
+        assert result.status == expected, f"governance {command}\n{result.stdout}{result.stderr}"
         if ">" in words:
             Path(words[-1]).write_text(result.stdout, "utf-8")
 
 
 def test_the_rollback_example(library, run):
     journal = run("sync", "--format", "json").json["journal"]
-    examples = commands(blocks(ROOT / "docs/undo.md", "sh", "tested-in: tests/test_docs.py"))
+    examples = commands(blocks(DOCS / "undo.md", "sh", "tested-in: tests/test_docs.py"))
     assert [run(*(word.replace("JOURNAL", journal) for word in words)).status for words in examples] == [1, 0]
 
 
 def test_the_python_example(library, capsys):
-    [example] = blocks(ROOT / "docs/python.md", "python", "tested-in: tests/test_docs.py")
+    [example] = blocks(DOCS / "python.md", "python", "tested-in: tests/test_docs.py")
     exec(example, {})
     assert "acme.dataform.members_latest_lending policy tag email" in capsys.readouterr().out
 
@@ -89,14 +107,16 @@ def test_each_block_is_output_or_is_run_or_says_why_not(page):
     for block in BLOCK.finditer(page.read_text("utf-8")):
         mark = block["mark"] or ""
         if mark.startswith("tested-in: "):
-            assert page.name in (ROOT / mark.removeprefix("tested-in: ")).read_text("utf-8"), block["text"]
+            assert page.name in (REPOSITORY / mark.removeprefix("tested-in: ")).read_text("utf-8"), block["text"]
         elif block["language"] == "sh" and mark != "needs-cloud":
             assert commands([block["text"]]) or block["text"].startswith(("make ", "pip ")), block["text"]
         else:
             assert mark == "needs-cloud" or block["language"] in ("text", "yaml"), block["text"]
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, REPOSITORY / "CHANGELOG.md", REPOSITORY / "CONTRIBUTING.md"], ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text("utf-8"))):
         path = page.parent / target if target else page
@@ -119,7 +139,7 @@ def test_the_readmes_plan_is_real_output(library, run):
 
 @pytest.mark.parametrize("name", reference.PAGES)
 def test_the_reference_is_current(name):
-    assert (ROOT / "docs" / name).read_text("utf-8") == reference.PAGES[name](), "run `make docs`"
+    assert (DOCS / name).read_text("utf-8") == reference.PAGES[name](), "run `make docs`"
 
 
 def test_the_manual_stays_short():

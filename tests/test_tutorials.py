@@ -8,8 +8,8 @@ from pathlib import Path
 
 from deployments.choir import DBT, HERE, create_sources
 from governance.sandbox.library import MEMBERS, copy_repository, library_service
+from support.paths import DOCS
 
-DOCS = Path(__file__).parents[1] / "docs"
 PIPELINE = "pipeline@acme.iam.gserviceaccount.com"
 
 

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from support.audit import PAIRS, RAW, at, audit, by_day, faults, status
+from support.pipelines import TAG
 
 COLUMNS = {
     "occurred_at": "TIMESTAMP",
@@ -18,7 +19,7 @@ CALL = {
     "bqEventsTableName": "events",
     "bqEventsTableNameSpace": "o'shop",
     "expirationDays": False,
-    "hiddenPolicyTagLocation": "projects/acme/locations/europe-west2/taxonomies/1/policyTags/2",
+    "hiddenPolicyTagLocation": TAG,
     "dataSchema": [
         {
             "entityTableName": "members",

@@ -1,15 +1,15 @@
 """Refusals that no role mends, and the protection that data policies give."""
 
 import re
-from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
 from support.estate import HIDE_EMAIL, PEOPLE
+from support.paths import DOCS
 
 COPY = "acme.crm.copy"
-PERMISSIONS = (Path(__file__).parents[2] / "docs/permissions.md").read_text("utf-8")
+PERMISSIONS = (DOCS / "permissions.md").read_text("utf-8")
 MARKED = {"name": "email", "type": "STRING", "dataGovernanceTagsInfo": {"dataGovernanceTags": {"acme/pii": "high"}}}
 MASKED = {"name": "pay", "type": "STRING", "dataPolicies": [{"name": "projects/1/locations/eu/dataPolicies/mask"}]}
 

@@ -5,9 +5,9 @@ from governance.sandbox.http import serve_http
 from governance.sandbox.protocol import Refusal
 from support.pipelines import TAG, Read, target
 
-REPOSITORY = "projects/acme/locations/europe-west2/repositories/hire"
-RESULT = f"{REPOSITORY}/compilationResults/1"
-RELEASE = f"{REPOSITORY}/releaseConfigs/production"
+DATAFORM_REPOSITORY = "projects/acme/locations/europe-west2/repositories/hire"
+RESULT = f"{DATAFORM_REPOSITORY}/compilationResults/1"
+RELEASE = f"{DATAFORM_REPOSITORY}/releaseConfigs/production"
 DESCRIPTOR = {"columns": [{"path": ["phone"], "bigqueryPolicyTags": [TAG]}], "bigqueryLabels": {"cost_centre": "a"}}
 RIDERS = {"target": target("riders"), "relation": {"relationType": "TABLE", "relationDescriptor": DESCRIPTOR}}
 

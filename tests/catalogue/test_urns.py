@@ -92,14 +92,14 @@ def test_reserved_characters_are_escaped_as_the_sdk_does(name):
     assert urn("corpuser", name) == mce_builder.make_user_urn(name)
 
 
-TAG, USER, CUSTOM, UP = "urn:li:tag:a/b~c", "urn:li:corpuser:clerk", "urn:li:ownershipType:x", dataset("p.d.up")
+TAG_URN, USER, CUSTOM, UP = "urn:li:tag:a/b~c", "urn:li:corpuser:clerk", "urn:li:ownershipType:x", dataset("p.d.up")
 
 
 @pytest.mark.parametrize(
     ("fact", "value", "build"),
     [
-        (Fact(facts.TAG, TAG), "", lambda b: b.add_tag(sdk.TagAssociationClass(TAG))),
-        (Fact(facts.TAG, TAG), None, lambda b: b.remove_tag(TAG, "")),
+        (Fact(facts.TAG, TAG_URN), "", lambda b: b.add_tag(sdk.TagAssociationClass(TAG_URN))),
+        (Fact(facts.TAG, TAG_URN), None, lambda b: b.remove_tag(TAG_URN, "")),
         (Fact(facts.OWNER, USER, CUSTOM), "", lambda b: b.add_owner(sdk.OwnerClass(USER, "CUSTOM", CUSTOM))),
         (Fact(facts.OWNER, USER, "NONE"), None, lambda b: b.remove_owner(USER, "NONE", "", "")),
         (Fact(facts.TERM, "urn:li:glossaryTerm:t"), None, lambda b: b.remove_term("urn:li:glossaryTerm:t", "")),
@@ -130,7 +130,7 @@ def test_patches_are_the_sdk_builders(fact, value, build):
 def test_a_column_patch_is_the_sdk_builders_after_naming_the_column():
     path = "[version=2.0].[type=struct].a/b"
     builder = DatasetPatchBuilder(dataset("p.d.t"))
-    builder.for_field(path).add_tag(sdk.TagAssociationClass(TAG)).remove_term("urn:li:glossaryTerm:t")
-    edits = {Fact(facts.FIELD_TAG, TAG, path): "", Fact(facts.FIELD_TERM, "urn:li:glossaryTerm:t", path): None}
+    builder.for_field(path).add_tag(sdk.TagAssociationClass(TAG_URN)).remove_term("urn:li:glossaryTerm:t")
+    edits = {Fact(facts.FIELD_TAG, TAG_URN, path): "", Fact(facts.FIELD_TERM, "urn:li:glossaryTerm:t", path): None}
     naming_it, *rest = as_patch(edits)
     assert (naming_it["value"], rest) == (path, json.loads(builder.build()[0].aspect.value))

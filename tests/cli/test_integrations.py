@@ -13,16 +13,16 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from support.checking import EXAMPLES, write_dfe_project
+from support.checking import write_dfe_project
+from support.paths import DOCS, EXAMPLES, REPOSITORY
 
-REPOSITORY = Path(__file__).parents[2]
-SCHEMA = REPOSITORY / "docs/governance.schema.json"
+SCHEMA = DOCS / "governance.schema.json"
 load_yaml = YAML(typ="safe").load
 
 
 def documented(page):
     """The page's YAML blocks that are left to this file."""
-    text = (REPOSITORY / "docs" / page).read_text("utf-8")
+    text = (DOCS / page).read_text("utf-8")
     return [load_yaml(block) for block in re.findall(r"test_integrations.py -->\n```yaml\n(.*?)```", text, re.S)]
 
 
@@ -38,7 +38,7 @@ def test_the_published_schema_is_current(run):
 def test_the_schema_accepts_every_example_config(run):
     schema = run("schema").json
     jsonschema.Draft202012Validator.check_schema(schema)
-    pages = "".join(page.read_text("utf-8") for page in (REPOSITORY / "docs").glob("*.md"))
+    pages = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
     configs = re.findall(r"(?<!-->\n)```yaml\n(.*?)```", pages, re.S)
     configs += [path.read_text("utf-8") for path in EXAMPLES.glob("*/governance.yaml")]
     assert len(configs) > 5

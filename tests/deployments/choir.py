@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).parent
-TAG = "projects/acme/locations/europe-west2/taxonomies/1/policyTags/2"
 
 SOURCES = {"acme.raw.signups": "member_id email voice", "acme.raw.register": "member_id held_on"}
 COLUMNS = {

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import pytest
 
-from deployments.choir import DATAFORM, DBT, TAG, Build
+from deployments.choir import DATAFORM, DBT, Build
 from deployments.warehouse import ENVIRONMENTS, Warehouse
 from support.datahub import OPT_IN, dataset, field_tags
+from support.pipelines import TAG
 
 BUILDS = {
     "dbt": [DBT[name] for name in ("prod", "prod-members", "prod-contacts", "dev", "ci")],

@@ -2,9 +2,10 @@
 
 from contextlib import contextmanager
 
-from deployments.choir import DBT, HIDDEN, SOURCES, SUFFIXES, TAG, VIEW, create_sources
+from deployments.choir import DBT, HIDDEN, SOURCES, SUFFIXES, VIEW, create_sources
 from governance.sandbox.datahub import DataHubStandIn
 from support.estate import QUICK
+from support.pipelines import TAG
 
 ENVIRONMENTS = {
     "prod": {"datasets": ["acme.raw", *(f"acme.choir{suffix}" for suffix in ("", "_assertions", *SUFFIXES.values()))]},

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from governance.workflow.project import load_config, load_project
-from support.pipelines import EXAMPLES, TAG, manifest, model, source
+from support.paths import DOCS, EXAMPLES
+from support.pipelines import TAG, manifest, model, source
 
 DBT_TABLES = {
     "council_raw.tenant_export": {"tenant_id": "INT64", "email": "STRING", "town": "STRING", "postcode": "STRING"},
@@ -155,7 +156,7 @@ def test_a_dfe_analytics_config_merges_with_its_own_graph(write):
 
 
 def docs_blocks(page, language):
-    content = (EXAMPLES.parent / "docs" / page).read_text()
+    content = (DOCS / page).read_text()
     return re.findall(rf"<!-- tested-in: tests/examples/test_examples.py -->\n```{language}\n(.*?)```", content, re.S)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support.pipelines import TAG
 from support.shop import (
     ARCHIVE,
     CONTACTS,
@@ -11,7 +12,6 @@ from support.shop import (
     CUSTOMERS,
     ORDERS,
     TABLES,
-    TAG,
     VISIT_COLUMNS,
     create_shop,
     create_website,

@@ -7,7 +7,8 @@ from markdown_it import MarkdownIt
 from governance.plan.changes import Aspect, Change
 from governance.report.markdown import render
 from governance.report.model import Report
-from support.reports import BROKEN, MEMBERS, TAG, UNREACHABLE, awkward_text, many_findings, ordinary, saying
+from support.pipelines import TAG
+from support.reports import BROKEN, MEMBERS, UNREACHABLE, awkward_text, many_findings, ordinary, saying
 
 GITHUB_LIMIT = 65_536
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

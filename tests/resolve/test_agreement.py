@@ -12,7 +12,7 @@ from governance import api
 from support.estate import QUICK
 from support.pipelines import graph
 
-TAG = "Personal data/Hidden"
+TAG_TITLE = "Personal data/Hidden"
 TYPES = {"email": "STRING", "c1": "STRING", "contact": "STRUCT<email STRING, c2 STRING, work STRUCT<email STRING>>"}
 LEAVES = ["email", "c1", "contact.email", "contact.c2", "contact.work.email"]
 PATHS = [*LEAVES, "contact", "contact", "contact.work"]
@@ -69,13 +69,13 @@ class Pipeline:
         write("graph.json", graph(tables=tables, declarations=[action(ORIGIN), action(FAMILY)]))
         config = {
             "sources": [{"type": "dataform", "path": "graph.json"}],
-            "policy_tags": {"hidden": TAG},
+            "policy_tags": {"hidden": TAG_TITLE},
             "mirrors": [{"from": "*_live", "to": "*_stable"}],
             "tables": [{"match": glob, "columns": {path: setting}} for glob, path, setting in self.rules],
             "bigquery": QUICK,
         }
         write("governance.yaml", config)
-        sandbox.policy_tags.create_tag(TAG)
+        sandbox.policy_tags.create_tag(TAG_TITLE)
         for name in self.tables:
             sandbox.bigquery.create_table(
                 name, TYPES, **({"view": {"query": self.sql(name)}} if name in self.views else {})

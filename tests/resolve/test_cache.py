@@ -24,7 +24,8 @@ from governance.resolve.tracer import Tracer
 from governance.sql import recordings, script
 from governance.sql.shapes import Shape, function_row
 from governance.sql.workers import Workers
-from support.lineage import TAG, Warehouse, ref, table, view
+from support.lineage import Warehouse, ref, table, view
+from support.pipelines import TAG
 
 SECRET = b"s" * 32
 LONG = "-- " + "padding " * 130 + "\n"

@@ -3,7 +3,8 @@
 import pytest
 
 from governance.events import EventKey, EventStream
-from support.lineage import STRICT, TAG, Result, ref, table
+from support.lineage import STRICT, Result, ref, table
+from support.pipelines import TAG
 
 EVENTS = "entity_table_name event_type data.key data.value hidden_data.key hidden_data.value!"
 STREAM = EventStream(

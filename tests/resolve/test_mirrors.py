@@ -4,7 +4,8 @@ from pydantic import ValidationError
 from governance.findings import InputError
 from governance.model import Owner
 from support.estate import rule
-from support.lineage import STRICT, TAG, Result, ref, table
+from support.lineage import STRICT, Result, ref, table
+from support.pipelines import TAG
 
 MIRROR = {"from": "*_live", "to": "*_stable"}
 ORIGIN = table(

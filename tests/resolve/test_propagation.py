@@ -4,7 +4,8 @@ from governance.findings import InputError, Severity
 from governance.model import Definition, LiveColumn, LiveTable, Provenance, Status
 from governance.resolve.propagation import MAX_CHAIN
 from support.imports import modules_loaded_by
-from support.lineage import STRICT, TAG, Result, Warehouse, ref, table, view
+from support.lineage import STRICT, Result, Warehouse, ref, table, view
+from support.pipelines import TAG
 
 PEOPLE = table("people", "id mail!")
 BARE = table("people", "id mail")

@@ -1,7 +1,8 @@
 import re
-from pathlib import Path
 
-PAGE = Path(__file__).parents[2] / "docs" / "sandbox.md"
+from support.paths import DOCS
+
+PAGE = DOCS / "sandbox.md"
 
 
 def test_the_python_example_runs():

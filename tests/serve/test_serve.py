@@ -21,6 +21,7 @@ from governance.serve.app import MAX_BODY_BYTES
 from governance.serve.current import CurrentProject
 from governance.serve.repair import Repairer
 from support.estate import COLUMNS, HIDE_EMAIL, PEOPLE
+from support.paths import DOCS
 from support.pushes import Server, envelope
 from support.servers import QuietHandler, serving
 from support.waiting import wait_until
@@ -38,9 +39,7 @@ def people(estate):
 def test_a_rebuilt_table_alone_is_repaired_and_the_event_of_our_own_write_ends_there(estate):
     names = estate.many(2)
     estate.configure(*({"match": name, "description": "People.", "columns": HIDE_EMAIL} for name in names))
-    [documented] = re.findall(
-        r"^governance serve (.*)", (Path(__file__).parents[2] / "docs/serve.md").read_text("utf-8"), re.M
-    )
+    [documented] = re.findall(r"^governance serve (.*)", (DOCS / "serve.md").read_text("utf-8"), re.M)
     with Server(*documented.split()) as server:
         assert server.push(names[0]) == 204
         assert [estate.bigquery.tags(name) for name in names] == [{"email": estate.tag}, {}]

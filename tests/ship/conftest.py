@@ -3,9 +3,10 @@ import shutil
 
 import pytest
 
-from deployments.choir import DBT, HERE, TAG, create_sources
+from deployments.choir import DBT, HERE, create_sources
 from deployments.warehouse import ENVIRONMENTS
 from support.github import Runner
+from support.pipelines import TAG
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from support.checking import write_dfe_project
-from support.github import ACTION, REPOSITORY
+from support.github import ACTION
+from support.paths import DOCS
 
 STEPS = ACTION["runs"]["steps"]
 
@@ -122,5 +123,5 @@ def test_a_comment_that_is_refused_fails_the_job(github, write):
 
 
 def test_the_manual_names_each_input_and_output():
-    named = re.findall(r"`([\w-]+)`", read(REPOSITORY / "docs/ci.md"))
+    named = re.findall(r"`([\w-]+)`", read(DOCS / "ci.md"))
     assert [name for name in (*ACTION["inputs"], *ACTION["outputs"]) if name not in named] == []

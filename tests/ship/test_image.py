@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from support.checking import write_dfe_project
-from support.github import OFFLINE, REPOSITORY
+from support.github import OFFLINE
+from support.paths import REPOSITORY
 
 TEXT = (REPOSITORY / "Dockerfile").read_text("utf-8").replace("\\\n", "")
 BUILD, IMAGE = (re.findall(r"^([A-Z]+) (.*)", stage, re.M) for stage in TEXT.split("\nFROM ")[1:])

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.github import ACTION, REPOSITORY, THE_ACTION, workflow_texts
+from support.github import ACTION, THE_ACTION, workflow_texts
+from support.paths import REPOSITORY
 
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 

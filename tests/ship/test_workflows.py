@@ -2,8 +2,8 @@
 
 import shutil
 
-from deployments.choir import TAG
 from support.checking import write_dfe_project
+from support.pipelines import TAG
 
 
 def test_the_check_fails_on_an_error_and_still_reaches_code_scanning(github, write):

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from governance.workflow.project import load_config, load_project
-from support.checking import DFE_CALL, DFE_SETTINGS, TAG, write_dfe_project
+from support.checking import DFE_CALL, DFE_SETTINGS, write_dfe_project
 from support.estate import pasted
-from support.pipelines import action, graph, target
+from support.pipelines import TAG, action, graph, target
 
 DFE = {"type": "dfe-analytics", "path": "."}
 GRAPH = {"type": "dataform", "path": "graph.json"}

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -13,13 +12,14 @@ from governance.model import TableRef
 from governance.sql.recordings import Request
 from governance.sql.worker import Job
 from governance.sql.workers import Workers
+from support.paths import REPOSITORY
 from support.waiting import wait_until
 
 HOME = TableRef("p", "d", "t")
 JOB = Job(Request(("SELECT a FROM d.raw",), HOME, HOME), {}, {}, {})
 CALLER = f"""
 import multiprocessing, sys, threading
-sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+sys.path.insert(0, {str(REPOSITORY)!r})
 from governance.model import TableRef
 from governance.sql.recordings import Request
 from governance.sql.worker import Job

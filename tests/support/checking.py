@@ -1,9 +1,6 @@
 """Small projects for the tests of `check` and `init`."""
 
-from pathlib import Path
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
-TAG = "projects/acme/locations/europe-west2/taxonomies/1/policyTags/2"
+from support.pipelines import TAG
 
 DFE_SETTINGS = "defaultProject: acme\ndefaultDataset: dataform\n"
 DFE_CALL = f"""\

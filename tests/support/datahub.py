@@ -2,12 +2,12 @@
 
 import json
 import re
-from pathlib import Path
 from textwrap import dedent
+
+from support.paths import DOCS
 
 OPT_IN = "dc_display_in_catalogue"
 CONTAINER = "urn:li:container:79556eaad0015b7a9b206e5b1441264b"  # p.d
-REPOSITORY = Path(__file__).parents[2]
 
 
 def dataset(name, platform="bigquery", env="PROD"):
@@ -66,5 +66,5 @@ def _assert_within(ours, theirs):
 
 
 def docs_blocks(page, language):
-    text = (REPOSITORY / "docs" / page).read_text()
+    text = (DOCS / page).read_text()
     return [dedent(block) for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)]

@@ -14,8 +14,8 @@ from tempfile import mkdtemp
 from ruamel.yaml import YAML
 
 from support.loopback import GUARD
+from support.paths import DOCS, REPOSITORY
 
-REPOSITORY = Path(__file__).parents[2]
 THE_ACTION = "YOUR-ORG/pipeline-governance@COMMIT"
 load_yaml = YAML(typ="safe").load
 ACTION = load_yaml(REPOSITORY / "action.yml")
@@ -29,7 +29,7 @@ OFFLINE = {
 
 
 def workflow_texts():
-    page = (REPOSITORY / "docs/ci.md").read_text("utf-8")
+    page = (DOCS / "ci.md").read_text("utf-8")
     return re.findall(r"```yaml\n(.*?)```", page, re.S)
 
 

@@ -17,9 +17,9 @@ from governance.model import (
 from governance.resolve.project import Project
 from governance.resolve.resolver import Resolver
 from governance.tag_names import TagInfo
+from support.pipelines import OTHER_TAG, TAG
 
-TAG = "projects/p/locations/eu/taxonomies/1/policyTags/1"
-STRICT = "projects/p/locations/eu/taxonomies/1/policyTags/2"
+STRICT = OTHER_TAG
 
 
 def ref(name):

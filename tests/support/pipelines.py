@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from governance.config import Config
 from governance.files import YamlFile
 from governance.sources import read_source
+from support.paths import EXAMPLES
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 TAG = "projects/acme/locations/europe-west2/taxonomies/1/policyTags/2"
 OTHER_TAG = "projects/acme/locations/europe-west2/taxonomies/1/policyTags/3"
 

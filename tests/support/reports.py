@@ -19,10 +19,10 @@ from governance.report.inventory import (
     inventory_json,
 )
 from governance.report.model import BarChart, LineChart, Report
+from support.pipelines import TAG
 
 MEMBERS = TableRef("acme", "marts", "members")
 LOANS = TableRef("acme", "raw", "loans")
-TAG = "projects/acme/locations/eu/taxonomies/1/policyTags/2"
 
 BROKEN = Code("broken", Severity.ERROR, "Something is broken.")
 PERSONAL = Code("personal", Severity.WARNING, "A column looks personal.")

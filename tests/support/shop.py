@@ -1,6 +1,7 @@
 """An invented shop, as it stood in BigQuery when a released version wrote the files in tests/formats."""
 
-TAG = "projects/acme/locations/europe-west2/taxonomies/1/policyTags/2"
+from support.pipelines import TAG
+
 CUSTOMERS, ORDERS, CONTACTS = "acme.shop.customers", "acme.shop.orders", "acme.shop.contacts"
 ARCHIVE = "acme.shop_archive.customers"
 TABLES = (CUSTOMERS, ORDERS, CONTACTS, ARCHIVE)

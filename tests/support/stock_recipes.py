@@ -4,7 +4,7 @@ from datahub.configuration.config_loader import load_config_file
 from datahub.emitter import mce_builder
 from datahub.ingestion.run.pipeline import Pipeline
 
-from support.datahub import REPOSITORY
+from support.paths import REPOSITORY
 from support.stock_bigquery import point_at_sandbox
 
 RECIPES = REPOSITORY / "recipes"

@@ -3,8 +3,10 @@ import shutil
 
 import pytest
 
-from support.checking import EXAMPLES, NEW_KEY_LINE, TAG, places, write_dfe_project
+from support.checking import NEW_KEY_LINE, places, write_dfe_project
 from support.imports import modules_loaded_by
+from support.paths import EXAMPLES
+from support.pipelines import TAG
 
 BIRTH = '{keyName: "date_of_birth"},'
 

@@ -6,10 +6,10 @@ import pytest
 
 from governance import api
 from governance.workflow.project import load_config
-from support.checking import TAG, write_dfe_project
+from support.checking import write_dfe_project
 from support.datahub import docs_blocks
 from support.estate import COLUMNS, PEOPLE, action, pasted, rule
-from support.pipelines import graph
+from support.pipelines import TAG, graph
 
 ENVIRONMENTS = {"prod": {"datasets": ["acme.marts*", "acme.crm"]}, "ci": {"datasets": "acme.pr_*", "datahub": None}}
 PROD_COPY, CI_COPY = "acme.marts.copy", "acme.pr_7.copy"

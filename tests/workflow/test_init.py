@@ -9,9 +9,8 @@ from hypothesis import given, settings, strategies
 from governance.files import read_yaml
 from governance.sandbox.library import EXAMPLE
 from governance.workflow.project import load_config, load_project
-from support.checking import DFE_SETTINGS, EXAMPLES, write_dfe_project
-
-DOCS = Path(__file__).parents[2] / "docs"
+from support.checking import DFE_SETTINGS, write_dfe_project
+from support.paths import DOCS, EXAMPLES
 
 
 @pytest.fixture

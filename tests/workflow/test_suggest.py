@@ -8,7 +8,8 @@ from governance.model import Definition, Location
 from governance.sources.dataform.template import config_block
 from governance.sources.dbt.template import DbtTemplate
 from governance.workflow.suggest import suggest_tags
-from support.lineage import TAG, Result, table, view
+from support.lineage import Result, table, view
+from support.pipelines import TAG
 
 DBT = Definition(tag_template=DbtTemplate("models", "out"))
 SQL = "SELECT id, mail, STRUCT(mail AS zip) AS home FROM d.people"

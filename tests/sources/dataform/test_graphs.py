@@ -7,7 +7,8 @@ from governance.findings import InputError
 from governance.model import ForeignKey, Kind, Location, TableRef
 from governance.sql.lexer import MAX_SQL_CHARACTERS
 from governance.sql.nesting import MAX_NESTING
-from support.pipelines import EXAMPLES, OTHER_TAG, TAG, Read, action, damaged, example, graph, manifest, target
+from support.paths import EXAMPLES
+from support.pipelines import OTHER_TAG, TAG, Read, action, damaged, example, graph, manifest, target
 
 
 @pytest.fixture

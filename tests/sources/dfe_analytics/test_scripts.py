@@ -2,7 +2,6 @@
 
 import json
 import threading
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 from governance.findings import InputError
 from governance.sources.dfe_analytics import engine
 from support.dfe_corpus import HIDDEN, SETTINGS, Read, call, entity, key, refusal
+from support.paths import DOCS
 
 PARAMETERS = json.dumps(call(entity("users", key("email", hidden=True))))
 REQUIRE = 'const dfe = require("dfe-analytics-dataform");'
@@ -34,7 +34,7 @@ def sources(read):
 
 
 def test_the_manuals_example_tags_what_it_says(write):
-    page = (Path(__file__).parents[3] / "docs/dfe-analytics.md").read_text("utf-8")
+    page = (DOCS / "dfe-analytics.md").read_text("utf-8")
     write("definitions/analytics.js", page.partition("```js\n")[2].partition("```")[0])
     read = Read()
     assert all("email" in read.tags(f"members_{role}_lending") for role in ("version", "latest", "field_updates"))

@@ -8,8 +8,8 @@ import pytest
 from governance.sandbox.datahub import DataHubStandIn
 from governance.workflow.project import load_config, load_project
 from support.datahub import dataset, field_descriptions
+from support.paths import DOCS, EXAMPLES
 
-REPOSITORY = Path(__file__).parents[3]
 HIDDEN = {
     "account": {"visitor__ip_address", "email"},
     "browsing": {"visitor__ip_address", "event"},
@@ -19,7 +19,7 @@ HIDDEN = {
 
 @pytest.fixture
 def example(write, tmp_path):
-    shutil.copytree(REPOSITORY / "examples/events", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(EXAMPLES / "events", tmp_path, dirs_exist_ok=True)
     return tmp_path
 
 
@@ -82,7 +82,7 @@ def test_a_bad_reference_stops_check(example, run, ref, code):
 
 
 def test_the_examples_of_the_manual(example, write, run):
-    page = (REPOSITORY / "docs/event-schemas.md").read_text()
+    page = (DOCS / "event-schemas.md").read_text()
     schema, command = re.findall(r"test_event_schema_example.py -->\n```\w+\n(.*?)```", page, re.S)
     shutil.copytree("schemas", "old-schemas")
     write("schemas/checkout/order_placed.yaml", schema)

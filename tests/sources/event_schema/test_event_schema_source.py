@@ -11,8 +11,9 @@ from governance.config.event_schema import EventSchemaSource
 from governance.findings import InputError
 from governance.model import Location, Owner
 from governance.sources import read_source
+from support.paths import EXAMPLES
 
-EXAMPLE = Path(__file__).parents[3] / "examples/events/schemas"
+EXAMPLE = EXAMPLES / "events/schemas"
 TEXT = {"type": "string", "maxLength": 9}
 URL = "https://example.org/elsewhere"
 SECRET = {**TEXT, "x-hidden": True}
