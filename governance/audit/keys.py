@@ -83,7 +83,7 @@ FROM (
             message = f"{subject} was checked within {window}, so a repeat of an older row would not be seen."
             yield codes.WINDOW_ONLY(message, _READ_ALL, table=declared.ref)
 
-    return Probe(subject, window, [Query(table, sql)], judge, protected)
+    return Probe(subject, window, [Query(table, sql)], judge, protected, is_small=table.is_small)
 
 
 def _foreign(run: AuditRun, declared: DeclaredTable, key: ForeignKey, subject: str) -> Probe:
@@ -122,7 +122,7 @@ LEFT JOIN (
                 rows=orphans,
             )
 
-    return Probe(subject, window, [Query(child, sql)], judge, protected)
+    return Probe(subject, window, [Query(child, sql)], judge, protected, is_small=child.is_small and parent.is_small)
 
 
 def _total(answer: list[Row], window: Window | None) -> int:

@@ -1,7 +1,7 @@
 """What every check is made of."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
@@ -44,6 +44,8 @@ class Probe:
     """It counts the values of a protected column, which the account may rightly be refused."""
     if_refused: "Probe | None" = None
     """A narrower probe, for an account that may not run this one."""
+    is_small: bool = False
+    """It is one query on small tables, and gives only counts, so it may share a query with others."""
 
     @property
     def table(self) -> TableRef:
@@ -87,6 +89,7 @@ class AuditRun:
     until: date | None = None
     whole_tables: bool = False
     select: Sequence[str] = ()
+    _tables: dict[TableRef, AuditTable] = field(default_factory=dict, init=False)
 
     def window(self, days: int, *, with_today: bool = False) -> Window:
         """Whole UTC days. Today is unfinished, so it is added only where a part of a day does not mislead."""
@@ -97,6 +100,11 @@ class AuditRun:
         return not self.select or any(ref.matches(pattern) for ref in refs for pattern in self.select)
 
     def table(self, ref: TableRef) -> AuditTable:
+        if ref not in self._tables:
+            self._tables[ref] = self._resolved(ref)
+        return self._tables[ref]
+
+    def _resolved(self, ref: TableRef) -> AuditTable:
         live = self.live.read([ref]).get(ref)
         if live is None:
             raise Unchecked(f"{ref} does not exist, or cannot be read.")

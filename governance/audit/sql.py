@@ -13,6 +13,7 @@ from governance.model import Column, LiveTable, ResolvedTable, ancestors
 MAX_ROWS = 200_000
 LIMIT = f"LIMIT {MAX_ROWS + 1}"
 
+_SMALL_BYTES = 2**30
 _INGESTION = "_PARTITIONTIME"
 _TIMES = ("TIMESTAMP", "DATETIME", "DATE")
 
@@ -52,6 +53,11 @@ class AuditTable:
     @property
     def needs_partition_filter(self) -> bool:
         return required_filter_column(self.live, self.resource) is not None
+
+    @property
+    def is_small(self) -> bool:
+        """The size of a view or an external table says nothing of what a query on it reads."""
+        return self.resource.get("type") == "TABLE" and int(self.resource.get("numBytes", 0)) <= _SMALL_BYTES
 
     def column(self, path: str) -> Column:
         column = self.live.column(path)

@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any, TypeVar
 
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from governance.audit import consistency, hidden_fields, keys, mirrors, volume
+from governance.audit.batches import Batch, batched
 from governance.audit.probe import NEEDS_READER, AuditRun, Gap, Measured, Probe, Row
 from governance.audit.sql import MAX_ROWS, Unchecked
 from governance.bigquery.pool import concurrently
@@ -153,15 +154,16 @@ def _skipped(name: str, run: AuditRun) -> str:
 
 def _run(results: dict[str, _Result], runner: QueryRunner) -> Report:
     for name, result in results.items():
-        gaps = []
-        for probe, answer in _send_queries(runner.run, result.probes, f"Auditing {name}"):
+        gaps: list[Gap] = []
+        for batch, answer in _send_queries(runner.run, batched(result.probes), f"Auditing {name}"):
             if isinstance(answer, ServiceError):
-                gaps.append(_failure(probe, answer))
+                gaps += (_failure(probe, answer) for probe in batch.probes)
                 continue
-            try:
-                result.record(probe, [row for rows in answer for row in rows])
-            except Unchecked as reason:
-                gaps.append(Gap(probe.subject, reason, probe.table))
+            for probe, rows in batch.split(list(chain.from_iterable(answer))):
+                try:
+                    result.record(probe, rows)
+                except Unchecked as reason:
+                    gaps.append(Gap(probe.subject, reason, probe.table))
         result.unchecked += len(gaps)
         result.findings += _grouped_by_reason(gaps)
     checked = sum(each.checked for each in results.values())
@@ -179,18 +181,30 @@ def _run(results: dict[str, _Result], runner: QueryRunner) -> Report:
 
 
 def _send_queries(
-    send: Callable[[str, str | None], T], probes: Sequence[Probe], label: str
-) -> Iterator[tuple[Probe, list[T] | ServiceError]]:
-    """Each probe with its queries' answers. One failure fails the probe, as shares of a partial total would mislead."""
-    regions = {query.sql: query.table.live.region for probe in probes for query in probe.queries}
+    send: Callable[[str, str | None], T], batches: Iterable[Batch], label: str
+) -> Iterator[tuple[Batch, list[T] | ServiceError]]:
+    """Each batch with its queries' answers. One failure fails a probe, as shares of a partial total would mislead."""
+    planned = [(batch, batch.queries) for batch in batches]
+    regions = {query.sql: query.table.live.region for _, queries in planned for query in queries}
     outcomes = dict(concurrently(lambda sql: send(sql, regions[sql]), regions, label))
-    for probe in probes:
-        parts = [outcomes[query.sql] for query in probe.queries]
+    again: list[Batch] = []
+    for batch, queries in planned:
+        parts = [outcomes[query.sql] for query in queries]
         failure = next((part for part in parts if isinstance(part, ServiceError)), None)
-        if failure and probe.if_refused and failure.findings[0].code is PERMISSION_DENIED:
-            yield from _send_queries(send, [probe.if_refused], label)
-        else:
-            yield probe, failure or [part for part in parts if not isinstance(part, ServiceError)]
+        narrower = _narrower(batch, failure) if failure else []
+        again += (Batch([probe]) for probe in narrower)
+        if not narrower:
+            yield batch, failure or [part for part in parts if not isinstance(part, ServiceError)]
+    if again:
+        yield from _send_queries(send, again, label)
+
+
+def _narrower(batch: Batch, failure: ServiceError) -> Sequence[Probe]:
+    """What may still succeed. Probes that shared a query are sent singly, so that one failure stops no other."""
+    if batch.is_shared:
+        return batch.probes
+    fallback = batch.probes[0].if_refused
+    return [fallback] if fallback and failure.findings[0].code is PERMISSION_DENIED else []
 
 
 def _failure(probe: Probe, error: ServiceError) -> Gap:
@@ -246,13 +260,13 @@ def _estimate(results: dict[str, _Result], runner: QueryRunner, cap: int) -> Rep
     findings = [finding for result in results.values() for finding in result.findings]
     queries: list[dict[str, Any]] = []
     for name, result in results.items():
-        gaps = []
-        for probe, answer in _send_queries(runner.estimate, result.probes, f"Estimating {name}"):
+        gaps: list[Gap] = []
+        for batch, answer in _send_queries(runner.estimate, batched(result.probes), f"Estimating {name}"):
             if isinstance(answer, ServiceError):
-                gaps.append(_failure(probe, answer))
+                gaps += (_failure(probe, answer) for probe in batch.probes)
             costs = () if isinstance(answer, ServiceError) else answer
-            for query, cost in zip_longest(probe.queries, costs):
-                queries.append({"check": name, "subject": probe.subject, "bytes": cost, "sql": query.sql})
+            for query, cost in zip_longest(batch.queries, costs):
+                queries.append({"check": name, "subject": batch.subject, "bytes": cost, "sql": query.sql})
         findings += _grouped_by_reason(gaps)
     total = sum(query["bytes"] or 0 for query in queries)
     if total > cap:

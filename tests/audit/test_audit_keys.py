@@ -83,18 +83,35 @@ def test_one_cause_of_failure_is_told_once(check, sandbox, args):
 
 
 def test_one_cap_covers_the_run(check):
-    outcome = check([order(1)], "--max-bytes-billed", "25MiB")
+    outcome = check([order(1)], "--max-bytes-billed", "15MiB")
     assert (outcome.status, outcome.codes) == (3, ["query-over-budget"])
-    assert 0 < outcome.json["summary"]["bytes_billed"] <= 25 * 2**20
+    assert 0 < outcome.json["summary"]["bytes_billed"] <= 15 * 2**20
+
+
+def test_keys_share_queries_within_a_region_and_each_keeps_its_own_counts(sandbox, write, run):
+    copies = {f"acme.shop.t{number}": number for number in range(1, 26)} | {"acme.abroad.t": 26}
+    sandbox.bigquery.create_dataset("acme.abroad", "US")
+    for name, number in copies.items():
+        sandbox.bigquery.create_table(name, {"id": "INT64"}, [{"id": 1}] * number)
+    write("governance.yaml", {"tables": [{"match": name, "primary_key": "id"} for name in copies]})
+    outcome = audit(run, "--check", "keys")
+    repeated = {each["table"]: each["rows"] for each in outcome.json["findings"]}
+    assert repeated == {name: number for name, number in copies.items() if number > 1}
+    assert len(sandbox.calls.of("jobs.getQueryResults")) == 3
+
+
+@pytest.mark.parametrize("parent", [{"numBytes": str(2**31)}, {"view": {"query": "SELECT 1 AS id"}}])
+def test_a_key_that_may_read_much_has_its_own_query(check, parent):
+    assert check([order(1)], "--dry-run", parent=parent).json["summary"]["queries"] == 2
 
 
 def test_a_dry_run_shows_the_sql_and_the_cost_and_finds_nothing(check, run):
     outcome = check([order(1), order(1)], "--dry-run", **by_day("at"))
     assert (outcome.status, outcome.codes) == (0, [])
-    assert outcome.json["summary"] == {"queries": 2, "estimated_bytes": 30 * 2**20}
+    assert outcome.json["summary"] == {"queries": 1, "estimated_bytes": 20 * 2**20}
     text = audit(run, "--check", "keys", "--dry-run", output="text").stdout
     assert "t.`at` >= TIMESTAMP '2025-03-25 00:00:00+00' AND t.`at` < TIMESTAMP '2025-04-01 00:00:00+00'" in text
-    assert "30.0 MiB" in text
+    assert "20.0 MiB" in text
 
 
 @pytest.mark.parametrize(

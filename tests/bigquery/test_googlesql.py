@@ -155,7 +155,7 @@ def queries(warehouse, tmp_path_factory):
 def test_every_query_analyses(warehouse, queries):
     for sql, parameters in queries.items():
         analyse(warehouse, with_values(sql, parameters))
-    assert len(queries) > 80
+    assert len(queries) > 70
 
 
 def test_every_piece_of_sql_in_the_source_is_in_one_of_those_queries(queries):
