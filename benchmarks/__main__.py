@@ -5,7 +5,21 @@ import sys
 
 from benchmarks.pii import LABELLED
 
-NAMES = ("sync", "idle", "emit", "scale", "check", "cache", "load", "lineage", "classify", "serve", "copies", "volume")
+NAMES = (
+    "sync",
+    "idle",
+    "emit",
+    "scale",
+    "check",
+    "cache",
+    "load",
+    "lineage",
+    "classify",
+    "serve",
+    "copies",
+    "audit",
+    "volume",
+)
 # Its labelled schemas are not part of the repository.
 OPTIONAL = ("pii",) if LABELLED.is_dir() else ()
 
