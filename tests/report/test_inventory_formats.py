@@ -10,7 +10,8 @@ from markdown_it import MarkdownIt
 from governance.report import csv as csv_format
 from governance.report import markdown
 from support.estate import PEOPLE, rule
-from support.reports import READABLE, awkward_text, inventory_saying, origin, stating
+from support.inventories import READABLE, inventory_report, inventory_saying, origin
+from support.reports import awkward_text
 
 COPY = "acme.marts.copy"
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -79,6 +80,6 @@ def test_text_in_markdown_stays_text(text):
 
 def test_five_thousand_columns_fit_a_comment_with_the_readable_ones_whole():
     entries = [*(origin(f"t{number}") for number in range(5000)), origin("bare", verdict=READABLE)]
-    comment = markdown.render(stating(entries))
+    comment = markdown.render(inventory_report(entries))
     assert len(comment.encode()) < markdown.MAX_BYTES
     assert comment.index("acme.raw.bare.email") < comment.index("Protected (5,000)") < comment.index("did not fit")

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from governance.report.html import render
+from support.inventories import PROTECTED, READABLE, copy_of, inventory_report, inventory_saying, origin
 from support.pages import LEAST_CONTRAST, MARKUP, visible
-from support.reports import PROTECTED, READABLE, copy_of, inventory_saying, origin, stating
 
 
 def chain(start, length, readable=()):
@@ -19,7 +19,7 @@ def chain(start, length, readable=()):
 
 
 def test_a_readable_copy_is_drawn_under_its_source_and_protected_flows_are_folded(view):
-    page = view(stating([*chain(origin("accounts"), 5), *chain(origin("people"), 2, readable=[1])]))
+    page = view(inventory_report([*chain(origin("accounts"), 5), *chain(origin("people"), 2, readable=[1])]))
     expect(visible(page, "readable")).to_contain_text(["acme.marts.people_step_1"])
     nodes = page.locator(".node:visible")
     expect(nodes).to_contain_text(["raw.people.email", "people_step_0.email", "people_step_1.email"])
@@ -40,7 +40,7 @@ def test_a_readable_copy_is_drawn_under_its_source_and_protected_flows_are_folde
 
 def test_five_thousand_columns_are_paged_with_the_readable_first_and_all_searchable(view):
     flows = (chain(origin(f"t{number}"), 4, [3] if number == 900 else []) for number in range(1000))
-    page = view(stating(entry for flow in flows for entry in flow))
+    page = view(inventory_report(entry for flow in flows for entry in flow))
     assert page.locator("#flows [role=status]").text_content() == "Showing 20 of 1,000."
     assert "t900_step_3" in page.locator("#flows details[open]").text_content()
     assert "t900_step_3" in page.locator("#columns tr.on").first.text_content()
@@ -53,13 +53,13 @@ def test_five_thousand_columns_are_paged_with_the_readable_first_and_all_searcha
 def test_three_thousand_shards_are_one_box_and_a_bare_one_has_its_own(view):
     days = [date(2018, 1, 1) + timedelta(days) for days in range(3000)]
     shards = [origin(f"hits_{day:%Y%m%d}", family="hits_*") for day in days]
-    page = view(stating([*shards, origin("hits_20270101", verdict=READABLE, family="hits_*")]))
+    page = view(inventory_report([*shards, origin("hits_20270101", verdict=READABLE, family="hits_*")]))
     assert page.locator(".node").count() == 2
     expect(page.locator(".node")).to_contain_text(["hits_20270101", "3,000 shards"])
 
 
 def test_a_chain_two_hundred_deep_shows_its_readable_copy_and_fits_a_phone(view):
-    page = view(stating(chain(origin("people"), 200, readable=[150])), viewport={"width": 360, "height": 700})
+    page = view(inventory_report(chain(origin("people"), 200, readable=[150])), viewport={"width": 360, "height": 700})
     assert page.locator(".node").count() == 7
     expect(page.locator(".node.is-readable")).to_contain_text("from people_step_149.email · after 145 steps not drawn")
     expect(page.locator(".flow > p")).to_contain_text("Not drawn: 194 protected.")
@@ -69,7 +69,7 @@ def test_a_chain_two_hundred_deep_shows_its_readable_copy_and_fits_a_phone(view)
 def test_of_many_copies_the_readable_ones_are_drawn():
     start = origin("people")
     copies = [copy_of(start, f"copy_{number}", READABLE if number > 496 else PROTECTED) for number in range(500)]
-    page = render(stating([start, *copies]))
+    page = render(inventory_report([start, *copies]))
     assert (page.count('class="node is-readable"'), page.count('class="node is-protected"')) == (3, 21)
 
 
@@ -91,7 +91,7 @@ def test_text_has_enough_contrast_and_fits_a_phone(view, scheme):
 
 
 def test_every_column_is_printed(view):
-    page = view(stating(origin(f"t{number}") for number in range(120)))
+    page = view(inventory_report(origin(f"t{number}") for number in range(120)))
     count_rows = "document.querySelectorAll('#columns tr.on').length"
     page.evaluate(f"addEventListener('beforeprint', () => window.printed = {count_rows})")
     page.pdf()
@@ -99,5 +99,5 @@ def test_every_column_is_printed(view):
 
 
 def test_without_scripts_every_flow_and_column_shows(view):
-    page = view(stating(origin(f"t{number}") for number in range(60)), java_script_enabled=False)
+    page = view(inventory_report(origin(f"t{number}") for number in range(60)), java_script_enabled=False)
     assert (visible(page, "flows").count(), visible(page, "columns").count()) == (60, 60)

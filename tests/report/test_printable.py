@@ -19,7 +19,8 @@ from markdown_it import MarkdownIt
 from governance.report.model import Report
 from governance.report.text import show
 from support.estate import PEOPLE
-from support.reports import BROKEN, inventory_saying, saying
+from support.inventories import inventory_saying
+from support.reports import BROKEN, saying
 
 FORMATS = ("text", "json", "sarif", "markdown", "html", "csv")
 PIECES = ("\x1b[2J", "\n", "\r", "\x85", "\u2028", "\u202e", "\x7f", "\x9b", "\0", "\t", "  ", "::error::", "key:", "x")

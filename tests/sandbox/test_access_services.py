@@ -4,9 +4,8 @@ import pytest
 from google.api_core import exceptions
 
 from governance.sandbox.masks import RULES
-from support.google_clients import data_policy_client, policy_tag_client, projects_client
+from support.google_clients import READER, data_policy_client, policy_tag_client, projects_client
 
-READER = "roles/datacatalog.categoryFineGrainedReader"
 ANALYST = "user:analyst@example.org"
 LOCATION = "projects/acme/locations/europe-west2"
 ROUTINE = "projects/acme/datasets/d/routines/mask"

@@ -10,11 +10,9 @@ from google.api_core.exceptions import Forbidden
 from google.cloud.bigquery import CopyJobConfig, QueryJobConfig
 
 from governance.sandbox import Sandbox
-from support.google_clients import bigquery_client
+from support.analysts import ANALYST
+from support.google_clients import MASKED_READER, READER, bigquery_client
 
-READER = "roles/datacatalog.categoryFineGrainedReader"
-MASKED_READER = "roles/bigquerydatapolicy.maskedReader"
-ANALYST = "analyst@example.org"
 MEMBER = f"user:{ANALYST}"
 COLUMNS = {
     "id": "INT64",
@@ -58,6 +56,7 @@ def tag(sandbox):
 
 @pytest.fixture(scope="module")
 def outsider():
+    """A client with no role on any tag."""
     with Sandbox() as sandbox:
         tag = make_people(sandbox)
         create = sandbox.bigquery.create_table
@@ -72,10 +71,14 @@ def outsider():
 
 
 def refused_columns(client, sql):
+    """Their paths between spaces, or "" if the statement runs."""
     try:
         client.query_and_wait(sql)
     except Forbidden as error:
-        return " ".join(re.findall(r"acme\.d\.[^.]+\.([\w.]*\w)", error.errors[0]["message"]))
+        columns = re.findall(r"acme\.d\.[^.]+\.([\w.]*\w)", error.errors[0]["message"])
+        # Otherwise a refusal for another cause would pass for success.
+        assert columns, error
+        return " ".join(columns)
     return ""
 
 
@@ -170,13 +173,12 @@ def test_the_columns_that_stop_a_statement(outsider, sql, expected):
 def test_a_refusal_names_the_tag_and_is_in_the_history(sandbox, tag):
     with pytest.raises(Forbidden, match=r'policy tag "Personal : Hidden" on column acme\.d\.people\.email'):
         first_row(sandbox)
-    assert first_row(sandbox, "SELECT error_result.reason FROM region-europe-west2.INFORMATION_SCHEMA.JOBS") == (
-        "accessDenied",
-    )
+    reason = "SELECT error_result.reason FROM region-europe-west2.INFORMATION_SCHEMA.JOBS"
+    assert first_row(sandbox, reason) == ("accessDenied",)
 
 
 def test_a_dry_run_is_refused_too(outsider):
-    with pytest.raises(Forbidden):
+    with pytest.raises(Forbidden, match="policy tag"):
         outsider.query("SELECT email FROM d.people", QueryJobConfig(dry_run=True))
 
 
@@ -213,7 +215,7 @@ class TestReaders:
         sandbox.iam.grant(tag, READER, MEMBER, condition="false")
         sandbox.iam.grant(tag, READER, "group:staff@example.org", "domain:example.com")
         sandbox.data_policies.on_policy_tag(tag)
-        with pytest.raises(Forbidden):
+        with pytest.raises(Forbidden, match="policy tag"):
             first_row(sandbox)
 
     def test_any_data_policy_enforces_its_taxonomy(self, sandbox):
@@ -221,7 +223,7 @@ class TestReaders:
         sandbox.bigquery.create_table("acme.d.people", COLUMNS, [ROW], tags={"Email": tag})
         assert first_row(sandbox) == (ROW["Email"],)
         sandbox.data_policies.on_policy_tag(sandbox.policy_tags.create_tag("Draft/Sibling"))
-        with pytest.raises(Forbidden):
+        with pytest.raises(Forbidden, match="policy tag"):
             first_row(sandbox)
 
 
@@ -288,10 +290,10 @@ class TestMasks:
     def test_a_copy_job_needs_raw_access(self, sandbox, tag, operation):
         grant_mask(sandbox, tag, "ALWAYS_NULL")
         settings = CopyJobConfig(operation_type=operation)
-        with pytest.raises(Forbidden):
+        with pytest.raises(Forbidden, match="policy tag"):
             sandbox.client(ANALYST).copy_table("d.people", "d.new", job_config=settings).result()
 
     def test_an_extract_job_needs_raw_access(self, sandbox, tag):
         grant_mask(sandbox, tag, "ALWAYS_NULL")
-        with pytest.raises(Forbidden):
+        with pytest.raises(Forbidden, match="policy tag"):
             sandbox.client(ANALYST).extract_table("d.people", "gs://bucket/people").result()

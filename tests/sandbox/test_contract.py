@@ -24,18 +24,20 @@ from google.cloud import bigquery, bigquery_datapolicies_v1, datacatalog_v1, res
 
 from governance.sandbox import Sandbox
 from governance.tag_names import same_tag
-from support.google_clients import data_policy_client, policy_tag_client, projects_client
+from support.google_clients import MASKED_READER, READER, data_policy_client, policy_tag_client, projects_client
 
 REAL_PROJECT = os.environ.get("GOVERNANCE_CONTRACT_PROJECT")
 LOCATION = "europe-west2"
-READER = "roles/datacatalog.categoryFineGrainedReader"
-MASKED_READER = "roles/bigquerydatapolicy.maskedReader"
 
 assumed = pytest.mark.xfail(bool(REAL_PROJECT), reason="Google does not document this; the sandbox assumes the worst")
 
 
 def column(name, kind="STRING", **keys):
     return {"name": name, "type": kind, **keys}
+
+
+def record(*members, **keys):
+    return column("r", "RECORD", fields=list(members), **keys)
 
 
 def schema(*fields):
@@ -62,6 +64,15 @@ def fields(table):
 
 def tags(field):
     return field.get("policyTags", {}).get("names", [])
+
+
+def taxonomy_of(tag):
+    return tag.partition("/policyTags/")[0]
+
+
+def full_name(table):
+    """Of a table in a row of the job history."""
+    return f"{table['project_id']}.{table['dataset_id']}.{table['table_id']}"
 
 
 def grant(service, resource, role, member, **policy):
@@ -134,6 +145,7 @@ class Project:
         return self.client.create_table(bigquery.Table.from_api_repr(body))
 
     def patch(self, table, body, etag=None):
+        """Gives the table as a fresh read then shows it."""
         sent = bigquery.Table.from_api_repr({"tableReference": table.reference.to_api_repr(), **body, "etag": etag})
         self.client.update_table(sent, list(body))
         return self.client.get_table(table)
@@ -152,6 +164,9 @@ class Project:
         job = self.client.query(sql, bigquery.QueryJobConfig(**options), location=LOCATION)
         job.result()
         return job
+
+    def rows(self, sql):
+        return [row.values() for row in self.run(sql, use_query_cache=False).result()]
 
     def tagged_columns(self, table):
         return [field["name"] for field in fields(self.client.get_table(table)) if tags(field)]
@@ -212,14 +227,14 @@ class TestPatch:
         "sent",
         [
             [column("a")],
-            [column("a"), column("r", "RECORD", fields=[column("x")])],
-            [column("a", "INT64"), column("r", "RECORD", fields=[column("x"), column("y")])],
-            [column("a", mode="REQUIRED"), column("r", "RECORD", fields=[column("x"), column("y")])],
+            [column("a"), record(column("x"))],
+            [column("a", "INT64"), record(column("x"), column("y"))],
+            [column("a", mode="REQUIRED"), record(column("x"), column("y"))],
         ],
         ids=["missing", "missing-nested", "retyped", "made-required"],
     )
     def test_a_schema_must_match(self, project, sent):
-        table = project.table(column("a"), column("r", "RECORD", fields=[column("x"), column("y")]))
+        table = project.table(column("a"), record(column("x"), column("y")))
         assert project.refuses(table, schema(*sent))
 
     def test_order_is_kept_and_an_empty_schema_does_nothing(self, project):
@@ -275,8 +290,10 @@ class TestPatch:
         assert project.patch(view, {"description": "Text."}).description == "Text."
 
     def test_a_past_expiry_deletes_the_table(self, project):
+        table = project.table(column("a"))
+        a_minute_ago = int(time.time() - 60) * 1000
         with pytest.raises(NotFound):
-            project.patch(project.table(column("a")), {"expirationTime": str(int(time.time() - 60) * 1000)})
+            project.patch(table, {"expirationTime": str(a_minute_ago)})
 
 
 class TestPolicyTags:
@@ -292,13 +309,14 @@ class TestPolicyTags:
         assert tags(fields(project.patch(table, schema(column("a", policyTags=None))))[0]) == []
 
     def test_only_leaves_take_the_key(self, project):
-        table = project.table(column("r", "RECORD", fields=[column("x")]))
-        assert project.refuses(table, schema(column("r", "RECORD", fields=[column("x")], policyTags={"names": []})))
-        assert not project.refuses(table, schema(column("r", "RECORD", fields=[tagged("x", project.tag)])))
+        table = project.table(record(column("x")))
+        assert project.refuses(table, schema(record(column("x"), policyTags={"names": []})))
+        assert not project.refuses(table, schema(record(tagged("x", project.tag))))
 
     @assumed
     def test_tags_that_cannot_be_used_are_refused(self, project):
-        table, taxonomy = project.table(column("a")), project.tag.rsplit("/", 2)[0]
+        table = project.table(column("a"))
+        taxonomy = taxonomy_of(project.tag)
         assert project.refuses(table, schema(tagged("a", f"{taxonomy}/policyTags/1")))
         assert project.refuses(table, schema(tagged("a", project.new_tag(project.new_taxonomy("us")))))
         assert project.refuses(table, schema(tagged("a", project.tag, project.new_tag(taxonomy))))
@@ -325,7 +343,7 @@ class TestPolicyTags:
         pages = list(project.catalog.list_policy_tags({"parent": taxonomy, "page_size": 2}).pages)
         assert (len(pages), {tag.name for page in pages for tag in page.policy_tags}) == (2, made)
         assert not project.catalog.get_taxonomy(name=taxonomy).activated_policy_types
-        assert taxonomy in [each.name for each in project.catalog.list_taxonomies(parent=taxonomy.rsplit("/", 2)[0])]
+        assert taxonomy in [each.name for each in project.catalog.list_taxonomies(parent=project.location)]
 
     def test_a_hierarchy_is_five_deep(self, project):
         taxonomy, tag = project.new_taxonomy(), ""
@@ -353,7 +371,7 @@ class TestKeys:
     @pytest.mark.parametrize("key", [["absent"], ["r.x"], ["ratio"], [f"c{n}" for n in range(17)]])
     def test_columns_that_cannot_be_a_key(self, project, key):
         many = [column(f"c{n}") for n in range(17)]
-        table = project.table(column("r", "RECORD", fields=[column("x")]), column("ratio", "FLOAT64"), *many)
+        table = project.table(record(column("x")), column("ratio", "FLOAT64"), *many)
         assert project.refuses(table, primary_key(*key))
 
     def test_no_table_references_itself(self, project):
@@ -398,18 +416,17 @@ class TestReading:
         assert fields(found)[0]["name"] == "a"
 
     def test_partial_reads(self, project):
-        table = project.table(column("a"), column("r", "RECORD", fields=[column("x"), column("y")]))
+        table = project.table(column("a"), record(column("x"), column("y")))
         assert "lastModifiedTime" not in project.request("GET", table, query_params={"view": "BASIC"})
-        (record,) = project.request("GET", table, query_params={"selectedFields": "r.y"})["schema"]["fields"]
-        assert [field["name"] for field in record["fields"]] == ["y"]
+        (shown,) = project.request("GET", table, query_params={"selectedFields": "r.y"})["schema"]["fields"]
+        assert [field["name"] for field in shown["fields"]] == ["y"]
 
     @assumed
     def test_the_basic_view_has_no_etag_to_write_with(self, project):
         table = project.table(column("a"))
+        basic = project.request("GET", table, query_params={"view": "BASIC"})
         with pytest.raises(PreconditionFailed):
-            project.patch(
-                table, {"description": "Text."}, project.request("GET", table, query_params={"view": "BASIC"})["etag"]
-            )
+            project.patch(table, {"description": "Text."}, basic["etag"])
 
     def test_creating_and_deleting(self, project):
         dataset = project.new_dataset()
@@ -424,7 +441,7 @@ class TestReading:
             project.client.get_dataset(dataset)
 
     def test_information_schema_has_nested_paths_and_tags(self, project):
-        table = project.table(column("r", "RECORD", mode="REPEATED", fields=[tagged("x", project.tag)]))
+        table = project.table(record(tagged("x", project.tag), mode="REPEATED"))
         rows = project.client.query_and_wait(
             "SELECT field_path, data_type, ARRAY_LENGTH(policy_tags) AS tags "
             f"FROM `{table.project}`.{table.dataset_id}.INFORMATION_SCHEMA.COLUMN_FIELD_PATHS "
@@ -490,7 +507,7 @@ class TestJobs:
         rows = project.history(job)
         assert [row.statement_type for row in rows] == ["SCRIPT", "CREATE_TABLE_AS_SELECT", "SELECT"]
         assert rows[0].cache_hit is None
-        assert [".".join(table.values()) for table in rows[1].referenced_tables] == [source]
+        assert [full_name(table) for table in rows[1].referenced_tables] == [source]
 
     @assumed
     def test_a_temporary_table_has_a_random_name_in_history(self, project):
@@ -511,10 +528,8 @@ class TestJobs:
     def test_the_tables_that_history_names(self, project, source, statement, destination, referenced):
         names = {"source": source, "new": project.new_name()}
         (row,) = project.history(project.run(statement.format(**names)))
-        assert ".".join(row.destination_table.values()) == destination.format(**names)
-        assert [".".join(table.values()) for table in row.referenced_tables] == [
-            each.format(**names) for each in referenced
-        ]
+        assert full_name(row.destination_table) == destination.format(**names)
+        assert list(map(full_name, row.referenced_tables)) == [each.format(**names) for each in referenced]
 
     @assumed
     def test_history_names_a_views_tables_and_not_the_view(self, project, source):
@@ -524,12 +539,11 @@ class TestJobs:
 
 
 @pytest.fixture
-def taxonomy(project):
-    """Deleted straight after its test, since a project holds only 40."""
-    kept = project.cleanup
-    with ExitStack() as project.cleanup:
+def taxonomy(project, monkeypatch):
+    """Deleted straight after its test, with all else that the test makes, since a project holds only 40."""
+    with ExitStack() as cleanup:
+        monkeypatch.setattr(project, "cleanup", cleanup)
         yield project.new_taxonomy()
-    project.cleanup = kept
 
 
 @pytest.fixture
@@ -649,10 +663,10 @@ class TestHeldPermissions:
 
 
 class TestDataPolicies:
-    def test_from_creation_to_deletion(self, project, tag):
+    def test_from_creation_to_deletion(self, project, taxonomy, tag):
         service, made = project.data_policies, project.new_mask(tag)
         assert made.name.split("/")[1].isdecimal()
-        project.new_mask(project.new_tag(tag.rsplit("/", 2)[0]))
+        project.new_mask(project.new_tag(taxonomy))
         listed = service.list_data_policies({"parent": project.location, "filter": f"policy_tag: {made.policy_tag}"})
         assert list(listed) == [made]
 
@@ -686,27 +700,24 @@ class TestEnforcement:
         wait_for_iam()
         return name
 
-    def read(self, project, sql):
-        return [row.values() for row in project.run(sql, use_query_cache=False).result()]
-
     def test_from_refused_to_masked_to_raw(self, project, tag, table):
-        assert self.read(project, f"SELECT * EXCEPT (email) FROM `{table}`") == [("1",)]
+        assert project.rows(f"SELECT * EXCEPT (email) FROM `{table}`") == [("1",)]
         with pytest.raises(Forbidden, match="policy tag"):
-            self.read(project, f"SELECT * FROM `{table}`")
+            project.rows(f"SELECT * FROM `{table}`")
 
         grant(project.data_policies, project.new_mask(tag, "EMAIL_MASK").name, MASKED_READER, project.member)
         wait_for_iam()
-        assert self.read(project, f"SELECT email FROM `{table}`") == [("XXXXX@example.org",)]
+        assert project.rows(f"SELECT email FROM `{table}`") == [("XXXXX@example.org",)]
         with pytest.raises(Forbidden):
             project.client.copy_table(table, project.new_name()).result()
 
         grant(project.catalog, tag, READER, project.member)
         wait_for_iam()
-        assert self.read(project, f"SELECT email FROM `{table}`") == [("one@example.org",)]
+        assert project.rows(f"SELECT email FROM `{table}`") == [("one@example.org",)]
 
     @assumed
     def test_a_column_that_only_a_subquery_selects_is_not_read(self, project, table):
-        assert self.read(project, f"SELECT id FROM (SELECT * FROM `{table}`)") == [("1",)]
+        assert project.rows(f"SELECT id FROM (SELECT * FROM `{table}`)") == [("1",)]
 
     @assumed
     def test_making_a_view_takes_access_to_its_columns(self, project, table):
@@ -717,7 +728,7 @@ class TestEnforcement:
     def test_a_grant_on_the_taxonomy_counts_but_a_mask_on_the_tag_comes_first(self, project, taxonomy, tag, table):
         grant(project.catalog, taxonomy, READER, project.member)
         wait_for_iam()
-        assert self.read(project, f"SELECT email FROM `{table}`") == [("one@example.org",)]
+        assert project.rows(f"SELECT email FROM `{table}`") == [("one@example.org",)]
         grant(project.data_policies, project.new_mask(tag, "ALWAYS_NULL").name, MASKED_READER, project.member)
         wait_for_iam()
-        assert self.read(project, f"SELECT email FROM `{table}`") == [(None,)]
+        assert project.rows(f"SELECT email FROM `{table}`") == [(None,)]

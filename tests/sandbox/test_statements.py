@@ -1,4 +1,4 @@
-"""DDL, DML and scripts change the rows and the resources of tables."""
+"""What DDL, DML, scripts and a query job's settings do to the rows and the resources of tables."""
 
 from datetime import UTC, date, datetime
 
@@ -9,6 +9,7 @@ from google.cloud.bigquery import ArrayQueryParameter, QueryJobConfig, ScalarQue
 from governance.sandbox.fields import fields_of, sql_type
 
 ONE, TWO = "one@example.org", "two@example.org"
+"""The emails in d.people."""
 MERGE = """
 MERGE d.people AS t USING (SELECT 2 AS id, 'new' AS email UNION ALL SELECT 3, 'three') AS s ON t.id = s.id AND TRUE
 WHEN MATCHED THEN UPDATE SET t.email = s.email
@@ -63,7 +64,9 @@ def test_a_column_list_gives_names_types_and_options(sandbox, analyst, run):
 def test_values_of_every_type_survive_a_copy(run):
     values = """SELECT TIMESTAMP '2026-01-02 03:04:05.678+01' AS a, DATETIME '2026-01-02 03:04:05' AS b, b'ab' AS c,
         NUMERIC '1.25' AS d, JSON '{"k": [1]}' AS e, STRUCT(DATE '2026-01-02' AS day, TRUE AS ok) AS f, "it's" AS g"""
-    assert run(f"CREATE TABLE d.t AS {values}; UPDATE d.t SET g = g WHERE TRUE; SELECT * FROM d.t") == run(values)
+    run(f"CREATE TABLE d.t AS {values}")
+    run("UPDATE d.t SET g = g WHERE TRUE")  # DML stores every row again.
+    assert run("SELECT * FROM d.t") == run(values)
 
 
 def test_replacing_makes_a_new_table_without_tags(sandbox, analyst, run):
@@ -73,11 +76,12 @@ def test_replacing_makes_a_new_table_without_tags(sandbox, analyst, run):
     job = analyst.query("CREATE OR REPLACE TABLE d.people AS SELECT email FROM d.people WHERE id = 1")
     assert job.ddl_operation_performed == "REPLACE"
     assert analyst.get_table("d.people").created > before.created
-    assert (run("SELECT * FROM d.people"), sandbox.bigquery.tags("acme.d.people")) == ([(ONE,)], {})
+    assert run("SELECT * FROM d.people") == [(ONE,)]
+    assert sandbox.bigquery.tags("acme.d.people") == {}
 
 
 @pytest.mark.parametrize(
-    ("sql", "emails", "counts"),
+    ("sql", "emails", "inserted_updated_deleted"),
     [
         ("INSERT d.people VALUES (3, 'x', STRUCT('York' AS city, ['1']))", [ONE, TWO, "x"], (1, 0, 0)),
         ("INSERT d.people (email, id) VALUES ('x', 3), ('y', 4)", [ONE, TWO, "x", "y"], (2, 0, 0)),
@@ -96,12 +100,12 @@ def test_replacing_makes_a_new_table_without_tags(sandbox, analyst, run):
         ),
     ],
 )
-def test_dml_changes_rows_and_keeps_the_table(sandbox, analyst, run, sql, emails, counts):
+def test_dml_changes_rows_and_keeps_the_table(sandbox, analyst, run, sql, emails, inserted_updated_deleted):
     before = analyst.get_table("d.people")
     job = analyst.query(sql)
     job.result()
     done = job.dml_stats
-    assert (done.inserted_row_count, done.updated_row_count, done.deleted_row_count) == counts
+    assert (done.inserted_row_count, done.updated_row_count, done.deleted_row_count) == inserted_updated_deleted
     assert [email for (email,) in run("SELECT email FROM d.people ORDER BY id")] == emails
     after = analyst.get_table("d.people")
     assert (after.created, after.schema, after.num_rows) == (before.created, before.schema, len(emails))

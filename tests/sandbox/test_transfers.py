@@ -1,4 +1,4 @@
-"""Copy, extract and load jobs."""
+"""Copy and load jobs."""
 
 import pytest
 from google.api_core.exceptions import BadRequest, Conflict
@@ -29,6 +29,7 @@ def test_only_a_snapshot_is_restored_and_it_cannot_be_written_to(analyst, run):
 
 def test_a_copy_into_a_table_that_has_rows(sandbox, analyst, run):
     def copy(disposition):
+        """Gives the number of rows and the tagged columns afterwards."""
         analyst.copy_table("d.people", "d.t", job_config=CopyJobConfig(write_disposition=disposition)).result()
         return analyst.get_table("d.t").num_rows, list(sandbox.bigquery.tags("acme.d.t"))
 

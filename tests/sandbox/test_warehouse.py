@@ -1,16 +1,15 @@
-import socket
+"""What the sandbox keeps of a table or a tag, where the contract tests cannot reach."""
 
 import pytest
 import requests
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from governance.sandbox import Sandbox
 from governance.sandbox.protocol import Refusal
-from support.google_clients import bigquery_client, policy_tag_client
+from support.google_clients import policy_tag_client
 
 TABLE = "acme.d.t"
-PATH = "/bigquery/v2/projects/acme/datasets/d/tables"
+PATH = "/bigquery/v2/projects/acme/datasets/d/tables/t"
 POLICY = [{"name": "projects/acme/locations/europe-west2/dataPolicies/mask"}]
 
 
@@ -65,29 +64,22 @@ def test_of_external_tables_only_biglake_takes_tags(sandbox):
 def test_a_tag_answers_to_its_project_id_and_number(sandbox):
     name = "projects/acme/locations/europe-west2/taxonomies/7/policyTags/8"
     assert sandbox.policy_tags.create_tag("Personal/Contact/Email", name=name) == name
-    sandbox.policy_tags.project_numbers, catalog = True, policy_tag_client(sandbox)
+    sandbox.policy_tags.project_numbers = True
+    catalog = policy_tag_client(sandbox)
     numbered = catalog.get_policy_tag(name=name)
     assert numbered.name.split("/")[1].isdecimal()
     assert catalog.get_policy_tag(name=numbered.parent_policy_tag).display_name == "Contact"
     assert catalog.get_taxonomy(name=numbered.name.rsplit("/", 2)[0]).activated_policy_types
 
 
-@pytest.mark.parametrize("option", ["bigquery_port", "policy_tags_port"])
-def test_a_port_can_be_given_unless_it_is_busy(option):
-    with socket.create_server(("127.0.0.1", 0)) as busy:
-        port = busy.getsockname()[1]
-        with pytest.raises(OSError), Sandbox(**{option: port}):
-            pass
-    with Sandbox(**{option: port}) as sandbox:
-        assert any(address.endswith(f"127.0.0.1:{port}") for address in sandbox.env.values())
-
-
-def test_a_stopped_sandbox_drops_its_open_connections():
-    with Sandbox() as sandbox:
-        client = bigquery_client(sandbox)
-        assert list(client.list_datasets()) == []
-    with pytest.raises(requests.ConnectionError):
-        list(client.list_datasets(retry=None))
+def test_a_view_keeps_its_explicit_column_names(sandbox):
+    view = {"query": "SELECT 1 AS b, 2 AS a", "useExplicitColumnNames": True}
+    sandbox.bigquery.create_table(TABLE, {"a": "INT64", "b": "INT64"}, view=view)
+    sandbox.bigquery.edit(TABLE, {"view": {"query": view["query"]}, "description": "Swapped."})
+    rebuilt = sandbox.bigquery.rebuild(TABLE)
+    assert (rebuilt["view"], [field["name"] for field in rebuilt["schema"]["fields"]]) == (view, ["a", "b"])
+    with pytest.raises(Refusal, match="GoogleSQL"):
+        sandbox.bigquery.edit(TABLE, {"view": {"useLegacySql": True}})
 
 
 WORDS = st.sampled_from(
@@ -107,23 +99,12 @@ ODD_COLUMNS = st.dictionaries(WORDS, ANY_JSON, max_size=2).map(
 
 
 def test_any_body_gets_a_result_or_a_refusal_that_changes_nothing(sandbox):
-    session = requests.Session()
-
     @settings(max_examples=150)
     @given(st.sampled_from(["PATCH", "PUT"]), ANY_JSON | ODD_COLUMNS)
     def check(verb, body):
         before = sandbox.bigquery.create_table(TABLE, {"a": "STRING"})
-        reply = session.request(verb, f"{sandbox.env['BIGQUERY_EMULATOR_HOST']}{PATH}/t", json=body)
-        assert reply.ok or (reply.status_code, sandbox.bigquery.resource(TABLE)) == (400, before)
+        reply = requests.request(verb, f"{sandbox.env['BIGQUERY_EMULATOR_HOST']}{PATH}", json=body)
+        if not reply.ok:
+            assert (reply.status_code, sandbox.bigquery.resource(TABLE)) == (400, before)
 
     check()
-
-
-def test_a_view_keeps_its_explicit_column_names(sandbox):
-    view = {"query": "SELECT 1 AS b, 2 AS a", "useExplicitColumnNames": True}
-    sandbox.bigquery.create_table(TABLE, {"a": "INT64", "b": "INT64"}, view=view)
-    sandbox.bigquery.edit(TABLE, {"view": {"query": view["query"]}, "description": "Swapped."})
-    rebuilt = sandbox.bigquery.rebuild(TABLE)
-    assert (rebuilt["view"], [field["name"] for field in rebuilt["schema"]["fields"]]) == (view, ["a", "b"])
-    with pytest.raises(Refusal, match="GoogleSQL"):
-        sandbox.bigquery.edit(TABLE, {"view": {"useLegacySql": True}})

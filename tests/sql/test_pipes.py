@@ -7,6 +7,7 @@ from support.tracing import columns, traced
 
 EMAIL, ID, TOWN = "email:copied", "id:copied", "town:copied"
 TWO = "SELECT id, email FROM $members"
+"""A query of two columns. support/tracing.py has the tables."""
 
 
 @pytest.mark.parametrize(
@@ -102,12 +103,13 @@ OTHER_FORMS = [
 
 @pytest.mark.parametrize(("sql", "expected"), OPERATORS + OTHER_FORMS)
 def test_each_column_has_the_sources_that_it_reads(sql, expected):
-    assert list(columns(sql).items()) == list(expected.items())
+    assert list(columns(sql).items()) == list(expected.items())  # In order.
     assert traced(sql).untraced_expressions == ()
 
 
 def test_a_call_of_an_unknown_table_function_is_a_gap():
-    assert traced("FROM $members |> CALL d.unknown()").gaps[0].hides_reads
+    (gap,) = traced("FROM $members |> CALL d.unknown()").gaps
+    assert gap.hides_reads
 
 
 def test_the_columns_of_a_gap_fill_are_not_lined_up_by_position():
@@ -121,4 +123,5 @@ def test_a_pipe_picks_a_key():
 
 
 def test_a_long_pipe_is_traced():
-    assert columns(TWO + " |> RENAME id AS email, email AS id" * 501) == {"email": ID, "id": EMAIL}
+    an_odd_number_of_swaps = " |> RENAME id AS email, email AS id" * 501
+    assert columns(TWO + an_odd_number_of_swaps) == {"email": ID, "id": EMAIL}

@@ -10,6 +10,7 @@ from governance.model import TableRef
 from governance.sql.script import trace
 from governance.sql.strings import UNKNOWN
 from governance.sql.text import called_by, mentioned_when_run, mentions, only_queries, routine_definitions
+from governance.sql.traces import Trace
 from governance.sql.values import table_row
 from support.lineage import Result, table
 
@@ -38,22 +39,33 @@ CREATE AGGREGATE FUNCTION util.top(v STRING, n INT64 NOT AGGREGATE) AS (MAX(v))
 ROUTINES = dict(routine_definitions(STORED, HOME))
 EMAIL = "(SELECT MAX(email) FROM m.members)"
 NAME = "(SELECT MAX(table_name) FROM m.INFORMATION_SCHEMA.TABLES)"
+"""Text that is known only when the script runs."""
 EACH = "FOR t IN (SELECT * FROM m.INFORMATION_SCHEMA.TABLES) DO {}; END FOR"
 
 
-def traced(sql, target=HOME, reads=None):
-    def row(ref):
-        assert UNKNOWN not in str(ref)
-        if reads is not None:
-            reads.add(ref)
-        return table_row(ref, SCHEMAS.get(ref, "").split(), complete=ref in SCHEMAS)
+def stored_row(ref):
+    assert UNKNOWN not in str(ref)
+    return table_row(ref, SCHEMAS.get(ref, "").split(), complete=ref in SCHEMAS)
 
+
+def traced(sql, target=HOME, row=stored_row):
     return trace([sql] if isinstance(sql, str) else sql, target, row, home=HOME, routine=ROUTINES.get)
 
 
-def holding_email(result, origin=MEMBERS):
+def tables_read(sql):
+    reads = set()
+
+    def row(ref):
+        reads.add(ref)
+        return stored_row(ref)
+
+    traced(sql, row=row)
+    return reads
+
+
+def holding_email(result):
     leaves = result.row.leaves() if result.row else ()
-    return {path for path, value in leaves if (origin, "email") in {each.column for each in value.sources}}
+    return {path for path, value in leaves if (MEMBERS, "email") in {each.column for each in value.sources}}
 
 
 def all_written(sql):
@@ -143,15 +155,16 @@ COPIES = [
 @pytest.mark.parametrize("sql", COPIES)
 def test_a_copy_is_found_and_traced(sql):
     result = traced(sql, COPY)
-    assert (holding_email(result) - {"e"}, result.gaps) == ({"email"}, ())
+    # A renamed column is traced under its old name too.
+    expected = {"e", "email"} if "RENAME COLUMN e TO" in sql else {"email"}
+    assert (holding_email(result), result.gaps) == (expected, ())
     assert COPY in all_written(sql)
 
 
 @pytest.mark.parametrize("sql", COPIES)
 def test_reads_are_seen_and_nothing_escapes_whatever_the_target(sql):
-    reads = set()
-    result = traced(sql, reads=reads)
-    assert MEMBERS in reads
+    result = traced(sql)
+    assert MEMBERS in tables_read(sql)
     assert (result.gaps, result.exported) == ((), frozenset())
     assert not only_queries(sql)
 
@@ -189,7 +202,7 @@ SELECT email FROM m.members; IF TRUE THEN FROM m.members |> LIMIT 1; END IF
 @pytest.mark.parametrize("sql", MOVE_NO_VALUE)
 def test_statements_that_move_no_value(sql):
     assert only_queries(sql)
-    assert traced(sql, COPY) == (None, (), (), (), frozenset(), frozenset())
+    assert traced(sql, COPY) == Trace(row=None, gaps=(), unseen_functions=())
     assert (all_written(sql), called_by(sql, HOME)) == (set(), ())
 
 
@@ -287,9 +300,8 @@ ESCAPE_WITH_ANY_READS = [
 
 @pytest.mark.parametrize("sql", ESCAPE_WITH_NAMED_READS)
 def test_a_write_to_a_place_that_is_not_named_escapes(sql):
-    reads = set()
-    assert {(gap.escapes, gap.hides_reads) for gap in traced(sql, reads=reads).gaps} == {(True, False)}
-    assert MEMBERS in reads
+    assert {(gap.escapes, gap.hides_reads) for gap in traced(sql).gaps} == {(True, False)}
+    assert MEMBERS in tables_read(sql)
 
 
 @pytest.mark.parametrize("sql", ESCAPE_WITH_ANY_READS)
@@ -332,7 +344,8 @@ def test_sql_out_of_sight_escapes_and_hides_its_reads(sql):
 def test_a_gap_belongs_to_the_table_that_it_feeds(sql, hides_reads):
     gaps = traced(sql, COPY).gaps
     assert gaps
-    assert (any(gap.escapes for gap in gaps), any(gap.hides_reads for gap in gaps)) == (False, hides_reads)
+    assert not any(gap.escapes for gap in gaps)
+    assert any(gap.hides_reads for gap in gaps) == hides_reads
     assert traced(sql).gaps == ()
     assert COPY in all_written(sql)
 
@@ -360,9 +373,7 @@ def test_values_that_leave_tables_are_exported(sql):
 
 @pytest.mark.parametrize("sql", ["CALL far.util.backup()", "INSERT bk.copy SELECT 1, far.util.email()"])
 def test_names_in_a_stored_body_are_in_its_own_project(sql):
-    reads = set()
-    traced(sql, reads=reads)
-    assert reads == {COPY, MEMBERS._replace(project="far")}
+    assert tables_read(sql) == {COPY, MEMBERS._replace(project="far")}
 
 
 def test_each_call_has_variables_of_its_own():
@@ -425,7 +436,7 @@ def test_the_copy_that_a_script_makes_is_tagged(sql):
     assert (result.hidden("bk.copy"), result.hidden("out"), result.codes) == ({"mail"}, set(), [])
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=300)
 @given(st.sampled_from(COPIES + HARMLESS), st.data())
 def test_a_mangled_script_that_fills_a_table_names_it_or_escapes(sql, data):
     words = re.findall(r"\w+|\s+|\S", sql)

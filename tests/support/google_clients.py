@@ -5,6 +5,10 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import bigquery
 from google.cloud.datacatalog_v1 import PolicyTagManagerClient
 
+# Stated apart from the product's, so that each tests the other.
+READER = "roles/datacatalog.categoryFineGrainedReader"
+MASKED_READER = "roles/bigquerydatapolicy.maskedReader"
+
 
 def bigquery_client(sandbox, project="acme"):
     endpoint = {"api_endpoint": sandbox.env["BIGQUERY_EMULATOR_HOST"]}

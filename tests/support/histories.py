@@ -29,9 +29,12 @@ SHARDS = ["acme.scratch.day_1", "acme.scratch.day_2"]
 WILDCARD = "acme.scratch.day_*"
 NAMES = "abcd"
 STEPS = 30
+DROP_KEYWORDS = {"TABLE": "TABLE", "VIEW": "VIEW", "SNAPSHOT": "SNAPSHOT TABLE"}
 
 
 class Run(NamedTuple):
+    """One job, or one change through the API, whether or not it failed."""
+
     text: str
     reads: set[str]
     writes: set[str]
@@ -41,6 +44,7 @@ class Run(NamedTuple):
 
     @property
     def is_unseen(self):
+        """Deleting a table through the API leaves no job in the history."""
         return self.text.startswith("(delete")
 
     @property
@@ -64,6 +68,7 @@ class History:
         self.log = []
         self.runs = []
         self._behind = {WILDCARD: SHARDS}
+        """What each view or wildcard has ever read."""
         self._reads, self._repeatable = [], []
         self._project, self._default_dataset = "acme", None
         self._deploy(write, is_dbt=seed % 2 == 0, has_report=seed % 3 == 0)
@@ -96,13 +101,17 @@ class History:
         self.log.append(f"(make) {UPLOAD}")
         self.store.create_table(UPLOAD, {"id": "INT64", "a": "STRING", "b": "STRING"}, [{"id": 1, "a": "x", "b": "y"}])
 
+    def chance(self, probability):
+        return self.dice.random() < probability
+
     # What is there
 
     def tables(self, *kinds):
+        """By default, those that hold rows."""
+        kinds = kinds or ("TABLE", "SNAPSHOT")
         datasets = ("acme.crm", "acme.marts", *self.datasets)
         resources = (table.resource for dataset in datasets for table in self.store.tables(dataset))
-        found = (each["id"].replace(":", ".") for each in resources if each["type"] in (kinds or ["TABLE", "SNAPSHOT"]))
-        return sorted(found)
+        return sorted(each["id"].replace(":", ".") for each in resources if each["type"] in kinds)
 
     def fields(self, name):
         """Less the id, which every table has first."""
@@ -123,16 +132,17 @@ class History:
 
     # Names and queries
 
-    def own_table(self, *kinds):
-        found = [name for name in self.tables(*kinds or ["TABLE"]) if name not in (PEOPLE, *self.models)]
+    def own_table(self, kinds=("TABLE",)):
+        """One of the analyst's, and not of the pipeline's."""
+        found = [name for name in self.tables(*kinds) if name not in (PEOPLE, *self.models)]
         return self.dice.choice(found or [UPLOAD])
 
     def table_to_change(self):
-        name = self.dice.choice([PEOPLE, *self.models]) if self.dice.random() < 0.15 else self.own_table()
+        name = self.dice.choice([PEOPLE, *self.models]) if self.chance(0.15) else self.own_table()
         return name if name in self.tables() else MEMBERS
 
     def any_name(self):
-        if self.dice.random() < 0.2:
+        if self.chance(0.2):
             return self.dice.choice(SHARDS)
         return f"{self.dice.choice(self.datasets)}.t{self.dice.randint(1, 3)}"
 
@@ -150,14 +160,15 @@ class History:
         self._reads.append(self.dice.choice(names))
         return self._reads[-1]
 
-    def spelt(self, name):
+    def sql_name(self, name):
+        """As briefly as the job's project and default dataset allow."""
         project, dataset, table = name.split(".")
         default_project = (self._default_dataset or self._project).split(".")[0]
         if self._default_dataset == f"{project}.{dataset}":
             return f"`{table}`"
         return f"`{dataset}.{table}`" if project == default_project == self._project else f"`{name}`"
 
-    def text(self, fields, extra=()):
+    def string_expression(self, fields, extra=()):
         atoms = [*(atom for field in fields for atom in _atoms(field)), *extra, "'plain'"]
         one, other = self.dice.choice(atoms), self.dice.choice(atoms)
         forms = [one, one, one, f"LOWER({one})", f"CONCAT(IFNULL({one}, ''), IFNULL({other}, ''))"]
@@ -166,7 +177,7 @@ class History:
     def value(self, shape, fields, extra=()):
         if shape["name"] == EXEMPT:
             return "'x'"
-        text = partial(self.text, fields, extra)
+        text = partial(self.string_expression, fields, extra)
         if shape.get("fields"):
             return f"STRUCT({text()} AS one, {text()} AS two)"
         return f"[IFNULL({text()}, '')]" if shape.get("mode") == "REPEATED" else text()
@@ -185,15 +196,14 @@ class History:
     def gathered(self):
         """One row for each id, with all the values of some column."""
         name = self.source()
-        return (
-            f"SELECT id, STRING_AGG(DISTINCT {self.text(self.fields(name))}) AS v FROM {self.spelt(name)} GROUP BY id"
-        )
+        value = self.string_expression(self.fields(name))
+        return f"SELECT id, STRING_AGG(DISTINCT {value}) AS v FROM {self.sql_name(name)} GROUP BY id"
 
     def query(self, shapes=None, extra=()):
         name = self.source()
-        fields, source = self.fields(name), self.spelt(name)
+        fields, source = self.fields(name), self.sql_name(name)
         fits = shapes is None or list(map(_kind, shapes)) == list(map(_kind, fields))
-        if fits and not extra and self.dice.random() < (0.6 if shapes else 0.3):
+        if fits and not extra and self.chance(0.6 if shapes else 0.3):
             return f"SELECT * FROM {source}"
         shapes = shapes or self.new_shapes()
         match self.dice.randrange(6):
@@ -201,7 +211,7 @@ class History:
                 return self.select(shapes, fields, f"{source} FULL JOIN ({self.gathered()}) USING (id)", ["v", *extra])
             case 1:
                 other = self.source()
-                second = self.select(shapes, self.fields(other), self.spelt(other))
+                second = self.select(shapes, self.fields(other), self.sql_name(other))
                 return f"{self.select(shapes, fields, source, extra)} UNION ALL {second}"
         return self.select(shapes, fields, source, extra)
 
@@ -209,11 +219,11 @@ class History:
 
     def attempt(self, text, call, *targets):
         """A job may fail, and is then a part of the history too."""
-        step = partial(self._take, text, call, self._reads, targets)
+        step = partial(self._run_and_record, text, call, self._reads, targets)
         self._repeatable.append(step)
         step()
 
-    def _take(self, text, call, reads, targets):
+    def _run_and_record(self, text, call, reads, targets):
         before, columns = self.marked(), self.columns()
         try:
             call()
@@ -228,6 +238,10 @@ class History:
         overwrites_marks = is_row_by_row and bool(before - self.marked())
         columns = {(name, column) for name, column in columns if name in tables_read}
         self.runs.append(Run(text, tables_read, set(targets), overwrites_marks, columns))
+        self._refill()
+
+    def _refill(self):
+        """The report needs its input, and an empty table could show no mark."""
         if REPORT in self.models and UPLOAD not in self.tables():
             self._make_upload()
         for name in self.tables("TABLE"):
@@ -288,7 +302,7 @@ class History:
     def create(self):
         verb = self.dice.choice(["TABLE", "TABLE IF NOT EXISTS", *["OR REPLACE TABLE"] * 4])
         name = self.free_name() if verb == "TABLE" else self.any_name()
-        self.sql(f"CREATE {verb} {self.spelt(name)} AS {self.query()}", name)
+        self.sql(f"CREATE {verb} {self.sql_name(name)} AS {self.query()}", name)
 
     def to_destination(self):
         disposition = self.dice.choice(["WRITE_EMPTY", "WRITE_APPEND", "WRITE_TRUNCATE", "WRITE_TRUNCATE_DATA"])
@@ -302,11 +316,11 @@ class History:
         return self.dice.sample(fields, self.dice.randint(1, len(fields)))
 
     def insertion(self, name, extra=()):
-        if self.dice.random() < 0.5:
-            return f"INSERT INTO {self.spelt(name)} {self.query(self.fields(name), extra)}"
+        if self.chance(0.5):
+            return f"INSERT INTO {self.sql_name(name)} {self.query(self.fields(name), extra)}"
         shapes = self.some_fields(name)
         listed = ", ".join(shape["name"] for shape in shapes)
-        return f"INSERT INTO {self.spelt(name)} (id, {listed}) {self.query(shapes, extra)}"
+        return f"INSERT INTO {self.sql_name(name)} (id, {listed}) {self.query(shapes, extra)}"
 
     def insert(self):
         name = self.table_to_change()
@@ -318,14 +332,16 @@ class History:
             f"{shape['name']} = {self.value(shape, self.fields(name), ['v'])}" for shape in self.some_fields(name)
         )
         everything = f"SELECT STRING_AGG(v) AS v FROM ({self.gathered()})"
-        self.sql(f"UPDATE {self.spelt(name)} AS t SET {', '.join(changes)} FROM ({everything}) AS s WHERE TRUE", name)
+        self.sql(
+            f"UPDATE {self.sql_name(name)} AS t SET {', '.join(changes)} FROM ({everything}) AS s WHERE TRUE", name
+        )
 
     def merge(self):
         name = self.table_to_change()
         shape = self.dice.choice(self.fields(name))
         column, value = shape["name"], self.value(shape, [], ["v", "v"])
         self.sql(
-            f"MERGE {self.spelt(name)} AS t USING ({self.gathered()}) AS s ON t.id = s.id "
+            f"MERGE {self.sql_name(name)} AS t USING ({self.gathered()}) AS s ON t.id = s.id "
             f"WHEN MATCHED THEN UPDATE SET {column} = {value} "
             f"WHEN NOT MATCHED THEN INSERT (id, {column}) VALUES (s.id, {value})",
             name,
@@ -334,15 +350,15 @@ class History:
     def empty(self):
         name = self.own_table()
         forms = ["TRUNCATE TABLE {}", "DELETE FROM {} WHERE TRUE", "DELETE {} WHERE id = 2"]
-        self.sql(self.dice.choice(forms).format(self.spelt(name)), name)
+        self.sql(self.dice.choice(forms).format(self.sql_name(name)), name)
 
     def drop(self):
-        name = self.own_table("TABLE", "VIEW", "SNAPSHOT")
-        kind = next((kind for kind in ("VIEW", "SNAPSHOT") if name in self.tables(kind)), "TABLE")
-        self.sql(f"DROP {kind.replace('SNAPSHOT', 'SNAPSHOT TABLE')} IF EXISTS {self.spelt(name)}", name)
+        name = self.own_table(list(DROP_KEYWORDS))
+        kind = next((kind for kind in DROP_KEYWORDS if name in self.tables(kind)), "TABLE")
+        self.sql(f"DROP {DROP_KEYWORDS[kind]} IF EXISTS {self.sql_name(name)}", name)
 
     def through_api(self):
-        name, is_made_again = self.own_table(), self.dice.random() < 0.6
+        name, is_made_again = self.own_table(), self.chance(0.6)
         client = self.clients["acme"]
 
         def call():
@@ -351,13 +367,14 @@ class History:
             if is_made_again:
                 client.create_table(bigquery.Table(name, list(map(_without_tags, fields))))
 
-        self.attempt(f"(delete{' and make again' * is_made_again}) {name}", call, name)
+        what = "delete and make again" if is_made_again else "delete"
+        self.attempt(f"({what}) {name}", call, name)
 
     def rename(self):
         name = self.own_table()
         dataset, short = name.rpartition(".")[0], f"t{self.dice.randint(1, 4)}"
         self._reads.append(name)
-        self.sql(f"ALTER TABLE {self.spelt(name)} RENAME TO {short}", name, f"{dataset}.{short}")
+        self.sql(f"ALTER TABLE {self.sql_name(name)} RENAME TO {short}", name, f"{dataset}.{short}")
 
     def alter(self):
         name = self.own_table()
@@ -369,12 +386,12 @@ class History:
         forms = [f"ADD COLUMN {new} STRING", f"RENAME COLUMN {old} TO {new}"]
         forms += [f"DROP COLUMN {old}"] if len(used) > 1 else []
         forms += [f"ADD COLUMN IF NOT EXISTS {old} STRING"]
-        self.sql(f"ALTER TABLE {self.spelt(name)} {self.dice.choice(forms)}", name)
+        self.sql(f"ALTER TABLE {self.sql_name(name)} {self.dice.choice(forms)}", name)
 
     def clone(self):
         forms = ["TABLE {} CLONE {}", "OR REPLACE TABLE {} COPY {}", "SNAPSHOT TABLE {} CLONE {}", "TABLE {} LIKE {}"]
         name, form = self.free_name(), self.dice.choice(forms)
-        self.sql("CREATE " + form.format(self.spelt(name), self.spelt(self.stored_source())), name)
+        self.sql("CREATE " + form.format(self.sql_name(name), self.sql_name(self.stored_source())), name)
 
     def copy(self):
         source, disposition = self.stored_source(), self.dice.choice(["WRITE_EMPTY", "WRITE_APPEND", "WRITE_TRUNCATE"])
@@ -407,20 +424,20 @@ class History:
         name = f"acme.scratch.v{self.dice.randint(1, 3)}"
         query = self.query()
         if not any(name <= each for each in self._reads if each in self.tables("VIEW")):
-            self.sql(f"CREATE OR REPLACE VIEW {self.spelt(name)} AS {query}", name)
+            self.sql(f"CREATE OR REPLACE VIEW {self.sql_name(name)} AS {query}", name)
 
     def script(self):
         self.dice.choice([self.temporary_table, self.variable, self.two_tables])()
 
     def temporary_table(self):
         name, source, shapes = self.any_name(), self.source(), self.new_shapes()
-        statements = [f"CREATE TEMP TABLE held AS {self.select(shapes, self.fields(source), self.spelt(source))}"]
-        if self.dice.random() < 0.4:
+        statements = [f"CREATE TEMP TABLE held AS {self.select(shapes, self.fields(source), self.sql_name(source))}"]
+        if self.chance(0.4):
             statements.append(f"INSERT INTO held {self.query(shapes)}")
-        if self.dice.random() < 0.4 and source in self.tables("TABLE") and source not in (PEOPLE, *self.models):
-            statements.append(f"DROP TABLE {self.spelt(source)}")
+        if self.chance(0.4) and source in self.tables("TABLE") and source not in (PEOPLE, *self.models):
+            statements.append(f"DROP TABLE {self.sql_name(source)}")
         query = self.dice.choice(["SELECT * FROM held", self.select(self.new_shapes(), shapes, "held")])
-        self.sql("; ".join([*statements, f"CREATE OR REPLACE TABLE {self.spelt(name)} AS {query}"]), name)
+        self.sql("; ".join([*statements, f"CREATE OR REPLACE TABLE {self.sql_name(name)} AS {query}"]), name)
 
     def variable(self):
         name, value = self.table_to_change(), f"(SELECT STRING_AGG(v) FROM ({self.gathered()}))"
@@ -429,7 +446,7 @@ class History:
 
     def two_tables(self):
         name, other = self.any_name(), self.any_name()
-        first = f"CREATE OR REPLACE TABLE {self.spelt(name)} AS {self.query()}"
+        first = f"CREATE OR REPLACE TABLE {self.sql_name(name)} AS {self.query()}"
         self.sql(f"{first}; CREATE OR REPLACE TABLE `{other}` AS SELECT * FROM `{name}`", name, other)
 
 
@@ -443,6 +460,7 @@ def _without_tags(field):
 
 
 def _atoms(field):
+    """Each way to read the field as a string."""
     name = field["name"]
     if field.get("fields"):
         return [f"{name}.{member['name']}" for member in field["fields"]]

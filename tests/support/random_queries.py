@@ -4,6 +4,7 @@ A name has one type: r is a record, l an array of records, and any other a strin
 """
 
 import random
+import re
 
 from support.resolved_flows import FIELDS, TABLES
 
@@ -25,11 +26,21 @@ def paths(columns, prefix=""):
     return found
 
 
+def leaf(name):
+    return name.rpartition(".")[2]
+
+
+def unambiguous(columns):
+    return [name for name in columns if columns.count(name) == 1]
+
+
 def strings(names):
-    return [name for name in names if name.rpartition(".")[2] not in FIELDS]
+    return [name for name in names if leaf(name) not in FIELDS]
 
 
 class Queries:
+    """`scope` has every name that an expression may use, and `qualified` those that start with a table's alias."""
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.pick = self.random.choice
@@ -69,7 +80,7 @@ class Queries:
         return self.filled(form, scope, depth - 1)
 
     def record(self, scope, depth):
-        named = [name for name in scope if name.rpartition(".")[2] == "r"]
+        named = [name for name in scope if leaf(name) == "r"]
         if named and self.chance(0.5):
             return self.pick(named)
         forms = ["STRUCT({s} AS f, {s} AS g)", "STRUCT<f STRING, g STRING>({s}, {s})"]
@@ -79,7 +90,7 @@ class Queries:
         return self.filled(self.pick(forms), scope, depth - 1)
 
     def array(self, scope, depth):
-        named = [name for name in scope if name.rpartition(".")[2] == "l"]
+        named = [name for name in scope if leaf(name) == "l"]
         if named and self.chance(0.7):
             return self.pick(named)
         forms = ["[STRUCT({s} AS k, {s} AS v)]", "[STRUCT({s} AS k, {s} AS v), ({s}, {s})]"]
@@ -89,10 +100,15 @@ class Queries:
         return self.filled(self.pick(forms), scope, depth - 1)
 
     def filled(self, form, scope, depth):
-        first, *others = form.split("{")
-        return first + "".join(self.expression(each[0], scope, depth) + each[2:] for each in others)
+        """With a string for each {s}, a record for each {r} and an array for each {l}."""
+        return re.sub(r"\{([srl])\}", lambda slot: self.expression(slot[1], scope, depth), form)
+
+    def order_by(self, scope):
+        """Never by a bare literal, which the analyser refuses."""
+        return f"ORDER BY {self.string(scope, 0)} || ''"
 
     def items(self, names, scope, forms=("{}",)):
+        """A select list. Only the first of the forms need suit a record or an array."""
         items = []
         for name in names:
             form = self.pick(forms) if name not in FIELDS else forms[0]
@@ -141,6 +157,7 @@ class Queries:
         return f"{clause} ON {self.string(scope, 0)} = 'x'", [*columns, *theirs], scope
 
     def source(self, depth):
+        """A FROM clause, its columns and its qualified names."""
         sql, columns = self.table(depth)
         if self.chance(0.12):
             pivot, columns = self.pivot(columns)
@@ -153,11 +170,11 @@ class Queries:
         return sql, columns, scope
 
     def visible(self, columns, qualified):
-        return [*paths([name for name in columns if columns.count(name) == 1]), *qualified]
+        return [*paths(unambiguous(columns)), *qualified]
 
     def select_list(self, columns, qualified, names=None):
         scope = self.visible(columns, qualified)
-        single = [name for name in columns if columns.count(name) == 1]
+        single = unambiguous(columns)
         if not names and len(single) == len(columns) > 1 and self.chance(0.35):
             x, y = self.random.sample(columns, 2)
             rest = [name for name in columns if name != x]
@@ -173,14 +190,14 @@ class Queries:
             alias = self.pick(qualified).partition(".")[0]
             own = [name.partition(".")[2] for name in qualified if name.startswith(f"{alias}.") and name.count(".") < 2]
             return self.pick([(f"{alias}.*", own), (f"TO_JSON_STRING({alias}) AS a, 'x' AS b", ["a", "b"])])
-        order = f"ORDER BY {self.string(scope, 0)} || ''"
+        order = self.order_by(scope)
         windows = ("{}", "{}", f"LAG({{}}) OVER ({order})", "MAX({}) OVER ()")
         kind = self.pick(["", "", "", "", "DISTINCT ", "AS STRUCT "]) if not names else ""
         names = names or self.names()
         return kind + self.items(names, scope, windows), names
 
     def aggregates(self, names, scope):
-        order = f"ORDER BY {self.string(scope, 0)} || ''"
+        order = self.order_by(scope)
         forms = ("ANY_VALUE({})", "MAX({})", "CAST(COUNT({}) AS STRING)", f"ARRAY_AGG({{}} {order})[OFFSET(0)]")
         return self.items(names, scope, forms)
 
@@ -214,8 +231,9 @@ class Queries:
         return operator.format(", ".join(shared)), f"({self.select(depth - 1, names)[0]})", columns
 
     def pipe(self, columns, qualified, depth):
+        """One operator, and the columns and the qualified names after it."""
         scope = self.visible(columns, qualified)
-        x = self.pick([name for name in columns if columns.count(name) == 1] or columns or ["a"])
+        x = self.pick(unambiguous(columns) or columns or ["a"])
         new = self.pick([name for name in (*STRINGS, "w", "y") if name not in columns] or ["z"])
         match self.random.randrange(13):
             case 0:
@@ -255,14 +273,15 @@ class Queries:
             case 10:
                 return f"WITH {self.cte(depth)}", columns, qualified
         others = [f"WHERE {self.string(scope, 1)} > 'x'", "LIMIT 5", "DISTINCT", "TABLESAMPLE SYSTEM (1 PERCENT)"]
-        return self.pick([*others, f"ORDER BY {self.string(scope, 0)} || ''"]), columns, qualified
+        return self.pick([*others, self.order_by(scope)]), columns, qualified
 
     def pipeline(self, depth):
         if self.chance(0.6):
             source, columns, qualified = self.source(depth)
             sql = f"FROM {source}"
         else:
-            (sql, columns), qualified = self.select(depth), []
+            sql, columns = self.select(depth)
+            qualified = []
         for _ in range(self.random.randint(1, 4)):
             operator, columns, qualified = self.pipe(columns, qualified, depth)
             sql = f"({sql}) |> {operator}" if self.chance(0.1) else f"{sql} |> {operator}"

@@ -10,6 +10,7 @@ from governance import codes
 from governance.cli import COMMANDS, app
 from governance.config import Config
 
+# Not from support.paths, which a script in this folder cannot import by that name.
 DOCS = Path(__file__).parents[2] / "docs"
 GIB = 2**30
 
@@ -99,9 +100,12 @@ def _setting_line(key, setting, parts, *, is_required):
     if default not in (None, [], ""):
         values = default if isinstance(default, list) else [default]
         note = f" ({', '.join(map(_value, values))})"
-    choices = [f"`{each}`" for each in next((part["enum"] for part in parts if "enum" in part), ())]
-    sentences = [" ".join(setting.get("description", "").split()), choices and f"One of {', '.join(choices)}."]
-    text = " ".join(filter(None, sentences)).replace("*", r"\*")
+    text = " ".join(setting.get("description", "").split())
+    choices = next((part["enum"] for part in parts if "enum" in part), ())
+    if choices:
+        listed = ", ".join(f"`{each}`" for each in choices)
+        text = f"{text} One of {listed}.".lstrip()
+    text = text.replace("*", r"\*")
     return f"- `{key}`{note}: {text}".removesuffix(": ")
 
 
@@ -115,15 +119,18 @@ def findings_page():
     sections = [FINDINGS_INTRODUCTION]
     for module, declared in codes.by_part().items():
         sections.append(f"## {module.__doc__.splitlines()[0].rstrip('.')}")
-        sections.append("\n".join(f"- `{code.name}` ({_weight(code)}): {code.summary}" for code in declared))
+        sections.append("\n".join(f"- `{code.name}` ({_severity(code)}): {code.summary}" for code in declared))
     return _page(sections)
 
 
-def _weight(code):
+def _severity(code):
     if code.incomplete:
         return "exit 3"
-    marks = {", fixed": code.fixed, ", needs a reason": code.needs_reason}
-    return code.severity + next((mark for mark, holds in marks.items() if holds), "")
+    if code.fixed:
+        return f"{code.severity}, fixed"
+    if code.needs_reason:
+        return f"{code.severity}, needs a reason"
+    return code.severity
 
 
 def _page(sections):

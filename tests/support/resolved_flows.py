@@ -18,7 +18,7 @@ KEEP_FIELDS = {"coalesce", "ifnull", "any_value", "array_agg", "array_concat", "
 
 
 class Rejected(Exception):
-    pass
+    """The query is invalid, or its flows cannot be read from its tree."""
 
 
 @cache
@@ -79,12 +79,17 @@ class Node:
             message = message.parent
         return getattr(message, name)
 
+    def enum_name(self, field):
+        values = self.message.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number
+        return values[getattr(self, field)].name
+
 
 def flat(value):
     return NOTHING.union(*map(flat, value)) if isinstance(value, list) else value
 
 
 def either(one, other):
+    """The union of two values, field by field."""
     if isinstance(one, list) and isinstance(other, list):
         return [either(*pair) for pair in zip(one, other, strict=True)]
     if isinstance(other, list):
@@ -93,10 +98,12 @@ def either(one, other):
 
 
 def used_as(use, values):
+    """A source that is already hashed, or a condition, stays so."""
     return frozenset((source, use if earlier == "value" else earlier) for source, earlier in flat(values))
 
 
 def chosen(values, conditions):
+    """One of the values, picked by the conditions."""
     return reduce(either, [*values, used_as("condition", conditions)])
 
 
@@ -141,8 +148,7 @@ class Tree:
                 self.compute(each for group in node.function_group_list for each in group.analytic_function_list)
             case "SetOperationScan":
                 rows = [self.operand(item) for item in node.input_item_list]
-                operators = node.message.DESCRIPTOR.fields_by_name["op_type"].enum_type.values_by_number
-                is_except = operators[node.op_type].name.startswith("EXCEPT")
+                is_except = node.enum_name("op_type").startswith("EXCEPT")
                 self.set_row(node.column_list, rows[0] if is_except else reduce(either, rows))
             case "WithScan":
                 for entry in node.with_entry_list:
@@ -157,7 +163,7 @@ class Tree:
             case "PivotScan":
                 self.pivot(node)
             case "UnpivotScan":
-                reject_copies(node)
+                reject_repeated_inputs(node)
                 self.compute(node.projected_input_column_list)
                 rows = [[self.value(each) for each in group.column_list] for group in node.unpivot_arg_list]
                 self.set_row([*node.value_column_list, node.label_column], [*reduce(either, rows), NOTHING])
@@ -171,6 +177,7 @@ class Tree:
         return frozenset([(f"{table.removeprefix('d.')}.{column}", "value")])
 
     def recursion(self, node):
+        """Repeat the recursive term until it adds no source."""
         row = self.operand(node.non_recursive_term)
         self.recursions.append(None)
         while self.recursions[-1] != row:
@@ -179,7 +186,7 @@ class Tree:
         self.set_row(node.column_list, self.recursions.pop())
 
     def pivot(self, node):
-        reject_copies(node)
+        reject_repeated_inputs(node)
         self.compute(node.group_by_list)
         for each in node.pivot_column_list:
             aggregate = node.pivot_expr_list[each.pivot_expr_index]
@@ -207,8 +214,7 @@ class Tree:
                 row = self.scan(node.subquery)
                 if node.in_expr.ByteSize():
                     return flat([*row, self.value(node.in_expr)])
-                kinds = node.message.DESCRIPTOR.fields_by_name["subquery_type"].enum_type.values_by_number
-                return NOTHING if kinds[node.subquery_type].name == "EXISTS" else row[0]
+                return NOTHING if node.enum_name("subquery_type") == "EXISTS" else row[0]
         return self.call(function_name(node), [self.value(each) for each in node.argument_list])
 
     def call(self, name, arguments):
@@ -216,7 +222,8 @@ class Tree:
             return NOTHING
         if name in HASHES:
             sources = used_as("hashed", arguments)
-            return frozenset(each for each in sources if each[1] == "hashed" or (each[0], "hashed") not in sources)
+            hashed = {source for source, use in sources if use == "hashed"}
+            return frozenset((source, use) for source, use in sources if use == "hashed" or source not in hashed)
         if name in KEEP_FIELDS:
             return chosen(arguments, [])
         if name == "if":
@@ -230,10 +237,10 @@ class Tree:
         return flat(arguments)
 
 
-def reject_copies(pivot):
+def reject_repeated_inputs(pivot):
     inputs = [each.column_id for each in Node(pivot.input_scan).column_list]
     if len(set(inputs)) < len(inputs):
-        raise Rejected("To use up a column would use up its copies too.")
+        raise Rejected("The tree gives two input columns one id, so a pivot of one would remove both.")
 
 
 def function_name(call):

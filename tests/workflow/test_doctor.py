@@ -1,3 +1,5 @@
+"""What `governance doctor` asks for, and that it is enough. test_doctor_remedies.py runs its commands."""
+
 import json
 import re
 import shlex
@@ -42,7 +44,17 @@ def results(result):
     return {check["title"]: check["result"] for check in result.json["checks"]}
 
 
+def titles(result, outcome):
+    return [check["title"] for check in result.json["checks"] if check["result"] == outcome]
+
+
+def deny(estate, permissions, where="*"):
+    for permission in permissions:
+        estate.faults.deny(permission, where)
+
+
 def doctor(estate, *args):
+    """Whatever it finds, it must write nothing and run no job."""
     result = estate.run("doctor", *args)
     assert (estate.calls.writes, estate.calls.of("jobs.*")) == ([], [])
     return result
@@ -50,9 +62,11 @@ def doctor(estate, *args):
 
 @pytest.fixture
 def hiding(estate):
-    estate.people()
-    estate.configure(HIDE)
+    by_name(estate)
     return estate
+
+
+# Each of these sets up a project that needs some access of its own.
 
 
 def by_name(estate):
@@ -87,10 +101,9 @@ def grown_taxonomy(estate):
 
 def with_copies(estate):
     estate.people()
-    estate.sandbox.client("analyst@example.org").query_and_wait(
-        "CREATE SCHEMA scratch OPTIONS(location='europe-west2')"
-    )
-    estate.sandbox.client("analyst@example.org").query_and_wait(f"CREATE TABLE scratch.mine AS SELECT * FROM {PEOPLE}")
+    analyst = estate.sandbox.client("analyst@example.org")
+    analyst.query_and_wait("CREATE SCHEMA scratch OPTIONS(location='europe-west2')")
+    analyst.query_and_wait(f"CREATE TABLE scratch.mine AS SELECT * FROM {PEOPLE}")
     estate.configure(HIDE, copies=COPIES)
 
 
@@ -166,40 +179,41 @@ def with_governance_tag(estate):
     estate.configure({**HIDE, "description": "People."})
 
 
-@pytest.mark.parametrize(
-    ("set_up", "permission", "where", "command"),
-    [
-        (by_name, "bigquery.tables.get", "*", on_datasets("metadataViewer", "crm")),
-        (by_name, "bigquery.tables.list", "*", on_datasets("metadataViewer", "crm")),
-        (by_name, "bigquery.tables.setCategory", "*", on_datasets("dataOwner", "crm")),
-        (by_name, "bigquery.*", "acme.crm*", on_datasets("dataOwner", "crm")),
-        (by_name, "datacatalog.taxonomies.get", "*", on_project("datacatalog.viewer")),
-        (by_title, "datacatalog.taxonomies.list", "*", on_project("datacatalog.viewer")),
-        (only_described, "bigquery.tables.update", "*", on_datasets("dataEditor", "crm")),
-        (new_taxonomy, "datacatalog.*", "*", on_project("datacatalog.categoryAdmin")),
-        (new_taxonomy, "datacatalog.taxonomies.create", "*", on_project("datacatalog.categoryAdmin")),
-        (new_taxonomy, "bigquery.dataPolicies.*", "*", on_project("bigquerydatapolicy.admin")),
-        (grown_taxonomy, "datacatalog.categories.*", "*/policyTags/*", on_project("datacatalog.categoryAdmin")),
-        (grown_taxonomy, "bigquery.dataPolicies.setIamPolicy", "*", on_project("bigquerydatapolicy.admin")),
-        (with_copies, "bigquery.jobs.listAll", "*", on_project("bigquery.resourceViewer")),
-        (with_copies, "bigquery.jobs.create", "*", on_project("bigquery.jobUser")),
-        (with_copies, "bigquery.tables.setCategory", "acme.scratch.*", on_datasets("dataOwner", "scratch")),
-        (with_lineage, "bigquery.tables.get", "acme.raw.*", on_datasets("metadataViewer", "raw")),
-        (with_lineage, "bigquery.routines.get", "*", on_datasets("metadataViewer", "udfs")),
-        (with_lineage, "bigquery.tables.setCategory", "*", on_datasets("dataOwner", "crm", "marts")),
-        (with_shards, "bigquery.tables.setCategory", "acme.crm.*", on_datasets("dataOwner", "crm")),
-        (with_foreign_key, "bigquery.tables.get", "acme.raw.*", on_datasets("metadataViewer", "raw")),
-        (with_mirrors_by_glob, "bigquery.datasets.get", "acme.crm_copy", on_datasets("metadataViewer", "crm_copy")),
-        (with_mirror, "bigquery.tables.update", "acme.crm_copy.*", on_datasets("dataEditor", "crm_copy")),
-        (with_tagged_input, "bigquery.tables.setCategory", "*", on_datasets("dataOwner", "marts")),
-        (with_tagged_input, "datacatalog.taxonomies.get", "*", on_project("datacatalog.viewer")),
-        (with_view_as_input, "bigquery.tables.get", PEOPLE, on_datasets("metadataViewer", "crm")),
-        (with_many_inputs, "bigquery.tables.get", "*.people_005", on_datasets("metadataViewer", "crm")),
-        (with_data_policy, "bigquery.tables.setColumnDataPolicy", "*", on_datasets("dataOwner", "crm")),
-        (with_data_policy, "bigquery.dataPolicies.attach", "*", on_project("bigquerydatapolicy.admin")),
-        (with_governance_tag, "bigquery.dataPolicies.list", "acme", on_project("bigquerydatapolicy.viewer")),
-    ],
-)
+DENIALS = [
+    (by_name, "bigquery.tables.get", "*", on_datasets("metadataViewer", "crm")),
+    (by_name, "bigquery.tables.list", "*", on_datasets("metadataViewer", "crm")),
+    (by_name, "bigquery.tables.setCategory", "*", on_datasets("dataOwner", "crm")),
+    (by_name, "bigquery.*", "acme.crm*", on_datasets("dataOwner", "crm")),
+    (by_name, "datacatalog.taxonomies.get", "*", on_project("datacatalog.viewer")),
+    (by_title, "datacatalog.taxonomies.list", "*", on_project("datacatalog.viewer")),
+    (only_described, "bigquery.tables.update", "*", on_datasets("dataEditor", "crm")),
+    (new_taxonomy, "datacatalog.*", "*", on_project("datacatalog.categoryAdmin")),
+    (new_taxonomy, "datacatalog.taxonomies.create", "*", on_project("datacatalog.categoryAdmin")),
+    (new_taxonomy, "bigquery.dataPolicies.*", "*", on_project("bigquerydatapolicy.admin")),
+    (grown_taxonomy, "datacatalog.categories.*", "*/policyTags/*", on_project("datacatalog.categoryAdmin")),
+    (grown_taxonomy, "bigquery.dataPolicies.setIamPolicy", "*", on_project("bigquerydatapolicy.admin")),
+    (with_copies, "bigquery.jobs.listAll", "*", on_project("bigquery.resourceViewer")),
+    (with_copies, "bigquery.jobs.create", "*", on_project("bigquery.jobUser")),
+    (with_copies, "bigquery.tables.setCategory", "acme.scratch.*", on_datasets("dataOwner", "scratch")),
+    (with_lineage, "bigquery.tables.get", "acme.raw.*", on_datasets("metadataViewer", "raw")),
+    (with_lineage, "bigquery.routines.get", "*", on_datasets("metadataViewer", "udfs")),
+    (with_lineage, "bigquery.tables.setCategory", "*", on_datasets("dataOwner", "crm", "marts")),
+    (with_shards, "bigquery.tables.setCategory", "acme.crm.*", on_datasets("dataOwner", "crm")),
+    (with_foreign_key, "bigquery.tables.get", "acme.raw.*", on_datasets("metadataViewer", "raw")),
+    (with_mirrors_by_glob, "bigquery.datasets.get", "acme.crm_copy", on_datasets("metadataViewer", "crm_copy")),
+    (with_mirror, "bigquery.tables.update", "acme.crm_copy.*", on_datasets("dataEditor", "crm_copy")),
+    (with_tagged_input, "bigquery.tables.setCategory", "*", on_datasets("dataOwner", "marts")),
+    (with_tagged_input, "datacatalog.taxonomies.get", "*", on_project("datacatalog.viewer")),
+    (with_view_as_input, "bigquery.tables.get", PEOPLE, on_datasets("metadataViewer", "crm")),
+    (with_many_inputs, "bigquery.tables.get", "*.people_005", on_datasets("metadataViewer", "crm")),
+    (with_data_policy, "bigquery.tables.setColumnDataPolicy", "*", on_datasets("dataOwner", "crm")),
+    (with_data_policy, "bigquery.dataPolicies.attach", "*", on_project("bigquerydatapolicy.admin")),
+    (with_governance_tag, "bigquery.dataPolicies.list", "acme", on_project("bigquerydatapolicy.viewer")),
+]
+SET_UPS = list(dict.fromkeys(set_up for set_up, *_ in DENIALS))
+
+
+@pytest.mark.parametrize(("set_up", "permission", "where", "command"), DENIALS)
 def test_a_missing_permission_gives_its_command_and_passes_once_granted(estate, set_up, permission, where, command):
     set_up(estate)
     estate.faults.deny(permission, where)
@@ -208,9 +222,8 @@ def test_a_missing_permission_gives_its_command_and_passes_once_granted(estate, 
 
     estate.faults.clear()
     mended = doctor(estate)
-    failed = [title for title, outcome in results(result).items() if outcome == "failed"]
-    assert mended.status == 0 and failed
-    assert results(mended)[failed[0]] in ("passed", "note")
+    assert mended.status == 0
+    assert results(mended)[titles(result, "failed")[0]] in ("passed", "note")
 
 
 PERMISSIONS = [
@@ -223,38 +236,17 @@ PERMISSIONS = [
 ]
 
 
-@pytest.mark.parametrize(
-    "set_up",
-    [
-        by_name,
-        by_title,
-        only_described,
-        new_taxonomy,
-        grown_taxonomy,
-        with_copies,
-        with_lineage,
-        with_mirror,
-        with_shards,
-        with_mirrors_by_glob,
-        with_foreign_key,
-        with_tagged_input,
-        with_view_as_input,
-        with_data_policy,
-        with_governance_tag,
-    ],
-)
+@pytest.mark.parametrize("set_up", SET_UPS)
 def test_an_account_with_only_what_doctor_asks_for_can_sync(estate, set_up):
     set_up(estate)
-    spared = []
+    unneeded = []
     for permission in PERMISSIONS:
-        for each in (*spared, permission):
-            estate.faults.deny(each)
+        deny(estate, [*unneeded, permission])
         if doctor(estate).status == 0:
-            spared.append(permission)
+            unneeded.append(permission)
         estate.faults.clear()
-    for permission in spared:
-        estate.faults.deny(permission)
-    assert "bigquery.tables.getData" in spared
+    deny(estate, unneeded)
+    assert "bigquery.tables.getData" in unneeded
     synced = estate.run("sync")
     assert synced.status == 0, synced.json["findings"]
     assert estate.calls.writes
@@ -274,7 +266,7 @@ def test_a_disabled_api_is_one_fault_that_leaves_its_checks_unmade(estate, set_u
     estate.faults.fail("serviceDisabled", method, times=None)
     result = doctor(estate)
     assert (result.status, commands(result)) == (3, [enable(name)])
-    assert [title for title, outcome in results(result).items() if outcome == "failed"] == [f"{name}.googleapis.com"]
+    assert titles(result, "failed") == [f"{name}.googleapis.com"]
     assert any(check["remark"] == f"not checked: needs {name}.googleapis.com" for check in result.json["checks"])
     estate.faults.clear()
     assert results(doctor(estate))[f"{name}.googleapis.com"] == "passed"
@@ -293,8 +285,7 @@ def test_a_fault_of_the_account_does_not_cascade(estate, fault, command):
     estate.faults.fail(fault, times=None)
     result = doctor(estate)
     assert (result.status, len(result.codes), commands(result)) == (3, 1, [command])
-    passed = [title for title, outcome in results(result).items() if outcome == "passed"]
-    assert passed == ["Read the sources", "Write the journal"]
+    assert titles(result, "passed") == ["Read the sources", "Write the journal"]
 
 
 @pytest.mark.parametrize("has_key_file", [False, True])
@@ -323,10 +314,8 @@ def test_what_a_sync_can_do_without_is_a_note(hiding):
     hiding.faults.deny("*.getIamPolicy")
     hiding.faults.fail("serviceDisabled", "dataPolicies.*", times=None)
     result = doctor(hiding)
-    assert (result.status, commands(result, "info")) == (
-        0,
-        [enable("bigquerydatapolicy"), on_project("iam.securityReviewer")],
-    )
+    assert result.status == 0
+    assert commands(result, "info") == [enable("bigquerydatapolicy"), on_project("iam.securityReviewer")]
     assert hiding.run("sync").status == 0
 
 
@@ -339,7 +328,7 @@ def test_with_nothing_hidden_only_bigquery_is_asked(estate):
 
 def test_a_source_that_is_only_read_need_not_be_writable(estate):
     with_lineage(estate)
-    estate.faults.deny("bigquery.tables.[lus]*", "acme.raw*")
+    deny(estate, ["bigquery.tables.list", "bigquery.tables.update", "bigquery.tables.set*"], "acme.raw*")
     assert results(doctor(estate))["Read acme.raw"] == "passed"
     assert estate.run("sync").status == 0
 
@@ -364,7 +353,8 @@ def test_ten_thousand_tables_take_a_few_calls_a_dataset(estate):
     estate.configure(rule("acme.d0.t9996", hidden=True))
     estate.faults.deny("bigquery.jobs.create")
     result = doctor(estate)
-    assert len(estate.calls.of("tables.*")) == 4 * 7 and len(estate.calls) < 40
+    assert len(estate.calls.of("tables.*")) == 4 * 7  # Seven for each dataset.
+    assert len(estate.calls) < 40
     assert estate.calls.of("tables.testIamPermissions", "acme.d0.t9996")
     assert (result.status, commands(result, "info")) == (0, [on_project("bigquery.jobUser")])
 
@@ -397,10 +387,11 @@ def test_a_taxonomy_that_is_yet_to_be_made_gives_the_sync_command(estate, tmp_pa
 
 def test_an_environment_is_not_asked_for_what_it_may_not_do(estate):
     Taxonomy(estate).declare(environments={"ci": {"datasets": ["acme-ci.*"]}})
-    estate.faults.deny("*.[cus][rpe]*")
+    deny(estate, ["*.create*", "*.update*", "*.set*"])
     result = doctor(estate, "--env", "ci")
-    assert "taxonomy-not-kept" in result.codes and "permission-denied" not in result.codes
-    assert doctor(estate).status == 2
+    assert "taxonomy-not-kept" in result.codes
+    assert "permission-denied" not in result.codes
+    assert doctor(estate).status == 2  # No environment is chosen.
 
 
 @pytest.mark.parametrize(
@@ -494,6 +485,7 @@ def test_a_compilation_result_adds_dataform(estate, monkeypatch):
 def test_every_format_has_the_command_whole(hiding, run, output, around):
     hiding.faults.deny("bigquery.tables.setCategory")
     result = run("doctor", "--format", output)
+    # Undo the quoting of HTML, JSON and CSV.
     text = unescape(result.stdout).replace('\\"', '"').replace('""', '"')
     assert result.status == 3
     assert around.format(on_datasets("dataOwner", "crm")) in text
@@ -519,7 +511,8 @@ class TestDataHub:
     def test_a_good_token_passes_and_nothing_is_stored(self, estate, hub):
         assert results(doctor(estate))["Token and its privileges"] == "passed"
         assert (hub.proposals, hub.entities) == ([], {})
-        assert estate.run("sync").status == 0 and hub.entities
+        assert estate.run("sync").status == 0
+        assert hub.entities
 
     @pytest.mark.parametrize(("value", "status"), [("", 2), ("a-stale-token", 3)])
     def test_a_missing_or_refused_token_gives_the_command_that_sets_it(self, estate, hub, monkeypatch, value, status):

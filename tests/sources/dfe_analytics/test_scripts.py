@@ -33,13 +33,21 @@ def sources(read):
     return sorted(stream.name for stream in read.streams)
 
 
+def refusal_codes():
+    return [each.code.name for each in refusal(Read)]
+
+
+def refusal_places():
+    return [(str(each.at), each.code.name) for each in refusal(Read)]
+
+
 def test_the_manuals_example_tags_what_it_says(write):
     page = (DOCS / "dfe-analytics.md").read_text("utf-8")
     write("definitions/analytics.js", page.partition("```js\n")[2].partition("```")[0])
     read = Read()
-    assert all("email" in read.tags(f"members_{role}_lending") for role in ("version", "latest", "field_updates"))
-    assert set(read.tags("members_latest_lending")) == {"email"}
-    assert len(read.tags("members_field_updates_lending")) == 5
+    assert set(read.tags("members_version_lending")) == set(read.tags("members_latest_lending")) == {"email"}
+    values = {"new_value", "previous_value", "new_hidden_data.value", "previous_hidden_data.value"}
+    assert set(read.tags("members_field_updates_lending")) == {"email", *values}
     assert not read.findings
 
 
@@ -134,7 +142,7 @@ def test_a_file_that_may_hold_a_call_must_run(write, short_limits, name, text):
     write("includes/analytics.js", WRAPPER)
     write("includes/outer.js", "exports.go = (name) => analytics.build(name);")
     write(name, text)
-    assert [(str(each.at), each.code.name) for each in refusal(Read)] == [(f"{name}:1", "script-failed")]
+    assert refusal_places() == [(f"{name}:1", "script-failed")]
 
 
 @pytest.mark.parametrize(
@@ -174,14 +182,14 @@ def test_many_slow_scripts_are_bounded_together(write, short_limits, monkeypatch
     monkeypatch.setattr(engine, "SECONDS_IN_ALL", 0.15)
     for number in range(50):
         write(f"definitions/{number}.js", "for (;;) {}")
-    assert [each.code.name for each in refusal(Read)] == ["limit-exceeded"]
+    assert refusal_codes() == ["limit-exceeded"]
 
 
 def test_a_script_that_the_engine_has_not_stopped_is_given_up_by_the_clock(write, short_limits, monkeypatch):
     monkeypatch.setattr(engine, "SECONDS_BY_THE_CLOCK", 0.01)
     write("definitions/slow.js", f"{REQUIRE}\nfor (;;) {{}}")
     before = set(threading.enumerate())
-    assert [each.code.name for each in refusal(Read)] == ["limit-exceeded"]
+    assert refusal_codes() == ["limit-exceeded"]
     for abandoned in set(threading.enumerate()) - before:
         abandoned.join(10)  # Its processor time would count against the next test's scripts.
 
@@ -189,7 +197,7 @@ def test_a_script_that_the_engine_has_not_stopped_is_given_up_by_the_clock(write
 def test_a_fault_in_an_include_is_reported_there_once(write):
     write("includes/schema.js", "const keys = [];\n\nkeys.first.name;")
     write("definitions/events.js", f"{REQUIRE}\ndfe(schema);")
-    assert [(str(each.at), each.code.name) for each in refusal(Read)] == [("includes/schema.js:3", "script-failed")]
+    assert refusal_places() == [("includes/schema.js:3", "script-failed")]
 
 
 @pytest.mark.parametrize(
@@ -213,7 +221,7 @@ def test_a_function_is_not_a_flag(write):
 def test_a_repository_with_no_call_is_an_error(write, text):
     if text:
         write("definitions/a.js", text)
-    assert [each.code.name for each in refusal(Read)] == ["call-missing"]
+    assert refusal_codes() == ["call-missing"]
 
 
 def test_a_call_that_a_variable_switches_off_is_reported(write):
@@ -271,9 +279,7 @@ def test_a_byte_order_mark_and_windows_line_ends_change_nothing(write):
     path.write_bytes(script.replace("\n", "\r\n").encode("utf-8-sig"))
     assert Read().tables == clean
     path.write_bytes(script.encode("cp1252"))
-    assert [(str(each.at), each.code.name) for each in refusal(Read)] == [
-        ("definitions/events.js:2", "file-unreadable")
-    ]
+    assert refusal_places() == [("definitions/events.js:2", "file-unreadable")]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ EMAIL = key("email", hidden=True, description="Where we write to.")
 STRICT_KEY = key("diagnosis", hidden=True, hiddenPolicyTagLocation=STRICT)
 RECORDS = ["new_hidden_data.value", "previous_hidden_data.value"]
 VALUES = ["new_value", "previous_value"]
+LEFT_OUT = "foreign-key-left-out"
 AIRBYTE = {"enableAirbyteSource": True, "airbyteConfig": {"datasetName": "copy"}}
 
 
@@ -125,23 +126,23 @@ def test_a_foreign_key_to_the_parents_primary_key_is_applied(named):
 
 
 @pytest.mark.parametrize(
-    ("link", "materialisation", "cause"),
+    ("link", "materialisation", "code", "cause"),
     [
-        ({"foreignKeyTable": "notes"}, "table", "notes is a view"),
-        ({"foreignKeyTable": "users"}, "view", "posts is a view"),
-        ({"foreignKeyTable": "posts"}, "table", "to itself"),
-        ({"foreignKeyTable": "user"}, "table", 'Did you mean "users"'),
-        ({"foreignKeyTable": "users", "foreignKeyName": "email"}, "table", "the primary key of users is id"),
-        ({"foreignKeyTable": "users", "isArray": True}, "table", "an array"),
+        ({"foreignKeyTable": "notes"}, "table", LEFT_OUT, "notes is a view"),
+        ({"foreignKeyTable": "users"}, "view", LEFT_OUT, "posts is a view"),
+        ({"foreignKeyTable": "posts"}, "table", LEFT_OUT, "to itself"),
+        ({"foreignKeyTable": "user"}, "table", "key-to-nowhere", 'Did you mean "users"'),
+        ({"foreignKeyTable": "users", "foreignKeyName": "email"}, "table", LEFT_OUT, "the primary key of users is id"),
+        ({"foreignKeyTable": "users", "isArray": True}, "table", LEFT_OUT, "an array"),
     ],
 )
-def test_a_foreign_key_that_bigquery_cannot_hold_is_left_out(link, materialisation, cause):
+def test_a_foreign_key_that_bigquery_cannot_hold_is_left_out(link, materialisation, code, cause):
     posts = entity("posts", key("link", **link), materialisation=materialisation)
     read = read_calls(call(entity("users", EMAIL), entity("notes", materialisation="view"), posts))
     assert read.tables["posts_latest_app"].foreign_keys == ()
-    assert [each.severity for each in read.findings] == ["warning"]
-    assert read.codes == ["key-to-nowhere" if "Did you" in cause else "foreign-key-left-out"]
-    assert cause in f"{read.findings[0].message} {read.findings[0].remedy}"
+    (finding,) = read.findings
+    assert (finding.code.name, finding.severity) == (code, "warning")
+    assert cause in f"{finding.message} {finding.remedy}"
 
 
 def test_retention_is_the_most_specific_that_is_given():
@@ -170,7 +171,8 @@ def test_switches_remove_tables():
 def test_a_config_for_a_package_from_before_hidden_data_demands_nothing_that_it_lacks():
     users = entity("users", key("name", checkReferentialIntegrity=True), primary_key="name")
     read = read_calls(call(users, tag=None, checkReferentialIntegrity=False), fallback=FALLBACK)
-    assert all(column.optional for table in read.tables.values() for column in table.leaves if column.hidden)
+    hidden = [column for table in read.tables.values() for column in table.leaves if column.hidden]
+    assert {column.optional for column in hidden} == {True}
     assert read.tables["session_details_app"].optional
     assert not read.findings
 
@@ -239,9 +241,13 @@ def test_a_column_is_tagged_exactly_when_a_hidden_field_fills_it(keys, hide_id, 
     def fields(each):
         return {each["keyName"], *each.get("pastKeyNames", [])}
 
+    # A tag on a key hides it, unless it says otherwise.
     marked = [each for each in keys if each.get("hidden", "hiddenPolicyTagLocation" in each)]
-    hidden = {name for each in marked for name in fields(each)} | ({"id"} if hide_id else set())
-    expected = {each.get("alias", each["keyName"]) for each in keys if fields(each) & hidden} | (hidden & {"id"})
+    hidden = {name for each in marked for name in fields(each)}
+    if hide_id:
+        hidden.add("id")
+    expected = {each.get("alias", each["keyName"]) for each in keys if fields(each) & hidden}
+    expected |= hidden & {"id"}  # The package always makes this column.
     tags = read.tags("users_latest_app")
     assert set(tags) == expected
     assert all(tags.values())

@@ -1,4 +1,5 @@
-import json
+"""examples/events and the manual's page on it, through the commands."""
+
 import re
 import shutil
 from pathlib import Path
@@ -28,15 +29,24 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_the_example_goes_through_check_sync_and_emit(example, sandbox, run):
-    tag = sandbox.policy_tags.create_tag("Personal data/Hidden")
+@pytest.fixture
+def tag(example, sandbox):
+    """The hidden tag, in a sandbox that has the example's tables with no metadata."""
     for ref, table in load_project(load_config(Path("governance.yaml"))).tables.items():
         sandbox.bigquery.create_table(ref, {column.path: column.type for column in table.leaves})
+    return sandbox.policy_tags.create_tag("Personal data/Hidden")
+
+
+def test_a_sync_tags_the_hidden_columns(tag, sandbox, run):
     assert run("check", "--format", "json").codes == []
     assert run("sync").status == 0
     for name, columns in HIDDEN.items():
         assert sandbox.bigquery.tags(f"acme.events.{name}") == dict.fromkeys(columns, tag)
     assert run("plan").status == 0
+
+
+def test_sync_and_emit_write_the_catalogue_to_a_file(tag, example, run):
+    assert run("sync").status == 0
     assert run("emit", "--out", "again.json").status == 0
     for file in ("datahub.json", "again.json"):
         emitted = (example / file).read_text()
@@ -44,12 +54,20 @@ def test_the_example_goes_through_check_sync_and_emit(example, sandbox, run):
         assert all(text in emitted for text in ("payments-team", "#ask-accounts", "android"))
         # Beside column tags, a description in a file could replace a person's. Only a server can be asked first.
         assert "The house and street." not in emitted
+
+
+def test_a_server_gets_the_descriptions_of_columns(tag, example, run):
+    assert run("sync").status == 0
     with DataHubStandIn() as hub:
         sink = f"datahub-rest, config: {{server: '{hub.url}'}}"
         edit(example / "governance.yaml", "file, config: {filename: datahub.json}", sink)
         assert run("emit").status == 0
         assert field_descriptions(hub, dataset("acme.events.checkout"))["delivery__street"] == "The house and street."
-    assert run("audit", "--dry-run", "--format", "json").json["summary"]["queries"] == 6
+
+
+def test_the_audit_has_two_queries_for_each_table(tag, run):
+    assert run("sync").status == 0
+    assert run("audit", "--dry-run", "--format", "json").json["summary"]["queries"] == 2 * len(HIDDEN)
 
 
 def test_a_hidden_object_covers_live_columns_that_it_does_not_declare(example, sandbox, run):
@@ -67,7 +85,7 @@ def test_redshift_needs_no_google_service(example, run):
     edit(example / "governance.yaml", "dataset: events", "dataset: events\n    platform: redshift")
     edit(example / "governance.yaml", "policy_tags:\n  hidden: Personal data/Hidden", "")
     assert (run("check").status, run("emit").status) == (0, 0)
-    emitted = json.dumps(json.loads((example / "datahub.json").read_text()))
+    emitted = (example / "datahub.json").read_text()
     assert all(text in emitted for text in ("redshift,acme.events.checkout", "VARCHAR(254)", "DOUBLE PRECISION"))
     edit(example / "schemas/common/address.yaml", "maxLength: 10, ", "")
     outcome = run("check", "--format", "json")

@@ -1,3 +1,5 @@
+"""From a folder of JSON Schemas to declared tables."""
+
 import json
 import tempfile
 from pathlib import Path
@@ -40,14 +42,19 @@ def codes(declared):
     return [finding.code.name for finding in declared.findings]
 
 
-def refusal(**options):
+def refusal():
     with pytest.raises(InputError) as caught:
-        read(**options)
+        read()
     return caught.value.findings
+
+
+def refusal_codes():
+    return [finding.code.name for finding in refusal()]
 
 
 @pytest.fixture
 def event(write):
+    """Write a schema file, and give its path."""
     return lambda schema, name="shop/paid": write(f"schemas/{name}.yaml", schema)
 
 
@@ -58,17 +65,15 @@ def test_each_category_is_a_table_with_the_columns_of_all_its_events():
     assert hidden(account) == {"visitor__ip_address", "email"}
     assert hidden(browsing) == {"visitor__ip_address", "event"}
     assert hidden(checkout) == {"visitor__ip_address", "delivery__street", "delivery__postcode"}
-    assert [browsing.column(name).type for name in ("event", "browser__page_type", "result_count", "occurred_at")] == [
-        *("JSON", "STRING", "INT64", "TIMESTAMP")
-    ]
+    types = {"event": "JSON", "browser__page_type": "STRING", "result_count": "INT64", "occurred_at": "TIMESTAMP"}
+    assert {name: browsing.column(name).type for name in types} == types
     assert browsing.column("isbn").meta == {"title": "ISBN"}
     assert browsing.column("app__platform").meta == {"enum": ["web", "ios", "android"]}
     assert browsing.column("event_id").meta == {"required": True}
     assert "required" not in account.column("email").meta
     assert account.description == "Readers opening and using their accounts."
-    assert (account.owners, browsing.owners) == tuple(
-        (Owner(f"{team}@example.org"),) for team in ("accounts-team", "data-platform")
-    )
+    assert account.owners == (Owner("accounts-team@example.org"),)
+    assert browsing.owners == (Owner("data-platform@example.org"),)
     assert account.catalogue
     assert account.meta["dc_slack_channel"] == "#ask-accounts"
     assert account.column("email").declared_at.line == 6
@@ -105,9 +110,8 @@ def test_redshift_types_and_lengths(event):
     event(closed(a={**TEXT, "maxLength": 40}), "shop/left")
     declared = read(platform="Redshift")
     assert declared.tables[0].platform == "redshift"
-    assert [column.type for column in declared.tables[0].columns.values()] == [
-        *("VARCHAR(40)", "VARCHAR", "SUPER", "INTEGER", "DOUBLE PRECISION")
-    ]
+    types = [column.type for column in declared.tables[0].columns.values()]
+    assert types == ["VARCHAR(40)", "VARCHAR", "SUPER", "INTEGER", "DOUBLE PRECISION"]
     assert [(each.code.name, each.column) for each in declared.findings] == [("schema-max-length", "b")]
     assert not read().findings
 
@@ -178,7 +182,7 @@ def test_a_flag_that_would_hide_nothing_stops_the_run(event, body):
 
 def test_a_url_must_be_the_id_of_one_file(event):
     event(closed(a={"$ref": URL}))
-    assert refusal()[0].code.name == "schema-ref-outside"
+    assert refusal_codes() == ["schema-ref-outside"]
     for name in "ab":
         event({"$id": URL, **TEXT}, f"common/{name}")
     assert "both schemas/common/a.yaml and schemas/common/b.yaml" in refusal()[0].message
@@ -211,7 +215,7 @@ def test_nothing_outside_the_folder_is_read(event, write, ref):
     outside = write("out.yaml", TEXT)
     event(TEXT, "common/a").with_name("link.yaml").symlink_to(outside)
     event(closed(a={"$ref": ref}))
-    assert [each.code.name for each in refusal()] == ["schema-ref-outside"]
+    assert refusal_codes() == ["schema-ref-outside"]
 
 
 def test_linked_folders(event, write):
@@ -219,7 +223,7 @@ def test_linked_folders(event, write):
     (shop / "loop").symlink_to(shop.parent)
     assert list(tables(read())) == ["shop"]
     (shop.parent / "other").symlink_to(write("elsewhere/x.yaml", TEXT).parent)
-    assert refusal()[0].code.name == "schema-ref-outside"
+    assert refusal_codes() == ["schema-ref-outside"]
 
 
 def test_expansion_is_bounded(event):
@@ -228,7 +232,7 @@ def test_expansion_is_bounded(event):
     event(TEXT, "common/25")
     for name in ("one", "two"):
         event({"$ref": "/common/0"}, f"shop/{name}")
-    assert [each.code.name for each in refusal()] == ["limit-exceeded"]
+    assert refusal_codes() == ["limit-exceeded"]
 
 
 def test_collisions_and_conflicts(event):
@@ -248,10 +252,10 @@ def test_an_open_object_is_named_once(event):
 
 
 def test_open_objects_give_one_finding_for_each_cause(event):
+    open_by_default = {"type": "object"}
+    open_by_choice = {**closed(), "additionalProperties": True}
     for number in range(40):
-        event(
-            {"properties": {"a": {"type": "object"}, "b": {**closed(), "additionalProperties": True}}}, f"shop/{number}"
-        )
+        event({"properties": {"a": open_by_default, "b": open_by_choice}}, f"shop/{number}")
     findings = read().findings
     assert [(each.code.name, len(each.details["places"])) for each in findings] == [
         ("schema-open-object", 80),
@@ -307,7 +311,7 @@ def test_required_and_other_keywords_can_be_references(event, required):
 )
 def test_a_keywords_reference_that_leads_nowhere_is_refused(event, schema, code):
     event(schema)
-    assert [each.code.name for each in refusal()] == [code]
+    assert refusal_codes() == [code]
 
 
 @pytest.mark.parametrize(("field", "severity"), [(SECRET, "error"), (TEXT, "warning")])
@@ -348,7 +352,7 @@ def test_newly_required_fields(event, write):
 
 
 def test_a_folder_without_events_is_refused(event):
-    assert refusal()[0].code.name == "file-unreadable"
+    assert refusal_codes() == ["file-unreadable"]
     event(TEXT, "common/a")
     assert "no category" in refusal()[0].message
 
@@ -376,4 +380,5 @@ def test_any_schema_gives_tables_or_a_clean_error(schema, options):
         except InputError as error:
             assert all(finding.at for finding in error.findings)
         else:
-            assert hidden(table) or schema.get("x-hidden") is not True
+            if schema.get("x-hidden") is True:
+                assert hidden(table)
