@@ -485,6 +485,15 @@ class MadeBy(NamedTuple):
         return f"{self.account} at {self.at:%Y-%m-%d %H:%M} UTC"
 
 
+class Authorised(NamedTuple):
+    """What may read a dataset on behalf of people who may not."""
+
+    views: tuple[TableRef, ...] = ()
+    routines: tuple[TableRef, ...] = ()
+    datasets: tuple[tuple[str, str], ...] = ()
+    """All the views in each."""
+
+
 class BlindSpot(NamedTuple):
     """Why a table's values could not all be traced."""
 

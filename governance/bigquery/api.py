@@ -5,25 +5,26 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from google.api_core.exceptions import PreconditionFailed, from_http_response
 from google.auth.credentials import AnonymousCredentials
 from google.auth.transport.requests import AuthorizedSession
 from google.cloud import bigquery
+from google.cloud.bigquery.enums import DatasetView
 from requests.adapters import HTTPAdapter
 
 from governance.bigquery.credentials import default_credentials
 from governance.bigquery.emulators import bigquery_emulator, service_name
 from governance.bigquery.failures import OddAnswer, is_not_found, with_data_policy_permissions
 from governance.bigquery.pool import WORKERS
-from governance.bigquery.resources import Resource, sends_data_policies, time_in, to_table
+from governance.bigquery.resources import Resource, sends_data_policies, time_in, to_authorised, to_table
 from governance.bigquery.routines import Routine, to_routine
 from governance.bigquery.service import Service
 from governance.codes import config as codes
 from governance.config import BigQuerySettings
 from governance.findings import InputError, ServiceError
-from governance.model import TableRef
+from governance.model import Authorised, TableRef
 
 T = TypeVar("T")
 
@@ -44,6 +45,12 @@ class DatasetListing:
     locations: dict[str, str]
     unreachable: tuple[str, ...]
     """Locations that did not answer, whose datasets are therefore missing."""
+
+
+class ListedTable(NamedTuple):
+    ref: TableRef
+    created: datetime | None
+    is_view: bool
 
 
 class BigQuery(Service):
@@ -69,9 +76,19 @@ class BigQuery(Service):
     def ignores_case(self, project: str, dataset: str) -> bool:
         def get(timeout: float) -> bool:
             reference = bigquery.DatasetReference(project, dataset)
-            return bool(self.client.get_dataset(reference, NO_RETRY, timeout).is_case_insensitive)
+            # The default view has the access list, which can take a further permission.
+            return bool(self.client.get_dataset(reference, NO_RETRY, timeout, DatasetView.METADATA).is_case_insensitive)
 
         return self.call("datasets.get", f"read the dataset {project}.{dataset}", get)
+
+    def authorised_by(self, project: str, dataset: str) -> Authorised:
+        _require_names(project, dataset)
+
+        def get(timeout: float) -> Authorised:
+            reference = bigquery.DatasetReference(project, dataset)
+            return to_authorised(self.client.get_dataset(reference, NO_RETRY, timeout).to_api_repr())
+
+        return self.call("datasets.getIamPolicy", f"read the access list of {project}.{dataset}", get)
 
     def held_permissions(self, ref: TableRef, permissions: Sequence[str]) -> set[str]:
         """Those of these that the account has on the table, whether by a grant on it, its dataset or anything above."""
@@ -133,16 +150,18 @@ class BigQuery(Service):
         return DatasetListing(locations, tuple(dict.fromkeys(unreachable)))
 
     def list_tables(self, project: str, dataset: str) -> Iterator[TableRef]:
-        return (ref for ref, _ in self.creation_times(project, dataset))
+        return (each.ref for each in self.listing(project, dataset))
 
-    def creation_times(self, project: str, dataset: str) -> Iterator[tuple[TableRef, datetime | None]]:
+    def listing(self, project: str, dataset: str) -> Iterator[ListedTable]:
         _require_names(project, dataset)
 
-        def read(page: Resource) -> list[tuple[TableRef, datetime | None]]:
-            return [
-                (TableRef(project, dataset, each["tableReference"]["tableId"]), time_in(each, "creationTime"))
-                for each in page.get("tables", ())
-            ]
+        def listed(resource: Resource) -> ListedTable:
+            ref = TableRef(project, dataset, resource["tableReference"]["tableId"])
+            is_view = resource.get("type") in ("VIEW", "MATERIALIZED_VIEW")
+            return ListedTable(ref, time_in(resource, "creationTime"), is_view)
+
+        def read(page: Resource) -> list[ListedTable]:
+            return list(map(listed, page.get("tables", ())))
 
         listing = partial(_raw_page, partial(self.client.list_tables, bigquery.DatasetReference(project, dataset)))
         yield from self._items("tables.list", f"list the tables of {project}.{dataset}", listing, read)

@@ -102,8 +102,9 @@ def _regions(api: BigQuery, sizes: Counter[_Dataset]) -> Iterator[tuple[str, str
 
 
 def _creation_times(api: BigQuery, datasets: list[_Dataset]) -> dict[TableRef, datetime | None]:
-    listings = concurrently(lambda dataset: list(api.creation_times(*dataset)), datasets, "Listing tables")
-    return dict(each for _, outcome in listings if not isinstance(outcome, ServiceError) for each in outcome)
+    listings = concurrently(lambda dataset: list(api.listing(*dataset)), datasets, "Listing tables")
+    listed = (each for _, outcome in listings if not isinstance(outcome, ServiceError) for each in outcome)
+    return {each.ref: each.created for each in listed}
 
 
 def agrees(shown: LiveTable, fetched: LiveTable | None) -> bool:

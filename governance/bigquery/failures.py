@@ -21,6 +21,7 @@ RATE_LIMITS = ("rateLimitExceeded", "jobRateLimitExceeded")
 _PERMISSIONS = {
     "datasets.list": "bigquery.datasets.get (roles/bigquery.metadataViewer)",
     "datasets.get": "bigquery.datasets.get (roles/bigquery.metadataViewer)",
+    "datasets.getIamPolicy": "bigquery.datasets.get and .getIamPolicy (roles/bigquery.metadataViewer)",
     "tables.list": "bigquery.tables.list (roles/bigquery.metadataViewer)",
     "tables.get": "bigquery.tables.get (roles/bigquery.metadataViewer)",
     "routines.get": "bigquery.routines.get (roles/bigquery.metadataViewer)",

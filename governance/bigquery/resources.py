@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from sys import intern
 from typing import Any
 
-from governance.model import ForeignKey, Kind, LiveColumn, LiveTable, TableRef, by_key
+from governance.model import Authorised, ForeignKey, Kind, LiveColumn, LiveTable, TableRef, by_key
 from governance.plan.changes import Aspect, Change
 
 Resource = dict[str, Any]
@@ -43,6 +43,20 @@ class Resources(Mapping[TableRef, Resource]):
 
     def __len__(self) -> int:
         return len(self._packed)
+
+
+def to_authorised(dataset: Resource) -> Authorised:
+    def granted(kind: str) -> list[Resource]:
+        return [entry[kind] for entry in dataset.get("access", ()) if kind in entry]
+
+    def dataset_of(reference: Resource) -> tuple[str, str]:
+        return reference["projectId"], reference["datasetId"]
+
+    return Authorised(
+        views=tuple(TableRef(*dataset_of(each), each["tableId"]) for each in granted("view")),
+        routines=tuple(TableRef(*dataset_of(each), each["routineId"]) for each in granted("routine")),
+        datasets=tuple(dataset_of(each["dataset"]) for each in granted("dataset")),
+    )
 
 
 def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:

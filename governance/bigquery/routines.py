@@ -46,7 +46,8 @@ def _statement(resource: Resource, ref: TableRef) -> str:
 
 
 def _language(resource: Resource) -> str:
-    if "remoteFunctionOptions" in resource:
+    # With a connection, a Python function can call any service.
+    if "remoteFunctionOptions" in resource or resource.get("externalRuntimeOptions", {}).get("runtimeConnection"):
         return "REMOTE"
     language: str = resource.get("language", "LANGUAGE_UNSPECIFIED")
     if language == "LANGUAGE_UNSPECIFIED":

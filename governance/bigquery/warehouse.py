@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 
 from governance.bigquery.access_api import AccessApi
 from governance.bigquery.ahead import Ahead
-from governance.bigquery.api import BigQuery
+from governance.bigquery.api import BigQuery, ListedTable
 from governance.bigquery.bulk import BulkRead
 from governance.bigquery.data_policies import DataPolicies
 from governance.bigquery.failures import is_not_found
@@ -22,7 +22,7 @@ from governance.bigquery.taxonomies import Taxonomies
 from governance.codes import bigquery as codes
 from governance.config import BigQuerySettings
 from governance.findings import Finding, InputError, ServiceError, Stop
-from governance.model import LiveTable, LiveTables, TableRef
+from governance.model import Authorised, LiveTable, LiveTables, TableRef
 from governance.tag_names import TagInfo
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class Warehouse:
         self._failures: dict[Finding, None] = {}
         self._has_answered = False
         self._datasets: dict[str, dict[str, str]] = {}
-        self._listings: dict[tuple[str, str], list[TableRef]] = {}
+        self._listings: dict[tuple[str, str], list[ListedTable]] = {}
         self._names: dict[tuple[str, str], set[str] | None] = {}
         self._routines: dict[TableRef, Routine | None] = {}
 
@@ -166,8 +166,8 @@ class Warehouse:
         created = {ref: self.live[ref].created for ref in refs if ref in self.live}
 
         def rebuilt_in(dataset: tuple[str, str]) -> list[TableRef]:
-            listed = self.api.creation_times(*dataset)
-            return [ref for ref, made in listed if ref in refs and (ref not in created or made != created[ref])]
+            listed = self.api.listing(*dataset)
+            return [ref for ref, made, _ in listed if ref in refs and (ref not in created or made != created[ref])]
 
         rebuilt: list[TableRef] = []
         unlisted = set()
@@ -219,6 +219,12 @@ class Warehouse:
         return set(self._datasets[project].values())
 
     def tables(self, project: str, dataset: str) -> list[TableRef]:
+        return [each.ref for each in self._listing(project, dataset)]
+
+    def views(self, project: str, dataset: str) -> list[TableRef]:
+        return [each.ref for each in self._listing(project, dataset) if each.is_view]
+
+    def _listing(self, project: str, dataset: str) -> list[ListedTable]:
         if (project, dataset) not in self._listings:
             self._listings[project, dataset] = []
             with suppress(InputError):  # SQL can name something that can be no dataset.
@@ -244,6 +250,10 @@ class Warehouse:
 
     def ignores_case(self, project: str, dataset: str) -> bool:
         return bool(self._attempt(partial(self.api.ignores_case, project, dataset), TableRef(project, dataset, "*")))
+
+    def authorised_by(self, project: str, dataset: str) -> Authorised:
+        found = self._attempt(partial(self.api.authorised_by, project, dataset), TableRef(project, dataset, "*"))
+        return found or Authorised()
 
     def case_variants(self, refs: Iterable[TableRef]) -> dict[TableRef, TableRef]:
         """The tables that exist under another letter case. They are hints, so a failure is not put on record."""
@@ -288,5 +298,5 @@ class Warehouse:
             return None
 
 
-def _list(api: BigQuery, dataset: tuple[str, str]) -> list[TableRef]:
-    return list(api.list_tables(*dataset))
+def _list(api: BigQuery, dataset: tuple[str, str]) -> list[ListedTable]:
+    return list(api.listing(*dataset))

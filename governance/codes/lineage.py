@@ -35,6 +35,12 @@ ORIGIN_EXPOSED = Code(
     "A hidden value is readable upstream, in the column that it is copied from. Offline, a warning for an input.",
     needs_reason=True,
 )
+ORIGIN_SHARED = Code(
+    "origin-shared",
+    Severity.ERROR,
+    "An authorised view or routine gets past the IAM of a dataset in which a readable origin is waived.",
+    needs_reason=True,
+)
 INPUTS_EXPOSED = Code(
     "inputs-exposed",
     Severity.ERROR,

@@ -14,7 +14,7 @@ class LineageSettings(Settings):
     trace_offline: Literal["all", "protected"] = "all"
     """Which SQL to trace without BigQuery: all, or only what is downstream of a hidden column, which is quicker."""
     checked_functions: Names = ()
-    """Stored functions that cannot be fetched, and read no hidden value: globs on name, dataset.name or a full name."""
+    """Remote or unfetchable functions that read no hidden value: globs on name, dataset.name or a full name."""
     exempt_hashes: Text | None = None
     """The reason why no hash of a hidden value needs a tag, such as that all are salted with a secret."""
     cache: bool | Text = True

@@ -144,12 +144,12 @@ def _untraced_columns(node: TableNode, tag_order: TagOrder) -> Iterator[Finding]
 def _unseen_functions(callers: dict[TableRef, TableNode], offline: bool) -> Finding:
     """One for all, since they mostly have one cause: a dataset of functions that the account cannot read."""
     refs = sorted(callers)
-    why = "that only BigQuery has" if offline else "that could not be fetched from BigQuery"
+    why = "that only BigQuery has" if offline else "that could not be fetched"
     return codes.LINEAGE_UNSEEN(
-        f"The SQL calls {count(len(refs), 'function')} {why}: {first_few(refs, 5)}. "
+        f"The SQL calls {count(len(refs), 'function')} whose code is remote, or {why}: {first_few(refs, 5)}. "
         "Tags follow the arguments, but not any table that a function itself reads.",
-        "Give the account that runs `sync` bigquery.routines.get on them. Or hide the result of any that reads "
-        "protected values, and list them all." + remedies.lineage_list("checked_functions", *refs),
+        "Give the account that runs `sync` bigquery.routines.get on them. Where that is not enough, hide the result "
+        "of any that reads protected values, and list them all." + remedies.lineage_list("checked_functions", *refs),
         at=callers[refs[0]].declared_at,
         severity=Severity.WARNING if offline else None,
     )

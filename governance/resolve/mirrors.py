@@ -28,17 +28,27 @@ def origin_of(mirror: Mirror, copy: TableRef) -> TableRef | None:
 
 def live_origins(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[TableRef]:
     """The tables that exist in the mirror's datasets, declared or not."""
-    datasets = _datasets(mirror.from_, mirror.project or projects, reader)
-    if "*" in mirror.from_:
-        copies = set(_datasets(mirror.to, mirror.project or projects, reader))
-        datasets = [each for each in datasets if (each[0], _renamed(each[1], mirror.from_, mirror.to)) in copies]
-    return [ref for ref in reader.tables_in(datasets) if mirror_table_of(mirror, ref)]
+    listed = reader.tables_in(_origin_datasets(mirror, projects, reader))
+    return [ref for ref in listed if mirror_table_of(mirror, ref)]
+
+
+def mirrored_views(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[TableRef]:
+    listed = (ref for dataset in _origin_datasets(mirror, projects, reader) for ref in reader.views(*dataset))
+    return [ref for ref in listed if mirror_table_of(mirror, ref)]
 
 
 def live_mirror_tables(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[TableRef]:
     """Whether or not their origins still exist."""
     listed = reader.tables_in(_datasets(mirror.to, mirror.project or projects, reader))
     return [ref for ref in listed if origin_of(mirror, ref)]
+
+
+def _origin_datasets(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[tuple[str, str]]:
+    datasets = _datasets(mirror.from_, mirror.project or projects, reader)
+    if "*" not in mirror.from_:
+        return datasets
+    copies = set(_datasets(mirror.to, mirror.project or projects, reader))
+    return [each for each in datasets if (each[0], _renamed(each[1], mirror.from_, mirror.to)) in copies]
 
 
 def _datasets(pattern: str, projects: Iterable[str], reader: TableReader) -> list[tuple[str, str]]:

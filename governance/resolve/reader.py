@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
-from governance.model import LiveTables, TableRef
+from governance.model import Authorised, LiveTables, TableRef
 from governance.tag_names import TagInfo
 
 
@@ -25,6 +25,8 @@ class TableReader(Protocol):
 
     def tables_in(self, datasets: Iterable[tuple[str, str]]) -> list[TableRef]:
         """The same for several datasets, which are listed concurrently."""
+
+    def views(self, project: str, dataset: str) -> list[TableRef]: ...
 
     def may_exist(self, ref: TableRef) -> bool:
         """False only if a listing of its dataset shows that it does not."""
@@ -49,6 +51,8 @@ class BigQueryReader(TableReader, Protocol):
     @property
     def for_hints(self) -> TableReader:
         """One whose failures are not reported."""
+
+    def authorised_by(self, project: str, dataset: str) -> Authorised: ...
 
     def taxonomy_tags(self, project: str, location: str, title: str) -> list[TagInfo] | None:
         """The tags of the taxonomy that a Taxonomy/Tag display name begins with. None if they cannot be listed."""
@@ -77,6 +81,9 @@ class Offline:
 
     def tables_in(self, datasets: Iterable[tuple[str, str]]) -> list[TableRef]:
         return [ref for dataset in datasets for ref in self.tables(*dataset)]
+
+    def views(self, project: str, dataset: str) -> list[TableRef]:
+        return []
 
     def may_exist(self, ref: TableRef) -> bool:
         return True

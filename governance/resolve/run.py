@@ -12,6 +12,7 @@ from governance.codes.config import NOTHING_DECLARED
 from governance.findings import Finding, Severity, first_few
 from governance.jobs import JobLog
 from governance.model import Provenance, ResolvedTable, TableRef
+from governance.resolve.authorised import authorised_readers
 from governance.resolve.batches import Progress
 from governance.resolve.other_targets import missed_copies
 from governance.resolve.project import Project
@@ -49,6 +50,7 @@ def resolve(
             resolution = look_up_tags(resolution, reader, config)
         if not only:
             findings += typos(project, resolution, reader)
+            findings += authorised_readers(project, resolution, reader)
         if not (only or select):
             findings += undeclared_tables(project, resolution, reader)
     findings += missed_copies(project, resolution, reader if reader and not only else Offline())

@@ -8,7 +8,7 @@ from functools import cached_property
 from governance.config.rules import is_glob
 from governance.model import DeclaredTable, TableRef
 from governance.resolve.declarations import Declarations
-from governance.resolve.mirrors import live_mirror_tables, live_origins
+from governance.resolve.mirrors import live_mirror_tables, live_origins, mirrored_views
 from governance.resolve.reader import TableReader
 from governance.resolve.shards import is_wildcard, wildcards_over
 from governance.sql.text import TableMention
@@ -87,7 +87,11 @@ class Candidates:
         readers: dict[TableRef, list[TableRef]] = {}
         filled = [(ref, table) for ref, table in declarations.tables.items() if not table.skip_sql_lineage]
         filled += [(ref, writer) for ref in declarations.written for writer in declarations.writers[ref]]
-        asked: set[TableRef] = set()
+        # Nothing need declare or read a view for its mirror table to inherit from the view's inputs.
+        mirrors = declarations.mirrors
+        mirrored = (ref for mirror in mirrors for ref in mirrored_views(mirror, self._projects, self._reader))
+        asked = {ref for ref in mirrored if self._lacks_sql(ref)}
+        filled += self._live_views(asked)
         while filled:
             inputs = set()
             declarations.fetch_routines(table for _, table in filled)
@@ -98,19 +102,23 @@ class Candidates:
                 inputs |= {each.ref for each in found if each.ref not in asked and self._may_be_view(each)}
             # A view that the pipeline does not build may lead from one of its tables to another.
             asked |= inputs
-            live = self._reader.read(sorted(inputs))
-            filled = [
-                (ref, DeclaredTable(ref, sql=(view.view_query,))) for ref, view in live.items() if view.view_query
-            ]
+            filled = self._live_views(inputs)
         return readers
+
+    def _live_views(self, refs: set[TableRef]) -> list[tuple[TableRef, DeclaredTable]]:
+        live = self._reader.read(sorted(refs))
+        return [(ref, DeclaredTable(ref, sql=(view.view_query,))) for ref, view in live.items() if view.view_query]
+
+    def _lacks_sql(self, ref: TableRef) -> bool:
+        table = self._declarations.tables.get(ref)
+        return not (table and (table.sql or table.skip_sql_lineage))
 
     def _may_be_view(self, mention: TableMention) -> bool:
         ref = mention.ref
-        table = self._declarations.tables.get(ref)
         if is_wildcard(ref):
             return False
-        if table:
-            return not (table.sql or table.skip_sql_lineage)
+        if ref in self._declarations.tables:
+            return self._lacks_sql(ref)
         # A field of a record can be written like a table, so ask only where there is such a dataset.
         is_ours = mention.likely and ref.project in self._projects
         return mention.certain or (is_ours and ref.dataset in self._reader.datasets(ref.project))

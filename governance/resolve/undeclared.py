@@ -1,9 +1,10 @@
 """A glob such as raw.* also fits tables that nothing declares. No run writes to those, so it must judge them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from governance.codes.config import UNDECLARED_EXPOSED
+from governance.config import Config
 from governance.findings import Finding, first_few
 from governance.model import ColumnRef, LiveTable, ResolvedTable, TableRef
 from governance.resolve import remedies
@@ -17,26 +18,33 @@ from governance.resolve.views import leaves_under
 
 
 def undeclared_tables(project: Project, resolution: Resolution, reader: TableReader) -> Iterator[Finding]:
-    """One finding for each rule and dataset. A glob that names no dataset or project means the pipeline's tables."""
-    rules = [rule for rule in Rules(project.config).all if rule.hidden_paths and rule.reaches_undeclared]
+    """One finding for each rule and dataset."""
+    rules = rules_for_undeclared(project.config)
     if not rules:
         return
     resolver = Resolver(project, reader)
+    own = {ref[:2] for ref in resolution.live}
     for rule in rules:
-        listed = reader.tables_in(_datasets(rule, project, resolution, reader))
+        listed = reader.tables_in(datasets_to_search(rule, project, own, reader))
         tables = reader.read(_unjudged([ref for ref in listed if ref.matches(rule.written.match)], resolution))
         # Only these are traced, since a view may read tables that are none of this account's concern.
         suspects = (live for live in tables.values() if _untagged(live, rule.hidden_paths))
         readable: dict[tuple[str, str], list[ColumnRef]] = {}
-        for live, own in resolver.each(suspects):
-            paths = _readable(live, own.table(live.ref), rule)
+        for live, traced in resolver.each(suspects):
+            paths = _readable(live, traced.table(live.ref), rule)
             readable.setdefault(live.ref[:2], []).extend(ColumnRef(live.ref, path) for path in paths)
         yield from (_finding(rule, columns) for columns in readable.values() if columns)
 
 
-def _datasets(rule: Rule, project: Project, resolution: Resolution, reader: TableReader) -> list[tuple[str, str]]:
-    """Those that the rule fits, less the ones that another target answers for."""
-    own = {ref[:2] for ref in resolution.live}
+def rules_for_undeclared(config: Config) -> list[Rule]:
+    """A glob that names no dataset or project means only the pipeline's tables."""
+    return [rule for rule in Rules(config).all if rule.hidden_paths and rule.reaches_undeclared]
+
+
+def datasets_to_search(
+    rule: Rule, project: Project, own: Collection[tuple[str, str]], reader: TableReader
+) -> list[tuple[str, str]]:
+    """Those that the rule fits, less the ones that another target answers for. The run reads tables in its `own`."""
     in_production = (table.definition.in_production for table in project.tables.values())
     of_production = {ref[:2] for ref in in_production if ref}
     environment = project.config.environment

@@ -88,7 +88,12 @@ class RestApi:
 
     def _get_dataset(self, call: ApiCall, *_: str) -> Json:
         self._faults.require(call.table, "bigquery.datasets.get")
-        return self._warehouse.dataset(call.table)
+        resource = self._warehouse.dataset(call.table)
+        if call.params.get("datasetView") == "METADATA":
+            return {key: value for key, value in resource.items() if key != "access"}
+        # As in an organisation that has turned on enable_fine_grained_dataset_acls_option.
+        self._faults.require(call.table, "bigquery.datasets.getIamPolicy")
+        return resource
 
     def _insert_dataset(self, call: ApiCall, project: str) -> Json:
         self._faults.require(project, "bigquery.datasets.create")

@@ -60,13 +60,13 @@ class Walk:
 
     def list_datasets(self, datasets: Iterable[Dataset]) -> None:
         """The selected tables wait in the store."""
-        listings = concurrently(lambda each: list(self._api.creation_times(*each)), datasets, "Listing tables")
+        listings = concurrently(lambda each: list(self._api.listing(*each)), datasets, "Listing tables")
         for _, outcome in listings:
             if isinstance(outcome, ServiceError):
                 self._failed("datasets", outcome)
             else:
                 self.counts["datasets"] += 1
-                self._store.add_listed((ref, created) for ref, created in outcome if self._admit(ref))
+                self._store.add_listed((ref, created) for ref, created, _ in outcome if self._admit(ref))
 
     def read_listed(self) -> None:
         waiting = self._store.listed()

@@ -75,6 +75,7 @@ def _result(definition: exp.Create, home: TableRef, call: exp.Expr, scope: Scope
         value = _from_arguments(call, scope)
         if _is_remote(definition):
             scope.context.sent.update(value.sources)
+            scope.context.unseen_functions[home] = None  # Its service may run queries of its own.
         return json_values.typed(value, is_json=bool(returns and returns.this.is_type("json")))
     with _body_scope(definition, home, call, scope) as body:
         value = expressions.evaluate(definition.expression, body)
@@ -121,7 +122,7 @@ def _with_plain_signature(statement: Statement) -> str:
 
 
 def _is_sql(definition: exp.Create) -> bool:
-    """JavaScript, Python and remote functions see only their arguments."""
+    """JavaScript and Python functions see only their arguments."""
     language = definition.find(exp.LanguageProperty)
     return definition.expression is not None and (language is None or language.name.upper() == "SQL")
 

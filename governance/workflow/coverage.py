@@ -57,7 +57,7 @@ def not_covered(project: Project, resolution: Resolution, *, offline: bool = Fal
     if settings and resolution.has_history:
         return [*left_out, *beyond_history(settings)]
     why = "" if settings else ", as `copies` is not set"
-    return [*left_out, f"copies made outside the pipeline{why}"]
+    return [*left_out, f"copies made outside the pipeline or by its older SQL{why}"]
 
 
 def beyond_history(settings: CopySettings) -> list[str]:

@@ -22,6 +22,7 @@ _SOMETHING_UNSEEN = frozenset(
         lineage.LINEAGE_UNSEEN,
         lineage.LINEAGE_EXPORT,
         lineage.INPUTS_EXPOSED,
+        lineage.ORIGIN_SHARED,
         config.RULE_MISSES_COPY,
         config.UNDECLARED_EXPOSED,
         copies.COPY_EXPORTED,

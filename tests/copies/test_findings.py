@@ -284,7 +284,7 @@ def test_without_the_section_a_run_says_that_it_did_not_look(analysts):
     analysts.estate.configure(rule(PEOPLE, hidden=True))
     analysts.run(COPY)
 
-    assert "copies made outside the pipeline, as `copies` is not set" in analysts.sync().json["coverage"][1]
+    assert "by its older SQL, as `copies` is not set" in analysts.sync().json["coverage"][1]
     assert not analysts.estate.calls.of("jobs.insert")
 
 
@@ -296,7 +296,7 @@ def test_history_that_cannot_be_read_fails_the_run_but_not_the_pipeline_s_tags(a
     [finding] = outcome.json["findings"]
     assert (outcome.status, finding["code"]) == (3, "permission-denied")
     assert "roles/bigquery.resourceViewer" in finding["remedy"]
-    assert outcome.json["coverage"][1].endswith("; copies made outside the pipeline.")
+    assert outcome.json["coverage"][1].endswith("; copies made outside the pipeline or by its older SQL.")
     assert analysts.bigquery.tags(PEOPLE) == {"email": analysts.estate.tag}
 
 

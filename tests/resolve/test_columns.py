@@ -226,7 +226,7 @@ def test_a_run_ends_by_saying_what_it_covered(estate, run):
     coverage = [
         "Covered 2 tables and 1 script, with 2 hidden columns, 1 of them inherited.",
         "Not covered: 1 table not in BigQuery; who can read a tag through a group, a folder or the organisation; "
-        "copies made outside the pipeline, as `copies` is not set.",
+        "copies made outside the pipeline or by its older SQL, as `copies` is not set.",
     ]
     assert estate.run("sync").json["coverage"] == coverage
     assert set(coverage) <= set(run("sync").stdout.splitlines()[-4:])

@@ -85,6 +85,9 @@ class Warehouse:
     def tables_in(self, datasets):
         return [ref for dataset in datasets for ref in self.tables(*dataset)]
 
+    def views(self, project, dataset):
+        return [each for each in self.tables(project, dataset) if self.all[each].kind.is_view]
+
     def routines(self, refs):
         return {}
 

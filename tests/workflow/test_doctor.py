@@ -179,7 +179,22 @@ def with_governance_tag(estate):
     estate.configure({**HIDE, "description": "People."})
 
 
+def with_waived_origin(estate):
+    estate.make("acme.raw.people", "acme.marts.contacts")
+    estate.pipeline({"acme.marts.contacts": "SELECT * FROM acme.raw.people"})
+    waiver = {"code": "origin-exposed", "table": "raw.*", "reason": "IAM closes raw."}
+    estate.configure({**HIDE, "match": "contacts"}, findings={"waive": [waiver]})
+
+
+def with_glob_on_a_dataset(estate):
+    estate.people()
+    estate.make("acme.raw.towns", columns={"town": "STRING"})
+    estate.configure({"match": PEOPLE}, {**HIDE, "match": "acme.*.*"})
+
+
 DENIALS = [
+    (with_waived_origin, "bigquery.datasets.getIamPolicy", "*", on_datasets("metadataViewer", "raw")),
+    (with_glob_on_a_dataset, "bigquery.tables.list", "acme.raw", on_datasets("metadataViewer", "raw")),
     (by_name, "bigquery.tables.get", "*", on_datasets("metadataViewer", "crm")),
     (by_name, "bigquery.tables.list", "*", on_datasets("metadataViewer", "crm")),
     (by_name, "bigquery.tables.setCategory", "*", on_datasets("dataOwner", "crm")),
@@ -232,7 +247,12 @@ PERMISSIONS = [
     *(f"bigquery.dataPolicies.{each}" for each in ("create", "list", "attach", "getIamPolicy", "setIamPolicy")),
     *(f"datacatalog.taxonomies.{each}" for each in ("get", "list", "create", "update", "getIamPolicy")),
     *(f"datacatalog.categories.{each}" for each in ("getIamPolicy", "setIamPolicy", "fineGrainedGet")),
-    *("bigquery.datasets.get", "bigquery.routines.get", "resourcemanager.projects.getIamPolicy"),
+    *(
+        "bigquery.datasets.get",
+        "bigquery.datasets.getIamPolicy",
+        "bigquery.routines.get",
+        "resourcemanager.projects.getIamPolicy",
+    ),
 ]
 
 

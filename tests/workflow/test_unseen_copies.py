@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.estate import COLUMNS, PEOPLE, action, rule
+from support.estate import COLUMNS, PEOPLE, action, pasted, rule
 from support.pipelines import graph, manifest, model, source
 
 OUT, COPY = "acme.marts.out", "acme.bk.copy"
@@ -139,6 +139,40 @@ def test_a_hidden_argument_of_a_remote_function_is_an_export(estate):
     estate.pipeline({OUT: "SELECT util.send(email) AS sent FROM crm.people"})
     estate.configure(HIDE)
     assert "lineage-export" in estate.run("sync").codes
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"remoteFunctionOptions": {"endpoint": "https://example.org"}},
+        {"language": "PYTHON", "externalRuntimeOptions": {"runtimeConnection": "acme.eu.out"}},
+    ],
+)
+def test_a_remote_function_may_fetch_a_hidden_value_by_a_plain_key(estate, keys):
+    estate.people()
+    estate.bigquery.create_table(OUT, {"found": "STRING"})
+    estate.bigquery.create_routine("acme.util.look_up", "", arguments={"id": "INT64"}, returns="STRING", **keys)
+    estate.pipeline({OUT: "SELECT util.look_up(id) AS found FROM crm.people"})
+    estate.configure({"match": PEOPLE, "description": "Nothing is hidden."})
+    assert estate.run("sync").status == 0
+
+    estate.configure(HIDE)
+    outcome = estate.run("sync")
+    [finding] = outcome.findings("lineage-unseen")
+    assert outcome.status == 1
+
+    estate.configure(HIDE, **pasted(finding))
+    assert estate.run("sync").status == 0
+
+
+def test_a_selection_takes_the_mirror_of_a_view_that_nothing_declares(estate):
+    estate.people()
+    query = "SELECT email AS contact FROM acme.crm.people"
+    estate.make("acme.shared.contacts", columns={"contact": "STRING"}, view={"query": query, "useLegacySql": False})
+    estate.make("acme.stable.contacts", columns={"contact": "STRING"})
+    estate.configure(HIDE, mirrors=[{"from": "shared", "to": "stable"}])
+    assert estate.run("sync", "--select", PEOPLE).status == 0
+    assert estate.bigquery.tags("acme.stable.contacts") == {"contact": estate.tag}
 
 
 def test_initcap_is_another_case(estate):

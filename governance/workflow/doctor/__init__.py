@@ -20,6 +20,7 @@ from governance.report.checklist import Check, Result, as_text
 from governance.report.model import Report
 from governance.report.waivers import Waivers, apply_waivers
 from governance.resolve.project import Project
+from governance.resolve.undeclared import rules_for_undeclared
 from governance.workflow.doctor import commands
 from governance.workflow.doctor.checklist import CREDENTIALS, QUOTA_PROJECT, Checklist, Section, Subject
 from governance.workflow.doctor.datahub import check_datahub
@@ -126,10 +127,11 @@ def _check_google(checklist: Checklist, config: Config, pipeline: _Pipeline | No
     policy_tags, access = PolicyTags(settings), AccessApi(settings)
     warehouse = Warehouse(partial(BigQuery, settings), policy_tags, access)
     needs = live_needs(pipeline.project, pipeline.needs, warehouse) if pipeline else {}
-    if pipeline and (config.mirrors or (config.copies and config.copies.protect)):
-        listing = Subject(Section.TABLES, "List the datasets of mirrors and copies")
+    is_listed = config.mirrors or (config.copies and config.copies.protect) or rules_for_undeclared(config)
+    if pipeline and is_listed:
+        listing = Subject(Section.TABLES, "List the datasets of mirrors, copies and globs")
         viewer = Role("roles/bigquery.metadataViewer", checklist.google.home_project)
-        checklist.attempt(listing, partial(add_found_tables, config, needs, warehouse), Api.BIGQUERY, viewer)
+        checklist.attempt(listing, partial(add_found_tables, pipeline.project, needs, warehouse), Api.BIGQUERY, viewer)
     regions, policies = check_tables(checklist, needs, warehouse)
     check_bulk_reading(checklist, settings, needs, access)
     check_taxonomies(checklist, config, warehouse)

@@ -11,11 +11,13 @@ from governance.bigquery.warehouse import Warehouse
 from governance.config import Config
 from governance.findings import ServiceError, Stop
 from governance.model import Access, LiveTable, LiveTables, Provenance, Reason, ResolvedTable, TableRef
+from governance.resolve.authorised import said_to_be_closed, waives_origins
 from governance.resolve.mirrors import live_origins, mirror_table_of
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
+from governance.resolve.undeclared import datasets_to_search, rules_for_undeclared
 from governance.tag_names import TagInfo
 from governance.workflow.reading import may_hold_hidden_values
 
@@ -37,6 +39,7 @@ class DatasetNeeds:
     is_listed: bool = False
     must_be_visible: bool = False
     """A project's listing leaves out, with no error, a dataset that the account cannot see."""
+    access_list_is_read: bool = False
 
     def tag(self, name: str) -> None:
         self.written.add(name)
@@ -91,6 +94,8 @@ def declared_needs(project: Project, known: LiveTables | None = None) -> tuple[R
     for table in resolution.in_bigquery:
         _add_table(table, needs[table.ref[:2]])
         recorder.read(key.parent for key in table.foreign_keys)
+    for closed in said_to_be_closed(project.config, resolution):
+        needs[closed].access_list_is_read = True
     for ref in resolution.irrelevant:
         needs[ref[:2]].read.discard(ref.name)
         needs[ref[:2]].written.discard(ref.name)
@@ -109,7 +114,8 @@ def live_needs(project: Project, needs: Needs, warehouse: Warehouse) -> Needs:
             unread = [ref for ref in _inputs(project, needs) if ref not in inputs]
             fetched = dict(warehouse.fetch(unread[: MOST_INPUTS - len(inputs)]))
             inputs |= fetched
-            if not any(map(_adds_needs, fetched.values())):
+            may_be_origins = fetched and waives_origins(project.config)
+            if not (may_be_origins or any(map(_adds_needs, fetched.values()))):
                 break
             _, needs = declared_needs(project, warehouse.live)
     for ref, table in inputs.items():
@@ -161,9 +167,15 @@ def _has_metadata(table: ResolvedTable) -> bool:
     return bool(is_described or table.owners or table.catalogue or table.primary_key or table.foreign_keys)
 
 
-def add_found_tables(config: Config, needs: Needs, warehouse: Warehouse) -> None:
-    """Mirrors and copies, which only BigQuery's listings show. Either may have to take a tag."""
-    projects = sorted({project for project, _ in needs})
+def add_found_tables(project: Project, needs: Needs, warehouse: Warehouse) -> None:
+    """Mirrors, copies and undeclared tables, which only BigQuery's listings show. The first two may take a tag."""
+    config = project.config
+    own = {dataset for dataset, each in needs.items() if each.read}
+    for rule in rules_for_undeclared(config):
+        for dataset in datasets_to_search(rule, project, own, warehouse):
+            needs[dataset].is_listed = True
+            needs[dataset].read.add(rule.table_pattern)
+    projects = sorted({name for name, _ in needs})
     for mirror in config.mirrors:
         for origin in live_origins(mirror, projects, warehouse):
             copy = mirror_table_of(mirror, origin)

@@ -143,6 +143,9 @@ def _try_dataset(api: BigQuery, all_needs: Needs, dataset: Dataset) -> _Trial:
     if needs.must_be_visible:
         with trial.needing("bigquery.datasets.get"):
             api.ignores_case(*dataset)
+    if needs.access_list_is_read:
+        with trial.needing("bigquery.datasets.getIamPolicy"):
+            api.authorised_by(*dataset)
     if needs.routines:
         with trial.needing("bigquery.routines.get"):
             api.get_routine(TableRef(*dataset, min(needs.routines)))
