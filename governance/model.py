@@ -14,6 +14,8 @@ from sys import intern
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar, dataclass_transform
 
 BIGQUERY = "bigquery"
+INLINED = "@ephemeral"
+"""It ends an inlined model's name. No table can have it, though one may be left from when the model was built."""
 
 T = TypeVar("T")
 

@@ -26,9 +26,9 @@ class Ahead:
                 self._calls[key] = self._pool.submit(call)
 
     def result(self, key: Hashable, call: Callable[[], T]) -> T:
-        """One that was not started is made now."""
+        """One that has not begun is made now, so that it does not wait behind those that nobody needs yet."""
         started: Future[T] | None = self._calls.pop(key, None)
-        return call() if started is None or started.cancelled() else started.result()
+        return call() if started is None or started.cancel() else started.result()
 
     def stop(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

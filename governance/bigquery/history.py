@@ -19,9 +19,10 @@ from governance.codes import bigquery as codes
 from governance.codes.copies import HISTORY_TOO_LONG, QUERIES_UNCHECKED
 from governance.config import Config
 from governance.config.copies import CopySettings
+from governance.deadline import in_background
 from governance.findings import ServiceError
 from governance.jobs import NO_DATASET, Job, Links, is_anonymous
-from governance.model import TableRef
+from governance.model import INLINED, TableRef
 from governance.reach import reachable
 from governance.resolve.shards import covers, family_of, is_wildcard
 from governance.resolve.timeline import writes_of
@@ -34,6 +35,10 @@ _PERMISSIONS = (
     "Grant the account bigquery.jobs.listAll and bigquery.jobs.get (roles/bigquery.resourceViewer) and "
     "roles/bigquery.metadataViewer on each of copies.projects, and roles/bigquery.jobUser on the billing project."
 )
+
+
+_OnWritten = Callable[[list[TableRef]], None]
+"""Is told, from any thread, of tables that jobs have written to, before those jobs are read."""
 
 
 def open_history(warehouse: Warehouse, config: Config) -> JobHistory | None:
@@ -71,29 +76,29 @@ class JobHistory:
         self._followed: dict[RegionLog, set[TableRef]] = {}
         self._families: set[TableRef] | None = None
         self._results: set[TableRef] = set()
+        self._head_start: Future[set[TableRef]] | None = None
+        self._on_written: _OnWritten = lambda _: None
         self.is_whole = True
+
+    def start(self, hiding: Collection[TableRef], links: Links, on_written: _OnWritten) -> None:
+        """Looks for copies in the background, from what is declared.
+
+        The jobs' text is left to `jobs`: it is most of the bill, and one more table would mean reading it all again.
+        """
+        self._on_written = on_written
+        self._head_start = in_background(lambda: self._reach_from(self._starts(hiding, links), _families_of(hiding)))
 
     def jobs(self, hiding: Collection[TableRef], links: Links) -> list[Job]:
         """A later call reads only what the earlier ones did not reach."""
+        reached_early = self._head_start.result() if self._head_start else set()
         # A project that only pays for jobs has no dataset to show where they ran.
         self.open_logs(
             each.region for each in self._warehouse.read(ref for ref in hiding if "*" not in ref.name).values()
         )
-        for source, targets in links.items():
-            self._link([source], targets)
-        reached = self._reached.union(map(TableRef.lower, (*hiding, *self._start())))
-        families = set(filter(is_wildcard, (family_of(ref).lower() for ref in hiding)))
-        if self._families is None or not families <= self._families:
-            self._note_reads(families)
-            self._families = families.union(self._families or ())
+        reached = self._reached | reached_early | self._starts(hiding, links)
+        families = _families_of(hiding)
         while True:
-            self._follow_transfers()
-            # A shard with hidden values may have expired since it was copied.
-            reached = reached | {ref for ref in self._links if any(covers(family, ref) for family in families)}
-            copied_results = set(filter(is_anonymous, self._links))
-            if copied_results != self._results:
-                self._results, self._followed = copied_results, {}
-            reached = self._reach(reached)
+            reached = self._reach_from(reached, families)
             if reached == self._reached:
                 self._found = self._with_details(reached)
                 return self._found
@@ -128,18 +133,35 @@ class JobHistory:
         )
         pool = ThreadPoolExecutor(WORKERS)
         for log in (each for each in logs if each not in self._logs):
+            self._families = None  # The new log has yet to be asked what it reads.
             has_datasets = log.region in regions_of(log.project)
             self._logs[log] = _FirstAnswers(
                 pool.submit(log.transfers), pool.submit(log.tagged if has_datasets else list)
             )
         pool.shutdown(wait=False)
 
-    def _start(self) -> list[TableRef]:
-        """Notes the copy jobs, and gives the tables that have tags."""
+    def _starts(self, hiding: Collection[TableRef], links: Links) -> set[TableRef]:
+        """Notes the links and the copy jobs. Gives the hiding tables, and those that have tags."""
+        for source, targets in links.items():
+            self._link([source], targets)
         transfers = self._ask(lambda log: self._logs[log].transfers.result(), self._logs)
         self._transfers = [each for _, found in transfers for each in found]
-        tagged = self._ask(lambda log: self._logs[log].tagged.result(), self._logs)
-        return [ref for _, found in tagged for ref in found]
+        answers = self._ask(lambda log: self._logs[log].tagged.result(), self._logs)
+        tagged = (ref for _, found in answers for ref in found)
+        return {ref.lower() for ref in (*hiding, *tagged)}
+
+    def _reach_from(self, starts: set[TableRef], families: set[TableRef]) -> set[TableRef]:
+        """As far as can be told without the text of any more jobs."""
+        if self._families is None or not families <= self._families:
+            self._note_reads(families)
+            self._families = families.union(self._families or ())
+        self._follow_transfers()
+        # A shard with hidden values may have expired since it was copied.
+        shards = {ref for ref in self._links if any(covers(family, ref) for family in families)}
+        copied_results = set(filter(is_anonymous, self._links))
+        if copied_results != self._results:
+            self._results, self._followed = copied_results, {}
+        return self._reach(starts | shards)
 
     def _note_reads(self, families: set[TableRef]) -> None:
         """Of shards, and of what copy jobs made, which may be read from another project or through a wildcard."""
@@ -154,7 +176,9 @@ class JobHistory:
         followed = {log: self._followed.setdefault(log, set()) for log in self._logs}
         while True:
             reached = set(reachable(reached, self._made_from))
-            new = {log: reached - followed[log] for log in self._logs if log not in self._failed}
+            # No job can name an inlined model, so one is not worth a query.
+            real = {ref for ref in reached if not ref.name.endswith(INLINED)}
+            new = {log: real - followed[log] for log in self._logs if log not in self._failed}
             new = {log: tables for log, tables in new.items() if tables}
             if not new:
                 return reached
@@ -162,6 +186,7 @@ class JobHistory:
                 followed[log] |= new[log] | (found.tables - found.frontier)
                 reached |= found.tables
                 self._wildcards |= found.wildcards
+                self._on_written(sorted(ref for ref in found.written if not is_anonymous(ref)))
 
     def _made_from(self, ref: TableRef) -> Iterator[TableRef]:
         yield from self._links.get(ref, ())
@@ -255,6 +280,10 @@ class JobHistory:
         for finding in error.findings:
             remedy = _PERMISSIONS if finding.code is codes.PERMISSION_DENIED else finding.remedy
             self._warehouse.note_failure(replace(finding, message=context + finding.message, remedy=remedy))
+
+
+def _families_of(refs: Iterable[TableRef]) -> set[TableRef]:
+    return set(filter(is_wildcard, (family_of(ref).lower() for ref in refs)))
 
 
 def _bare(ref: TableRef) -> TableRef:

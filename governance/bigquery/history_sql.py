@@ -54,14 +54,17 @@ WITH {_JOBS},
 {_EDGES},
 hop_0 AS (SELECT name, 0 AS hop FROM UNNEST(@tables) AS name),
 {_HOPS},
-sources AS (SELECT DISTINCT source FROM edges)
-SELECT COALESCE(name, source) AS name, hop
-FROM hop_{HOPS} FULL JOIN sources ON source = name
+sources AS (SELECT DISTINCT source FROM edges),
+targets AS (SELECT LOWER(destination) AS target, MIN(destination) AS written FROM jobs GROUP BY 1)
+SELECT COALESCE(name, source) AS name, hop, written
+FROM hop_{HOPS} FULL JOIN sources ON source = name LEFT JOIN targets ON target = name
 WHERE (name IS NULL AND ENDS_WITH(source, '*'))
+  OR (hop = 0 AND written IS NOT NULL)
   OR (hop > 0 AND (source IS NOT NULL OR NOT REGEXP_CONTAINS(name, r'{ANONYMOUS}') OR name IN UNNEST(@results)))"""
 """What is made from @tables, with a query's own results only if a job reads them or they are among @results.
 
-Also, with no hop, each wildcard that is read.
+Also those of @tables that a job writes to and, with no hop, each wildcard that is read.
+`written` is the name as a job spelt it.
 """
 
 WRITES = f"""\

@@ -28,12 +28,13 @@ class Transfers(NamedTuple):
 
 
 class Reached(NamedTuple):
-    """In lower case."""
-
     tables: set[TableRef]
+    """In lower case, as are the next two."""
     frontier: set[TableRef]
     """Those of `tables` whose own copies were not looked for."""
     wildcards: set[TableRef]
+    written: set[TableRef]
+    """Those of `tables`, and of the starts, that a job writes to."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class RegionLog:
             {ref for ref, hop in hops.items() if hop},
             {ref for ref, hop in hops.items() if hop == history_sql.HOPS},
             {ref for ref, hop in hops.items() if hop is None},
+            {TableRef.parse(row["written"]) for row in rows if row["written"]},
         )
 
     def writes(self, tables: Collection[TableRef], *, is_first: bool) -> list[Job]:

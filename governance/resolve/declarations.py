@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 
-from governance.model import BIGQUERY, DeclaredColumn, DeclaredTable, Provenance, Script, TableRef
+from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Provenance, Script, TableRef
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline, TableReader
@@ -17,9 +17,6 @@ from governance.resolve.routines import Routines, Sql
 from governance.resolve.rules import Rule, Rules
 from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay, wildcards_over
 from governance.sql.text import TableMention, mentioned_when_run, mentions, only_queries
-
-INLINED = "@ephemeral"
-"""It ends an inlined model's name. No table can have it, though one may be left from when the model was built."""
 
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
 

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from governance.codes.lineage import INPUTS_EXPOSED, ORIGIN_EXPOSED
 from governance.findings import Finding, Severity, first_few
-from governance.model import VISIBLE, ColumnRef, Decision, Reason, TableRef
+from governance.model import INLINED, VISIBLE, ColumnRef, Decision, Reason, TableRef
 from governance.reach import reachable
 from governance.resolve import remedies
-from governance.resolve.declarations import INLINED
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.shards import family_of
 from governance.resolve.tag_order import TagOrder

@@ -35,6 +35,11 @@ class State(NamedTuple):
     number: int
 
 
+def worth_listing(refs: Iterable[TableRef]) -> set[tuple[str, str]]:
+    sizes = Counter(ref[:2] for ref in refs)
+    return {dataset for dataset, size in sizes.items() if size >= _WORTH_LISTING}
+
+
 class Past:
     def __init__(self, graph: Graph, declarations: Declarations, jobs: Sequence[Job]) -> None:
         self.order: list[PastNode] = []
@@ -56,8 +61,7 @@ class Past:
                 self._exports.append(write)
             elif not declarations.goes_by_settings(write.table):
                 self._writes.setdefault(write.table, []).append(write)
-        sizes = Counter(ref[:2] for ref in self._writes)
-        self._listed = {dataset for dataset, size in sizes.items() if size >= _WORTH_LISTING}
+        self._listed = worth_listing(self._writes)
 
     def _respelt(self, write: Write) -> Write:
         table = write.table and self._spelling.of_written(write.table)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from governance.bigquery.bulk import FEWEST_TABLES, read_in_bulk
+from governance.bigquery.history import JobHistory
 from governance.bigquery.warehouse import Warehouse
 from governance.findings import Finding
-from governance.jobs import JobLog
 from governance.model import (
     BIGQUERY,
     ColumnRef,
@@ -22,6 +22,7 @@ from governance.model import (
 )
 from governance.plan.planning import Plan
 from governance.reach import reachable
+from governance.resolve.past import worth_listing
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
 from governance.resolve.run import resolve
@@ -31,7 +32,7 @@ from governance.sql.text import mentions_word
 
 
 def resolve_live(
-    project: Project, warehouse: Warehouse, select: Sequence[str] = (), history: JobLog | None = None
+    project: Project, warehouse: Warehouse, select: Sequence[str] = (), history: JobHistory | None = None
 ) -> Resolution:
     """For a run that changes nothing in BigQuery."""
     with reading(project, warehouse, select, history) as tables:
@@ -40,7 +41,7 @@ def resolve_live(
 
 @contextmanager
 def reading(
-    project: Project, warehouse: Warehouse, select: Sequence[str] = (), history: JobLog | None = None
+    project: Project, warehouse: Warehouse, select: Sequence[str] = (), history: JobHistory | None = None
 ) -> Iterator[Reading]:
     tables = [table for table in project.tables.values() if table.platform == BIGQUERY]
     if not select:
@@ -56,7 +57,9 @@ def reading(
 
 
 class Reading:
-    def __init__(self, project: Project, warehouse: Warehouse, select: Sequence[str], history: JobLog | None) -> None:
+    def __init__(
+        self, project: Project, warehouse: Warehouse, select: Sequence[str], history: JobHistory | None
+    ) -> None:
         self._project, self._warehouse, self._select, self._history = project, warehouse, select, history
         self._has_started = False
         self.on_batch: Callable[[Resolution], bool] = lambda _: False
@@ -90,7 +93,28 @@ class Reading:
         if self._has_started:
             return
         self._has_started = True
-        refs = [ref for ref in refs if not is_wildcard(ref)]
+        self._start_reading([ref for ref in refs if not is_wildcard(ref)])
+        if self._history and not self._select:
+            self._start_history(self._history, refs)
+
+    def resolved(self, batch: Resolution) -> bool:
+        self._warehouse.read_ahead(_bearing_on_protection(batch, self._warehouse.bulk.unconfirmed))
+        return self.on_batch(batch)
+
+    def _start_history(self, history: JobHistory, refs: Sequence[TableRef]) -> None:
+        """A small pipeline is read before the history's first queries are answered, so it gains nothing by this."""
+        declared = [self._project.tables[ref] for ref in refs if ref in self._project.tables]
+        if len(declared) >= FEWEST_TABLES:
+            hiding = [table.ref for table in declared if table.hides_something]
+            history.start(hiding, _readers(declared), self._read_copies_ahead)
+
+    def _read_copies_ahead(self, refs: Sequence[TableRef]) -> None:
+        """The pipeline's own tables are under way already, or are left to the bulk read."""
+        copies = [ref for ref in refs if ref not in self._project.tables]
+        listed = worth_listing(copies)
+        self._warehouse.read_ahead([ref for ref in copies if ref[:2] not in listed or self._warehouse.may_exist(ref)])
+
+    def _start_reading(self, refs: list[TableRef]) -> None:
         settings, declared = self._project.config.bigquery, self._project.tables
         if not (settings.read_in_bulk and len(refs) >= FEWEST_TABLES):
             self._warehouse.read_ahead(refs)
@@ -104,10 +128,6 @@ class Reading:
             return
         api = self._warehouse.api
         self._warehouse.bulk.start(lambda: self._trusted(others, read_in_bulk(api, others, settings.billing_project)))
-
-    def resolved(self, batch: Resolution) -> bool:
-        self._warehouse.read_ahead(_bearing_on_protection(batch, self._warehouse.bulk.unconfirmed))
-        return self.on_batch(batch)
 
     def _trusted(self, refs: Collection[TableRef], shown: dict[TableRef, LiveTable]) -> dict[TableRef, LiveTable]:
         """Those that seem clean and in sync. The rest are fetched from now on."""
@@ -123,18 +143,22 @@ class Reading:
         return trusted
 
 
+def _readers(tables: Iterable[DeclaredTable]) -> dict[TableRef, list[TableRef]]:
+    readers: dict[TableRef, list[TableRef]] = {}
+    for table in tables:
+        for ref in table.upstreams:
+            readers.setdefault(ref, []).append(table.ref)
+    return readers
+
+
 def _likely_hiding(refs: Sequence[TableRef], declared: DeclaredTables) -> dict[TableRef, None]:
     """Those that hide a column, and those whose SQL names one of a table that they read. Only the trace can tell."""
-    readers: dict[TableRef, list[DeclaredTable]] = {}
-    for table in declared.values():
-        for ref in table.upstreams:
-            readers.setdefault(ref, []).append(table)
+    readers = _readers(declared.values())
 
     def named_by_readers(column: ColumnRef) -> Iterator[ColumnRef]:
-        naming = (
-            each for each in readers.get(column.table, ()) if any(mentions_word(sql, column.path) for sql in each.sql)
-        )
-        return (ColumnRef(each.ref, column.path) for each in naming)
+        for ref in readers.get(column.table, ()):
+            if any(mentions_word(sql, column.path) for sql in declared[ref].sql):
+                yield ColumnRef(ref, column.path)
 
     hidden = (
         ColumnRef(ref, key) for ref, table in declared.items() for key, each in table.columns.items() if each.is_hidden

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from governance.bigquery.bulk import FEWEST_TABLES
 from governance.bigquery.resources import to_table
 from governance.config import Config
 from governance.files import YamlFile
@@ -151,3 +152,19 @@ def test_a_history_may_be_longer_than_python_s_stack(shape):
     shape(log, 1_100)
 
     assert log.last_is_hidden()
+
+
+def test_a_large_pipeline_finds_the_same_copies_and_reads_each_once(analysts, estate):
+    others = estate.many(FEWEST_TABLES)
+    estate.make("acme.other.by_hand", tags={"town": estate.other_tag})
+    analysts.configure(*({"match": name, "description": "People."} for name in others))
+    analysts.run(
+        "CREATE TABLE scratch.step AS SELECT email AS a FROM crm.people",
+        "CREATE TABLE scratch.last AS SELECT a AS b FROM scratch.step",
+        "DROP TABLE scratch.step",
+        "CREATE TABLE scratch.clean AS SELECT id FROM crm.people",
+        "CREATE TABLE scratch.towns AS SELECT town FROM other.by_hand",
+    )
+    assert analysts.sync().status == 0
+    assert analysts.tagged() == {"last.b", "towns.town"}
+    assert [call.table for call in estate.calls.of("tables.get")].count("acme.scratch.last") == 1
