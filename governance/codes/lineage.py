@@ -38,7 +38,7 @@ ORIGIN_EXPOSED = Code(
 ORIGIN_SHARED = Code(
     "origin-shared",
     Severity.ERROR,
-    "An authorised view or routine gets past the IAM of a dataset in which a readable origin is waived.",
+    "An authorised view or routine gets past the IAM of a dataset in which untagged hidden values are waived.",
     needs_reason=True,
 )
 INPUTS_EXPOSED = Code(

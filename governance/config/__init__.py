@@ -18,7 +18,14 @@ from governance.config.dataform import DataformSource
 from governance.config.datahub import DataHubSettings
 from governance.config.dbt import DbtSource
 from governance.config.dfe_analytics import DfeAnalyticsSource
-from governance.config.environments import VARIABLE, Environment, as_seen_from, declared_in, only_taxonomies
+from governance.config.environments import (
+    VARIABLE,
+    Environment,
+    as_seen_from,
+    declared_in,
+    only_taxonomies,
+    variables_of_readers,
+)
 from governance.config.errors import validation_findings
 from governance.config.event_schema import EventSchemaSource
 from governance.config.findings import FindingSettings
@@ -158,17 +165,23 @@ class Config(Settings):
         return any(fnmatchcase(project, glob.rpartition(".")[0].lower()) for glob in environment.datasets)
 
     def other_declarations(self, place: Place) -> list[TaxonomySettings] | None:
-        """Of a taxonomy, by the other environments that may change it. None if one needs a variable that is unset."""
+        """Of a taxonomy, by the other environments that may change it. None if that depends on their variables."""
         found: list[TaxonomySettings] = []
         for name in self.declared_environments:
             own, theirs = (only_taxonomies(self._whole_file, each) for each in (self.environment_name, name))
-            if theirs.data["taxonomies"] in ([], own.data["taxonomies"]):
+            # Its runs may give the same variable another value.
+            shared = variables_of_readers(own.data) & variables_of_readers(theirs.data)
+            has_own_variables = name != self.environment_name and bool(shared)
+            if theirs.data["taxonomies"] in ([], own.data["taxonomies"]) and not has_own_variables:
                 continue
             config = self._validated(theirs, [])
             if config is None:
                 return None
             if config.keeps_taxonomies_of(place.project):
-                found += (each for each in config.taxonomies if each.is_at(place))
+                declared = [each for each in config.taxonomies if each.is_at(place)]
+                if declared and has_own_variables:
+                    return None
+                found += declared
         return found
 
     def taxonomies_named(self, title: str) -> list[TaxonomySettings]:

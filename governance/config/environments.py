@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict
 
+from governance.config import variables
 from governance.config.base import NOT_EMPTY, Names, Settings
 from governance.files import KeyPath, YamlFile
 from governance.model import TableRef
@@ -79,6 +80,14 @@ def only_taxonomies(file: YamlFile, name: str | None) -> YamlFile:
         for each, own in data["environments"].items()
     }
     return YamlFile(file.path, {"taxonomies": data.get("taxonomies") or [], "environments": environments}, file.lines)
+
+
+def variables_of_readers(settings: Any) -> set[str]:
+    """At any depth of settings as they are written."""
+    if isinstance(settings, dict):
+        own = {found[1] for found in variables.VARIABLE.finditer(str(settings.get("readers")))}
+        return own | variables_of_readers(list(settings.values()))
+    return set().union(*map(variables_of_readers, settings)) if isinstance(settings, list) else set()
 
 
 def _overridden(base: Any, override: Any, keys: KeyPath, replaced: set[KeyPath]) -> Any:

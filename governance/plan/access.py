@@ -95,7 +95,9 @@ def diff_taxonomy(
             if not change.removes:
                 yield change
             elif others is None:
-                yield unlisted(change, at, "Another environment may list it. To remove it, set that one's variables.")
+                yield unlisted(
+                    change, at, "Another environment may list it by a variable. Set its own, or revoke this by hand."
+                )
             elif not any(_lists(other, change) for other in others):
                 yield change if remove_readers else unlisted(change, at, "List it, or run with --remove-readers.")
     if not (live and live.is_enforced):

@@ -82,7 +82,7 @@ def _diff_tag(
     is_keeper = table.may_replace(*Ruled.policy_tags(column.key))
     if old and (weakens or not (options.allow_untag and is_keeper)):
         # Whoever may read the tag that stays can read the column. A repair leaves it to `sync` to judge that.
-        may_be_weaker = new and not (weakens or options.fill_only) and _may_be_weaker(old, new, resolution, options)
+        may_be_weaker = new and not options.fill_only and _may_be_weaker(old, new, resolution, options)
         asked = f"should have the tag {title or new}" if new else "is declared visible"
         way = "Turn on access control for the new tag's taxonomy, then run" if weakens else "Run"
         remedy = f"{way} with --allow-untag to {'replace' if new else 'remove'} the tag."

@@ -6,6 +6,8 @@ from dataclasses import replace
 from governance.model import Access, AnyConfiguredTable, Provenance, ResolvedTable
 from governance.resolve.declarations import Declarations
 
+_PROTECTION = ("policy tag", "exemption")
+
 
 def access_to(table: ResolvedTable, origins: Sequence[ResolvedTable], declarations: Declarations) -> Access:
     """`origins` are those that it mirrors."""
@@ -37,10 +39,10 @@ def as_input(table: ResolvedTable, declarations: Declarations) -> ResolvedTable:
 
 
 def _is_claimed(table: AnyConfiguredTable, declarations: Declarations) -> bool:
-    """Rules that only hide or exempt columns are no claim to the table, which is often another team's."""
-    aspects = {each.aspect for each in table.ruled}
-    only_protects = bool(aspects) and aspects <= {"policy tag", "exemption"}
-    return not (only_protects or declarations.may_read(table.ref))
+    """Not if it is named only to be protected, as another team's often is, or if it may be another target's."""
+    protects = any(each.aspect in _PROTECTION for each in table.ruled)
+    only_protects = protects and all(each.aspect in _PROTECTION for each in declarations.ruled_by_name(table.ref))
+    return not (only_protects or declarations.may_read(table.ref) or declarations.builds_namesake(table.ref))
 
 
 def _passes_on_keeping(origin: ResolvedTable) -> bool:

@@ -1,26 +1,36 @@
-"""A waiver says that IAM closes an origin's dataset. A view or routine that the dataset authorises gets past IAM."""
+"""A waiver says that IAM closes a dataset. A view or routine that the dataset authorises gets past IAM."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
+from functools import partial
 
+from governance.codes.config import UNDECLARED_EXPOSED
+from governance.codes.copies import COPY_EXPOSED
 from governance.codes.lineage import ORIGIN_EXPOSED, ORIGIN_SHARED
 from governance.config import Config
 from governance.findings import Finding, first_few
-from governance.model import ColumnRef, LiveTable, ResolvedTable, Status, TableRef
+from governance.model import BlindSpot, ColumnRef, LiveTable, Status, TableRef
+from governance.reach import reachable
 from governance.resolve import remedies
+from governance.resolve.origins import in_family
 from governance.resolve.project import Project
 from governance.resolve.reader import BigQueryReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
-from governance.resolve.trial import with_hidden
+from governance.resolve.shards import family_of
+from governance.resolve.views import view_bases, view_paths
+from governance.sql.text import mentions
+
+_LEFT_TO_IAM = (ORIGIN_EXPOSED, UNDECLARED_EXPOSED, COPY_EXPOSED)
+"""Each is about stored columns that hold hidden values with no tag."""
 
 
 def authorised_readers(project: Project, resolution: Resolution, reader: BigQueryReader) -> Iterator[Finding]:
-    datasets = said_to_be_closed(project.config, resolution)
-    if not datasets:
+    untagged = left_to_iam(project.config, resolution)
+    if not untagged:
         return
-    actual = Resolver(project, reader)
-    trial = Resolver(with_hidden(project, dict.fromkeys(resolution.copies_of_bare_origins)), reader)
+    resolver = Resolver(project, reader)
+    datasets = sorted({column.table[:2] for column in untagged})
     seen: set[TableRef] = set()
     for dataset in datasets:
         authorised = reader.authorised_by(*dataset)
@@ -28,47 +38,62 @@ def authorised_readers(project: Project, resolution: Resolution, reader: BigQuer
         named = [*authorised.views, *(ref for each in authorised.datasets for ref in reader.views(*each))]
         views = reader.read(ref for ref in named if ref not in seen)
         seen.update(named)
-        for view, paths in _showing(list(views.values()), actual, trial):
-            yield _view_finding(view, paths, dataset)
+        for view, traced in resolver.each(views.values()):
+            paths = list(_showing(view, traced, untagged, resolution))
+            if paths:
+                yield _view_finding(view.ref, paths, dataset)
             # Its own dataset may be waived as closed too, and authorise further views.
-            if view[:2] not in datasets:
-                datasets.append(view[:2])
+            if paths and view.ref[:2] not in datasets:
+                datasets.append(view.ref[:2])
 
 
-def waives_origins(config: Config) -> bool:
-    return any(waiver.code == ORIGIN_EXPOSED.name for waiver in config.findings.waive)
+def relies_on_iam(config: Config) -> bool:
+    waived = {waiver.code for waiver in config.findings.waive}
+    return any(code.name in waived for code in _LEFT_TO_IAM)
 
 
-def said_to_be_closed(config: Config, resolution: Resolution) -> list[tuple[str, str]]:
-    """The datasets that store a readable origin or its copies. With no waiver, those fail the run by themselves."""
-    if not waives_origins(config):
-        return []
-    columns = ((resolution.table(ref), key) for ref, key in resolution.copies_of_bare_origins)
-    return sorted(
-        {table.ref[:2] for table, key in columns if not (table.kind.is_view or table.decision(key).is_hidden)}
-    )
+def left_to_iam(config: Config, resolution: Resolution) -> set[ColumnRef]:
+    """By key and family. None if nothing is waived, since they then fail the run by themselves."""
+    if not relies_on_iam(config):
+        return set()
+    columns: list[ColumnRef] = []
+    for finding in resolution.findings:
+        if finding.code in _LEFT_TO_IAM and finding.table:
+            paths = finding.details.get("columns") or [finding.column or ""]
+            columns += (*(ColumnRef(finding.table, path) for path in paths), *finding.also)
+    return {in_family(ColumnRef(ref, path.lower())) for ref, path in columns}
 
 
-def _showing(views: list[LiveTable], actual: Resolver, trial: Resolver) -> Iterator[tuple[TableRef, list[str]]]:
-    """Each view with the columns that would be protected, or in doubt, only if the origins were hidden."""
-    for (view, as_it_is), (_, if_hidden) in zip(actual.each(views), trial.each(views), strict=True):
-        protected = set(_paths(view, as_it_is.table(view.ref), [Status.HIDDEN]))
-        reached = _paths(view, if_hidden.table(view.ref), [Status.HIDDEN, Status.UNKNOWN])
-        paths = [path for path in reached if path not in protected]
-        if paths:
-            yield view.ref, paths
+def _showing(view: LiveTable, traced: Resolution, untagged: Set[ColumnRef], run: Resolution) -> Iterator[str]:
+    """Its columns that may give one of the untagged ones, and that no tag stops."""
+    table = traced.table(view.ref)
+    inputs = reachable([view.ref], partial(_named_by_view, traced))
+    may_read_any = any(each.blind_spot and _reads_unseen(each.blind_spot) for each in map(traced.table, inputs))
+    may_read_them = may_read_any or not {column.table for column in untagged}.isdisjoint(map(family_of, inputs))
+    for path in view_paths(view, table):
+        bases = view_bases(traced, ColumnRef(view.ref, path))
+        if table.decision(path).status is Status.EXEMPT or bases.are_protected_after(run):
+            continue
+        stored = (in_family(ColumnRef(each.table.ref, each.column.key)) for each in bases.columns)
+        if (bases.untraced and may_read_them) or not untagged.isdisjoint(stored):
+            yield path
 
 
-def _paths(view: LiveTable, table: ResolvedTable, statuses: Iterable[Status]) -> list[str]:
-    return [leaf.path for leaf in view.leaves if table.decision(leaf.key).status in statuses]
+def _named_by_view(traced: Resolution, ref: TableRef) -> list[TableRef]:
+    live = traced.live.get(ref)
+    return [each.ref for each in mentions(live.view_query or "", ref)] if live else []
+
+
+def _reads_unseen(spot: BlindSpot) -> bool:
+    return spot.may_hide and spot.hidden_input is None
 
 
 def _view_finding(view: TableRef, paths: list[str], dataset: tuple[str, str]) -> Finding:
     first, *others = paths
     finding = ORIGIN_SHARED(
         f"{view} is an authorised view of {'.'.join(dataset)}, so its readers get past that dataset's IAM. "
-        f"It may show the readable origin of a hidden value, in {first_few(paths, 5)}.",
-        "Hide the origin, or take it out of the view. If IAM closes the view too, say so."
+        f"It may show hidden values that have no tag there, in {first_few(paths, 5)}.",
+        "Have them tagged, or take them out of the view. If IAM closes the view too, say so."
         + remedies.waive(ORIGIN_SHARED, view),
         table=view,
         column=first,
@@ -78,8 +103,8 @@ def _view_finding(view: TableRef, paths: list[str], dataset: tuple[str, str]) ->
 
 def _routine_finding(routine: TableRef, dataset: tuple[str, str]) -> Finding:
     return ORIGIN_SHARED(
-        f"{routine} is an authorised routine of {'.'.join(dataset)}, where the origin of a hidden value is readable. "
+        f"{routine} is an authorised routine of {'.'.join(dataset)}, where hidden values have no tag. "
         "Its callers get past that dataset's IAM.",
-        "Hide the origin. If the routine does not give it away, say so." + remedies.waive(ORIGIN_SHARED, routine),
+        "Have them tagged. If the routine does not give them away, say so." + remedies.waive(ORIGIN_SHARED, routine),
         table=routine,
     )

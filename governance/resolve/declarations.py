@@ -9,12 +9,12 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 
-from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Provenance, Script, TableRef
+from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Provenance, Ruled, Script, TableRef
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline, TableReader
 from governance.resolve.routines import Routines, Sql
-from governance.resolve.rules import Rule, Rules
+from governance.resolve.rules import Rule, Rules, names_in_production
 from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay, wildcards_over
 from governance.sql.text import TableMention, mentioned_when_run, mentions, only_queries
 
@@ -175,6 +175,19 @@ class Declarations:
     def may_read(self, ref: TableRef) -> bool:
         """Whether the pipeline's SQL names the table, its family or a wildcard over it, or some SQL is missing."""
         return self._lacks_sql or not self._inputs.isdisjoint((ref, *wildcards_over(ref)))
+
+    def builds_namesake(self, ref: TableRef) -> bool:
+        """As a dev target does for each of production's tables."""
+        return ref.name.lower() in self._built_names
+
+    def ruled_by_name(self, ref: TableRef) -> set[Ruled]:
+        """By the rules that name the table in full."""
+        return {each for rule in self._rules.matching(ref) if rule.written.declares for each in rule.gives}
+
+    @cached_property
+    def _built_names(self) -> set[str]:
+        built = (table for table in self.tables.values() if table.definition.provenance is Provenance.BUILT)
+        return {name for table in built for name in names_in_production(table)}
 
     @cached_property
     def _lacks_sql(self) -> bool:

@@ -86,14 +86,18 @@ def mirrored(copy: ResolvedTable, origin: ResolvedTable) -> ResolvedTable:
     )
 
 
-class LabelledOwners:
-    """The owners of an origin that exists only in BigQuery, where they are labels."""
+class OriginLabels:
+    """The owners and opt-in of an origin that exists only in BigQuery, where they are labels."""
 
     def __init__(self, declared: DeclaredTables, config: Config) -> None:
         prefix = re.escape(config.bigquery.label_prefix)
         owner_key = re.escape(config.conventions.owner_key)
         self._key = re.compile(rf"{prefix}(?P<technical>technical_)?owner(?:_\d+)?|{owner_key}")
+        self._opt_in = f"{config.bigquery.label_prefix}catalogue"
         self._declared = declared
+
+    def is_opted_in(self, live: LiveTable) -> bool:
+        return live.labels.get(self._opt_in) == "true"
 
     def owners_of(self, live: LiveTable) -> tuple[Owner, ...]:
         owners = []

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 from governance.codes.lineage import INPUTS_EXPOSED, ORIGIN_EXPOSED
 from governance.findings import Finding, Severity, first_few
-from governance.model import INLINED, VISIBLE, ColumnRef, Decision, Reason, TableRef
+from governance.model import INLINED, VISIBLE, ColumnRef, Decision, LiveColumn, Reason, TableRef
 from governance.reach import reachable
 from governance.resolve import remedies
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.shards import family_of
 from governance.resolve.tag_order import TagOrder
+from governance.sql.text import mentions_word
 from governance.sql.values import Source, Use
 
 _STARTS_HERE = (Reason.DECLARED, Reason.RECORD)
@@ -57,9 +59,12 @@ class Origins:
 
     @property
     def tagged_by_hand(self) -> frozenset[ColumnRef]:
-        """The origins that only someone else's tag protects."""
-        tables = ((column, self._nodes[column.table].resolved) for column in self._links)
-        return frozenset(each for each, table in tables if table and table.decision(each.path).reason is Reason.LIVE)
+        """The origins, inputs and undeclared columns that only someone else's tag protects."""
+        inputs = (each for column in self._links | self._starts for each in self._inputs_of(column))
+        tables = ((column, self._nodes[column.table].resolved) for column in (*self._links, *inputs))
+        by_hand = (each for each, table in tables if table and table.decision(each.path).reason is Reason.LIVE)
+        undeclared = (ColumnRef(node.ref, leaf.key) for node, leaf in self._hidden_undeclared() if leaf.policy_tag)
+        return frozenset((*by_hand, *undeclared))
 
     def findings(self, made_from: Mapping[ColumnRef, Sequence[ColumnRef]]) -> Iterator[Finding]:
         """`made_from` has the readable columns that would take a tag if an origin were hidden."""
@@ -117,9 +122,24 @@ class Origins:
         reported: set[ColumnRef] = set()
         for column, link in (self._links | self._starts).items():
             inputs = [] if self._computed_from(column) else self._inputs_of(column)
-            if inputs and all(map(self._is_readable, inputs)) and in_family(link.hidden) not in reported:
+            readable = (each for each in self._by_branch(column, inputs) if all(map(self._readable_at, each)))
+            enough = next(readable, None)
+            if enough and in_family(link.hidden) not in reported:
                 reported.add(in_family(link.hidden))
-                yield self._recomputable(link.hidden, inputs)
+                yield self._recomputable(link.hidden, [each for one in enough for each in self._readable_at(one)[:1]])
+
+    def _by_branch(self, column: ColumnRef, inputs: list[ColumnRef]) -> list[list[ColumnRef]]:
+        """A trace does not keep a union's branches apart. Tables that give as many inputs are taken for them."""
+        declared = self._nodes[column.table].declared
+        has_union = declared is not None and any(mentions_word(sql, "union") for sql in declared.sql)
+        by_table = [list(own) for _, own in groupby(inputs, lambda each: each.table)]
+        return by_table if has_union and len(set(map(len, by_table))) == 1 else [inputs]
+
+    def _readable_at(self, column: ColumnRef) -> list[ColumnRef]:
+        """The column itself, or those that it copies. A hidden column's readable origin has its own finding."""
+        _, *behind = reachable([column], self._copied_from)
+        origins = [each for each in behind if each not in self._links and self._is_bare(each)]
+        return [column] if self._is_readable(column) else origins
 
     def _inputs_of(self, column: ColumnRef) -> list[ColumnRef]:
         """Less those that it copies, and any test that only chooses between such copies."""
@@ -138,7 +158,7 @@ class Origins:
         table, path = hidden
         return INPUTS_EXPOSED(
             f"{_shown(hidden)} is hidden, but anyone can work it out who may read {first_few(inputs, 5)}.",
-            "Hide the inputs that give it away. If they give nothing away, or IAM closes them, say so."
+            "Hide the inputs that give it away. If they give nothing away, say so."
             + remedies.waive(INPUTS_EXPOSED, table, path),
             table=table,
             column=path,
@@ -212,8 +232,8 @@ class Origins:
         )
         return replace(finding, also=tuple(others))
 
-    def _hidden_by_glob_alone(self) -> Iterator[Finding]:
-        reported: set[ColumnRef] = set()
+    def _hidden_undeclared(self) -> Iterator[tuple[TableNode, LiveColumn]]:
+        """The columns that a glob hides in inputs that nothing declares."""
         for node in self._order:
             if node.is_in_scope or node.made_by:
                 continue
@@ -222,20 +242,24 @@ class Origins:
             # In a dataset that ignores case, it is a table that is tagged under another spelling.
             if any(self._nodes[ref].live_columns == node.live_columns for ref in node.copies):
                 continue
-            for leaf in node.live.leaves:
+            yield from ((node, leaf) for leaf in node.live.leaves if node.resolved.decision(leaf.key).needs_protection)
+
+    def _hidden_by_glob_alone(self) -> Iterator[Finding]:
+        reported: set[ColumnRef] = set()
+        for node, leaf in self._hidden_undeclared():
+            column = in_family(ColumnRef(node.ref, leaf.key))
+            if node.resolved and not leaf.is_protected and column not in reported:
+                reported.add(column)
                 decision = node.resolved.decision(leaf.key)
-                column = in_family(ColumnRef(node.ref, leaf.key))
-                if decision.needs_protection and not leaf.is_protected and column not in reported:
-                    reported.add(column)
-                    tag = self._tag_order.unless_default(decision.tag)
-                    yield ORIGIN_EXPOSED(
-                        f"{node.ref}.{leaf.path} is hidden, but no run tags it: the pipeline reads the table "
-                        "without declaring it.",
-                        "Name the table in full, or narrow the rule." + remedies.hide(node.ref, leaf.path, tag),
-                        table=node.ref,
-                        column=leaf.path,
-                        at=decision.declared_at,
-                    )
+                tag = self._tag_order.unless_default(decision.tag)
+                yield ORIGIN_EXPOSED(
+                    f"{node.ref}.{leaf.path} is hidden, but no run tags it: the pipeline reads the table "
+                    "without declaring it.",
+                    "Name the table in full, or narrow the rule." + remedies.hide(node.ref, leaf.path, tag),
+                    table=node.ref,
+                    column=leaf.path,
+                    at=decision.declared_at,
+                )
 
 
 def _starts_protection(node: TableNode, decision: Decision) -> bool:

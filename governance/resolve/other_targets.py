@@ -7,13 +7,14 @@ from functools import cached_property
 from governance.codes import config as codes
 from governance.config.rules import is_glob
 from governance.findings import Finding, first_few
-from governance.model import BIGQUERY, ColumnRef, Provenance, ResolvedTable, Status, TableRef
+from governance.model import BIGQUERY, ColumnRef, Provenance, ResolvedTable, Ruled, Status, TableRef
 from governance.resolve import remedies
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
 from governance.resolve.reader import TableReader
 from governance.resolve.resolution import Resolution
-from governance.resolve.rules import Rule, Rules, datasets_fitting
+from governance.resolve.rules import Rule, Rules, datasets_fitting, names_in_production
+from governance.resolve.tag_order import TagOrder
 
 
 def missed_copies(project: Project, resolution: Resolution, reader: TableReader) -> Iterator[Finding]:
@@ -34,26 +35,46 @@ class _Target:
 
     def __init__(self, project: Project, rules: Rules, resolution: Resolution, reader: TableReader) -> None:
         self._project, self._rules, self._resolution, self._reader = project, rules, resolution, reader
-        self._built_by_name: dict[str, list[ResolvedTable]] = {}
-        for table in filter(_may_be_a_copy, resolution.tables.values()):
-            for name in _names_in_production(table):
-                self._built_by_name.setdefault(name, []).append(table)
+        self._by_name: dict[str, list[ResolvedTable]] = {}
+        for table in filter(_may_be_a_copy, (*resolution.tables.values(), *resolution.upstreams.values())):
+            for name in names_in_production(table):
+                self._by_name.setdefault(name, []).append(table)
+        settings = project.config
+        self._tag_order = TagOrder(settings.lineage.tag_order, settings.policy_tags.hidden, reader)
 
     def missed_by(self, rule: Rule) -> list[ColumnRef]:
         alike = self._named_like(rule)
-        bare = [column for table in alike for column in self._left_readable(rule, table)]
+        bare = [column for table in alike for column in self._left_bare(rule, table)]
         if not bare:
             return []
         if "." not in rule.written.match:
-            return [each for each in bare if _is_renamed_from(self._resolution.tables[each.table], rule)]
+            return [each for each in bare if _is_renamed_from(self._resolution.table(each.table), rule)]
         fitting = self._fitting.get(rule.position, [])
-        may_be_for_mirrors = self._project.config.mirrors and is_glob(rule.written.match)
-        if not (fitting or may_be_for_mirrors):
+        if not is_glob(rule.written.match):
+            return [each for each in bare if self._stands_in(self._resolution.table(each.table), rule, fitting)]
+        built = [table for table in alike if _is_built(table)]
+        bare = [each for each in bare if _is_built(self._resolution.table(each.table))]
+        if not (bare and (fitting or self._project.config.mirrors)):
             return bare
-        # The rule may be meant for those tables alone. It is not, if it also fits production's, which lie beside them.
+        missed = self._missed_beside(rule, fitting, built, bare)
+        return [each for each in bare if each in missed or self._will_fit_in_production(rule, each.table)]
+
+    def _stands_in(self, table: ResolvedTable, rule: Rule, fitting: list[TableRef]) -> bool:
+        """For the one table that the rule names. Some other query may name that outright on every target."""
+        read = {source.column.table for column in table.columns.values() for source in column.sources}
+        if any(ref in self._project.pipeline_tables or ref in read for ref in fitting):
+            return False
+        named = rule.written.declares
+        # A name that BigQuery lacks is reported as a typo.
+        return _is_built(table) or bool(named and self._reader.read([named]))
+
+    def _missed_beside(
+        self, rule: Rule, fitting: list[TableRef], alike: list[ResolvedTable], bare: list[ColumnRef]
+    ) -> set[ColumnRef]:
+        """The rule may be meant for the `fitting` tables alone. It is not, if it also fits production's beside them."""
         neighbours = self._neighbours(rule, fitting or [table.ref for table in alike])
         twins = {
-            table.ref: [twin for name in _names_in_production(table) for twin in neighbours.get(name, ())]
+            table.ref: [twin for name in names_in_production(table) for twin in neighbours.get(name, ())]
             for table in alike
         }
         live = self._reader.read(twin for column in bare for twin in twins[column.table])
@@ -62,24 +83,57 @@ class _Target:
         def is_missed(column: ColumnRef) -> bool:
             if fitting and not _production_is_in_sight(rule, column.table, fitting):
                 return True
-            if not twins[column.table]:
-                return is_other_target  # A new model has no twin in production yet.
-            return any(live[twin].column(column.path) for twin in twins[column.table] if twin in live)
+            # Production does not have a new model or column yet.
+            in_production = (live[twin] for twin in twins[column.table] if twin in live)
+            return is_other_target or any(twin.column(column.path) for twin in in_production)
 
-        return list(filter(is_missed, bare))
+        return set(filter(is_missed, bare))
+
+    def _will_fit_in_production(self, rule: Rule, ref: TableRef) -> bool:
+        """For a new model, by where production has the others of its dataset."""
+        datasets = self._in_production.get(ref[:2], ())
+        names = names_in_production(self._resolution.table(ref))
+        return any(TableRef(*dataset, name).matches(rule.written.match) for dataset in datasets for name in names)
+
+    @cached_property
+    def _in_production(self) -> dict[tuple[str, str], set[tuple[str, str]]]:
+        datasets: dict[tuple[str, str], set[tuple[str, str]]] = {}
+        for ref, table in self._project.tables.items():
+            if table.definition.in_production:
+                datasets.setdefault(ref[:2], set()).add(table.definition.in_production[:2])
+        return datasets
 
     def _named_like(self, rule: Rule) -> list[ResolvedTable]:
         pattern, where = rule.table_pattern.lower(), rule.written.where
-        names = [name for name in self._built_by_name if fnmatchcase(name, pattern)] if is_glob(pattern) else [pattern]
-        tables = {table.ref: table for name in names for table in self._built_by_name.get(name, ())}
+        names = [name for name in self._by_name if fnmatchcase(name, pattern)] if is_glob(pattern) else [pattern]
+        tables = {table.ref: table for name in names for table in self._by_name.get(name, ())}
         missed = (table for table in tables.values() if not table.ref.matches(rule.written.match))
         return [table for table in missed if not where or where.fits(table)]
 
-    def _left_readable(self, rule: Rule, table: ResolvedTable) -> Iterator[ColumnRef]:
+    def _left_bare(self, rule: Rule, table: ResolvedTable) -> Iterator[ColumnRef]:
+        """The columns that have less protection than the rule would give them."""
         columns = self._resolution.live.get(table.ref) or table
-        for path in rule.hidden_paths:
-            if columns.column(path) and table.decision(path).status not in (Status.HIDDEN, Status.EXEMPT):
+        for path in filter(columns.column, rule.hidden_paths):
+            if not (self._is_as_strict(rule, table, path) or self._is_exempt_from(rule, table, path)):
                 yield ColumnRef(table.ref, path)
+
+    def _is_as_strict(self, rule: Rule, table: ResolvedTable, path: str) -> bool:
+        decision, setting = table.decision(path), rule.written.columns[path]
+        held, wanted = decision.tag, setting and setting.policy_tag
+        if not (decision.is_hidden and held and wanted):
+            return decision.is_hidden
+        return self._tag_order.covers(held, wanted) or not self._tag_order.can_compare(held, wanted)
+
+    def _is_exempt_from(self, rule: Rule, table: ResolvedTable, path: str) -> bool:
+        """In production, the rule would overrule an earlier glob."""
+        declared = self._project.tables.get(table.ref)
+        column = declared.column(path) if declared else None
+        if not (column and column.exempt_by_glob):
+            return table.decision(path).status is Status.EXEMPT
+        later = (
+            each for each in self._rules.matching(table.ref, self._project.tables) if each.position > rule.position
+        )
+        return any(Ruled("exemption", column.key) in each.gives for each in later)
 
     @cached_property
     def _fitting(self) -> dict[int, list[TableRef]]:
@@ -90,8 +144,6 @@ class _Target:
 
     def _neighbours(self, rule: Rule, known: list[TableRef]) -> dict[str, list[TableRef]]:
         """By name, the other tables that the rule fits, in the projects of these."""
-        if not is_glob(rule.written.match):
-            return {}
         datasets = datasets_fitting(rule, {ref[:2] for ref in known}, self._reader)
         others = set(self._reader.tables_in(datasets)).difference(known)
         mirrors = self._project.config.mirrors
@@ -107,18 +159,21 @@ class _Target:
 
 def _production_is_in_sight(rule: Rule, built: TableRef, fitting: list[TableRef]) -> bool:
     """A listing leaves out the datasets that an account may not see, as is usual outside the project it builds in."""
-    return not is_glob(rule.dataset_pattern[1]) or any(ref.project == built.project for ref in fitting)
+    pattern = rule.dataset_pattern[1]
+    if not is_glob(pattern) or any(ref.project == built.project for ref in fitting):
+        return True
+    # A target puts its own prefix or suffix on the name of production's dataset.
+    return not fnmatchcase(built.dataset.lower(), f"*{pattern.lower()}*")
+
+
+def _is_built(table: ResolvedTable) -> bool:
+    return table.definition.provenance is Provenance.BUILT
 
 
 def _may_be_a_copy(table: ResolvedTable) -> bool:
-    is_built = table.definition.provenance is Provenance.BUILT and table.platform == BIGQUERY
-    return is_built and table.definition.in_production is None
-
-
-def _names_in_production(table: ResolvedTable) -> set[str]:
-    """Many projects call a model FOLDER__NAME, and drop the folder only in production."""
-    names = {table.ref.name.lower(), (table.definition.own_name or table.ref.name).lower()}
-    return names | {name.rpartition("__")[2] for name in names}
+    """Each target may have its own copy of an input too."""
+    is_declared = table.definition.provenance in (Provenance.BUILT, Provenance.READ) and table.platform == BIGQUERY
+    return is_declared and table.definition.in_production is None
 
 
 def _is_renamed_from(table: ResolvedTable, rule: Rule) -> bool:
@@ -132,8 +187,8 @@ def _finding(rule: Rule, missed: list[ColumnRef]) -> Finding:
     name = rule.table_pattern
     pattern = next(filter(table.matches, (name, f"*{name}")), table.name)
     return codes.RULE_MISSES_COPY(
-        f'The rule for "{rule.written.match}" seems meant for tables that this target builds under other names, '
-        f"and leaves {first_few(missed, 5)} readable.",
+        f'The rule for "{rule.written.match}" seems meant for tables that this target has under other names, '
+        f"and does not protect {first_few(missed, 5)}.",
         "If that is another table altogether, give the column not_pii. If it is this target's copy, "
         "give --state production's dbt manifest, or match the table on every target."
         + remedies.hide(pattern, path, column.policy_tag if column else None),

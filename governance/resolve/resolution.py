@@ -33,8 +33,8 @@ class Resolution:
     """The whole of the job history that the config names was read."""
     copies_of_bare_origins: frozenset[ColumnRef] = frozenset()
     """By key: each readable column that a hidden one is copied from, and all of its copies."""
-    origins_tagged_by_hand: frozenset[ColumnRef] = frozenset()
-    """By key: each column that a hidden one is copied from, and that only someone else's tag protects."""
+    tagged_by_hand: frozenset[ColumnRef] = frozenset()
+    """By key: the origins of hidden columns, and undeclared hidden columns, that only someone else's tag protects."""
 
     def __post_init__(self) -> None:
         # Copied, since a reader's dictionaries change as tables are written.

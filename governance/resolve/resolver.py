@@ -21,7 +21,7 @@ from governance.resolve.declarations import Declarations
 from governance.resolve.event_keys import EventKeys
 from governance.resolve.graph import Graph, OnEarly
 from governance.resolve.managed import Followed, ManagedTables, is_managed, on_the_way, resolution_of
-from governance.resolve.mirrors import LabelledOwners
+from governance.resolve.mirrors import OriginLabels
 from governance.resolve.nodes import Nodes, TableNode, with_upstreams
 from governance.resolve.origins import Origins
 from governance.resolve.project import Project
@@ -62,7 +62,7 @@ class Resolver:
         self._declarations = Declarations(project, reader)
         self._tag_order = TagOrder(project.config.lineage.tag_order, project.config.policy_tags.hidden, reader)
         self._event_keys = EventKeys(project.streams)
-        self._labelled_owners = LabelledOwners(project.tables, project.config)
+        self._origin_labels = OriginLabels(project.tables, project.config)
         self._finished: dict[TableRef, TableNode] = {}
         self.denied: set[TableRef] = set()
         """The tables that only the job history names, and that the account may not read."""
@@ -148,7 +148,7 @@ class Resolver:
             irrelevant=resolution.irrelevant
             | (trial.irrelevant - resolution.tables.keys() - resolution.upstreams.keys()),
             copies_of_bare_origins=origins.copies_of_bare.union(*made_from.values()),
-            origins_tagged_by_hand=origins.tagged_by_hand,
+            tagged_by_hand=origins.tagged_by_hand,
         )
 
     def any_table(self, ref: TableRef, history: JobLog | None = None) -> Resolution:
@@ -266,7 +266,7 @@ class Resolver:
 
     def _resolve(self, node: TableNode, nodes: Nodes) -> ResolvedTable:
         origins = self._declarations.origins(node.ref)
-        table = resolve_table(node, nodes, origins, self._labelled_owners, for_scan=self._for_scan)
+        table = resolve_table(node, nodes, origins, self._origin_labels, for_scan=self._for_scan)
         # An origin that has gone has nothing to pass on, so it gives no say over its mirror table.
         present = (nodes[ref] for ref in origins if ref in nodes)
         mirrored = [each.resolved for each in present if each.live or each.ref in self._declarations.tables]

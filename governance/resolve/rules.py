@@ -137,6 +137,12 @@ class Rules:
         return replace(table, columns={**table.columns, **tagged}) if tagged else table
 
 
+def names_in_production(table: AnyConfiguredTable) -> set[str]:
+    """In lower case. Many projects call a model FOLDER__NAME, and drop the folder only in production."""
+    names = {table.ref.name.lower(), (table.definition.own_name or table.ref.name).lower()}
+    return names | {name.rpartition("__")[2] for name in names}
+
+
 def datasets_fitting(rule: Rule, known: Collection[tuple[str, str]], reader: TableReader) -> list[tuple[str, str]]:
     """Of the `known` ones, and of those that can be listed in the rule's project or else in theirs."""
     project_pattern, dataset_pattern = rule.dataset_pattern

@@ -22,7 +22,7 @@ from governance.resolve.resolver import Preview, Resolver
 from governance.resolve.rules import unmatched_columns, unmatched_rules
 from governance.resolve.tags import look_up_tags
 from governance.resolve.typos import typos
-from governance.resolve.undeclared import undeclared_tables
+from governance.resolve.undeclared import with_undeclared
 
 _log = logging.getLogger(__name__)
 
@@ -50,9 +50,10 @@ def resolve(
             resolution = look_up_tags(resolution, reader, config)
         if not only:
             findings += typos(project, resolution, reader)
-            findings += authorised_readers(project, resolution, reader)
         if not (only or select):
-            findings += undeclared_tables(project, resolution, reader)
+            resolution = with_undeclared(project, resolution, reader)
+        if not only:
+            findings += authorised_readers(project, resolution, reader)
     findings += missed_copies(project, resolution, reader if reader and not only else Offline())
     # Offline, a rule may be for a mirror table that exists only in BigQuery.
     if not resolution.partial and (reader or not config.mirrors):

@@ -28,7 +28,7 @@ from governance.resolve.accounted import accounts_for_column, accounts_for_table
 from governance.resolve.blind_spots import blind_spot
 from governance.resolve.conventions import pii_marker
 from governance.resolve.decisions import decide
-from governance.resolve.mirrors import LabelledOwners, mirrored
+from governance.resolve.mirrors import OriginLabels, mirrored
 from governance.resolve.nodes import NO_FLOW, Nodes, TableNode, Trail
 from governance.resolve.outputs import OutputColumn
 from governance.resolve.shards import is_wildcard
@@ -50,7 +50,7 @@ def resolve_table(
     node: TableNode,
     nodes: Nodes,
     origins: Iterable[TableRef],
-    labelled_owners: LabelledOwners | None,
+    origin_labels: OriginLabels | None,
     *,
     for_scan: bool = False,
 ) -> ResolvedTable:
@@ -75,19 +75,21 @@ def resolve_table(
         at = next((script.declared_at for script, _ in node.scripts), None)
         return replace(table, definition=Definition(Provenance.SIDE), declared_at=table.declared_at or at)
     for origin in known_origins:
-        table = _with_origin(table, node, origin, labelled_owners)
+        table = _with_origin(table, node, origin, origin_labels)
     return table
 
 
 def _with_origin(
-    table: ResolvedTable, node: TableNode, origin: TableNode, labelled_owners: LabelledOwners | None
+    table: ResolvedTable, node: TableNode, origin: TableNode, origin_labels: OriginLabels | None
 ) -> ResolvedTable:
-    assert origin.resolved and labelled_owners
+    assert origin.resolved and origin_labels
     table = mirrored(table, origin.resolved)
     if origin.live is None:
         return table
-    if not table.owners and origin.resolved.definition.provenance is Provenance.FOUND:
-        table = replace(table, owners=labelled_owners.owners_of(origin.live))
+    if origin.resolved.definition.provenance is Provenance.FOUND:
+        table = replace(table, owners=table.owners or origin_labels.owners_of(origin.live))
+        if table.catalogue is None and origin_labels.is_opted_in(origin.live):
+            table = replace(table, catalogue=True)
     # Text that is only in BigQuery fills a gap, and does not replace what someone wrote on the copy.
     own_text = node.live.description if node.live else None
     if not table.description and own_text in (None, origin.live.description):

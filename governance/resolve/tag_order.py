@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from governance.model import ColumnRef
 from governance.resolve.nodes import CarriedTag
-from governance.resolve.reader import TableReader
+from governance.resolve.reader import Offline, TableReader
 from governance.tag_names import Strictness, parse_tag, same_tag
 
 
@@ -19,7 +19,8 @@ class TagOrder(Strictness):
 
     def can_compare(self, *tags: str) -> bool:
         """Without the service, a resource name cannot be told from a display name, here or in the order."""
-        return len({parse_tag(self.title(each)) is None for each in (*tags, *self._order)}) == 1
+        kinds = {parse_tag(self.title(each)) is None for each in (*tags, *self._order)}
+        return len(kinds) == 1 or not isinstance(self._reader, Offline)
 
     def ranked(self, tags: Sequence[CarriedTag], live_tag: str | None) -> list[CarriedTag]:
         """One for each tag. Where the order is silent the column keeps its tag, so that a second run agrees.

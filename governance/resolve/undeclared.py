@@ -1,12 +1,12 @@
 """A glob such as raw.* also fits tables that nothing declares. No run writes to those, so it must judge them."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from governance.codes.config import UNDECLARED_EXPOSED
 from governance.config import Config
 from governance.findings import Finding, first_few
-from governance.model import ColumnRef, LiveTable, ResolvedTable, TableRef
+from governance.model import ColumnRef, LiveColumn, LiveTable, TableRef
 from governance.resolve import remedies
 from governance.resolve.origins import in_family
 from governance.resolve.project import Project
@@ -14,26 +14,36 @@ from governance.resolve.reader import TableReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
 from governance.resolve.rules import Rule, Rules, datasets_fitting
-from governance.resolve.views import leaves_under
+from governance.resolve.views import leaves_under, view_bases
 
 
-def undeclared_tables(project: Project, resolution: Resolution, reader: TableReader) -> Iterator[Finding]:
-    """One finding for each rule and dataset."""
+def with_undeclared(project: Project, resolution: Resolution, reader: TableReader) -> Resolution:
+    """With one finding for each rule and dataset, and the tags that must be seen to protect the other columns."""
     rules = rules_for_undeclared(project.config)
     if not rules:
-        return
+        return resolution
+    findings: list[Finding] = []
+    tagged: dict[ColumnRef, LiveTable] = {}
     resolver = Resolver(project, reader)
     own = {ref[:2] for ref in resolution.live}
     for rule in rules:
         listed = reader.tables_in(datasets_to_search(rule, project, own, reader))
         tables = reader.read(_unjudged([ref for ref in listed if ref.matches(rule.written.match)], resolution))
         # Only these are traced, since a view may read tables that are none of this account's concern.
-        suspects = (live for live in tables.values() if _untagged(live, rule.hidden_paths))
+        suspects = (live for live in tables.values() if _named_leaves(live, rule))
         readable: dict[tuple[str, str], list[ColumnRef]] = {}
         for live, traced in resolver.each(suspects):
-            paths = _readable(live, traced.table(live.ref), rule)
-            readable.setdefault(live.ref[:2], []).extend(ColumnRef(live.ref, path) for path in paths)
-        yield from (_finding(rule, columns) for columns in readable.values() if columns)
+            for leaf in _hidden_leaves(live, traced, rule, resolution):
+                if leaf.policy_tag:
+                    tagged[ColumnRef(live.ref, leaf.key)] = live
+                elif not leaf.is_protected:
+                    readable.setdefault(live.ref[:2], []).append(ColumnRef(live.ref, leaf.path))
+        findings += (_finding(rule, columns) for columns in readable.values())
+    return replace(
+        resolution.with_live({column.table: live for column, live in tagged.items()}),
+        findings=(*resolution.findings, *findings),
+        tagged_by_hand=resolution.tagged_by_hand.union(tagged),
+    )
 
 
 def rules_for_undeclared(config: Config) -> list[Rule]:
@@ -51,7 +61,7 @@ def datasets_to_search(
 
     def is_this_target_s(dataset: tuple[str, str]) -> bool:
         if environment:
-            return environment.lists(TableRef(*dataset, "*"))
+            return dataset in own or environment.lists(TableRef(*dataset, "*"))
         return dataset in own or dataset not in of_production
 
     return list(filter(is_this_target_s, datasets_fitting(rule, own, reader)))
@@ -65,16 +75,16 @@ def _unjudged(listed: Sequence[TableRef], resolution: Resolution) -> list[TableR
     return [ref for ref in listed if ref not in judged and ref.lower() not in respelt]
 
 
-def _untagged(live: LiveTable, paths: Iterable[str]) -> list[str]:
-    return [leaf.path for path in paths for leaf in leaves_under(live, path) if not leaf.is_protected]
+def _named_leaves(live: LiveTable, rule: Rule) -> list[LiveColumn]:
+    return [leaf for path in rule.hidden_paths for leaf in leaves_under(live, path)]
 
 
-def _readable(live: LiveTable, table: ResolvedTable, rule: Rule) -> Iterator[str]:
+def _hidden_leaves(live: LiveTable, traced: Resolution, rule: Rule, run: Resolution) -> Iterator[LiveColumn]:
     """A later rule may have exempted the column, and a view may read a protected one."""
-    for path in _untagged(live, rule.hidden_paths):
-        decision = table.decision(path)
-        if decision.needs_protection and not decision.protected_upstream:
-            yield path
+    for leaf in _named_leaves(live, rule):
+        is_closed = live.kind.is_view and view_bases(traced, ColumnRef(live.ref, leaf.key)).are_protected_after(run)
+        if traced.table(live.ref).decision(leaf.key).needs_protection and not is_closed:
+            yield leaf
 
 
 def _finding(rule: Rule, columns: list[ColumnRef]) -> Finding:

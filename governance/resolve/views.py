@@ -29,6 +29,24 @@ class ViewBases(NamedTuple):
     untraced: TableRef | None
     """A table on the way that is missing, unreadable or not fully traced. If there is one, there may be more."""
 
+    def are_protected_after(self, run: Resolution) -> bool:
+        """One protected column is enough, since BigQuery then refuses the query."""
+        return any(each.column.is_protected or _is_tagged_by(run, each) for each in self.columns)
+
+
+def _is_tagged_by(run: Resolution, stored: StoredColumn) -> bool:
+    """Or else the run fails, over that column."""
+    table = run.table(stored.table.ref)
+    is_judged = table.is_in_scope or (table.made_by and not table.is_read_only_copy)
+    return bool(is_judged) and table.decision(stored.column.key).needs_protection
+
+
+def view_paths(view: LiveTable, traced: ResolvedTable) -> list[str]:
+    """A view's stored schema is from when it was made, but its star is expanded at each query."""
+    columns = (*traced.columns.values(), *traced.unbuilt_columns.values())
+    paths = {column.key: column.path for column in columns if column.is_output and not column.is_record}
+    return list((paths | {leaf.key: leaf.path for leaf in view.leaves}).values())
+
 
 def view_bases(resolution: Resolution, start: ColumnRef, seen: set[ColumnRef] | None = None) -> ViewBases:
     """The stored columns that a view's column reads, through any views and wildcards between.
@@ -56,7 +74,7 @@ def view_bases(resolution: Resolution, start: ColumnRef, seen: set[ColumnRef] | 
 
 def _reads(resolution: Resolution, view: ResolvedTable, path: str) -> list[ColumnRef]:
     if not view.skip_sql_lineage:
-        column = view.column(path)
+        column = view.column(path) or view.unbuilt_columns.get(path.lower())
         return [source.column for source in column.sources if source.is_served] if column else []
     # Its SQL is not traced, so a hidden column may read any hidden column upstream.
     if not view.decision(path).is_hidden:
@@ -96,10 +114,10 @@ def tables_to_judge(resolution: Resolution) -> list[ResolvedTable]:
                 if (decision.is_hidden or leaf.is_marked) and not (decision.removes_tag or is_judged_anyway):
                     required = replace(decision, status=Status.HIDDEN, reason=Reason.UNDER_VIEW)
                     relied_on.setdefault(base.ref, {})[leaf.key] = ResolvedColumn(leaf.path, decision=required)
-    for ref, key in sorted(resolution.origins_tagged_by_hand):
+    for ref, key in sorted(resolution.tagged_by_hand):
         origin = resolution.live[ref].column(key) if ref in resolution.live else None
         if origin:
-            required = replace(resolution.table(ref).decision(key), reason=Reason.ORIGIN)
+            required = replace(resolution.table(ref).decision(key), status=Status.HIDDEN, reason=Reason.ORIGIN)
             relied_on.setdefault(ref, {}).setdefault(key, ResolvedColumn(origin.path, decision=required))
     for ref, columns in relied_on.items():
         table = tables.get(ref) or ResolvedTable(ref, declared_at=resolution.table(ref).declared_at)

@@ -16,7 +16,7 @@ from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.findings import Finding, Severity, count, first_few
 from governance.model import ColumnRef, Kind, LiveTable, MadeBy, Reason, ResolvedTable, Status, TableRef
 from governance.report.model import BarChart
-from governance.resolve.mirrors import LabelledOwners
+from governance.resolve.mirrors import OriginLabels
 from governance.resolve.shards import family_of
 from governance.scan.baseline import Known
 from governance.scan.classifier import Classifier, Confidence
@@ -58,11 +58,11 @@ class Results:
         self,
         classifier: Classifier,
         baseline: Collection[Known],
-        labelled_owners: LabelledOwners,
+        origin_labels: OriginLabels,
         rows: Callable[[TableRef], int | None],
     ) -> None:
         self._classifier = classifier
-        self._labelled_owners = labelled_owners
+        self._origin_labels = origin_labels
         self._rows = lru_cache(maxsize=1)(rows)
         self._in_baseline = {(known.table, known.column) for known in baseline}
         self.protected_by_hand: set[tuple[TableRef, str]] = set()
@@ -108,7 +108,7 @@ class Results:
         if decision.reason is Reason.INHERITED:
             exposure.made_by = exposure.made_by or resolved.made_by
         if not exposure.owners:
-            owners = resolved.owners or self._labelled_owners.owners_of(table)
+            owners = resolved.owners or self._origin_labels.owners_of(table)
             exposure.owners = tuple(dict.fromkeys(owner.id for owner in owners))
         # BigQuery does not count the rows of a view or of an external table.
         rows = self._rows(table.ref) if table.kind in (Kind.TABLE, Kind.SNAPSHOT) else None

@@ -1,6 +1,6 @@
 """Counts, which say how many values there are and not what they are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sqlglot import exp
@@ -11,6 +11,8 @@ from governance.sql.scopes import Scope
 from governance.sql.values import Use, Value, as_condition, computed, merge
 
 _TESTS = (exp.Predicate, exp.Not, exp.And, exp.Or, exp.RegexpLike, exp.StartsWith, exp.EndsWith, exp.Contains)
+_NULL_BY_VALUE = (exp.Nullif, exp.And, exp.Or)
+"""Whether these give NULL depends on their operands' values."""
 _COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
 _SUMS = (exp.Sum, exp.Avg)
 _MAY_MAKE_FLAG = (exp.If, exp.Case, exp.Paren, exp.Coalesce, exp.Cast, exp.Sub, exp.Window, *_TESTS, *_COUNTS, *_SUMS)
@@ -21,7 +23,12 @@ def is_count(node: exp.Expr, scope: Scope) -> bool:
     """A SUM of flags is a COUNTIF, and their AVG is one count over another."""
     if isinstance(node, _COUNTS):
         return True
-    return isinstance(node, _SUMS) and _is_flag(node.this, scope)
+    return isinstance(node, _SUMS) and all(_is_flag(term, scope) for term in _terms(node.this))
+
+
+def _terms(total: exp.Expr) -> Iterable[exp.Expr]:
+    total = total.unnest()
+    return total.flatten() if isinstance(total, exp.Add) else [total]
 
 
 def result(count: exp.Expr, scope: Scope) -> Value:
@@ -40,7 +47,7 @@ def _is_conditional(count: exp.Expr, scope: Scope) -> bool:
         value = scope.find(path_of(column)) if not column.is_star else None
         if value and any(source.use is Use.CONDITION for source in value.sources):
             return True
-    return count.find(exp.If, exp.Case, exp.Nullif) is not None
+    return count.find(exp.If, exp.Case, *_NULL_BY_VALUE) is not None
 
 
 def _tested(count: exp.Expr, scope: Scope) -> Value:
@@ -62,6 +69,8 @@ def _conditions(counted: exp.Expr) -> Iterator[exp.Expr | None]:
         if isinstance(node, exp.If | exp.Case):
             yield node.this
             pending += (each for each in node.iter_expressions() if each is not node.this)
+        elif isinstance(node, _NULL_BY_VALUE):
+            yield node
         elif isinstance(node, exp.Distinct | exp.Paren):
             pending += node.iter_expressions()
 

@@ -26,12 +26,49 @@ def tables_by_row(aggregate: exp.Expr, scope: Scope) -> set[TableRef]:
         return set()
     found = set()
     for grouping in _groupings(aggregate, select):
-        copies = _copies(grouping, scope)
-        for table in sorted({column.table for column in copies}):  # A recording keeps the order of its questions.
-            key = {ColumnRef(table, path.lower()) for path in scope.context.primary_key(table)}
-            if key and _has_all(copies, key) and not _counts_other_rows(aggregate, select, grouping, key, scope):
+        grouping = _with_equals(grouping, select)
+        for table, key in _keys_among(_copies(grouping, scope), scope):
+            if not _counts_other_rows(aggregate, select, grouping, key, scope):
                 found.add(table)
     return found
+
+
+def tables_keyed_by(grouped: Value, scope: Scope) -> set[TableRef]:
+    """For a PIVOT, which groups by all the columns that it keeps."""
+    return {table for table, _ in _keys_among(_copied_by([grouped]), scope)}
+
+
+def _keys_among(copies: set[ColumnRef], scope: Scope) -> Iterator[tuple[TableRef, set[ColumnRef]]]:
+    for table in sorted({column.table for column in copies}):  # A recording keeps the order of its questions.
+        key = {ColumnRef(table, path.lower()) for path in scope.context.primary_key(table)}
+        if key and _has_all(copies, key):
+            yield table, key
+
+
+def _with_equals(grouping: _Columns, select: exp.Select) -> _Columns:
+    """A column that a join holds equal to a grouped one is as good as grouped."""
+    names = {".".join(path_of(each)).lower() for each in grouping if not each.is_star}
+
+    def is_grouped(column: exp.Expr) -> bool:
+        return not names.isdisjoint((".".join(path_of(column)).lower(), column.name.lower()))
+
+    equal = [other for one, other in _equalities(select) if is_grouped(one)]
+    return [*grouping, *equal]
+
+
+def _equalities(select: exp.Select) -> Iterator[tuple[exp.Expr, exp.Expr]]:
+    """The pairs of plain columns that its joins and its WHERE hold equal, each in both orders."""
+    joins = select.args.get("joins") or ()
+    for join in joins:
+        for name in join.args.get("using") or ():
+            yield exp.column(name.name), exp.column(name.name, join.this.alias_or_name)
+    where = select.args.get("where")
+    for condition in filter(None, (*(join.args.get("on") for join in joins), where and where.this)):
+        condition = condition.unnest()
+        for test in condition.flatten() if isinstance(condition, exp.And) else [condition]:
+            sides = (test.this, test.expression)
+            if isinstance(test, exp.EQ) and all(isinstance(side, exp.Column) for side in sides):
+                yield from (sides, sides[::-1])
 
 
 def _groupings(aggregate: exp.Expr, select: exp.Select) -> list[_Columns]:
@@ -96,8 +133,12 @@ def _members(items: Iterable[exp.Expr]) -> Iterator[exp.Expr]:
 
 
 def _copies(columns: Iterable[exp.Expr], scope: Scope) -> set[ColumnRef]:
+    return _copied_by(_value(column, scope) for column in columns)
+
+
+def _copied_by(values: Iterable[Value]) -> set[ColumnRef]:
     """The stored columns, in lower case, that these are plain copies of."""
-    sources = (source for column in columns for source in _value(column, scope).all_sources())
+    sources = (source for value in values for source in value.all_sources())
     return {ColumnRef(source.column.table, source.column.path.lower()) for source in sources if source.use is COPIED}
 
 
@@ -122,18 +163,15 @@ def _counts_other_rows(
     aggregate: exp.Expr, select: exp.Select, grouping: _Columns, key: set[ColumnRef], scope: Scope
 ) -> bool:
     """Whether a table is joined to itself, and grouped by the key of one side to count many rows of the other."""
-    joins = select.args.get("joins")
     counted = {_alias(column, scope) for column in aggregate.find_all(exp.Column)}
-    if not joins or "" in counted:
+    if not select.args.get("joins") or "" in counted:
         return False
     sides = (_copies([exp.column(alias)], scope) for alias in counted)
     if not all(_has_all(side, key) for side in sides):  # Such as an UNNEST of the grouped row's own array.
         return False
-    clauses = filter(None, [select.args.get("from_"), *joins, select.args.get("where")])
     # A join on the key of the counted side may pick one row of it.
-    compared = chain.from_iterable(clause.find_all(exp.Column) for clause in clauses)
-    shared = (exp.column(each.name) for join in joins for each in join.args.get("using") or ())
-    own = (column for column in chain(grouping, compared, shared) if _alias(column, scope) in ("", *counted))
+    compared = chain.from_iterable(_equalities(select))
+    own = (column for column in chain(grouping, compared) if _alias(column, scope) in ("", *counted))
     return not _has_all(_copies(own, scope), key)
 
 

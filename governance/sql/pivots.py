@@ -4,7 +4,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from governance.sql import counts, expressions, keys
+from governance.sql import counts, expressions, groups, keys
 from governance.sql.names import name_of
 from governance.sql.rewrites import MATCH_RECOGNIZE
 from governance.sql.scopes import Scope
@@ -22,16 +22,13 @@ def pivoted(pivot: exp.Pivot, row: Value, scope: Scope) -> Value:
     if pivot.expressions[0].name == MATCH_RECOGNIZE:
         return _matched(pivot.expressions[0], row, scope)
     clause = clauses[0]
-    if pivot.args.get("unpivot"):
-        added = _unpivoted(pivot, clause, scope)
-        read = clause.expressions
-    else:
-        added = _pivoted(pivot, clause, scope)
-        read = [*pivot.expressions, clause.this]
+    is_unpivot = pivot.args.get("unpivot")
+    read = clause.expressions if is_unpivot else [*pivot.expressions, clause.this]
     # A column leaves the row only if it is read whole. To read one of its fields keeps it.
     columns = [column for each in read for column in each.find_all(exp.Column)]
     used = {column.name.lower() for column in columns if not column.table or column.table.lower() in scope.ranges}
-    kept = (each for each in row.fields or () if each[0].lower() not in used)
+    kept = [each for each in row.fields or () if each[0].lower() not in used]
+    added = _unpivoted(pivot, clause, scope) if is_unpivot else _pivoted(pivot, clause, record(kept), scope)
     return keys.mixed(record([*kept, *added], [row]))
 
 
@@ -43,16 +40,19 @@ def _matched(call: exp.Expr, row: Value, outer: Scope) -> Value:
     return keys.mixed(expressions.evaluate(columns, scope))
 
 
-def _pivoted(pivot: exp.Pivot, clause: exp.In, scope: Scope) -> list[Field]:
+def _pivoted(pivot: exp.Pivot, clause: exp.In, kept: Value, scope: Scope) -> list[Field]:
     fields = []
     # It chooses the column that a value goes to, as the condition does in MAX(IF(...)).
     choice = as_condition([expressions.evaluate(clause.this, scope)])
+    by_row = groups.tables_keyed_by(kept, scope)
+    test_of_one_row = Value(frozenset(source for source in choice.sources if source.column.table in by_row))
     for option in clause.expressions:
         condition = keys.equality(clause.this, _bare(option))
         for aggregate in pivot.expressions:
             value = keys.picked_by(condition, expressions.evaluate(aggregate, scope), scope)
-            if choice.sources and not counts.is_count(aggregate.unalias(), scope):
-                value = merge(value.changed(as_computed), choice)
+            decider = test_of_one_row if counts.is_count(aggregate.unalias(), scope) else choice
+            if decider.sources:
+                value = merge(value.changed(as_computed), decider)
             fields.append((_column_name(aggregate.alias, option), value))
     return fields
 

@@ -10,6 +10,7 @@ from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
 from governance.resolve.rules import Rules
+from governance.resolve.undeclared import rules_for_undeclared
 
 
 def with_coverage(report: Report, project: Project, resolution: Resolution, *, offline: bool = False) -> Report:
@@ -51,6 +52,10 @@ def not_covered(project: Project, resolution: Resolution, *, offline: bool = Fal
         left_out.append("anything in BigQuery")
     elif globs:
         left_out.append(f"tables that fit {first_few(globs, 3)}, but that the pipeline neither builds nor reads")
+    if not offline and rules_for_undeclared(project.config):
+        left_out.append(
+            "undeclared tables that are outside the selection or environment, or that this account cannot see"
+        )
     if resolution.tags:
         left_out.append("who can read a tag through a group, a folder or the organisation")
     settings = project.config.copies

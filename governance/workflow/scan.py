@@ -20,7 +20,7 @@ from governance.model import BIGQUERY, DeclaredTables, TableRef
 from governance.report.model import Report
 from governance.report.queue import Queue
 from governance.report.waivers import Waivers, apply_waivers
-from governance.resolve.mirrors import LabelledOwners
+from governance.resolve.mirrors import OriginLabels
 from governance.resolve.resolver import Resolver
 from governance.scan.baseline import Known, read_baseline, update_baseline
 from governance.scan.classifier import Classifier
@@ -172,7 +172,7 @@ def _scan(
 ) -> tuple[Results, list[Finding]]:
     project = load_project(config)
     with closing(Store.connect(config.bigquery)) as store:
-        results = Results(classifier, baseline, LabelledOwners(project.tables, config), store.rows)
+        results = Results(classifier, baseline, OriginLabels(project.tables, config), store.rows)
         runner = QueryRunner(store.api, config.scan.billing_project or projects[0], config.scan.max_bytes_billed)
         sampler = Sampler(runner, classifier, config.scan.sample_rows)
         resolver = Resolver(project, store, for_scan=True)

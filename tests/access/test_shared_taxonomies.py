@@ -48,3 +48,13 @@ def test_an_environment_that_may_not_change_the_taxonomy_has_no_say(taxonomy):
     taxonomy.iam.grant(taxonomy.tag(), READER, PIPELINE)
     taxonomy.run("sync", "--env", "prod", "--remove-readers")
     assert taxonomy.readers() == {CI}
+
+
+def test_a_reader_that_a_variable_names_for_each_environment_stays(taxonomy, monkeypatch):
+    environments = {"prod": {"datasets": "acme.crm"}, "staging": {"datasets": "acme.staging"}}
+    taxonomy.declare(tags={"Hidden": {"readers": ["serviceAccount:${ACCOUNT}"]}}, environments=environments)
+    monkeypatch.setenv("ACCOUNT", PIPELINE.partition(":")[2])
+    assert taxonomy.run("sync", "--env", "prod").status == 0
+    monkeypatch.setenv("ACCOUNT", "staging@acme.iam.gserviceaccount.com")
+    taxonomy.run("sync", "--env", "staging", "--remove-readers")
+    assert PIPELINE in taxonomy.readers()

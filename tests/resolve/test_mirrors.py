@@ -86,10 +86,10 @@ def test_named_tables_or_all_less_exclusions(settings, twins):
     assert result.names == {f"a_stable.{name}" for name in twins.split()}
 
 
-def test_one_twin_is_repaired_without_listing():
+def test_one_twin_is_repaired_without_reading_other_tables():
     result = Result([ORIGIN, table("other")], LIVE, mirrors=[MIRROR], select=["p.app_stable.main"])
     assert (list(result.tables), result.hidden("app_stable.main")) == ([ref("app_stable.main")], {"client.ip"})
-    assert (result.live.seen, result.live.listings) == ({"main"}, [])
+    assert result.live.seen == {"main"}
 
 
 def test_patterns_that_match_their_own_results_end():

@@ -11,7 +11,7 @@ from governance.bigquery.warehouse import Warehouse
 from governance.config import Config
 from governance.findings import ServiceError, Stop
 from governance.model import Access, LiveTable, LiveTables, Provenance, Reason, ResolvedTable, TableRef
-from governance.resolve.authorised import said_to_be_closed, waives_origins
+from governance.resolve.authorised import left_to_iam, relies_on_iam
 from governance.resolve.mirrors import live_origins, mirror_table_of
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline
@@ -94,8 +94,8 @@ def declared_needs(project: Project, known: LiveTables | None = None) -> tuple[R
     for table in resolution.in_bigquery:
         _add_table(table, needs[table.ref[:2]])
         recorder.read(key.parent for key in table.foreign_keys)
-    for closed in said_to_be_closed(project.config, resolution):
-        needs[closed].access_list_is_read = True
+    for column in left_to_iam(project.config, resolution):
+        needs[column.table[:2]].access_list_is_read = True
     for ref in resolution.irrelevant:
         needs[ref[:2]].read.discard(ref.name)
         needs[ref[:2]].written.discard(ref.name)
@@ -114,7 +114,7 @@ def live_needs(project: Project, needs: Needs, warehouse: Warehouse) -> Needs:
             unread = [ref for ref in _inputs(project, needs) if ref not in inputs]
             fetched = dict(warehouse.fetch(unread[: MOST_INPUTS - len(inputs)]))
             inputs |= fetched
-            may_be_origins = fetched and waives_origins(project.config)
+            may_be_origins = fetched and relies_on_iam(project.config)
             if not (may_be_origins or any(map(_adds_needs, fetched.values()))):
                 break
             _, needs = declared_needs(project, warehouse.live)

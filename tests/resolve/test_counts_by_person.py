@@ -1,0 +1,53 @@
+"""A conditional count takes a tag only where it is a test of one person."""
+
+import pytest
+
+from support.estate import rule
+
+RAW, MART = "acme.raw.users", "acme.marts.people"
+
+ORDERS = "acme.raw.orders"
+
+
+COUNT = "COUNTIF(u.religion = 'a') x"
+
+
+TESTS_OF_ONE_ROW = {
+    "join on": f"SELECT o.user_id id, {COUNT} FROM {ORDERS} o JOIN {RAW} u ON u.id = o.user_id GROUP BY 1",
+    "left join using": f"SELECT id, {COUNT} FROM (SELECT user_id id FROM {ORDERS}) LEFT JOIN {RAW} u USING (id) "
+    "GROUP BY id",
+    "pivot": f"SELECT * FROM (SELECT id, religion FROM {RAW}) PIVOT (COUNT(*) FOR religion IN ('a' AS x))",
+    "or null": f"SELECT id, COUNT(religion = 'a' OR NULL) x FROM {RAW} GROUP BY id",
+    "nullif of a test": f"SELECT id, COUNT(NULLIF(religion = 'a', FALSE)) x FROM {RAW} GROUP BY id",
+    "nullif": f"SELECT id, COUNT(NULLIF(religion, 'a')) x FROM {RAW} GROUP BY id",
+}
+
+
+BY_MANAGER = f"JOIN {RAW} m ON u.manager_id = m.id"
+
+
+COUNTS_OF_MANY_ROWS = {
+    "unequal keys": f"SELECT m.id, {COUNT} FROM {RAW} u {BY_MANAGER} WHERE u.id != m.id GROUP BY 1",
+    "sum of two counts": "SELECT manager_id id, SUM(a + b) x FROM (SELECT id, manager_id, COUNTIF(religion = 'a') a, "
+    f"COUNTIF(religion = 'b') b FROM {RAW} GROUP BY 1, 2) GROUP BY 1",
+}
+
+
+def tags_of_count(estate, sql):
+    estate.make(RAW, columns={"id": "INT64", "manager_id": "INT64", "religion": "STRING"})
+    estate.make(ORDERS, columns={"order_id": "INT64", "user_id": "INT64"})
+    estate.make(MART, columns={"id": "INT64", "x": "INT64"})
+    estate.pipeline({MART: sql}, declarations=[RAW])
+    estate.configure(rule(RAW, "religion", hidden=True) | {"primary_key": ["id"]})
+    assert estate.run("sync").status == 0
+    return estate.bigquery.tags(MART)
+
+
+@pytest.mark.parametrize("name", TESTS_OF_ONE_ROW)
+def test_a_count_that_tests_one_person_is_tagged(estate, name):
+    assert tags_of_count(estate, TESTS_OF_ONE_ROW[name]) == {"x": estate.tag}
+
+
+@pytest.mark.parametrize("name", COUNTS_OF_MANY_ROWS)
+def test_a_count_of_many_people_is_clean(estate, name):
+    assert tags_of_count(estate, COUNTS_OF_MANY_ROWS[name]) == {}

@@ -1,0 +1,146 @@
+"""On another target, production's rules protect the copies or fail the run, and production's labels stay."""
+
+import pytest
+
+from support.estate import PEOPLE, action, pasted, rule
+from support.pipelines import manifest, model, source
+
+OWN_EMAIL = "select 1 as id, 'a' as email, 'b' as town"
+
+
+ENVIRONMENTS = {"prod": {"datasets": ["acme.marts", "acme.secure"]}, "ci": {"datasets": "acme.pr_*"}}
+
+
+MEMBERS, CI_MEMBERS = "acme.marts.members", "acme.pr_7.members"
+
+
+def built(name, schema, sql=OWN_EMAIL, columns=None, **keys):
+    return model(name, columns, schema=schema, compiled_code=sql, config={"materialized": "table"}, **keys)
+
+
+def assert_tagged_or_failed(estate, outcome, table, column="email"):
+    is_tagged = column in estate.bigquery.tags(table)
+    assert (outcome.status, "rule-misses-copy" in outcome.codes) == ((0, False) if is_tagged else (1, True))
+
+
+@pytest.mark.parametrize("options", [(), ("--state", "prod")])
+def test_a_new_model_under_a_dataset_s_rule(estate, write, options):
+    estate.make(MEMBERS, tags={"email": estate.tag})
+    estate.make(CI_MEMBERS, "acme.pr_7.carers")
+    write("prod/manifest.json", manifest(built("members", "marts")))
+    estate.dbt(built("members", "pr_7"), built("carers", "pr_7"))
+    estate.configure(rule("marts.*", hidden=True), environments=ENVIRONMENTS)
+    assert_tagged_or_failed(estate, estate.run("sync", "--env", "ci", *options), "acme.pr_7.carers")
+
+
+def test_a_column_that_the_branch_adds_under_a_dataset_s_rule(estate):
+    estate.make("acme.marts.imported", tags={"email": estate.tag})
+    estate.make(MEMBERS, columns={"id": "INT64"})
+    estate.make(CI_MEMBERS)
+    estate.pipeline({CI_MEMBERS: OWN_EMAIL}, declarations=["acme.marts.imported"])
+    estate.configure(rule("marts.*", hidden=True), environments=ENVIRONMENTS)
+    assert_tagged_or_failed(estate, estate.run("sync", "--env", "ci"), CI_MEMBERS)
+
+
+@pytest.mark.parametrize("options", [(), ("--select", "letters")])
+def test_a_selection_downstream_of_a_copy_that_a_rule_misses(estate, options):
+    estate.make(MEMBERS, tags={"email": estate.tag})
+    estate.make(CI_MEMBERS)
+    estate.make("acme.pr_7.letters", columns={"send_to": "STRING"})
+    estate.pipeline({CI_MEMBERS: OWN_EMAIL, "acme.pr_7.letters": f"select email as send_to from {CI_MEMBERS}"})
+    estate.configure(rule(MEMBERS, hidden=True), environments=ENVIRONMENTS)
+    assert_tagged_or_failed(estate, estate.run("sync", "--env", "ci", *options), "acme.pr_7.letters", "send_to")
+
+
+def test_a_workspace_in_which_one_query_names_production_s_table(estate, write):
+    copy, total = "acme.marts_jo.members", "acme.marts_jo.total"
+    estate.make(MEMBERS, tags={"email": estate.tag})
+    estate.make(copy)
+    estate.make(total, columns={"n": "INT64"})
+    tables = [
+        action(copy, type="table", query=OWN_EMAIL, canonicalTarget=action(MEMBERS)["target"]),
+        action(total, type="table", query=f"select count(*) as n from `{MEMBERS}`"),
+    ]
+    estate.pipeline()
+    write("graph.json", {"projectConfig": {"warehouse": "bigquery", "schemaSuffix": "jo"}, "tables": tables})
+    estate.configure(rule(MEMBERS, hidden=True))
+    assert_tagged_or_failed(estate, estate.run("sync"), copy)
+
+
+def test_a_wide_exemption_that_production_s_rule_overrules(estate):
+    estate.make(MEMBERS, CI_MEMBERS)
+    rules = rule("*", not_pii="Offices' addresses."), rule(MEMBERS, hidden=True)
+    estate.dbt(built("members", "marts"))
+    estate.configure(*rules, environments=ENVIRONMENTS)
+    assert (estate.run("sync", "--env", "prod").status, estate.bigquery.tags(MEMBERS)) == (0, {"email": estate.tag})
+    estate.dbt(built("members", "pr_7"))
+    assert_tagged_or_failed(estate, estate.run("sync", "--env", "ci"), CI_MEMBERS)
+
+
+def test_a_stricter_tag_that_production_s_rule_gives(estate):
+    estate.make(MEMBERS, tags={"email": estate.other_tag})
+    estate.make(CI_MEMBERS)
+    estate.dbt(built("members", "pr_7", columns={"email": {"meta": {"hidden": True}}}))
+    order = {"tag_order": [estate.other_tag, estate.tag]}
+    estate.configure(rule(MEMBERS, policy_tag=estate.other_tag), environments=ENVIRONMENTS, lineage=order)
+    outcome = estate.run("sync", "--env", "ci")
+    assert (outcome.status, "rule-misses-copy" in outcome.codes) == (1, True)
+
+
+@pytest.mark.parametrize("options", [(), ("--state", "prod")])
+def test_a_source_that_each_target_has_its_own_copy_of(estate, write, options):
+    def nodes(raw, schema):
+        people = source("people", schema=raw)
+        return people, built("members", schema, f"select * from acme.{raw}.people", reads=[people])
+
+    estate.make("acme.raw.people", tags={"email": estate.tag})
+    estate.make("acme.raw_dev.people", CI_MEMBERS)
+    write("prod/manifest.json", manifest(*nodes("raw", "marts")))
+    estate.dbt(*nodes("raw_dev", "pr_7"))
+    estate.configure(rule("acme.raw.people", hidden=True), environments=ENVIRONMENTS)
+    assert_tagged_or_failed(estate, estate.run("sync", "--env", "ci", *options), CI_MEMBERS)
+
+
+def test_a_rule_for_another_project_s_raw_data_is_not_for_the_marts(estate):
+    raw, products = "acme-raw.fivetran_crm.users", "acme.marts.products"
+    estate.make(raw, MEMBERS, columns={"id": "INT64", "name": "STRING"})
+    estate.make(products, columns={"name": "STRING"})
+    estate.pipeline({MEMBERS: f"SELECT * FROM `{raw}`", products: "SELECT 'Tea' AS name"}, declarations=[raw])
+    estate.configure(rule("acme-raw.fivetran_*.*", "name", hidden=True))
+    assert estate.run("sync").status == 0
+
+
+OWNED = {"tags": ["dc_display_in_catalogue"], "meta": {"dc_owner_id": "clerk"}}
+LABELS = {"governance_owner": "clerk", "governance_catalogue": "true"}
+
+
+def labels(estate, table):
+    return estate.bigquery.resource(table).get("labels", {})
+
+
+@pytest.mark.parametrize("given", [{"primary_key": "id"}, {"description": "Members."}])
+def test_a_dev_run_leaves_the_labels_of_production_s_table_that_a_rule_names(estate, given):
+    estate.make(MEMBERS, "acme.dbt_jo.members")
+    for schema in ("marts", "dbt_jo"):
+        estate.dbt(built("members", schema, **OWNED))
+        estate.configure({"match": MEMBERS, **given})
+        assert (estate.run("sync").status, labels(estate, MEMBERS)) == (0, LABELS)
+
+
+def test_a_dev_run_leaves_the_labels_of_production_s_mirror_table(estate):
+    estate.make(MEMBERS, "acme.archive.members", "acme.dbt_jo.members")
+    for schema in ("marts", "dbt_jo"):
+        estate.dbt(built("members", schema, **OWNED))
+        estate.configure(mirrors=[{"from": "marts", "to": "archive"}])
+        assert (estate.run("sync").status, labels(estate, "acme.archive.members")) == (0, LABELS)
+
+
+def test_the_remedy_for_an_undeclared_table_leaves_its_keeper_s_labels(estate):
+    estate.people()
+    estate.make("acme.crm.leads", labels=LABELS)
+    estate.pipeline(declarations=[PEOPLE])
+    hiding = rule("crm.*", hidden=True, description="Where we write.")
+    estate.configure(hiding)
+    [finding] = estate.run("sync").findings("undeclared-exposed")
+    estate.configure(hiding, *pasted(finding)["tables"])
+    assert (estate.run("sync").status, labels(estate, "acme.crm.leads")) == (0, LABELS)
