@@ -8,17 +8,18 @@ from governance.catalogue import facts
 from governance.catalogue.aspects import Edits
 from governance.catalogue.current import CurrentEntity
 from governance.catalogue.definitions import implied_by
-from governance.catalogue.describe import rolled_up
+from governance.catalogue.describe import documentation_tags, rolled_up
 from governance.catalogue.desired import DesiredEntity
 from governance.catalogue.facts import Fact, Facts
 from governance.catalogue.job import Job
+from governance.catalogue.meta import rule_gives_owner
 from governance.catalogue.plan import EntityChange, compress
 from governance.catalogue.record import Claim, Claims, ManagedEntity, digest
 from governance.catalogue.urns import type_of
 from governance.catalogue.writes import Mode, entity_writes
 from governance.codes import catalogue as codes
 from governance.findings import Finding
-from governance.model import ResolvedTable, Ruled
+from governance.model import Access, Provenance, ResolvedTable, Ruled
 from governance.plan.descriptions import is_in_sync
 
 # People cannot edit these in DataHub, and the config is their source. For all else, a person's value wins.
@@ -34,9 +35,10 @@ class EntityDiffer:
 
     def diff(self, desired: DesiredEntity, current: CurrentEntity) -> EntityChange:
         wanted = _wanted(desired, current)
-        if current.is_built_by_another and desired.table and not desired.table.may_replace(Ruled("catalogue")):
-            wanted.pop(self.opt_in, None)  # Whether it is in the catalogue is for its builder to say.
+        yielded = set(self._left_to_builder(wanted, desired.table, current))
+        wanted = {fact: value for fact, value in wanted.items() if fact not in yielded}
         edits, claims, conflicts = self._additions(wanted, desired, current)
+        conflicts += sorted(fact for fact in yielded if fact.kind == facts.OWNER and fact not in current.facts)
         removals, retained = self._removals(wanted, desired, current)
         edits |= removals
         claims |= retained
@@ -61,6 +63,18 @@ class EntityDiffer:
             findings=tuple(_left_alone(desired.table, conflicts, foreign_opt_in)) if desired.table else (),
         )
 
+    def _left_to_builder(self, wanted: Facts, table: ResolvedTable | None, current: CurrentEntity) -> Iterator[Fact]:
+        """On another config's table we only fill gaps. These facts would change its answer by standing beside it."""
+        if not (table and current.is_built_by_another) or table.definition.provenance is Provenance.BUILT:
+            return
+        if not table.may_replace(Ruled("catalogue")):
+            yield self.opt_in
+        verdicts = documentation_tags(self.job.config)
+        if any(tag in current.shared for tag in verdicts):
+            yield from verdicts
+        if table.access is not Access.KEEP and not rule_gives_owner(table, self.job.config):
+            yield from _second_owners(wanted, current)
+
     def _additions(
         self, wanted: Facts, desired: DesiredEntity, current: CurrentEntity
     ) -> tuple[Edits, Claims, list[Fact]]:
@@ -69,9 +83,11 @@ class EntityDiffer:
             return dict(wanted), {}, []
         edits: Edits = {}
         claims, conflicts = {}, []
+        only_fills = current.is_built_by_another and desired.table and desired.table.access is Access.FILL
         for fact, value in wanted.items():
             now, stored, claim = current.facts.get(fact), current.stored.get(fact), current.claims.get(fact)
-            ours = _is_ours(now, claim)
+            # A value that we share with the table's builder is not ours to change.
+            ours = _is_ours(now, claim) and not (only_fills and fact in current.shared)
             displaced = claim.displaced if claim else None
             if now == value:
                 set_by_others = not ours and stored == value and fact not in current.shared
@@ -147,6 +163,16 @@ def _wanted(desired: DesiredEntity, current: CurrentEntity) -> Facts:
     for fact in needless:
         wanted.pop(fact, None)
     return wanted
+
+
+def _second_owners(wanted: Facts, current: CurrentEntity) -> list[Fact]:
+    """An owner that once filled a gap makes way for another config's, but stays beside one that a person adds."""
+    owners = [fact for fact in wanted if fact.kind == facts.OWNER]
+    if any(fact.kind == facts.OWNER for fact in current.shared):
+        return owners
+    if any(fact.kind == facts.OWNER and fact not in current.claims for fact in current.facts):
+        return [fact for fact in owners if fact not in current.claims]
+    return []
 
 
 def _has_other_domain(current: CurrentEntity) -> bool:

@@ -24,7 +24,7 @@ from governance.config import Config
 from governance.config.base import as_list
 from governance.config.datahub import META_PSEUDO_KEYS, MappingRule
 from governance.findings import Code, Finding, did_you_mean
-from governance.model import ResolvedColumn, ResolvedTable
+from governance.model import ResolvedColumn, ResolvedTable, Ruled
 
 _BLOCK = "datahub"
 # These are instructions to this tool, which reach DataHub as column tags if at all.
@@ -103,6 +103,15 @@ def map_meta(table: ResolvedTable, config: Config) -> Mapped:
         mapped.facts[opt_in] = ""
     mapped.findings += key_findings(table, config, mapped.opted_in)
     return mapped
+
+
+def rule_gives_owner(table: ResolvedTable, config: Config) -> bool:
+    """Whether a `tables` rule names an owner, outright or in meta that maps to one."""
+    if Ruled("owner") in table.ruled:
+        return True
+    meta = {key: value for key, value in table.meta.items() if Ruled("meta", key) in table.ruled}
+    from_rules = ResolvedTable(table.ref, meta=meta)
+    return any(fact.kind == OWNER for fact in map_meta(from_rules, config).facts)
 
 
 @dataclass
