@@ -15,7 +15,7 @@ from governance.catalogue.record import ManagedEntity
 from governance.catalogue.references import References
 from governance.catalogue.urns import Naming, type_of, urn
 from governance.findings import Finding
-from governance.model import ResolvedTable, TableRef
+from governance.model import Access, ResolvedTable, TableRef
 from governance.reach import reachable
 from governance.resolve.resolution import Resolution
 from governance.resolve.tables import as_declared
@@ -96,8 +96,9 @@ class DesiredCatalogue:
                 made.facts |= describer.documentation_tag(table, current.schema)
         managed = ManagedEntity(table.ref, table.platform, declared=declared is not None)
         container = self.naming.container(table.ref, table.platform)
+        is_kept = table.ref in job.identity.tables and table.access is Access.KEEP
         entity = DesiredEntity(
-            replace(managed, built=table.ref in job.identity.tables),
+            replace(managed, built=is_kept),
             self.owners.applied_to(made.facts),
             declared=self.owners.applied_to(offline.facts) if is_live else None,
             shown=made.shown,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from governance.catalogue.current import SourceAspects
-from governance.catalogue.identity import Identity
+from governance.catalogue.identity import Identity, fingerprints
 from governance.config import Config
 from governance.model import DeclaredTables, Provenance, ResolvedTable, TableRef
 from governance.resolve.resolution import Resolution
@@ -35,10 +35,23 @@ class Job:
         if self.is_discovered:
             # Such a run removes nothing from a table that it has not seen, so recipes can share a record.
             return Identity(settings.pipeline_name or self.family, scope, self.config.environment_name, frozenset())
-        # Several repositories may read a table or name it in a rule, but only one builds it.
-        own = self._declared_as(Provenance.BUILT) or self._declared_as(Provenance.RULE) or frozenset(self.declared)
-        inputs, environment = self._declared_as(Provenance.READ), self.config.environment_name
-        return Identity(settings.pipeline_name, scope, environment, own, inputs, self.allow_mass_removal)
+        builds = any(table.definition.provenance is Provenance.BUILT for table in self.declared.values())
+        own = frozenset(self.declared)
+        if builds:
+            # Several repositories may read a table or name it in a rule, but only one builds it.
+            own = self._declared_as(Provenance.BUILT) or self._declared_as(Provenance.RULE) or own
+        return Identity(
+            settings.pipeline_name,
+            scope,
+            self.config.environment_name,
+            own,
+            inputs=self._declared_as(Provenance.READ),
+            has_moved=self.allow_mass_removal,
+            builds=builds,
+            is_rules_only=bool(self.config.tables) and not self.config.sources,
+            snapshots=frozenset(ref for ref in own if self.declared[ref].definition.role == "snapshot"),
+            fingerprints=fingerprints([self.declared[ref] for ref in own]),
+        )
 
     def _declared_as(self, provenance: Provenance) -> frozenset[TableRef]:
         return frozenset(

@@ -165,8 +165,8 @@ def _other_pipelines(job: Job, state: ManagedState) -> Iterator[Finding]:
         return
     held = f"DataHub's record holds {count(state.unrecognised_tables, 'table')} of pipelines with no name"
     remedy = "Give each config a datahub.pipeline_name of its own."
-    if job.declared:
-        yield codes.OTHER_PIPELINE(f"{held} and no table in common with this config. They were left alone.", remedy)
+    if job.declared or job.identity.is_rules_only:
+        yield codes.OTHER_PIPELINE(f"{held}, and none is taken for this config. They were left alone.", remedy)
     else:
         message = f"The config has no tables. {held}, and any could be this one. Nothing was removed."
         yield codes.MASS_REMOVAL(message, f"Put its tables back. {remedy}")

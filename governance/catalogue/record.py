@@ -42,7 +42,7 @@ class ManagedEntity:
     """The table that it stands for or belongs to. For a container, the name is "*"."""
     platform: str
     built: bool = False
-    """The pipeline makes this table, which is how an unnamed pipeline is recognised."""
+    """The pipeline makes this table or, in a config that makes none, is its keeper."""
     declared: bool = True
     """False for a table that was found only in BigQuery."""
     live: bool = False

@@ -85,11 +85,10 @@ def read_state(read: Read, identity: Identity, known_as: str | None = None) -> M
         if not (recognised or identity.name or identity.environment):
             unnamed = (key for key, about in index.items() if about["scope"] == identity.scope and not about["name"])
             unrecognised = sum(managed.built for key in unnamed for managed in pipelines[key].values())
-    about = {"name": identity.name, "scope": identity.scope, "environment": identity.environment}
+        about = identity.index_entry(index.get(recognised or ""))
     first_table = min(map(table_row, identity.tables), default="")
     pipeline = recognised or guid(pipeline=json.dumps([about, first_table, len(index)]))
-    given = {key: value for key, value in about.items() if value}
-    updated = {**index, pipeline: index.get(pipeline, about) | given}
+    updated = {**index, pipeline: about}
     new_index = None if updated == index else updated
     own = pipelines.pop(pipeline, {})
     return ManagedState(pipeline, own, list(pipelines.values()), unrecognised, other_deployment, new_index, versions)
