@@ -8,6 +8,7 @@ from governance.codes import lineage as codes
 from governance.config.lineage import LineageSettings
 from governance.findings import Finding, Severity, count, first_few
 from governance.model import BlindSpot, Reason, Status, TableRef
+from governance.reach import reachable
 from governance.resolve import remedies
 from governance.resolve.decisions import decide
 from governance.resolve.nodes import Nodes, TableNode
@@ -79,19 +80,30 @@ def blind_spot_findings(
                 if not reads_no_table(ref, settings.checked_functions):
                     callers.setdefault(ref, node)
         is_reported_as_script = scripts_checked and node.gaps and all(gap.escapes for gap in node.gaps)
-        if spot and node.lacks_sql and node.declared and node.declared.definition.needs_compiling:
+        is_uncompiled = node.lacks_sql and node.declared and node.declared.definition.needs_compiling
+        may_hide = spot and spot.may_hide and not is_reported_as_script
+        # Compiling would not settle what another script writes to it unseen.
+        if spot and is_uncompiled and (spot.hidden_input or not may_hide):
             uncompiled.append((node, spot))
-        elif spot and spot.may_hide and not is_reported_as_script:
+        elif spot and may_hide:
             yield _untraced(node, spot, offline)
         elif node.untraced_expressions:
             yield from _untraced_columns(node, tag_order)
     # A partial build leaves the other models with no SQL and, on a new target, with no table either.
     if not offline and any(node.is_built and node.declared and node.declared.sql for node in order):
-        uncompiled = [(node, spot) for node, spot in uncompiled if node.live]
+        feeding = _inputs_of_stored_tables(order) if uncompiled else set()
+        uncompiled = [(node, spot) for node, spot in uncompiled if node.live or node.ref in feeding]
     if uncompiled:
         yield _not_compiled(uncompiled)
     if callers:
         yield _unseen_functions(callers, offline)
+
+
+def _inputs_of_stored_tables(order: Sequence[TableNode]) -> set[TableRef]:
+    """At any distance. A table keeps what it took from one that has since been dropped."""
+    reads = {node.ref: node.reads for node in order}
+    stored = (node.ref for node in order if node.live and node.stores_values)
+    return set(reachable(stored, lambda ref: reads.get(ref, ())))
 
 
 def _is_fully_declared(node: TableNode) -> bool:
