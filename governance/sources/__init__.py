@@ -60,6 +60,8 @@ class Declared:
     repository: Repository | None = None
     inlined: tuple[DeclaredTable, ...] = ()
     """As in Project."""
+    absent_files: frozenset[str] = frozenset()
+    """The project's files that describe columns, but are not here. They may hold settings that compiling drops."""
 
 
 def read_source(source: Source, config: Config) -> Declared:

@@ -12,10 +12,11 @@ from governance.findings import InputError
 
 
 class ProjectFolder:
-    """The project's own files, which are read only to say where something is written."""
+    """The project's own files, which say where something is written, and show what compiling has dropped."""
 
     def __init__(self, root: Path) -> None:
         self._root, self._name = root, locate(root).file
+        self.absent: set[str] = set()
 
     @classmethod
     def find(cls, config: Config, project_dir: str | None, artifact: File, marker: str) -> ProjectFolder:
@@ -26,6 +27,14 @@ class ProjectFolder:
 
     def name(self, file: str) -> str:
         return posixpath.normpath(posixpath.join(self._name, file))
+
+    def has(self, file: str) -> bool:
+        return os.path.isfile(self._root / file)  # noqa: PTH113 (it never raises)
+
+    def expect(self, file: str) -> None:
+        """For one that describes columns, since only it can show a setting that compiling has dropped."""
+        if file and not self.has(file):
+            self.absent.add(self.name(file))
 
     def read(self, file: str) -> str:
         """Empty when the file is not here, as in a job that has only the JSON."""

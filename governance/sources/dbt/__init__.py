@@ -38,11 +38,10 @@ def read(source: DbtSource, config: Config) -> Declared:
         manifest = _manifest(path)
         state = State(manifest, partial(_manifest, config.file(source.state)) if source.state else None)
         deferral = Deferral(manifest, state)
-        if source.state:
-            manifest.supply_sql(state.sql)
+        differing = state.supply_sql() if source.state else set()
         places = PropertyFiles(folder, manifest, locate(path))
         cache = Cache(partial(open_cache, config))
-        sql = ScriptReader(manifest, cache, renders_models=isinstance(source, DbtSourceUnderReview))
+        sql = ScriptReader(manifest, cache, differing, renders_models=isinstance(source, DbtSourceUnderReview))
         tables = read_tables(manifest, places, sql, config, findings)
         cache.save()
         scripts = []
@@ -57,7 +56,10 @@ def read(source: DbtSource, config: Config) -> Declared:
         findings.append(codes.SOURCE_EMPTY(f"{path.name} declares no table.", WANTED, at=locate(path)))
     ephemeral = (tables[node.id] for node in manifest.nodes.values() if node.ephemeral)
     inlined = tuple(table for table in ephemeral if table.hides_something and table.platform == BIGQUERY)
-    return Declared(tuple(merged.values()), tuple(findings), scripts=tuple(scripts), inlined=inlined)
+    absent = frozenset(folder.absent)
+    return Declared(
+        tuple(merged.values()), tuple(findings), scripts=tuple(scripts), inlined=inlined, absent_files=absent
+    )
 
 
 def _manifest(path: File) -> Manifest:

@@ -1,4 +1,4 @@
-"""Where an incremental model's first build and its later ones differ.
+"""Where two builds of a model differ: an incremental one's first and later builds, or those of two targets.
 
 Most models use macros that cannot be rendered here, and differ only in a filter. A sketch shows that without
 rendering: it is the template's SQL with a gap for each expression, and marks around what depends on the build.
@@ -18,7 +18,7 @@ from governance.sources.dbt.macros import BUILT_IN, Macros, package_of
 from governance.sources.dbt.manifest import DbtNode
 from governance.sources.dbt.rendering import SILENT, dotted, parse
 from governance.sources.dbt.variables import changes, walk
-from governance.sql.filters import CLOSE, OPEN
+from governance.sql.filters import CLOSE, OPEN, options_only_filter
 from governance.sql.templates import GAP
 
 MAX_EXPANSIONS = 200
@@ -26,6 +26,11 @@ MAX_EXPANSIONS = 200
 _COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.S)
 _TELLS_THE_BUILD = ("is_incremental", "should_full_refresh", "FULL_REFRESH")
 _FINDS_A_TABLE = ("load_relation", "load_cached_relation", "get_relation")
+_MAY_ASK_FOR_THE_TARGET = re.compile(r"\b(?:target|var|env_var)\b")
+_GIVE_A_LITERAL = ("surrogate_key_treat_nulls_as_empty_strings", "dbt_date:time_zone")
+"""Variables of dbt_utils and dbt_date, which most projects reach, and which choose no column."""
+NODE = "__node__"
+"""In a sketch, it stands for a table that dbt knows of."""
 _ANY_TEXT = f"{OPEN}{GAP} UNION {GAP}{CLOSE}"
 
 
@@ -41,32 +46,58 @@ class Trait(Flag):
 
 _INITIALS = "".join(name[0] for name in (*_TELLS_THE_BUILD, *_FINDS_A_TABLE))
 # The lookaheads only make them quicker.
-_SIGNS = {
-    Trait.VARIES: re.compile(
-        rf"""(?=[{_INITIALS}])\b(?:(?:{"|".join(_TELLS_THE_BUILD)})\b
-          | (?:{"|".join(_FINDS_A_TABLE)})\b[^)]{{0,200}}\bthis\b)""",
-        re.VERBOSE,
-    ),
-    Trait.COMBINES: re.compile(r"(?=[u|])(?:\bunion\b|\|>)", re.I),
-}
+_ASKS_FOR_THE_BUILD = re.compile(
+    rf"""(?=[{_INITIALS}])\b(?:(?:{"|".join(_TELLS_THE_BUILD)})\b
+      | (?:{"|".join(_FINDS_A_TABLE)})\b[^)]{{0,200}}\bthis\b)""",
+    re.VERBOSE,
+)
+_COMBINES = re.compile(r"(?=[u|])(?:\bunion\b|\|>)", re.I)
 
 Variables = dict[str, Trait]
 
 
 class Builds:
+    """The first and the later ones."""
+
     def __init__(self, macros: Macros) -> None:
         self.macros = macros
         self._traits: dict[str, Trait] = {}
 
     def sketch(self, node: DbtNode) -> str | None:
         """None if nothing in it depends on the build."""
-        if Trait.VARIES not in _signs_in(node.code) and Trait.VARIES not in self._of_called(node):
+        if Trait.VARIES not in self._of_code(node.code) | self._of_called(node):
             return None
+        sketch = self._sketch(node, is_optional=False)
+        return sketch if OPEN in sketch else None
+
+    def differ_only_in_filters(self, node: DbtNode) -> bool:
+        sketch = self.sketch(node)
+        return sketch is None or options_only_filter(sketch)
+
+    def whole_sketch(self, node: DbtNode) -> str:
+        """With the text of its macros, and with marks around each branch of every condition."""
+        return self._sketch(node, is_optional=True)
+
+    def _sketch(self, node: DbtNode, *, is_optional: bool) -> str:
         try:
-            sketch = _Template(self, node.package, parse(node.code).body, {}, []).sketch(is_optional=False)
+            return _Template(self, node.package, parse(node.code).body, {}, []).sketch(is_optional=is_optional)
         except (TemplateSyntaxError, RecursionError):
             return _ANY_TEXT
-        return sketch if OPEN in sketch else None
+
+    def varies(self, part: nodes.Node) -> bool:
+        """Whether this part of a template, by itself, tells one build from the other."""
+        match part:
+            case nodes.TemplateData(data=str(value)) | nodes.Const(value=str(value)):
+                return self._code_varies(value)
+            case nodes.Call() if dotted(part.node).endswith(_FINDS_A_TABLE):
+                return any(each.name == "this" for each in part.find_all(nodes.Name))
+        return self._code_varies(dotted(part))
+
+    def _code_varies(self, code: str) -> bool:
+        return bool(_ASKS_FOR_THE_BUILD.search(_COMMENT.sub("", code)))
+
+    def _of_code(self, code: str) -> Trait:
+        return _combining(code) | (Trait.VARIES if self._code_varies(code) else Trait.NONE)
 
     def may_combine_in_a_gap(self, node: DbtNode) -> bool:
         try:
@@ -77,7 +108,7 @@ class Builds:
         blocks = " ".join(
             each.data for block in tree.find_all(nodes.AssignBlock) for each in block.find_all(nodes.TemplateData)
         )
-        return Trait.COMBINES in _signs_in(f"{strings} {blocks}") | self._of_called(node)
+        return Trait.COMBINES in _combining(f"{strings} {blocks}") | self._of_called(node)
 
     def macros_of(self, node: DbtNode) -> list[str]:
         """All that it can reach, less dbt's own."""
@@ -87,7 +118,7 @@ class Builds:
         """With all that it calls. dbt's own count by their names alone."""
         if macro not in self._traits:
             reached = (each for each in self.macros.reached_from([macro]) if package_of(each) not in BUILT_IN)
-            self._traits[macro] = _together(_signs_in(self.macros.source(each)) for each in reached)
+            self._traits[macro] = _together(self._of_code(self.macros.source(each)) for each in reached)
         return self._traits[macro]
 
     def _called(self, node: DbtNode) -> tuple[str, ...]:
@@ -95,6 +126,28 @@ class Builds:
 
     def _of_called(self, node: DbtNode) -> Trait:
         return _together(map(self.of_macro, self._called(node)))
+
+
+class TargetBuilds(Builds):
+    """Those of two targets."""
+
+    def varies(self, part: nodes.Node) -> bool:
+        match part:
+            case nodes.Getattr(attr="type"):  # All targets are on one warehouse.
+                return False
+            case nodes.Call(node=nodes.Name(name="var"), args=[nodes.Const(value=name), *_]):
+                return name not in _GIVE_A_LITERAL
+            case nodes.Call(node=nodes.Name(name="var" | "env_var")):
+                return True
+        return any(dotted(each) == "target" for each in part.iter_child_nodes())
+
+    def _code_varies(self, code: str) -> bool:
+        if not _MAY_ASK_FOR_THE_TARGET.search(code):
+            return False
+        try:
+            return any(map(self.varies, walk(parse(code))))
+        except (TemplateSyntaxError, RecursionError):
+            return True
 
 
 class _Template:
@@ -105,6 +158,8 @@ class _Template:
     ) -> None:
         self._builds, self._package, self._body, self._expanded = builds, package, body, expanded
         self._variables = variables
+        self._texts: dict[str, str] = {}
+        """The arguments that are given as plain text, and never changed."""
         # A loop can carry a value back to an earlier line, so go on until nothing is new.
         before = None
         while before != self._variables:
@@ -124,6 +179,8 @@ class _Template:
                 return node.data
             case nodes.Const():
                 return str(node.value)
+            case nodes.Name() if node.name in self._texts:
+                return self._texts[node.name]
             case nodes.Output() | nodes.Concat():
                 return self._block(node.nodes, is_optional)
             case nodes.If():
@@ -154,7 +211,7 @@ class _Template:
         macro = self._expansion(node) if varies or is_optional else None
         if macro:
             return macro.sketch(is_optional=is_optional)
-        gap = "node" if Trait.IS_NODE in traits else GAP
+        gap = NODE if Trait.IS_NODE in traits else GAP
         if Trait.COMBINES in traits:
             gap = f"{gap} UNION {gap}"
         return f"{OPEN}{gap}{CLOSE}" if varies else gap
@@ -176,26 +233,26 @@ class _Template:
         variables = dict(zip(reversed(names), map(self._traits, reversed(definition.defaults)), strict=False))
         variables |= dict(zip(names, map(self._traits, call.args), strict=False))
         variables |= {keyword.key: self._traits(keyword.value) for keyword in call.kwargs}
-        return _Template(self._builds, package_of(macros[0]), definition.body, variables, self._expanded)
+        template = _Template(self._builds, package_of(macros[0]), definition.body, variables, self._expanded)
+        template._texts = _plain_arguments(call, definition)
+        return template
 
     def _traits(self, node: nodes.Node) -> Trait:
-        return _together(map(self._own_traits, walk(node)))
+        varies = any(map(self._builds.varies, walk(node)))
+        return _together(map(self._own_traits, walk(node))) | (Trait.VARIES if varies else Trait.NONE)
 
     def _own_traits(self, node: nodes.Node) -> Trait:
         match node:
             case nodes.TemplateData(data=str(value)) | nodes.Const(value=str(value)):
-                return _signs_in(value)
+                return _combining(value)
             case nodes.Name(name="this" | "ref" | "source"):
                 return Trait.IS_NODE
             case nodes.Call(args=[nodes.Const(value=str(name)), *_]) if dotted(node.node) == "adapter.dispatch":
                 return _together(map(self._builds.of_macro, self._builds.macros.dispatched(name, self._package)))
-            case nodes.Call() if dotted(node.node).endswith(_FINDS_A_TABLE):
-                is_own_table = any(each.name == "this" for each in node.find_all(nodes.Name))
-                return Trait.VARIES if is_own_table else Trait.NONE
             case nodes.Name() | nodes.Getattr():
                 name = dotted(node)
                 called = map(self._builds.of_macro, self._builds.macros.named(name, self._package))
-                return self._variables.get(name, Trait.NONE) | (_signs_in(name) & Trait.VARIES) | _together(called)
+                return self._variables.get(name, Trait.NONE) | _together(called)
         return Trait.NONE
 
     def _note_variables(self, node: nodes.Node, around: Trait) -> None:
@@ -208,6 +265,14 @@ class _Template:
             self._note_variables(child, around)
 
 
+def _plain_arguments(call: nodes.Call, definition: nodes.Macro) -> dict[str, str]:
+    given = {argument.name: value for argument, value in zip(definition.args, call.args, strict=False)}
+    given |= {keyword.key: keyword.value for keyword in call.kwargs}
+    changed = {name for each in walk(definition) for name, _ in changes(each)}
+    plain = {name: str(value.value) for name, value in given.items() if isinstance(value, nodes.Const)}
+    return {name: text for name, text in plain.items() if name not in changed}
+
+
 def _conditions(node: nodes.If | nodes.For | nodes.CondExpr) -> list[nodes.Node]:
     if isinstance(node, nodes.For):
         return [node.iter, node.test] if node.test else [node.iter]
@@ -216,9 +281,8 @@ def _conditions(node: nodes.If | nodes.For | nodes.CondExpr) -> list[nodes.Node]
     return [node.test]
 
 
-def _signs_in(code: str) -> Trait:
-    code = _COMMENT.sub("", code)
-    return _together(trait for trait, sign in _SIGNS.items() if sign.search(code))
+def _combining(code: str) -> Trait:
+    return Trait.COMBINES if _COMBINES.search(_COMMENT.sub("", code)) else Trait.NONE
 
 
 def _together(traits: Iterable[Trait]) -> Trait:

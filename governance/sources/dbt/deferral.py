@@ -41,7 +41,8 @@ class Deferral:
         nodes |= {node.id: node for node in _ancestors(production, nodes.values())}
         for node in nodes.values():
             table = own.get(node.id) or DeclaredTable(node.ref)
-            if node.role != "source" and not self._is_built_here(node.ref):
+            is_declared = node.ref in self._manifest.by_ref if node.role == "source" else self._is_built_here(node.ref)
+            if not is_declared:
                 upstreams = tuple(production.upstream_refs(node))
                 yield production_table(table, node.ref, reader.sql(node, at), upstreams)
 

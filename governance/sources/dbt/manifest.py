@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -191,9 +191,9 @@ class Manifest:
         """All that dbt can select."""
         return [*self.nodes.values(), *self.tests, *self.functions, *self.run_hooks]
 
-    def supply_sql(self, sql_of: Callable[[DbtNode], str]) -> None:
+    def supply_sql(self, supplied: Mapping[DbtNode, str]) -> None:
         """For the nodes that dbt has not compiled. It must come before any SQL is asked for."""
-        for node, sql in [(node, sql_of(node)) for node in self.runnable if node.lacks_sql]:
+        for node, sql in supplied.items():
             if sql and isinstance(node.data, dict):
                 node.data["compiled_code"] = sql
 
@@ -245,6 +245,10 @@ class Manifest:
 
     def upstream_refs(self, node: DbtNode) -> list[TableRef]:
         return [parent.ref for parent in self.upstreams(node)]
+
+    def with_inlined(self, node: DbtNode) -> list[DbtNode]:
+        """The node, and the ephemeral models that are compiled into its query."""
+        return [node, *(parent for parent in self.inputs(node) if parent.ephemeral)]
 
     def inputs(self, node: DbtNode) -> tuple[DbtNode, ...]:
         """The ephemeral models that are compiled into its query, and the tables that they or it read."""

@@ -31,10 +31,12 @@ _CHECK = "Check where it puts data."
 
 class OutOfSight:
     def __init__(self, manifest: Manifest, reader: ScriptReader, folder: ProjectFolder) -> None:
-        self._manifest, self._folder = manifest, folder
+        self._manifest, self._reader, self._folder = manifest, reader, folder
         self._macros, self._hooks, self._unreadable = reader.macros, reader.hooks, reader.unreadable
         flag = _PACKAGES_OVERRIDE.search(folder.read("dbt_project.yml"))
-        self._packages_override = bool(flag) or manifest.version.startswith("1.7.")
+        # Only the project's file says whether dbt uses a package's materialization in place of its own.
+        may_be_set = bool(flag) or not folder.has("dbt_project.yml")
+        self._packages_override = may_be_set or manifest.version.startswith("1.7.")
         self._materializations: dict[str, list[str]] = {}
         for macro in manifest.macros:
             found = re.fullmatch(r"materialization_(\w+)_(?:bigquery|default)", name_of(macro))
@@ -49,13 +51,8 @@ class OutOfSight:
                 self._add(f"The Python model {node.ref}", node.ref, "it reads or writes by its own means", at)
             return
         self._queries_run_by_jinja(node, code, at)
-        named = () if node.query.strip() or node.role == "test" else node.named_in_code()
-        if named:
-            name = "A model that names tables without ref()"
-            script = Script(
-                name, node.ref, unreadable="it is not compiled", remedy="Run `dbt compile`.", declared_at=at
-            )
-            self._unreadable.add(script, named, [node.ref])
+        if node.lacks_sql and node.role != "test" and not node.ephemeral:
+            self._tables_without_ref(node, at)
 
     def overrides(self) -> None:
         """dbt builds every table with the project's macros in place of its own of the same name."""
@@ -76,6 +73,13 @@ class OutOfSight:
             if _holds_code(content):
                 home = self._manifest.home(re.sub(r"\W", "_", name))
                 self._add(f'"{name}" in the manifest', home, "it holds SQL, and is of a kind that is not known", at)
+
+    def _tables_without_ref(self, node: DbtNode, at: Location) -> None:
+        named = self._reader.named_without_ref(node)
+        if named != []:
+            name, reason = f"The {node.role} {node.ref}", "it is not compiled, and names a table without ref()"
+            script = Script(name, node.ref, unreadable=reason, remedy="Run `dbt compile`.", declared_at=at)
+            self._unreadable.add(script, named, [node.ref])
 
     def _materialization(self, node: DbtNode, at: Location) -> None:
         name = node.materialized

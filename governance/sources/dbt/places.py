@@ -121,6 +121,8 @@ class PropertyFiles:
             return NodePlace(self.manifest)
         if not name.endswith((".yml", ".yaml")):
             return NodePlace(Location(self._folder.name(name), 1))
+        if node.data.get("columns"):
+            self._folder.expect(name)
         if name not in self._files:
             self._files[name] = _index(self._folder.name(name), "\n" + self._folder.read(name))
         self._unplaced[name] -= 1

@@ -166,6 +166,12 @@ class _Run:
                 return [self._value(item, scope) for item in node.items]
             case nodes.Getattr():
                 return _attribute(self._value(node.node, scope), node.attr)
+            case nodes.Getitem(arg=nodes.Const(value=str(key))):
+                return _attribute(self._value(node.node, scope), key)
+            case nodes.Dict():
+                entries = {_text(self._value(each.key, scope)): self._value(each.value, scope) for each in node.items}
+                unknown = _gap([*entries, *entries.values()])
+                return unknown if any(GAP in key.lower() for key in entries) else entries
             case nodes.Concat():
                 return _joined(_text(self._value(part, scope)) for part in node.nodes)
             case nodes.CondExpr():
@@ -225,6 +231,10 @@ class _Run:
             owner.append(values[0])
             return ""
         if isinstance(owner, list):  # It may change the list.
+            raise _Unsupported
+        if isinstance(owner, dict) and callee.attr == "get" and values and _text(values[0]) in owner:
+            return owner[_text(values[0])]
+        if isinstance(owner, dict) and callee.attr not in ("get", "items", "keys", "values"):
             raise _Unsupported
         return owner if isinstance(owner, DbtNode) and callee.attr == "render" else _gap([owner, *values])
 

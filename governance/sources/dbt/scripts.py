@@ -1,12 +1,13 @@
 """All the SQL that dbt runs for its nodes: what fills each table, and the scripts around that."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from dataclasses import replace
 from hashlib import sha256
 
-from governance.model import BIGQUERY, Location, Script
+from governance.model import BIGQUERY, Location, Script, TableRef
 from governance.resolve.cache import Cache
-from governance.sources.dbt.builds import Builds
+from governance.sources.dbt.builds import NODE, Builds
 from governance.sources.dbt.hooks import HookReader
 from governance.sources.dbt.macros import BUILT_IN, Macros, package_of
 from governance.sources.dbt.manifest import DbtNode, Manifest
@@ -15,17 +16,29 @@ from governance.sources.dbt.rendering import render, render_output
 from governance.sources.dbt.unreadable import Tables, Unreadable
 from governance.sources.dbt.verdicts import Verdicts
 from governance.sources.json_fields import text
-from governance.sql.filters import has_gap_for_table, options, options_only_filter, with_null_in_filters
-from governance.sql.templates import is_one_statement, may_fill, with_projects_of, without_gaps
+from governance.sql.filters import CLOSE, OPEN, has_gap_for_table, options, with_null_in_filters
+from governance.sql.lexer import FLAGS, blanked
+from governance.sql.templates import GAP, is_one_statement, may_fill, with_projects_of, without_gaps
 from governance.sql.text import mentions, mentions_word, without_queries
 
 _HEADER_START = re.compile(r"\{%-?\s*+call\s++set_sql_header\s*+\(\s*+config\s*+\)\s*+-?%\}")
 _HEADER_END = re.compile(r"\{%-?\s*+endcall\s*+-?%\}")
 _NAMES_A_NODE = re.compile(r"\b(?:ref|source)\s*+\(")
+_UNKNOWN_NAME = rf"[\w`.-]{{0,300}}?(?:{GAP}|{NODE}`?\.)"
+# A gap for the whole query, for a table, for a CTE or one side of a union, or after a comma in a list of tables.
+_GAP_FOR_ROWS = re.compile(
+    rf"""(?:\A | \b(?:FROM|JOIN)\b | \bAS\s*+\( | \bUNION\s++(?:ALL|DISTINCT)\b
+      | \bFROM\s++(?:[\w`.-]++(?:\s++\w++){{0,2}}\s*+,\s*+){{1,20}})[\s(]*+{_UNKNOWN_NAME}""",
+    FLAGS,
+)
 
 
 class ScriptReader:
-    def __init__(self, manifest: Manifest, cache: Cache, *, renders_models: bool = False) -> None:
+    def __init__(
+        self, manifest: Manifest, cache: Cache, differing: Container[str] = (), *, renders_models: bool = False
+    ) -> None:
+        """`differing` has the ids of the models whose SQL is production's, and may not be this target's."""
+        self._differing = differing
         self._verdicts = Verdicts(manifest, cache)
         self._renders_models = renders_models
         self._manifest = manifest
@@ -45,7 +58,10 @@ class ScriptReader:
             own = self.rendered_queries(node)
         if node.ephemeral or node.role == "source":  # dbt runs nothing for these.
             return tuple(own)
-        if node.materialized == "incremental" and node.query.strip() and not node.is_python:
+        # A view stores nothing, and its live definition is traced too.
+        if node.id in self._differing and node.materialized != "view":
+            own += self._builds_on_this_target(node, at)
+        elif node.materialized == "incremental" and node.query.strip() and not node.is_python:
             own += self._other_builds(node, at)
         before = self.hooks.node_hooks(node, "pre-hook", at)
         after = self.hooks.node_hooks(node, "post-hook", at)
@@ -59,21 +75,59 @@ class ScriptReader:
 
     def _other_builds(self, node: DbtNode, at: Location) -> list[str]:
         """dbt compiles an incremental model's first build or a later one, but its table holds the rows of both."""
-        if self._verdicts.of(node, self._builds_differ_only_in_filters):
+        if self._verdicts.of(node, self._builds.differ_only_in_filters):
             return []
         rendered = self._rendered_builds(node)
         if rendered:
-            return [sql for query in rendered for sql in queries(node, self._manifest, query)]
+            return rendered
         reason = "dbt compiles only its first build or a later one, and the other cannot be rendered"
         remedy = "Let is_incremental() change only a filter, or write the model's columns and tables in plain SQL."
-        script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
-        self.unreadable.add(script, self._read_by_any_build(node), [node.ref])
-        self._unrendered.append((node, script))
+        self._add_unrendered(node, self._read_by_any_build(node), reason, remedy, at)
         return []
 
-    def _builds_differ_only_in_filters(self, node: DbtNode) -> bool:
-        sketch = self._builds.sketch(node)
-        return sketch is None or options_only_filter(sketch)
+    def _builds_on_this_target(self, node: DbtNode, at: Location) -> list[str]:
+        rendered = self._rendered_builds(node)
+        if not rendered:
+            reason = "it depends on the target or a variable, and --state has only production's"
+            remedy = "Run `dbt compile` for this target, with no selection."
+            self._add_unrendered(node, self.read_by_code(node), reason, remedy, at)
+        return rendered
+
+    def _add_unrendered(self, node: DbtNode, reads: Tables, reason: str, remedy: str, at: Location) -> None:
+        script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
+        self.unreadable.add(script, reads, [node.ref])
+        self._unrendered.append((node, script))
+
+    def read_by_code(self, node: DbtNode) -> list[TableRef] | None:
+        """Every table that it can read, however it is compiled. None if only dbt can name one."""
+        named = self.named_without_ref(node)
+        return None if named is None else [*self._manifest.upstream_refs(node), *named]
+
+    def named_without_ref(self, node: DbtNode) -> list[TableRef] | None:
+        """Those of them that dbt knows nothing of."""
+        texts = [sql for each in self._manifest.with_inlined(node) for sql in self._drafts(each)]
+        if any(map(_may_read_any_table, texts)):
+            return None
+        texts.append(text(node.config, "sql_header"))
+        named = {each.ref for sql in texts for each in mentions(sql, node.ref) if each.likely}
+        return sorted(named - {node.ref, *self._manifest.upstream_refs(node)})
+
+    def _drafts(self, node: DbtNode) -> list[str]:
+        """Its SQL with gaps, rendered or else sketched."""
+        if node.is_python or node.data.get("test_metadata"):  # These are given their tables.
+            return []
+        _, code = _split_header(node.code)
+        # Rendering needs no more of an ephemeral model than its name.
+        ctes = [{"id": each.id} for each in self._manifest.inputs(node) if each.ephemeral]
+        with_ctes = replace(node, data={**node.data, "extra_ctes": ctes})
+        rendered = render_output(code, with_ctes, self._manifest, self.macros)
+        if rendered or not code.strip():
+            return rendered
+        sketch = self._builds.whole_sketch(node)
+        unmarked = sketch.replace(OPEN, " ").replace(CLOSE, " ")
+        # Of two branches after a FROM, the second is a table too.
+        tables = (each for each in options(sketch) if has_gap_for_table(each))
+        return [unmarked, *tables, *map(self.macros.source, self._builds.macros_of(node))]
 
     def allow_for_ephemeral(self, hiding: set[str]) -> None:
         """The ephemeral models with these ids hide what may be bare in the tables that an unrendered build reads."""
@@ -84,13 +138,15 @@ class ScriptReader:
     def _rendered_builds(self, node: DbtNode) -> list[str]:
         """Empty if any has a gap that matters."""
         _, code = _split_header(node.code)
-        ways = [with_projects_of(node.query, sql) for sql in render_output(code, node, self._manifest, self.macros)]
+        compiled = "" if node.id in self._differing else node.query  # Production's may name other projects.
+        ways = [with_projects_of(compiled, sql) for sql in render_output(code, node, self._manifest, self.macros)]
         if not self._builds.may_combine_in_a_gap(node):
             ways = list(dict.fromkeys(map(with_null_in_filters, ways)))
         if any(without_gaps(sql) != sql for sql in ways):
             return []
         ctes = ", ".join(node.ctes.values())
-        return [f"WITH {ctes} SELECT * FROM ({sql}\n)" if ctes else sql for sql in ways]
+        whole = (f"WITH {ctes} SELECT * FROM ({sql}\n)" if ctes else sql for sql in ways)
+        return [sql for query in whole for sql in queries(node, self._manifest, query)]
 
     def _read_by_any_build(self, node: DbtNode) -> Tables:
         parts = list(options(self._builds.sketch(node) or ""))
@@ -134,6 +190,10 @@ class ScriptReader:
         if rendered is None or any(without_gaps(sql) != sql for sql in rendered):
             return None
         return rendered
+
+
+def _may_read_any_table(sql: str) -> bool:
+    return bool(_GAP_FOR_ROWS.search(blanked(sql, keep=("name",))))
 
 
 def _split_header(code: str) -> tuple[str, str]:

@@ -28,13 +28,15 @@ class SideTables:
             script = _creating(name, test, self._reader.header(test, at), [test.query], at)
             yield replace(script, is_expected=stores_failures(test))
             return
-        if not stores_failures(test):
-            if not test.enabled:
-                return
+        if not (stores_failures(test) or test.enabled):
+            return
+        reads = self._reads(test)
+        # One that may read any table must not make an error of another's stored failures.
+        if not stores_failures(test) and reads is not None:
             name = f"A test that can store failures in {test.ref.project}.{test.ref.dataset}"
         reason, remedy = ("it is not compiled", _COMPILE) if test.enabled else ("it is disabled", _DROP)
         script = Script(name, test.ref, unreadable=reason, remedy=remedy, declared_at=at)
-        self._unreadable.add(script, self._reads(test), [test.ref])
+        self._unreadable.add(script, reads, [test.ref])
 
     def disabled(self, node: DbtNode, at: Location) -> Iterator[Script]:
         """dbt does not compile it, and does not drop its table."""
@@ -71,7 +73,7 @@ class SideTables:
         # An ephemeral model can hide what is bare in the tables that it reads.
         if any(parent.ephemeral and parent.id in self._hiding for parent in inputs):
             return None
-        return [*(parent.ref for parent in inputs if not parent.ephemeral), *node.named_in_code()]
+        return self._reader.read_by_code(node)
 
 
 def stores_failures(test: DbtNode) -> bool:

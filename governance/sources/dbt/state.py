@@ -6,6 +6,8 @@ from functools import cached_property
 
 from governance.model import TableRef
 from governance.reach import reachable
+from governance.sources.dbt.builds import TargetBuilds
+from governance.sources.dbt.macros import Macros
 from governance.sources.dbt.manifest import DbtNode, Manifest, depends_on
 from governance.sources.json_fields import text
 
@@ -16,6 +18,7 @@ class State:
     def __init__(self, manifest: Manifest, load: Callable[[], Manifest] | None) -> None:
         self._manifest, self._load = manifest, load
         self._same_macros: dict[str, bool] = {}
+        self._builds = TargetBuilds(Macros(manifest.macros, manifest.project))
 
     @cached_property
     def production(self) -> Manifest | None:
@@ -26,16 +29,31 @@ class State:
         return {node.id: node for node in self.production.runnable} if self.production else {}
 
     def moved(self) -> dict[str, TableRef]:
-        """By id, production's name for each table that this target builds under another."""
-        built = (node for node in self._manifest.nodes.values() if node.role != "source" and node.id in self._before)
-        return {node.id: self._before[node.id].ref for node in built if self._before[node.id].ref != node.ref}
+        """By id, production's name for each table that this target builds or reads under another."""
+        return {node.id: self._before[node.id].ref for node in self._manifest.nodes.values() if self._has_moved(node)}
+
+    def _has_moved(self, node: DbtNode) -> bool:
+        return self._before.get(node.id, node).ref != node.ref
+
+    def supply_sql(self) -> set[str]:
+        """Returns the ids of the models for which this target may compile other SQL than they were given."""
+        supplied = {node: self._sql(node) for node in self._manifest.runnable if node.lacks_sql}
+        differing = {node.id for node, sql in supplied.items() if sql and self._may_differ(node)}
+        # A test, a function or a hook is better judged as uncompiled.
+        withheld = differing - self._manifest.nodes.keys()
+        self._manifest.supply_sql({node: sql for node, sql in supplied.items() if node.id not in withheld})
+        return differing - withheld
+
+    def _may_differ(self, node: DbtNode) -> bool:
+        parts = self._manifest.with_inlined(node)
+        return self._has_moved(node) and not all(map(self._builds.differ_only_in_filters, parts))
 
     def _production_sql(self, node: DbtNode) -> str:
         """Empty if the node has changed, or production has not compiled it either."""
-        inlined = [parent for parent in self._manifest.inputs(node) if parent.ephemeral]
-        return self._before[node.id].query if all(map(self._is_unchanged, (node, *inlined))) else ""
+        is_unchanged = all(map(self._is_unchanged, self._manifest.with_inlined(node)))
+        return self._before[node.id].query if is_unchanged else ""
 
-    def sql(self, node: DbtNode) -> str:
+    def _sql(self, node: DbtNode) -> str:
         """Production's, with the names that this manifest's target gives the tables."""
         sql = self._production_sql(node)
         if not sql:
