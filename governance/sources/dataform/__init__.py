@@ -10,9 +10,11 @@ from governance.files import locate
 from governance.findings import Finding
 from governance.model import DeclaredColumn, DeclaredTable, Definition, Kind, Provenance, TableRef
 from governance.resolve.merge import merge, merge_columns
+from governance.resolve.rules import Rules
 from governance.sources import Declared, KnownAction, Repository
 from governance.sources.artifacts import read_artifact, reading
 from governance.sources.dataform.actions import PREPARED, Action, CompiledGraph, read_graph
+from governance.sources.dataform.left_out import tags_left_out
 from governance.sources.dataform.outdated import compiled_sql, outdated_files
 from governance.sources.dataform.places import ActionPlace, ProjectFiles
 from governance.sources.dataform.template import config_block
@@ -47,9 +49,16 @@ def read(source: DataformSource, config: Config) -> Declared:
             data = read_artifact(path, WANTED)
         places = ProjectFiles(folder, at)
         graph = read_graph(data, name, places)
-        tables = merge(_table(action, graph, places, config, findings) for action in graph.actions if action.role)
+        rules = Rules(config)
+        with_a_table = [action for action in graph.actions if action.role]
+        tables = merge(_table(action, graph, places, config, rules, findings) for action in with_a_table)
+        for action in with_a_table:
+            if objects(action.descriptor, "columns"):
+                folder.expect(action.file)
         _follow_operations(graph.actions, tables, places, findings)
         repository = _repository(graph, Path(folder.name(".")).resolve(), tables, places)
+    if graph.is_from_api:
+        findings += tags_left_out(graph, config, rules, at)
     if not tables:
         findings.append(codes.SOURCE_EMPTY(f"{name} declares no table.", WANTED, at=at))
     scripts = tuple(
@@ -57,7 +66,10 @@ def read(source: DataformSource, config: Config) -> Declared:
         for action in graph.actions
         for script in action.scripts
     )
-    return Declared(tuple(tables.values()), tuple(findings), scripts=scripts, repository=repository)
+    absent = frozenset(folder.absent)
+    return Declared(
+        tuple(tables.values()), tuple(findings), scripts=scripts, repository=repository, absent_files=absent
+    )
 
 
 def _repository(
@@ -86,7 +98,7 @@ def _repository(
 
 
 def _table(
-    action: Action, graph: CompiledGraph, places: ProjectFiles, config: Config, findings: list[Finding]
+    action: Action, graph: CompiledGraph, places: ProjectFiles, config: Config, rules: Rules, findings: list[Finding]
 ) -> DeclaredTable:
     place = places.of(action.file, action.ref.name)
     columns = _columns(action, place, config.policy_tags.hidden is not None, findings)
@@ -114,17 +126,27 @@ def _table(
             Provenance.READ if action.role == "declaration" else Provenance.BUILT,
             action.role,
             id=f"{action.file}:{action.name}" if action.role in _FROM_A_QUERY else None,
+            in_production=_in_production(action, rules),
             own_name=action.name,
             sql_file=place.at.file if action.file.endswith(".sqlx") else None,
             may_quote_values=action.role == "error table",
             how_to_hide=None if action.role in PREPARED else "Give the column `bigqueryPolicyTags`",
             tag_template=config_block if action.role in _FROM_A_QUERY else None,
         ),
-        folder=action.file.removeprefix("definitions/").rpartition("/")[0] or None,
+        folder=action.folder,
         # A disabled action stays, since an earlier run may have left its table, and its data, behind.
         optional=action.disabled or action.optional or action.ref.name.endswith("*"),
         declared_at=place.at,
     )
+
+
+def _in_production(action: Action, rules: Rules) -> TableRef | None:
+    """A release may have overrides too, so the canonical name counts only if a rule hides columns by that name."""
+    if action.canonical is None or action.canonical == action.ref:
+        return None
+    hiding = (rule for rule in rules.matching(action.canonical) if rule.hidden_paths)
+    is_named = any(not action.ref.matches(rule.written.match) for rule in hiding)
+    return action.canonical if is_named else None
 
 
 def _columns(

@@ -74,6 +74,12 @@ class Action:
     retention_days: int | None = None
     disabled: bool = False
     optional: bool = False
+    canonical: TableRef | None = None
+    """Its name before any override, such as a workspace's suffix."""
+
+    @property
+    def folder(self) -> str | None:
+        return self.file.removeprefix("definitions/").rpartition("/")[0] or None
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +109,7 @@ class CompiledGraph:
     actions: list[Action] = field(default_factory=list)
     unique_keys: dict[TableRef, tuple[str, ...]] = field(default_factory=dict)
     """From uniqueKey assertions."""
+    is_from_api: bool = False
 
     @cached_property
     def routines(self) -> tuple[str, ...]:
@@ -149,9 +156,15 @@ class CompiledGraph:
             ref = TableRef(project, dataset, text(header, "name") or section)
         prefix = text(self.settings, "tablePrefix")
         unprefixed = ref.name.removeprefix(f"{prefix}_") if prefix else ref.name
+        canonical = mapping(header, "canonicalTarget")
         return Action(
             ref=ref,
-            name=text(mapping(header, "canonicalTarget"), "name") or unprefixed,
+            name=text(canonical, "name") or unprefixed,
+            canonical=TableRef(
+                text(canonical, "database") or ref.project,
+                text(canonical, "schema") or ref.dataset,
+                text(canonical, "name") or ref.name,
+            ),
             file=(text(header, "fileName") or text(header, "filePath")).replace("\\", "/"),
             tags=tuple(dict.fromkeys(texts(body, "tags"))),
             upstreams=tuple(dict.fromkeys(self._action_ref(target) for target in objects(body, "dependencyTargets"))),
@@ -175,7 +188,10 @@ class CompiledGraph:
         for ref, role, sql in tables:
             optional = role == "error table" or not sql
             table = replace(action, ref=ref, role=role, sql=sql, upstreams=upstreams, optional=optional)
-            self.actions.append(replace(table, scripts=scripts if ref == action.ref else ()))
+            is_own = ref == action.ref
+            self.actions.append(
+                replace(table, scripts=scripts) if is_own else replace(table, scripts=(), canonical=None)
+            )
 
     def _ref(self, target: Json) -> TableRef:
         project = text(target, "database") or text(self.settings, "defaultDatabase")
@@ -237,7 +253,7 @@ def _from_cli(data: Json) -> CompiledGraph:
 
 
 def _from_api(pages: list[Json], settings: Json) -> CompiledGraph:
-    graph = CompiledGraph(settings={key: value for key, value in settings.items() if value})
+    graph = CompiledGraph(settings={key: value for key, value in settings.items() if value}, is_from_api=True)
     for action in (action for page in pages for action in objects(page, "compilationResultActions")):
         known = [section for section in _SECTIONS.values() if action.get(section) is not None]
         for section in known:
