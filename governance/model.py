@@ -241,6 +241,10 @@ class Ruled(NamedTuple):
     """Description, policy tag, exemption, owner, catalogue, primary key, foreign key or meta."""
     target: str = ""
 
+    @property
+    def is_protection(self) -> bool:
+        return self.aspect in ("policy tag", "exemption")
+
     @classmethod
     def foreign_key(cls, columns: Iterable[str]) -> Ruled:
         return cls("foreign key", ",".join(sorted(map(str.lower, columns))))

@@ -29,6 +29,7 @@ class Identity(NamedTuple):
     """Someone has consented to its tables being somewhere new."""
     builds: bool = False
     is_rules_only: bool = False
+    only_protects: bool = False
     snapshots: frozenset[TableRef] = frozenset()
     fingerprints: tuple[str, ...] = ()
 
@@ -153,7 +154,11 @@ class _Comparison:
         has_grown = self.tables <= self.run.tables
         if "fingerprints" not in self.about:
             return has_grown
-        return (has_grown or self.run.tables <= self.tables) and self.shares_fingerprint
+        has_shrunk = self.run.tables <= self.tables
+        # One that has lost most of its rules must meet the limit on removals, and not pass for a new config.
+        if has_shrunk and not self.run.only_protects:
+            return True
+        return (has_grown or has_shrunk) and self.shares_fingerprint
 
 
 def recognise(run: Identity, index: Json, records: Mapping[str, Mapping[str, ManagedEntity]]) -> Recognised:

@@ -6,8 +6,6 @@ from dataclasses import replace
 from governance.model import Access, AnyConfiguredTable, Provenance, ResolvedTable
 from governance.resolve.declarations import Declarations
 
-_PROTECTION = ("policy tag", "exemption")
-
 
 def access_to(table: ResolvedTable, origins: Sequence[ResolvedTable], declarations: Declarations) -> Access:
     """`origins` are those that it mirrors."""
@@ -40,8 +38,8 @@ def as_input(table: ResolvedTable, declarations: Declarations) -> ResolvedTable:
 
 def _is_claimed(table: AnyConfiguredTable, declarations: Declarations) -> bool:
     """Not if it is named only to be protected, as another team's often is, or if it may be another target's."""
-    protects = any(each.aspect in _PROTECTION for each in table.ruled)
-    only_protects = protects and all(each.aspect in _PROTECTION for each in declarations.ruled_by_name(table.ref))
+    protects = any(each.is_protection for each in table.ruled)
+    only_protects = protects and all(each.is_protection for each in declarations.ruled_by_name(table.ref))
     return not (only_protects or declarations.may_read(table.ref) or declarations.builds_namesake(table.ref))
 
 

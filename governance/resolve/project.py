@@ -26,6 +26,8 @@ class Project:
     scripts: tuple[Script, ...] = ()
     inlined: DeclaredTables = field(default_factory=dict)
     """Models that hide a column and have no table, as their SQL is pasted into their readers'."""
+    absent_files: frozenset[str] = frozenset()
+    """The pipeline's files that describe columns, but are not here. They may hold settings that compiling drops."""
     unseen: tuple[Finding, ...] = ()
     """Errors that hold only if something is hidden."""
     tracer: Tracer = field(default_factory=Tracer, compare=False, repr=False)

@@ -61,7 +61,7 @@ class Declared:
     inlined: tuple[DeclaredTable, ...] = ()
     """As in Project."""
     absent_files: frozenset[str] = frozenset()
-    """The project's files that describe columns, but are not here. They may hold settings that compiling drops."""
+    """As in Project."""
 
 
 def read_source(source: Source, config: Config) -> Declared:

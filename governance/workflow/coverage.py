@@ -43,6 +43,7 @@ def not_covered(project: Project, resolution: Resolution, *, offline: bool = Fal
         (len(untraced), "table", f"whose SQL is missing or not all traced ({first_few(untraced, 3)})"),
         (len(resolution.missing), "table", "not in BigQuery"),
         (unreadable, "table", "that could not be read"),
+        (len(project.absent_files), "project file", "not at hand, where a misplaced setting may hide a column"),
         (unselected, "table", "not selected"),
         (len(resolution.tables) - len(resolution.in_bigquery), "table", "on another platform"),
     ]

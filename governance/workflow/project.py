@@ -105,5 +105,6 @@ def load_project(config: Config) -> Project:
         findings=(*project.findings, *only_by_rule, *idle_rules(config)),
         scripts=tuple(dict.fromkeys(script for each in declared for script in each.scripts)),
         inlined={table.ref: table for each in declared for table in each.inlined},
+        absent_files=frozenset().union(*(each.absent_files for each in declared)),
         unseen=tuple(finding for each in declared for finding in each.unseen),
     )

@@ -145,15 +145,12 @@ MANY = {f"t{number}": {"catalogue": True, "owner": "clerk"} for number in range(
 
 @pytest.mark.parametrize("left", [{}, {"t0": {"catalogue": True, "owner": ["clerk", "editor"]}}])
 def test_a_mass_removal_waits_for_consent_while_adding_goes_on(emit, hub, left):
-    # With no name, one rule that says something else would be another config's.
-    name = "shop" if left else None
-    emit(MANY, pipeline_name=name)
+    emit(MANY)
     for _ in range(2):
-        outcome = emit(left, status=1, file="elsewhere/governance.yaml", pipeline_name=name)
-        assert outcome.codes == (STOPPED[:1] if left else STOPPED)
+        assert emit(left, status=1, file="elsewhere/governance.yaml").codes == (STOPPED[:1] if left else STOPPED)
     assert hub.tags(dataset("p.d.t5")) == hub.tags(CONTAINER) == {OPT_IN}
     assert hub.owners(dataset("p.d.t0")) == ({"clerk", "editor"} if left else {"clerk"})
-    emit(left, "--allow-mass-removal", pipeline_name=name)
+    emit(left, "--allow-mass-removal")
     assert (hub.tags(dataset("p.d.t5")), hub.tags(CONTAINER)) == (set(), {OPT_IN} if left else set())
 
 

@@ -204,7 +204,7 @@ OWN_EMAIL = "SELECT 1 AS id, 'a' AS email, 'b' AS town"
     ("name", "match"),
     [("jo_copy", PROD_COPY), ("marts__copy", "marts.copy"), ("copy_pr7", PROD_COPY), ("jo_copy", "copy")],
 )
-def test_a_rule_fails_a_run_whose_target_renames_its_table(estate, write, name, match):
+def test_a_rule_holds_in_a_workspace_that_renames_its_table(estate, write, name, match):
     built, source = f"acme-ci.pr_7.{name}", "acme.raw.copy"
     for each in (PROD_COPY, built, source):
         estate.bigquery.create_table(each, COLUMNS)
@@ -212,11 +212,6 @@ def test_a_rule_fails_a_run_whose_target_renames_its_table(estate, write, name, 
     estate.pipeline()
     write("graph.json", graph(tables=[table], declarations=[action(source)]))
     estate.configure(rule(match, hidden=True))
-    outcome = estate.run("sync")
-    [finding] = outcome.findings("rule-misses-copy")
-    assert (outcome.status, finding["table"]) == (1, built)
-
-    estate.configure(*pasted(finding)["tables"])
     assert (estate.run("sync").status, estate.bigquery.tags(built)) == (0, {"email": estate.tag})
 
 
