@@ -130,10 +130,12 @@ class Origins:
 
     def _by_branch(self, column: ColumnRef, inputs: list[ColumnRef]) -> list[list[ColumnRef]]:
         """A trace does not keep a union's branches apart. Tables that give as many inputs are taken for them."""
-        declared = self._nodes[column.table].declared
-        has_union = declared is not None and any(mentions_word(sql, "union") for sql in declared.sql)
         by_table = [list(own) for _, own in groupby(inputs, lambda each: each.table)]
-        return by_table if has_union and len(set(map(len, by_table))) == 1 else [inputs]
+        declared = self._nodes[column.table].declared
+        may_be_branches = len(by_table) > 1 and len(set(map(len, by_table))) == 1
+        if may_be_branches and declared and any(mentions_word(sql, "union") for sql in declared.sql):
+            return by_table
+        return [inputs]
 
     def _readable_at(self, column: ColumnRef) -> list[ColumnRef]:
         """The column itself, or those that it copies. A hidden column's readable origin has its own finding."""
