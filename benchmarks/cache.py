@@ -9,7 +9,7 @@ from benchmarks.load import CONFIG
 from benchmarks.long_sql import change_one_model, write_long_project
 
 MODELS = 1_250
-RUNS = 3
+RUNS = 7
 CHECK = (*GOVERNANCE, "check", "--format", "json")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from enum import StrEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import Any
 
@@ -99,10 +99,14 @@ class Speller:
 
     def __init__(self, choices: Iterable[str]) -> None:
         self._by_lower = {choice.lower(): choice for choice in choices}
-        self._by_trigram: dict[str, list[str]] = {}
+
+    @cached_property
+    def _by_trigram(self) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
         for choice in self._by_lower:
             for trigram in _trigrams(choice):
-                self._by_trigram.setdefault(trigram, []).append(choice)
+                index.setdefault(trigram, []).append(choice)
+        return index
 
     def hint(self, word: str) -> str | None:
         closest = self.closest(word)

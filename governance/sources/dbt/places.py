@@ -121,8 +121,6 @@ class PropertyFiles:
             return NodePlace(self.manifest)
         if not name.endswith((".yml", ".yaml")):
             return NodePlace(Location(self._folder.name(name), 1))
-        if node.data.get("columns"):
-            self._folder.expect(name)
         if name not in self._files:
             self._files[name] = _index(self._folder.name(name), "\n" + self._folder.read(name))
         self._unplaced[name] -= 1
@@ -130,6 +128,8 @@ class PropertyFiles:
         file = self._files[name] if self._unplaced[name] else self._files.pop(name)
         entry = file.entries.get((f"{node.role}s", text(node.data, "source_name") or None, node.name))
         if not entry:
+            if node.data.get("columns"):
+                self._folder.expect(name)
             return NodePlace(Location(file.name))
         version = node.data.get("version") if of_version else None
         return NodePlace(Location(file.name, entry.line), _columns(entry, version, file.content), file)

@@ -109,8 +109,8 @@ class ScriptReader:
         if any(map(_may_read_any_table, texts)):
             return None
         texts.append(text(node.config, "sql_header"))
-        named = {each.ref for sql in texts for each in mentions(sql, node.ref) if each.likely}
-        return sorted(named - {node.ref, *self._manifest.upstream_refs(node)})
+        named = {each.ref for sql in filter(None, texts) for each in mentions(sql, node.ref) if each.likely}
+        return sorted(named - {node.ref, *self._manifest.upstream_refs(node)}) if named else []
 
     def _drafts(self, node: DbtNode) -> list[str]:
         """Its SQL with gaps, rendered or else sketched."""
