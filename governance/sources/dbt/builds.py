@@ -65,7 +65,7 @@ class Builds:
 
     def sketch(self, node: DbtNode) -> str | None:
         """None if nothing in it depends on the build."""
-        if Trait.VARIES not in self._of_code(node.code) | self._of_called(node):
+        if not self._code_varies(node.code) and Trait.VARIES not in self._of_called(node):
             return None
         sketch = self._sketch(node, is_optional=False)
         return sketch if OPEN in sketch else None
