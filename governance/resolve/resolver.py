@@ -148,7 +148,7 @@ class Resolver:
             irrelevant=resolution.irrelevant
             | (trial.irrelevant - resolution.tables.keys() - resolution.upstreams.keys()),
             copies_of_bare_origins=origins.copies_of_bare.union(*made_from.values()),
-            tagged_by_hand=origins.tagged_by_hand,
+            tagged_by_hand=frozenset() if self._offline else origins.tagged_by_hand,
         )
 
     def any_table(self, ref: TableRef, history: JobLog | None = None) -> Resolution:

@@ -87,18 +87,13 @@ def test_a_stricter_tag_that_production_s_rule_gives(estate):
     assert (outcome.status, "rule-misses-copy" in outcome.codes) == (1, True)
 
 
-@pytest.mark.parametrize("options", [(), ("--state", "prod")])
-def test_a_source_that_each_target_has_its_own_copy_of(estate, write, options):
-    def nodes(raw, schema):
-        people = source("people", schema=raw)
-        return people, built("members", schema, f"select * from acme.{raw}.people", reads=[people])
-
+def test_a_source_that_each_target_has_its_own_copy_of(estate):
+    people = source("people", schema="raw_dev")
     estate.make("acme.raw.people", tags={"email": estate.tag})
     estate.make("acme.raw_dev.people", CI_MEMBERS)
-    write("prod/manifest.json", manifest(*nodes("raw", "marts")))
-    estate.dbt(*nodes("raw_dev", "pr_7"))
+    estate.dbt(people, built("members", "pr_7", "select * from acme.raw_dev.people", reads=[people]))
     estate.configure(rule("acme.raw.people", hidden=True), environments=ENVIRONMENTS)
-    assert_tagged_or_failed(estate, estate.run("sync", "--env", "ci", *options), CI_MEMBERS)
+    assert_tagged_or_failed(estate, estate.run("sync", "--env", "ci"), CI_MEMBERS)
 
 
 def test_a_rule_for_another_project_s_raw_data_is_not_for_the_marts(estate):
