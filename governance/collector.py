@@ -1,11 +1,14 @@
 """Keeps Python's search for garbage away from work that makes a great many objects. It would double the time."""
 
+import ctypes
 import gc
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event
 
 _IS_OWN_PROCESS = Event()
+_M_ARENA_MAX = -8
 
 
 @contextmanager
@@ -14,6 +17,9 @@ def own_process() -> Iterator[None]:
     # A large project is millions of objects that live to the end. Searching them for cycles is wasted time.
     # Parsed SQL is full of cycles and soon dropped, so only new objects are searched often.
     gc.set_threshold(150_000, 30)
+    if platform.libc_ver()[0] == "glibc":
+        # With a heap of their own, the threads that read tables could not reuse what a large manifest has left free.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     _IS_OWN_PROCESS.set()
     try:
         yield
