@@ -1,4 +1,4 @@
-"""Keeps Python's search for garbage away from work that makes a great many objects. It would double the time."""
+"""Memory management for work that makes a great many objects. Python's search for garbage would double its time."""
 
 import ctypes
 import gc
