@@ -18,7 +18,7 @@ from governance.bigquery.credentials import default_credentials
 from governance.bigquery.emulators import bigquery_emulator, service_name
 from governance.bigquery.failures import OddAnswer, is_not_found, with_data_policy_permissions
 from governance.bigquery.pool import WORKERS
-from governance.bigquery.resources import Resource, sends_data_policies, time_in, to_authorised, to_table
+from governance.bigquery.resources import Resource, kind_of, sends_data_policies, time_in, to_authorised, to_table
 from governance.bigquery.routines import Routine, to_routine
 from governance.bigquery.service import Service
 from governance.codes import config as codes
@@ -157,8 +157,7 @@ class BigQuery(Service):
 
         def listed(resource: Resource) -> ListedTable:
             ref = TableRef(project, dataset, resource["tableReference"]["tableId"])
-            is_view = resource.get("type") in ("VIEW", "MATERIALIZED_VIEW")
-            return ListedTable(ref, time_in(resource, "creationTime"), is_view)
+            return ListedTable(ref, time_in(resource, "creationTime"), kind_of(resource).is_view)
 
         def read(page: Resource) -> list[ListedTable]:
             return list(map(listed, page.get("tables", ())))

@@ -45,6 +45,10 @@ class Resources(Mapping[TableRef, Resource]):
         return len(self._packed)
 
 
+def kind_of(resource: Resource) -> Kind:
+    return _KINDS.get(resource.get("type", ""), Kind.TABLE)
+
+
 def to_authorised(dataset: Resource) -> Authorised:
     def granted(kind: str) -> list[Resource]:
         return [entry[kind] for entry in dataset.get("access", ()) if kind in entry]
@@ -61,7 +65,7 @@ def to_authorised(dataset: Resource) -> Authorised:
 
 def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:
     """`ref` is the name that it was asked for by, which in a case-insensitive dataset may differ."""
-    kind = _KINDS.get(resource.get("type", ""), Kind.TABLE)
+    kind = kind_of(resource)
     if kind is Kind.EXTERNAL and _at(resource, "externalDataConfiguration", "connectionId"):
         kind = Kind.BIGLAKE
     query = _at(resource, "view", "query") or _at(resource, "materializedView", "query")

@@ -24,10 +24,10 @@ class _Suspect(NamedTuple):
 
 class PersonalData:
     def __init__(self, tables: ResolvedTables, config: Config, cache: Cache) -> None:
-        classifier = CachedClassifier(config.scan, cache)
+        self._classifier = CachedClassifier(config.scan, cache)
         self._bare: list[_Suspect] = []
         self.by_category = defaultdict[str, Counter[str]](lambda: Counter(protected=0, unprotected=0))
-        by_name = classifier.classify(tables.values())
+        by_name = self._classifier.classify(tables.values())
         for table in tables.values():
             ranked = rank_verdicts(table, table, by_name.get(table.ref, {}), by_sample={})
             for key, verdict in ranked.verdicts.items():
@@ -36,8 +36,6 @@ class PersonalData:
                     self.by_category[verdict.category][state] += 1
                 if state == "unprotected" and table.columns[key].declared_at:
                     self._bare.append(_Suspect(table, table.columns[key], verdict))
-        categories = {suspect.verdict.category for suspect in self._bare}
-        self._nouns = {category: classifier.noun(category) for category in categories}
         cache.save()
 
     def findings(self, waivers: Waivers) -> Iterator[Finding]:
@@ -56,7 +54,7 @@ class PersonalData:
         has_line = column.declared_at and column.declared_at.line
         how = (has_line and table.definition.how_to_hide) or "Give it `hidden: true` in a rule"
         return UNTAGGED_PII(
-            f"{table.ref}.{column.path} is not hidden, but looks like {self._nouns[verdict.category]}: "
+            f"{table.ref}.{column.path} is not hidden, but looks like {self._classifier.noun(verdict.category)}: "
             f"{verdict.reason}." + (f" It is in {count(len(others), 'more table')}." if others else ""),
             f"{how} or, if it is not personal data, say why with `not_pii` in a rule.",
             table=table.ref,

@@ -13,7 +13,6 @@ from governance.model import VISIBLE, AnyTable, Column, Decision, ResolvedTable,
 from governance.resolve.cache import Cache
 from governance.scan.classifier import Classifier, Confidence, Verdict
 from governance.sql.recordings import code_version
-from governance.sql.shapes import digest_of
 
 _FIELDS_OF_COLUMN = attrgetter(*(each.name for each in fields(Column)))
 _WITHOUT_REFERENCES = 2
@@ -32,13 +31,7 @@ class CachedClassifier:
         return Classifier(self._settings)
 
     def noun(self, category: str) -> str:
-        """Kept too, or a run that judges no column would load the vocabulary for this alone."""
-        key = digest_of((self._context, "noun", category))
-        for entry in self._cache.get(key):
-            return entry
-        noun = self._classifier.noun(category)
-        self._cache.add(key, noun, may_store=True)
-        return noun
+        return self._classifier.noun(category)
 
     def classify(self, tables: Iterable[ResolvedTable]) -> dict[TableRef, dict[str, Verdict]]:
         """Less the tables with no column that needs a verdict."""

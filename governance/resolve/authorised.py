@@ -53,7 +53,7 @@ def relies_on_iam(config: Config) -> bool:
 
 
 def left_to_iam(config: Config, resolution: Resolution) -> set[ColumnRef]:
-    """By key and family. None if nothing is waived, since they then fail the run by themselves."""
+    """By key and family. Empty if nothing is waived, since they then fail the run by themselves."""
     if not relies_on_iam(config):
         return set()
     columns: list[ColumnRef] = []

@@ -122,11 +122,11 @@ class Origins:
         reported: set[ColumnRef] = set()
         for column, link in (self._links | self._starts).items():
             inputs = [] if self._computed_from(column) else self._inputs_of(column)
-            readable = (each for each in self._by_branch(column, inputs) if all(map(self._readable_at, each)))
-            enough = next(readable, None)
+            branches = (list(map(self._readable_at, each)) for each in self._by_branch(column, inputs))
+            enough = next((each for each in branches if all(each)), None)
             if enough and in_family(link.hidden) not in reported:
                 reported.add(in_family(link.hidden))
-                yield self._recomputable(link.hidden, [each for one in enough for each in self._readable_at(one)[:1]])
+                yield self._recomputable(link.hidden, list(filter(None, enough)))
 
     def _by_branch(self, column: ColumnRef, inputs: list[ColumnRef]) -> list[list[ColumnRef]]:
         """A trace does not keep a union's branches apart. Tables that give as many inputs are taken for them."""
@@ -137,11 +137,12 @@ class Origins:
             return by_table
         return [inputs]
 
-    def _readable_at(self, column: ColumnRef) -> list[ColumnRef]:
-        """The column itself, or those that it copies. A hidden column's readable origin has its own finding."""
+    def _readable_at(self, column: ColumnRef) -> ColumnRef | None:
+        """The column itself, or one that it copies. A hidden column's readable origin has its own finding."""
+        if self._is_readable(column):
+            return column
         _, *behind = reachable([column], self._copied_from)
-        origins = [each for each in behind if each not in self._links and self._is_bare(each)]
-        return [column] if self._is_readable(column) else origins
+        return next((each for each in behind if each not in self._links and self._is_bare(each)), None)
 
     def _inputs_of(self, column: ColumnRef) -> list[ColumnRef]:
         """Less those that it copies, and any test that only chooses between such copies."""
