@@ -18,33 +18,41 @@ from governance.resolve.reader import BigQueryReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
 from governance.resolve.shards import family_of
-from governance.resolve.views import view_bases, view_paths
+from governance.resolve.views import ViewBases, view_bases, view_paths
 from governance.sql.text import mentions
 
 _LEFT_TO_IAM = (ORIGIN_EXPOSED, UNDECLARED_EXPOSED, COPY_EXPOSED)
 """Each is about stored columns that hold hidden values with no tag."""
 
 
-def authorised_readers(project: Project, resolution: Resolution, reader: BigQueryReader) -> Iterator[Finding]:
+def with_authorised(project: Project, resolution: Resolution, reader: BigQueryReader) -> Resolution:
+    """With a finding for each that may show a value, and the tags that must be seen to stop the other views."""
     untagged = left_to_iam(project.config, resolution)
     if not untagged:
-        return
+        return resolution
+    findings: list[Finding] = []
+    tagged: dict[ColumnRef, LiveTable] = {}
     resolver = Resolver(project, reader)
     datasets = sorted({column.table[:2] for column in untagged})
     seen: set[TableRef] = set()
     for dataset in datasets:
         authorised = reader.authorised_by(*dataset)
-        yield from (_routine_finding(ref, dataset) for ref in authorised.routines)
+        findings += (_routine_finding(ref, dataset) for ref in authorised.routines)
         named = [*authorised.views, *(ref for each in authorised.datasets for ref in reader.views(*each))]
         views = reader.read(ref for ref in named if ref not in seen)
         seen.update(named)
         for view, traced in resolver.each(views.values()):
-            paths = list(_showing(view, traced, untagged, resolution))
+            paths = []
+            for path, bases in _reading(view, traced, untagged):
+                tagged |= bases.tagged
+                if not bases.are_protected_after(resolution):
+                    paths.append(path)
             if paths:
-                yield _view_finding(view.ref, paths, dataset)
+                findings.append(_view_finding(view.ref, paths, dataset))
             # Its own dataset may be waived as closed too, and authorise further views.
             if paths and view.ref[:2] not in datasets:
                 datasets.append(view.ref[:2])
+    return replace(resolution.relying_on(tagged), findings=(*resolution.findings, *findings))
 
 
 def relies_on_iam(config: Config) -> bool:
@@ -64,19 +72,19 @@ def left_to_iam(config: Config, resolution: Resolution) -> set[ColumnRef]:
     return {in_family(ColumnRef(ref, path.lower())) for ref, path in columns}
 
 
-def _showing(view: LiveTable, traced: Resolution, untagged: Set[ColumnRef], run: Resolution) -> Iterator[str]:
-    """Its columns that may give one of the untagged ones, and that no tag stops."""
+def _reading(view: LiveTable, traced: Resolution, untagged: Set[ColumnRef]) -> Iterator[tuple[str, ViewBases]]:
+    """Its columns that may give one of the untagged ones."""
     table = traced.table(view.ref)
     inputs = reachable([view.ref], partial(_named_by_view, traced))
     may_read_any = any(each.blind_spot and _reads_unseen(each.blind_spot) for each in map(traced.table, inputs))
     may_read_them = may_read_any or not {column.table for column in untagged}.isdisjoint(map(family_of, inputs))
     for path in view_paths(view, table):
         bases = view_bases(traced, ColumnRef(view.ref, path))
-        if table.decision(path).status is Status.EXEMPT or bases.are_protected_after(run):
+        if table.decision(path).status is Status.EXEMPT:
             continue
         stored = (in_family(ColumnRef(each.table.ref, each.column.key)) for each in bases.columns)
         if (bases.untraced and may_read_them) or not untagged.isdisjoint(stored):
-            yield path
+            yield path, bases
 
 
 def _named_by_view(traced: Resolution, ref: TableRef) -> list[TableRef]:

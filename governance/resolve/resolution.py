@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import Self
 
 from governance.findings import Finding
-from governance.model import BIGQUERY, ColumnRef, LiveTables, ResolvedTable, ResolvedTables, TableRef
+from governance.model import BIGQUERY, ColumnRef, LiveTable, LiveTables, ResolvedTable, ResolvedTables, TableRef
 from governance.tag_names import TagInfo, tag_identity
 
 
@@ -52,6 +52,11 @@ class Resolution:
 
     def with_live(self, tables: LiveTables) -> Self:
         return replace(self, live={**self.live, **tables}) if tables else self
+
+    def relying_on(self, tagged: Mapping[ColumnRef, LiveTable]) -> Self:
+        """With more columns whose tags must be seen to protect them."""
+        widened = self.with_live({column.table: live for column, live in tagged.items()})
+        return replace(widened, tagged_by_hand=self.tagged_by_hand.union(tagged))
 
     def relevant(self, failures: Iterable[Finding]) -> list[Finding]:
         return [finding for finding in failures if finding.table not in self.irrelevant]

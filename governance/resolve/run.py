@@ -12,7 +12,7 @@ from governance.codes.config import NOTHING_DECLARED
 from governance.findings import Finding, Severity, first_few
 from governance.jobs import JobLog
 from governance.model import Provenance, ResolvedTable, TableRef
-from governance.resolve.authorised import authorised_readers
+from governance.resolve.authorised import with_authorised
 from governance.resolve.batches import Progress
 from governance.resolve.other_targets import missed_copies
 from governance.resolve.project import Project
@@ -53,7 +53,7 @@ def resolve(
         if not (only or select):
             resolution = with_undeclared(project, resolution, reader)
         if not only:
-            findings += authorised_readers(project, resolution, reader)
+            resolution = with_authorised(project, resolution, reader)
     findings += missed_copies(project, resolution, reader if reader and not only else Offline())
     # Offline, a rule may be for a mirror table that exists only in BigQuery.
     if not resolution.partial and (reader or not config.mirrors):

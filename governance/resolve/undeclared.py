@@ -1,6 +1,6 @@
 """A glob such as raw.* also fits tables that nothing declares. No run writes to those, so it must judge them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from governance.codes.config import UNDECLARED_EXPOSED
@@ -33,17 +33,14 @@ def with_undeclared(project: Project, resolution: Resolution, reader: TableReade
         suspects = (live for live in tables.values() if _named_leaves(live, rule))
         readable: dict[tuple[str, str], list[ColumnRef]] = {}
         for live, traced in resolver.each(suspects):
-            for leaf in _hidden_leaves(live, traced, rule, resolution):
-                if leaf.policy_tag:
-                    tagged[ColumnRef(live.ref, leaf.key)] = live
-                elif not leaf.is_protected:
+            for leaf in _hidden_leaves(live, traced, rule):
+                # A stored column is its own base.
+                bases = view_bases(traced, ColumnRef(live.ref, leaf.key))
+                tagged |= bases.tagged
+                if not (bases.are_protected_after(resolution) if live.kind.is_view else leaf.is_protected):
                     readable.setdefault(live.ref[:2], []).append(ColumnRef(live.ref, leaf.path))
         findings += (_finding(rule, columns) for columns in readable.values())
-    return replace(
-        resolution.with_live({column.table: live for column, live in tagged.items()}),
-        findings=(*resolution.findings, *findings),
-        tagged_by_hand=resolution.tagged_by_hand.union(tagged),
-    )
+    return replace(resolution.relying_on(tagged), findings=(*resolution.findings, *findings))
 
 
 def rules_for_undeclared(config: Config) -> list[Rule]:
@@ -79,12 +76,10 @@ def _named_leaves(live: LiveTable, rule: Rule) -> list[LiveColumn]:
     return [leaf for path in rule.hidden_paths for leaf in leaves_under(live, path)]
 
 
-def _hidden_leaves(live: LiveTable, traced: Resolution, rule: Rule, run: Resolution) -> Iterator[LiveColumn]:
-    """A later rule may have exempted the column, and a view may read a protected one."""
-    for leaf in _named_leaves(live, rule):
-        is_closed = live.kind.is_view and view_bases(traced, ColumnRef(live.ref, leaf.key)).are_protected_after(run)
-        if traced.table(live.ref).decision(leaf.key).needs_protection and not is_closed:
-            yield leaf
+def _hidden_leaves(live: LiveTable, traced: Resolution, rule: Rule) -> list[LiveColumn]:
+    """A later rule may have exempted the column."""
+    table = traced.table(live.ref)
+    return [leaf for leaf in _named_leaves(live, rule) if table.decision(leaf.key).needs_protection]
 
 
 def _finding(rule: Rule, columns: list[ColumnRef]) -> Finding:

@@ -29,6 +29,13 @@ class ViewBases(NamedTuple):
     untraced: TableRef | None
     """A table on the way that is missing, unreadable or not fully traced. If there is one, there may be more."""
 
+    @property
+    def tagged(self) -> dict[ColumnRef, LiveTable]:
+        """By key."""
+        return {
+            ColumnRef(each.table.ref, each.column.key): each.table for each in self.columns if each.column.policy_tag
+        }
+
     def are_protected_after(self, run: Resolution) -> bool:
         """One protected column is enough, since BigQuery then refuses the query."""
         return any(each.column.is_protected or _is_tagged_by(run, each) for each in self.columns)

@@ -173,3 +173,24 @@ def test_a_weaker_tag_that_stays_because_the_stricter_is_not_enforced(estate):
     estate.people(tags={"email": estate.tag})
     estate.configure(rule(PEOPLE, policy_tag=strict), lineage={"tag_order": [strict, estate.tag]})
     assert errors(estate.run("sync")) == [("untag-refused", PEOPLE, "email")]
+
+
+@pytest.mark.parametrize("code", ["tag-unenforced", "tag-public"])
+def test_the_tag_that_stops_an_authorised_view_must_protect_its_column(estate, code):
+    towns = "acme.raw.towns"
+    authorise(estate, VIEW, f"SELECT CONCAT(u.email, t.town) AS x FROM {RAW} u JOIN {towns} t USING (id)", ["x"])
+    estate.make(RAW, MART)
+    estate.make(towns, tags={"town": weak_tag(estate, code)})
+    estate.pipeline({MART: f"SELECT * FROM {RAW}"})
+    estate.configure(rule(MART, hidden=True), findings={"waive": [RAW_IS_CLOSED]})
+    assert errors(estate.run("sync")) == [(code, towns, "town")]
+
+
+@pytest.mark.parametrize("code", ["tag-unenforced", "tag-public"])
+def test_so_must_the_tag_under_an_undeclared_view(estate, code):
+    estate.people()
+    estate.make(RAW, tags={"email": weak_tag(estate, code)})
+    estate.make("acme.crm.v", view={"query": f"SELECT * FROM {RAW}", "useLegacySql": False})
+    estate.pipeline(declarations=[PEOPLE])
+    estate.configure(rule("crm.*", hidden=True))
+    assert errors(estate.run("sync")) == [(code, RAW, "email")]
