@@ -47,6 +47,7 @@ class Warehouse:
         self._failures: dict[Finding, None] = {}
         self._has_answered = False
         self._datasets: dict[str, dict[str, str]] = {}
+        self._sees_all: dict[str, bool] = {}
         self._listings: dict[tuple[str, str], list[ListedTable]] = {}
         self._names: dict[tuple[str, str], set[str] | None] = {}
         self._routines: dict[TableRef, Routine | None] = {}
@@ -213,6 +214,15 @@ class Warehouse:
                 message = f"The datasets of {project} in {', '.join(listing.unreachable)} could not be listed."
                 self.note_failure(codes.SERVICE_UNREACHABLE(message, "Run again."))
         return list(self._datasets[project])
+
+    def may_hide_datasets(self, project: str) -> bool:
+        """A listing leaves out the datasets that the account may not see. Only a grant on the project shows all."""
+        if project not in self._sees_all:
+            self._sees_all[project] = False
+            with suppress(ServiceError):
+                held = self.taxonomies.api.held_permissions(f"projects/{project}", ["bigquery.datasets.get"])
+                self._sees_all[project] = bool(held)
+        return not self._sees_all[project]
 
     def regions(self, project: str) -> set[str]:
         self.datasets(project)

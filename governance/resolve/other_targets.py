@@ -27,7 +27,7 @@ def missed_copies(project: Project, resolution: Resolution, reader: TableReader)
     for rule in hiding:
         missed = target.missed_by(rule)
         if missed:
-            yield _finding(rule, missed)
+            yield _finding(rule, missed, target.project_out_of_sight(rule))
 
 
 class _Target:
@@ -45,16 +45,14 @@ class _Target:
     def missed_by(self, rule: Rule) -> list[ColumnRef]:
         alike = self._named_like(rule)
         bare = [column for table in alike for column in self._left_bare(rule, table)]
-        if not bare:
-            return []
-        if "." not in rule.written.match:
-            return [each for each in bare if _is_renamed_from(self._resolution.table(each.table), rule)]
+        if not bare or "." not in rule.written.match:
+            return bare
         fitting = self._fitting.get(rule.position, [])
         if not is_glob(rule.written.match):
             return [each for each in bare if self._stands_in(self._resolution.table(each.table), rule, fitting)]
         built = [table for table in alike if _is_built(table)]
         bare = [each for each in bare if _is_built(self._resolution.table(each.table))]
-        if not (bare and (fitting or self._project.config.mirrors)):
+        if not (bare and (fitting or self._project.config.mirrors)) or self.project_out_of_sight(rule):
             return bare
         missed = self._missed_beside(rule, fitting, built, bare)
         return [each for each in bare if each in missed or self._will_fit_in_production(rule, each.table)]
@@ -81,13 +79,20 @@ class _Target:
         is_other_target = sum(map(bool, twins.values())) > len(alike) / 2
 
         def is_missed(column: ColumnRef) -> bool:
-            if fitting and not _production_is_in_sight(rule, column.table, fitting):
-                return True
             # Production does not have a new model or column yet.
+            if is_other_target or _would_fit_but_for_its_project(rule, column.table, fitting):
+                return True
             in_production = (live[twin] for twin in twins[column.table] if twin in live)
-            return is_other_target or any(twin.column(column.path) for twin in in_production)
+            return any(twin.column(column.path) for twin in in_production)
 
         return set(filter(is_missed, bare))
+
+    def project_out_of_sight(self, rule: Rule) -> str | None:
+        """Where production's dataset may be, unseen. A listing leaves out those that the account may not see."""
+        if not is_glob(rule.dataset_pattern[1]):
+            return None
+        projects = sorted({ref.project for ref in self._fitting.get(rule.position, ())})
+        return next((each for each in projects if self._reader.may_hide_datasets(each)), None)
 
     def _will_fit_in_production(self, rule: Rule, ref: TableRef) -> bool:
         """For a new model, by where production has the others of its dataset."""
@@ -157,13 +162,11 @@ class _Target:
         return by_name
 
 
-def _production_is_in_sight(rule: Rule, built: TableRef, fitting: list[TableRef]) -> bool:
-    """A listing leaves out the datasets that an account may not see, as is usual outside the project it builds in."""
+def _would_fit_but_for_its_project(rule: Rule, built: TableRef, fitting: list[TableRef]) -> bool:
     pattern = rule.dataset_pattern[1]
-    if not is_glob(pattern) or any(ref.project == built.project for ref in fitting):
-        return True
+    is_elsewhere = bool(fitting) and all(ref.project != built.project for ref in fitting)
     # A target puts its own prefix or suffix on the name of production's dataset.
-    return not fnmatchcase(built.dataset.lower(), f"*{pattern.lower()}*")
+    return is_elsewhere and is_glob(pattern) and fnmatchcase(built.dataset.lower(), f"*{pattern.lower()}*")
 
 
 def _is_built(table: ResolvedTable) -> bool:
@@ -176,19 +179,15 @@ def _may_be_a_copy(table: ResolvedTable) -> bool:
     return is_declared and table.definition.in_production is None
 
 
-def _is_renamed_from(table: ResolvedTable, rule: Rule) -> bool:
-    own_name = table.definition.own_name
-    return own_name is not None and table.ref._replace(name=own_name).matches(rule.table_pattern)
-
-
-def _finding(rule: Rule, missed: list[ColumnRef]) -> Finding:
+def _finding(rule: Rule, missed: list[ColumnRef], out_of_sight: str | None) -> Finding:
     table, path = missed[0]
     column = rule.written.columns[path]
     name = rule.table_pattern
     pattern = next(filter(table.matches, (name, f"*{name}")), table.name)
+    unseen = f" The account may not see every dataset of {out_of_sight}, so it cannot tell." if out_of_sight else ""
     return codes.RULE_MISSES_COPY(
         f'The rule for "{rule.written.match}" seems meant for tables that this target has under other names, '
-        f"and does not protect {first_few(missed, 5)}.",
+        f"and does not protect {first_few(missed, 5)}.{unseen}",
         "If that is another table altogether, give the column not_pii. If it is this target's copy, "
         "give --state production's dbt manifest, or match the table on every target."
         + remedies.hide(pattern, path, column.policy_tag if column else None),

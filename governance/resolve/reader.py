@@ -21,6 +21,9 @@ class TableReader(Protocol):
 
     def datasets(self, project: str) -> list[str]: ...
 
+    def may_hide_datasets(self, project: str) -> bool:
+        """Whether its listing may leave some out, since the account is not known to see them all."""
+
     def tables(self, project: str, dataset: str) -> list[TableRef]: ...
 
     def tables_in(self, datasets: Iterable[tuple[str, str]]) -> list[TableRef]:
@@ -75,6 +78,9 @@ class Offline:
 
     def datasets(self, project: str) -> list[str]:
         return []
+
+    def may_hide_datasets(self, project: str) -> bool:
+        return False
 
     def tables(self, project: str, dataset: str) -> list[TableRef]:
         return []

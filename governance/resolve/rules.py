@@ -140,6 +140,8 @@ class Rules:
 def names_in_production(table: AnyConfiguredTable) -> set[str]:
     """In lower case. Many projects call a model FOLDER__NAME, and drop the folder only in production."""
     names = {table.ref.name.lower(), (table.definition.own_name or table.ref.name).lower()}
+    if table.definition.provenance is not Provenance.BUILT:
+        return names
     return names | {name.rpartition("__")[2] for name in names}
 
 

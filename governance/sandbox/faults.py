@@ -155,6 +155,12 @@ class Faults:
     def allows(self, permission: str, resource: str) -> bool:
         return not any(fnmatchcase(permission, what) and fnmatchcase(resource, where) for what, where in self._denied)
 
+    def holds(self, permission: str, resource: str) -> bool:
+        """A grant on a project holds for all that is in it, so a denial on one dataset shows that there is none."""
+        within = f"{resource.removeprefix('projects/')}."
+        denials = (where for what, where in self._denied if fnmatchcase(permission, what))
+        return self.allows(permission, resource) and not any(where.startswith(within) for where in denials)
+
     def require(self, resource: str, *permissions: str) -> None:
         for permission in permissions:
             if not self.allows(permission, resource):

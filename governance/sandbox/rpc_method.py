@@ -56,7 +56,7 @@ class IamMethods:
         def test(resource: str, request: Json) -> Json:
             find(resource)
             asked = request.get("permissions", [])
-            return {"permissions": [permission for permission in asked if self.faults.allows(permission, resource)]}
+            return {"permissions": [permission for permission in asked if self.faults.holds(permission, resource)]}
 
         messages, policy = iam_policy_pb2, policy_pb2.Policy
         return {

@@ -105,6 +105,35 @@ def test_a_rule_for_another_project_s_raw_data_is_not_for_the_marts(estate):
     assert estate.run("sync").status == 0
 
 
+@pytest.mark.parametrize("copy", [CI_MEMBERS, "acme-ci.pr_7.members"])
+def test_a_glob_that_fits_an_input_where_production_s_dataset_is_out_of_sight(estate, copy):
+    estate.make(MEMBERS, "acme.marts_ref.people", tags={"email": estate.tag})
+    estate.make(copy)
+    estate.pipeline({copy: OWN_EMAIL}, declarations=["acme.marts_ref.people"])
+    estate.configure(rule("acme.marts*.*", hidden=True))
+    estate.faults.deny("bigquery.datasets.get", "acme.marts")
+    outcome = estate.run("sync")
+    [finding] = outcome.findings("rule-misses-copy")
+    assert (outcome.status, finding["table"]) == (1, copy)
+    assert "may not see every dataset of acme" in finding["message"]
+
+
+@pytest.mark.parametrize("match", ["members", "mem*"])
+def test_a_name_that_fits_an_input_and_a_model_without_its_folder(estate, match):
+    raw, copy = source("members", schema="raw"), "acme.pr_7.marts__members"
+    estate.make("acme.raw.members", copy)
+    estate.dbt(raw, built("marts__members", "pr_7"))
+    estate.configure(rule(match, hidden=True))
+    assert_tagged_or_failed(estate, estate.run("sync"), copy)
+
+
+def test_an_input_keeps_the_prefix_of_its_name_on_every_target(estate):
+    estate.make("acme.raw.members", "acme.raw.library__members")
+    estate.dbt(source("members", schema="raw"), source("library__members", schema="raw"))
+    estate.configure(rule("members", hidden=True))
+    assert estate.run("sync").status == 0
+
+
 OWNED = {"tags": ["dc_display_in_catalogue"], "meta": {"dc_owner_id": "clerk"}}
 LABELS = {"governance_owner": "clerk", "governance_catalogue": "true"}
 
