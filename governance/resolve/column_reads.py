@@ -12,7 +12,7 @@ from governance.resolve.reader import TableReader
 from governance.resolve.shards import covers, is_wildcard
 from governance.sql.scopes import Reads
 from governance.sql.text import mentions, mentions_word
-from governance.sql.values import ANY_COLUMNS, Source, Value, merge_by_name, table_row
+from governance.sql.values import ANY_COLUMNS, ROWS, Source, Value, merge_by_name, table_row
 
 # The tracer follows only the values of these, and not their conditions.
 _HAS_OTHER_CONDITIONS = re.compile(r"\|>|\b(?:UPDATE|DELETE|MERGE|PIVOT)\b", re.IGNORECASE)
@@ -82,4 +82,4 @@ class ColumnReads:
 
 
 def _keys(sources: Iterable[Source]) -> frozenset[ColumnRef]:
-    return frozenset(ColumnRef(source.column.table, source.column.path.lower()) for source in sources)
+    return frozenset(ColumnRef(source.column.table, source.column.path.lower()) for source in sources) - {ROWS}

@@ -18,11 +18,11 @@ from governance.resolve.outputs import Outputs
 from governance.resolve.reader import TableReader
 from governance.resolve.shards import is_wildcard
 from governance.sql.recordings import Lookups, Request
-from governance.sql.scopes import TraceGap
+from governance.sql.scopes import Reads, TraceGap
 from governance.sql.set_up import Surroundings
 from governance.sql.shapes import Shape, function_row
 from governance.sql.traces import Trace
-from governance.sql.values import Source, Untraceable, Value, record
+from governance.sql.values import ANY_COLUMNS, Merge, Source, Untraceable, Value, merge, record
 from governance.sql.worker import Job
 
 OnEarly = Callable[[TableNode], None]
@@ -269,9 +269,12 @@ class Graph:
         target: TableRef,
         read: Callable[[TableRef], Value],
         home: TableRef,
+        *,
         within: Surroundings | None = None,
+        reads: Reads | None = None,
+        merge_branches: Merge = merge,
     ) -> Trace:
-        """For the job history, of which nothing is kept."""
+        """Nothing is kept of it, as the job history requires."""
         from governance.sql.script import trace  # sqlglot is slow to load, and some projects have no SQL.
 
         def function(ref: TableRef) -> Value | None:
@@ -287,7 +290,18 @@ class Graph:
             routine=routine,
             primary_key=self._primary_key,
             within=within,
+            reads=reads,
+            merge_branches=merge_branches,
         )
+
+    def traced_again(self, node: TableNode, *, reads: Reads | None = None, merge_branches: Merge = merge) -> Outputs:
+        """With a question that few tables raise, so the answer is not cached."""
+        outputs = Outputs()
+        for table, name in node.scripts:
+            row = self.trace(table.sql, name, self.row, table.ref, reads=reads, merge_branches=merge_branches).row
+            with suppress(Untraceable):
+                outputs.add_row(row or ANY_COLUMNS, node.live, node.declared)
+        return outputs
 
     def may_read(self, table: DeclaredTable) -> Iterator[TableRef]:
         """By the text alone, for SQL that cannot be traced in full."""
@@ -306,6 +320,9 @@ class Graph:
             node.outputs.is_complete = any(self.nodes[ref].live for ref in node.copies)
         if node.gaps:
             node.outputs.is_complete = False
+        inputs = [ref for ref in node.reads if ref != node.ref]
+        if len(inputs) == 1:
+            node.inherited_key = node.outputs.copies_of(inputs[0], self._primary_key(inputs[0]))
 
     def row(self, ref: TableRef) -> Value:
         return self._shape(ref).row
@@ -313,7 +330,7 @@ class Graph:
     def _primary_key(self, ref: TableRef) -> tuple[str, ...]:
         node = self.nodes.get(ref)
         table = self._declarations.declared(node.table if node else ref, exists=True)
-        return (table.primary_key or ()) if table else ()
+        return (table.primary_key if table else None) or (node.inherited_key if node else ())
 
     def _shape(self, ref: TableRef) -> Shape:
         node = self.nodes.get(ref)

@@ -94,7 +94,7 @@ class JobRuns:
 
         def follow(is_open: bool) -> Trace:
             within = self._surroundings(write, job, listed, partial(read, write.script_span, is_open))
-            return self._graph.trace([sql], target, partial(read, write.span, is_open), job.home, within)
+            return self._graph.trace([sql], target, partial(read, write.span, is_open), job.home, within=within)
 
         is_traced = self._place(node, follow, live) and not self._used_other_definitions(node, sql, job)
         others = ((ref, span) for ref, span in read_by_name.items() if ref != write.table)

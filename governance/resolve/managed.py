@@ -83,7 +83,7 @@ class ManagedTables:
     def origins(self) -> Origins:
         inlined = [] if self._select else [self._nodes[ref] for ref in self._declarations.inlined]
         order = on_the_way([*self._managed, *inlined], self._followed.graph) if inlined else self._on_the_way
-        return Origins(self._nodes, order, self._tag_order, offline=self._offline)
+        return Origins(self._followed.graph, order, self._tag_order, offline=self._offline)
 
     def _on_other_platforms(self) -> dict[TableRef, ResolvedTable]:
         tables = (table for table in self._project.tables.values() if table.platform != BIGQUERY and not self._only)

@@ -109,6 +109,8 @@ class TableNode:
     unseen_functions: list[TableRef] = field(default_factory=list)
     sent: frozenset[Source] = frozenset()
     """What its SQL gives to remote functions."""
+    inherited_key: tuple[str, ...] = ()
+    """Its copies of the key of the one table that it reads."""
     shape: Shape | None = None
     """As its readers see it."""
     event_arrays: dict[str, frozenset[int]] = field(default_factory=dict)
@@ -248,6 +250,12 @@ class TableNode:
 
 
 Nodes = Mapping[TableRef, TableNode]
+
+
+def unexempt(sources: Iterable[Source], nodes: Nodes) -> list[ColumnRef]:
+    """Their columns, by key."""
+    columns = {ColumnRef(table, path.lower()) for (table, path), *_ in sources if path}
+    return sorted(column for column in columns if not nodes[column.table].is_exempt(column.path))
 
 
 def with_upstreams(refs: Iterable[TableRef], nodes: Nodes) -> dict[TableRef, TableNode]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import NamedTuple
 
 from governance.codes.lineage import INPUTS_EXPOSED, ORIGIN_EXPOSED
@@ -10,10 +9,11 @@ from governance.findings import Finding, Severity, first_few
 from governance.model import INLINED, VISIBLE, ColumnRef, Decision, LiveColumn, Reason, TableRef
 from governance.reach import reachable
 from governance.resolve import remedies
-from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.graph import Graph
+from governance.resolve.inputs import Inputs
+from governance.resolve.nodes import TableNode, unexempt
 from governance.resolve.shards import family_of
 from governance.resolve.tag_order import TagOrder
-from governance.sql.text import mentions_word
 from governance.sql.values import Source, Use
 
 _STARTS_HERE = (Reason.DECLARED, Reason.RECORD)
@@ -30,9 +30,10 @@ class Link(NamedTuple):
 class Origins:
     """Columns are named here by key."""
 
-    def __init__(self, nodes: Nodes, order: Sequence[TableNode], tag_order: TagOrder, *, offline: bool) -> None:
+    def __init__(self, graph: Graph, order: Sequence[TableNode], tag_order: TagOrder, *, offline: bool) -> None:
         self._tag_order = tag_order
-        self._nodes = nodes
+        self._nodes = graph.nodes
+        self._inputs = Inputs(graph, self._readable_at)
         self._order = order
         self._offline = offline
         self._starts = {
@@ -60,7 +61,7 @@ class Origins:
     @property
     def tagged_by_hand(self) -> frozenset[ColumnRef]:
         """The origins, inputs and undeclared columns that only someone else's tag protects."""
-        inputs = (each for column in self._links | self._starts for each in self._inputs_of(column))
+        inputs = (each for column in self._links | self._starts for each in self._inputs.of(column))
         tables = ((column, self._nodes[column.table].resolved) for column in (*self._links, *inputs))
         by_hand = (each for each, table in tables if table and table.decision(each.path).reason is Reason.LIVE)
         undeclared = (ColumnRef(node.ref, leaf.key) for node, leaf in self._hidden_undeclared() if leaf.policy_tag)
@@ -108,7 +109,7 @@ class Origins:
 
     def _computed_from(self, column: ColumnRef) -> list[ColumnRef]:
         """The one column that it takes to work this one out, as with DATE(x)."""
-        sources = self._sources(column)
+        sources = self._nodes[column.table].outputs.sources_outside(column)
         if any(source.keys for source in sources):
             # A key that is hidden comes in only one of the arrays that are searched for it.
             is_hidden_key = bool(self._nodes[column.table].flow(column.path).incoming)
@@ -121,21 +122,10 @@ class Origins:
         """Where a value has no one origin, as with a sum, a hash or a test, anyone can still run its SQL again."""
         reported: set[ColumnRef] = set()
         for column, link in (self._links | self._starts).items():
-            inputs = [] if self._computed_from(column) else self._inputs_of(column)
-            branches = (list(map(self._readable_at, each)) for each in self._by_branch(column, inputs))
-            enough = next((each for each in branches if all(each)), None)
+            enough = [] if self._computed_from(column) else self._inputs.enough_for(column)
             if enough and in_family(link.hidden) not in reported:
                 reported.add(in_family(link.hidden))
-                yield self._recomputable(link.hidden, list(filter(None, enough)))
-
-    def _by_branch(self, column: ColumnRef, inputs: list[ColumnRef]) -> list[list[ColumnRef]]:
-        """A trace does not keep a union's branches apart. Tables that give as many inputs are taken for them."""
-        by_table = [list(own) for _, own in groupby(inputs, lambda each: each.table)]
-        declared = self._nodes[column.table].declared
-        may_be_branches = len(by_table) > 1 and len(set(map(len, by_table))) == 1
-        if may_be_branches and declared and any(mentions_word(sql, "union") for sql in declared.sql):
-            return by_table
-        return [inputs]
+                yield self._recomputable(link.hidden, enough)
 
     def _readable_at(self, column: ColumnRef) -> ColumnRef | None:
         """The column itself, or one that it copies. A hidden column's readable origin has its own finding."""
@@ -143,19 +133,6 @@ class Origins:
             return column
         _, *behind = reachable([column], self._copied_from)
         return next((each for each in behind if each not in self._links and self._is_bare(each)), None)
-
-    def _inputs_of(self, column: ColumnRef) -> list[ColumnRef]:
-        """Less those that it copies, and any test that only chooses between such copies."""
-        sources = self._sources(column)
-        inputs = [source for source in sources if not source.is_same_value]
-        if len(inputs) < len(sources):
-            inputs = [source for source in inputs if source.use is not Use.CONDITION]
-        return self._unexempt(inputs)
-
-    def _sources(self, column: ColumnRef) -> list[Source]:
-        """In other tables."""
-        output = self._nodes[column.table].outputs.columns.get(column.path)
-        return [source for source in output.sources if source.column.table != column.table] if output else []
 
     def _recomputable(self, hidden: ColumnRef, inputs: list[ColumnRef]) -> Finding:
         table, path = hidden
@@ -171,8 +148,7 @@ class Origins:
         )
 
     def _unexempt(self, sources: Iterable[Source]) -> list[ColumnRef]:
-        columns = {ColumnRef(table, path.lower()) for (table, path), *_ in sources if path}
-        return sorted(column for column in columns if not self._nodes[column.table].is_exempt(column.path))
+        return unexempt(sources, self._nodes)
 
     def _has(self, column: ColumnRef) -> bool:
         return column.path in map(str.lower, self._nodes[column.table].paths())

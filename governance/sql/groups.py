@@ -1,6 +1,6 @@
 """Whether each group of an aggregate, or each partition of a window, has only one row of some table.
 
-It does if it is grouped by plain copies of every column of that table's declared primary key.
+It does if it is grouped by plain copies of every column of that table's key.
 """
 
 from collections.abc import Iterable, Iterator

@@ -6,8 +6,9 @@ from sqlglot import exp
 
 from governance.sql import expressions, queries
 from governance.sql.scopes import Scope
-from governance.sql.values import CLEAN, Value, computed, record
+from governance.sql.values import CLEAN, ROWS, Source, Value, computed, record
 
+_NUMBER_OF_ROWS = Value(frozenset([Source(ROWS)]))
 _CLAUSES = ("where", "group", "having", "qualify", "order", "windows")
 # These keep their own rules, so that an unused field of a record or a subquery is not read.
 _STRUCTURAL = (exp.Column, exp.Star, exp.Dot, exp.Paren, exp.Alias, exp.Struct, exp.Subquery, exp.Select, exp.Bracket)
@@ -24,8 +25,9 @@ def all_in(node: exp.Expr, scope: Scope) -> Value:
         each = pending.pop()
         if isinstance(each, exp.Exists):
             queries.rows(each.this, scope)
-        elif isinstance(each, exp.Count) and isinstance(each.this, exp.Star):
-            continue
+            parts.append(_NUMBER_OF_ROWS)
+        elif isinstance(each, exp.Count) and isinstance(each.this, exp.Star | exp.Literal):
+            parts.append(_NUMBER_OF_ROWS)
         elif is_structural(each):
             parts.append(expressions.evaluate(each, scope))
         else:
@@ -43,6 +45,10 @@ def note_clauses(select: exp.Select, row: Value, scope: Scope) -> None:
         clause = select.args.get(name)
         for part in clause if isinstance(clause, list) else filter(None, [clause]):
             reads.filtered |= all_in(part, scope).sources | _by_position(part, row).sources
+    group = select.args.get("group")
+    if group and group.args.get("all"):
+        grouped = (item for item in select.expressions if not item.find(exp.AggFunc, exp.Window))
+        reads.filtered |= computed(all_in(item, scope) for item in grouped if not item.is_star).sources
     if select.args.get("distinct"):
         reads.filtered |= row.all_sources()
 

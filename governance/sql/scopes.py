@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from governance.model import TableRef
 from governance.sql.nesting import LEVELS_A_STACK, MAX_NESTING, on_new_stack
-from governance.sql.values import CLEAN, Source, Unbounded, Untraceable, Value, merge, record
+from governance.sql.values import CLEAN, Merge, Source, Unbounded, Untraceable, Value, merge, record
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -47,7 +47,7 @@ class Context:
     routine: Callable[[TableRef], str | None]
     """The statement, anywhere in the project, that defines a persistent function."""
     primary_key: Callable[[TableRef], tuple[str, ...]]
-    """The columns of the one that is declared, if any."""
+    """The columns of its key, if that is known."""
     temporary: dict[str, Value] = field(default_factory=dict)
     created: dict[TableRef, Value] = field(default_factory=dict)
     variables: dict[str, Value] = field(default_factory=dict)
@@ -69,6 +69,8 @@ class Context:
     elements: Iterator[int] = field(default_factory=lambda: count(1))
     reads: Reads | None = None
     """Given one, a value has as sources all the columns that it names, and the other clauses are noted there."""
+    merge_branches: Merge = merge
+    """Makes one column of a union from that of each side."""
     steps: int = 0
     depth: int = 0
 

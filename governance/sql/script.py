@@ -22,10 +22,12 @@ from governance.sql.strings import UNKNOWN
 from governance.sql.traces import Trace
 from governance.sql.values import (
     CLEAN,
+    Merge,
     Source,
     Untraceable,
     Value,
     computed,
+    merge,
     merge_by_name,
     record,
     shaped_like,
@@ -51,12 +53,13 @@ def trace(
     primary_key: Callable[[TableRef], tuple[str, ...]] = lambda ref: (),
     within: Surroundings | None = None,
     reads: Reads | None = None,
+    merge_branches: Merge = merge,
 ) -> Trace:
     """What these statements put in `target`, given the row of each table. A bare query fills `home`."""
     with closing(_Script(tuple(sql), home or target, table, table_function, routine, primary_key)) as script:
         if within:
             script.set_up(within)
-        return script.trace_reads(reads) if reads else script.trace(target)
+        return script.trace_reads(target, reads) if reads else script.trace(target, merge_branches)
 
 
 class _Script:
@@ -114,7 +117,8 @@ class _Script:
         """
         del self._context, self._tables
 
-    def trace(self, target: TableRef) -> Trace:
+    def trace(self, target: TableRef, merge_branches: Merge = merge) -> Trace:
+        self._context.merge_branches = merge_branches
         self._steps(steps(self._sql, self._home, self._stored_routine))
         row = self._tables.written.get(target)
         gaps = []
@@ -138,12 +142,12 @@ class _Script:
             sent=self._sources.without(Value(self._context.row_counts | self._context.sent)).sources,
         )
 
-    def trace_reads(self, reads: Reads) -> Trace:
-        """The row is that of its bare queries. All else that it reads is noted."""
+    def trace_reads(self, target: TableRef, reads: Reads) -> Trace:
+        """All that it reads besides the target's row is noted."""
         context = self._context
         context.reads = reads
-        traced = self.trace(self._home)
-        others = (row for ref, row in self._tables.written.items() if ref != self._home)
+        traced = self.trace(target)
+        others = (row for ref, row in self._tables.written.items() if ref != target)
         for value in (*others, *context.temporary.values(), *context.variables.values(), self._exported):
             reads.filtered |= self._sources.without(value).all_sources()
         reads.has_gaps |= bool(traced.gaps or self._tables.gap_sources)

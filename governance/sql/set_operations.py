@@ -5,7 +5,7 @@ from sqlglot import exp
 from governance.sql import queries
 from governance.sql.scopes import Scope
 from governance.sql.tokens import LEFT_COLUMNS
-from governance.sql.values import CLEAN, Value, merge, merge_by_name, record
+from governance.sql.values import CLEAN, Value, merge_by_name, record
 
 
 def rows(node: exp.SetOperation, scope: Scope) -> Value:
@@ -31,13 +31,13 @@ def combined(node: exp.Expr, row: Value, scope: Scope, *, are_values: bool) -> V
         other = queries.rows(operation.expression, scope)
         if isinstance(operation, exp.Except):
             other = record(((name, CLEAN) for name, _ in other.fields or ()), [Value(open=other.open)])
-        row = _by_name(operation, row, other) if by_name else _by_position(row, other, are_values, scope)
+        row = _by_name(operation, row, other, scope) if by_name else _by_position(row, other, are_values, scope)
         scope.context.spend(row.size)
     return row
 
 
-def _by_name(operation: exp.Expr, left: Value, right: Value) -> Value:
-    row = merge_by_name(left, right)
+def _by_name(operation: exp.Expr, left: Value, right: Value, scope: Scope) -> Value:
+    row = merge_by_name(left, right, scope.context.merge_branches)
     listed = [each.name for each in operation.args.get("on") or ()]
     if listed == [LEFT_COLUMNS]:
         return record((each for each in row.fields or () if left.get(each[0])), [row])
@@ -49,10 +49,11 @@ def _by_name(operation: exp.Expr, left: Value, right: Value) -> Value:
 
 
 def _by_position(left: Value, right: Value, are_values: bool, scope: Scope) -> Value:
+    either = scope.context.merge_branches
     if are_values or left.fields is None or right.fields is None:
-        return merge(left, right)
+        return either(left, right)
     if left.open or right.open or len(left.fields) != len(right.fields):
         scope.context.note_gap("the columns of a UNION cannot be lined up", needs_schema=True)
-        return merge_by_name(left, right)
+        return merge_by_name(left, right, either)
     pairs = zip(left.fields, right.fields, strict=True)
-    return record((name, merge(ours, theirs)) for (name, ours), (_, theirs) in pairs)
+    return record((name, either(ours, theirs)) for (name, ours), (_, theirs) in pairs)

@@ -39,6 +39,8 @@ COPIED, COMPUTED = Use.COPIED, Use.COMPUTED
 """For work on every source. Looking a member up on its class is several times slower."""
 UNBOUND = 0
 MIXED = -1
+ROWS = ColumnRef(TableRef("", "", ""), "*")
+"""Among the columns that a statement reads, it stands for which rows there are, as COUNT(*) and EXISTS ask."""
 
 
 class Source(NamedTuple):
@@ -245,11 +247,14 @@ def merge(one: Value, other: Value) -> Value:
     return as_struct(merged) if one.is_struct and other.is_struct else merged
 
 
-def merge_by_name(one: Value, other: Value) -> Value:
+Merge = Callable[[Value, Value], Value]
+
+
+def merge_by_name(one: Value, other: Value, either: Merge = merge) -> Value:
     names: dict[str, str] = {}
     for name, _ in (*(one.fields or ()), *(other.fields or ())):
         names.setdefault(name.lower(), name)
-    fields = ((name, merge(one.get(name) or CLEAN, other.get(name) or CLEAN)) for name in names.values())
+    fields = ((name, either(one.get(name) or CLEAN, other.get(name) or CLEAN)) for name in names.values())
     return record(fields, [one, other])
 
 

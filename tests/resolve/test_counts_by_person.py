@@ -51,3 +51,20 @@ def test_a_count_that_tests_one_person_is_tagged(estate, name):
 @pytest.mark.parametrize("name", COUNTS_OF_MANY_ROWS)
 def test_a_count_of_many_people_is_clean(estate, name):
     assert tags_of_count(estate, COUNTS_OF_MANY_ROWS[name]) == {}
+
+
+@pytest.mark.parametrize(("grouped", "is_tagged"), [("user_id", True), ("manager_id", False)])
+@pytest.mark.parametrize("key", ["id", "CAST(id AS STRING)"])
+def test_a_key_holds_through_models_that_read_one_table(estate, key, grouped, is_tagged):
+    staged, columns = "acme.staging.users", {"user_id": "INT64", "manager_id": "INT64", "religion": "STRING"}
+    estate.make(RAW, columns={"id": "INT64", "manager_id": "INT64", "religion": "STRING"})
+    estate.make(staged, "acme.staging.active", columns=columns)
+    estate.make(MART, columns={"id": "INT64", "x": "INT64"})
+    models = {
+        staged: f"WITH users AS (SELECT * FROM {RAW}) SELECT {key} AS user_id, manager_id, religion FROM users",
+        "acme.staging.active": f"SELECT * FROM {staged} WHERE manager_id > 0",
+        MART: f"SELECT {grouped} id, {COUNT} FROM acme.staging.active u GROUP BY 1",
+    }
+    estate.pipeline(models, declarations=[RAW])
+    estate.configure(rule(RAW, "religion", hidden=True) | {"primary_key": ["id"]})
+    assert (estate.run("sync").status, "x" in estate.bigquery.tags(MART)) == (0, is_tagged)

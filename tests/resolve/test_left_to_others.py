@@ -139,6 +139,57 @@ def test_a_tag_on_one_branch_of_a_union_does_not_protect_the_other(estate, value
     assert errors(estate.run("sync")) == [("inputs-exposed", MART, "name")]
 
 
+@pytest.mark.parametrize("union", ["UNION ALL", "UNION ALL BY NAME", "|> UNION ALL"])
+@pytest.mark.parametrize("table", [RAW, "acme.raw.leads"])
+def test_the_branches_of_a_union_may_have_any_inputs(estate, table, union):
+    estate.make(RAW, "acme.raw.leads", columns=NAMES, tags={"last": estate.tag})
+    estate.make(MART, columns={"name": "STRING"})
+    protected, bare = f"SELECT first || last AS name FROM {RAW}", f"SELECT MD5(first) AS name FROM {table}"
+    estate.pipeline({MART: f"WITH named AS ({protected} {union} ({bare})) SELECT * FROM named"})
+    estate.configure(rule(MART, "name", hidden=True))
+    assert errors(estate.run("sync")) == [("inputs-exposed", MART, "name")]
+
+
+def test_a_union_elsewhere_in_a_query_does_not_part_a_value_s_inputs(estate):
+    estate.make(RAW, columns=NAMES, tags={"last": estate.tag})
+    estate.make("acme.raw.leads", columns=NAMES)
+    estate.make(MART, columns={"name": "STRING"})
+    leads = "SELECT first FROM acme.raw.leads"
+    estate.pipeline({MART: f"SELECT l.first || u.last name FROM {RAW} u, ({leads} UNION ALL {leads}) l"})
+    estate.configure(rule(MART, "name", hidden=True))
+    assert errors(estate.run("sync")) == []
+
+
+COUNTS_AND_TESTS = [
+    f"SELECT last IS NULL AS x FROM {RAW}",
+    f"SELECT IF(last IS NOT NULL, 'yes', 'no') AS x FROM {RAW}",
+    f"SELECT COUNT(DISTINCT last) AS x FROM {RAW}",
+    f"WITH n AS (SELECT first, COUNTIF(last = 'a') AS x FROM {RAW} GROUP BY 1) SELECT x FROM n",
+    f"SELECT COUNT(*) AS x FROM {RAW} WHERE last = 'a' GROUP BY first",
+    f"SELECT last, COUNT(1) AS x FROM {RAW} GROUP BY ALL",
+    f"SELECT EXISTS(SELECT 1 FROM {RAW} WHERE last = 'a') AS x",
+]
+
+
+@pytest.mark.parametrize("sql", COUNTS_AND_TESTS)
+@pytest.mark.parametrize("is_tagged", [False, True])
+def test_a_hidden_count_or_test_needs_a_hidden_input(estate, sql, is_tagged):
+    estate.make(RAW, columns=NAMES, tags={"last": estate.tag} if is_tagged else {})
+    estate.make(MART, columns={"x": "STRING"})
+    estate.pipeline({MART: sql})
+    estate.configure(rule(MART, "x", hidden=True))
+    assert errors(estate.run("sync")) == ([] if is_tagged else [("inputs-exposed", MART, "x")])
+
+
+@pytest.mark.parametrize("value", ["CAST(NULL AS STRING)", "GENERATE_UUID()"])
+def test_a_hidden_value_that_is_made_from_nothing_has_no_inputs(estate, value):
+    estate.make(RAW, columns=NAMES)
+    estate.make(MART, columns={"x": "STRING"})
+    estate.pipeline({MART: f"SELECT {value} AS x FROM {RAW} WHERE last = 'a'"})
+    estate.configure(rule(MART, "x", hidden=True))
+    assert errors(estate.run("sync")) == []
+
+
 def test_an_undeclared_view_of_a_copy_that_the_run_tags(estate):
     analysts = Analysts(estate)
     estate.people(rows=ROWS)
