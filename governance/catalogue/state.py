@@ -10,8 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from governance.catalogue.facts import Fact
-from governance.catalogue.identity import Identity, recognise
+from governance.catalogue.identity import Identity
 from governance.catalogue.proposals import ABSENT, Aspects, Json, Proposal, batched, upsert
+from governance.catalogue.recognition import Recognised, recognise
 from governance.catalogue.record import INDEX, ManagedEntity, decode_page, encode_page, refusing_damage, table_row
 from governance.catalogue.urns import guid
 from governance.model import TableRef
@@ -71,7 +72,6 @@ class ManagedState:
 
 
 def read_state(read: Read, identity: Identity, known_as: str | None = None) -> ManagedState:
-    unrecognised = 0
     with refusing_damage():
         index, versions = _read_pages(read, [INDEX])
         pipelines = {}
@@ -79,19 +79,33 @@ def read_state(read: Read, identity: Identity, known_as: str | None = None) -> M
             rows, page_versions = _read_pages(read, [_page(key, number) for number in range(_PAGES)])
             pipelines[key] = {entity: ManagedEntity.from_row(row) for entity, row in rows.items()}
             versions |= page_versions
-        recognised, other_deployment = known_as, None
-        if not known_as:
-            recognised, other_deployment = recognise(identity, index, pipelines)
-        if not (recognised or identity.name or identity.environment):
-            unnamed = (key for key, about in index.items() if about["scope"] == identity.scope and not about["name"])
-            unrecognised = sum(managed.built for key in unnamed for managed in pipelines[key].values())
-        about = identity.index_entry(index.get(recognised or ""))
-    first_table = min(map(table_row, identity.tables), default="")
-    pipeline = recognised or guid(pipeline=json.dumps([about, first_table, len(index)]))
-    updated = {**index, pipeline: about}
-    new_index = None if updated == index else updated
+        found = Recognised(known_as) if known_as else recognise(identity, index, pipelines)
+        unrecognised = 0 if found.key else _unrecognised_tables(identity, index, pipelines)
+        entry = identity.index_entry(index.get(found.key or ""))
+    pipeline = found.key or _new_key(identity, entry, index)
+    updated = {**index, pipeline: entry}
     own = pipelines.pop(pipeline, {})
-    return ManagedState(pipeline, own, list(pipelines.values()), unrecognised, other_deployment, new_index, versions)
+    return ManagedState(
+        pipeline,
+        own,
+        other_pipelines=list(pipelines.values()),
+        unrecognised_tables=unrecognised,
+        other_deployment=found.other_deployment,
+        new_index=None if updated == index else updated,
+        page_versions=versions,
+    )
+
+
+def _unrecognised_tables(identity: Identity, index: Json, pipelines: Mapping[str, Managed]) -> int:
+    if identity.name or identity.environment:
+        return 0
+    unnamed = (key for key, entry in index.items() if entry["scope"] == identity.scope and not entry["name"])
+    return sum(managed.built for key in unnamed for managed in pipelines[key].values())
+
+
+def _new_key(identity: Identity, entry: Json, index: Json) -> str:
+    first_table = min(map(table_row, identity.tables), default="")
+    return guid(pipeline=json.dumps([entry, first_table, len(index)]))
 
 
 def _read_pages(read: Read, pages: list[str]) -> tuple[Json, dict[str, str | None]]:
