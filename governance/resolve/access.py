@@ -14,7 +14,9 @@ def access_to(table: ResolvedTable, origins: Sequence[ResolvedTable], declaratio
     own = own_access(table, declarations)
     if own is not Access.FILL or not origins or table.definition.provenance is Provenance.SIDE:
         return own
-    return Access.KEEP if declarations.environment or any(map(_passes_on_keeping, origins)) else own
+    if declarations.environment or any(map(_passes_on_keeping, origins)):
+        return Access.KEEP
+    return Access.FILL
 
 
 def own_access(table: AnyConfiguredTable, declarations: Declarations) -> Access:
@@ -27,20 +29,31 @@ def own_access(table: AnyConfiguredTable, declarations: Declarations) -> Access:
         return Access.FILL
     if provenance is Provenance.BUILT or environment:
         return Access.KEEP
-    return Access.KEEP if provenance is Provenance.RULE and _is_claimed(table, declarations) else Access.FILL
+    if provenance is Provenance.RULE and not _may_be_anothers(table, declarations):
+        return Access.KEEP
+    return Access.FILL
+
+
+def _may_be_anothers(table: AnyConfiguredTable, declarations: Declarations) -> bool:
+    """A rule claims the table that it names, unless there is a sign that the table has another keeper."""
+    return (
+        _is_named_only_to_protect(table, declarations)  # As another team's often is.
+        or declarations.may_read(table.ref)  # Whoever fills an input keeps it.
+        or declarations.builds_namesake(table.ref)  # It may be another target's.
+    )
 
 
 def as_input(table: ResolvedTable, declarations: Declarations) -> ResolvedTable:
-    """For one that the pipeline turns out to read. Only tracing shows that, where a view lies between."""
+    """The same sign as `may_read`, seen later: where a view lies between, only tracing shows that a table is read."""
     is_kept_by_rule = table.definition.provenance is Provenance.RULE and not declarations.environment
-    return replace(table, access=Access.FILL) if is_kept_by_rule and table.access is Access.KEEP else table
+    if is_kept_by_rule and table.access is Access.KEEP:
+        return replace(table, access=Access.FILL)
+    return table
 
 
-def _is_claimed(table: AnyConfiguredTable, declarations: Declarations) -> bool:
-    """Not if it is named only to be protected, as another team's often is, or if it may be another target's."""
+def _is_named_only_to_protect(table: AnyConfiguredTable, declarations: Declarations) -> bool:
     protects = any(each.is_protection for each in table.ruled)
-    only_protects = protects and all(each.is_protection for each in declarations.ruled_by_name(table.ref))
-    return not (only_protects or declarations.may_read(table.ref) or declarations.builds_namesake(table.ref))
+    return protects and all(each.is_protection for each in declarations.ruled_by_name(table.ref))
 
 
 def _passes_on_keeping(origin: ResolvedTable) -> bool:
