@@ -123,11 +123,7 @@ def edited(current: Json, edits: Edits) -> Json:
             if fact.on not in fields:
                 fields[fact.on] = {"fieldPath": fact.on}
                 aspect.setdefault(_FIELD_LIST, []).append(fields[fact.on])
-            if fact.kind in _ON_FIELD:
-                kind = _ON_FIELD[fact.kind]
-                _edit_list(fields[fact.on].setdefault(_LISTS[kind].aspect, {}), Fact(kind, fact.name), value)
-            else:
-                _put(fields[fact.on], "description", value)
+            _edit_field(fields[fact.on], fact, value)
     return aspect
 
 
@@ -214,6 +210,14 @@ def _edit_list(aspect: Json, fact: Fact, value: str | None) -> None:
     aspect[place.field] = others if value is None else [*others, ours]
     if fact.kind == facts.TERM:
         aspect.setdefault("auditStamp", STAMP)
+
+
+def _edit_field(field: Json, fact: Fact, value: str | None) -> None:
+    if fact.kind in _ON_FIELD:
+        kind = _ON_FIELD[fact.kind]
+        _edit_list(field.setdefault(_LISTS[kind].aspect, {}), Fact(kind, fact.name), value)
+    else:
+        _put(field, "description", value)
 
 
 def _edit_domains(aspect: Json, domain: str, value: str | None) -> None:

@@ -1,6 +1,6 @@
 """Meta mapping: from the meta of a table and its columns to facts. Pure, and free of DataHub's SDK."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
@@ -126,18 +126,13 @@ class _Mapper:
     used: set[str] = field(default_factory=set)
 
     def facts(self) -> Facts:
-        settings, meta = self.config.datahub, (self.column or self.table).meta
+        meta = (self.column or self.table).meta
         # The block comes first, as in stock, since the values of a structured property have an order.
         self._apply_block(meta.get(_BLOCK))
         self._apply_rules(meta)
         owner_keys = [key for key in meta if str(key).lower() == self.config.conventions.owner_key.lower()]
         skipped = {_BLOCK, *self.used, *(_COLUMN_SETTINGS if self.column else owner_keys)}
-        facts = {
-            Fact(PROPERTY, str(key)): as_text(value)
-            for key, value in meta.items()
-            if key not in skipped and str(key).strip() and not is_blank(value)
-            if not (settings.exclude_meta and any(fnmatchcase(str(key), each) for each in settings.exclude_meta))
-        } | operations.gathered(self.made)
+        facts = self._properties(meta, skipped) | operations.gathered(self.made)
         if self.column is None:
             named = any(meta[key] is not None for key in owner_keys)
             if named and not any(owner.role == "business" for owner in self.table.owners):
@@ -149,34 +144,46 @@ class _Mapper:
             self._report(codes.META_NOT_FOR_COLUMNS, problem, "Put it on the table, or map it with add_property.")
         return {fact: value for fact, value in facts.items() if fact.kind not in misplaced}
 
+    def _properties(self, meta: Mapping[str, Any], skipped: Container[str]) -> Facts:
+        """A key that nothing else has used becomes a custom property."""
+        excluded = self.config.datahub.exclude_meta
+        return {
+            Fact(PROPERTY, str(key)): as_text(value)
+            for key, value in meta.items()
+            if key not in skipped and str(key).strip() and not is_blank(value)
+            if not (excluded and any(fnmatchcase(str(key), each) for each in excluded))
+        }
+
     def _apply_rules(self, meta: Mapping[str, Any]) -> None:
         settings = self.config.datahub
         for key, rules in (settings.column_meta_mapping if self.column else settings.meta_mapping).items():
             for rule in rules:
-                if rule.is_idle and not rule.mistake:
-                    continue
-                find = stock_values_at if rule.is_stock else values_at
-                try:
-                    values = find(key, meta, self.table)
-                except Malformed as problem:
-                    self._malformed(key, rule.operation, problem)
-                    continue
-                if rule.mistake:
-                    if values:
-                        self._keep_earlier_results(rule)
-                    continue
-                if not values and rule.default is not None:
-                    values = [None]
-                for value in values:
-                    try:
-                        matched = [rule.default] if value is None else matches(rule, value)
-                        self.made += operations.operate(rule, key, matched, settings.tag_prefix)
-                    except Malformed as problem:
-                        self._malformed(key, rule.operation, problem)
-                        continue
-                    # A channel's link is an addition: its name is still wanted as a property.
-                    if matched and rule.operation != "add_slack_link":
-                        self.used.add(key.removesuffix(EACH_ITEM))
+                if rule.mistake or not rule.is_idle:
+                    self._apply_rule(rule, key, meta)
+
+    def _apply_rule(self, rule: MappingRule, key: str, meta: Mapping[str, Any]) -> None:
+        find = stock_values_at if rule.is_stock else values_at
+        try:
+            values = find(key, meta, self.table)
+        except Malformed as problem:
+            self._malformed(key, rule.operation, problem)
+            return
+        if rule.mistake:
+            if values:
+                self._keep_earlier_results(rule)
+            return
+        if not values and rule.default is not None:
+            values = [None]
+        for value in values:
+            try:
+                matched = [rule.default] if value is None else matches(rule, value)
+                self.made += operations.operate(rule, key, matched, self.config.datahub.tag_prefix)
+            except Malformed as problem:
+                self._malformed(key, rule.operation, problem)
+                continue
+            # A channel's link is an addition: its name is still wanted as a property.
+            if matched and rule.operation != "add_slack_link":
+                self.used.add(key.removesuffix(EACH_ITEM))
 
     def _keep_earlier_results(self, rule: MappingRule) -> None:
         """A typo in a rule is no reason to remove what it gave before."""

@@ -78,14 +78,11 @@ def read_references(
     mapped: Iterable[tuple[ResolvedTable, Mapped]], settings: DataHubSettings, server: Server
 ) -> References:
     """URNs are read in batches. Domains or terms are listed once, and only if one of them is not found so."""
-    users: dict[str, list[ResolvedTable]] = {}
-    for table, each in mapped:
-        wanted = (fact for held in (each.facts, *each.columns.values()) for fact in held)
-        for name in {fact.name for fact in wanted if fact.kind in (*_BY_NAME, facts.STRUCTURED)}:
-            users.setdefault(name, []).append(table)
+    users = _tables_by_urn(mapped)
     configured = definitions.configured(settings)
+    named = {*users, *configured}
     wanted_types = {kind: [definitions.ASPECTS[kind], "status"] for kind in (*_NOUNS, "structuredProperty")}
-    stored = server.read_mixed([name for name in {*users, *configured} if is_storable(name)], wanted_types)
+    stored = server.read_mixed([name for name in named if is_storable(name)], wanted_types)
 
     properties = {name: definitions.aspect_for(name, each) for name, each in configured.items()}
     existing = set()
@@ -101,19 +98,31 @@ def read_references(
     found: dict[str, str | None] = {}
     findings = []
     for kind in _NOUNS:
-        unknown = sorted(name for name in {*users, *configured} - existing if type_of(name) == kind)
+        unknown = sorted(name for name in named - existing if type_of(name) == kind)
         directory = _directory(kind, server) if unknown else {}
         defined = {_shown(name, each.name): name for name, each in configured.items() if type_of(name) == kind}
         for name in unknown:
             shown = _shown(name, configured[name].name if name in configured else None)
             fits = directory.get(shown, [])
-            if len(fits) == 1 or (shown in defined and not fits):
-                found[name] = fits[0] if fits else defined[shown]
+            if len(fits) == 1:
+                found[name] = fits[0]
             elif fits:
                 found[name] = None
+            elif shown in defined:
+                found[name] = defined[shown]
             if name in users and not found.get(name):
                 findings.append(_unresolved(name, users[name], fits, directory))
     return References(found, properties, tuple(findings))
+
+
+def _tables_by_urn(mapped: Iterable[tuple[ResolvedTable, Mapped]]) -> dict[str, list[ResolvedTable]]:
+    """The tables that name each domain, term and structured property, themselves or on a column."""
+    users: dict[str, list[ResolvedTable]] = {}
+    for table, each in mapped:
+        wanted = (fact for held in (each.facts, *each.columns.values()) for fact in held)
+        for name in {fact.name for fact in wanted if fact.kind in (*_BY_NAME, facts.STRUCTURED)}:
+            users.setdefault(name, []).append(table)
+    return users
 
 
 def _shown(entity: str, name: str | None) -> str:
