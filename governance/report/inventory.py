@@ -162,6 +162,10 @@ def tally_text(counts: dict[Protection, int]) -> str:
     return ", ".join(f"{number:,} {status}" for status, number in counts.items())
 
 
+def why_and_by_whom(verdict: Verdict, made_by: MadeBy | None) -> str:
+    return f"{why(verdict)} Made by {made_by}." if made_by else why(verdict)
+
+
 def why(verdict: Verdict) -> str:
     """The reason, with the setting or the waiver that stands behind it."""
     if verdict.exemption:

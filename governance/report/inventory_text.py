@@ -4,7 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from governance.findings import count, first_few
 from governance.report.flows import Flow, Node, lay_out_flows
-from governance.report.inventory import Entry, Inventory, Protection, by_table, in_brief, readers_text, tally_text, why
+from governance.report.inventory import (
+    Entry,
+    Inventory,
+    Protection,
+    by_table,
+    in_brief,
+    readers_text,
+    tally_text,
+    why_and_by_whom,
+)
 from governance.report.model import Report
 
 Line = list[tuple[str, str]]
@@ -72,7 +81,7 @@ def _status(status: Protection) -> tuple[str, str]:
 def _by_table(entries: Iterable[Entry], verbose: bool) -> list[Line]:
     lines = []
     for table, verdict, made_by, paths in by_table(entries):
-        note = f"{why(verdict)} Made by {made_by}." if made_by else why(verdict)
+        note = why_and_by_whom(verdict, made_by)
         names = ", ".join(paths) if verbose else first_few(paths, 4)
         lines.append([(f"  {table}", "cyan"), (f"  {names}  ", ""), (note, "dim")])
     return lines

@@ -8,7 +8,7 @@ from governance.findings import Finding, first_few
 from governance.plan.changes import Aspect, Change
 from governance.printable import many_lines, one_line, split_remedy
 from governance.report import cells
-from governance.report.inventory import Entry, Inventory, Protection, readers_text, why
+from governance.report.inventory import Entry, Inventory, Protection, readers_text, why_and_by_whom
 from governance.report.model import Report
 
 MAX_BYTES = 60_000
@@ -138,7 +138,7 @@ def _inventory_sections(inventory: Inventory) -> Iterator[_Section]:
 
 def _entry_row(entry: Entry) -> tuple[str, ...]:
     origins = "itself" if entry.is_origin else _code(first_few(entry.origins, 3))
-    reason = f"{why(entry.verdict)} Made by {entry.made_by}." if entry.made_by else why(entry.verdict)
+    reason = why_and_by_whom(entry.verdict, entry.made_by)
     return _code(str(entry.column)), _text(reason), _code(entry.verdict.tag or ""), origins
 
 

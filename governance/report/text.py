@@ -53,6 +53,18 @@ def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
         yield from _styled(inventory_text.paragraphs(report, report.inventory, verbose=verbose))
     if report.access_changes:
         yield [_line((cells.access_title(report), "bold")), *_access(cells.access_changes(report))]
+    yield from _changes(report, verbose)
+    if report.queue:
+        yield from _styled(queue_text.paragraphs(report.queue, verbose=verbose))
+    yield from _findings(report.unqueued_findings, verbose)
+    if report.body:
+        yield [_line(line) for line in report.body.rstrip("\n").split("\n")]
+    if report.coverage:
+        yield [_line(sentence) for sentence in report.coverage]
+
+
+def _changes(report: Report, verbose: bool) -> Iterator[list[Text]]:
+    """New tags, then what they will break, then the rest."""
     protecting, others = split_changes(report)
     title, style = ("Now protected", "bold green") if report.applied else ("Hidden, but readable now", "bold red")
     for by_condition, note in ((False, ""), (True, " (only through a condition)")):
@@ -66,13 +78,6 @@ def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
         brief = len(others) > _LONG and not verbose
         title = "Other changes" if protecting else "Changes"
         yield [_line((title, "bold")), *(_brief_changes(others) if brief else _diff(others))]
-    if report.queue:
-        yield from _styled(queue_text.paragraphs(report.queue, verbose=verbose))
-    yield from _findings(report.unqueued_findings, verbose)
-    if report.body:
-        yield [_line(line) for line in report.body.rstrip("\n").split("\n")]
-    if report.coverage:
-        yield [_line(sentence) for sentence in report.coverage]
 
 
 def _styled(paragraphs: Iterable[Iterable[Iterable[tuple[str, str]]]]) -> Iterator[list[Text]]:
