@@ -49,12 +49,7 @@ class StoredChange(Stored):
         return self
 
     def change(self) -> Change:
-        old, new = (
-            ForeignKey(value.columns, TableRef.parse(value.table), value.references, value.name)
-            if isinstance(value, StoredKey)
-            else value
-            for value in (self.old, self.new)
-        )
+        old, new = _value(self.old), _value(self.new)
         return Change(TableRef.parse(self.table), self.aspect, self.target, old, new)
 
 
@@ -103,6 +98,12 @@ def change_as_json(change: Change) -> dict[str, Any]:
         "old": _value_as_json(change.old),
         "new": _value_as_json(change.new),
     }
+
+
+def _value(stored: str | tuple[str, ...] | StoredKey | None) -> Value:
+    if isinstance(stored, StoredKey):
+        return ForeignKey(stored.columns, TableRef.parse(stored.table), stored.references, stored.name)
+    return stored
 
 
 def _value_as_json(value: Value) -> Any:

@@ -102,28 +102,32 @@ class Written(NamedTuple):
 
 def read_journal(path: Path) -> Written:
     """The changes that may have landed: for each value, the last one that was sent."""
-    lines = read_bytes(path, MAX_JSON_BYTES).split(b"\n")
-    formats.require_header(_decode(lines[0]), "journal", VERSION, path, _WANTED)
     writes: dict[int, _StoredWrite] = {}
     times: dict[int, datetime] = {}
+    for entry in _entries(path):
+        if entry.landed:
+            times[entry.write] = entry.landed
+        else:
+            writes[entry.write] = entry
+    changes = (stored.change() for entry in writes.values() for stored in entry.changes)
+    latest = {_place(change): change for change in changes}
+    access = dict.fromkeys(stored.change() for entry in writes.values() for stored in entry.access)
+    landed = {stored.change(): times[key] for key, entry in writes.items() if key in times for stored in entry.access}
+    return Written(list(latest.values()), list(access), landed)
+
+
+def _entries(path: Path) -> Iterator[_StoredWrite]:
+    lines = read_bytes(path, MAX_JSON_BYTES).split(b"\n")
+    formats.require_header(_decode(lines[0]), "journal", VERSION, path, _WANTED)
     for number, line in enumerate(lines[1:], start=2):
         data = _decode(line)
         # A crash can cut the last line short. Its write was never sent.
         if not line.strip() or (data is None and number == len(lines)):
             continue
         if data is None:
-            raise InputError(
-                FILE_UNREADABLE(f"{path.name} is damaged: this line is not JSON.", at=locate(path, number))
-            )
-        entry = formats.parse(_StoredWrite, data, path, number)
-        if entry.landed:
-            times[entry.write] = entry.landed
-        else:
-            writes[entry.write] = entry
-    changes = (stored.change() for entry in writes.values() for stored in entry.changes)
-    access = (stored.change() for entry in writes.values() for stored in entry.access)
-    landed = {stored.change(): times[key] for key, entry in writes.items() if key in times for stored in entry.access}
-    return Written(list({_place(change): change for change in changes}.values()), list(dict.fromkeys(access)), landed)
+            message = f"{path.name} is damaged: this line is not JSON."
+            raise InputError(FILE_UNREADABLE(message, at=locate(path, number)))
+        yield formats.parse(_StoredWrite, data, path, number)
 
 
 def journals_in(folder: Path, since: datetime | None = None) -> Iterator[Written]:
