@@ -39,15 +39,16 @@ def _project_id(name: str) -> str:
 
 
 NOT_EMPTY = AfterValidator(_not_empty)
+_ONE_OR_LIST = BeforeValidator(as_list, json_schema_input_type=str | list[str])
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
+Texts = Annotated[tuple[Text, ...], _ONE_OR_LIST]
 """One text, or a list of them."""
 EXPANDED = BeforeValidator(lambda value: expand(value) if isinstance(value, str) else value)
 Name = Annotated[Text, EXPANDED]
 """A path, a name or a glob, in which ${VAR} comes from the environment. Prose is Text, and stays as it is typed."""
-Names = Annotated[tuple[Name, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
+Names = Annotated[tuple[Name, ...], _ONE_OR_LIST]
 ProjectId = Annotated[Name, AfterValidator(_project_id)]
-ProjectIds = Annotated[tuple[ProjectId, ...], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
+ProjectIds = Annotated[tuple[ProjectId, ...], _ONE_OR_LIST]
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 

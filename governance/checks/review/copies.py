@@ -35,18 +35,18 @@ def _new_copy(pair: Pair, table: ResolvedTable, column: ResolvedColumn, before: 
     was_safe = bool(old and (before.kind.is_view or pair.base.is_built_with_its_tag(before, old)))
     is_safe = table.kind.is_view or pair.head.is_built_with_its_tag(table, column)
     is_reopened = was_copy and was_safe and not is_safe
-    if not (is_reopened or (chain and not was_copy)):
+    is_new = bool(chain) and not was_copy
+    if not (is_reopened or is_new):
         return
     name, way = f"{table.ref}.{column.path}", " -> ".join(map(str, chain))
-    if is_reopened:
-        code, remedy = codes.NEW_COPY, _declare_tag(table, column)
-        message = f"{name} is no longer built with its tag. It is readable from each rebuild until the next sync."
-    elif is_safe:
+    if is_safe:
         how = "BigQuery enforces the tag through the view" if table.kind.is_view else "It is built with its tag"
-        code, message, remedy = codes.NEW_COPY_PROTECTED, f"{name} is a new copy of {way}. {how}.", None
+        code, remedy = codes.NEW_COPY_PROTECTED, None
+        message = f"{name} is a new copy of {way}. {how}."
     else:
+        what = "is no longer built with its tag" if is_reopened else f"is a new copy of {way}"
         code, remedy = codes.NEW_COPY, _declare_tag(table, column)
-        message = f"{name} is a new copy of {way}. It is readable from each rebuild until the next sync."
+        message = f"{name} {what}. It is readable from each rebuild until the next sync."
     at = line_of(table, column)
     yield code(message, remedy, table=table.ref, column=column.path, at=at, chain=list(map(str, chain)))
 

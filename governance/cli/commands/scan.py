@@ -91,10 +91,11 @@ def scan(
             billing_project=billing_project,
             max_bytes_billed=max_bytes_billed,
         )
-        if rules_alone:
-            stdout.buffer.write(many_lines(report.body or "").encode())
-            stdout.flush()
-        return replace(report, body=None) if rules_alone else report
+        if not rules_alone:
+            return report
+        stdout.buffer.write(many_lines(report.body or "").encode())
+        stdout.flush()
+        return replace(report, body=None)
 
     # So that `--suggest > rules.yaml` holds nothing but YAML.
     with redirect_stdout(sys.stderr if rules_alone else stdout):
