@@ -273,6 +273,8 @@ class Definition:
     """Its name in production, if that is known to be another. The rules for that name hold for it too."""
     own_name: str | None = None
     """Its name in the pipeline, before a target's prefix or naming macro."""
+    may_have_fixed_dataset: bool = False
+    """Its kind of table is often built in the same dataset on every target."""
     is_from_package: bool = False
     """Every project that installs the package builds it."""
     sql_file: str | None = None
@@ -459,6 +461,12 @@ class Decision:
     def needs_protection(self) -> bool:
         """Whether a run that leaves the column readable has failed."""
         return self.status is _HIDDEN and self.reason not in (Reason.READ_THROUGH, Reason.LIVE)
+
+    def holds_hidden(self, live: LiveColumn | None) -> bool:
+        """As it is today: a column that is declared visible passes its tag on until that is removed."""
+        if self.is_hidden:
+            return True
+        return self.status is not Status.EXEMPT and bool(live and live.is_marked)
 
 
 VISIBLE = Decision()

@@ -50,7 +50,7 @@ class Job:
             builds=builds,
             is_rules_only=bool(self.config.tables) and not self.config.sources,
             only_protects=all(each.is_protection for table in self.declared.values() for each in table.ruled),
-            in_fixed_datasets=frozenset(ref for ref in own if self.declared[ref].definition.role == "snapshot"),
+            in_fixed_datasets=frozenset(ref for ref in own if self.declared[ref].definition.may_have_fixed_dataset),
             fingerprints=fingerprints([self.declared[ref] for ref in own]),
         )
 

@@ -6,7 +6,17 @@ from types import MappingProxyType
 from typing import Self
 
 from governance.findings import Finding
-from governance.model import BIGQUERY, ColumnRef, LiveTable, LiveTables, ResolvedTable, ResolvedTables, TableRef
+from governance.model import (
+    BIGQUERY,
+    ColumnRef,
+    Decision,
+    LiveColumn,
+    LiveTable,
+    LiveTables,
+    ResolvedTable,
+    ResolvedTables,
+    TableRef,
+)
 from governance.tag_names import TagInfo, tag_identity
 
 
@@ -57,6 +67,14 @@ class Resolution:
         """With more columns whose tags must be seen to protect them."""
         widened = self.with_live({column.table: live for column, live in tagged.items()})
         return replace(widened, tagged_by_hand=self.tagged_by_hand.union(tagged))
+
+    def is_copy_of_bare_origin(self, column: ColumnRef) -> bool:
+        bare = self.copies_of_bare_origins
+        return bool(bare) and ColumnRef(column.table, column.path.lower()) in bare
+
+    def holds_hidden(self, column: ColumnRef, decision: Decision, live: LiveColumn | None) -> bool:
+        # An exemption by a glob does not hold for such a copy.
+        return decision.holds_hidden(live) or self.is_copy_of_bare_origin(column)
 
     def relevant(self, failures: Iterable[Finding]) -> list[Finding]:
         return [finding for finding in failures if finding.table not in self.irrelevant]

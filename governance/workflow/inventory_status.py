@@ -70,7 +70,8 @@ class Judge:
     def verdicts(self) -> dict[ColumnRef, Verdict]:
         """For each column that holds a hidden value, may hold one, or is exempt."""
         leaves = self._graph.leaves
-        columns = [column for column, leaf in leaves.items() if self._holds_hidden(column, leaf)]
+        holds_hidden = self._resolution.holds_hidden
+        columns = [column for column, leaf in leaves.items() if holds_hidden(column, leaf.decision, leaf.live)]
         is_unseen = any(code in _UNTRACED for code, _ in self._findings)
         # Where nothing is hidden, a gap in the trace hides nothing.
         if columns or is_unseen:
@@ -81,17 +82,6 @@ class Judge:
         views = [column for column in judged if column not in verdicts]
         verdicts |= {column: verdict for column, verdict in self._exemptions().items() if column not in judged}
         return verdicts | self._through_views(views, verdicts)
-
-    def _holds_hidden(self, column: ColumnRef, leaf: Leaf) -> bool:
-        # An exemption by a glob does not hold for such a column.
-        if leaf.decision.is_hidden or self._is_unhidden_copy(column):
-            return True
-        # One that is declared visible passes its tag on until that is removed.
-        return leaf.decision.status is not Status.EXEMPT and bool(leaf.live and leaf.live.is_marked)
-
-    def _is_unhidden_copy(self, column: ColumnRef) -> bool:
-        bare = self._resolution.copies_of_bare_origins
-        return bool(bare) and ColumnRef(column.table, column.path.lower()) in bare
 
     def _exemptions(self) -> dict[ColumnRef, Verdict]:
         found = {}
@@ -116,7 +106,8 @@ class Judge:
             return self._not_seen(column, leaf)
         if leaf.stores_values and leaf.live.is_marked:
             return self._marked(column, leaf, leaf.live)
-        if leaf.decision.status is Status.UNKNOWN and not (leaf.stores_values and self._is_unhidden_copy(column)):
+        is_bare_copy = leaf.stores_values and self._resolution.is_copy_of_bare_origin(column)
+        if leaf.decision.status is Status.UNKNOWN and not is_bare_copy:
             return None if self._only_reads_unknown(column) else self._untraced(column, leaf)
         if leaf.stores_values:
             return self._untagged(column, leaf)
@@ -178,7 +169,7 @@ class Judge:
         """Exempt instead, if a waiver covers this very column. One for its origin says nothing of who can read it."""
         finding = self._finding(column, _EXPOSED)
         waiver = finding and self._waivers.reason(finding)
-        if self._is_unhidden_copy(column) and (finding is None or finding.also):
+        if self._resolution.is_copy_of_bare_origin(column) and (finding is None or finding.also):
             waiver = self._waivers.reason(lineage.ORIGIN_EXPOSED(reason, table=column.table, column=column.path))
         if not (finding or waiver):
             finding = self._add_finding(

@@ -109,6 +109,7 @@ def _definition(node: DbtNode, manifest: Manifest, places: PropertyFiles, sql: S
         own_name=text(node.config, "alias") or node.name,
         sql_file=places.file_of(node.data).file if text(node.data, "original_file_path").endswith(".sql") else None,
         checksum=sql.checksum(node),
+        may_have_fixed_dataset=node.role == "snapshot",
         is_from_package=bool(manifest.project and node.package) and node.package != manifest.project,
         applies_own_tags=_applies_own_tags(node),
         how_to_hide="Add `hidden: true` to the column's meta",
