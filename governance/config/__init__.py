@@ -22,6 +22,7 @@ from governance.config.environments import (
     VARIABLE,
     Environment,
     as_seen_from,
+    datasets_of_others,
     declared_in,
     only_taxonomies,
     variables_of_readers,
@@ -148,6 +149,10 @@ class Config(Settings):
     def declared_environments(self) -> dict[str, object]:
         """All of them, as they are written."""
         return declared_in(self._whole_file)
+
+    @property
+    def other_environments_datasets(self) -> tuple[str, ...]:
+        return datasets_of_others(self._whole_file, self.environment_name)
 
     def in_environment(self, name: str | None) -> Self:
         return self.parse(self._whole_file, name)

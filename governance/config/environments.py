@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, ConfigDict
 
 from governance.config import variables
-from governance.config.base import NOT_EMPTY, Names, Settings
+from governance.config.base import NOT_EMPTY, Names, Settings, as_list
 from governance.files import KeyPath, YamlFile
 from governance.model import TableRef
 
@@ -43,6 +43,14 @@ class Environment(Settings):
 def declared_in(file: YamlFile) -> dict[Any, Any]:
     section = file.data.get("environments") if isinstance(file.data, dict) else None
     return section if isinstance(section, dict) else {}
+
+
+def datasets_of_others(file: YamlFile, name: str | None) -> tuple[str, ...]:
+    """The globs of the other environments, for any values that their runs may give the variables."""
+    others = (own for each, own in declared_in(file).items() if each != name and isinstance(own, dict))
+    written = (glob for own in others for glob in as_list(own.get("datasets") or ()))
+    globs = (variables.VARIABLE.sub("*", str(glob)) for glob in written)
+    return tuple(glob for glob in globs if glob.strip("*."))
 
 
 def as_seen_from(file: YamlFile, name: str | None) -> YamlFile:

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 
+from governance.config.environments import in_datasets
 from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Provenance, Ruled, Script, TableRef
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
@@ -29,6 +30,7 @@ class Declarations:
         self.families = Families(self.tables)
         self.mirrors = project.config.mirrors
         self.environment = project.config.environment
+        self._other_datasets = project.config.other_environments_datasets
         self.copies = project.config.copies
         self.checked_functions = project.config.lineage.checked_functions
         self._event_tables = {stream.table for stream in project.streams}
@@ -47,6 +49,14 @@ class Declarations:
 
     @cached_property
     def scripts(self) -> list[Script]:
+        return [*self._run_by_pipeline, *self._called_from_outside]
+
+    @cached_property
+    def _called_from_outside(self) -> list[Script]:
+        return list(self.routines.calls_from_outside(self._run_by_pipeline))
+
+    @cached_property
+    def _run_by_pipeline(self) -> list[Script]:
         """The sources' own, and any other SQL of a table that is more than a query."""
         homes = {script.home for script in self._source_scripts}
         built = (table for table in self._with_statements if table.definition.provenance is Provenance.BUILT)
@@ -64,7 +74,7 @@ class Declarations:
         may_write = (
             each for each in self._source_scripts if each.writes is None and not all(map(only_queries, each.sql))
         )
-        authors += ((script.home, as_writer(script)) for script in may_write)
+        authors += ((script.home, as_writer(script)) for script in (*may_write, *self._called_from_outside))
         self.fetch_routines(table for _, table in authors)
         writers: dict[TableRef, list[DeclaredTable]] = {}
         for home, table in authors:
@@ -124,6 +134,14 @@ class Declarations:
             self._settings[ref] = table and DeclaredTable(ref, columns=_protection(table), optional=True)
         return self._settings[ref]
 
+    def exemptions_elsewhere(self, ref: TableRef) -> dict[str, DeclaredColumn]:
+        """If another target builds one of the pipeline's models there, the columns that the model exempts."""
+        model = self._by_production_name.get(ref)
+        if model is None and ref not in self.tables and in_datasets(ref, self._other_datasets):
+            namesakes = self._built_by_name.get(ref.name.lower(), ())
+            model = namesakes[0] if len(namesakes) == 1 else None
+        return {key: each for key, each in _protection(model).items() if each.is_exempt_by_name} if model else {}
+
     def hides_in(self, ref: TableRef) -> bool:
         settings = self.settings_of(ref)
         return settings is not None and settings.hides_something
@@ -178,16 +196,23 @@ class Declarations:
 
     def builds_namesake(self, ref: TableRef) -> bool:
         """As a dev target does for each of production's tables."""
-        return ref.name.lower() in self._built_names
+        return ref.name.lower() in self._built_by_name
 
     def ruled_by_name(self, ref: TableRef) -> set[Ruled]:
         """By the rules that name the table in full."""
         return {each for rule in self._rules.matching(ref) if rule.written.declares for each in rule.gives}
 
     @cached_property
-    def _built_names(self) -> set[str]:
-        built = (table for table in self.tables.values() if table.definition.provenance is Provenance.BUILT)
-        return {name for table in built for name in names_in_production(table)}
+    def _built_by_name(self) -> dict[str, list[DeclaredTable]]:
+        by_name: dict[str, list[DeclaredTable]] = {}
+        for table in self.tables.values():
+            for name in names_in_production(table) if table.definition.provenance is Provenance.BUILT else ():
+                by_name.setdefault(name, []).append(table)
+        return by_name
+
+    @cached_property
+    def _by_production_name(self) -> dict[TableRef, DeclaredTable]:
+        return {each.definition.in_production: each for each in self.tables.values() if each.definition.in_production}
 
     @cached_property
     def _lacks_sql(self) -> bool:

@@ -21,6 +21,7 @@ from governance.sql.recordings import Lookups, Request
 from governance.sql.scopes import Reads, TraceGap
 from governance.sql.set_up import Surroundings
 from governance.sql.shapes import Shape, function_row
+from governance.sql.text import trained_models
 from governance.sql.traces import Trace
 from governance.sql.values import ANY_COLUMNS, Merge, Source, Untraceable, Value, merge, record
 from governance.sql.worker import Job
@@ -219,6 +220,7 @@ class Graph:
         for _, trace in traces:
             node.gaps += trace.gaps
             node.sent |= trace.sent
+            node.outputs.matches += trace.matches
             node.unseen_functions += trace.unseen_functions
             node.untraced_expressions += trace.untraced_expressions
         rows = [trace.row for _, trace in traces if trace.row]
@@ -238,9 +240,14 @@ class Graph:
         if trace.row and node.live and node.live.names_view_columns and table is node.live_definition:
             return named_by_position(trace, trace.row, node.live)
         is_own_sql = table.ref == name and bool(table.upstreams)
-        if is_own_sql and not (trace.row or trace.gaps or self._declarations.routines.is_defined(name)):
+        if is_own_sql and not (trace.row or trace.gaps or self._is_no_table(table)):
             return trace._replace(gaps=(TraceGap("none of its statements is seen to fill it"),))
         return trace
+
+    def _is_no_table(self, output: DeclaredTable) -> bool:
+        """An operation's output can be a routine, or a trained model."""
+        is_model = any(output.ref in trained_models(sql, output.ref) for sql in output.sql)
+        return is_model or self._declarations.routines.is_defined(output.ref)
 
     def trace_script(self, script: DeclaredTable, *, with_schemas: bool) -> Trace:
         while True:
@@ -298,6 +305,8 @@ class Graph:
         """With a question that few tables raise, so the answer is not cached."""
         outputs = Outputs()
         for table, name in node.scripts:
+            if reads:
+                self.add(list(self.may_read(table)), {})  # The first trace passed over a table that only filters.
             row = self.trace(table.sql, name, self.row, table.ref, reads=reads, merge_branches=merge_branches).row
             with suppress(Untraceable):
                 outputs.add_row(row or ANY_COLUMNS, node.live, node.declared)

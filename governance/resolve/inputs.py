@@ -1,13 +1,13 @@
 """What it takes to work a column out again, by running its SQL."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from governance.model import ColumnRef, TableRef
 from governance.resolve.graph import Graph
 from governance.resolve.nodes import TableNode, unexempt
 from governance.resolve.outputs import Outputs
 from governance.sql.scopes import Reads
-from governance.sql.text import mentions_word
+from governance.sql.text import mentions_word, reads_tables
 from governance.sql.values import ROWS, Source, Use, Value, merge, merge_by_name
 
 
@@ -37,7 +37,7 @@ class Inputs:
 
     def _counted(self, node: TableNode, column: ColumnRef) -> list[Source]:
         """What it counts or tests for NULL. Those pass on no tag, so the ordinary trace leaves them out."""
-        if not (node.reads and node.scripts and column.path in node.outputs.columns):
+        if not (column.path in node.outputs.columns and any(reads_tables(sql) for sql in _texts(node))):
             return []
         if node.ref not in self._reads:
             reads = Reads()
@@ -77,4 +77,8 @@ def _less_copies(sources: list[Source]) -> list[Source]:
 
 
 def _has_union(node: TableNode) -> bool:
-    return any(mentions_word(sql, "union") for table, _ in node.scripts for sql in table.sql)
+    return any(mentions_word(sql, "union") for sql in _texts(node))
+
+
+def _texts(node: TableNode) -> Iterator[str]:
+    return (sql for table, _ in node.scripts for sql in table.sql)

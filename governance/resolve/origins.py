@@ -177,7 +177,7 @@ class Origins:
     def _is_readable(self, column: ColumnRef) -> bool:
         node = self._nodes[column.table]
         live = node.live_columns.get(column.path)
-        is_hidden = node.resolved is None or node.resolved.decision(column.path).is_hidden
+        is_hidden = node.resolved is not None and node.resolved.decision(column.path).is_hidden
         return not (is_hidden or (live and live.is_protected))
 
     def _tag(self, origin: ColumnRef) -> str | None:

@@ -10,7 +10,7 @@ from sys import intern
 from typing import NamedTuple
 
 from governance.model import ColumnRef, DeclaredTable, LiveTable, TableRef
-from governance.sql.values import Field, Source, Value, computed, table_row
+from governance.sql.values import Field, Match, Source, Value, computed, table_row
 
 
 class OutputColumn(NamedTuple):
@@ -27,6 +27,7 @@ class Outputs:
     """The records of which only some fields are known, each with the sources of its other fields."""
     is_complete: bool = False
     """The SQL gives no other column."""
+    matches: tuple[Match, ...] = ()
 
     def add_row(self, row: Value, live: LiveTable | None, declared: DeclaredTable | None) -> None:
         self.is_complete |= not row.open
@@ -42,6 +43,9 @@ class Outputs:
 
     def add_copy(self, path: str, source: Source, *, is_record: bool) -> None:
         _extend(self.open_records if is_record else self.columns, path, frozenset([source]))
+
+    def add_sources(self, path: str, sources: frozenset[Source]) -> None:
+        _extend(self.columns, path, sources)
 
     def add_empty(self, paths: Iterable[str]) -> None:
         for path in paths:

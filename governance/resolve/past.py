@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from governance.jobs import NO_DATASET, Job, is_anonymous
-from governance.model import LiveTable, TableRef
+from governance.model import DeclaredTable, LiveTable, TableRef
 from governance.reach import reachable
 from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
@@ -325,7 +325,11 @@ class Past:
     def _node(self, table: TableRef) -> PastNode:
         ref = table._replace(name=f"{table.name}@{len(self.order)}")
         settings = self._declarations.settings_of(table)
-        node = PastNode(ref, settings, None, self._declarations.is_named(table), past_of=table)
+        exemptions = self._declarations.exemptions_elsewhere(table)
+        if exemptions:
+            own = settings.columns if settings else {}
+            settings = DeclaredTable(table, columns={**own, **exemptions}, optional=True)
+        node = PastNode(ref, settings, None, self._declarations.is_named(table) or bool(exemptions), past_of=table)
         self._graph.add_node(node)
         self.order.append(node)
         return node

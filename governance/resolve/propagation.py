@@ -9,6 +9,7 @@ from heapq import heappop, heappush
 from governance.model import ColumnRef, Decision, Reason, Status, TableRef, ancestors
 from governance.resolve.decisions import decide
 from governance.resolve.event_keys import EventKeys
+from governance.resolve.joins import follow_joins
 from governance.resolve.nodes import NO_FLOW, CarriedTag, ColumnFlow, Nodes, TableNode
 from governance.resolve.tag_order import TagOrder
 from governance.sql.values import Source, Use
@@ -58,6 +59,8 @@ class Propagation:
         starts |= {key: column.path for key, column in node.live_columns.items() if column.is_marked}
         if not starts and not any(self.nodes[ref].flows or self.nodes[ref].event_arrays for ref in node.inputs):
             return False
+        if node.outputs.matches:
+            follow_joins(node.outputs, lambda source: any(self._carried_by(source)))
         changed = False
         for key, path in self._in_reach(node, starts):
             flow = self._inflow(node, key)

@@ -43,6 +43,8 @@ class Resolution:
     """The whole of the job history that the config names was read."""
     copies_of_bare_origins: frozenset[ColumnRef] = frozenset()
     """By key: each readable column that a hidden one is copied from, and all of its copies."""
+    made_from_bare_origins: tuple[tuple[ResolvedTable, LiveTable], ...] = ()
+    """The tables that only jobs have made from those columns. No run writes to them until the origin is hidden."""
     tagged_by_hand: frozenset[ColumnRef] = frozenset()
     """By key: the origins of hidden columns, and undeclared hidden columns, that only someone else's tag protects."""
 
@@ -62,6 +64,12 @@ class Resolution:
 
     def with_live(self, tables: LiveTables) -> Self:
         return replace(self, live={**self.live, **tables}) if tables else self
+
+    def with_every_copy(self) -> Self:
+        """For listing the copies, and not for judging or changing them."""
+        tables = {table.ref: table for table, _ in self.made_from_bare_origins}
+        live = {table.ref: table for _, table in self.made_from_bare_origins}
+        return replace(self.with_live(live), upstreams={**tables, **self.upstreams})
 
     def relying_on(self, tagged: Mapping[ColumnRef, LiveTable]) -> Self:
         """With more columns whose tags must be seen to protect them."""

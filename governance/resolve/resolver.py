@@ -33,7 +33,7 @@ from governance.resolve.selection import Candidates
 from governance.resolve.shards import is_wildcard
 from governance.resolve.tables import resolve_table
 from governance.resolve.tag_order import TagOrder
-from governance.resolve.trial import further_escapes, readable_by_origin, with_hidden
+from governance.resolve.trial import further_escapes, made_by_jobs, readable_by_origin, with_hidden
 
 _UNSEEN_BY_SCAN = (codes.LINEAGE_UNKNOWN, COPY_EXPORTED)
 
@@ -148,6 +148,7 @@ class Resolver:
             irrelevant=resolution.irrelevant
             | (trial.irrelevant - resolution.tables.keys() - resolution.upstreams.keys()),
             copies_of_bare_origins=origins.copies_of_bare.union(*made_from.values()),
+            made_from_bare_origins=tuple(made_by_jobs(trial, resolution)),
             tagged_by_hand=frozenset() if self._offline else origins.tagged_by_hand,
         )
 

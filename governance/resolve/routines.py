@@ -1,12 +1,14 @@
 """The bodies of functions and procedures: the pipeline's own, or else those that are stored in BigQuery."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from governance.model import TableRef
+from governance.model import Script, TableRef
 from governance.resolve.project import Project
 from governance.resolve.reader import TableReader
-from governance.sql.text import routine_definitions
+from governance.sql.lexer import StatementKind, statements
+from governance.sql.routines import call_from_outside
+from governance.sql.text import mentions, mentions_word, routine_definitions
 
 PUBLIC_FUNCTIONS = "bqutil.*.*"
 """Google's own, which read no table of ours."""
@@ -44,6 +46,23 @@ class Routines:
             found |= {ref: self.definition(ref) for ref in wave}
             texts = [(found[ref] or "", ref) for ref in wave]
         return found
+
+    def calls_from_outside(self, scripts: Sequence[Script]) -> Iterator[Script]:
+        """A procedure that the pipeline deploys and does not call is for a scheduler or a person to call.
+
+        One that names no table does only what its caller says, and is traced with that caller.
+        """
+        texts = [(sql, script.home) for script in scripts for sql in script.sql]
+        called = {
+            ref for text in texts if mentions_word(text[0], "call") for ref in self._project.tracer.called_by(*text)
+        }
+        for script in scripts:
+            for ref, sql in (found for text in script.sql for found in routine_definitions(text, script.home)):
+                head = next(iter(statements(sql)))
+                is_idle = head.kind is StatementKind.PROCEDURE and ref not in called
+                if is_idle and any(each.likely for each in mentions(sql, ref)):
+                    call = call_from_outside(str(ref), head)
+                    yield Script(f"The procedure {ref}", ref, (call,), declared_at=script.declared_at)
 
     def _fetch(self, refs: Iterable[TableRef]) -> None:
         new = [ref for ref in refs if ref not in self._own and ref not in self._stored]

@@ -9,7 +9,16 @@ from dataclasses import replace
 from governance.codes.copies import COPY_EXPORTED, COPY_EXPOSED
 from governance.codes.lineage import LINEAGE_EXPORT, LINEAGE_UNKNOWN
 from governance.findings import Finding
-from governance.model import ColumnRef, DeclaredColumn, DeclaredTable, Definition, Provenance, Reason
+from governance.model import (
+    ColumnRef,
+    DeclaredColumn,
+    DeclaredTable,
+    Definition,
+    LiveTable,
+    Provenance,
+    Reason,
+    ResolvedTable,
+)
 from governance.resolve.origins import in_family
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
@@ -42,6 +51,12 @@ def readable_by_origin(trial: Resolution, actual: Resolution) -> dict[ColumnRef,
                 key = in_family(ColumnRef(origin.table, origin.path.lower()))
                 found.setdefault(key, []).append(ColumnRef(ref, leaf.key))
     return found
+
+
+def made_by_jobs(trial: Resolution, actual: Resolution) -> Iterator[tuple[ResolvedTable, LiveTable]]:
+    for ref, table in trial.tables.items():
+        if table.made_by and ref not in actual.tables and ref in trial.live:
+            yield table, trial.live[ref]
 
 
 def further_escapes(trial: Resolution, known: Iterable[Finding]) -> Iterator[Finding]:

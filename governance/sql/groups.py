@@ -9,6 +9,7 @@ from itertools import chain
 from sqlglot import exp
 
 from governance.model import ColumnRef, TableRef
+from governance.sql.equalities import equal_sides
 from governance.sql.names import is_star, name_of, path_of
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, COPIED, Value, record
@@ -58,17 +59,9 @@ def _with_equals(grouping: _Columns, select: exp.Select) -> _Columns:
 
 def _equalities(select: exp.Select) -> Iterator[tuple[exp.Expr, exp.Expr]]:
     """The pairs of plain columns that its joins and its WHERE hold equal, each in both orders."""
-    joins = select.args.get("joins") or ()
-    for join in joins:
-        for name in join.args.get("using") or ():
-            yield exp.column(name.name), exp.column(name.name, join.this.alias_or_name)
-    where = select.args.get("where")
-    for condition in filter(None, (*(join.args.get("on") for join in joins), where and where.this)):
-        condition = condition.unnest()
-        for test in condition.flatten() if isinstance(condition, exp.And) else [condition]:
-            sides = (test.this, test.expression)
-            if isinstance(test, exp.EQ) and all(isinstance(side, exp.Column) for side in sides):
-                yield from (sides, sides[::-1])
+    for sides in equal_sides(select.args.get("joins") or (), select.args.get("where")):
+        if all(isinstance(side, exp.Column) for side in sides):
+            yield from (sides, sides[::-1])
 
 
 def _groupings(aggregate: exp.Expr, select: exp.Select) -> list[_Columns]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from governance.sql import keys, pivots, queries, set_operations
+from governance.sql import equalities, keys, pivots, queries, set_operations
 from governance.sql.pipe_syntax import INPUT, Operator
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, Untraceable, Value, record
@@ -117,6 +117,7 @@ class _Table:
         self._set_columns(queries.beside(self.columns, columns, shared))
         if join:
             conditions += queries.conditions_of(join, right)
+            equalities.note_matches([join], where, self.scope)
         for condition, side in conditions:
             self._narrow(condition, side)
 

@@ -61,6 +61,13 @@ def arguments(definition: Statement, call: Run) -> list[Argument] | None:
     return matched
 
 
+def call_from_outside(name: str, definition: Statement) -> str:
+    """A script that calls the procedure with arguments of which nothing is known."""
+    variables = [f"argument_{index}" for index, _ in enumerate(_list_after(_HEAD, definition) or ())]
+    declarations = "".join(f"DECLARE {variable} DEFAULT SESSION_USER(); " for variable in variables)
+    return f"{declarations}CALL `{name}`({', '.join(variables)})"
+
+
 def _list_after(start: re.Pattern[str], statement: Statement) -> list[Statement] | None:
     found = start.match(statement.outline)
     if not found or not statement.outline.startswith("(", found.end()):

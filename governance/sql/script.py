@@ -140,6 +140,7 @@ class _Script:
             untraced_expressions=tuple(dict.fromkeys(self._context.untraced_expressions)),
             exported=exported,
             sent=self._sources.without(Value(self._context.row_counts | self._context.sent)).sources,
+            matches=tuple(self._context.matches) if row else (),
         )
 
     def trace_reads(self, target: TableRef, reads: Reads) -> Trace:

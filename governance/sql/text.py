@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from governance.model import TableRef
 from governance.sql.lexer import (
+    CREATE,
     FLAGS,
+    PATH,
     WRITE,
     StatementKind,
     blanked,
@@ -50,6 +52,7 @@ _BARE_QUERY = re.compile(r"\s*+(?:BEGIN\s++)?(?:SELECT|WITH)\b", FLAGS)
 _STARTS_AS_QUERY = re.compile(r"(?:\s++|--[^\r\n]*+|/\*.*?\*/)*+(?:SELECT|WITH)\s", FLAGS)
 _READS = re.compile(r"\b(?:FROM|USING|CLONE|COPY|MERGE)\b", FLAGS)
 _GROUP_BY = re.compile(r"^[ ]*GROUP BY ([\w`, ]+)$", re.MULTILINE)
+_CREATE_MODEL = re.compile(rf"{CREATE}MODEL\b\s*+(?:IF\s++NOT\s++EXISTS\b\s*+)?(?P<name>{PATH})", FLAGS)
 
 
 class TableMention(NamedTuple):
@@ -220,6 +223,13 @@ def routine_definitions(sql: str, home: TableRef) -> Iterator[tuple[TableRef, st
     for step in possible_steps(sql, home):
         if isinstance(step, Definition) and UNKNOWN not in step.sql:
             yield step.ref, step.sql
+
+
+def trained_models(sql: str, home: TableRef) -> Iterator[TableRef]:
+    for statement in statements(sql):
+        created = _CREATE_MODEL.match(statement.outline)
+        if created:
+            yield table_ref(statement.name(created), home)
 
 
 @lru_cache(maxsize=50_000)  # `serve` asks about every model at each event.

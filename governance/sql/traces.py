@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from governance.model import ColumnRef, TableRef
 from governance.sql.scopes import TraceGap
-from governance.sql.values import Source, Use, Value
+from governance.sql.values import Match, Source, Use, Value
 
 _USES = {use.value: use for use in Use}
 
@@ -26,6 +26,7 @@ class Trace(NamedTuple):
     """The sources of the values that leave BigQuery's tables, by EXPORT DATA or as a model's training data."""
     sent: frozenset[Source] = frozenset()
     """The same for the arguments of remote functions, and for what sets the number of rows in a table."""
+    matches: tuple[Match, ...] = ()
 
 
 class Encoder:
@@ -42,7 +43,8 @@ class Encoder:
         self._records: list[object] = []
         row = self._value(trace.row) if trace.row else None
         values = ([self._listed(value.sources) for value in self._values], [value.open for value in self._values])
-        whole = (row, *trace[1:4], self._listed(trace.exported), self._listed(trace.sent))
+        matches = [list(map(self._listed, sides)) for sides in trace.matches]
+        whole = (row, *trace[1:4], self._listed(trace.exported), self._listed(trace.sent), matches)
         tables, manners = _positions(), _positions()
         sources = (
             [tables[source.column.table] for source in self._sources],
@@ -74,7 +76,8 @@ def _positions() -> dict[Any, int]:
 
 
 def decoded(data: Any) -> Trace:
-    tables, manners, listed_sources, listed_values, records, (row, gaps, functions, expressions, exported, sent) = data
+    tables, manners, listed_sources, listed_values, records, whole = data
+    row, gaps, functions, expressions, exported, sent, matches = whole
     source_at = _decoded_sources(tables, manners, *listed_sources).__getitem__
     values = [
         Value(frozenset(map(source_at, positions)), None, is_open)
@@ -91,6 +94,7 @@ def decoded(data: Any) -> Trace:
         tuple(expressions),
         frozenset(map(source_at, exported)),
         frozenset(map(source_at, sent)),
+        tuple((frozenset(map(source_at, one)), frozenset(map(source_at, other))) for one, other in matches),
     )
 
 

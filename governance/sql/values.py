@@ -65,6 +65,8 @@ class Source(NamedTuple):
 
 
 Field = tuple[str, "Value"]
+Match = tuple[frozenset[Source], frozenset[Source]]
+"""The stored columns on each side of a join's equality."""
 
 
 @dataclass(slots=True)

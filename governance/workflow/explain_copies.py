@@ -103,7 +103,7 @@ def find_copies(
     """The columns are of one table. It `is_managed` if it exists and a run may write to it."""
     ref = columns[0].table
     select = [str(ref)] if is_managed and _can_select(ref, project) else []
-    resolution = resolve(project, warehouse, select=select, history=history)
+    resolution = resolve(project, warehouse, select=select, history=history).with_every_copy()
     graph = ColumnGraph(resolution)
     verdicts = _verdicts(graph, resolution, project, warehouse) if warehouse else {}
     starts = list(filter(None, map(graph.find, columns)))

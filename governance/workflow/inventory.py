@@ -38,6 +38,7 @@ def take_inventory(project: Project, select: Sequence[str], *, save_to: Path | N
     warehouse = Warehouse.connect(config.bigquery)
     resolution = resolve_live(project, warehouse, select, open_history(warehouse, config))
     findings = protection_findings(project, resolution, warehouse)
+    resolution = resolution.with_every_copy()
     graph = ColumnGraph(resolution)
     judge = Judge(graph, resolution, warehouse, config, findings)
     entries = make_entries(graph, judge.verdicts())

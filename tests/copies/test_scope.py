@@ -1,6 +1,10 @@
 """Copies beside mirrors, under a selection, and outside `protect`."""
 
+import pytest
+
 from support.estate import PEOPLE
+from support.pipelines import manifest, source
+from support.reviews import HIDE, built
 
 MART = "acme.marts.m"
 
@@ -37,3 +41,50 @@ def test_a_copy_that_no_run_may_tag_must_not_have_a_weaker_tag(analysts):
     estate.bigquery.edit("acme.other.c", {"schema": {"fields": [field]}})
     analysts.configure(lineage={"tag_order": [estate.tag, estate.other_tag]})
     assert analysts.sync().codes == ["lineage-conflict"]
+
+
+MEMBERS_SQL = "select id, email, substr(email, 1, 1) as initial from acme.crm.people"
+ENVIRONMENTS = {"prod": {"datasets": ["acme.marts", "acme.crm"]}, "ci": {"datasets": "acme.pr_${NUMBER:-7}"}}
+
+
+def members_in(schema):
+    people = source("people", {"email": HIDE}, schema="crm")
+    columns = {"initial": {"meta": {"not_pii": "One letter."}}}
+    return [people, built("members", MEMBERS_SQL, people, schema, columns=columns, config={"materialized": "table"})]
+
+
+@pytest.mark.parametrize(("other", "exposed"), [("pr_8", []), ("scratch", [["initial"]])])
+def test_a_model_s_exemption_holds_for_its_table_on_another_environment(analysts, estate, other, exposed):
+    for dataset in ("marts", "pr_8"):
+        estate.bigquery.create_dataset(f"acme.{dataset}")
+    analysts.run(f"create table acme.marts.members as {MEMBERS_SQL}")
+    analysts.run(f"create table acme.{other}.members as select substr(email, 1, 1) as initial from crm.people")
+    estate.dbt(*members_in("marts"))
+    estate.configure(environments=ENVIRONMENTS, copies={"projects": ["acme"]})
+    assert [each["columns"] for each in estate.run("sync", "--env", "prod").findings("copy-exposed")] == exposed
+
+
+def test_a_model_s_exemption_holds_for_its_table_in_production(analysts, estate, write):
+    for dataset in ("marts", "dbt_jo"):
+        estate.bigquery.create_dataset(f"acme.{dataset}")
+        analysts.run(f"create table acme.{dataset}.members as {MEMBERS_SQL}")
+    write("prod/manifest.json", manifest(*members_in("marts")))
+    estate.dbt(*members_in("marts"))
+    estate.configure()
+    estate.run("sync")
+    estate.dbt(*members_in("dbt_jo"))
+    estate.configure(copies={"projects": ["acme"]})
+    assert estate.run("sync", "--state", "prod").errors == set()
+
+
+def test_a_job_s_copy_of_a_readable_origin_is_listed(analysts, estate, run):
+    sql = "select id, email from acme.crm.people"
+    estate.bigquery.create_dataset("acme.marts")
+    analysts.run(f"create table marts.members as {sql}", "create table scratch.a as select email as x from crm.people")
+    people = source("people", schema="crm")
+    estate.dbt(people, built("members", sql, people, columns={"email": HIDE}))
+    estate.configure(copies={"projects": ["acme"], "protect": ["acme.scratch"]})
+    estate.run("sync")
+    assert "copied to acme.scratch.a.x" in run("explain", "acme.crm.people.email").stdout
+    listed = {(each["table"], each["column"]): each["status"] for each in estate.run("inventory").json["columns"]}
+    assert listed["acme.scratch.a", "x"] == "readable"
