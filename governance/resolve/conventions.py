@@ -21,8 +21,7 @@ def read_conventions(table: DeclaredTable, conventions: Conventions) -> tuple[De
     malformed = None
     if table.catalogue is None and conventions.catalogue_tag.lower() in map(str.lower, table.tags):
         changes["catalogue"] = True
-    if conventions.hidden_keys or conventions.hidden_tags:
-        changes["columns"] = _with_marked_hidden(table, conventions)
+    table = with_marked_hidden(table, conventions)
     value = owner_in(table.meta, conventions)
     ids = owner_ids(value)
     if ids:
@@ -38,14 +37,17 @@ def read_conventions(table: DeclaredTable, conventions: Conventions) -> tuple[De
     return replace(table, **changes) if changes else table, malformed
 
 
-def _with_marked_hidden(table: DeclaredTable, conventions: Conventions) -> dict[str, DeclaredColumn]:
+def with_marked_hidden(table: DeclaredTable, conventions: Conventions) -> DeclaredTable:
+    """A source calls it too, before it passes a column's protection on to other tables."""
+    if not (conventions.hidden_keys or conventions.hidden_tags):
+        return table
     keys, tags = set(map(_folded, conventions.hidden_keys)), set(map(_folded, conventions.hidden_tags))
     marked = {
         key: replace(column, hidden=True, not_pii=None)
         for key, column in table.columns.items()
         if _mark(column, keys, tags)
     }
-    return {**table.columns, **marked}
+    return replace(table, columns={**table.columns, **marked}) if marked else table
 
 
 def pii_marker(column: DeclaredColumn) -> str | None:

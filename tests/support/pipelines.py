@@ -13,6 +13,9 @@ from support.paths import EXAMPLES
 
 TAG = "projects/acme/locations/europe-west2/taxonomies/1/policyTags/2"
 OTHER_TAG = "projects/acme/locations/europe-west2/taxonomies/1/policyTags/3"
+CONVENTIONS = {"conventions": {"hidden_keys": ["pii"], "hidden_tags": ["pii"]}}
+MARKS = [{"meta": {"pii": True}}, {"tags": ["pii"]}]
+"""Columns that those conventions hide."""
 
 
 def model(name, columns=None, role="model", reads=(), **keys):

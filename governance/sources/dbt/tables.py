@@ -14,6 +14,7 @@ from governance.model import (
     Owner,
     Provenance,
 )
+from governance.resolve.conventions import with_marked_hidden
 from governance.sources.artifacts import WrongFile
 from governance.sources.dbt.columns import ColumnReader, read_meta
 from governance.sources.dbt.keys import KeyReader
@@ -44,6 +45,7 @@ def read_tables(
         tables[node.id] = DeclaredTable(
             node.ref, _kind(node), columns=own, platform=manifest.platform, definition=definition, declared_at=place.at
         )
+    tables = {each: with_marked_hidden(table, config.conventions) for each, table in tables.items()}
     findings += share_protection(manifest, tables, places, has_default_tag)
     return tables
 

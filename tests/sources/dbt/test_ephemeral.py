@@ -1,6 +1,6 @@
 import pytest
 
-from support.pipelines import OTHER_TAG, TAG, manifest, model, source
+from support.pipelines import CONVENTIONS, MARKS, OTHER_TAG, TAG, manifest, model, source
 
 HIDDEN = {"meta": {"hidden": True}}
 STEP = "select id, lower(mail) as email, address from `acme`.`raw`.`people`"
@@ -32,6 +32,12 @@ def test_what_an_ephemeral_model_hides_is_hidden_in_its_readers(read, query, exp
     found = read(*project(query))
     assert (list(hidden(found)), found.codes, list(found.tables)) == (expected, [], ["m", "people"])
     assert not found["people"].columns
+
+
+@pytest.mark.parametrize("mark", MARKS)
+def test_a_convention_hides_its_column(read, mark):
+    found = read(*project("select email as contact from STEP", {"email": mark}), settings=CONVENTIONS)
+    assert (list(hidden(found)), found.codes) == (["contact"], [])
 
 
 def test_it_passes_through_another_ephemeral_model_that_hides(read):

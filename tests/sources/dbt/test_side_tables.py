@@ -1,7 +1,7 @@
 import pytest
 
 from governance.model import TableRef
-from support.pipelines import TAG, model, source
+from support.pipelines import CONVENTIONS, MARKS, TAG, model, source
 
 MEMBERS = TableRef("acme", "marts", "members")
 UNIQUE = "select email as unique_field, count(*) as n_records from `acme`.`marts`.`members` group by email"
@@ -93,6 +93,14 @@ def test_a_disabled_models_hidden_column_is_tagged(sync, members, tagged):
         0,
         ["email"],
     )
+
+
+@pytest.mark.parametrize("role", ["model", "seed", "source"])
+@pytest.mark.parametrize("mark", MARKS)
+def test_a_convention_holds_for_a_disabled_node(sync, members, tagged, mark, role):
+    old = model("old", {"badge": mark}, role=role, raw_code="select 1 as id, 'a' as badge")
+    outcome = sync(members, tables={"marts.old": "id badge"}, settings=CONVENTIONS, **disabled(old))
+    assert (outcome.status, tagged("marts.old")) == (0, ["badge"])
 
 
 @pytest.mark.parametrize(("group_by", "joined"), [("Dimension('member__email')", {MEMBERS}), ("metric_time", set())])

@@ -1,6 +1,6 @@
 import pytest
 
-from support.pipelines import TAG, Read, manifest, model
+from support.pipelines import CONVENTIONS, MARKS, TAG, Read, manifest, model
 
 HIDDEN = {"meta": {"hidden": True}}
 
@@ -23,6 +23,12 @@ def test_a_version_keeps_the_protection_of_its_model(read, first, tag, second, h
     found = read(version(1, {"email": first}), version(2, second))
     column = found["m_v2"].columns["email"]
     assert (column.hidden, column.policy_tag, found.codes) == (hidden, hidden and tag, codes)
+
+
+@pytest.mark.parametrize("mark", MARKS)
+def test_a_convention_holds_for_every_version(read, mark):
+    found = read(version(1, {"badge": mark}), version(2, {"badge": {"description": "Again."}}), settings=CONVENTIONS)
+    assert (found["m_v2"].columns["badge"].hidden, found.codes) == (True, ["version-drops-tag"])
 
 
 def test_the_only_version_takes_its_tag_from_the_yaml(read, write):
