@@ -8,7 +8,7 @@ from typing import Any
 from governance.codes import config as codes
 from governance.config import Conventions
 from governance.findings import Finding
-from governance.model import DeclaredColumn, DeclaredTable, Owner
+from governance.model import DeclaredColumn, DeclaredTable, Owner, Provenance
 
 _PII_MARKS = frozenset(
     f"{verb}{noun}" for verb in ("", "is", "has", "contains") for noun in ("pii", "phi", "personaldata", "sensitive")
@@ -19,7 +19,8 @@ _NO = frozenset({"", "false", "no", "off", "0", "none", "[]", "{}"})
 def read_conventions(table: DeclaredTable, conventions: Conventions) -> tuple[DeclaredTable, Finding | None]:
     changes: dict[str, Any] = {}
     malformed = None
-    if table.catalogue is None and conventions.catalogue_tag.lower() in map(str.lower, table.tags):
+    may_opt_in = table.catalogue is None and table.definition.provenance is not Provenance.SIDE
+    if may_opt_in and conventions.catalogue_tag.lower() in map(str.lower, table.tags):
         changes["catalogue"] = True
     table = with_marked_hidden(table, conventions)
     value = owner_in(table.meta, conventions)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from governance.config import Config
 from governance.events import EventStream
 from governance.findings import Finding
-from governance.model import DeclaredTable, DeclaredTables, Script
+from governance.model import DeclaredTable, DeclaredTables, Provenance, Script
 from governance.resolve.cache import Cache
 from governance.resolve.cache_file import open_cache
 from governance.resolve.conventions import read_conventions
@@ -38,11 +38,29 @@ def make_project(
 ) -> Project:
     findings = list(source_findings)
     pipeline_tables = {}
-    for ref, merged in merge(tables).items():
+    rules = Rules(config)
+    for ref, merged in merge(_without_idle_left_overs(tables, rules)).items():
         pipeline_tables[ref], malformed = read_conventions(merged, config.conventions)
         if malformed:
             findings.append(malformed)
-    with_rules = Rules(config).apply(pipeline_tables)
+    with_rules = rules.apply(pipeline_tables)
     sql = (text for table in with_rules.values() for text in table.sql)
     tracer = Tracer(Cache(lambda: open_cache(config)), sql=sql)
     return Project(config, with_rules, tuple(streams), tuple(findings), pipeline_tables, tracer=tracer)
+
+
+def _without_idle_left_overs(tables: Iterable[DeclaredTable], rules: Rules) -> list[DeclaredTable]:
+    """One with no settings of its own is worth a read only if a rule hides in it, and no source describes it."""
+    kept: list[DeclaredTable] = []
+    bare: list[DeclaredTable] = []
+    for table in tables:
+        is_left_over = table.definition.provenance is Provenance.SIDE and not table.definition.is_deferred
+        if is_left_over and not table.columns:
+            bare.append(table)
+        else:
+            kept.append(table)
+    ruled = [table for table in bare if rules.applied_to(table).hides_something]
+    if not ruled:
+        return kept
+    described = {table.ref for table in kept}
+    return [*kept, *(table for table in ruled if table.ref not in described)]

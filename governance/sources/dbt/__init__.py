@@ -13,11 +13,13 @@ from governance.model import BIGQUERY, DeclaredTable, Script
 from governance.resolve.cache import Cache
 from governance.resolve.cache_file import open_cache
 from governance.resolve.merge import merge
+from governance.resolve.rules import Rules
 from governance.sources import Declared
 from governance.sources.artifacts import read_artifact, reading
 from governance.sources.dbt.deferral import Deferral, production_table
 from governance.sources.dbt.ephemeral import carry_protection
-from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.ephemeral_rules import hide_by_rule
+from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.out_of_sight import OutOfSight
 from governance.sources.dbt.places import PropertyFiles
 from governance.sources.dbt.scripts import ScriptReader
@@ -44,13 +46,15 @@ def read(source: DbtSource, config: Config) -> Declared:
         sql = ScriptReader(manifest, cache, differing, renders_models=isinstance(source, DbtSourceUnderReview))
         tables = read_tables(manifest, places, sql, config, findings)
         cache.save()
-        scripts = []
-        if manifest.platform == BIGQUERY:
-            findings += carry_protection(manifest, tables, config)
-            scripts = _scripts(manifest, tables, sql, places, folder)
         tables |= {each: replace(tables[each], optional=True) for each in deferral.not_built}
         for each, ref in state.moved().items():
             tables[each] = replace(tables[each], definition=replace(tables[each].definition, in_production=ref))
+        scripts = []
+        if manifest.platform == BIGQUERY:
+            rules = Rules(config)
+            hide_by_rule(manifest, tables, rules, config)
+            findings += carry_protection(manifest, tables, rules, config)
+            scripts = _scripts(manifest, tables, sql, places, folder)
         merged = merge((*_with_a_table(manifest, tables), *deferral.tables(tables, locate(path))))
     if not merged:
         findings.append(codes.SOURCE_EMPTY(f"{path.name} declares no table.", WANTED, at=locate(path)))
@@ -76,9 +80,17 @@ def _with_a_table(manifest: Manifest, tables: dict[str, DeclaredTable]) -> Itera
         elif not node.ephemeral:
             yield own
     for node in (*manifest.left_behind, *manifest.tests):
-        table = protection_only(tables[node.id]) if node.id in tables else None
-        if table and table.columns:
-            yield table
+        if node.id in tables and _may_need_tags(node, tables[node.id], manifest):
+            yield protection_only(tables[node.id])
+
+
+def _may_need_tags(node: DbtNode, table: DeclaredTable, manifest: Manifest) -> bool:
+    """For a table that is left over. Only a disabled node has yet to meet the rules."""
+    if node.ephemeral and node.enabled:
+        return table.hides_something
+    has_settings = any(column.is_hidden or column.not_pii for column in table.columns.values())
+    awaits_rules = not node.enabled and manifest.platform == BIGQUERY and node.ref not in manifest.with_tables
+    return has_settings or awaits_rules
 
 
 def _scripts(
@@ -99,8 +111,7 @@ def _scripts(
         if node.role != "source":
             out_of_sight.node(node, tables[node.id].declared_at or at)
     for node in manifest.left_behind:
-        if node.role in ("model", "snapshot"):
-            scripts += side_tables.disabled(node, tables[node.id].declared_at or at)
+        scripts += side_tables.left_behind(node, tables[node.id].declared_at or at)
     for test in manifest.tests:
         scripts += side_tables.test(test, place(test.data))
         if test.enabled:

@@ -10,19 +10,19 @@ from governance.codes.bigquery import HIDDEN_COLUMN_MISSING
 from governance.codes.lineage import LINEAGE_HASH, LINEAGE_UNKNOWN
 from governance.config import Config
 from governance.findings import Finding
-from governance.model import DeclaredColumn, DeclaredTable, Kind, LiveTable, Reason
+from governance.model import DeclaredColumn, DeclaredTable, Reason
 from governance.resolve.merge import merge_columns
-from governance.resolve.project import Project
-from governance.resolve.reader import Offline
 from governance.resolve.resolution import Resolution
+from governance.resolve.rules import Rules
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.side_tables import stores_failures
+from governance.sources.dbt.tracing import trace
 from governance.sql.text import mentions_word, redefine_cte
 
-_ANY_TAG = "any/tag"
 
-
-def carry_protection(manifest: Manifest, tables: dict[str, DeclaredTable], config: Config) -> list[Finding]:
+def carry_protection(
+    manifest: Manifest, tables: dict[str, DeclaredTable], rules: Rules, config: Config
+) -> list[Finding]:
     """Changes `tables`, which is by node id and has the ephemeral models too. It adds the tests that take a tag."""
     hiding = {
         node.id: _EphemeralModel(node, tables[node.id], [tables[parent.id] for parent in manifest.upstreams(node)])
@@ -35,12 +35,12 @@ def carry_protection(manifest: Manifest, tables: dict[str, DeclaredTable], confi
     for node in manifest.nodes.values():
         steps = [hiding[parent.id] for parent in manifest.inputs(node) if parent.id in hiding]
         if steps and not node.ephemeral:
-            tables[node.id] = _read_through(steps, tables[node.id], config, findings)
+            tables[node.id] = _read_through(steps, tables[node.id], rules, config, findings)
     for test in manifest.tests:
         steps = [hiding[parent.id] for parent in manifest.inputs(test) if parent.id in hiding]
         if steps and test.query and all(test.ref):
             failures = DeclaredTable(test.ref, sql=(test.query,), declared_at=steps[0].table.declared_at)
-            tables[test.id] = _read_through(steps, failures, config, findings if stores_failures(test) else [])
+            tables[test.id] = _read_through(steps, failures, rules, config, findings if stores_failures(test) else [])
     return findings
 
 
@@ -65,7 +65,7 @@ class _EphemeralModel:
         around = (column for column in self.hidden if f"{path.lower()}.".startswith(f"{column.key}."))
         column = max(around, key=lambda each: len(each.key))
         tag = column.policy_tag or (self.hidden_upstream(column.path) or column).policy_tag
-        return DeclaredColumn(to, hidden=True, policy_tag=tag, declared_at=column.declared_at)
+        return DeclaredColumn(to, hidden=True, policy_tag=tag, optional=column.optional, declared_at=column.declared_at)
 
     def misspelt(self) -> Iterator[Finding]:
         """There is no schema to hold the names against, but there is the query."""
@@ -73,16 +73,11 @@ class _EphemeralModel:
         if not sql or "*" in sql:
             return
         for column in self.hidden:
-            if not mentions_word(sql, column.key.partition(".")[0]):
+            if not column.optional and not mentions_word(sql, column.key.partition(".")[0]):
                 message = f"{self.table.ref.name}.{column.path} is hidden, but the model's SQL has no such column."
                 yield HIDDEN_COLUMN_MISSING(
                     message, "Correct the name.", table=self.table.ref, column=column.path, at=column.declared_at
                 )
-
-    def as_table(self) -> DeclaredTable:
-        """Lineage follows only columns that have a tag. Which one the readers get is for `passed_on` to say."""
-        tagged = {column.key: replace(column, policy_tag=column.policy_tag or _ANY_TAG) for column in self.hidden}
-        return replace(self.table, columns={**self.table.columns, **tagged})
 
     def read_by(self, reader: DeclaredTable) -> DeclaredTable:
         """dbt pastes the model into each reader as a CTE. This makes that CTE read a table instead."""
@@ -92,9 +87,10 @@ class _EphemeralModel:
 
 
 def _read_through(
-    steps: list[_EphemeralModel], reader: DeclaredTable, config: Config, findings: list[Finding]
+    steps: list[_EphemeralModel], reader: DeclaredTable, rules: Rules, config: Config, findings: list[Finding]
 ) -> DeclaredTable:
-    traced = _trace(steps, reader, config)
+    ruled = rules.applied_to(reader)  # A rule's exemption must stop a tag here, as it cannot unhide a column later.
+    traced = _trace(steps, ruled, config)
     by_ref = {step.table.ref: step for step in steps}
     carried = []
     for resolved in traced.table(reader.ref).columns.values():
@@ -104,7 +100,7 @@ def _read_through(
             carried.append(by_ref[origin.table].passed_on(origin.path, resolved.path))
     findings += (each for each in traced.findings if each.code is LINEAGE_HASH and each.table == reader.ref)
     if not traced.tables or any(each.code is LINEAGE_UNKNOWN for each in traced.findings):
-        for step, column in _undecided(steps, reader):
+        for step, column in _undecided(steps, ruled):
             carried.append(replace(step.passed_on(column.path, column.path), optional=True))
             findings.append(_untraced(step, column, reader))
 
@@ -118,15 +114,10 @@ def _trace(steps: list[_EphemeralModel], reader: DeclaredTable, config: Config) 
     """Lineage for a project in which the steps are real tables. Empty if the reader's SQL does not hold them."""
     if any(step.read_by(reader) == reader for step in steps):
         return Resolution({})
-    tables = [*(step.as_table() for step in steps), replace(reader, kind=Kind.TABLE)]
+    tables = [*(step.table for step in steps), reader]
     for step in steps:
         tables = list(map(step.read_by, tables))
-    from governance.resolve.resolver import Resolver  # It is slow to load, and few projects come this way.
-
-    # They must seem to exist: for an unbuilt table, lineage does not report what only a schema would settle.
-    live = Offline({table.ref: LiveTable(table.ref) for table in tables})
-    project = Project(Config(lineage=config.lineage), {table.ref: table for table in tables})
-    return Resolver(project, live).managed_tables()
+    return trace(tables, config)
 
 
 def _undecided(steps: list[_EphemeralModel], reader: DeclaredTable) -> Iterator[tuple[_EphemeralModel, DeclaredColumn]]:
@@ -134,7 +125,11 @@ def _undecided(steps: list[_EphemeralModel], reader: DeclaredTable) -> Iterator[
     for step in steps:
         for column in step.hidden:
             own = reader.column(column.path)
-            if not step.hidden_upstream(column.path) and not (own and (own.is_hidden or own.not_pii)):
+            is_settled = own is not None and bool(own.is_hidden or own.not_pii)
+            # A glob says nothing of the name that this reader gives the column.
+            if own and own.optional and reader.sql:
+                is_settled = False
+            if not (is_settled or step.hidden_upstream(column.path)):
                 yield step, column
 
 

@@ -36,6 +36,13 @@ class HookReader:
         name = f"A {kind} of {node.ref}"
         return [script for template in templates(node, kind) for script in self._read(template, name, node, at)]
 
+    def apart(self, node: DbtNode, at: Location) -> list[Script]:
+        """All its hooks, unreadable ones too. They share no cause with the hooks of other nodes."""
+        unreadable = Unreadable()
+        reader = HookReader(self._manifest, self._macros, unreadable)
+        readable = [*reader.node_hooks(node, "pre-hook", at), *reader.node_hooks(node, "post-hook", at)]
+        return [*readable, *unreadable.scripts()]
+
     def run_hook(self, node: DbtNode, at: Location) -> list[Script]:
         name = f"The hook {node.ref.name}"
         template, compiled = node.code, node.data.get("compiled_code")

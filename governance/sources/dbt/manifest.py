@@ -219,9 +219,18 @@ class Manifest:
 
     @cached_property
     def left_behind(self) -> list[DbtNode]:
-        """The disabled nodes that may still have a table, which no enabled node builds."""
+        """The disabled and the ephemeral nodes that may still have a table, which no other node builds."""
         built = {node.ref for node in self.nodes.values() if node.role != "source" and not node.ephemeral}
-        return [node for node in self.disabled if not node.ephemeral and node.ref not in built]
+        disabled = [node for node in self.disabled if not node.ephemeral and node.ref not in built]
+        if self.platform != BIGQUERY:
+            return disabled
+        ephemeral = (node for node in (*self.nodes.values(), *self.disabled) if node.ephemeral)
+        return [*disabled, *(node for node in ephemeral if node.ref not in self.with_tables)]
+
+    @cached_property
+    def with_tables(self) -> set[TableRef]:
+        """Those that an enabled node builds or reads."""
+        return {node.ref for node in self.nodes.values() if not node.ephemeral}
 
     def home(self, name: str) -> TableRef:
         """A name for a waiver to match, for something that has no table."""

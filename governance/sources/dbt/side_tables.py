@@ -1,4 +1,4 @@
-"""Tables that dbt leaves beside its models: stored test failures, exports, and those of disabled nodes."""
+"""Tables that dbt leaves beside its models: stored test failures, exports, and those that it no longer builds."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +8,8 @@ from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.queries import SIDE_SUFFIXES
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.json_fields import Json, mapping, objects, text
+from governance.sql.templates import Effect, effects
+from governance.sql.text import mentions
 
 _COMPILE = "Use the manifest of `dbt compile` or `dbt build`, with no selection."
 _DROP = "Drop the table."
@@ -38,8 +40,36 @@ class SideTables:
         script = Script(name, test.ref, unreadable=reason, remedy=remedy, declared_at=at)
         self._unreadable.add(script, reads, [test.ref])
 
-    def disabled(self, node: DbtNode, at: Location) -> Iterator[Script]:
-        """dbt does not compile it, and does not drop its table."""
+    def left_behind(self, node: DbtNode, at: Location) -> Iterator[Script]:
+        """dbt does not drop the table of a node that is disabled or made ephemeral."""
+        if node.ephemeral and node.enabled:
+            yield from self._ephemeral(node, at)
+        elif node.role in ("model", "snapshot"):
+            yield from self._disabled(node, at)
+        if node.role != "source" and not node.ephemeral:
+            yield from self._past_hooks(node, at)
+
+    def _ephemeral(self, node: DbtNode, at: Location) -> Iterator[Script]:
+        name = f"The table {node.ref}, left from before its model was ephemeral,"
+        if self._reads_hiding_ephemeral(node):
+            reason = "it was built from an ephemeral model that hides a column"
+        elif not node.query.strip():
+            reason = "it has no compiled SQL"
+        else:
+            yield _creating(name, node, [], [node.query], at)
+            return
+        script = Script(name, node.ref, unreadable=reason, remedy=_DROP, declared_at=at)
+        self._unreadable.add(script, self._reads(node), [node.ref])
+
+    def _past_hooks(self, node: DbtNode, at: Location) -> Iterator[Script]:
+        """They no longer run, so each counts only if a table that it names, or else the node's own, exists."""
+        for script in self._reader.hooks.apart(node, at):
+            if script.unreadable or any(Effect.FILLS in effects(sql) for sql in script.sql):
+                written = (each.ref for sql in script.sql for each in mentions(sql, node.ref) if each.written)
+                yield replace(script, writes=tuple(dict.fromkeys(written)) or (node.ref,))
+
+    def _disabled(self, node: DbtNode, at: Location) -> Iterator[Script]:
+        """dbt does not compile it."""
         name = f"The disabled {node.role} {node.ref}"
         own = self._reader.rendered_queries(node)
         if own:
@@ -69,11 +99,11 @@ class SideTables:
             self._unreadable.add(script, reads or None, [ref] if all(ref) and not is_cached else None)
 
     def _reads(self, node: DbtNode) -> list[TableRef] | None:
-        inputs = self._manifest.inputs(node)
-        # An ephemeral model can hide what is bare in the tables that it reads.
-        if any(parent.ephemeral and parent.id in self._hiding for parent in inputs):
-            return None
-        return self._reader.read_by_code(node)
+        return None if self._reads_hiding_ephemeral(node) else self._reader.read_by_code(node)
+
+    def _reads_hiding_ephemeral(self, node: DbtNode) -> bool:
+        """An ephemeral model can hide what is bare in the tables that it reads."""
+        return any(parent.ephemeral and parent.id in self._hiding for parent in self._manifest.inputs(node))
 
 
 def stores_failures(test: DbtNode) -> bool:
@@ -83,7 +113,7 @@ def stores_failures(test: DbtNode) -> bool:
 
 
 def protection_only(table: DeclaredTable) -> DeclaredTable:
-    """For a table that may be gone, older than its YAML, or someone else's by now."""
+    """For a table that may be gone, older than its YAML, or someone else's by now. Rules can still select it."""
     decided = (column for column in table.columns.values() if column.is_hidden or column.not_pii)
     return DeclaredTable(
         table.ref,
@@ -91,6 +121,8 @@ def protection_only(table: DeclaredTable) -> DeclaredTable:
         platform=table.platform,
         columns=by_key(replace(column, description=None, optional=True) for column in decided),
         side_suffixes=() if table.definition.role in (None, "source") else SIDE_SUFFIXES,
+        tags=table.tags,
+        folder=table.folder,
         optional=True,
         definition=Definition(Provenance.SIDE, table.definition.role, how_to_hide=table.definition.how_to_hide),
         declared_at=table.declared_at,

@@ -43,7 +43,14 @@ def read_tables(
         own = columns.read(node, place, _meta(node, place.at, []))
         definition = _definition(node, manifest, places, sql)
         tables[node.id] = DeclaredTable(
-            node.ref, _kind(node), columns=own, platform=manifest.platform, definition=definition, declared_at=place.at
+            node.ref,
+            _kind(node),
+            columns=own,
+            platform=manifest.platform,
+            tags=_tags(node),
+            folder=node.folder,
+            definition=definition,
+            declared_at=place.at,
         )
     tables = {each: with_marked_hidden(table, config.conventions) for each, table in tables.items()}
     findings += share_protection(manifest, tables, places, has_default_tag)
@@ -81,7 +88,7 @@ def _table(
         labels={key: _label(value) for key, value in labels.items()} if isinstance(labels, dict) else {},
         owners=(Owner(group, "technical", is_group=True),) if group else (),
         meta={**_contact(group, manifest, meta), **meta} if group else meta,
-        tags=tuple(sorted({*texts(node.data, "tags"), *texts(node.config, "tags")})),
+        tags=_tags(node),
         retention_days=whole_days(node.config.get("partition_expiration_days")),
         upstreams=tuple(dict.fromkeys(manifest.upstream_refs(node))),
         sql=sql.sql(node, place.at),
@@ -99,6 +106,10 @@ def _meta(node: DbtNode, at: Location, findings: list[Finding]) -> dict[str, Any
     # Weakest first. dbt 1.7 to 1.9 leave a source's meta spread over these three.
     layers = (node.config.get("meta"), node.data.get("source_meta"), node.data.get("meta"))
     return read_meta(layers, node.ref, None, at, findings)
+
+
+def _tags(node: DbtNode) -> tuple[str, ...]:
+    return tuple(sorted({*texts(node.data, "tags"), *texts(node.config, "tags")}))
 
 
 def _definition(node: DbtNode, manifest: Manifest, places: PropertyFiles, sql: ScriptReader) -> Definition:

@@ -30,7 +30,7 @@ def hidden(found):
 )
 def test_what_an_ephemeral_model_hides_is_hidden_in_its_readers(read, query, expected):
     found = read(*project(query))
-    assert (list(hidden(found)), found.codes, list(found.tables)) == (expected, [], ["m", "people"])
+    assert (list(hidden(found)), found.codes, list(found.tables)) == (expected, [], ["m", "people", "step"])
     assert not found["people"].columns
 
 
@@ -97,3 +97,65 @@ def test_sync_tags_a_table_and_fails_on_a_view(run, write, sandbox):
     view = {"query": nodes[-1]["compiled_code"], "useLegacySql": False}
     sandbox.bigquery.create_table("acme.marts.m", {"send_to": "STRING"}, type="VIEW", view=view)
     assert "hidden-column-exposed" in run("sync", "--format", "json").codes
+
+
+PLAIN = {"id": {}}
+CONTACT = "select id, email as contact from STEP"
+STAR = "select * from `acme`.`raw`.`people`"
+
+
+def rules(match="*", *others):
+    return {"tables": [{"match": match, "columns": {"email": {"hidden": True}}}, *others]}
+
+
+@pytest.mark.parametrize(
+    ("match", "step_sql", "expected"),
+    [
+        ("*", STEP, ["contact"]),
+        ("step", STEP, ["contact"]),
+        ("st*", STAR, ["contact"]),
+        ("*", STAR, []),
+        ("*", "select id, email from `acme`.`raw`.`people`", []),
+    ],
+)
+def test_a_rule_hides_its_column_unless_lineage_will(read, match, step_sql, expected):
+    found = read(*project(CONTACT, PLAIN, step_sql=step_sql), settings=rules(match))
+    assert (list(hidden(found)), found.codes) == (expected, [])
+
+
+@pytest.mark.parametrize("step_sql", ["select id from raw.people", f"select email as id from ({STAR})"])
+def test_a_glob_says_nothing_of_a_model_that_lacks_the_column(read, step_sql):
+    found = read(*project("select from where", PLAIN, step_sql=step_sql), settings=rules("st*"))
+    assert (hidden(found), found.codes, list(found.tables)) == ({}, [], ["m", "people"])
+
+
+def test_a_glob_does_not_settle_a_reader_that_cannot_be_traced(read):
+    assert read(*project("select from where", PLAIN), settings=rules()).codes == ["hidden-without-table"]
+
+
+def test_a_misspelt_column_in_its_own_rule_is_an_error(read):
+    nodes = project("select id from STEP", PLAIN, step_sql="select id from raw.people")
+    assert read(*nodes, settings=rules("step")).codes == ["hidden-column-missing"]
+
+
+def test_a_rule_can_exempt_a_readers_column(read):
+    exemption = {"match": "m", "columns": {"contact": {"not_pii": "The team's address."}}}
+    assert hidden(read(*project(CONTACT, PLAIN), settings=rules("*", exemption))) == {}
+
+
+def test_a_reader_may_hide_a_column_of_its_own(read):
+    assert list(hidden(read(*project(CONTACT, on_reader={"id": HIDDEN})))) == ["id", "contact"]
+
+
+@pytest.mark.parametrize("match", ["*", "step", "acme.marts.step"])
+def test_sync_follows_a_rule_through_it(sync, tagged, match):
+    tables = {"raw.people": "id mail address", "marts.m": "id contact", "marts.other": "email"}
+    other = model("other", compiled_code="select 'a' as email")
+    outcome = sync(*project(CONTACT, PLAIN), other, tables=tables, settings=rules(match))
+    assert (outcome.codes, tagged("marts.m")) == (["origin-exposed"], ["contact"])
+
+
+def test_a_star_need_not_bring_the_column_of_a_glob(sync, tagged):
+    nodes = project("select * from STEP", PLAIN, step_sql=STAR)
+    outcome = sync(*nodes, tables={"raw.people": "id", "marts.m": "id"}, settings=rules("st*"))
+    assert (outcome.codes, tagged("marts.m")) == ([], [])

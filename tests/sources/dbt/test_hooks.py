@@ -97,7 +97,7 @@ def test_every_kind_of_node_hands_over_its_hooks(read, kind, keys):
 
 def test_hooks_that_dbt_never_runs_are_left_out(read):
     ephemeral = model("e", config={"materialized": "ephemeral", "post-hook": [{"sql": "call a.b()"}]})
-    assert read(ephemeral, hooked("call a.b()", role="analysis")).scripts == ()
+    assert sql(read(ephemeral, hooked("call a.b()", role="analysis"))) == []
 
 
 def test_a_hook_that_fills_its_own_table_is_also_in_its_sql(read):

@@ -61,6 +61,7 @@ def test_tables_go_by_their_physical_names(read):
         ("acme.marts.Orders_V2", "model", Kind.MATERIALIZED_VIEW, "sales/eu", ()),
         ("acme.marts.history", "snapshot", Kind.TABLE, None, ("select 1",)),
         ("acme.raw.People", "source", Kind.EXTERNAL, None, ()),
+        ("acme.marts.retired", "model", Kind.TABLE, None, ()),
     ]
 
 

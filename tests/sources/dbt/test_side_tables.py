@@ -1,7 +1,8 @@
 import pytest
 
 from governance.model import TableRef
-from support.pipelines import CONVENTIONS, MARKS, TAG, model, source
+from governance.workflow.project import load_config, load_project
+from support.pipelines import CONVENTIONS, MARKS, TAG, manifest, model, source
 
 MEMBERS = TableRef("acme", "marts", "members")
 UNIQUE = "select email as unique_field, count(*) as n_records from `acme`.`marts`.`members` group by email"
@@ -101,6 +102,99 @@ def test_a_convention_holds_for_a_disabled_node(sync, members, tagged, mark, rol
     old = model("old", {"badge": mark}, role=role, raw_code="select 1 as id, 'a' as badge")
     outcome = sync(members, tables={"marts.old": "id badge"}, settings=CONVENTIONS, **disabled(old))
     assert (outcome.status, tagged("marts.old")) == (0, ["badge"])
+
+
+def rule(**keys):
+    return {"tables": [{"match": "*", "columns": {"email": {"hidden": True}}, **keys}]}
+
+
+@pytest.mark.parametrize(
+    ("role", "keys"), [("seed", {}), ("model", {"where": {"tag": "gdpr"}}), ("model", {"where": {"folder": "crm"}})]
+)
+def test_a_rule_holds_for_a_disabled_node(sync, members, tagged, role, keys):
+    old = model("old", role=role, raw_code="select 1 as id, 'a' as email", tags=["gdpr"], path="crm/old.sql")
+    gone = old | {"unique_id": "model.shop.gone", "alias": "gone"}
+    outcome = sync(members, tables={"marts.old": "id email"}, settings=rule(**keys), **disabled(old, gone))
+    assert (outcome.codes, tagged("marts.old")) == ([], ["email"])
+
+
+@pytest.mark.parametrize(("settings", "expected"), [({}, ["moved"]), (rule(), ["moved", "old"])])
+def test_a_disabled_node_is_a_table_only_for_a_rule_and_yields_to_another_source(write, settings, expected):
+    tags = ["dc_display_in_catalogue"]
+    write("new.json", manifest(model("moved")))
+    write("old.json", manifest(**disabled(model("moved", tags=tags), model("old", tags=tags))))
+    sources = [{"type": "dbt", "path": path} for path in ("new.json", "old.json")]
+    config = write("governance.yaml", {"sources": sources, "policy_tags": {"hidden": TAG}, **settings})
+    tables = list(load_project(load_config(config)).tables.values())
+    assert [table.ref.name for table in tables] == expected
+    assert (tables[0].optional, any(table.catalogue for table in tables)) == (False, False)
+
+
+CONTACT = "select id, email as contact from `acme`.`marts`.`members`"
+
+
+def ephemeral(name, *reads, columns=None, sql=CONTACT):
+    return model(name, columns, reads=reads, config={"materialized": "ephemeral"}, compiled_code=sql)
+
+
+@pytest.mark.parametrize(
+    ("keys", "errors", "expected"),
+    [
+        ({}, set(), ["contact"]),
+        ({"sql": "select 1 as id, 'a' as contact", "columns": {"contact": {"policy_tags": [TAG]}}}, set(), ["contact"]),
+        ({"sql": None}, {"lineage-unknown"}, []),
+    ],
+)
+def test_a_model_that_became_ephemeral_leaves_its_table(sync, members, tagged, keys, errors, expected):
+    never_built = ephemeral("gone", members, **keys) | {"schema": "nowhere"}
+    outcome = sync(members, ephemeral("old", members, **keys), never_built, tables={"marts.old": "id contact"})
+    assert (outcome.errors, tagged("marts.old")) == (errors, expected)
+    assert "nowhere" not in outcome.stdout
+
+
+def test_no_such_table_is_fetched_where_nothing_is_hidden(estate):
+    estate.make("acme.marts.m")
+    exempt = {"contact": {"meta": {"not_pii": "The team's address."}}}
+    steps = [ephemeral(name, columns=exempt, sql="select 'a' as contact") for name in ("one", "two")]
+    estate.dbt(model("m", compiled_code="select 1 as id"), *steps)
+    estate.configure()
+    assert estate.run("sync").status == 0
+    assert {call.table for call in estate.calls.of("tables.get")} == {"acme.marts.m"}
+
+
+def test_such_a_table_is_an_error_if_it_was_built_from_what_an_ephemeral_model_hides(sync, members):
+    step = ephemeral("step", columns={"email": {"policy_tags": [TAG]}}, sql="select 'a' as email")
+    old = ephemeral("old", step, sql="with __dbt__cte__step as (select 'a' as email) select * from __dbt__cte__step")
+    assert sync(members, step, old, tables={"marts.old": "email"}).errors == {"lineage-unseen"}
+
+
+def test_such_a_view_needs_nothing(sync, members, sandbox):
+    view = {"query": CONTACT, "useLegacySql": False}
+    sandbox.bigquery.create_table("acme.marts.old", {"id": "STRING", "contact": "STRING"}, type="VIEW", view=view)
+    assert sync(members, ephemeral("old", members)).errors == set()
+
+
+COPY = "create or replace table acme.bk.copy as select * from {{ this }}"
+DATED = "create table bk.copy_{{ var('day') }} as select * from {{ this }}"
+
+
+def with_hook(hook):
+    code = "select id, email from {{ ref('members') }}"
+    return disabled(model("old", raw_code=code, refs=[{"name": "members"}], config={"post-hook": [{"sql": hook}]}))
+
+
+@pytest.mark.parametrize("own", [{"marts.old": "id email"}, {}])
+def test_the_copy_that_a_disabled_models_hook_made_is_tagged(sync, members, tagged, own):
+    outcome = sync(members, tables={"bk.copy": "id email", **own}, **with_hook(COPY))
+    assert (outcome.codes, tagged("bk.copy")) == ([], ["email"])
+
+
+@pytest.mark.parametrize(
+    ("hook", "tables", "codes"),
+    [(COPY, {"marts.old": "id email"}, []), (DATED, {}, []), (DATED, {"marts.old": "id email"}, ["lineage-unknown"])],
+)
+def test_a_disabled_models_hook_counts_only_where_it_has_left_a_table(sync, members, hook, tables, codes):
+    assert sync(members, tables=tables, **with_hook(hook)).codes == codes
 
 
 @pytest.mark.parametrize(("group_by", "joined"), [("Dimension('member__email')", {MEMBERS}), ("metric_time", set())])
