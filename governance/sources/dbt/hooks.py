@@ -1,17 +1,21 @@
 """Hooks as scripts: their SQL if it can be worked out, and otherwise what they can reach."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from governance.model import Location, Script, TableRef
 from governance.sources.artifacts import WrongFile
+from governance.sources.dbt.builds import Builds
 from governance.sources.dbt.macros import BUILT_IN, Behaviour, Macros, name_of, package_of, together
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.rendering import render
 from governance.sources.dbt.unreadable import Tables, Unreadable
 from governance.sources.json_fields import text
 from governance.sources.protection import listed
+from governance.sql.filters import with_null_in_filters
 from governance.sql.templates import Effect, tables_read, without_gaps
+from governance.sql.text import mentions_word
 
 _REMEDY = "Name its tables with `this`, `ref()`, `source()` or plain text, and run no query for its results."
 _RECORDERS = ("elementary", "dbt_artifacts")
@@ -28,6 +32,7 @@ class _Judged(NamedTuple):
 class HookReader:
     def __init__(self, manifest: Manifest, macros: Macros, unreadable: Unreadable) -> None:
         self._manifest, self._macros, self._unreadable = manifest, macros, unreadable
+        self._builds = Builds(macros)
         self._judged: dict[tuple[str, str], _Judged] = {}
         self._read_once: set[tuple[str, str]] = set()
 
@@ -79,10 +84,17 @@ class HookReader:
             self._read_once.add(key)
         for sql in rendered:
             readable = without_gaps(sql)
+            if readable is None and self._has_plain_filters(template, sql, node):
+                readable = without_gaps(with_null_in_filters(sql))
             if readable is None:
                 self._add(template, name, node, at, tables_read(sql, node.ref))
             else:
                 yield Script(name, node.ref, (readable,), declared_at=at)
+
+    def _has_plain_filters(self, template: str, sql: str, node: DbtNode) -> bool:
+        """Whether a gap in a filter only chooses rows. In a MERGE, the values come after ON."""
+        as_model = replace(node, data={**node.data, "raw_code": template})
+        return not (mentions_word(sql, "merge") or self._builds.may_combine_in_a_gap(as_model))
 
     def _add_by_text(self, template: str, name: str, node: DbtNode, at: Location, judged: _Judged) -> None:
         if judged.behaviour.may_copy:

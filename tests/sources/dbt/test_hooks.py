@@ -225,3 +225,36 @@ def test_a_hook_that_cannot_be_followed_fails_the_run(sync, members, hook, error
     members["config"] = {"post-hook": [{"sql": hook}]}
     outcome = sync(members, macros=MACROS)
     assert (outcome.status, outcome.errors) == (1 if errors else 0, errors)
+
+
+COPY = "insert into bk.copy (id) select id from {{ this }}"
+
+
+@pytest.mark.parametrize(
+    ("hook", "expected"),
+    [
+        ("update {{ this }} set email = null where id < {{ var('oldest') }}", []),
+        (COPY + " where id > {{ var('oldest') }}", []),
+        ("insert into bk.copy select * from {{ this }} where id > {{ var('oldest') }}", ["email"]),
+    ],
+)
+def test_a_variable_in_a_filter_cannot_change_what_is_copied(sync, members, tagged, hook, expected):
+    members["config"] = {"post-hook": [{"sql": hook}]}
+    outcome = sync(members, tables={"bk.copy": "id email"})
+    assert (outcome.errors, tagged("bk.copy")) == (set(), expected)
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        COPY + " where true; {{ var('sql') }}",
+        COPY + " where true union all {{ var('query') }}",
+        COPY + " where true {{ var('more', 'union all select 1') }}",
+        COPY + " {{ var('filter') }}",
+        "update {{ this }} set id = {{ var('column') }} where id > {{ var('oldest') }}",
+        "merge bk.copy c using {{ this }} m on c.id = m.id when matched then update set id = {{ var('column') }}",
+    ],
+)
+def test_one_that_may_give_more_than_a_filter_is_unreadable(read, hook):
+    (script,) = read(hooked(hook)).scripts
+    assert script.unreadable
