@@ -1,8 +1,10 @@
 """Owners, the opt-in and marks of personal data, as teams write them in their pipeline's own meta and tags."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from email.utils import parseaddr
+from functools import lru_cache
 from typing import Any
 
 from governance.codes import config as codes
@@ -14,6 +16,11 @@ _PII_MARKS = frozenset(
     f"{verb}{noun}" for verb in ("", "is", "has", "contains") for noun in ("pii", "phi", "personaldata", "sensitive")
 )
 _NO = frozenset({"", "false", "no", "off", "0", "none", "[]", "{}"})
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_PII_WORD = re.compile(r"\b(?:pii|phi)\b")
+_NEGATION = re.compile(r"\b(?:not?|non|none|false|off|without|n a|(?:pii|phi) (?:free|0))\b")
+_SHORT_VALUE = 3
+"""In words. A longer value is prose."""
 
 
 def read_conventions(table: DeclaredTable, conventions: Conventions) -> tuple[DeclaredTable, Finding | None]:
@@ -53,7 +60,39 @@ def with_marked_hidden(table: DeclaredTable, conventions: Conventions) -> Declar
 
 def pii_marker(column: DeclaredColumn) -> str | None:
     """How a column is called personal in the words that teams commonly use, which by themselves protect nothing."""
-    return _mark(column, _PII_MARKS, _PII_MARKS) if column.meta or column.tags else None
+    if not (column.meta or column.tags):
+        return None
+    return _mark(column, _PII_MARKS, _PII_MARKS) or _loose_mark(column)
+
+
+def _loose_mark(column: DeclaredColumn) -> str | None:
+    """PII or PHI as one word of a key, a short value or a tag."""
+    for key, value in column.meta.items():
+        is_block = isinstance(value, dict) and not _NEGATION.search(_words(key))
+        inner = value.items() if is_block else ()
+        if _entry_says_pii(key, value) or any(_entry_says_pii(str(name), each) for name, each in inner):
+            return f"its meta marks it under {key}"
+    return next((f"it has the tag {tag}" for tag in column.tags if _says_pii(tag)), None)
+
+
+def _entry_says_pii(key: str, value: Any) -> bool:
+    if _says_pii(key):
+        return str(value).strip().lower() not in _NO and not _NEGATION.search(_words(str(value)))
+    if _NEGATION.search(_words(key)):  # Its value is a reason, as under not_pii.
+        return False
+    values = value if isinstance(value, list) else [value]
+    return any(isinstance(each, str) and len(each.split()) <= _SHORT_VALUE and _says_pii(each) for each in values)
+
+
+def _says_pii(text: str) -> bool:
+    words = _words(text)
+    return bool(_PII_WORD.search(words)) and not _NEGATION.search(words)
+
+
+@lru_cache(maxsize=4096)  # The same few keys recur on every column.
+def _words(text: str) -> str:
+    """In lower case, with a space between the parts of piiType or pii:email."""
+    return " ".join(_WORD.findall(text)).lower()
 
 
 def _mark(column: DeclaredColumn, keys: Collection[str], tags: Collection[str]) -> str | None:

@@ -176,6 +176,26 @@ def test_check_and_scan_report_a_column_that_the_pipeline_calls_personal(estate,
         assert [each["column"] for each in estate.run(*command).findings("untagged-pii")] == ["c7"]
 
 
+@pytest.mark.parametrize(
+    ("mark", "is_reported"),
+    [
+        ({"meta": {"pii_type": "email"}}, True),
+        ({"meta": {"phiCategory": "diagnosis"}}, True),
+        ({"meta": {"classification": "PII"}}, True),
+        ({"meta": {"classes": ["Direct PII"]}}, True),
+        ({"meta": {"governance": {"pii": True}}}, True),
+        ({"tags": ["pii:email"]}, True),
+        ({"meta": {"pii_type": "none", "pii": False, "pii_level": "N/A", "pii_class": "non-pii"}}, False),
+        ({"meta": {"classification": "non-PII", "is_not_pii": True, "governance": {"pii": False}}}, False),
+        ({"meta": {"note": "Ask whether this is PII", "city": "Philadelphia"}}, False),
+        ({"tags": ["not_pii", "non-pii", "noPII", "pii:false", "pii-free", "graphics"]}, False),
+    ],
+)
+def test_pii_as_one_word_of_a_mark_is_reported_and_hides_nothing(estate, write, mark, is_reported):
+    marked(estate, write, mark, conventions={"hidden_keys": "pii", "hidden_tags": "pii"})
+    assert ("untagged-pii" in estate.run("check").codes) == is_reported
+
+
 @pytest.mark.parametrize("mark", [*MARKS, {"meta": {"pii": False}}, {"meta": {"pii": "No"}}, {"meta": {"pii": None}}])
 def test_conventions_make_such_marks_mean_hidden(estate, write, mark):
     marked(estate, write, mark, conventions={"hidden_keys": ["pii", "contains_pii"], "hidden_tags": "pii"})
