@@ -42,6 +42,7 @@ def uncovered(write):
         ("a.js", 'dataform.notebook({filename: "a.ipynb"})'),
         ("a.js", 'require("@dataform/core").session.publish("a")'),
         ("a.js", 'helpers.copy("a")'),
+        ("a.js", "dataform.actions.forEach((a) => publish(`${a.proto.target.name}_copy`))"),
         ("a.js", 'require("another-package")({})'),
         ("a.js", f'declare({{name: "a", {TAGGED}}})'),
     ],
@@ -306,6 +307,27 @@ def test_a_script_that_cannot_be_run_has_a_waiver_of_its_own(write, run):
     assert run("check").status == 0
     write("definitions/new.sqlx", "SELECT 1")
     assert run("check").status == 1
+
+
+@pytest.mark.parametrize(
+    ("step", "compiled_from_it", "status"),
+    [
+        ("publish(`${a.proto.target.name}_copy`)", [], 1),
+        ("helpers.copy(a)", [], 1),
+        ("helpers.copy(a)", ["people_copy"], 0),
+        ("a.tags(['daily']) /* Before we publish. */", [], 0),
+    ],
+)
+def test_a_script_may_define_an_action_for_each_of_the_others(write, run, step, compiled_from_it, status):
+    write("workflow_settings.yaml", DFE_SETTINGS)
+    write("includes/helpers.js", "exports.copy = (a) => operate(`${a.proto.target.name}_copy`);")
+    write("definitions/each.js", f"dataform.actions.filter((a) => a.proto.target).forEach((a) => {step});")
+    operations = [action(name, fileName="definitions/each.js", queries=["SELECT 1"]) for name in compiled_from_it]
+    write("graph.json", graph(declarations=[action("people")], operations=operations))
+    rules = [{"match": "people", "columns": {"email": {"policy_tag": TAG}}}]
+    write("governance.yaml", {"sources": [GRAPH], "tables": rules})
+    outcome = run("check", "--format", "json")
+    assert (outcome.status, outcome.codes.count("source-uncovered")) == (status, status)
 
 
 HIDES = {"tables": [{"match": "a", "columns": {"email": {"policy_tag": TAG}}}]}

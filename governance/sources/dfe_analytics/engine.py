@@ -93,6 +93,8 @@ class _Outcome:
     """It offers something to other files, so it may be a wrapper."""
     failure: tuple[str, Location] | None
     is_past_limit: bool
+    is_inconclusive: bool
+    """It defined nothing here, but may do so in a loop over dataform.actions."""
     sql: tuple[BuiltSql, ...] = ()
 
 
@@ -122,8 +124,9 @@ def run_repository(root: Path, project_config: dict[str, Any], *, with_sql: bool
 
 
 def _as_run(outcomes: dict[str, _Outcome]) -> RepositoryRun:
+    known = {name: outcome for name, outcome in outcomes.items() if not (outcome.failure or outcome.is_inconclusive)}
     return RepositoryRun(
-        actions={name: outcome.actions for name, outcome in outcomes.items() if not outcome.failure},
+        actions={name: outcome.actions for name, outcome in known.items()},
         sql=tuple(built for outcome in outcomes.values() for built in outcome.sql),
         past_limits=tuple(name for name, outcome in outcomes.items() if outcome.is_past_limit),
     )
@@ -240,7 +243,9 @@ class _Engine:
                 hides = mentions_hiding(recorded["parameters"])
                 actions.append(RawAction(events, files(recorded), hides, is_call=True))
         is_past_limit = bool(stopped or (thrown and thrown.get("isLimit")))
-        return _Outcome(actions, calls, places(answer["required"]), bool(answer["exports"]), failure, is_past_limit)
+        is_inconclusive = bool(answer["listsActions"]) and not actions and self._scripts.may_define_actions(name)
+        required_at, exports = places(answer["required"]), bool(answer["exports"])
+        return _Outcome(actions, calls, required_at, exports, failure, is_past_limit, is_inconclusive)
 
     @contextmanager
     def _answers(self) -> Iterator[None]:

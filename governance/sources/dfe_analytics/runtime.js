@@ -10,7 +10,7 @@
   const modules = new Map();
   const wanted = new Set();
   const SQL_METHODS = ["query", "queries", "preOps", "postOps"];
-  let actions, built, calls, failures, required, exports, hasGuessed;
+  let actions, built, calls, failures, required, exports, hasGuessed, listsActions;
 
   // The engine gives every script the same name, so each file is compiled at line numbers of its own.
   const ranges = [];
@@ -212,7 +212,16 @@
   for (const name of ["assert", "test", "getContents", "jitData", "console"]) globalThis[name] = inert;
   globalThis.global = globalThis;
   const session = new Proxy(
-    { projectConfig, config: projectConfig, ...builders },
+    {
+      projectConfig,
+      config: projectConfig,
+      ...builders,
+      // Only a compile knows them all, so no loop over them runs here.
+      get actions() {
+        listsActions = true;
+        return inert;
+      },
+    },
     { get: (own, name) => (name === "session" ? session : (own[name] ?? inert)) },
   );
   globalThis.dataform = session;
@@ -226,6 +235,7 @@
   const commands = {
     run(path) {
       [actions, built, calls, failures, required, exports, hasGuessed] = [[], [], [], [], [], false, false];
+      listsActions = false;
       try {
         const offered = load(path);
         exports = typeof offered === "function" || Object.keys(offered ?? {}).length > 0;
@@ -235,7 +245,9 @@
       }
     },
     // Asked for apart from run(), which the time limit can cut short.
-    outcome: (stack) => ({ actions, calls, required, exports, failure: failures[0] ?? null, stopped: frames(stack) }),
+    outcome(stack) {
+      return { actions, calls, required, exports, listsActions, failure: failures[0] ?? null, stopped: frames(stack) };
+    },
     sql() {
       const texts = built.flatMap(([name, sql]) => textsOf(sql).map((text) => [name, text]));
       return hasGuessed ? [] : texts;

@@ -13,6 +13,8 @@ from governance.model import Location
 from governance.sources.dfe_analytics.repository import Installed, files_under
 from governance.sources.dfe_analytics.syntax import builds_sql, sqlx_script, tokens
 
+_DEFINES_ACTION = re.compile(r"(?<![\w$])(?:publish|operate|notebook)(?![\w$])")
+
 
 class Scripts:
     """The repository's files, by their path from its root."""
@@ -82,10 +84,17 @@ class Scripts:
                 self._ascii_texts[name] = read_bytes(path, MAX_TEXT_BYTES).decode("ascii", "ignore").replace("\0", "")
 
     def _find_callers(self) -> set[str]:
-        """The files whose text shows that they may reach the package, directly or through one another."""
+        """The files that may reach the package."""
         names = "|".join(re.escape(name) for name in self.package.names)
         own = r"|\.\.(?:/\.\.)*" if self.package.is_this_repository else ""
         pattern = re.compile(rf"""["'`](?:{names}{own})(?:/|/index|/index\.js)?["'`]|dfeAnalyticsDataform""")
+        return self._reaching(pattern)
+
+    def may_define_actions(self, name: str) -> bool:
+        return name in self._reaching(_DEFINES_ACTION)
+
+    def _reaching(self, pattern: re.Pattern[str]) -> set[str]:
+        """The files whose text shows that they may reach such code, directly or through one another."""
         texts = self.texts | self._ascii_texts
         # A file that cannot be read at all may hold anything.
         callers = {name for name in self.unreadable if name not in texts and not name.endswith(".json")}
