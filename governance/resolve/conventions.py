@@ -49,13 +49,19 @@ def with_marked_hidden(table: DeclaredTable, conventions: Conventions) -> Declar
     """A source calls it too, before it passes a column's protection on to other tables."""
     if not (conventions.hidden_keys or conventions.hidden_tags):
         return table
-    keys, tags = set(map(_folded, conventions.hidden_keys)), set(map(_folded, conventions.hidden_tags))
     marked = {
         key: replace(column, hidden=True, not_pii=None)
         for key, column in table.columns.items()
-        if _mark(column, keys, tags)
+        if is_marked_hidden(column, conventions)
     }
     return replace(table, columns={**table.columns, **marked}) if marked else table
+
+
+def is_marked_hidden(column: DeclaredColumn, conventions: Conventions) -> bool:
+    if not (column.meta or column.tags):
+        return False
+    keys, tags = set(map(_folded, conventions.hidden_keys)), set(map(_folded, conventions.hidden_tags))
+    return bool(_mark(column, keys, tags))
 
 
 def pii_marker(column: DeclaredColumn) -> str | None:
@@ -102,6 +108,7 @@ def _mark(column: DeclaredColumn, keys: Collection[str], tags: Collection[str]) 
     return next((f"it has the tag {tag}" for tag in column.tags if _folded(tag) in tags), None)
 
 
+@lru_cache(maxsize=4096)
 def _folded(word: str) -> str:
     """So that contains_pii, containsPII and contains-pii are one."""
     return "".join(filter(str.isalnum, word.lower()))

@@ -265,6 +265,10 @@ def mentions_word(sql: str, word: str) -> bool:
     return bool(re.search(rf"\b{re.escape(word)}\b", sql, re.IGNORECASE))
 
 
+def gives_alias(sql: str, name: str) -> bool:
+    return bool(re.search(rf"\bAS\s++`?{re.escape(name)}\b", sql, re.IGNORECASE))
+
+
 def redefine_cte(sql: str, names: Iterable[str], query: str) -> str:
     """Make `query` the body of each CTE that is written `name as (`. Its old body stays, under an unused name."""
     definition = re.compile(rf"({'|'.join(map(re.escape, names))}) as \(")

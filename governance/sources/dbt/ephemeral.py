@@ -17,7 +17,7 @@ from governance.resolve.rules import Rules
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.side_tables import stores_failures
 from governance.sources.dbt.tracing import trace
-from governance.sql.text import mentions_word, redefine_cte
+from governance.sql.text import gives_alias, mentions_word, redefine_cte
 
 
 def carry_protection(
@@ -59,6 +59,10 @@ class _EphemeralModel:
     def hidden_upstream(self, path: str) -> DeclaredColumn | None:
         columns = (table.column(path) for table in self.upstreams)
         return next((column for column in columns if column and column.is_hidden), None)
+
+    def gives_name_to(self, column: DeclaredColumn) -> bool:
+        """Then a glob that hides it here does not hide it in the tables upstream."""
+        return gives_alias(self.node.query or self.node.code, column.path)
 
     def passed_on(self, path: str, to: str) -> DeclaredColumn:
         """Its column at `path`, as a reader has it under the name `to`."""
@@ -127,7 +131,7 @@ def _undecided(steps: list[_EphemeralModel], reader: DeclaredTable) -> Iterator[
             own = reader.column(column.path)
             is_settled = own is not None and bool(own.is_hidden or own.not_pii)
             # A glob says nothing of the name that this reader gives the column.
-            if own and own.optional and reader.sql:
+            if own and own.optional and (reader.sql or step.gives_name_to(column)):
                 is_settled = False
             if not (is_settled or step.hidden_upstream(column.path)):
                 yield step, column

@@ -61,4 +61,5 @@ def _may_give(code: str, column: DeclaredColumn, upstreams: list[DeclaredTable])
     is_hidden_already = bool(theirs) and all(
         each and each.policy_tag == column.policy_tag and each.is_hidden for each in theirs
     )
-    return "*" in code and not is_hidden_already
+    may_unpack_record = ".*" in code
+    return may_unpack_record or ("*" in code and not is_hidden_already)

@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from governance.model import Location
+from governance.model import DeclaredColumn, Location
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.json_fields import Json, text
 from governance.sources.project_folder import ProjectFolder
@@ -28,6 +28,7 @@ _DEPTH = {"[": 1, "{": 1, "]": -1, "}": -1}
 _NAME = re.compile(r"[{,]\s*+name: ++([^,}\n]++)")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 _SETTING = re.compile(r"""(?:^|[{,])[ ]*+['"]?(?P<key>\w++)['"]?:[ ]*+['"]?(?P<value>\[[ ]*\]|\w*)""", re.M)
+_TAGS = re.compile(r"\btags:(\s*+\[[^\]]*+|(?:\s*+- [^\n]*+)++|[^\n]*+)")
 _TAG = re.compile(r"""^[^#\n]*\bpolicy_tags:[\s\['"-]*(projects/[\w.:/-]+)(?![^\s'",\]}])""", re.M)
 
 
@@ -75,6 +76,12 @@ class NodePlace:
             for key, value in _SETTING.findall(_COMMENT.sub("", written))
             if suggests_hiding(key) and not means_no(value) and not value.startswith("[")
         ]
+
+    def marks(self, name: str) -> DeclaredColumn:
+        """Each key that the column's own YAML gives a value, as meta, and each word of its tags."""
+        written = _COMMENT.sub("", self._written(name))
+        tags = (tag for listed in _TAGS.findall(written) for tag in re.findall(r"[\w:-]*\w", listed))
+        return DeclaredColumn(name, meta=dict(_SETTING.findall(written)), tags=tuple(tags))
 
     def written_tag(self, name: str) -> str | None:
         """The resource name that comes first in the column's own `policy_tags`, unless Jinja builds it."""

@@ -9,7 +9,7 @@ from governance.sources.dbt.queries import SIDE_SUFFIXES
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.json_fields import Json, mapping, objects, text
 from governance.sql.templates import Effect, effects
-from governance.sql.text import mentions
+from governance.sql.text import mentions, mentions_word
 
 _COMPILE = "Use the manifest of `dbt compile` or `dbt build`, with no selection."
 _DROP = "Drop the table."
@@ -64,7 +64,9 @@ class SideTables:
     def _past_hooks(self, node: DbtNode, at: Location) -> Iterator[Script]:
         """They no longer run, so each counts only if a table that it names, or else the node's own, exists."""
         for script in self._reader.hooks.apart(node, at):
-            if script.unreadable or any(Effect.FILLS in effects(sql) for sql in script.sql):
+            if not script.unreadable and any(mentions_word(sql, "call") for sql in script.sql):
+                yield script  # Only the procedure's body says what it fills.
+            elif script.unreadable or any(Effect.FILLS in effects(sql) for sql in script.sql):
                 written = (each.ref for sql in script.sql for each in mentions(sql, node.ref) if each.written)
                 yield replace(script, writes=tuple(dict.fromkeys(written)) or (node.ref,))
 

@@ -53,7 +53,7 @@ def read_tables(
             declared_at=place.at,
         )
     tables = {each: with_marked_hidden(table, config.conventions) for each, table in tables.items()}
-    findings += share_protection(manifest, tables, places, has_default_tag)
+    findings += share_protection(manifest, tables, places, config)
     return tables
 
 

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from governance.codes import sources as codes
+from governance.config import Config
 from governance.findings import Finding
 from governance.model import DeclaredColumn, DeclaredTable
+from governance.resolve.conventions import is_marked_hidden
 from governance.sources.dbt.columns import is_undecided
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.places import PropertyFiles
@@ -15,7 +17,7 @@ _REPEAT = "Repeat `policy_tags` or `hidden` in the version's entry for the colum
 
 
 def share_protection(
-    manifest: Manifest, tables: dict[str, DeclaredTable], places: PropertyFiles, has_default_tag: bool
+    manifest: Manifest, tables: dict[str, DeclaredTable], places: PropertyFiles, config: Config
 ) -> list[Finding]:
     """Changes `tables`, which is by node id."""
     models: dict[tuple[str, str], list[DbtNode]] = {}
@@ -28,7 +30,7 @@ def share_protection(
         hidden = {column.key: column for column in columns if column.is_hidden}
         for node in versions:
             table = tables[node.id]
-            from_yaml = _only_in_yaml(node, table, columns, places, has_default_tag, findings)
+            from_yaml = _only_in_yaml(node, table, columns, places, config, findings)
             tables[node.id] = _with_protection(table, {each.key: each for each in from_yaml} | hidden, findings)
     return findings
 
@@ -38,16 +40,19 @@ def _only_in_yaml(
     table: DeclaredTable,
     of_all_versions: list[DeclaredColumn],
     places: PropertyFiles,
-    has_default_tag: bool,
+    config: Config,
     findings: list[Finding],
 ) -> Iterator[DeclaredColumn]:
     """If every version lists a column again, the model's own entry for it is nowhere in the manifest."""
     shared = places.of(node, of_version=False)
+    has_default_tag = config.policy_tags.hidden is not None
     in_manifest = {column.declared_at for column in of_all_versions}
     hidden = {column.key for column in of_all_versions if column.is_hidden}
     for column in filter(is_undecided, table.columns.values()):
         at = shared.column(column.path)
-        if at in in_manifest or column.key in hidden or not shared.protecting_keys(column.path):
+        if at in in_manifest or column.key in hidden:
+            continue
+        if not (shared.protecting_keys(column.path) or is_marked_hidden(shared.marks(column.path), config.conventions)):
             continue
         tag = shared.written_tag(column.path)
         if tag or has_default_tag:

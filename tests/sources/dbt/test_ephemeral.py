@@ -115,6 +115,8 @@ def rules(match="*", *others):
         ("step", STEP, ["contact"]),
         ("st*", STAR, ["contact"]),
         ("*", STAR, []),
+        ("*", "select id, details.* from `acme`.`raw`.`people`", ["contact"]),
+        ("*", "select p.* from `acme`.`raw`.`people` p", []),
         ("*", "select id, email from `acme`.`raw`.`people`", []),
     ],
 )
@@ -131,6 +133,11 @@ def test_a_glob_says_nothing_of_a_model_that_lacks_the_column(read, step_sql):
 
 def test_a_glob_does_not_settle_a_reader_that_cannot_be_traced(read):
     assert read(*project("select from where", PLAIN), settings=rules()).codes == ["hidden-without-table"]
+
+
+def test_a_glob_does_not_settle_an_uncompiled_reader_of_a_column_that_it_names(read):
+    raw, step, reader = project(None, PLAIN)
+    assert read(raw, step | {"raw_code": STEP}, reader, settings=rules()).codes == ["hidden-without-table"]
 
 
 def test_a_misspelt_column_in_its_own_rule_is_an_error(read):

@@ -189,6 +189,12 @@ def test_the_copy_that_a_disabled_models_hook_made_is_tagged(sync, members, tagg
     assert (outcome.codes, tagged("bk.copy")) == ([], ["email"])
 
 
+def test_a_disabled_models_hook_may_have_called_a_procedure(sync, members, tagged):
+    procedure = f"create procedure acme.bk.save() begin {COPY}; end; call acme.bk.save()"
+    outcome = sync(members, tables={"bk.copy": "id email"}, **with_hook(procedure))
+    assert (outcome.codes, tagged("bk.copy")) == ([], ["email"])
+
+
 @pytest.mark.parametrize(
     ("hook", "tables", "codes"),
     [(COPY, {"marts.old": "id email"}, []), (DATED, {}, []), (DATED, {"marts.old": "id email"}, ["lineage-unknown"])],

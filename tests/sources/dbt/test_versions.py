@@ -31,6 +31,25 @@ def test_a_convention_holds_for_every_version(read, mark):
     assert (found["m_v2"].columns["badge"].hidden, found.codes) == (True, ["version-drops-tag"])
 
 
+@pytest.mark.parametrize(
+    ("mark", "is_hidden"),
+    [
+        ("meta: {pii: true}", True),
+        ("tags: [daily, 'pii']", True),
+        ("tags:\n          - pii", True),
+        ("meta: {pii: false}", False),
+        ("description: Holds no pii.", False),
+    ],
+)
+def test_the_only_version_takes_a_convention_from_the_yaml(read, write, mark, is_hidden):
+    write("dbt_project.yml", "name: shop")
+    model_s = f"    columns:\n      - name: badge\n        {mark}\n"
+    version_s = "    versions:\n      - v: 2\n        columns:\n          - name: badge\n"
+    write("models/m.yml", f"models:\n  - name: m\n{model_s}{version_s}")
+    found = read(version(2, {"badge": {}}), settings=CONVENTIONS)
+    assert found["m_v2"].columns["badge"].is_hidden == is_hidden
+
+
 def test_the_only_version_takes_its_tag_from_the_yaml(read, write):
     write("dbt_project.yml", "name: shop")
     write(
