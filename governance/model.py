@@ -280,6 +280,8 @@ class Definition:
     sql_file: str | None = None
     checksum: str | None = field(default=None, compare=False)
     """Of that file and, under review, of the macros that it calls."""
+    sql_may_be_stale: bool = False
+    """Its SQL is from an earlier compile, and a later one may have given it more columns."""
     is_deferred: bool = False
     """It is production's table, which this build read in place of its own."""
     applies_own_tags: bool = True

@@ -51,6 +51,8 @@ def _left_from_older_sql(node: TableNode, nodes: Nodes) -> list[str]:
     ]
     if not left_over:
         return []
+    if node.declared and node.declared.definition.sql_may_be_stale:
+        return [f"the SQL from --state does not give its column {left_over[0].path}, so it needs `dbt compile`"]
     texts = [leaf.path for leaf in left_over if leaf.type in ("STRING", "BYTES", "JSON")]
     if texts and node.declared and node.declared.definition.may_quote_values:
         return [f"its column {texts[0]} is not from its SQL, and may quote the values of a row"]

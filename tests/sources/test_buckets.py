@@ -6,7 +6,9 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from support.pipelines import TAG, action, graph, manifest, model
+from support.estate import rule
+from support.pipelines import TAG, action, graph, manifest, model, source
+from support.reviews import DBT, built, parsed
 from support.servers import QuietHandler, serving
 
 HIDDEN = {"email": {"policy_tags": [TAG]}}
@@ -84,6 +86,44 @@ def test_the_state_can_be_in_a_bucket(store, check, write, scheme):
     store.put("prod/manifest.json", manifest(model("members", HIDDEN)))
     write("manifest.json", manifest(model("members", {"email": {}})))
     assert "protection-removed" in check("dbt", "manifest.json", "--state", f"{scheme}://artifacts/prod").codes
+
+
+@both
+def test_a_state_in_a_bucket_shows_edits_to_the_config(store, check, write, scheme):
+    nodes = manifest(model("members", {"town": {}}))
+    rules = [rule("members", "town", policy_tag=TAG)]
+    store.put("prod/target/manifest.json", nodes)
+    store.put("prod/governance.yaml", {"sources": DBT, "tables": rules})
+    write("target/manifest.json", nodes)
+    assert "protection-removed" in check("dbt", "target/manifest.json", "--state", f"{scheme}://artifacts/prod").codes
+
+
+@both
+def test_a_state_in_a_bucket_gives_each_project_its_own_manifest(store, write, run, scheme):
+    for name in ("manifest.json", "target/manifest.json"):
+        store.put(f"prod/{name}", manifest(model("members")))
+    store.put("prod/hr/target/manifest.json", manifest(model("staff", HIDDEN)))
+    write("target/manifest.json", manifest(model("members")))
+    write("hr/target/manifest.json", manifest(model("staff", {"email": {}})))
+    write("governance.yaml", {"sources": [*DBT, {"type": "dbt", "path": "hr/target/manifest.json"}]})
+    assert "protection-removed" in run("check", "--state", f"{scheme}://artifacts/prod", "--format", "json").codes
+
+
+def test_a_state_in_a_bucket_shows_a_var_that_has_changed(store, check, write):
+    people = source("people", HIDDEN)
+    code = "select {{ var('contact') }} as contact from acme.raw.people"
+    nodes = [people, built("letters", code, people, compiled_code="select town as contact from acme.raw.people")]
+    store.put("prod/target/manifest.json", manifest(*nodes))
+    store.put("prod/dbt_project.yml", {"name": "shop", "vars": {"contact": "town"}})
+    write("target/manifest.json", manifest(*parsed(nodes)))
+    write("dbt_project.yml", {"name": "shop", "vars": {"contact": "email"}})
+    assert check("dbt", "target/manifest.json", "--state", "gs://artifacts/prod").codes == ["lineage-unknown"]
+
+
+def test_a_refusal_is_not_taken_for_a_missing_file(store, check, write):
+    write("manifest.json", manifest(model("members")))
+    store.is_closed = True
+    assert check("dbt", "manifest.json", "--state", "gs://artifacts/prod").codes == ["fetch-failed"]
 
 
 @both

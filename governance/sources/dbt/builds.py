@@ -7,7 +7,7 @@ rendering: it is the template's SQL with a gap for each expression, and marks ar
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import Flag, auto
 from functools import reduce
 from operator import or_
@@ -26,7 +26,8 @@ MAX_EXPANSIONS = 200
 _COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.S)
 _TELLS_THE_BUILD = ("is_incremental", "should_full_refresh", "FULL_REFRESH")
 _FINDS_A_TABLE = ("load_relation", "load_cached_relation", "get_relation")
-_MAY_ASK_FOR_THE_TARGET = re.compile(r"\b(?:target|var|env_var)\b")
+LIST_COLUMNS = ("get_columns_in_relation", "get_columns_in_query", "star")
+_ASK_THE_WAREHOUSE = (*LIST_COLUMNS, "run_query", "load_result", "execute")
 _GIVE_A_LITERAL = ("surrogate_key_treat_nulls_as_empty_strings", "dbt_date:time_zone")
 """Variables of dbt_utils and dbt_date, which most projects reach, and which choose no column."""
 NODE = "__node__"
@@ -131,6 +132,9 @@ class Builds:
 class TargetBuilds(Builds):
     """Those of two targets."""
 
+    _hint = re.compile(r"\b(?:target|var|env_var)\b")
+    """Code that lacks this is not worth parsing."""
+
     def varies(self, part: nodes.Node) -> bool:
         match part:
             case nodes.Getattr(attr="type"):  # All targets are on one warehouse.
@@ -142,12 +146,44 @@ class TargetBuilds(Builds):
         return any(dotted(each) == "target" for each in part.iter_child_nodes())
 
     def _code_varies(self, code: str) -> bool:
-        if not _MAY_ASK_FOR_THE_TARGET.search(code):
+        if not self._hint.search(code):
             return False
         try:
             return any(map(self.varies, walk(parse(code))))
         except (TemplateSyntaxError, RecursionError):
             return True
+
+
+class VariableBuilds(TargetBuilds):
+    """Those of one target, before and after some of its variables have changed."""
+
+    def __init__(self, macros: Macros, names: Collection[str] | None, *, with_environment: bool) -> None:
+        """`names` are those of the `vars`. None stands for all."""
+        super().__init__(macros)
+        self._names, self._with_environment = names, with_environment
+
+    def varies(self, part: nodes.Node) -> bool:
+        match part:
+            case nodes.Call(node=nodes.Name(name="var"), args=[nodes.Const(value=name), *_]):
+                return name not in _GIVE_A_LITERAL and (self._names is None or name in self._names)
+            case nodes.Call(node=nodes.Name(name="var")):
+                return self._names is None or bool(self._names)
+            case nodes.Call(node=nodes.Name(name="env_var")):
+                return self._with_environment
+        return False
+
+
+class LaterBuilds(VariableBuilds):
+    """Those of one target at two times, between which any variable, and the warehouse itself, may have changed."""
+
+    _hint = re.compile(rf"\b(?:var|env_var|{'|'.join(_ASK_THE_WAREHOUSE)})\s*+\(")
+
+    def __init__(self, macros: Macros) -> None:
+        super().__init__(macros, None, with_environment=True)
+
+    def varies(self, part: nodes.Node) -> bool:
+        asks = isinstance(part, nodes.Call) and dotted(part.node).rpartition(".")[2] in _ASK_THE_WAREHOUSE
+        return asks or super().varies(part)
 
 
 class _Template:

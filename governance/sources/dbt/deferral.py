@@ -10,6 +10,7 @@ from governance.model import DeclaredTable, Location, TableRef
 from governance.reach import reachable
 from governance.resolve.cache import Cache
 from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.moves import is_productions_node
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.dbt.side_tables import protection_only
 from governance.sources.dbt.state import State
@@ -21,7 +22,10 @@ class Deferral:
 
     def __init__(self, manifest: Manifest, state: State) -> None:
         self._manifest, self._state = manifest, state
-        self._read = dict(self._read_elsewhere())
+        left = self._left_in_place()
+        self.only_read = {node.id for node in left}
+        """The ids of the nodes whose table is production's on this target too, and that were not built."""
+        self._read = {node.ref: node for node in left} | dict(self._read_elsewhere())
         self.not_built = self._not_built()
         """The ids of the nodes that a partial build has left to production."""
 
@@ -61,18 +65,26 @@ class Deferral:
 
     def _is_built_here(self, ref: TableRef) -> bool:
         node = self._manifest.by_ref.get(ref)
-        return node is not None and node.role != "source"
+        return node is not None and node.role != "source" and node.id not in self.only_read
+
+    def _left_in_place(self) -> list[DbtNode]:
+        """Such as a snapshot with a `target_schema`. A review builds nothing, and must see the edits to these too."""
+        production, moves = self._state.production, self._state.moves
+        if production is None or self._state.is_review or not moves.is_other_target:
+            return []
+        with_table = (node for node in self._uncompiled() if not (node.ephemeral or is_productions_node(node)))
+        return [node for node in with_table if node.id in production.nodes and not moves.has_moved(node)]
 
     def _not_built(self) -> set[str]:
+        if self._state.production is None:
+            return {node.id for node in self._uncompiled() if self._read}
+        return {node.id for node in self._uncompiled() if self._state.moves.has_moved(node)}
+
+    def _uncompiled(self) -> list[DbtNode]:
+        """A seed never has SQL, so it counts only beside a node that lacks some."""
         nodes = [node for node in self._manifest.nodes.values() if node.role != "source"]
-        is_partial = any(node.query for node in self._manifest.runnable) and any(node.lacks_sql for node in nodes)
-        if not is_partial:
-            return set()
-        uncompiled = [node for node in nodes if not node.query]
-        production = self._state.production
-        if production is None:
-            return {node.id for node in uncompiled if self._read}
-        return {node.id for node in uncompiled if production.nodes.get(node.id, node).ref != node.ref}
+        is_partial = any(node.lacks_sql for node in nodes)
+        return [node for node in nodes if is_partial and not node.query]
 
 
 def production_table(

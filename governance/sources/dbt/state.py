@@ -1,39 +1,74 @@
 """What a partial build's manifest lacks, from production's full one."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 
-from governance.model import TableRef
+from governance.files import File
+from governance.model import DeclaredTable
 from governance.reach import reachable
-from governance.sources.dbt.builds import TargetBuilds
-from governance.sources.dbt.macros import Macros
+from governance.sources.dbt.builds import LIST_COLUMNS, Builds, LaterBuilds, TargetBuilds, VariableBuilds
+from governance.sources.dbt.macros import BUILT_IN, Macros, package_of
 from governance.sources.dbt.manifest import DbtNode, Manifest, depends_on
-from governance.sources.json_fields import text
+from governance.sources.dbt.moves import Moves
+from governance.sources.dbt.project_vars import compare_vars
+from governance.sources.json_fields import mapping, text
+from governance.sources.project_folder import ProjectFolder
+from governance.sql.filters import may_select_any_column
 
 _WHAT_IT_COMPILES_FROM = ("raw_code", "language", "test_metadata", "unrendered_config")
+_LISTS_COLUMNS = re.compile(rf"\b(?:{'|'.join(LIST_COLUMNS)})\s*+\(")
+_ASKS_FOR_A_VARIABLE = re.compile(r"\b(?:var|env_var)\s*+\(")
 
 
 class State:
-    def __init__(self, manifest: Manifest, load: Callable[[], Manifest] | None) -> None:
-        self._manifest, self._load = manifest, load
+    def __init__(
+        self,
+        manifest: Manifest,
+        path: File | None,
+        load: Callable[[File], Manifest],
+        folder: ProjectFolder,
+        *,
+        is_review: bool,
+    ) -> None:
+        """`path` is that of production's manifest."""
+        self._manifest, self._path, self._load, self._folder = manifest, path, load, folder
+        self.is_review = is_review
         self._same_macros: dict[str, bool] = {}
-        self._builds = TargetBuilds(Macros(manifest.macros, manifest.project))
+        self._macros = Macros(manifest.macros, manifest.project)
+        self._target_builds = TargetBuilds(self._macros)
+        self._later_builds = LaterBuilds(self._macros)
+        self._uncompiled = {node for node in manifest.nodes.values() if not node.query}
 
     @cached_property
     def production(self) -> Manifest | None:
-        return self._load() if self._load else None
+        return self._load(self._path) if self._path else None
 
     @cached_property
     def _before(self) -> dict[str, DbtNode]:
         return {node.id: node for node in self.production.runnable} if self.production else {}
 
-    def moved(self) -> dict[str, TableRef]:
-        """By id, production's name for each table that this target builds or reads under another."""
-        return {node.id: self._before[node.id].ref for node in self._manifest.nodes.values() if self._has_moved(node)}
+    @cached_property
+    def moves(self) -> Moves:
+        return Moves(self._manifest, self._before)
 
-    def _has_moved(self, node: DbtNode) -> bool:
-        return self._before.get(node.id, node).ref != node.ref
+    def annotated(self, tables: Mapping[str, DeclaredTable]) -> dict[str, DeclaredTable]:
+        """The same tables, by id, with what the comparison with production shows of each."""
+        known = (node for node in self._manifest.nodes.values() if node.id in self._before)
+        return {**tables, **{node.id: self._annotated(node, tables[node.id]) for node in known}}
+
+    def _annotated(self, node: DbtNode, table: DeclaredTable) -> DeclaredTable:
+        definition = table.definition
+        # Once it is merged, an edit takes the table from under the rules for its old name.
+        if self.moves.has_moved(node) and not (self.is_review and self.moves.is_moved_by_edit(node)):
+            definition = replace(definition, in_production=self._before[node.id].ref)
+        is_supplied = node in self._uncompiled and bool(node.query)
+        if is_supplied and self._depends_on(node, self._later_builds):
+            definition = replace(definition, sql_may_be_stale=True)
+        if self._is_edited_indirectly(node):
+            definition = replace(definition, checksum=f"{definition.checksum}, with other inputs")
+        return replace(table, definition=definition)
 
     def supply_sql(self) -> set[str]:
         """Returns the ids of the models for which this target may compile other SQL than they were given."""
@@ -45,13 +80,67 @@ class State:
         return differing - withheld
 
     def _may_differ(self, node: DbtNode) -> bool:
+        if self.moves.has_moved(node):
+            return self._depends_on(node, self._target_builds)
+        return self._takes_changed_var(node)
+
+    def _depends_on(self, node: DbtNode, builds: Builds) -> bool:
+        return not all(map(builds.differ_only_in_filters, self._manifest.with_inlined(node)))
+
+    @cached_property
+    def _variable_builds(self) -> VariableBuilds:
+        """For the variables that may have changed since production's manifest was compiled."""
+        known = compare_vars(self._folder, self._path, self._manifest.project) if self._path else None
+        models = (node for node in self._manifest.nodes.values() if node.role == "model" and not node.ephemeral)
+        # A build compiles all that it rebuilds. The manifest of `dbt test` or `dbt parse` may follow any build.
+        shows_what_was_built = not self._uncompiled.issuperset(models)
+        if shows_what_was_built or self.is_review:
+            return VariableBuilds(self._macros, known.changed if known else (), with_environment=False)
+        names = known.changed | known.from_environment if known else None
+        return VariableBuilds(self._macros, names, with_environment=True)
+
+    def _is_edited_indirectly(self, node: DbtNode) -> bool:
+        """Whether a pull request changes its SQL through a variable, or through the columns of what it reads."""
+        if not self.is_review:
+            return False
+        return self._takes_changed_var(node) or (node in self._reshaped and self._calls(node, _LISTS_COLUMNS))
+
+    def _takes_changed_var(self, node: DbtNode) -> bool:
+        return self._calls(node, _ASKS_FOR_A_VARIABLE) and self._depends_on(node, self._variable_builds)
+
+    @cached_property
+    def _reshaped(self) -> set[DbtNode]:
+        """The nodes with a parent whose columns may have changed."""
+        readers: dict[DbtNode, list[DbtNode]] = {}
+        for node in self._manifest.nodes.values():
+            for parent in self._manifest.inputs(node):
+                readers.setdefault(parent, []).append(node)
+        edited = filter(self._may_have_new_columns, readers)
+        changed = reachable(edited, lambda parent: filter(self._passes_on_columns, readers.get(parent, ())))
+        return {reader for parent in changed for reader in readers.get(parent, ())}
+
+    def _may_have_new_columns(self, node: DbtNode) -> bool:
+        if node.role == "source" and node.id in self._before:
+            now, before = (mapping(each.data, "columns") for each in (node, self._before[node.id]))
+            return not now.keys() <= before.keys()
+        return not self._is_unchanged(node) or self._takes_changed_var(node)
+
+    def _passes_on_columns(self, node: DbtNode) -> bool:
+        sql = self._before.get(node.id, node).query or node.code
+        return node.is_python or may_select_any_column(sql) or self._calls(node, _LISTS_COLUMNS)
+
+    def _calls(self, node: DbtNode, call: re.Pattern[str]) -> bool:
+        """In its code, its ephemeral parents' or that of their macros, less dbt's own."""
         parts = self._manifest.with_inlined(node)
-        return self._has_moved(node) and not all(map(self._builds.differ_only_in_filters, parts))
+        called = {macro for part in parts for macro in (*part.macros, *self._before.get(part.id, part).macros)}
+        macros = (each for each in self._macros.reached_from(called) if package_of(each) not in BUILT_IN)
+        texts = (*(part.code for part in parts), *map(self._macros.source, macros))
+        return any(map(call.search, texts))
 
     def _production_sql(self, node: DbtNode) -> str:
         """Empty if the node has changed, or production has not compiled it either."""
         is_unchanged = all(map(self._is_unchanged, self._manifest.with_inlined(node)))
-        return self._before[node.id].query if is_unchanged else ""
+        return self._before[node.id].query if is_unchanged and not self._is_edited_indirectly(node) else ""
 
     def _sql(self, node: DbtNode) -> str:
         """Production's, with the names that this manifest's target gives the tables."""

@@ -1,0 +1,57 @@
+"""Why a node's table has another name than in production: the target is another, or an edit has moved it."""
+
+import re
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+
+from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.json_fields import mapping
+
+_PLACES = ("database", "project", "schema", "dataset")
+_DATASET_KEYS = (*_PLACES, *(f"target_{key}" for key in _PLACES))
+
+
+class Moves:
+    def __init__(self, manifest: Manifest, before: Mapping[str, DbtNode]) -> None:
+        """`before` has production's nodes, by id."""
+        self._before = before
+        known = (node for node in manifest.nodes.values() if node.id in before)
+        self._built = [node for node in known if node.role != "source" and not is_productions_node(node)]
+
+    def has_moved(self, node: DbtNode) -> bool:
+        return self._before.get(node.id, node).ref != node.ref
+
+    def is_moved_by_edit(self, node: DbtNode) -> bool:
+        """A target moves all the nodes that are configured alike, so one that has left the others was edited."""
+        if not self.has_moved(node):
+            return False
+        before = self._before[node.id]
+        return _is_name_rewritten(node, before) or _group(before) in self._groups_in_place
+
+    @cached_property
+    def is_other_target(self) -> bool:
+        return any(self.has_moved(node) and not self.is_moved_by_edit(node) for node in self._built)
+
+    @cached_property
+    def _groups_in_place(self) -> set[Hashable]:
+        return {_group(self._before[node.id]) for node in self._built if not self.has_moved(node)}
+
+
+def is_productions_node(node: DbtNode) -> bool:
+    """dbt 1.7 puts production's node in the place of one that it defers."""
+    return node.data.get("deferred") is True
+
+
+def _is_name_rewritten(node: DbtNode, before: DbtNode) -> bool:
+    if node.role == "source":
+        return any(node.data.get(key) != before.data.get(key) for key in ("unrendered_database", "unrendered_schema"))
+    now, then = (mapping(each.data, "unrendered_config") for each in (node, before))
+    differing = [key for key in ("alias", *_DATASET_KEYS) if now.get(key) != then.get(key)]
+    if node.code != before.code:
+        return bool(differing)
+    # dbt renders what a model's own config() sets, so that can differ by the target alone.
+    return not all(re.search(rf"\b{key}\s*+=", node.code) for key in differing)
+
+
+def _group(node: DbtNode) -> Hashable:
+    return node.role, node.ref[:2], tuple(str(node.config.get(key)) for key in _DATASET_KEYS)
