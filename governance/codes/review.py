@@ -13,5 +13,5 @@ NEW_COPY_PROTECTED = Code(
     "A change copies a hidden value into a view, or into a column that is built with its tag.",
 )
 PROTECTION_REMOVED = Code("protection-removed", ERROR, "A change takes protection from a column.")
-NEW_EXEMPTION = Code("new-exemption", WARNING, "A change exempts a column, or waives or lowers a finding.")
+NEW_EXEMPTION = Code("new-exemption", WARNING, "A change exempts a column, waives or lowers a finding, or checks less.")
 NEW_READER = Code("new-reader", WARNING, "A change gives a tag, or its mask, another reader.")

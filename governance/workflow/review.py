@@ -12,15 +12,17 @@ from governance.codes import review as codes
 from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.codes.scan import UNTAGGED_PII
 from governance.config import Config
+from governance.config.copies import CopySettings
 from governance.config.dbt import DbtSourceUnderReview
 from governance.findings import Finding, InputError, Severity, count
-from governance.model import Provenance, TableRef
+from governance.model import AnyConfiguredTable, Provenance, TableRef
 from governance.report.model import Report
 from governance.report.waivers import apply_waivers
 from governance.resolve.run import resolve
+from governance.sources import read_source
 from governance.workflow.check import checked
 from governance.workflow.project import load_project
-from governance.workflow.state import base_config, with_state
+from governance.workflow.state import base_config, sources_only_in, with_state
 
 _LEVELS = ("off", "info", "warning", "error")
 
@@ -32,7 +34,7 @@ def review(config: Config, state: str) -> Report:
     except InputError as error:
         error.headline = f"Stopped. The base, in {state}, cannot be read."
         raise
-    pair = Pair(base, head)
+    pair = Pair(base, head, _abandoned(base, head))
     before, after = checked(base.project, base.resolution), checked(head.project, head.resolution)
 
     own = (*review_findings(pair), *_in_other_environments(base.project.config, head.project.config))
@@ -44,7 +46,7 @@ def review(config: Config, state: str) -> Report:
         known[identity] -= 1
         if known[identity] < 0 and not _is_told_already(finding, pair, own):
             new.append(finding)
-    report = apply_waivers(Report("check", "", own), config)
+    report = apply_waivers(Report("check", "", own), _without_old_lineage_waivers(config, base.project.config))
     # By the base's settings, so that a change cannot silence the news of itself.
     wider = (*new_readers(base.project.config, config), *_loosened(base.project.config, config))
     loosened = apply_waivers(Report("check", "", wider), base.project.config)
@@ -72,12 +74,40 @@ def _side(config: Config) -> Side:
     return Side(project, resolve(project, expects_side_tables=True))
 
 
+def _abandoned(base: Side, head: Side) -> frozenset[TableRef]:
+    """The tables of each source that has left the config. One that has only moved still builds some of its own."""
+    config = base.project.config
+    pair = Pair(base, head)
+    still_built = {ref for ref, table in head.tables.items() if _is_built(table)}
+    abandoned: set[TableRef] = set()
+    written = _as_written(config, head.project.config.environment_name)
+    for source in sources_only_in(written, head.project.config):
+        in_state = config.sources[written.sources.index(source)]
+        built = {table.ref for table in read_source(in_state, config).tables if _is_built(table)}
+        if still_built.isdisjoint(map(pair.in_head, built)):
+            abandoned |= built
+    return frozenset(abandoned)
+
+
+def _is_built(table: AnyConfiguredTable) -> bool:
+    return table.definition.provenance is Provenance.BUILT
+
+
+def _without_old_lineage_waivers(head: Config, base: Config) -> Config:
+    """Such a waiver vouched for the model as it was, and not for each edit since."""
+    waive = (
+        each for each in head.findings.waive if each.code != LINEAGE_UNKNOWN.name or each not in base.findings.waive
+    )
+    return head.model_copy(update={"findings": head.findings.model_copy(update={"waive": tuple(waive)})})
+
+
 def _in_other_environments(base: Config, head: Config) -> Iterator[Finding]:
     """An edit to an environment's own settings is reviewed there, on this run's files."""
     for name, settings in head.declared_environments.items():
         if name == head.environment_name or settings == base.declared_environments.get(name):
             continue
         try:
+            yield from _sources_removed_from(name, base, head)
             before, after = (_on_own_sources(each, name) for each in (base, head))
             yield from review_findings(Pair(_side(before), _side(after)))
             yield from _loosened(before, after)
@@ -88,8 +118,22 @@ def _in_other_environments(base: Config, head: Config) -> Iterator[Finding]:
             )
 
 
+def _sources_removed_from(name: str, base: Config, head: Config) -> Iterator[Finding]:
+    """This run may lack their files, so it cannot say which columns they hid."""
+    in_this_run = sources_only_in(_as_written(base, head.environment_name), head)
+    for source in sources_only_in(_as_written(base, name), _as_written(head, name)):
+        if source not in in_this_run:
+            message = f'The environment "{name}" no longer has the {source.type} source {source.path or ""}'.strip()
+            yield codes.NEW_EXEMPTION(f"{message}.", at=head.where("environments", name))
+
+
+def _as_written(config: Config, environment: str | None) -> Config:
+    """With its sources' own paths, where the base's are those in the state."""
+    return config.in_environment(environment if environment in config.declared_environments else None)
+
+
 def _on_own_sources(config: Config, name: str) -> Config:
-    there = config.in_environment(name if name in config.declared_environments else None)
+    there = _as_written(config, name)
     return there.model_copy(update={"sources": config.sources, "environments": {}}).moved_to(config.path)
 
 
@@ -136,9 +180,25 @@ def _loosened(base: Config, head: Config) -> Iterator[Finding]:
                 f'The mirror from "{mirror.from_}" to "{mirror.to}" has changed or gone, so its tables may lose tags.'
             )
             yield codes.NEW_EXEMPTION(message, at=head.where("mirrors"))
+    for change in _narrowed_copies(base.copies, head.copies):
+        yield codes.NEW_EXEMPTION(f"The search for copies {change}.", at=head.where("copies"))
     if head.lineage.exempt_hashes and not base.lineage.exempt_hashes:
         message = f'All hashes are newly exempt, because "{head.lineage.exempt_hashes}"'
         yield codes.NEW_EXEMPTION(message, at=head.where("lineage", "exempt_hashes"))
+
+
+def _narrowed_copies(old: CopySettings | None, new: CopySettings | None) -> Iterator[str]:
+    """A narrower `protect` hides nothing, since a copy that may not be tagged is an error."""
+    if old is None:
+        return
+    if new is None:
+        yield "is turned off"
+        return
+    dropped = [project for project in old.projects if project not in new.projects]
+    if dropped:
+        yield f"no longer reads the jobs of {', '.join(dropped)}"
+    if new.days < old.days:
+        yield f"looks back {count(new.days, 'day')}, in place of {old.days}"
 
 
 def _headline(summary: dict[str, int]) -> str:

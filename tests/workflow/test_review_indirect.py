@@ -121,3 +121,117 @@ def test_a_new_test_that_stores_hidden_values_is_reported(review):
     keys = {"schema": "audit", "relation_name": "acme.audit.unique_email", "config": {"store_failures": True}}
     test = model("unique_email", role="test", reads=[nodes[1]], compiled_code=sql, **keys)
     assert "new-copy" in review(nodes, [*nodes, test]).codes
+
+
+@pytest.mark.parametrize(
+    ("before", "codes"), [({"contact": "town"}, ["lineage-unknown"]), ({"contact": "email", "year": 1}, []), (None, [])]
+)
+def test_a_var_that_has_changed_is_an_edit_to_the_models_that_select_it(review, write, before, codes):
+    write("dbt_project.yml", {"name": "shop", "vars": {"contact": "email"}})
+    if before:
+        write("base/dbt_project.yml", {"name": "shop", "vars": before})
+    code = "select {{ var('contact') }} as contact from " + MEMBERS
+    nodes = project(code, compiled_code="select town as contact from acme.marts.members")
+    assert review(nodes, parsed(nodes)).codes == codes
+
+
+@pytest.mark.parametrize(("between", "is_reported"), [("*", True), ("id", False)])
+def test_a_table_that_takes_a_new_column_through_star_is_reported(review, between, is_reported):
+    def side(items):
+        people, view = source("people", {"email": HIDE}), {"materialized": "view"}
+        staged = built("staged", f"select {items} from acme.raw.people", people, config=view)
+        members = built("members", f"select {between} from acme.marts.staged", staged, config=view)
+        code = "select {{ dbt_utils.star(ref('members')) }} from " + MEMBERS
+        letters = built("letters", code, members, compiled_code="select id from acme.marts.members")
+        return [people, staged, members, letters]
+
+    outcome = review(side("id"), parsed(side("id, email as send_to")))
+    assert ("acme.marts.letters" in {each.get("table") for each in outcome.json["findings"]}) == is_reported
+
+
+@pytest.mark.parametrize("change", ["file", "alias", "schema", "schema of its own"])
+def test_a_model_that_moves_out_from_under_its_rule_is_reported(review, change):
+    sql = f"select town from {MEMBERS}"
+    *others, letters = project(sql)
+    if change == "schema of its own":
+        letters["config"] = letters["unrendered_config"] = {"schema": "marts"}
+    in_gold = letters | {"schema": "gold", "relation_name": "acme.gold.letters"}
+    moved = {
+        "file": built("post", sql, others[1]),
+        "alias": letters | {"alias": "post", "relation_name": "acme.marts.post"},
+        "schema": in_gold,
+        "schema of its own": in_gold | {"unrendered_config": {"schema": "gold"}},
+    }[change]
+    base, head = [*others, letters], [*others, moved]
+    rules = {"tables": [rule("acme.marts.letters", "town", hidden=True)]}
+    assert "protection-removed" in review(base, head, before=rules).errors
+    following = {"tables": [rule(moved["relation_name"], "town", hidden=True)]}
+    assert review(base, head, before=rules, after=following).status == 0
+
+
+def test_a_schema_that_a_model_takes_from_the_target_is_no_move(review):
+    def side(schema):
+        code = "{{ config(schema=target.schema) }} select town from " + MEMBERS
+        sql = f"select town from acme.{schema}.members"
+        return project(code, schema=schema, compiled_code=sql, unrendered_config={"schema": schema})
+
+    rules = {"tables": [rule("acme.marts.letters", "town", hidden=True)]}
+    assert review(side("marts"), side("pr_7"), before=rules).codes == []
+
+
+TWO_PROJECTS = {"sources": [*DBT, {"type": "dbt", "path": "hr/target/manifest.json"}]}
+
+
+@pytest.mark.parametrize(("item", "columns"), [("town", {"town": HIDE}), ("email as x", None)])
+def test_a_source_that_leaves_the_config_is_reported(review, write, item, columns):
+    people = source("people")
+    badges = built("badges", f"select {item} from acme.raw.people", people, columns=columns)
+    write("base/hr/target/manifest.json", manifest(people, badges))
+    [removed] = review(project(), project(), before=TWO_PROJECTS, after={}).findings("protection-removed")
+    assert removed["table"] == "acme.marts.badges"
+
+
+def test_a_source_that_only_production_loses_is_reported(review):
+    before, after = ({"environments": {"prod": {"datasets": ["acme.*"], **own}}} for own in (TWO_PROJECTS, {}))
+    assert review(project(), project(), before=before, after=after).codes == ["new-exemption"]
+
+
+def test_a_pull_request_may_add_a_dbt_project(review, write):
+    people = source("people")
+    notes = built("notes", "select email as x from acme.raw.people", people)
+    write("hr/target/manifest.json", manifest(people, notes))
+    outcome = review(project(), project(), before={}, after=TWO_PROJECTS)
+    assert (outcome.status, outcome.codes) == (0, ["new-copy"])
+
+
+def test_a_pull_request_may_move_a_dbt_project_and_delete_a_model(review, write):
+    base = project(f"select email from {MEMBERS}")
+    write("dbt/target/manifest.json", manifest(*parsed(base[:-1])))
+    outcome = review(base, [], before={}, after={"sources": [{"type": "dbt", "path": "dbt/target/manifest.json"}]})
+    assert (outcome.status, outcome.codes) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("copies", "codes"),
+    [
+        (None, ["new-exemption"]),
+        ({"projects": ["acme"]}, ["new-exemption"]),
+        ({"projects": ["acme", "acme-lab"], "days": 7}, ["new-exemption"]),
+        ({"projects": ["acme", "acme-lab", "acme-dev"]}, []),
+    ],
+)
+def test_a_narrower_search_for_copies_is_reported(review, copies, codes):
+    before = {"copies": {"projects": ["acme", "acme-lab"], "protect": ["acme.scratch"]}}
+    assert review(project(), project(), before=before, after={"copies": copies}).codes == codes
+
+
+def test_an_old_waiver_does_not_silence_an_edit_to_an_untraced_model(review):
+    def waived(reason):
+        return {"findings": {"waive": [{"code": "lineage-unknown", "table": "letters", "reason": reason}]}}
+
+    code = "def model(dbt, session): return dbt.ref('members')"
+    base, head = (parsed(project(code + tail, language="python")) for tail in (".select('id')", ""))
+    old = waived("It takes only ids.")
+    assert review(base, base, before=old).codes == []
+    assert review(base, head, before=old).codes == ["lineage-unknown"]
+    assert review(base, head, before=old, after=waived("Its copies are hidden by name.")).codes == []

@@ -58,7 +58,7 @@ def _changed_unseen(table: ResolvedTable, before: ResolvedTable) -> Iterator[Fin
         yield LINEAGE_UNKNOWN(
             f"{table.ref} has changed, and reads {spot.hidden_input}, which has protected columns. "
             f"What it copies is not known: {spot.reason}.",
-            "Review its SQL, or check a manifest in which it is compiled.",
+            "Review its SQL, or check a manifest in which it is compiled. Only a new or reworded waiver holds.",
             table=table.ref,
             at=Location(table.definition.sql_file, 1) if table.definition.sql_file else table.declared_at,
             severity=Severity.WARNING,

@@ -11,6 +11,7 @@ from governance.findings import InputError
 from governance.model import (
     ColumnRef,
     Location,
+    Provenance,
     Reason,
     ResolvedColumn,
     ResolvedTable,
@@ -56,6 +57,14 @@ class Side:
 class Pair:
     base: Side
     head: Side
+    abandoned: frozenset[TableRef] = frozenset()
+    """The base's tables whose whole source has left the config. Its pipeline may still rebuild them."""
+
+    def now(self, before: ResolvedTable) -> ResolvedTable | None:
+        """One of the base's tables as the head has it. A rule that still names a model's old table is not the model."""
+        table = self.head.tables.get(self.in_head(before.ref))
+        was_built = before.definition.provenance is Provenance.BUILT
+        return None if table and was_built and table.definition.provenance is Provenance.RULE else table
 
     def in_head(self, ref: TableRef) -> TableRef:
         """The name that one of the base's tables has now, which differs on another target."""

@@ -52,6 +52,8 @@ def _removed_protection(pair: Pair) -> Iterator[Finding]:
 
 def _loss(pair: Pair, before: ResolvedTable, column: ResolvedColumn) -> str | None:
     table = pair.head.tables.get(pair.in_head(before.ref))
+    if table is None and before.ref in pair.abandoned and (column.is_output or not column.optional):
+        return "its source has left the config"
     if table is None:
         # A deleted model's table keeps its tags. Any other table is rebuilt by someone else, and loses them.
         is_lost = before.definition.provenance in (Provenance.READ, Provenance.RULE) and not column.optional
@@ -77,7 +79,7 @@ def _is_an_edit(pair: Pair, before: ResolvedTable, column: ResolvedColumn) -> bo
     table = pair.head.tables.get(pair.in_head(before.ref))
     now = table.column(column.path) if table else None
     if now is None:
-        return False
+        return before.ref in pair.abandoned
     if now.decision.status is not Status.VISIBLE:
         return True
     nearest = column.decision.chain[-1]
@@ -88,7 +90,7 @@ def _renamed_columns(pair: Pair) -> Iterator[Finding]:
     """A column or a model that is renamed leaves its `hidden` behind, under the old name."""
     gone = {}
     for before in pair.base.tables.values():
-        table = pair.head.tables.get(pair.in_head(before.ref))
+        table = pair.now(before)
         for column in before.leaves:
             is_gone = table is None or (table.has_all_columns and not is_given(table, column))
             if is_gone and column.sources and column.decision.is_hidden and column.decision.reason in BY_CONFIG:
@@ -105,7 +107,7 @@ def _renamed_columns(pair: Pair) -> Iterator[Finding]:
 
 def _renamed_tables(pair: Pair) -> Iterator[Finding]:
     """Where no columns are known, as in a seed, a new table of the same kind and inputs is taken for the old."""
-    gone = [table for ref, table in pair.before.items() if ref not in pair.head.tables and table.needs_protection]
+    gone = [table for table in pair.before.values() if pair.now(table) is None and table.needs_protection]
     if not gone:
         return
     for ref, table in pair.head.tables.items():
