@@ -147,7 +147,7 @@ for _tag in ("binary", "omap", "pairs", "set"):
     _PlainConstructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_undefined)
 
 
-def read_yaml(path: Path) -> YamlFile:
+def read_yaml(path: File) -> YamlFile:
     content = read_bytes(path, MAX_YAML_BYTES)
     # The parser would take a minute to reach the limit on values.
     if content.count(b"\n") + content.count(b",") > MAX_YAML_VALUES:
@@ -158,9 +158,9 @@ def read_yaml(path: Path) -> YamlFile:
         with warnings.catch_warnings(action="ignore"):  # They quote the lines that they are about.
             root = yaml.compose(content)
         if root is None:
-            return YamlFile(path, None, {})
+            return YamlFile(Path(str(path)), None, {})
         lines = _index_lines(path, root)
-        return YamlFile(path, yaml.constructor.construct_document(root), lines)
+        return YamlFile(Path(str(path)), yaml.constructor.construct_document(root), lines)
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         remedy = "Indent with spaces, not tabs." if r"'\t'" in str(error.problem) else None
@@ -175,7 +175,7 @@ def read_yaml(path: Path) -> YamlFile:
         raise _unreadable(path, f"is not valid YAML: {first_line}") from error
 
 
-def _index_lines(path: Path, root: Node) -> dict[KeyPath, int]:
+def _index_lines(path: File, root: Node) -> dict[KeyPath, int]:
     """Walk the document with its aliases expanded, which is also what bounds them."""
     lines: dict[KeyPath, int] = {}
     pending: list[tuple[KeyPath, Node]] = [((), root)]

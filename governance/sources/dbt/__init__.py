@@ -38,24 +38,26 @@ def read(source: DbtSource, config: Config) -> Declared:
     findings: list[Finding] = []
     with reading(path.name, locate(path), WANTED):
         manifest = _manifest(path)
-        state = State(manifest, partial(_manifest, config.file(source.state)) if source.state else None)
+        is_review = isinstance(source, DbtSourceUnderReview)
+        production = config.file(source.state) if source.state else None
+        state = State(manifest, production, _manifest, folder, is_review=is_review)
         deferral = Deferral(manifest, state)
         differing = state.supply_sql() if source.state else set()
         places = PropertyFiles(folder, manifest, locate(path))
         cache = Cache(partial(open_cache, config))
-        sql = ScriptReader(manifest, cache, differing, renders_models=isinstance(source, DbtSourceUnderReview))
+        sql = ScriptReader(manifest, cache, differing, renders_models=is_review)
         tables = read_tables(manifest, places, sql, config, findings)
         cache.save()
         tables |= {each: replace(tables[each], optional=True) for each in deferral.not_built}
-        for each, ref in state.moved().items():
-            tables[each] = replace(tables[each], definition=replace(tables[each].definition, in_production=ref))
+        tables = state.annotated(tables)
         scripts = []
         if manifest.platform == BIGQUERY:
             rules = Rules(config)
             hide_by_rule(manifest, tables, rules, config)
             findings += carry_protection(manifest, tables, rules, config)
             scripts = _scripts(manifest, tables, sql, places, folder)
-        merged = merge((*_with_a_table(manifest, tables), *deferral.tables(tables, locate(path))))
+        own = (table for table in _with_a_table(manifest, tables) if table.definition.id not in deferral.only_read)
+        merged = merge((*own, *deferral.tables(tables, locate(path))))
     if not merged:
         findings.append(codes.SOURCE_EMPTY(f"{path.name} declares no table.", WANTED, at=locate(path)))
     ephemeral = (tables[node.id] for node in manifest.nodes.values() if node.ephemeral)
