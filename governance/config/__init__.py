@@ -78,9 +78,10 @@ class BigQuerySettings(Settings):
 class Config(Settings):
     """Settings for pipeline-governance. Paths are relative to this file."""
 
+    # A section that is left out is made with model_construct, which spares building a validator for it.
     sources: tuple[Annotated[Source, Field(discriminator="type")], ...] = ()
     """Where the pipeline's own config is."""
-    policy_tags: PolicyTagSettings = Field(default_factory=PolicyTagSettings)
+    policy_tags: PolicyTagSettings = Field(default_factory=PolicyTagSettings.model_construct)
     taxonomies: Taxonomies = ()
     """Policy tags to create, with their readers and masks."""
     tables: tuple[TableRule, ...] = ()
@@ -89,14 +90,14 @@ class Config(Settings):
     """Datasets whose tables are copies of another's."""
     copies: CopySettings | None = None
     """Look in BigQuery's job history for copies that people and other jobs make of hidden columns."""
-    conventions: Conventions = Field(default_factory=Conventions)
-    lineage: LineageSettings = Field(default_factory=LineageSettings)
-    bigquery: BigQuerySettings = Field(default_factory=BigQuerySettings)
-    datahub: DataHubSettings = Field(default_factory=DataHubSettings)
-    check: CheckSettings = Field(default_factory=CheckSettings)
-    scan: ScanSettings = Field(default_factory=ScanSettings)
-    audit: AuditSettings = Field(default_factory=AuditSettings)
-    findings: FindingSettings = Field(default_factory=FindingSettings)
+    conventions: Conventions = Field(default_factory=Conventions.model_construct)
+    lineage: LineageSettings = Field(default_factory=LineageSettings.model_construct)
+    bigquery: BigQuerySettings = Field(default_factory=BigQuerySettings.model_construct)
+    datahub: DataHubSettings = Field(default_factory=DataHubSettings.model_construct)
+    check: CheckSettings = Field(default_factory=CheckSettings.model_construct)
+    scan: ScanSettings = Field(default_factory=ScanSettings.model_construct)
+    audit: AuditSettings = Field(default_factory=AuditSettings.model_construct)
+    findings: FindingSettings = Field(default_factory=FindingSettings.model_construct)
     max_removal_percent: Annotated[float, Field(ge=0, le=100)] = 30
     """A run that would remove more than this share of what it manages needs --allow-mass-removal."""
 

@@ -89,6 +89,6 @@ class AuditSettings(Settings):
     """The window for hidden fields, keys and mirrors."""
     events: tuple[EventTable, ...] = ()
     """Tables of events, for the consistency and volume checks."""
-    volume: VolumeSettings = Field(default_factory=VolumeSettings)
-    consistency: ConsistencySettings = Field(default_factory=ConsistencySettings)
-    mirrors: MirrorSettings = Field(default_factory=MirrorSettings)
+    volume: VolumeSettings = Field(default_factory=VolumeSettings.model_construct)
+    consistency: ConsistencySettings = Field(default_factory=ConsistencySettings.model_construct)
+    mirrors: MirrorSettings = Field(default_factory=MirrorSettings.model_construct)

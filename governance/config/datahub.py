@@ -255,10 +255,10 @@ class DataHubSettings(Settings):
     """Whether dbt tags and Dataform run tags become DataHub tags."""
     tag_descriptions: dict[Text, Text] = Field(default_factory=dict)
     """For tags that DataHub does not have yet."""
-    define: Definitions = Field(default_factory=Definitions)
+    define: Definitions = Field(default_factory=Definitions.model_construct)
     """What to create where it is absent, each by its id."""
-    owners: OwnerSettings = Field(default_factory=OwnerSettings)
-    documentation: DocumentationSettings = Field(default_factory=DocumentationSettings)
+    owners: OwnerSettings = Field(default_factory=OwnerSettings.model_construct)
+    documentation: DocumentationSettings = Field(default_factory=DocumentationSettings.model_construct)
     containers: tuple[ContainerRule, ...] = ()
     """Metadata for the containers of datasets. Later rules win."""
     roll_up_tags: Texts = ()

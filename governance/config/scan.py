@@ -44,7 +44,7 @@ class ScanSettings(Settings):
     """context weighs words and their surroundings. fragments looks for 20 pieces of text in a name."""
     min_confidence: Annotated[Confidence, ANY_CASE] = Confidence.MEDIUM
     """The least confidence that is reported."""
-    vocabulary: VocabularySettings = Field(default_factory=VocabularySettings)
+    vocabulary: VocabularySettings = Field(default_factory=VocabularySettings.model_construct)
     """Added to the built-in vocabulary."""
     include: Names = ()
     """Globs on dataset, dataset.table or project.dataset.table. If there are any, only these are scanned."""

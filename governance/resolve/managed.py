@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from governance.codes import lineage as codes
 from governance.codes.config import BAD_USAGE
@@ -12,7 +12,6 @@ from governance.findings import Finding, InputError, Severity, did_you_mean
 from governance.model import BIGQUERY, ResolvedTable, TableRef
 from governance.resolve.blind_spots import blind_spot_findings
 from governance.resolve.columns import column_findings
-from governance.resolve.copies import Copies
 from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
 from governance.resolve.mirrors import mirror_table_of
@@ -27,6 +26,9 @@ from governance.resolve.shards import is_wildcard
 from governance.resolve.tables import as_declared
 from governance.resolve.tag_order import TagOrder
 from governance.sql.values import Source
+
+if TYPE_CHECKING:
+    from governance.resolve.copies import Copies
 
 
 class Followed(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from governance.codes.lineage import INPUTS_EXPOSED, ORIGIN_EXPOSED
 from governance.findings import Finding, Severity, first_few
-from governance.model import INLINED, VISIBLE, ColumnRef, Decision, LiveColumn, Reason, TableRef
+from governance.model import INLINED, VISIBLE, ColumnRef, Decision, LiveColumn, Provenance, Reason, TableRef
 from governance.reach import reachable
 from governance.resolve import remedies
 from governance.resolve.graph import Graph
@@ -39,7 +39,7 @@ class Origins:
         self._starts = {
             ColumnRef(node.ref, key): Link(ColumnRef(node.ref, column.path), is_copy=True)
             for node in order
-            if node.resolved and node.flows
+            if node.resolved and node.flows and (offline or not _is_gone(node))
             for key, column in node.resolved.columns.items()
             if column.decision is not VISIBLE and _starts_protection(node, column.decision)
         }
@@ -239,6 +239,11 @@ class Origins:
                     column=leaf.path,
                     at=decision.declared_at,
                 )
+
+
+def _is_gone(node: TableNode) -> bool:
+    """It could have been left over from an earlier build, and was not."""
+    return node.live is None and node.declared is not None and node.declared.definition.provenance is Provenance.SIDE
 
 
 def _starts_protection(node: TableNode, decision: Decision) -> bool:

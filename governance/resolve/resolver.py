@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from governance.codes import lineage as codes
 from governance.codes.config import CONFIG_INVALID
@@ -16,7 +17,6 @@ from governance.resolve.access import access_to, as_input
 from governance.resolve.batches import BATCH, LARGEST_BATCH, Progress, in_reading_order
 from governance.resolve.blind_spots import blind_spot_findings
 from governance.resolve.columns import column_findings
-from governance.resolve.copies import Copies
 from governance.resolve.declarations import Declarations
 from governance.resolve.event_keys import EventKeys
 from governance.resolve.graph import Graph, OnEarly
@@ -34,6 +34,9 @@ from governance.resolve.shards import is_wildcard
 from governance.resolve.tables import resolve_table
 from governance.resolve.tag_order import TagOrder
 from governance.resolve.trial import further_escapes, made_by_jobs, readable_by_origin, with_hidden
+
+if TYPE_CHECKING:
+    from governance.resolve.copies import Copies
 
 _UNSEEN_BY_SCAN = (codes.LINEAGE_UNKNOWN, COPY_EXPORTED)
 
@@ -126,7 +129,7 @@ class Resolver:
         if not is_repair:
             graph.add(list(self._declarations.inlined), {})
             escapes = find_escapes(self._declarations, graph)
-        copies = Copies(graph, self._declarations, self._tag_order, history) if history else None
+        copies = self._copies(graph, history) if history else None
         self._decided(graph, copies)
         for node in with_upstreams((each.ref for each in graph.order if each.is_built), graph.nodes).values():
             node.resolved = node.resolved and as_input(node.resolved, self._declarations)
@@ -242,8 +245,13 @@ class Resolver:
     def _with_history(self, refs: list[TableRef], history: JobLog) -> tuple[Graph, Copies]:
         """A job may have copied from any table of the pipeline, so the graph has them all."""
         graph = self._traced([*refs, *Candidates(self._declarations, self._reader).chosen((), ())], {})
-        copies = Copies(graph, self._declarations, self._tag_order, history)
+        copies = self._copies(graph, history)
         return self._decided(graph, copies), copies
+
+    def _copies(self, graph: Graph, history: JobLog) -> Copies:
+        from governance.resolve.copies import Copies  # It is slow to load, and `check` never has a history.
+
+        return Copies(graph, self._declarations, self._tag_order, history)
 
     def _traced(self, refs: list[TableRef], already_read: LiveTables, to_trace: set[TableRef] | None = None) -> Graph:
         graph = Graph(self._declarations, self._project.streams, self._reader, self._finished, to_trace)

@@ -115,7 +115,7 @@ def test_a_position_in_an_array_of_structs_picks_every_field(array):
 
 
 def test_a_tracer_that_forgets_the_right_side_of_a_union_is_caught(analysed, monkeypatch):
-    monkeypatch.setattr(set_operations, "merge", lambda left, right: left)
+    monkeypatch.setattr(set_operations, "_by_position", lambda left, *_: left)
     found = (fault for sql, expected in analysed.items() for fault in faults(sql, expected))
     assert "missed" in (kind for kind, *_ in found)
 
