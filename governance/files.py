@@ -5,7 +5,6 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,7 +78,7 @@ def read_json(path: File, remedy: str | None = None, object_hook: ObjectHook | N
     The hook is for saving memory, so it may not be called for a small file.
     """
     try:
-        return _parse_json(path, object_hook)
+        return _read_json(path, object_hook)
     except json.JSONDecodeError as error:
         raise _unreadable(path, f"is not valid JSON: {error.msg}", remedy, error.lineno) from error
     except ValueError as error:
@@ -90,13 +89,17 @@ def read_json(path: File, remedy: str | None = None, object_hook: ObjectHook | N
         raise _past_limit(path, "does not fit in the memory that this process may use") from error
 
 
-def _parse_json(path: File, object_hook: ObjectHook | None) -> Any:
+def _read_json(path: File, object_hook: ObjectHook | None) -> Any:
     content = read_bytes(path, MAX_JSON_BYTES)
-    if len(content) <= _SMALL_JSON_BYTES:
-        # It is nearly twice as quick, but refuses some of what Python reads, and has no line in its errors.
-        with suppress(ValueError):
-            return from_json(content)
-    return json.loads(content, object_hook=object_hook)
+    return parse_json(content) if len(content) <= _SMALL_JSON_BYTES else json.loads(content, object_hook=object_hook)
+
+
+def parse_json(content: str | bytes) -> Any:
+    try:
+        return from_json(content)
+    except ValueError:
+        # That is nearly twice as quick, but refuses some of what Python reads, and has no line in its errors.
+        return json.loads(content)
 
 
 def write_text(path: Path, text: str, mode: str = "w") -> None:

@@ -9,6 +9,7 @@ from hashlib import sha256
 from operator import attrgetter
 
 from governance.config.scan import ScanSettings
+from governance.files import parse_json
 from governance.model import VISIBLE, AnyTable, Column, Decision, ResolvedTable, Status, TableRef
 from governance.resolve.cache import Cache
 from governance.scan.classifier import Classifier, Confidence, Verdict
@@ -42,7 +43,7 @@ class CachedClassifier:
 
     def _verdicts(self, key: str, table: AnyTable, only: list[str]) -> dict[str, Verdict]:
         for entry in self._cache.get(key):
-            return {column: _verdict(*verdict) for column, verdict in json.loads(entry).items()}
+            return {column: _verdict(*verdict) for column, verdict in parse_json(entry).items()}
         verdicts = self._classifier.classify(table, set(only))
         self._cache.add(key, json.dumps(verdicts), may_store=True)
         return verdicts

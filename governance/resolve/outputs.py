@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from operator import itemgetter
 from sys import intern
@@ -17,6 +18,10 @@ class OutputColumn(NamedTuple):
     path: str
     sources: tuple[Source, ...]
     """Each once. As sets, those of a large project would take four times the room."""
+
+
+_output_column = partial(tuple.__new__, OutputColumn)
+"""From both its fields, in half the time of its own constructor."""
 
 
 @dataclass
@@ -113,4 +118,4 @@ def _extend(outputs: dict[str, OutputColumn], path: str, sources: frozenset[Sour
     earlier = outputs.get(key)
     if earlier:
         path, sources = earlier.path, sources.union(earlier.sources)
-    outputs[key] = OutputColumn(path, tuple(sources))
+    outputs[key] = _output_column((path, tuple(sources)))

@@ -8,6 +8,7 @@ from hashlib import sha256
 from sys import intern
 from typing import NamedTuple
 
+from governance.files import parse_json
 from governance.model import DeclaredTable, TableRef
 from governance.resolve.cache import Cache
 from governance.sql.recordings import Lookups, Recording, Request, code_version, recorded, replayed
@@ -40,7 +41,7 @@ class Tracer:
 
     def trace(self, request: Request, lookups: Lookups) -> Trace:
         for recording in self.cache.get(self._key_of(request)):
-            trace = replayed(recording, lookups)
+            trace = replayed(parse_json(recording), lookups)
             if trace:
                 return trace
         trace, new = recorded(request, lookups)
@@ -106,7 +107,7 @@ def _encoded(names: _Names) -> str:
 
 
 def _decoded(entry: str) -> _Names:
-    found, calls = json.loads(entry)
+    found, calls = parse_json(entry)
     return _Names(tuple(map(_decoded_mention, found)), tuple(TableRef(*each) for each in calls))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any
 
 from governance.model import BIGQUERY, TableRef
@@ -63,7 +64,7 @@ def is_information_schema(ref: TableRef) -> bool:
 def _list_of(kind: type, value: Any, key: str, expected: str) -> list[Any]:
     if value is None or value == []:
         return []
-    if isinstance(value, list) and all(isinstance(item, kind) for item in value):
+    if isinstance(value, list) and all(map(isinstance, value, repeat(kind))):
         return value
     raise _damaged(key, expected)
 

@@ -78,9 +78,9 @@ def recorded(request: Request, lookups: Lookups) -> tuple[Trace, Recording]:
     return traced, Recording(text, encoder.quotes_sql)
 
 
-def replayed(recording: str, lookups: Lookups) -> Trace | None:
-    """Asks in the same order and stops at the first new answer, so it asks nothing that tracing would not."""
-    questions, data = json.loads(recording)
+def replayed(recording: Any, lookups: Lookups) -> Trace | None:
+    """From its parsed text. It stops at the first new answer, so it asks nothing that tracing would not."""
+    questions, data = recording
     for lookup, ref, digest in questions:
         if _digest(getattr(lookups, lookup)(TableRef(*ref))) != digest:
             return None

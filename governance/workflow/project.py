@@ -14,9 +14,7 @@ from governance.files import locate, read_yaml
 from governance.findings import Finding, InputError, first_few
 from governance.model import Location, Provenance, TableRef
 from governance.resolve.project import Project, make_project
-from governance.sources import read_source
-from governance.sources.dfe_analytics.readable import hidden_only_by_rule
-from governance.sources.repositories import disagreements, uncovered
+from governance.sources import Declared, read_source
 from governance.workflow.state import with_state
 
 DEFAULT_NAME = "governance.yaml"
@@ -86,23 +84,39 @@ def load_project(config: Config) -> Project:
             _log.debug("Read %d tables from the %s source.", len(declared[-1].tables), source.type)
         except InputError as error:
             errors += error.findings
-    errors = errors or list(disagreements(declared))
     if errors:
         raise InputError(*errors)
+    if any(each.repository for each in declared) or config.resolve("definitions").is_dir():
+        return _with_dataform(config, declared)
+    return _project(config, declared)
+
+
+def _with_dataform(config: Config, declared: list[Declared]) -> Project:
+    """These checks are slow to load, and a dbt project needs none of them."""
+    from governance.sources.dfe_analytics.readable import hidden_only_by_rule
+    from governance.sources.repositories import disagreements, uncovered
+
+    errors = list(disagreements(declared))
+    if errors:
+        raise InputError(*errors)
+    project = _project(config, [*declared, uncovered(config, declared)])
+    only_by_rule = hidden_only_by_rule(project.streams, project.pipeline_tables, project.tables)
+    return replace(project, findings=(*project.findings, *only_by_rule))
+
+
+def _project(config: Config, declared: list[Declared]) -> Project:
     tables = (table for each in declared for table in each.tables)
     built = {table.ref: table.declared_at for table in tables if table.definition.provenance is Provenance.BUILT}
     require_within_environment(config, built, "A source builds")
-    declared.append(uncovered(config, declared))
     project = make_project(
         config,
         tables=(table for each in declared for table in each.tables),
         streams=(stream for each in declared for stream in each.streams),
         source_findings=(finding for each in declared for finding in each.findings),
     )
-    only_by_rule = hidden_only_by_rule(project.streams, project.pipeline_tables, project.tables)
     return replace(
         project,
-        findings=(*project.findings, *only_by_rule, *idle_rules(config)),
+        findings=(*project.findings, *idle_rules(config)),
         scripts=tuple(dict.fromkeys(script for each in declared for script in each.scripts)),
         inlined={table.ref: table for each in declared for table in each.inlined},
         absent_files=frozenset().union(*(each.absent_files for each in declared)),

@@ -231,8 +231,11 @@ def test_a_recording_holds_only_for_the_same_shape(change):
     shape = Shape(ref("raw"), ("a", "b"), is_complete=True)
     lookups = recordings.Lookups({shape.ref: shape}.get, {}.get, {}.get, lambda _: ())
     trace, recording = recordings.recorded(recordings.Request(("SELECT * FROM d.raw",), ref("t"), ref("t")), lookups)
-    assert recordings.replayed(recording.text, lookups) == trace
-    assert recordings.replayed(recording.text, lookups._replace(table=lambda _: replace(shape, **change))) is None
+    assert recordings.replayed(json.loads(recording.text), lookups) == trace
+    assert (
+        recordings.replayed(json.loads(recording.text), lookups._replace(table=lambda _: replace(shape, **change)))
+        is None
+    )
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -1,5 +1,7 @@
 """A conditional count is clean, unless each of its groups is one row of the table that it tests."""
 
+import json
+
 import pytest
 
 from governance.sql.recordings import Lookups, Request, recorded, replayed
@@ -150,8 +152,8 @@ def test_a_sum_of_counts_keeps_what_sets_the_number_of_rows():
 def test_a_recording_depends_on_the_key_only_for_a_grouped_conditional_count(sql, holds):
     lookups = Lookups(lambda ref: Shape(ref, ("id", "email"), is_complete=True), {}.get, {}.get, lambda _: ())
     trace, recording = recorded(Request((sql,), ref("t"), ref("t")), lookups)
-    assert replayed(recording.text, lookups) == trace
-    assert (replayed(recording.text, lookups._replace(primary_key=lambda _: ("id",))) == trace) is holds
+    assert replayed(json.loads(recording.text), lookups) == trace
+    assert (replayed(json.loads(recording.text), lookups._replace(primary_key=lambda _: ("id",))) == trace) is holds
 
 
 @pytest.mark.parametrize(("key", "expected"), [("primary_key", {"x": TAG}), ("inferred_primary_key", {})])
