@@ -11,7 +11,7 @@ from governance.model import BIGQUERY, DeclaredTable, ForeignKey
 
 NEEDS = "It needs a table that declares a primary or foreign key."
 
-_REMEDY = "Mend the rows or drop the key: while it is false, queries can give wrong results."
+_REMEDY = "Fix the rows or drop the key: while it is false, queries can give wrong results."
 _READ_ALL = "--whole-tables reads every partition."
 
 

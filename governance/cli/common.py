@@ -36,7 +36,11 @@ EnvOption = Annotated[
 ]
 StateOption = Annotated[
     str | None,
-    typer.Option("--state", metavar="DIR", help="Production's manifest, for the SQL that a partial build's lacks."),
+    typer.Option(
+        "--state",
+        metavar="DIR",
+        help="Production's manifest, for its table names and the SQL that a partial build lacks.",
+    ),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to write the result.")]
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Show everything, however long.")]

@@ -27,5 +27,5 @@ MASKED_PIPELINE = Code(
     "A service account has only masked access. An error if the job history shows that it builds the pipeline's tables.",
 )
 TAG_WOULD_CLOSE = Code(
-    "tag-would-close", Severity.ERROR, "To enforce a taxonomy would close an undeclared tag to the pipeline."
+    "tag-would-close", Severity.ERROR, "Enforcing a taxonomy would lock the pipeline out of an undeclared tag."
 )

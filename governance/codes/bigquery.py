@@ -60,7 +60,7 @@ PLAN_STALE = Code(
 ROLLBACK_SKIPPED = Code(
     "rollback-skipped",
     WARNING,
-    "A value has changed since the apply, so it is left alone. An error if a column is left bare.",
+    "A value has changed since the apply, so it is left alone. An error if a column is left untagged.",
     needs_reason=True,
 )
 JOURNAL_UNWRITABLE = Code(

@@ -26,7 +26,7 @@ RULE_UNMATCHED = Code(
 RULE_MISSES_COPY = Code(
     "rule-misses-copy",
     Severity.ERROR,
-    "A rule hides a column of a table that this target builds under another name.",
+    "A rule hides a column of a table that this target builds or reads under another name.",
     needs_reason=True,
 )
 UNDECLARED_EXPOSED = Code(

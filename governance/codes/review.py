@@ -5,7 +5,7 @@ from governance.findings import Code, Severity
 ERROR, WARNING, INFO = Severity.ERROR, Severity.WARNING, Severity.INFO
 
 NEW_COPY = Code(
-    "new-copy", WARNING, "A change copies a hidden value, and the pipeline does not declare the copy's tag."
+    "new-copy", WARNING, "A change leaves a copy of a hidden value whose tag the pipeline does not declare."
 )
 NEW_COPY_PROTECTED = Code(
     "new-copy-protected",

@@ -62,7 +62,7 @@ class Conventions(Settings):
 
 class BigQuerySettings(Settings):
     label_prefix: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,39}$"), EXPANDED] = "governance_"
-    """The start of the owner and opt-in labels. Two configs that keep the same table each need their own."""
+    """The start of the owner and opt-in labels. Two configs that manage the same table each need their own."""
     requests_per_second: Annotated[float, Field(gt=0)] = 100
     """For each API method. Lower it if other jobs share the account's quota."""
     read_in_bulk: StrictBool = True

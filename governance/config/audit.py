@@ -51,14 +51,14 @@ class VolumeSettings(Settings):
     min_ratio: Ratio = 1.6
     """The smallest change that counts, up or down. A noisy event needs a larger one."""
     min_events: Annotated[int, Field(ge=1)] = 20
-    """A day is passed over if both its count and its expected count are below this."""
+    """A day is skipped if both its count and its expected count are below this."""
 
 
 class ConsistencySettings(Settings):
     days: Days = 1
     """How many days are read."""
     min_percent: Percent = 1
-    """A variant that is rarer than this, within its event, is passed over."""
+    """A variant that is rarer than this, within its event, is skipped."""
     min_events: Annotated[int, Field(ge=1)] = 20
     """How many must be expected on a platform or in a version for their absence to count."""
     version_ratio: Ratio = 2
@@ -80,7 +80,7 @@ class AuditSettings(Settings):
     checks: Annotated[
         tuple[CheckName, ...], BeforeValidator(check_names, json_schema_input_type=CheckName | list[CheckName])
     ] = ()
-    """By default, every check that the project gives enough for."""
+    """By default, every check whose needs are met."""
     billing_project: Name | None = None
     """Where the queries run. By default, the project of the first table."""
     max_bytes_billed: Annotated[ByteSize, Field(gt=0)] = ByteSize(100 * 1024**3)

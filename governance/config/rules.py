@@ -37,7 +37,7 @@ class ColumnRule(Settings):
     policy_tag: TagName | None = None
     """Hide it with this tag instead of policy_tags.hidden."""
     not_pii: Text | None = None
-    """The reason why it is not personal data. The scan passes over it, and it inherits no tag."""
+    """The reason why it is not personal data. The scan skips it, and it inherits no tag."""
     meta: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")

@@ -146,4 +146,4 @@ def _why_readable(
         return exposed, f"an {live.kind} cannot hold a tag", "Make it a BigLake table or a native one."
     if table.access is Access.NONE:
         return exposed, "it is still readable", "This run may not write there. Sync the environment that keeps it."
-    return exposed, "it is still readable", "Mend any other error here, then sync this table."
+    return exposed, "it is still readable", "Fix any other error here, then sync this table."

@@ -57,7 +57,7 @@ def _tour(stand_ins: StandIns) -> bool:
             api.plan,
             1,
         ),
-        step("2. The post-deploy job mends that, and tells DataHub.", "sync", api.sync, 0, brief=True),
+        step("2. The post-deploy job fixes that, and tells DataHub.", "sync", api.sync, 0, brief=True),
         step("3. Now nothing differs.", "plan", api.plan, 0),
         step("4. The pipeline rebuilds a table, which wipes its metadata.", "plan", rebuild_and_plan, 1),
         step("5. The next sync repairs it.", "sync", api.sync, 0, brief=True),

@@ -204,7 +204,7 @@ class Judge:
                 PROTECTION_UNKNOWN,
                 column,
                 f"{column} may hold hidden values that are readable. {reason}",
-                "Mend any other error here. If the column is safe, waive `protection-unknown` with a reason.",
+                "Fix any other error here. If the column is safe, waive `protection-unknown` with a reason.",
             )
         return Verdict(Protection.UNKNOWN, reason, waiver=self._waivers.reason(cause))
 

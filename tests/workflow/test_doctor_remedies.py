@@ -419,7 +419,7 @@ FAULTS = {
     ),
     "production's tag": Fault(taxonomy_of_production, "tag-not-found", f"{SYNC} --env prod", options=("--env", "ci")),
     "an undeclared tag in use": Fault(undeclared_tag_in_use, "tag-would-close", SYNC, "", paste_and_run),
-    "a tag that must wait": Fault(undeclared_tag_in_use, "tag-unenforced", SYNC, "Mend what is reported"),
+    "a tag that must wait": Fault(undeclared_tag_in_use, "tag-unenforced", SYNC, "Fix what is reported"),
     "no room for a journal": Fault(
         lambda w: w.write(".governance", ""), "journal-unwritable", f"{DOCTOR} --journal-dir *", "", paste_and_run
     ),

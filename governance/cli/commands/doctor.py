@@ -8,7 +8,7 @@ def doctor(
     output: common.FormatOption = common.Format.TEXT,
     verbose: common.VerboseOption = False,
 ) -> None:
-    """Check the access that sync needs, and say how to mend it.
+    """Check the access that sync needs, and say how to fix it.
 
     Tries the credentials, APIs, permissions, policy tags and DataHub token that this config needs. Writes nothing.
     """

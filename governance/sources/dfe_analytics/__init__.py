@@ -90,7 +90,7 @@ def _read_calls(reader: CallReader, recorded: list[RawCall]) -> tuple[list[Packa
             call = None
             if mentions_hiding(json.dumps(raw.parameters)):
                 message = f"A disabled call cannot be read, so tables that it has left get no tags. {fault.message}"
-                unread.append(codes.CALL_INACTIVE(message, "Mend the call, or delete it and its tables.", at=fault.at))
+                unread.append(codes.CALL_INACTIVE(message, "Fix the call, or delete it and its tables.", at=fault.at))
         if call:
             calls.append(call)
     return calls, faults, unread

@@ -274,7 +274,7 @@ def _failures(scripts: Scripts, outcomes: dict[str, _Outcome]) -> list[Finding]:
             message, at = outcome.failure
             cause = " ".join(message[:_MESSAGE_LENGTH].encode(errors="replace").decode().split()).rstrip(".")
             if name in scripts.callers or outcome.calls or outcome.required_at:
-                remedy = "Mend the script. If it needs a compilation variable, set that under the source's `vars`."
+                remedy = "Fix the script. If it needs a compilation variable, set that under the source's `vars`."
                 failures[outcome.failure] = codes.SCRIPT_FAILED(f"{name} cannot be run: {cause}.", remedy, at=at)
             else:
                 message = f"{name} shows no sign of calling {PACKAGE}, and was passed over: {cause}."

@@ -177,5 +177,5 @@ def _headline(faults: int, results: Counter[Result], config: Config) -> str:
         tally += f", and {results[Result.UNCHECKED]:,} could not be made"
     if faults:
         again = commands.governance("doctor", config)
-        return f"{count(faults, 'fault')} to mend. {tally}. Afterwards, run `{again}` again."
+        return f"{count(faults, 'fault')} to fix. {tally}. Afterwards, run `{again}` again."
     return f"No fault found. {tally}. Next, run `{commands.governance('plan', config)}`."

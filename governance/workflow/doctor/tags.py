@@ -94,7 +94,7 @@ def _check_enforcement(checklist: Checklist, subject: Subject, tag: TagInfo, con
     finding = TAG_UNENFORCED(f'The tag "{tag.title}" protects nothing: its taxonomy is not enforced.')
     if config.taxonomies_named(tag.title or ""):
         # Something holds a sync back from enforcing it, and doing so by hand could lock readers out.
-        advice = "Mend what is reported of that taxonomy."
+        advice = "Fix what is reported of that taxonomy."
         checklist.add(subject, then_run(finding, advice, commands.governance("sync", config)))
     else:
         checklist.add(subject, with_command(finding, f"{ENFORCE_IT} {_READERS_FIRST}", commands.enforce(parsed)))

@@ -68,7 +68,7 @@ def _check_taxonomy(checklist: Checklist, config: Config, index: int, place: Pla
     if plan.changes:
         state = f"needs {count(len(plan.changes), 'change')}" if found[0] else "is yet to be made"
         pending = TAXONOMY_PENDING(f"The taxonomy {name} {state}.")
-        checklist.add(subject, with_command(pending, "The next sync sees to it.", commands.governance("sync", config)))
+        checklist.add(subject, with_command(pending, "The next sync applies it.", commands.governance("sync", config)))
         changing = Subject(Section.TAGS, f"{'Change' if found[0] else 'Create'} {name}")
         _check_changes(checklist, changing, plan.changes, found[0], warehouse)
 
