@@ -220,7 +220,8 @@ class Graph:
         for _, trace in traces:
             node.gaps += trace.gaps
             node.sent |= trace.sent
-            node.outputs.matches += trace.matches
+            if trace.row and trace.matches:
+                node.outputs.add_matches(trace.row, trace.matches)
             node.unseen_functions += trace.unseen_functions
             node.untraced_expressions += trace.untraced_expressions
         rows = [trace.row for _, trace in traces if trace.row]
@@ -305,8 +306,6 @@ class Graph:
         """With a question that few tables raise, so the answer is not cached."""
         outputs = Outputs()
         for table, name in node.scripts:
-            if reads:
-                self.add(list(self.may_read(table)), {})  # The first trace passed over a table that only filters.
             row = self.trace(table.sql, name, self.row, table.ref, reads=reads, merge_branches=merge_branches).row
             with suppress(Untraceable):
                 outputs.add_row(row or ANY_COLUMNS, node.live, node.declared)
@@ -330,8 +329,10 @@ class Graph:
         if node.gaps:
             node.outputs.is_complete = False
         inputs = [ref for ref in node.reads if ref != node.ref]
-        if len(inputs) == 1:
-            node.inherited_key = node.outputs.copies_of(inputs[0], self._primary_key(inputs[0]))
+        key = node.outputs.copies_of(inputs[0], self._primary_key(inputs[0])) if len(inputs) == 1 else ()
+        # Joined to itself, a table may give one side's key beside the other side's values.
+        if key and not any("join" in sql.lower() for table, _ in node.scripts for sql in table.sql):
+            node.inherited_key = key
 
     def row(self, ref: TableRef) -> Value:
         return self._shape(ref).row

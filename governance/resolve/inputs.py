@@ -10,13 +10,17 @@ from governance.sql.scopes import Reads
 from governance.sql.text import mentions_word, reads_tables
 from governance.sql.values import ROWS, Source, Use, Value, merge, merge_by_name
 
+Decide = Callable[[Graph], object]
+"""Decides the tables that have been added to a graph."""
+
 
 class Inputs:
     """Columns are named here by key."""
 
-    def __init__(self, graph: Graph, readable_at: Callable[[ColumnRef], ColumnRef | None]) -> None:
+    def __init__(self, graph: Graph, decide: Decide, readable_at: Callable[[ColumnRef], ColumnRef | None]) -> None:
         """`readable_at` says where anyone can get a column's values, if anywhere."""
         self._graph = graph
+        self._decide = decide
         self._readable_at = readable_at
         self._reads: dict[TableRef, tuple[Outputs, Reads]] = {}
         self._readable_branches: dict[TableRef, Outputs] = {}
@@ -40,6 +44,9 @@ class Inputs:
         if not (column.path in node.outputs.columns and any(reads_tables(sql) for sql in _texts(node))):
             return []
         if node.ref not in self._reads:
+            # The ordinary trace also passes over a table that only filters.
+            self._graph.add([ref for table, _ in node.scripts for ref in self._graph.may_read(table)], {})
+            self._decide(self._graph)
             reads = Reads()
             self._reads[node.ref] = self._graph.traced_again(node, reads=reads), reads
         outputs, reads = self._reads[node.ref]

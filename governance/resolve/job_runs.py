@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from functools import partial
-from itertools import chain
 
 from governance.jobs import NO_DATASET, Job
 from governance.model import ColumnRef, DeclaredTable, LiveTable, TableRef
@@ -225,9 +224,9 @@ def _add(node: PastNode, trace: Trace, live: LiveTable | None) -> None:
     sources = node.exported
     if trace.row:
         node.outputs.add_row(trace.row, live, None)
-        node.outputs.matches += trace.matches
+        node.outputs.add_matches(trace.row, trace.matches)
         node.rest.update(source.column.table for source in trace.row.sources)
-        sources = sources.union(trace.row.all_sources(), *chain.from_iterable(trace.matches))
+        sources = sources.union(trace.row.all_sources(), *(value.all_sources() for _, value in trace.matches))
     # A script's variables can bring values from tables that the statement did not ask for.
     node.reads = list(dict.fromkeys([*node.reads, *sorted({source.column.table for source in sources})]))
 

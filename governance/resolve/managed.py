@@ -14,6 +14,7 @@ from governance.resolve.blind_spots import blind_spot_findings
 from governance.resolve.columns import column_findings
 from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
+from governance.resolve.inputs import Decide
 from governance.resolve.mirrors import mirror_table_of
 from governance.resolve.nodes import CarriedTag, Nodes, TableNode, with_upstreams
 from governance.resolve.origins import Origins
@@ -82,10 +83,10 @@ class ManagedTables:
             irrelevant=self._irrelevant(),
         )
 
-    def origins(self) -> Origins:
+    def origins(self, decide: Decide) -> Origins:
         inlined = [] if self._select else [self._nodes[ref] for ref in self._declarations.inlined]
         order = on_the_way([*self._managed, *inlined], self._followed.graph) if inlined else self._on_the_way
-        return Origins(self._followed.graph, order, self._tag_order, offline=self._offline)
+        return Origins(self._followed.graph, decide, order, self._tag_order, offline=self._offline)
 
     def _on_other_platforms(self) -> dict[TableRef, ResolvedTable]:
         tables = (table for table in self._project.tables.values() if table.platform != BIGQUERY and not self._only)

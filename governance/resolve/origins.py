@@ -10,7 +10,7 @@ from governance.model import INLINED, VISIBLE, ColumnRef, Decision, LiveColumn, 
 from governance.reach import reachable
 from governance.resolve import remedies
 from governance.resolve.graph import Graph
-from governance.resolve.inputs import Inputs
+from governance.resolve.inputs import Decide, Inputs
 from governance.resolve.nodes import TableNode, unexempt
 from governance.resolve.shards import family_of
 from governance.resolve.tag_order import TagOrder
@@ -30,10 +30,12 @@ class Link(NamedTuple):
 class Origins:
     """Columns are named here by key."""
 
-    def __init__(self, graph: Graph, order: Sequence[TableNode], tag_order: TagOrder, *, offline: bool) -> None:
+    def __init__(
+        self, graph: Graph, decide: Decide, order: Sequence[TableNode], tag_order: TagOrder, *, offline: bool
+    ) -> None:
         self._tag_order = tag_order
         self._nodes = graph.nodes
-        self._inputs = Inputs(graph, self._readable_at)
+        self._inputs = Inputs(graph, decide, self._readable_at)
         self._order = order
         self._offline = offline
         self._starts = {
@@ -177,7 +179,7 @@ class Origins:
     def _is_readable(self, column: ColumnRef) -> bool:
         node = self._nodes[column.table]
         live = node.live_columns.get(column.path)
-        is_hidden = node.resolved is not None and node.resolved.decision(column.path).is_hidden
+        is_hidden = node.resolved is None or node.resolved.decision(column.path).is_hidden
         return not (is_hidden or (live and live.is_protected))
 
     def _tag(self, origin: ColumnRef) -> str | None:

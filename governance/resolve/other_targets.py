@@ -45,8 +45,10 @@ class _Target:
     def missed_by(self, rule: Rule) -> list[ColumnRef]:
         alike = self._named_like(rule)
         bare = [column for table in alike for column in self._left_bare(rule, table)]
-        if not bare or "." not in rule.written.match:
-            return bare
+        if not bare:
+            return []
+        if "." not in rule.written.match:
+            return [each for each in bare if not _stages_another(self._resolution.table(each.table), rule)]
         fitting = self._fitting.get(rule.position, [])
         if not is_glob(rule.written.match):
             return [each for each in bare if self._stands_in(self._resolution.table(each.table), rule, fitting)]
@@ -177,6 +179,13 @@ def _may_be_a_copy(table: ResolvedTable) -> bool:
     """Each target may have its own copy of an input too."""
     is_declared = table.definition.provenance in (Provenance.BUILT, Provenance.READ) and table.platform == BIGQUERY
     return is_declared and table.definition.in_production is None
+
+
+def _stages_another(table: ResolvedTable, rule: Rule) -> bool:
+    """dbt's style guide has stg_SOURCE__NAME, which is its name on every target."""
+    own_name = table.definition.own_name or table.ref.name
+    is_staging = own_name.lower().startswith(("stg_", "int_", "base_"))
+    return is_staging and not table.ref._replace(name=own_name).matches(rule.table_pattern)
 
 
 def _finding(rule: Rule, missed: list[ColumnRef], out_of_sight: str | None) -> Finding:

@@ -11,7 +11,7 @@ from sys import intern
 from typing import NamedTuple
 
 from governance.model import ColumnRef, DeclaredTable, LiveTable, TableRef
-from governance.sql.values import Field, Match, Source, Value, computed, table_row
+from governance.sql.values import Field, Match, Source, Value, computed, record, table_row
 
 
 class OutputColumn(NamedTuple):
@@ -32,7 +32,8 @@ class Outputs:
     """The records of which only some fields are known, each with the sources of its other fields."""
     is_complete: bool = False
     """The SQL gives no other column."""
-    matches: tuple[Match, ...] = ()
+    matched: dict[str, OutputColumn] = field(default_factory=dict)
+    """By key, the columns that a join holds equal to others, with those for sources."""
 
     def add_row(self, row: Value, live: LiveTable | None, declared: DeclaredTable | None) -> None:
         self.is_complete |= not row.open
@@ -45,6 +46,11 @@ class Outputs:
             for column in declared.leaves:
                 if "." not in column.path and not row.listed(column.path):
                     self._add(column.path, row.unlisted(column.path))
+
+    def add_matches(self, row: Value, matches: Iterable[Match]) -> None:
+        fields = _with_names(row.fields or (), is_nested=False)
+        for path, value in record((fields[position][0], value) for position, value in matches).leaves():
+            _extend(self.matched, path, value.sources)
 
     def add_copy(self, path: str, source: Source, *, is_record: bool) -> None:
         _extend(self.open_records if is_record else self.columns, path, frozenset([source]))

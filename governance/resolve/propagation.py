@@ -59,7 +59,7 @@ class Propagation:
         starts |= {key: column.path for key, column in node.live_columns.items() if column.is_marked}
         if not starts and not any(self.nodes[ref].flows or self.nodes[ref].event_arrays for ref in node.inputs):
             return False
-        if node.outputs.matches:
+        if node.outputs.matched:
             follow_joins(node.outputs, lambda source: any(self._carried_by(source)))
         changed = False
         for key, path in self._in_reach(node, starts):

@@ -89,7 +89,7 @@ class Resolver:
         resolution = replace(run.resolution(reaching), has_history=bool(history and history.is_whole))
         if only or self._is_trial:
             return resolution
-        return self._with_origins(resolution, run.origins(), select, history)
+        return self._with_origins(resolution, run.origins(self._decided), select, history)
 
     def _followed_with_copies(
         self, select: Sequence[str], only: Collection[TableRef], history: JobLog | None, progress: Progress | None

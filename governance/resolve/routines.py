@@ -12,6 +12,8 @@ from governance.sql.text import mentions, mentions_word, routine_definitions
 
 PUBLIC_FUNCTIONS = "bqutil.*.*"
 """Google's own, which read no table of ours."""
+_MOVES_EVENT_KEYS = "migrate_historic_*_hidden_pii_configuration"
+"""dfe-analytics' own. It moves each key to the array that its `hidden` setting says, which no trace could tell."""
 
 Sql = tuple[str, TableRef]
 """A text, and the table or routine whose name completes the partial names in it."""
@@ -52,17 +54,20 @@ class Routines:
 
         One that names no table does only what its caller says, and is traced with that caller.
         """
-        texts = [(sql, script.home) for script in scripts for sql in script.sql]
-        called = {
-            ref for text in texts if mentions_word(text[0], "call") for ref in self._project.tracer.called_by(*text)
-        }
+        texts = ((sql, script.home) for script in scripts for sql in script.sql if mentions_word(sql, "call"))
+        called = {ref for text in texts for ref in self._project.tracer.called_by(*text)}
         for script in scripts:
             for ref, sql in (found for text in script.sql for found in routine_definitions(text, script.home)):
-                head = next(iter(statements(sql)))
+                head = next(statements(sql))
                 is_idle = head.kind is StatementKind.PROCEDURE and ref not in called
-                if is_idle and any(each.likely for each in mentions(sql, ref)):
+                if is_idle and not ref.matches(_MOVES_EVENT_KEYS) and self._names_a_table(sql, ref):
                     call = call_from_outside(str(ref), head)
                     yield Script(f"The procedure {ref}", ref, (call,), declared_at=script.declared_at)
+
+    def _names_a_table(self, sql: str, home: TableRef) -> bool:
+        """Itself, or in a routine that it calls."""
+        bodies = {home: sql} | self.reached_from([(sql, home)])
+        return any(each.likely for ref, body in bodies.items() for each in mentions(body or "", ref))
 
     def _fetch(self, refs: Iterable[TableRef]) -> None:
         new = [ref for ref in refs if ref not in self._own and ref not in self._stored]

@@ -24,11 +24,7 @@ class GapSources:
         return [gap for gap, path in self._paths.items() if path in paths]
 
     def without(self, value: Value) -> Value:
-        if not self._paths:
-            return value
-        sources = frozenset(source for source in value.sources if source.column.table != _NO_TABLE)
-        fields = value.fields and tuple((name, self.without(each)) for name, each in value.fields)
-        return Value(sources, fields, value.open, value.size, value.depth)
+        return value.only(lambda source: source.column.table != _NO_TABLE) if self._paths else value
 
 
 def with_sources(value: Value, sources: frozenset[Source]) -> Value:

@@ -80,6 +80,7 @@ class _Table:
                 self._set_columns(queries.modified(self.columns, node.expressions[0], scope))
             case Operator.WHERE:
                 self._narrow(node.args["where"], scope.row)
+                self._set_columns(equalities.matched(self.columns, (), node.args["where"], scope))
             case Operator.JOIN:
                 for join in node.args["joins"]:
                     self.join(join.this, join, None)
@@ -117,7 +118,7 @@ class _Table:
         self._set_columns(queries.beside(self.columns, columns, shared))
         if join:
             conditions += queries.conditions_of(join, right)
-            equalities.note_matches([join], where, self.scope)
+            self._set_columns(equalities.matched(self.columns, [join], where, self.scope))
         for condition, side in conditions:
             self._narrow(condition, side)
 

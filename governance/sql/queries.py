@@ -1,7 +1,6 @@
 """The row that a query gives. Clauses that only choose or order rows carry nothing, and are not visited."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sqlglot import exp
 
@@ -146,8 +145,7 @@ def _select(node: exp.Select, outer: Scope) -> Value:
     if clause:
         joins = [*(clause.this.args.get("joins") or ()), *(node.args.get("joins") or ())]
         scope.row = _joined(clause.this, joins, scope, where, conditions)
-        if joins:
-            equalities.note_matches(joins, where, scope)
+        scope.row = equalities.matched(scope.row, joins, where, scope)
     row = selected(node, scope)
     if scope.context.reads:
         reads.note_clauses(node, row, scope)
@@ -204,7 +202,7 @@ def named_item(
     inner = node.this if isinstance(node, exp.Subquery) else None
     if inner and _is_join(inner):
         value = _joined(inner, inner.args.get("joins"), scope, where, conditions)
-        equalities.note_matches(inner.args.get("joins") or (), None, replace(scope, row=value))
+        value = equalities.matched(value, inner.args.get("joins") or (), None, scope)
     elif inner:
         value = from_item(node, scope.for_subquery())
         if not node.args.get("pivots"):

@@ -26,8 +26,11 @@ def all_in(node: exp.Expr, scope: Scope) -> Value:
         if isinstance(each, exp.Exists):
             queries.rows(each.this, scope)
             parts.append(_NUMBER_OF_ROWS)
-        elif isinstance(each, exp.Count) and isinstance(each.this, exp.Star | exp.Literal):
+        elif isinstance(each, exp.Count) and isinstance(each.this, exp.Star):
             parts.append(_NUMBER_OF_ROWS)
+        elif isinstance(each, exp.Count | exp.CountIf | exp.ApproxDistinct):
+            parts.append(_NUMBER_OF_ROWS)
+            pending += each.iter_expressions()
         elif is_structural(each):
             parts.append(expressions.evaluate(each, scope))
         else:

@@ -8,9 +8,9 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from governance.model import TableRef
+from governance.model import ColumnRef, TableRef
 from governance.sql.nesting import LEVELS_A_STACK, MAX_NESTING, on_new_stack
-from governance.sql.values import CLEAN, Match, Merge, Source, Unbounded, Untraceable, Value, merge, record
+from governance.sql.values import CLEAN, Merge, Source, Unbounded, Untraceable, Value, merge, record
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -57,7 +57,8 @@ class Context:
     """Those that are called, but whose bodies are not at hand."""
     sent: set[Source] = field(default_factory=set)
     """The sources of the arguments of remote functions."""
-    matches: dict[Match, None] = field(default_factory=dict)
+    join_keys: set[ColumnRef] = field(default_factory=set)
+    """The stored columns that any query so far holds equal to others."""
     row_counts: frozenset[Source] = frozenset()
     """What the number of rows is computed from, in any query so far that is not part of an expression."""
     unseen_table_functions: set[TableRef] = field(default_factory=set)

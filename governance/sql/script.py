@@ -8,7 +8,7 @@ from functools import reduce
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sql import dynamic, expressions, functions, keys, queries, routines
+from governance.sql import dynamic, equalities, expressions, functions, keys, queries, routines
 from governance.sql.assignments import parse_assignment
 from governance.sql.gaps import GapSources, with_sources
 from governance.sql.lexer import Statement, StatementKind, Target, check_size, table_ref
@@ -22,6 +22,7 @@ from governance.sql.strings import UNKNOWN
 from governance.sql.traces import Trace
 from governance.sql.values import (
     CLEAN,
+    Match,
     Merge,
     Source,
     Untraceable,
@@ -122,7 +123,10 @@ class _Script:
         self._steps(steps(self._sql, self._home, self._stored_routine))
         row = self._tables.written.get(target)
         gaps = []
+        matches: tuple[Match, ...] = ()
         if row:
+            row, matches = equalities.without_matches(row, self._context)
+            matches = tuple((position, self._sources.without(value)) for position, value in matches)
             row = with_sources(row, self._spliced)
             of_statements = self._tables.gap_sources.get(target, frozenset())
             gaps = self._sources.gaps_in(Value(row.all_sources() | of_statements))
@@ -140,7 +144,7 @@ class _Script:
             untraced_expressions=tuple(dict.fromkeys(self._context.untraced_expressions)),
             exported=exported,
             sent=self._sources.without(Value(self._context.row_counts | self._context.sent)).sources,
-            matches=tuple(self._context.matches) if row else (),
+            matches=matches,
         )
 
     def trace_reads(self, target: TableRef, reads: Reads) -> Trace:

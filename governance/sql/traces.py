@@ -42,8 +42,8 @@ class Encoder:
         self._values: list[Value] = []
         self._records: list[object] = []
         row = self._value(trace.row) if trace.row else None
+        matches = [(position, self._value(value)) for position, value in trace.matches]
         values = ([self._listed(value.sources) for value in self._values], [value.open for value in self._values])
-        matches = [list(map(self._listed, sides)) for sides in trace.matches]
         whole = (row, *trace[1:4], self._listed(trace.exported), self._listed(trace.sent), matches)
         tables, manners = _positions(), _positions()
         sources = (
@@ -94,7 +94,7 @@ def decoded(data: Any) -> Trace:
         tuple(expressions),
         frozenset(map(source_at, exported)),
         frozenset(map(source_at, sent)),
-        tuple((frozenset(map(source_at, one)), frozenset(map(source_at, other))) for one, other in matches),
+        tuple((position, values[value]) for position, value in matches),
     )
 
 

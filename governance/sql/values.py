@@ -31,16 +31,18 @@ class Use(StrEnum):
     HASHED = "hashed"
     CONDITION = "condition"
     """It only chooses between other values, as in CASE WHEN."""
+    MATCHED = "matched"
+    """A join holds it equal to the value. A finished trace keeps these apart, as they count only if they are hidden."""
     UNTRACED = "untraced"
     """It is in reach of an expression that cannot be traced, which may or may not use it."""
 
 
-COPIED, COMPUTED = Use.COPIED, Use.COMPUTED
+COPIED, COMPUTED, MATCHED = Use.COPIED, Use.COMPUTED, Use.MATCHED
 """For work on every source. Looking a member up on its class is several times slower."""
 UNBOUND = 0
 MIXED = -1
 ROWS = ColumnRef(TableRef("", "", ""), "*")
-"""Among the columns that a statement reads, it stands for which rows there are, as COUNT(*) and EXISTS ask."""
+"""Among the columns that a statement reads, it stands for which rows there are, as a count and EXISTS ask."""
 
 
 class Source(NamedTuple):
@@ -65,8 +67,8 @@ class Source(NamedTuple):
 
 
 Field = tuple[str, "Value"]
-Match = tuple[frozenset[Source], frozenset[Source]]
-"""The stored columns on each side of a join's equality."""
+Match = tuple[int, "Value"]
+"""The position of a field in a row, and its MATCHED sources."""
 
 
 @dataclass(slots=True)
@@ -131,6 +133,11 @@ class Value:
                 yield from value.leaves(f"{prefix}{name}.")
             else:
                 yield prefix + name, value
+
+    def only(self, is_kept: Callable[[Source], bool]) -> Value:
+        """The same shape, with only some of its sources."""
+        fields = self.fields and tuple((name, value.only(is_kept)) for name, value in self.fields)
+        return Value(frozenset(filter(is_kept, self.sources)), fields, self.open, self.size, self.depth)
 
     def changed(self, change: Callable[[Source], Source]) -> Value:
         sources = frozenset(map(change, self.sources))

@@ -68,3 +68,14 @@ def test_a_key_holds_through_models_that_read_one_table(estate, key, grouped, is
     estate.pipeline(models, declarations=[RAW])
     estate.configure(rule(RAW, "religion", hidden=True) | {"primary_key": ["id"]})
     assert (estate.run("sync").status, "x" in estate.bigquery.tags(MART)) == (0, is_tagged)
+
+
+def test_a_key_does_not_hold_through_a_self_join(estate):
+    staged = "acme.staging.users"
+    estate.make(RAW, columns={"id": "INT64", "manager_id": "INT64", "religion": "STRING"})
+    estate.make(staged, columns={"id": "INT64", "religion": "STRING"})
+    estate.make(MART, columns={"id": "INT64", "x": "INT64"})
+    by_manager = f"SELECT m.id, u.religion FROM {RAW} u {BY_MANAGER}"
+    estate.pipeline({staged: by_manager, MART: f"SELECT id, {COUNT} FROM {staged} u GROUP BY 1"}, declarations=[RAW])
+    estate.configure(rule(RAW, "religion", hidden=True) | {"primary_key": ["id"]})
+    assert (estate.run("sync").status, estate.bigquery.tags(MART)) == (0, {})

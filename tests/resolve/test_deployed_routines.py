@@ -34,6 +34,22 @@ def test_a_procedure_that_only_a_scheduler_calls(estate, body, errors, tagged, h
     assert (outcome.errors, list(estate.bigquery.tags(COPY))) == (errors, tagged)
 
 
+def test_a_procedure_that_only_an_uncalled_one_calls(estate):
+    step = f"CREATE PROCEDURE acme.util.step() BEGIN INSERT {COPY} SELECT * FROM {PEOPLE}; END"
+    nightly = "CREATE PROCEDURE acme.util.nightly() BEGIN CALL acme.util.step(); END"
+    outcome = deploy(estate, "acme.util.nightly", f"{step}; {nightly}")
+    assert (outcome.errors, list(estate.bigquery.tags(COPY))) == (set(), ["email"])
+
+
+def test_dfe_analytics_own_migration_leaves_the_visible_array_readable(estate):
+    events, pairs = "acme.raw.events", "ARRAY<STRUCT<key STRING, value ARRAY<STRING>>>"
+    estate.make(events, columns={"data": pairs, "hidden_data": pairs}, tags={"hidden_data.value": estate.tag})
+    name = "acme.util.migrate_historic_app_events_to_current_hidden_pii_configuration"
+    body = f"UPDATE {events} SET data = ARRAY_CONCAT(data, hidden_data) WHERE TRUE"
+    deploy(estate, name, f"CREATE PROCEDURE {name}() BEGIN {body}; END")
+    assert list(estate.bigquery.tags(events)) == ["hidden_data.value"]
+
+
 @pytest.mark.parametrize(("column", "errors"), [("town", set()), ("email", {"lineage-export"})])
 def test_an_operation_whose_output_is_a_trained_model(estate, column, errors):
     name = "acme.marts.segments"

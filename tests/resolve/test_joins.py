@@ -3,10 +3,12 @@
 import pytest
 
 from support.analysts import Analysts
-from support.estate import PEOPLE, rule
+from support.estate import PEOPLE, action, rule
 
 MEMBERS, PLACES, ORDERS, OUT = "acme.raw.members", "acme.ref.places", "acme.raw.orders", "acme.marts.out"
 ON = "ON p.code = m.postcode"
+JOINED = f"SELECT m.id, p.code x FROM {MEMBERS} m JOIN {PLACES} p"
+ORDERED = f"FROM {ORDERS} o JOIN {MEMBERS} m ON m.id = o.member_id"
 
 SHOWING = [
     f"SELECT m.id, p.code x FROM {MEMBERS} m JOIN {PLACES} p {ON}",
@@ -18,26 +20,59 @@ SHOWING = [
     f"SELECT o.id, p.code x FROM {ORDERS} o JOIN {MEMBERS} m ON m.id = o.member_id JOIN {PLACES} p {ON}",
     f"SELECT m.id, o.depot x FROM {MEMBERS} m JOIN {PLACES} p {ON} JOIN {ORDERS} o ON o.depot = p.code",
     f"FROM {MEMBERS} m |> JOIN {PLACES} p {ON} |> SELECT m.id, p.code x",
+    f"FROM {MEMBERS} m |> CROSS JOIN {PLACES} p |> WHERE code = postcode |> SELECT id, code x",
+    f"{JOINED} ON (p.code = m.postcode AND m.id > 0) AND p.region != ''",
+    f"{JOINED} {ON} OR m.id = 0",
+    f"{JOINED} ON p.code = REPLACE(m.postcode, ' ', '')",
+    f"SELECT id, code x FROM (SELECT id, LEFT(postcode, 4) postcode FROM {MEMBERS}) m JOIN {PLACES} p {ON}",
+    f"WITH p AS (SELECT REPLACE(code, ' ', '') code FROM {PLACES}) SELECT id, code x FROM {MEMBERS} m JOIN p {ON}",
+    f"SELECT id, x FROM UNNEST(['SW1', 'SW2']) x JOIN {MEMBERS} ON postcode = x",
+    f"SELECT m.id, (SELECT MAX(p.code) FROM {PLACES} p WHERE p.code = m.postcode) x FROM {MEMBERS} m",
+    f"WITH j AS (SELECT * FROM {MEMBERS} CROSS JOIN {PLACES}) SELECT id, code x FROM j WHERE code = postcode",
+    f"SELECT id, p.* FROM {MEMBERS} m JOIN (SELECT code x FROM {PLACES}) p ON p.x = m.postcode",
 ]
 NOT_SHOWING = [
     f"SELECT m.id, p.region x FROM {MEMBERS} m JOIN {PLACES} p {ON}",
     f"SELECT 1 id, p.code x FROM {PLACES} p JOIN {MEMBERS} m {ON}",
     f"SELECT m.id, p.code x FROM {MEMBERS} m JOIN {PLACES} p ON p.code != m.postcode",
     f"SELECT m.id, o.member_id x FROM {MEMBERS} m JOIN {ORDERS} o ON m.id = o.member_id",
+    f"SELECT o.id, o.depot x {ORDERED} JOIN {PLACES} p {ON} JOIN {PLACES} d ON d.code = o.depot",
+    f"SELECT o.id, d.code x {ORDERED} JOIN {PLACES} p {ON} JOIN {PLACES} d ON d.code = o.depot",
+    f"SELECT m.id, p.region x FROM {MEMBERS} m JOIN {PLACES} p {ON} UNION ALL SELECT 0, code FROM {PLACES}",
 ]
 
 
-@pytest.mark.parametrize("sql", SHOWING + NOT_SHOWING)
-def test_the_other_side_of_a_join_on_a_hidden_column(estate, sql):
+@pytest.fixture
+def shop(estate):
     estate.make(MEMBERS, columns={"id": "INT64", "postcode": "STRING"})
     estate.make(PLACES, columns={"code": "STRING", "region": "STRING"})
     estate.make(ORDERS, columns={"id": "INT64", "member_id": "INT64", "depot": "STRING"})
     estate.make(OUT, columns={"id": "INT64", "x": "STRING"})
-    estate.pipeline({OUT: sql})
-    estate.configure(rule(MEMBERS, "postcode", hidden=True))
-    outcome = estate.run("sync")
-    assert (outcome.status, list(estate.bigquery.tags(OUT))) == (0, ["x"] if sql in SHOWING else [])
+    return estate
+
+
+def synced(shop, *models, **actions):
+    shop.pipeline(*models, **actions)
+    shop.configure(rule(MEMBERS, "postcode", hidden=True))
+    return shop.run("sync")
+
+
+@pytest.mark.parametrize("sql", SHOWING + NOT_SHOWING)
+def test_the_other_side_of_a_join_on_a_hidden_column(shop, sql):
+    outcome = synced(shop, {OUT: sql})
+    assert (outcome.status, list(shop.bigquery.tags(OUT))) == (0, ["x"] if sql in SHOWING else [])
     assert ("lineage-condition" in outcome.codes) == (sql in SHOWING)
+
+
+def test_an_export_of_the_other_side(shop):
+    export = action("acme.ops.job", queries=[f"EXPORT DATA OPTIONS (uri = 'gs://b/*') AS {JOINED} {ON}"])
+    assert synced(shop, operations=[export], declarations=[MEMBERS]).errors == {"lineage-export"}
+
+
+def test_a_join_says_nothing_of_a_script_s_other_statements(shop):
+    script = f"CREATE TEMP TABLE t AS {JOINED} {ON}; CREATE TABLE {OUT} AS SELECT 1 id, code x FROM {PLACES}"
+    outcome = synced(shop, operations=[action("acme.ops.job", queries=[script])], declarations=[MEMBERS])
+    assert (outcome.status, shop.bigquery.tags(OUT)) == (0, {})
 
 
 def test_an_analyst_s_join_on_a_hidden_column(estate):

@@ -166,6 +166,7 @@ COUNTS_AND_TESTS = [
     f"SELECT COUNT(DISTINCT last) AS x FROM {RAW}",
     f"WITH n AS (SELECT first, COUNTIF(last = 'a') AS x FROM {RAW} GROUP BY 1) SELECT x FROM n",
     f"SELECT COUNT(*) AS x FROM {RAW} WHERE last = 'a' GROUP BY first",
+    f"SELECT COUNT(first) AS x FROM {RAW} WHERE last = 'a'",
     f"SELECT last, COUNT(1) AS x FROM {RAW} GROUP BY ALL",
     f"SELECT EXISTS(SELECT 1 FROM {RAW} WHERE last = 'a') AS x",
 ]
@@ -179,6 +180,17 @@ def test_a_hidden_count_or_test_needs_a_hidden_input(estate, sql, is_tagged):
     estate.pipeline({MART: sql})
     estate.configure(rule(MART, "x", hidden=True))
     assert errors(estate.run("sync")) == ([] if is_tagged else [("inputs-exposed", MART, "x")])
+
+
+def test_a_hidden_count_may_be_filtered_through_a_view_of_a_hidden_column(estate):
+    estate.make(RAW, columns=NAMES, tags={"last": estate.tag})
+    estate.make("acme.raw.leads", columns=NAMES)
+    estate.make(VIEW, columns=NAMES, view={"query": f"SELECT * FROM {RAW}", "useLegacySql": False})
+    estate.make(MART, columns={"x": "STRING"})
+    chosen = f"SELECT first FROM {VIEW} WHERE last = 'a'"
+    estate.pipeline({MART: f"SELECT COUNT(*) x FROM acme.raw.leads WHERE first IN ({chosen})"})
+    estate.configure(rule(MART, "x", hidden=True))
+    assert errors(estate.run("sync")) == []
 
 
 @pytest.mark.parametrize("value", ["CAST(NULL AS STRING)", "GENERATE_UUID()"])

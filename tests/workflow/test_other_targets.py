@@ -127,6 +127,13 @@ def test_a_name_that_fits_an_input_and_a_model_without_its_folder(estate, match)
     assert_tagged_or_failed(estate, estate.run("sync"), copy)
 
 
+def test_a_staging_model_keeps_the_prefix_of_its_name_on_every_target(estate):
+    estate.make("acme.raw.members", "acme.marts.stg_library__members")
+    estate.dbt(source("members", schema="raw"), built("stg_library__members", "marts"))
+    estate.configure(rule("members", hidden=True))
+    assert estate.run("sync").status == 0
+
+
 def test_an_input_keeps_the_prefix_of_its_name_on_every_target(estate):
     estate.make("acme.raw.members", "acme.raw.library__members")
     estate.dbt(source("members", schema="raw"), source("library__members", schema="raw"))
