@@ -1,7 +1,6 @@
 """The columns that a query holds equal. Each shows the values of the others, so it takes their sources as MATCHED."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -61,12 +60,21 @@ def without_matches(row: Value, context: Context) -> tuple[Value, tuple[Match, .
     """The row less its matched sources, and those that tell anything, by the position of their field."""
     if not context.join_keys:
         return row, ()
-    plain = row.only(lambda source: source.use is not MATCHED)
-    telling = {source.column.table for source in plain.all_sources()} | _joined_twice(context)
-    fields = (
-        value.only(lambda each: each.use is MATCHED and each.column.table in telling) for _, value in row.fields or ()
-    )
-    return plain, tuple((position, value) for position, value in enumerate(fields) if value.all_sources())
+    sources = row.all_sources()
+    matches = {source for source in sources if source.use is MATCHED}
+    if not matches:
+        return row, ()
+    tables = {source.column.table for source in sources - matches} | _joined_twice(context)
+    telling = {source for source in matches if source.column.table in tables}
+    fields, found = list(row.fields or ()), []
+    for position, (name, value) in enumerate(fields):
+        own = value.all_sources()
+        if not matches.isdisjoint(own):
+            fields[position] = name, value.only((own - matches).__contains__)
+        if not telling.isdisjoint(own):
+            found.append((position, value.only(telling.__contains__)))
+    plain = Value(row.sources - matches, row.fields and tuple(fields), row.open, row.size, row.depth)
+    return plain, tuple(found)
 
 
 def _joined_twice(context: Context) -> set[TableRef]:
@@ -110,11 +118,9 @@ def _added(value: Value, path: tuple[str, ...], shown: frozenset[Source]) -> Val
     if not path:
         return merge(value, Value(shown))
     name, rest = path[0], path[1:]
-    fields = value.fields or ()
-    if value.listed(name):
-        fields = tuple((own, _added(each, rest, shown) if own.lower() == name else each) for own, each in fields)
-    elif value.open:
-        fields += ((name, _added(value.unlisted(name), rest, shown)),)
-    else:
-        return value
-    return replace(record(fields, [value]), is_struct=value.is_struct)
+    listed = value.listed(name)
+    if listed:
+        return value.with_field(name, _added(listed, rest, shown))
+    if value.open:
+        return record([*(value.fields or ()), (name, _added(value.unlisted(name), rest, shown))], [value])
+    return value

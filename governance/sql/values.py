@@ -134,6 +134,15 @@ class Value:
             else:
                 yield prefix + name, value
 
+    def with_field(self, key: str, new: Value) -> Value:
+        """In place of a listed one of the same shape. A name that is listed twice cannot be used, so it stays."""
+        old = self.listed(key)
+        fields = [(name, new if value is old and name.lower() == key else value) for name, value in self.fields or ()]
+        by_name = {**(self._by_name or {}), key: new}
+        return Value(
+            self.sources, tuple(fields), self.open, self.size, self.depth, None, False, self.is_struct, by_name
+        )
+
     def only(self, is_kept: Callable[[Source], bool]) -> Value:
         """The same shape, with only some of its sources."""
         fields = self.fields and tuple((name, value.only(is_kept)) for name, value in self.fields)
