@@ -45,9 +45,14 @@ def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
     if node is None or type(node) is exp.Literal:
         return CLEAN
     if type(node) is exp.Column and type(node.this) is exp.Identifier:
-        value = find(path_of(node), scope)  # Most expressions, quickly.
-    else:
-        value = scope.deeper(_traced, node)
+        return named(path_of(node), scope)  # Most expressions, quickly.
+    value = scope.deeper(_traced, node)
+    scope.context.spend(value.size + len(value.sources))
+    return value
+
+
+def named(path: list[str], scope: Scope) -> Value:
+    value = scope.find(path) or find(path, scope)
     scope.context.spend(value.size + len(value.sources))
     return value
 

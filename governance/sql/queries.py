@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from governance.sql import counts, equalities, expressions, keys, pipes, pivots, reads, set_operations, table_functions
 from governance.sql.lexer import table_ref
-from governance.sql.names import is_star, name_of
+from governance.sql.names import is_star, name_of, path_of
 from governance.sql.scopes import Scope
 from governance.sql.text import is_metadata
 from governance.sql.values import ANY_COLUMNS, CLEAN, Field, Untraceable, Value, computed, merge, record
@@ -160,10 +160,12 @@ def selected(node: exp.Expr, scope: Scope) -> Value:
     fields: list[Field] = []
     stars = []
     for item in node.expressions:
+        if type(item) is exp.Column and type(item.args["this"]) is exp.Identifier:
+            path = path_of(item)  # Most items, quickly.
+            fields.append((path[-1], expressions.named(path, scope)))
+            continue
         value = expressions.evaluate(item, scope)
-        if type(item) is exp.Column and type(item.this) is exp.Identifier:
-            fields.append((item.name, value))  # Most items, quickly.
-        elif is_star(item):
+        if is_star(item):
             stars.append(value)
             fields += value.fields or ()
         else:
