@@ -15,7 +15,7 @@ from governance.resolve.ahead import trace_ahead
 from governance.resolve.declarations import Declarations
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.outputs import Outputs
-from governance.resolve.reader import TableReader
+from governance.resolve.reader import Offline, TableReader
 from governance.resolve.shards import is_wildcard
 from governance.sql.recordings import Lookups, Request
 from governance.sql.scopes import Reads, TraceGap
@@ -47,6 +47,7 @@ class Graph:
         self._declarations = declarations
         self._tracer = declarations.tracer
         self.reader = reader
+        self._is_offline = isinstance(reader, Offline)
         self._to_trace = to_trace
         self._entered = set(finished)
         self._needs: dict[TableRef, list[TableRef]] = {}
@@ -147,7 +148,8 @@ class Graph:
                 table = already_read.get(ref) or live.get(ref)
                 self.nodes[ref], self._needs[ref] = self._with_needs(ref, table) if table or not unbuilt else unbuilt
                 refs += self._needs[ref]
-            self._declarations.fetch_routines(table for ref in wave for table, _ in self.nodes[ref].scripts)
+            if not self._is_offline:
+                self._declarations.fetch_routines(table for ref in wave for table, _ in self.nodes[ref].scripts)
 
     def _with_declared_needs(self, refs: Iterable[TableRef]) -> dict[TableRef, _Loaded | None]:
         """The new ones of these, and all that the config says they read, so that a long chain is still one wave.
@@ -156,7 +158,8 @@ class Graph:
         """
         pending = [ref for ref in dict.fromkeys(refs) if ref not in self.nodes]
         found: dict[TableRef, _Loaded | None] = dict.fromkeys(pending)
-        self._tracer.read_names_ahead(filter(None, map(self._declarations.tables.get, pending)))
+        declared = filter(None, map(self._declarations.tables.get, pending))
+        self._tracer.read_names_ahead(table for table in declared if not self._goes_by_upstreams(table))
         for ref in pending:
             table = self._declarations.tables.get(ref)
             if table and table.sql:
@@ -202,8 +205,15 @@ class Graph:
         declared = self._declarations.tables
         yield from _untraced_inputs(node)
         for table, _ in node.scripts:
+            if self._goes_by_upstreams(table):
+                yield from table.upstreams
+                continue
             found = self._declarations.mentioned_by(table)
             yield from [each.ref for each in found if each.certain or each.ref in declared]
+
+    def _goes_by_upstreams(self, table: DeclaredTable) -> bool:
+        """Offline, a table that is not foreseen costs no call, so the SQL is not worth searching for more."""
+        return self._is_offline and bool(table.upstreams)
 
     def _trace(self, node: TableNode, ready: Container[TableRef]) -> list[TableRef]:
         """Trace a table, or else say which tables must come first."""

@@ -69,7 +69,8 @@ class Tracer:
         return self._names_in(sql, home).mentions if sql in self._own_sql else mentions(sql, home)
 
     def called_by(self, sql: str, home: TableRef) -> Iterable[TableRef]:
-        return self._names_in(sql, home).calls if sql in self._own_sql else called_by(sql, home)
+        known = self._names.get((sql, home))
+        return known.calls if known else called_by(sql, home)
 
     def read_names_ahead(self, tables: Iterable[DeclaredTable]) -> None:
         texts = ((sql, table.ref) for table in tables for sql in table.sql if sql in self._own_sql)
