@@ -8,11 +8,12 @@ from copy import copy
 from dataclasses import replace
 
 from governance.events import EventStream
-from governance.model import ColumnRef, DeclaredTable, LiveTable, LiveTables, TableRef
+from governance.model import DeclaredTable, LiveTable, LiveTables, TableRef
 from governance.reach import reachable
 from governance.resolve.access import own_access
 from governance.resolve.ahead import trace_ahead
 from governance.resolve.declarations import Declarations
+from governance.resolve.layout import inherited_key, named_by_position, place_rows, shape_of
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.outputs import Outputs
 from governance.resolve.reader import Offline, TableReader
@@ -23,7 +24,7 @@ from governance.sql.set_up import Surroundings
 from governance.sql.shapes import Shape, function_row
 from governance.sql.text import trained_models
 from governance.sql.traces import Trace
-from governance.sql.values import ANY_COLUMNS, Merge, Source, Untraceable, Value, merge, record
+from governance.sql.values import ANY_COLUMNS, Merge, Untraceable, Value, merge
 from governance.sql.worker import Job
 
 OnEarly = Callable[[TableNode], None]
@@ -133,7 +134,7 @@ class Graph:
         traces = [self._trace_sql(table, name, node, {}) for table, name in node.scripts]
         node.gaps = [gap for trace in traces for gap in trace.gaps]
         with suppress(Untraceable):
-            self._place(node, [trace.row for trace in traces if trace.row])
+            place_rows(node, [trace.row for trace in traces if trace.row], self.nodes)
 
     def add_node(self, node: TableNode) -> None:
         """One that is traced elsewhere."""
@@ -237,7 +238,8 @@ class Graph:
         rows = [trace.row for _, trace in traces if trace.row]
         live_trace = next((trace for table, trace in traces if table is node.live_definition), None)
         try:
-            self._place(node, rows)
+            place_rows(node, rows, self.nodes)
+            node.inherited_key = inherited_key(node, self._primary_key)
             if live_trace and live_trace.row and not live_trace.gaps and (len(rows) > 1 or node.copies):
                 node.served = Outputs()
                 node.served.add_row(live_trace.row, node.live, node.declared)
@@ -328,22 +330,6 @@ class Graph:
             if each.likely or declarations.case_variant(each.ref) in declarations.tables:
                 yield each.ref
 
-    def _place(self, node: TableNode, rows: list[Value]) -> None:
-        node.shape = None
-        for row in rows:
-            node.outputs.add_row(row, node.live, node.declared)
-        for ref in node.copies:
-            _copy_columns(self.nodes[ref], node)
-        if is_wildcard(node.ref):
-            node.outputs.is_complete = any(self.nodes[ref].live for ref in node.copies)
-        if node.gaps:
-            node.outputs.is_complete = False
-        inputs = [ref for ref in node.reads if ref != node.ref]
-        key = node.outputs.copies_of(inputs[0], self._primary_key(inputs[0])) if len(inputs) == 1 else ()
-        # Joined to itself, a table may give one side's key beside the other side's values.
-        if key and not any("join" in sql.lower() for table, _ in node.scripts for sql in table.sql):
-            node.inherited_key = key
-
     def row(self, ref: TableRef) -> Value:
         return self._shape(ref).row
 
@@ -357,16 +343,8 @@ class Graph:
         if node is None:
             return Shape(ref)
         if node.shape is None:
-            node.shape = _shape_of(node)
+            node.shape = shape_of(node)
         return node.shape
-
-
-def named_by_position(trace: Trace, row: Value, view: LiveTable) -> Trace:
-    names = [column.path for column in view.columns.values() if "." not in column.path]
-    if row.open or len(row.fields or ()) != len(names):
-        gap = TraceGap("its query's columns cannot be lined up with its list of names")
-        return trace._replace(row=None, gaps=(*trace.gaps, gap))
-    return trace._replace(row=record(zip(names, (value for _, value in row.fields or ()), strict=True)))
 
 
 def _untraced_inputs(node: TableNode) -> tuple[TableRef, ...]:
@@ -383,27 +361,3 @@ def _request(table: DeclaredTable, name: TableRef, node: TableNode) -> Request:
 
 def _requests(node: TableNode) -> list[Request]:
     return [_request(table, name, node) for table, name in node.scripts]
-
-
-def _shape_of(node: TableNode) -> Shape:
-    json = tuple(key for key, column in node.live_columns.items() if column.type == "JSON")
-    open_records = () if node.live_columns else node.outputs.open_records
-    open_columns = tuple(key.partition(".")[0] for key in open_records)
-    return Shape(node.ref, tuple(dict.fromkeys(node.paths())), node.is_complete, json, open_columns)
-
-
-def _copy_columns(origin: TableNode, node: TableNode) -> None:
-    live = node.live_columns
-    paths = {path.lower(): path for path in origin.paths()}
-    # The origin may have dropped a hidden column that its copy still has.
-    paths |= {key: column.path for key, column in origin.declared_columns.items() if key in live}
-    records = {key.rpartition(".")[0] for key in paths}
-    # A record that is hidden whole covers fields that only the copy has.
-    for key, column in live.items():
-        if "." in key and not column.is_record and key.partition(".")[0] in paths:
-            paths.setdefault(key, column.path)
-    for key, path in paths.items():
-        own = live.get(key)
-        is_record = key in records or bool(own and own.is_record)
-        if not is_record or not (live or origin.live_columns):
-            node.outputs.add_copy(own.path if own else path, Source(ColumnRef(origin.ref, path)), is_record=is_record)

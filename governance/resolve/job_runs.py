@@ -9,7 +9,8 @@ from functools import partial
 from governance.jobs import NO_DATASET, Job
 from governance.model import ColumnRef, DeclaredTable, LiveTable, TableRef
 from governance.resolve.declarations import Declarations
-from governance.resolve.graph import Graph, named_by_position
+from governance.resolve.graph import Graph
+from governance.resolve.layout import named_by_position
 from governance.resolve.nodes import TableNode
 from governance.resolve.past_definitions import Definitions
 from governance.resolve.past_node import PastNode

@@ -110,7 +110,6 @@ class TableNode:
     sent: frozenset[Source] = frozenset()
     """What its SQL gives to remote functions."""
     inherited_key: tuple[str, ...] = ()
-    """Its copies of the key of the one table that it reads."""
     shape: Shape | None = None
     """As its readers see it."""
     event_arrays: dict[str, frozenset[int]] = field(default_factory=dict)

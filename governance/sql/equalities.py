@@ -42,7 +42,9 @@ def matched(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope
     equal: dict[_Column, list[_Column]] = {}
     for sides in equal_sides(joins, where, or_may_be=True):
         one, other = (_only_column(side, scope) for side in sides)
-        if one and other and one != other:
+        if one and other:
+            if one == other:  # The left side of a USING has no alias.
+                one = one._replace(alias="")
             equal.setdefault(one, []).append(other)
             equal.setdefault(other, []).append(one)
     values = {column: _value(column, scope) for column in equal}

@@ -4,15 +4,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from governance import codes as all_codes
 from governance.checks.review import review_findings
 from governance.checks.review.pair import Pair, Side
 from governance.checks.review.readers import new_readers
+from governance.checks.review.settings import loosened_settings
 from governance.codes import review as codes
 from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.codes.scan import UNTAGGED_PII
 from governance.config import Config
-from governance.config.copies import CopySettings
 from governance.config.dbt import DbtSourceUnderReview
 from governance.findings import Finding, InputError, Severity, count
 from governance.model import AnyConfiguredTable, Provenance, TableRef
@@ -23,8 +22,6 @@ from governance.sources import read_source
 from governance.workflow.check import checked
 from governance.workflow.project import load_project
 from governance.workflow.state import base_config, sources_only_in, with_state
-
-_LEVELS = ("off", "info", "warning", "error")
 
 
 def review(config: Config, state: str) -> Report:
@@ -48,7 +45,7 @@ def review(config: Config, state: str) -> Report:
             new.append(finding)
     report = apply_waivers(Report("check", "", own), _without_old_lineage_waivers(config, base.project.config))
     # By the base's settings, so that a change cannot silence the news of itself.
-    wider = (*new_readers(base.project.config, config), *_loosened(base.project.config, config))
+    wider = (*new_readers(base.project.config, config), *loosened_settings(base.project.config, config))
     loosened = apply_waivers(Report("check", "", wider), base.project.config)
     report = replace(report, findings=(*report.findings, *loosened.findings))
 
@@ -110,7 +107,7 @@ def _in_other_environments(base: Config, head: Config) -> Iterator[Finding]:
             yield from _sources_removed_from(name, base, head)
             before, after = (_on_own_sources(each, name) for each in (base, head))
             yield from review_findings(Pair(_side(before), _side(after)))
-            yield from _loosened(before, after)
+            yield from loosened_settings(before, after)
         except InputError as error:
             message = f'The environment "{name}" has changed, and could not be reviewed. {error.findings[0].message}'
             yield codes.NEW_EXEMPTION(
@@ -154,51 +151,6 @@ def _is_lint_of_side_table(finding: Finding, side: Side) -> bool:
 def _identity(finding: Finding, table: TableRef | None) -> Hashable:
     """Not its message or its line, which change with edits elsewhere."""
     return finding.code, finding.severity, table, (finding.column or "").lower(), finding.details.get("key")
-
-
-def _loosened(base: Config, head: Config) -> Iterator[Finding]:
-    """Waivers and severities that let more pass than they did."""
-    known = {(each.code, each.table, each.column) for each in base.findings.waive}
-    for index, waiver in enumerate(head.findings.waive):
-        if (waiver.code, waiver.table, waiver.column) not in known:
-            where = ".".join(filter(None, (waiver.table, waiver.column))) or "every table"
-            message = f'{waiver.code} is newly waived for {where}, because "{waiver.reason}"'
-            yield codes.NEW_EXEMPTION(message, at=head.where("findings", "waive", index))
-    for name in sorted({*base.findings.severity, *head.findings.severity}):
-        default: Severity = all_codes.by_name()[name].severity
-        old, new = (config.findings.severity.get(name, default.value) for config in (base, head))
-        if _LEVELS.index(new) < _LEVELS.index(old):
-            message = f"The severity of {name} is lowered from {old} to {new}."
-            yield codes.NEW_EXEMPTION(message, at=head.where("findings", "severity", name))
-    for index, function in enumerate(head.lineage.checked_functions):
-        if function not in base.lineage.checked_functions:
-            message = f"{function} is newly trusted to read no hidden value."
-            yield codes.NEW_EXEMPTION(message, at=head.where("lineage", "checked_functions", index))
-    for mirror in base.mirrors:
-        if mirror not in head.mirrors:
-            message = (
-                f'The mirror from "{mirror.from_}" to "{mirror.to}" has changed or gone, so its tables may lose tags.'
-            )
-            yield codes.NEW_EXEMPTION(message, at=head.where("mirrors"))
-    for change in _narrowed_copies(base.copies, head.copies):
-        yield codes.NEW_EXEMPTION(f"The search for copies {change}.", at=head.where("copies"))
-    if head.lineage.exempt_hashes and not base.lineage.exempt_hashes:
-        message = f'All hashes are newly exempt, because "{head.lineage.exempt_hashes}"'
-        yield codes.NEW_EXEMPTION(message, at=head.where("lineage", "exempt_hashes"))
-
-
-def _narrowed_copies(old: CopySettings | None, new: CopySettings | None) -> Iterator[str]:
-    """A narrower `protect` hides nothing, since a copy that may not be tagged is an error."""
-    if old is None:
-        return
-    if new is None:
-        yield "is turned off"
-        return
-    dropped = [project for project in old.projects if project not in new.projects]
-    if dropped:
-        yield f"no longer reads the jobs of {', '.join(dropped)}"
-    if new.days < old.days:
-        yield f"looks back {count(new.days, 'day')}, in place of {old.days}"
 
 
 def _headline(summary: dict[str, int]) -> str:

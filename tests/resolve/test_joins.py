@@ -23,6 +23,7 @@ SHOWING = [
     f"FROM {MEMBERS} m |> CROSS JOIN {PLACES} p |> WHERE code = postcode |> SELECT id, code x",
     f"{JOINED} ON (p.code = m.postcode AND m.id > 0) AND p.region != ''",
     f"{JOINED} {ON} OR m.id = 0",
+    f"SELECT id, p.x FROM (SELECT id, postcode x FROM {MEMBERS}) LEFT JOIN (SELECT code x FROM {PLACES}) p USING (x)",
     f"{JOINED} ON p.code = REPLACE(m.postcode, ' ', '')",
     f"SELECT id, code x FROM (SELECT id, LEFT(postcode, 4) postcode FROM {MEMBERS}) m JOIN {PLACES} p {ON}",
     f"WITH p AS (SELECT REPLACE(code, ' ', '') code FROM {PLACES}) SELECT id, code x FROM {MEMBERS} m JOIN p {ON}",
