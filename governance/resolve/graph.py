@@ -207,7 +207,8 @@ class Graph:
         yield from _untraced_inputs(node)
         for table, _ in node.scripts:
             if self._goes_by_upstreams(table):
-                yield from table.upstreams
+                # Some are there only to order the build, and may read this table.
+                yield from (ref for ref in table.upstreams if any(f"{ref.name}`" in sql for sql in table.sql))
                 continue
             found = self._declarations.mentioned_by(table)
             yield from [each.ref for each in found if each.certain or each.ref in declared]

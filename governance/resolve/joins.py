@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from governance.resolve.outputs import Outputs
-from governance.sql.values import Source, Use
+from governance.sql.values import Source
 
 
 def follow_joins(outputs: Outputs, is_hidden: Callable[[Source], bool]) -> None:
@@ -15,6 +15,4 @@ def follow_joins(outputs: Outputs, is_hidden: Callable[[Source], bool]) -> None:
             continue
         if any(source.is_same_value and is_hidden(source) for source in output.sources):
             continue
-        is_hash = bool(output.sources) and all(source.use is Use.HASHED for source in output.sources)
-        use = Use.HASHED if is_hash else Use.CONDITION
-        outputs.add_sources(output.path, frozenset(source._replace(use=use) for source in hidden))
+        outputs.add_sources(output.path, frozenset(hidden))

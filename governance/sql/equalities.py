@@ -1,22 +1,27 @@
-"""The columns that a query holds equal. Each shows the values of the others, so it takes their sources as MATCHED."""
+"""The columns that a query holds equal. Each shows the values of the others, so it takes their sources as matched."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from governance.model import TableRef
 from governance.reach import reachable
+from governance.sql import expressions
+from governance.sql.matches import as_matched, note_key
 from governance.sql.names import path_of
-from governance.sql.scopes import Context, Scope
-from governance.sql.values import CLEAN, COMPUTED, COPIED, MATCHED, Match, Source, Value, merge, record
+from governance.sql.scopes import Scope
+from governance.sql.values import CLEAN, Source, Value, merge, record
 
 
-class _Column(NamedTuple):
+class _Key(NamedTuple):
+    """A column on one side of an equality."""
+
     alias: str
     """Of its item in the FROM clause. Empty if that is not known."""
     path: tuple[str, ...]
+    member: exp.Expr | None = None
+    """The call that picks one member of its JSON."""
+    is_hashed: bool = False
 
 
 def equal_sides(
@@ -39,80 +44,95 @@ def matched(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope
     """The row of a FROM clause, given these conditions. The scope's aliases are changed to agree."""
     if scope.context.reads:
         return row
-    equal: dict[_Column, list[_Column]] = {}
-    for sides in equal_sides(joins, where, or_may_be=True):
-        one, other = (_only_column(side, scope) for side in sides)
-        if one and other:
-            if one == other:  # The left side of a USING has no alias.
-                one = one._replace(alias="")
-            equal.setdefault(one, []).append(other)
-            equal.setdefault(other, []).append(one)
-    values = {column: _value(column, scope) for column in equal}
-    for column, own in values.items():
-        scope.context.join_keys.update(source.column for source in own.sources if source.use is not MATCHED)
-        _, *others = reachable([column], equal.__getitem__)
-        shown = frozenset(_shown(values[each] for each in others))
+    equal = _equal_keys(joins, where, scope)
+    values = {key: _value(key, scope) for key in equal}
+    for key, own in values.items():
+        note_key(own, scope.context)
+        # Two keys of one table, as in COALESCE(a, b) = x, need not equal each other.
+        others = [each for each in reachable([key], equal.__getitem__) if each.alias != key.alias or each in equal[key]]
+        shown = frozenset().union(*(as_matched(values[each], is_hashed=each.is_hashed) for each in others))
         scope.context.spend(len(others) + len(shown))
-        if shown and own.fields is None:
-            row = _with_shown(row, column, shown, scope)
+        if shown and key.member:
+            scope.matched_members[key.member] = Value(shown)
+        elif shown and own.fields is None:
+            _show_outside(key, shown, scope)
+            for each in (key, *_same_as(key, own, scope)):
+                row = _with_shown(row, each, shown, scope)
     return row
 
 
-def without_matches(row: Value, context: Context) -> tuple[Value, tuple[Match, ...]]:
-    """The row less its matched sources, and those that tell anything, by the position of their field."""
-    if not context.join_keys:
-        return row, ()
-    sources = row.all_sources()
-    matches = {source for source in sources if source.use is MATCHED}
-    if not matches:
-        return row, ()
-    tables = {source.column.table for source in sources - matches} | _joined_twice(context)
-    telling = {source for source in matches if source.column.table in tables}
-    fields, found = list(row.fields or ()), []
-    for position, (name, value) in enumerate(fields):
-        own = value.all_sources()
-        if not matches.isdisjoint(own):
-            fields[position] = name, value.only((own - matches).__contains__)
-        if not telling.isdisjoint(own):
-            found.append((position, value.only(telling.__contains__)))
-    plain = Value(row.sources - matches, row.fields and tuple(fields), row.open, row.size, row.depth)
-    return plain, tuple(found)
+def _equal_keys(joins: Sequence[exp.Expr], where: exp.Expr | None, scope: Scope) -> dict[_Key, list[_Key]]:
+    equal: dict[_Key, list[_Key]] = {}
+    for left, right in equal_sides(joins, where, or_may_be=True):
+        others = list(_keys(right, scope))
+        for one in _keys(left, scope) if others else ():
+            if one in others:  # The left side of a USING has no alias.
+                one = one._replace(alias="")
+            equal.setdefault(one, []).extend(others)
+            for other in others:
+                equal.setdefault(other, []).append(one)
+    return equal
 
 
-def _joined_twice(context: Context) -> set[TableRef]:
-    """Any other table that gives the row nothing only filters it, so the row does not say whose each value is."""
-    tables = sorted(column.table for column in context.join_keys)
-    return {table for table, following in pairwise(tables) if table == following}
+def _keys(side: exp.Expr, scope: Scope) -> Iterator[_Key]:
+    """The columns whose values it is computed from, and not those that it only tests."""
+    pending: list[tuple[exp.Expr, exp.Expr | None, bool]] = [(side, None, False)]
+    while pending:
+        node, member, is_hashed = pending.pop()
+        if type(node) is exp.Column and not node.is_star:
+            yield _Key(*_place(path_of(node), scope), member, is_hashed)
+        elif not isinstance(node, exp.Query | exp.Predicate):
+            member = member or (node if expressions.is_json_call(node) else None)
+            is_hashed |= isinstance(node, expressions.HASHES)
+            pending += ((each, member, is_hashed) for each in node.iter_expressions())
 
 
-def _only_column(side: exp.Expr, scope: Scope) -> _Column | None:
-    """The one that an expression such as LOWER(x) is computed from."""
-    columns = [side] if type(side) is exp.Column else list(side.find_all(exp.Column, exp.Query))
-    if len(columns) != 1 or type(columns[0]) is not exp.Column or columns[0].is_star:
-        return None
-    first, *rest = map(str.lower, path_of(columns[0]))
+def _place(names: Sequence[str], scope: Scope) -> tuple[str, tuple[str, ...]]:
+    """The alias that a column is from, and its path there."""
+    first, *rest = map(str.lower, names)
     if first in scope.ranges:
-        return _Column(first, tuple(rest))
-    alias = next((alias for alias, row in scope.ranges.items() if row.listed(first)), "")
-    return _Column(alias, (first, *rest))
+        return first, tuple(rest)
+    return next((alias for alias, row in scope.ranges.items() if row.listed(first)), ""), (first, *rest)
 
 
-def _value(column: _Column, scope: Scope) -> Value:
-    return scope.find([column.alias, *column.path] if column.alias else list(column.path)) or CLEAN
+def _value(key: _Key, scope: Scope) -> Value:
+    return scope.find([key.alias, *key.path] if key.alias else list(key.path)) or CLEAN
 
 
-def _shown(values: Iterator[Value]) -> Iterator[Source]:
-    for value in values:
-        for column, use, element, keys, entities, *_ in value.sources:
-            if use is COPIED or use is COMPUTED or use is MATCHED:
-                yield Source(column, MATCHED, element, keys, entities)
+def _same_as(key: _Key, own: Value, scope: Scope) -> Iterable[_Key]:
+    """A CTE often keeps a column beside the tidied or renamed copy that it is joined on."""
+    if len(own.sources) != 1 or not key.alias:
+        return ()
+    [stored] = own.sources
+    if not stored.is_same_value:
+        return ()
+    fields = scope.ranges[key.alias].fields or ()
+    return [
+        _Key(key.alias, (name.lower(),))
+        for name, value in fields
+        for source in value.sources
+        if source.column == stored.column and source.is_same_value and source.keys == stored.keys
+        if (name.lower(),) != key.path
+    ]
 
 
-def _with_shown(row: Value, column: _Column, shown: frozenset[Source], scope: Scope) -> Value:
-    if column.alias:
-        scope.ranges[column.alias] = _added(scope.ranges[column.alias], column.path, shown)
+def _show_outside(key: _Key, shown: frozenset[Source], scope: Scope) -> None:
+    """A correlated subquery is joined to the query around it."""
+    if key.alias or scope.row.listed(key.path[0]):
+        return
+    for outer in scope.outwards():
+        place = _Key(*_place(key.path, outer))
+        if place.alias:
+            outer.row = _with_shown(outer.row, place, shown, outer)
+            outer.is_joined_to_subquery = True
+            return
+
+
+def _with_shown(row: Value, key: _Key, shown: frozenset[Source], scope: Scope) -> Value:
+    if key.alias:
+        scope.ranges[key.alias] = _added(scope.ranges[key.alias], key.path, shown)
     # An UNNEST of plain values has its alias for the name of its column.
-    path = column.path or (column.alias,)
+    path = key.path or (key.alias,)
     return _added(row, path, shown) if row.listed(path[0]) else row
 
 

@@ -30,6 +30,7 @@ from governance.sql.values import (
     shaped_like,
 )
 
+HASHES = (exp.MD5, exp.MD5Digest, exp.FarmFingerprint, exp.SHA, exp.SHA1Digest, exp.SHA2, exp.SHA2Digest)
 # Words that the parser takes for columns, though no schema lists them.
 _NOT_COLUMNS = frozenset(
     {"_table_suffix", "_partitiontime", "_partitiondate", "_file_name", "default", "date", "time", "datetime"}
@@ -123,14 +124,20 @@ def _column(node: exp.Column, scope: Scope) -> Value:
     return _anything(node, scope)
 
 
+def is_json_call(node: exp.Expr) -> bool:
+    """The backtick kept it from the parser's own rule."""
+    return type(node) is exp.Anonymous and node.name.startswith("`") and node.name[1:] in json_values.RULES
+
+
 def _call(node: exp.Anonymous, scope: Scope) -> Value:
     name = node.name
     if name == UNPARSED:
         return untraced.reach(node, node.expressions[0].name, scope)
     if name == WITH_EXPRESSION:
         return _with(node, scope)
-    if name.startswith("`") and name[1:] in json_values.RULES:  # The backtick kept it from the parser's own rule.
-        return json_values.result(name[1:], node, scope)
+    if is_json_call(node):
+        value = json_values.result(name[1:], node, scope)
+        return merge(value, scope.matched_members.get(node, CLEAN)) if scope.matched_members else value
     if name.upper() == "ERROR":
         return CLEAN  # It never gives a value.
     if name.upper() == "CLASSIFIER":
@@ -347,8 +354,7 @@ _RULES: dict[type, Callable[[Any, Scope], Value]] = {
     **dict.fromkeys((exp.Literal, exp.Null, exp.Identifier, exp.DataType, exp.Grouping, exp.Exists), _nothing),
     **dict.fromkeys((exp.Count, exp.CountIf, exp.ApproxDistinct, exp.Sum, exp.Avg), _count),
     **dict.fromkeys((exp.GenerateSeries, exp.GenerateDateArray, exp.GenerateTimestampArray), _generated_array),
-    **dict.fromkeys((exp.MD5, exp.MD5Digest, exp.FarmFingerprint), hashed),
-    **dict.fromkeys((exp.SHA, exp.SHA1Digest, exp.SHA2, exp.SHA2Digest), hashed),
+    **dict.fromkeys(HASHES, hashed),
     **dict.fromkeys((exp.Alias, exp.Paren, exp.IgnoreNulls, exp.RespectNulls, exp.SafeFunc), _inside),
     **dict.fromkeys((exp.Order, exp.Limit, exp.HavingMax), _inside),
     **dict.fromkeys((exp.Coalesce, exp.Distinct), _operands),

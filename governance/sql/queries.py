@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from governance.sql import counts, equalities, expressions, keys, pipes, pivots, reads, set_operations, table_functions
 from governance.sql.lexer import table_ref
+from governance.sql.matches import as_matched
 from governance.sql.names import is_star, name_of, path_of
 from governance.sql.scopes import Scope
 from governance.sql.text import is_metadata
@@ -147,6 +148,8 @@ def _select(node: exp.Select, outer: Scope) -> Value:
         scope.row = _joined(clause.this, joins, scope, where, conditions)
         scope.row = equalities.matched(scope.row, joins, where, scope)
     row = selected(node, scope)
+    if scope.is_joined_to_subquery:  # The items before that subquery have yet to see its join.
+        row = selected(node, scope)
     if scope.context.reads:
         reads.note_clauses(node, row, scope)
         return row
@@ -263,9 +266,12 @@ def shared_columns(join: exp.Join, left: Value, right: Value) -> list[Field]:
         raise Untraceable("it has a kind of join that is not supported")
     shared: list[Field] = []
     for column in join.args.get("using") or ():
-        ours = CLEAN if join.side == "RIGHT" else left.get(column.name)
-        theirs = CLEAN if join.side == "LEFT" else right.get(column.name)
-        shared.append((column.name, merge(ours or CLEAN, theirs or CLEAN)))
+        ours, theirs = (side.get(column.name) or CLEAN for side in (left, right))
+        if join.side == "RIGHT":
+            ours = Value(as_matched(ours))
+        elif join.side == "LEFT":
+            theirs = Value(as_matched(theirs))
+        shared.append((column.name, merge(ours, theirs)))
     return shared
 
 

@@ -99,6 +99,9 @@ class Scope:
     """Those of `ctes` that are value tables."""
     value_columns: dict[str, set[str]] = field(default_factory=dict)
     """By the alias of each pipe subquery, the columns that are rows of value tables. * gives their fields."""
+    matched_members: dict[exp.Expr, Value] = field(default_factory=dict)
+    """By the call that picks a member of some JSON, what a join holds equal to that member."""
+    is_joined_to_subquery: bool = False
     lengths: Value = field(default_factory=Value)
     """What the number of rows is computed from, where the FROM clause has an array like GENERATE_ARRAY(1, x)."""
 

@@ -8,10 +8,11 @@ from functools import reduce
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sql import dynamic, equalities, expressions, functions, keys, queries, routines
+from governance.sql import dynamic, expressions, functions, keys, queries, routines
 from governance.sql.assignments import parse_assignment
 from governance.sql.gaps import GapSources, with_sources
 from governance.sql.lexer import Statement, StatementKind, Target, check_size, table_ref
+from governance.sql.matches import with_telling_matches, without_matches
 from governance.sql.named_tables import tables_named
 from governance.sql.nesting import TOO_DEEP
 from governance.sql.parsing import parse
@@ -125,7 +126,7 @@ class _Script:
         gaps = []
         matches: tuple[Match, ...] = ()
         if row:
-            row, matches = equalities.without_matches(row, self._context)
+            row, matches = without_matches(row, self._context)
             matches = tuple((position, self._sources.without(value)) for position, value in matches)
             row = with_sources(row, self._spliced)
             of_statements = self._tables.gap_sources.get(target, frozenset())
@@ -137,13 +138,14 @@ class _Script:
         for gap in self._sources.gaps_in(self._exported):
             # Without schemas the columns may be out of line, but it is still seen that they are exported.
             gaps.append(gap._replace(escapes=not (gap.needs_schema and exported)))
+        sent = self._sources.without(Value(self._context.row_counts | self._context.sent)).sources
         return Trace(
             row,
             gaps=tuple(dict.fromkeys([*gaps, *self._escapes])),
             unseen_functions=tuple(ref for ref in self._context.unseen_functions if UNKNOWN not in str(ref)),
             untraced_expressions=tuple(dict.fromkeys(self._context.untraced_expressions)),
-            exported=exported,
-            sent=self._sources.without(Value(self._context.row_counts | self._context.sent)).sources,
+            exported=with_telling_matches(exported, self._context),
+            sent=with_telling_matches(sent, self._context),
             matches=matches,
         )
 

@@ -32,12 +32,13 @@ class Use(StrEnum):
     CONDITION = "condition"
     """It only chooses between other values, as in CASE WHEN."""
     MATCHED = "matched"
-    """A join holds it equal to the value. A finished trace keeps these apart, as they count only if they are hidden."""
+    """A join holds it equal to the value. No finished trace has this, or the next."""
+    MATCHED_HASH = "matched hash"
     UNTRACED = "untraced"
     """It is in reach of an expression that cannot be traced, which may or may not use it."""
 
 
-COPIED, COMPUTED, MATCHED = Use.COPIED, Use.COMPUTED, Use.MATCHED
+COPIED, COMPUTED = Use.COPIED, Use.COMPUTED
 """For work on every source. Looking a member up on its class is several times slower."""
 UNBOUND = 0
 MIXED = -1
@@ -68,7 +69,7 @@ class Source(NamedTuple):
 
 Field = tuple[str, "Value"]
 Match = tuple[int, "Value"]
-"""The position of a field in a row, and its MATCHED sources."""
+"""The position of a field in a row, and the sources that joins hold equal to it."""
 
 
 @dataclass(slots=True)
@@ -229,7 +230,7 @@ def as_condition(values: Iterable[Value]) -> Value:
 
 
 def as_hash(value: Value) -> Value:
-    sources = {_used_as(Use.HASHED, source) for source in value.all_sources()}
+    sources = set(map(_hashed, value.all_sources()))
     # A test of what is hashed anyway, as in MD5(IF(x = '', NULL, x)), adds nothing.
     hashed = {(each.column, each.keys, each.entities) for each in sources if each.use is Use.HASHED}
     tests = {
@@ -289,6 +290,10 @@ def shaped_like(value: Value, shape: Value) -> Value:
 
 def _used_as(use: Use, source: Source) -> Source:
     return Source(source.column, use, *source[2:-1]) if source.use in (COPIED, COMPUTED) else source
+
+
+def _hashed(source: Source) -> Source:
+    return source._replace(use=Use.MATCHED_HASH) if source.use is Use.MATCHED else _used_as(Use.HASHED, source)
 
 
 def _within(source: Source, name: str) -> Source:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sql import dynamic, expressions, keys, queries
+from governance.sql import dynamic, equalities, expressions, keys, queries
 from governance.sql.gaps import with_sources
 from governance.sql.lexer import FLAGS, Statement, Target, table_ref
 from governance.sql.scopes import Context, Scope
@@ -103,7 +103,9 @@ class Tables:
             raise Untraceable("it has a kind of statement that is not supported")
         queries.add_from(node.this, scope)
         if node.args.get("from_"):
-            queries.add_from(node.args["from_"].this, scope)
+            item = node.args["from_"].this
+            queries.add_from(item, scope)
+            scope.row = equalities.matched(scope.row, item.args.get("joins") or (), node.args.get("where"), scope)
         return self._assign(node.this, target, node.expressions, scope)
 
     def _rename_columns(self, statement: Statement, target: Target) -> list[Value]:
@@ -164,6 +166,7 @@ class Tables:
         queries.add_from(node.args["using"], source_only)
         both = Scope(self.context, scope, ranges=dict(source_only.ranges), row=source_only.row)
         queries.add_from(node.this, both)
+        both.row = equalities.matched(both.row, (), node.args.get("on"), both)
         rows = []
         for when in node.args["whens"].expressions:
             action = when.args["then"]

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 import pytest
 
 from governance import api
-from support.estate import QUICK
+from support.estate import QUICK, action, rule
 from support.pipelines import graph
 
 TAG_TITLE = "Personal data/Hidden"
@@ -244,3 +244,16 @@ def test_check_plan_scan_explain_inventory_and_emit_agree_on_every_column(seed, 
     assert {place for place in stored if after.get(place) == "protected"} == hidden & stored
     assert exposed <= readable and bool(exposed) == bool(readable)
     assert explained(pipeline.tables) == expected
+
+
+def test_check_follows_a_backup_that_runs_before_the_table_that_it_copies(estate, write):
+    raw, table, backup = "acme.raw.members", "acme.marts.people", "acme.marts.backup"
+    first = [action(name)["target"] for name in (raw, backup)]
+    tables = [
+        action(table, type="table", query=f"SELECT id, email FROM `{raw}`", dependencyTargets=first),
+        action(backup, type="table", query=f"SELECT * FROM `{table}`"),
+    ]
+    estate.pipeline()
+    write("graph.json", graph(tables=tables, declarations=[action(raw)]))
+    estate.configure(rule(raw, hidden=True))
+    assert "3 hidden columns" in estate.run("check").stdout

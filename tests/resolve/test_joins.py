@@ -8,6 +8,7 @@ from support.estate import PEOPLE, action, rule
 MEMBERS, PLACES, ORDERS, OUT = "acme.raw.members", "acme.ref.places", "acme.raw.orders", "acme.marts.out"
 ON = "ON p.code = m.postcode"
 JOINED = f"SELECT m.id, p.code x FROM {MEMBERS} m JOIN {PLACES} p"
+MEMBER_A = "JSON_VALUE(p.code, '$.a')"
 ORDERED = f"FROM {ORDERS} o JOIN {MEMBERS} m ON m.id = o.member_id"
 
 SHOWING = [
@@ -23,6 +24,12 @@ SHOWING = [
     f"FROM {MEMBERS} m |> CROSS JOIN {PLACES} p |> WHERE code = postcode |> SELECT id, code x",
     f"{JOINED} ON (p.code = m.postcode AND m.id > 0) AND p.region != ''",
     f"{JOINED} {ON} OR m.id = 0",
+    f"{JOINED} ON COALESCE(p.code, p.region) = m.postcode",
+    f"{JOINED} ON p.code = COALESCE(m.postcode, CAST(m.id AS STRING))",
+    f"WITH p AS (SELECT *, UPPER(code) k FROM {PLACES}) SELECT id, code x FROM {MEMBERS} JOIN p ON k = postcode",
+    f"SELECT id, x FROM (SELECT code x FROM {PLACES}) LEFT JOIN (SELECT id, postcode x FROM {MEMBERS}) USING (x)",
+    f"SELECT p.code x, (SELECT MAX(m.id) FROM {MEMBERS} m WHERE m.postcode = p.code) id FROM {PLACES} p",
+    f"SELECT m.id, JSON_VALUE(p.code, '$.a') x FROM {MEMBERS} m JOIN {PLACES} p ON {MEMBER_A} = m.postcode",
     f"SELECT id, p.x FROM (SELECT id, postcode x FROM {MEMBERS}) LEFT JOIN (SELECT code x FROM {PLACES}) p USING (x)",
     f"{JOINED} ON p.code = REPLACE(m.postcode, ' ', '')",
     f"SELECT id, code x FROM (SELECT id, LEFT(postcode, 4) postcode FROM {MEMBERS}) m JOIN {PLACES} p {ON}",
@@ -33,6 +40,10 @@ SHOWING = [
     f"SELECT id, p.* FROM {MEMBERS} m JOIN (SELECT code x FROM {PLACES}) p ON p.x = m.postcode",
 ]
 NOT_SHOWING = [
+    f"SELECT m.id, JSON_VALUE(p.code, '$.b') x FROM {MEMBERS} m JOIN {PLACES} p ON {MEMBER_A} = m.postcode",
+    f"{JOINED} ON p.code = IF(m.postcode IS NULL, 'a', 'b')",
+    f"SELECT m.id, CAST(m.id AS STRING) x FROM {MEMBERS} m JOIN {PLACES} p ON p.code = COALESCE(m.postcode, m.id)",
+    f"SELECT (SELECT COUNT(*) FROM {MEMBERS} m WHERE m.postcode = p.code) id, p.code x FROM {PLACES} p",
     f"SELECT m.id, p.region x FROM {MEMBERS} m JOIN {PLACES} p {ON}",
     f"SELECT 1 id, p.code x FROM {PLACES} p JOIN {MEMBERS} m {ON}",
     f"SELECT m.id, p.code x FROM {MEMBERS} m JOIN {PLACES} p ON p.code != m.postcode",
@@ -65,15 +76,37 @@ def test_the_other_side_of_a_join_on_a_hidden_column(shop, sql):
     assert ("lineage-condition" in outcome.codes) == (sql in SHOWING)
 
 
-def test_an_export_of_the_other_side(shop):
-    export = action("acme.ops.job", queries=[f"EXPORT DATA OPTIONS (uri = 'gs://b/*') AS {JOINED} {ON}"])
-    assert synced(shop, operations=[export], declarations=[MEMBERS]).errors == {"lineage-export"}
+def scripted(shop, sql):
+    return synced(shop, operations=[action("acme.ops.job", queries=[sql])], declarations=[MEMBERS])
+
+
+@pytest.mark.parametrize(("items", "errors"), [("m.id, p.code", {"lineage-export"}), ("p.code", set())])
+def test_an_export_of_the_other_side(shop, items, errors):
+    query = f"SELECT {items} FROM {MEMBERS} m JOIN {PLACES} p {ON}"
+    assert scripted(shop, f"EXPORT DATA OPTIONS (uri = 'gs://b/*') AS {query}").errors == errors
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"UPDATE {OUT} o SET x = p.code FROM {MEMBERS} m JOIN {PLACES} p {ON} WHERE o.id = m.id",
+        f"MERGE {OUT} o USING ({JOINED} {ON}) s ON o.id = s.id WHEN MATCHED THEN UPDATE SET x = s.x",
+    ],
+)
+def test_a_join_in_an_update(shop, sql):
+    assert (scripted(shop, sql).status, list(shop.bigquery.tags(OUT))) == (0, ["x"])
+
+
+@pytest.mark.parametrize(("lineage", "tagged"), [({}, ["x"]), ({"exempt_hashes": "All are salted."}, [])])
+def test_a_join_on_a_hash(shop, lineage, tagged):
+    shop.pipeline({OUT: f"{JOINED} ON p.code = TO_HEX(SHA256(m.postcode))"})
+    shop.configure(rule(MEMBERS, "postcode", hidden=True), lineage=lineage)
+    assert (shop.run("sync").status, list(shop.bigquery.tags(OUT))) == (0, tagged)
 
 
 def test_a_join_says_nothing_of_a_script_s_other_statements(shop):
     script = f"CREATE TEMP TABLE t AS {JOINED} {ON}; CREATE TABLE {OUT} AS SELECT 1 id, code x FROM {PLACES}"
-    outcome = synced(shop, operations=[action("acme.ops.job", queries=[script])], declarations=[MEMBERS])
-    assert (outcome.status, shop.bigquery.tags(OUT)) == (0, {})
+    assert (scripted(shop, script).status, shop.bigquery.tags(OUT)) == (0, {})
 
 
 def test_an_analyst_s_join_on_a_hidden_column(estate):
