@@ -9,7 +9,7 @@ from governance.reach import reachable
 from governance.sql import expressions
 from governance.sql.matches import as_matched, note_key
 from governance.sql.names import path_of
-from governance.sql.scopes import Scope
+from governance.sql.scopes import Member, Scope
 from governance.sql.values import CLEAN, Source, Value, merge, record
 
 
@@ -19,8 +19,8 @@ class _Key(NamedTuple):
     alias: str
     """Of its item in the FROM clause. Empty if that is not known."""
     path: tuple[str, ...]
-    member: exp.Expr | None = None
-    """The call that picks one member of its JSON."""
+    member: Member | None = None
+    """What picks one member of its JSON."""
     is_hashed: bool = False
 
 
@@ -80,11 +80,18 @@ def _keys(side: exp.Expr, scope: Scope) -> Iterator[_Key]:
     while pending:
         node, member, is_hashed = pending.pop()
         if type(node) is exp.Column and not node.is_star:
-            yield _Key(*_place(path_of(node), scope), member, is_hashed)
+            names = path_of(node)
+            yield _Key(*_place(names, scope), member or _dotted_member(names, scope), is_hashed)
         elif not isinstance(node, exp.Query | exp.Predicate):
             member = member or (node if expressions.is_json_call(node) else None)
             is_hashed |= isinstance(node, expressions.HASHES)
             pending += ((each, member, is_hashed) for each in node.iter_expressions())
+
+
+def _dotted_member(names: list[str], scope: Scope) -> Member | None:
+    """As in payload.postcode, where payload is JSON and not a record."""
+    around = scope.find(names[:-1]) if len(names) > 1 else None
+    return tuple(names) if around and around.fields is None and not around.open else None
 
 
 def _place(names: Sequence[str], scope: Scope) -> tuple[str, tuple[str, ...]]:

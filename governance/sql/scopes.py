@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from sqlglot import exp
 
 MAX_STEPS = 2_000_000
+
+Member = Hashable
+"""The call, or the dotted name, that picks one member of some JSON."""
 
 
 class TraceGap(NamedTuple):
@@ -99,8 +102,8 @@ class Scope:
     """Those of `ctes` that are value tables."""
     value_columns: dict[str, set[str]] = field(default_factory=dict)
     """By the alias of each pipe subquery, the columns that are rows of value tables. * gives their fields."""
-    matched_members: dict[exp.Expr, Value] = field(default_factory=dict)
-    """By the call that picks a member of some JSON, what a join holds equal to that member."""
+    matched_members: dict[Member, Value] = field(default_factory=dict)
+    """By what picks a member of some JSON, what a join holds equal to that member."""
     is_joined_to_subquery: bool = False
     lengths: Value = field(default_factory=Value)
     """What the number of rows is computed from, where the FROM clause has an array like GENERATE_ARRAY(1, x)."""

@@ -116,3 +116,11 @@ def test_an_analyst_s_join_on_a_hidden_column(estate):
     estate.pipeline(declarations=[PEOPLE])
     estate.configure(rule(PEOPLE, hidden=True), copies={"projects": ["acme"], "protect": ["acme.scratch"]})
     assert (estate.run("sync").status, list(estate.bigquery.tags("acme.scratch.c"))) == (0, ["address"])
+
+
+@pytest.mark.parametrize(("member", "tagged"), [("e.payload.postcode", ["x"]), ("e.payload.page", [])])
+def test_a_join_on_a_member_of_a_json_column(shop, member, tagged):
+    shop.make("acme.raw.events", columns={"payload": "JSON"})
+    joined = f"acme.raw.events e JOIN {MEMBERS} m ON STRING(e.payload.postcode) = m.postcode"
+    outcome = synced(shop, {OUT: f"SELECT m.id, STRING({member}) x FROM {joined}"})
+    assert (outcome.status, list(shop.bigquery.tags(OUT))) == (0, tagged)
