@@ -13,15 +13,15 @@ from governance.sql.values import Use, Value, as_condition, computed, merge
 _TESTS = (exp.Predicate, exp.Not, exp.And, exp.Or, exp.RegexpLike, exp.StartsWith, exp.EndsWith, exp.Contains)
 _NULL_BY_VALUE = (exp.Nullif, exp.And, exp.Or)
 """Whether these give NULL depends on their operands' values."""
-_COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
+COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
 _SUMS = (exp.Sum, exp.Avg)
-_MAY_MAKE_FLAG = (exp.If, exp.Case, exp.Paren, exp.Coalesce, exp.Cast, exp.Sub, exp.Window, *_TESTS, *_COUNTS, *_SUMS)
+_MAY_MAKE_FLAG = (exp.If, exp.Case, exp.Paren, exp.Coalesce, exp.Cast, exp.Sub, exp.Window, *_TESTS, *COUNTS, *_SUMS)
 """Any other select item is passed over, for speed."""
 
 
 def is_count(node: exp.Expr, scope: Scope) -> bool:
     """A SUM of flags is a COUNTIF, and their AVG is one count over another."""
-    if isinstance(node, _COUNTS):
+    if isinstance(node, COUNTS):
         return True
     return isinstance(node, _SUMS) and all(_is_flag(term, scope) for term in _terms(node.this))
 
@@ -113,7 +113,7 @@ def _is_flag(expression: exp.Expr, scope: Scope) -> bool:
             pending += node.iter_expressions()
         elif isinstance(node, (exp.Cast, exp.Nullif, exp.Window)):
             pending.append(node.this)
-        elif isinstance(node, (*_COUNTS, *_SUMS)):
+        elif isinstance(node, (*COUNTS, *_SUMS)):
             if scope.lengths.sources or not is_count(node, scope):
                 return False
         elif isinstance(node, exp.Sub) and _is_number(node.this, (1,)):

@@ -53,7 +53,7 @@ def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
 
 
 def named(path: list[str], scope: Scope) -> Value:
-    value = scope.find(path) or find(path, scope)
+    value = find(path, scope)
     if scope.matched_members:
         value = merge(value, scope.matched_members.get(tuple(path), CLEAN))
     scope.context.spend(value.size + len(value.sources))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sqlglot import exp
 
-from governance.sql import expressions, queries
+from governance.sql import counts, expressions, queries
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, ROWS, Source, Value, computed, record
 
@@ -26,11 +26,10 @@ def all_in(node: exp.Expr, scope: Scope) -> Value:
         if isinstance(each, exp.Exists):
             queries.rows(each.this, scope)
             parts.append(_NUMBER_OF_ROWS)
-        elif isinstance(each, exp.Count) and isinstance(each.this, exp.Star):
+        elif isinstance(each, counts.COUNTS):
             parts.append(_NUMBER_OF_ROWS)
-        elif isinstance(each, exp.Count | exp.CountIf | exp.ApproxDistinct):
-            parts.append(_NUMBER_OF_ROWS)
-            pending += each.iter_expressions()
+            if not isinstance(each.this, exp.Star):
+                pending += each.iter_expressions()
         elif is_structural(each):
             parts.append(expressions.evaluate(each, scope))
         else:
