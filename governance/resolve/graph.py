@@ -13,16 +13,17 @@ from governance.reach import reachable
 from governance.resolve.access import own_access
 from governance.resolve.ahead import trace_ahead
 from governance.resolve.declarations import Declarations
-from governance.resolve.layout import inherited_key, named_by_position, place_rows, shape_of
+from governance.resolve.layout import named_by_position, place_rows, shape_of
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.outputs import Outputs
 from governance.resolve.reader import Offline, TableReader
+from governance.resolve.row_keys import row_keys
 from governance.resolve.shards import is_wildcard
 from governance.sql.recordings import Lookups, Request
 from governance.sql.scopes import Reads, TraceGap
 from governance.sql.set_up import Surroundings
-from governance.sql.shapes import Shape, function_row
-from governance.sql.text import trained_models
+from governance.sql.shapes import RowKey, Shape, function_row
+from governance.sql.text import may_count, trained_models
 from governance.sql.traces import Trace
 from governance.sql.values import ANY_COLUMNS, Merge, Untraceable, Value, merge
 from governance.sql.worker import Job
@@ -125,8 +126,8 @@ class Graph:
             tables = {each: self._shape(each) for each in (ref, *self._needs[ref])}
             routines = self._declarations.routines.reached_from((sql, request.home) for sql in request.sql)
             functions = {each: self._shape(self._functions[each]) for each in routines if each in self._functions}
-            primary_keys = {each: self._primary_key(each) for each in tables}
-            jobs.append(Job(request, tables, functions, routines, primary_keys))
+            keys = {each: self._row_keys(each) for each in tables} if any(map(may_count, request.sql)) else {}
+            jobs.append(Job(request, tables, functions, routines, keys))
         return jobs
 
     def _draft_columns(self, ref: TableRef) -> None:
@@ -240,7 +241,6 @@ class Graph:
         live_trace = next((trace for table, trace in traces if table is node.live_definition), None)
         try:
             place_rows(node, rows, self.nodes)
-            node.inherited_key = inherited_key(node, self._primary_key)
             if live_trace and live_trace.row and not live_trace.gaps and (len(rows) > 1 or node.copies):
                 node.served = Outputs()
                 node.served.add_row(live_trace.row, node.live, node.declared)
@@ -281,7 +281,7 @@ class Graph:
         def function(ref: TableRef) -> Shape | None:
             return read(self._functions[ref]) if ref in self._functions else None
 
-        lookups = Lookups(read, function, self._declarations.routines.definition, self._primary_key)
+        lookups = Lookups(read, function, self._declarations.routines.definition, self._row_keys)
         return self._tracer.trace(request, lookups)
 
     def trace(
@@ -309,7 +309,7 @@ class Graph:
             home=home,
             table_function=function,
             routine=routine,
-            primary_key=self._primary_key,
+            row_keys=self._row_keys,
             within=within,
             reads=reads,
             merge_branches=merge_branches,
@@ -334,10 +334,12 @@ class Graph:
     def row(self, ref: TableRef) -> Value:
         return self._shape(ref).row
 
-    def _primary_key(self, ref: TableRef) -> tuple[str, ...]:
-        node = self.nodes.get(ref)
-        table = self._declarations.declared(node.table if node else ref, exists=True)
-        return (table.primary_key if table else None) or (node.inherited_key if node else ())
+    def _row_keys(self, ref: TableRef) -> tuple[RowKey, ...]:
+        return row_keys(ref, self.nodes, self._declared_key)
+
+    def _declared_key(self, ref: TableRef) -> tuple[str, ...]:
+        table = self._declarations.declared(ref, exists=True)
+        return (table.primary_key or table.inferred_primary_key or ()) if table else ()
 
     def _shape(self, ref: TableRef) -> Shape:
         node = self.nodes.get(ref)

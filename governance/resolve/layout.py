@@ -1,8 +1,8 @@
 """From what a table's SQL gives to its columns, and to how its readers see it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from governance.model import ColumnRef, LiveTable, TableRef
+from governance.model import ColumnRef, LiveTable
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.shards import is_wildcard
 from governance.sql.scopes import TraceGap
@@ -12,7 +12,7 @@ from governance.sql.values import Source, Value, record
 
 
 def place_rows(node: TableNode, rows: Iterable[Value], nodes: Nodes) -> None:
-    node.shape = None
+    node.shape = node.row_keys = None
     for row in rows:
         node.outputs.add_row(row, node.live, node.declared)
     for ref in node.copies:
@@ -21,18 +21,6 @@ def place_rows(node: TableNode, rows: Iterable[Value], nodes: Nodes) -> None:
         node.outputs.is_complete = any(nodes[ref].live for ref in node.copies)
     if node.gaps:
         node.outputs.is_complete = False
-
-
-def inherited_key(node: TableNode, key_of: Callable[[TableRef], tuple[str, ...]]) -> tuple[str, ...]:
-    """Its copies of the key of the one table that it reads."""
-    inputs = [ref for ref in node.reads if ref != node.ref]
-    if len(inputs) != 1:
-        return ()
-    key = node.outputs.copies_of(inputs[0], key_of(inputs[0]))
-    # Joined to itself, a table may give one side's key beside the other side's values.
-    if key and any("join" in sql.lower() for table, _ in node.scripts for sql in table.sql):
-        return ()
-    return key
 
 
 def named_by_position(trace: Trace, row: Value, view: LiveTable) -> Trace:

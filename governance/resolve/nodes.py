@@ -27,7 +27,7 @@ from governance.reach import reachable
 from governance.resolve.outputs import OutputColumn, Outputs
 from governance.resolve.shards import is_wildcard
 from governance.sql.scopes import TraceGap
-from governance.sql.shapes import Shape
+from governance.sql.shapes import RowKey, Shape
 from governance.sql.values import Source, Use
 
 
@@ -109,7 +109,8 @@ class TableNode:
     unseen_functions: list[TableRef] = field(default_factory=list)
     sent: frozenset[Source] = frozenset()
     """What its SQL gives to remote functions."""
-    inherited_key: tuple[str, ...] = ()
+    row_keys: tuple[RowKey, ...] | None = None
+    """None until a query asks."""
     shape: Shape | None = None
     """As its readers see it."""
     event_arrays: dict[str, frozenset[int]] = field(default_factory=dict)

@@ -10,7 +10,7 @@ from operator import itemgetter
 from sys import intern
 from typing import NamedTuple
 
-from governance.model import ColumnRef, DeclaredTable, LiveTable, TableRef
+from governance.model import ColumnRef, DeclaredTable, LiveTable
 from governance.sql.values import Field, Match, Source, Value, computed, record, table_row
 
 
@@ -66,19 +66,6 @@ class Outputs:
         """Those of one of these columns, less any in its own table."""
         output = self.columns.get(column.path)
         return [source for source in output.sources if source.column.table != column.table] if output else []
-
-    def copies_of(self, table: TableRef, paths: Iterable[str]) -> tuple[str, ...]:
-        """A copy of each of these columns, or else nothing."""
-        copies = [self._copy_of(table, path.lower()) for path in paths]
-        return tuple(copies) if all(copies) else ()
-
-    def _copy_of(self, table: TableRef, key: str) -> str:
-        for path, sources in self.columns.values():
-            if len(sources) == 1:
-                [source] = sources
-                if source.is_same_value and source.column.table == table and source.column.path.lower() == key:
-                    return path
-        return ""
 
     def _place(self, value: Value, shape: Value, prefix: str) -> None:
         fields = _with_names(value.fields or (), is_nested=bool(prefix))

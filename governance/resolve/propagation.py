@@ -60,7 +60,7 @@ class Propagation:
         if not starts and not any(self.nodes[ref].flows or self.nodes[ref].event_arrays for ref in node.inputs):
             return False
         if node.outputs.matched:
-            follow_joins(node.outputs, lambda source: any(self._carried_by(source)))
+            follow_joins(node.outputs, self._carried_by, self.tag_order)
         changed = False
         for key, path in self._in_reach(node, starts):
             flow = self._inflow(node, key)

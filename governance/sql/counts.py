@@ -33,11 +33,10 @@ def _terms(total: exp.Expr) -> Iterable[exp.Expr]:
 
 def result(count: exp.Expr, scope: Scope) -> Value:
     """Where each group has one row of a table, to count under a condition is to test that row."""
-    tables = groups.tables_by_row(count, scope) if _is_conditional(count, scope) else set()
-    if not tables:
+    keys = groups.grouped_keys(count, scope) if _is_conditional(count, scope) else []
+    if not keys:
         return scope.lengths
-    tests = frozenset(source for source in _tested(count, scope).sources if source.column.table in tables)
-    return merge(scope.lengths, Value(tests))
+    return merge(scope.lengths, groups.of_one_row(_tested(count, scope), keys))
 
 
 def _is_conditional(count: exp.Expr, scope: Scope) -> bool:

@@ -1,27 +1,36 @@
 """The columns that a query holds equal. Each shows the values of the others, so it takes their sources as matched."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from governance.reach import reachable
-from governance.sql import expressions
+from governance.sql import expressions, json_values
+from governance.sql.homes import Home, certain_home, likely_home
 from governance.sql.matches import as_matched, note_key
-from governance.sql.names import path_of
-from governance.sql.scopes import Member, Scope
-from governance.sql.values import CLEAN, Source, Value, merge, record
+from governance.sql.names import PSEUDO_COLUMNS, path_of
+from governance.sql.scopes import Scope
+from governance.sql.values import Source, Value, merge, record
+
+_Path = tuple[str, ...]
 
 
 class _Key(NamedTuple):
     """A column on one side of an equality."""
 
-    alias: str
-    """Of its item in the FROM clause. Empty if that is not known."""
-    path: tuple[str, ...]
-    member: Member | None = None
-    """What picks one member of its JSON."""
+    home: Home
+    member: _Path = ()
+    """Within its JSON."""
     is_hashed: bool = False
+
+
+class _Named(NamedTuple):
+    """The same, as the query writes it."""
+
+    names: _Path
+    member: _Path
+    is_hashed: bool
 
 
 def equal_sides(
@@ -30,7 +39,7 @@ def equal_sides(
     """With `or_may_be`, those under an OR too."""
     for join in joins:
         for name in join.args.get("using") or ():
-            yield exp.column(name.name), exp.column(name.name, join.this.alias_or_name)
+            yield exp.column(name.name), exp.column(name.name, join.this.alias_or_name or None)
     pending = list(filter(None, (where, *(join.args.get("on") for join in joins))))
     while pending:
         test = pending.pop()
@@ -49,107 +58,122 @@ def matched(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope
     for key, own in values.items():
         note_key(own, scope.context)
         # Two keys of one table, as in COALESCE(a, b) = x, need not equal each other.
-        others = [each for each in reachable([key], equal.__getitem__) if each.alias != key.alias or each in equal[key]]
-        shown = frozenset().union(*(as_matched(values[each], is_hashed=each.is_hashed) for each in others))
-        scope.context.spend(len(others) + len(shown))
-        if shown and key.member:
-            scope.matched_members[key.member] = Value(shown)
-        elif shown and own.fields is None:
-            _show_outside(key, shown, scope)
-            for each in (key, *_same_as(key, own, scope)):
-                row = _with_shown(row, each, shown, scope)
+        reached = reachable([key], equal.__getitem__)
+        others = [each for each in reached if not each.home.is_beside(key.home) or each in equal[key]]
+        shown = Value(frozenset().union(*(as_matched(values[each], is_hashed=each.is_hashed) for each in others)))
+        scope.context.spend(len(others) + len(shown.sources))
+        if not shown.sources or own.fields is not None:
+            continue
+        owner = key.home.scope(scope)
+        if owner is scope:
+            row = _with_shown(row, key, own, shown, scope)
+        else:  # A correlated subquery is joined to the query around it.
+            owner.row = _with_shown(owner.row, key, own, shown, owner)
+            owner.is_joined_to_subquery = True
     return row
 
 
 def _equal_keys(joins: Sequence[exp.Expr], where: exp.Expr | None, scope: Scope) -> dict[_Key, list[_Key]]:
     equal: dict[_Key, list[_Key]] = {}
-    for left, right in equal_sides(joins, where, or_may_be=True):
-        others = list(_keys(right, scope))
-        for one in _keys(left, scope) if others else ():
-            if one in others:  # The left side of a USING has no alias.
-                one = one._replace(alias="")
+    for sides in equal_sides(joins, where, or_may_be=True):
+        right = list(_columns(sides[1]))
+        left = list(_columns(sides[0])) if right else []
+        if not left:
+            continue
+        others = _keys(right, _certain_homes(left, scope) if left != right else [], scope)
+        for one in _keys(left, [each.home for each in others], scope):
             equal.setdefault(one, []).extend(others)
             for other in others:
                 equal.setdefault(other, []).append(one)
     return equal
 
 
-def _keys(side: exp.Expr, scope: Scope) -> Iterator[_Key]:
-    """The columns whose values it is computed from, and not those that it only tests."""
-    pending: list[tuple[exp.Expr, exp.Expr | None, bool]] = [(side, None, False)]
+def _columns(side: exp.Expr) -> Iterator[_Named]:
+    """Those whose values it is computed from, and not those that it only tests."""
+    pending: list[tuple[exp.Expr, _Path, bool]] = [(side, (), False)]
     while pending:
         node, member, is_hashed = pending.pop()
         if type(node) is exp.Column and not node.is_star:
-            names = path_of(node)
-            yield _Key(*_place(names, scope), member or _dotted_member(names, scope), is_hashed)
+            yield _Named(tuple(map(str.lower, path_of(node))), member, is_hashed)
         elif not isinstance(node, exp.Query | exp.Predicate):
-            member = member or (node if expressions.is_json_call(node) else None)
+            member = json_values.member_of_operand(node, member)
             is_hashed |= isinstance(node, expressions.HASHES)
             pending += ((each, member, is_hashed) for each in node.iter_expressions())
 
 
-def _dotted_member(names: list[str], scope: Scope) -> Member | None:
-    """As in payload.postcode, where payload is JSON and not a record."""
-    around = scope.find(names[:-1]) if len(names) > 1 else None
-    return tuple(names) if around and around.fields is None and not around.open else None
+def _certain_homes(columns: list[_Named], scope: Scope) -> list[Home]:
+    return list(filter(None, (certain_home(each.names, scope) for each in columns)))
 
 
-def _place(names: Sequence[str], scope: Scope) -> tuple[str, tuple[str, ...]]:
-    """The alias that a column is from, and its path there."""
-    first, *rest = map(str.lower, names)
-    if first in scope.ranges:
-        return first, tuple(rest)
-    return next((alias for alias, row in scope.ranges.items() if row.listed(first)), ""), (first, *rest)
+def _keys(columns: list[_Named], opposite: list[Home], scope: Scope) -> list[_Key]:
+    return [_Key(likely_home(names, scope, opposite), member, is_hashed) for names, member, is_hashed in columns]
 
 
 def _value(key: _Key, scope: Scope) -> Value:
-    return scope.find([key.alias, *key.path] if key.alias else list(key.path)) or CLEAN
+    value = key.home.value(scope)
+    for name in key.member:
+        if value.json or value.fields:
+            value = value.get(name) or value
+    return value
 
 
-def _same_as(key: _Key, own: Value, scope: Scope) -> Iterable[_Key]:
+def _with_shown(row: Value, key: _Key, own: Value, shown: Value, scope: Scope) -> Value:
+    _, aliases, path = key.home
+    if len(aliases) != 1:
+        scope.matched_names |= {(alias, *path): shown for alias in aliases}
+        return _added(row, path, key.member, shown) if aliases or row.listed(path[0]) else row
+    [alias] = aliases
+    row = _in_item(row, alias, path, key.member, shown, scope)
+    for name in () if key.member else _same_as(own, scope.ranges[alias]):
+        if not scope.ranges[alias].listed(name):  # A star may or may not give it.
+            scope.matched_names |= {(alias, name): shown, (name,): shown}
+        elif (name,) != path:
+            row = _in_item(row, alias, (name,), (), shown, scope)
+    return row
+
+
+def _same_as(key: Value, item: Value) -> Iterator[str]:
     """A CTE often keeps a column beside the tidied or renamed copy that it is joined on."""
-    if len(own.sources) != 1 or not key.alias:
-        return ()
-    [stored] = own.sources
-    if not stored.is_same_value:
-        return ()
-    fields = scope.ranges[key.alias].fields or ()
-    return [
-        _Key(key.alias, (name.lower(),))
-        for name, value in fields
-        for source in value.sources
-        if source.column == stored.column and source.is_same_value and source.keys == stored.keys
-        if (name.lower(),) != key.path
-    ]
-
-
-def _show_outside(key: _Key, shown: frozenset[Source], scope: Scope) -> None:
-    """A correlated subquery is joined to the query around it."""
-    if key.alias or scope.row.listed(key.path[0]):
+    if len(key.sources) != 1:
         return
-    for outer in scope.outwards():
-        place = _Key(*_place(key.path, outer))
-        if place.alias:
-            outer.row = _with_shown(outer.row, place, shown, outer)
-            outer.is_joined_to_subquery = True
-            return
+    [stored] = key.sources
+    if not stored.is_same_value:
+        return
+    name = stored.column.path.lower()
+    unlisted = [(name, item.unlisted(name))] if item.open and not item.listed(name) else []
+    for name, value in (*(item.fields or ()), *unlisted):
+        if any(_is_same_column(source, stored) for source in value.sources):
+            yield name.lower()
 
 
-def _with_shown(row: Value, key: _Key, shown: frozenset[Source], scope: Scope) -> Value:
-    if key.alias:
-        scope.ranges[key.alias] = _added(scope.ranges[key.alias], key.path, shown)
-    # An UNNEST of plain values has its alias for the name of its column.
-    path = key.path or (key.alias,)
-    return _added(row, path, shown) if row.listed(path[0]) else row
+def _is_same_column(source: Source, stored: Source) -> bool:
+    is_named_alike = (
+        source.column.table == stored.column.table and source.column.path.lower() == stored.column.path.lower()
+    )
+    return is_named_alike and source.is_same_value and source.keys == stored.keys
 
 
-def _added(value: Value, path: tuple[str, ...], shown: frozenset[Source]) -> Value:
-    if not path:
-        return merge(value, Value(shown))
+def _in_item(row: Value, alias: str, path: _Path, member: _Path, shown: Value, scope: Scope) -> Value:
+    """Add to a column of one item of the FROM clause, and to the same column of the whole row."""
+    item = scope.ranges[alias] = _added(scope.ranges[alias], path, member, shown)
+    name, *rest = path or (alias,)  # An UNNEST of plain values has its alias for the name of its column.
+    if row.listed(name):
+        return _added(row, (name, *rest), member, shown)
+    column = item.listed(name)
+    if column and row.open and name not in PSEUDO_COLUMNS:
+        return record([*(row.fields or ()), (name, column)], [row])
+    return row
+
+
+def _added(value: Value, path: _Path, member: _Path, shown: Value) -> Value:
+    is_json = value.fields is None and (value.json or not value.open)
+    if is_json or not path:
+        steps = (*path, *member)
+        return json_values.with_member(value, steps, shown) if steps else merge(value, shown)
     name, rest = path[0], path[1:]
     listed = value.listed(name)
     if listed:
-        return value.with_field(name, _added(listed, rest, shown))
+        return value.with_field(name, _added(listed, rest, member, shown))
     if value.open:
-        return record([*(value.fields or ()), (name, _added(value.unlisted(name), rest, shown))], [value])
+        return record([*(value.fields or ()), (name, _added(value.unlisted(name), rest, member, shown))], [value])
     return value

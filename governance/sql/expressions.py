@@ -9,7 +9,7 @@ from sqlglot import exp
 from governance.sql import counts, functions, json_values, keys, pivots, positions, queries, reads, untraced
 from governance.sql.gaps import with_sources
 from governance.sql.mentions import UNPARSED
-from governance.sql.names import is_star, name_of, path_of
+from governance.sql.names import PSEUDO_COLUMNS, is_star, name_of, path_of
 from governance.sql.rewrites import WITH_EXPRESSION
 from governance.sql.scopes import Scope
 from governance.sql.values import (
@@ -32,8 +32,8 @@ from governance.sql.values import (
 
 HASHES = (exp.MD5, exp.MD5Digest, exp.FarmFingerprint, exp.SHA, exp.SHA1Digest, exp.SHA2, exp.SHA2Digest)
 # Words that the parser takes for columns, though no schema lists them.
-_NOT_COLUMNS = frozenset(
-    {"_table_suffix", "_partitiontime", "_partitiondate", "_file_name", "default", "date", "time", "datetime"}
+_NOT_COLUMNS = PSEUDO_COLUMNS.union(
+    {"default", "date", "time", "datetime"}
     | {"microsecond", "millisecond", "second", "minute", "hour", "day", "dayofweek", "dayofyear"}
     | {"week", "isoweek", "month", "quarter", "year", "isoyear"}
     | {"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}
@@ -54,8 +54,8 @@ def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
 
 def named(path: list[str], scope: Scope) -> Value:
     value = find(path, scope)
-    if scope.matched_members:
-        value = merge(value, scope.matched_members.get(tuple(path), CLEAN))
+    if scope.matched_names:
+        value = merge(value, scope.matched_names.get(tuple(map(str.lower, path)), CLEAN))
     scope.context.spend(value.size + len(value.sources))
     return value
 
@@ -138,8 +138,7 @@ def _call(node: exp.Anonymous, scope: Scope) -> Value:
     if name == WITH_EXPRESSION:
         return _with(node, scope)
     if is_json_call(node):
-        value = json_values.result(name[1:], node, scope)
-        return merge(value, scope.matched_members.get(node, CLEAN)) if scope.matched_members else value
+        return json_values.result(name[1:], node, scope)
     if name.upper() == "ERROR":
         return CLEAN  # It never gives a value.
     if name.upper() == "CLASSIFIER":

@@ -3,8 +3,9 @@
 It does if it is grouped by plain copies of every column of that table's key.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -12,7 +13,8 @@ from governance.model import ColumnRef, TableRef
 from governance.sql.equalities import equal_sides
 from governance.sql.names import is_star, name_of, path_of
 from governance.sql.scopes import Scope
-from governance.sql.values import CLEAN, COPIED, Value, record
+from governance.sql.shapes import RowKey
+from governance.sql.values import CLEAN, COPIED, Source, Value, record
 
 _Columns = list[exp.Expr]
 """Columns and stars, as the query names them."""
@@ -20,30 +22,47 @@ _Columns = list[exp.Expr]
 _KEEP_COLUMNS = (exp.Alias, exp.Paren, exp.Tuple, exp.Struct, exp.PropertyEQ, exp.Group, exp.Rollup, exp.Cube)
 
 
-def tables_by_row(aggregate: exp.Expr, scope: Scope) -> set[TableRef]:
-    """Those of which the aggregate reads one row at a time."""
+class GroupedKey(NamedTuple):
+    table: TableRef
+    key: RowKey
+
+    def is_among(self, copies: set[ColumnRef]) -> bool:
+        """A column with no path stands for all those of a table whose schema is not at hand."""
+        return all(any(ColumnRef(self.table, path) in copies for path in (*part, "")) for part in self.key.parts)
+
+
+def of_one_row(value: Value, keys: Sequence[GroupedKey]) -> Value:
+    """With only the sources that are from the row that one of these keys picks out."""
+
+    def is_picked(source: Source) -> bool:
+        return any(table == source.column.table and key.picks(source.column.path.lower()) for table, key in keys)
+
+    return Value(frozenset(filter(is_picked, value.sources)))
+
+
+def grouped_keys(aggregate: exp.Expr, scope: Scope) -> list[GroupedKey]:
+    """Those by which the aggregate reads one row at a time."""
     select = aggregate.find_ancestor(exp.Select, exp.Pivot)
     if not isinstance(select, exp.Select):
-        return set()
-    found = set()
+        return []
+    found = []
     for grouping in _groupings(aggregate, select):
         grouping = _with_equals(grouping, select)
-        for table, key in _keys_among(_copies(grouping, scope), scope):
+        for key in _keys_among(_copies(grouping, scope), scope):
             if not _counts_other_rows(aggregate, select, grouping, key, scope):
-                found.add(table)
+                found.append(key)
     return found
 
 
-def tables_keyed_by(grouped: Value, scope: Scope) -> set[TableRef]:
+def keys_in(grouped: Value, scope: Scope) -> list[GroupedKey]:
     """For a PIVOT, which groups by all the columns that it keeps."""
-    return {table for table, _ in _keys_among(_copied_by([grouped]), scope)}
+    return list(_keys_among(_copied_by([grouped]), scope))
 
 
-def _keys_among(copies: set[ColumnRef], scope: Scope) -> Iterator[tuple[TableRef, set[ColumnRef]]]:
+def _keys_among(copies: set[ColumnRef], scope: Scope) -> Iterator[GroupedKey]:
     for table in sorted({column.table for column in copies}):  # A recording keeps the order of its questions.
-        key = {ColumnRef(table, path.lower()) for path in scope.context.primary_key(table)}
-        if key and _has_all(copies, key):
-            yield table, key
+        keys = (GroupedKey(table, key) for key in scope.context.row_keys(table))
+        yield from (key for key in keys if key.is_among(copies))
 
 
 def _with_equals(grouping: _Columns, select: exp.Select) -> _Columns:
@@ -147,25 +166,20 @@ def _value(column: exp.Expr, scope: Scope) -> Value:
     return record((each for each in whole.fields or () if each[0].lower() not in names), [whole])
 
 
-def _has_all(copies: set[ColumnRef], key: set[ColumnRef]) -> bool:
-    """A column with no path stands for all those of a table whose schema is not at hand."""
-    return all(column in copies or column._replace(path="") in copies for column in key)
-
-
 def _counts_other_rows(
-    aggregate: exp.Expr, select: exp.Select, grouping: _Columns, key: set[ColumnRef], scope: Scope
+    aggregate: exp.Expr, select: exp.Select, grouping: _Columns, key: GroupedKey, scope: Scope
 ) -> bool:
     """Whether a table is joined to itself, and grouped by the key of one side to count many rows of the other."""
     counted = {_alias(column, scope) for column in aggregate.find_all(exp.Column)}
     if not select.args.get("joins") or "" in counted:
         return False
     sides = (_copies([exp.column(alias)], scope) for alias in counted)
-    if not all(_has_all(side, key) for side in sides):  # Such as an UNNEST of the grouped row's own array.
+    if not all(map(key.is_among, sides)):  # Such as an UNNEST of the grouped row's own array.
         return False
     # A join on the key of the counted side may pick one row of it.
     compared = chain.from_iterable(_equalities(select))
     own = (column for column in chain(grouping, compared) if _alias(column, scope) in ("", *counted))
-    return not _has_all(_copies(own, scope), key)
+    return not key.is_among(_copies(own, scope))
 
 
 def _alias(column: exp.Expr, scope: Scope) -> str:

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from governance.sql import expressions
 from governance.sql.scopes import Scope
-from governance.sql.values import Value, as_json, computed, record
+from governance.sql.values import Value, as_json, computed, merge, record
 
 _STEP = r"""\.(\w+)|\."([\w ]+)"|\['([\w ]+)'\]|\[\d+\]"""
 _PATH = re.compile(rf"\$(?:{_STEP})*+")
@@ -31,14 +31,48 @@ def _object(call: exp.Anonymous, scope: Scope) -> Value:
 
 def _extracted(call: exp.Anonymous, scope: Scope) -> Value:
     value, *others = _arguments(call, scope)
-    last = call.expressions[-1]
-    path = last.name if last.is_string or isinstance(last, exp.RawString) else ""
-    if not value.json or len(others) > 1 or (others and not _PATH.fullmatch(path)):
+    steps = _steps(call) if value.json else None
+    if steps is None:
         return computed([value, *others], open=value.open)
-    for step in re.finditer(_STEP, path):
-        if step.lastindex:  # An array is traced as its element, so a subscript changes nothing.
-            value = value.get(step[step.lastindex]) or value
+    for name in steps:
+        value = value.get(name) or value
     return value
+
+
+def _steps(call: exp.Expr) -> tuple[str, ...] | None:
+    """The names in the path that it extracts. None if that is not a plain literal."""
+    _, *paths = call.expressions
+    if not paths:
+        return ()
+    path = paths[0].name if paths[0].is_string or isinstance(paths[0], exp.RawString) else ""
+    if len(paths) > 1 or not _PATH.fullmatch(path):
+        return None
+    # An array is traced as its element, so a subscript changes nothing.
+    return tuple(step[step.lastindex] for step in re.finditer(_STEP, path) if step.lastindex)
+
+
+def member_of_operand(node: exp.Expr, member: tuple[str, ...]) -> tuple[str, ...]:
+    """Where this member of an expression's JSON is in its operand's. Empty if it may be anywhere."""
+    if isinstance(node, exp.Bracket) and node.expressions[0].is_string:
+        return node.expressions[0].name, *member
+    rule = RULES[node.name[1:]] if expressions.is_json_call(node) else None
+    steps = _steps(node) if rule is _extracted else None
+    if steps is not None:
+        return *steps, *member
+    return member if rule is _encoded else ()
+
+
+def with_member(value: Value, steps: tuple[str, ...], added: Value) -> Value:
+    """Some JSON, with more sources for one of its members. The others stay as they were."""
+    if not steps:
+        return merge(value, added)
+    name = steps[0].lower()
+    members = value.json or (value if value.fields else computed([value], open=True))
+    member = with_member(members.get(name) or Value(), steps[1:], added)
+    others = (each for each in members.fields or () if each[0].lower() != name)
+    return replace(
+        merge(computed([value]) if value.fields else value, added), json=record([*others, (name, member)], [members])
+    )
 
 
 def _computed(call: exp.Anonymous, scope: Scope) -> Value:

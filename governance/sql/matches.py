@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Set
 
 from governance.sql.scopes import Context
-from governance.sql.values import COMPUTED, COPIED, Match, Source, Use, Value
+from governance.sql.values import COMPUTED, COPIED, Field, Match, Source, Use, Value
 
 _MATCHED_AS = {
     COPIED: Use.MATCHED,
@@ -27,6 +27,12 @@ def as_matched(value: Value, *, is_hashed: bool = False) -> frozenset[Source]:
 
 def note_key(value: Value, context: Context) -> None:
     context.join_keys.update(source.column for source in value.sources if source.use not in _FINISHED_AS)
+
+
+def only_matches(row: Value) -> list[Field]:
+    """Those of its columns that a join holds equal to others, with only those for sources."""
+    columns = ((name, value.only(lambda source: source.use in _FINISHED_AS)) for name, value in row.fields or ())
+    return [(name, value) for name, value in columns if value.all_sources()]
 
 
 def without_matches(row: Value, context: Context) -> tuple[Value, tuple[Match, ...]]:

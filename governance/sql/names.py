@@ -2,6 +2,9 @@
 
 from sqlglot import exp
 
+PSEUDO_COLUMNS = frozenset({"_table_suffix", "_partitiontime", "_partitiondate", "_file_name"})
+"""A star does not give them."""
+
 _MAY_BE_STAR = frozenset({exp.Star, exp.Column, exp.Dot})
 
 

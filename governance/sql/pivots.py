@@ -44,8 +44,7 @@ def _pivoted(pivot: exp.Pivot, clause: exp.In, kept: Value, scope: Scope) -> lis
     fields = []
     # It chooses the column that a value goes to, as the condition does in MAX(IF(...)).
     choice = as_condition([expressions.evaluate(clause.this, scope)])
-    by_row = groups.tables_keyed_by(kept, scope)
-    test_of_one_row = Value(frozenset(source for source in choice.sources if source.column.table in by_row))
+    test_of_one_row = groups.of_one_row(choice, groups.keys_in(kept, scope))
     for option in clause.expressions:
         condition = keys.equality(clause.this, _bare(option))
         for aggregate in pivot.expressions:

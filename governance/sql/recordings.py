@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from governance import model
 from governance.collector import collector_paused
 from governance.model import TableRef
-from governance.sql.shapes import Shape, digest_of, function_row
+from governance.sql.shapes import RowKey, Shape, digest_of, function_row
 from governance.sql.traces import Encoder, Trace, decoded
 from governance.sql.values import Value
 
@@ -34,7 +34,7 @@ class Lookups(NamedTuple):
     table: Callable[[TableRef], Shape]
     table_function: Callable[[TableRef], Shape | None]
     routine: Callable[[TableRef], str | None]
-    primary_key: Callable[[TableRef], tuple[str, ...]]
+    row_keys: Callable[[TableRef], tuple[RowKey, ...]]
 
 
 class Recording(NamedTuple):
@@ -70,7 +70,7 @@ def recorded(request: Request, lookups: Lookups) -> tuple[Trace, Recording]:
             home=request.home,
             table_function=function,
             routine=noted.routine,
-            primary_key=noted.primary_key,
+            row_keys=noted.row_keys,
         )
     questions = [(lookup, ref, _digest(answer)) for (lookup, ref), answer in answers.items()]
     encoder = Encoder(traced)
@@ -87,7 +87,7 @@ def replayed(recording: Any, lookups: Lookups) -> Trace | None:
     return decoded(data)
 
 
-def _digest(answer: Shape | str | tuple[str, ...] | None) -> str:
+def _digest(answer: Shape | str | tuple[RowKey, ...] | None) -> str:
     return answer.digest if isinstance(answer, Shape) else digest_of(answer)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -10,15 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from governance.model import ColumnRef, TableRef
 from governance.sql.nesting import LEVELS_A_STACK, MAX_NESTING, on_new_stack
+from governance.sql.shapes import RowKey
 from governance.sql.values import CLEAN, Merge, Source, Unbounded, Untraceable, Value, merge, record
 
 if TYPE_CHECKING:
     from sqlglot import exp
 
 MAX_STEPS = 2_000_000
-
-Member = Hashable
-"""The call, or the dotted name, that picks one member of some JSON."""
 
 
 class TraceGap(NamedTuple):
@@ -49,8 +47,7 @@ class Context:
     table_function: Callable[[TableRef], Value | None]
     routine: Callable[[TableRef], str | None]
     """The statement, anywhere in the project, that defines a persistent function."""
-    primary_key: Callable[[TableRef], tuple[str, ...]]
-    """The columns of its key, if that is known."""
+    row_keys: Callable[[TableRef], tuple[RowKey, ...]]
     temporary: dict[str, Value] = field(default_factory=dict)
     created: dict[TableRef, Value] = field(default_factory=dict)
     variables: dict[str, Value] = field(default_factory=dict)
@@ -102,8 +99,8 @@ class Scope:
     """Those of `ctes` that are value tables."""
     value_columns: dict[str, set[str]] = field(default_factory=dict)
     """By the alias of each pipe subquery, the columns that are rows of value tables. * gives their fields."""
-    matched_members: dict[Member, Value] = field(default_factory=dict)
-    """By what picks a member of some JSON, what a join holds equal to that member."""
+    matched_names: dict[tuple[str, ...], Value] = field(default_factory=dict)
+    """What a join holds equal to a column whose table is not known, by each qualified name that it may have."""
     is_joined_to_subquery: bool = False
     lengths: Value = field(default_factory=Value)
     """What the number of rows is computed from, where the FROM clause has an array like GENERATE_ARRAY(1, x)."""

@@ -18,6 +18,7 @@ from governance.sql.nesting import TOO_DEEP
 from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Reads, Scope, TraceGap
 from governance.sql.set_up import LeftBehind, Surroundings
+from governance.sql.shapes import RowKey
 from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step
 from governance.sql.strings import UNKNOWN
 from governance.sql.traces import Trace
@@ -52,13 +53,13 @@ def trace(
     home: TableRef | None = None,
     table_function: Callable[[TableRef], Value | None] = lambda ref: None,
     routine: Callable[[TableRef], str | None] = lambda ref: None,
-    primary_key: Callable[[TableRef], tuple[str, ...]] = lambda ref: (),
+    row_keys: Callable[[TableRef], tuple[RowKey, ...]] = lambda ref: (),
     within: Surroundings | None = None,
     reads: Reads | None = None,
     merge_branches: Merge = merge,
 ) -> Trace:
     """What these statements put in `target`, given the row of each table. A bare query fills `home`."""
-    with closing(_Script(tuple(sql), home or target, table, table_function, routine, primary_key)) as script:
+    with closing(_Script(tuple(sql), home or target, table, table_function, routine, row_keys)) as script:
         if within:
             script.set_up(within)
         return script.trace_reads(target, reads) if reads else script.trace(target, merge_branches)
@@ -72,13 +73,13 @@ class _Script:
         table: Callable[[TableRef], Value],
         table_function: Callable[[TableRef], Value | None],
         routine: Callable[[TableRef], str | None],
-        primary_key: Callable[[TableRef], tuple[str, ...]],
+        row_keys: Callable[[TableRef], tuple[RowKey, ...]],
     ) -> None:
         self._sql = sql
         self._home = home
         self._stored_table = table
         self._stored_routine = routine
-        self._context = Context(home, lambda ref: self._tables.read(ref), table_function, self._routine, primary_key)
+        self._context = Context(home, lambda ref: self._tables.read(ref), table_function, self._routine, row_keys)
         self._tables: Tables = Tables(self._context, self._table)
         self._sources = GapSources()
         self._escapes: list[TraceGap] = []
@@ -99,7 +100,7 @@ class _Script:
 
     def _run_apart(self, steps: list[Step], table: Callable[[TableRef], Value]) -> LeftBehind:
         context = self._context
-        apart = _Script((), self._home, table, context.table_function, self._stored_routine, context.primary_key)
+        apart = _Script((), self._home, table, context.table_function, self._stored_routine, context.row_keys)
         return apart._leave_behind(steps)
 
     def _leave_behind(self, steps: list[Step]) -> LeftBehind:

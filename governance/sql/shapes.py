@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
+from typing import NamedTuple
 
-from governance.model import TableRef
+from governance.model import TableRef, ancestors
 from governance.sql.values import Value, record, table_row
 
 
@@ -38,6 +39,18 @@ class Shape:
     def __reduce__(self) -> tuple[object, ...]:
         """A worker builds the row sooner than it would receive it."""
         return Shape, self._parts
+
+
+class RowKey(NamedTuple):
+    """Columns that pick out one row of their table, or of one that it is made from. Paths are in lower case."""
+
+    parts: tuple[tuple[str, ...], ...]
+    """For each column of the key, those that have its value."""
+    picked: tuple[str, ...] | None = None
+    """The columns that are made from that row. None for all."""
+
+    def picks(self, path: str) -> bool:
+        return self.picked is None or any(each in self.picked for each in (path, *ancestors(path)))
 
 
 def function_row(row: Value) -> Value:

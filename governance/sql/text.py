@@ -265,6 +265,11 @@ def mentions_word(sql: str, word: str) -> bool:
     return bool(re.search(rf"\b{re.escape(word)}\b", sql, re.IGNORECASE))
 
 
+def may_count(sql: str) -> bool:
+    lower = sql.lower()
+    return any(word in lower for word in ("count", "sum", "avg", "pivot"))
+
+
 def gives_alias(sql: str, name: str) -> bool:
     return bool(re.search(rf"\bAS\s++`?{re.escape(name)}\b", sql, re.IGNORECASE))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from governance.model import TableRef
 from governance.sql.recordings import Lookups, Recording, Request, code_version, recorded
-from governance.sql.shapes import Shape
+from governance.sql.shapes import RowKey, Shape
 
 
 class Job(NamedTuple):
@@ -18,7 +18,7 @@ class Job(NamedTuple):
     tables: dict[TableRef, Shape]
     table_functions: dict[TableRef, Shape]
     routines: dict[TableRef, str | None]
-    primary_keys: dict[TableRef, tuple[str, ...]]
+    row_keys: dict[TableRef, tuple[RowKey, ...]]
 
     @property
     def lookups(self) -> Lookups:
@@ -26,7 +26,7 @@ class Job(NamedTuple):
             table=lambda ref: self.tables.get(ref) or Shape(ref),
             table_function=self.table_functions.get,
             routine=self.routines.get,
-            primary_key=lambda ref: self.primary_keys.get(ref, ()),
+            row_keys=lambda ref: self.row_keys.get(ref, ()),
         )
 
 

@@ -9,6 +9,7 @@ from governance.model import TableRef
 from governance.sql import dynamic, equalities, expressions, keys, queries
 from governance.sql.gaps import with_sources
 from governance.sql.lexer import FLAGS, Statement, Target, table_ref
+from governance.sql.matches import only_matches
 from governance.sql.scopes import Context, Scope
 from governance.sql.strings import UNKNOWN
 from governance.sql.values import ANY_COLUMNS, CLEAN, Source, Untraceable, Value, merge_by_name, record, shaped_like
@@ -197,7 +198,11 @@ class Tables:
             for name in reversed(path):
                 value = record([(name, value)], [Value(open=True)])
             rows.append(record(value.fields or ()))
-        return rows
+        # The key that found the row now stands beside what was put in it.
+        replaced = {name for row in rows for name in row.names}
+        matches = only_matches(scope.ranges[table.alias_or_name.lower()])
+        kept = [each for each in matches if each[0].lower() not in replaced]
+        return [*rows, record(kept)] if kept else rows
 
     def _lined_up(self, row: Value, shape: Value) -> Value:
         are_closed = not row.open and not shape.open

@@ -55,7 +55,7 @@ class Plain(Tracer):
             return shape and function_row(shape.row)
 
         more = {"home": request.home, "table_function": function, "routine": lookups.routine}
-        more["primary_key"] = lookups.primary_key
+        more["row_keys"] = lookups.row_keys
         return script.trace(request.sql, request.target, lambda name: lookups.table(name).row, **more)
 
 

@@ -70,12 +70,41 @@ def test_a_key_holds_through_models_that_read_one_table(estate, key, grouped, is
     assert (estate.run("sync").status, "x" in estate.bigquery.tags(MART)) == (0, is_tagged)
 
 
-def test_a_key_does_not_hold_through_a_self_join(estate):
-    staged = "acme.staging.users"
+JOINED_MODELS = [
+    f"SELECT order_id, u.id person, manager_id, religion FROM {ORDERS} o JOIN {RAW} u ON u.id = o.user_id",
+    f"SELECT order_id, user_id person, manager_id, religion FROM {ORDERS} o LEFT JOIN {RAW} u ON u.id = user_id",
+    f"SELECT id order_id, id person, manager_id, religion FROM {RAW}",
+    f"SELECT 0 order_id, u.id person, u.manager_id, u.religion FROM {RAW} u JOIN {RAW} m USING (manager_id)",
+]
+
+
+@pytest.mark.parametrize("joined", JOINED_MODELS)
+@pytest.mark.parametrize(("grouped", "is_tagged"), [("person", True), ("manager_id", False)])
+def test_a_key_holds_through_joins(estate, joined, grouped, is_tagged):
+    columns = {"order_id": "INT64", "person": "INT64", "manager_id": "INT64", "religion": "STRING"}
     estate.make(RAW, columns={"id": "INT64", "manager_id": "INT64", "religion": "STRING"})
+    estate.make(ORDERS, columns={"order_id": "INT64", "user_id": "INT64"})
+    estate.make("acme.staging.orders", "acme.staging.recent", columns=columns)
+    estate.make(MART, columns={"id": "INT64", "x": "INT64"})
+    models = {
+        "acme.staging.orders": joined,
+        "acme.staging.recent": "SELECT * FROM acme.staging.orders WHERE order_id > 0",
+        MART: f"SELECT {grouped} id, {COUNT} FROM acme.staging.recent u GROUP BY 1",
+    }
+    estate.pipeline(models, declarations=[RAW, ORDERS])
+    estate.configure(rule(RAW, "religion", hidden=True) | {"primary_key": ["id"]})
+    assert (estate.run("sync").status, "x" in estate.bigquery.tags(MART)) == (0, is_tagged)
+
+
+def test_a_person_s_key_does_not_pick_out_one_of_their_orders(estate):
+    staged = "acme.staging.orders"
+    estate.make(RAW, columns={"id": "INT64"})
+    estate.make(ORDERS, columns={"user_id": "INT64", "religion": "STRING"})
     estate.make(staged, columns={"id": "INT64", "religion": "STRING"})
     estate.make(MART, columns={"id": "INT64", "x": "INT64"})
-    by_manager = f"SELECT m.id, u.religion FROM {RAW} u {BY_MANAGER}"
-    estate.pipeline({staged: by_manager, MART: f"SELECT id, {COUNT} FROM {staged} u GROUP BY 1"}, declarations=[RAW])
-    estate.configure(rule(RAW, "religion", hidden=True) | {"primary_key": ["id"]})
+    joined = f"SELECT id, religion FROM {ORDERS} JOIN {RAW} ON id = user_id"
+    estate.pipeline(
+        {staged: joined, MART: f"SELECT id, {COUNT} FROM {staged} u GROUP BY 1"}, declarations=[RAW, ORDERS]
+    )
+    estate.configure(rule(ORDERS, "religion", hidden=True), {"match": RAW, "primary_key": ["id"]})
     assert (estate.run("sync").status, estate.bigquery.tags(MART)) == (0, {})

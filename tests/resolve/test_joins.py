@@ -9,6 +9,7 @@ MEMBERS, PLACES, ORDERS, OUT = "acme.raw.members", "acme.ref.places", "acme.raw.
 ON = "ON p.code = m.postcode"
 JOINED = f"SELECT m.id, p.code x FROM {MEMBERS} m JOIN {PLACES} p"
 MEMBER_A = "JSON_VALUE(p.code, '$.a')"
+BY_MEMBER = f"SELECT m.id, p.code FROM {MEMBERS} m JOIN {PLACES} p ON {MEMBER_A} = m.postcode"
 ORDERED = f"FROM {ORDERS} o JOIN {MEMBERS} m ON m.id = o.member_id"
 
 SHOWING = [
@@ -38,8 +39,25 @@ SHOWING = [
     f"SELECT m.id, (SELECT MAX(p.code) FROM {PLACES} p WHERE p.code = m.postcode) x FROM {MEMBERS} m",
     f"WITH j AS (SELECT * FROM {MEMBERS} CROSS JOIN {PLACES}) SELECT id, code x FROM j WHERE code = postcode",
     f"SELECT id, p.* FROM {MEMBERS} m JOIN (SELECT code x FROM {PLACES}) p ON p.x = m.postcode",
+    f"SELECT m.id, code x FROM {MEMBERS} m JOIN {PLACES} p {ON}",
+    f"SELECT m.id, code x FROM (SELECT id, postcode FROM {MEMBERS}) m JOIN {PLACES} p {ON}",
+    f"SELECT m.id, P.Code x FROM {MEMBERS} m JOIN {PLACES} p ON code = m.postcode",
+    f"SELECT m.id, code x FROM {MEMBERS} m JOIN {PLACES} p ON code = postcode",
+    f"SELECT o.id, p.code x {ORDERED} JOIN {PLACES} p ON code = m.postcode",
+    f"SELECT o.id, code x {ORDERED} JOIN {PLACES} p ON code = m.postcode",
+    f"SELECT id, code x FROM (SELECT * FROM {MEMBERS} m JOIN {PLACES} p {ON})",
+    f"SELECT id, code x FROM (SELECT m.id, p.* FROM {MEMBERS} m JOIN {PLACES} p ON code = postcode)",
+    f"SELECT id, p.code x FROM {PLACES} p JOIN (SELECT id, postcode code FROM {MEMBERS}) USING (code)",
+    f"SELECT code x, (SELECT MAX(m.id) FROM {MEMBERS} m WHERE m.postcode = code) id FROM {PLACES}",
+    f"SELECT id, {MEMBER_A} x FROM ({BY_MEMBER}) p",
+    f"SELECT id, code x FROM ({BY_MEMBER})",
+    f"SELECT id, JSON_QUERY(code, '$.a.b') x FROM ({BY_MEMBER})",
+    f"{JOINED} ON JSON_VALUE(JSON_QUERY(PARSE_JSON(p.code), '$.a'), '$.b') = m.postcode",
 ]
 NOT_SHOWING = [
+    f"SELECT id, JSON_VALUE(code, '$.b') x FROM ({BY_MEMBER})",
+    f"SELECT m.id, region x FROM {MEMBERS} m JOIN {PLACES} p ON code = postcode",
+    f"SELECT o.id, depot x {ORDERED} JOIN {PLACES} p ON code = m.postcode",
     f"SELECT m.id, JSON_VALUE(p.code, '$.b') x FROM {MEMBERS} m JOIN {PLACES} p ON {MEMBER_A} = m.postcode",
     f"{JOINED} ON p.code = IF(m.postcode IS NULL, 'a', 'b')",
     f"SELECT m.id, CAST(m.id AS STRING) x FROM {MEMBERS} m JOIN {PLACES} p ON p.code = COALESCE(m.postcode, m.id)",
@@ -76,6 +94,17 @@ def test_the_other_side_of_a_join_on_a_hidden_column(shop, sql):
     assert ("lineage-condition" in outcome.codes) == (sql in SHOWING)
 
 
+@pytest.mark.parametrize("sql", SHOWING + NOT_SHOWING)
+def test_a_review_sees_the_same_with_no_schemas(estate, tmp_path, sql):
+    estate.pipeline(declarations=[MEMBERS])
+    (tmp_path / "base").mkdir()
+    (tmp_path / "graph.json").rename(tmp_path / "base/graph.json")
+    estate.pipeline({OUT: sql}, declarations=[MEMBERS])
+    estate.configure(rule(MEMBERS, "postcode", hidden=True))
+    findings = estate.run("check", "--state", "base").json["findings"]
+    assert [each["column"] for each in findings if each["code"] == "new-copy"] == (["x"] if sql in SHOWING else [])
+
+
 def scripted(shop, sql):
     return synced(shop, operations=[action("acme.ops.job", queries=[sql])], declarations=[MEMBERS])
 
@@ -91,10 +120,28 @@ def test_an_export_of_the_other_side(shop, items, errors):
     [
         f"UPDATE {OUT} o SET x = p.code FROM {MEMBERS} m JOIN {PLACES} p {ON} WHERE o.id = m.id",
         f"MERGE {OUT} o USING ({JOINED} {ON}) s ON o.id = s.id WHEN MATCHED THEN UPDATE SET x = s.x",
+        f"UPDATE {OUT} o SET id = m.id FROM {MEMBERS} m WHERE o.x = m.postcode",
+        f"MERGE {OUT} USING {MEMBERS} m ON x = postcode WHEN MATCHED THEN UPDATE SET id = m.id",
     ],
 )
 def test_a_join_in_an_update(shop, sql):
     assert (scripted(shop, sql).status, list(shop.bigquery.tags(OUT))) == (0, ["x"])
+
+
+@pytest.mark.parametrize("action", ["UPDATE SET id = 0", "DELETE"])
+def test_a_merge_that_only_picks_rows_by_a_hidden_column(shop, action):
+    sql = f"MERGE {OUT} USING {MEMBERS} m ON x = postcode WHEN MATCHED THEN {action}"
+    assert (scripted(shop, sql).status, shop.bigquery.tags(OUT)) == (0, {})
+
+
+@pytest.mark.parametrize("is_other_stricter", [True, False])
+def test_a_hidden_side_takes_the_other_side_s_tag_only_if_that_is_stricter(shop, is_other_stricter):
+    order = [shop.other_tag, shop.tag] if is_other_stricter else []
+    shop.pipeline({OUT: f"{JOINED} {ON}"})
+    rules = rule(PLACES, "code", hidden=True), rule(MEMBERS, "postcode", policy_tag=shop.other_tag)
+    shop.configure(*rules, lineage={"tag_order": order})
+    assert shop.run("sync").status == 0
+    assert shop.bigquery.tags(OUT) == {"x": shop.other_tag if is_other_stricter else shop.tag}
 
 
 @pytest.mark.parametrize(("lineage", "tagged"), [({}, ["x"]), ({"exempt_hashes": "All are salted."}, [])])

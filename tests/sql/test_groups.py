@@ -5,7 +5,7 @@ import json
 import pytest
 
 from governance.sql.recordings import Lookups, Request, recorded, replayed
-from governance.sql.shapes import Shape
+from governance.sql.shapes import RowKey, Shape
 from support.analysts import Analysts
 from support.estate import PEOPLE
 from support.lineage import TAG, Result, ref, table
@@ -16,8 +16,9 @@ COUNT = "COUNTIF(email = 'a')"
 OF_B = "COUNTIF(b.email = 'a')"
 
 
-def counted(sql, key="ID"):
-    return columns(sql, primary_key=lambda ref: tuple(key.split()) if ref.name in ("members", "unknown") else ())["x"]
+def counted(sql, key="id"):
+    keys = (RowKey(tuple((each,) for each in key.split())),) if key else ()
+    return columns(sql, row_keys=lambda ref: keys if ref.name in ("members", "unknown") else ())["x"]
 
 
 @pytest.mark.parametrize(
@@ -153,12 +154,14 @@ def test_a_recording_depends_on_the_key_only_for_a_grouped_conditional_count(sql
     lookups = Lookups(lambda ref: Shape(ref, ("id", "email"), is_complete=True), {}.get, {}.get, lambda _: ())
     trace, recording = recorded(Request((sql,), ref("t"), ref("t")), lookups)
     assert replayed(json.loads(recording.text), lookups) == trace
-    assert (replayed(json.loads(recording.text), lookups._replace(primary_key=lambda _: ("id",))) == trace) is holds
+    with_key = lookups._replace(row_keys=lambda _: (RowKey((("id",),)),))
+    assert (replayed(json.loads(recording.text), with_key) == trace) is holds
 
 
-@pytest.mark.parametrize(("key", "expected"), [("primary_key", {"x": TAG}), ("inferred_primary_key", {})])
-def test_only_a_declared_key_makes_the_count_inherit_a_tag(key, expected):
-    members = table("members", "id email!", **{key: ("id",)})
+@pytest.mark.parametrize("key", ["primary_key", "inferred_primary_key", None])
+def test_a_declared_or_tested_key_makes_the_count_inherit_a_tag(key):
+    expected = {"x": TAG} if key else {}
+    members = table("members", "id email!", **({key: ("ID",)} if key else {}))
     counts = table("counts", "id x", f"SELECT id, {COUNT} x FROM d.members GROUP BY id")
     result = Result([members, counts], [members, counts])
     assert result.tags("counts") == expected

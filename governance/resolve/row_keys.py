@@ -1,0 +1,83 @@
+"""Keys, followed through the pipeline. A copy of a person's key still picks out that person's values after a join."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from governance.model import TableRef
+from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.outputs import Outputs
+from governance.sql.shapes import RowKey
+from governance.sql.values import Source
+
+DeclaredKey = Callable[[TableRef], tuple[str, ...]]
+_ByColumn = dict[str, set[str]]
+"""For each column of an input, some of the columns that it fills. All are in lower case."""
+
+
+def row_keys(ref: TableRef, nodes: Nodes, declared: DeclaredKey) -> tuple[RowKey, ...]:
+    """Worked out on demand, since few queries ask."""
+    if ref not in nodes:
+        return tuple(_own(declared(ref)))
+    for node in _inputs_first(nodes[ref], nodes):
+        inputs = {each: nodes[each].row_keys or () for each in _inputs(node, nodes)}
+        node.row_keys = (*_own(declared(node.table)), *_inherited(node.outputs, inputs))
+    return nodes[ref].row_keys or ()
+
+
+def _own(key: tuple[str, ...]) -> Iterator[RowKey]:
+    if key:
+        yield RowKey(tuple((path.lower(),) for path in key))
+
+
+def _inputs_first(start: TableNode, nodes: Nodes) -> Iterator[TableNode]:
+    """Those whose keys are not known yet. A chain of models can be longer than Python's stack."""
+    entered = set()
+    stack = [(start, False)]
+    while stack:
+        node, is_ready = stack.pop()
+        if is_ready:
+            yield node
+        elif node.row_keys is None and node.ref not in entered:
+            entered.add(node.ref)
+            stack.append((node, True))
+            stack += ((nodes[ref], False) for ref in _inputs(node, nodes))
+
+
+def _inputs(node: TableNode, nodes: Nodes) -> list[TableRef]:
+    tables = {source.column.table for output in node.outputs.columns.values() for source in output.sources}
+    return sorted(ref for ref in tables if ref in nodes and ref != node.ref)
+
+
+def _inherited(outputs: Outputs, inputs: Mapping[TableRef, tuple[RowKey, ...]]) -> Iterator[RowKey]:
+    if not any(inputs.values()):
+        return
+    copies = _by_source(_copied(outputs))
+    filled = _by_source((source, key) for key, output in outputs.columns.items() for source in output.sources)
+    found: dict[tuple[tuple[str, ...], ...], set[str]] = {}
+    for table, keys in inputs.items():
+        for key in keys:
+            parts = tuple(_made_from(part, copies[table]) for part in key.parts)
+            if all(parts):
+                picked = filled[table] if key.picked is None else key.picked
+                found.setdefault(parts, set()).update(_made_from(picked, filled[table]))
+    for parts, columns in found.items():
+        yield RowKey(parts, tuple(sorted(columns)))
+
+
+def _copied(outputs: Outputs) -> Iterator[tuple[Source, str]]:
+    """A copy of one side of a join is as good as one of the other."""
+    for key, output in outputs.columns.items():
+        copied = [source for source in output.sources if source.is_same_value]
+        matched = outputs.matched[key].sources if copied and key in outputs.matched else ()
+        yield from ((source, key) for source in (*copied, *matched))
+
+
+def _by_source(pairs: Iterable[tuple[Source, str]]) -> dict[TableRef, _ByColumn]:
+    found: dict[TableRef, _ByColumn] = defaultdict(dict)
+    for source, key in pairs:
+        found[source.column.table].setdefault(source.column.path.lower(), set()).add(key)
+    return found
+
+
+def _made_from(paths: Iterable[str], columns: _ByColumn) -> tuple[str, ...]:
+    return tuple(sorted({key for path in paths for key in columns.get(path, ())}))
