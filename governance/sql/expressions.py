@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from governance.sql import counts, functions, json_values, keys, pivots, positions, queries, reads, untraced
+from governance.sql import counts, flags, functions, json_values, keys, pivots, positions, queries, reads, untraced
 from governance.sql.gaps import with_sources
 from governance.sql.mentions import UNPARSED
 from governance.sql.names import PSEUDO_COLUMNS, is_star, name_of, path_of
@@ -328,7 +328,11 @@ def _by_order(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _window(node: exp.Window, scope: Scope) -> Value:
-    return keys.mixed(evaluate(node.this, scope))
+    return merge(keys.mixed(evaluate(node.this, scope)), flags.of_window(node, scope))
+
+
+def _in(node: exp.In, scope: Scope) -> Value:
+    return merge(_anything(node, scope), flags.of_subquery(node, scope))
 
 
 def _subquery(node: exp.Expr, scope: Scope) -> Value:
@@ -352,7 +356,7 @@ def _unnest(node: exp.Unnest, scope: Scope) -> Value:
 
 
 _RULES: dict[type, Callable[[Any, Scope], Value]] = {
-    **dict.fromkeys((exp.Literal, exp.Null, exp.Identifier, exp.DataType, exp.Grouping, exp.Exists), _nothing),
+    **dict.fromkeys((exp.Literal, exp.Null, exp.Identifier, exp.DataType, exp.Grouping), _nothing),
     **dict.fromkeys((exp.Count, exp.CountIf, exp.ApproxDistinct, exp.Sum, exp.Avg), _count),
     **dict.fromkeys((exp.GenerateSeries, exp.GenerateDateArray, exp.GenerateTimestampArray), _generated_array),
     **dict.fromkeys(HASHES, hashed),
@@ -367,7 +371,8 @@ _RULES: dict[type, Callable[[Any, Scope], Value]] = {
     **dict.fromkeys((exp.If, exp.Case), _branches),
     **dict.fromkeys((exp.Struct, exp.Tuple), _struct),
     **dict.fromkeys((exp.Cast, exp.TryCast), _cast),
-    **dict.fromkeys((exp.Lower, exp.Upper, exp.Initcap, exp.Trim, exp.Min, exp.Max), _tidied),
+    **dict.fromkeys((exp.Lower, exp.Upper, exp.Initcap, exp.Trim, exp.Replace), _tidied),
+    **dict.fromkeys((exp.Min, exp.Max, exp.GroupConcat), _tidied),
     **dict.fromkeys((exp.PropertyEQ, exp.Kwarg), _named),
     exp.Column: _column,
     exp.Dot: _dot,
@@ -382,6 +387,8 @@ _RULES: dict[type, Callable[[Any, Scope], Value]] = {
     exp.ApproxTopSum: _approx_top_sum,
     exp.DPipe: _concatenated,
     exp.Is: _is,
+    exp.In: _in,
+    exp.Exists: lambda node, scope: flags.of_subquery(node, scope),
     exp.Array: _array,
     exp.Window: _window,
     exp.Unnest: _unnest,

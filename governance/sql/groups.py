@@ -5,7 +5,7 @@ It does if it is grouped by plain copies of every column of that table's key.
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
@@ -86,19 +86,19 @@ def _equalities(select: exp.Select) -> Iterator[tuple[exp.Expr, exp.Expr]]:
 def _groupings(aggregate: exp.Expr, select: exp.Select) -> list[_Columns]:
     window = aggregate.parent
     if isinstance(window, exp.Window):
-        return [_plain_columns(_partition(window, select))]
+        return [_plain_columns(window_clause(window, "partition_by", select) or [])]
     if "groupings" not in select.meta:  # A wide select may have hundreds of counts.
         select.meta["groupings"] = _grouping_sets(select)
     groupings: list[_Columns] = select.meta["groupings"]
     return groupings
 
 
-def _partition(window: exp.Window, select: exp.Select) -> list[exp.Expr]:
+def window_clause(window: exp.Window, clause: str, select: exp.Select) -> Any:
     """A window may build on a named one, and that on an earlier one."""
     for named in reversed(select.args.get("windows") or ()):
-        if named.name.lower() == window.alias.lower() and not window.args.get("partition_by"):
+        if named.name.lower() == window.alias.lower() and not window.args.get(clause):
             window = named
-    return window.args.get("partition_by") or []
+    return window.args.get(clause)
 
 
 def _grouping_sets(select: exp.Select) -> list[_Columns]:

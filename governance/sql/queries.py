@@ -158,6 +158,17 @@ def _select(node: exp.Select, outer: Scope) -> Value:
     return keys.picked_by(where, row, scope, only=scope.row)
 
 
+def scope_of(node: exp.Select, outer: Scope) -> Scope:
+    """What its WHERE clause sees. None of its rows become the rows of the query around it."""
+    scope = with_ctes(node, outer).inner()
+    first = node.args["from_"].this
+    joins = [*(first.args.get("joins") or ()), *(node.args.get("joins") or ())]
+    row_counts = scope.context.row_counts
+    scope.row = _joined(first, joins, scope, node.args.get("where"), [])
+    scope.context.row_counts = row_counts
+    return scope
+
+
 def selected(node: exp.Expr, scope: Scope) -> Value:
     """The row that a select list gives."""
     fields: list[Field] = []

@@ -6,13 +6,23 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sql import dynamic, equalities, expressions, keys, queries
+from governance.sql import dynamic, equalities, expressions, flags, keys, queries
 from governance.sql.gaps import with_sources
 from governance.sql.lexer import FLAGS, Statement, Target, table_ref
 from governance.sql.matches import only_matches
 from governance.sql.scopes import Context, Scope
 from governance.sql.strings import UNKNOWN
-from governance.sql.values import ANY_COLUMNS, CLEAN, Source, Untraceable, Value, merge_by_name, record, shaped_like
+from governance.sql.values import (
+    ANY_COLUMNS,
+    CLEAN,
+    Source,
+    Untraceable,
+    Value,
+    merge,
+    merge_by_name,
+    record,
+    shaped_like,
+)
 
 _RENAME_COLUMN = re.compile(
     r"\bRENAME\s++COLUMN\b\s*+(?:IF\s++EXISTS\b\s*+)?(?P<old>\w++|`++)\s*+TO\b\s*+(?P<new>\w++|`++)", FLAGS
@@ -107,7 +117,7 @@ class Tables:
             item = node.args["from_"].this
             queries.add_from(item, scope)
             scope.row = equalities.matched(scope.row, item.args.get("joins") or (), node.args.get("where"), scope)
-        return self._assign(node.this, target, node.expressions, scope)
+        return self._assign(node.this, target, node.expressions, [node.args.get("where")], scope)
 
     def _rename_columns(self, statement: Statement, target: Target) -> list[Value]:
         renamed: dict[str, str] = {}
@@ -172,7 +182,8 @@ class Tables:
         for when in node.args["whens"].expressions:
             action = when.args["then"]
             if isinstance(action, exp.Update):
-                rows += self._assign(node.this, target, action.expressions, both)
+                conditions = [node.args.get("on"), when.args.get("condition")]
+                rows += self._assign(node.this, target, action.expressions, conditions, both)
             elif isinstance(action, exp.Insert) and isinstance(action.this, exp.Var):  # INSERT ROW
                 rows.append(self._inserted(target, [], source_only.row))
             elif isinstance(action, exp.Insert):
@@ -183,7 +194,14 @@ class Tables:
                 rows.append(self._inserted(target, listed, row))
         return rows
 
-    def _assign(self, table: exp.Table, target: Target, assignments: list[exp.Expr], scope: Scope) -> list[Value]:
+    def _assign(
+        self,
+        table: exp.Table,
+        target: Target,
+        assignments: list[exp.Expr],
+        conditions: list[exp.Expr | None],
+        scope: Scope,
+    ) -> list[Value]:
         rows = []
         for assignment in assignments:
             if not isinstance(assignment, exp.EQ) or not isinstance(assignment.this, exp.Column):
@@ -195,6 +213,7 @@ class Tables:
             for name in path:
                 shape = shape.get(name) or CLEAN
             value = shaped_like(expressions.evaluate(assignment.expression, scope), shape)
+            value = merge(value, flags.of_assignment(assignment.expression, conditions, scope))
             for name in reversed(path):
                 value = record([(name, value)], [Value(open=True)])
             rows.append(record(value.fields or ()))

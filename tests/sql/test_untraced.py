@@ -49,7 +49,9 @@ import threading
 from support.tracing import columns
 threading.stack_size(512 * 1024)
 sql = "SELECT " + "REPLACE(" * {MAX_NESTING - 10} + "email" + ", 'a', 'b')" * {MAX_NESTING - 10} + " x FROM $members"
-threading.Thread(target=lambda: print(columns(sql))).start()
+thread = threading.Thread(target=lambda: print(columns(sql)))
+thread.start()
+thread.join()
 """
     done = subprocess.run([sys.executable, "-c", f"import sys; sys.path = {sys.path}" + program], capture_output=True)
     assert (done.returncode, done.stdout.strip()) == (0, b"{'x': 'email:computed'}")
