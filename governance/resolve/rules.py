@@ -111,7 +111,7 @@ class Rules:
         return tables
 
     def applied_to(self, table: DeclaredTable, *, is_name_unique: bool = True) -> DeclaredTable:
-        """For a source that must know what the rules say of one table. It gives no column the default tag."""
+        """For a table that may never be declared. It gives no column the default tag."""
         for rule in self.matching(table.ref, {table.ref: table}):
             table = _apply(rule, table, columns_must_exist=is_name_unique and not is_glob(rule.written.match))
         return table

@@ -13,12 +13,10 @@ from governance.model import BIGQUERY, DeclaredTable, Script
 from governance.resolve.cache import Cache
 from governance.resolve.cache_file import open_cache
 from governance.resolve.merge import merge
-from governance.resolve.rules import Rules
 from governance.sources import Declared
 from governance.sources.artifacts import read_artifact, reading
 from governance.sources.dbt.deferral import Deferral, production_table
 from governance.sources.dbt.ephemeral import carry_protection
-from governance.sources.dbt.ephemeral_rules import hide_by_rule
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.out_of_sight import OutOfSight
 from governance.sources.dbt.places import PropertyFiles
@@ -52,9 +50,7 @@ def read(source: DbtSource, config: Config) -> Declared:
         tables = state.annotated(tables)
         scripts = []
         if manifest.platform == BIGQUERY:
-            rules = Rules(config)
-            hide_by_rule(manifest, tables, rules, config)
-            findings += carry_protection(manifest, tables, rules, config)
+            findings += carry_protection(manifest, tables, config)
             scripts = _scripts(manifest, tables, sql, places, folder)
         own = (table for table in _with_a_table(manifest, tables) if table.definition.id not in deferral.only_read)
         merged = merge((*own, *deferral.tables(tables, locate(path))))

@@ -1,0 +1,118 @@
+"""An inlined model has no table to carry a tag, so what it hides is declared hidden in the tables that read it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from governance.codes.lineage import LINEAGE_HASH, LINEAGE_UNKNOWN
+from governance.codes.sources import HIDDEN_WITHOUT_TABLE
+from governance.config import Config
+from governance.findings import Finding
+from governance.model import DeclaredColumn, DeclaredTable, Kind, LiveTable, Reason, by_key
+from governance.resolve.inlined import InlinedModel
+from governance.resolve.merge import merge_columns
+from governance.resolve.project import Project
+from governance.resolve.reader import Offline
+from governance.resolve.resolution import Resolution
+from governance.resolve.resolver import Resolver
+from governance.resolve.rules import Rules
+
+_ANY_TAG = "any/tag"
+
+
+class Inlining:
+    def __init__(self, config: Config, tables: Iterable[DeclaredTable]) -> None:
+        """`tables` are all that the source has, inlined or not."""
+        self._config = Config(lineage=config.lineage)
+        self._rules = Rules(config)
+        self._names = Counter(table.ref.name.lower() for table in tables)
+
+    def with_rules(self, model: InlinedModel) -> InlinedModel:
+        """With the columns that `tables` rules hide in it."""
+        own = model.table
+        ruled = self._rules.applied_to(own, is_name_unique=self._names[own.ref.name.lower()] == 1)
+        hidden = [column for column in ruled.columns.values() if _is_hidden_anew(column, own)]
+        if not hidden:
+            return model
+        upstreams = list(map(self._rules.applied_to, model.upstreams))
+        needed = by_key(self._needed(hidden, replace(model, upstreams=upstreams)))
+        return replace(model, table=replace(own, columns={**own.columns, **needed}))
+
+    def _needed(self, hidden: list[DeclaredColumn], model: InlinedModel) -> Iterator[DeclaredColumn]:
+        """A rule for many tables needs nothing of a model that lacks the column, or that takes it from a hidden one."""
+        yield from (column for column in hidden if not column.optional)
+        possible = [column for column in hidden if column.optional and model.may_give(column)]
+        if not (possible and model.table.sql):
+            yield from possible
+            return
+        upstreams = (replace(table, sql=()) for table in model.upstreams)
+        traced = self._resolved([*upstreams, model.table]).table(model.table.ref)
+        columns = {**traced.columns, **traced.unbuilt_columns}
+        outputs = {key.partition(".")[0] for key, column in columns.items() if column.is_output}
+        for column in possible:
+            is_absent = traced.has_all_columns and column.key.partition(".")[0] not in outputs
+            is_inherited = traced.decision(column.key).is_hidden and not column.policy_tag
+            if not (is_absent or is_inherited):
+                yield column
+
+    def protected(self, reader: DeclaredTable, models: list[InlinedModel], findings: list[Finding]) -> DeclaredTable:
+        """The reader, with what it takes from these models."""
+        ruled = self._rules.applied_to(reader)  # An exemption must stop a tag here, as it cannot unhide a column later.
+        traced = self._traced_through(models, ruled)
+        by_ref = {model.table.ref: model for model in models}
+        carried = []
+        for resolved in traced.table(reader.ref).columns.values():
+            decision = resolved.decision
+            if decision.is_hidden and decision.reason is Reason.INHERITED and decision.chain[0].table in by_ref:
+                origin = decision.chain[0]
+                carried.append(by_ref[origin.table].passed_on(origin.path, resolved.path))
+        findings += (each for each in traced.findings if each.code is LINEAGE_HASH and each.table == reader.ref)
+        if not traced.tables or any(each.code is LINEAGE_UNKNOWN for each in traced.findings):
+            for model in models:
+                for column in model.unsettled_in(ruled):
+                    carried.append(replace(model.passed_on(column.path, column.path), optional=True))
+                    findings.append(_untraced(model, column, reader))
+
+        columns = dict(reader.columns)
+        for column in carried:
+            columns[column.key] = merge_columns(column, columns[column.key]) if column.key in columns else column
+        return replace(reader, columns=columns)
+
+    def _traced_through(self, models: list[InlinedModel], reader: DeclaredTable) -> Resolution:
+        """Empty if the reader's SQL does not hold them all."""
+        if any(model.read_by(reader) == reader for model in models):
+            return Resolution({})
+        tables = [*(model.table for model in models), reader]
+        for model in models:
+            tables = list(map(model.read_by, tables))
+        return self._resolved(tables)
+
+    def _resolved(self, tables: Sequence[DeclaredTable]) -> Resolution:
+        """As if they were a whole project of real tables. It shows which columns are hidden, but not with which tag."""
+        # They must seem to exist: for an unbuilt table, lineage does not report what only a schema would settle.
+        live = Offline({table.ref: LiveTable(table.ref) for table in tables})
+        project = Project(self._config, {table.ref: _as_table(table) for table in tables})
+        return Resolver(project, live).managed_tables()
+
+
+def _as_table(table: DeclaredTable) -> DeclaredTable:
+    """Lineage follows only columns that have a tag."""
+    untagged = (column for column in table.columns.values() if column.hidden and not column.policy_tag)
+    tagged = {column.key: replace(column, policy_tag=_ANY_TAG) for column in untagged}
+    return replace(table, kind=Kind.TABLE, columns={**table.columns, **tagged})
+
+
+def _is_hidden_anew(column: DeclaredColumn, own: DeclaredTable) -> bool:
+    before = own.columns.get(column.key)
+    return column.is_hidden and not (before and before.is_hidden and before.policy_tag == column.policy_tag)
+
+
+def _untraced(model: InlinedModel, column: DeclaredColumn, reader: DeclaredTable) -> Finding:
+    return HIDDEN_WITHOUT_TABLE(
+        f"{model.table.ref.name}.{column.path} is hidden, but the model is ephemeral, and the SQL of {reader.ref}, "
+        "which reads it, is missing or cannot be traced. Only a column of the same name is hidden there.",
+        "Use the manifest of `dbt compile`, or hide the column in the table that it comes from.",
+        table=reader.ref,
+        column=column.path,
+        at=column.declared_at,
+    )
