@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from governance.codes.bigquery import HIDDEN_COLUMN_MISSING
 from governance.findings import Finding
-from governance.model import DeclaredColumn, DeclaredTable, ancestors
+from governance.model import DeclaredColumn, DeclaredTable
 from governance.sql.text import gives_alias, mentions_word, redefine_cte
 
 
@@ -20,17 +20,16 @@ class InlinedModel:
     """The tables that it reads, through any other inlined models."""
 
     @property
-    def hidden(self) -> dict[str, DeclaredColumn]:
-        return {key: column for key, column in self.table.columns.items() if column.is_hidden}
+    def hidden(self) -> list[DeclaredColumn]:
+        return [column for column in self.table.columns.values() if column.is_hidden]
 
     def hidden_upstream(self, path: str) -> DeclaredColumn | None:
         columns = (table.column(path) for table in self.upstreams)
         return next((column for column in columns if column and column.is_hidden), None)
 
     def passed_on(self, path: str, to: str) -> DeclaredColumn:
-        """Its column at `path`, as a reader has it under the name `to`."""
-        key = path.lower()
-        column = next(filter(None, map(self.hidden.get, (key, *ancestors(key)))))
+        """Its hidden column at `path`, as a reader has it under the name `to`."""
+        column = self.table.columns[path.lower()]
         tag = column.policy_tag or (self.hidden_upstream(column.path) or column).policy_tag
         return DeclaredColumn(to, hidden=True, policy_tag=tag, optional=column.optional, declared_at=column.declared_at)
 
@@ -52,7 +51,7 @@ class InlinedModel:
 
     def unsettled_in(self, reader: DeclaredTable) -> Iterator[DeclaredColumn]:
         """Its hidden columns that neither the table that they come from hides, nor the reader speaks of."""
-        for column in self.hidden.values():
+        for column in self.hidden:
             own = reader.column(column.path)
             is_settled = own is not None and bool(own.is_hidden or own.not_pii)
             # A glob holds for the name alone. The reader's SQL may give it another, or the model's may have done.
@@ -66,7 +65,7 @@ class InlinedModel:
         sql = " ".join(self.table.sql)
         if not sql or "*" in sql:
             return
-        for column in self.hidden.values():
+        for column in self.hidden:
             if not column.optional and not mentions_word(sql, column.key.partition(".")[0]):
                 message = f"{self.table.ref.name}.{column.path} is hidden, but the model's SQL has no such column."
                 yield HIDDEN_COLUMN_MISSING(

@@ -15,15 +15,17 @@ from governance.resolve.project import Project
 from governance.resolve.reader import Offline
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
-from governance.resolve.rules import Rules
+from governance.resolve.rules import Rules, with_default_tag
 
 _ANY_TAG = "any/tag"
+"""Lineage follows only columns that have a tag."""
 
 
 class Inlining:
     def __init__(self, config: Config, tables: Iterable[DeclaredTable]) -> None:
         """`tables` are all that the source has, inlined or not."""
         self._config = Config(lineage=config.lineage)
+        self._default_tag = config.policy_tags.hidden or _ANY_TAG
         self._rules = Rules(config)
         self._names = Counter(table.ref.name.lower() for table in tables)
 
@@ -65,7 +67,8 @@ class Inlining:
             decision = resolved.decision
             if decision.is_hidden and decision.reason is Reason.INHERITED and decision.chain[0].table in by_ref:
                 origin = decision.chain[0]
-                carried.append(by_ref[origin.table].passed_on(origin.path, resolved.path))
+                setting = traced.table(origin.table).decision(origin.path).chain[0]  # The column, or its record.
+                carried.append(by_ref[origin.table].passed_on(setting.path, resolved.path))
         findings += (each for each in traced.findings if each.code is LINEAGE_HASH and each.table == reader.ref)
         if not traced.tables or any(each.code is LINEAGE_UNKNOWN for each in traced.findings):
             for model in models:
@@ -88,18 +91,14 @@ class Inlining:
         return self._resolved(tables)
 
     def _resolved(self, tables: Sequence[DeclaredTable]) -> Resolution:
-        """As if they were a whole project of real tables. It shows which columns are hidden, but not with which tag."""
+        """As if they were a whole project of real tables."""
         # They must seem to exist: for an unbuilt table, lineage does not report what only a schema would settle.
         live = Offline({table.ref: LiveTable(table.ref) for table in tables})
-        project = Project(self._config, {table.ref: _as_table(table) for table in tables})
+        project = Project(self._config, {table.ref: self._as_table(table) for table in tables})
         return Resolver(project, live).managed_tables()
 
-
-def _as_table(table: DeclaredTable) -> DeclaredTable:
-    """Lineage follows only columns that have a tag."""
-    untagged = (column for column in table.columns.values() if column.hidden and not column.policy_tag)
-    tagged = {column.key: replace(column, policy_tag=_ANY_TAG) for column in untagged}
-    return replace(table, kind=Kind.TABLE, columns={**table.columns, **tagged})
+    def _as_table(self, table: DeclaredTable) -> DeclaredTable:
+        return with_default_tag(replace(table, kind=Kind.TABLE), self._default_tag)
 
 
 def _is_hidden_anew(column: DeclaredColumn, own: DeclaredTable) -> bool:

@@ -106,7 +106,7 @@ class Rules:
             for rule in rules:
                 is_for_one_table = reach[rule.position] == 1 and not is_glob(rule.written.match)
                 table = _apply(rule, table, columns_must_exist=is_for_one_table)
-            tables[ref] = self._with_default_tag(table)
+            tables[ref] = with_default_tag(table, self._default_tag)
         require_tags(tables.values())
         return tables
 
@@ -122,7 +122,7 @@ class Rules:
         for rule in rules:
             is_for_one_table = "." in rule.written.match and not is_glob(rule.written.match)
             table = _apply(rule, table, columns_must_exist=is_for_one_table)
-        return self._with_default_tag(table)
+        return with_default_tag(table, self._default_tag)
 
     def _declared_by_rule(self, pipeline_tables: DeclaredTables) -> dict[TableRef, DeclaredTable]:
         in_production = (table.definition.in_production for table in pipeline_tables.values())
@@ -134,13 +134,14 @@ class Rules:
                 tables.setdefault(ref, DeclaredTable(ref, definition=Definition(Provenance.RULE), declared_at=rule.at))
         return tables
 
-    def _with_default_tag(self, table: DeclaredTable) -> DeclaredTable:
-        tagged = {
-            key: replace(column, hidden=True, policy_tag=column.policy_tag or self._default_tag)
-            for key, column in table.columns.items()
-            if column.is_hidden and not (column.hidden and column.policy_tag)
-        }
-        return replace(table, columns={**table.columns, **tagged}) if tagged else table
+
+def with_default_tag(table: DeclaredTable, tag: str | None) -> DeclaredTable:
+    tagged = {
+        key: replace(column, hidden=True, policy_tag=column.policy_tag or tag)
+        for key, column in table.columns.items()
+        if column.is_hidden and not (column.hidden and column.policy_tag)
+    }
+    return replace(table, columns={**table.columns, **tagged}) if tagged else table
 
 
 def names_in_production(table: AnyConfiguredTable) -> set[str]:

@@ -54,6 +54,22 @@ def test_a_hidden_record_covers_its_fields(read):
     assert hidden(found) == {"postcode": TAG}
 
 
+def test_a_hidden_record_covers_its_flattened_fields(read):
+    step_sql = "select struct('a' as email) as user, 'a' as user__email"
+    on_step = {"user": {"data_type": "struct<email string>", "policy_tags": [TAG]}}
+    found = read(*project("select user__email as contact from STEP", on_step, step_sql=step_sql))
+    assert hidden(found) == {"contact": TAG}
+
+
+@pytest.mark.parametrize("order", [[TAG, OTHER_TAG], [OTHER_TAG, TAG]])
+def test_the_stricter_of_two_tags_wins(sync, sandbox, order):
+    sandbox.policy_tags.create_tag("Personal data/Other", name=OTHER_TAG)
+    on_step = {"email": HIDDEN, "note": {"policy_tags": [OTHER_TAG]}}
+    nodes = project("select concat(email, note) as line from STEP", on_step, step_sql="select 'a' email, 'b' note")
+    outcome = sync(*nodes, tables={"marts.m": "line"}, settings={"lineage": {"tag_order": order}})
+    assert (outcome.status, sandbox.bigquery.tags("acme.marts.m")) == (0, {"line": order[0]})
+
+
 def test_the_reader_has_the_last_word_and_the_source_names_the_tag(read):
     query = "select email, email as own, length(email) as size from STEP"
     on_reader = {"own": {"policy_tags": [OTHER_TAG]}, "size": {"meta": {"not_pii": "A count."}}}
