@@ -9,6 +9,7 @@ from governance.codes.sources import HIDDEN_WITHOUT_TABLE
 from governance.config import Config
 from governance.findings import Finding
 from governance.model import DeclaredColumn, DeclaredTable, Kind, LiveTable, Reason, by_key
+from governance.resolve.cache import Cache
 from governance.resolve.inlined import InlinedModel
 from governance.resolve.merge import merge_columns
 from governance.resolve.project import Project
@@ -16,17 +17,19 @@ from governance.resolve.reader import Offline
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
 from governance.resolve.rules import Rules, with_default_tag
+from governance.resolve.tracer import Tracer
 
 _ANY_TAG = "any/tag"
 """Lineage follows only columns that have a tag."""
 
 
 class Inlining:
-    def __init__(self, config: Config, tables: Iterable[DeclaredTable]) -> None:
+    def __init__(self, config: Config, tables: Iterable[DeclaredTable], cache: Cache) -> None:
         """`tables` are all that the source has, inlined or not."""
         self._config = Config(lineage=config.lineage)
         self._default_tag = config.policy_tags.hidden or _ANY_TAG
         self._rules = Rules(config)
+        self._tracer = Tracer(cache)
         self._names = Counter(table.ref.name.lower() for table in tables)
 
     def with_rules(self, model: InlinedModel) -> InlinedModel:
@@ -94,7 +97,7 @@ class Inlining:
         """As if they were a whole project of real tables."""
         # They must seem to exist: for an unbuilt table, lineage does not report what only a schema would settle.
         live = Offline({table.ref: LiveTable(table.ref) for table in tables})
-        project = Project(self._config, {table.ref: self._as_table(table) for table in tables})
+        project = Project(self._config, {table.ref: self._as_table(table) for table in tables}, tracer=self._tracer)
         return Resolver(project, live).managed_tables()
 
     def _as_table(self, table: DeclaredTable) -> DeclaredTable:

@@ -25,7 +25,7 @@ from governance.sql import recordings, script
 from governance.sql.shapes import Shape, function_row
 from governance.sql.workers import Workers
 from support.lineage import Warehouse, ref, table, view
-from support.pipelines import TAG
+from support.pipelines import TAG, Read, manifest, model
 
 SECRET = b"s" * 32
 LONG = "-- " + "padding " * 130 + "\n"
@@ -369,6 +369,18 @@ def test_one_project_is_traced_once(traced):
     for _ in range(2):
         small_project(tracer, "SELECT b FROM nowhere")
     assert traced == ["model"]
+
+
+def test_an_ephemeral_model_is_traced_once_whatever_it_hides(write, traced):
+    query = "select 'a' as email, 'b' as phone"
+    sql = f"with __dbt__cte__step as ({query}) select email as mail, phone as number from __dbt__cte__step"
+    found = []
+    for name in ("email", "phone"):
+        columns = {"email": {}, "phone": {}, name: {"policy_tags": [TAG]}}
+        step = model("step", columns, config={"materialized": "ephemeral"}, compiled_code=query)
+        path = write("manifest.json", manifest(step, model("m", reads=[step], compiled_code=sql)))
+        found += Read("dbt", path)["m"].columns
+    assert (found, traced) == (["mail", "number"], ["step", "m"])
 
 
 def test_workers_leave_the_caller_nothing_to_trace(workers, traced):

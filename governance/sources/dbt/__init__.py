@@ -50,7 +50,7 @@ def read(source: DbtSource, config: Config) -> Declared:
         tables = state.annotated(tables)
         scripts = []
         if manifest.platform == BIGQUERY:
-            findings += carry_protection(manifest, tables, config)
+            findings += carry_protection(manifest, tables, config, cache)
             scripts = _scripts(manifest, tables, sql, places, folder)
         own = (table for table in _with_a_table(manifest, tables) if table.definition.id not in deferral.only_read)
         merged = merge((*own, *deferral.tables(tables, locate(path))))

@@ -3,19 +3,22 @@
 from governance.config import Config
 from governance.findings import Finding
 from governance.model import DeclaredTable
+from governance.resolve.cache import Cache
 from governance.resolve.inlined import InlinedModel
 from governance.sources.dbt.manifest import DbtNode, Manifest
 from governance.sources.dbt.side_tables import stores_failures
 
 
-def carry_protection(manifest: Manifest, tables: dict[str, DeclaredTable], config: Config) -> list[Finding]:
+def carry_protection(
+    manifest: Manifest, tables: dict[str, DeclaredTable], config: Config, cache: Cache
+) -> list[Finding]:
     """Changes `tables`, which is by node id and has the ephemeral models too. It adds the tests that take a tag."""
     ephemeral = [node for node in manifest.nodes.values() if node.ephemeral]
     if not ephemeral:
         return []
     from governance.resolve.inlining import Inlining  # It loads the whole resolver, which not every command needs.
 
-    inlining = Inlining(config, tables.values())
+    inlining = Inlining(config, tables.values(), cache)
     models = {node: inlining.with_rules(_model(node, manifest, tables)) for node in ephemeral}
     tables |= {node.id: model.table for node, model in models.items()}
     hiding = {node: model for node, model in models.items() if model.hidden}
