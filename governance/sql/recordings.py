@@ -10,14 +10,14 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any, NamedTuple
 
-from governance import model
+from governance import reach
 from governance.collector import collector_paused
 from governance.model import TableRef
 from governance.sql.shapes import Shape, digest_of, function_row
 from governance.sql.traces import Encoder, Trace, decoded
 from governance.sql.values import Value
 
-_CACHED_CODE = ("sql/*.py", "sources/dbt/*.py", "checks/verdicts.py", "scan/*.py", "scan/lexicon/*.toml")
+_CACHED_CODE = ("model/*.py", "sql/*.py", "sources/dbt/*.py", "checks/verdicts.py", "scan/*.py", "scan/lexicon/*.toml")
 
 
 class Request(NamedTuple):
@@ -94,9 +94,9 @@ def _digest(answer: Shape | str | tuple[str, ...] | None) -> str:
 @cache
 def code_version() -> str:
     """It changes with any code that an entry of the cache depends on."""
-    package = Path(model.__file__).parent
+    package = Path(reach.__file__).parent
     try:
-        files = [package / "model.py", package / "reach.py", package / "resolve/tracer.py"]
+        files = [package / "reach.py", package / "resolve/tracer.py"]
         files += (file for pattern in _CACHED_CODE for file in sorted(package.glob(pattern)))
         code = [sha256(file.read_bytes()).digest() for file in files]
         return digest_of((code, version("sqlglot"), version("jinja2"), sys.version_info[:2]))

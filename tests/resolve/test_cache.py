@@ -296,7 +296,7 @@ def test_a_trace_is_reused_until_the_secret_or_the_code_changes(path, traced, mo
 @pytest.mark.parametrize(
     "name",
     [
-        "model.py",
+        "model/refs.py",
         "resolve/tracer.py",
         "sql/queries.py",
         "sources/dbt/builds.py",
@@ -305,9 +305,8 @@ def test_a_trace_is_reused_until_the_secret_or_the_code_changes(path, traced, mo
     ],
 )
 def test_the_version_follows_the_source_code(name, write, monkeypatch):
-    write("reach.py", "")
     write("resolve/tracer.py", "")
-    monkeypatch.setattr(recordings.model, "__file__", str(write("model.py", "")))
+    monkeypatch.setattr(recordings.reach, "__file__", str(write("reach.py", "")))
     versions = []
     for source in ("one", "one", "two"):
         write(name, source)
