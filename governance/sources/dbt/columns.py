@@ -11,7 +11,8 @@ from governance.codes import sources as codes
 from governance.findings import Finding
 from governance.model import BIGQUERY, DeclaredColumn, Location, TableRef, by_key
 from governance.resolve.merge import merge_columns
-from governance.sources.dbt.manifest import DbtNode
+from governance.sources.dbt.hiding import DBT_KEYS, read_protection, reason_in, recover_from_yaml
+from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.places import NodePlace
 from governance.sources.dbt.unset import has_no_settings
 from governance.sources.json_fields import Json, named_objects, text
@@ -19,10 +20,6 @@ from governance.sources.protection import ProtectionReader, listed, means_no, sh
 from governance.sql.ddl import column_type
 from governance.tag_names import parse_tag
 
-_HOW_TO_HIDE = "Write `hidden: true` in the column's meta, or `policy_tags: [NAME]` beside its name."
-_DBT_KEYS = frozenset(
-    ("name", "description", "meta", "data_type", "constraints", "quote", "config", "tags", "granularity", "doc_blocks")
-)
 _NO_META: Json = {}
 
 
@@ -77,7 +74,7 @@ class ColumnReader:
     ) -> dict[str, DeclaredColumn]:
         """Only columns can be hidden, and only those that are listed are known here. So this is a mistake."""
         asking = [key for key, value in settings.items() if suggests_hiding(key) and value and not means_no(value)]
-        if not asking or _reason(settings.get("not_pii")):
+        if not asking or reason_in(settings.get("not_pii")):
             return {}
         names = (name for key in asking for name in listed(settings[key]) if isinstance(name, str))
         tag = next((name for name in names if parse_tag(name)), None)
@@ -101,7 +98,7 @@ class ColumnReader:
         at = place.column(name)
         path, kind, repeated, is_sized = _name_and_type(name, text(data, "data_type"), self.platform)
         description = intern(text(data, "description").strip()) or None  # BigQuery's copy then takes no room.
-        is_plain = _DBT_KEYS.issuperset(data) and has_no_settings(data)
+        is_plain = DBT_KEYS.issuperset(data) and has_no_settings(data)
         if is_plain and not place.protecting_keys(name):  # Most columns, quickly.
             return DeclaredColumn(path, description, kind, repeated, is_sized=is_sized, meta=_NO_META, declared_at=at)
 
@@ -112,11 +109,11 @@ class ColumnReader:
         meta = read_meta(layers, table, path, at, self.findings) if any(layers) else {}
         reported = len(self.findings)
         protection = ProtectionReader(table, path, at, self.findings, self.has_default_tag)
-        not_pii = _reason(meta.get("not_pii"))
-        if any(layers) or not (_DBT_KEYS.issuperset(data) and _DBT_KEYS.issuperset(config)):
-            _read_protection(protection, data, config, layers)
+        not_pii = reason_in(meta.get("not_pii"))
+        if any(layers) or not (DBT_KEYS.issuperset(data) and DBT_KEYS.issuperset(config)):
+            read_protection(protection, data, config, layers)
         if protection.hidden is None and not not_pii and len(self.findings) == reported:
-            _recover_from_yaml(protection, name, data, place)
+            recover_from_yaml(protection, name, data, place)
         if meta.get("not_pii") and not not_pii:
             problem = f"has not_pii: {shown(meta['not_pii'])}, which is no reason, and so exempts it from nothing"
             protection.report(config_codes.META_MALFORMED, problem, "Say in words why it is not personal data.")
@@ -162,71 +159,3 @@ def _without_the_tables(node: DbtNode, table_meta: Json, name: str, data: Json, 
             del own[key]
             config.pop(key, None)
     return own | {"config": config}
-
-
-def _read_protection(protection: ProtectionReader, data: Json, config: Json, metas: tuple[Any, Any]) -> None:
-    for settings in (data, config):
-        if "policy_tags" in settings:
-            protection.add_tags(settings["policy_tags"])
-    # From 1.10 the two metas are copies. Where they differ, either of them can hide the column.
-    metas_once = metas[:1] if metas[0] == metas[1] else metas
-    in_meta = [item for meta in metas_once if isinstance(meta, dict) for item in meta.items()]
-    typos = []
-    for key, value in in_meta:
-        if key.strip().lower() == "hidden":
-            _read_hidden(protection, value)
-        elif suggests_hiding(key) and not means_no(value):
-            typos.append(f'"{key}" in its meta')
-        elif key in ("meta", "config", "governance") and _nests_hiding(value):
-            typos.append(f'"hidden" under "{key}" in its meta')
-    typos += [
-        f'"{key}" outside its meta'
-        for settings in (data, config)
-        for key in sorted(settings.keys() - _DBT_KEYS)
-        if key != "policy_tags" and suggests_hiding(key) and not means_no(settings[key])
-    ]
-    if any(meta and not isinstance(meta, dict) and "hidden" in str(meta).lower() for meta in metas):
-        typos.append('"hidden" in malformed meta')
-    exempt = any(key == "not_pii" and _reason(value) for key, value in in_meta)
-    if typos and not protection.hidden and not exempt:
-        protection.report_typo(codes.HIDDEN_UNCLEAR, f"has {typos[0]}, which hides nothing", _HOW_TO_HIDE)
-
-
-def _recover_from_yaml(protection: ProtectionReader, name: str, data: Json, place: NodePlace) -> None:
-    """What the YAML asks for, but never reached the manifest."""
-    for key in place.protecting_keys(name):
-        # BI tools have a `hidden` of their own, deeper in meta, which does reach the manifest. So does prose.
-        if f"'{key}':" not in repr(data) and f"{key}:" not in text(data, "description"):
-            protection.add_tags(place.written_tag(name))
-            protection.report_typo(
-                codes.HIDDEN_UNCLEAR,
-                f'has "{key}" in its YAML, but not in the manifest: either the manifest is out of date, '
-                "or the key is directly under its config, where dbt drops it",
-                f"{_HOW_TO_HIDE} Then compile again.",
-            )
-            return
-
-
-def _nests_hiding(value: Any) -> bool:
-    """Whether a block asks for hiding, itself or in a `meta` of its own."""
-    if not isinstance(value, dict):
-        return False
-    return not means_no(value.get("hidden", False)) or _nests_hiding(value.get("meta"))
-
-
-def _reason(not_pii: Any) -> str | None:
-    return (not_pii.strip() or None) if isinstance(not_pii, str) else None
-
-
-def _read_hidden(protection: ProtectionReader, value: Any) -> None:
-    problem, remedy = f"has hidden: {shown(value)}, which is neither true nor false", "Write true or false, unquoted."
-    if value is True:
-        protection.hidden = True
-    elif value is False and protection.tags:
-        protection.report_typo(codes.HIDDEN_UNCLEAR, "has both a policy tag and `hidden: false`", "Remove one of them.")
-    elif value is False:
-        protection.hidden = protection.hidden or False
-    elif means_no(value):
-        protection.report(codes.HIDDEN_UNCLEAR, problem, f"{remedy} Until then any tag that it has stays.")
-    else:
-        protection.report_typo(codes.HIDDEN_UNCLEAR, problem, remedy)

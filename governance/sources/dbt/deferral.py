@@ -9,8 +9,8 @@ from dataclasses import replace
 from governance.model import DeclaredTable, Location, TableRef
 from governance.reach import reachable
 from governance.resolve.cache import Cache
-from governance.sources.dbt.manifest import DbtNode, Manifest
-from governance.sources.dbt.moves import is_productions_node
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.dbt.side_tables import protection_only
 from governance.sources.dbt.state import State
@@ -72,7 +72,7 @@ class Deferral:
         production, moves = self._state.production, self._state.moves
         if production is None or self._state.is_review or not moves.is_other_target:
             return []
-        with_table = (node for node in self._uncompiled() if not (node.ephemeral or is_productions_node(node)))
+        with_table = (node for node in self._uncompiled() if not (node.ephemeral or node.is_deferred))
         return [node for node in with_table if node.id in production.nodes and not moves.has_moved(node)]
 
     def _not_built(self) -> set[str]:

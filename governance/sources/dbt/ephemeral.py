@@ -5,7 +5,8 @@ from governance.findings import Finding
 from governance.model import DeclaredTable
 from governance.resolve.cache import Cache
 from governance.resolve.inlined import InlinedModel
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.side_tables import stores_failures
 
 

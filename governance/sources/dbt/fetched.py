@@ -9,9 +9,9 @@ from jinja2 import TemplateSyntaxError, nodes
 from governance.model import TableRef
 from governance.reach import reachable
 from governance.sources.dbt.macros import EXECUTING, Macros, package_of
-from governance.sources.dbt.manifest import DbtNode
-from governance.sources.dbt.rendering import dotted, macros_called, parse
-from governance.sources.dbt.variables import changes, variables_in, walk
+from governance.sources.dbt.node import DbtNode
+from governance.sources.dbt.syntax import dotted, parse, walk
+from governance.sources.dbt.variables import changes, variables_in
 from governance.sql.filters import has_gap_for_table, may_select_any_column
 from governance.sql.templates import GAP, Effect
 from governance.sql.text import mentions
@@ -58,7 +58,7 @@ def _parts_of_all_queries(code: str, package: str, macros: Macros) -> list[nodes
     for macro in own_macros(macros.outline(code, package).macros):
         if macros.behaviour(macro).executes:
             parts += _parts_of_queries(parse(macros.source(macro)), package, macros)
-    called = (each for part in parts for call in _calls(part) for each in macros_called(call, package, macros))
+    called = (each for part in parts for call in _calls(part) for each in macros.called(call, package))
     writing_sql = (macro for macro in own_macros(called) if not macros.behaviour(macro).executes)
     return [*parts, *(parse(macros.source(macro)) for macro in writing_sql)]
 
@@ -83,7 +83,7 @@ def _calls(part: nodes.Node) -> list[nodes.Call]:
 
 
 def _runs_a_query(call: nodes.Call, package: str, macros: Macros) -> bool:
-    behaviours = map(macros.behaviour, macros_called(call, package, macros))
+    behaviours = map(macros.behaviour, macros.called(call, package))
     return dotted(call.node) in EXECUTING or any(each.executes and Effect.READS in each.effect for each in behaviours)
 
 

@@ -8,7 +8,8 @@ from governance.model import Location, Script, TableRef
 from governance.sources.artifacts import WrongFile
 from governance.sources.dbt.builds import Builds
 from governance.sources.dbt.macros import BUILT_IN, Behaviour, Macros, name_of, package_of, together
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.rendering import render
 from governance.sources.dbt.unreadable import Tables, Unreadable
 from governance.sources.json_fields import text

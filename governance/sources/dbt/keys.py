@@ -1,19 +1,18 @@
-"""Keys: declared by constraints, or inferred from tests."""
+"""The keys that a node's constraints declare."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from governance.codes import sources as codes
 from governance.codes.checks import KEY_TO_NOWHERE
 from governance.findings import Finding, Severity
 from governance.model import ForeignKey, Location, TableRef
 from governance.sources.dbt.columns import column_path
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.places import NodePlace
-from governance.sources.json_fields import Json, mapping, named_objects, objects, text, texts
-from governance.sources.protection import listed
-from governance.sql.ddl import Keys, is_column_path, mentions_keys, parse_keys, split_reference
+from governance.sources.json_fields import Json, named_objects, objects, text, texts
+from governance.sql.ddl import Keys, mentions_keys, parse_keys, split_reference
 from governance.sql.text import table_ref
 
 _JINJA_TABLE = r"\{\{.*\}\}|(?:ref|source) ?\([^()]*\)"
@@ -24,10 +23,6 @@ _Constraint = tuple[str | None, Json]
 class KeyReader:
     def __init__(self, manifest: Manifest, findings: list[Finding]) -> None:
         self._manifest, self._findings = manifest, findings
-        self._tests: dict[str, list[tuple[str, Json]]] = {}
-        for test in manifest.tests:
-            if test.enabled:
-                self._add_test(test.data)
 
     def declared(self, node: DbtNode, place: NodePlace) -> Keys:
         constraints = _constraints(node)
@@ -85,40 +80,6 @@ class KeyReader:
         remedy = 'Give `to: ref("model")` and `to_columns`, or `expression: dataset.table (column)`.'
         self._findings.append(codes.KEY_UNREADABLE(f"In {node.ref}, {problem}.", remedy, table=node.ref, at=at))
 
-    def _add_test(self, test: Json) -> None:
-        metadata = mapping(test, "test_metadata")
-        name, arguments = text(metadata, "name"), mapping(metadata, "kwargs")
-        if name not in ("unique", "not_null", "unique_combination_of_columns", "relationships"):
-            return
-        if name != "relationships" and mapping(test, "config").get("where"):
-            return  # It holds for some rows only.
-        subject = self._manifest.nodes.get(text(test, "attached_node"))
-        # A source's tests are not attached to it.
-        subject = subject or self._manifest.resolve(str(arguments.get("model")), text(test, "package_name"))
-        if subject:
-            self._tests.setdefault(subject.id, []).append((name, arguments))
-
-    def inferred(self, node: DbtNode, place: NodePlace, declared: Keys) -> Keys:
-        unique: list[tuple[str, ...]] = []
-        not_null: set[str] = set()
-        foreign: list[ForeignKey] = []
-        for name, arguments in self._tests.get(node.id, ()):
-            columns = _plain_columns(arguments.get("combination_of_columns") or arguments.get("column_name"))
-            if name == "not_null":
-                not_null.update(columns)
-            elif name == "relationships":
-                parent = self._manifest.resolve(str(arguments.get("to")), node.package)
-                field = _plain_columns(arguments.get("field"))
-                if parent and not parent.ephemeral and len(columns) == len(field) == 1:
-                    foreign.append(ForeignKey(columns, parent.ref, field, declared_at=place.column(columns[0])))
-            elif columns:
-                unique.append(columns)
-        order = {name: index for index, name in enumerate(mapping(node.data, "columns"))} if unique else {}
-        best = min(
-            unique, key=lambda key: (not not_null.issuperset(key), order.get(key[0], len(order)), key), default=None
-        )
-        return Keys(None if declared.primary else best, tuple(sorted(set(foreign) - set(declared.foreign), key=str)))
-
 
 def _constraints(node: DbtNode) -> list[_Constraint]:
     """The model's own, then each column's with that column's name."""
@@ -143,9 +104,3 @@ def _primary_key(constraints: list[_Constraint]) -> tuple[str, ...] | None:
 def _paths(names: list[str]) -> tuple[str, ...]:
     paths = (column_path(part) for name in names for part in name.split(","))
     return tuple(dict.fromkeys(filter(None, paths)))
-
-
-def _plain_columns(value: Any) -> tuple[str, ...]:
-    """Tests also take expressions, which are no keys."""
-    paths = tuple(column_path(name) if isinstance(name, str) else "" for name in listed(value))
-    return paths if all(map(is_column_path, paths)) else ()

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from jinja2 import Environment, TemplateSyntaxError
+from jinja2 import TemplateSyntaxError, nodes
 
 from governance.reach import reachable
-from governance.sources.dbt.manifest import depends_on
+from governance.sources.dbt.node import depends_on
+from governance.sources.dbt.syntax import JINJA, dotted
 from governance.sources.json_fields import Json, text
 from governance.sql.templates import GAP, Effect, effects
 
-JINJA = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
 BUILT_IN = ("dbt_bigquery", "dbt")
 CONTEXT = frozenset(
     {"ref", "source", "var", "env_var", "config", "log", "print", "return", "is_incremental", "run_query", "statement"}
@@ -79,9 +79,19 @@ class Macros:
             found += [each for each in ids if each in self.all][:1]
         return list(dict.fromkeys(found))
 
+    def called(self, call: nodes.Call, package: str) -> list[str]:
+        match call.node:
+            case nodes.Call(args=[nodes.Const(value=str(name)), *_]) if dotted(call.node.node) == "adapter.dispatch":
+                return self.dispatched(name, package)
+        return self.named(dotted(call.node), package)
+
     def reached_from(self, macros: Iterable[str]) -> set[str]:
         known = (macro for macro in macros if macro in self.all)
         return set(reachable(known, lambda macro: self._outline(macro).macros))
+
+    def custom_reached_from(self, macros: Iterable[str]) -> list[str]:
+        """Less dbt's own, in order of id."""
+        return sorted(each for each in self.reached_from(macros) if package_of(each) not in BUILT_IN)
 
     def behaviour(self, macro: str) -> Behaviour:
         if macro not in self._behaviours:

@@ -1,27 +1,18 @@
 """The nodes of a manifest that are, or stand for, tables, and the links between them."""
 
-import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from governance.model import BIGQUERY, TableRef
 from governance.reach import reachable
 from governance.sources.artifacts import MANIFEST, WrongFile, recognise
-from governance.sources.json_fields import (
-    Json,
-    is_information_schema,
-    mapping,
-    named_objects,
-    objects,
-    platform,
-    text,
-    texts,
-)
+from governance.sources.dbt.node import DbtNode, depends_on
+from governance.sources.json_fields import Json, is_information_schema, mapping, named_objects, objects, platform, text
 from governance.sources.protection import listed
-from governance.sql.text import mentions, mentions_functions
+from governance.sql.text import mentions_functions
 
 SCHEMA_VERSIONS = ("v11", "v12", "v20")
 """Some releases of dbt Fusion label v12's shape v20."""
@@ -38,83 +29,6 @@ _SECTIONS = frozenset(
 
 _CALL = re.compile(r"\b(ref|source)\s*\(([^()]*)\)")
 _ARGUMENT = re.compile(r"""\s*(?:(\w+)\s*=\s*)?['"]?(.*?)['"]?\s*""", re.S)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class DbtNode:
-    id: str
-    role: str
-    ref: TableRef
-    data: Json
-    config: Json
-
-    @property
-    def name(self) -> str:
-        """As ref() takes it. With an alias or a version, its table has another."""
-        return text(self.data, "name")
-
-    @property
-    def ephemeral(self) -> bool:
-        return self.config.get("materialized") == "ephemeral"
-
-    @property
-    def materialized(self) -> str:
-        return text(self.config, "materialized")
-
-    @property
-    def enabled(self) -> bool:
-        return self.config.get("enabled") is not False
-
-    @property
-    def package(self) -> str:
-        return text(self.data, "package_name")
-
-    @property
-    def is_python(self) -> bool:
-        return self.data.get("language") == "python"
-
-    @property
-    def code(self) -> str:
-        """As it is written, Jinja and all."""
-        return text(self.data, "raw_code")
-
-    @property
-    def query(self) -> str:
-        return text(self.data, "compiled_code")
-
-    @property
-    def ctes(self) -> dict[str, str]:
-        """By id, the ephemeral models that dbt has compiled into its query."""
-        return {text(cte, "id"): text(cte, "sql") for cte in objects(self.data, "extra_ctes")}
-
-    @property
-    def relation(self) -> str:
-        """Its table's name, as compiled SQL has it."""
-        return text(self.data, "relation_name")
-
-    @property
-    def checksum(self) -> str:
-        return text(mapping(self.data, "checksum"), "checksum")
-
-    @property
-    def macros(self) -> list[str]:
-        return depends_on(self.data, "macros")
-
-    @property
-    def lacks_sql(self) -> bool:
-        return self.role not in ("source", "seed") and self.enabled and not self.is_python and not self.query.strip()
-
-    def named_in_code(self) -> list[TableRef]:
-        """The tables that it reads without ref() or source(), which dbt knows nothing of."""
-        if "." not in self.code:
-            return []
-        return [each.ref for each in mentions(self.code, self.ref) if each.likely]
-
-    @property
-    def folder(self) -> str | None:
-        if self.role == "source":
-            return "/".join(texts(self.data, "fqn")[1:-2]) or None
-        return posixpath.dirname(text(self.data, "path").replace("\\", "/")) or None
 
 
 class Manifest:
@@ -213,7 +127,8 @@ class Manifest:
             keys = (*names, *(f"target_{name}" for name in names))
             values = {node.ref[part] for node in built if not any(map(node.config.get, keys))}
             naming = text(self.macros.get(f"macro.{self.project}.generate_{names[0]}_name", {}), "macro_sql")
-            if len(values) == 1 and (not naming or any(f"target.{name}" in naming for name in names)):
+            follows_target = not naming or any(f"target.{name}" in naming for name in names)
+            if len(values) == 1 and follows_target:
                 target |= dict.fromkeys(names, values.pop())
         return target
 
@@ -281,30 +196,23 @@ class Manifest:
         call = _CALL.search(expression)
         if not call:
             return None
-        arguments = [found.groups() for found in map(_ARGUMENT.fullmatch, call[2].split(",")) if found and found[2]]
+        function, written = call.groups()
+        arguments = [found.groups() for found in map(_ARGUMENT.fullmatch, written.split(",")) if found and found[2]]
         names = [value for keyword, value in arguments if keyword not in ("v", "version")]
         version = next((value for keyword, value in arguments if keyword in ("v", "version")), None)
-        node = self.find(call[1], names, version, package)
+        node = self.find(function, names, version, package)
         return node if node and node.enabled else None
 
     def find(self, function: str, names: Sequence[str], version: object, package: str) -> DbtNode | None:
         """The node that ref() or source() gives for these arguments."""
         if not names:
             return None
-        candidates = self._by_name.get((names[0] if function == "source" else "", names[-1]), [])
+        source_name = names[0] if function == "source" else ""
+        candidates = self._by_name.get((source_name, names[-1]), [])
         if function == "ref" and len(names) > 1:
-            candidates = [node for node in candidates if node.data.get("package_name") == names[0]]
-        candidates = [
-            node
-            for node in candidates
-            if str(node.data.get("version")) == str(version or node.data.get("latest_version"))
-        ]
+            candidates = [node for node in candidates if node.package == names[0]]
+        candidates = [node for node in candidates if node.is_version(version)]
         return min(candidates, key=lambda node: (not node.enabled, node.package != package), default=None)
-
-
-def depends_on(data: Json, kind: str) -> list[str]:
-    """The ids of the nodes, or of the macros, that a node or a macro uses."""
-    return texts(mapping(data, "depends_on"), kind)
 
 
 def _definition(function: DbtNode) -> str:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
 from governance.sources.json_fields import mapping
 
 _PLACES = ("database", "project", "schema", "dataset")
@@ -16,7 +17,7 @@ class Moves:
         """`before` has production's nodes, by id."""
         self._before = before
         known = (node for node in manifest.nodes.values() if node.id in before)
-        self._built = [node for node in known if node.role != "source" and not is_productions_node(node)]
+        self._built = [node for node in known if node.role != "source" and not node.is_deferred]
 
     def has_moved(self, node: DbtNode) -> bool:
         return self._before.get(node.id, node).ref != node.ref
@@ -35,11 +36,6 @@ class Moves:
     @cached_property
     def _groups_in_place(self) -> set[Hashable]:
         return {_group(self._before[node.id]) for node in self._built if not self.has_moved(node)}
-
-
-def is_productions_node(node: DbtNode) -> bool:
-    """dbt 1.7 puts production's node in the place of one that it defers."""
-    return node.data.get("deferred") is True
 
 
 def _is_name_rewritten(node: DbtNode, before: DbtNode) -> bool:

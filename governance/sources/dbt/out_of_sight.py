@@ -6,7 +6,8 @@ from typing import Any
 from governance.model import Location, Script, TableRef
 from governance.sources.dbt.fetched import fetched_by
 from governance.sources.dbt.macros import BUILT_IN, name_of, package_of, together
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.dbt.unreadable import Tables
 from governance.sources.json_fields import text
@@ -61,7 +62,7 @@ class OutOfSight:
             is_override = package_of(macro) == self._macros.project and _undispatched(macro) in built_in
             if not is_override or name_of(macro).startswith("materialization_"):
                 continue
-            own = (each for each in self._macros.reached_from([macro]) if package_of(each) not in BUILT_IN)
+            own = self._macros.custom_reached_from([macro])
             if Effect.FILLS in self._macros.own_behaviour(own).effect:
                 at = Location(self._folder.name(text(self._macros.all[macro], "original_file_path")))
                 reason = "it fills tables in place of dbt's own"
@@ -75,7 +76,7 @@ class OutOfSight:
                 self._add(f'"{name}" in the manifest', home, "it holds SQL, and is of a kind that is not known", at)
 
     def _tables_without_ref(self, node: DbtNode, at: Location) -> None:
-        named = self._reader.named_without_ref(node)
+        named = self._reader.reads.without_ref(node)
         if named != []:
             name, reason = f"The {node.role} {node.ref}", "it is not compiled, and names a table without ref()"
             script = Script(name, node.ref, unreadable=reason, remedy="Run `dbt compile`.", declared_at=at)

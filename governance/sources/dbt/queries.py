@@ -1,6 +1,7 @@
 """The SQL with which dbt fills a node's table: its query, and what a materialization puts around that."""
 
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
 from governance.sources.json_fields import mapping, text
 from governance.sources.protection import listed
 

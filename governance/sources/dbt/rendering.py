@@ -7,20 +7,20 @@ condition on one is taken both ways.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
 
-from governance.sources.dbt.macros import CONTEXT, JINJA, Macros, package_of
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.macros import CONTEXT, Macros, package_of
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
+from governance.sources.dbt.syntax import SILENT, dotted, parse
 from governance.sql.templates import GAP, Effect, effects
 
 MAX_WAYS = 32
 MAX_STEPS = 20_000
 MAX_CHARACTERS = 1024 * 1024
 
-SILENT = frozenset(("log", "print", "config", "exceptions.warn", "exceptions.raise_compiler_error"))
 _ADAPTER_READS = frozenset(("get_relation", "get_columns_in_relation", "check_schema_exists", "quote", "type"))
 _FILTERS: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "trim": str.strip, "string": str}
 
@@ -66,11 +66,6 @@ def _runs(template: str, node: DbtNode, manifest: Manifest, macros: Macros) -> l
 
 def _distinct(scripts: Iterable[str]) -> list[str]:
     return [script for script in dict.fromkeys(map(str.strip, scripts)) if script]
-
-
-@lru_cache(maxsize=1024)
-def parse(template: str) -> nodes.Template:
-    return JINJA.parse(template)
 
 
 class _Run:
@@ -215,7 +210,7 @@ class _Run:
         if name == "run_query":
             self.queries += map(_text, (*values, *keywords.values()))
             return _gap([*values, *keywords.values()])
-        macros = macros_called(call, self._package, self._macros)
+        macros = self._macros.called(call, self._package)
         if macros:
             return self._expand(macros[0], values, keywords)
         return self._method(call.node, name, [*values, *keywords.values()], scope)
@@ -260,22 +255,9 @@ class _Run:
             raise _Unsupported
 
 
-def macros_called(call: nodes.Call, package: str, macros: Macros) -> list[str]:
-    match call.node:
-        case nodes.Call(node=callee, args=[nodes.Const(value=str(macro)), *_]) if dotted(callee) == "adapter.dispatch":
-            return macros.dispatched(macro, package)
-    return macros.named(dotted(call.node), package)
-
-
 def _is_variable(test: nodes.Node) -> bool:
     is_call = isinstance(test, nodes.Call) and dotted(test.node) == "var"
     return is_call and all(each.name == "var" for each in test.find_all(nodes.Name))
-
-
-def dotted(node: nodes.Node) -> str:
-    if isinstance(node, nodes.Getattr):
-        return f"{dotted(node.node)}.{node.attr}"
-    return node.name if isinstance(node, nodes.Name) else ""
 
 
 def _attribute(owner: Any, name: str) -> Any:

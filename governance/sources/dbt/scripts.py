@@ -2,35 +2,26 @@
 
 import re
 from collections.abc import Container, Iterator
-from dataclasses import replace
 from hashlib import sha256
 
-from governance.model import BIGQUERY, Location, Script, TableRef
+from governance.model import BIGQUERY, Location, Script
 from governance.resolve.cache import Cache
-from governance.sources.dbt.builds import NODE, Builds
+from governance.sources.dbt.builds import Builds
+from governance.sources.dbt.code_reads import CodeReads
 from governance.sources.dbt.hooks import HookReader
-from governance.sources.dbt.macros import BUILT_IN, Macros, package_of
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.macros import Macros
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.queries import queries
 from governance.sources.dbt.rendering import render, render_output
 from governance.sources.dbt.unreadable import Tables, Unreadable
 from governance.sources.dbt.verdicts import Verdicts
 from governance.sources.json_fields import text
-from governance.sql.filters import CLOSE, OPEN, has_gap_for_table, options, with_null_in_filters
-from governance.sql.lexer import FLAGS, blanked
-from governance.sql.templates import GAP, is_one_statement, may_fill, with_projects_of, without_gaps
-from governance.sql.text import mentions, mentions_word, without_queries
+from governance.sql.filters import with_null_in_filters
+from governance.sql.templates import is_one_statement, may_fill, with_projects_of, without_gaps
+from governance.sql.text import mentions_word, without_queries
 
-_HEADER_START = re.compile(r"\{%-?\s*+call\s++set_sql_header\s*+\(\s*+config\s*+\)\s*+-?%\}")
-_HEADER_END = re.compile(r"\{%-?\s*+endcall\s*+-?%\}")
 _NAMES_A_NODE = re.compile(r"\b(?:ref|source)\s*+\(")
-_UNKNOWN_NAME = rf"[\w`.-]{{0,300}}?(?:{GAP}|{NODE}`?\.)"
-# A gap for the whole query, for a table, for a CTE or one side of a union, or after a comma in a list of tables.
-_GAP_FOR_ROWS = re.compile(
-    rf"""(?:\A | \b(?:FROM|JOIN)\b | \bAS\s*+\( | \bUNION\s++(?:ALL|DISTINCT)\b
-      | \bFROM\s++(?:[\w`.-]++(?:\s++\w++){{0,2}}\s*+,\s*+){{1,20}})[\s(]*+{_UNKNOWN_NAME}""",
-    FLAGS,
-)
 
 
 class ScriptReader:
@@ -44,6 +35,7 @@ class ScriptReader:
         self._manifest = manifest
         self.macros = Macros(manifest.macros, manifest.project)
         self._builds = Builds(self.macros)
+        self.reads = CodeReads(manifest, self._builds)
         self.unreadable = Unreadable()
         self.hooks = HookReader(manifest, self.macros, self.unreadable)
         self.scripts: list[Script] = []
@@ -82,7 +74,7 @@ class ScriptReader:
             return rendered
         reason = "dbt compiles only its first build or a later one, and the other cannot be rendered"
         remedy = "Let is_incremental() change only a filter, or write the model's columns and tables in plain SQL."
-        self._add_unrendered(node, self._read_by_any_build(node), reason, remedy, at)
+        self._add_unrendered(node, self.reads.of_any_build(node), reason, remedy, at)
         return []
 
     def _builds_on_this_target(self, node: DbtNode, at: Location) -> list[str]:
@@ -90,7 +82,7 @@ class ScriptReader:
         if not rendered:
             reason = "it depends on the target or a variable, and --state has only production's"
             remedy = "Run `dbt compile` for this target, with no selection."
-            self._add_unrendered(node, self.read_by_code(node), reason, remedy, at)
+            self._add_unrendered(node, self.reads.of(node), reason, remedy, at)
         return rendered
 
     def _add_unrendered(self, node: DbtNode, reads: Tables, reason: str, remedy: str, at: Location) -> None:
@@ -98,46 +90,15 @@ class ScriptReader:
         self.unreadable.add(script, reads, [node.ref])
         self._unrendered.append((node, script))
 
-    def read_by_code(self, node: DbtNode) -> list[TableRef] | None:
-        """Every table that it can read, however it is compiled. None if only dbt can name one."""
-        named = self.named_without_ref(node)
-        return None if named is None else [*self._manifest.upstream_refs(node), *named]
-
-    def named_without_ref(self, node: DbtNode) -> list[TableRef] | None:
-        """Those of them that dbt knows nothing of."""
-        texts = [sql for each in self._manifest.with_inlined(node) for sql in self._drafts(each)]
-        if any(map(_may_read_any_table, texts)):
-            return None
-        texts.append(text(node.config, "sql_header"))
-        named = {each.ref for sql in filter(None, texts) for each in mentions(sql, node.ref) if each.likely}
-        return sorted(named - {node.ref, *self._manifest.upstream_refs(node)}) if named else []
-
-    def _drafts(self, node: DbtNode) -> list[str]:
-        """Its SQL with gaps, rendered or else sketched."""
-        if node.is_python or node.data.get("test_metadata"):  # These are given their tables.
-            return []
-        _, code = _split_header(node.code)
-        # Rendering needs no more of an ephemeral model than its name.
-        ctes = [{"id": each.id} for each in self._manifest.inputs(node) if each.ephemeral]
-        with_ctes = replace(node, data={**node.data, "extra_ctes": ctes})
-        rendered = render_output(code, with_ctes, self._manifest, self.macros)
-        if rendered or not code.strip():
-            return rendered
-        sketch = self._builds.whole_sketch(node)
-        unmarked = sketch.replace(OPEN, " ").replace(CLOSE, " ")
-        # Of two branches after a FROM, the second is a table too.
-        tables = (each for each in options(sketch) if has_gap_for_table(each))
-        return [unmarked, *tables, *map(self.macros.source, self._builds.macros_of(node))]
-
-    def allow_for_ephemeral(self, hiding: set[str]) -> None:
-        """The ephemeral models with these ids hide what may be bare in the tables that an unrendered build reads."""
+    def allow_for_ephemeral(self, hiding: set[DbtNode]) -> None:
+        """These ephemeral models hide what may be bare in the tables that an unrendered build reads."""
         for node, script in self._unrendered:
-            if any(parent.id in hiding for parent in self._manifest.inputs(node)):
+            if hiding.intersection(self._manifest.inputs(node)):
                 self.unreadable.add(script, None, [node.ref])
 
     def _rendered_builds(self, node: DbtNode) -> list[str]:
         """Empty if any has a gap that matters."""
-        _, code = _split_header(node.code)
+        _, code = node.header_and_body
         compiled = "" if node.id in self._differing else node.query  # Production's may name other projects.
         ways = [with_projects_of(compiled, sql) for sql in render_output(code, node, self._manifest, self.macros)]
         if not self._builds.may_combine_in_a_gap(node):
@@ -148,19 +109,11 @@ class ScriptReader:
         whole = (f"WITH {ctes} SELECT * FROM ({sql}\n)" if ctes else sql for sql in ways)
         return [sql for query in whole for sql in queries(node, self._manifest, query)]
 
-    def _read_by_any_build(self, node: DbtNode) -> Tables:
-        parts = list(options(self._builds.sketch(node) or ""))
-        if any(map(has_gap_for_table, parts)):
-            return None
-        texts = (node.query, *parts, *map(self.macros.source, self._builds.macros_of(node)))
-        named = [each.ref for sql in texts for each in mentions(sql, node.ref) if each.likely]
-        return [node.ref, *named, *node.named_in_code(), *self._manifest.upstream_refs(node)]
-
     def header(self, node: DbtNode, at: Location) -> list[str]:
         header = text(node.config, "sql_header")
         if not header.strip():
             return []
-        template, _ = _split_header(node.code)
+        template, _ = node.header_and_body
         if not _NAMES_A_NODE.search(template):
             return [header]
         # The manifest's header is from parsing, when ref() and source() give the model's own table.
@@ -174,14 +127,14 @@ class ScriptReader:
     def checksum(self, node: DbtNode) -> str:
         if not self._renders_models:
             return node.checksum
-        called = self.macros.reached_from(node.macros)
-        sources = (self.macros.source(each) for each in sorted(called) if package_of(each) not in BUILT_IN)
+        sources = map(self.macros.source, self.macros.custom_reached_from(node.macros))
         return sha256("".join((node.checksum, *sources)).encode(errors="replace")).hexdigest()
 
     def rendered_queries(self, node: DbtNode) -> list[str]:
         """For a node that dbt has not compiled. Empty if it cannot be rendered."""
         rendered = None if node.is_python else self.rendered(node.code, node)
         written = [query for query in rendered or () if mentions_word(query, "select")]
+        # A copy or a clone has SQL even with no query.
         return [sql for query in written or [""] for sql in queries(node, self._manifest, query)]
 
     def rendered(self, template: str, node: DbtNode) -> list[str] | None:
@@ -190,19 +143,6 @@ class ScriptReader:
         if rendered is None or any(without_gaps(sql) != sql for sql in rendered):
             return None
         return rendered
-
-
-def _may_read_any_table(sql: str) -> bool:
-    return bool(_GAP_FOR_ROWS.search(blanked(sql, keep=("name",))))
-
-
-def _split_header(code: str) -> tuple[str, str]:
-    """The template of its header, and the code around that."""
-    start = _HEADER_START.search(code)
-    end = start and _HEADER_END.search(code, start.end())
-    if not (start and end):
-        return "", code
-    return code[start.end() : end.start()], code[: start.start()] + code[end.end() :]
 
 
 def _filling(node: DbtNode, hooks: list[Script]) -> Iterator[str]:

@@ -1,10 +1,11 @@
 """Tables that dbt leaves beside its models: stored test failures, exports, and those that it no longer builds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from governance.model import DeclaredTable, Definition, Location, Provenance, Script, TableRef, by_key
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.model import BIGQUERY, DeclaredTable, Definition, Location, Provenance, Script, TableRef, by_key
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.queries import SIDE_SUFFIXES
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.json_fields import Json, mapping, objects, text
@@ -16,8 +17,8 @@ _DROP = "Drop the table."
 
 
 class SideTables:
-    def __init__(self, manifest: Manifest, reader: ScriptReader, hiding: set[str]) -> None:
-        """`hiding` has the ids of the nodes that hide something."""
+    def __init__(self, manifest: Manifest, reader: ScriptReader, hiding: set[DbtNode]) -> None:
+        """`hiding` has the ephemeral models that hide something."""
         self._hiding = hiding
         self._manifest, self._reader, self._unreadable = manifest, reader, reader.unreadable
 
@@ -101,17 +102,32 @@ class SideTables:
             self._unreadable.add(script, reads or None, [ref] if all(ref) and not is_cached else None)
 
     def _reads(self, node: DbtNode) -> list[TableRef] | None:
-        return None if self._reads_hiding_ephemeral(node) else self._reader.read_by_code(node)
+        return None if self._reads_hiding_ephemeral(node) else self._reader.reads.of(node)
 
     def _reads_hiding_ephemeral(self, node: DbtNode) -> bool:
         """An ephemeral model can hide what is bare in the tables that it reads."""
-        return any(parent.ephemeral and parent.id in self._hiding for parent in self._manifest.inputs(node))
+        return not self._hiding.isdisjoint(self._manifest.inputs(node))
 
 
 def stores_failures(test: DbtNode) -> bool:
     """dbt gives a test a relation when a flag or its config says so."""
     stored_as = test.config.get("store_failures_as") not in (None, "ephemeral")
     return bool(stored_as or test.config.get("store_failures") or test.data.get("relation_name"))
+
+
+def left_over_tables(manifest: Manifest, tables: Mapping[str, DeclaredTable]) -> Iterator[DeclaredTable]:
+    for node in (*manifest.left_behind, *manifest.tests):
+        if node.id in tables and _may_need_tags(node, tables[node.id], manifest):
+            yield protection_only(tables[node.id])
+
+
+def _may_need_tags(node: DbtNode, table: DeclaredTable, manifest: Manifest) -> bool:
+    """Only a disabled node has yet to meet the rules."""
+    if node.ephemeral and node.enabled:
+        return table.hides_something
+    has_settings = any(column.is_hidden or column.not_pii for column in table.columns.values())
+    awaits_rules = not node.enabled and manifest.platform == BIGQUERY and node.ref not in manifest.with_tables
+    return has_settings or awaits_rules
 
 
 def protection_only(table: DeclaredTable) -> DeclaredTable:

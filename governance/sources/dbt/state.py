@@ -9,9 +9,10 @@ from governance.files import File
 from governance.model import DeclaredTable
 from governance.reach import reachable
 from governance.sources.dbt.builds import LIST_COLUMNS, Builds, LaterBuilds, TargetBuilds, VariableBuilds
-from governance.sources.dbt.macros import BUILT_IN, Macros, package_of
-from governance.sources.dbt.manifest import DbtNode, Manifest, depends_on
+from governance.sources.dbt.macros import Macros
+from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.moves import Moves
+from governance.sources.dbt.node import DbtNode, depends_on
 from governance.sources.dbt.project_vars import compare_vars
 from governance.sources.json_fields import mapping, text
 from governance.sources.project_folder import ProjectFolder
@@ -133,7 +134,7 @@ class State:
         """In its code, its ephemeral parents' or that of their macros, less dbt's own."""
         parts = self._manifest.with_inlined(node)
         called = {macro for part in parts for macro in (*part.macros, *self._before.get(part.id, part).macros)}
-        macros = (each for each in self._macros.reached_from(called) if package_of(each) not in BUILT_IN)
+        macros = self._macros.custom_reached_from(called)
         texts = (*(part.code for part in parts), *map(self._macros.source, macros))
         return any(map(call.search, texts))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from jinja2 import nodes
 
 from governance.sources.dbt.macros import CONTEXT
-from governance.sources.dbt.rendering import SILENT, dotted
+from governance.sources.dbt.syntax import SILENT, dotted, walk
 
 
 def changes(node: nodes.Node) -> Iterator[tuple[str, nodes.Node]]:
@@ -26,8 +26,3 @@ def changes(node: nodes.Node) -> Iterator[tuple[str, nodes.Node]]:
 def variables_in(node: nodes.Node) -> list[str]:
     names = (each.name for each in walk(node) if isinstance(each, nodes.Name | nodes.NSRef))
     return [name for name in names if name not in CONTEXT]
-
-
-def walk(node: nodes.Node) -> Iterator[nodes.Node]:
-    yield node
-    yield from node.find_all(nodes.Node)

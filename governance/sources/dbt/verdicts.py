@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import cached_property
 
 from governance.resolve.cache import Cache
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
 from governance.sql.recordings import code_version
 from governance.sql.shapes import digest_of
 

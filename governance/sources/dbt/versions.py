@@ -9,7 +9,8 @@ from governance.findings import Finding
 from governance.model import DeclaredColumn, DeclaredTable
 from governance.resolve.conventions import is_marked_hidden
 from governance.sources.dbt.columns import is_undecided
-from governance.sources.dbt.manifest import DbtNode, Manifest
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.places import PropertyFiles
 from governance.sources.protection import ProtectionReader
 

@@ -1,0 +1,73 @@
+"""The tables that a node's code can read, told without the SQL that dbt would compile from it."""
+
+import re
+from dataclasses import replace
+
+from governance.model import TableRef
+from governance.sources.dbt.builds import Builds
+from governance.sources.dbt.manifest import Manifest
+from governance.sources.dbt.node import DbtNode
+from governance.sources.dbt.rendering import render_output
+from governance.sources.dbt.sketches import NODE
+from governance.sources.json_fields import text
+from governance.sql.filters import CLOSE, OPEN, has_gap_for_table, options
+from governance.sql.lexer import FLAGS, blanked
+from governance.sql.templates import GAP
+from governance.sql.text import mentions
+
+_UNKNOWN_NAME = rf"[\w`.-]{{0,300}}?(?:{GAP}|{NODE}`?\.)"
+# A gap for the whole query, for a table, for a CTE or one side of a union, or after a comma in a list of tables.
+_GAP_FOR_ROWS = re.compile(
+    rf"""(?:\A | \b(?:FROM|JOIN)\b | \bAS\s*+\( | \bUNION\s++(?:ALL|DISTINCT)\b
+      | \bFROM\s++(?:[\w`.-]++(?:\s++\w++){{0,2}}\s*+,\s*+){{1,20}})[\s(]*+{_UNKNOWN_NAME}""",
+    FLAGS,
+)
+
+
+class CodeReads:
+    def __init__(self, manifest: Manifest, builds: Builds) -> None:
+        self._manifest, self._builds, self._macros = manifest, builds, builds.macros
+
+    def of(self, node: DbtNode) -> list[TableRef] | None:
+        """Every table that it can read, however it is compiled. None if only dbt can name one."""
+        named = self.without_ref(node)
+        return None if named is None else [*self._manifest.upstream_refs(node), *named]
+
+    def without_ref(self, node: DbtNode) -> list[TableRef] | None:
+        """Those of them that dbt knows nothing of."""
+        texts = [sql for each in self._manifest.with_inlined(node) for sql in self._drafts(each)]
+        if any(map(_may_read_any_table, texts)):
+            return None
+        texts.append(text(node.config, "sql_header"))
+        named = {each.ref for sql in filter(None, texts) for each in mentions(sql, node.ref) if each.likely}
+        return sorted(named - {node.ref, *self._manifest.upstream_refs(node)}) if named else []
+
+    def _drafts(self, node: DbtNode) -> list[str]:
+        """Its SQL with gaps, rendered or else sketched."""
+        if node.is_python or node.data.get("test_metadata"):  # These are given their tables.
+            return []
+        _, code = node.header_and_body
+        # Rendering needs no more of an ephemeral model than its name.
+        ctes = [{"id": each.id} for each in self._manifest.inputs(node) if each.ephemeral]
+        with_ctes = replace(node, data={**node.data, "extra_ctes": ctes})
+        rendered = render_output(code, with_ctes, self._manifest, self._macros)
+        if rendered or not code.strip():
+            return rendered
+        sketch = self._builds.whole_sketch(node)
+        unmarked = sketch.replace(OPEN, " ").replace(CLOSE, " ")
+        # Of two branches after a FROM, the second is a table too.
+        tables = (each for each in options(sketch) if has_gap_for_table(each))
+        return [unmarked, *tables, *map(self._macros.source, self._builds.macros_of(node))]
+
+    def of_any_build(self, node: DbtNode) -> list[TableRef] | None:
+        """For an incremental model, of which dbt has compiled one build."""
+        parts = list(options(self._builds.sketch(node) or ""))
+        if any(map(has_gap_for_table, parts)):
+            return None
+        texts = (node.query, *parts, *map(self._macros.source, self._builds.macros_of(node)))
+        named = [each.ref for sql in texts for each in mentions(sql, node.ref) if each.likely]
+        return [node.ref, *named, *node.named_in_code(), *self._manifest.upstream_refs(node)]
+
+
+def _may_read_any_table(sql: str) -> bool:
+    return bool(_GAP_FOR_ROWS.search(blanked(sql, keep=("name",))))
