@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from governance.codes.lineage import LINEAGE_HASH, LINEAGE_UNKNOWN
+from governance.codes.lineage import LINEAGE_CONDITION, LINEAGE_CONFLICT, LINEAGE_HASH, LINEAGE_UNKNOWN
 from governance.codes.sources import HIDDEN_WITHOUT_TABLE
 from governance.config import Config
-from governance.findings import Finding
+from governance.findings import Finding, Severity
 from governance.model import DeclaredColumn, DeclaredTable, Kind, LiveTable, Reason, by_key
 from governance.resolve.cache import Cache
 from governance.resolve.inlined import InlinedModel
@@ -72,7 +72,7 @@ class Inlining:
                 origin = decision.chain[0]
                 setting = traced.table(origin.table).decision(origin.path).chain[0]  # The column, or its record.
                 carried.append(by_ref[origin.table].passed_on(setting.path, resolved.path))
-        findings += (each for each in traced.findings if each.code is LINEAGE_HASH and each.table == reader.ref)
+        findings += (each for each in _about_tags(traced, reader) if each not in findings)
         if not traced.tables or any(each.code is LINEAGE_UNKNOWN for each in traced.findings):
             for model in models:
                 for column in model.unsettled_in(ruled):
@@ -102,6 +102,15 @@ class Inlining:
 
     def _as_table(self, table: DeclaredTable) -> DeclaredTable:
         return with_default_tag(replace(table, kind=Kind.TABLE), self._default_tag)
+
+
+def _about_tags(traced: Resolution, reader: DeclaredTable) -> Iterator[Finding]:
+    """The run itself sees only the tag that won, and not how it came."""
+    for finding in traced.findings:
+        if finding.code is LINEAGE_CONFLICT:
+            yield replace(finding, severity=Severity.ERROR)  # No later step can compare the two tags.
+        elif finding.code in (LINEAGE_HASH, LINEAGE_CONDITION) and finding.table == reader.ref:
+            yield finding
 
 
 def _is_hidden_anew(column: DeclaredColumn, own: DeclaredTable) -> bool:

@@ -70,6 +70,20 @@ def test_the_stricter_of_two_tags_wins(sync, sandbox, order):
     assert (outcome.status, sandbox.bigquery.tags("acme.marts.m")) == (0, {"line": order[0]})
 
 
+@pytest.mark.parametrize("order", [[], ["Personal data/Other", "Personal data/Hidden"]])
+def test_two_tags_that_the_order_does_not_name_are_an_error(sync, sandbox, order):
+    sandbox.policy_tags.create_tag("Personal data/Other", name=OTHER_TAG)
+    on_step = {"email": HIDDEN, "note": {"policy_tags": [OTHER_TAG]}}
+    nodes = project("select concat(email, note) as line from STEP", on_step, step_sql="select 'a' email, 'b' note")
+    outcome = sync(*nodes, tables={"marts.m": "line"}, settings={"lineage": {"tag_order": order}})
+    assert (outcome.errors, list(sandbox.bigquery.tags("acme.marts.m"))) == ({"lineage-conflict"}, ["line"])
+
+
+def test_a_tag_that_comes_only_from_a_condition_is_listed_apart(read):
+    found = read(*project("select if(email = 'a', 0, id) as n from STEP"))
+    assert (list(hidden(found)), found.codes) == (["n"], ["lineage-condition"])
+
+
 def test_the_reader_has_the_last_word_and_the_source_names_the_tag(read):
     query = "select email, email as own, length(email) as size from STEP"
     on_reader = {"own": {"policy_tags": [OTHER_TAG]}, "size": {"meta": {"not_pii": "A count."}}}
