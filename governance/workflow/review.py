@@ -21,7 +21,7 @@ from governance.resolve.run import resolve
 from governance.sources import read_source
 from governance.workflow.check import checked
 from governance.workflow.project import load_project
-from governance.workflow.state import base_config, sources_only_in, with_state
+from governance.workflow.state import base_config, has_base_config, sources_only_in, with_state
 
 
 def review(config: Config, state: str) -> Report:
@@ -43,7 +43,9 @@ def review(config: Config, state: str) -> Report:
         known[identity] -= 1
         if known[identity] < 0 and not _is_told_already(finding, pair, own):
             new.append(finding)
-    report = apply_waivers(Report("check", "", own), _without_old_lineage_waivers(config, base.project.config))
+    # Only the base's own config shows which waivers are old.
+    waiving = _without_old_lineage_waivers(config, base.project.config) if has_base_config(config, state) else config
+    report = apply_waivers(Report("check", "", own), waiving)
     # By the base's settings, so that a change cannot silence the news of itself.
     wider = (*new_readers(base.project.config, config), *loosened_settings(base.project.config, config))
     loosened = apply_waivers(Report("check", "", wider), base.project.config)

@@ -37,6 +37,10 @@ def base_config(config: Config, state: str) -> Config:
     return base.model_copy(update=update).moved_to(own.path if own else Path(str(folder / config.path.name)))
 
 
+def has_base_config(config: Config, state: str) -> bool:
+    return _own_config(config, _folder(state)) is not None
+
+
 def sources_only_in(config: Config, other: Config) -> list[Source]:
     """By their type and their path as it is written."""
     known = set(map(_identity, other.sources))

@@ -194,3 +194,12 @@ def test_a_macro_that_builds_a_list_is_rendered(write, run):
     write("governance.yaml", CONFIG)
     findings = run("check", "--state", "prod", "--format", "json").json["findings"]
     assert [(each["code"], each["column"]) for each in findings] == [("new-copy", "k0")]
+
+
+@pytest.mark.parametrize(("table", "codes"), [("letters", []), ("members", ["lineage-unknown"])])
+def test_a_waiver_settles_an_untraced_edit_where_the_state_has_no_config(review, table, codes):
+    base, head = (parsed(project(f"select {{{{ columns{n}() }}}} from {{{{ ref('members') }}}}")) for n in (1, 2))
+    waiver = {"code": "lineage-unknown", "table": table, "reason": "It takes only ids."}
+    outcome = review(base, head, findings={"waive": [waiver]})
+    assert outcome.codes == codes
+    assert ("It takes only ids." in outcome.stdout) == (not codes)

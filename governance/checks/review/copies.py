@@ -58,7 +58,8 @@ def _changed_unseen(table: ResolvedTable, before: ResolvedTable) -> Iterator[Fin
         yield LINEAGE_UNKNOWN(
             f"{table.ref} has changed, and reads {spot.hidden_input}, which has protected columns. "
             f"What it copies is not known: {spot.reason}.",
-            "Review its SQL, or check a manifest in which it is compiled. Only a new or reworded waiver holds.",
+            "Check a manifest in which it is compiled. Or review its SQL, and say so. "
+            "A waiver that the base's config has too must be reworded." + remedies.waive(LINEAGE_UNKNOWN, table.ref),
             table=table.ref,
             at=Location(table.definition.sql_file, 1) if table.definition.sql_file else table.declared_at,
             severity=Severity.WARNING,
