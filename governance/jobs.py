@@ -61,6 +61,11 @@ class Job:
     """It stands for any number of runs between `started` and `ended`."""
 
     @property
+    def texts(self) -> list[str]:
+        """Its SQL, and that of its script."""
+        return list(filter(None, (self.sql, self.script.sql if self.script else None)))
+
+    @property
     def all_reads(self) -> tuple[TableRef, ...]:
         """A script's variables and temporary tables bring values from its other statements."""
         return (*self.reads, *self.script.reads) if self.script else self.reads
