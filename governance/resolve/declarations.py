@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -18,6 +18,7 @@ from governance.resolve.routines import Routines, Sql
 from governance.resolve.rules import Rule, Rules, names_in_production
 from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay, wildcards_over
 from governance.sql.text import TableMention, mentioned_when_run, mentions, only_queries
+from governance.sql.wrapping import only_wraps
 
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
 
@@ -134,13 +135,21 @@ class Declarations:
             self._settings[ref] = table and DeclaredTable(ref, columns=_protection(table), optional=True)
         return self._settings[ref]
 
-    def exemptions_elsewhere(self, ref: TableRef) -> dict[str, DeclaredColumn]:
-        """If another target builds one of the pipeline's models there, the columns that the model exempts."""
+    def exemptions_elsewhere(self, ref: TableRef, sql: Sequence[str]) -> dict[str, DeclaredColumn]:
+        """If it is production's table of a model, or this SQL builds one in another environment, what that exempts."""
         model = self._by_production_name.get(ref)
-        if model is None and ref not in self.tables and in_datasets(ref, self._other_datasets):
-            namesakes = self._built_by_name.get(ref.name.lower(), ())
-            model = namesakes[0] if len(namesakes) == 1 else None
+        if model is None and sql and ref not in self.tables and in_datasets(ref, self._other_datasets):
+            model = next((each for each in self._models_named_like(ref) if _is_build_of(each, sql)), None)
         return {key: each for key, each in _protection(model).items() if each.is_exempt_by_name} if model else {}
+
+    def _models_named_like(self, ref: TableRef) -> Iterator[DeclaredTable]:
+        """With those of which it may be a temporary copy."""
+        name = ref.name.lower()
+        yield from self._built_by_name.get(name, ())
+        for end in range(1, len(name)):
+            for model in self._built_by_name.get(name[:end], ()):
+                if any(fnmatchcase(name[end:], suffix) for suffix in model.side_suffixes):
+                    yield model
 
     def hides_in(self, ref: TableRef) -> bool:
         settings = self.settings_of(ref)
@@ -305,6 +314,12 @@ def as_writer(script: Script) -> DeclaredTable:
 
 def _texts(table: DeclaredTable) -> list[Sql]:
     return [(sql, table.ref) for sql in table.sql]
+
+
+def _is_build_of(model: DeclaredTable, sql: Sequence[str]) -> bool:
+    """Anyone can make a table of a model's name. dbt names the model in a comment, whatever a branch's SQL is."""
+    label = f'"node_id": "{model.definition.id}"'
+    return any(label in text or any(only_wraps(text, query) for query in model.sql) for text in sql)
 
 
 def _protection(table: DeclaredTable) -> dict[str, DeclaredColumn]:

@@ -211,7 +211,7 @@ class Past:
         span = span.with_time_travel() if travels_in_time(sql) else span
         key = (ref, sql, *(self._content(each, span).ref for each in self._job_runs.named_in(sql, ref)))
         if key not in self._combined:
-            self._combined[key] = self._node(ref)
+            self._combined[key] = self._node(ref, [sql])
             self._job_runs.trace_view(self._combined[key], sql, span, live)
         self._views_being_traced.remove(ref)
         return self._combined[key]
@@ -297,7 +297,7 @@ class Past:
     def _run(self, write: Write) -> PastNode:
         if write in self._runs:
             return self._runs[write]
-        node = self._runs[write] = self._node(write.table or _NOWHERE)
+        node = self._runs[write] = self._node(write.table or _NOWHERE, write.job.texts if write.job else ())
         node.write = write
         if not write.is_repeated:
             self._fill(node)
@@ -322,10 +322,11 @@ class Past:
             made_live_columns = write.replaces and timeline.has_last_columns(state)
             self._job_runs.trace_job(node, write, write.job, self._live(node.table) if made_live_columns else None)
 
-    def _node(self, table: TableRef) -> PastNode:
+    def _node(self, table: TableRef, sql: Sequence[str] = ()) -> PastNode:
+        """`sql` is what fills it, if that is one job or one view."""
         ref = table._replace(name=f"{table.name}@{len(self.order)}")
         settings = self._declarations.settings_of(table)
-        exemptions = self._declarations.exemptions_elsewhere(table)
+        exemptions = self._declarations.exemptions_elsewhere(table, sql)
         if exemptions:
             own = settings.columns if settings else {}
             settings = DeclaredTable(table, columns={**own, **exemptions}, optional=True)

@@ -53,15 +53,68 @@ def members_in(schema):
     return [people, built("members", MEMBERS_SQL, people, schema, columns=columns, config={"materialized": "table"})]
 
 
-@pytest.mark.parametrize(("other", "exposed"), [("pr_8", []), ("scratch", [["initial"]])])
-def test_a_model_s_exemption_holds_for_its_table_on_another_environment(analysts, estate, other, exposed):
+def exposed_after(analysts, *statements):
+    """The columns that production's run finds readable."""
+    estate = analysts.estate
     for dataset in ("marts", "pr_8"):
         estate.bigquery.create_dataset(f"acme.{dataset}")
-    analysts.run(f"create table acme.marts.members as {MEMBERS_SQL}")
-    analysts.run(f"create table acme.{other}.members as select substr(email, 1, 1) as initial from crm.people")
-    estate.dbt(*members_in("marts"))
+    analysts.run(f"create table acme.marts.members as {MEMBERS_SQL}", *statements)
     estate.configure(environments=ENVIRONMENTS, copies={"projects": ["acme"]})
-    assert [each["columns"] for each in estate.run("sync", "--env", "prod").findings("copy-exposed")] == exposed
+    findings = estate.run("sync", "--env", "prod").findings("copy-exposed")
+    return [column for each in findings for column in each["columns"] if column != "email"]
+
+
+FROM_DBT = '/* {"app": "dbt", "dbt_version": "1.11.0", "target_name": "ci", "node_id": "model.shop.%s"} */\n'
+EDITED = "select substr(email, 1, 1) as initial from crm.people"
+WHOLE = "select email as initial from crm.people"
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        [f"create table pr_8.members as (\n  {MEMBERS_SQL}\n);"],
+        [f"{FROM_DBT % 'members'} create table pr_8.members as {EDITED}"],
+        [f"create table pr_8.members as select id, initial from ({MEMBERS_SQL}) as insertions"],
+        [
+            f"create table pr_8.members__dbt_tmp as {MEMBERS_SQL}",
+            "create table pr_8.members as select * from pr_8.members__dbt_tmp",
+        ],
+        [f"create view pr_8.members as {MEMBERS_SQL}", "create table scratch.c as select initial from pr_8.members"],
+    ],
+    ids=["its SQL", "a branch's SQL", "some of its columns", "through a temporary table", "as a view"],
+)
+def test_a_model_s_exemption_holds_for_its_build_on_another_environment(analysts, estate, statements):
+    estate.dbt(*members_in("marts"))
+    assert exposed_after(analysts, *statements) == []
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        [f"create table pr_8.members as {WHOLE}"],
+        ["create table pr_8.members as select upper(email) as initial from crm.people"],
+        [f"{FROM_DBT % 'letters'} create table pr_8.members as {WHOLE}"],
+        [f"create table pr_8.members as {MEMBERS_SQL}", f"insert into pr_8.members (initial) {WHOLE}"],
+        [f"create table pr_8.members as {MEMBERS_SQL}", "update pr_8.members set initial = email where true"],
+        [f"create table pr_8.members as {MEMBERS_SQL} union all select id, email, email from crm.people"],
+        [f"create table pr_8.members as select email as initial from ({MEMBERS_SQL})"],
+        [f"create view pr_8.members as {WHOLE}", "create table scratch.c as select initial from pr_8.members"],
+        [f"create table scratch.members as {MEMBERS_SQL}"],
+    ],
+    ids=["copy", "derived", "another model", "insert", "update", "union", "renamed", "view", "in no environment"],
+)
+def test_a_model_s_exemption_does_not_hold_for_what_else_is_put_under_its_name(analysts, estate, statements):
+    estate.dbt(*members_in("marts"))
+    assert exposed_after(analysts, *statements) == ["initial"]
+
+
+def test_a_model_is_known_by_its_sql_where_it_reads_that_environment_s_tables(analysts, estate):
+    sql = "select substr(email, 1, 1) as initial from `acme`.`{}`.`members`"
+    people, members = members_in("marts")
+    columns = {"initial": {"meta": {"not_pii": "One letter."}}}
+    estate.dbt(people, members, built("letters", sql.format("marts"), members, columns=columns))
+    builds = f"create table pr_8.members as {MEMBERS_SQL}", f"create table pr_8.letters as {sql.format('pr_8')}"
+    assert exposed_after(analysts, *builds) == []
 
 
 def test_a_model_s_exemption_holds_for_its_table_in_production(analysts, estate, write):
