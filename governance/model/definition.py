@@ -44,6 +44,8 @@ class Definition:
     """Its name in production, if that is known to be another. The rules for that name hold for it too."""
     own_name: str | None = None
     """Its name in the pipeline, before a target's prefix or naming macro."""
+    may_be_renamed: bool = False
+    """Production may give it any other name, and the run does not know which."""
     may_have_fixed_dataset: bool = False
     """Its kind of table is often built in the same dataset on every target."""
     is_from_package: bool = False

@@ -163,6 +163,10 @@ class Manifest:
         found = set(reachable(starts, lambda key: depends_on(self._semantic.get(key, {}), "nodes")))
         return [self.nodes[key].ref for key in found & self.nodes.keys()]
 
+    def with_called(self, macro: str) -> list[str]:
+        """The macro, and all that dbt records as called by it."""
+        return reachable([macro], lambda each: depends_on(self.macros.get(each, {}), "macros"))
+
     def upstreams(self, node: DbtNode) -> list[DbtNode]:
         """The tables that it reads, through any ephemeral models."""
         return [parent for parent in self.inputs(node) if not parent.ephemeral]

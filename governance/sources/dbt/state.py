@@ -8,11 +8,12 @@ from functools import cached_property
 from governance.files import File
 from governance.model import DeclaredTable
 from governance.reach import reachable
+from governance.sources.dbt.aliases import with_varying_alias
 from governance.sources.dbt.builds import LIST_COLUMNS, Builds, LaterBuilds, TargetBuilds, VariableBuilds
 from governance.sources.dbt.macros import Macros
 from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.moves import Moves
-from governance.sources.dbt.node import DbtNode, depends_on
+from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.project_vars import compare_vars
 from governance.sources.json_fields import mapping, text
 from governance.sources.project_folder import ProjectFolder
@@ -56,8 +57,10 @@ class State:
 
     def annotated(self, tables: Mapping[str, DeclaredTable]) -> dict[str, DeclaredTable]:
         """The same tables, by id, with what the comparison with production shows of each."""
+        unknown = (each for each in with_varying_alias(self._manifest) if each not in self._before)
+        renamed = {each: _with_unknown_name(tables[each]) for each in unknown}
         known = (node for node in self._manifest.nodes.values() if node.id in self._before)
-        return {**tables, **{node.id: self._annotated(node, tables[node.id]) for node in known}}
+        return {**tables, **renamed, **{node.id: self._annotated(node, tables[node.id]) for node in known}}
 
     def _annotated(self, node: DbtNode, table: DeclaredTable) -> DeclaredTable:
         definition = table.definition
@@ -171,7 +174,11 @@ class State:
         """With all that it calls."""
         assert self.production
         if macro not in self._same_macros:
-            reached = reachable([macro], lambda each: depends_on(self._manifest.macros.get(each, {}), "macros"))
+            reached = self._manifest.with_called(macro)
             sides = ((self._manifest.macros.get(each, {}), self.production.macros.get(each, {})) for each in reached)
             self._same_macros[macro] = all(text(now, "macro_sql") == text(then, "macro_sql") for now, then in sides)
         return self._same_macros[macro]
+
+
+def _with_unknown_name(table: DeclaredTable) -> DeclaredTable:
+    return replace(table, definition=replace(table.definition, may_be_renamed=True))
