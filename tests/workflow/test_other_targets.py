@@ -3,7 +3,7 @@
 import pytest
 
 from support.estate import PEOPLE, action, pasted, rule
-from support.pipelines import manifest, model, source
+from support.pipelines import macros, manifest, model, source
 
 OWN_EMAIL = "select 1 as id, 'a' as email, 'b' as town"
 
@@ -139,6 +139,113 @@ def test_an_input_keeps_the_prefix_of_its_name_on_every_target(estate):
     estate.dbt(source("members", schema="raw"), source("library__members", schema="raw"))
     estate.configure(rule("members", hidden=True))
     assert estate.run("sync").status == 0
+
+
+BY_TARGET = "{{ 'dim_customer' if target.name == 'prod' else table }}"
+RENAMING = macros(generate_alias_name=BY_TARGET)
+RENAMED = "acme.marts.dim_customer"
+
+
+def calling_a_macro():
+    found = macros(generate_alias_name="{{ pick(table) }}", pick=BY_TARGET)
+    found["macro.shop.generate_alias_name"]["depends_on"] = {"macros": ["macro.shop.pick"]}
+    return found
+
+
+@pytest.mark.parametrize("command", ["check", "sync"])
+@pytest.mark.parametrize(
+    ("naming", "keys"),
+    [
+        (RENAMING, {}),
+        (calling_a_macro(), {}),
+        (macros(bigquery__generate_alias_name="{{ env_var('PREFIX', 'dim_') ~ table }}"), {}),
+        ({}, {"unrendered_config": {"alias": BY_TARGET}}),
+        ({}, {"raw_code": "{{ config(alias='dim_customer' if target.name == 'prod' else 'members') }}"}),
+        ({}, {"raw_code": "{% if target.name == 'prod' %}{{ config(alias='dim_customer') }}{% endif %}"}),
+    ],
+    ids=["a macro", "one that it calls", "a dispatched one", "in YAML", "in the model", "in a branch of it"],
+)
+def test_a_table_that_production_gives_any_other_name(estate, naming, keys, command):
+    estate.make(RENAMED, tags={"email": estate.tag})
+    estate.make(CI_MEMBERS)
+    members = built("members", "pr_7", **keys)
+    members["config"]["alias"] = "members" if keys else None
+    estate.dbt(members, macros=naming)
+    estate.configure(rule(RENAMED, hidden=True))
+    outcome = estate.run(command)
+    assert (outcome.status, [each["table"] for each in outcome.findings("rule-misses-copy")]) == (1, [CI_MEMBERS])
+
+
+@pytest.mark.parametrize("match", [RENAMED, "marts.*", "marts.dim_*", "dim_*"])
+@pytest.mark.parametrize("options", [(), ("--state", "prod")])
+def test_a_renamed_table_beside_an_input_that_the_rule_fits_too(estate, write, match, options):
+    estate.make(RENAMED, "acme.marts.dim_shop", tags={"email": estate.tag})
+    estate.make(CI_MEMBERS)
+    shops = source("dim_shop", schema="marts")
+    write("prod/manifest.json", manifest(shops, built("members", "marts", alias="dim_customer"), macros=RENAMING))
+    estate.dbt(shops, built("members", "pr_7"), macros=RENAMING)
+    estate.configure(rule(match, hidden=True), environments=ENVIRONMENTS)
+    outcome = estate.run("sync", "--env", "ci", *options)
+    assert_tagged_or_failed(estate, outcome, CI_MEMBERS)
+    assert outcome.status == (0 if options else 1)
+
+
+@pytest.mark.parametrize(
+    ("naming", "match", "options"),
+    [
+        (RENAMING, PEOPLE, ()),
+        (RENAMING, "people", ()),
+        (RENAMING, "crm.*", ()),
+        (RENAMING, "acme.crm.leads", ("--env", "prod")),
+        (RENAMING, "acme.crm.leads", ("--state", ".")),
+        (macros(generate_alias_name="{{ table | lower }}"), "acme.crm.leads", ()),
+        (macros("dbt", generate_alias_name=BY_TARGET), "acme.crm.leads", ()),
+    ],
+    ids=["an input", "by name", "a dataset", "no other environment's", "state", "on every target", "dbt's own"],
+)
+def test_a_naming_macro_does_not_fail_a_rule_that_is_for_other_tables(estate, naming, match, options):
+    estate.make(PEOPLE, MEMBERS)
+    estate.make("acme.crm.leads", columns={"email": "STRING", "score": "INT64"}, tags={"email": estate.tag})
+    estate.dbt(source("people", schema="crm"), built("members", "marts"), macros=naming)
+    environments = {**ENVIRONMENTS, "prod": {"datasets": "acme.*"}} if "--env" in options else None
+    estate.configure(rule(match, hidden=True), environments=environments)
+    assert estate.run("sync", *options).status == 0
+
+
+@pytest.mark.parametrize("code", ["{{ config(alias='members') }}", "{{ config(tags='a') }} select 1 where alias = b"])
+def test_a_fixed_alias_is_the_table_s_name_on_every_target(estate, code):
+    estate.make(PEOPLE, MEMBERS)
+    estate.dbt(built("members", "marts", raw_code=code))
+    estate.configure(rule(PEOPLE, hidden=True))
+    assert estate.run("sync").status == 0
+
+
+def test_a_renamed_table_that_has_an_input_s_name_in_production(estate):
+    estate.make("acme.raw.dim_customer", RENAMED, tags={"email": estate.tag})
+    estate.make(CI_MEMBERS)
+    estate.dbt(source("dim_customer"), built("members", "pr_7"), macros=RENAMING)
+    estate.configure(rule("dim_customer", hidden=True))
+    assert_tagged_or_failed(estate, estate.run("sync"), CI_MEMBERS)
+
+
+def test_a_glob_that_fits_production_s_table_because_one_query_names_it(estate):
+    estate.make(MEMBERS, tags={"email": estate.tag})
+    estate.make(CI_MEMBERS)
+    estate.make("acme.pr_7.total", columns={"n": "INT64"})
+    estate.make("acme.marts.imported", tags={"email": estate.tag})
+    total = built("total", "pr_7", f"select count(*) as n from {MEMBERS}")
+    estate.dbt(source("imported", schema="marts"), built("members", "pr_7"), total)
+    estate.configure(rule("marts.*", hidden=True))
+    assert_tagged_or_failed(estate, estate.run("sync"), CI_MEMBERS)
+
+
+def test_a_rule_with_no_dataset_is_not_blamed_on_datasets_out_of_sight(estate):
+    estate.make("acme.raw.members", "acme.pr_7.marts__members", MEMBERS)
+    estate.dbt(source("members", schema="raw"), built("marts__members", "pr_7"))
+    estate.configure(rule("members", hidden=True))
+    estate.faults.deny("bigquery.datasets.get", "acme.marts")
+    [finding] = estate.run("sync").findings("rule-misses-copy")
+    assert "may not see" not in finding["message"]
 
 
 OWNED = {"tags": ["dc_display_in_catalogue"], "meta": {"dc_owner_id": "clerk"}}
