@@ -56,9 +56,9 @@ def _inherited(outputs: Outputs, inputs: Mapping[TableRef, tuple[RowKey, ...]]) 
     found: dict[tuple[tuple[str, ...], ...], set[str]] = {}
     for table, keys in inputs.items():
         for key in keys:
-            parts = tuple(_made_from(part, copies[table]) for part in key.parts)
+            parts = tuple(_made_from(part, copies[table]) for part in key.copies)
             if all(parts):
-                picked = filled[table] if key.picked is None else key.picked
+                picked = filled[table] if key.row_columns is None else key.row_columns
                 found.setdefault(parts, set()).update(_made_from(picked, filled[table]))
     for parts, columns in found.items():
         yield RowKey(parts, tuple(sorted(columns)))
@@ -69,7 +69,10 @@ def _copied(outputs: Outputs) -> Iterator[tuple[Source, str]]:
     for key, output in outputs.columns.items():
         copied = [source for source in output.sources if source.is_same_value]
         matched = outputs.matched[key].sources if copied and key in outputs.matched else ()
-        yield from ((source, key) for source in (*copied, *matched))
+        columns = {source.column for source in (*copied, *matched)}
+        # In a self-join, as of staff to their managers, it may be another row's key.
+        if len(columns) == len({column.table for column in columns}):
+            yield from ((source, key) for source in (*copied, *matched))
 
 
 def _by_source(pairs: Iterable[tuple[Source, str]]) -> dict[TableRef, _ByColumn]:

@@ -1,17 +1,18 @@
 """The columns that a query holds equal. Each shows the values of the others, so it takes their sources as matched."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from governance.reach import reachable
 from governance.sql import expressions, json_values
-from governance.sql.homes import Home, certain_home, likely_home
+from governance.sql.homes import Home, certain_home, likely_home, using_homes
 from governance.sql.matches import as_matched, note_key
-from governance.sql.names import PSEUDO_COLUMNS, path_of
+from governance.sql.names import PSEUDO_COLUMNS, lower_path_of, range_name
 from governance.sql.scopes import Scope
-from governance.sql.values import Source, Value, merge, record
+from governance.sql.values import Source, Value, record
 
 _Path = tuple[str, ...]
 
@@ -36,10 +37,7 @@ class _Named(NamedTuple):
 def equal_sides(
     joins: Sequence[exp.Expr], where: exp.Expr | None, *, or_may_be: bool = False
 ) -> Iterator[tuple[exp.Expr, exp.Expr]]:
-    """With `or_may_be`, those under an OR too."""
-    for join in joins:
-        for name in join.args.get("using") or ():
-            yield exp.column(name.name), exp.column(name.name, join.this.alias_or_name or None)
+    """In ON and WHERE. With `or_may_be`, those under an OR too."""
     pending = list(filter(None, (where, *(join.args.get("on") for join in joins))))
     while pending:
         test = pending.pop()
@@ -59,7 +57,7 @@ def matched(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope
         note_key(own, scope.context)
         # Two keys of one table, as in COALESCE(a, b) = x, need not equal each other.
         reached = reachable([key], equal.__getitem__)
-        others = [each for each in reached if not each.home.is_beside(key.home) or each in equal[key]]
+        others = [each for each in reached if not each.home.is_same_item(key.home) or each in equal[key]]
         shown = Value(frozenset().union(*(as_matched(values[each], is_hashed=each.is_hashed) for each in others)))
         scope.context.spend(len(others) + len(shown.sources))
         if not shown.sources or own.fields is not None:
@@ -75,17 +73,23 @@ def matched(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope
 
 def _equal_keys(joins: Sequence[exp.Expr], where: exp.Expr | None, scope: Scope) -> dict[_Key, list[_Key]]:
     equal: dict[_Key, list[_Key]] = {}
-    for sides in equal_sides(joins, where, or_may_be=True):
-        right = list(_columns(sides[1]))
-        left = list(_columns(sides[0])) if right else []
-        if not left:
-            continue
-        others = _keys(right, _certain_homes(left, scope) if left != right else [], scope)
-        for one in _keys(left, [each.home for each in others], scope):
-            equal.setdefault(one, []).extend(others)
-            for other in others:
-                equal.setdefault(other, []).append(one)
+    for one, other in _pairs(joins, where, scope):
+        equal.setdefault(one, []).append(other)
+        equal.setdefault(other, []).append(one)
     return equal
+
+
+def _pairs(joins: Sequence[exp.Expr], where: exp.Expr | None, scope: Scope) -> Iterator[tuple[_Key, _Key]]:
+    for join in joins:
+        for column in join.args.get("using") or ():
+            one, other = using_homes(column.name.lower(), range_name(join.this), scope)
+            yield _Key(one), _Key(other)
+    for left_side, right_side in equal_sides(joins, where, or_may_be=True):
+        right = list(_columns(right_side))
+        left = list(_columns(left_side)) if right else []
+        if left:
+            others = _keys(right, _certain_homes(left, scope), scope)
+            yield from product(_keys(left, [each.home for each in others], scope), others)
 
 
 def _columns(side: exp.Expr) -> Iterator[_Named]:
@@ -94,7 +98,7 @@ def _columns(side: exp.Expr) -> Iterator[_Named]:
     while pending:
         node, member, is_hashed = pending.pop()
         if type(node) is exp.Column and not node.is_star:
-            yield _Named(tuple(map(str.lower, path_of(node))), member, is_hashed)
+            yield _Named(lower_path_of(node), member, is_hashed)
         elif not isinstance(node, exp.Query | exp.Predicate):
             member = json_values.member_of_operand(node, member)
             is_hashed |= isinstance(node, expressions.HASHES)
@@ -118,17 +122,21 @@ def _value(key: _Key, scope: Scope) -> Value:
 
 
 def _with_shown(row: Value, key: _Key, own: Value, shown: Value, scope: Scope) -> Value:
-    _, aliases, path = key.home
-    if len(aliases) != 1:
-        scope.matched_names |= {(alias, *path): shown for alias in aliases}
-        return _added(row, path, key.member, shown) if aliases or row.listed(path[0]) else row
-    [alias] = aliases
-    row = _in_item(row, alias, path, key.member, shown, scope)
-    for name in () if key.member else _same_as(own, scope.ranges[alias]):
+    home = key.home
+    if not home.aliases:
+        return _added(row, home.path, key.member, shown) if row.listed(home.path[0]) else row
+    if len(home.aliases) > 1:
+        scope.matched_names |= {(alias, *home.path): shown for alias in home.aliases}
+        return _added(row, home.path, key.member, shown)
+    row = _in_item(row, home, key.member, shown, scope)
+    if key.member:
+        return row
+    [alias] = home.aliases
+    for name in _same_as(own, scope.ranges[alias]):
         if not scope.ranges[alias].listed(name):  # A star may or may not give it.
             scope.matched_names |= {(alias, name): shown, (name,): shown}
-        elif (name,) != path:
-            row = _in_item(row, alias, (name,), (), shown, scope)
+        elif (name,) != home.path:
+            row = _in_item(row, home._replace(path=(name,)), (), shown, scope)
     return row
 
 
@@ -153,11 +161,12 @@ def _is_same_column(source: Source, stored: Source) -> bool:
     return is_named_alike and source.is_same_value and source.keys == stored.keys
 
 
-def _in_item(row: Value, alias: str, path: _Path, member: _Path, shown: Value, scope: Scope) -> Value:
+def _in_item(row: Value, home: Home, member: _Path, shown: Value, scope: Scope) -> Value:
     """Add to a column of one item of the FROM clause, and to the same column of the whole row."""
-    item = scope.ranges[alias] = _added(scope.ranges[alias], path, member, shown)
-    name, *rest = path or (alias,)  # An UNNEST of plain values has its alias for the name of its column.
-    if row.listed(name):
+    [alias] = home.aliases
+    item = scope.ranges[alias] = _added(scope.ranges[alias], home.path, member, shown)
+    name, *rest = home.path or home.aliases  # An UNNEST of plain values has its alias for the name of its column.
+    if row.listed(name) or home.is_guess:
         return _added(row, (name, *rest), member, shown)
     column = item.listed(name)
     if column and row.open and name not in PSEUDO_COLUMNS:
@@ -166,10 +175,9 @@ def _in_item(row: Value, alias: str, path: _Path, member: _Path, shown: Value, s
 
 
 def _added(value: Value, path: _Path, member: _Path, shown: Value) -> Value:
-    is_json = value.fields is None and (value.json or not value.open)
-    if is_json or not path:
-        steps = (*path, *member)
-        return json_values.with_member(value, steps, shown) if steps else merge(value, shown)
+    is_no_record = value.fields is None and (value.json or not value.open)
+    if is_no_record or not path:  # Any names that are left are within its JSON.
+        return json_values.with_member(value, (*path, *member), shown)
     name, rest = path[0], path[1:]
     listed = value.listed(name)
     if listed:

@@ -331,10 +331,6 @@ def _window(node: exp.Window, scope: Scope) -> Value:
     return merge(keys.mixed(evaluate(node.this, scope)), flags.of_window(node, scope))
 
 
-def _in(node: exp.In, scope: Scope) -> Value:
-    return merge(_anything(node, scope), flags.of_subquery(node, scope))
-
-
 def _subquery(node: exp.Expr, scope: Scope) -> Value:
     context = scope.context
     around = context.row_counts
@@ -387,8 +383,7 @@ _RULES: dict[type, Callable[[Any, Scope], Value]] = {
     exp.ApproxTopSum: _approx_top_sum,
     exp.DPipe: _concatenated,
     exp.Is: _is,
-    exp.In: _in,
-    exp.Exists: lambda node, scope: flags.of_subquery(node, scope),
+    exp.Exists: lambda node, scope: flags.of_exists(node, scope),
     exp.Array: _array,
     exp.Window: _window,
     exp.Unnest: _unnest,

@@ -1,80 +1,101 @@
-"""Flags and bands that are made without IF or CASE. Each tells how one row's value fared in a test."""
+"""Flags and bands that are made without IF or CASE. Each shows whether one row's value passed a test."""
 
-from collections.abc import Iterator
-from typing import TypeGuard
+from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
 from governance.sql import expressions, groups, keys, queries
+from governance.sql.gaps import with_sources
 from governance.sql.homes import certain_home
-from governance.sql.names import path_of
+from governance.sql.names import lower_path_of
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, Value, as_condition
 
+Conditions = Iterable[exp.Expr | None]
+
 _BANDS = (exp.Ntile, exp.PercentRank, exp.CumeDist)
 _CONNECTIVES = (exp.Where, exp.Paren, exp.And, exp.Or, exp.Not)
+_EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
+_NO_FLAGS = (exp.Column, exp.Null, exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp)
 
 
-def of_subquery(test: exp.Exists | exp.In, scope: Scope) -> Value:
-    """EXISTS or IN, where each row of the query around it has its own answer."""
-    query = test.this if isinstance(test, exp.Exists) else test.args.get("query")
-    select = query.unnest() if query else None
-    if not isinstance(select, exp.Select) or "from_" not in select.args or "pipes" in select.args:
-        return CLEAN
-    where = select.args.get("where")
-    if not any(_tests(where)):
-        return CLEAN
-    inner = queries.scope_of(select, scope)
-    if isinstance(test, exp.Exists) and not _is_correlated(select, inner):
-        return CLEAN
-    return keys.picked_by(where, tested_by(where, inner), inner)
+def of_exists(test: exp.Exists, scope: Scope) -> Value:
+    """Only where each row of the query around it has its own answer."""
+    return _of_subquery(test.this, scope, if_correlated=True)
 
 
-def of_assignment(value: exp.Expr, conditions: list[exp.Expr | None], scope: Scope) -> Value:
-    """SET x = TRUE WHERE ... is SET x = IF(..., TRUE, x)."""
-    if not isinstance(value, exp.Literal | exp.Boolean):
-        return CLEAN
-    return as_condition(tested_by(each, scope) for each in conditions)
+def in_list(select: exp.Select, row: Value, scope: Scope) -> Value:
+    """The row of a select. If that is the list of an IN, its tests decide the answer."""
+    around = select.parent
+    if not (around and around.arg_key == "query" and isinstance(around.parent, exp.In)):
+        return row
+    return with_sources(row, tested_by(_conditions(select), scope).sources)
 
 
 def of_window(window: exp.Window, scope: Scope) -> Value:
     """A decile is a band of what the window is ordered by."""
-    select = window.parent_select
-    if not (select and isinstance(window.this, _BANDS)):
-        return CLEAN
-    order = groups.window_clause(window, "order", select)
+    select = window.parent_select if isinstance(window.this, _BANDS) else None
+    order = groups.window_clause(window, "order", select) if select else None
     return as_condition([expressions.evaluate(each.this, scope) for each in order.expressions]) if order else CLEAN
 
 
-def tested_by(condition: exp.Expr | None, scope: Scope) -> Value:
-    return as_condition(
-        of_subquery(test, scope) if _has_subquery(test) else expressions.evaluate(test, scope)
-        for test in _tests(condition)
-    )
+def is_flag(assigned: exp.Expr) -> bool:
+    """SET x = TRUE WHERE ... is SET x = IF(..., TRUE, x). Erasing a value, or noting the time, is not taken so."""
+    return assigned.find(*_NO_FLAGS) is None
 
 
-def _tests(condition: exp.Expr | None) -> Iterator[exp.Expr]:
-    """Less those that compare columns with each other, as a join does."""
-    pending = [condition] if condition else []
+def tested_by(conditions: Conditions, scope: Scope) -> Value:
+    return as_condition(_tested(part, scope) for part in _parts(conditions) if not _is_join(part, scope))
+
+
+def _tested(test: exp.Expr, scope: Scope) -> Value:
+    if isinstance(test, exp.In) and test.args.get("query"):
+        return _of_subquery(test.args["query"], scope)  # Its left side is only joined to the list.
+    return expressions.evaluate(test, scope)
+
+
+def _of_subquery(query: exp.Expr, scope: Scope, *, if_correlated: bool = False) -> Value:
+    select = query.unnest()
+    if not isinstance(select, exp.Select) or "from_" not in select.args or "pipes" in select.args:
+        return CLEAN
+    conditions = _conditions(select)
+    if all(_is_join(part, scope) for part in _parts(conditions)):
+        return CLEAN
+    inner = queries.scope_of(select, scope)
+    if if_correlated and not _is_correlated(select, inner):
+        return CLEAN
+    return keys.picked_by(select.args.get("where"), tested_by(conditions, inner), inner)
+
+
+def _conditions(select: exp.Select) -> list[exp.Expr | None]:
+    return [select.args.get("where"), *(join.args.get("on") for join in select.args.get("joins") or ())]
+
+
+def _parts(conditions: Conditions) -> Iterator[exp.Expr]:
+    pending = list(filter(None, conditions))
     while pending:
-        test = pending.pop()
-        if isinstance(test, _CONNECTIVES):
-            pending += test.iter_expressions()
-        elif _has_subquery(test) or sum(map(_has_column, test.iter_expressions())) < 2:
-            yield test
+        part = pending.pop()
+        if isinstance(part, _CONNECTIVES):
+            pending += part.iter_expressions()
+        else:
+            yield part
 
 
-def _has_subquery(test: exp.Expr) -> TypeGuard[exp.Exists | exp.In]:
-    return isinstance(test, exp.Exists) or (isinstance(test, exp.In) and bool(test.args.get("query")))
+def _is_join(test: exp.Expr, scope: Scope) -> bool:
+    """Whether it only asks if two columns are equal."""
+    return isinstance(test, _EQUALITIES) and all(_has_column(side, scope) for side in test.iter_expressions())
 
 
-def _has_column(operand: exp.Expr) -> bool:
-    return operand.find(exp.Column) is not None
+def _has_column(side: exp.Expr, scope: Scope) -> bool:
+    parts = side.walk(prune=lambda node: isinstance(node, exp.Query))
+    return any(isinstance(part, exp.Column) and part.name.lower() not in scope.context.variables for part in parts)
 
 
 def _is_correlated(select: exp.Select, inner: Scope) -> bool:
     if queries.gives_values(select.args["from_"].this, inner):
         return True
-    columns = (each for each in select.find_all(exp.Column) if not each.is_star)
-    homes = (certain_home(tuple(map(str.lower, path_of(each))), inner) for each in columns)
-    return any(home.level for home in homes if home)
+    homes = [certain_home(lower_path_of(each), inner) for each in select.find_all(exp.Column) if not each.is_star]
+    if any(home.level for home in homes if home):
+        return True
+    # Without schemas, a bare name in an equality may be the outer query's.
+    return not all(homes) and any(_is_join(part, inner) for part in _parts([select.args.get("where")]))

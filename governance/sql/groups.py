@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from governance.model import ColumnRef, TableRef
 from governance.sql.equalities import equal_sides
-from governance.sql.names import is_star, name_of, path_of
+from governance.sql.names import is_star, name_of, path_of, range_name
 from governance.sql.scopes import Scope
 from governance.sql.shapes import RowKey
 from governance.sql.values import CLEAN, COPIED, Source, Value, record
@@ -28,7 +28,7 @@ class GroupedKey(NamedTuple):
 
     def is_among(self, copies: set[ColumnRef]) -> bool:
         """A column with no path stands for all those of a table whose schema is not at hand."""
-        return all(any(ColumnRef(self.table, path) in copies for path in (*part, "")) for part in self.key.parts)
+        return all(any(ColumnRef(self.table, path) in copies for path in (*part, "")) for part in self.key.copies)
 
 
 def of_one_row(value: Value, keys: Sequence[GroupedKey]) -> Value:
@@ -78,9 +78,16 @@ def _with_equals(grouping: _Columns, select: exp.Select) -> _Columns:
 
 def _equalities(select: exp.Select) -> Iterator[tuple[exp.Expr, exp.Expr]]:
     """The pairs of plain columns that its joins and its WHERE hold equal, each in both orders."""
-    for sides in equal_sides(select.args.get("joins") or (), select.args.get("where")):
+    joins = select.args.get("joins") or ()
+    for sides in chain(_using_sides(joins), equal_sides(joins, select.args.get("where"))):
         if all(isinstance(side, exp.Column) for side in sides):
             yield from (sides, sides[::-1])
+
+
+def _using_sides(joins: Iterable[exp.Expr]) -> Iterator[tuple[exp.Expr, exp.Expr]]:
+    for join in joins:
+        for column in join.args.get("using") or ():
+            yield exp.column(column.name), exp.column(column.name, range_name(join.this))
 
 
 def _groupings(aggregate: exp.Expr, select: exp.Select) -> list[_Columns]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterable, Mapping
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from governance.sql.names import PSEUDO_COLUMNS
@@ -15,8 +15,9 @@ class Home(NamedTuple):
     level: int
     """How many queries out it is, from a subquery."""
     aliases: tuple[str, ...]
-    """Those that it may be from. Empty if its item has no alias, or it is no column."""
+    """Those that it may be from. Empty if it is no item's, as after a pipe's SELECT."""
     path: tuple[str, ...]
+    is_guess: bool = False
 
     def scope(self, innermost: Scope) -> Scope:
         return next(islice(innermost.outwards(), self.level, None))
@@ -25,40 +26,44 @@ class Home(NamedTuple):
         alias = self.aliases if len(self.aliases) == 1 else ()
         return self.scope(innermost).find([*alias, *self.path]) or CLEAN
 
-    def is_beside(self, other: Home) -> bool:
-        """Whether they are columns of one item."""
+    def is_same_item(self, other: Home) -> bool:
         return (self.level, self.aliases) == (other.level, other.aliases)
 
 
-def certain_home(names: tuple[str, ...], scope: Scope, excluded: Sequence[Home] = ()) -> Home | None:
+def certain_home(names: tuple[str, ...], scope: Scope) -> Home | None:
     """By its alias or by a schema. The names are in lower case."""
     for level, each in enumerate(scope.outwards()):
         if names[0] in each.ranges:
             return Home(level, names[:1], names[1:])
-        for alias, item in each.ranges.items():
-            if item.listed(names[0]) and Home(level, (alias,), names) not in excluded:
-                return Home(level, (alias,), names)
-        if each.row.listed(names[0]):
-            return Home(level, (), names)
+        aliases = _that_list(names[0], each.ranges)
+        if aliases or each.row.listed(names[0]):
+            return Home(level, aliases[:1], names)
     return None
 
 
-def likely_home(names: tuple[str, ...], scope: Scope, opposite: Sequence[Home]) -> Home:
+def likely_home(names: tuple[str, ...], scope: Scope, opposite: Iterable[Home]) -> Home:
     """`opposite` are on the other side of an equality, which seldom has one item on both."""
-    certain = certain_home(names, scope, opposite)
-    if certain and certain.aliases:
-        return certain
-    is_no_column = names[0] in scope.context.variables or names[0] in PSEUDO_COLUMNS
-    is_using = any(each.path == names for each in opposite)
-    if is_no_column or (certain and not is_using):
+    certain = certain_home(names, scope)
+    if certain or names[0] in scope.context.variables or names[0] in PSEUDO_COLUMNS:
         return certain or Home(0, (), names)
     taken = {(each.level, alias) for each in opposite for alias in each.aliases}
     for level, each in enumerate(scope.outwards()):
-        aliases = tuple(alias for alias in _may_have(names[0], each) if (level, alias) not in taken)
+        aliases = tuple(alias for alias in _open(each.ranges) if (level, alias) not in taken)
         if aliases:
-            return Home(level, aliases, names)
-    return certain or Home(0, _may_have(names[0], scope), names)
+            return Home(level, aliases, names, is_guess=True)
+    return Home(0, _open(scope.ranges), names, is_guess=True)
 
 
-def _may_have(name: str, scope: Scope) -> tuple[str, ...]:
-    return tuple(alias for alias, item in scope.ranges.items() if item.open and not item.listed(name))
+def using_homes(name: str, right: str, scope: Scope) -> tuple[Home, Home]:
+    """Of the two sides of a USING. The left is among the items before the right."""
+    earlier = dict(takewhile(lambda item: item[0] != right, scope.ranges.items()))
+    left = _that_list(name, earlier)[:1] or _open(earlier)
+    return Home(0, left, (name,)), Home(0, (right,), (name,))
+
+
+def _that_list(name: str, items: Mapping[str, Value]) -> tuple[str, ...]:
+    return tuple(alias for alias, item in items.items() if item.listed(name))
+
+
+def _open(items: Mapping[str, Value]) -> tuple[str, ...]:
+    return tuple(alias for alias, item in items.items() if item.open)

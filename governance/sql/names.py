@@ -23,6 +23,25 @@ def name_of(node: exp.Expr) -> str:
     return node.name if isinstance(node, exp.Column | exp.PropertyEQ) else ""
 
 
+def alias_of(item: exp.Expr) -> str:
+    """Of an item of a FROM clause. Empty if it has none."""
+    if isinstance(item, exp.Unnest):
+        return next(iter(item.alias_column_names), "")
+    if isinstance(item, exp.Table):
+        return item.alias or item.parts[-1].name
+    return item.alias
+
+
+def range_name(item: exp.Expr) -> str:
+    """Its alias in lower case, after any PIVOT. One that has none gets a name that no query can spell."""
+    aliases = [alias_of(item), *(pivot.alias for pivot in item.args.get("pivots") or ())]
+    return next(filter(None, reversed(aliases)), f"`{id(item)}").lower()
+
+
+def lower_path_of(column: exp.Expr) -> tuple[str, ...]:
+    return tuple(map(str.lower, path_of(column)))
+
+
 def path_of(column: exp.Expr) -> list[str]:
     """Much quicker than sqlglot's own `parts`."""
     if len(column.args) == 1:

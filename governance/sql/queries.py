@@ -4,10 +4,21 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from governance.sql import counts, equalities, expressions, keys, pipes, pivots, reads, set_operations, table_functions
+from governance.sql import (
+    counts,
+    equalities,
+    expressions,
+    flags,
+    keys,
+    pipes,
+    pivots,
+    reads,
+    set_operations,
+    table_functions,
+)
 from governance.sql.lexer import table_ref
 from governance.sql.matches import as_matched
-from governance.sql.names import is_star, name_of, path_of
+from governance.sql.names import alias_of, is_star, name_of, path_of, range_name
 from governance.sql.scopes import Scope
 from governance.sql.text import is_metadata
 from governance.sql.values import ANY_COLUMNS, CLEAN, Field, Untraceable, Value, computed, merge, record
@@ -153,13 +164,14 @@ def _select(node: exp.Select, outer: Scope) -> Value:
     if scope.context.reads:
         reads.note_clauses(node, row, scope)
         return row
+    row = flags.in_list(node, row, scope)
     for condition, side in conditions:
         row = keys.picked_by(condition, row, scope, only=side)
     return keys.picked_by(where, row, scope, only=scope.row)
 
 
 def scope_of(node: exp.Select, outer: Scope) -> Scope:
-    """What its WHERE clause sees. None of its rows become the rows of the query around it."""
+    """What its WHERE clause sees. It does not change the outer query's row count."""
     scope = with_ctes(node, outer).inner()
     first = node.args["from_"].this
     joins = [*(first.args.get("joins") or ()), *(node.args.get("joins") or ())]
@@ -214,7 +226,7 @@ def named_item(
     node: exp.Expr, scope: Scope, where: exp.Expr | None, conditions: Conditions
 ) -> tuple[str, Value, Value]:
     """Name one item of a FROM clause in the scope. Gives its alias, its value, and the columns that it adds to *."""
-    alias = _alias(node)
+    alias = alias_of(node)
     inner = node.this if isinstance(node, exp.Subquery) else None
     if inner and _is_join(inner):
         value = _joined(inner, inner.args.get("joins"), scope, where, conditions)
@@ -231,8 +243,7 @@ def named_item(
         ranges = {alias.lower(): value} if alias and not value.listed(alias) else {}
         value = pivots.pivoted(pivot, value, Scope(scope.context, scope.outer, ranges=ranges, row=value))
         alias = pivot.alias or alias
-    if alias:
-        scope.ranges[alias.lower()] = value
+    scope.ranges[alias.lower() or range_name(node)] = value
     columns = value if value.fields is not None else record([(alias, value)], [value])
     if not isinstance(node, exp.Unnest):
         return alias, value, columns
@@ -255,14 +266,6 @@ def _is_join(node: exp.Expr) -> bool:
             return True
         node = node.this
     return isinstance(node, exp.Table | exp.Unnest)
-
-
-def _alias(node: exp.Expr) -> str:
-    if isinstance(node, exp.Unnest):
-        return next(iter(node.alias_column_names), "")
-    if isinstance(node, exp.Table):
-        return node.alias or node.parts[-1].name
-    return node.alias
 
 
 def conditions_of(join: exp.Join, right: Value) -> Conditions:

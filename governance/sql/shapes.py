@@ -44,13 +44,13 @@ class Shape:
 class RowKey(NamedTuple):
     """Columns that pick out one row of their table, or of one that it is made from. Paths are in lower case."""
 
-    parts: tuple[tuple[str, ...], ...]
+    copies: tuple[tuple[str, ...], ...]
     """For each column of the key, those that have its value."""
-    picked: tuple[str, ...] | None = None
+    row_columns: tuple[str, ...] | None = None
     """The columns that are made from that row. None for all."""
 
     def picks(self, path: str) -> bool:
-        return self.picked is None or any(each in self.picked for each in (path, *ancestors(path)))
+        return self.row_columns is None or any(each in self.row_columns for each in (path, *ancestors(path)))
 
 
 def function_row(row: Value) -> Value:

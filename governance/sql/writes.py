@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache, partial
 
 from sqlglot import exp
 
@@ -10,6 +11,7 @@ from governance.sql import dynamic, equalities, expressions, flags, keys, querie
 from governance.sql.gaps import with_sources
 from governance.sql.lexer import FLAGS, Statement, Target, table_ref
 from governance.sql.matches import only_matches
+from governance.sql.names import range_name
 from governance.sql.scopes import Context, Scope
 from governance.sql.strings import UNKNOWN
 from governance.sql.values import (
@@ -113,11 +115,14 @@ class Tables:
         if not isinstance(node, exp.Update):
             raise Untraceable("it has a kind of statement that is not supported")
         queries.add_from(node.this, scope)
+        conditions = [node.args.get("where")]
         if node.args.get("from_"):
             item = node.args["from_"].this
+            joins = item.args.get("joins") or ()
             queries.add_from(item, scope)
-            scope.row = equalities.matched(scope.row, item.args.get("joins") or (), node.args.get("where"), scope)
-        return self._assign(node.this, target, node.expressions, [node.args.get("where")], scope)
+            scope.row = equalities.matched(scope.row, joins, node.args.get("where"), scope)
+            conditions += (join.args.get("on") for join in joins)
+        return self._assign(node.this, target, node.expressions, conditions, scope)
 
     def _rename_columns(self, statement: Statement, target: Target) -> list[Value]:
         renamed: dict[str, str] = {}
@@ -199,10 +204,11 @@ class Tables:
         table: exp.Table,
         target: Target,
         assignments: list[exp.Expr],
-        conditions: list[exp.Expr | None],
+        conditions: flags.Conditions,
         scope: Scope,
     ) -> list[Value]:
         rows = []
+        tested = cache(partial(flags.tested_by, conditions, scope))
         for assignment in assignments:
             if not isinstance(assignment, exp.EQ) or not isinstance(assignment.this, exp.Column):
                 raise Untraceable("it has a kind of assignment that is not supported")
@@ -213,13 +219,14 @@ class Tables:
             for name in path:
                 shape = shape.get(name) or CLEAN
             value = shaped_like(expressions.evaluate(assignment.expression, scope), shape)
-            value = merge(value, flags.of_assignment(assignment.expression, conditions, scope))
+            if flags.is_flag(assignment.expression):
+                value = merge(value, tested())
             for name in reversed(path):
                 value = record([(name, value)], [Value(open=True)])
             rows.append(record(value.fields or ()))
-        # The key that found the row now stands beside what was put in it.
+        # The target's join column equals the source's, so it shows that column's values.
         replaced = {name for row in rows for name in row.names}
-        matches = only_matches(scope.ranges[table.alias_or_name.lower()])
+        matches = only_matches(scope.ranges[range_name(table)])
         kept = [each for each in matches if each[0].lower() not in replaced]
         return [*rows, record(kept)] if kept else rows
 

@@ -75,6 +75,8 @@ JOINED_MODELS = [
     f"SELECT order_id, user_id person, manager_id, religion FROM {ORDERS} o LEFT JOIN {RAW} u ON u.id = user_id",
     f"SELECT id order_id, id person, manager_id, religion FROM {RAW}",
     f"SELECT 0 order_id, u.id person, u.manager_id, u.religion FROM {RAW} u JOIN {RAW} m USING (manager_id)",
+    f"SELECT 0 order_id, u.id person, u.manager_id, u.religion FROM {RAW} u LEFT {BY_MANAGER}",
+    f"SELECT 0 order_id, u.id person, m.id manager_id, u.religion FROM {RAW} u {BY_MANAGER}",
 ]
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from support.analysts import Analysts
 from support.estate import PEOPLE, action, rule
+from support.tracing import traced
 
 MEMBERS, PLACES, ORDERS, OUT = "acme.raw.members", "acme.ref.places", "acme.raw.orders", "acme.marts.out"
 ON = "ON p.code = m.postcode"
@@ -51,6 +52,8 @@ SHOWING = [
     f"SELECT code x, (SELECT MAX(m.id) FROM {MEMBERS} m WHERE m.postcode = code) id FROM {PLACES}",
     f"SELECT id, {MEMBER_A} x FROM ({BY_MEMBER}) p",
     f"SELECT id, code x FROM ({BY_MEMBER})",
+    f"SELECT id, o.k x FROM (SELECT id, postcode k FROM {MEMBERS}) "
+    f"LEFT JOIN (SELECT code k FROM {PLACES}) p USING (k) LEFT JOIN (SELECT depot k FROM {ORDERS}) o USING (k)",
     f"SELECT id, JSON_QUERY(code, '$.a.b') x FROM ({BY_MEMBER})",
     f"{JOINED} ON JSON_VALUE(JSON_QUERY(PARSE_JSON(p.code), '$.a'), '$.b') = m.postcode",
 ]
@@ -95,14 +98,15 @@ def test_the_other_side_of_a_join_on_a_hidden_column(shop, sql):
 
 
 @pytest.mark.parametrize("sql", SHOWING + NOT_SHOWING)
-def test_a_review_sees_the_same_with_no_schemas(estate, tmp_path, sql):
-    estate.pipeline(declarations=[MEMBERS])
-    (tmp_path / "base").mkdir()
-    (tmp_path / "graph.json").rename(tmp_path / "base/graph.json")
+def test_a_review_sees_the_same_with_no_schemas(estate, sql):
     estate.pipeline({OUT: sql}, declarations=[MEMBERS])
     estate.configure(rule(MEMBERS, "postcode", hidden=True))
-    findings = estate.run("check", "--state", "base").json["findings"]
-    assert [each["column"] for each in findings if each["code"] == "new-copy"] == (["x"] if sql in SHOWING else [])
+    assert estate.new_copies(declarations=[MEMBERS]) == (["x"] if sql in SHOWING else [])
+
+
+def test_a_guess_at_a_name_s_table_loses_no_source():
+    sql = "SELECT email FROM d.a JOIN d.b ON a.id = b.id WHERE email = a.login"
+    assert {source.column.table.name for source in traced(sql).row.all_sources()} == {"a", "b"}
 
 
 def scripted(shop, sql):

@@ -51,6 +51,12 @@ class Estate:
         self.calls.clear()
         return self._run(*args, "--format", "json")
 
+    def new_copies(self, declarations):
+        """The columns that a review reports against a graph with no models."""
+        self._write("base/graph.json", graph(declarations=[*map(action, declarations)]))
+        findings = self.run("check", "--state", "base").json["findings"]
+        return [each["column"] for each in findings if each["code"] == "new-copy"]
+
     def field(self, name, table=PEOPLE):
         return next(each for each in self.bigquery.resource(table)["schema"]["fields"] if each["name"] == name)
 
