@@ -36,7 +36,7 @@ class Impact(NamedTuple):
         refused = [each for each in self.accounts if not each.is_masked]
         masked = [each for each in self.accounts if each.is_masked]
         if refused:
-            yield f"Queried in the last {DAYS} days, with no grant{self._doubt}: {first_few(refused, most)}."
+            yield f"Queried in the last {DAYS} days, with no grant{self._caveat}: {first_few(refused, most)}."
         if masked:
             yield f"Will see masked values: {first_few(masked, most)}."
         if self.roles:
@@ -45,7 +45,7 @@ class Impact(NamedTuple):
             yield f"Read by {first_few(self.tables, most)}."
 
     @property
-    def _doubt(self) -> str:
+    def _caveat(self) -> str:
         if not self.readers_known:
             return " that this account may see"
         return f" unless through {first_few(self.groups, 2)}" if self.groups else ""

@@ -13,7 +13,7 @@ from governance.resolve import remedies
 from governance.resolve.columns import column_findings
 from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
-from governance.resolve.nodes import Doubt, TableNode, with_upstreams
+from governance.resolve.nodes import JobGap, TableNode, with_upstreams
 from governance.resolve.past import Past
 from governance.resolve.past_node import PastNode
 from governance.resolve.propagation import Propagation
@@ -91,11 +91,11 @@ class Copies:
         trail = trails.of(today.held)
         today.trail = trail
         has_copied_values = any(flow.incoming for flow in today.flows.values()) or (trail.sources and not today.live)
-        if not today.is_in_scope and (has_copied_values or trail.doubts):
+        if not today.is_in_scope and (has_copied_values or trail.gaps):
             # A rule for many tables may describe it too, but it takes only tags.
             today.declared = self._declarations.settings_of(today.ref)
-            doubts = (doubt.job for doubt in trail.doubts.values())
-            today.made_by = trail.made_by or next(filter(None, doubts), None)
+            gaps = (gap.job for gap in trail.gaps.values())
+            today.made_by = trail.made_by or next(filter(None, gaps), None)
 
     def found(self, selection: Set[TableRef] | None, only: Collection[TableRef]) -> list[TableNode]:
         """The copies that are made from the selected tables, or those that `only` names."""
@@ -118,7 +118,7 @@ class Copies:
         for today in self._holders:
             assert today.trail
             tables = {source.column.table for found in today.trail.sources.values() for source in found}
-            tables |= {doubt.table for doubt in today.trail.doubts.values() if doubt.table in self._nodes}
+            tables |= {gap.table for gap in today.trail.gaps.values() if gap.table in self._nodes}
             today.reads += sorted(tables.difference(today.reads))
 
     def findings(self, nodes: Iterable[TableNode], selection: Set[TableRef] | None) -> Iterator[Finding]:
@@ -170,25 +170,25 @@ def _exposed(node: TableNode, declarations: Declarations) -> Iterator[Finding]:
 
 def _unknown(node: TableNode) -> Iterator[Finding]:
     assert node.trail and node.resolved
-    leaves = (leaf.path for leaf in node.live.leaves if not leaf.is_protected) if node.live else node.trail.doubts
-    paths = [path for path in leaves if node.trail.doubt(path.lower())]
+    leaves = (leaf.path for leaf in node.live.leaves if not leaf.is_protected) if node.live else node.trail.gaps
+    paths = [path for path in leaves if node.trail.gap(path.lower())]
     paths = [path for path in paths if not node.live or node.resolved.decision(path).status is Status.UNKNOWN]
-    doubt = node.trail.doubt(paths[0].lower()) if paths else None
-    if doubt and doubt.job:
+    gap = node.trail.gap(paths[0].lower()) if paths else None
+    if gap and gap.job:
         where = f" in {first_few(paths, 5)}" if node.live else ""
         yield LINEAGE_UNKNOWN(
-            f"{node.ref} may hold hidden values{where}. {_untraced(doubt)}",
-            f"Read job {doubt.job.id} in BigQuery's history. Drop the table, or hide what needs it and say so."
+            f"{node.ref} may hold hidden values{where}. {_untraced(gap)}",
+            f"Read job {gap.job.id} in BigQuery's history. Drop the table, or hide what needs it and say so."
             + remedies.waive(LINEAGE_UNKNOWN, node.ref),
             table=node.ref,
             at=node.declared_at,
-            **doubt.job.details,
+            **gap.job.details,
         )
 
 
-def _untraced(doubt: Doubt) -> str:
+def _untraced(gap: JobGap) -> str:
     """The tracer's own reason is left out, as it can quote the query."""
-    return f"A job run by {doubt.job} read {doubt.table}, which has protected columns, and cannot be traced in full."
+    return f"A job run by {gap.job} read {gap.table}, which has protected columns, and cannot be traced in full."
 
 
 def _export_findings(nodes: Iterable[PastNode], trails: Trails, propagation: Propagation) -> Iterator[Finding]:
@@ -206,11 +206,9 @@ def _export_findings(nodes: Iterable[PastNode], trails: Trails, propagation: Pro
             table: f"Hidden values left BigQuery's tables in a job run by {job}: {first_few(sorted(found), 5)}."
             for table, found in columns.items()
         }
-        doubt = trails.doubt_in(node.exported, job) or (not node.write.table and trails.doubt_of_gap(node))
-        if doubt and not texts:
-            texts[doubt.table] = (
-                f"Hidden values may have left BigQuery's tables, in an export by {job}. {_untraced(doubt)}"
-            )
+        gap = trails.gap_in(node.exported, job) or (not node.write.table and trails.gap_of_whole(node))
+        if gap and not texts:
+            texts[gap.table] = f"Hidden values may have left BigQuery's tables, in an export by {job}. {_untraced(gap)}"
         for table, text in texts.items():
             latest[job.account, table] = max(latest.get((job.account, table), (job, text)), (job, text))
     for (_, table), (job, text) in latest.items():

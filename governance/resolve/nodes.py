@@ -64,7 +64,7 @@ NO_FLOW = ColumnFlow()
 ANY_COLUMN = ""
 
 
-class Doubt(NamedTuple):
+class JobGap(NamedTuple):
     """A job read a table with hidden values, and it is not known where they went."""
 
     table: TableRef
@@ -75,13 +75,13 @@ class Trail(NamedTuple):
     """What the job history shows of a table, by the keys of its columns."""
 
     sources: Mapping[str, frozenset[ColumnSource]]
-    doubts: Mapping[str, Doubt]
+    gaps: Mapping[str, JobGap]
     made_by: MadeBy | None = None
 
-    def doubt(self, key: str) -> Doubt | None:
-        if not self.doubts:
+    def gap(self, key: str) -> JobGap | None:
+        if not self.gaps:
             return None
-        return next(filter(None, map(self.doubts.get, (key, *ancestors(key), ANY_COLUMN))), None)
+        return next(filter(None, map(self.gaps.get, (key, *ancestors(key), ANY_COLUMN))), None)
 
 
 @dataclass

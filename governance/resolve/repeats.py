@@ -42,10 +42,10 @@ def fill_repeated(
     for node in (each for each in repeated if _layout(each) != assumed[each.ref]):
         states = reachable([node.ref], lambda ref: holders.get(ref, ()))
         misled = [reader for state in states for reader in readers.get(state, ())]
-        _cast_doubt(misled, node, assumed[node.ref], new_node(node.table))
+        _mark_untraced(misled, node, assumed[node.ref], new_node(node.table))
 
 
-def _cast_doubt(readers: list[PastNode], node: PastNode, assumed: _Layout, further: PastNode) -> None:
+def _mark_untraced(readers: list[PastNode], node: PastNode, assumed: _Layout, further: PastNode) -> None:
     """They were traced without the job's further columns, or with some out of place."""
     layout, count = _layout(node), len(assumed.keys)
     has_only_grown = _Layout(layout.keys[:count], layout.is_complete) == assumed

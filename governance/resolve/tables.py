@@ -113,7 +113,7 @@ class _ColumnResolver:
         self._reads_unknown = any(nodes[ref].has_unknown_columns for ref in node.reads)
         copied = () if is_wildcard(node.ref) else node.copies
         self._copied = list(filter(None, (nodes[ref].resolved for ref in copied)))
-        self._may_be_in_doubt = bool(self._is_untraced or self._reads_unknown or node.trail)
+        self._may_be_unknown = bool(self._is_untraced or self._reads_unknown or node.trail)
 
     def columns(self, origins: Iterable[TableNode]) -> tuple[dict[str, ResolvedColumn], Mapping[str, ResolvedColumn]]:
         """The table's columns, and those that only its SQL gives so far."""
@@ -137,7 +137,7 @@ class _ColumnResolver:
         for key, live in node.live_columns.items():
             if key in columns or live.is_record:
                 continue
-            is_left_by_job = node.trail and (key in node.flows or node.trail.doubt(key))
+            is_left_by_job = node.trail and (key in node.flows or node.trail.gap(key))
             if live.is_marked or node.setting(key) or self._copied or is_left_by_job:
                 columns[key] = self._column(live.path, _UNDECLARED)
         return columns, unbuilt
@@ -185,13 +185,13 @@ class _ColumnResolver:
         """Where nothing decides, a mirror table shares its origin's exemption, and a gap leaves the answer unknown."""
         flow = self._node.flows.get(key, NO_FLOW)
         decision = decide(self._node, key, flow)
-        if not (self._copied or self._may_be_in_doubt or flow.untraced) or decision.reason is not Reason.DEFAULT:
+        if not (self._copied or self._may_be_unknown or flow.untraced) or decision.reason is not Reason.DEFAULT:
             return decision
         for origin in self._copied:
             if origin.decision(key).status is Status.EXEMPT:
                 return replace(origin.decision(key), reason=Reason.INHERITED, removes_tag=False)
-        has_doubt = flow.untraced or (self._node.trail and self._node.trail.doubt(key))
-        if self._is_untraced or has_doubt or (self._reads_unknown and output and self._has_unknown_source(output)):
+        has_gap = flow.untraced or (self._node.trail and self._node.trail.gap(key))
+        if self._is_untraced or has_gap or (self._reads_unknown and output and self._has_unknown_source(output)):
             return replace(UNKNOWN, protected_upstream=decision.protected_upstream)
         return decision
 

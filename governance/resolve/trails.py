@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from governance.jobs import Job
 from governance.model import ColumnRef, ColumnSource, MadeBy, TableRef, ancestors
 from governance.reach import reachable
-from governance.resolve.nodes import ANY_COLUMN, Doubt, Nodes, TableNode, Trail
+from governance.resolve.nodes import ANY_COLUMN, JobGap, Nodes, TableNode, Trail
 from governance.resolve.past_node import PastNode
 from governance.resolve.propagation import Propagation
 from governance.resolve.timeline import counts_from
@@ -41,24 +41,25 @@ class Trails:
     def of(self, ref: TableRef) -> Trail:
         return self._trails.get(ref, _NO_TRAIL)
 
-    def doubt_in(self, sources: Iterable[Source], job: MadeBy | None) -> Doubt | None:
+    def gap_in(self, sources: Iterable[Source], job: MadeBy | None) -> JobGap | None:
         for source in sorted(sources, key=lambda each: each.column):
             node, key = self._nodes[source.column.table], source.column.path.lower()
             if source.use is Use.UNTRACED and self._propagation.reaching(source):
-                return Doubt(node.table, job)
-            earlier = self.of(node.ref).doubt(key)
+                return JobGap(node.table, job)
+            earlier = self.of(node.ref).gap(key)
             if earlier:
                 return earlier._replace(job=earlier.job or job)
             if self._has_lost(node, key) and not self._propagation.reaching(source):
-                return Doubt(node.table, job)
+                return JobGap(node.table, job)
         return None
 
-    def doubt_of_gap(self, node: PastNode) -> Doubt | None:
+    def gap_of_whole(self, node: PastNode) -> JobGap | None:
+        """One that may have put hidden values in any of its columns."""
         job = _job_of(node)
         for ref in node.untraced:
-            if self._nodes[ref].passes_on_tags or self.of(ref).doubts:
-                return Doubt(self._nodes[ref].table, job)
-        earlier = next(filter(None, (self.of(ref).doubts.get(ANY_COLUMN) for ref in sorted(node.rest))), None)
+            if self._nodes[ref].passes_on_tags or self.of(ref).gaps:
+                return JobGap(self._nodes[ref].table, job)
+        earlier = next(filter(None, (self.of(ref).gaps.get(ANY_COLUMN) for ref in sorted(node.rest))), None)
         return earlier and earlier._replace(job=earlier.job or job)
 
     def _trail(self, node: PastNode) -> Trail:
@@ -66,10 +67,10 @@ class Trails:
         earlier = self.of(node.ref)
         reached = (key for key, flow in node.flows.items() if flow.incoming)
         sources = {key: _union([*self._sources(node, key), earlier.sources.get(key, frozenset())]) for key in reached}
-        doubts = {key: doubt for key, doubt in self._doubts(node, job) if not self._has_own_finding(node, key)}
+        gaps = {key: gap for key, gap in self._gaps(node, job) if not self._has_own_finding(node, key)}
         is_new = node.write and node.write.effect.action is not Action.ALTER
         makers = [job] if is_new and sources else [self.of(ref).made_by for ref in node.reads if sources]
-        return Trail(sources, doubts | dict(earlier.doubts), earlier.made_by or next(filter(None, makers), None))
+        return Trail(sources, gaps | dict(earlier.gaps), earlier.made_by or next(filter(None, makers), None))
 
     def _sources(self, node: PastNode, key: str) -> Iterator[frozenset[ColumnSource]]:
         """The nearest columns that still exist and still hold those values."""
@@ -86,17 +87,17 @@ class Trails:
             further = self.of(origin.ref).sources.get(path.lower(), frozenset())
             yield further if source.use is Use.COPIED else frozenset(each._replace(use=source.use) for each in further)
 
-    def _doubts(self, node: PastNode, job: MadeBy | None) -> Iterator[tuple[str, Doubt]]:
-        whole = self.doubt_of_gap(node)
+    def _gaps(self, node: PastNode, job: MadeBy | None) -> Iterator[tuple[str, JobGap]]:
+        whole = self.gap_of_whole(node)
         if whole:
             yield ANY_COLUMN, whole
         for key, output in node.outputs.columns.items():
-            doubt = self.doubt_in(output.sources, job)
-            if doubt and not (node.flow(key).outgoing or node.is_exempt(key)):
-                yield key, doubt
+            gap = self.gap_in(output.sources, job)
+            if gap and not (node.flow(key).outgoing or node.is_exempt(key)):
+                yield key, gap
         yield from self._renamed_unseen(node)
 
-    def _renamed_unseen(self, node: PastNode) -> Iterator[tuple[str, Doubt]]:
+    def _renamed_unseen(self, node: PastNode) -> Iterator[tuple[str, JobGap]]:
         """Jobs left hidden values in a column that the table lacks, and it has others that no job gave it."""
         today = self._nodes.get(node.table)
         if not (today and today.live and today.held == node.ref) or today.is_in_scope:
@@ -108,7 +109,7 @@ class Trails:
             return
         for leaf in today.live.leaves:
             if node.output(leaf.key) is None:
-                yield leaf.key, Doubt(node.flows[lost[0]].incoming[0].chain[0].table, job)
+                yield leaf.key, JobGap(node.flows[lost[0]].incoming[0].chain[0].table, job)
 
     def _has_own_finding(self, node: PastNode, key: str) -> bool:
         """The pipeline's own SQL for the column is an error too, and is settled once for all its copies."""
