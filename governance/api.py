@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec
 
 from governance.codes.config import BAD_USAGE
-from governance.config import Config
+from governance.config import DEFAULT_NAME, Config
 from governance.findings import InputError, Stop
 from governance.jobs import JobLog
 from governance.model import TableRef
@@ -24,7 +24,7 @@ from governance.report.waivers import apply_waivers
 from governance.resolve.project import Project
 from governance.resolve.run import missing_tables, resolve
 from governance.workflow.coverage import with_coverage
-from governance.workflow.project import DEFAULT_NAME, load_config, load_config_if_sound, load_project
+from governance.workflow.project import load_config, load_config_if_sound, load_project
 
 if TYPE_CHECKING:
     from governance.bigquery.warehouse import Warehouse

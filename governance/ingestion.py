@@ -26,6 +26,7 @@ from governance.catalogue.proposals import Proposal
 from governance.catalogue.send import IsHandedOver, deliver
 from governance.catalogue.server import Server, to_sdk
 from governance.catalogue.sinks import RestSink, open_sink
+from governance.config import DEFAULT_NAME
 from governance.findings import Finding, Severity, Stop
 from governance.printable import one_line
 from governance.report.model import Report
@@ -35,7 +36,7 @@ from governance.report.waivers import apply_waivers
 class RecipeSettings(ConfigModel):
     """What the source and the transformer take. All else is in governance.yaml."""
 
-    config_file: Path = Field(Path("governance.yaml"), description="The config, from the working directory.")
+    config_file: Path = Field(Path(DEFAULT_NAME), description="The config, from the working directory.")
     environment: str | None = Field(None, description="One of the config's environments. By default, GOVERNANCE_ENV.")
     live: bool = Field(False, description="Also read schemas and policy tags from BigQuery.")
     allow_mass_removal: bool = Field(False, description="Consent to removing much of the managed metadata at once.")

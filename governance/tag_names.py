@@ -6,6 +6,9 @@ from functools import cache
 from typing import NamedTuple
 from unicodedata import normalize
 
+EXAMPLE_TAG = "Personal data/Hidden"
+"""For config that is suggested to a team with no tag yet."""
+
 _RESOURCE = re.compile(r"projects/([^/\s]+)/locations/([^/\s]+)/taxonomies/([^/\s]+)/policyTags/([^/\s]+)")
 
 

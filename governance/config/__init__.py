@@ -39,6 +39,9 @@ from governance.findings import Finding, InputError, did_you_mean
 from governance.model import Location, TableRef
 from governance.tag_names import tag_identity
 
+DEFAULT_NAME = "governance.yaml"
+_NO_FILE = YamlFile(Path(DEFAULT_NAME), None, {})
+
 Source = DfeAnalyticsSource | DbtSource | DataformSource | EventSchemaSource
 
 
@@ -104,8 +107,8 @@ class Config(Settings):
     environments: dict[Text, Environment] = Field(default_factory=dict)
     """Each deployment, by the name that --env gives."""
 
-    _file: YamlFile = PrivateAttr(default=YamlFile(Path("governance.yaml"), None, {}))
-    _whole_file: YamlFile = PrivateAttr(default=YamlFile(Path("governance.yaml"), None, {}))
+    _file: YamlFile = PrivateAttr(default=_NO_FILE)
+    _whole_file: YamlFile = PrivateAttr(default=_NO_FILE)
 
     @classmethod
     def parse(cls, file: YamlFile, env: str | None = None) -> Self:

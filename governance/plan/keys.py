@@ -25,12 +25,11 @@ def diff_keys(live: LiveTable, desired: ResolvedTables, parents: LiveTables) -> 
             continue
         # Another key on the same columns is an older form of this one, and a false key gives wrong query results.
         replaced = [other for other in held if other not in declared and _same(held[other].columns, wanted.columns)]
-        full = f"a table can have {limits.FOREIGN_KEYS} at most"
         parent = parents.get(wanted.parent)
         problem = limits.foreign_key_problem(live, wanted, complete=True)
         problem = problem or _parent_problem(live, wanted, parent, desired)
         if problem or not parent or len(held) - len(replaced) >= limits.FOREIGN_KEYS:
-            yield limits.unsupported_key(table, wanted, problem or full)
+            yield limits.unsupported_key(table, wanted, problem or limits.TOO_MANY_FOREIGN_KEYS)
             continue
         for old in map(held.pop, replaced):
             yield Change(live.ref, Aspect.FOREIGN_KEY, ", ".join(old.columns), old, None)

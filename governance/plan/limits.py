@@ -17,6 +17,8 @@ LABEL_LENGTH = 63
 LABEL_BYTES = 128
 PRIMARY_KEY_COLUMNS = 16
 FOREIGN_KEYS = 64
+TOO_MANY_FOREIGN_KEYS = f"a table can have {FOREIGN_KEYS} at most"
+
 _NOT_KEY_TYPES = frozenset({"ARRAY", "FLOAT64", "GEOGRAPHY", "INTERVAL", "JSON", "RANGE", "STRUCT", "TIME"})
 
 
@@ -110,7 +112,7 @@ def table_faults(table: ResolvedTable) -> Iterator[Finding]:
     if table.primary_key and problem:
         yield unsupported_key(table, table.primary_key, problem)
     for number, key in enumerate(table.foreign_keys):
-        past_limit = f"a table can have {FOREIGN_KEYS} at most" if number >= FOREIGN_KEYS else None
+        past_limit = TOO_MANY_FOREIGN_KEYS if number >= FOREIGN_KEYS else None
         problem = foreign_key_problem(table, key, complete=False) or past_limit
         if problem:
             yield unsupported_key(table, key, problem)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from governance.config import DEFAULT_NAME
 from governance.findings import Finding, Severity
 from governance.plan.access import AccessChange
 from governance.plan.changes import Change
@@ -58,7 +59,7 @@ class Report:
     """It passes, but shows a change that a person should look at."""
     stop_status: int | None = None
     """The exit status of a command that ended early."""
-    config_file: str = "governance.yaml"
+    config_file: str = DEFAULT_NAME
     """Where to point a finding that has no file of its own."""
     coverage: tuple[str, ...] = ()
     """Sentences on what the run covered, and on what it did not look at."""

@@ -7,11 +7,10 @@ from collections import Counter
 from governance.model import ColumnRef
 from governance.report.queue import Rule
 from governance.scan.results import Exposure
-from governance.tag_names import parse_tag
+from governance.tag_names import EXAMPLE_TAG, parse_tag
 
 WITH_DEFAULT_TAG = "{hidden: true}"
 
-_PLACEHOLDER = "Personal data/Hidden"
 _PLAIN = re.compile(r"(?!(?:true|false|null|yes|no|on|off|y|n)$)[a-z][\w.-]*", re.ASCII | re.IGNORECASE)
 
 
@@ -23,7 +22,7 @@ class RuleWriter:
     @property
     def default_tag(self) -> tuple[str, ...]:
         advice = "" if self._hidden_tag else "  # Name your own tag here."
-        return "policy_tags:", f"  hidden: {_scalar(self._hidden_tag or _PLACEHOLDER)}{advice}"
+        return "policy_tags:", f"  hidden: {_scalar(self._hidden_tag or EXAMPLE_TAG)}{advice}"
 
     def to_hide(self, exposure: Exposure) -> list[Rule]:
         """For a view, the rules are on what it reads. There are none for what cannot hold a tag."""

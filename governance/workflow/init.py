@@ -11,18 +11,16 @@ from textwrap import indent
 
 from governance.codes import checks as codes
 from governance.codes.config import BAD_USAGE, HIDDEN_WITHOUT_TAG
-from governance.config import Config, PolicyTagSettings
+from governance.config import DEFAULT_NAME, Config, PolicyTagSettings
 from governance.config.base import is_project_id
 from governance.files import locate, read_yaml, write_text
 from governance.findings import Finding, InputError, count
 from governance.model import BIGQUERY, Provenance
 from governance.report.model import Report
 from governance.resolve.project import Project
-from governance.tag_names import tag_name_problem
+from governance.tag_names import EXAMPLE_TAG, tag_name_problem
 from governance.workflow.init_search import FoundSource, find_pipelines
-from governance.workflow.project import DEFAULT_NAME, load_project
-
-_SUGGESTED_TAG = "Personal data/Hidden"
+from governance.workflow.project import load_project
 
 _CONFIG = """\
 # Paths are relative to this file. `governance schema` prints every setting, for your editor.
@@ -100,7 +98,7 @@ def _loaded(path: Path) -> tuple[Project | None, list[Finding]]:
         if not any(finding.code is HIDDEN_WITHOUT_TAG for finding in error.findings):
             return None, steps
     with suppress(InputError):
-        tags = PolicyTagSettings(hidden=_SUGGESTED_TAG)
+        tags = PolicyTagSettings(hidden=EXAMPLE_TAG)
         return load_project(Config.parse(read_yaml(path)).model_copy(update={"policy_tags": tags})), steps
     return None, steps
 
@@ -122,8 +120,8 @@ def _config_text(found: list[FoundSource], folder: Path, hidden_tag: str | None,
     example = (names or ["my-project"])[0].strip('"')
     copies = _COPIES.format(projects=", ".join(names) or example, example=example)
     columns = (column for table in project.tables.values() for column in table.columns.values()) if project else ()
-    has_tag = hidden_tag or any(column.policy_tag not in (None, _SUGGESTED_TAG) for column in columns)
-    tags = f"policy_tags:\n  hidden: {_scalar(hidden_tag or _SUGGESTED_TAG, folder)}"
+    has_tag = hidden_tag or any(column.policy_tag not in (None, EXAMPLE_TAG) for column in columns)
+    tags = f"policy_tags:\n  hidden: {_scalar(hidden_tag or EXAMPLE_TAG, folder)}"
     return _CONFIG.format(
         sources="\n".join(_source_text(each, folder) for each in found),
         policy_tags=tags if hidden_tag else indent(tags, "# "),

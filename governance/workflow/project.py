@@ -8,7 +8,7 @@ from pathlib import Path
 
 from governance.catalogue.meta import idle_rules
 from governance.codes import config as codes
-from governance.config import Config
+from governance.config import DEFAULT_NAME, Config
 from governance.config.environments import VARIABLE, only_limits
 from governance.files import locate, read_yaml
 from governance.findings import Finding, InputError, first_few
@@ -16,8 +16,6 @@ from governance.model import Location, Provenance, TableRef
 from governance.resolve.project import Project, make_project
 from governance.sources import Declared, read_source
 from governance.workflow.state import with_state
-
-DEFAULT_NAME = "governance.yaml"
 
 _log = logging.getLogger(__name__)
 

@@ -24,7 +24,7 @@ from governance.resolve.undeclared import rules_for_undeclared
 from governance.workflow.doctor import commands
 from governance.workflow.doctor.checklist import CREDENTIALS, QUOTA_PROJECT, Checklist, Section, Subject
 from governance.workflow.doctor.datahub import check_datahub
-from governance.workflow.doctor.google import Api, Role
+from governance.workflow.doctor.google import TABLE_VIEWER, Api, Role
 from governance.workflow.doctor.needs import Needs, add_found_tables, declared_needs, live_needs
 from governance.workflow.doctor.outputs import check_journal
 from governance.workflow.doctor.projects import check_bulk_reading, check_data_policies, check_history
@@ -130,7 +130,7 @@ def _check_google(checklist: Checklist, config: Config, pipeline: _Pipeline | No
     is_listed = config.mirrors or (config.copies and config.copies.protect) or rules_for_undeclared(config)
     if pipeline and is_listed:
         listing = Subject(Section.TABLES, "List the datasets of mirrors, copies and globs")
-        viewer = Role("roles/bigquery.metadataViewer", checklist.google.home_project)
+        viewer = Role(TABLE_VIEWER, checklist.google.home_project)
         checklist.attempt(listing, partial(add_found_tables, pipeline.project, needs, warehouse), Api.BIGQUERY, viewer)
     regions, policies = check_tables(checklist, needs, warehouse)
     check_bulk_reading(checklist, settings, needs, access)

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Self
 
 from governance.bigquery.sql import quote_name
-from governance.config import Config
+from governance.config import DEFAULT_NAME, Config
 from governance.config.variables import VARIABLE
 from governance.tag_names import TagId
-from governance.workflow.project import DEFAULT_NAME
 
 PROBE_ADVICE = (
     "The command says whether the host's name, a proxy, the connection or the certificate is at fault, "

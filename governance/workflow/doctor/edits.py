@@ -3,8 +3,7 @@
 import json
 
 from governance.resolve.remedies import block
-
-USUAL_TAG = "Personal data/Hidden"
+from governance.tag_names import EXAMPLE_TAG
 
 
 def value(item: object) -> str:
@@ -12,7 +11,7 @@ def value(item: object) -> str:
     return json.dumps(item, ensure_ascii=False)
 
 
-def hidden_tag(title: str = USUAL_TAG) -> str:
+def hidden_tag(title: str = EXAMPLE_TAG) -> str:
     return block("policy_tags:", f"  hidden: {value(title)}")
 
 

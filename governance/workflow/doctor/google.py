@@ -16,6 +16,7 @@ from governance.report.checklist import then_run, with_command
 from governance.resolve.remedies import block
 from governance.workflow.doctor import commands
 
+TABLE_VIEWER = "roles/bigquery.metadataViewer"
 POLICY_ADMIN = "roles/bigquerydatapolicy.admin"
 
 _SIGN_IN = "https://oauth2.googleapis.com"

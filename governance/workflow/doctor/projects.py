@@ -9,17 +9,16 @@ from governance.bigquery.warehouse import Warehouse
 from governance.config import BigQuerySettings
 from governance.config.copies import CopySettings
 from governance.workflow.doctor.checklist import Checklist, Section, Subject
-from governance.workflow.doctor.google import POLICY_ADMIN, Api, Role
+from governance.workflow.doctor.google import POLICY_ADMIN, TABLE_VIEWER, Api, Role
 from governance.workflow.doctor.needs import Needs, PolicyNeeds
 
 _JOB_USER = "roles/bigquery.jobUser"
 _JOB_VIEWER = "roles/bigquery.resourceViewer"
-_TABLE_VIEWER = "roles/bigquery.metadataViewer"
 _PERMISSIONS = {
     POLICY_ADMIN: ("bigquery.dataPolicies.attach",),
     _JOB_USER: ("bigquery.jobs.create",),
     _JOB_VIEWER: ("bigquery.jobs.listAll", "bigquery.jobs.get"),
-    _TABLE_VIEWER: ("bigquery.datasets.get", "bigquery.routines.get", "bigquery.tables.get", "bigquery.tables.list"),
+    TABLE_VIEWER: ("bigquery.datasets.get", "bigquery.routines.get", "bigquery.tables.get", "bigquery.tables.list"),
 }
 
 
@@ -27,7 +26,7 @@ def check_history(checklist: Checklist, copies: CopySettings, access: AccessApi)
     require = partial(_require, checklist, access)
     for project in copies.projects:
         require(Subject(Section.COPIES, f"Read the job history of {project}"), Role(_JOB_VIEWER, project))
-        require(Subject(Section.COPIES, f"See every table of {project}"), Role(_TABLE_VIEWER, project))
+        require(Subject(Section.COPIES, f"See every table of {project}"), Role(TABLE_VIEWER, project))
     billing = copies.billing_project or copies.projects[0]
     require(Subject(Section.COPIES, f"Run queries in {billing}"), Role(_JOB_USER, billing))
 
@@ -39,7 +38,7 @@ def check_bulk_reading(checklist: Checklist, settings: BigQuerySettings, needs: 
     for project in sorted(sizes):
         if settings.read_in_bulk and sizes[project] >= FEWEST_TABLES:
             subject = Subject(Section.TABLES, f"Read {project} in bulk", "tables are read one by one, which is slower")
-            _require(checklist, access, subject, Role(_TABLE_VIEWER, project))
+            _require(checklist, access, subject, Role(TABLE_VIEWER, project))
             _require(checklist, access, subject, Role(_JOB_USER, settings.billing_project or project))
 
 

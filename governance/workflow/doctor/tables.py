@@ -18,14 +18,13 @@ from governance.model import TableRef
 from governance.report.checklist import with_command
 from governance.workflow.doctor import commands
 from governance.workflow.doctor.checklist import Checklist, Section, Subject
-from governance.workflow.doctor.google import Api, Role
+from governance.workflow.doctor.google import TABLE_VIEWER, Api, Role
 from governance.workflow.doctor.needs import DatasetNeeds, Needs, PolicyNeeds
 
 _TABLES_TRIED = 3
 _ONE_PAGE = 1000
 _MOST_DATASET_GRANTS = 10
 
-_VIEWER = "roles/bigquery.metadataViewer"
 _UPDATE = "bigquery.tables.update"
 _SET_TAG = "bigquery.tables.setCategory"
 _SET_DATA_POLICY = "bigquery.tables.setColumnDataPolicy"
@@ -56,7 +55,7 @@ class _Trial:
         """The least of Google's that has all that is lacking."""
         if self.lacking & {_SET_TAG, _SET_DATA_POLICY}:
             return "roles/bigquery.dataOwner"
-        return "roles/bigquery.dataEditor" if _UPDATE in self.lacking else _VIEWER
+        return "roles/bigquery.dataEditor" if _UPDATE in self.lacking else TABLE_VIEWER
 
 
 def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> tuple[dict[Dataset, str], PolicyNeeds]:
@@ -75,7 +74,7 @@ def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> tu
 
     trials: dict[Dataset, _Trial] = {}
     for dataset in datasets:
-        viewer = Role(_VIEWER, dataset[0])
+        viewer = Role(TABLE_VIEWER, dataset[0])
         trial = checklist.attempt(_subject(dataset, needs), partial(outcome_of, dataset), Api.BIGQUERY, viewer)
         if trial:
             trials[dataset] = trial

@@ -14,7 +14,7 @@ from governance.findings import Finding, InputError
 from governance.report.checklist import then_run, with_command
 from governance.resolve import remedies
 from governance.resolve.tags import Unusable
-from governance.tag_names import TagId, parse_tag, same_tag
+from governance.tag_names import EXAMPLE_TAG, TagId, parse_tag, same_tag
 from governance.workflow.doctor import commands, edits
 
 _HINT = re.compile(r'Did you mean "(.*)"\?')
@@ -62,7 +62,7 @@ def _for_title(finding: Finding, remedy: str, tag: WantedTag, config: Config, se
 def _for_other_region(finding: Finding, tag: WantedTag, parsed: TagId, config: Config, service: PolicyTags) -> Finding:
     """A display name stands for a tag in each region."""
     live = service.describe(tag.name)
-    title = live.title if live and live.title else edits.USUAL_TAG
+    title = live.title if live and live.title else EXAMPLE_TAG
     advice = f"Declare the taxonomy in {tag.region}, and name the tag by its display name. {_FOR_PIPELINE}"
     advice += _renaming(tag.name, title, config) + remedies.taxonomy(title, parsed.project, tag.region)
     return then_run(finding, advice, commands.governance("sync", config))
