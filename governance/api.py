@@ -29,6 +29,7 @@ from governance.workflow.project import load_config, load_config_if_sound, load_
 if TYPE_CHECKING:
     from governance.bigquery.warehouse import Warehouse
     from governance.catalogue.job import Job
+    from governance.workflow.repair import Waiting
 
 __all__ = [
     "Report",
@@ -352,7 +353,7 @@ def repair(
     warehouse: Warehouse,
     journal_dir: Path | None,
     jobs: JobLog | None = None,
-    waiting: Callable[[set[str]], set[str]] | None = None,
+    waiting: Waiting | None = None,
 ) -> Report:
     """Put back what these tables lack."""
     from governance.workflow.deploy import open_journal

@@ -35,6 +35,11 @@ class Code:
     needs_reason: bool = False
     """As an error, it means that a hidden value may be readable. Only a waiver settles that, and no severity."""
 
+    @property
+    def is_adjustable(self) -> bool:
+        """Whether the config may name it under `findings`."""
+        return not (self.fixed or self.incomplete)
+
     def __call__(
         self,
         message: str,

@@ -4,7 +4,11 @@ A name, a description or a reason must not be able to move the cursor, or to giv
 """
 
 import re
+from collections.abc import Sequence
 from textwrap import dedent
+
+Line = Sequence[tuple[str, str]]
+"""For the terminal: pieces of text, each with its style."""
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # A runner obeys ::error:: at the start of a line, however it is indented, and ##[error] or ##vso[...] anywhere.

@@ -13,7 +13,7 @@ def _adjustable(name: str) -> str:
     known = codes.by_name()
     if name not in known:
         raise ValueError(f'There is no finding "{name}". {did_you_mean(name, known) or ""}'.strip())
-    if known[name].fixed or known[name].incomplete:
+    if not known[name].is_adjustable:
         raise ValueError(f'"{name}" can be neither waived nor given another severity')
     return name
 

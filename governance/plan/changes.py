@@ -53,6 +53,11 @@ class Change:
         return self.new is None
 
     @property
+    def takes_away(self) -> bool:
+        """It removes a value, or replaces a tag."""
+        return self.removes or self.untags
+
+    @property
     def column(self) -> str | None:
         return self.target if self.aspect in (Aspect.POLICY_TAG, Aspect.DESCRIPTION) else None
 

@@ -39,7 +39,7 @@ def make_plan(resolution: Resolution, options: DiffOptions) -> Plan:
     findings = [result for result in results if isinstance(result, Finding)]
 
     withheld = set()
-    for aspect, removed in sorted(Counter(change.aspect for change in changes if _takes_away(change)).items()):
+    for aspect, removed in sorted(Counter(change.aspect for change in changes if change.takes_away).items()):
         managed = sum(each is aspect for live in tables for each in _removable(live, options.label_prefix))
         if managed and removed >= MASS_REMOVAL_FLOOR and 100 * removed > options.max_removal_percent * managed:
             withheld.add(aspect)
@@ -64,12 +64,8 @@ def _changes(results: Iterable[Change | Finding]) -> list[Change]:
     return [each for each in results if isinstance(each, Change)]
 
 
-def _takes_away(change: Change) -> bool:
-    return change.removes or change.untags
-
-
 def _without(withheld: Container[Aspect], changes: Iterable[Change]) -> list[Change]:
-    return [change for change in changes if not (change.aspect in withheld and _takes_away(change))]
+    return [change for change in changes if not (change.aspect in withheld and change.takes_away)]
 
 
 def _removable(live: LiveTable, label_prefix: str) -> Iterator[Aspect]:

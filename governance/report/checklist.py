@@ -8,10 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from governance.findings import Finding, Severity
-from governance.printable import remedy_lines
-
-Line = tuple[tuple[str, str], ...]
-"""Pieces of text, each with its style."""
+from governance.printable import Line, remedy_lines
 
 _OF_A_KIND = 8
 _INDENT = " " * 10

@@ -128,8 +128,8 @@ class Inventory:
                 found[tag] = Readers(both, known.is_whole and readers.is_whole)
         return dict(sorted(found.items()))
 
-    def having(self, *statuses: Protection) -> list[Entry]:
-        return [entry for entry in self.columns if entry.verdict.status in statuses]
+    def having(self, status: Protection) -> list[Entry]:
+        return [entry for entry in self.columns if entry.verdict.status is status]
 
     @property
     def needs_action(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from governance.findings import count, first_few
+from governance.printable import Line
 from governance.report.flows import Flow, Node, lay_out_flows
 from governance.report.inventory import (
     Entry,
@@ -15,9 +16,6 @@ from governance.report.inventory import (
     why_and_by_whom,
 )
 from governance.report.model import Report
-
-Line = list[tuple[str, str]]
-"""Pieces of text, each with its style."""
 
 _MOST_DRAWN = 3
 _MOST_LISTED = 20
@@ -79,7 +77,7 @@ def _status(status: Protection) -> tuple[str, str]:
 
 
 def _by_table(entries: Iterable[Entry], verbose: bool) -> list[Line]:
-    lines = []
+    lines: list[Line] = []
     for table, verdict, made_by, paths in by_table(entries):
         note = why_and_by_whom(verdict, made_by)
         names = ", ".join(paths) if verbose else first_few(paths, 4)

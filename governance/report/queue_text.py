@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from governance.findings import count
+from governance.printable import Line
 from governance.report import cells
-from governance.report.inventory_text import Line
 from governance.report.queue import Item, Queue, QueuedTable
 
 _MOST_TABLES = 20

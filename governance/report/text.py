@@ -12,9 +12,8 @@ from governance.findings import Finding, Severity, count, first_few
 from governance.model import ColumnRef, ForeignKey, TableRef
 from governance.plan.access import AccessChange
 from governance.plan.changes import Aspect, Change, Value
-from governance.printable import one_line, remedy_lines
+from governance.printable import Line, one_line, remedy_lines
 from governance.report import cells, checklist, inventory_text, queue_text
-from governance.report.cells import split_changes, tally, value_text
 from governance.report.impact import Impact
 from governance.report.model import Report
 
@@ -32,7 +31,7 @@ def show(report: Report, *, verbose: bool = False) -> None:
     console = Console(highlight=False, soft_wrap=True)
     for paragraph in _paragraphs(report, verbose):
         console.print(Text("\n").join(paragraph), end="\n\n")
-    counts = list(tally(report.findings).values())
+    counts = list(cells.tally(report.findings).values())
     if report.waived:
         counts.append(f"{len(report.waived):,} waived")
     totals = f"  ({', '.join(counts)})" if counts else ""
@@ -65,7 +64,7 @@ def _paragraphs(report: Report, verbose: bool) -> Iterator[list[Text]]:
 
 def _changes(report: Report, verbose: bool) -> Iterator[list[Text]]:
     """New tags, then what they will break, then the rest."""
-    protecting, others = split_changes(report)
+    protecting, others = cells.split_changes(report)
     title, style = ("Now protected", "bold green") if report.applied else ("Hidden, but readable now", "bold red")
     for by_condition, note in ((False, ""), (True, " (only through a condition)")):
         tags = [change for change in protecting if change.by_condition is by_condition]
@@ -80,7 +79,7 @@ def _changes(report: Report, verbose: bool) -> Iterator[list[Text]]:
         yield [_line((title, "bold")), *(_brief_changes(others) if brief else _diff(others))]
 
 
-def _styled(paragraphs: Iterable[Iterable[Iterable[tuple[str, str]]]]) -> Iterator[list[Text]]:
+def _styled(paragraphs: Iterable[Iterable[Line]]) -> Iterator[list[Text]]:
     for paragraph in paragraphs:
         yield [_line(*pieces) for pieces in paragraph]
 
@@ -155,7 +154,7 @@ def _value(value: Value, change: Change) -> str:
     if isinstance(value, str) and change.aspect is Aspect.DESCRIPTION:
         text = " ".join(value.split())
         return f'"{text}"' if len(text) <= _VALUE_WIDTH else f'"{text[: _VALUE_WIDTH - 3]}..."'
-    return value_text(value)
+    return cells.value_text(value)
 
 
 def _short_name(column: ColumnRef, table: TableRef) -> str:

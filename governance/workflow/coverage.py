@@ -10,6 +10,7 @@ from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
 from governance.resolve.rules import Rules
+from governance.resolve.shards import is_wildcard
 from governance.resolve.undeclared import rules_for_undeclared
 
 
@@ -34,7 +35,7 @@ def not_covered(project: Project, resolution: Resolution, *, offline: bool = Fal
     unknown = sum(decision.status is Status.UNKNOWN for decision in _decisions(tables, resolution))
     unread_scripts = sum(bool(script.unreadable) and script.reads != () for script in _sure_to_run(project))
     declared = (ref for ref, table in project.tables.items() if table.platform == BIGQUERY)
-    unselected = sum(ref not in resolution.tables and not ref.name.endswith("*") for ref in declared)
+    unselected = sum(ref not in resolution.tables and not is_wildcard(ref) for ref in declared)
     unreadable = len(resolution.in_bigquery) - len(tables) - len(resolution.missing)
     untraced = [table.ref for table in tables if table.blind_spot]
     counted = [

@@ -63,4 +63,4 @@ class EarlyWrites:
 
 def _must_wait(change: Change) -> bool:
     """Removals are counted over the whole plan, and other tables' keys may refer to a primary key."""
-    return change.removes or change.untags or (change.aspect is Aspect.PRIMARY_KEY and change.old is not None)
+    return change.takes_away or (change.aspect is Aspect.PRIMARY_KEY and change.old is not None)
