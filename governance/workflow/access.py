@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 from governance.access import Place, Taxonomy
-from governance.bigquery.history import JobHistory
 from governance.bigquery.warehouse import Warehouse
-from governance.checks.masks import check_mask_types, check_masked_accounts
 from governance.codes import access as codes
-from governance.codes.bigquery import HIDDEN_COLUMN_EXPOSED, TAG_WRONG_LOCATION
 from governance.config.taxonomies import TaxonomySettings
 from governance.findings import Finding, ServiceError, count
-from governance.model import BIGQUERY, Location, Provenance
+from governance.model import BIGQUERY, Location
 from governance.plan.access import AccessChange, Part, after, diff_taxonomy, in_order, misplaced, planned_name, unlisted
-from governance.plan.protection import HiddenColumn
 from governance.plan.readiness import DeclaredTag, declared_tags, locking_removals, without_enforcement
-from governance.resolve import remedies
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
 from governance.tag_names import same_tag, tag_identity
@@ -207,38 +202,3 @@ def without_tags(resolution: Resolution, names: set[str]) -> Resolution:
                 columns[key] = replace(column, decision=replace(column.decision, tag=None))
         tables[ref] = replace(table, columns=MappingProxyType(columns))
     return replace(resolution, tables=tables)
-
-
-def without_repeats(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """A taxonomy in the wrong location is one finding, which lists the columns that it leaves readable."""
-    causes = (each for each in findings if each.code is TAG_WRONG_LOCATION)
-    listed = {column for each in causes for column in each.details.get("columns", ())}
-
-    def is_repeat(finding: Finding) -> bool:
-        return finding.code is HIDDEN_COLUMN_EXPOSED and f"{finding.table}.{finding.column}" in listed
-
-    return tuple(each for each in findings if not is_repeat(each))
-
-
-def mask_findings(project: Project, resolution: Resolution, history: JobHistory | None) -> Iterator[Finding]:
-    built = {ref for ref, table in project.tables.items() if table.definition.provenance is Provenance.BUILT}
-    yield from check_masked_accounts(project.config, history.accounts_that_fill(built) if history else ())
-    yield from check_mask_types(resolution, project.config)
-
-
-def public_tags(columns: Sequence[HiddenColumn], warehouse: Warehouse) -> Iterator[Finding]:
-    readers = warehouse.taxonomies.readers(column.tag for column in columns if column.tag)
-    for table, column, live, tag in columns:
-        public = readers[tag].public if tag else None
-        info = warehouse.find_tag(tag) if tag else None
-        if public and info and info.enforced:
-            masked = f" Its mask, {public.rule}, gives away part of the value or a hash of it." if public.rule else ""
-            yield codes.TAG_PUBLIC(
-                f'{live.ref}.{column.path} is hidden, but its tag "{info.title}" is open to {public.member}, '
-                f"by a grant on {public.through}.{masked}",
-                "Take that grant away. If all who can query the table may read the column, say why."
-                + remedies.waive(codes.TAG_PUBLIC, live.ref),
-                table=live.ref,
-                column=column.path,
-                at=column.decision.declared_at or table.declared_at,
-            )

@@ -23,15 +23,21 @@ from governance.resolve.views import tables_to_judge
 from governance.storage.journal import Journal
 from governance.workflow.access import (
     AccessPlan,
-    mask_findings,
     plan_access,
     tags_not_ready,
-    without_repeats,
     without_tags,
 )
 from governance.workflow.coverage import with_coverage
 from governance.workflow.early_writes import early_writes
-from governance.workflow.outcome import all_findings, applied_report, check_protection, summary_of, tally
+from governance.workflow.outcome import (
+    all_findings,
+    applied_report,
+    check_protection,
+    mask_findings,
+    summary_of,
+    tally,
+    without_repeated_exposures,
+)
 from governance.workflow.reading import reading
 
 _log = logging.getLogger(__name__)
@@ -83,7 +89,7 @@ def deploy(project: Project, options: DeployOptions, journal: Journal) -> tuple[
         *mask_findings(project, plan.resolution, history),
     ]
     report = report_of(project, plan, warehouse, writer, access_writer, findings)
-    return replace(report, findings=without_repeats(report.findings)), plan.resolution
+    return replace(report, findings=without_repeated_exposures(report.findings)), plan.resolution
 
 
 def _may_write_early(config: Config, options: DeployOptions, access: AccessPlan) -> bool:

@@ -4,23 +4,25 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from governance.bigquery.access_writer import AccessWriter
+from governance.bigquery.history import JobHistory
 from governance.bigquery.warehouse import Warehouse
 from governance.bigquery.writer import Writer
+from governance.checks.masks import check_mask_types, check_masked_accounts
 from governance.codes import bigquery as codes
 from governance.codes.access import TAG_PUBLIC
 from governance.codes.copies import COPY_EXPOSED
 from governance.findings import Finding, Severity, count
-from governance.model import BIGQUERY, ColumnRef, LiveColumn, ResolvedTable
+from governance.model import BIGQUERY, ColumnRef, LiveColumn, Provenance, ResolvedTable
 from governance.plan.access import AccessChange
 from governance.plan.changes import Change
 from governance.plan.planning import Plan
-from governance.plan.protection import exposures, hidden_columns, tag_fault
+from governance.plan.protection import HiddenColumn, exposures, hidden_columns, tag_fault
 from governance.plan.unverified import hidden_in_buckets, unverified_tags
 from governance.report.model import Report
+from governance.resolve import remedies
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
 from governance.tag_names import TagInfo
-from governance.workflow.access import public_tags
 
 READABLE = (codes.HIDDEN_COLUMN_EXPOSED, codes.TAG_UNENFORCED, TAG_PUBLIC)
 """Each of these is about one column."""
@@ -36,7 +38,7 @@ def check_protection(
     findings = list(exposures(columns, tags))
     if checks_readers:
         findings += unverified_tags(ColumnRef(each.live.ref, each.column.path) for each in by_hand)
-        findings += public_tags(columns, warehouse)
+        findings += _public_tags(columns, warehouse)
         findings += hidden_in_buckets(tables, warehouse.live)
     return findings
 
@@ -46,6 +48,24 @@ def _look_up(tag: str, warehouse: Warehouse, *, is_required: bool) -> TagInfo | 
     if not is_required and warehouse.tags.is_denied(tag):
         return warehouse.find_tag(tag)
     return warehouse.verify_tag(tag)
+
+
+def _public_tags(columns: Sequence[HiddenColumn], warehouse: Warehouse) -> Iterator[Finding]:
+    readers = warehouse.taxonomies.readers(column.tag for column in columns if column.tag)
+    for table, column, live, tag in columns:
+        public = readers[tag].public if tag else None
+        info = warehouse.find_tag(tag) if tag else None
+        if public and info and info.enforced:
+            masked = f" Its mask, {public.rule}, gives away part of the value or a hash of it." if public.rule else ""
+            yield TAG_PUBLIC(
+                f'{live.ref}.{column.path} is hidden, but its tag "{info.title}" is open to {public.member}, '
+                f"by a grant on {public.through}.{masked}",
+                "Take that grant away. If all who can query the table may read the column, say why."
+                + remedies.waive(TAG_PUBLIC, live.ref),
+                table=live.ref,
+                column=column.path,
+                at=column.decision.declared_at or table.declared_at,
+            )
 
 
 def is_readable(column: LiveColumn, warehouse: Warehouse) -> bool:
@@ -122,3 +142,20 @@ def tally(changes: Sequence[Change], access_changes: Sequence[AccessChange] = ()
         return of_tables
     of_access = f"{count(len(access_changes), 'change')} to access"
     return f"{of_access} and {of_tables}" if changes else of_access
+
+
+def without_repeated_exposures(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """A taxonomy in the wrong location is one finding, which lists the columns that it leaves readable."""
+    causes = (each for each in findings if each.code is codes.TAG_WRONG_LOCATION)
+    listed = {column for each in causes for column in each.details.get("columns", ())}
+
+    def is_repeat(finding: Finding) -> bool:
+        return finding.code is codes.HIDDEN_COLUMN_EXPOSED and f"{finding.table}.{finding.column}" in listed
+
+    return tuple(each for each in findings if not is_repeat(each))
+
+
+def mask_findings(project: Project, resolution: Resolution, history: JobHistory | None) -> Iterator[Finding]:
+    built = {ref for ref, table in project.tables.items() if table.definition.provenance is Provenance.BUILT}
+    yield from check_masked_accounts(project.config, history.accounts_that_fill(built) if history else ())
+    yield from check_mask_types(resolution, project.config)

@@ -15,13 +15,21 @@ from governance.resolve.project import Project
 from governance.resolve.run import missing_tables
 from governance.resolve.views import tables_to_judge
 from governance.storage.saved_plan import save_plan
-from governance.workflow.access import mask_findings, plan_access, tags_not_ready, without_repeats
+from governance.workflow.access import plan_access, tags_not_ready
 from governance.workflow.access_replay import saved_access
 from governance.workflow.appeared import make_outline
 from governance.workflow.coverage import with_coverage
 from governance.workflow.deploy import DeployOptions, plan_with_tags
 from governance.workflow.impact import impacts
-from governance.workflow.outcome import all_findings, check_protection, count_readable, summary_of, tally
+from governance.workflow.outcome import (
+    all_findings,
+    check_protection,
+    count_readable,
+    mask_findings,
+    summary_of,
+    tally,
+    without_repeated_exposures,
+)
 from governance.workflow.outputs import refuse_input
 from governance.workflow.reading import reading
 from governance.workflow.suggest import suggest_tags
@@ -57,7 +65,7 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     report = Report(
         "plan",
         headline,
-        without_repeats(all_findings(project, plan, [*findings, *resolution.relevant(warehouse.failures)])),
+        without_repeated_exposures(all_findings(project, plan, [*findings, *resolution.relevant(warehouse.failures)])),
         plan.changes,
         summary=summary,
         body=suggest_tags(resolution.tables, project.pipeline_tables) if suggest else None,

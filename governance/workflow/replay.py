@@ -17,13 +17,12 @@ from governance.report.model import Report
 from governance.storage.journal import Journal, read_journal
 from governance.storage.saved_plan import SavedPlan, load_plan
 from governance.tag_names import TagInfo
-from governance.workflow.access import without_repeats
 from governance.workflow.access_replay import AccessReplay, require_kept, with_real_tags
 from governance.workflow.access_undo import TagSearch, access_to_undo, may_lock_out, not_undone
 from governance.workflow.appeared import appeared
 from governance.workflow.coverage import beyond_history
 from governance.workflow.new_copies import new_copies
-from governance.workflow.outcome import applied_report, check_protection
+from governance.workflow.outcome import applied_report, check_protection, without_repeated_exposures
 from governance.workflow.project import load_project, require_within_environment
 
 
@@ -119,7 +118,7 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
         f"Not covered: changes to the config or the SQL since the plan was saved; {'; '.join(copies_not_covered)}.",
     )
     report = applied_report("apply", writer, access.writer, replay.pending(warehouse.live), findings)
-    return replace(report, findings=without_repeats(report.findings), coverage=coverage)
+    return replace(report, findings=without_repeated_exposures(report.findings), coverage=coverage)
 
 
 def _look_for_copies(plan: SavedPlan, config: Config, warehouse: Warehouse) -> tuple[list[Finding], list[str]]:
