@@ -8,7 +8,7 @@ from enum import StrEnum
 from hashlib import sha256
 from typing import NamedTuple
 
-OUT_OF_SIGHT = "the members of groups, custom roles, and grants on a folder or the organisation"
+UNSEEN_READERS = "the members of groups, custom roles, and grants on a folder or the organisation"
 READER = "roles/datacatalog.categoryFineGrainedReader"
 MASKED_READER = "roles/bigquerydatapolicy.maskedReader"
 
@@ -139,25 +139,25 @@ class Taxonomy:
         return member_key(member) in holders or is_in_domain or any(map(is_public, holders))
 
 
-class Sight(StrEnum):
+class ReadLevel(StrEnum):
     RAW = "raw"
     MASKED = "masked"
 
 
 class Reader(NamedTuple):
     member: str
-    sight: Sight
+    level: ReadLevel
     through: str
     """Where it is granted, such as "the project"."""
     rule: str | None = None
-    """Of the mask, if its sight is masked."""
+    """Of the mask, for a masked reader."""
 
     @property
     def learns_values(self) -> bool:
         return self.rule not in _BLANKING_RULES
 
     def __str__(self) -> str:
-        return f"{self.member} (masked)" if self.sight is Sight.MASKED else self.member
+        return f"{self.member} (masked)" if self.level is ReadLevel.MASKED else self.member
 
 
 class Readers(NamedTuple):
@@ -194,26 +194,26 @@ class Readers(NamedTuple):
     def public(self) -> Reader | None:
         """A grant that shows everyone the values or, failing that, something of them."""
         public = [each for each in self.found if each.learns_values and is_public(each.member)]
-        return min(public, key=lambda each: each.sight is Sight.MASKED, default=None)
+        return min(public, key=lambda each: each.level is ReadLevel.MASKED, default=None)
 
     @property
     def groups(self) -> list[str]:
         """Those whose members cannot be seen."""
         return [each.member for each in self.found if each.member.startswith(("group:", "principalSet:"))]
 
-    def sight_of(self, account: str) -> Sight | None:
+    def level_of(self, account: str) -> ReadLevel | None:
         """None if no grant that can be seen fits it."""
         email = account.lower()
         names = (f"user:{email}", f"serviceaccount:{email}", f"domain:{email.rpartition('@')[2]}", email, *_PUBLIC)
-        return next((each.sight for each in self.found if each.member.lower() in names), None)
+        return next((each.level for each in self.found if each.member.lower() in names), None)
 
 
 def _raw(grants: Grants | None, through: str) -> Iterator[Reader]:
-    return (Reader(member, Sight.RAW, through) for member in _holders(grants, READER, *_ALSO_READ))
+    return (Reader(member, ReadLevel.RAW, through) for member in _holders(grants, READER, *_ALSO_READ))
 
 
 def _masked(mask: Mask, grants: Grants | None, through: str) -> Iterator[Reader]:
-    return (Reader(member, Sight.MASKED, through, mask.rule) for member in _holders(grants, MASKED_READER))
+    return (Reader(member, ReadLevel.MASKED, through, mask.rule) for member in _holders(grants, MASKED_READER))
 
 
 def _holders(grants: Grants | None, *roles: str) -> Iterator[str]:

@@ -24,7 +24,7 @@ from governance.report.waivers import apply_waivers
 from governance.resolve.project import Project
 from governance.resolve.run import missing_tables, resolve
 from governance.workflow.coverage import with_coverage
-from governance.workflow.project import load_config, load_config_if_sound, load_project
+from governance.workflow.project import load_config, load_config_or_defaults, load_project
 
 if TYPE_CHECKING:
     from governance.bigquery.warehouse import Warehouse
@@ -144,7 +144,7 @@ def apply(
             BAD_USAGE("A saved plan is applied as it is.", "Give --select, --state and --allow-mass-removal to `plan`.")
         )
     if file:
-        settings, warnings = load_config_if_sound(Path(config), env)
+        settings, warnings = load_config_or_defaults(Path(config), env)
     else:
         settings, warnings = _config(config, env, state), ()
     settings.require_environment()
@@ -287,7 +287,7 @@ def rollback(
     """Undo one apply, where its values still stand."""
     from governance.workflow import deploy, replay
 
-    settings, warnings = load_config_if_sound(Path(config), env)
+    settings, warnings = load_config_or_defaults(Path(config), env)
     if not dry_run:
         settings.require_environment()
     new_journal = deploy.open_journal(settings, _path(journal_dir))

@@ -19,7 +19,7 @@ from governance.config.datahub import DataHubSettings
 from governance.config.dbt import DbtSource
 from governance.config.dfe_analytics import DfeAnalyticsSource
 from governance.config.environments import (
-    VARIABLE,
+    ENV_VARIABLE,
     Environment,
     as_seen_from,
     datasets_of_others,
@@ -115,7 +115,9 @@ class Config(Settings):
         """As the chosen environment sees it. Of `environments`, only that one is kept."""
         names = tuple(declared_in(file))
         if env and env not in names:
-            remedy = f"The config has {', '.join(map(str, names))}." if names else f"Declare it, or unset {VARIABLE}."
+            remedy = (
+                f"The config has {', '.join(map(str, names))}." if names else f"Declare it, or unset {ENV_VARIABLE}."
+            )
             remedy = did_you_mean(env, map(str, names)) or remedy
             raise InputError(
                 codes.BAD_USAGE(f'There is no environment "{env}".', remedy, at=file.where("environments"))
@@ -211,7 +213,7 @@ class Config(Settings):
             raise InputError(
                 codes.BAD_USAGE(
                     "The config declares environments, so a command that writes must be told which.",
-                    f"Give --env or {VARIABLE} one of: {', '.join(self.declared_environments)}.",
+                    f"Give --env or {ENV_VARIABLE} one of: {', '.join(self.declared_environments)}.",
                     at=self.where("environments"),
                 )
             )

@@ -9,7 +9,7 @@ from governance.config.base import NOT_EMPTY, Names, Settings, as_list
 from governance.files import KeyPath, YamlFile
 from governance.model import TableRef
 
-VARIABLE = "GOVERNANCE_ENV"
+ENV_VARIABLE = "GOVERNANCE_ENV"
 
 
 def _dataset_globs(globs: tuple[str, ...]) -> tuple[str, ...]:

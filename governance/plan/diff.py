@@ -115,7 +115,7 @@ def _new_text(declared: str | None, live: str | None, limit: int, table: Resolve
     """None if there is nothing to write."""
     if not declared or declared == live:
         return None
-    text = limits.fitted(declared, limit)
+    text = limits.truncated(declared, limit)
     return None if is_in_sync(text, live, table) else text
 
 

@@ -6,7 +6,7 @@ from governance.codes import bigquery as codes
 from governance.findings import Finding, first_few
 from governance.model import ForeignKey, LiveTable, ResolvedTable, Ruled
 from governance.plan.changes import Aspect, Change
-from governance.plan.labels import BY_READER, family_of
+from governance.plan.labels import BY_READER, label_family
 
 HOW_TO_KEEP = "give the value in a `tables` rule, or list the dataset in an environment"
 
@@ -33,7 +33,7 @@ def permitted(
 def _ruled(change: Change, label_prefix: str) -> Ruled:
     target = (change.target or "").lower()
     if change.aspect is Aspect.LABEL:
-        return Ruled(family_of(target, label_prefix) or "label")
+        return Ruled(label_family(target, label_prefix) or "label")
     key = change.old or change.new
     return Ruled.foreign_key(key.columns) if isinstance(key, ForeignKey) else Ruled(change.aspect, target)
 
@@ -44,7 +44,7 @@ def _fills_gap(change: Change, live: LiveTable, label_prefix: str) -> bool:
     if isinstance(change.new, ForeignKey):
         return all(Ruled.foreign_key(key.columns) != _ruled(change, label_prefix) for key in live.foreign_keys)
     # A second owner would change who the owners are.
-    family = family_of(change.target or "", label_prefix) if change.aspect is Aspect.LABEL else None
+    family = label_family(change.target or "", label_prefix) if change.aspect is Aspect.LABEL else None
     if family == BY_READER:
         return True
-    return change.old is None and not (family and any(family_of(key, label_prefix) == family for key in live.labels))
+    return change.old is None and not (family and any(label_family(key, label_prefix) == family for key in live.labels))

@@ -17,10 +17,10 @@ _OURS = re.compile(rf"(catalogue|{BY_READER})|((?:technical_)?owner)(?:_\d+)?")
 
 def is_ours(key: str, prefix: str) -> bool:
     """Nobody else writes these, so they alone may be removed when they leave the config."""
-    return family_of(key, prefix) is not None
+    return label_family(key, prefix) is not None
 
 
-def family_of(key: str, prefix: str) -> str | None:
+def label_family(key: str, prefix: str) -> str | None:
     """Catalogue, owner, technical_owner or by_reader. None for a label that is not ours."""
     found = _OURS.fullmatch(key, len(prefix)) if key.startswith(prefix) else None
     return found and (found[1] or found[2])
@@ -33,7 +33,7 @@ def diff_labels(desired: ResolvedTable, live: LiveTable, prefix: str) -> Iterato
     wanted |= {prefix + key: value for key, value in own.items()}
     if by_readers:
         wanted[prefix + BY_READER] = "-".join(sorted(by_readers))
-    ours = (key for key in live.labels if is_ours(key, prefix) and family_of(key, prefix) not in by_readers)
+    ours = (key for key in live.labels if is_ours(key, prefix) and label_family(key, prefix) not in by_readers)
     stale = [key for key in ours if key not in wanted]
     yield from (Change(live.ref, Aspect.LABEL, key, live.labels[key], None) for key in stale)
     room = limits.LABELS - len(live.labels) + len(stale)
@@ -51,7 +51,7 @@ def diff_labels(desired: ResolvedTable, live: LiveTable, prefix: str) -> Iterato
 def _families_by_readers(desired: ResolvedTable, live: LiveTable, own: dict[str, str], prefix: str) -> set[str]:
     """The families set by a pipeline that only reads the table. The keeper leaves them until it declares its own."""
     noted = set(live.labels.get(prefix + BY_READER, "").split("-")) - {""}
-    existing = {family_of(key, prefix) for key in live.labels}
+    existing = {label_family(key, prefix) for key in live.labels}
     named = {family for family in _FAMILIES if family in own}
     if desired.access is Access.KEEP:
         opted_out = {"catalogue"} if desired.catalogue is False else set()

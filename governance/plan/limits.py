@@ -22,7 +22,7 @@ TOO_MANY_FOREIGN_KEYS = f"a table can have {FOREIGN_KEYS} at most"
 _NOT_KEY_TYPES = frozenset({"ARRAY", "FLOAT64", "GEOGRAPHY", "INTERVAL", "JSON", "RANGE", "STRUCT", "TIME"})
 
 
-def fitted(description: str, limit: int) -> str:
+def truncated(description: str, limit: int) -> str:
     """Cut to the limit. That is counted in UTF-16 units, the stricter reading of Google's "characters"."""
     units = description.encode("utf-16-le", errors="replace")
     if len(units) <= 2 * limit:

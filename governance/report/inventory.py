@@ -137,7 +137,7 @@ class Inventory:
         return is_open or any(spot.needs_action for spot in self.blind_spots)
 
 
-class Alike(NamedTuple):
+class TableColumns(NamedTuple):
     """The columns of one table that have the same verdict."""
 
     table: TableRef
@@ -146,11 +146,11 @@ class Alike(NamedTuple):
     paths: list[str]
 
 
-def by_table(entries: Iterable[Entry]) -> list[Alike]:
+def by_table(entries: Iterable[Entry]) -> list[TableColumns]:
     grouped: dict[tuple[TableRef, Verdict, MadeBy | None], list[str]] = {}
     for entry in entries:
         grouped.setdefault((entry.column.table, entry.verdict, entry.made_by), []).append(entry.column.path)
-    return [Alike(*shared, paths) for shared, paths in grouped.items()]
+    return [TableColumns(*shared, paths) for shared, paths in grouped.items()]
 
 
 def tally(statuses: Iterable[Protection]) -> dict[Protection, int]:
@@ -185,7 +185,7 @@ def readers_text(readers: Readers, most: int = 50) -> str:
 
 
 def readers_json(readers: Readers) -> list[dict[str, str]]:
-    return [{"member": each.member, "access": each.sight, "through": each.through} for each in readers.found]
+    return [{"member": each.member, "access": each.level, "through": each.through} for each in readers.found]
 
 
 def inventory_json(inventory: Inventory) -> dict[str, Any]:

@@ -142,8 +142,8 @@ def _exposed(node: TableNode, declarations: Declarations) -> Iterator[Finding]:
     if not node.made_by or (node.live and node.resolved.access is not Access.NONE):
         return
     if node.live:
-        bare = (leaf for leaf in node.live.leaves if not leaf.is_protected)
-        paths = [leaf.path for leaf in bare if node.flow(leaf.key).incoming]
+        readable = (leaf for leaf in node.live.leaves if not leaf.is_protected)
+        paths = [leaf.path for leaf in readable if node.flow(leaf.key).incoming]
         chains = (node.flow(path.lower()).incoming[0].chain for path in paths)
         origins = sorted({chain[0] for chain in chains})
         state = "is readable" if len(paths) == 1 else "are readable"

@@ -106,7 +106,7 @@ def _writes(job: Job, spelt: Callable[[TableRef], TableRef]) -> Iterator[Write]:
     if action is Action.EXPORT:
         yield Write(None, at, effect, job)
         return
-    table = written_table(job, effect)
+    table = _written_table(job, effect)
     if table is None or action is Action.NONE or (action in _TAKES_AWAY and not is_sure):
         return
     table = spelt(table)
@@ -121,7 +121,7 @@ def _writes(job: Job, spelt: Callable[[TableRef], TableRef]) -> Iterator[Write]:
         yield Write(table, at, effect, job, replaces, copied, job.keeps_columns and action is Action.QUERY)
 
 
-def written_table(job: Job, effect: Effect) -> TableRef | None:
+def _written_table(job: Job, effect: Effect) -> TableRef | None:
     """For a rename, the old name. BigQuery does not say which of the two it takes for the destination."""
     if effect.name is None or (job.destination and not effect.new_name):
         return job.destination

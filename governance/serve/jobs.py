@@ -28,7 +28,7 @@ class _Known(NamedTuple):
 
 
 @dataclass
-class SomeJobs:
+class PartialJobLog:
     known: list[Job]
     is_whole: bool = False
 
@@ -72,7 +72,7 @@ class RecentJobs:
         exported = (ref for each in found if not each.writes for ref in each.reads)
         return {ref for ref in (*written, *exported) if not is_wildcard(ref)}
 
-    def leading_to(self, refs: Collection[TableRef]) -> SomeJobs | None:
+    def leading_to(self, refs: Collection[TableRef]) -> PartialJobLog | None:
         """An export is given once, since no repair can undo it."""
         with self._lock:
             exports = [each for each in self._known.values() if not (each.writes or each.reads.isdisjoint(refs))]
@@ -89,7 +89,7 @@ class RecentJobs:
             return (table for each in writers.get(ref, ()) for table in each.reads)
 
         found = [*exports, *(each for ref in reachable(refs, sources) for each in writers.get(ref, ()))]
-        return SomeJobs(list({each.job.id: each.job for each in found}.values())) if found else None
+        return PartialJobLog(list({each.job.id: each.job for each in found}.values())) if found else None
 
     def _statements(self, name: JobName) -> list[Job]:
         """An entry about a table does not say where its job ran, and jobs.get must be told."""

@@ -93,14 +93,14 @@ class _StoredWrite(formats.Stored):
     landed: AwareDatetime | None = None
 
 
-class Written(NamedTuple):
+class JournalledChanges(NamedTuple):
     changes: list[Change]
     access: list[AccessChange]
     landed: dict[AccessChange, datetime]
     """Those of `access` that are known to have, and when."""
 
 
-def read_journal(path: Path) -> Written:
+def read_journal(path: Path) -> JournalledChanges:
     """The changes that may have landed: for each value, the last one that was sent."""
     writes: dict[int, _StoredWrite] = {}
     times: dict[int, datetime] = {}
@@ -113,7 +113,7 @@ def read_journal(path: Path) -> Written:
     latest = {_place(change): change for change in changes}
     access = dict.fromkeys(stored.change() for entry in writes.values() for stored in entry.access)
     landed = {stored.change(): times[key] for key, entry in writes.items() if key in times for stored in entry.access}
-    return Written(list(latest.values()), list(access), landed)
+    return JournalledChanges(list(latest.values()), list(access), landed)
 
 
 def _entries(path: Path) -> Iterator[_StoredWrite]:
@@ -130,7 +130,7 @@ def _entries(path: Path) -> Iterator[_StoredWrite]:
         yield formats.parse(_StoredWrite, data, path, number)
 
 
-def journals_in(folder: Path, since: datetime | None = None) -> Iterator[Written]:
+def journals_in(folder: Path, since: datetime | None = None) -> Iterator[JournalledChanges]:
     """Those that were still being written at that time, or later. A file that is no journal is passed over."""
     for path in sorted(folder.glob("*.jsonl")):
         with suppress(InputError, OSError):

@@ -72,13 +72,13 @@ def deploy(project: Project, options: DeployOptions, journal: Journal) -> tuple[
         # Before the other writes, since a broken input stops the run.
         resolution = tables.resolution()
         access_writer.write(access.changes)
-        held = tags_not_ready(access.waiting, access_writer.left, warehouse)
-        plan = tables.confirmed(resolution, partial(plan_with_tags, config, diff_options, warehouse, held))
+        not_ready = tags_not_ready(access.waiting, access_writer.left, warehouse)
+        plan = tables.confirmed(resolution, partial(plan_with_tags, config, diff_options, warehouse, not_ready))
         warehouse.tags.look_up_ahead({str(change.new) for change in plan.changes if change.protects})
     _log.debug("Planned %s.", tally(plan.changes))
     writer.write(plan.changes, plan.changes_for)
     if len(plan.resolution.tables) > 1:
-        plan = _repair_rebuilt(project, plan, warehouse, writer, held)
+        plan = _repair_rebuilt(project, plan, warehouse, writer, not_ready)
     plan = replace(plan, resolution=as_of_now(plan.resolution, warehouse))
 
     findings = [
@@ -100,20 +100,20 @@ def _may_write_early(config: Config, options: DeployOptions, access: AccessPlan)
 
 
 def plan_with_tags(
-    config: Config, options: DiffOptions, warehouse: Warehouse, held: set[str], resolution: Resolution
+    config: Config, options: DiffOptions, warehouse: Warehouse, not_ready: set[str], resolution: Resolution
 ) -> Plan:
-    """`held` are the tags that must wait for their readers."""
-    return make_plan(without_tags(look_up_tags(resolution, warehouse, config), held), options)
+    """The tags that are `not_ready` must wait for their readers."""
+    return make_plan(without_tags(look_up_tags(resolution, warehouse, config), not_ready), options)
 
 
-def _repair_rebuilt(project: Project, plan: Plan, warehouse: Warehouse, writer: Writer, held: set[str]) -> Plan:
+def _repair_rebuilt(project: Project, plan: Plan, warehouse: Warehouse, writer: Writer, not_ready: set[str]) -> Plan:
     """A long run can be overtaken by the pipeline, which wipes the tags of tables that are already done."""
     resolution = plan.resolution
     rebuilt = warehouse.reread_rebuilt({table.ref for table in resolution.in_bigquery if table.needs_protection})
     new = [live.ref for live in rebuilt if live.ref in resolution.missing]
     if new:
         # Their tags could not be looked up while they had no location.
-        late = without_tags(resolve(project, warehouse, only=new), held)
+        late = without_tags(resolve(project, warehouse, only=new), not_ready)
         resolution = replace(
             resolution, tables={**resolution.tables, **late.tables}, tags={**late.tags, **resolution.tags}
         )

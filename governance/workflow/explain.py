@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from governance.access import OUT_OF_SIGHT, Readers
+from governance.access import UNSEEN_READERS, Readers
 from governance.codes.config import BAD_USAGE
 from governance.findings import InputError, count, did_you_mean, first_few
 from governance.jobs import JobLog
@@ -94,7 +94,7 @@ def _reader_lines(readers: dict[str, Readers]) -> Iterator[str]:
     for tag, each in readers.items():
         yield from ("", f"Readers of {tag}")
         yield from (f"  {reader}, through {reader.through}" for reader in each.found)
-        yield f"  Not seen: {OUT_OF_SIGHT}." if each.is_whole else "  Not all of its policies could be read."
+        yield f"  Not seen: {UNSEEN_READERS}." if each.is_whole else "  Not all of its policies could be read."
 
 
 def _history(project: Project, warehouse: Warehouse | None) -> JobLog | None:

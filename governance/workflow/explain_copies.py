@@ -54,7 +54,7 @@ class _Copy(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Copies:
+class ColumnCopies:
     found: Sequence[_Copy]
     """Depth first, and once for each field that they are a copy of."""
     blind_spots: Sequence[str]
@@ -99,7 +99,7 @@ def find_copies(
     history: JobLog | None,
     *,
     is_managed: bool,
-) -> Copies:
+) -> ColumnCopies:
     """The columns are of one table. It `is_managed` if it exists and a run may write to it."""
     ref = columns[0].table
     select = [str(ref)] if is_managed and _can_select(ref, project) else []
@@ -110,7 +110,7 @@ def find_copies(
     failures = resolution.relevant(warehouse.failures) if warehouse else ()
     found = [copy for start in starts for copy in _walk(start, graph, verdicts)]
     blind_spots = [finding.message for finding in resolution.findings if finding.code in _NOT_FOLLOWED]
-    return Copies(found, blind_spots, failures)
+    return ColumnCopies(found, blind_spots, failures)
 
 
 def indent(depth: int) -> str:

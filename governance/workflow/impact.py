@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from governance.access import Readers, Sight
+from governance.access import Readers, ReadLevel
 from governance.bigquery.history import JobHistory
 from governance.bigquery.warehouse import Warehouse
 from governance.model import ColumnRef, TableRef
@@ -101,11 +101,11 @@ def _readers_of(tables: set[TableRef], project: Project, resolution: Resolution)
 
 
 def _impact(column: ColumnRef, use: _Use, readers: Readers, resolution: Resolution) -> Impact:
-    sights = {account: readers.sight_of(account) for account in use.accounts}
+    levels = {account: readers.level_of(account) for account in use.accounts}
     accounts = tuple(
-        Usage(account, times, sights[account] is Sight.MASKED)
+        Usage(account, times, levels[account] is ReadLevel.MASKED)
         for account, times in sorted(use.accounts.items(), key=lambda each: (-each[1], each[0]))
-        if sights[account] is not Sight.RAW
+        if levels[account] is not ReadLevel.RAW
     )
     roles = [role for role, has_role in _roles(column, use, resolution).items() if has_role]
     return Impact(column, tuple(use.tables), accounts, tuple(roles), tuple(readers.groups), readers.is_whole)

@@ -16,8 +16,8 @@ from governance.workflow.reading import resolve_live
 
 def new_copies(project: Project, warehouse: Warehouse, plan: SavedPlan, since: datetime) -> Iterator[Finding]:
     resolution = resolve_live(project, warehouse, history=open_history(warehouse, project.config))
-    told = {error.message for error in plan.errors}
-    yield from (each for each in resolution.findings if _is_of_later_job(each, since) and each.message not in told)
+    reported = {error.message for error in plan.errors}
+    yield from (each for each in resolution.findings if _is_of_later_job(each, since) and each.message not in reported)
 
     planned = {table.ref: table for table in plan.hidden}
     for table in resolution.in_bigquery:

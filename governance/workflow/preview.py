@@ -46,8 +46,10 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     with reading(project, warehouse, options.select, history) as tables:
         access = plan_access(project, warehouse, remove_readers=options.remove_readers)
         resolution = tables.resolution()
-        held = tags_not_ready(access.waiting, (), warehouse)
-        plan = tables.confirmed(resolution, partial(plan_with_tags, config, options.for_diff(config), warehouse, held))
+        not_ready = tags_not_ready(access.waiting, (), warehouse)
+        plan = tables.confirmed(
+            resolution, partial(plan_with_tags, config, options.for_diff(config), warehouse, not_ready)
+        )
     resolution = plan.resolution
     judged = tables_to_judge(resolution)
     exposed = check_protection(judged, warehouse, coming=plan.changes)

@@ -9,7 +9,7 @@ from pathlib import Path
 from governance.catalogue.meta import idle_rules
 from governance.codes import config as codes
 from governance.config import DEFAULT_NAME, Config
-from governance.config.environments import VARIABLE, only_limits
+from governance.config.environments import ENV_VARIABLE, only_limits
 from governance.files import locate, read_yaml
 from governance.findings import Finding, InputError, first_few
 from governance.model import Location, Provenance, TableRef
@@ -31,7 +31,7 @@ def load_config(path: Path, env: str | None = None, state: str | None = None, *,
     return with_state(config, state) if state else config
 
 
-def load_config_if_sound(path: Path, env: str | None) -> tuple[Config, tuple[Finding, ...]]:
+def load_config_or_defaults(path: Path, env: str | None) -> tuple[Config, tuple[Finding, ...]]:
     """A saved plan and a journal hold all that they need, and may be wanted most when the config is broken."""
     try:
         return load_config(path, env, required=False), ()
@@ -50,7 +50,7 @@ def load_config_if_sound(path: Path, env: str | None) -> tuple[Config, tuple[Fin
 
 
 def _chosen(env: str | None) -> str | None:
-    return env or os.environ.get(VARIABLE, "").strip() or None
+    return env or os.environ.get(ENV_VARIABLE, "").strip() or None
 
 
 def require_within_environment(config: Config, tables: Mapping[TableRef, Location | None], subject: str) -> None:

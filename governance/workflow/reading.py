@@ -137,7 +137,7 @@ class Reading:
             ref: live
             for ref, live in shown.items()
             if not _may_start_protection(live, declared.get(ref), is_input=ref in inputs)
-            and not _seems_bare(live, declared.get(ref))
+            and not _seems_out_of_sync(live, declared.get(ref))
         }
         self._warehouse.read_ahead(ref for ref in refs if ref not in trusted)
         return trusted
@@ -175,7 +175,7 @@ def _may_start_protection(live: LiveTable, declared: DeclaredTable | None, *, is
     return any(column.policy_tag for column in live.columns.values())
 
 
-def _seems_bare(live: LiveTable, declared: DeclaredTable | None) -> bool:
+def _seems_out_of_sync(live: LiveTable, declared: DeclaredTable | None) -> bool:
     """A quick guess that it will be written to, which lets its read overlap the other work."""
     if declared is None:
         return False

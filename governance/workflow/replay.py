@@ -53,7 +53,7 @@ class _Replay:
                 refusal = self._refusal(change)
                 if not change.fits(live):
                     message = f"{change.subject} has changed since {since}, so it is left alone."
-                    severity = Severity.ERROR if _is_left_bare(change, live) else None
+                    severity = Severity.ERROR if _is_left_unprotected(change, live) else None
                     yield code(message, remedy, table=ref, column=change.column, severity=severity)
                 elif refusal:
                     yield refusal
@@ -76,7 +76,7 @@ class _Replay:
         return code(message, remedy, table=change.table, column=change.column, severity=severity)
 
 
-def _is_left_bare(change: Change, live: LiveTable) -> bool:
+def _is_left_unprotected(change: Change, live: LiveTable) -> bool:
     column = live.column(change.column or "")
     return bool(change.new_tag and column and live.kind.holds_tags and not column.is_protected)
 

@@ -200,13 +200,13 @@ def _scan(
     of_jobs = [
         each for each in of_jobs if each.table and each.table.project in projects and selection.has_table(each.table)
     ]
-    told = {finding.table for finding in of_jobs}
+    reported = {finding.table for finding in of_jobs}
     findings = [
         *walk.findings,
         *(each for each in store.failures if each.table not in resolver.denied),
         *of_jobs,
         *sampler.findings,
-        *(each for each in results.untraced.values() if each.table not in told),
+        *(each for each in results.untraced.values() if each.table not in reported),
         *judge.untraced_views.values(),
         *(each for findings in judge.overruled.values() for each in findings),
     ]

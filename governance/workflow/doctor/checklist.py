@@ -106,7 +106,7 @@ class Checklist:
         if finding.code is codes.CREDENTIALS_MISSING or subject == CREDENTIALS:
             self._outages |= dict.fromkeys(Api, finding)
             self._add_outage(subject, api, finding)
-        elif api and is_outage(finding):
+        elif api and _is_outage(finding):
             self._outages[api] = finding
             self._add_outage(subject, api, finding)
         else:
@@ -144,7 +144,7 @@ class Checklist:
         return tuple(self._findings[cause] for cause in dict.fromkeys(map(_cause, findings)))
 
 
-def is_outage(finding: Finding) -> bool:
+def _is_outage(finding: Finding) -> bool:
     """Whether every call to its API would fail alike."""
     return finding.code in (*_OF_A_WHOLE_API, codes.CREDENTIALS_MISSING) or "quota_project" in finding.details
 

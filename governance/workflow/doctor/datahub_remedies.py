@@ -85,12 +85,12 @@ class DataHubRemedies:
         if finding.code is BAD_USAGE:
             return f"{finding.remedy}{edits.in_sink('file', filename='datahub.json')}"
         if finding.code is CONFIG_INVALID:
-            return f"{finding.remedy or ''} A sink of this form works.{self._sound_sink()}".lstrip()
+            return f"{finding.remedy or ''} A sink of this form works.{self._example_sink()}".lstrip()
         if "not a DataHub metadata service" in finding.message:
             return f"{finding.remedy}{edits.in_sink('datahub-rest', server=f'{self._server}/api/gms')}"
         return None
 
-    def _sound_sink(self) -> str:
+    def _example_sink(self) -> str:
         sink = self.config.datahub.sink
         if sink and sink.type.lower() == "file":
             return edits.in_sink("file", filename="datahub.json")
