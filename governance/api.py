@@ -139,22 +139,19 @@ def apply(
     from governance.workflow import deploy, replay
 
     options = deploy.DeployOptions(_names(select), allow_untag, allow_mass_removal, remove_readers)
-    if file and (options.select or state or allow_mass_removal):
+    if not file:
+        project = read_project(config, env, state)
+        report, _ = deploy.deploy(project, options, deploy.open_journal(project.config, _path(journal_dir)))
+        return apply_waivers(report, project.config)
+
+    if options.select or state or allow_mass_removal:
         raise InputError(
             BAD_USAGE("A saved plan is applied as it is.", "Give --select, --state and --allow-mass-removal to `plan`.")
         )
-    if file:
-        settings, warnings = load_config_or_defaults(Path(config), env)
-    else:
-        settings, warnings = _config(config, env, state), ()
+    settings, warnings = load_config_or_defaults(Path(config), env)
     settings.require_environment()
     journal = deploy.open_journal(settings, _path(journal_dir))
-    if file:
-        report = replay.apply_saved(
-            Path(file), settings, journal, allow_untag=allow_untag, remove_readers=remove_readers
-        )
-    else:
-        report, _ = deploy.deploy(load_project(settings), options, journal)
+    report = replay.apply_saved(Path(file), settings, journal, allow_untag=allow_untag, remove_readers=remove_readers)
     return apply_waivers(replace(report, findings=(*warnings, *report.findings)), settings)
 
 

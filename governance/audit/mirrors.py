@@ -71,15 +71,18 @@ GROUP BY 1
 ORDER BY 1"""
 
 
+def _looks_masked(rows: list[Row], side: str) -> bool:
+    most_ids = max(row[f"{side}_ids"] for row in rows)
+    most_rows = max(row[f"{side}_rows"] for row in rows)
+    return bool(most_ids <= 1 and most_rows >= LOOKS_MASKED)
+
+
 def _judge(
     run: AuditRun, live: TableRef, stable: TableRef, window: Window, protected: bool, rows: list[Row]
 ) -> Iterator[Outcome]:
     if not any(row["live_ids"] for row in rows):
         raise Unchecked(f"The live table has no ids in {window}.")
-    if protected and any(
-        max(row[f"{side}_ids"] for row in rows) <= 1 and max(row[f"{side}_rows"] for row in rows) >= LOOKS_MASKED
-        for side in ("live", "stable")
-    ):
+    if protected and (_looks_masked(rows, "live") or _looks_masked(rows, "stable")):
         raise Unchecked("Every row gave the same protected id, as it does when the column is masked.", NEEDS_READER)
     if run.until is None and rows[-1]["day_shown"] == str(window.last) and not rows[-1]["stable_rows"]:
         reason = Unchecked("Nothing of that day has been copied yet.", "Run the audit after the nightly copy.")

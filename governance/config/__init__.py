@@ -179,7 +179,8 @@ class Config(Settings):
         """Of a taxonomy, by the other environments that may change it. None if that depends on their variables."""
         found: list[TaxonomySettings] = []
         for name in self.declared_environments:
-            own, theirs = (only_taxonomies(self._whole_file, each) for each in (self.environment_name, name))
+            own = only_taxonomies(self._whole_file, self.environment_name)
+            theirs = only_taxonomies(self._whole_file, name)
             # Its runs may give the same variable another value.
             shared = variables_of_readers(own.data) & variables_of_readers(theirs.data)
             has_own_variables = name != self.environment_name and bool(shared)

@@ -108,6 +108,7 @@ def read_journal(path: Path) -> JournalledChanges:
         if entry.landed:
             times[entry.write] = entry.landed
         else:
+            # A refusal has no changes, so it takes the place of the write that it refuses.
             writes[entry.write] = entry
     changes = (stored.change() for entry in writes.values() for stored in entry.changes)
     latest = {_place(change): change for change in changes}

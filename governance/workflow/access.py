@@ -85,11 +85,11 @@ def plan_taxonomy(
 
 
 def read_taxonomy(place: Place, titles: Collection[str], warehouse: Warehouse) -> tuple[Taxonomy | None, Taxonomy]:
-    """The live taxonomy with these tags' policies, and the same or else an empty one."""
+    """The live taxonomy with these tags' policies, twice. If there is none, None and an empty one."""
     live = warehouse.taxonomies.find(place)
     empty = Taxonomy(place, planned_name(place), grants=frozenset())
     known = warehouse.taxonomies.with_policies(live or empty, titles)
-    return live and known, known
+    return (known if live else None), known
 
 
 def _misplaced_tags(declared: TaxonomySettings, live: Taxonomy, waiting: set[str], at: Location) -> Iterator[Finding]:

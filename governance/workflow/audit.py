@@ -95,18 +95,17 @@ def run_audit(
         raise InputError(BAD_USAGE(f"--until must be a day from {_EARLIEST} to today, which is {today} in UTC."))
     project = load_project(config)
     warehouse = Warehouse.connect(config.bigquery)
-    resolver = Resolver(project, Offline())
     run = AuditRun(
         config,
-        project.tables,
-        resolver,
-        project.streams,
-        warehouse,
-        warehouse.resources,
-        today,
-        until,
-        whole_tables,
-        select,
+        declared=project.tables,
+        resolver=Resolver(project, Offline()),
+        streams=project.streams,
+        live=warehouse,
+        resources=warehouse.resources,
+        today=today,
+        until=until,
+        whole_tables=whole_tables,
+        select=select,
     )
     results = {name: _planned(name, run) for name in CHECKS if name in (chosen or CHECKS)}
     idle = [name for name, result in results.items() if not result.probes and not result.unchecked]

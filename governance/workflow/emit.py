@@ -24,13 +24,15 @@ def choose_sink(config: Config, out: Path | None, *, verify: bool) -> Sink:
             BAD_USAGE(f"--verify cannot read back from {configured.name}.", "Use a datahub-rest or file sink.")
         )
     file = out or DEFAULT_FILE
-    return guarded(configured or FileSink(file, str(file)), config)
+    sink = configured or FileSink(file, str(file))
+    protect_inputs(sink, config)
+    return sink
 
 
-def guarded(sink: Sink, config: Config) -> Sink:
+def protect_inputs(sink: Sink, config: Config) -> None:
+    """Raises if the sink would overwrite one of the project's own files."""
     if isinstance(sink, FileSink):
         refuse_input(sink.path, config)
-    return sink
 
 
 def deliver(job: Job, sink: Sink, *, verify: bool) -> Report:

@@ -61,19 +61,23 @@ class _Replay:
     def _refusal(self, change: Change) -> Finding | None:
         name, tag = f"{change.table}.{change.target}", change.new_tag
         info = self.tags.get(tag) if tag else None
-        severity = None
         if change.untags and not self.allow_untag:
-            code, message, remedy = codes.UNTAG_REFUSED, f"{name} keeps its policy tag.", "Run with --allow-untag."
-            severity = Severity.ERROR if self.is_plan and tag else None
-        elif tag and not info:
-            code, remedy = codes.TAG_NOT_FOUND, "Name another tag in the config, and run `governance sync`."
+            return codes.UNTAG_REFUSED(
+                f"{name} keeps its policy tag.",
+                "Run with --allow-untag.",
+                table=change.table,
+                column=change.column,
+                severity=Severity.ERROR if self.is_plan and tag else None,
+            )
+        if tag and not info:
             message = f"{name} cannot be given the policy tag {tag}, which no longer exists."
-        elif info and not info.enforced and change.untags:
-            code, remedy = codes.UNTAG_REFUSED, "Turn on access control for the other tag's taxonomy."
+            remedy = "Name another tag in the config, and run `governance sync`."
+            return codes.TAG_NOT_FOUND(message, remedy, table=change.table, column=change.column)
+        if info and not info.enforced and change.untags:
             message = f"{name} keeps its policy tag, as the one to replace it is not enforced."
-        else:
-            return None
-        return code(message, remedy, table=change.table, column=change.column, severity=severity)
+            remedy = "Turn on access control for the other tag's taxonomy."
+            return codes.UNTAG_REFUSED(message, remedy, table=change.table, column=change.column)
+        return None
 
 
 def _is_left_unprotected(change: Change, live: LiveTable) -> bool:

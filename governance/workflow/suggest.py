@@ -36,10 +36,9 @@ def _undeclared_tags(table: ResolvedTable, own: DeclaredTable) -> list[ResolvedC
     for column in table.leaves:
         tag, declared = column.decision.tag, own.column(column.path)
         is_wiped = column.decision.is_hidden and own.definition.provenance is Provenance.BUILT
-        is_usable = (
-            (is_wiped or column.decision.needs_protection) and parse_tag(tag or "") and column.key not in records
-        )
-        if is_usable and not (declared and same_tag(declared.policy_tag, tag)):
+        needs_tag = (is_wiped or column.decision.needs_protection) and column.key not in records
+        is_declared = declared and same_tag(declared.policy_tag, tag)
+        if needs_tag and parse_tag(tag or "") and not is_declared:
             found.append(column)
     return found
 

@@ -10,12 +10,13 @@ from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.storage.journal import Journal
 from governance.workflow.deploy import DeployOptions, deploy
-from governance.workflow.emit import deliver, guarded
+from governance.workflow.emit import deliver, protect_inputs
 
 
 def deploy_and_emit(project: Project, options: DeployOptions, journal: Journal, *, verify: bool) -> Report:
     sink = open_sink(project.config)  # First, so that a sink that cannot work stops the run before any write.
-    sink = sink and guarded(sink, project.config)
+    if sink:
+        protect_inputs(sink, project.config)
     applied, resolution = deploy(project, options, journal)
     if sink is None:
         return replace(applied, command="sync")

@@ -14,7 +14,7 @@ from governance.findings import InputError, ServiceError, Stop
 from governance.workflow.doctor.checklist import Checklist, Section, Subject
 from governance.workflow.doctor.datahub_remedies import DataHubRemedies
 from governance.workflow.doctor.outputs import check_file_sink
-from governance.workflow.emit import guarded
+from governance.workflow.emit import protect_inputs
 
 if TYPE_CHECKING:
     from governance.catalogue.server import Server
@@ -34,7 +34,7 @@ def check_datahub(checklist: Checklist, config: Config, job: Job | None) -> None
         sink = open_sink(config)
         if sink is None:
             return
-        guarded(sink, config)
+        protect_inputs(sink, config)
         checklist.add(subject, detail=sink.name)
         if isinstance(sink, FileSink):
             check_file_sink(checklist, config, sink)

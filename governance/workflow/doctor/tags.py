@@ -55,13 +55,15 @@ def _check_tag(
     warehouse: Warehouse,
     service: PolicyTags,
 ) -> None:
+    wanted = WantedTag(name, project, region or _region_of(name))
+
     def look_up() -> TagInfo | Unusable | None:
         # The warehouse keeps a failure to itself. The service raises it, and remembers its answer.
         if parse_tag(name):
             service.describe(name)
         else:
             service.in_location(project, region or _ANY_REGION, name)
-        return look_up_tag(warehouse, config, name, project, region or _region_of(name))
+        return look_up_tag(warehouse, config, name, project, wanted.region)
 
     subject = Subject(Section.TAGS, f"Tag {name}, for tables in {region}" if region else f"Tag {name}")
     found = checklist.attempt(subject, look_up, Api.DATA_CATALOG, tag_role(config, name, project))
@@ -70,9 +72,7 @@ def _check_tag(
         if not parse_tag(name):
             return
     if isinstance(found, Unusable):
-        checklist.add(
-            subject, for_unusable(found, WantedTag(name, project, region or _region_of(name)), config, service)
-        )
+        checklist.add(subject, for_unusable(found, wanted, config, service))
     elif found and planned_tag(found.name):
         checklist.add(subject, unchecked="the next sync makes it")
     elif found:

@@ -55,6 +55,7 @@ def _check_taxonomy(checklist: Checklist, config: Config, index: int, place: Pla
     found = checklist.attempt(subject, partial(read_taxonomy, place, declared.tags, warehouse), Api.DATA_CATALOG, role)
     if found is None:
         return
+    live, live_or_empty = found
     # With the project's tables, a plan may read every one of them.
     plan = plan_taxonomy(Project(config, {}), index, place, warehouse, remove_readers=False)
     refused = {finding: resource for resource, finding in warehouse.taxonomies.refusals.items()}
@@ -64,13 +65,13 @@ def _check_taxonomy(checklist: Checklist, config: Config, index: int, place: Pla
             api, admin = (Api.DATA_CATALOG, _TAG_ADMIN) if is_of_tag else (Api.DATA_POLICIES, POLICY_ADMIN)
             checklist.add_fault(subject, finding, api, Role(admin, place.project))
         elif finding.code is not READER_UNLISTED:
-            checklist.add(subject, for_taxonomy(finding, declared, found[1], config))
+            checklist.add(subject, for_taxonomy(finding, declared, live_or_empty, config))
     if plan.changes:
-        state = f"needs {count(len(plan.changes), 'change')}" if found[0] else "is yet to be made"
+        state = f"needs {count(len(plan.changes), 'change')}" if live else "is yet to be made"
         pending = TAXONOMY_PENDING(f"The taxonomy {name} {state}.")
         checklist.add(subject, with_command(pending, "The next sync applies it.", commands.governance("sync", config)))
-        changing = Subject(Section.TAGS, f"{'Change' if found[0] else 'Create'} {name}")
-        _check_changes(checklist, changing, plan.changes, found[0], warehouse)
+        changing = Subject(Section.TAGS, f"{'Change' if live else 'Create'} {name}")
+        _check_changes(checklist, changing, plan.changes, live, warehouse)
 
 
 def _has_masks(declared: TaxonomySettings) -> bool:
