@@ -80,7 +80,8 @@ def _diff_tag(
     weakens = info is not None and not info.enforced
     table = resolution.tables[live.ref]
     is_keeper = table.may_replace(*Ruled.policy_tags(column.key))
-    if old and (weakens or not (options.allow_untag and is_keeper)):
+    may_untag = options.allow_untag and is_keeper and not weakens
+    if old and not may_untag:
         # Whoever may read the tag that stays can read the column. A repair leaves it to `sync` to judge that.
         may_be_weaker = new and not options.fill_only and _may_be_weaker(old, new, resolution, options)
         asked = f"should have the tag {title or new}" if new else "is declared visible"

@@ -47,4 +47,5 @@ def _fills_gap(change: Change, live: LiveTable, label_prefix: str) -> bool:
     family = label_family(change.target or "", label_prefix) if change.aspect is Aspect.LABEL else None
     if family == BY_READER:
         return True
-    return change.old is None and not (family and any(label_family(key, label_prefix) == family for key in live.labels))
+    has_family = family and any(label_family(key, label_prefix) == family for key in live.labels)
+    return change.old is None and not has_family

@@ -206,11 +206,14 @@ def _export_findings(nodes: Iterable[PastNode], trails: Trails, propagation: Pro
             table: f"Hidden values left BigQuery's tables in a job run by {job}: {first_few(sorted(found), 5)}."
             for table, found in columns.items()
         }
-        gap = trails.gap_in(node.exported, job) or (not node.write.table and trails.gap_of_whole(node))
+        gap = trails.gap_in(node.exported, job)
+        if gap is None and node.write.table is None:
+            gap = trails.gap_of_whole(node)
         if gap and not texts:
             texts[gap.table] = f"Hidden values may have left BigQuery's tables, in an export by {job}. {_untraced(gap)}"
         for table, text in texts.items():
-            latest[job.account, table] = max(latest.get((job.account, table), (job, text)), (job, text))
+            key, export = (job.account, table), (job, text)
+            latest[key] = max(latest.get(key, export), export)
     for (_, table), (job, text) in latest.items():
         remedy = f"Find where job {job.id} put them. Once they are deleted or safe, say so."
         yield codes.COPY_EXPORTED(text, remedy + remedies.waive(codes.COPY_EXPORTED, table), table=table, **job.details)

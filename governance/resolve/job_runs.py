@@ -52,11 +52,11 @@ class JobRuns:
         for origin in origins:
             paths = origin.leaf_paths()
             if not origin.is_complete:
-                known = {_column(path).lower() for path in paths}
+                known = {_top_level(path).lower() for path in paths}
                 paths += (change.old for change in changes if change.old and change.old.lower() not in known)
             for path, name in paths_after(paths, [changes]).items():
                 node.copy_as(name, origin, path)
-        columns = {_column(key) for key in node.outputs.columns}
+        columns = {_top_level(key) for key in node.outputs.columns}
         added = (change.new for change in changes if change.new and not change.old)
         node.outputs.add_empty(name for name in added if name.lower() not in columns)
         if write.table is None:
@@ -76,7 +76,7 @@ class JobRuns:
                 return named_by_position(trace, trace.row, live)
             return trace
 
-        if not self._place(node, follow, None):
+        if not self._fill(node, follow, None):
             node.untraced = [each.ref for each in named]
         read = (self._graph.nodes[ref] for ref in node.reads)
         node.stand_ins = {ref for each in read if isinstance(each, PastNode) for ref in each.stand_ins}
@@ -97,7 +97,7 @@ class JobRuns:
             within = self._surroundings(write, job, listed, partial(read, write.script_span, is_open))
             return self._graph.trace([sql], target, partial(read, write.span, is_open), job.home, within=within)
 
-        is_traced = self._place(node, follow, live) and not self._used_other_definitions(node, sql, job)
+        is_traced = self._fill(node, follow, live) and not self._used_other_definitions(node, sql, job)
         others = ((ref, span) for ref, span in read_by_name.items() if ref != write.table)
         if not is_traced or any(self._is_out_of_sight(ref, span, listed) for ref, span in others):
             unseen: Iterable[TableRef] = job.all_reads
@@ -156,15 +156,15 @@ class JobRuns:
             self._scripts[key], read, sources, tuple(ref for ref in job.reads if ref in job.script.reads)
         )
 
-    def _place(self, node: PastNode, follow: Callable[[bool], Trace], live: LiveTable | None) -> bool:
+    def _fill(self, node: PastNode, follow: Callable[[bool], Trace], live: LiveTable | None) -> bool:
         """Whether all was traced. A table may have lost columns since, so a second try lets it have any."""
         try:
             trace = follow(False)
-            _add(node, trace, live)
+            _add_trace(node, trace, live)
             lacks_columns = live and not all(leaf.key in node.outputs.columns for leaf in live.leaves)
             if trace.gaps or lacks_columns:
                 trace = follow(True)
-                _add(node, trace, live)
+                _add_trace(node, trace, live)
         except Untraceable:
             return False
         if trace.gaps:
@@ -220,7 +220,7 @@ class ListedTables:
         return is_wildcard(ref) and any(covers(ref, each.lower()) for each in self._tables)
 
 
-def _add(node: PastNode, trace: Trace, live: LiveTable | None) -> None:
+def _add_trace(node: PastNode, trace: Trace, live: LiveTable | None) -> None:
     node.exported |= trace.exported | trace.sent
     sources = node.exported
     if trace.row:
@@ -239,5 +239,5 @@ def _tables_behind(node: TableNode) -> set[TableRef]:
     return node.behind.union([node.table], *parts)
 
 
-def _column(path: str) -> str:
+def _top_level(path: str) -> str:
     return path.partition(".")[0]

@@ -77,8 +77,9 @@ class Past:
         self._load(self._writes)
         last = [State(ref, len(self._timeline(ref).writes)) for ref in self._writes if self._may_store_values(ref)]
         needed = self._needed(last)
+        written = (state for state in needed if state.number and not self._views(state))
         # Oldest first, so that no call waits on a long chain of others.
-        for state in sorted((each for each in needed if each.number and not self._views(each)), key=self._since):
+        for state in sorted(written, key=self._since):
             self._state(state)
         for state in last:
             self._graph.nodes[state.table].held = self._state(state).ref
@@ -232,7 +233,7 @@ class Past:
         if runs:
             self._hold(node, runs, state)
         else:
-            self._start_from_live(node, 0)
+            self._start_from_live(node, state=0)
         today = self._graph.nodes.get(state.table)
         if today and runs and not timeline.is_remade_after(state.number):
             self._add_unseen_columns(node, today, state.number)

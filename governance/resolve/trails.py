@@ -68,9 +68,14 @@ class Trails:
         reached = (key for key, flow in node.flows.items() if flow.incoming)
         sources = {key: _union([*self._sources(node, key), earlier.sources.get(key, frozenset())]) for key in reached}
         gaps = {key: gap for key, gap in self._gaps(node, job) if not self._has_own_finding(node, key)}
-        is_new = node.write and node.write.effect.action is not Action.ALTER
-        makers = [job] if is_new and sources else [self.of(ref).made_by for ref in node.reads if sources]
-        return Trail(sources, gaps | dict(earlier.gaps), earlier.made_by or next(filter(None, makers), None))
+        maker = self._maker(node, job) if sources else None
+        return Trail(sources, gaps | dict(earlier.gaps), earlier.made_by or maker)
+
+    def _maker(self, node: PastNode, job: MadeBy | None) -> MadeBy | None:
+        """A state, a view and an ALTER TABLE only pass on what an earlier job has put there."""
+        if node.write and node.write.effect.action is not Action.ALTER:
+            return job
+        return next(filter(None, (self.of(ref).made_by for ref in node.reads)), None)
 
     def _sources(self, node: PastNode, key: str) -> Iterator[frozenset[ColumnSource]]:
         """The nearest columns that still exist and still hold those values."""
