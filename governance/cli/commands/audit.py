@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
-from governance.cli.common import DEFAULT_CONFIG, ConfigOption, EnvOption, Format, FormatOption, VerboseOption, finish
+from governance.cli import common
 
 
 def audit(
-    config: ConfigOption = DEFAULT_CONFIG,
-    env: EnvOption = None,
+    config: common.ConfigOption = common.DEFAULT_CONFIG,
+    env: common.EnvOption = None,
     checks: Annotated[
         list[str] | None,
         typer.Option(
@@ -27,14 +27,14 @@ def audit(
     max_bytes_billed: Annotated[
         str | None, typer.Option(metavar="SIZE", help="The cap for the whole run, such as 20GB.")
     ] = None,
-    output: FormatOption = Format.TEXT,
-    verbose: VerboseOption = False,
+    output: common.FormatOption = common.Format.TEXT,
+    verbose: common.VerboseOption = False,
 ) -> None:
     """Check the data against the config, with read-only SQL. Only names, types and counts come back."""
     from governance import api
 
     last_day = until.date() if until else None
-    finish(
+    common.finish(
         lambda: api.audit(
             config,
             env=env,

@@ -2,16 +2,16 @@ from typing import Annotated
 
 import typer
 
-from governance.cli.common import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, finish
+from governance.cli import common
 
 
 def init(
-    config: ConfigOption = DEFAULT_CONFIG,
+    config: common.ConfigOption = common.DEFAULT_CONFIG,
     hidden_tag: Annotated[
         str | None,
         typer.Option(metavar="TAG", help="The policy tag for hidden columns: Taxonomy/Tag, or a resource name."),
     ] = None,
-    output: FormatOption = Format.TEXT,
+    output: common.FormatOption = common.Format.TEXT,
 ) -> None:
     """Find the pipeline in this folder and write a config for it.
 
@@ -19,4 +19,4 @@ def init(
     """
     from governance import api
 
-    finish(lambda: api.init(config, hidden_tag=hidden_tag), output)
+    common.finish(lambda: api.init(config, hidden_tag=hidden_tag), output)
