@@ -40,7 +40,7 @@ def paragraphs(report: Report, inventory: Inventory, *, verbose: bool) -> Iterat
     for flow in drawn:
         yield [[("Flow of ", "bold"), (str(flow.origin), "cyan")], *_tree(flow)]
 
-    sections = {
+    sections: dict[str, list[Line]] = {
         "Other origins" if drawn else "Origins": [_summary(flow) for flow in flows[len(drawn) :]],
         "Unknown": _by_table(inventory.having(Protection.UNKNOWN), verbose),
         "Exempt": _by_table(inventory.having(Protection.EXEMPT), verbose),
