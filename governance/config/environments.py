@@ -1,11 +1,13 @@
 """The `environments` section: where each deployment may write, and its own settings."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict
 
 from governance.config import variables
 from governance.config.base import NOT_EMPTY, Names, Settings, as_list
+from governance.config.rules import is_glob
 from governance.files import KeyPath, YamlFile
 from governance.model import TableRef
 
@@ -26,6 +28,12 @@ DatasetGlobs = Annotated[Names, AfterValidator(_dataset_globs)]
 
 def in_datasets(ref: TableRef, globs: tuple[str, ...]) -> bool:
     return any(ref.matches(f"{glob}.*") for glob in globs)
+
+
+def projects_named_by(globs: Iterable[str]) -> set[str]:
+    """Those that globs on project.dataset give in full."""
+    projects = (glob.rpartition(".")[0] for glob in globs)
+    return {project for project in projects if not is_glob(project)}
 
 
 class Environment(Settings):

@@ -11,7 +11,7 @@ from governance.bigquery.warehouse import Warehouse
 from governance.codes.bigquery import ROLLBACK_SKIPPED
 from governance.codes.config import NOTHING_DECLARED
 from governance.config import Config
-from governance.config.rules import is_glob
+from governance.config.environments import projects_named_by
 from governance.findings import Finding, InputError, Stop
 from governance.model import BIGQUERY, ColumnRef, Provenance, TableRef
 from governance.plan.access import AccessChange, Part
@@ -112,8 +112,7 @@ def _other_projects(config: Config) -> Iterator[str]:
     for name in config.declared_environments:
         environment = config.in_environment(name).environment
         globs += environment.datasets if environment else ()
-    projects = (glob.rpartition(".")[0] for glob in globs)
-    yield from (project for project in projects if project and not is_glob(project))
+    yield from projects_named_by(globs)
 
 
 def _stays(change: AccessChange, why: str) -> Finding:

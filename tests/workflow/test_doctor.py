@@ -241,6 +241,25 @@ def test_a_missing_permission_gives_its_command_and_passes_once_granted(estate, 
     assert results(mended)[titles(result, "failed")[0]] in ("passed", "note")
 
 
+@pytest.mark.parametrize("name", ["town*", "town?", "town[sx]", "TOWN*"])
+def test_the_tables_of_any_glob_are_tried(estate, name):
+    estate.people()
+    estate.make("acme.raw.towns")
+    estate.configure({"match": PEOPLE}, {**HIDE, "match": f"acme.ra*.{name}"})
+    estate.faults.deny("bigquery.tables.get", "acme.raw.*")
+    result = doctor(estate)
+    assert (result.status, commands(result)) == (3, [on_datasets("metadataViewer", "raw")])
+
+
+@pytest.mark.parametrize("project", ["acm*", "acm?", "acm[ex]"])
+def test_a_glob_on_the_project_of_copies_is_not_taken_for_its_name(estate, project):
+    estate.people()
+    estate.make("acme.scratch.mine")
+    estate.configure(HIDE, copies={**COPIES, "protect": [f"{project}.scratch"]})
+    result = doctor(estate)
+    assert (result.status, results(result)["Update and tag acme.scratch"]) == (0, "passed")
+
+
 PERMISSIONS = [
     *(f"bigquery.tables.{each}" for each in ("get", "list", "update", "setCategory", "setColumnDataPolicy", "getData")),
     *(f"bigquery.jobs.{each}" for each in ("create", "get", "listAll")),

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from governance.bigquery.failures import lacks_grant
 from governance.bigquery.warehouse import Warehouse
 from governance.config import Config
+from governance.config.environments import projects_named_by
 from governance.findings import ServiceError, Stop
 from governance.model import Access, LiveTable, LiveTables, Provenance, Reason, ResolvedTable, TableRef
 from governance.resolve.authorised import left_to_iam, relies_on_iam
@@ -195,7 +196,6 @@ def _protected_datasets(config: Config, warehouse: Warehouse) -> list[TableRef]:
     copies = config.copies
     if not (copies and copies.protect):
         return []
-    named = (glob.rpartition(".")[0] for glob in copies.protect)
-    projects = sorted({*copies.projects, *(name for name in named if "*" not in name)})
+    projects = sorted({*copies.projects, *projects_named_by(copies.protect)})
     refs = (TableRef(project, dataset, "*") for project in projects for dataset in warehouse.datasets(project))
     return [ref for ref in refs if copies.protects(ref) and config.may_write_to(ref)]

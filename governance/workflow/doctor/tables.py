@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from fnmatch import filter as matching
+from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice
 
@@ -13,6 +13,7 @@ from governance.bigquery.pool import concurrently
 from governance.bigquery.resources import data_policies_of, to_table
 from governance.bigquery.warehouse import Warehouse
 from governance.codes.bigquery import PERMISSION_DENIED
+from governance.config.rules import is_glob
 from governance.findings import Finding, InputError, ServiceError, count, first_few
 from governance.model import TableRef
 from governance.report.checklist import with_command
@@ -166,8 +167,8 @@ def _existing(names: set[str], listed: set[str] | None) -> Iterator[str]:
     is_whole = listed is not None and len(listed) < _ONE_PAGE
     known = {name.lower() for name in listed or ()}
     for name in names:
-        if "*" in name:
-            yield from matching(listed or (), name)
+        if is_glob(name):
+            yield from (each for each in listed or () if fnmatchcase(each.lower(), name.lower()))
         elif name.lower() in known or not is_whole:
             yield name
 
