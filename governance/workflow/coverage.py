@@ -25,14 +25,22 @@ def with_coverage(report: Report, project: Project, resolution: Resolution, *, o
         f"Covered {count(len(tables), 'table')} and {count(scripts, 'script')}, "
         f"with {count(len(hidden), 'hidden column')}, {inherited:,} of them inherited."
     )
-    coverage = covered, f"Not covered: {'; '.join(not_covered(project, resolution, offline=offline))}."
+    left_out = _left_out(project, resolution, tables, unknown, offline=offline)
+    coverage = covered, f"Not covered: {'; '.join(left_out)}."
     return replace(report, coverage=coverage, summary={**report.summary, "unknown_columns": unknown})
 
 
-def not_covered(project: Project, resolution: Resolution, *, offline: bool = False) -> list[str]:
-    """A phrase for each kind of thing that the run did not look at."""
-    tables = _covered_tables(resolution, offline)
+def not_covered(project: Project, resolution: Resolution) -> list[str]:
+    """A phrase for each kind of thing that a run on BigQuery did not look at."""
+    tables = _covered_tables(resolution, offline=False)
     unknown = sum(decision.status is Status.UNKNOWN for decision in _decisions(tables, resolution))
+    return _left_out(project, resolution, tables, unknown, offline=False)
+
+
+def _left_out(
+    project: Project, resolution: Resolution, tables: list[ResolvedTable], unknown: int, *, offline: bool
+) -> list[str]:
+    """`tables` are those that were covered, and `unknown` is how many of their columns could not be traced."""
     unread_scripts = sum(bool(script.unreadable) and script.reads != () for script in _sure_to_run(project))
     declared = (ref for ref, table in project.tables.items() if table.platform == BIGQUERY)
     unselected = sum(ref not in resolution.tables and not is_wildcard(ref) for ref in declared)
