@@ -57,20 +57,22 @@ def appeared(outline: Outline | None, hidden: Sequence[ResolvedTable], warehouse
     for ref, keys in outline.seen.items():
         seen_in_family.setdefault(family_of(ref), set()).update(keys)
 
+    def may_be_newly_hidden(ref: TableRef, key: str) -> bool:
+        # The plan's own hidden columns are judged apart, with the fields of its hidden records.
+        if key in outline.seen.get(ref, ()) or (ref in planned and planned[ref].decision(key).needs_protection):
+            return False
+        decision = now.table(ref).decision(key)
+        if decision.needs_protection:
+            return True
+        may_read_hidden = family_of(ref) in fed_families or ref not in now.tables
+        was_traced = key in seen_in_family.get(family_of(ref), ())
+        return may_read_hidden and not was_traced and decision.status is not Status.EXEMPT
+
     for ref, table in sorted(warehouse.read([*now.tables, *outline.absent]).items()):
         if table.kind.is_view:
             continue
-        is_untraced = family_of(ref) in fed_families or ref not in now.tables
-        seen, traced = outline.seen.get(ref, ()), seen_in_family.get(family_of(ref), ())
-        paths = []
-        for leaf in table.leaves:
-            # The plan's own hidden columns are judged apart, with the fields of its hidden records.
-            if leaf.key in seen or (ref in planned and planned[ref].decision(leaf.key).needs_protection):
-                continue
-            decision = now.table(ref).decision(leaf.key)
-            may_be_hidden = is_untraced and leaf.key not in traced and decision.status is not Status.EXEMPT
-            if (decision.needs_protection or may_be_hidden) and is_readable(leaf, warehouse):
-                paths.append(leaf.path)
+        new = (leaf for leaf in table.leaves if may_be_newly_hidden(ref, leaf.key))
+        paths = [leaf.path for leaf in new if is_readable(leaf, warehouse)]
         if paths:
             yield codes.PLAN_STALE(
                 f"{ref} may hold hidden values in {first_few(paths, 5)}, which appeared after the plan was saved.",

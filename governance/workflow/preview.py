@@ -77,10 +77,11 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     )
     report = apply_waivers(with_coverage(report, project, resolution), config)
     if save_to:
-        judged = [_to_judge_again(table, resolution.live.get(table.ref)) for table in judged]
+        hidden = [_to_judge_again(table, resolution.live.get(table.ref)) for table in judged]
         outline = make_outline(project, resolution, warehouse)
         saved = saved_access(access, plan.changes, warehouse)
-        save_plan(save_to, plan.changes, judged, report.findings, outline, saved, began if history else None)
+        history_read_at = began if history else None
+        save_plan(save_to, plan.changes, hidden, report.findings, outline, saved, history_read_at)
     return report
 
 

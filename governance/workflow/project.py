@@ -75,7 +75,8 @@ def require_within_environment(config: Config, tables: Mapping[TableRef, Locatio
 
 def load_project(config: Config) -> Project:
     """Every source is read even after one has failed, so that all the errors come together."""
-    declared, errors = [], list[Finding]()
+    declared: list[Declared] = []
+    errors: list[Finding] = []
     for source in config.sources:
         try:
             declared.append(read_source(source, config))
@@ -103,12 +104,12 @@ def _with_dataform(config: Config, declared: list[Declared]) -> Project:
 
 
 def _project(config: Config, declared: list[Declared]) -> Project:
-    tables = (table for each in declared for table in each.tables)
+    tables = [table for each in declared for table in each.tables]
     built = {table.ref: table.declared_at for table in tables if table.definition.provenance is Provenance.BUILT}
     require_within_environment(config, built, "A source builds")
     project = make_project(
         config,
-        tables=(table for each in declared for table in each.tables),
+        tables=tables,
         streams=(stream for each in declared for stream in each.streams),
         source_findings=(finding for each in declared for finding in each.findings),
     )

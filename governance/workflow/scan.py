@@ -96,7 +96,8 @@ def scan_projects(config: Config, projects: Iterable[str], options: ScanOptions)
     if stale:
         findings.append(_stale(stale, results.protected_by_hand))
 
-    counts, new = results.counts, [finding for finding in exposures if finding not in accepted]
+    counts = results.counts
+    new = [finding for finding in exposures if finding not in accepted]
     summary = {name: counts[name] for name in _ALWAYS_COUNTED} | {str(name): each for name, each in counts.items()}
     if baseline:
         summary["in_baseline"] = len(accepted)
