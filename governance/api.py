@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec
 
 from governance.codes.config import BAD_USAGE
-from governance.config import Config
+from governance.config import DEFAULT_NAME, Config
 from governance.findings import InputError, Stop
 from governance.jobs import JobLog
 from governance.model import TableRef
@@ -24,11 +24,12 @@ from governance.report.waivers import apply_waivers
 from governance.resolve.project import Project
 from governance.resolve.run import missing_tables, resolve
 from governance.workflow.coverage import with_coverage
-from governance.workflow.project import DEFAULT_NAME, load_config, load_config_if_sound, load_project
+from governance.workflow.project import load_config, load_config_or_defaults, load_project
 
 if TYPE_CHECKING:
     from governance.bigquery.warehouse import Warehouse
     from governance.catalogue.job import Job
+    from governance.workflow.repair import Waiting
 
 __all__ = [
     "Report",
@@ -138,22 +139,19 @@ def apply(
     from governance.workflow import deploy, replay
 
     options = deploy.DeployOptions(_names(select), allow_untag, allow_mass_removal, remove_readers)
-    if file and (options.select or state or allow_mass_removal):
+    if not file:
+        project = read_project(config, env, state)
+        report, _ = deploy.deploy(project, options, deploy.open_journal(project.config, _path(journal_dir)))
+        return apply_waivers(report, project.config)
+
+    if options.select or state or allow_mass_removal:
         raise InputError(
             BAD_USAGE("A saved plan is applied as it is.", "Give --select, --state and --allow-mass-removal to `plan`.")
         )
-    if file:
-        settings, warnings = load_config_if_sound(Path(config), env)
-    else:
-        settings, warnings = _config(config, env, state), ()
+    settings, warnings = load_config_or_defaults(Path(config), env)
     settings.require_environment()
     journal = deploy.open_journal(settings, _path(journal_dir))
-    if file:
-        report = replay.apply_saved(
-            Path(file), settings, journal, allow_untag=allow_untag, remove_readers=remove_readers
-        )
-    else:
-        report, _ = deploy.deploy(load_project(settings), options, journal)
+    report = replay.apply_saved(Path(file), settings, journal, allow_untag=allow_untag, remove_readers=remove_readers)
     return apply_waivers(replace(report, findings=(*warnings, *report.findings)), settings)
 
 
@@ -286,7 +284,7 @@ def rollback(
     """Undo one apply, where its values still stand."""
     from governance.workflow import deploy, replay
 
-    settings, warnings = load_config_if_sound(Path(config), env)
+    settings, warnings = load_config_or_defaults(Path(config), env)
     if not dry_run:
         settings.require_environment()
     new_journal = deploy.open_journal(settings, _path(journal_dir))
@@ -352,7 +350,7 @@ def repair(
     warehouse: Warehouse,
     journal_dir: Path | None,
     jobs: JobLog | None = None,
-    waiting: Callable[[set[str]], set[str]] | None = None,
+    waiting: Waiting | None = None,
 ) -> Report:
     """Put back what these tables lack."""
     from governance.workflow.deploy import open_journal

@@ -19,7 +19,7 @@ from governance.config.datahub import DataHubSettings
 from governance.config.dbt import DbtSource
 from governance.config.dfe_analytics import DfeAnalyticsSource
 from governance.config.environments import (
-    VARIABLE,
+    ENV_VARIABLE,
     Environment,
     as_seen_from,
     datasets_of_others,
@@ -38,6 +38,9 @@ from governance.files import File, YamlFile
 from governance.findings import Finding, InputError, did_you_mean
 from governance.model import Location, TableRef
 from governance.tag_names import tag_identity
+
+DEFAULT_NAME = "governance.yaml"
+_NO_FILE = YamlFile(Path(DEFAULT_NAME), None, {})
 
 Source = DfeAnalyticsSource | DbtSource | DataformSource | EventSchemaSource
 
@@ -104,15 +107,17 @@ class Config(Settings):
     environments: dict[Text, Environment] = Field(default_factory=dict)
     """Each deployment, by the name that --env gives."""
 
-    _file: YamlFile = PrivateAttr(default=YamlFile(Path("governance.yaml"), None, {}))
-    _whole_file: YamlFile = PrivateAttr(default=YamlFile(Path("governance.yaml"), None, {}))
+    _file: YamlFile = PrivateAttr(default=_NO_FILE)
+    _whole_file: YamlFile = PrivateAttr(default=_NO_FILE)
 
     @classmethod
     def parse(cls, file: YamlFile, env: str | None = None) -> Self:
         """As the chosen environment sees it. Of `environments`, only that one is kept."""
         names = tuple(declared_in(file))
         if env and env not in names:
-            remedy = f"The config has {', '.join(map(str, names))}." if names else f"Declare it, or unset {VARIABLE}."
+            remedy = (
+                f"The config has {', '.join(map(str, names))}." if names else f"Declare it, or unset {ENV_VARIABLE}."
+            )
             remedy = did_you_mean(env, map(str, names)) or remedy
             raise InputError(
                 codes.BAD_USAGE(f'There is no environment "{env}".', remedy, at=file.where("environments"))
@@ -174,7 +179,8 @@ class Config(Settings):
         """Of a taxonomy, by the other environments that may change it. None if that depends on their variables."""
         found: list[TaxonomySettings] = []
         for name in self.declared_environments:
-            own, theirs = (only_taxonomies(self._whole_file, each) for each in (self.environment_name, name))
+            own = only_taxonomies(self._whole_file, self.environment_name)
+            theirs = only_taxonomies(self._whole_file, name)
             # Its runs may give the same variable another value.
             shared = variables_of_readers(own.data) & variables_of_readers(theirs.data)
             has_own_variables = name != self.environment_name and bool(shared)
@@ -208,7 +214,7 @@ class Config(Settings):
             raise InputError(
                 codes.BAD_USAGE(
                     "The config declares environments, so a command that writes must be told which.",
-                    f"Give --env or {VARIABLE} one of: {', '.join(self.declared_environments)}.",
+                    f"Give --env or {ENV_VARIABLE} one of: {', '.join(self.declared_environments)}.",
                     at=self.where("environments"),
                 )
             )

@@ -15,13 +15,21 @@ from governance.resolve.project import Project
 from governance.resolve.run import missing_tables
 from governance.resolve.views import tables_to_judge
 from governance.storage.saved_plan import save_plan
-from governance.workflow.access import mask_findings, plan_access, tags_not_ready, without_repeats
+from governance.workflow.access import plan_access, tags_not_ready
 from governance.workflow.access_replay import saved_access
 from governance.workflow.appeared import make_outline
 from governance.workflow.coverage import with_coverage
 from governance.workflow.deploy import DeployOptions, plan_with_tags
 from governance.workflow.impact import impacts
-from governance.workflow.outcome import all_findings, check_protection, count_readable, summary_of, tally
+from governance.workflow.outcome import (
+    all_findings,
+    check_protection,
+    count_readable,
+    mask_findings,
+    summary_of,
+    tally,
+    without_repeated_exposures,
+)
 from governance.workflow.outputs import refuse_input
 from governance.workflow.reading import reading
 from governance.workflow.suggest import suggest_tags
@@ -38,8 +46,10 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     with reading(project, warehouse, options.select, history) as tables:
         access = plan_access(project, warehouse, remove_readers=options.remove_readers)
         resolution = tables.resolution()
-        held = tags_not_ready(access.waiting, (), warehouse)
-        plan = tables.confirmed(resolution, partial(plan_with_tags, config, options.for_diff(config), warehouse, held))
+        not_ready = tags_not_ready(access.waiting, (), warehouse)
+        plan = tables.confirmed(
+            resolution, partial(plan_with_tags, config, options.for_diff(config), warehouse, not_ready)
+        )
     resolution = plan.resolution
     judged = tables_to_judge(resolution)
     exposed = check_protection(judged, warehouse, coming=plan.changes)
@@ -57,7 +67,7 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     report = Report(
         "plan",
         headline,
-        without_repeats(all_findings(project, plan, [*findings, *resolution.relevant(warehouse.failures)])),
+        without_repeated_exposures(all_findings(project, plan, [*findings, *resolution.relevant(warehouse.failures)])),
         plan.changes,
         summary=summary,
         body=suggest_tags(resolution.tables, project.pipeline_tables) if suggest else None,
@@ -67,10 +77,11 @@ def show_plan(project: Project, options: DeployOptions, *, save_to: Path | None,
     )
     report = apply_waivers(with_coverage(report, project, resolution), config)
     if save_to:
-        judged = [_to_judge_again(table, resolution.live.get(table.ref)) for table in judged]
+        hidden = [_to_judge_again(table, resolution.live.get(table.ref)) for table in judged]
         outline = make_outline(project, resolution, warehouse)
         saved = saved_access(access, plan.changes, warehouse)
-        save_plan(save_to, plan.changes, judged, report.findings, outline, saved, began if history else None)
+        history_read_at = began if history else None
+        save_plan(save_to, plan.changes, hidden, report.findings, outline, saved, history_read_at)
     return report
 
 

@@ -8,16 +8,14 @@ from pathlib import Path
 
 from governance.catalogue.meta import idle_rules
 from governance.codes import config as codes
-from governance.config import Config
-from governance.config.environments import VARIABLE, only_limits
+from governance.config import DEFAULT_NAME, Config
+from governance.config.environments import ENV_VARIABLE, only_limits
 from governance.files import locate, read_yaml
 from governance.findings import Finding, InputError, first_few
 from governance.model import Location, Provenance, TableRef
 from governance.resolve.project import Project, make_project
 from governance.sources import Declared, read_source
 from governance.workflow.state import with_state
-
-DEFAULT_NAME = "governance.yaml"
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +31,7 @@ def load_config(path: Path, env: str | None = None, state: str | None = None, *,
     return with_state(config, state) if state else config
 
 
-def load_config_if_sound(path: Path, env: str | None) -> tuple[Config, tuple[Finding, ...]]:
+def load_config_or_defaults(path: Path, env: str | None) -> tuple[Config, tuple[Finding, ...]]:
     """A saved plan and a journal hold all that they need, and may be wanted most when the config is broken."""
     try:
         return load_config(path, env, required=False), ()
@@ -52,7 +50,7 @@ def load_config_if_sound(path: Path, env: str | None) -> tuple[Config, tuple[Fin
 
 
 def _chosen(env: str | None) -> str | None:
-    return env or os.environ.get(VARIABLE, "").strip() or None
+    return env or os.environ.get(ENV_VARIABLE, "").strip() or None
 
 
 def require_within_environment(config: Config, tables: Mapping[TableRef, Location | None], subject: str) -> None:
@@ -77,7 +75,8 @@ def require_within_environment(config: Config, tables: Mapping[TableRef, Locatio
 
 def load_project(config: Config) -> Project:
     """Every source is read even after one has failed, so that all the errors come together."""
-    declared, errors = [], list[Finding]()
+    declared: list[Declared] = []
+    errors: list[Finding] = []
     for source in config.sources:
         try:
             declared.append(read_source(source, config))
@@ -105,12 +104,12 @@ def _with_dataform(config: Config, declared: list[Declared]) -> Project:
 
 
 def _project(config: Config, declared: list[Declared]) -> Project:
-    tables = (table for each in declared for table in each.tables)
+    tables = [table for each in declared for table in each.tables]
     built = {table.ref: table.declared_at for table in tables if table.definition.provenance is Provenance.BUILT}
     require_within_environment(config, built, "A source builds")
     project = make_project(
         config,
-        tables=(table for each in declared for table in each.tables),
+        tables=tables,
         streams=(stream for each in declared for stream in each.streams),
         source_findings=(finding for each in declared for finding in each.findings),
     )

@@ -17,13 +17,12 @@ from governance.report.model import Report
 from governance.storage.journal import Journal, read_journal
 from governance.storage.saved_plan import SavedPlan, load_plan
 from governance.tag_names import TagInfo
-from governance.workflow.access import without_repeats
 from governance.workflow.access_replay import AccessReplay, require_kept, with_real_tags
 from governance.workflow.access_undo import TagSearch, access_to_undo, may_lock_out, not_undone
 from governance.workflow.appeared import appeared
 from governance.workflow.coverage import beyond_history
 from governance.workflow.new_copies import new_copies
-from governance.workflow.outcome import applied_report, check_protection
+from governance.workflow.outcome import applied_report, check_protection, without_repeated_exposures
 from governance.workflow.project import load_project, require_within_environment
 
 
@@ -54,7 +53,7 @@ class _Replay:
                 refusal = self._refusal(change)
                 if not change.fits(live):
                     message = f"{change.subject} has changed since {since}, so it is left alone."
-                    severity = Severity.ERROR if _is_left_bare(change, live) else None
+                    severity = Severity.ERROR if _is_left_unprotected(change, live) else None
                     yield code(message, remedy, table=ref, column=change.column, severity=severity)
                 elif refusal:
                     yield refusal
@@ -62,22 +61,26 @@ class _Replay:
     def _refusal(self, change: Change) -> Finding | None:
         name, tag = f"{change.table}.{change.target}", change.new_tag
         info = self.tags.get(tag) if tag else None
-        severity = None
         if change.untags and not self.allow_untag:
-            code, message, remedy = codes.UNTAG_REFUSED, f"{name} keeps its policy tag.", "Run with --allow-untag."
-            severity = Severity.ERROR if self.is_plan and tag else None
-        elif tag and not info:
-            code, remedy = codes.TAG_NOT_FOUND, "Name another tag in the config, and run `governance sync`."
+            return codes.UNTAG_REFUSED(
+                f"{name} keeps its policy tag.",
+                "Run with --allow-untag.",
+                table=change.table,
+                column=change.column,
+                severity=Severity.ERROR if self.is_plan and tag else None,
+            )
+        if tag and not info:
             message = f"{name} cannot be given the policy tag {tag}, which no longer exists."
-        elif info and not info.enforced and change.untags:
-            code, remedy = codes.UNTAG_REFUSED, "Turn on access control for the other tag's taxonomy."
+            remedy = "Name another tag in the config, and run `governance sync`."
+            return codes.TAG_NOT_FOUND(message, remedy, table=change.table, column=change.column)
+        if info and not info.enforced and change.untags:
             message = f"{name} keeps its policy tag, as the one to replace it is not enforced."
-        else:
-            return None
-        return code(message, remedy, table=change.table, column=change.column, severity=severity)
+            remedy = "Turn on access control for the other tag's taxonomy."
+            return codes.UNTAG_REFUSED(message, remedy, table=change.table, column=change.column)
+        return None
 
 
-def _is_left_bare(change: Change, live: LiveTable) -> bool:
+def _is_left_unprotected(change: Change, live: LiveTable) -> bool:
     column = live.column(change.column or "")
     return bool(change.new_tag and column and live.kind.holds_tags and not column.is_protected)
 
@@ -119,7 +122,7 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
         f"Not covered: changes to the config or the SQL since the plan was saved; {'; '.join(copies_not_covered)}.",
     )
     report = applied_report("apply", writer, access.writer, replay.pending(warehouse.live), findings)
-    return replace(report, findings=without_repeats(report.findings), coverage=coverage)
+    return replace(report, findings=without_repeated_exposures(report.findings), coverage=coverage)
 
 
 def _look_for_copies(plan: SavedPlan, config: Config, warehouse: Warehouse) -> tuple[list[Finding], list[str]]:

@@ -96,7 +96,8 @@ def scan_projects(config: Config, projects: Iterable[str], options: ScanOptions)
     if stale:
         findings.append(_stale(stale, results.protected_by_hand))
 
-    counts, new = results.counts, [finding for finding in exposures if finding not in accepted]
+    counts = results.counts
+    new = [finding for finding in exposures if finding not in accepted]
     summary = {name: counts[name] for name in _ALWAYS_COUNTED} | {str(name): each for name, each in counts.items()}
     if baseline:
         summary["in_baseline"] = len(accepted)
@@ -200,13 +201,13 @@ def _scan(
     of_jobs = [
         each for each in of_jobs if each.table and each.table.project in projects and selection.has_table(each.table)
     ]
-    told = {finding.table for finding in of_jobs}
+    reported = {finding.table for finding in of_jobs}
     findings = [
         *walk.findings,
         *(each for each in store.failures if each.table not in resolver.denied),
         *of_jobs,
         *sampler.findings,
-        *(each for each in results.untraced.values() if each.table not in told),
+        *(each for each in results.untraced.values() if each.table not in reported),
         *judge.untraced_views.values(),
         *(each for findings in judge.overruled.values() for each in findings),
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from fnmatch import filter as matching
+from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice
 
@@ -13,19 +13,19 @@ from governance.bigquery.pool import concurrently
 from governance.bigquery.resources import data_policies_of, to_table
 from governance.bigquery.warehouse import Warehouse
 from governance.codes.bigquery import PERMISSION_DENIED
+from governance.config.rules import is_glob
 from governance.findings import Finding, InputError, ServiceError, count, first_few
 from governance.model import TableRef
 from governance.report.checklist import with_command
 from governance.workflow.doctor import commands
 from governance.workflow.doctor.checklist import Checklist, Section, Subject
-from governance.workflow.doctor.google import Api, Role
+from governance.workflow.doctor.google import TABLE_VIEWER, Api, Role
 from governance.workflow.doctor.needs import DatasetNeeds, Needs, PolicyNeeds
 
 _TABLES_TRIED = 3
 _ONE_PAGE = 1000
 _MOST_DATASET_GRANTS = 10
 
-_VIEWER = "roles/bigquery.metadataViewer"
 _UPDATE = "bigquery.tables.update"
 _SET_TAG = "bigquery.tables.setCategory"
 _SET_DATA_POLICY = "bigquery.tables.setColumnDataPolicy"
@@ -56,7 +56,7 @@ class _Trial:
         """The least of Google's that has all that is lacking."""
         if self.lacking & {_SET_TAG, _SET_DATA_POLICY}:
             return "roles/bigquery.dataOwner"
-        return "roles/bigquery.dataEditor" if _UPDATE in self.lacking else _VIEWER
+        return "roles/bigquery.dataEditor" if _UPDATE in self.lacking else TABLE_VIEWER
 
 
 def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> tuple[dict[Dataset, str], PolicyNeeds]:
@@ -75,7 +75,7 @@ def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> tu
 
     trials: dict[Dataset, _Trial] = {}
     for dataset in datasets:
-        viewer = Role(_VIEWER, dataset[0])
+        viewer = Role(TABLE_VIEWER, dataset[0])
         trial = checklist.attempt(_subject(dataset, needs), partial(outcome_of, dataset), Api.BIGQUERY, viewer)
         if trial:
             trials[dataset] = trial
@@ -167,8 +167,8 @@ def _existing(names: set[str], listed: set[str] | None) -> Iterator[str]:
     is_whole = listed is not None and len(listed) < _ONE_PAGE
     known = {name.lower() for name in listed or ()}
     for name in names:
-        if "*" in name:
-            yield from matching(listed or (), name)
+        if is_glob(name):
+            yield from (each for each in listed or () if fnmatchcase(each.lower(), name.lower()))
         elif name.lower() in known or not is_whole:
             yield name
 
