@@ -111,7 +111,7 @@ def agrees(shown: LiveTable, fetched: LiveTable | None) -> bool:
     """Whether tables.get bears out all that a resolution takes from a table."""
 
     def facts(table: LiveTable) -> tuple[object, ...]:
-        view = table.view_query, table.names_view_columns
-        return table.kind, view, table.description, table.labels, table.created, list(table.columns.values())
+        lineage = table.view_query, table.names_view_columns, table.base
+        return table.kind, lineage, table.description, table.labels, table.created, list(table.columns.values())
 
     return fetched is not None and facts(shown) == facts(fetched)

@@ -38,6 +38,7 @@ settings AS (
 )
 SELECT
   table_schema, table_type, fields, has_policies, description, labels, retention, view_definition,
+  base_table_catalog, base_table_schema, base_table_name,
   ARRAY_TO_STRING(REGEXP_EXTRACT_ALL(ddl, r'(?m)^ +(?:CONSTRAINT \\S+ )?(?:PRIMARY|FOREIGN) KEY.*'), '\\n') AS keys,
   REGEXP_CONTAINS(ddl, r'^CREATE VIEW `[^`]*`\\s*\\(') AS names_view_columns,
   TO_JSON_STRING(ARRAY_AGG(STRUCT(table_name AS name, UNIX_MILLIS(creation_time) AS created))) AS tables
@@ -46,7 +47,7 @@ LEFT JOIN fields USING (table_schema, table_name)
 LEFT JOIN settings USING (table_schema, table_name)
 LEFT JOIN {{schema}}.VIEWS USING (table_schema, table_name)
 WHERE {_IN_DATASETS}
-GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10"""
+GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13"""
 
 _KINDS = {"BASE TABLE": Kind.TABLE, "CLONE": Kind.TABLE, "VIEW": Kind.VIEW}
 _Field = dict[str, Any]
@@ -76,6 +77,7 @@ def _tables(row: Mapping[str, Any], project: str, location: str) -> Iterator[Bul
     description = next(iter(strings_in(row["description"] or "")), None)
     labels = strings_in(row["labels"] or "")
     primary_key, foreign_keys = keys_in(row["keys"] or "", TableRef(project, row["table_schema"], ""))
+    base = TableRef(row["base_table_catalog"], row["base_table_schema"], row["base_table_name"])
     for each in json.loads(row["tables"]):
         table = LiveTable(
             TableRef(project, row["table_schema"], each["name"]),
@@ -88,6 +90,7 @@ def _tables(row: Mapping[str, Any], project: str, location: str) -> Iterator[Bul
             round(float(row["retention"])) if row["retention"] else None,
             view_query=row["view_definition"] or None,
             region=location,
+            base=base if base.name else None,
             created=to_time(each["created"]),
         )
         yield BulkTable(table, is_whole)

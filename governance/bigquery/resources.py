@@ -71,6 +71,7 @@ def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:
     query = _at(resource, "view", "query") or _at(resource, "materializedView", "query")
     partitioning = resource.get("timePartitioning")
     expiry = _at(resource, "timePartitioning", "expirationMs")
+    base = _at(resource.get("cloneDefinition") or resource.get("snapshotDefinition"), "baseTableReference")
     return LiveTable(
         ref or to_ref(resource["tableReference"]),
         kind,
@@ -87,6 +88,7 @@ def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:
         range_column=_at(resource, "rangePartitioning", "field"),
         clustering=tuple(_at(resource, "clustering", "fields") or ()),
         is_iceberg=bool(resource.get("biglakeConfiguration")),
+        base=to_ref(base) if base else None,
         created=time_in(resource, "creationTime"),
         modified=time_in(resource, "lastModifiedTime"),
     )

@@ -43,6 +43,7 @@ class Warehouse:
         self.missing: set[TableRef] = set()
         self.unreadable: set[TableRef] = set()
         self.denied: set[TableRef] = set()
+        self._refused: set[TableRef] = set()
         self._ahead = Ahead()
         self._failures: dict[Finding, None] = {}
         self._has_answered = False
@@ -107,6 +108,17 @@ class Warehouse:
             else:
                 self._has_answered = True
                 yield ref, self.remember(ref, outcome)
+
+    def refused(self, refs: Collection[TableRef]) -> set[TableRef]:
+        """Those that the account may not read, which is not put on record. Any other failure is left for `read`."""
+        known = (self.missing, self.unreadable, self._refused)
+        unseen = [ref for ref in refs if not (self._remembered(ref) or any(ref in each for each in known))]
+        for ref, outcome in concurrently(partial(self._answer, self.api.get_table), unseen, "Reading tables"):
+            if not isinstance(outcome, ServiceError):
+                self.remember(ref, outcome)
+            elif outcome.findings[0].code is codes.PERMISSION_DENIED:
+                self._refused.add(ref)
+        return {ref for ref in refs if ref in self._refused or ref in self.denied}
 
     def _answer(self, get: Callable[[TableRef], T], ref: TableRef) -> T:
         return self._ahead.result(ref, partial(get, ref))

@@ -41,6 +41,8 @@ class LiveTable(Table[LiveColumn]):
     clustering: tuple[str, ...] = ()
     is_iceberg: bool = False
     """BigQuery writes its rows to files in a bucket."""
+    base: TableRef | None = None
+    """The table of which it is a clone or a snapshot."""
     created: datetime | None = field(default=None, compare=False)
     modified: datetime | None = field(default=None, compare=False)
     """A bulk read does not show it."""

@@ -54,6 +54,9 @@ class Graph:
         self._entered = set(finished)
         self._needs: dict[TableRef, list[TableRef]] = {}
         self._traced_early: set[TableRef] = set()
+        self._bases: set[TableRef] = set()
+        self.filled_by_jobs: Container[TableRef] = ()
+        """For a clone among these, the job history shows what its base table held at the time."""
         # dfe-analytics makes a function for each entity that gives the rows of its version table at some time.
         self._functions = {}
         for stream in streams:
@@ -150,8 +153,23 @@ class Graph:
                 table = already_read.get(ref) or live.get(ref)
                 self.nodes[ref], self._needs[ref] = self._with_needs(ref, table) if table or not unbuilt else unbuilt
                 refs += self._needs[ref]
+            refs += self._link_clones(self.nodes[ref] for ref in wave)
             if not self._is_offline:
                 self._declarations.fetch_routines(table for ref in wave for table, _ in self.nodes[ref].scripts)
+
+    def _link_clones(self, nodes: Iterable[TableNode]) -> list[TableRef]:
+        """Gives their base tables, less any that the account may not read. A clone starts with its base's tags."""
+        bases = ((node, _base_of(node)) for node in nodes if node.live and node.ref not in self.filled_by_jobs)
+        clones = [(node, base) for node, base in bases if base]
+        undeclared = {base for _, base in clones if base not in self._declarations.tables}
+        refused = self.reader.refused(undeclared) if undeclared else ()
+        linked = [(node, base) for node, base in clones if base not in refused]
+        for node, base in linked:
+            node.base = base
+            node.copies.append(base)
+            self._needs[node.ref].append(base)
+            self._bases.add(base)
+        return [base for _, base in linked]
 
     def _with_declared_needs(self, refs: Iterable[TableRef]) -> dict[TableRef, _Loaded | None]:
         """The new ones of these, and all that the config says they read, so that a long chain is still one wave.
@@ -179,7 +197,8 @@ class Graph:
 
     def _node(self, ref: TableRef, live: LiveTable | None) -> TableNode:
         declarations = self._declarations
-        table = declarations.declared(ref, exists=live is not None)
+        # The rules for a base table that has gone still hold for its clones.
+        table = declarations.declared(ref, exists=live is not None or ref in self._bases)
         node = TableNode(ref, table, live, declarations.is_named(ref), declarations.is_side_table(ref))
         if table:
             node.access = own_access(table, declarations)
@@ -348,6 +367,15 @@ class Graph:
         if node.shape is None:
             node.shape = shape_of(node)
         return node.shape
+
+
+def _base_of(node: TableNode) -> TableRef | None:
+    """A model goes by its own SQL. It may have been filled again since `dbt clone` copied it from production."""
+    base, table = node.live and node.live.base, node.declared
+    if not base or base == node.ref or base in node.copies:
+        return None
+    is_model = node.is_built or (table and (table.sql or table.upstreams or table.skip_sql_lineage))
+    return None if is_model else base
 
 
 def _untraced_inputs(node: TableNode) -> tuple[TableRef, ...]:

@@ -48,6 +48,9 @@ def _copy_columns(origin: TableNode, node: TableNode) -> None:
     for key, column in live.items():
         if "." in key and not column.is_record and key.partition(".")[0] in paths:
             paths.setdefault(key, column.path)
+    if origin.ref == node.base:
+        # A clone does not gain the columns that its base table does.
+        paths = {key: path for key, path in paths.items() if key in live}
     for key, path in paths.items():
         own = live.get(key)
         is_record = key in records or bool(own and own.is_record)

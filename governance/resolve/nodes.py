@@ -100,6 +100,8 @@ class TableNode:
     """Among the scripts, that of a view which is not as the pipeline defines it."""
     copies: list[TableRef] = field(default_factory=list)
     """Tables whose columns it has by name: a mirror's origin, a case variant, or what a wildcard covers."""
+    base: TableRef | None = None
+    """Among the copies, the table of which it is a clone or a snapshot."""
     reads: list[TableRef] = field(default_factory=list)
     outputs: Outputs = field(default_factory=Outputs)
     served: Outputs | None = None

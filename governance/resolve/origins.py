@@ -71,7 +71,7 @@ class Origins:
 
     def findings(self, made_from: Mapping[ColumnRef, Sequence[ColumnRef]]) -> Iterator[Finding]:
         """`made_from` has the readable columns that would take a tag if an origin were hidden."""
-        yield from self._hidden_by_glob_alone()
+        yield from self._hidden_but_undeclared()
         yield from self._with_readable_inputs()
         reported: set[ColumnRef] = set()
         for origin in self._bare:
@@ -214,18 +214,18 @@ class Origins:
         return replace(finding, also=tuple(others))
 
     def _hidden_undeclared(self) -> Iterator[tuple[TableNode, LiveColumn]]:
-        """The columns that a glob hides in inputs that nothing declares."""
+        """The columns that a glob or a clone's base table hides in inputs that nothing declares."""
         for node in self._order:
             if node.is_in_scope or node.made_by:
                 continue
             if not (node.flows and node.live and node.resolved and node.stores_values):
                 continue
             # In a dataset that ignores case, it is a table that is tagged under another spelling.
-            if any(self._nodes[ref].live_columns == node.live_columns for ref in node.copies):
+            if any(self._nodes[ref].live_columns == node.live_columns for ref in node.copies if ref != node.base):
                 continue
             yield from ((node, leaf) for leaf in node.live.leaves if node.resolved.decision(leaf.key).needs_protection)
 
-    def _hidden_by_glob_alone(self) -> Iterator[Finding]:
+    def _hidden_but_undeclared(self) -> Iterator[Finding]:
         reported: set[ColumnRef] = set()
         for node, leaf in self._hidden_undeclared():
             column = in_family(ColumnRef(node.ref, leaf.key))
@@ -233,10 +233,12 @@ class Origins:
                 reported.add(column)
                 decision = node.resolved.decision(leaf.key)
                 tag = self._tag_order.unless_default(decision.tag)
+                is_cloned = node.base and decision.reason is Reason.INHERITED
+                otherwise = f"drop this copy of {node.base}" if is_cloned else "narrow the rule"
                 yield ORIGIN_EXPOSED(
                     f"{node.ref}.{leaf.path} is hidden, but no run tags it: the pipeline reads the table "
                     "without declaring it.",
-                    "Name the table in full, or narrow the rule." + remedies.hide(node.ref, leaf.path, tag),
+                    f"Name the table in full, or {otherwise}." + remedies.hide(node.ref, leaf.path, tag),
                     table=node.ref,
                     column=leaf.path,
                     at=decision.declared_at,

@@ -1,6 +1,6 @@
 """How the resolver sees BigQuery."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
@@ -18,6 +18,9 @@ class TableReader(Protocol):
 
     def read(self, refs: Iterable[TableRef]) -> LiveTables:
         """Those of the tables that exist. Each is fetched once, concurrently, so ask in batches."""
+
+    def refused(self, refs: Collection[TableRef]) -> Set[TableRef]:
+        """Those of the tables that the account may not read. That is not reported, as a run can do without them."""
 
     def datasets(self, project: str) -> list[str]: ...
 
@@ -75,6 +78,9 @@ class Offline:
 
     def read(self, refs: Iterable[TableRef]) -> LiveTables:
         return {ref: self.known[ref] for ref in refs if ref in self.known}
+
+    def refused(self, refs: Collection[TableRef]) -> Set[TableRef]:
+        return {ref for ref in refs if ref not in self.known}
 
     def datasets(self, project: str) -> list[str]:
         return []

@@ -42,15 +42,16 @@ def _schemata(dataset: Json) -> Iterator[Json]:
 
 def _tables(table: Json) -> Iterator[Json]:
     row = {
-        "table_type": _TABLE_TYPES.get(table["type"], table["type"]),
+        "table_type": "CLONE" if "cloneDefinition" in table else _TABLE_TYPES.get(table["type"], table["type"]),
         "is_insertable_into": _yes(table["type"] == "TABLE"),
         "creation_time": _time(table["creationTime"]),
         "ddl": _ddl(table),
     }
-    base_table = table.get("snapshotDefinition", {}).get("baseTableReference")
+    definition = table.get("snapshotDefinition") or table.get("cloneDefinition", {})
+    base_table = definition.get("baseTableReference")
     if base_table:
         row |= {f"base_{column}": name for column, name in _table_names(base_table).items()}
-        row["snapshot_time_ms"] = table["snapshotDefinition"].get("snapshotTime")
+        row["snapshot_time_ms"] = definition.get("snapshotTime") or definition.get("cloneTime")
     yield row
 
 
