@@ -74,6 +74,7 @@ class Past:
 
     def trace(self) -> None:
         """Each table that still exists comes to hold its last state."""
+        self._graph.filled_by_jobs = self._writes
         self._load(self._writes)
         last = [State(ref, len(self._timeline(ref).writes)) for ref in self._writes if self._may_store_values(ref)]
         needed = self._needed(last)

@@ -96,7 +96,7 @@ def _is_older(table: LiveTable, known: LiveTable) -> bool:
 def _lineage_of(table: LiveTable) -> tuple[object, ...]:
     """All that decides the tags of its copies."""
     columns = [replace(column, description=None) for column in table.columns.values()]
-    return table.kind, table.view_query, table.names_view_columns, columns
+    return table.kind, table.view_query, table.names_view_columns, table.base, columns
 
 
 def _trim(tables: dict[TableRef, _Known] | dict[TableRef, set[TableRef]]) -> None:
