@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from governance.codes import lineage as codes
 from governance.config.lineage import LineageSettings
 from governance.findings import Finding, Severity, count, first_few
-from governance.model import BlindSpot, Reason, Status, TableRef
+from governance.model import BlindSpot, Status, TableRef
 from governance.reach import reachable
 from governance.resolve import remedies
-from governance.resolve.decisions import decide
+from governance.resolve.left_over import left_over_spot
 from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.routines import reads_no_table
 from governance.resolve.shards import is_wildcard
@@ -20,10 +20,15 @@ from governance.resolve.tag_order import TagOrder
 def blind_spot(node: TableNode, nodes: Nodes) -> BlindSpot | None:
     # A table that is not built yet, or not looked at, is traced as far as the declared columns allow.
     reasons = [gap.reason for gap in node.gaps if node.live or not gap.needs_schema]
-    reasons += ["there is no SQL for it"] if node.lacks_sql else _left_from_older_sql(node, nodes)
+    left_over = left_over_spot(node, nodes) if node.live else None
+    if node.lacks_sql:
+        reasons.append("there is no SQL for it")
+    elif left_over:
+        reasons.append(left_over.reason)
     if reasons:
         inputs = [ref for ref in node.reads if ref != node.ref] or node.reads
-        hidden_input = next((ref for ref in inputs if nodes[ref].passes_on_tags), None)
+        hidden_input = left_over and left_over.hidden_input
+        hidden_input = hidden_input or next((ref for ref in inputs if nodes[ref].passes_on_tags), None)
         if hidden_input:
             return BlindSpot(reasons[0], may_hide=True, hidden_input=hidden_input)
     unseen = [gap.reason for gap in node.gaps if gap.hides_reads]
@@ -35,36 +40,6 @@ def blind_spot(node: TableNode, nodes: Nodes) -> BlindSpot | None:
     if node.live and node.kind.is_view and not node.live.view_query:
         reasons.append("its definition is not shown")
     return BlindSpot(reasons[0]) if reasons else None
-
-
-def _left_from_older_sql(node: TableNode, nodes: Nodes) -> list[str]:
-    """The table was built by other SQL than today's, and a column that is left over may hold hidden values."""
-    if node.live is None or not node.outputs.is_complete:
-        return []
-    outputs = node.outputs.columns
-    left_over = [
-        leaf
-        for leaf in node.live.leaves
-        if leaf.key not in outputs
-        and not leaf.key.startswith("dbt_")  # dbt adds these to a snapshot.
-        and not (leaf.is_protected or node.setting(leaf.key))
-    ]
-    if not left_over:
-        return []
-    if node.declared and node.declared.definition.sql_may_be_stale:
-        return [f"the SQL from --state does not give its column {left_over[0].path}, so it needs `dbt compile`"]
-    texts = [leaf.path for leaf in left_over if leaf.type in ("STRING", "BYTES", "JSON")]
-    if texts and node.declared and node.declared.definition.may_quote_values:
-        return [f"its column {texts[0]} is not from its SQL, and may quote the values of a row"]
-    for key, output in outputs.items():
-        is_inherited = decide(node, key, node.flow(key)).reason in (Reason.INHERITED, Reason.READ_THROUGH)
-        if is_inherited and key not in node.live.columns:
-            return [f"its SQL gives {output.path}, which it lacks, and does not give its column {left_over[0].path}"]
-    return [
-        f"its SQL no longer gives its column {leaf.path}, which is named like a protected one"
-        for leaf in left_over
-        if any(nodes[ref].flow(leaf.key).outgoing for ref in node.reads)
-    ]
 
 
 def blind_spot_findings(

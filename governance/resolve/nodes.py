@@ -119,6 +119,10 @@ class TableNode:
     """For each column that holds the values of an event's keys, the streams that they may be from."""
     flows: dict[str, ColumnFlow] = field(default_factory=dict)
     """Only for the columns that a tag touches."""
+    protected_names: Mapping[str, TableRef] | None = None
+    """The keys of the protected columns here and upstream, each with a table that has it. None until it is asked."""
+    dropped: frozenset[str] = frozenset()
+    """Those of these names that a view's schema still lists, though its query no longer gives them."""
     resolved: ResolvedTable | None = None
     has_unknown_columns: bool = False
     past_of: TableRef | None = None
