@@ -89,6 +89,8 @@ def to_table(resource: Resource, ref: TableRef | None = None) -> LiveTable:
         clustering=tuple(_at(resource, "clustering", "fields") or ()),
         is_iceberg=bool(resource.get("biglakeConfiguration")),
         base=to_ref(base) if base else None,
+        files=tuple(_at(resource, "externalDataConfiguration", "sourceUris") or ()),
+        is_csv=_at(resource, "externalDataConfiguration", "sourceFormat") == "CSV",
         created=time_in(resource, "creationTime"),
         modified=time_in(resource, "lastModifiedTime"),
     )

@@ -43,6 +43,9 @@ class LiveTable(Table[LiveColumn]):
     """BigQuery writes its rows to files in a bucket."""
     base: TableRef | None = None
     """The table of which it is a clone or a snapshot."""
+    files: tuple[str, ...] = ()
+    """An external table's source URIs, each with at most one star."""
+    is_csv: bool = False
     created: datetime | None = field(default=None, compare=False)
     modified: datetime | None = field(default=None, compare=False)
     """A bulk read does not show it."""

@@ -13,6 +13,7 @@ from governance.resolve.graph import Graph
 from governance.resolve.inputs import Decide, Inputs
 from governance.resolve.nodes import TableNode, unexempt
 from governance.resolve.shards import family_of
+from governance.resolve.shared_files import SharedFiles
 from governance.resolve.tag_order import TagOrder
 from governance.sql.values import Source, Use
 
@@ -38,6 +39,7 @@ class Origins:
         self._inputs = Inputs(graph, decide, self._readable_at)
         self._order = order
         self._offline = offline
+        self._files = SharedFiles(node.live for node in order if node.live)
         self._starts = {
             ColumnRef(node.ref, key): Link(ColumnRef(node.ref, column.path), is_copy=True)
             for node in order
@@ -101,6 +103,8 @@ class Origins:
     def _copied_from(self, column: ColumnRef) -> Iterator[ColumnRef]:
         node = self._nodes[column.table]
         output = node.outputs.columns.get(column.path)
+        if node.live and node.live.files:
+            yield from self._unexempt(map(Source, self._files.same_columns(column)))
         if output:
             # One key of an array is not the array.
             yield from self._unexempt(each for each in output.sources if each.is_same_value and each.keys is None)
@@ -193,6 +197,8 @@ class Origins:
         path = known.path if known else origin.path
         hidden, is_copy = self._links[origin]
         how = "a copy of" if is_copy else "computed from"
+        if is_copy and origin in self._files.same_columns(hidden._replace(path=hidden.path.lower())):
+            how = "read from the same files as"
         tag = self._tag_order.unless_default(self._tag(origin))
         also = f" Nor is what else is made from it: {first_few(others, 5)}." if others else ""
         cover = " A waiver must cover the others too." if others else ""
@@ -253,7 +259,8 @@ def _is_gone(node: TableNode) -> bool:
 def _starts_protection(node: TableNode, decision: Decision) -> bool:
     """A view's column that reads no hidden one is an error already."""
     is_judged_here = node.stores_values or decision.protected_upstream
-    return decision.is_hidden and decision.reason in _STARTS_HERE and is_judged_here
+    is_tagged_over_files = decision.reason is Reason.LIVE and bool(node.live and node.live.files)
+    return decision.is_hidden and (decision.reason in _STARTS_HERE or is_tagged_over_files) and is_judged_here
 
 
 def _shown(column: ColumnRef) -> str:
