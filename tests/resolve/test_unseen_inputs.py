@@ -1,0 +1,54 @@
+"""A stored table that was made from an input that has gone, or from a view that does not show its query."""
+
+import pytest
+
+from support.estate import pasted, rule
+
+MEMBERS, INPUT, STAGING = "acme.raw.members", "acme.shared.people", "acme.marts.stg"
+OUT, REPORT = "acme.marts.out", "acme.marts.report"
+HIDDEN = rule(MEMBERS, hidden=True)
+
+
+@pytest.fixture(params=["gone", "withheld"])
+def unseen(request, estate):
+    if request.param == "withheld":
+        estate.make(INPUT, view={})
+    query = f"SELECT * FROM {INPUT}"
+    estate.make(MEMBERS, REPORT)
+    estate.make(STAGING, view={"query": query})
+    estate.make(OUT, columns={"id": "INT64", "town": "STRING", "mail": "STRING"})
+    tables = {OUT: f"SELECT id, town, email AS mail FROM {STAGING}", REPORT: f"SELECT id, town, mail email FROM {OUT}"}
+    estate.pipeline(tables, views={STAGING: query}, declarations=[MEMBERS, INPUT])
+    return estate
+
+
+def test_the_first_table_to_store_a_column_that_is_named_like_a_hidden_one_fails_the_run(unseen):
+    unseen.configure(HIDDEN)
+    outcome = unseen.run("sync")
+    [finding] = outcome.findings("lineage-unseen")
+    assert (outcome.errors, finding["table"], finding["column"]) == ({"lineage-unseen"}, OUT, "mail")
+
+    unseen.configure(HIDDEN, *pasted(finding)["tables"])
+    assert unseen.run("sync").status == 0
+    assert (unseen.bigquery.tags(OUT), unseen.bigquery.tags(REPORT)) == ({"mail": unseen.tag}, {"email": unseen.tag})
+
+
+@pytest.mark.parametrize(("table", "column"), [(INPUT, "email"), (STAGING, "email"), (OUT, "mail")])
+def test_an_exemption_on_the_way_settles_it(unseen, table, column):
+    unseen.configure(HIDDEN, rule(table, column, not_pii="An office's address."))
+    assert unseen.run("sync").status == 0
+
+
+def test_an_input_with_no_such_column_fails_nothing(unseen):
+    unseen.make("acme.raw.pay", columns={"salary": "INT64"})
+    unseen.configure(rule("acme.raw.pay", "salary", hidden=True))
+    assert unseen.run("sync").status == 0
+
+
+def test_another_teams_view_that_shows_its_query_is_traced(estate):
+    estate.make(MEMBERS, OUT, "other.raw.offices")
+    estate.make(INPUT, view={"query": "SELECT * FROM other.raw.offices"})
+    estate.pipeline({OUT: f"SELECT * FROM {INPUT}"}, declarations=[MEMBERS, INPUT])
+    estate.configure(HIDDEN)
+    assert estate.run("sync").status == 0
+    assert estate.bigquery.tags(OUT) == {}
