@@ -26,6 +26,7 @@ from governance.resolve.scripts import Escape, escape_findings, remote_calls
 from governance.resolve.shards import is_wildcard
 from governance.resolve.tables import as_declared
 from governance.resolve.tag_order import TagOrder
+from governance.resolve.unseen_inputs import unseen_input_findings
 from governance.sql.values import Source
 
 if TYPE_CHECKING:
@@ -104,6 +105,7 @@ class ManagedTables:
             )
         )
         findings += (finding for node in self._managed for finding in column_findings(node, self._tag_order))
+        findings += () if self._offline else unseen_input_findings(self._on_the_way, self._reader.denied)
         findings += map(_no_shards, self._empty_families)
         if not self._only:
             findings += escape_findings(self._escapes(), self._nodes, reaching, offline=self._offline)
