@@ -140,3 +140,15 @@ def test_a_bulk_read_shows_the_base_table(estate):
     assert estate.run("sync").status == 0
     assert reads_of(estate, others[0]) == []
     assert estate.bigquery.tags(COPY) == {"email": estate.tag}
+
+
+def test_a_saved_plan_tags_it_and_a_rollback_undoes_that(estate):
+    estate.make(MEMBERS)
+    estate.make(COPY, **cloned(definition="snapshotDefinition"))
+    estate.pipeline(declarations=[MEMBERS, COPY])
+    estate.configure(HIDDEN)
+    estate.run("plan", "--out", "plan.json")
+    applied = estate.run("apply", "plan.json")
+    assert (applied.status, estate.bigquery.tags(COPY)) == (0, {"email": estate.tag})
+    estate.run("rollback", applied.json["journal"], "--allow-untag")
+    assert estate.bigquery.tags(COPY) == {}

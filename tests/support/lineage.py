@@ -64,6 +64,7 @@ class Warehouse:
         self.all = {each.ref: as_live(each) for each in tables}
         self.titles = titles or {}
         self.batches, self.listings = [], []
+        self.denied = set()
 
     @property
     def seen(self):
