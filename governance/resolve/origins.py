@@ -13,6 +13,7 @@ from governance.resolve.graph import Graph
 from governance.resolve.inputs import Decide, Inputs
 from governance.resolve.nodes import TableNode, unexempt
 from governance.resolve.shards import family_of
+from governance.resolve.shared_files import SharedFiles
 from governance.resolve.tag_order import TagOrder
 from governance.sql.values import Source, Use
 
@@ -38,6 +39,7 @@ class Origins:
         self._inputs = Inputs(graph, decide, self._readable_at)
         self._order = order
         self._offline = offline
+        self._files = SharedFiles(node.live for node in order if node.live)
         self._starts = {
             ColumnRef(node.ref, key): Link(ColumnRef(node.ref, column.path), is_copy=True)
             for node in order
@@ -71,7 +73,7 @@ class Origins:
 
     def findings(self, made_from: Mapping[ColumnRef, Sequence[ColumnRef]]) -> Iterator[Finding]:
         """`made_from` has the readable columns that would take a tag if an origin were hidden."""
-        yield from self._hidden_by_glob_alone()
+        yield from self._hidden_but_undeclared()
         yield from self._with_readable_inputs()
         reported: set[ColumnRef] = set()
         for origin in self._bare:
@@ -101,6 +103,8 @@ class Origins:
     def _copied_from(self, column: ColumnRef) -> Iterator[ColumnRef]:
         node = self._nodes[column.table]
         output = node.outputs.columns.get(column.path)
+        if node.live and node.live.files:
+            yield from self._unexempt(map(Source, self._files.same_columns(column)))
         if output:
             # One key of an array is not the array.
             yield from self._unexempt(each for each in output.sources if each.is_same_value and each.keys is None)
@@ -193,6 +197,8 @@ class Origins:
         path = known.path if known else origin.path
         hidden, is_copy = self._links[origin]
         how = "a copy of" if is_copy else "computed from"
+        if is_copy and origin in self._files.same_columns(hidden._replace(path=hidden.path.lower())):
+            how = "read from the same files as"
         tag = self._tag_order.unless_default(self._tag(origin))
         also = f" Nor is what else is made from it: {first_few(others, 5)}." if others else ""
         cover = " A waiver must cover the others too." if others else ""
@@ -214,18 +220,18 @@ class Origins:
         return replace(finding, also=tuple(others))
 
     def _hidden_undeclared(self) -> Iterator[tuple[TableNode, LiveColumn]]:
-        """The columns that a glob hides in inputs that nothing declares."""
+        """The columns that a glob or a clone's base table hides in inputs that nothing declares."""
         for node in self._order:
             if node.is_in_scope or node.made_by:
                 continue
             if not (node.flows and node.live and node.resolved and node.stores_values):
                 continue
             # In a dataset that ignores case, it is a table that is tagged under another spelling.
-            if any(self._nodes[ref].live_columns == node.live_columns for ref in node.copies):
+            if any(self._nodes[ref].live_columns == node.live_columns for ref in node.copies if ref != node.base):
                 continue
             yield from ((node, leaf) for leaf in node.live.leaves if node.resolved.decision(leaf.key).needs_protection)
 
-    def _hidden_by_glob_alone(self) -> Iterator[Finding]:
+    def _hidden_but_undeclared(self) -> Iterator[Finding]:
         reported: set[ColumnRef] = set()
         for node, leaf in self._hidden_undeclared():
             column = in_family(ColumnRef(node.ref, leaf.key))
@@ -233,10 +239,12 @@ class Origins:
                 reported.add(column)
                 decision = node.resolved.decision(leaf.key)
                 tag = self._tag_order.unless_default(decision.tag)
+                is_cloned = node.base and decision.reason is Reason.INHERITED
+                otherwise = f"drop this copy of {node.base}" if is_cloned else "narrow the rule"
                 yield ORIGIN_EXPOSED(
                     f"{node.ref}.{leaf.path} is hidden, but no run tags it: the pipeline reads the table "
                     "without declaring it.",
-                    "Name the table in full, or narrow the rule." + remedies.hide(node.ref, leaf.path, tag),
+                    f"Name the table in full, or {otherwise}." + remedies.hide(node.ref, leaf.path, tag),
                     table=node.ref,
                     column=leaf.path,
                     at=decision.declared_at,
@@ -251,7 +259,8 @@ def _is_gone(node: TableNode) -> bool:
 def _starts_protection(node: TableNode, decision: Decision) -> bool:
     """A view's column that reads no hidden one is an error already."""
     is_judged_here = node.stores_values or decision.protected_upstream
-    return decision.is_hidden and decision.reason in _STARTS_HERE and is_judged_here
+    is_tagged_over_files = decision.reason is Reason.LIVE and bool(node.live and node.live.files)
+    return decision.is_hidden and (decision.reason in _STARTS_HERE or is_tagged_over_files) and is_judged_here
 
 
 def _shown(column: ColumnRef) -> str:
