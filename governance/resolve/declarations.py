@@ -131,7 +131,8 @@ class Declarations:
     def settings_of(self, ref: TableRef) -> DeclaredTable | None:
         """Only what is hidden or exempt, in a table that need not exist. A temporary copy has its main table's."""
         if ref not in self._settings:
-            table = self.declared(self.main_table(ref) or ref, exists=True)
+            main = None if ref in self.tables else self.main_table(ref)
+            table = self.declared(main or ref, exists=True)
             self._settings[ref] = table and DeclaredTable(ref, columns=_protection(table), optional=True)
         return self._settings[ref]
 
@@ -241,12 +242,15 @@ class Declarations:
 
     def main_table(self, ref: TableRef) -> TableRef | None:
         """The declared table of which this is a temporary copy or a backup."""
-        if self._with_side_tables and ref not in self.tables:
+        if self._with_side_tables and not self._is_built(ref):
             for end in range(len(ref.name) - 1, 0, -1):
                 main = ref._replace(name=ref.name[:end])
                 if any(fnmatchcase(ref.name[end:], suffix) for suffix in self._with_side_tables.get(main, ())):
                     return main
         return None
+
+    def _is_built(self, ref: TableRef) -> bool:
+        return ref in self.tables and self.tables[ref].definition.provenance is Provenance.BUILT
 
     def side_tables(self, refs: Iterable[TableRef]) -> list[TableRef]:
         """The temporary copies and backups of these tables that exist."""

@@ -122,3 +122,11 @@ def test_a_table_keeps_a_hidden_column_that_only_the_old_schemas_of_views_still_
     estate.pipeline({STAGING: DROPS_EMAIL, OUT: "SELECT * FROM acme.marts.last"}, views=views)
     estate.configure(rule(MEMBERS, hidden=True))
     assert only_error(estate)[0] == OUT
+
+
+def test_a_rule_that_names_a_temporary_table_adds_to_its_model_s_tags(estate):
+    temporary = f"{OUT}__dbt_tmp"
+    estate.make(MEMBERS, OUT, temporary)
+    estate.dbt(SOURCE, built("out", f"SELECT * FROM {MEMBERS}", SOURCE, "incremental"))
+    estate.configure(rule(temporary, "town", hidden=True), rule(OUT, "town", not_pii="Only a depot's."))
+    assert (estate.run("sync").status, set(estate.bigquery.tags(temporary))) == (0, {"email", "town"})

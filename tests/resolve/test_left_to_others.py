@@ -128,7 +128,7 @@ def test_an_authorised_view_of_an_analyst_s_waived_copy(estate):
     assert errors(estate.run("sync")) == [("origin-shared", VIEW, "email")]
 
 
-@pytest.mark.parametrize("value", ["REPLACE(last, ' ', '')", "CONCAT(first, last)"])
+@pytest.mark.parametrize("value", ["SUBSTR(last, 2)", "CONCAT(first, last)"])
 def test_a_tag_on_one_branch_of_a_union_does_not_protect_the_other(estate, value):
     estate.make(RAW, columns=NAMES, tags={"last": estate.tag})
     estate.make("acme.raw.leads", columns=NAMES)
