@@ -44,6 +44,8 @@ class Definition:
     """Its name in production, if that is known to be another. The rules for that name hold for it too."""
     own_name: str | None = None
     """Its name in the pipeline, before a target's prefix or naming macro."""
+    former_name: str | None = None
+    """What its table was called before it had an alias or a version. The pipeline never drops that table."""
     may_be_renamed: bool = False
     """Production may give it any other name, and the run does not know which."""
     may_have_fixed_dataset: bool = False

@@ -1,4 +1,4 @@
-"""The nodes whose tables another target may give any other name."""
+"""The other names that a node's table may have: on another target, or from before its alias."""
 
 import re
 from collections.abc import Iterator
@@ -20,6 +20,25 @@ def with_varying_alias(manifest: Manifest) -> list[str]:
     packages = set(_packages_that_rename(manifest))
     built = (node for node in manifest.nodes.values() if node.role != "source")
     return [node.id for node in built if packages & {manifest.project, node.package} or _computes_alias(node)]
+
+
+def former_names(manifest: Manifest) -> dict[str, str]:
+    """By id, for the nodes whose tables are not named as they are, if no other node has a table of that name."""
+    renamed = [node for node in manifest.nodes.values() if node.name.lower() != node.ref.name.lower()]
+    renamed = [node for node in renamed if node.role != "source"]
+    varying = set(with_varying_alias(manifest)) if renamed else set()
+    owned = manifest.with_tables.union(node.ref for node in manifest.left_behind)
+    return {
+        node.id: node.name
+        for node in renamed
+        if node.ref._replace(name=node.name) not in owned
+        # Otherwise its name may be that of production's table, to which a branch must not write.
+        and (node.id not in varying or _is_renamed_on_every_target(node))
+    }
+
+
+def _is_renamed_on_every_target(node: DbtNode) -> bool:
+    return node.data.get("version") is not None or bool(node.config.get("alias") and not _computes_alias(node))
 
 
 def _packages_that_rename(manifest: Manifest) -> Iterator[str]:
