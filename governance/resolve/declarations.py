@@ -11,13 +11,14 @@ from itertools import chain
 
 from governance.config.environments import in_datasets
 from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Provenance, Ruled, Script, TableRef
+from governance.resolve.earlier import EarlierTables, is_dated
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline, TableReader
 from governance.resolve.routines import Routines, Sql
 from governance.resolve.rules import Rule, Rules, names_in_production
 from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay, wildcards_over
-from governance.sql.text import TableMention, mentioned_when_run, mentions, only_queries
+from governance.sql.text import TableMention, mentioned_when_run, mentions, only_queries, reads_tables
 from governance.sql.wrapping import only_wraps
 
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
@@ -69,21 +70,29 @@ class Declarations:
         return [*self._source_scripts, *own]
 
     @cached_property
-    def writers(self) -> dict[TableRef, list[DeclaredTable]]:
-        """For a table, the scripts and the other tables whose SQL writes to it."""
+    def _writes(self) -> list[tuple[TableRef, DeclaredTable, TableRef]]:
+        """Each script's home and SQL, with each table that it writes to."""
         authors = [(table.ref, table) for table in self._with_statements]
         may_write = (
             each for each in self._source_scripts if each.writes is None and not all(map(only_queries, each.sql))
         )
         authors += ((script.home, as_writer(script)) for script in (*may_write, *self._called_from_outside))
         self.fetch_routines(table for _, table in authors)
+        return [
+            (home, table, ref)
+            for home, table in authors
+            for ref in dict.fromkeys(each.ref for each in self.mentioned_through_routines(table) if each.written)
+        ]
+
+    @cached_property
+    def writers(self) -> dict[TableRef, list[DeclaredTable]]:
+        """For a table, the scripts and the other tables whose SQL writes to it."""
         writers: dict[TableRef, list[DeclaredTable]] = {}
-        for home, table in authors:
-            for ref in dict.fromkeys(each.ref for each in self.mentioned_through_routines(table) if each.written):
-                own = self.tables.get(ref)
-                is_traced_anyway = own is not None and own.sql and (ref == home or set(table.sql) <= set(own.sql))
-                if not is_traced_anyway:
-                    writers.setdefault(ref, []).append(table)
+        for home, table, ref in self._writes:
+            own = self.tables.get(ref)
+            is_traced_anyway = own is not None and own.sql and (ref == home or set(table.sql) <= set(own.sql))
+            if not is_traced_anyway:
+                writers.setdefault(ref, []).append(table)
         for ref, script in self._optional_outputs:
             writers.setdefault(ref, []).append(as_writer(script))
         return writers
@@ -93,6 +102,7 @@ class Declarations:
         """Those tables, less the optional ones that do not exist. Any of thousands of tests may store its failures."""
         outputs = self._optional_outputs
         optional = {ref for ref, script in outputs if not (self.expects_side_tables and script.is_expected)}
+        optional -= self._earlier.with_predecessors
         return [ref for ref in self.writers if ref not in optional or self.is_listed(ref)]
 
     @property
@@ -108,7 +118,8 @@ class Declarations:
     @property
     def listed_for_side_tables(self) -> set[TableRef]:
         """As project.dataset.*, the datasets that are listed for no other reason."""
-        datasets = {*self._listings, *(ref[:2] for ref in self._with_side_tables)}
+        mains = (*self._with_side_tables, *self._earlier.with_predecessors)
+        datasets = {*self._listings, *(ref[:2] for ref in mains)}
         with_shards = {ref[:2] for ref in self.tables if is_wildcard(family_of(ref))}
         return set() if self.mirrors else {TableRef(*dataset, "*") for dataset in datasets - with_shards}
 
@@ -237,7 +248,7 @@ class Declarations:
         if ref in self.tables or self.families.has_family(ref) or self.origins(ref):
             return False
         is_script_output = ref in self.writers and not any(writer.ref in self.tables for writer in self.writers[ref])
-        return is_script_output or self.main_table(ref) is not None
+        return is_script_output or self.main_table(ref) is not None or bool(self.successors(ref))
 
     def main_table(self, ref: TableRef) -> TableRef | None:
         """The declared table of which this is a temporary copy or a backup."""
@@ -249,10 +260,31 @@ class Declarations:
         return None
 
     def side_tables(self, refs: Iterable[TableRef]) -> list[TableRef]:
-        """The temporary copies and backups of these tables that exist."""
-        mains = self._with_side_tables.keys() & refs
+        """The temporary copies, backups and predecessors of these tables that exist."""
+        mains = (self._with_side_tables.keys() | self._earlier.with_predecessors).intersection(refs)
         listed = self._reader.tables_in(sorted({main[:2] for main in mains}))
-        return [ref for ref in listed if self.main_table(ref) in mains]
+        earlier = [ref for ref in listed if not mains.isdisjoint(self.successors(ref))]
+        views = {view for dataset in {ref[:2] for ref in earlier} for view in self._reader.views(*dataset)}
+        return [ref for ref in listed if self.main_table(ref) in mains] + [ref for ref in earlier if ref not in views]
+
+    def successors(self, ref: TableRef) -> list[TableRef]:
+        """The tables that the pipeline now fills in place of this one."""
+        found = self._earlier.successors(ref)
+        if not found or self.has_sql(ref):
+            return []
+        is_built = ref in self.tables and self.tables[ref].definition.provenance is Provenance.BUILT
+        return [] if is_built else found
+
+    @cached_property
+    def _earlier(self) -> EarlierTables:
+        """A dated table counts only if values from other tables can reach it, as each earlier one costs a read."""
+        dated = ((table, ref) for _, table, ref in self._writes if is_dated(ref))
+        outputs = [ref for table, ref in dated if self._may_read_tables(table)]
+        outputs += (ref for ref, script in self._optional_outputs if ref != script.home)
+        return EarlierTables(self.tables, outputs)
+
+    def _may_read_tables(self, script: DeclaredTable) -> bool:
+        return any(map(reads_tables, script.sql)) or bool(self.routines.reached_from(_texts(script)))
 
     def is_ruled_origin(self, ref: TableRef) -> bool:
         """A mirror's origin that exists only in BigQuery is left alone, unless a rule speaks of it."""

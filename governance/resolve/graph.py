@@ -201,6 +201,8 @@ class Graph:
             node.copies = declarations.origins(ref)
         alike = (declarations.case_variant(ref), declarations.main_table(ref))
         node.copies += (each for each in alike if each and each != ref)
+        if node.stores_values:
+            node.copies += declarations.successors(ref)
         return node
 
     def _foreseen(self, node: TableNode) -> Iterator[TableRef]:

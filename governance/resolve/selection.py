@@ -51,7 +51,7 @@ class Candidates:
     def _all(self) -> list[TableRef]:
         declarations = self._declarations
         refs = [*declarations.tables, *declarations.families.shards(self._reader), *declarations.written]
-        refs += declarations.side_tables(declarations.tables)
+        refs += declarations.side_tables(refs)
         for mirror in declarations.mirrors:
             refs += live_origins(mirror, self._projects, self._reader)
         copies = [copy for ref in refs for copy in declarations.mirror_tables(ref)]
