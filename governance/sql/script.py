@@ -84,6 +84,7 @@ class _Script:
         self._sources = GapSources()
         self._escapes: list[TraceGap] = []
         self._exported = CLEAN
+        self._unplaced: frozenset[Source] = frozenset()
         self._frames: dict[int, dict[str, Value]] = {}
         self._broken_functions: dict[str, list[TraceGap]] = {}
         """By the last part of its name, the gaps in the definition of each."""
@@ -148,6 +149,7 @@ class _Script:
             exported=with_telling_matches(exported, self._context),
             sent=with_telling_matches(sent, self._context),
             matches=matches,
+            unplaced=with_telling_matches(self._unplaced, self._context),
         )
 
     def trace_reads(self, target: TableRef, reads: Reads) -> Trace:
@@ -322,6 +324,11 @@ class _Script:
         tables.add_gaps(target, self._sources.standing_for(gaps))
         may_move_values = gaps or (row and row.all_sources())
         if not may_move_values:
+            return
+        # Only a template leaves such a name in the script's own text. If all the values are known, they decide.
+        is_left_out = run.is_own and UNKNOWN in target.name
+        if is_left_out and row and all(gap.needs_schema for gap in gaps) and not self._sources.gaps_in(row):
+            self._unplaced |= row.all_sources()
             return
         reason = self._why_not_named(run, target)
         if reason:

@@ -27,6 +27,8 @@ class Trace(NamedTuple):
     sent: frozenset[Source] = frozenset()
     """The same for the arguments of remote functions, and for what sets the number of rows in a table."""
     matches: tuple[Match, ...] = ()
+    unplaced: frozenset[Source] = frozenset()
+    """The sources of the values that go to a table whose name a template has left out."""
 
 
 class Encoder:
@@ -44,7 +46,8 @@ class Encoder:
         row = self._value(trace.row) if trace.row else None
         matches = [(position, self._value(value)) for position, value in trace.matches]
         values = ([self._listed(value.sources) for value in self._values], [value.open for value in self._values])
-        whole = (row, *trace[1:4], self._listed(trace.exported), self._listed(trace.sent), matches)
+        leaving = [self._listed(each) for each in (trace.exported, trace.sent, trace.unplaced)]
+        whole = (row, *trace[1:4], *leaving, matches)
         tables, manners = _positions(), _positions()
         sources = (
             [tables[source.column.table] for source in self._sources],
@@ -77,7 +80,7 @@ def _positions() -> dict[Any, int]:
 
 def decoded(data: Any) -> Trace:
     tables, manners, listed_sources, listed_values, records, whole = data
-    row, gaps, functions, expressions, exported, sent, matches = whole
+    row, gaps, functions, expressions, exported, sent, unplaced, matches = whole
     source_at = _decoded_sources(tables, manners, *listed_sources).__getitem__
     values = [
         Value(frozenset(map(source_at, positions)), None, is_open)
@@ -95,6 +98,7 @@ def decoded(data: Any) -> Trace:
         frozenset(map(source_at, exported)),
         frozenset(map(source_at, sent)),
         tuple((position, values[value]) for position, value in matches),
+        frozenset(map(source_at, unplaced)),
     )
 
 
