@@ -141,6 +141,10 @@ class Script:
     """All that it can fill, if its source knows. It is passed over unless one of them exists."""
     is_expected: bool = False
     """An ordinary run makes those tables."""
+    may_not_run: bool = False
+    """It is disabled, or is under a condition."""
+    cause: str | None = None
+    """The scripts that one template gives for many tables have the same, and get one finding."""
     remedy: str | None = None
     """How to make an unreadable one readable."""
     declared_at: Location | None = None

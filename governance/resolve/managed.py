@@ -26,6 +26,7 @@ from governance.resolve.scripts import Escape, escape_findings, remote_calls
 from governance.resolve.shards import is_wildcard
 from governance.resolve.tables import as_declared
 from governance.resolve.tag_order import TagOrder
+from governance.resolve.unfound import unfound_findings
 from governance.sql.values import Source
 
 if TYPE_CHECKING:
@@ -108,6 +109,8 @@ class ManagedTables:
         if not self._only:
             findings += escape_findings(self._escapes(), self._nodes, reaching, offline=self._offline)
             findings += self._project.unseen if self._hides_something else ()
+            if self._hides_something and not self._offline:
+                findings += unfound_findings(self._declarations, self._escapes(), self._nodes, self._reader)
         if not (self._select or self._only):
             findings += self._idle_mirrors()
         return [each for each in findings if self._hides_something or each.code is not codes.LINEAGE_UNSEEN]

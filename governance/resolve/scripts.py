@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from governance.codes import lineage as codes
-from governance.findings import Finding, Severity, first_few
+from governance.findings import Code, Finding, Severity, first_few
 from governance.model import Script, TableRef
 from governance.resolve import remedies
 from governance.resolve.declarations import Declarations, as_writer
@@ -12,6 +12,8 @@ from governance.resolve.graph import Graph
 from governance.resolve.nodes import CarriedTag, Nodes, TableNode
 from governance.sql.text import only_queries
 from governance.sql.values import Source
+
+_Carried = Callable[[Source], Iterable[CarriedTag]]
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Escape:
     hides_reads: bool
     exported: frozenset[Source] = frozenset()
     calls_unknown: bool = False
+    unplaced: frozenset[Source] = frozenset()
+    """What it stores in a table whose name is not known."""
 
 
 def find_escapes(declarations: Declarations, graph: Graph) -> list[Escape]:
@@ -53,7 +57,7 @@ def _escape(script: Script, declarations: Declarations, graph: Graph) -> Escape 
     # Most scripts can be cleared by their text, without asking BigQuery for the tables that they read.
     trace = graph.trace_script(table, with_schemas=False)
     gaps = [gap for gap in trace.gaps if gap.escapes]
-    if not (gaps or trace.exported or trace.sent):
+    if not (gaps or trace.exported or trace.sent or trace.unplaced):
         return None
     reads = tuple(graph.may_read(table))
     graph.add(list(reads), {})
@@ -62,15 +66,16 @@ def _escape(script: Script, declarations: Declarations, graph: Graph) -> Escape 
     gaps = gaps or list(trace.gaps)
     reason = gaps[0].reason if gaps else None
     exported = trace.exported | trace.sent
-    return Escape(script, reason, reads, any(gap.hides_reads for gap in gaps), exported, None in called.values())
+    hides_reads = any(gap.hides_reads for gap in gaps)
+    return Escape(script, reason, reads, hides_reads, exported, None in called.values(), trace.unplaced)
 
 
-def escape_findings(
-    escapes: Iterable[Escape], nodes: Nodes, carried: Callable[[Source], Iterable[CarriedTag]], *, offline: bool
-) -> Iterator[Finding]:
+def escape_findings(escapes: Iterable[Escape], nodes: Nodes, carried: _Carried, *, offline: bool) -> Iterator[Finding]:
     # A table's operations are traced both as a script and with its query.
     reported: dict[TableRef, set[Source]] = {}
-    for escape in escapes:
+    causes: set[tuple[str, Code]] = set()
+    # A waiver names the home, so the first must not depend on the order of the source.
+    for escape in sorted(escapes, key=lambda each: each.script.home):
         script = escape.script
         home, at = script.home, script.declared_at
         hidden = [source for source in escape.exported - reported.get(home, set()) if any(carried(source))]
@@ -94,28 +99,44 @@ def escape_findings(
                 table=home,
                 at=at,
             )
-        if escape.reason is None:
-            continue
-        how = script.remedy or "Name its tables in plain SQL, and let this account read the routines that it calls."
-        remedy = f"{how} Or hide the columns that it fills, and say so."
-        hidden_input = next((ref for ref in escape.reads if _gives_hidden_values(nodes[ref], script)), None)
-        if hidden_input:
-            yield codes.LINEAGE_UNKNOWN(
-                f"{script.name} reads {hidden_input}, which has protected columns, and cannot be traced: "
-                f"{escape.reason}.",
-                remedy + remedies.waive(codes.LINEAGE_UNKNOWN, home),
-                table=home,
-                at=at,
-                severity=Severity.WARNING if offline and escape.calls_unknown else None,
-            )
-        elif escape.hides_reads and _may_name_hidden_column(script, nodes):
-            yield codes.LINEAGE_UNSEEN(
-                f"{script.name} may copy hidden values unseen: {escape.reason}.",
-                remedy + remedies.waive(codes.LINEAGE_UNSEEN, home),
-                table=home,
-                at=at,
-                severity=Severity.WARNING if offline and escape.calls_unknown else None,
-            )
+        for finding in _untraced(escape, nodes, carried, offline):
+            if not script.cause or (script.cause, finding.code) not in causes:
+                causes.add((script.cause or "", finding.code))
+                yield finding
+
+
+def _untraced(escape: Escape, nodes: Nodes, carried: _Carried, offline: bool) -> Iterator[Finding]:
+    script = escape.script
+    home, at = script.home, script.declared_at
+    how = script.remedy or "Name its tables in plain SQL, and let this account read the routines that it calls."
+    remedy = f"{how} Or hide the columns that it fills, and say so."
+    stored = sorted({source.column for source in escape.unplaced if any(carried(source))})
+    if stored:
+        yield codes.LINEAGE_UNKNOWN(
+            f"{script.name} stores hidden values in a table that is named only at run time: {first_few(stored, 5)}.",
+            remedy + remedies.waive(codes.LINEAGE_UNKNOWN, home),
+            table=home,
+            at=at,
+        )
+    if stored or escape.reason is None:
+        return
+    hidden_input = next((ref for ref in escape.reads if _gives_hidden_values(nodes[ref], script)), None)
+    if hidden_input:
+        yield codes.LINEAGE_UNKNOWN(
+            f"{script.name} reads {hidden_input}, which has protected columns, and cannot be traced: {escape.reason}.",
+            remedy + remedies.waive(codes.LINEAGE_UNKNOWN, home),
+            table=home,
+            at=at,
+            severity=Severity.WARNING if offline and escape.calls_unknown else None,
+        )
+    elif escape.hides_reads and _may_name_hidden_column(script, nodes):
+        yield codes.LINEAGE_UNSEEN(
+            f"{script.name} may copy hidden values unseen: {escape.reason}.",
+            remedy + remedies.waive(codes.LINEAGE_UNSEEN, home),
+            table=home,
+            at=at,
+            severity=Severity.WARNING if offline and escape.calls_unknown else None,
+        )
 
 
 def _may_name_hidden_column(script: Script, nodes: Nodes) -> bool:

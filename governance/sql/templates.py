@@ -5,8 +5,9 @@ from enum import Flag, auto
 from functools import lru_cache
 
 from governance.model import TableRef
-from governance.sql.lexer import CREATE, FLAGS, blanked, split
-from governance.sql.text import mentions
+from governance.sql.lexer import CREATE, FLAGS, WRITE, blanked, split
+from governance.sql.strings import UNKNOWN
+from governance.sql.text import mentions, mentions_word
 
 GAP = "__jinja__"
 """Stands for text that only a run of the pipeline can give."""
@@ -32,9 +33,13 @@ _BUILDS_NAMES = re.compile(r"\bEXECUTE\s++IMMEDIATE\b|\bSET\s++@@", FLAGS)
 _OPENING = r"\s*+(?:(?:BEGIN|ELSE|LOOP|(?:IF|ELSEIF)\b.*?\bTHEN)\s++)*+"
 _STORES_NOTHING = re.compile(
     rf"""{_OPENING}(?:GRANT|REVOKE|DROP|DELETE|TRUNCATE|ASSERT|SELECT|ALTER
-      |{CREATE}(?:SCHEMA|SEARCH|VECTOR|ROW\s++ACCESS))\b""",
+      |{CREATE}(?:SCHEMA|SEARCH|VECTOR|VIEW|ROW\s++ACCESS))\b""",
     FLAGS,
 )
+_GAP = re.compile(GAP, FLAGS)
+_WHOLE_GAP = re.compile(rf"(?<![\w`.]){GAP}(?![\w`.])", FLAGS)
+_MERGE_CONDITION = re.compile(r"\bWHEN\s++(?:NOT\s++)?MATCHED\b.*?\bTHEN\b", FLAGS)
+_TARGET = re.compile(rf"{_OPENING}{WRITE}\b\s*+(?P<name>[\w`.:-]++)", FLAGS)
 _GAP_FOR_SOURCE = re.compile(
     rf"""(?:^{_OPENING}|\b(?:FROM|JOIN|USING|CLONE|COPY|CALL|UPDATE|MERGE(?:\s++INTO)?|ALTER\s++TABLE|AS)\b)
       [\s(]*+[\w`.:-]{{0,300}}?{GAP}(?![\w`.-]*(?:INFORMATION_SCHEMA|__TABLES__))""",
@@ -81,8 +86,35 @@ def without_gaps(script: str) -> str | None:
         code = _code(statement.sql)
         if GAP not in code.lower():
             kept.append(statement.sql)
-        elif not _stores_nothing(code):
+        elif not _stores_nothing(code) or _may_pass_through_view(code, script):
             return None
+    return ";".join(kept)
+
+
+def with_unknown_targets(script: str) -> str:
+    """Each gap in the name of a table that it fills, as a name that the tracer takes for unknown."""
+    kept = []
+    for sql in (statement.sql for statement in split(script)):
+        code = _code(sql)
+        target = None if _stores_nothing(code) else _TARGET.match(code)
+        if target:
+            sql = sql[: target.start("name")] + _GAP.sub(UNKNOWN, target["name"]) + sql[target.end() :]
+        kept.append(sql)
+    return ";".join(kept)
+
+
+def with_null_in_merge_conditions(script: str) -> str | None:
+    """NULL for each gap between WHEN and THEN. None if a MERGE has one among its values, or in place of its actions."""
+    kept = []
+    for statement in split(script):
+        sql = statement.sql
+        if mentions_word(statement.outline, "merge") and _GAP.search(_code(sql)):
+            conditions = list(_MERGE_CONDITION.finditer(statement.outline))
+            for found in reversed(conditions):
+                sql = sql[: found.start()] + _WHOLE_GAP.sub("NULL", sql[slice(*found.span())]) + sql[found.end() :]
+            if not conditions or _GAP.search(_code(sql), conditions[0].start()):
+                return None
+        kept.append(sql)
     return ";".join(kept)
 
 
@@ -113,6 +145,12 @@ def tables_read(script: str, home: TableRef) -> tuple[TableRef, ...] | None:
 
 def _stores_nothing(code: str) -> bool:
     return bool(_STORES_NOTHING.match(code)) and Effect.FILLS not in effects(code)
+
+
+def _may_pass_through_view(code: str, script: str) -> bool:
+    """Whether it makes a view from a query with a gap, which the script may copy and then drop."""
+    view = _TARGET.match(code)
+    return bool(view and _GAP.search(code, view.end())) and Effect.FILLS in effects(script)
 
 
 def _code(sql: str) -> str:

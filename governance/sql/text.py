@@ -48,6 +48,7 @@ _CALL = re.compile(
 )
 _CHANGES_NAMES = ("EXECUTE", "@@DATASET_ID", "@@DATASET_PROJECT_ID", "PROCEDURE", "RENAME", "REPLICA")
 """Without one of these, a script's names mean just what they say."""
+_NO_PROJECT = TableRef("_", "", "")
 _BARE_QUERY = re.compile(r"\s*+(?:BEGIN\s++)?(?:SELECT|WITH)\b", FLAGS)
 _STARTS_AS_QUERY = re.compile(r"(?:\s++|--[^\r\n]*+|/\*.*?\*/)*+(?:SELECT|WITH)\s", FLAGS)
 _READS = re.compile(r"\b(?:FROM|USING|CLONE|COPY|MERGE)\b", FLAGS)
@@ -83,6 +84,12 @@ def mentions(sql: str, home: TableRef) -> Iterator[TableMention]:
     if find_execute(sql):  # Any of its strings may be part of SQL that could not be worked out.
         found += (each._replace(written=False) for each in _dotted_names(blanked(sql, ("name", "string")), home))
     yield from dict.fromkeys(found)
+
+
+def names_without_project(sql: str) -> set[tuple[str, str]]:
+    """The dataset and table of each name that has only those two parts. Its strings may be SQL too."""
+    found = _dotted_names(blanked(sql, ("name", "string")), _NO_PROJECT)
+    return {each.ref[1:] for each in found if each.ref.project == _NO_PROJECT.project}
 
 
 def mentioned_when_run(

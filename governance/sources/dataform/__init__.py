@@ -1,5 +1,6 @@
 """DeclaredTables from a compiled Dataform project."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from governance.sources.project_folder import ProjectFolder
 from governance.sources.protection import ProtectionReader
 from governance.sql.ddl import TableChange, parse_keys, table_changes
 from governance.sql.lexer import find_execute
+from governance.sql.projects import run_in, script_in
 
 WANTED = (
     "Point path at the output of `dataform compile --json`, "
@@ -55,14 +57,14 @@ def read(source: DataformSource, config: Config) -> Declared:
         for action in with_a_table:
             if objects(action.descriptor, "columns"):
                 folder.expect(action.file)
-        _follow_operations(graph.actions, tables, places, findings)
+        _follow_operations(graph, tables, places, findings)
         repository = _repository(graph, Path(folder.name(".")).resolve(), tables, places)
     if graph.is_from_api:
         findings += tags_left_out(graph, config, rules, at)
     if not tables:
         findings.append(codes.SOURCE_EMPTY(f"{name} declares no table.", WANTED, at=at))
     scripts = tuple(
-        replace(script, declared_at=places.of(action.file, action.ref.name).at)
+        replace(script_in(graph.job_project, script), declared_at=places.of(action.file, action.ref.name).at)
         for action in graph.actions
         for script in action.scripts
     )
@@ -118,7 +120,7 @@ def _table(
         tags=action.tags,
         retention_days=action.retention_days,
         upstreams=tuple(ref for ref in action.upstreams if ref not in graph.not_tables),
-        sql=action.sql,
+        sql=run_in(graph.job_project, action.sql, action.ref, is_view=action.kind.is_view),
         routines=graph.routines,
         # A run that checks for a change of schema makes these, and drops them only if it gets that far.
         side_suffixes=("_df_temp*",) if action.role == "incremental" else (),
@@ -183,19 +185,19 @@ def _columns(
 
 
 def _follow_operations(
-    actions: list[Action], tables: dict[TableRef, DeclaredTable], places: ProjectFiles, findings: list[Finding]
+    graph: CompiledGraph, tables: dict[TableRef, DeclaredTable], places: ProjectFiles, findings: list[Finding]
 ) -> None:
     """Any action's operations can fill any table, or give it keys."""
-    projects = {action.ref.project for action in actions if action.sql or action.role in _FROM_A_QUERY}
-    for action in actions:
+    projects = {action.ref.project for action in graph.actions if action.sql or action.role in _FROM_A_QUERY}
+    for action in graph.actions:
         place = places.of(action.file, action.ref.name)
-        changes = dict.fromkeys(each for sql in action.operations for each in table_changes(sql, action.ref))
+        changes = dict.fromkeys(_changes(action, graph.job_project))
         # The action's Script answers for SQL that is built at run time, and for other projects' tables.
         written = (change.table for change in changes if change.writes and not find_execute(change.sql))
         for ref in dict.fromkeys(written):
             is_ours = ref in tables or ref.project in projects
             if is_ours and (ref != action.ref or not action.role):
-                note_writes(tables, ref, place.at, action.operations, projects)
+                note_writes(tables, ref, place.at, run_in(graph.job_project, action.operations, ref), projects)
         for change in (each for each in changes if each.table in tables):
             table = tables[change.table]
             if change.creates_view and table.definition.role not in _FROM_A_QUERY:
@@ -203,6 +205,13 @@ def _follow_operations(
             if change.adds_keys and (not action.disabled or table.ref == action.ref):
                 table = _with_keys(table, change, place, findings)
             tables[table.ref] = table
+
+
+def _changes(action: Action, project: str | None) -> Iterator[TableChange]:
+    home = action.ref._replace(project=project or action.ref.project)
+    for change in (each for sql in action.operations for each in table_changes(sql, home)):
+        # SQL that is built at run time is taken to be about the action's own table.
+        yield replace(change, table=action.ref) if change.table == home and find_execute(change.sql) else change
 
 
 def _with_keys(table: DeclaredTable, change: TableChange, place: ActionPlace, findings: list[Finding]) -> DeclaredTable:

@@ -111,6 +111,11 @@ class CompiledGraph:
     """From uniqueKey assertions."""
     is_from_api: bool = False
 
+    @property
+    def job_project(self) -> str | None:
+        """The graph does not say where its jobs run. That is usually the default project."""
+        return (text(self.settings, "defaultDatabase") or None) if self.platform == BIGQUERY else None
+
     @cached_property
     def routines(self) -> tuple[str, ...]:
         """Ask only once every action has been added."""
@@ -127,7 +132,9 @@ class CompiledGraph:
         """The API keeps the target and the file apart from the rest, and the CLI does not."""
         action = self._header(section, header, body)
         disabled = "disabled " if action.disabled else ""
-        script = Script(f"The {disabled}{_NOUNS.get(section, section)} {action.ref}", action.ref)
+        script = Script(
+            f"The {disabled}{_NOUNS.get(section, section)} {action.ref}", action.ref, may_not_run=action.disabled
+        )
         unreadable = _why_unreadable(section, body)
         if unreadable:
             action = replace(action, scripts=(replace(script, unreadable=unreadable, remedy=_BY_HAND),))

@@ -1,6 +1,7 @@
 """The tables that a node's code can read, told without the SQL that dbt would compile from it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from governance.model import TableRef
@@ -39,7 +40,7 @@ class CodeReads:
         if any(map(_may_read_any_table, texts)):
             return None
         texts.append(text(node.config, "sql_header"))
-        named = {each.ref for sql in filter(None, texts) for each in mentions(sql, node.ref) if each.likely}
+        named = set(self._named(filter(None, texts), node))
         return sorted(named - {node.ref, *self._manifest.upstream_refs(node)}) if named else []
 
     def _drafts(self, node: DbtNode) -> list[str]:
@@ -64,9 +65,12 @@ class CodeReads:
         parts = list(options(self._builds.sketch(node) or ""))
         if any(map(has_gap_for_table, parts)):
             return None
-        texts = (node.query, *parts, *map(self._macros.source, self._builds.macros_of(node)))
-        named = [each.ref for sql in texts for each in mentions(sql, node.ref) if each.likely]
-        return [node.ref, *named, *node.named_in_code(), *self._manifest.upstream_refs(node)]
+        texts = (node.query, node.code, *parts, *map(self._macros.source, self._builds.macros_of(node)))
+        return [node.ref, *self._named(texts, node), *self._manifest.upstream_refs(node)]
+
+    def _named(self, texts: Iterable[str], node: DbtNode) -> list[TableRef]:
+        home = self._manifest.job_home(node)
+        return [each.ref for sql in texts for each in mentions(sql, home) if each.likely]
 
 
 def _may_read_any_table(sql: str) -> bool:

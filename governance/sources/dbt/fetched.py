@@ -9,6 +9,7 @@ from jinja2 import TemplateSyntaxError, nodes
 from governance.model import TableRef
 from governance.reach import reachable
 from governance.sources.dbt.macros import EXECUTING, Macros, package_of
+from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.syntax import dotted, parse, walk
 from governance.sources.dbt.variables import changes, variables_in
@@ -27,7 +28,8 @@ class Fetched(NamedTuple):
     """Every word of its queries, in lower case. None if they may name any column."""
 
 
-def fetched_by(node: DbtNode, code: str, upstreams: list[DbtNode], macros: Macros) -> Fetched:
+def fetched_by(node: DbtNode, code: str, manifest: Manifest, macros: Macros) -> Fetched:
+    upstreams = manifest.upstreams(node)
     try:
         parts = _parts_of_all_queries(code, node.package, macros)
     except (TemplateSyntaxError, RecursionError):
@@ -39,7 +41,7 @@ def fetched_by(node: DbtNode, code: str, upstreams: list[DbtNode], macros: Macro
     if any(map(has_gap_for_table, sketches)):
         return Fetched(None, columns)
 
-    tables = [each.ref for each in mentions(sql, node.ref) if each.likely]
+    tables = [each.ref for each in mentions(sql, manifest.job_home(node)) if each.likely]
     names = {each.name for part in parts for each in part.find_all(nodes.Name)}
     if "this" in names:
         tables.append(node.ref)

@@ -15,8 +15,13 @@ from governance.sources.dbt.unreadable import Tables, Unreadable
 from governance.sources.json_fields import text
 from governance.sources.protection import listed
 from governance.sql.filters import with_null_in_filters
-from governance.sql.templates import Effect, tables_read, without_gaps
-from governance.sql.text import mentions_word
+from governance.sql.templates import (
+    Effect,
+    tables_read,
+    with_null_in_merge_conditions,
+    with_unknown_targets,
+    without_gaps,
+)
 
 _REMEDY = "Name its tables with `this`, `ref()`, `source()` or plain text, and run no query for its results."
 _RECORDERS = ("elementary", "dbt_artifacts")
@@ -84,18 +89,28 @@ class HookReader:
         if judged.macros and Effect.FILLS not in judged.behaviour.effect:
             self._read_once.add(key)
         for sql in rendered:
-            readable = without_gaps(sql)
-            if readable is None and self._has_plain_filters(template, sql, node):
-                readable = without_gaps(with_null_in_filters(sql))
-            if readable is None:
-                self._add(template, name, node, at, tables_read(sql, node.ref))
+            readable = self._readable(template, sql, node)
+            if readable is not None:
+                may_not_run = "{%" in template or bool(judged.macros)
+                yield Script(name, node.ref, (readable,), may_not_run=may_not_run, declared_at=at)
+                continue
+            reads = tables_read(sql, self._manifest.job_home(node))
+            # Where its values go does not matter, if none of them is hidden.
+            unplaced = None if reads == () else self._readable(template, with_unknown_targets(sql), node)
+            if unplaced is None:
+                self._add(template, name, node, at, reads)
             else:
-                yield Script(name, node.ref, (readable,), declared_at=at)
+                yield replace(self._shared(template, name, node, at), sql=(unplaced,), may_not_run=True)
 
-    def _has_plain_filters(self, template: str, sql: str, node: DbtNode) -> bool:
-        """Whether a gap in a filter only chooses rows. In a MERGE, the values come after ON."""
-        as_model = replace(node, data={**node.data, "raw_code": template})
-        return not (mentions_word(sql, "merge") or self._builds.may_combine_in_a_gap(as_model))
+    def _readable(self, template: str, sql: str, node: DbtNode) -> str | None:
+        """Less the gaps that cannot change what is stored. None if it has any other."""
+        readable = without_gaps(sql)
+        if readable is not None:
+            return readable
+        if self._builds.may_combine_in_a_gap(replace(node, data={**node.data, "raw_code": template})):
+            return None
+        merged = with_null_in_merge_conditions(sql)
+        return merged and without_gaps(with_null_in_filters(merged))
 
     def _add_by_text(self, template: str, name: str, node: DbtNode, at: Location, judged: _Judged) -> None:
         if judged.behaviour.may_copy:
@@ -105,6 +120,11 @@ class HookReader:
         self._add(template, name, node, at, recorded if judged.recorders else ())
 
     def _add(self, template: str, name: str, node: DbtNode, at: Location, reads: Tables) -> None:
+        script = self._shared(template, name, node, at)
+        self._unreadable.add(replace(script, unreadable="its SQL is built by Jinja"), reads)
+
+    def _shared(self, template: str, name: str, node: DbtNode, at: Location) -> Script:
+        """With no SQL, and named for the macro that it calls, if any."""
         macros = self._judge(template, node.package).macros
         # Of several, the one to name is the one that stores something.
         macro = max(macros, key=lambda each: Effect.FILLS in self._macros.behaviour(each).effect, default=None)
@@ -112,8 +132,7 @@ class HookReader:
         if macro:
             name = cause = f"The macro {package_of(macro)}.{name_of(macro)}, which a hook calls,"
             home = TableRef(*node.ref[:2], name_of(macro))
-        script = Script(name, home, unreadable="its SQL is built by Jinja", remedy=_REMEDY, declared_at=at)
-        self._unreadable.add(script, reads, cause=cause)
+        return Script(name, home, cause=cause, remedy=_REMEDY, declared_at=at)
 
     def _judge(self, template: str, package: str) -> _Judged:
         if (template, package) not in self._judged:

@@ -122,15 +122,20 @@ class Manifest:
     def target(self) -> dict[str, str]:
         """The profile's project and dataset are not in the manifest, but nodes that set none of their own get them."""
         built = [node for node in (*self.nodes.values(), *self.run_hooks) if node.role != "source"]
+        tests = [test for test in self.tests if test.ref.project]  # They have a dataset of their own.
         target: dict[str, str] = {}
-        for part, names in enumerate((("database", "project"), ("schema", "dataset"))):
+        for part, names, nodes in ((0, ("database", "project"), built + tests), (1, ("schema", "dataset"), built)):
             keys = (*names, *(f"target_{name}" for name in names))
-            values = {node.ref[part] for node in built if not any(map(node.config.get, keys))}
+            values = {node.ref[part] for node in nodes if not any(map(node.config.get, keys))}
             naming = text(self.macros.get(f"macro.{self.project}.generate_{names[0]}_name", {}), "macro_sql")
             follows_target = not naming or any(f"target.{name}" in naming for name in names)
             if len(values) == 1 and follows_target:
                 target |= dict.fromkeys(names, values.pop())
         return target
+
+    def job_home(self, node: DbtNode) -> TableRef:
+        """What completes the partial names in its SQL. dbt runs every job in the target's project."""
+        return node.ref._replace(project=self.target.get("project", node.ref.project))
 
     @cached_property
     def left_behind(self) -> list[DbtNode]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from governance.model import TableRef
 from governance.sources.json_fields import Json, mapping, objects, text, texts
-from governance.sql.text import mentions
 
 _HEADER_START = re.compile(r"\{%-?\s*+call\s++set_sql_header\s*+\(\s*+config\s*+\)\s*+-?%\}")
 _HEADER_END = re.compile(r"\{%-?\s*+endcall\s*+-?%\}")
@@ -94,12 +93,6 @@ class DbtNode:
     def is_version(self, wanted: object) -> bool:
         """With none wanted, ref() gives the latest. A node with no versions is its own latest."""
         return str(self.data.get("version")) == str(wanted or self.data.get("latest_version"))
-
-    def named_in_code(self) -> list[TableRef]:
-        """The tables that it reads without ref() or source(), which dbt knows nothing of."""
-        if "." not in self.code:
-            return []
-        return [each.ref for each in mentions(self.code, self.ref) if each.likely]
 
     @property
     def folder(self) -> str | None:

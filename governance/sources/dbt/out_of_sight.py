@@ -115,7 +115,7 @@ class OutOfSight:
                 self._values_fetched_by_jinja(node, code, at)
 
     def _values_fetched_by_jinja(self, node: DbtNode, code: str, at: Location) -> None:
-        fetched = fetched_by(node, _without_config(code), self._manifest.upstreams(node), self._macros)
+        fetched = fetched_by(node, _without_config(code), self._manifest, self._macros)
         if fetched.tables != []:
             script = Script(
                 f"The Jinja of {node.ref}",

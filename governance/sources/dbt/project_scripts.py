@@ -8,6 +8,7 @@ from governance.sources.dbt.places import PropertyFiles
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.dbt.side_tables import SideTables
 from governance.sources.project_folder import ProjectFolder
+from governance.sql.projects import script_in
 
 
 def project_scripts(
@@ -42,4 +43,5 @@ def project_scripts(
         side_tables.exports(saved_query, place(saved_query))
     out_of_sight.overrides()
     out_of_sight.unknown(at)
-    return [*sql.scripts, *scripts, *sql.unreadable.scripts()]
+    project = manifest.target.get("project")
+    return [script_in(project, each) for each in (*sql.scripts, *scripts, *sql.unreadable.scripts())]

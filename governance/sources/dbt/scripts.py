@@ -18,6 +18,7 @@ from governance.sources.dbt.unreadable import Tables, Unreadable
 from governance.sources.dbt.verdicts import Verdicts
 from governance.sources.json_fields import text
 from governance.sql.filters import with_null_in_filters
+from governance.sql.projects import run_in
 from governance.sql.templates import is_one_statement, may_fill, with_projects_of, without_gaps
 from governance.sql.text import mentions_word, without_queries
 
@@ -43,6 +44,13 @@ class ScriptReader:
 
     def sql(self, node: DbtNode, at: Location) -> tuple[str, ...]:
         """All that fills its table, in running order. Its header and its hooks also go to `scripts`."""
+        sql = self._as_written(node, at)
+        if self._manifest.platform != BIGQUERY:
+            return sql
+        is_view = node.materialized in ("view", "materialized_view")
+        return run_in(self._manifest.target.get("project"), sql, node.ref, is_view=is_view)
+
+    def _as_written(self, node: DbtNode, at: Location) -> tuple[str, ...]:
         if self._manifest.platform != BIGQUERY:
             return (node.query,) if node.query.strip() and not node.is_python else ()
         own = queries(node, self._manifest, node.query)
@@ -146,6 +154,6 @@ class ScriptReader:
 
 
 def _filling(node: DbtNode, hooks: list[Script]) -> Iterator[str]:
-    """Those that may write to the node's own table."""
-    scripts = (sql for hook in hooks for sql in hook.sql)
+    """Those that may write to the node's own table. One with a cause is traced only as a script, for one finding."""
+    scripts = (sql for hook in hooks if not hook.cause for sql in hook.sql)
     return (without_queries(sql) for sql in scripts if may_fill(sql, node.ref))

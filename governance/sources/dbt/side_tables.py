@@ -68,8 +68,11 @@ class SideTables:
             if not script.unreadable and any(mentions_word(sql, "call") for sql in script.sql):
                 yield script  # Only the procedure's body says what it fills.
             elif script.unreadable or any(Effect.FILLS in effects(sql) for sql in script.sql):
-                written = (each.ref for sql in script.sql for each in mentions(sql, node.ref) if each.written)
-                yield replace(script, writes=tuple(dict.fromkeys(written)) or (node.ref,))
+                home = self._manifest.job_home(node)
+                written = [each.ref for sql in script.sql for each in mentions(sql, home) if each.written]
+                if script.cause or not written:  # Jinja has left a name out.
+                    written.append(node.ref)
+                yield replace(script, writes=tuple(dict.fromkeys(written)), cause=None)
 
     def _disabled(self, node: DbtNode, at: Location) -> Iterator[Script]:
         """dbt does not compile it."""

@@ -19,9 +19,9 @@ class Unreadable:
     def __init__(self) -> None:
         self._causes: dict[str, _Cause] = {}
 
-    def add(self, script: Script, reads: Tables = None, writes: Tables = None, *, cause: str | None = None) -> None:
-        """None stands for any table. Scripts of one name have one cause, unless another is given."""
-        known = self._causes.setdefault(cause or script.name, _Cause(script))
+    def add(self, script: Script, reads: Tables = None, writes: Tables = None) -> None:
+        """None stands for any table. Scripts of one name have one cause, unless they give another."""
+        known = self._causes.setdefault(script.cause or script.name, _Cause(script))
         # A waiver names the home, so that must not depend on the order of the manifest.
         if script.home < known.script.home:
             known.script = script

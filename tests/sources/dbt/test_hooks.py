@@ -5,9 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from governance.model import TableRef
+from governance.sql.strings import UNKNOWN
 from support.pipelines import Read, macros, manifest, model, source
 
 M = TableRef("acme", "marts", "m")
+BACKUPS = (TableRef("acme", "bk", "m"), TableRef("acme", "bk", "n"))
 ANYTHING = None
 
 
@@ -53,9 +55,7 @@ def test_a_hook_is_rendered_as_far_as_it_is_known(read, hook, expected):
 @pytest.mark.parametrize(
     ("hook", "reads"),
     [
-        ("insert into {{ var('archive') }} select * from {{ this }}", (M,)),
-        ("create table bk.m_{{ run_started_at.strftime('%Y') }} clone {{ this }}", (M,)),
-        ("declare e default (select max(email) from {{ this }}); insert {{ var('log') }} values (e)", (M,)),
+        ("insert into {{ var('archive') }} select id + {{ var('n') }} from {{ this }}", (M,)),
         ("insert into {{ var('log') }} values ('{{ this.name }}', {{ var('n') }})", ()),
         ("create table if not exists {{ env_var('D') }}.log (name string)", ()),
         ("insert into bk.x select * from {{ var('from') }}", ANYTHING),
@@ -82,8 +82,9 @@ def test_a_target_that_cannot_be_told_is_not_guessed(read):
     hook = "create table {{ target.schema }}.x as select * from {{ this }}"
     in_a_custom_schema = hooked(hook)
     in_a_custom_schema["config"]["schema"] = "marts"
-    assert read(in_a_custom_schema).scripts[0].unreadable
-    assert read(hooked(hook), macros=macros(generate_schema_name="{{ var('d') }}")).scripts[0].unreadable
+    unplaced = [f"create table {UNKNOWN}.x as select * from `acme.marts.m`"]
+    assert sql(read(in_a_custom_schema)) == unplaced
+    assert sql(read(hooked(hook), macros=macros(generate_schema_name="{{ var('d') }}"))) == unplaced
 
 
 @pytest.mark.parametrize("kind", ["pre-hook", "post-hook", "post_hook"])
@@ -112,6 +113,7 @@ MACROS = macros(
     default__tidy_up="",
     bigquery__tidy_up="{{ archive(table) }}",
     dated="create table bk.{{ table.name }}_{{ var('day') }} as select * from {{ table }}",
+    picking="create table bk.{{ table.name }} as select id + {{ var('n') }} from {{ table }}",
     every="{% for a, b in graph.nodes.items() %}{{ filling(a) }} {{ reading(b) }};{% endfor %}",
     filling="create table bk.{{ table }} as",
     reading="select * from {{ table }}",
@@ -132,7 +134,13 @@ def test_a_plain_macro_is_rendered_for_each_model(read, name):
 
 @pytest.mark.parametrize(
     ("name", "reads"),
-    [("dated", (M, M._replace(name="n"))), ("every", ANYTHING), ("granting", ()), ("logging", ()), ("forever", ())],
+    [
+        ("picking", (*BACKUPS, M, M._replace(name="n"))),
+        ("every", ANYTHING),
+        ("granting", ()),
+        ("logging", ()),
+        ("forever", ()),
+    ],
 )
 def test_any_other_macro_is_one_script_judged_by_its_text(read, name, reads):
     (script,) = with_macro(read, name).scripts
