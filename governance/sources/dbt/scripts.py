@@ -154,6 +154,6 @@ class ScriptReader:
 
 
 def _filling(node: DbtNode, hooks: list[Script]) -> Iterator[str]:
-    """Those that may write to the node's own table. One with a cause is traced only as a script, for one finding."""
-    scripts = (sql for hook in hooks if not hook.cause for sql in hook.sql)
+    """Those that may write to the node's own table. One that is named for its macro is traced like any other script."""
+    scripts = (sql for hook in hooks if hook.home == node.ref for sql in hook.sql)
     return (without_queries(sql) for sql in scripts if may_fill(sql, node.ref))

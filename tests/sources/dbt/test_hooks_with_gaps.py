@@ -80,9 +80,10 @@ def test_one_hook_of_many_models_is_one_error(sync, members, hook, home):
     assert outcome.findings("lineage-unknown")[0]["table"] == f"acme.marts.{home}"
 
 
-def test_what_it_writes_to_its_own_table_is_tagged(sync, members, tagged):
+@pytest.mark.parametrize("in_macro", [False, True])
+def test_what_it_writes_to_its_own_table_is_tagged(sync, members, tagged, in_macro):
     hook = f"update {{{{ this }}}} set id = email where true; insert {LOG} select count(*) from {{{{ this }}}}"
-    outcome = sync(with_hook(members, hook))
+    outcome = sync(with_hook(members, "{{ tidy(this) }}" if in_macro else hook), macros=macros(tidy=hook))
     assert (outcome.status, tagged("marts.members")) == (0, ["email", "id"])
 
 
