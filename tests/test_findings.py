@@ -1,7 +1,7 @@
 from difflib import SequenceMatcher
 from random import Random
 
-from governance.findings import Speller, did_you_mean
+from governance.hints import Speller, did_you_mean
 from support.estate import PEOPLE
 
 WORDS = ["customer", "order", "email", "phone", "address", "created", "status", "amount", "branch", "loan", "due", "id"]

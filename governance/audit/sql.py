@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from governance.bigquery.partitions import every_partition, required_filter_column
 from governance.bigquery.sql import day_start, quote_name, quote_table, uncollated
-from governance.findings import Severity, did_you_mean
+from governance.findings import Severity
+from governance.hints import did_you_mean
 from governance.model import Column, LiveTable, ResolvedTable, ancestors
 
 MAX_ROWS = 200_000

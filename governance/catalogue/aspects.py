@@ -10,7 +10,7 @@ from governance.catalogue import facts
 from governance.catalogue.facts import Fact, Facts
 from governance.catalogue.proposals import Json
 from governance.catalogue.urns import type_of
-from governance.config.datahub import SYSTEM_TYPE
+from governance.config.meta_mapping import SYSTEM_TYPE
 
 Edits = dict[Fact, str | None]
 """A fact's new value, or None to remove it."""

@@ -19,7 +19,7 @@ from governance.catalogue.urns import type_of
 from governance.catalogue.writes import Mode, entity_writes
 from governance.codes import catalogue as codes
 from governance.findings import Finding
-from governance.model import Access, Provenance, ResolvedTable, Ruled
+from governance.model import Access, ResolvedTable, Ruled
 from governance.plan.descriptions import is_in_sync
 
 # People cannot edit these in DataHub, and the config is their source. For all else, a person's value wins.
@@ -65,7 +65,7 @@ class EntityDiffer:
 
     def _left_to_builder(self, wanted: Facts, table: ResolvedTable | None, current: CurrentEntity) -> Iterator[Fact]:
         """On another config's table we only fill gaps. These facts would change its answer by standing beside it."""
-        if not (table and current.is_built_by_another) or table.definition.provenance is Provenance.BUILT:
+        if not (table and current.is_built_by_another) or table.is_built:
             return
         if not table.may_replace(Ruled("catalogue")):
             yield self.opt_in

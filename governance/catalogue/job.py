@@ -35,7 +35,7 @@ class Job:
         if self.is_discovered:
             # Such a run removes nothing from a table that it has not seen, so recipes can share a record.
             return Identity(settings.pipeline_name or self.family, scope, self.config.environment_name, frozenset())
-        builds = any(table.definition.provenance is Provenance.BUILT for table in self.declared.values())
+        builds = any(table.is_built for table in self.declared.values())
         own = frozenset(self.declared)
         if builds:
             # Several repositories may read a table or name it in a rule, but only one builds it.

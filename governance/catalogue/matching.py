@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from governance.catalogue.meta_values import Malformed, as_text, is_blank
-from governance.config.datahub import MappingRule
+from governance.config.meta_mapping import MappingRule
 
 _PLAIN_WORDS = re.compile(r"[\w |-]+")
 # The group of a rule's pattern that stands for {{ $match }}, where it has one of that name.

@@ -22,8 +22,9 @@ from governance.codes import catalogue as codes
 from governance.codes.config import META_MALFORMED
 from governance.config import Config
 from governance.config.base import as_list
-from governance.config.datahub import META_PSEUDO_KEYS, MappingRule
-from governance.findings import Code, Finding, did_you_mean
+from governance.config.meta_mapping import META_PSEUDO_KEYS, MappingRule
+from governance.findings import Code, Finding
+from governance.hints import did_you_mean
 from governance.model import ResolvedColumn, ResolvedTable, Ruled
 
 _BLOCK = "datahub"

@@ -7,7 +7,8 @@ from governance.catalogue.meta_values import Malformed, as_text, is_blank, value
 from governance.codes import catalogue as codes
 from governance.codes.config import META_MALFORMED
 from governance.config import Config
-from governance.findings import Finding, did_you_mean
+from governance.findings import Finding
+from governance.hints import did_you_mean
 from governance.model import Provenance, ResolvedTable
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from governance.config.datahub import META_PSEUDO_KEYS
+from governance.config.meta_mapping import META_PSEUDO_KEYS
 from governance.model import ResolvedTable
 
 EACH_ITEM = "[]"

@@ -12,8 +12,8 @@ from governance.catalogue.facts import DOMAIN, LINK, OWNER, PROPERTY, STRUCTURED
 from governance.catalogue.meta_values import EACH_ITEM, Malformed, as_text, is_blank
 from governance.catalogue.urns import id_of, urn
 from governance.config.base import as_list
-from governance.config.datahub import MappingRule, ownership_type
-from governance.findings import did_you_mean
+from governance.config.meta_mapping import MappingRule, ownership_type
+from governance.hints import did_you_mean
 
 _PLACEHOLDER = re.compile(r"{{\s*\$match\s*}}")
 _SLACK_CHANNEL = re.compile(r"#?([\w.-]{1,80})")

@@ -16,7 +16,8 @@ from governance.catalogue.proposals import Json
 from governance.catalogue.urns import id_of, is_storable, type_of
 from governance.codes import catalogue as codes
 from governance.config.datahub import DataHubSettings
-from governance.findings import Finding, count, did_you_mean, first_few
+from governance.findings import Finding, count, first_few
+from governance.hints import did_you_mean
 from governance.model import ResolvedTable
 
 if TYPE_CHECKING:

@@ -21,7 +21,8 @@ from governance.codes import catalogue as codes
 from governance.codes.config import CONFIG_INVALID, FILE_UNWRITABLE
 from governance.config import Config
 from governance.config.variables import expand
-from governance.findings import InputError, ServiceError, did_you_mean
+from governance.findings import InputError, ServiceError
+from governance.hints import did_you_mean
 
 if TYPE_CHECKING:
     from governance.catalogue.server import Server

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from governance.codes import checks as codes
 from governance.codes.bigquery import KEY_UNSUPPORTED
-from governance.findings import Code, Finding, did_you_mean
+from governance.findings import Code, Finding
+from governance.hints import did_you_mean
 from governance.model import BIGQUERY, ForeignKey, Provenance, ResolvedTable, ResolvedTables, TableRef
 
 _SUGGESTIONS = 20

@@ -35,7 +35,8 @@ from governance.config.rules import TableRule, TagName
 from governance.config.scan import ScanSettings
 from governance.config.taxonomies import Taxonomies, TaxonomySettings
 from governance.files import File, YamlFile
-from governance.findings import Finding, InputError, did_you_mean
+from governance.findings import Finding, InputError
+from governance.hints import did_you_mean
 from governance.model import Location, TableRef
 from governance.tag_names import tag_identity
 

@@ -15,7 +15,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from governance.config.docstrings import describe_fields
 from governance.config.variables import expand
-from governance.findings import did_you_mean
+from governance.hints import did_you_mean
 
 
 def as_list(value: Any) -> Any:
@@ -78,3 +78,14 @@ def _with_suggestion(error: Any, known: set[str]) -> InitErrorDetails:
         message = f"Unknown key. {hint}"
     kind = PydanticCustomError(error["type"], "{message}", {"message": message})
     return InitErrorDetails(type=kind, loc=error["loc"], input=error["input"])
+
+
+def one_of(word: str, choices: tuple[str, ...], what: str) -> str:
+    if word not in choices:
+        raise ValueError(not_one_of(word, choices, what))
+    return word
+
+
+def not_one_of(word: str, choices: tuple[str, ...], what: str) -> str:
+    hint = did_you_mean(word, choices) or f"Use one of: {', '.join(choices)}."
+    return f'"{word}" is not {what}. {hint}'

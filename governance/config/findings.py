@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from governance import codes
 from governance.config.base import Name, Settings, Text
-from governance.findings import did_you_mean
+from governance.hints import did_you_mean
 
 
 def _adjustable(name: str) -> str:

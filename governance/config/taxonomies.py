@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from governance.access import MaskRule, Place, is_public
 from governance.config.base import ANY_CASE, NOT_EMPTY, Name, Names, ProjectId, Settings, Text, as_list
-from governance.findings import did_you_mean
+from governance.hints import did_you_mean
 
 MAX_TAGS = 100
 MAX_LEVELS = 5

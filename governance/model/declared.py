@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from governance.model.definition import Definition
+from governance.model.definition import Definition, Provenance
 from governance.model.refs import Location, TableRef
 from governance.model.tables import C, Column, ForeignKey, Owner, Table, ancestors, column_class
 
@@ -70,6 +70,11 @@ class ConfiguredTable(Table[C]):
     definition: Definition = _NO_DEFINITION
     ruled: frozenset[Ruled] = frozenset()
     declared_at: Location | None = None
+
+    @property
+    def is_built(self) -> bool:
+        """By the pipeline, which does not only read it."""
+        return self.definition.provenance is Provenance.BUILT
 
 
 AnyConfiguredTable = ConfiguredTable[ConfiguredColumn]

@@ -5,7 +5,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from governance.codes import bigquery as codes
-from governance.findings import Code, Finding, Speller, first_few
+from governance.findings import Code, Finding, first_few
+from governance.hints import Speller
 from governance.model import Access, LiveTable, LiveTables, Reason, ResolvedColumn, ResolvedTable, TableRef
 from governance.plan.changes import Change
 from governance.resolve import remedies

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from governance.codes import lineage as codes
 from governance.codes.bigquery import HIDDEN_COLUMN_MISSING
-from governance.findings import Code, Finding, Severity, count, did_you_mean, first_few
+from governance.findings import Code, Finding, Severity, count, first_few
+from governance.hints import did_you_mean
 from governance.model import ColumnRef, Decision, Reason, ancestors
 from governance.resolve import remedies
 from governance.resolve.decisions import decide

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import chain
 
 from governance.config.environments import in_datasets
-from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Provenance, Ruled, Script, TableRef
+from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Ruled, Script, TableRef
 from governance.resolve.earlier import EarlierTables, is_dated
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
@@ -61,7 +61,7 @@ class Declarations:
     def _run_by_pipeline(self) -> list[Script]:
         """The sources' own, and any other SQL of a table that is more than a query."""
         homes = {script.home for script in self._source_scripts}
-        built = (table for table in self._with_statements if table.definition.provenance is Provenance.BUILT)
+        built = (table for table in self._with_statements if table.is_built)
         own = (
             Script(f"The SQL of {table.ref}", table.ref, table.sql, declared_at=table.declared_at)
             for table in built
@@ -227,7 +227,7 @@ class Declarations:
     def _built_by_name(self) -> dict[str, list[DeclaredTable]]:
         by_name: dict[str, list[DeclaredTable]] = {}
         for table in self.tables.values():
-            for name in names_in_production(table) if table.definition.provenance is Provenance.BUILT else ():
+            for name in names_in_production(table) if table.is_built else ():
                 by_name.setdefault(name, []).append(table)
         return by_name
 
@@ -261,7 +261,7 @@ class Declarations:
         return None
 
     def _is_built(self, ref: TableRef) -> bool:
-        return ref in self.tables and self.tables[ref].definition.provenance is Provenance.BUILT
+        return ref in self.tables and self.tables[ref].is_built
 
     def side_tables(self, refs: Iterable[TableRef]) -> list[TableRef]:
         """The temporary copies, backups and predecessors of these tables that exist."""
@@ -274,10 +274,9 @@ class Declarations:
     def successors(self, ref: TableRef) -> list[TableRef]:
         """The tables that the pipeline now fills in place of this one."""
         found = self._earlier.successors(ref)
-        if not found or self.has_sql(ref):
+        if not found or self.has_sql(ref) or self._is_built(ref):
             return []
-        is_built = ref in self.tables and self.tables[ref].definition.provenance is Provenance.BUILT
-        return [] if is_built else found
+        return found
 
     @cached_property
     def _earlier(self) -> EarlierTables:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from governance.codes import lineage as codes
 from governance.codes.config import BAD_USAGE
-from governance.findings import Finding, InputError, Severity, did_you_mean
+from governance.findings import Finding, InputError, Severity
+from governance.hints import did_you_mean
 from governance.model import BIGQUERY, ResolvedTable, TableRef
 from governance.resolve.blind_spots import blind_spot_findings
 from governance.resolve.columns import column_findings

@@ -17,7 +17,6 @@ from governance.model import (
     LiveTable,
     Location,
     MadeBy,
-    Provenance,
     ResolvedTable,
     Ruled,
     TableRef,
@@ -156,7 +155,7 @@ class TableNode:
 
     @property
     def is_built(self) -> bool:
-        return self.declared is not None and self.declared.definition.provenance is Provenance.BUILT
+        return self.declared is not None and self.declared.is_built
 
     @property
     def declared_columns(self) -> Mapping[str, DeclaredColumn]:

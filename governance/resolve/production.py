@@ -82,7 +82,7 @@ class Production:
         if not (self._fitting or may_be_for_mirrors):
             # Inputs often share a name, and a full name that BigQuery lacks is reported as a typo.
             named = self._rule.written.declares
-            return _is_built(table) or named is None or bool(self._reader.read([named]))
+            return table.is_built or named is None or bool(self._reader.read([named]))
         return self._fits_in_a_likely_dataset(table) or self._may_have_counterpart(table, path)
 
     @property
@@ -103,7 +103,7 @@ class Production:
     def _spans_datasets(self, table: ResolvedTable) -> bool:
         """Whether the rule has a glob on datasets, and would fit this built table in one of them."""
         has_name = any(fnmatchcase(name, self._rule.table_pattern.lower()) for name in names_in_production(table))
-        return _has_glob_on_datasets(self._rule) and _is_built(table) and has_name
+        return _has_glob_on_datasets(self._rule) and table.is_built and has_name
 
     def _may_have_counterpart(self, table: ResolvedTable, path: str) -> bool:
         """Whether the rule fits a table outside the pipeline that may be production's build of this one."""
@@ -120,7 +120,7 @@ class Production:
         """A rule with no dataset is judged by the table's names alone, where those are known."""
         if not _has_dataset(self._rule):
             return table.definition.may_be_renamed
-        return _is_built(table) or not self._is_glob
+        return table.is_built or not self._is_glob
 
     @cached_property
     def project_out_of_sight(self) -> str | None:
@@ -164,10 +164,6 @@ class Production:
     def _live_outsiders(self) -> LiveTables:
         refs = (ref for named in self._outsiders.values() for ref in named)
         return self._reader.read(filter(self._target.may_be_built_by_another, refs))
-
-
-def _is_built(table: ResolvedTable) -> bool:
-    return table.definition.provenance is Provenance.BUILT
 
 
 def _may_be_a_copy(table: ResolvedTable) -> bool:

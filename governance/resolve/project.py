@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from governance.config import Config
 from governance.events import EventStream
 from governance.findings import Finding
-from governance.model import DeclaredTable, DeclaredTables, Provenance, Script
+from governance.model import DeclaredTable, DeclaredTables, Provenance, Script, TableRef
 from governance.resolve.cache import Cache
 from governance.resolve.cache_file import open_cache
 from governance.resolve.conventions import read_conventions
@@ -31,6 +31,10 @@ class Project:
     unseen: tuple[Finding, ...] = ()
     """Errors that hold only if something is hidden."""
     tracer: Tracer = field(default_factory=Tracer, compare=False, repr=False)
+
+    @property
+    def built(self) -> set[TableRef]:
+        return {ref for ref, table in self.tables.items() if table.is_built}
 
 
 def make_project(

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from governance.codes import config as codes
 from governance.config import Config
 from governance.config.rules import ColumnRule, TableRule, is_glob
-from governance.findings import Finding, InputError, Severity, Speller, did_you_mean
+from governance.findings import Finding, InputError, Severity
+from governance.hints import Speller, did_you_mean
 from governance.model import (
     BIGQUERY,
     AnyConfiguredTable,
@@ -147,7 +148,7 @@ def with_default_tag(table: DeclaredTable, tag: str | None) -> DeclaredTable:
 def names_in_production(table: AnyConfiguredTable) -> set[str]:
     """In lower case. Many projects call a model FOLDER__NAME, and drop the folder only in production."""
     names = {table.ref.name.lower(), (table.definition.own_name or table.ref.name).lower()}
-    if table.definition.provenance is not Provenance.BUILT:
+    if not table.is_built:
         return names
     return names | {name.rpartition("__")[2] for name in names}
 

@@ -11,7 +11,7 @@ from governance.codes import bigquery as codes
 from governance.codes.config import NOTHING_DECLARED
 from governance.findings import Finding, Severity, first_few
 from governance.jobs import JobLog
-from governance.model import Provenance, ResolvedTable, TableRef
+from governance.model import ResolvedTable, TableRef
 from governance.resolve.authorised import with_authorised
 from governance.resolve.batches import Progress
 from governance.resolve.other_targets import missed_copies
@@ -115,7 +115,7 @@ def _not_built(table: ResolvedTable) -> Finding:
 
 def unbuilt_datasets(project: Project, resolution: Resolution, reader: BigQueryReader) -> set[tuple[str, str]]:
     """Those where hidden columns are due, but that hold nothing of the pipeline's. Their values may be elsewhere."""
-    built = {ref for ref, table in project.tables.items() if table.definition.provenance is Provenance.BUILT}
+    built = project.built
     due = (resolution.tables[ref] for ref in resolution.missing & built)
     datasets = {table.ref[:2] for table in due if table.needs_protection and not table.optional}
     datasets -= {ref[:2] for ref in built if ref in resolution.live or ref in reader.unreadable}

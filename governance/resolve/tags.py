@@ -11,7 +11,8 @@ from typing import NamedTuple
 from governance.codes import bigquery as codes
 from governance.codes.sources import TAG_CONFLICT
 from governance.config import Config
-from governance.findings import Code, Finding, count, did_you_mean, first_few
+from governance.findings import Code, Finding, count, first_few
+from governance.hints import did_you_mean
 from governance.model import ColumnRef, Location, ResolvedColumn, ResolvedTable
 from governance.resolve import remedies
 from governance.resolve.reader import BigQueryReader

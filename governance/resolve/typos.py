@@ -5,7 +5,8 @@ from functools import cache, cached_property
 
 from governance.codes.bigquery import HIDDEN_COLUMN_MISSING
 from governance.codes.config import RULE_UNMATCHED
-from governance.findings import Finding, Severity, Speller, did_you_mean
+from governance.findings import Finding, Severity
+from governance.hints import Speller, did_you_mean
 from governance.model import BIGQUERY, DeclaredTable, LiveTable, Provenance, Status, TableRef
 from governance.resolve import remedies
 from governance.resolve.project import Project

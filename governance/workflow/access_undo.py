@@ -13,7 +13,7 @@ from governance.codes.config import NOTHING_DECLARED
 from governance.config import Config
 from governance.config.environments import projects_named_by
 from governance.findings import Finding, InputError, Stop
-from governance.model import BIGQUERY, ColumnRef, Provenance, TableRef
+from governance.model import BIGQUERY, ColumnRef, TableRef
 from governance.plan.access import AccessChange, Part
 from governance.plan.changes import Aspect, Change
 from governance.plan.readiness import is_service_account
@@ -101,7 +101,7 @@ def _own_tables(config: Config) -> list[TableRef]:
     tables = load_project(config).tables.values()
     if not (tables or config.mirrors):
         raise InputError(NOTHING_DECLARED("There is no config that says where other runs have set it."))
-    own = (each for each in tables if each.hides_something or each.definition.provenance is Provenance.BUILT)
+    own = (each for each in tables if each.hides_something or each.is_built)
     return [each.ref for each in own if each.platform == BIGQUERY]
 
 

@@ -23,7 +23,8 @@ from governance.codes.config import BAD_USAGE
 from governance.codes.queries import QUERY_OVER_BUDGET
 from governance.config import Config
 from governance.config.audit import check_names
-from governance.findings import Finding, InputError, ServiceError, Severity, count, did_you_mean
+from governance.findings import Finding, InputError, ServiceError, Severity, count
+from governance.hints import did_you_mean
 from governance.report.model import LineChart, Report
 from governance.report.waivers import apply_waivers
 from governance.resolve.reader import Offline

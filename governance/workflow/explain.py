@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from governance.access import UNSEEN_READERS, Readers
 from governance.codes.config import BAD_USAGE
-from governance.findings import InputError, count, did_you_mean, first_few
+from governance.findings import InputError, count, first_few
+from governance.hints import did_you_mean
 from governance.jobs import JobLog
 from governance.model import BIGQUERY, ColumnRef, ColumnSource, Decision, Reason, Status, TableRef
 from governance.printable import one_line

@@ -15,7 +15,7 @@ from governance.config import DEFAULT_NAME, Config, PolicyTagSettings
 from governance.config.base import is_project_id
 from governance.files import locate, read_yaml, write_text
 from governance.findings import Finding, InputError, count
-from governance.model import BIGQUERY, Provenance
+from governance.model import BIGQUERY
 from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.tag_names import EXAMPLE_TAG, tag_name_problem
@@ -111,7 +111,7 @@ def _as_steps(error: InputError) -> list[Finding]:
 
 def _projects_built_in(project: Project) -> list[str]:
     tables = (table for table in project.tables.values() if table.platform == BIGQUERY)
-    return sorted({table.ref.project for table in tables if table.definition.provenance is Provenance.BUILT})
+    return sorted({table.ref.project for table in tables if table.is_built})
 
 
 def _config_text(found: list[FoundSource], folder: Path, hidden_tag: str | None, project: Project | None) -> str:

@@ -12,7 +12,7 @@ from governance.codes import bigquery as codes
 from governance.codes.access import TAG_PUBLIC
 from governance.codes.copies import COPY_EXPOSED
 from governance.findings import Finding, Severity, count
-from governance.model import BIGQUERY, ColumnRef, LiveColumn, Provenance, ResolvedTable
+from governance.model import BIGQUERY, ColumnRef, LiveColumn, ResolvedTable
 from governance.plan.access import AccessChange
 from governance.plan.changes import Change
 from governance.plan.planning import Plan
@@ -156,6 +156,5 @@ def without_repeated_exposures(findings: Sequence[Finding]) -> tuple[Finding, ..
 
 
 def mask_findings(project: Project, resolution: Resolution, history: JobHistory | None) -> Iterator[Finding]:
-    built = {ref for ref, table in project.tables.items() if table.definition.provenance is Provenance.BUILT}
-    yield from check_masked_accounts(project.config, history.accounts_that_fill(built) if history else ())
+    yield from check_masked_accounts(project.config, history.accounts_that_fill(project.built) if history else ())
     yield from check_mask_types(resolution, project.config)

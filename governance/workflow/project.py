@@ -12,7 +12,7 @@ from governance.config import DEFAULT_NAME, Config
 from governance.config.environments import ENV_VARIABLE, only_limits
 from governance.files import locate, read_yaml
 from governance.findings import Finding, InputError, first_few
-from governance.model import Location, Provenance, TableRef
+from governance.model import Location, TableRef
 from governance.resolve.project import Project, make_project
 from governance.sources import Declared, read_source
 from governance.workflow.state import with_state
@@ -105,7 +105,7 @@ def _with_dataform(config: Config, declared: list[Declared]) -> Project:
 
 def _project(config: Config, declared: list[Declared]) -> Project:
     tables = [table for each in declared for table in each.tables]
-    built = {table.ref: table.declared_at for table in tables if table.definition.provenance is Provenance.BUILT}
+    built = {table.ref: table.declared_at for table in tables if table.is_built}
     require_within_environment(config, built, "A source builds")
     project = make_project(
         config,

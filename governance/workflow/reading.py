@@ -15,7 +15,6 @@ from governance.model import (
     DeclaredTable,
     DeclaredTables,
     LiveTable,
-    Provenance,
     ResolvedTable,
     Status,
     TableRef,
@@ -169,7 +168,7 @@ def _likely_hiding(refs: Sequence[TableRef], declared: DeclaredTables) -> dict[T
 
 def _may_start_protection(live: LiveTable, declared: DeclaredTable | None, *, is_input: bool) -> bool:
     """Someone else may have just tagged an input, or edited a view."""
-    is_built = declared is not None and declared.definition.provenance is Provenance.BUILT
+    is_built = declared is not None and declared.is_built
     if not is_built and (is_input or live.kind.is_view):
         return True
     return any(column.policy_tag for column in live.columns.values())

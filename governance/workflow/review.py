@@ -14,7 +14,7 @@ from governance.codes.scan import UNTAGGED_PII
 from governance.config import Config
 from governance.config.dbt import DbtSourceUnderReview
 from governance.findings import Finding, InputError, Severity, count
-from governance.model import AnyConfiguredTable, Provenance, TableRef
+from governance.model import Provenance, TableRef
 from governance.report.model import Report
 from governance.report.waivers import apply_waivers
 from governance.resolve.run import resolve
@@ -77,19 +77,15 @@ def _abandoned(base: Side, head: Side) -> frozenset[TableRef]:
     """The tables of each source that has left the config. One that has only moved still builds some of its own."""
     config = base.project.config
     pair = Pair(base, head)
-    still_built = {ref for ref, table in head.tables.items() if _is_built(table)}
+    still_built = {ref for ref, table in head.tables.items() if table.is_built}
     abandoned: set[TableRef] = set()
     written = _as_written(config, head.project.config.environment_name)
     for source in sources_only_in(written, head.project.config):
         in_state = config.sources[written.sources.index(source)]
-        built = {table.ref for table in read_source(in_state, config).tables if _is_built(table)}
+        built = {table.ref for table in read_source(in_state, config).tables if table.is_built}
         if still_built.isdisjoint(map(pair.in_head, built)):
             abandoned |= built
     return frozenset(abandoned)
-
-
-def _is_built(table: AnyConfiguredTable) -> bool:
-    return table.definition.provenance is Provenance.BUILT
 
 
 def _without_old_lineage_waivers(head: Config, base: Config) -> Config:

@@ -1,7 +1,7 @@
 """The config that makes each tag the pipeline's own, so that a rebuild puts it back without waiting for a sync."""
 
 from governance.findings import count
-from governance.model import DeclaredTable, DeclaredTables, Provenance, ResolvedColumn, ResolvedTable, ResolvedTables
+from governance.model import DeclaredTable, DeclaredTables, ResolvedColumn, ResolvedTable, ResolvedTables
 from governance.tag_names import parse_tag, same_tag
 
 _NAMED = 10
@@ -35,7 +35,7 @@ def _undeclared_tags(table: ResolvedTable, own: DeclaredTable) -> list[ResolvedC
     found = []
     for column in table.leaves:
         tag, declared = column.decision.tag, own.column(column.path)
-        is_wiped = column.decision.is_hidden and own.definition.provenance is Provenance.BUILT
+        is_wiped = column.decision.is_hidden and own.is_built
         needs_tag = (is_wiped or column.decision.needs_protection) and column.key not in records
         is_declared = declared and same_tag(declared.policy_tag, tag)
         if needs_tag and parse_tag(tag or "") and not is_declared:

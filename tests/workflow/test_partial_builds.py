@@ -36,7 +36,7 @@ def test_only_a_model_that_has_not_changed_takes_productions_sql(estate, write, 
     estate.bigquery.create_table(LETTERS, {"x": "STRING"})
     partial = copy.deepcopy(production())
     del partial["nodes"]["model.shop.letters"]["compiled_code"]
-    partial[section][name][key] = "Changed."
+    partial[section][name][key] = {"materialized": "view"} if key == "unrendered_config" else "Changed."
     write("prod/manifest.json", production())
     write("target/manifest.json", partial)
     estate.configure(sources=[{"type": "dbt", "path": "target/manifest.json"}])

@@ -63,7 +63,7 @@ class Pair:
     def now(self, before: ResolvedTable) -> ResolvedTable | None:
         """One of the base's tables as the head has it. A rule that still names a model's old table is not the model."""
         table = self.head.tables.get(self.in_head(before.ref))
-        was_built = before.definition.provenance is Provenance.BUILT
+        was_built = before.is_built
         return None if table and was_built and table.definition.provenance is Provenance.RULE else table
 
     def in_head(self, ref: TableRef) -> TableRef:

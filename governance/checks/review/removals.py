@@ -111,7 +111,7 @@ def _renamed_tables(pair: Pair) -> Iterator[Finding]:
     if not gone:
         return
     for ref, table in pair.head.tables.items():
-        if ref in pair.before or table.has_all_columns or table.definition.provenance is not Provenance.BUILT:
+        if ref in pair.before or table.has_all_columns or not table.is_built:
             continue
         for before in gone:
             inputs = set(map(pair.in_head, before.upstreams))

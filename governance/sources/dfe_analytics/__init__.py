@@ -12,7 +12,8 @@ from governance.codes import dfe_analytics as codes
 from governance.config import Config
 from governance.config.dfe_analytics import DfeAnalyticsSource
 from governance.files import File, locate, read_json, read_text
-from governance.findings import Finding, InputError, Severity, did_you_mean
+from governance.findings import Finding, InputError, Severity
+from governance.hints import did_you_mean
 from governance.model import DeclaredTable, Location, TableRef
 from governance.sources import Declared, KnownAction, Repository
 from governance.sources.dfe_analytics.call import PackageCall

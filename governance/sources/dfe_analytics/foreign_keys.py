@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from governance.codes import dfe_analytics as codes
 from governance.codes.checks import KEY_TO_NOWHERE
-from governance.findings import Finding, Severity, did_you_mean
+from governance.findings import Finding, Severity
+from governance.hints import did_you_mean
 from governance.model import ForeignKey, Kind, Location, TableRef
 from governance.sources.dfe_analytics.call import Entity, Key, PackageCall
 

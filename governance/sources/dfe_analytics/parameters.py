@@ -11,7 +11,8 @@ from typing import Any
 from governance.codes import config as config_codes
 from governance.codes import dfe_analytics as codes
 from governance.codes.sources import BAD_TAG_NAME
-from governance.findings import Code, Finding, did_you_mean
+from governance.findings import Code, Finding
+from governance.hints import did_you_mean
 from governance.model import Kind, TableRef
 from governance.sources.dfe_analytics.call import Airbyte, Entity, Key, PackageCall
 from governance.sources.dfe_analytics.lines import LiteralIndex, ScriptPlace

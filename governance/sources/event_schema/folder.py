@@ -16,7 +16,8 @@ from referencing.jsonschema import DRAFT202012
 from governance.codes import config as file_codes
 from governance.codes import event_schema as codes
 from governance.files import KeyPath, YamlFile, locate, read_yaml
-from governance.findings import InputError, did_you_mean
+from governance.findings import InputError
+from governance.hints import did_you_mean
 from governance.model import Location
 
 SUFFIXES = (".yaml", ".yml", ".json")

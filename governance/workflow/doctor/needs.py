@@ -11,7 +11,7 @@ from governance.bigquery.warehouse import Warehouse
 from governance.config import Config
 from governance.config.environments import projects_named_by
 from governance.findings import ServiceError, Stop
-from governance.model import Access, LiveTable, LiveTables, Provenance, Reason, ResolvedTable, TableRef
+from governance.model import Access, LiveTable, LiveTables, Reason, ResolvedTable, TableRef
 from governance.resolve.authorised import left_to_iam, relies_on_iam
 from governance.resolve.mirrors import live_origins, mirror_table_of
 from governance.resolve.project import Project
@@ -126,9 +126,8 @@ def live_needs(project: Project, needs: Needs, warehouse: Warehouse) -> Needs:
 
 
 def _inputs(project: Project, needs: Needs) -> list[TableRef]:
-    built = {ref for ref, table in project.tables.items() if table.definition.provenance is Provenance.BUILT}
     read = {TableRef(*dataset, name) for dataset, own in needs.items() for name in own.read if "*" not in name}
-    return sorted(read - built)
+    return sorted(read - project.built)
 
 
 def _adds_needs(table: LiveTable | ServiceError | None) -> bool:
