@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 
-from governance.config.environments import in_datasets
 from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Ruled, Script, TableRef
 from governance.resolve.earlier import EarlierTables, is_dated
 from governance.resolve.mirrors import mirror_table_of, origin_of
@@ -19,7 +18,6 @@ from governance.resolve.routines import Routines, Sql
 from governance.resolve.rules import Rule, Rules, names_in_production
 from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay, wildcards_over
 from governance.sql.text import TableMention, mentioned_when_run, mentions, only_queries, reads_tables
-from governance.sql.wrapping import only_wraps
 
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
 
@@ -32,7 +30,6 @@ class Declarations:
         self.families = Families(self.tables)
         self.mirrors = project.config.mirrors
         self.environment = project.config.environment
-        self._other_datasets = project.config.other_environments_datasets
         self.copies = project.config.copies
         self.checked_functions = project.config.lineage.checked_functions
         self._event_tables = {stream.table for stream in project.streams}
@@ -147,22 +144,6 @@ class Declarations:
             self._settings[ref] = table and DeclaredTable(ref, columns=_protection(table), optional=True)
         return self._settings[ref]
 
-    def exemptions_elsewhere(self, ref: TableRef, sql: Sequence[str]) -> dict[str, DeclaredColumn]:
-        """If it is production's table of a model, or this SQL builds one in another environment, what that exempts."""
-        model = self._by_production_name.get(ref)
-        if model is None and sql and ref not in self.tables and in_datasets(ref, self._other_datasets):
-            model = next((each for each in self._models_named_like(ref) if _is_build_of(each, sql)), None)
-        return {key: each for key, each in _protection(model).items() if each.is_exempt_by_name} if model else {}
-
-    def _models_named_like(self, ref: TableRef) -> Iterator[DeclaredTable]:
-        """With those of which it may be a temporary copy."""
-        name = ref.name.lower()
-        yield from self._built_by_name.get(name, ())
-        for end in range(1, len(name)):
-            for model in self._built_by_name.get(name[:end], ()):
-                if any(fnmatchcase(name[end:], suffix) for suffix in model.side_suffixes):
-                    yield model
-
     def hides_in(self, ref: TableRef) -> bool:
         settings = self.settings_of(ref)
         return settings is not None and settings.hides_something
@@ -217,23 +198,15 @@ class Declarations:
 
     def builds_namesake(self, ref: TableRef) -> bool:
         """As a dev target does for each of production's tables."""
-        return ref.name.lower() in self._built_by_name
+        return ref.name.lower() in self._built_names
 
     def ruled_by_name(self, ref: TableRef) -> set[Ruled]:
         """By the rules that name the table in full."""
         return {each for rule in self._rules.matching(ref) if rule.written.declares for each in rule.gives}
 
     @cached_property
-    def _built_by_name(self) -> dict[str, list[DeclaredTable]]:
-        by_name: dict[str, list[DeclaredTable]] = {}
-        for table in self.tables.values():
-            for name in names_in_production(table) if table.is_built else ():
-                by_name.setdefault(name, []).append(table)
-        return by_name
-
-    @cached_property
-    def _by_production_name(self) -> dict[TableRef, DeclaredTable]:
-        return {each.definition.in_production: each for each in self.tables.values() if each.definition.in_production}
+    def _built_names(self) -> set[str]:
+        return {name for table in self.tables.values() if table.is_built for name in names_in_production(table)}
 
     @cached_property
     def _lacks_sql(self) -> bool:
@@ -349,12 +322,6 @@ def as_writer(script: Script) -> DeclaredTable:
 
 def _texts(table: DeclaredTable) -> list[Sql]:
     return [(sql, table.ref) for sql in table.sql]
-
-
-def _is_build_of(model: DeclaredTable, sql: Sequence[str]) -> bool:
-    """Anyone can make a table of a model's name. dbt names the model in a comment, whatever a branch's SQL is."""
-    label = f'"node_id": "{model.definition.id}"'
-    return any(label in text or any(only_wraps(text, query) for query in model.sql) for text in sql)
 
 
 def _protection(table: DeclaredTable) -> dict[str, DeclaredColumn]:

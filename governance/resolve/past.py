@@ -16,6 +16,7 @@ from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
 from governance.resolve.job_runs import JobRuns
 from governance.resolve.nodes import TableNode
+from governance.resolve.other_builds import OtherBuilds
 from governance.resolve.past_definitions import Definitions
 from governance.resolve.past_node import PastNode
 from governance.resolve.past_shards import ShardReader, Shards
@@ -46,6 +47,7 @@ class Past:
         self.states: dict[State, PastNode] = {}
         self._graph = graph
         self._declarations = declarations
+        self._other_builds = OtherBuilds(declarations.tables)
         self._job_runs = JobRuns(graph, declarations, Definitions(graph, jobs), self._content)
         self._spelling = Spelling(declarations, graph.reader)
         self._runs: dict[Write, PastNode] = {}
@@ -328,10 +330,11 @@ class Past:
         """`sql` is what fills it, if that is one job or one view."""
         ref = table._replace(name=f"{table.name}@{len(self.order)}")
         settings = self._declarations.settings_of(table)
-        exemptions = self._declarations.exemptions_elsewhere(table, sql)
+        exemptions = self._other_builds.exemptions(table, sql)
         if exemptions:
             own = settings.columns if settings else {}
-            settings = DeclaredTable(table, columns={**own, **exemptions}, optional=True)
+            hidden = {key: column for key, column in own.items() if column.is_hidden}
+            settings = DeclaredTable(table, columns={**own, **exemptions, **hidden}, optional=True)
         node = PastNode(ref, settings, None, self._declarations.is_named(table) or bool(exemptions), past_of=table)
         self._graph.add_node(node)
         self.order.append(node)

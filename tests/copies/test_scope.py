@@ -80,10 +80,11 @@ WHOLE = "select email as initial from crm.people"
             "create table pr_8.members as select * from pr_8.members__dbt_tmp",
         ],
         [f"create view pr_8.members as {MEMBERS_SQL}", "create table scratch.c as select initial from pr_8.members"],
+        [f"create table scratch.members as {MEMBERS_SQL}"],
     ],
-    ids=["its SQL", "a branch's SQL", "some of its columns", "through a temporary table", "as a view"],
+    ids=["its SQL", "a branch's SQL", "some of its columns", "through a temporary table", "as a view", "anywhere"],
 )
-def test_a_model_s_exemption_holds_for_its_build_on_another_environment(analysts, estate, statements):
+def test_a_model_s_exemption_holds_for_its_build_on_another_target(analysts, estate, statements):
     estate.dbt(*members_in("marts"))
     assert exposed_after(analysts, *statements) == []
 
@@ -99,9 +100,8 @@ def test_a_model_s_exemption_holds_for_its_build_on_another_environment(analysts
         [f"create table pr_8.members as {MEMBERS_SQL} union all select id, email, email from crm.people"],
         [f"create table pr_8.members as select email as initial from ({MEMBERS_SQL})"],
         [f"create view pr_8.members as {WHOLE}", "create table scratch.c as select initial from pr_8.members"],
-        [f"create table scratch.members as {MEMBERS_SQL}"],
     ],
-    ids=["copy", "derived", "another model", "insert", "update", "union", "renamed", "view", "in no environment"],
+    ids=["copy", "derived", "another model", "insert", "update", "union", "renamed", "view"],
 )
 def test_a_model_s_exemption_does_not_hold_for_what_else_is_put_under_its_name(analysts, estate, statements):
     estate.dbt(*members_in("marts"))
