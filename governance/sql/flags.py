@@ -1,6 +1,7 @@
 """Flags and bands that are made without IF or CASE. Each shows whether one row's value passed a test."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from sqlglot import exp
 
@@ -14,7 +15,8 @@ from governance.sql.values import CLEAN, Value, as_condition
 Conditions = Iterable[exp.Expr | None]
 
 _BANDS = (exp.Ntile, exp.PercentRank, exp.CumeDist)
-_CONNECTIVES = (exp.Where, exp.Paren, exp.And, exp.Or, exp.Not)
+_AROUND_A_LIST = (exp.Subquery, exp.SetOperation, exp.Array, exp.Unnest)
+_CONNECTIVES = (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And, exp.Or, exp.Not)
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
 _NO_FLAGS = (exp.Column, exp.Null, exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp)
 
@@ -26,10 +28,14 @@ def of_exists(test: exp.Exists, scope: Scope) -> Value:
 
 def in_list(select: exp.Select, row: Value, scope: Scope) -> Value:
     """The row of a select. If that is the list of an IN, its tests decide the answer."""
-    around = select.parent
-    if not (around and around.arg_key == "query" and isinstance(around.parent, exp.In)):
+    whole: exp.Expr = select
+    while isinstance(whole.parent, _AROUND_A_LIST):
+        whole = whole.parent
+    if not (isinstance(whole.parent, exp.In) and whole.arg_key in ("query", "unnest")):
         return row
-    return with_sources(row, tested_by(_conditions(select), scope).sources)
+    tests = tested_by(_conditions(select), scope)
+    late_tests = tested_by(map(select.args.get, ("having", "qualify")), queries.with_selected(scope, row))
+    return with_sources(row, tests.sources | late_tests.sources)
 
 
 def of_window(window: exp.Window, scope: Scope) -> Value:
@@ -56,6 +62,11 @@ def _tested(test: exp.Expr, scope: Scope) -> Value:
 
 def _of_subquery(query: exp.Expr, scope: Scope, *, if_correlated: bool = False) -> Value:
     select = query.unnest()
+    if isinstance(select, exp.SetOperation):
+        branches = (select.this, select.expression)
+        rule = partial(_of_subquery, if_correlated=if_correlated)
+        inner = queries.with_ctes(select, scope)
+        return as_condition(inner.deeper(rule, each) for each in branches)
     if not isinstance(select, exp.Select) or "from_" not in select.args or "pipes" in select.args:
         return CLEAN
     conditions = _conditions(select)

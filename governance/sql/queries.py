@@ -1,6 +1,7 @@
 """The row that a query gives. Clauses that only choose or order rows carry nothing, and are not visited."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -179,6 +180,12 @@ def scope_of(node: exp.Select, outer: Scope) -> Scope:
     scope.row = _joined(first, joins, scope, node.args.get("where"), [])
     scope.context.row_counts = row_counts
     return scope
+
+
+def with_selected(scope: Scope, row: Value) -> Scope:
+    """For HAVING and the like, which may also name what is selected."""
+    own = [(name, value) for name, value in row.fields or () if not scope.row.listed(name)]
+    return replace(scope, row=beside(scope.row, record(own)))
 
 
 def selected(node: exp.Expr, scope: Scope) -> Value:

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from governance.sql import counts, expressions, queries
 from governance.sql.scopes import Scope
-from governance.sql.values import CLEAN, ROWS, Source, Value, computed, record
+from governance.sql.values import CLEAN, ROWS, Source, Value, computed
 
 _NUMBER_OF_ROWS = Value(frozenset([Source(ROWS)]))
 _CLAUSES = ("where", "group", "having", "qualify", "order", "windows")
@@ -41,8 +41,7 @@ def note_clauses(select: exp.Select, row: Value, scope: Scope) -> None:
     """Those that choose, group or order its rows. They may name what it selects, or give its position."""
     reads = scope.context.reads
     assert reads
-    own = [(name, value) for name, value in row.fields or () if not scope.row.listed(name)]
-    scope.row = queries.beside(scope.row, record(own))
+    scope = queries.with_selected(scope, row)
     for name in _CLAUSES:
         clause = select.args.get(name)
         for part in clause if isinstance(clause, list) else filter(None, [clause]):
