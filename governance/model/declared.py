@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from governance.model.definition import Definition, Provenance
-from governance.model.refs import Location, TableRef
+from governance.model.refs import ColumnRef, Location, TableRef
 from governance.model.tables import C, Column, ForeignKey, Owner, Table, ancestors, column_class
 
 BIGQUERY = "bigquery"
@@ -94,6 +94,8 @@ class DeclaredColumn(ConfiguredColumn):
     """The reason was given for many tables at once, so it says nothing of any one column's sources."""
     protected_upstream: bool = False
     """On a view whose SQL is not traced: its source knows that it reads a hidden column."""
+    inlined_from: ColumnRef | None = None
+    """The column of a model with no table that it takes its tag from."""
 
     @property
     def is_hidden(self) -> bool:
@@ -146,6 +148,8 @@ class Script:
     """All that it can fill, if its source knows. It is passed over unless one of them exists."""
     is_expected: bool = False
     """An ordinary run makes those tables."""
+    checksum: str | None = None
+    """Of the code of an expected one, on any target."""
     may_not_run: bool = False
     """It is disabled, or is under a condition."""
     cause: str | None = None

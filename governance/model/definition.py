@@ -55,6 +55,8 @@ class Definition:
     sql_file: str | None = None
     checksum: str | None = field(default=None, compare=False)
     """Of `sql_file` and, under review, of the macros that it calls."""
+    hiding_inlined: TableRef | None = None
+    """A model with no table that it reads, and that hides a column."""
     sql_may_be_stale: bool = False
     """Its SQL is from an earlier compile, and a later one may have given it more columns."""
     is_deferred: bool = False

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from governance.codes.bigquery import HIDDEN_COLUMN_MISSING
 from governance.findings import Finding
-from governance.model import DeclaredColumn, DeclaredTable
+from governance.model import ColumnRef, DeclaredColumn, DeclaredTable
 from governance.sql.text import gives_alias, mentions_word, redefine_cte
 
 
@@ -31,7 +31,8 @@ class InlinedModel:
         """Its hidden column at `path`, as a reader has it under the name `to`."""
         column = self.table.columns[path.lower()]
         tag = column.policy_tag or (self.hidden_upstream(column.path) or column).policy_tag
-        return DeclaredColumn(to, hidden=True, policy_tag=tag, optional=column.optional, declared_at=column.declared_at)
+        passed = DeclaredColumn(to, hidden=True, policy_tag=tag, inlined_from=ColumnRef(self.table.ref, column.path))
+        return replace(passed, optional=column.optional, declared_at=column.declared_at)
 
     def read_by(self, reader: DeclaredTable) -> DeclaredTable:
         """With the model's CTE made to read a table of its name."""

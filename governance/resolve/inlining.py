@@ -82,7 +82,8 @@ class Inlining:
         columns = dict(reader.columns)
         for column in carried:
             columns[column.key] = merge_columns(column, columns[column.key]) if column.key in columns else column
-        return replace(reader, columns=columns)
+        definition = replace(reader.definition, hiding_inlined=models[0].table.ref)
+        return replace(reader, columns=columns, definition=definition)
 
     def _traced_through(self, models: list[InlinedModel], reader: DeclaredTable) -> Resolution:
         """Empty if the reader's SQL does not hold them all."""

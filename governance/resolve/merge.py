@@ -133,6 +133,7 @@ def merge_columns(weak: DeclaredColumn, strong: DeclaredColumn) -> DeclaredColum
         tag_alias=display if resource else None,
         not_pii=None if is_hidden else strong.not_pii or weak.not_pii,
         exempt_by_glob=(weak.exempt_by_glob or strong.exempt_by_glob) and not is_exempt_by_name,
+        inlined_from=strong.inlined_from or (None if strong.policy_tag else weak.inlined_from),
         optional=first.optional,
         meta={**weak.meta, **strong.meta},
         tags=_union(weak.tags, strong.tags),
