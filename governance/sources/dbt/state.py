@@ -158,12 +158,22 @@ class State:
 
     def _is_unchanged(self, node: DbtNode) -> bool:
         before = self._before.get(node.id)
-        if before is None or any(node.data.get(key) != before.data.get(key) for key in _WHAT_IT_COMPILES_FROM):
+        if before is None:
+            return False
+        is_edited = any(node.data.get(key) != before.data.get(key) for key in _WHAT_IT_COMPILES_FROM)
+        if is_edited and not self._differs_only_in_storing(node, before):
             return False
         if node.checksum != before.checksum or self._inputs_differ(node, before):
             return False
         # Compiling adds the macros that parsing could not see.
         return all(map(self._is_same_macro, {*node.macros, *before.macros}))
+
+    def _differs_only_in_storing(self, test: DbtNode, before: DbtNode) -> bool:
+        """Some tests, such as not_null, select more columns when they store their failures."""
+        if test.role != "test" or _apart_from_storing(test) != _apart_from_storing(before):
+            return False
+        called = (*test.macros, *before.macros)
+        return "macro.dbt.should_store_failures" not in self._macros.reached_from(called)
 
     def _inputs_differ(self, node: DbtNode, before: DbtNode) -> bool:
         assert self.production
@@ -178,6 +188,13 @@ class State:
             sides = ((self._manifest.macros.get(each, {}), self.production.macros.get(each, {})) for each in reached)
             self._same_macros[macro] = all(text(now, "macro_sql") == text(then, "macro_sql") for now, then in sides)
         return self._same_macros[macro]
+
+
+def _apart_from_storing(test: DbtNode) -> tuple[object, object]:
+    """The code of a generic test only repeats its metadata and its config."""
+    config = mapping(test.data, "unrendered_config")
+    others = {key: value for key, value in config.items() if key not in ("store_failures", "store_failures_as")}
+    return test.data.get("test_metadata") or test.code, others
 
 
 def _with_unknown_name(table: DeclaredTable) -> DeclaredTable:
