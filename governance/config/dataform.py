@@ -33,3 +33,10 @@ class DataformSource(Settings):
         if (self.path is None) == (self.compilation_result is None):
             raise ValueError('Give either "path" or "compilation_result"')
         return self
+
+
+class DataformSourceUnderReview(DataformSource):
+    """A pull request's."""
+
+    canonical_datasets: frozenset[tuple[str, str]] = frozenset()
+    """Where the base builds tables with no prefix. So a canonical name in one of them is production's."""

@@ -11,7 +11,8 @@ from governance.checks.review.settings import loosened_settings
 from governance.codes import review as codes
 from governance.codes.lineage import LINEAGE_UNKNOWN
 from governance.codes.scan import UNTAGGED_PII
-from governance.config import Config
+from governance.config import Config, Source
+from governance.config.dataform import DataformSourceUnderReview
 from governance.config.dbt import DbtSourceUnderReview
 from governance.findings import Finding, InputError, Severity, count
 from governance.model import Provenance, TableRef
@@ -25,12 +26,13 @@ from governance.workflow.state import base_config, has_base_config, sources_only
 
 
 def review(config: Config, state: str) -> Report:
-    head = _side(with_state(config, state))
+    head_config = with_state(config, state)
     try:
         base = _side(base_config(config, state))
     except InputError as error:
         error.headline = f"Stopped. The base, in {state}, cannot be read."
         raise
+    head = _side(head_config, base)
     pair = Pair(base, head, _abandoned(base, head))
     before, after = checked(base.project, base.resolution), checked(head.project, head.resolution)
 
@@ -65,12 +67,20 @@ def review(config: Config, state: str) -> Report:
     return replace(report, headline=_headline(summary), findings=findings, summary=summary, coverage=after.coverage)
 
 
-def _side(config: Config) -> Side:
-    sources = (
-        DbtSourceUnderReview.model_construct(**dict(each)) if each.type == "dbt" else each for each in config.sources
-    )
+def _side(config: Config, base: Side | None = None) -> Side:
+    sources = (_under_review(each, base) for each in config.sources)
     project = load_project(config.model_copy(update={"sources": tuple(sources)}))
     return Side(project, resolve(project, expects_side_tables=True))
+
+
+def _under_review(source: Source, base: Side | None) -> Source:
+    if source.type == "dbt":
+        return DbtSourceUnderReview.model_construct(**dict(source))
+    if source.type == "dataform" and base:
+        built = (table for table in base.tables.values() if table.is_built)
+        datasets = frozenset(table.ref[:2] for table in built if table.definition.own_name == table.ref.name)
+        return DataformSourceUnderReview.model_construct(**dict(source), canonical_datasets=datasets)
+    return source
 
 
 def _abandoned(base: Side, head: Side) -> frozenset[TableRef]:
@@ -104,7 +114,8 @@ def _in_other_environments(base: Config, head: Config) -> Iterator[Finding]:
         try:
             yield from _sources_removed_from(name, base, head)
             before, after = (_on_own_sources(each, name) for each in (base, head))
-            yield from review_findings(Pair(_side(before), _side(after)))
+            base_there = _side(before)
+            yield from review_findings(Pair(base_there, _side(after, base_there)))
             yield from loosened_settings(before, after)
         except InputError as error:
             message = f'The environment "{name}" has changed, and could not be reviewed. {error.findings[0].message}'

@@ -7,7 +7,7 @@ import yaml
 
 from support.checking import write_dfe_project
 from support.estate import pasted, rule
-from support.pipelines import OTHER_TAG, TAG, action, graph, macros, manifest, source
+from support.pipelines import OTHER_TAG, TAG, action, graph, macros, manifest, source, target
 from support.reviews import CONFIG, HIDE, built, parsed
 
 COPYING = "select\n  id, -- email AS send_to\n  email AS send_to,\n  town\nfrom {{ ref('members') }}"
@@ -203,3 +203,23 @@ def test_a_waiver_settles_an_untraced_edit_where_the_state_has_no_config(review,
     outcome = review(base, head, findings={"waive": [waiver]})
     assert outcome.codes == codes
     assert ("It takes only ids." in outcome.stdout) == (not codes)
+
+
+@pytest.mark.parametrize(
+    ("release", "items", "expected"),
+    [("out", "initial", []), ("out", "initial, email as send_to", ["send_to"]), ("out_live", "initial", [])],
+)
+def test_an_exemption_by_productions_name_holds_in_a_workspace_under_review(write, run, release, items, expected):
+    def tables(dataset, items):
+        hidden = {"columns": [{"path": ["email"], "bigqueryPolicyTags": [TAG]}]}
+        query = f"SELECT substr(email, 1, 1) AS {items} FROM acme.marts.members"
+        names = {"target": target("letters", dataset), "canonicalTarget": target("letters", "out")}
+        letters = action("letters", type="table", query=query, **names)
+        return graph(declarations=[action("members", actionDescriptor=hidden)], tables=[letters])
+
+    write("prod/graph.json", tables(release, "initial"))
+    write("graph.json", tables("out_pr7", items))
+    exemption = rule("out.letters", "initial", not_pii="One letter.")
+    write("governance.yaml", {"sources": [{"type": "dataform", "path": "graph.json"}], "tables": [exemption]})
+    findings = run("check", "--state", "prod", "--format", "json").json["findings"]
+    assert [(each["code"], each["column"]) for each in findings] == [("new-copy", each) for each in expected]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from governance.codes import sources as codes
 from governance.config import Config
-from governance.config.dataform import DataformSource
+from governance.config.dataform import DataformSource, DataformSourceUnderReview
 from governance.files import locate
 from governance.findings import Finding
 from governance.model import DeclaredColumn, DeclaredTable, Definition, Kind, Provenance, TableRef
@@ -54,6 +54,8 @@ def read(source: DataformSource, config: Config) -> Declared:
         rules = Rules(config)
         with_a_table = [action for action in graph.actions if action.role]
         tables = merge(_table(action, graph, places, config, rules, findings) for action in with_a_table)
+        if isinstance(source, DataformSourceUnderReview):
+            tables |= {each.ref: _as_canonical(tables[each.ref], each, source) for each in with_a_table}
         for action in with_a_table:
             if objects(action.descriptor, "columns"):
                 folder.expect(action.file)
@@ -149,6 +151,16 @@ def _in_production(action: Action, rules: Rules) -> TableRef | None:
     hiding = (rule for rule in rules.matching(action.canonical) if rule.hidden_paths)
     is_named = any(not action.ref.matches(rule.written.match) for rule in hiding)
     return action.canonical if is_named else None
+
+
+def _as_canonical(table: DeclaredTable, action: Action, source: DataformSourceUnderReview) -> DeclaredTable:
+    if (
+        action.canonical is None
+        or action.canonical == action.ref
+        or action.canonical[:2] not in source.canonical_datasets
+    ):
+        return table
+    return replace(table, definition=replace(table.definition, in_production=action.canonical))
 
 
 def _columns(
