@@ -235,3 +235,179 @@ def test_an_old_waiver_does_not_silence_an_edit_to_an_untraced_model(review):
     assert review(base, base, before=old).codes == []
     assert review(base, head, before=old).codes == ["lineage-unknown"]
     assert review(base, head, before=old, after=waived("Its copies are hidden by name.")).codes == []
+
+
+def found(outcome):
+    findings = (each for each in outcome.json["findings"] if each["severity"] != "info")
+    return sorted((each["code"], each["table"].rpartition(".")[2], each.get("column")) for each in findings)
+
+
+EPHEMERAL = {"materialized": "ephemeral"}
+UNRENDERED = "{{ unknown_macro() }} as at_"
+
+
+def through_ephemeral_models(staged="email", members="*", hider="source", opening="", **keys):
+    """`staged` is read by `cleaned`, which sorts before it, and that by `members`."""
+    people = source("people", {"email": HIDE} if hider == "source" else None)
+    hidden = {"email": {"policy_tags": [TAG]}} if hider == "ephemeral" else None
+    first = built("staged", f"select id, {staged} from acme.raw.people", people, columns=hidden, config=EPHEMERAL)
+
+    def reader(name, code, parent, **keys):
+        sql = code.replace(f"{{{{ ref('{parent['name']}') }}}}", f"__dbt__cte__{parent['alias']}")
+        sql = f"with __dbt__cte__{parent['alias']} as ({parent['compiled_code']}) select * from ({sql})"
+        return built(name, code, parent, compiled_code=sql, **keys)
+
+    second = reader("cleaned", "select * from {{ ref('staged') }}", first, alias="aliased", config=EPHEMERAL)
+    code = f"{opening}select {members} from {{{{ ref('cleaned') }}}}"
+    return [people, first, second, reader("members", code, second, **{"config": {"materialized": "table"}} | keys)]
+
+
+@pytest.mark.parametrize("hider", ["source", "ephemeral"])
+@pytest.mark.parametrize(("before", "after"), [(list, parsed), (parsed, parsed), (list, list)])
+@pytest.mark.parametrize("opening", ["", "with other as (select 1 as one) "])
+def test_a_new_copy_in_a_model_that_reads_an_ephemeral_one_is_reported(review, hider, before, after, opening):
+    base, head = (
+        through_ephemeral_models(members=items, hider=hider, opening=opening)
+        for items in ("email", "email, email as send_to")
+    )
+    assert found(review(before(base), after(base))) == []
+    outcome = review(before(base), after(head))
+    assert found(outcome) == [("new-copy", "members", "send_to")]
+    origin = "acme.raw.people.email" if hider == "source" else "acme.marts.staged.email"
+    assert outcome.findings("new-copy")[0]["chain"] == [origin]
+
+
+def test_a_new_copy_in_an_ephemeral_model_is_reported_where_it_is_stored(review):
+    base, head = map(through_ephemeral_models, ("email", "email, email as send_to"))
+    assert found(review(base, parsed(head))) == [("new-copy", "members", "send_to")]
+
+
+def test_an_unchanged_ephemeral_model_need_not_be_rendered(review):
+    base, head = (through_ephemeral_models(members=items) for items in ("id", "id, email as send_to"))
+    base[1]["raw_code"] = head[1]["raw_code"] = "{{ unknown_macro() }}"
+    assert found(review(base, parsed(head))) == [("new-copy", "members", "send_to")]
+
+
+@pytest.mark.parametrize("hider", ["source", "ephemeral"])
+@pytest.mark.parametrize("edited", ["staged", "members"])
+@pytest.mark.parametrize("email", [{}, HIDE])
+def test_an_edit_that_cannot_be_rendered_is_one_warning_and_old_copies_are_no_news(review, hider, edited, email):
+    base = through_ephemeral_models(hider=hider, columns={"email": email})
+    head = through_ephemeral_models(hider=hider, columns={"email": email}, **{edited: f"email, {UNRENDERED}"})
+    untraced = [("hidden-without-table", "members", "email")] if (hider, email) == ("ephemeral", {}) else []
+    assert found(review(base, parsed(head))) == [*untraced, ("lineage-unknown", "members", None)]
+
+
+@pytest.mark.parametrize(("kept", "is_removed"), [({"email": HIDE}, False), ({}, True)])
+def test_a_reader_that_cannot_be_rendered_loses_only_what_the_ephemeral_model_stops_hiding(review, kept, is_removed):
+    base, head = (
+        through_ephemeral_models(members=items, hider="ephemeral")
+        for items in ("email as send_to", f"email as send_to, {UNRENDERED}")
+    )
+    head[1]["columns"] = {name: {"name": name, **column} for name, column in {"id": HIDE, **kept}.items()}
+    assert (("protection-removed", "members", "send_to") in found(review(base, parsed(head)))) == is_removed
+
+
+def test_an_old_copy_in_a_model_that_cannot_be_rendered_is_no_new_finding(review):
+    base, head = (
+        project(f"select {items} from {MEMBERS}", columns={"email": {}}) for items in ("email", f"email, {UNRENDERED}")
+    )
+    assert found(review(base, parsed(head))) == [("lineage-unknown", "letters", None)]
+
+
+def test_the_later_build_of_an_unchanged_model_is_rendered_with_its_ephemeral_ones(review):
+    nodes = through_ephemeral_models(members="id", config={"materialized": "incremental"})
+    nodes[-1]["raw_code"] = "select {{ 'id + 1' if is_incremental() else 'id' }} as id from {{ ref('cleaned') }}"
+    assert found(review(nodes, parsed(nodes))) == []
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "cast(email as {{ api.Column.numeric_type('numeric', 28, 6) }})",
+        "{{ 'email ASC'.replace(' ASC', '').replace(' DESC', '') }}",
+        "(select email limit {{ var('rows') }})",
+        "{% call set_sql_header(config) %}declare n int64;{% endcall %} email",
+    ],
+)
+def test_ordinary_jinja_does_not_stop_a_new_copy_being_found(review, item):
+    head = parsed(project(f"select {item} as send_to from {MEMBERS}"))
+    assert found(review(project(), head)) == [("new-copy", "letters", "send_to")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "rest", "expected"),
+    [
+        ("", "", [("new-copy", "letters", "email")]),
+        (", except=['email', 'absent']", "", []),
+        (", 'm', ['town']", "m join acme.raw.people using (id)", [("new-copy", "letters", "email")]),
+        ("", "join acme.raw.people using (id)", [("lineage-unknown", "letters", None)]),
+        (", prefix='m_'", "", [("lineage-unknown", "letters", None)]),
+    ],
+)
+def test_the_star_of_dbt_utils_is_followed_where_it_is_a_plain_one(review, arguments, rest, expected):
+    head = parsed(project(f"select {{{{ dbt_utils.star(ref('members'){arguments}) }}}} from {MEMBERS} {rest}"))
+    assert found(review(project(), head)) == expected
+
+
+GENERIC_TESTS = {
+    "macro.dbt.test_unique": """{% test unique(model, column_name) %}
+        {% set macro = adapter.dispatch('test_unique', 'dbt') %}{{ macro(model, column_name) }}{% endtest %}""",
+    "macro.dbt.default__test_unique": """{% macro default__test_unique(model, column_name) %}
+        select {{ column_name }} as unique_field, count(*) as n_records from {{ model }} group by 1{% endmacro %}""",
+    "macro.dbt.test_not_null": """{% test not_null(model, column_name) %}
+        select {{ '*' if should_store_failures() else column_name }} from {{ model }}{% endtest %}""",
+    "macro.dbt.should_store_failures": """{% macro should_store_failures() %}
+        {% do return(config.get('store_failures')) %}{% endmacro %}""",
+    "macro.shop.test_odd": "{% test odd(model, column_name) %}{{ unknown_macro() }}{% endtest %}",
+}
+
+
+def with_test(nodes, name, column, *, stores, sql=None, model_name="members"):
+    config = {"store_failures": True} if stores else {}
+    [tested] = (node for node in nodes if node["name"] == model_name)
+    arguments = {"column_name": column, "model": f"{{{{ get_where_subquery(ref('{model_name}')) }}}}"}
+    keys = {
+        "raw_code": f"{{{{ test_{name}(**_dbt_generic_test_kwargs) }}}}",
+        "compiled_code": sql,
+        "test_metadata": {"name": name, "kwargs": arguments},
+        "config": config,
+        "unrendered_config": config,
+    }
+    test = model(name, role="test", reads=[tested], schema="audit", **keys)
+    test["depends_on"]["macros"] = [each for each in GENERIC_TESTS if each.endswith(f".test_{name}")]
+    return manifest(*nodes, test, macros={key: {"macro_sql": text} for key, text in GENERIC_TESTS.items()})
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "expected"),
+    [
+        ("unique", "email", [("new-copy", "unique", "unique_field")]),
+        ("unique", "id", []),
+        ("not_null", "id", [("new-copy", "not_null", "email")]),
+        ("odd", "email", [("lineage-unknown", "odd", None)]),
+    ],
+)
+def test_a_parsed_test_that_starts_to_store_hidden_values_is_reported(review, name, column, expected):
+    head = with_test(parsed(project()), name, column, stores=True)
+    assert found(review(project(), head)) == expected
+    assert found(review(with_test(project(), name, column, stores=False), head)) == expected
+    assert found(review(head, head)) == []
+
+
+@pytest.mark.parametrize(("name", "column"), [("odd", "id"), ("not_null", "email")])
+def test_a_test_that_starts_to_store_takes_the_bases_sql_unless_storing_changes_it(review, name, column):
+    sql = "select email as id from acme.marts.members" if name == "odd" else "select id from acme.marts.members"
+    head = with_test(parsed(project()), name, "id", stores=True)
+    assert found(review(with_test(project(), name, "id", stores=False, sql=sql), head)) == [("new-copy", name, column)]
+    assert found(review(with_test(project(), name, "id", stores=True, sql=sql), head)) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("unique", ("new-copy", "unique", "unique_field")), ("odd", ("lineage-unknown", "odd", None))],
+)
+def test_a_parsed_test_that_stores_what_an_ephemeral_model_hides_is_reported(review, name, expected):
+    nodes = through_ephemeral_models(hider="ephemeral")
+    head = with_test(parsed(nodes), name, "email", stores=True, model_name="staged")
+    assert found(review(nodes, head)) == [expected]

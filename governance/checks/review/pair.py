@@ -10,11 +10,13 @@ from governance.files import read_text
 from governance.findings import InputError
 from governance.model import (
     ColumnRef,
+    DeclaredColumn,
     Location,
     Provenance,
     Reason,
     ResolvedColumn,
     ResolvedTable,
+    Status,
     TableRef,
 )
 from governance.resolve.project import Project
@@ -31,7 +33,7 @@ class Side:
         self.project, self.resolution = project, resolution
         self.tables = {table.ref: table for table in resolution.in_bigquery if not table.definition.is_deferred}
 
-    def chain(self, column: ResolvedColumn) -> tuple[ColumnRef, ...]:
+    def chain(self, table: ResolvedTable, column: ResolvedColumn) -> tuple[ColumnRef, ...]:
         """From a hidden origin to the column's nearest source. Empty unless it is a hidden copy."""
         decision = column.decision
         if not decision.is_hidden:
@@ -42,15 +44,25 @@ class Side:
             upstream = self.resolution.table(source.column.table).decision(source.column.path)
             if upstream.is_hidden:
                 return (source.column,) if upstream.reason in BY_CONFIG else (*upstream.chain, source.column)
-        return ()
+        origin = self.inlined_origin(table, column)
+        return (origin,) if origin else ()
+
+    def inlined_origin(self, table: ResolvedTable, column: ResolvedColumn) -> ColumnRef | None:
+        declared = self._in_pipeline(table, column)
+        return declared.inlined_from if declared else None
 
     def hidden_sources(self, column: ResolvedColumn) -> set[ColumnRef]:
         return {each for each in sources_of(column) if self.resolution.table(each.table).decision(each.path).is_hidden}
 
     def is_built_with_its_tag(self, table: ResolvedTable, column: ResolvedColumn) -> bool:
+        declared = self._in_pipeline(table, column)
+        return bool(
+            declared and declared.policy_tag and not declared.inlined_from and table.definition.applies_own_tags
+        )
+
+    def _in_pipeline(self, table: ResolvedTable, column: ResolvedColumn) -> DeclaredColumn | None:
         own = self.project.pipeline_tables.get(table.ref)
-        declared = own.column(column.path) if own else None
-        return bool(declared and declared.policy_tag and table.definition.applies_own_tags)
+        return own.column(column.path) if own else None
 
 
 @dataclass(frozen=True)
@@ -83,12 +95,28 @@ class Pair:
         return {self.in_head(ref): table for ref, table in self.base.tables.items()}
 
     def is_as_it_was(self, ref: TableRef, path: str) -> bool:
-        """Whether the base has the column too, with the same status and description."""
+        """Whether the base has the column too, with the same description, and a status that is not known to differ."""
         before, table = self.before.get(ref), self.head.tables.get(ref)
         if before is None or table is None:
             return False
         old, new = before.column(path), table.column(path)
-        return bool(old and new and (old.decision.status, old.description) == (new.decision.status, new.description))
+        if old is None or new is None:
+            return False
+        if new.decision.status is Status.UNKNOWN or self.is_out_of_sight(before, old):
+            return True  # A description is inherited through SQL too.
+        return (old.decision.status, old.description) == (new.decision.status, new.description)
+
+    def is_out_of_sight(self, before: ResolvedTable, column: ResolvedColumn) -> bool:
+        """Whether it took its tag from an ephemeral model that still hides it, through SQL that is now untraced."""
+        table = self.now(before)
+        origin = self.base.inlined_origin(before, column)
+        if not (origin and table and table.blind_spot and table.definition.hiding_inlined):
+            return False
+        model_id = self.base.project.inlined[origin.table].definition.id
+        now = (
+            each.column(origin.path) for each in self.head.project.inlined.values() if each.definition.id == model_id
+        )
+        return any(each and each.is_hidden for each in now)
 
     def tables(self) -> Iterator[tuple[ResolvedTable, ResolvedTable]]:
         """Each of the head's as it was and as it is. A new one was empty."""

@@ -69,6 +69,8 @@ def _loss(pair: Pair, before: ResolvedTable, column: ResolvedColumn) -> str | No
         strictness = Strictness(pair.head.project.config.lineage.tag_order)
         is_weaker = old.tag and new.tag and not strictness.covers(new.tag, old.tag)
         return f'its tag "{old.tag}" becomes "{new.tag}"' if is_weaker else None
+    if pair.is_out_of_sight(before, column):
+        return None
     return "it is no longer hidden" if new.status is Status.VISIBLE or old.reason in BY_CONFIG else None
 
 

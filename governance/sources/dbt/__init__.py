@@ -54,7 +54,7 @@ def read(source: DbtSource, config: Config) -> Declared:
         scripts: list[Script] = []
         hiding: list[DbtNode] = []
         if manifest.platform == BIGQUERY:
-            findings += carry_protection(manifest, tables, config, cache)
+            findings += carry_protection(manifest, tables, sql, config, cache)
             hiding = [node for node in manifest.nodes.values() if node.ephemeral and tables[node.id].hides_something]
             scripts = project_scripts(manifest, tables, sql, places, folder, set(hiding))
         own = _with_a_table(manifest, tables, deferral)

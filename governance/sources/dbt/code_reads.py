@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
 from governance.model import TableRef
 from governance.sources.dbt.builds import Builds
@@ -10,6 +9,7 @@ from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.rendering import render_output
 from governance.sources.dbt.sketches import NODE
+from governance.sources.dbt.uncompiled import with_cte_names
 from governance.sources.json_fields import text
 from governance.sql.filters import CLOSE, OPEN, has_gap_for_table, options
 from governance.sql.lexer import FLAGS, blanked
@@ -48,10 +48,7 @@ class CodeReads:
         if node.is_python or node.data.get("test_metadata"):  # These are given their tables.
             return []
         _, code = node.header_and_body
-        # Rendering needs no more of an ephemeral model than its name.
-        ctes = [{"id": each.id} for each in self._manifest.inputs(node) if each.ephemeral]
-        with_ctes = replace(node, data={**node.data, "extra_ctes": ctes})
-        rendered = render_output(code, with_ctes, self._manifest, self._macros)
+        rendered = render_output(code, with_cte_names(node, self._manifest), self._manifest, self._macros)
         if rendered or not code.strip():
             return rendered
         sketch = self._builds.whole_sketch(node)

@@ -7,11 +7,12 @@ from governance.resolve.cache import Cache
 from governance.resolve.inlined import InlinedModel
 from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.node import DbtNode
+from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.dbt.side_tables import stores_failures
 
 
 def carry_protection(
-    manifest: Manifest, tables: dict[str, DeclaredTable], config: Config, cache: Cache
+    manifest: Manifest, tables: dict[str, DeclaredTable], sql: ScriptReader, config: Config, cache: Cache
 ) -> list[Finding]:
     """Changes `tables`, which is by node id and has the ephemeral models too. It adds the tests that take a tag."""
     ephemeral = [node for node in manifest.nodes.values() if node.ephemeral]
@@ -30,8 +31,10 @@ def carry_protection(
             continue
         if node.role != "test":
             tables[node.id] = inlining.protected(tables[node.id], read, findings)
-        elif node.query and all(node.ref):
-            failures = DeclaredTable(node.ref, sql=(node.query,), declared_at=read[0].table.declared_at)
+            continue
+        own = sql.test_queries(node, is_stored=stores_failures(node))
+        if own and all(node.ref):
+            failures = DeclaredTable(node.ref, sql=tuple(own), declared_at=read[0].table.declared_at)
             tables[node.id] = inlining.protected(failures, read, findings if stores_failures(node) else [])
     return findings
 

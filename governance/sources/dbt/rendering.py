@@ -6,8 +6,9 @@ condition on one is taken both ways.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import TemplateSyntaxError, nodes
 
@@ -15,7 +16,9 @@ from governance.sources.dbt.macros import CONTEXT, Macros, package_of
 from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.syntax import SILENT, dotted, parse
+from governance.sources.json_fields import mapping
 from governance.sql.templates import GAP, Effect, effects
+from governance.sql.text import mentions_word
 
 MAX_WAYS = 32
 MAX_STEPS = 20_000
@@ -23,8 +26,18 @@ MAX_CHARACTERS = 1024 * 1024
 
 _ADAPTER_READS = frozenset(("get_relation", "get_columns_in_relation", "check_schema_exists", "quote", "type"))
 _FILTERS: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "trim": str.strip, "string": str}
+_STAR_ARGUMENTS = ("from", "relation_alias", "except", "prefix", "suffix")
+_TEST_BLOCK = re.compile(r"(\{%-?\s*+(?:end)?)test\b")
+_BARE_CALL = re.compile(r"\s*+(?:env_var|ref|var|source|doc)\s*+\(.+\)\s*+")
+"""dbt takes such an argument of a test for an expression."""
 
 Scope = dict[str, Any]
+
+
+class _Dispatched(NamedTuple):
+    """A macro that is kept in a variable, as dbt's own tests keep theirs."""
+
+    macro: str
 
 
 class _Unsupported(Exception):
@@ -35,11 +48,16 @@ class _Returned(Exception):
     pass
 
 
-def render(template: str, node: DbtNode, manifest: Manifest, macros: Macros) -> list[str] | None:
-    """Each script that it can give or run. None if it does what this cannot follow."""
+def render(
+    template: str, node: DbtNode, manifest: Manifest, macros: Macros, *, with_stars: bool = False
+) -> list[str] | None:
+    """Each script that it can give or run. None if it does what this cannot follow.
+
+    `with_stars` takes dbt_utils.star for a star, which may give more columns than it does.
+    """
     if "{" not in template:
         return [template]
-    runs = _runs(template, node, manifest, macros)
+    runs = _runs(template, node, manifest, macros, with_stars)
     return _distinct(sql for queries, output in runs for sql in (*queries, output)) if runs else None
 
 
@@ -48,12 +66,14 @@ def render_output(template: str, node: DbtNode, manifest: Manifest, macros: Macr
     return _distinct(output for _, output in _runs(template, node, manifest, macros))
 
 
-def _runs(template: str, node: DbtNode, manifest: Manifest, macros: Macros) -> list[tuple[list[str], str]]:
+def _runs(
+    template: str, node: DbtNode, manifest: Manifest, macros: Macros, with_stars: bool = False
+) -> list[tuple[list[str], str]]:
     runs = []
     ways: list[tuple[bool, ...]] = [()]
     try:
         for _ in range(MAX_WAYS):
-            run = _Run(node, manifest, macros, ways.pop())
+            run = _Run(node, manifest, macros, ways.pop(), with_stars)
             output = run.block(parse(template).body, {})
             runs.append((run.queries, output))
             ways += run.other_ways
@@ -71,7 +91,10 @@ def _distinct(scripts: Iterable[str]) -> list[str]:
 class _Run:
     """One way through the conditions: as given, and from there on as if each were true."""
 
-    def __init__(self, node: DbtNode, manifest: Manifest, macros: Macros, way: tuple[bool, ...]) -> None:
+    def __init__(
+        self, node: DbtNode, manifest: Manifest, macros: Macros, way: tuple[bool, ...], with_stars: bool
+    ) -> None:
+        self._with_stars = with_stars
         self._node, self._manifest, self._macros, self._way = node, manifest, macros, way
         self._package = node.package
         self._taken: tuple[bool, ...] = ()
@@ -187,10 +210,13 @@ class _Run:
         return _gap(parts)
 
     def _call(self, call: nodes.Call, scope: Scope) -> Any:
-        if call.dyn_args or call.dyn_kwargs:
+        is_generic_test = call.dyn_kwargs and dotted(call.dyn_kwargs) == "_dbt_generic_test_kwargs"
+        if call.dyn_args or (call.dyn_kwargs and not is_generic_test):
             raise _Unsupported
         values = [self._value(each, scope) for each in call.args]
         keywords = {each.key: self._value(each.value, scope) for each in call.kwargs}
+        if is_generic_test:
+            keywords |= self._test_argument(mapping(mapping(self._node.data, "test_metadata"), "kwargs"))
         name = dotted(call.node)
         if name in SILENT:
             return ""
@@ -200,22 +226,47 @@ class _Run:
             version = keywords.get("v", keywords.get("version"))
             table = self._manifest.find(name, list(map(_text, values)), version, self._node.package)
             if table and table.ephemeral:
-                return f"__dbt__cte__{table.name}" if table.id in self._node.ctes else GAP
+                cte_name, _, _ = self._node.ctes.get(table.id, GAP).strip().partition(" ")
+                return cte_name
             return table or GAP
         if name == "api.Column.translate_type" and len(values) == 1:
             return _text(values[0]).upper()
+        if name == "api.Column.numeric_type":
+            return "NUMERIC"
+        if name == "get_where_subquery" and values:  # It only chooses the rows that a test reads.
+            return values[0]
+        if name == "dbt_utils.star" and self._with_stars:
+            return _star(dict(zip(_STAR_ARGUMENTS, values, strict=False)) | keywords, self._node)
         if name in ("is_incremental", "dbt.is_incremental"):
             return self._choose("is_incremental")
         # What a query returns could be written out again, where no trace of the SQL would show it.
         if name == "run_query":
             self.queries += map(_text, (*values, *keywords.values()))
             return _gap([*values, *keywords.values()])
-        macros = self._macros.called(call, self._package)
+        if name == "adapter.dispatch" and values:
+            for macro in self._macros.dispatched(_text(values[0]), self._package):
+                return _Dispatched(macro)
+        if isinstance(scope.get(name), _Dispatched):
+            return self._expand(scope[name].macro, values, keywords)
+        # A method of what a call gives, such as .replace, is not the macro of that name.
+        macros = [] if name.startswith(".") else self._macros.called(call, self._package)
         if macros:
             return self._expand(macros[0], values, keywords)
         return self._method(call.node, name, [*values, *keywords.values()], scope)
 
+    def _test_argument(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._test_argument(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(self._test_argument, value))
+        if not isinstance(value, str):
+            return value
+        template = f"{{{{ {value} }}}}" if _BARE_CALL.fullmatch(value) else value
+        return self.block(parse(template).body, {})
+
     def _method(self, callee: nodes.Node, name: str, values: list[Any], scope: Scope) -> Any:
+        if isinstance(callee, nodes.Getattr) and callee.attr == "replace":
+            return _replaced([self._value(callee.node, scope), *values])
         root, _, method = name.partition(".")
         if not (root in CONTEXT or (method and root in scope)) or (root == "adapter" and method not in _ADAPTER_READS):
             raise _Unsupported
@@ -234,7 +285,7 @@ class _Run:
         return owner if isinstance(owner, DbtNode) and callee.attr == "render" else _gap([owner, *values])
 
     def _expand(self, macro: str, values: list[Any], keywords: Scope) -> Any:
-        definition = parse(self._macros.source(macro)).find(nodes.Macro)
+        definition = parse(_TEST_BLOCK.sub(r"\1macro", self._macros.source(macro))).find(nodes.Macro)
         if definition is None:
             raise _Unsupported
         names = [argument.name for argument in definition.args]
@@ -260,6 +311,22 @@ def _is_variable(test: nodes.Node) -> bool:
     return is_call and all(each.name == "var" for each in test.find_all(nodes.Name))
 
 
+def _star(arguments: Scope, node: DbtNode) -> str:
+    alias, left_out = arguments.get("relation_alias"), arguments.get("except", [])
+    renames = any(map(arguments.get, ("prefix", "suffix", "rename")))
+    if renames or not isinstance(left_out, list) or (not alias and mentions_word(node.code, "join")):
+        raise _Unsupported
+    star = f"{_text(alias)}.*" if alias else "*"
+    return f"{star} EXCEPT ({', '.join(map(_text, left_out))})" if left_out else star
+
+
+def _replaced(values: list[Any]) -> str:
+    match values:
+        case [str(whole), str(old), str(new)] if old and GAP not in f"{whole}{old}".lower():
+            return _joined(new * bool(index) + part for index, part in enumerate(whole.split(old)))
+    return _gap(values)
+
+
 def _attribute(owner: Any, name: str) -> Any:
     if isinstance(owner, DbtNode):
         project, dataset, table = owner.ref
@@ -273,7 +340,7 @@ def _text(value: Any) -> str:
         return value.relation or f"`{value.ref}`"
     if isinstance(value, list):
         return _gap(value) if value else ""
-    return GAP if isinstance(value, dict) else str(value)
+    return GAP if isinstance(value, dict | _Dispatched) else str(value)
 
 
 def _gap(parts: Iterable[Any]) -> str:

@@ -14,6 +14,7 @@ from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.queries import queries
 from governance.sources.dbt.rendering import render, render_output
+from governance.sources.dbt.uncompiled import Uncompiled, with_cte_names
 from governance.sources.dbt.unreadable import Tables, Unreadable
 from governance.sources.dbt.verdicts import Verdicts
 from governance.sources.json_fields import text
@@ -36,6 +37,7 @@ class ScriptReader:
         self._manifest = manifest
         self.macros = Macros(manifest.macros, manifest.project)
         self._builds = Builds(self.macros)
+        self._uncompiled = Uncompiled(manifest, self._builds, differing, is_review=renders_models)
         self.reads = CodeReads(manifest, self._builds)
         self.unreadable = Unreadable()
         self.hooks = HookReader(manifest, self.macros, self.unreadable)
@@ -55,7 +57,7 @@ class ScriptReader:
             return (node.query,) if node.query.strip() and not node.is_python else ()
         own = queries(node, self._manifest, node.query)
         if self._renders_models and node.lacks_sql and not own:
-            own = self.rendered_queries(node)
+            own = [sql for query in self._uncompiled.queries(node) for sql in queries(node, self._manifest, query)]
         if node.ephemeral or node.role == "source":  # dbt runs nothing for these.
             return tuple(own)
         # A view stores nothing, and its live definition is traced too.
@@ -108,13 +110,13 @@ class ScriptReader:
         """Empty if any has a gap that matters."""
         _, code = node.header_and_body
         compiled = "" if node.id in self._differing else node.query  # Production's may name other projects.
-        ways = [with_projects_of(compiled, sql) for sql in render_output(code, node, self._manifest, self.macros)]
+        rendered = render_output(code, with_cte_names(node, self._manifest), self._manifest, self.macros)
+        ways = [with_projects_of(compiled, sql) for sql in rendered]
         if not self._builds.may_combine_in_a_gap(node):
             ways = list(dict.fromkeys(map(with_null_in_filters, ways)))
         if any(without_gaps(sql) != sql for sql in ways):
             return []
-        ctes = ", ".join(node.ctes.values())
-        whole = (f"WITH {ctes} SELECT * FROM ({sql}\n)" if ctes else sql for sql in ways)
+        whole = self._uncompiled.with_ctes(node, ways)
         return [sql for query in whole for sql in queries(node, self._manifest, query)]
 
     def header(self, node: DbtNode, at: Location) -> list[str]:
@@ -135,11 +137,19 @@ class ScriptReader:
     def checksum(self, node: DbtNode) -> str:
         if not self._renders_models:
             return node.checksum
-        sources = map(self.macros.source, self.macros.custom_reached_from(node.macros))
-        return sha256("".join((node.checksum, *sources)).encode(errors="replace")).hexdigest()
+        parts = sorted(self._manifest.with_inlined(node), key=lambda part: part.id)
+        macros = self.macros.custom_reached_from(macro for part in parts for macro in part.macros)
+        texts = (*(part.checksum for part in parts), *map(self.macros.source, macros))
+        return sha256("".join(texts).encode(errors="replace")).hexdigest()
+
+    def test_queries(self, test: DbtNode, *, is_stored: bool) -> list[str]:
+        """Empty if they are not at hand. Few of the tests store their failures, so only those are rendered."""
+        if test.query.strip():
+            return [test.query]
+        return self._uncompiled.queries(test) if self._renders_models and test.enabled and is_stored else []
 
     def rendered_queries(self, node: DbtNode) -> list[str]:
-        """For a node that dbt has not compiled. Empty if it cannot be rendered."""
+        """For a disabled node. Empty if it cannot be rendered."""
         rendered = None if node.is_python else self.rendered(node.code, node)
         written = [query for query in rendered or () if mentions_word(query, "select")]
         # A copy or a clone has SQL even with no query.

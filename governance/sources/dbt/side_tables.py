@@ -27,19 +27,24 @@ class SideTables:
         if not all(test.ref):
             return
         name = f"The test {test.ref.name}"
-        if test.query.strip():
-            script = _creating(name, test, self._reader.header(test, at), [test.query], at)
-            yield replace(script, is_expected=stores_failures(test))
+        is_stored = stores_failures(test)
+        is_expected = is_stored and test.enabled
+        # A generic test has no file, and its id holds a hash of its arguments.
+        checksum = f"{test.id} {self._reader.checksum(test)}" if is_expected else None
+        own = self._reader.test_queries(test, is_stored=is_stored)
+        if own:
+            script = _creating(name, test, self._reader.header(test, at), own, at)
+            yield replace(script, is_expected=is_expected, checksum=checksum)
             return
-        if not (stores_failures(test) or test.enabled):
+        if not (is_stored or test.enabled):
             return
         reads = self._reads(test)
         # One that may read any table must not make an error of another's stored failures.
-        if not stores_failures(test) and reads is not None:
+        if not is_stored and reads is not None:
             name = f"A test that can store failures in {test.ref.project}.{test.ref.dataset}"
         reason, remedy = ("it is not compiled", _COMPILE) if test.enabled else ("it is disabled", _DROP)
         script = Script(name, test.ref, unreadable=reason, remedy=remedy, declared_at=at)
-        self._unreadable.add(script, reads, [test.ref])
+        self._unreadable.add(replace(script, is_expected=is_expected, checksum=checksum), reads, [test.ref])
 
     def left_behind(self, node: DbtNode, at: Location) -> Iterator[Script]:
         """dbt does not drop the table of a node that is disabled or made ephemeral."""

@@ -69,13 +69,26 @@ def test_each_branch_on_the_target_is_traced(estate, with_state, value):
     assert (outcome.status, estate.bigquery.tags(MEMBERS)) == (0, {"x": estate.tag})
 
 
+@pytest.mark.parametrize("schema", ["marts", "pr_7"])
+def test_each_branch_of_an_ephemeral_model_is_traced_even_if_it_has_not_moved(estate, partial, write, schema):
+    def nodes(step_schema, members_schema, sql):
+        code = "select {{ masked('email') }} as x " + FROM_PEOPLE
+        step = built("step", step_schema, sql, "ephemeral", reads=[PEOPLE], raw_code=code)
+        return step, built("members", members_schema, sql, reads=[step], raw_code="select x from {{ ref('step') }}")
+
+    production = nodes("marts", "marts", "select '' as x from acme.raw.people")
+    write("prod/manifest.json", manifest(PEOPLE, *production, macros=MACROS))
+    outcome = partial(*nodes(schema, "pr_7", None), options=("--state", "prod"))
+    assert (outcome.status, estate.bigquery.tags(MEMBERS)) == (0, {"x": estate.tag})
+
+
 @pytest.mark.parametrize(
     ("code", "inlined"),
     [
         ("select {{ var('column') }} as x " + FROM_PEOPLE, None),
         ("select email as x from `{{ env_var('PROJECT') }}.raw.people`", None),
         (UNRENDERED + "select {{ masked('email') }} as x " + FROM_PEOPLE, None),
-        ("select x from {{ ref('step') }}", "select {{ masked('email') }} as x " + FROM_PEOPLE),
+        ("select x from {{ ref('step') }}", UNRENDERED + "select {{ masked('email') }} as x " + FROM_PEOPLE),
     ],
 )
 @pytest.mark.parametrize(
