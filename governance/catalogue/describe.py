@@ -135,7 +135,7 @@ class Describer:
             (column, source.column)
             for column in table.columns.values()
             for source in column.sources
-            if source.use != "untraced"
+            if source.use != "untraced" and source.column.table not in table.guessed_inputs
         ]
         refs = dict.fromkeys((*table.upstreams, *(source.table for _, source in sources)))
         urns = {ref: self.naming.dataset(ref, self.tables.get(ref, table).platform) for ref in refs}

@@ -148,6 +148,10 @@ class Script:
     """An ordinary run makes those tables."""
     may_not_run: bool = False
     """It is disabled, or is under a condition."""
+    has_known_project: bool = False
+    """Its source says which project runs it, and so completes a name that has none."""
+    default_project: str | None = None
+    """Failing that, the pipeline's default project, which may be the one."""
     cause: str | None = None
     """The scripts that one template gives for many tables have the same, and get one finding."""
     remedy: str | None = None

@@ -46,6 +46,8 @@ class Definition:
     """Its name in the pipeline, before a target's prefix or naming macro."""
     former_name: str | None = None
     """What its table was called before it had an alias or a version. The pipeline never drops that table."""
+    former_name_may_be_in_use: bool = False
+    """Another target may still build that table, so no run may write to it."""
     may_be_renamed: bool = False
     """Production may give it any other name, and the run does not know which."""
     may_have_fixed_dataset: bool = False

@@ -112,6 +112,8 @@ class ResolvedTable(ConfiguredTable[ResolvedColumn]):
     """BigQuery or its SQL shows that it has no other columns."""
     made_by: MadeBy | None = None
     """For a copy that nothing declares, the job that put hidden values in it."""
+    guessed_inputs: tuple[TableRef, ...] = ()
+    """It takes their tags because of its name alone, which is no lineage."""
 
     @property
     def is_read_only_copy(self) -> bool:

@@ -146,5 +146,6 @@ def _why_readable(
     if not live.kind.holds_tags:
         return exposed, f"an {live.kind} cannot hold a tag", "Make it a BigLake table or a native one."
     if table.access is Access.NONE:
-        return exposed, "it is still readable", "This run may not write there. Sync the environment that keeps it."
+        remedy = "This run may not write there. Sync the environment that keeps it, or drop it if none does."
+        return exposed, "it is still readable", remedy
     return exposed, "it is still readable", "Fix any other error here, then sync this table."

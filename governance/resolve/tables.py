@@ -70,6 +70,7 @@ def resolve_table(
         is_in_scope=node.is_in_scope,
         has_all_columns=node.is_complete,
         made_by=node.made_by,
+        guessed_inputs=node.originals,
     )
     if node.is_side_table or node.made_by:
         at = next((script.declared_at for script, _ in node.scripts), None)
