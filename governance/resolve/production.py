@@ -93,12 +93,19 @@ class Production:
         """Its own, one that has others of its dataset, or one that is named like its own in the rule's project."""
         datasets = {table.ref[:2], *self._target.datasets_in_production.get(table.ref[:2], ())}
         refs = (TableRef(project, dataset, name) for project, dataset in datasets for name in _likely_names(table))
-        if any(ref.matches(self._rule.written.match) for ref in refs):
+        if any(ref.matches(self._rule.written.match) and not self._is_taken(ref, table) for ref in refs):
             return True
         pattern = self._rule.dataset_pattern[1].lower()
         is_elsewhere = bool(self._fitting) and all(ref.project != table.ref.project for ref in self._fitting)
         # A target puts its own prefix or suffix on the name of production's dataset.
         return is_elsewhere and self._spans_datasets(table) and fnmatchcase(table.ref.dataset.lower(), f"*{pattern}*")
+
+    def _is_taken(self, ref: TableRef, table: ResolvedTable) -> bool:
+        """Whether another model has that name in the rule's only dataset. The versions of one share their own name."""
+        other = self._target.project.pipeline_tables.get(ref)
+        if not (other and other.is_built and _has_dataset(self._rule)) or _has_glob_on_datasets(self._rule):
+            return False
+        return other.definition.own_name != table.definition.own_name
 
     def _spans_datasets(self, table: ResolvedTable) -> bool:
         """Whether the rule has a glob on datasets, and would fit this built table in one of them."""

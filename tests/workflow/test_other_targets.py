@@ -282,3 +282,75 @@ def test_the_remedy_for_an_undeclared_table_leaves_its_keeper_s_labels(estate):
     [finding] = estate.run("sync").findings("undeclared-exposed")
     estate.configure(hiding, *pasted(finding)["tables"])
     assert (estate.run("sync").status, labels(estate, "acme.crm.leads")) == (0, LABELS)
+
+
+COMPUTED = "'dim_customer' if target.name == 'prod' else 'members'"
+IN_A_MACRO = macros(mart="{{ name(table) }}", name=f"{{{{ config(alias={COMPUTED}) }}}}")
+IN_A_MACRO["macro.shop.mart"]["depends_on"] = {"macros": ["macro.shop.name"]}
+PLACES = {
+    "YAML": {},
+    "a mapping": {"raw_code": f"{{{{ config({{'alias': {COMPUTED}}}) }}}} {OWN_EMAIL}"},
+    "a macro": {"raw_code": f"{{{{ mart('x') }}}} {OWN_EMAIL}", "depends_on": {"macros": ["macro.shop.mart"]}},
+}
+
+
+def aliased(schema, alias, place="YAML"):
+    """dbt renders the alias even in unrendered_config, unless dbt_project.yml sets it."""
+    config = {"materialized": "table", "alias": alias}
+    keys = {"config": config, "unrendered_config": config, "patch_path": "shop://models/members.yml"}
+    return built("members", schema, alias=alias) | keys | PLACES[place]
+
+
+def write_alias(write, alias=f"{{{{ {COMPUTED} }}}}"):
+    write("dbt_project.yml", {"name": "shop"})
+    write("models/members.yml", {"models": [{"name": "members", "config": {"alias": alias}}]})
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_computed_alias_does_not_leave_a_copy_readable(estate, write, place):
+    estate.make(RENAMED, tags={"email": estate.tag})
+    estate.make(CI_MEMBERS)
+    if place == "YAML":
+        write_alias(write)
+    estate.dbt(aliased("pr_7", "members", place), macros=IN_A_MACRO)
+    estate.configure(rule(RENAMED, hidden=True), environments=ENVIRONMENTS)
+    assert estate.run("sync", "--env", "ci").errors == {"rule-misses-copy"}
+
+
+@pytest.mark.parametrize("has_files", [True, False])
+def test_an_alias_in_yaml_fails_no_rule_for_another_table(estate, write, has_files):
+    estate.make(PEOPLE, RENAMED)
+    if has_files:
+        write_alias(write, "dim_customer")
+    estate.dbt(aliased("marts", "dim_customer"))
+    estate.configure(rule(PEOPLE, hidden=True))
+    assert estate.run("sync").status == 0
+
+
+@pytest.mark.parametrize("place", [*PLACES, "a literal"])
+def test_a_computed_alias_is_no_edit(estate, write, place):
+    if place == "a literal":
+        write_alias(write, "members")
+    elif place == "YAML":
+        write_alias(write)
+    shape = place if place in PLACES else "YAML"
+    write("prod/manifest.json", manifest(aliased("marts", "dim_customer", shape), macros=IN_A_MACRO))
+    estate.dbt(aliased("pr_7", "members", shape), macros=IN_A_MACRO)
+    estate.configure(rule(RENAMED, hidden=True))
+    assert ("protection-removed" in estate.run("check", "--state", "prod").codes) == (place == "a literal")
+
+
+@pytest.mark.parametrize(("match", "errors"), [("acme.marts.accounts", set()), ("*.accounts", {"rule-misses-copy"})])
+def test_a_rule_for_one_model_is_not_for_another_in_its_dataset(estate, match, errors):
+    estate.make("acme.marts.accounts", "acme.marts.finance__accounts")
+    estate.dbt(built("accounts", "marts"), built("finance__accounts", "marts"))
+    estate.configure(rule(match, hidden=True), environments=ENVIRONMENTS)
+    assert estate.run("sync", "--env", "prod").errors == errors
+
+
+def test_a_rule_for_one_version_of_a_model_misses_the_next(estate):
+    estate.make(MEMBERS, f"{MEMBERS}_v2")
+    versions = ({"version": 1}, {"version": 2, "alias": "members_v2", "unique_id": "model.shop.members.v2"})
+    estate.dbt(*(built("members", "marts", **keys) for keys in versions))
+    estate.configure(rule(MEMBERS, hidden=True))
+    assert estate.run("sync").errors == {"rule-misses-copy"}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 
+from governance.sources.dbt.aliases import Alias, Aliases
 from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.node import DbtNode
 from governance.sources.json_fields import mapping
@@ -13,9 +14,9 @@ _DATASET_KEYS = (*_PLACES, *(f"target_{key}" for key in _PLACES))
 
 
 class Moves:
-    def __init__(self, manifest: Manifest, before: Mapping[str, DbtNode]) -> None:
+    def __init__(self, manifest: Manifest, before: Mapping[str, DbtNode], aliases: Aliases) -> None:
         """`before` has production's nodes, by id."""
-        self._before = before
+        self._before, self._aliases = before, aliases
         known = (node for node in manifest.nodes.values() if node.id in before)
         self._built = [node for node in known if node.role != "source" and not node.is_deferred]
 
@@ -27,7 +28,7 @@ class Moves:
         if not self.has_moved(node):
             return False
         before = self._before[node.id]
-        return _is_name_rewritten(node, before) or _group(before) in self._groups_in_place
+        return _is_name_rewritten(node, before, self._aliases) or _group(before) in self._groups_in_place
 
     @cached_property
     def is_other_target(self) -> bool:
@@ -38,15 +39,21 @@ class Moves:
         return {_group(self._before[node.id]) for node in self._built if not self.has_moved(node)}
 
 
-def _is_name_rewritten(node: DbtNode, before: DbtNode) -> bool:
+def _is_name_rewritten(node: DbtNode, before: DbtNode, aliases: Aliases) -> bool:
     if node.role == "source":
         return any(node.data.get(key) != before.data.get(key) for key in ("unrendered_database", "unrendered_schema"))
     now, then = (mapping(each.data, "unrendered_config") for each in (node, before))
     differing = [key for key in ("alias", *_DATASET_KEYS) if now.get(key) != then.get(key)]
-    if node.code != before.code:
-        return bool(differing)
-    # dbt renders what a model's own config() sets, so that can differ by the target alone.
-    return not all(re.search(rf"\b{key}\s*+=", node.code) for key in differing)
+    return any(not _may_differ_by_target(key, node, before, aliases) for key in differing)
+
+
+def _may_differ_by_target(key: str, node: DbtNode, before: DbtNode, aliases: Aliases) -> bool:
+    """dbt renders each setting, except those of dbt_project.yml."""
+    setting = re.compile(rf"""\b{key}(?:\s*+=|['"]\s*+:)""")
+    if setting.search(node.code) or setting.search(before.code):
+        return node.code == before.code
+    is_as_written = any("{" in str(mapping(each.data, "unrendered_config").get(key)) for each in (node, before))
+    return key == "alias" and not is_as_written and aliases.of(node) is Alias.COMPUTED
 
 
 def _group(node: DbtNode) -> Hashable:

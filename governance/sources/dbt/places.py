@@ -68,7 +68,8 @@ class PropertyFiles:
     def __init__(self, folder: ProjectFolder, manifest: Manifest, at: Location) -> None:
         self._folder, self._project = folder, manifest.project
         self.of_manifest = at
-        self._unplaced = Counter(map(self._property_file, (*manifest.nodes.values(), *manifest.disabled)))
+        nodes = (*manifest.nodes.values(), *manifest.disabled)
+        self._unplaced = Counter(property_file(self._project, node) for node in nodes)
         self._files: dict[str, PropertyFile] = {}
         self._locations: dict[tuple[str, str], Location] = {}
 
@@ -78,21 +79,12 @@ class PropertyFiles:
         if not path:
             return self.of_manifest
         if (package, path) not in self._locations:
-            self._locations[package, path] = Location(self._folder.name(self._in_package(package, path)))
+            self._locations[package, path] = Location(self._folder.name(in_package(self._project, package, path)))
         return self._locations[package, path]
-
-    def _in_package(self, package: str, name: str) -> str:
-        is_own = not (self._project and package) or package == self._project
-        return name if is_own else f"dbt_packages/{package}/{name}"
-
-    def _property_file(self, node: DbtNode) -> str:
-        package, _, name = text(node.data, "patch_path").rpartition("://")
-        name = (name or text(node.data, "original_file_path")).replace("\\", "/")
-        return name and self._in_package(package or node.package, name)
 
     def of(self, node: DbtNode, *, of_version: bool = True) -> NodePlace:
         """Without `of_version`, its columns are those that all versions of the model share."""
-        name = self._property_file(node)
+        name = property_file(self._project, node)
         if not name:
             return NodePlace(self.of_manifest)
         if not name.endswith((".yml", ".yaml")):
@@ -109,3 +101,14 @@ class PropertyFiles:
             return NodePlace(Location(file.name))
         version = node.data.get("version") if of_version else None
         return NodePlace(Location(file.name, entry.line), columns_of(entry, version, file.content), file)
+
+
+def in_package(project: str, package: str, name: str) -> str:
+    is_own = not (project and package) or package == project
+    return name if is_own else f"dbt_packages/{package}/{name}"
+
+
+def property_file(project: str, node: DbtNode) -> str:
+    package, _, name = text(node.data, "patch_path").rpartition("://")
+    name = (name or text(node.data, "original_file_path")).replace("\\", "/")
+    return name and in_package(project, package or node.package, name)

@@ -8,7 +8,7 @@ from functools import cached_property
 from governance.files import File
 from governance.model import DeclaredTable
 from governance.reach import reachable
-from governance.sources.dbt.aliases import with_varying_alias
+from governance.sources.dbt.aliases import Aliases
 from governance.sources.dbt.builds import LIST_COLUMNS, Builds, LaterBuilds, TargetBuilds, VariableBuilds
 from governance.sources.dbt.macros import Macros
 from governance.sources.dbt.manifest import Manifest
@@ -37,6 +37,7 @@ class State:
         """`path` is that of production's manifest."""
         self._manifest, self._path, self._load, self._folder = manifest, path, load, folder
         self.is_review = is_review
+        self._aliases = Aliases(manifest, folder)
         self._same_macros: dict[str, bool] = {}
         self._macros = Macros(manifest.macros, manifest.project)
         self._target_builds = TargetBuilds(self._macros)
@@ -53,14 +54,26 @@ class State:
 
     @cached_property
     def moves(self) -> Moves:
-        return Moves(self._manifest, self._before)
+        return Moves(self._manifest, self._before, self._aliases)
 
     def annotated(self, tables: Mapping[str, DeclaredTable]) -> dict[str, DeclaredTable]:
         """The same tables, by id, with what the comparison with production shows of each."""
-        unknown = (each for each in with_varying_alias(self._manifest) if each not in self._before)
-        renamed = {each: _with_unknown_name(tables[each]) for each in unknown}
-        known = (node for node in self._manifest.nodes.values() if node.id in self._before)
-        return {**tables, **renamed, **{node.id: self._annotated(node, tables[node.id]) for node in known}}
+        found = dict(tables)
+        for node in self._manifest.nodes.values():
+            if node.id in self._before:
+                found[node.id] = self._annotated(node, found[node.id])
+            elif self._aliases.may_vary(node):
+                found[node.id] = _with_unknown_name(found[node.id])
+        for node in self._aliases.with_former_name():
+            found[node.id] = self._with_former_name(node, found[node.id])
+        return found
+
+    def _with_former_name(self, node: DbtNode, table: DeclaredTable) -> DeclaredTable:
+        if self.production and node.ref._replace(name=node.name) in self.production.with_tables:
+            return table
+        may_be_in_use = not self._aliases.is_fixed(node)
+        definition = replace(table.definition, former_name=node.name, former_name_may_be_in_use=may_be_in_use)
+        return replace(table, definition=definition)
 
     def _annotated(self, node: DbtNode, table: DeclaredTable) -> DeclaredTable:
         definition = table.definition

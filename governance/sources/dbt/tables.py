@@ -8,7 +8,6 @@ from governance.findings import Finding
 from governance.model import DeclaredColumn, DeclaredTable, Definition, Kind, Location, Owner, Provenance
 from governance.resolve.conventions import with_marked_hidden
 from governance.sources.artifacts import WrongFile
-from governance.sources.dbt.aliases import former_names
 from governance.sources.dbt.columns import ColumnReader, read_meta
 from governance.sources.dbt.key_tests import KeyTests
 from governance.sources.dbt.keys import KeyReader
@@ -36,7 +35,6 @@ class NodeReader:
         self._columns = ColumnReader(manifest.platform, has_default_tag, findings, is_dbt_core)
         self._keys = KeyReader(manifest, findings)
         self._tests = KeyTests(manifest)
-        self._former_names = former_names(manifest)
 
     def tables(self) -> dict[str, DeclaredTable]:
         """By node id, ephemeral and disabled nodes included."""
@@ -106,7 +104,6 @@ class NodeReader:
             node.role,
             id=node.id,
             own_name=text(node.config, "alias") or node.name,
-            former_name=self._former_names.get(node.id),
             sql_file=self._places.file_of(node.data).file if has_sql_file else None,
             checksum=self._sql.checksum(node),
             may_have_fixed_dataset=node.role == "snapshot",
