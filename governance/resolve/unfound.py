@@ -16,16 +16,16 @@ from governance.sql.text import names_without_project
 def unfound_findings(
     declarations: Declarations, escapes: Iterable[Escape], nodes: Nodes, reader: TableReader
 ) -> Iterator[Finding]:
-    datasets = {ref[:2] for ref in declarations.tables}
-    if len({project for project, _ in datasets} | {script.home.project for script in declarations.scripts}) < 2:
+    if len({ref.project for ref in declarations.tables}.union(*map(_projects, declarations.scripts))) < 2:
         return
     leaving = {each.script: {source.column.table for source in each.exported | each.unplaced} for each in escapes}
 
     def is_misplaced(ref: TableRef, script: Script) -> bool:
         """A table that is only absent may be still to come, or dropped after use."""
-        if ref.project != script.home.project and declarations.is_listed(ref._replace(project=script.home.project)):
+        others = sorted(_projects(script) - {ref.project})
+        if any(declarations.is_listed(ref._replace(project=project)) for project in others):
             return True
-        return ref[:2] not in built and ref.dataset not in reader.datasets(ref.project)
+        return not (script.has_known_project or ref[:2] in built or ref.dataset in reader.datasets(ref.project))
 
     built = {node.ref[:2] for node in nodes.values() if node.is_built}
     for script in declarations.scripts:
@@ -36,6 +36,11 @@ def unfound_findings(
                 is_lost = node.ref in leaving.get(script, ()) and not (node.exists or node.copies)
             if is_lost:
                 yield _finding(script, node.ref)
+
+
+def _projects(script: Script) -> set[str]:
+    """Those that it may mean."""
+    return {script.home.project, script.default_project or script.home.project}
 
 
 def _absent(script: Script, declarations: Declarations, nodes: Nodes) -> Iterator[tuple[TableNode, bool]]:

@@ -8,7 +8,7 @@ from governance.sql.lexer import FLAGS
 from governance.sql.text import mentions_word, only_queries
 
 _MAY_LACK_PROJECT = re.compile(
-    r"(?:FROM|JOIN)\s*+`?\w++`?\.`?[\w*-]++`?+(?!\.) | \.`?\w++`?\s*+\( | @@",
+    r"(?:FROM|JOIN|,)\s*+`?\w++`?\.`?[\w*-]++`?+(?!\.) | \.`?\w++`?\s*+\( | @@",
     FLAGS,
 )
 """Enough for a query, and quick. A table that it misses is reported as not found."""
@@ -33,4 +33,6 @@ def run_in(project: str | None, sql: tuple[str, ...], home: TableRef, *, is_view
 
 def script_in(project: str | None, script: Script) -> Script:
     sql = run_in(project, script.sql, script.home)
-    return script if sql == script.sql else replace(script, sql=sql)
+    if sql == script.sql and script.writes is not None:  # Most are tests, which need no more.
+        return script
+    return replace(script, sql=sql, has_known_project=project is not None)

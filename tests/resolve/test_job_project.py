@@ -64,10 +64,14 @@ def test_an_export_is_an_error_whether_or_not_its_table_is_found(estate, kind, t
 
 
 @KINDS
-@pytest.mark.parametrize("tables", [[], [DECOY, "acme.bk.other"]])
-def test_a_copy_that_seems_to_be_in_another_project_is_an_error(estate, kind, tables):
-    estate.make(*tables)
+def test_a_copy_that_seems_to_be_in_another_project_is_an_error(estate, kind):
+    estate.make(DECOY, "acme.bk.other")
     assert run_script(estate, kind, BACKUP).errors == {"lineage-unseen"}
+
+
+@KINDS
+def test_so_is_one_with_no_dataset_unless_the_jobs_project_is_known(estate, kind):
+    assert run_script(estate, kind, BACKUP).errors == (set() if kind == "hook" else {"lineage-unseen"})
 
 
 @KINDS
@@ -81,7 +85,7 @@ def test_nor_is_one_of_clean_values(estate, kind):
     assert run_script(estate, kind, "CREATE TABLE bk.copy AS SELECT id FROM raw.members").errors == set()
 
 
-@pytest.mark.parametrize("name", ["raw.members", "`raw.members`", "`raw`.`members`"])
+@pytest.mark.parametrize("name", ["raw.members", "(SELECT 1), raw.members", "`raw.members`", "`raw`.`members`"])
 @pytest.mark.parametrize("kind", ["dbt", "dataform"])
 def test_a_models_query_reads_from_the_jobs_project(estate, kind, name):
     estate.make(MEMBERS, OUT, "acme.marts.other", "lake.raw.members")
@@ -121,3 +125,45 @@ def test_an_uncompiled_model_reads_from_the_jobs_project(estate):
     estate.dbt(SOURCE, ON_TARGET, uncompiled)
     estate.configure()
     assert estate.run("sync").errors == {"lineage-unknown"}
+
+
+@pytest.mark.parametrize(("copy", "errors", "tags"), [(DECOY, set(), ["email"]), (COPY, {"lineage-unseen"}, [])])
+def test_a_copy_is_not_lost_where_every_action_is_outside_the_default_database(estate, copy, errors, tags):
+    members = "lake.raw.members"
+    estate.make(members, copy, "lake.bk.other")
+    backup = action("lake.marts.run", queries=[f"CREATE OR REPLACE TABLE bk.copy AS SELECT * FROM {members}"])
+    estate.pipeline(operations=[backup], declarations=[members])
+    estate.configure(rule(members, hidden=True))
+    assert (estate.run("sync").errors, list(estate.bigquery.tags(copy))) == (errors, tags)
+
+
+@pytest.mark.parametrize("kind", ["query", "output"])
+def test_a_name_that_only_the_actions_own_project_has_is_found_there(estate, kind):
+    members, out = "lake.raw.members", "lake.marts.out"
+    estate.make(members, out)
+    if kind == "query":
+        estate.pipeline({out: "SELECT * FROM raw.members"}, declarations=[members])
+    else:
+        create = f"CREATE OR REPLACE TABLE marts.out AS SELECT * FROM {members}"
+        estate.pipeline(operations=[action(out, hasOutput=True, queries=[create])], declarations=[members])
+    estate.configure(rule(members, hidden=True))
+    estate.run("sync")
+    assert list(estate.bigquery.tags(out)) == ["email"]
+
+
+def test_it_is_an_error_if_the_pipeline_also_uses_the_default_database(estate):
+    members = "lake.raw.members"
+    estate.make(members, OUT, "acme.raw.towns")
+    estate.pipeline({OUT: "SELECT * FROM raw.members"}, declarations=[members, "acme.raw.towns"])
+    estate.configure(rule(members, hidden=True))
+    assert estate.run("sync").errors == {"lineage-unseen"}
+
+
+@pytest.mark.parametrize("end", ["", "; DROP SCHEMA bk CASCADE"])
+def test_sources_in_another_project_leave_no_doubt_where_a_hook_runs(estate, end):
+    raw = SOURCE | {"database": "landing"}
+    config = {"post-hook": [{"sql": "CREATE SCHEMA bk; CREATE TABLE bk.copy AS SELECT * FROM {{ this }}" + end}]}
+    estate.make("landing.raw.members", "acme.marts.out")
+    estate.dbt(raw, model("out", reads=[raw], compiled_code="SELECT * FROM landing.raw.members", config=config))
+    estate.configure()
+    assert estate.run("sync").errors == set()

@@ -26,7 +26,7 @@ from governance.sources.project_folder import ProjectFolder
 from governance.sources.protection import ProtectionReader
 from governance.sql.ddl import TableChange, parse_keys, table_changes
 from governance.sql.lexer import find_execute
-from governance.sql.projects import run_in, script_in
+from governance.sql.projects import run_in
 
 WANTED = (
     "Point path at the output of `dataform compile --json`, "
@@ -64,7 +64,12 @@ def read(source: DataformSource, config: Config) -> Declared:
     if not tables:
         findings.append(codes.SOURCE_EMPTY(f"{name} declares no table.", WANTED, at=at))
     scripts = tuple(
-        replace(script_in(graph.job_project, script), declared_at=places.of(action.file, action.ref.name).at)
+        replace(
+            script,
+            sql=run_in(graph.job_project, script.sql, script.home),
+            default_project=graph.default_project,
+            declared_at=places.of(action.file, action.ref.name).at,
+        )
         for action in graph.actions
         for script in action.scripts
     )

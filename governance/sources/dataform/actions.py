@@ -112,9 +112,14 @@ class CompiledGraph:
     is_from_api: bool = False
 
     @property
-    def job_project(self) -> str | None:
-        """The graph does not say where its jobs run. That is usually the default project."""
+    def default_project(self) -> str | None:
         return (text(self.settings, "defaultDatabase") or None) if self.platform == BIGQUERY else None
+
+    @cached_property
+    def job_project(self) -> str | None:
+        """A guess: the default project, if the pipeline uses it. Ask only once every action has been added."""
+        used = {action.ref.project for action in self.actions if action.role or action.operations}
+        return self.default_project if self.default_project in used else None
 
     @cached_property
     def routines(self) -> tuple[str, ...]:
