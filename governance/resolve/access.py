@@ -24,6 +24,8 @@ def own_access(table: AnyConfiguredTable, declarations: Declarations) -> Access:
     environment, provenance = declarations.environment, table.definition.provenance
     if table.definition.is_deferred or (environment and not environment.lists(table.ref)):
         return Access.NONE
+    if declarations.may_be_productions(table.ref):
+        return Access.NONE
     # Nothing describes these, so whatever they hold is someone else's.
     if provenance in (Provenance.SIDE, Provenance.FOUND):
         return Access.FILL

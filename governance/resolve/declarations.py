@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 
-from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Ruled, Script, TableRef
+from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Provenance, Ruled, Script, TableRef
 from governance.resolve.earlier import EarlierTables, is_dated
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
@@ -112,11 +112,10 @@ class Declarations:
             self._listings[ref[:2]] = {each.name.lower() for each in self._reader.tables(*ref[:2])}
         return ref.name.lower() in self._listings[ref[:2]]
 
-    @property
-    def listed_for_side_tables(self) -> set[TableRef]:
-        """As project.dataset.*, the datasets that are listed for no other reason."""
-        mains = (*self._with_side_tables, *self._earlier.with_predecessors)
-        datasets = {*self._listings, *(ref[:2] for ref in mains)}
+    def listed_for_side_tables(self, counts: Callable[[TableRef], bool]) -> set[TableRef]:
+        """As project.dataset.*, the datasets listed for no other reason. `counts` says whose predecessors matter."""
+        datasets = {*self._listings, *(ref[:2] for ref in self._with_side_tables)}
+        datasets |= self._earlier.datasets(filter(counts, self._earlier.with_predecessors), self._reader)
         with_shards = {ref[:2] for ref in self.tables if is_wildcard(family_of(ref))}
         return set() if self.mirrors else {TableRef(*dataset, "*") for dataset in datasets - with_shards}
 
@@ -239,25 +238,47 @@ class Declarations:
     def side_tables(self, refs: Iterable[TableRef]) -> list[TableRef]:
         """The temporary copies, backups and predecessors of these tables that exist."""
         mains = (self._with_side_tables.keys() | self._earlier.with_predecessors).intersection(refs)
-        listed = self._reader.tables_in(sorted({main[:2] for main in mains}))
+        datasets = {main[:2] for main in mains} | self._earlier.datasets(mains, self._reader)
+        listed = self._reader.tables_in(sorted(datasets))
         earlier = [ref for ref in listed if not mains.isdisjoint(self.successors(ref))]
         views = {view for dataset in {ref[:2] for ref in earlier} for view in self._reader.views(*dataset)}
         return [ref for ref in listed if self.main_table(ref) in mains] + [ref for ref in earlier if ref not in views]
 
     def successors(self, ref: TableRef) -> list[TableRef]:
         """The tables that the pipeline now fills in place of this one."""
-        found = self._earlier.successors(ref)
+        found = [*self._renamed_from(ref), *self._earlier.with_other_date(ref)]
         if not found or self.has_sql(ref) or self._is_built(ref):
             return []
         return found
+
+    def _renamed_from(self, ref: TableRef) -> list[TableRef]:
+        """No model has left a table that a source declares, or that the model reads."""
+        models = self._earlier.renamed.get(ref)
+        if not models or (ref in self.tables and self.tables[ref].definition.provenance is not Provenance.RULE):
+            return []
+        is_read = any(each.ref == ref for model in models for each in self.mentioned_by(self.tables[model]))
+        # The mirror of a table that may be production's would take this target's tags.
+        is_mirrored = self.mirror_tables(ref) and self._may_be_in_use(models)
+        return [] if is_read or is_mirrored else models
+
+    def _may_be_in_use(self, renamed: list[TableRef]) -> bool:
+        return any(self.tables[each].definition.former_name_may_be_in_use for each in renamed)
+
+    def may_be_productions(self, ref: TableRef) -> bool:
+        """Whether what seems to be a model's old table may be its table on another target."""
+        return ref in self._earlier.renamed and self._may_be_in_use(self._renamed_from(ref))
 
     @cached_property
     def _earlier(self) -> EarlierTables:
         """A dated table counts only if values from other tables can reach it, as each earlier one costs a read."""
         dated = ((table, ref) for _, table, ref in self._writes if is_dated(ref))
-        outputs = [ref for table, ref in dated if self._may_read_tables(table)]
+        outputs = [ref for table, ref in dated if self._may_read_tables(table) and not self._is_model(ref)]
         outputs += (ref for ref, script in self._optional_outputs if ref != script.home)
         return EarlierTables(self.tables, outputs)
+
+    def _is_model(self, ref: TableRef) -> bool:
+        """A query builds it, whatever its hooks then do to it."""
+        return self._is_built(ref) and any(map(only_queries, self.tables[ref].sql))
 
     def _may_read_tables(self, script: DeclaredTable) -> bool:
         return any(map(reads_tables, script.sql)) or bool(self.routines.reached_from(_texts(script)))

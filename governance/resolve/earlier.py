@@ -4,44 +4,69 @@ import re
 from collections.abc import Iterable
 
 from governance.model import DeclaredTables, TableRef
+from governance.resolve.reader import TableReader
+from governance.resolve.shards import family_of
 
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _TIME = r"(?:[_T-]?\d++)*+Z?"
-_DATE = re.compile(
-    rf"""(?<!\d)(?:
-        {_YEAR}(?:{_MONTH}|[_-]\d\d?(?!\d)|[_-]?[QW]\d){_TIME}
-      | \d\d[_-]?\d\d[_-]?{_YEAR}(?!\d){_TIME}  # The day or the month comes first.
-      | \d\d{_MONTH}{_DAY}(?!\d){_TIME}
-      | 1[5-9]\d{{8}}(?:\d{{3}})*+(?!\d)  # Unix time.
-      | {_YEAR}$
-    )""",
-    re.IGNORECASE | re.VERBOSE,
-)
+_FULL_DATES = rf"""
+    {_YEAR}(?:{_MONTH}{_DAY}|[_-]\d\d?[_-]\d\d?(?!\d)){_TIME}
+  | \d\d[_-]?\d\d[_-]?{_YEAR}(?!\d){_TIME}  # The day or the month comes first.
+  | (?!{_YEAR}{_MONTH})\d\d{_MONTH}{_DAY}(?!\d){_TIME}
+  | 1[5-9]\d{{8}}(?:\d{{3}})*+(?!\d)  # Unix time.
+"""
+_PERIODS = rf"{_YEAR}(?:{_MONTH}|[_-]\d\d?(?!\d)|[_-]?[QW]\d){_TIME}"
+_FULL_DATE = re.compile(rf"(?=\d)(?<!\d)(?:{_FULL_DATES})", re.IGNORECASE | re.VERBOSE)
+_DATE = re.compile(rf"(?=\d)(?<!\d)(?:{_PERIODS}|{_FULL_DATES})", re.IGNORECASE | re.VERBOSE)
 
 
 class EarlierTables:
     """Such a table may be someone else's by now, so it takes only tags."""
 
     def __init__(self, tables: DeclaredTables, script_outputs: Iterable[TableRef]) -> None:
-        self._renamed: dict[TableRef, list[TableRef]] = {}
-        for ref, table in tables.items():
-            if table.definition.former_name:
-                self._renamed.setdefault(ref._replace(name=table.definition.former_name), []).append(ref)
+        built = [ref for ref, table in tables.items() if table.is_built]
+        dated_datasets = set(filter(_FULL_DATE.search, {ref.dataset for ref in built}))
+        # If most of what it builds is in such datasets, those of another date are another deployment's.
+        self._spans_datasets = 2 * sum(ref.dataset in dated_datasets for ref in built) <= len(built)
+        self.renamed: dict[TableRef, list[TableRef]] = {}
+        """By their former name."""
+        for ref in built:
+            former_name = tables[ref].definition.former_name
+            if former_name:
+                self.renamed.setdefault(ref._replace(name=former_name), []).append(ref)
+        daily = (ref for ref in built if ref.dataset in dated_datasets or _is_one_day(ref))
         self._dated: dict[TableRef, list[TableRef]] = {}
-        for ref in dict.fromkeys(filter(is_dated, script_outputs)):
-            self._dated.setdefault(_undated(ref), []).append(ref)
-        self.with_predecessors = {ref for refs in (*self._renamed.values(), *self._dated.values()) for ref in refs}
+        for ref in dict.fromkeys((*daily, *filter(is_dated, script_outputs))):
+            if self._undated(ref) != ref:
+                self._dated.setdefault(self._undated(ref), []).append(ref)
+        self.with_predecessors = {ref for refs in (*self.renamed.values(), *self._dated.values()) for ref in refs}
         """The tables that may have taken the place of another."""
 
-    def successors(self, ref: TableRef) -> list[TableRef]:
-        """The tables that the pipeline now fills in its place."""
-        dated = self._dated.get(_undated(ref), ()) if self._dated and is_dated(ref) else ()
-        return [*self._renamed.get(ref, ()), *dated]
+    def with_other_date(self, ref: TableRef) -> list[TableRef]:
+        found = self._dated.get(self._undated(ref), ()) if self._dated else ()
+        return [each for each in found if each != ref]
+
+    def datasets(self, refs: Iterable[TableRef], reader: TableReader) -> set[tuple[str, str]]:
+        """Where the predecessors of these tables may be."""
+        own = {ref[:2] for ref in self.with_predecessors.intersection(refs)}
+        found = set(own)
+        for project, dataset in own:
+            undated = self._undated_dataset(dataset)
+            others = reader.datasets(project) if undated != dataset else ()
+            found.update((project, each) for each in others if self._undated_dataset(each) == undated)
+        return found
+
+    def _undated(self, ref: TableRef) -> TableRef:
+        return TableRef(ref.project, self._undated_dataset(ref.dataset), _DATE.sub("*", ref.name))
+
+    def _undated_dataset(self, dataset: str) -> str:
+        return _FULL_DATE.sub("*", dataset) if self._spans_datasets else dataset
+
+
+def _is_one_day(ref: TableRef) -> bool:
+    """A month or a quarter is as likely a model's subject as its build's time. A shard has its family anyway."""
+    return bool(_FULL_DATE.search(ref.name)) and family_of(ref) == ref
 
 
 def is_dated(ref: TableRef) -> bool:
-    return bool(_DATE.search(ref.name))
-
-
-def _undated(ref: TableRef) -> TableRef:
-    return ref._replace(name=_DATE.sub("*", ref.name))
+    return bool(_DATE.search(ref.name) or _FULL_DATE.search(ref.dataset))

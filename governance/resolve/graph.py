@@ -218,10 +218,10 @@ class Graph:
             node.copies = declarations.under(ref)
         elif node.exists or declarations.mirrors_declared_table(ref):
             node.copies = declarations.origins(ref)
-        alike = (declarations.case_variant(ref), declarations.main_table(ref))
-        node.copies += (each for each in alike if each and each != ref)
-        if node.stores_values:
-            node.copies += declarations.successors(ref)
+        successors = declarations.successors(ref) if node.stores_values else ()
+        main = declarations.main_table(ref)
+        node.originals = (main, *successors) if main else tuple(successors)
+        node.copies += (each for each in (declarations.case_variant(ref), *node.originals) if each != ref)
         return node
 
     def _foreseen(self, node: TableNode) -> Iterator[TableRef]:

@@ -68,7 +68,7 @@ def _from_older_sql(node: TableNode, leaves: Sequence[LiveColumn]) -> str | None
 
 def _from_older_original(node: TableNode, leaves: Sequence[LiveColumn], nodes: Nodes) -> str | None:
     """A backup or a clone keeps a column's old name. A mirror table may have other columns by design."""
-    originals = (nodes[ref] for ref in node.copies if node.is_side_table or ref == node.base)
+    originals = (nodes[ref] for ref in node.copies if ref in node.originals or ref == node.base)
     for original in originals:
         for key, column in original.live_columns.items():
             if original.flow(key).outgoing and key not in node.live_columns:

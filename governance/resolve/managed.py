@@ -107,7 +107,9 @@ class ManagedTables:
             )
         )
         findings += (finding for node in self._managed for finding in column_findings(node, self._tag_order))
-        findings += () if self._offline else unseen_input_findings(self._on_the_way, self._reader.denied)
+        if not self._offline:
+            unselected = self._declarations.tables.values() if self._select else ()
+            findings += unseen_input_findings(self._on_the_way, unselected, self._reader)
         findings += map(_no_shards, self._empty_families)
         if not self._only:
             findings += escape_findings(self._escapes(), self._nodes, reaching, offline=self._offline)
@@ -138,8 +140,10 @@ class ManagedTables:
     def _irrelevant(self) -> frozenset[TableRef]:
         candidates = (self._nodes[ref] for ref in self._followed.refs)
         clean = {node.ref for node in candidates if node.is_side_table and not _may_receive_tags(node)}
-        if not self._hides_something:
-            clean |= self._declarations.listed_for_side_tables
+        nodes, listed_for = self._nodes, self._declarations.listed_for_side_tables
+        clean |= listed_for(lambda ref: ref in nodes)
+        if self._hides_something:
+            clean -= listed_for(lambda ref: ref in nodes and _may_receive_tags(nodes[ref]))
         clean -= {node.ref for node in self._on_the_way}
         return frozenset(clean).union(self._followed.copies.denied if self._followed.copies else ())
 

@@ -3,22 +3,29 @@
 Most are another team's and have none, so only a column that is named like a protected one is reported.
 """
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from governance.codes.lineage import LINEAGE_UNSEEN
 from governance.findings import Finding, first_few
-from governance.model import ColumnRef, TableRef
+from governance.model import ColumnRef, DeclaredTable, TableRef
 from governance.resolve import remedies
 from governance.resolve.nodes import TableNode
+from governance.resolve.reader import TableReader
 from governance.resolve.shards import is_wildcard
 
 
-def unseen_input_findings(order: Sequence[TableNode], denied: Container[TableRef]) -> Iterator[Finding]:
-    """For the first stored table after each, whose settings hold for its copies. A denial is reported anyway."""
-    unseen = {node.ref: node for node in order if _is_unseen(node) and node.ref not in denied}
+def unseen_input_findings(
+    order: Sequence[TableNode], others: Iterable[DeclaredTable], reader: TableReader
+) -> Iterator[Finding]:
+    """For the first stored table after each, whose settings hold for its copies. A denial is reported anyway.
+
+    `others` also have protected columns, though a selection may have left them out of `order`.
+    """
+    unseen = {node.ref: node for node in order if _is_unseen(node) and not _is_denied(node.ref, reader)}
     if not unseen:
         return
     protected = {key for node in order if node.passes_on_tags for key, flow in node.flows.items() if flow.outgoing}
+    protected.update(key for table in others for key, column in table.columns.items() if column.is_hidden)
     origins = {
         ref: {key: ColumnRef(ref, key) for key in protected if _is_open(node, key)} for ref, node in unseen.items()
     }
@@ -38,11 +45,16 @@ def unseen_input_findings(order: Sequence[TableNode], denied: Container[TableRef
 
 
 def _is_unseen(node: TableNode) -> bool:
-    if node.reads or node.scripts or node.is_built or is_wildcard(node.ref):
+    if node.reads or node.scripts or node.is_built:
         return False
     if node.live:
         return node.kind.is_view and not node.live.view_query
     return node.declared is not None and not (node.declared.sql or node.declared.skip_sql_lineage)
+
+
+def _is_denied(ref: TableRef, reader: TableReader) -> bool:
+    """Only a listing shows that a wildcard has no shards."""
+    return reader.may_exist(ref) if is_wildcard(ref) else ref in reader.denied
 
 
 def _is_open(node: TableNode, key: str) -> bool:

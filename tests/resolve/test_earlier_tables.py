@@ -1,9 +1,12 @@
 """Tables that the pipeline filled under an earlier name."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from support.estate import action, rule
-from support.pipelines import macros, model, source
+from support.pipelines import macros, manifest, model, source
 
 MEMBERS, OUT, COPY = "acme.raw.members", "acme.marts.out", "acme.bk.copy"
 SOURCE = source("members", {"email": {"meta": {"hidden": True}, "description": "Where to write."}})
@@ -43,7 +46,6 @@ def synced(estate, *tables, args=()):
         ("2026_01_01", "2026_01_02"),
         ("2025_12_31", "2026_1_2"),
         ("202512", "202601"),
-        ("2025", "2026"),
         ("2025_q4", "2026_q1"),
         ("20260102_020011", "20260102_020417"),
         ("2026_01_01T02_00_11_123Z", "2026_01_02T02_04_17_456Z"),
@@ -137,13 +139,80 @@ def test_a_table_of_that_name_may_be_another_nodes(estate, owner):
     assert synced(estate, OUT) == [[]]
 
 
-@pytest.mark.parametrize(("config", "expected"), [({}, []), ({"alias": "customers"}, ["email"])])
-def test_a_name_that_only_this_target_changes_is_productions(estate, config, expected):
-    estate.make(MEMBERS, OUT, "acme.marts.dev_table")
-    naming = macros(generate_alias_name="{{ target.name }}_{{ table }}")
-    estate.dbt(SOURCE, built(alias="dev_table", config=config), macros=naming)
+PREFIXING = macros(generate_alias_name="{{ target.name }}_{{ table }}")
+IN_YAML = {"config": {"alias": "customers"}, "patch_path": "shop://models/out.yml"}
+
+
+def write_yaml(write, alias):
+    write("dbt_project.yml", {"name": "shop"})
+    write("models/out.yml", {"models": [{"name": "out", "config": {"alias": alias}}]})
+
+
+@pytest.mark.parametrize("keys", [{}, {"config": {"alias": "out"}}, {"config": {"alias": "out"}, "version": 1}])
+def test_a_name_that_only_this_target_changes_is_productions(estate, keys):
+    estate.make(MEMBERS, OUT, "acme.marts.dev_out")
+    estate.dbt(SOURCE, built(alias="dev_out", **keys), macros=PREFIXING)
     estate.configure()
-    assert synced(estate, OUT) == [expected]
+    assert synced(estate, OUT) == [[]]
+
+
+def test_so_is_a_name_that_the_state_has(estate, write):
+    estate.make(MEMBERS, OUT, "acme.marts.customers")
+    write("prod/manifest.json", manifest(SOURCE, built()))
+    estate.dbt(SOURCE, built(alias="customers", raw_code="{{ config(alias='customers') }}"))
+    estate.configure()
+    assert synced(estate, OUT, args=("--state", "prod")) == [[]]
+
+
+@pytest.mark.parametrize("rules", [[], [{"match": OUT, "primary_key": "id"}]])
+@pytest.mark.parametrize("place", ["YAML", "absent YAML", "a mapping", "a variable", "a naming macro"])
+def test_an_old_table_that_may_be_productions_is_only_reported(estate, write, place, rules):
+    code = {"a mapping": "{{ config({'alias': name}) }}", "a variable": "{{ config(**settings) }}"}.get(place, "")
+    if place != "absent YAML":
+        write_yaml(write, {"YAML": "{{ var('name') }}", "a naming macro": "customers"}.get(place))
+    estate.make(MEMBERS, OUT, "acme.marts.customers")
+    naming = PREFIXING if place == "a naming macro" else {}
+    estate.dbt(SOURCE, built(alias="customers", raw_code=code, **IN_YAML), macros=naming)
+    estate.configure(*rules)
+    outcome = estate.run("sync")
+    assert [each["table"] for each in outcome.findings("hidden-column-exposed")] == [OUT]
+    assert (outcome.status, estate.bigquery.tags(OUT)) == (1, {})
+
+
+def test_its_mirror_table_is_not_tagged_either(estate):
+    estate.make(MEMBERS, OUT, "acme.marts.customers", "acme.archive.out")
+    estate.dbt(SOURCE, built(alias="customers", **IN_YAML))
+    estate.configure(mirrors=[{"from": "marts", "to": "archive"}])
+    estate.run("sync")
+    assert estate.bigquery.tags(OUT) == estate.bigquery.tags("acme.archive.out") == {}
+
+
+def test_it_fails_nothing_if_it_has_its_tags(estate):
+    estate.make(MEMBERS, "acme.marts.customers")
+    estate.make(OUT, tags={"email": estate.tag})
+    estate.dbt(SOURCE, built(alias="customers", **IN_YAML))
+    estate.configure()
+    assert synced(estate, OUT) == [["email"]]
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "YAML",
+        "dbt_project.yml",
+        "{{ config({'alias': 'customers'}) }}",
+        "{{ config(a='{{ f() }}', alias='customers') }}",
+    ],
+)
+def test_a_literal_alias_is_the_same_on_every_target(estate, write, place):
+    if place == "YAML":
+        write_yaml(write, "customers")
+    elif place == "dbt_project.yml":
+        write(place, {"name": "shop", "models": {"shop": {"out": {"+alias": "customers"}}}})
+    estate.make(MEMBERS, OUT, "acme.marts.customers")
+    estate.dbt(SOURCE, built(alias="customers", raw_code=place if "{" in place else "", **IN_YAML))
+    estate.configure()
+    assert synced(estate, OUT) == [["email"]]
 
 
 def test_an_old_view_is_not_read(estate):
@@ -164,3 +233,90 @@ def test_aliases_cost_no_calls(estate):
 
     estate.make(MEMBERS, *(f"acme.marts.{name}" for name in "abc"))
     assert calls("stg_") == calls("") == (4, 1)
+
+
+def test_a_source_of_another_year_is_no_earlier_backup(estate):
+    estate.make(MEMBERS, OUT, "acme.bk.survey_2024")
+    estate.dbt(SOURCE, source("survey_2024", schema="bk"), built(hook=f"CREATE TABLE acme.bk.survey_2026 AS {ALL}"))
+    estate.configure()
+    assert synced(estate, "acme.bk.survey_2024") == [[]]
+
+
+def test_datahub_gets_no_lineage_for_an_earlier_backup(estate):
+    old = f"{COPY}_2026_01"
+    estate.make(MEMBERS, OUT, old, f"{COPY}_2026_02")
+    estate.dbt(SOURCE, source("copy_2026_01", schema="bk"), built(hook=f"CREATE TABLE {COPY}_2026_02 AS {ALL}"))
+    estate.configure(datahub={})
+    estate.run("emit", "--out", "out.json")
+    aspects = {each["aspectName"] for each in json.loads(Path("out.json").read_text()) if old in each["entityUrn"]}
+    assert aspects
+    assert "upstreamLineage" not in aspects
+
+
+@pytest.mark.parametrize(("own", "other"), [("2021", "2011"), ("202103", "201103"), ("2021_q1", "2011_q1")])
+def test_a_model_named_for_a_period_does_not_claim_others_by_updating_itself(estate, own, other):
+    estate.make(MEMBERS, f"acme.marts.census_{own}")
+    estate.make(f"acme.marts.census_{other}", columns={"id": "INT64", "area": "STRING"})
+    estate.dbt(SOURCE, built(f"census_{own}", hook="UPDATE {{ this }} SET town = 'x' WHERE town IS NULL"))
+    estate.configure()
+    assert estate.run("sync").errors == set()
+
+
+def test_a_models_input_is_not_its_table_from_before_an_alias(estate):
+    estate.make(MEMBERS, "acme.marts.customers")
+    estate.make(OUT, columns={"id": "INT64", "sku": "STRING"})
+    estate.dbt(SOURCE, built(alias="customers", sql=f"SELECT m.* FROM {MEMBERS} m JOIN `{OUT}` USING (id)"))
+    estate.configure()
+    assert estate.run("sync").errors == set()
+
+
+def test_nor_is_a_table_that_another_source_declares(estate):
+    estate.make(MEMBERS, OUT, "acme.marts.customers")
+    estate.pipeline(declarations=[OUT])
+    estate.dbt(SOURCE, built(alias="customers"))
+    estate.configure(sources=[{"type": "dbt", "path": "manifest.json"}, {"type": "dataform", "path": "graph.json"}])
+    assert (estate.run("sync").status, estate.bigquery.tags(OUT)) == (0, {})
+
+
+@pytest.mark.parametrize("side", [OUT, "acme.marts.customers__dbt_tmp"])
+def test_a_rule_for_one_column_of_an_old_table_does_not_settle_the_others(estate, side):
+    estate.make(MEMBERS, "acme.marts.customers")
+    estate.make(side, columns={"id": "INT64", "note": "STRING", "mail": "STRING"})
+    estate.dbt(SOURCE, built(alias="customers", config={"materialized": "incremental"}))
+    estate.configure()
+    assert estate.run("sync").errors == {"lineage-unknown"}
+    estate.configure(rule(side, "note", not_pii="Only a code."))
+    assert estate.run("sync").errors == {"lineage-unknown"}
+
+
+@pytest.mark.parametrize(("columns", "status"), [("id, town", 0), ("email", 3)])
+def test_only_a_dated_copy_of_hidden_values_needs_a_listing(estate, columns, status):
+    estate.make(f"{COPY}_20260101")
+    backup(estate, "hook", f"{COPY}_20260102", columns)
+    estate.faults.deny("bigquery.tables.list", "acme.bk")
+    assert estate.run("sync").status == status
+
+
+@pytest.mark.parametrize("args", [(), ("--select", MEMBERS)])
+@pytest.mark.parametrize("name", ["acme.bk_2026_01_{}.copy", "acme.marts.out_2026_01_{}", "acme.marts.out_202601{}"])
+@pytest.mark.parametrize("kind", ["dataform table", "dbt alias", "operation"])
+def test_the_earlier_days_of_any_dated_copy(estate, kind, name, args):
+    earlier, today = name.format("01"), name.format("02")
+    estate.make(MEMBERS, OUT, earlier, today)
+    if kind == "dataform table":
+        estate.pipeline({today: ALL, OUT: ALL}, declarations=[MEMBERS])
+    elif kind == "dbt alias":
+        _, dataset, alias = today.split(".")
+        estate.dbt(SOURCE, built(), built("daily", alias=alias, schema=dataset))
+    else:
+        create = action("acme.marts.backup", queries=[f"CREATE TABLE {today} AS {ALL}"])
+        estate.pipeline(operations=[create], declarations=[MEMBERS])
+    estate.configure(rule(MEMBERS, hidden=True))
+    assert synced(estate, earlier, args=args) == [["email"]]
+
+
+def test_a_target_with_a_date_leaves_those_of_other_dates(estate):
+    estate.make(MEMBERS, "acme.ci_20260101.out", "acme.ci_20260102.out")
+    estate.dbt(SOURCE, built(schema="ci_20260102"))
+    estate.configure()
+    assert synced(estate, "acme.ci_20260101.out", "acme.ci_20260102.out") == [[], ["email"]]

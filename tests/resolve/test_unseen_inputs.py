@@ -52,3 +52,20 @@ def test_another_teams_view_that_shows_its_query_is_traced(estate):
     estate.configure(HIDDEN)
     assert estate.run("sync").status == 0
     assert estate.bigquery.tags(OUT) == {}
+
+
+@pytest.mark.parametrize("args", [(), ("--select", "out")])
+@pytest.mark.parametrize("gone", ["acme.raw.load", "acme.raw.load_*"])
+def test_an_input_that_has_gone_is_seen_in_a_selection_and_as_a_wildcard(estate, gone, args):
+    estate.make(MEMBERS, OUT)
+    estate.pipeline({OUT: f"SELECT id, email, town FROM `{gone}`"}, declarations=[MEMBERS, gone])
+    estate.configure(HIDDEN)
+    assert estate.run("sync", *args).errors == {"lineage-unseen"}
+
+
+def test_shards_that_cannot_be_listed_have_not_gone(estate):
+    estate.make(MEMBERS, OUT, "acme.loads.day_20260101")
+    estate.pipeline({OUT: "SELECT id, email, town FROM `acme.loads.day_*`"}, declarations=[MEMBERS, "acme.loads.day_*"])
+    estate.configure(HIDDEN)
+    estate.faults.deny("bigquery.tables.list", "acme.loads")
+    assert estate.run("sync").errors == {"permission-denied"}
