@@ -50,6 +50,11 @@ class LiveTable(Table[LiveColumn]):
     modified: datetime | None = field(default=None, compare=False)
     """A bulk read does not show it."""
 
+    def is_shaped_like(self, other: LiveTable) -> bool:
+        """Whether they share most of their columns."""
+        shared = self.columns.keys() & other.columns.keys()
+        return 2 * len(shared) > max(len(self.columns), len(other.columns))
+
 
 LiveTables = Mapping[TableRef, LiveTable]
 

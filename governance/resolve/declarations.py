@@ -266,7 +266,10 @@ class Declarations:
 
     def may_be_productions(self, ref: TableRef) -> bool:
         """Whether what seems to be a model's old table may be its table on another target."""
-        return ref in self._earlier.renamed and self._may_be_in_use(self._renamed_from(ref))
+        if ref not in self._earlier.renamed or self.environment or self.has_sql(ref):
+            return False
+        is_hidden_by_rule = ref in self.tables and self.tables[ref].hides_something
+        return not is_hidden_by_rule and self._may_be_in_use(self._renamed_from(ref))
 
     @cached_property
     def _earlier(self) -> EarlierTables:
@@ -301,6 +304,10 @@ class Declarations:
 
     def mirrors_declared_table(self, ref: TableRef) -> bool:
         return any(origin in self.tables for origin in self.origins(ref))
+
+    def wider_wildcards(self, wildcard: TableRef) -> list[TableRef]:
+        """The declared ones, as events_* is for events_intraday_*."""
+        return [each for each in wildcards_over(wildcard) if each != wildcard and each in self.tables]
 
     def under(self, wildcard: TableRef) -> list[TableRef]:
         """The tables that a query on a wildcard reads, newest first."""

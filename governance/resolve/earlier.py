@@ -9,15 +9,17 @@ from governance.resolve.shards import family_of
 
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _TIME = r"(?:[_T-]?\d++)*+Z?"
-_FULL_DATES = rf"""
-    {_YEAR}(?:{_MONTH}{_DAY}|[_-]\d\d?[_-]\d\d?(?!\d)){_TIME}
-  | \d\d[_-]?\d\d[_-]?{_YEAR}(?!\d){_TIME}  # The day or the month comes first.
-  | (?!{_YEAR}{_MONTH})\d\d{_MONTH}{_DAY}(?!\d){_TIME}
-  | 1[5-9]\d{{8}}(?:\d{{3}})*+(?!\d)  # Unix time.
-"""
-_PERIODS = rf"{_YEAR}(?:{_MONTH}|[_-]\d\d?(?!\d)|[_-]?[QW]\d){_TIME}"
-_FULL_DATE = re.compile(rf"(?=\d)(?<!\d)(?:{_FULL_DATES})", re.IGNORECASE | re.VERBOSE)
-_DATE = re.compile(rf"(?=\d)(?<!\d)(?:{_PERIODS}|{_FULL_DATES})", re.IGNORECASE | re.VERBOSE)
+_FULL_DATE = re.compile(rf"(?<!\d){_YEAR}(?:{_MONTH}{_DAY}|[_-]\d\d?[_-]\d\d?)(?:[_T-]?\d\d){{0,3}}(?!\d)")
+"""Models and datasets are often named for an account or a pull request, whose number can look like any other form."""
+_DATE = re.compile(
+    rf"""(?=\d)(?<!\d)(?:
+        {_YEAR}(?:{_MONTH}|[_-]\d\d?(?!\d)|[_-]?[QW]\d){_TIME}
+      | \d\d[_-]?\d\d[_-]?{_YEAR}(?!\d){_TIME}  # The day or the month comes first.
+      | \d\d{_MONTH}{_DAY}(?!\d){_TIME}
+      | 1[5-9]\d{{8}}(?:\d{{3}})*+(?!\d)  # Unix time.
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class EarlierTables:

@@ -215,7 +215,7 @@ class Graph:
                 node.scripts.append((declarations.tables.get(author, table), author))
             node.scripts += ((writer, ref) for writer in declarations.writers.get(ref, ()))
         if is_wildcard(ref):
-            node.copies = declarations.under(ref)
+            node.copies = declarations.under(ref) or declarations.wider_wildcards(ref)
         elif node.exists or declarations.mirrors_declared_table(ref):
             node.copies = declarations.origins(ref)
         successors = declarations.successors(ref) if node.stores_values else ()

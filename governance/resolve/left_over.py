@@ -70,12 +70,21 @@ def _from_older_original(node: TableNode, leaves: Sequence[LiveColumn], nodes: N
     """A backup or a clone keeps a column's old name. A mirror table may have other columns by design."""
     originals = (nodes[ref] for ref in node.copies if ref in node.originals or ref == node.base)
     for original in originals:
+        if not _is_surely_related(node, original):
+            continue
         for key, column in original.live_columns.items():
             if original.flow(key).outgoing and key not in node.live_columns:
                 for leaf in leaves:
                     if leaf.type == column.type:
                         return f"its column {leaf.path} may be the old name of {column.path}"
     return None
+
+
+def _is_surely_related(node: TableNode, original: TableNode) -> bool:
+    """An unrelated table may happen to have a model's old name, or another date."""
+    if original.ref == node.base or node.ref.name.startswith(original.ref.name):
+        return True
+    return bool(node.live and original.live and node.live.is_shaped_like(original.live))
 
 
 def _protected_names(node: TableNode, nodes: Nodes) -> Mapping[str, TableRef]:

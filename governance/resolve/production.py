@@ -5,7 +5,7 @@ from functools import cached_property
 
 from governance.config.environments import in_datasets
 from governance.config.rules import is_glob
-from governance.model import BIGQUERY, LiveTable, LiveTables, Provenance, ResolvedTable, TableRef
+from governance.model import BIGQUERY, LiveTables, Provenance, ResolvedTable, TableRef
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
 from governance.resolve.reader import TableReader
@@ -146,7 +146,7 @@ class Production:
         found = [ref for name in names_in_production(table) for ref in self._outsiders.get(name, ())]
         if table.definition.may_be_renamed and self._outsiders:
             own = self._target.resolution.live.get(table.ref)
-            found += (ref for ref, other in self._live_outsiders.items() if own and _share_most_columns(own, other))
+            found += (ref for ref, other in self._live_outsiders.items() if own and own.is_shaped_like(other))
         if not found:
             return []
         read = {source.column.table for column in table.columns.values() for source in column.sources}
@@ -191,8 +191,3 @@ def _has_dataset(rule: Rule) -> bool:
 
 def _has_glob_on_datasets(rule: Rule) -> bool:
     return _has_dataset(rule) and is_glob(rule.dataset_pattern[1])
-
-
-def _share_most_columns(one: LiveTable, other: LiveTable) -> bool:
-    shared = one.columns.keys() & other.columns.keys()
-    return 2 * len(shared) > max(len(one.columns), len(other.columns))

@@ -280,8 +280,9 @@ def test_nor_is_a_table_that_another_source_declares(estate):
 
 @pytest.mark.parametrize("side", [OUT, "acme.marts.customers__dbt_tmp"])
 def test_a_rule_for_one_column_of_an_old_table_does_not_settle_the_others(estate, side):
-    estate.make(MEMBERS, "acme.marts.customers")
-    estate.make(side, columns={"id": "INT64", "note": "STRING", "mail": "STRING"})
+    shared = dict.fromkeys(("id", "town", "plan"), "STRING")
+    estate.make(MEMBERS, "acme.marts.customers", columns={**shared, "email": "STRING"})
+    estate.make(side, columns={**shared, "note": "STRING", "mail": "STRING"})
     estate.dbt(SOURCE, built(alias="customers", config={"materialized": "incremental"}))
     estate.configure()
     assert estate.run("sync").errors == {"lineage-unknown"}
@@ -320,3 +321,74 @@ def test_a_target_with_a_date_leaves_those_of_other_dates(estate):
     estate.dbt(SOURCE, built(schema="ci_20260102"))
     estate.configure()
     assert synced(estate, "acme.ci_20260101.out", "acme.ci_20260102.out") == [[], ["email"]]
+
+
+def test_a_table_that_a_hook_publishes_under_the_models_own_name_is_tagged(estate):
+    estate.make(MEMBERS, OUT, f"{OUT}_staging", "acme.marts.last")
+    last = built("last", hook=f"CREATE OR REPLACE TABLE {OUT} AS SELECT * FROM {OUT}_staging")
+    estate.dbt(
+        SOURCE, built(alias="out_staging", config={"alias": "out_staging"}, patch_path="shop://models/out.yml"), last
+    )
+    estate.configure()
+    assert synced(estate, OUT) == [["email"]]
+
+
+def test_a_rule_still_hides_a_column_in_a_table_with_a_models_own_name(estate):
+    estate.make(MEMBERS, OUT, "acme.marts.customers")
+    estate.dbt(SOURCE, built(alias="customers", config={"alias": "customers"}, patch_path="shop://models/out.yml"))
+    estate.configure(rule(OUT, hidden=True))
+    assert synced(estate, OUT) == [["email"]]
+
+
+def test_an_environment_that_lists_it_may_tag_it(estate):
+    estate.make(MEMBERS, OUT, "acme.marts.customers")
+    estate.dbt(SOURCE, built(alias="customers", config={"alias": "customers"}, patch_path="shop://models/out.yml"))
+    estate.configure(rule(OUT, hidden=True), environments={"prod": {"datasets": ["acme.marts", "acme.raw"]}})
+    assert synced(estate, OUT, args=("--env", "prod")) == [["email"]]
+
+
+@pytest.mark.parametrize("place", ["acme.ci.out_pr_120315_{}", "acme.ci.pr_120315_{}_out", "acme.ci.out_171234{}"])
+def test_another_pull_requests_table_is_left_alone(estate, place):
+    own, other = place.format(1012), place.format(1013)
+    estate.make(MEMBERS, own, other)
+    estate.dbt(SOURCE, built(schema="ci", alias=own.split(".")[2]))
+    estate.configure()
+    assert synced(estate, own, other) == [["email"], []]
+
+
+@pytest.mark.parametrize("job", ["120315_{}", "5678_20{:.2}"])
+def test_another_pull_requests_dataset_is_left_alone(estate, job):
+    own, other = ("dbt_cloud_pr_" + job.format(each) for each in ("1012", "1113"))
+    estate.make(MEMBERS, f"acme.{own}.out", f"acme.{other}.out", "acme.marts.history")
+    snapshot = built("history", role="snapshot", config={"materialized": "snapshot"})
+    estate.dbt(SOURCE, built(schema=own), snapshot)
+    estate.configure()
+    assert synced(estate, f"acme.{other}.out") == [[]]
+
+
+@pytest.mark.parametrize("place", ["acme.ads_{}.report", "acme.marts.report_{}"])
+@pytest.mark.parametrize("ids", [("1712345678", "1598765432"), ("201203154", "208811079")])
+def test_an_accounts_id_is_no_date(estate, place, ids):
+    own, other = map(place.format, ids)
+    estate.make(MEMBERS, OUT, own)
+    estate.make(other, columns={"id": "INT64", "campaign": "STRING"})
+    estate.pipeline({own: ALL, OUT: ALL}, declarations=[MEMBERS])
+    estate.configure(rule(MEMBERS, hidden=True))
+    assert synced(estate, other) == [[]]
+
+
+def test_a_source_is_no_earlier_day_of_a_model(estate):
+    old = "acme.marts.survey_2025_06_01"
+    estate.make(MEMBERS, "acme.marts.survey_2026_06_01")
+    estate.make(old, columns={"id": "INT64", "answer": "STRING"})
+    estate.dbt(SOURCE, source("survey_2025_06_01", schema="marts"), built("survey_2026_06_01"))
+    estate.configure()
+    assert synced(estate, old) == [[]]
+
+
+def test_an_unrelated_table_with_a_models_own_name_fails_nothing(estate):
+    estate.make(MEMBERS, "acme.marts.customers")
+    estate.make(OUT, columns={"id": "INT64", "sku": "STRING"})
+    estate.dbt(SOURCE, built(alias="customers", config={"alias": "customers"}, patch_path="shop://models/out.yml"))
+    estate.configure()
+    assert synced(estate, OUT) == [[]]

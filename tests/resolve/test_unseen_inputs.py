@@ -3,6 +3,7 @@
 import pytest
 
 from support.estate import pasted, rule
+from support.pipelines import model, source
 
 MEMBERS, INPUT, STAGING = "acme.raw.members", "acme.shared.people", "acme.marts.stg"
 OUT, REPORT = "acme.marts.out", "acme.marts.report"
@@ -69,3 +70,16 @@ def test_shards_that_cannot_be_listed_have_not_gone(estate):
     estate.configure(HIDDEN)
     estate.faults.deny("bigquery.tables.list", "acme.loads")
     assert estate.run("sync").errors == {"permission-denied"}
+
+
+@pytest.mark.parametrize("is_hidden_in_events", [True, False])
+def test_a_wildcard_with_no_shards_goes_by_a_wider_one(estate, is_hidden_in_events):
+    hidden = {"email": {"meta": {"hidden": True}}}
+    estate.make("acme.web.events_20260101", "acme.raw.users", "acme.marts.today")
+    events = source("events_*", hidden if is_hidden_in_events else {}, schema="web")
+    intraday = source("events_intraday_*", schema="web")
+    today = model("today", reads=[intraday], compiled_code="SELECT id, email, town FROM `acme.web.events_intraday_*`")
+    estate.dbt(source("users", hidden), events, intraday, today)
+    estate.configure()
+    assert estate.run("sync").errors == set()
+    assert list(estate.bigquery.tags("acme.marts.today")) == (["email"] if is_hidden_in_events else [])
