@@ -12,7 +12,7 @@ from governance.sql.homes import Home, certain_home, likely_home, using_homes
 from governance.sql.matches import as_matched, note_key
 from governance.sql.names import PSEUDO_COLUMNS, lower_path_of, range_name
 from governance.sql.scopes import Scope
-from governance.sql.values import Source, Value, record
+from governance.sql.values import Value, record
 
 _Path = tuple[str, ...]
 
@@ -140,25 +140,21 @@ def _with_shown(row: Value, key: _Key, own: Value, shown: Value, scope: Scope) -
     return row
 
 
-def _same_as(key: Value, item: Value) -> Iterator[str]:
+def _same_as(key: Value, item: Value) -> list[str]:
     """A CTE often keeps a column beside the tidied or renamed copy that it is joined on."""
     if len(key.sources) != 1:
-        return
+        return []
     [stored] = key.sources
     if not stored.is_same_value:
-        return
-    name = stored.column.path.lower()
-    unlisted = [(name, item.unlisted(name))] if item.open and not item.listed(name) else []
-    for name, value in (*(item.fields or ()), *unlisted):
-        if any(_is_same_column(source, stored) for source in value.sources):
-            yield name.lower()
-
-
-def _is_same_column(source: Source, stored: Source) -> bool:
-    is_named_alike = (
-        source.column.table == stored.column.table and source.column.path.lower() == stored.column.path.lower()
-    )
-    return is_named_alike and source.is_same_value and source.keys == stored.keys
+        return []
+    path = stored.column.path
+    unlisted = [(path, item.unlisted(path))] if item.open and not item.listed(path) else []
+    return [
+        name.lower()
+        for name, value in (*(item.fields or ()), *unlisted)
+        for source in value.sources
+        if source.column == stored.column and source.is_same_value and source.keys == stored.keys
+    ]
 
 
 def _in_item(row: Value, home: Home, member: _Path, shown: Value, scope: Scope) -> Value:

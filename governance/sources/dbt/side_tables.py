@@ -28,13 +28,10 @@ class SideTables:
             return
         name = f"The test {test.ref.name}"
         is_stored = stores_failures(test)
-        is_expected = is_stored and test.enabled
-        # A generic test has no file, and its id holds a hash of its arguments.
-        checksum = f"{test.id} {self._reader.checksum(test)}" if is_expected else None
         own = self._reader.test_queries(test, is_stored=is_stored)
         if own:
             script = _creating(name, test, self._reader.header(test, at), own, at)
-            yield replace(script, is_expected=is_expected, checksum=checksum)
+            yield self._expected(script, test) if is_stored else script
             return
         if not (is_stored or test.enabled):
             return
@@ -44,7 +41,13 @@ class SideTables:
             name = f"A test that can store failures in {test.ref.project}.{test.ref.dataset}"
         reason, remedy = ("it is not compiled", _COMPILE) if test.enabled else ("it is disabled", _DROP)
         script = Script(name, test.ref, unreadable=reason, remedy=remedy, declared_at=at)
-        self._unreadable.add(replace(script, is_expected=is_expected, checksum=checksum), reads, [test.ref])
+        self._unreadable.add(self._expected(script, test) if is_stored else script, reads, [test.ref])
+
+    def _expected(self, script: Script, test: DbtNode) -> Script:
+        if not test.enabled:
+            return script
+        # A generic test has no file, and its id holds a hash of its arguments.
+        return replace(script, is_expected=True, checksum=f"{test.id} {self._reader.checksum(test)}")
 
     def left_behind(self, node: DbtNode, at: Location) -> Iterator[Script]:
         """dbt does not drop the table of a node that is disabled or made ephemeral."""
