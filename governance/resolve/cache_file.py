@@ -51,6 +51,12 @@ class CacheFile:
             # A trigger or a view in someone else's file could run for ever.
             self._db.set_authorizer(lambda *action: sqlite3.SQLITE_DENY if action[-1] else sqlite3.SQLITE_OK)
 
+    def has_entries(self) -> bool:
+        if self._db:
+            with self._failing_softly():
+                return self._db.execute("SELECT 1 FROM entries LIMIT 1").fetchone() is not None
+        return False
+
     def newest(self, keys: Iterable[str], limit: int) -> dict[str, list[str]]:
         """The entries of each key. One transaction serves them all, which halves the time."""
         own_keys = {key: self._own(key) for key in keys}

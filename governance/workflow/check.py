@@ -1,6 +1,7 @@
 """`governance check`: everything that can be known without credentials or a network."""
 
 from dataclasses import replace
+from os.path import getsize, isfile
 from pathlib import Path
 
 from governance.checks.catalogue import check_catalogue
@@ -21,19 +22,35 @@ from governance.model import ResolvedTable
 from governance.plan.limits import table_faults
 from governance.report.model import BarChart, Report
 from governance.report.waivers import Waivers, apply_waivers
+from governance.resolve.cache_file import open_cache
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Preview
 from governance.resolve.run import resolve
+from governance.sql.workers import Workers
 from governance.workflow.coverage import with_coverage
 from governance.workflow.project import load_project
 
+_MANIFEST_BYTES_A_CHARACTER = 20
+
 
 def run_checks(config: Config) -> Report:
-    project = load_project(config)
-    resolution = resolve(project, preview=_classifying_ahead(project))
+    workers = Workers()
+    with workers:
+        workers.expect(_new_sql(config))  # They then load on idle cores, while the sources are read.
+        project = load_project(config)
+        project.tracer.workers = workers
+        resolution = resolve(project, preview=_classifying_ahead(project))
     leave_to_collector(project, resolution)
     return checked(project, resolution)
+
+
+def _new_sql(config: Config) -> int:
+    """A low guess, in characters. With any cache, most of it has probably been traced."""
+    paths = (config.resolve(source.path) for source in config.sources if source.type == "dbt")
+    size = sum(map(getsize, filter(isfile, paths)))
+    cache = open_cache(config) if size else None
+    return 0 if cache and cache.has_entries() else size // _MANIFEST_BYTES_A_CHARACTER
 
 
 def _classifying_ahead(project: Project) -> Preview:

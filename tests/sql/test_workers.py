@@ -13,6 +13,7 @@ from governance.sql.recordings import Request
 from governance.sql.worker import Job
 from governance.sql.workers import Workers
 from support.paths import REPOSITORY
+from support.pipelines import model, source
 from support.waiting import wait_until
 
 HOME = TableRef("p", "d", "t")
@@ -125,3 +126,15 @@ def test_one_usable_core_means_no_workers():
         assert not Workers().are_worth_using(10**9)
     finally:
         os.sched_setaffinity(0, cores)
+
+
+def test_check_expects_work_before_it_reads_a_manifest_only_with_no_cache(estate, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("GOVERNANCE_CACHE_SECRET", "s" * 32)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    expected = []
+    monkeypatch.setattr(Workers, "expect", lambda _, characters: expected.append(characters))
+    people = source("people", {"email": {"meta": {"hidden": True}}})
+    estate.dbt(people, model("members", reads=[people], compiled_code="SELECT email FROM acme.raw.people"))
+    estate.configure()
+    assert [estate.run("check").status for _ in range(2)] == [0, 0]
+    assert [characters > 0 for characters in expected] == [True, False]
