@@ -20,6 +20,7 @@ from governance.sandbox import Sandbox
 
 TABLES = 1_000
 LATENCY = 0.15
+RUNS = 3
 
 
 def deploy(sandbox: Sandbox, tables: int) -> None:
@@ -61,7 +62,8 @@ def main() -> None:
             )
             return run
 
-        ours = row("`governance sync`, bare tables", [*GOVERNANCE, "sync"], {}, bare=True)
+        runs = [row("`governance sync`, bare tables", [*GOVERNANCE, "sync"], {}, bare=True) for _ in range(RUNS)]
+        ours = sorted(runs, key=lambda run: run.wall)[RUNS // 2]
         row("`governance sync`, nothing changed", [*GOVERNANCE, "sync"], {}, bare=False)
         row(f"{RELEASE_VERSION}, bare tables", [*GOVERNANCE, "sync"], released(), bare=True)
         row(f"{RELEASE_VERSION}, nothing changed", [*GOVERNANCE, "sync"], released(), bare=False)
