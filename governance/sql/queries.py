@@ -156,7 +156,7 @@ def _select(node: exp.Select, outer: Scope) -> Value:
     conditions: Conditions = []
     clause = node.args.get("from_")
     if clause:
-        joins = [*(clause.this.args.get("joins") or ()), *(node.args.get("joins") or ())]
+        joins = _joins_of(node)
         scope.row = _joined(clause.this, joins, scope, where, conditions)
         scope.row = equalities.matched(scope.row, joins, where, scope)
     row = selected(node, scope)
@@ -171,13 +171,15 @@ def _select(node: exp.Select, outer: Scope) -> Value:
     return keys.picked_by(where, row, scope, only=scope.row)
 
 
+def _joins_of(node: exp.Select) -> list[exp.Join]:
+    return [*(node.args["from_"].this.args.get("joins") or ()), *(node.args.get("joins") or ())]
+
+
 def scope_of(node: exp.Select, outer: Scope) -> Scope:
     """What its WHERE clause sees. It does not change the outer query's row count."""
     scope = with_ctes(node, outer).inner()
-    first = node.args["from_"].this
-    joins = [*(first.args.get("joins") or ()), *(node.args.get("joins") or ())]
     row_counts = scope.context.row_counts
-    scope.row = _joined(first, joins, scope, node.args.get("where"), [])
+    scope.row = _joined(node.args["from_"].this, _joins_of(node), scope, node.args.get("where"), [])
     scope.context.row_counts = row_counts
     return scope
 
