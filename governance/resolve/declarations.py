@@ -257,9 +257,9 @@ class Declarations:
         if not models or (ref in self.tables and self.tables[ref].definition.provenance is not Provenance.RULE):
             return []
         is_read = any(each.ref == ref for model in models for each in self.mentioned_by(self.tables[model]))
-        # The mirror of a table that may be production's would take this target's tags.
-        is_mirrored = self.mirror_tables(ref) and self._may_be_in_use(models)
-        return [] if is_read or is_mirrored else models
+        # A rule or a mirror has it written to, so a table that may be production's would take this target's tags.
+        is_written = self.mirror_tables(ref) or (ref in self.tables and self.tables[ref].hides_something)
+        return [] if is_read or (is_written and self._may_be_in_use(models)) else models
 
     def _may_be_in_use(self, renamed: list[TableRef]) -> bool:
         return any(self.tables[each].definition.former_name_may_be_in_use for each in renamed)
@@ -268,8 +268,7 @@ class Declarations:
         """Whether what seems to be a model's old table may be its table on another target."""
         if ref not in self._earlier.renamed or self.environment or self.has_sql(ref):
             return False
-        is_hidden_by_rule = ref in self.tables and self.tables[ref].hides_something
-        return not is_hidden_by_rule and self._may_be_in_use(self._renamed_from(ref))
+        return self._may_be_in_use(self._renamed_from(ref))
 
     @cached_property
     def _earlier(self) -> EarlierTables:

@@ -392,3 +392,12 @@ def test_an_unrelated_table_with_a_models_own_name_fails_nothing(estate):
     estate.dbt(SOURCE, built(alias="customers", config={"alias": "customers"}, patch_path="shop://models/out.yml"))
     estate.configure()
     assert synced(estate, OUT) == [[]]
+
+
+def test_a_rule_for_production_s_table_brings_it_no_tag_of_a_branch(estate):
+    estate.make(OUT, "acme.marts.dev_out")
+    code = "{{ config(alias='out' if target.name == 'prod' else 'dev_out') }} SELECT 1"
+    keys = {"alias": "dev_out", "config": {"alias": "dev_out"}, "compiled_code": "SELECT 1 id, 'a' email, 'b' town"}
+    estate.dbt(model("out", {"town": {"meta": {"hidden": True}}}, raw_code=code, **keys))
+    estate.configure(rule(OUT, hidden=True))
+    assert (estate.run("sync").errors, list(estate.bigquery.tags(OUT))) == ({"rule-misses-copy"}, ["email"])
