@@ -8,14 +8,15 @@ from sqlglot import exp
 from governance.sql import expressions, groups
 from governance.sql.names import path_of
 from governance.sql.scopes import Scope
-from governance.sql.values import Use, Value, as_condition, computed, merge
+from governance.sql.values import CLEAN, Use, Value, as_condition, computed, merge
 
 _TESTS = (exp.Predicate, exp.Not, exp.And, exp.Or, exp.RegexpLike, exp.StartsWith, exp.EndsWith, exp.Contains)
 _NULL_BY_VALUE = (exp.Nullif, exp.And, exp.Or)
 """Whether these give NULL depends on their operands' values."""
 COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct)
 _SUMS = (exp.Sum, exp.Avg)
-_MAY_MAKE_FLAG = (exp.If, exp.Case, exp.Paren, exp.Coalesce, exp.Cast, exp.Sub, exp.Window, *_TESTS, *COUNTS, *_SUMS)
+MAY_COUNT = (*COUNTS, *_SUMS)
+_MAY_MAKE_FLAG = (exp.If, exp.Case, exp.Paren, exp.Coalesce, exp.Cast, exp.Sub, exp.Window, *_TESTS, *MAY_COUNT)
 """Any other select item is passed over, for speed."""
 
 
@@ -36,7 +37,7 @@ def result(count: exp.Expr, scope: Scope) -> Value:
     keys = groups.grouped_keys(count, scope) if _is_conditional(count, scope) else []
     if not keys:
         return scope.lengths
-    return merge(scope.lengths, groups.of_one_row(_tested(count, scope), keys))
+    return merge(scope.lengths, groups.of_one_row(tested(count, scope), keys))
 
 
 def _is_conditional(count: exp.Expr, scope: Scope) -> bool:
@@ -44,17 +45,20 @@ def _is_conditional(count: exp.Expr, scope: Scope) -> bool:
         return True
     for column in count.find_all(exp.Column):
         value = scope.find(path_of(column)) if not column.is_star else None
-        if value and any(source.use is Use.CONDITION for source in value.sources):
+        if value and (value.null_by or any(source.use is Use.CONDITION for source in value.sources)):
             return True
     return count.find(exp.If, exp.Case, *_NULL_BY_VALUE) is not None
 
 
-def _tested(count: exp.Expr, scope: Scope) -> Value:
+def tested(count: exp.Expr, scope: Scope) -> Value:
+    """What decides whether it counts a row."""
+    if not _is_conditional(count, scope):
+        return CLEAN
     counted = expressions.evaluate(count.this, scope)
     if isinstance(count, (exp.CountIf, *_SUMS)):
         return as_condition([counted])
     # COUNT asks only whether the chosen value is NULL, so all that it gives away is what chose it.
-    choices = Value(frozenset(source for source in counted.all_sources() if source.use is Use.CONDITION))
+    choices = Value(counted.null_by.union(each for each in counted.all_sources() if each.use is Use.CONDITION))
     # A test of a hash is marked as hashed, and so is not among those.
     conditions = (expressions.evaluate(each, scope) for each in _conditions(count.this))
     return as_condition([choices, *conditions])
@@ -79,7 +83,7 @@ def as_selected(item: exp.Expr, value: Value, scope: Scope) -> Value:
     expression = item.unalias()
     if type(expression) is exp.Column:
         return value  # Most items, quickly.
-    if isinstance(expression, _MAY_MAKE_FLAG) and value.sources and _is_flag(expression, scope):
+    if isinstance(expression, _MAY_MAKE_FLAG) and _is_flag(expression, scope):
         return replace(value, is_flag=True)
     return value
 
@@ -112,7 +116,7 @@ def _is_flag(expression: exp.Expr, scope: Scope) -> bool:
             pending += node.iter_expressions()
         elif isinstance(node, (exp.Cast, exp.Nullif, exp.Window)):
             pending.append(node.this)
-        elif isinstance(node, (*COUNTS, *_SUMS)):
+        elif isinstance(node, MAY_COUNT):
             if scope.lengths.sources or not is_count(node, scope):
                 return False
         elif isinstance(node, exp.Sub) and _is_number(node.this, (1,)):

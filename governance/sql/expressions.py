@@ -1,5 +1,6 @@
 """The value of an expression. Whatever has no rule here is computed from everything in it."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any
@@ -31,6 +32,9 @@ from governance.sql.values import (
 )
 
 HASHES = (exp.MD5, exp.MD5Digest, exp.FarmFingerprint, exp.SHA, exp.SHA1Digest, exp.SHA2, exp.SHA2Digest)
+_SEPARATORS = re.compile(r"\\[sDW\W]|\[\^[^\]]*(?:0-9|a-z|A-Z|\\[dw])[^\]]*\]")
+"""The parts of a pattern, such as `\\s` and `[^0-9]`, that stand for what is between a value's letters or digits."""
+_CONTENT = re.compile(r"[\w.]|\[\^")
 # Words that the parser takes for columns, though no schema lists them.
 _NOT_COLUMNS = PSEUDO_COLUMNS.union(
     {"default", "date", "time", "datetime"}
@@ -224,7 +228,7 @@ def _concatenated(node: exp.DPipe, scope: Scope) -> Value:
 
 
 def _is(node: exp.Is, scope: Scope) -> Value:
-    return CLEAN if isinstance(node.expression, exp.Null) else _anything(node, scope)
+    return flags.of_null_test(node.this, scope) if isinstance(node.expression, exp.Null) else _anything(node, scope)
 
 
 def _struct(node: exp.Expr, scope: Scope) -> Value:
@@ -251,6 +255,14 @@ def _tidied(node: exp.Expr, scope: Scope) -> Value:
     value = evaluate(node.this, scope)
     others = [evaluate(each, scope) for each in node.iter_expressions() if each is not node.this]
     return converted(value, others, open=value.open or bool(value.fields))
+
+
+def _regexp_replace(node: exp.RegexpReplace, scope: Scope) -> Value:
+    """To strip spaces or punctuation leaves the value. Any other pattern may cut it short."""
+    pattern = node.expression
+    if isinstance(pattern, exp.Literal | exp.RawString) and not _CONTENT.search(_SEPARATORS.sub("", pattern.name)):
+        return _tidied(node, scope)
+    return _anything(node, scope)
 
 
 def _either(values: Iterable[Value], deciders: Sequence[Value] = ()) -> Value:
@@ -376,6 +388,7 @@ _RULES: dict[type, Callable[[Any, Scope], Value]] = {
     exp.Bracket: _subscript,
     exp.ArraySize: _array_length,
     exp.Nullif: _null_if,
+    exp.RegexpReplace: _regexp_replace,
     exp.Normalize: lambda node, scope: computed([evaluate(node.this, scope)]),  # The other argument is a keyword.
     **dict.fromkeys((exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp), _current_time),
     exp.ConnectByRoot: _misread_name,

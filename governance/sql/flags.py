@@ -1,45 +1,118 @@
 """Flags and bands that are made without IF or CASE. Each shows whether one row's value passed a test."""
 
-from collections.abc import Iterable, Iterator
+from __future__ import annotations
+
+from collections.abc import Sequence
 from functools import partial
 
 from sqlglot import exp
 
-from governance.sql import expressions, groups, keys, queries
+from governance.sql import counts, equalities, expressions, groups, queries, row_tests
 from governance.sql.gaps import with_sources
 from governance.sql.homes import certain_home
-from governance.sql.names import lower_path_of
+from governance.sql.names import is_star, lower_path_of, path_of
 from governance.sql.scopes import Scope
-from governance.sql.values import CLEAN, Value, as_condition
+from governance.sql.values import CLEAN, Use, Value, as_condition, merge, record
 
-Conditions = Iterable[exp.Expr | None]
-
-_BANDS = (exp.Ntile, exp.PercentRank, exp.CumeDist)
+_BANDS = (exp.Ntile, exp.PercentRank, exp.CumeDist, exp.Rank, exp.DenseRank)
 _AROUND_A_LIST = (exp.Subquery, exp.SetOperation, exp.Array, exp.Unnest)
-_CONNECTIVES = (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And, exp.Or, exp.Not)
-_EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
+_AROUND_A_TABLE = (exp.From, exp.Join, exp.CTE, exp.Create, exp.Insert, exp.Merge, exp.Exists, type(None))
 _NO_FLAGS = (exp.Column, exp.Null, exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp)
 
 
 def of_exists(test: exp.Exists, scope: Scope) -> Value:
     """Only where each row of the query around it has its own answer."""
-    return _of_subquery(test.this, scope, if_correlated=True)
+    return of_subquery(test.this, scope, if_correlated=True)
 
 
-def in_list(select: exp.Select, row: Value, scope: Scope) -> Value:
-    """The row of a select. If that is the list of an IN, its tests decide the answer."""
+def of_subquery(query: exp.Expr, scope: Scope, *, if_correlated: bool = False) -> Value:
+    """What decides whether it has rows."""
+    select = query.unnest()
+    if isinstance(select, exp.SetOperation):
+        branches = (select.this, select.expression)
+        rule = partial(of_subquery, if_correlated=if_correlated)
+        inner = queries.with_ctes(select, scope)
+        return as_condition(inner.deeper(rule, each) for each in branches)
+    if "pipes" in select.args:
+        queries.rows(select, scope)
+        return _passed(select, scope.context.filters[id(select)])
+    if not isinstance(select, exp.Select) or "from_" not in select.args or _only_joins_tables(select, scope):
+        return CLEAN
+    own = row_tests.Filter(queries.scope_of(select, scope), queries.joins_of(select), select)
+    if if_correlated and not _is_correlated(select, own.scope):
+        return CLEAN
+    return _passed(select, own)
+
+
+def _only_joins_tables(select: exp.Select, scope: Scope) -> bool:
+    """Then its tables need not be looked up."""
+    joins = queries.joins_of(select)
+    items = [select.args["from_"].this, *(join.this for join in joins)]
+    are_stored = all(isinstance(item, exp.Table) and item.db for item in items)
+    return are_stored and not row_tests.Filter(scope, joins, select).has_tests
+
+
+def _passed(select: exp.Expr, own: row_tests.Filter) -> Value:
+    """Less what every row of the query around it has passed too."""
+    around = own.scope.context.filters.get(id(select.parent_select))
+    return row_tests.passed(row_tests.only_in([own], around.inputs if around else (), own.scope))
+
+
+def in_expression(select: exp.Expr, own: row_tests.Filter) -> Value:
+    """The row of a select, with its tests wherever an expression around it can show them."""
     whole: exp.Expr = select
     while isinstance(whole.parent, _AROUND_A_LIST):
         whole = whole.parent
-    if not (isinstance(whole.parent, exp.In) and whole.arg_key in ("query", "unnest")):
-        return row
-    tests = tested_by(_conditions(select), scope)
-    late_tests = tested_by(map(select.args.get, ("having", "qualify")), queries.with_selected(scope, row))
-    return with_sources(row, tests.sources | late_tests.sources)
+    user = whole.parent
+    if isinstance(user, _AROUND_A_TABLE):
+        return own.row
+    if isinstance(user, exp.In) and whole.arg_key in ("query", "unnest"):
+        return with_sources(own.row, _passed(select, own).sources)
+    if isinstance(user, exp.Is | exp.ArraySize) and _is_correlated(select, own.scope):
+        tested = _passed(select, own)
+        return with_sources(own.row, (counts.as_length(tested) if isinstance(user, exp.ArraySize) else tested).sources)
+    if own.row.fields is None or any(map(is_star, select.expressions)):
+        return own.row
+    shown = [_shown_by(item, select, own) for item in select.expressions]
+    if not any(each.sources for each in shown):
+        return own.row
+    return record((name, merge(value, each)) for (name, value), each in zip(own.row.fields, shown, strict=False))
+
+
+def _shown_by(item: exp.Expr, select: exp.Expr, own: row_tests.Filter) -> Value:
+    """What an item of a subquery shows of its tests, if it is a constant or a count."""
+    counted = [each for each in item.find_all(*counts.MAY_COUNT) if counts.is_count(each, own.scope)]
+    if not (counted or is_flag(item)) or not _is_correlated(select, own.scope):
+        return CLEAN
+    tested = as_condition([_passed(select, own), *(counts.tested(each, own.scope) for each in counted)])
+    if not counted or "from_" not in select.args or queries.gives_values(select.args["from_"].this, own.scope):
+        return tested
+    return groups.of_one_row(tested, groups.keys_in(_picked_columns(select, own.scope), own.scope))
+
+
+def _picked_columns(select: exp.Expr, inner: Scope) -> Value:
+    """Those that its WHERE holds equal to another column. They pick its rows as a GROUP BY would."""
+    pairs = equalities.equal_sides((), select.args.get("where"))
+    sides = [side for pair in pairs if all(isinstance(each, exp.Column) for each in pair) for side in pair]
+    return record(("", inner.find(path_of(side)) or CLEAN) for side in sides if not _is_outer(side, inner))
+
+
+def of_null_test(operand: exp.Expr, scope: Scope) -> Value:
+    """Whether a value is missing says nothing of it, but shows any test of another column that left it out."""
+    if operand.find(exp.If, exp.Case, exp.Query):
+        return _chosen_by(expressions.evaluate(operand, scope))
+    values = (scope.find(path_of(each)) for each in operand.find_all(exp.Column) if not each.is_star)
+    return as_condition(map(_chosen_by, filter(None, values)))  # An unknown column is no gap here.
+
+
+def _chosen_by(value: Value) -> Value:
+    """Less a test of the value itself, which mostly turns blanks into NULL."""
+    given = {source.column for source in value.sources if source.use is not Use.CONDITION}
+    return Value(value.null_by.union(source for source in value.sources if source.column not in given))
 
 
 def of_window(window: exp.Window, scope: Scope) -> Value:
-    """A decile is a band of what the window is ordered by."""
+    """A decile or a rank is a band of what the window is ordered by."""
     select = window.parent_select if isinstance(window.this, _BANDS) else None
     order = groups.window_clause(window, "order", select) if select else None
     return as_condition([expressions.evaluate(each.this, scope) for each in order.expressions]) if order else CLEAN
@@ -50,63 +123,28 @@ def is_flag(assigned: exp.Expr) -> bool:
     return assigned.find(*_NO_FLAGS) is None
 
 
-def tested_by(conditions: Conditions, scope: Scope) -> Value:
-    return as_condition(_tested(part, scope) for part in _parts(conditions) if not _is_join(part, scope))
+def of_conditions(conditions: Sequence[exp.Expr | None], items: Sequence[exp.Expr], scope: Scope) -> Value:
+    """What decides whether an UPDATE or a MERGE sets a row."""
+    sources = (each for item in items for each in row_tests.of_item(item, scope))
+    own = row_tests.tested_by(row_tests.tests_in(conditions, scope), scope)
+    return merge(own, row_tests.passed(row_tests.upstream(sources, scope)))
 
 
-def _tested(test: exp.Expr, scope: Scope) -> Value:
-    if isinstance(test, exp.In) and test.args.get("query"):
-        return _of_subquery(test.args["query"], scope)  # Its left side is only joined to the list.
-    return expressions.evaluate(test, scope)
-
-
-def _of_subquery(query: exp.Expr, scope: Scope, *, if_correlated: bool = False) -> Value:
-    select = query.unnest()
-    if isinstance(select, exp.SetOperation):
-        branches = (select.this, select.expression)
-        rule = partial(_of_subquery, if_correlated=if_correlated)
-        inner = queries.with_ctes(select, scope)
-        return as_condition(inner.deeper(rule, each) for each in branches)
-    if not isinstance(select, exp.Select) or "from_" not in select.args or "pipes" in select.args:
-        return CLEAN
-    conditions = _conditions(select)
-    if all(_is_join(part, scope) for part in _parts(conditions)):
-        return CLEAN
-    inner = queries.scope_of(select, scope)
-    if if_correlated and not _is_correlated(select, inner):
-        return CLEAN
-    return keys.picked_by(select.args.get("where"), tested_by(conditions, inner), inner)
-
-
-def _conditions(select: exp.Select) -> list[exp.Expr | None]:
-    return [select.args.get("where"), *(join.args.get("on") for join in select.args.get("joins") or ())]
-
-
-def _parts(conditions: Conditions) -> Iterator[exp.Expr]:
-    pending = list(filter(None, conditions))
-    while pending:
-        part = pending.pop()
-        if isinstance(part, _CONNECTIVES):
-            pending += part.iter_expressions()
-        else:
-            yield part
-
-
-def _is_join(test: exp.Expr, scope: Scope) -> bool:
-    """Whether it only asks if two columns are equal."""
-    return isinstance(test, _EQUALITIES) and all(_has_column(side, scope) for side in test.iter_expressions())
-
-
-def _has_column(side: exp.Expr, scope: Scope) -> bool:
-    parts = side.walk(prune=lambda node: isinstance(node, exp.Query))
-    return any(isinstance(part, exp.Column) and part.name.lower() not in scope.context.variables for part in parts)
-
-
-def _is_correlated(select: exp.Select, inner: Scope) -> bool:
+def _is_correlated(select: exp.Expr, inner: Scope) -> bool:
+    if "from_" not in select.args:
+        return "pipes" in select.args or "where" in select.args
     if queries.gives_values(select.args["from_"].this, inner):
         return True
-    homes = [certain_home(lower_path_of(each), inner) for each in select.find_all(exp.Column) if not each.is_star]
-    if any(home.level for home in homes if home):
+    columns = [each for each in select.find_all(exp.Column) if not each.is_star]
+    if any(_is_outer(each, inner) for each in columns):
         return True
     # Without schemas, a bare name in an equality may be the outer query's.
-    return not all(homes) and any(_is_join(part, inner) for part in _parts([select.args.get("where")]))
+    are_placed = all(certain_home(lower_path_of(each), inner) for each in columns)
+    return not are_placed and any(
+        row_tests.is_join(part, inner) for part in row_tests.parts([select.args.get("where")])
+    )
+
+
+def _is_outer(column: exp.Expr, inner: Scope) -> bool:
+    home = certain_home(lower_path_of(column), inner)
+    return bool(home and home.level)

@@ -49,7 +49,10 @@ def result(name: str, call: exp.Expr, scope: Scope) -> Value:
         if definition is None:
             context.unseen_functions[home] = None
     if definition is None:
-        return _from_arguments(call, scope)
+        value = _from_arguments(call, scope)
+        if prefix.upper() == "AI":  # It calls a model outside BigQuery, as a remote function calls a service.
+            context.sent.update(value.sources)
+        return value
     return reduce(merge, (_result(each, home, call, scope) for each in _versions(definition)))
 
 

@@ -55,7 +55,7 @@ def grouped_keys(aggregate: exp.Expr, scope: Scope) -> list[GroupedKey]:
 
 
 def keys_in(grouped: Value, scope: Scope) -> list[GroupedKey]:
-    """For a PIVOT, which groups by all the columns that it keeps."""
+    """For a PIVOT, which groups by all the columns that it keeps, and for those that pick a subquery's rows."""
     return list(_keys_among(_copied_by([grouped]), scope))
 
 

@@ -2,9 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from sqlglot import exp
 
-from governance.sql import equalities, keys, pivots, queries, set_operations
+from governance.sql import (
+    bands,
+    equalities,
+    flags,
+    keys,
+    literals,
+    outer_joins,
+    pivots,
+    queries,
+    row_tests,
+    set_operations,
+)
 from governance.sql.pipe_syntax import INPUT, Operator
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, Untraceable, Value, record
@@ -16,7 +30,7 @@ def rows(node: exp.Expr, outer: Scope) -> Value:
     while "pipes" in chain[-1][0].this.unnest().args:
         inner = chain[-1][0].this.unnest()
         chain.append((inner, queries.with_ctes(inner, chain[-1][1])))
-    table = _first_table(*chain[-1])
+    table = _first_table(*chain[-1], _uses([each for pipeline, _ in chain for each in pipeline.args["pipes"]]))
     for pipeline, scope in reversed(chain):
         table.scope.outer = scope
         for operator in pipeline.args["pipes"]:
@@ -25,14 +39,24 @@ def rows(node: exp.Expr, outer: Scope) -> Value:
     # Only the trace can tell these.
     node.meta["is_value_table"] = table.is_value
     node.meta["value_columns"] = table.value_columns
-    return table.output()
+    own = outer.context.filters[id(node)] = row_tests.Filter(table.scope, (), node, table.output(), table.filters)
+    return own.row if outer.context.reads else flags.in_expression(node, own)
 
 
-def _first_table(pipeline: exp.Expr, outer: Scope) -> _Table:
-    table = _Table(outer)
+def _uses(operators: Sequence[exp.Expr]) -> list[exp.Expr]:
+    """The expressions that give columns. Until there is a SELECT, every column is passed on."""
+    kinds = {each.meta["operator"] for each in operators}
+    making = (each for each in operators if each.meta["operator"] in (Operator.SELECT, Operator.EXTEND))
+    passed_on = [] if Operator.SELECT in kinds else [exp.Star()]
+    return [*(item for each in making for item in each.expressions), *passed_on]
+
+
+def _first_table(pipeline: exp.Expr, outer: Scope, uses: Sequence[exp.Expr]) -> _Table:
+    table = _Table(outer, uses)
     query, operators = pipeline.this, pipeline.args["pipes"]
     if not pipeline.args["starts_with_from"]:
         table.replace(queries.rows(query, outer), is_value=queries.is_value_table(query))
+        table.filters = row_tests.of_query(query, outer)
         return table
     where = operators[0].args.get("where") if operators else None
     table.join(query.args["from_"].this, None, where)
@@ -47,8 +71,10 @@ class _Table:
     The row of a value table, such as an UNNEST, stays one column, though its fields can be named and * gives them.
     """
 
-    def __init__(self, outer: Scope) -> None:
+    def __init__(self, outer: Scope, uses: Sequence[exp.Expr]) -> None:
         self.scope = outer.inner()
+        self.uses = uses
+        self.filters: Sequence[row_tests.Filter] = ()
         self.columns = record(())
         self.values: set[str] = set()
         """The names of those columns, in lower case. One that starts with a backtick is made up."""
@@ -80,13 +106,16 @@ class _Table:
                 self._set_columns(queries.modified(self.columns, node.expressions[0], scope))
             case Operator.WHERE:
                 self._narrow(node.args["where"], scope.row)
-                self._set_columns(equalities.matched(self.columns, (), node.args["where"], scope))
+                self._match((), node.args["where"])
+                self.filters = [row_tests.Filter(self._scope_now(), (), node, before=self.filters)]
             case Operator.JOIN:
                 for join in node.args["joins"]:
                     self.join(join.this, join, None)
             case Operator.SET_OPERATION:
-                row = set_operations.combined(node, self.output(), self.scope.for_ctes(), are_values=self.is_value)
+                first = literals.Branch(self.output(), self.filters)
+                row = set_operations.combined(node, first, self.scope.for_ctes(), are_values=self.is_value)
                 self.replace(row, is_value=self.is_value)
+                self.filters = [*self.filters, *row_tests.of_query(node, scope)]
             case Operator.FROM_ITEM:
                 self._from_item(node.args["from_"].this)
             case Operator.AS:
@@ -109,6 +138,7 @@ class _Table:
             raise Untraceable("it has a kind of join that is not supported")
         conditions: queries.Conditions = []
         left = self.scope.row
+        earlier = outer_joins.Side(list(self.scope.ranges), self.filters)
         alias, value, right = queries.named_item(item, self.scope, where, conditions)
         columns = right
         if queries.gives_values(item, self.scope):
@@ -116,11 +146,24 @@ class _Table:
             columns = queries.beside(self._as_value(alias, value), record(offset))
         shared = queries.shared_columns(join, left, right) if join else []
         self._set_columns(queries.beside(self.columns, columns, shared))
+        added = outer_joins.side_of([item], self.scope)
         if join:
             conditions += queries.conditions_of(join, right)
-            self._set_columns(equalities.matched(self.columns, [join], where, self.scope))
+            self._match([join], where)
+            self._set_columns(outer_joins.joined(self.columns, join, earlier, added, self.uses, self.scope))
+        if not (join and join.side):
+            before = [*self.filters, *added.filters]
+            self.filters = [row_tests.Filter(self._scope_now(), [join] if join else (), before=before)]
         for condition, side in conditions:
             self._narrow(condition, side)
+
+    def _match(self, joins: Sequence[exp.Expr], where: exp.Expr | None) -> None:
+        self._set_columns(bands.banded(self.columns, joins, where, self.scope))
+        self._set_columns(equalities.matched(self.columns, joins, where, self.scope))
+
+    def _scope_now(self) -> Scope:
+        """Later operators change the scope, and a filter is traced after them."""
+        return replace(self.scope, ranges=dict(self.scope.ranges))
 
     def _as_value(self, alias: str, value: Value) -> Value:
         name = alias or f"`{len(self.values)}"

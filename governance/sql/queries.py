@@ -1,4 +1,4 @@
-"""The row that a query gives. Clauses that only choose or order rows carry nothing, and are not visited."""
+"""The row that a query gives. Clauses that choose or order rows are visited only where a column can show them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,14 +6,18 @@ from dataclasses import replace
 from sqlglot import exp
 
 from governance.sql import (
+    bands,
     counts,
     equalities,
     expressions,
     flags,
     keys,
+    literals,
+    outer_joins,
     pipes,
     pivots,
     reads,
+    row_tests,
     set_operations,
     table_functions,
 )
@@ -56,8 +60,11 @@ def gives_values(item: exp.Expr, scope: Scope) -> bool:
     """Whether an item of a FROM clause is a value table."""
     if item.args.get("pivots"):
         return False
+    if isinstance(item, exp.Table) and len(item.parts) > 1:
+        return _array_path(item, scope) is not None
     if isinstance(item, exp.Table):
-        return scope.is_value_cte(item.name) if len(item.parts) == 1 else _array_path(item, scope) is not None
+        cte = scope.cte_query(item.name)
+        return cte is not None and is_value_table(cte)
     return isinstance(item, exp.Unnest) or is_value_table(item)
 
 
@@ -77,8 +84,7 @@ def with_ctes(node: exp.Expr, scope: Scope) -> Scope:
                 row = merge(row, keys.mixed(rows(body, scope)))
         else:
             scope.ctes[name] = rows(body, scope)
-        if is_value_table(body):
-            scope.value_ctes.add(name)
+        scope.cte_queries[name] = body
     return scope
 
 
@@ -155,23 +161,27 @@ def _select(node: exp.Select, outer: Scope) -> Value:
         raise Untraceable("it has a clause that is not supported")
     conditions: Conditions = []
     clause = node.args.get("from_")
+    joins = joins_of(node) if clause else []
     if clause:
-        joins = _joins_of(node)
         scope.row = _joined(clause.this, joins, scope, where, conditions)
+        scope.row = bands.banded(scope.row, joins, where, scope)
         scope.row = equalities.matched(scope.row, joins, where, scope)
+        scope.row = outer_joins.with_flags(node, joins, scope)
+    own = scope.context.filters[id(node)] = row_tests.Filter(scope, joins, node)
     row = selected(node, scope)
     if scope.is_joined_to_subquery:  # The items before that subquery have yet to see its join.
         row = selected(node, scope)
     if scope.context.reads:
         reads.note_clauses(node, row, scope)
         return row
-    row = flags.in_list(node, row, scope)
+    own.row = row
+    row = flags.in_expression(node, own)
     for condition, side in conditions:
         row = keys.picked_by(condition, row, scope, only=side)
     return keys.picked_by(where, row, scope, only=scope.row)
 
 
-def _joins_of(node: exp.Select) -> list[exp.Join]:
+def joins_of(node: exp.Select) -> list[exp.Join]:
     return [*(node.args["from_"].this.args.get("joins") or ()), *(node.args.get("joins") or ())]
 
 
@@ -179,7 +189,7 @@ def scope_of(node: exp.Select, outer: Scope) -> Scope:
     """What its WHERE clause sees. It does not change the outer query's row count."""
     scope = with_ctes(node, outer).inner()
     row_counts = scope.context.row_counts
-    scope.row = _joined(node.args["from_"].this, _joins_of(node), scope, node.args.get("where"), [])
+    scope.row = _joined(node.args["from_"].this, joins_of(node), scope, node.args.get("where"), [])
     scope.context.row_counts = row_counts
     return scope
 
@@ -203,8 +213,10 @@ def selected(node: exp.Expr, scope: Scope) -> Value:
         if is_star(item):
             stars.append(value)
             fields += value.fields or ()
-        else:
+        elif value.sources:
             fields.append((name_of(item), counts.as_selected(item, value, scope)))
+        else:
+            fields.append((name_of(item), literals.as_selected(item, value)))
     if node.args.get("kind") == "VALUE" and len(fields) == 1:
         return fields[0][1]
     if len(stars) == len(node.expressions) == 1:

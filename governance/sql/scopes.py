@@ -16,6 +16,8 @@ from governance.sql.values import CLEAN, Merge, Source, Unbounded, Untraceable, 
 if TYPE_CHECKING:
     from sqlglot import exp
 
+    from governance.sql.row_tests import Filter
+
 MAX_STEPS = 2_000_000
 
 
@@ -49,6 +51,8 @@ class Context:
     """The statement, anywhere in the project, that defines a persistent function."""
     row_keys: Callable[[TableRef], tuple[RowKey, ...]]
     temporary: dict[str, Value] = field(default_factory=dict)
+    temporary_queries: dict[str, list[exp.Expr]] = field(default_factory=dict)
+    """Those that fill each temporary table."""
     created: dict[TableRef, Value] = field(default_factory=dict)
     variables: dict[str, Value] = field(default_factory=dict)
     temporary_functions: dict[str, exp.Create] = field(default_factory=dict)
@@ -68,6 +72,8 @@ class Context:
     """Why each expression that gave Use.UNTRACED sources could not be traced."""
     table_rows: dict[int, Value] = field(default_factory=dict)
     """By id: the rows that are one table's, unchanged."""
+    filters: dict[int, Filter] = field(default_factory=dict)
+    """By the id of each query so far."""
     elements: Iterator[int] = field(default_factory=lambda: count(1))
     reads: Reads | None = None
     """Given one, a value has as sources all the columns that it names, and the other clauses are noted there."""
@@ -95,8 +101,7 @@ class Scope:
     row: Value = field(default_factory=lambda: record(()))
     """What * gives."""
     hides_outer: bool = True
-    value_ctes: set[str] = field(default_factory=set)
-    """Those of `ctes` that are value tables."""
+    cte_queries: dict[str, exp.Expr] = field(default_factory=dict)
     value_columns: dict[str, set[str]] = field(default_factory=dict)
     """By the alias of each pipe subquery, the columns that are rows of value tables. * gives their fields."""
     matched_names: dict[tuple[str, ...], Value] = field(default_factory=dict)
@@ -126,7 +131,7 @@ class Scope:
     def for_subquery(self) -> Scope:
         """For a subquery in the FROM clause, which sees its neighbours only in some kinds of join."""
         return Scope(
-            self.context, self.outer, self.ctes, self.ranges, self.row, hides_outer=False, value_ctes=self.value_ctes
+            self.context, self.outer, self.ctes, self.ranges, self.row, hides_outer=False, cte_queries=self.cte_queries
         )
 
     def outwards(self) -> Iterator[Scope]:
@@ -139,9 +144,9 @@ class Scope:
         scope = self._with_cte(name.lower())
         return scope.ctes[name.lower()] if scope else None
 
-    def is_value_cte(self, name: str) -> bool:
+    def cte_query(self, name: str) -> exp.Expr | None:
         scope = self._with_cte(name.lower())
-        return scope is not None and name.lower() in scope.value_ctes
+        return scope.cte_queries.get(name.lower()) if scope else None
 
     def _with_cte(self, key: str) -> Scope | None:
         return next((scope for scope in self.outwards() if key in scope.ctes), None)

@@ -119,6 +119,7 @@ class _Script:
 
         That cycle would keep the caller's whole graph in memory until the collector ran.
         """
+        self._context.filters.clear()
         del self._context, self._tables
 
     def trace(self, target: TableRef, merge_branches: Merge = merge) -> Trace:

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from governance.sql import queries
+from governance.sql import literals, queries, row_tests
 from governance.sql.scopes import Scope
 from governance.sql.tokens import LEFT_COLUMNS
 from governance.sql.values import CLEAN, Value, merge_by_name, record
@@ -11,7 +11,9 @@ from governance.sql.values import CLEAN, Value, merge_by_name, record
 def rows(node: exp.SetOperation, scope: Scope) -> Value:
     first = _operations(node)[0].this
     row = queries.rows(first, scope)
-    return combined(node, row, scope, are_values=queries.is_value_table(first))
+    return combined(
+        node, literals.Branch(row, row_tests.of_query(first, scope)), scope, are_values=queries.is_value_table(first)
+    )
 
 
 def _operations(node: exp.Expr) -> list[exp.Expr]:
@@ -22,18 +24,23 @@ def _operations(node: exp.Expr) -> list[exp.Expr]:
     return chain[::-1]
 
 
-def combined(node: exp.Expr, row: Value, scope: Scope, *, are_values: bool) -> Value:
-    """The row of a chain of set operations, given that of its first operand."""
+def combined(node: exp.Expr, first: literals.Branch, scope: Scope, *, are_values: bool) -> Value:
+    """The row of a chain of set operations, given its first operand."""
+    row, branches = first.row, [first]
+    is_by_name = False
     for operation in _operations(node):
         by_name = operation.args.get("by_name")
         if isinstance(operation, exp.Except) and not by_name:
             continue  # Its right side only filters.
         other = queries.rows(operation.expression, scope)
+        is_by_name |= bool(by_name)
+        if isinstance(operation, exp.Union):
+            branches.append(literals.Branch(other, row_tests.of_query(operation.expression, scope)))
         if isinstance(operation, exp.Except):
             other = record(((name, CLEAN) for name, _ in other.fields or ()), [Value(open=other.open)])
         row = _by_name(operation, row, other, scope) if by_name else _by_position(row, other, are_values, scope)
         scope.context.spend(row.size)
-    return row
+    return row if scope.context.reads else literals.in_union(row, branches, scope, by_name=is_by_name)
 
 
 def _by_name(operation: exp.Expr, left: Value, right: Value, scope: Scope) -> Value:

@@ -34,8 +34,8 @@ class Trace(NamedTuple):
 class Encoder:
     """Lists each table, manner, source and value once, and refers to it by position. Many columns share the same few.
 
-    A manner is all that a source says besides its column. A value's `json`, `is_flag` and `is_struct` are left out.
-    They matter only while tracing, and the first can hold literals.
+    A manner is all that a source says besides its column. What a value knows besides its sources and its shape
+    is left out. That matters only while tracing, and can quote the SQL.
     """
 
     def __init__(self, trace: Trace) -> None:

@@ -89,6 +89,10 @@ class Value:
     is_struct: bool = field(default=False, compare=False)
     """It is known to be one record and not an array of them, so a subscript picks a field."""
     _by_name: dict[str, Value] | None = field(default=None, compare=False, repr=False)
+    literal: str | None = field(default=None, compare=False, repr=False)
+    """The constant that a select list gives it in every row."""
+    null_by: frozenset[Source] = field(default=frozenset(), compare=False, repr=False)
+    """An outer join leaves it NULL where these have failed a test. Any change forgets this."""
 
     def listed(self, name: str) -> Value | None:
         if self._by_name is None:

@@ -106,6 +106,9 @@ class Tables:
             return self._rename_columns(statement, target)
         node = parse(statement)
         scope = queries.with_ctes(node, Scope(self.context)).inner()
+        temporary = self.temporary_name(target)
+        if temporary and isinstance(node.expression, exp.Query):
+            self.context.temporary_queries.setdefault(temporary, []).append(node.expression)
         if isinstance(node, exp.Create):
             return [self._create(node, target, scope)]
         if isinstance(node, exp.Insert):
@@ -115,14 +118,16 @@ class Tables:
         if not isinstance(node, exp.Update):
             raise Untraceable("it has a kind of statement that is not supported")
         queries.add_from(node.this, scope)
-        conditions = [node.args.get("where")]
+        conditions, items = [node.args.get("where")], []
         if node.args.get("from_"):
             item = node.args["from_"].this
             joins = item.args.get("joins") or ()
             queries.add_from(item, scope)
             scope.row = equalities.matched(scope.row, joins, node.args.get("where"), scope)
             conditions += (join.args.get("on") for join in joins)
-        return self._assign(node.this, target, node.expressions, conditions, scope)
+            items = [item, *(join.this for join in joins)]
+        tested = partial(flags.of_conditions, conditions, items, scope)
+        return self._assign(node.this, target, node.expressions, cache(tested), scope)
 
     def _rename_columns(self, statement: Statement, target: Target) -> list[Value]:
         renamed: dict[str, str] = {}
@@ -188,7 +193,8 @@ class Tables:
             action = when.args["then"]
             if isinstance(action, exp.Update):
                 conditions = [node.args.get("on"), when.args.get("condition")]
-                rows += self._assign(node.this, target, action.expressions, conditions, both)
+                tested = partial(flags.of_conditions, conditions, [node.args["using"]], both)
+                rows += self._assign(node.this, target, action.expressions, cache(tested), both)
             elif isinstance(action, exp.Insert) and isinstance(action.this, exp.Var):  # INSERT ROW
                 rows.append(self._inserted(target, [], source_only.row))
             elif isinstance(action, exp.Insert):
@@ -204,11 +210,10 @@ class Tables:
         table: exp.Table,
         target: Target,
         assignments: list[exp.Expr],
-        conditions: flags.Conditions,
+        tested: Callable[[], Value],
         scope: Scope,
     ) -> list[Value]:
         rows = []
-        tested = cache(partial(flags.tested_by, conditions, scope))
         for assignment in assignments:
             if not isinstance(assignment, exp.EQ) or not isinstance(assignment.this, exp.Column):
                 raise Untraceable("it has a kind of assignment that is not supported")

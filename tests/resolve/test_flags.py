@@ -7,6 +7,9 @@ from support.estate import rule
 MEMBERS, ORDERS, OUT = "acme.raw.members", "acme.raw.orders", "acme.marts.out"
 OWN = f"SELECT 1 FROM {MEMBERS} m WHERE m.id = o.member_id"
 UPDATE = f"UPDATE {OUT} o SET x = TRUE FROM {MEMBERS} m WHERE m.id = o.id"
+DISABLED = f"SELECT id FROM {MEMBERS} WHERE disabled"
+LEFT = f"FROM {ORDERS} o LEFT JOIN {MEMBERS} m ON m.id = o.member_id"
+BANDS = "(SELECT 'low' name, 0 lo, 9 hi UNION ALL SELECT 'high', 10, 99) b"
 MERGE = f"MERGE {OUT} o USING {MEMBERS} m ON m.id = o.id"
 
 FLAGS = [
@@ -34,8 +37,77 @@ FLAGS = [
     f"{UPDATE} AND m.pay = (SELECT MAX(id) FROM {ORDERS})",
     f"{UPDATE.replace('TRUE', 'CAST(-1 AS NUMERIC)')} AND m.disabled",
     f"UPDATE {OUT} t SET x = 1 FROM {ORDERS} o JOIN {MEMBERS} m ON m.id = member_id AND disabled WHERE o.id = t.id",
+    f"SELECT id, RANK() OVER (ORDER BY disabled) x FROM {MEMBERS}",
+    f"SELECT id, DENSE_RANK() OVER (ORDER BY pay) x FROM {MEMBERS}",
+    # An outer join.
+    f"SELECT o.id, m.id IS NOT NULL x {LEFT} AND m.disabled",
+    f"SELECT o.id, IF(m.manager IS NULL, 'no', 'yes') x {LEFT} AND pay > 9",
+    f"SELECT o.id, m.id x {LEFT} AND m.disabled",
+    f"SELECT o.id, COALESCE(m.id, 0) > 0 x {LEFT} AND m.disabled",
+    f"SELECT id, found IS NULL x FROM (SELECT o.id, m.id found {LEFT} AND m.disabled)",
+    f"SELECT o.id, m.id IS NULL x FROM {MEMBERS} m RIGHT JOIN {ORDERS} o ON m.id = o.member_id AND m.disabled",
+    f"SELECT o.id, d.id IS NULL x FROM {ORDERS} o FULL JOIN ({DISABLED}) d ON d.id = o.member_id",
+    f"WITH d AS ({DISABLED}), e AS (SELECT * FROM d) SELECT id, e.id IS NULL x FROM {ORDERS} LEFT JOIN e USING (id)",
+    f"WITH d AS (SELECT id, TRUE x FROM ({DISABLED})) SELECT id, x FROM {ORDERS} LEFT JOIN d USING (id)",
+    f"SELECT * FROM (SELECT id FROM {ORDERS}) LEFT JOIN (SELECT id, 'y' x FROM {MEMBERS} WHERE disabled) USING (id)",
+    f"SELECT m.id, i IS NOT NULL x FROM {MEMBERS} m LEFT JOIN UNNEST(illnesses) i ON i = 'asthma'",
+    f"{LEFT} AND m.disabled |> SELECT o.id, m.id IS NULL x",
+    f"FROM {ORDERS} o |> LEFT JOIN (FROM {MEMBERS} |> WHERE disabled) m USING (id) |> SELECT id, m.id IS NULL x",
+    f"CREATE TEMP TABLE d AS {DISABLED}; SELECT id, d.id IS NULL x FROM {ORDERS} LEFT JOIN d USING (id)",
+    # A filter in an earlier query.
+    f"WITH d AS ({DISABLED}) SELECT id, member_id IN (SELECT id FROM d) x FROM {ORDERS}",
+    f"WITH d AS ({DISABLED}) SELECT id, EXISTS(SELECT 1 FROM d WHERE d.id = o.member_id) x FROM {ORDERS} o",
+    f"SELECT id, member_id IN (FROM {MEMBERS} |> WHERE disabled |> SELECT id) x FROM {ORDERS}",
+    f"SELECT id, EXISTS(FROM {MEMBERS} m |> WHERE m.id = o.member_id AND disabled) x FROM {ORDERS} o",
+    f"UPDATE {OUT} o SET x = TRUE FROM ({DISABLED}) d WHERE d.id = o.id",
+    f"MERGE {OUT} o USING ({DISABLED}) d ON d.id = o.id WHEN MATCHED THEN UPDATE SET x = TRUE",
+    # A union.
+    f"SELECT id, 'y' x FROM {MEMBERS} WHERE disabled UNION ALL SELECT id, 'n' FROM {MEMBERS} WHERE NOT disabled",
+    f"SELECT id, NULL x FROM {MEMBERS} UNION ALL SELECT id, -1 FROM ({DISABLED})",
+    f"SELECT id, 1 x FROM {MEMBERS} WHERE disabled UNION ALL BY NAME SELECT 0 x, id FROM {MEMBERS}",
+    f"FROM {MEMBERS} |> WHERE disabled |> SELECT id, 1 x |> UNION ALL (SELECT id, 0 FROM {MEMBERS})",
+    # A join to bands.
+    f"SELECT m.id, b.name x FROM {MEMBERS} m JOIN {BANDS} ON m.pay BETWEEN b.lo AND b.hi",
+    f"SELECT m.id, name x FROM {BANDS}, {MEMBERS} m WHERE lo <= pay AND (hi IS NULL OR pay < hi)",
+    f"SELECT m.id, o.id x FROM {MEMBERS} m LEFT JOIN {ORDERS} o ON m.pay / 12 BETWEEN o.id AND o.member_id",
+    f"SELECT m.id, name x FROM {MEMBERS} m JOIN {BANDS} ON STARTS_WITH(CAST(pay AS STRING), b.name)",
+    f"SELECT m.id, name x FROM {MEMBERS} m JOIN {BANDS} ON ST_CONTAINS(ST_GEOGFROM(b.name), ST_GEOGPOINT(pay, 0))",
+    f"SELECT id, (SELECT name FROM {BANDS} WHERE m.pay BETWEEN lo AND hi) x FROM {MEMBERS} m",
+    f"FROM {MEMBERS} m |> JOIN {BANDS} ON pay BETWEEN lo AND hi |> SELECT id, name x",
+    # A subquery for each row.
+    f"SELECT id, ({OWN} AND m.disabled) x FROM {ORDERS} o",
+    f"SELECT id, (SELECT TRUE FROM UNNEST(illnesses) i WHERE i = 'asthma' LIMIT 1) x FROM {MEMBERS}",
+    f"SELECT id, (SELECT COUNTIF(i = 'asthma') FROM UNNEST(illnesses) i) x FROM {MEMBERS}",
+    f"SELECT id, (SELECT COUNT(*) FROM m.illnesses i WHERE i = 'asthma') > 0 x FROM {MEMBERS} m",
+    f"SELECT id, ARRAY_LENGTH(ARRAY(SELECT i FROM UNNEST(illnesses) i WHERE i = 'asthma')) x FROM {MEMBERS}",
+    f"SELECT id, (SELECT m.id FROM {MEMBERS} m WHERE m.id = o.member_id AND m.disabled) IS NULL x FROM {ORDERS} o",
+    # A test for NULL of what a test has chosen.
+    f"SELECT id, MAX(IF(disabled, manager, NULL)) IS NOT NULL x FROM {MEMBERS} GROUP BY id",
+    f"SELECT id, y IS NULL x FROM (SELECT id, CASE WHEN pay > 9 THEN 1 END y FROM {MEMBERS})",
 ]
 FILTERS = [
+    f"SELECT o.id, m.id IS NULL x {LEFT}",
+    f"SELECT o.id, m.manager x {LEFT} AND m.disabled",
+    f"SELECT m.id, IF(m.manager IS NULL, 0, m.manager) x {LEFT} AND m.disabled",
+    f"SELECT 1 id, COUNT(m.id) x {LEFT} AND m.disabled",
+    f"SELECT 1 id, SUM(n) x FROM {ORDERS} LEFT JOIN (SELECT id, 1 n FROM {MEMBERS} WHERE disabled) USING (id)",
+    f"SELECT o.id, TRUE x {LEFT} AND m.disabled WHERE m.id IS NULL",
+    f"WITH d AS ({DISABLED}) SELECT d.id, e.id IS NULL x FROM d LEFT JOIN (SELECT id + 1 id FROM d) e USING (id)",
+    f"WITH d AS ({DISABLED}) SELECT id, id + 1 IN (SELECT id FROM d) x FROM d",
+    f"SELECT id, n x FROM {ORDERS} LEFT JOIN (SELECT 1 id, COUNT(*) n FROM {MEMBERS} WHERE pay > 9) USING (id)",
+    f"SELECT id, 'member' x FROM {MEMBERS} WHERE NOT disabled UNION ALL SELECT id, 'order' FROM {ORDERS}",
+    f"SELECT id, 'a' x FROM {MEMBERS} WHERE disabled UNION ALL SELECT id, 'a' FROM {MEMBERS} WHERE pay > 9",
+    f"WITH d AS ({DISABLED}) SELECT id, 'a' x FROM d WHERE id < 9 UNION ALL SELECT id, 'b' FROM d",
+    f"SELECT COUNT(*) id, 'some' x FROM {MEMBERS} WHERE disabled UNION ALL SELECT COUNT(*), 'all' FROM {MEMBERS}",
+    f"SELECT 1 id, SUM(n) x FROM (SELECT id, 1 n FROM ({DISABLED}) UNION ALL SELECT id, 0 FROM {MEMBERS})",
+    f"SELECT COUNT(*) id, b.name x FROM {MEMBERS} m JOIN {BANDS} ON m.pay BETWEEN b.lo AND b.hi GROUP BY x",
+    f"SELECT m.id, o.id x FROM {MEMBERS} m JOIN {ORDERS} o ON o.member_id = m.id AND o.id BETWEEN m.pay AND m.pay + 9",
+    f"SELECT m.id, o.id x FROM {MEMBERS} m JOIN {ORDERS} o ON o.id > m.pay AND o.id < m.pay + 9",
+    f"SELECT id, (SELECT COUNT(*) FROM UNNEST(illnesses)) x FROM {MEMBERS}",
+    f"SELECT id, (SELECT COUNTIF(disabled) FROM {MEMBERS} m WHERE m.manager = o.id) x FROM {ORDERS} o",
+    f"SELECT id, (SELECT COUNT(*) FROM {MEMBERS} m WHERE m.disabled) x FROM {ORDERS}",
+    f"SELECT id, IF(pay = 0, NULL, pay) IS NULL x FROM {MEMBERS}",
+    f"SELECT id, ROW_NUMBER() OVER (ORDER BY pay) x FROM {MEMBERS}",
     f"SELECT id, TRUE x FROM {ORDERS} o WHERE EXISTS({OWN} AND m.disabled)",
     f"SELECT id, EXISTS({OWN}) x FROM {ORDERS} o",
     f"SELECT id, EXISTS({OWN} AND pay IS NOT NULL) x FROM {ORDERS} o",
@@ -72,9 +144,17 @@ def test_a_review_sees_the_same_with_no_schemas(estate, sql):
     assert estate.new_copies(declarations=[MEMBERS]) == (["x"] if sql in FLAGS else [])
 
 
-@pytest.mark.parametrize("value", ["REPLACE(email, ' ', '')", "STRING_AGG(email, ', ') OVER ()"])
+TIDIED = [
+    "REPLACE(email, ' ', '')",
+    "STRING_AGG(email, ', ') OVER ()",
+    *(f"REGEXP_REPLACE(email, r'{each}', '')" for each in (r"\s+", r"^\s+|\s+$", r"[ ()\-]", r"[^a-z0-9@.]", r"\D")),
+]
+CUT_SHORT = [f"REGEXP_REPLACE(email, r'{each}', '')" for each in (".*@", "^[^@]+@", r"\w", "[a-z]")]
+
+
+@pytest.mark.parametrize("value", TIDIED + CUT_SHORT)
 def test_a_glob_s_exemption_does_not_cover_a_tidied_copy(estate, value):
     estate.make(MEMBERS, OUT)
     estate.pipeline({OUT: f"SELECT id, town, {value} email FROM {MEMBERS}"}, declarations=[MEMBERS])
     estate.configure(rule("*", not_pii="An office's address."), rule(MEMBERS, hidden=True))
-    assert (estate.run("sync").status, list(estate.bigquery.tags(OUT))) == (0, ["email"])
+    assert (estate.run("sync").status, list(estate.bigquery.tags(OUT))) == (0, ["email"] if value in TIDIED else [])

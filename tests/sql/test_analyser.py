@@ -12,7 +12,7 @@ from governance.sql import nesting, set_operations
 from governance.sql.script import trace
 from governance.sql.values import Use, table_row
 from support.random_queries import Queries
-from support.resolved_flows import FIELDS, TABLES, Rejected, flat, flows
+from support.resolved_flows import FIELDS, TABLES, Rejected, flat, flows, may_be_flagged
 
 SEEDS = int(os.environ.get("LINEAGE_SEEDS", "400"))
 USES = {Use.COPIED: "value", Use.COMPUTED: "value"}
@@ -47,7 +47,9 @@ def faults(sql, expected):
         return [("gap", traced.gaps, traced.untraced_expressions)]
     if traced.row.names != [name for name, _ in expected]:
         return [("columns", traced.row.names, [name for name, _ in expected])]
-    return list(differences(traced.row, [value for _, value in expected]))
+    found = list(differences(traced.row, [value for _, value in expected]))
+    flags = {("claimed", *each) for each in may_be_flagged(sql)} if found else set()
+    return [each for each in found if each not in flags]
 
 
 @pytest.fixture(scope="module")

@@ -45,6 +45,21 @@ def _catalog():
 
 def flows(sql):
     """The name and the value of each column. An unnamed one has ""."""
+    statement, tree = _analysed(sql)
+    columns = [(each.name, tree.columns[each.column.column_id]) for each in statement.output_column_list]
+    if statement.is_value_table and isinstance(columns[0][1], list):
+        names = [each.field_name for each in statement.output_column_list[0].column.type.struct_type.field]
+        return list(zip(names, columns[0][1], strict=True))
+    return [("" if name.startswith("$") else name, value) for name, value in columns]
+
+
+def may_be_flagged(sql):
+    """The tests that a column may show by being NULL: those behind an outer join, and those under IS NULL."""
+    _, tree = _analysed(sql)
+    return used_as("condition", [tree.null_tested, tree.filtered if tree.has_outer_join else NOTHING])
+
+
+def _analysed(sql):
     registered, options = _catalog()
     from google.protobuf.message import DecodeError
     from zetasql.core import ServerError
@@ -57,11 +72,7 @@ def flows(sql):
         raise Rejected(str(error)) from None
     statement, tree = Node(answer.resolved_statement), Tree()
     tree.scan(statement.query)
-    columns = [(each.name, tree.columns[each.column.column_id]) for each in statement.output_column_list]
-    if statement.is_value_table and isinstance(columns[0][1], list):
-        names = [each.field_name for each in statement.output_column_list[0].column.type.struct_type.field]
-        return list(zip(names, columns[0][1], strict=True))
-    return [("" if name.startswith("$") else name, value) for name, value in columns]
+    return statement, tree
 
 
 class Node:
@@ -112,6 +123,8 @@ class Tree:
         self.columns = {}
         self.ctes = {}
         self.recursions = []
+        self.filtered = self.null_tested = NOTHING
+        self.has_outer_join = False
 
     def row(self, columns):
         return [self.columns[each.column_id] for each in columns]
@@ -139,6 +152,10 @@ class Tree:
             case "JoinScan":
                 self.scan(node.left_scan)
                 self.scan(node.right_scan)
+                self.has_outer_join |= node.enum_name("join_type") != "INNER"
+                self.filter(node.join_expr)
+            case "FilterScan":
+                self.filter(node.filter_expr)
             case "ArrayScan":
                 self.set_row(node.element_column_list, map(self.value, node.array_expr_list))
                 self.columns[node.array_offset_column.column.column_id] = NOTHING
@@ -168,8 +185,13 @@ class Tree:
                 rows = [[self.value(each) for each in group.column_list] for group in node.unpivot_arg_list]
                 self.set_row([*node.value_column_list, node.label_column], [*reduce(either, rows), NOTHING])
             case kind:
-                assert kind in ("FilterScan", "OrderByScan", "LimitOffsetScan", "SingleRowScan", "SampleScan"), kind
+                assert kind in ("OrderByScan", "LimitOffsetScan", "SingleRowScan", "SampleScan"), kind
         return self.row(node.column_list)
+
+    def filter(self, condition):
+        if condition.ByteSize():
+            tested = flat(self.value(condition))
+            self.filtered |= tested
 
     def stored(self, table, column):
         if column in FIELDS:
@@ -218,6 +240,8 @@ class Tree:
         return self.call(function_name(node), [self.value(each) for each in node.argument_list])
 
     def call(self, name, arguments):
+        if name == "$is_null":
+            self.null_tested |= {(source, use) for source, use in flat(arguments) if use == "condition"}
         if name in COUNTS:
             return NOTHING
         if name in HASHES:

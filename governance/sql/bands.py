@@ -1,0 +1,98 @@
+"""A join to the range, area or pattern that a value falls in. Each column of the row that it finds is a band of it."""
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from governance.sql import row_tests
+from governance.sql.homes import Home, certain_home, likely_home
+from governance.sql.matches import as_matched
+from governance.sql.names import lower_path_of
+from governance.sql.scopes import Scope
+from governance.sql.values import Source, Value
+
+_IN_PATTERN = (exp.Like, exp.StartsWith, exp.EndsWith, exp.RegexpLike)
+_BAND_FIRST = {"ST_CONTAINS", "ST_COVERS", "ST_INTERSECTS", "ST_DWITHIN", "RANGE_CONTAINS"}
+_VALUE_FIRST = {"ST_WITHIN", "ST_COVEREDBY", "ST_INTERSECTS", "ST_DWITHIN"}
+
+
+class _Fall(NamedTuple):
+    value: exp.Expr
+    bounds: tuple[exp.Expr, ...]
+
+
+def banded(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope: Scope) -> Value:
+    """The row of a FROM clause, given these conditions. The scope's aliases are changed to agree."""
+    if scope.context.reads or sum(len(each.ranges) for each in scope.outwards()) < 2:
+        return row
+    for value, bounds in _falls([where, *(join.args.get("on") for join in joins)]):
+        certain = list(filter(None, (certain_home(names, scope) for names in _paths([value], scope))))
+        limits = [likely_home(names, scope, certain) for names in _paths(bounds, scope)]
+        if len(set(limits)) >= len(bounds) and _are_of_one_item(limits):
+            homes = [likely_home(names, scope, limits) for names in _paths([value], scope)]
+            row = _with_band(row, limits[0], homes, scope)
+    return row
+
+
+def _are_of_one_item(homes: Sequence[Home]) -> bool:
+    first = homes[0]
+    return first.level == 0 and len(first.aliases) == 1 and all(map(first.is_same_item, homes))
+
+
+def _paths(expressions: Sequence[exp.Expr], scope: Scope) -> list[tuple[str, ...]]:
+    columns = (column for each in expressions for column in row_tests.columns_in(each, scope))
+    return [lower_path_of(column) for column in columns if not column.is_star]
+
+
+def _falls(conditions: Sequence[exp.Expr | None]) -> Iterator[_Fall]:
+    """Each value that is held between two bounds, or inside something."""
+    lower: list[tuple[exp.Expr, exp.Expr]] = []
+    for test in row_tests.parts(conditions):
+        if isinstance(test, exp.Between):
+            yield _Fall(test.this, (test.args["low"], test.args["high"]))
+        elif isinstance(test, _IN_PATTERN):
+            yield _Fall(test.this, (test.expression,))
+        elif isinstance(test, exp.LT | exp.LTE):
+            lower.append((test.this, test.expression))
+        elif isinstance(test, exp.GT | exp.GTE):
+            lower.append((test.expression, test.this))
+        elif isinstance(test, exp.Anonymous) and len(test.expressions) > 1:
+            one, other, *_ = test.expressions
+            if test.name.upper() in _BAND_FIRST:
+                yield _Fall(other, (one,))
+            if test.name.upper() in _VALUE_FIRST:
+                yield _Fall(one, (other,))
+    above = dict(lower) if len(lower) > 1 else {}
+    yield from (_Fall(value, (low, above[value])) for low, value in lower if value in above)
+
+
+def _with_band(row: Value, band: Home, homes: Sequence[Home], scope: Scope) -> Value:
+    [alias] = band.aliases
+    item = scope.ranges[alias]
+    # A table that is compared with itself, or with one of its own arrays, has no bands.
+    own = {source.column.table for source in item.all_sources()}
+    matched = (source for home in homes if not home.is_same_item(band) for source in as_matched(home.value(scope)))
+    shown = frozenset(source for source in matched if source.column.table not in own)
+    if not shown:
+        return row
+    scope.context.spend(item.size * len(shown))
+    scope.ranges[alias] = _with_shown(item, shown)
+    return _in_columns(row, {id(value) for _, value in item.fields or ()}, item, shown)
+
+
+def _in_columns(row: Value, values: Container[int], item: Value, shown: frozenset[Source]) -> Value:
+    """A column that USING has merged is no longer the item's own."""
+    fields = tuple(
+        (name, _with_shown(value, shown) if id(value) in values and item.listed(name) else value)
+        for name, value in row.fields or ()
+    )
+    return replace(row, fields=fields, _by_name=None)
+
+
+def _with_shown(value: Value, shown: frozenset[Source]) -> Value:
+    """In every field. A flag stays one, so that its sum is still a count."""
+    fields = value.fields and tuple((name, _with_shown(each, shown)) for name, each in value.fields)
+    sources = value.sources | shown if value.fields is None or value.open else value.sources
+    return replace(value, sources=sources, fields=fields, _by_name=None)

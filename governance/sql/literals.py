@@ -1,0 +1,74 @@
+"""Columns that a query fills with a constant. One is a flag once its rows meet rows that failed the query's tests."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from governance.sql import row_tests
+from governance.sql.scopes import Scope
+from governance.sql.values import Value, record
+
+_NULL = "NULL"
+_ADD_UP_TO_COUNTS = {"0", "1", "True", "False", _NULL}
+
+
+class Branch(NamedTuple):
+    row: Value
+    filters: Sequence[row_tests.Filter]
+
+
+def as_selected(item: exp.Expr, value: Value) -> Value:
+    """Mark a select item that is a literal."""
+    node = item.this if isinstance(item, exp.Alias) else item
+    while isinstance(node, exp.Cast | exp.Paren):
+        node = node.this
+    if isinstance(node, exp.Literal | exp.Boolean | exp.Neg) and value.is_plain:
+        return Value(literal=str(node.this))
+    return Value(literal=_NULL) if isinstance(node, exp.Null) and value.is_plain else value
+
+
+def as_flag(values: Sequence[Value], tested: Value) -> Value:
+    """One of these, by whether a row has passed some tests."""
+    if all(each.literal == _NULL for each in values):
+        return values[0]
+    is_flag = all(each.is_flag or each.literal in _ADD_UP_TO_COUNTS for each in values)
+    return replace(values[0], sources=values[0].sources | tested.sources, is_flag=is_flag, literal=None)
+
+
+def in_union(row: Value, branches: Sequence[Branch], scope: Scope, *, by_name: bool) -> Value:
+    """Where branches split one table's rows, a column with another constant in each says which test a row passed."""
+    labels = _labels(branches, by_name=by_name)
+    tested = _split_by(branches, scope) if labels else None
+    if not (tested and tested.sources and row.fields):
+        return row
+    fields = list(row.fields)
+    for position, (name, value) in enumerate(fields):
+        constants = labels.get(name.lower() if by_name else position)
+        if constants:
+            fields[position] = name, as_flag(constants, Value(value.sources | tested.sources))
+    return record(fields, [row])
+
+
+def _labels(branches: Sequence[Branch], *, by_name: bool) -> dict[str | int, list[Value]]:
+    """By name or by position, the columns whose constants differ."""
+    constants: dict[str | int, list[Value]] = {}
+    for branch in branches:
+        for position, (name, value) in enumerate(branch.row.fields or ()):
+            if value.literal is not None:
+                constants.setdefault(name.lower() if by_name else position, []).append(value)
+    return {place: values for place, values in constants.items() if len({each.literal for each in values}) > 1}
+
+
+def _split_by(branches: Sequence[Branch], scope: Scope) -> Value:
+    """The tests of the branches that give columns of the same table, less those that all of them have passed."""
+    tables = [{source.column.table for source in branch.row.all_sources()} for branch in branches]
+    readers = Counter(table for each in tables for table in each)
+    parts = [branch for branch, own in zip(branches, tables, strict=True) if any(readers[each] > 1 for each in own)]
+    filters = [row_tests.upstream(part.filters, scope) for part in parts]
+    passes = Counter(each for own in filters for each in own)
+    return row_tests.passed(each for each, count in passes.items() if count < len(parts))

@@ -1,0 +1,145 @@
+"""The tests that a row has passed, in its own query and in the CTEs and subqueries before that.
+
+Few queries turn them into a value, so they are traced only when one does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sqlglot import exp
+
+from governance.reach import reachable
+from governance.sql import expressions, flags, keys, queries
+from governance.sql.scopes import Scope
+from governance.sql.values import CLEAN, Value, as_condition
+
+Conditions = Iterable[exp.Expr | None]
+
+_CONNECTIVES = (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And, exp.Or, exp.Not)
+_EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
+
+
+@dataclass(eq=False)
+class Filter:
+    """What one select, or one pipe operator, asks of its rows."""
+
+    scope: Scope
+    joins: Sequence[exp.Expr] = ()
+    clauses: exp.Expr | None = None
+    """The select or the operator, for its FROM, WHERE, HAVING and QUALIFY."""
+    row: Value = field(default_factory=Value)
+    """What is selected, which HAVING and QUALIFY may name."""
+    before: Sequence[Filter] = ()
+
+    def _clause(self, name: str) -> exp.Expr | None:
+        return self.clauses.args.get(name) if self.clauses else None
+
+    @cached_property
+    def inputs(self) -> list[Filter]:
+        first = self._clause("from_")
+        items = [first.this, *(join.this for join in self._inner_joins)] if first else []
+        return [*self.before, *(each for item in items for each in of_item(item, self.scope))]
+
+    @property
+    def _inner_joins(self) -> list[exp.Expr]:
+        """An outer join drops no row."""
+        return [join for join in self.joins if not join.args.get("side")]
+
+    @cached_property
+    def _early(self) -> list[exp.Expr]:
+        return tests_in([self._clause("where"), *(join.args.get("on") for join in self._inner_joins)], self.scope)
+
+    @cached_property
+    def _late(self) -> list[exp.Expr]:
+        return tests_in(map(self._clause, ("having", "qualify")), self.scope)
+
+    @property
+    def has_tests(self) -> bool:
+        return bool(self._early or self._late)
+
+    @cached_property
+    def tested(self) -> Value:
+        early = keys.picked_by(self._clause("where"), tested_by(self._early, self.scope), self.scope)
+        late = tested_by(self._late, queries.with_selected(self.scope, self.row)) if self._late else CLEAN
+        return as_condition([early, late])
+
+
+def of_query(query: exp.Expr, scope: Scope) -> list[Filter]:
+    """Of one that has been traced: its own, or that of each branch."""
+    found, pending = [], [query]
+    while pending:  # A long chain of unions is a deep tree.
+        node = pending.pop()
+        if id(node) in scope.context.filters:
+            found.append(scope.context.filters[id(node)])
+        elif isinstance(node, exp.SetOperation | exp.Subquery | exp.Paren):
+            pending += filter(None, (node.this, node.expression))
+    return found
+
+
+def of_item(item: exp.Expr, scope: Scope) -> list[Filter]:
+    """Of an item of a FROM clause. A stored table or a view has none, since anyone can list its rows."""
+    if not isinstance(item, exp.Table):
+        return of_query(item, scope)
+    if item.db.upper() not in ("", "_SESSION"):
+        return []
+    cte = scope.cte_query(item.name)
+    fillers = [cte] if cte else scope.context.temporary_queries.get(item.name.lower(), ())
+    return [each for query in fillers for each in of_query(query, scope)]
+
+
+def upstream(filters: Iterable[Filter], scope: Scope) -> list[Filter]:
+    """Those that test anything, among these and all before them."""
+    found = reachable(filters, lambda each: each.inputs)
+    scope.context.spend(len(found) // 10)
+    return [each for each in found if each.has_tests]
+
+
+def only_in(filters: Iterable[Filter], others: Iterable[Filter], scope: Scope) -> list[Filter]:
+    """A test that both sides have passed does not tell them apart."""
+    own = upstream(filters, scope)
+    shared = set(upstream(others, scope)) if own else set()
+    return [each for each in own if each not in shared]
+
+
+def passed(filters: Iterable[Filter]) -> Value:
+    return as_condition([each.tested for each in filters])
+
+
+def tests_in(conditions: Conditions, scope: Scope) -> list[exp.Expr]:
+    """Less the joins."""
+    return [part for part in parts(conditions) if not is_join(part, scope)]
+
+
+def tested_by(tests: Iterable[exp.Expr], scope: Scope) -> Value:
+    return as_condition(_tested(test, scope) for test in tests)
+
+
+def _tested(test: exp.Expr, scope: Scope) -> Value:
+    if isinstance(test, exp.In) and test.args.get("query"):
+        return flags.of_subquery(test.args["query"], scope)  # Its left side is only joined to the list.
+    return expressions.evaluate(test, scope)
+
+
+def parts(conditions: Conditions) -> Iterator[exp.Expr]:
+    pending = list(filter(None, conditions))
+    while pending:
+        part = pending.pop()
+        if isinstance(part, _CONNECTIVES):
+            pending += part.iter_expressions()
+        else:
+            yield part
+
+
+def is_join(test: exp.Expr, scope: Scope) -> bool:
+    """Whether it only asks if two columns are equal."""
+    return isinstance(test, _EQUALITIES) and all(any(columns_in(side, scope)) for side in test.iter_expressions())
+
+
+def columns_in(expression: exp.Expr, scope: Scope) -> Iterator[exp.Column]:
+    """Less variables, and those of its subqueries."""
+    for part in expression.walk(prune=lambda node: isinstance(node, exp.Query)):
+        if isinstance(part, exp.Column) and part.name.lower() not in scope.context.variables:
+            yield part
