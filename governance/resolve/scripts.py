@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from governance.codes import lineage as codes
 from governance.findings import Code, Finding, Severity, first_few
@@ -77,66 +78,52 @@ def escape_findings(escapes: Iterable[Escape], nodes: Nodes, carried: _Carried, 
     # A waiver names the home, so the first must not depend on the order of the source.
     for escape in sorted(escapes, key=lambda each: each.script.home):
         script = escape.script
-        home, at = script.home, script.declared_at
-        hidden = [source for source in escape.exported - reported.get(home, set()) if any(carried(source))]
-        reported.setdefault(home, set()).update(hidden)
-        counted = sorted({source.column for source in hidden if source.sets_length})
-        if counted:
-            yield codes.LINEAGE_EXPORT(
-                f"{script.name} makes a number of rows from hidden values, and no tag stops a reader from counting "
-                f"them: {first_few(counted, 5)}.",
-                "Generate the rows from other columns. If their number gives nothing away, say so."
-                + remedies.waive(codes.LINEAGE_EXPORT, home),
-                table=home,
-                at=at,
-            )
-        exported = sorted({source.column for source in hidden if not source.sets_length})
-        if exported:
-            yield codes.LINEAGE_EXPORT(
-                f"{script.name} sends hidden values where no tag can follow them: {first_few(exported, 5)}.",
-                "Leave them out. If the place that they go to is closed, say so."
-                + remedies.waive(codes.LINEAGE_EXPORT, home),
-                table=home,
-                at=at,
-            )
-        for finding in _untraced(escape, nodes, carried, offline):
-            if not script.cause or (script.cause, finding.code) not in causes:
-                causes.add((script.cause or "", finding.code))
-                yield finding
+        hidden = [source for source in escape.exported - reported.get(script.home, set()) if any(carried(source))]
+        reported.setdefault(script.home, set()).update(hidden)
+        yield from _exports(script, hidden)
+        untraced = _untraced(escape, nodes, carried, offline)
+        if untraced and not (script.cause and (script.cause, untraced.code) in causes):
+            causes.add((script.cause or "", untraced.code))
+            yield untraced
 
 
-def _untraced(escape: Escape, nodes: Nodes, carried: _Carried, offline: bool) -> Iterator[Finding]:
+def _exports(script: Script, hidden: list[Source]) -> Iterator[Finding]:
+    counted = sorted({source.column for source in hidden if source.sets_length})
+    if counted:
+        problem = "makes a number of rows from hidden values, and no tag stops a reader from counting them"
+        remedy = "Generate the rows from other columns. If their number gives nothing away, say so."
+        yield _about(script, remedy, codes.LINEAGE_EXPORT, f"{problem}: {first_few(counted, 5)}")
+    exported = sorted({source.column for source in hidden if not source.sets_length})
+    if exported:
+        problem = "sends hidden values where no tag can follow them"
+        remedy = "Leave them out. If the place that they go to is closed, say so."
+        yield _about(script, remedy, codes.LINEAGE_EXPORT, f"{problem}: {first_few(exported, 5)}")
+
+
+def _untraced(escape: Escape, nodes: Nodes, carried: _Carried, offline: bool) -> Finding | None:
     script = escape.script
-    home, at = script.home, script.declared_at
     how = script.remedy or "Name its tables in plain SQL, and let this account read the routines that it calls."
-    remedy = f"{how} Or hide the columns that it fills, and say so."
+    report = partial(_about, script, f"{how} Or hide the columns that it fills, and say so.")
     stored = sorted({source.column for source in escape.unplaced if any(carried(source))})
     if stored:
-        yield codes.LINEAGE_UNKNOWN(
-            f"{script.name} stores hidden values in a table that is named only at run time: {first_few(stored, 5)}.",
-            remedy + remedies.waive(codes.LINEAGE_UNKNOWN, home),
-            table=home,
-            at=at,
-        )
-    if stored or escape.reason is None:
-        return
+        problem = f"stores hidden values in a table that is named only at run time: {first_few(stored, 5)}"
+        return report(codes.LINEAGE_UNKNOWN, problem)
+    if escape.reason is None:
+        return None
+    severity = Severity.WARNING if offline and escape.calls_unknown else None
     hidden_input = next((ref for ref in escape.reads if _gives_hidden_values(nodes[ref], script)), None)
     if hidden_input:
-        yield codes.LINEAGE_UNKNOWN(
-            f"{script.name} reads {hidden_input}, which has protected columns, and cannot be traced: {escape.reason}.",
-            remedy + remedies.waive(codes.LINEAGE_UNKNOWN, home),
-            table=home,
-            at=at,
-            severity=Severity.WARNING if offline and escape.calls_unknown else None,
-        )
-    elif escape.hides_reads and _may_name_hidden_column(script, nodes):
-        yield codes.LINEAGE_UNSEEN(
-            f"{script.name} may copy hidden values unseen: {escape.reason}.",
-            remedy + remedies.waive(codes.LINEAGE_UNSEEN, home),
-            table=home,
-            at=at,
-            severity=Severity.WARNING if offline and escape.calls_unknown else None,
-        )
+        problem = f"reads {hidden_input}, which has protected columns, and cannot be traced: {escape.reason}"
+        return report(codes.LINEAGE_UNKNOWN, problem, severity)
+    if escape.hides_reads and _may_name_hidden_column(script, nodes):
+        return report(codes.LINEAGE_UNSEEN, f"may copy hidden values unseen: {escape.reason}", severity)
+    return None
+
+
+def _about(script: Script, remedy: str, code: Code, problem: str, severity: Severity | None = None) -> Finding:
+    """`problem` completes a sentence that starts with the script's name."""
+    remedy += remedies.waive(code, script.home)
+    return code(f"{script.name} {problem}.", remedy, table=script.home, at=script.declared_at, severity=severity)
 
 
 def _may_name_hidden_column(script: Script, nodes: Nodes) -> bool:
