@@ -24,7 +24,7 @@ def own_access(table: AnyConfiguredTable, declarations: Declarations) -> Access:
     environment, provenance = declarations.environment, table.definition.provenance
     if table.definition.is_deferred or (environment and not environment.lists(table.ref)):
         return Access.NONE
-    if declarations.may_be_productions(table.ref):
+    if declarations.earlier.may_be_productions(table.ref):
         return Access.NONE
     # Nothing describes these, so whatever they hold is someone else's.
     if provenance in (Provenance.SIDE, Provenance.FOUND):
@@ -40,7 +40,7 @@ def _may_be_anothers(table: AnyConfiguredTable, declarations: Declarations) -> b
     """A rule claims the table that it names, unless there is a sign that the table has another keeper."""
     return (
         _is_named_only_to_protect(table, declarations)  # As another team's often is.
-        or declarations.may_read(table.ref)  # Whoever fills an input keeps it.
+        or declarations.sql.may_read(table.ref)  # Whoever fills an input keeps it.
         or declarations.builds_namesake(table.ref)  # It may be another target's.
     )
 

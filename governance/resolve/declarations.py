@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import chain
 
-from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Provenance, Ruled, Script, TableRef
-from governance.resolve.earlier import EarlierTables, is_dated
+from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Ruled, Script, TableRef
+from governance.resolve.earlier import EarlierTables
 from governance.resolve.mirrors import mirror_table_of, origin_of
+from governance.resolve.pipeline_sql import PipelineSql
+from governance.resolve.pipeline_sql import as_writer as as_writer
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline, TableReader
-from governance.resolve.routines import Routines, Sql
+from governance.resolve.routines import Routines
 from governance.resolve.rules import Rule, Rules, names_in_production
 from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay, wildcards_over
-from governance.sql.text import TableMention, mentioned_when_run, mentions, only_queries, reads_tables
+from governance.sql.text import TableMention
 
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
 
@@ -37,74 +38,32 @@ class Declarations:
         self._rules = Rules(project.config)
         self._reader = reader
         self.expects_side_tables = isinstance(reader, Offline) and reader.expects_side_tables
-        self._mentions: dict[TableRef, list[TableMention]] = {}
         self._listings: dict[tuple[str, str], set[str]] = {}
         self._ruled_families: dict[TableRef, DeclaredTable | None] = {}
         self._by_lower = {str(ref).lower(): ref for ref in self.tables}
         self.tracer = project.tracer
         self.routines = Routines(project, reader)
-        self._source_scripts = project.scripts
+        self.sql = PipelineSql(project, self.tables, self.families, self.routines)
         self._with_side_tables = {ref: table.side_suffixes for ref, table in self.tables.items() if table.side_suffixes}
 
-    @cached_property
+    @property
     def scripts(self) -> list[Script]:
-        return [*self._run_by_pipeline, *self._called_from_outside]
+        return self.sql.scripts
 
     @cached_property
-    def _called_from_outside(self) -> list[Script]:
-        return list(self.routines.calls_from_outside(self._run_by_pipeline))
-
-    @cached_property
-    def _run_by_pipeline(self) -> list[Script]:
-        """The sources' own, and any other SQL of a table that is more than a query."""
-        homes = {script.home for script in self._source_scripts}
-        built = (table for table in self._with_statements if table.is_built)
-        own = (
-            Script(f"The SQL of {table.ref}", table.ref, table.sql, declared_at=table.declared_at)
-            for table in built
-            if table.ref not in homes
-        )
-        return [*self._source_scripts, *own]
-
-    @cached_property
-    def _writes(self) -> list[tuple[TableRef, DeclaredTable, TableRef]]:
-        """Each script's home and SQL, with each table that it writes to."""
-        authors = [(table.ref, table) for table in self._with_statements]
-        may_write = (
-            each for each in self._source_scripts if each.writes is None and not all(map(only_queries, each.sql))
-        )
-        authors += ((script.home, as_writer(script)) for script in (*may_write, *self._called_from_outside))
-        self.fetch_routines(table for _, table in authors)
-        return [
-            (home, table, ref)
-            for home, table in authors
-            for ref in dict.fromkeys(each.ref for each in self.mentioned_through_routines(table) if each.written)
-        ]
-
-    @cached_property
-    def writers(self) -> dict[TableRef, list[DeclaredTable]]:
-        """For a table, the scripts and the other tables whose SQL writes to it."""
-        writers: dict[TableRef, list[DeclaredTable]] = {}
-        for home, table, ref in self._writes:
-            own = self.tables.get(ref)
-            is_traced_anyway = own is not None and own.sql and (ref == home or set(table.sql) <= set(own.sql))
-            if not is_traced_anyway:
-                writers.setdefault(ref, []).append(table)
-        for ref, script in self._optional_outputs:
-            writers.setdefault(ref, []).append(as_writer(script))
-        return writers
+    def earlier(self) -> EarlierTables:
+        return EarlierTables(self.tables, self.sql, self.mirrors, has_environment=self.environment is not None)
 
     @cached_property
     def written(self) -> list[TableRef]:
-        """Those tables, less the optional ones that do not exist. Any of thousands of tests may store its failures."""
-        outputs = self._optional_outputs
-        optional = {ref for ref, script in outputs if not (self.expects_side_tables and script.is_expected)}
-        optional -= self._earlier.with_predecessors
-        return [ref for ref in self.writers if ref not in optional or self.is_listed(ref)]
+        """The tables with writers, less the optional ones that do not exist.
 
-    @property
-    def _optional_outputs(self) -> Iterator[tuple[TableRef, Script]]:
-        return ((ref, script) for script in self._source_scripts if script.sql for ref in script.writes or ())
+        Any of thousands of tests may store its failures.
+        """
+        outputs = self.sql.optional_outputs
+        optional = {ref for ref, script in outputs if not (self.expects_side_tables and script.is_expected)}
+        optional -= self.earlier.with_predecessors
+        return [ref for ref in self.sql.writers if ref not in optional or self.is_listed(ref)]
 
     def is_listed(self, ref: TableRef) -> bool:
         """Whether it exists, at the cost of one listing for its whole dataset."""
@@ -115,14 +74,9 @@ class Declarations:
     def listed_for_side_tables(self, counts: Callable[[TableRef], bool]) -> set[TableRef]:
         """As project.dataset.*, the datasets listed for no other reason. `counts` says whose predecessors matter."""
         datasets = {*self._listings, *(ref[:2] for ref in self._with_side_tables)}
-        datasets |= self._earlier.datasets(filter(counts, self._earlier.with_predecessors), self._reader)
+        datasets |= self.earlier.datasets(filter(counts, self.earlier.with_predecessors), self._reader)
         with_shards = {ref[:2] for ref in self.tables if is_wildcard(family_of(ref))}
         return set() if self.mirrors else {TableRef(*dataset, "*") for dataset in datasets - with_shards}
-
-    @cached_property
-    def _with_statements(self) -> list[DeclaredTable]:
-        traced = (table for table in self.tables.values() if not table.skip_sql_lineage)
-        return [table for table in traced if not all(map(only_queries, table.sql))]
 
     def declared(self, ref: TableRef, *, exists: bool) -> DeclaredTable | None:
         """Rules also hold for a table that no source declares, if it or the other side of its mirror is known."""
@@ -150,11 +104,6 @@ class Declarations:
     def goes_by_settings(self, ref: TableRef) -> bool:
         """Whether its keys' `hidden` settings say what it holds, whatever SQL has filled it."""
         return ref in self._event_tables or (ref in self.tables and self.tables[ref].skip_sql_lineage)
-
-    def has_sql(self, ref: TableRef) -> bool:
-        """Whether the pipeline has any that fills it."""
-        author = self.tables.get(self.families.author(ref))
-        return ref in self.writers or bool(author and author.sql)
 
     def may_tag_copy(self, ref: TableRef) -> bool:
         is_in_environment = self.environment is None or self.environment.lists(ref)
@@ -189,11 +138,7 @@ class Declarations:
     def is_named(self, ref: TableRef) -> bool:
         """Whether it is in scope for any other reason than being a mirror table."""
         is_declared = ref in self.tables or self.families.has_family(ref)
-        return is_declared or ref in self.writers or self.is_side_table(ref) or self.is_ruled_origin(ref)
-
-    def may_read(self, ref: TableRef) -> bool:
-        """Whether the pipeline's SQL names the table, its family or a wildcard over it, or some SQL is missing."""
-        return self._lacks_sql or not self._inputs.isdisjoint((ref, *wildcards_over(ref)))
+        return is_declared or ref in self.sql.writers or self.is_side_table(ref) or self.is_ruled_origin(ref)
 
     def builds_namesake(self, ref: TableRef) -> bool:
         """As a dev target does for each of production's tables."""
@@ -207,21 +152,13 @@ class Declarations:
     def _built_names(self) -> set[str]:
         return {name for table in self.tables.values() if table.is_built for name in names_in_production(table)}
 
-    @cached_property
-    def _lacks_sql(self) -> bool:
-        return any(table.definition.needs_compiling and not table.sql for table in self.tables.values())
-
-    @cached_property
-    def _inputs(self) -> set[TableRef]:
-        named = {each.ref for table in self.tables.values() for each in self.mentioned_by(table)}
-        return named.union(map(family_of, named))
-
     def is_side_table(self, ref: TableRef) -> bool:
         """Whether only a script writes to it or a build leaves it, and nothing declares it."""
         if ref in self.tables or self.families.has_family(ref) or self.origins(ref):
             return False
-        is_script_output = ref in self.writers and not any(writer.ref in self.tables for writer in self.writers[ref])
-        return is_script_output or self.main_table(ref) is not None or bool(self.successors(ref))
+        writers = self.sql.writers.get(ref)
+        is_script_output = writers is not None and not any(writer.ref in self.tables for writer in writers)
+        return is_script_output or self.main_table(ref) is not None or bool(self.earlier.successors(ref))
 
     def main_table(self, ref: TableRef) -> TableRef | None:
         """The declared table of which this is a temporary copy or a backup."""
@@ -237,53 +174,12 @@ class Declarations:
 
     def side_tables(self, refs: Iterable[TableRef]) -> list[TableRef]:
         """The temporary copies, backups and predecessors of these tables that exist."""
-        mains = (self._with_side_tables.keys() | self._earlier.with_predecessors).intersection(refs)
-        datasets = {main[:2] for main in mains} | self._earlier.datasets(mains, self._reader)
+        mains = (self._with_side_tables.keys() | self.earlier.with_predecessors).intersection(refs)
+        datasets = {main[:2] for main in mains} | self.earlier.datasets(mains, self._reader)
         listed = self._reader.tables_in(sorted(datasets))
-        earlier = [ref for ref in listed if not mains.isdisjoint(self.successors(ref))]
+        earlier = [ref for ref in listed if not mains.isdisjoint(self.earlier.successors(ref))]
         views = {view for dataset in {ref[:2] for ref in earlier} for view in self._reader.views(*dataset)}
         return [ref for ref in listed if self.main_table(ref) in mains] + [ref for ref in earlier if ref not in views]
-
-    def successors(self, ref: TableRef) -> list[TableRef]:
-        """The tables that the pipeline now fills in place of this one."""
-        found = [*self._renamed_from(ref), *self._earlier.with_other_date(ref)]
-        if not found or self.has_sql(ref) or self._is_built(ref):
-            return []
-        return found
-
-    def _renamed_from(self, ref: TableRef) -> list[TableRef]:
-        """No model has left a table that a source declares, or that the model reads."""
-        models = self._earlier.renamed.get(ref)
-        if not models or (ref in self.tables and self.tables[ref].definition.provenance is not Provenance.RULE):
-            return []
-        is_read = any(each.ref == ref for model in models for each in self.mentioned_by(self.tables[model]))
-        # A rule or a mirror has it written to, so a table that may be production's would take this target's tags.
-        is_written = self.mirror_tables(ref) or (ref in self.tables and self.tables[ref].hides_something)
-        return [] if is_read or (is_written and self._may_be_in_use(models)) else models
-
-    def _may_be_in_use(self, renamed: list[TableRef]) -> bool:
-        return any(self.tables[each].definition.former_name_may_be_in_use for each in renamed)
-
-    def may_be_productions(self, ref: TableRef) -> bool:
-        """Whether what seems to be a model's old table may be its table on another target."""
-        if ref not in self._earlier.renamed or self.environment or self.has_sql(ref):
-            return False
-        return self._may_be_in_use(self._renamed_from(ref))
-
-    @cached_property
-    def _earlier(self) -> EarlierTables:
-        """A dated table counts only if values from other tables can reach it, as each earlier one costs a read."""
-        dated = ((table, ref) for _, table, ref in self._writes if is_dated(ref))
-        outputs = [ref for table, ref in dated if self._may_read_tables(table) and not self._is_model(ref)]
-        outputs += (ref for ref, script in self._optional_outputs if ref != script.home)
-        return EarlierTables(self.tables, outputs)
-
-    def _is_model(self, ref: TableRef) -> bool:
-        """A query builds it, whatever its hooks then do to it."""
-        return self._is_built(ref) and any(map(only_queries, self.tables[ref].sql))
-
-    def _may_read_tables(self, script: DeclaredTable) -> bool:
-        return any(map(reads_tables, script.sql)) or bool(self.routines.reached_from(_texts(script)))
 
     def is_ruled_origin(self, ref: TableRef) -> bool:
         """A mirror's origin that exists only in BigQuery is left alone, unless a rule speaks of it."""
@@ -313,26 +209,8 @@ class Declarations:
         candidates = {*self._reader.tables(*wildcard[:2]), *self._by_dataset.get(wildcard[:2], ())}
         return sorted((ref for ref in candidates if covers(wildcard, ref)), reverse=True)
 
-    def mentioned_by(self, table: DeclaredTable) -> list[TableMention]:
-        if self.tables.get(table.ref) is not table:
-            return self._search(table)
-        if table.ref not in self._mentions:
-            self._mentions[table.ref] = self._search(table)
-        return self._mentions[table.ref]
-
-    def _search(self, table: DeclaredTable) -> list[TableMention]:
-        found = (self.tracer.mentions(sql, table.ref) for sql in table.sql)
-        return list(dict.fromkeys(chain.from_iterable(found)))
-
     def mentioned_through_routines(self, table: DeclaredTable) -> list[TableMention]:
-        bodies = self.routines.reached_from(_texts(table))
-        inner = (each for ref, body in bodies.items() if body for each in mentions(body, ref))
-        built = mentioned_when_run(table.sql, table.ref, self.routines.definition)
-        return list(dict.fromkeys([*self.mentioned_by(table), *inner, *built]))
-
-    def fetch_routines(self, tables: Iterable[DeclaredTable]) -> None:
-        """In batches, ahead of need."""
-        self.routines.reached_from(text for table in tables for text in _texts(table))
+        return self.sql.mentioned_through_routines(table)
 
     @cached_property
     def _by_dataset(self) -> dict[tuple[str, str], list[TableRef]]:
@@ -340,15 +218,6 @@ class Declarations:
         for ref in self.tables:
             found.setdefault(ref[:2], []).append(ref)
         return found
-
-
-def as_writer(script: Script) -> DeclaredTable:
-    """With no name of its own, so that a bare query in it fills nothing."""
-    return DeclaredTable(script.home._replace(name=""), sql=script.sql, declared_at=script.declared_at)
-
-
-def _texts(table: DeclaredTable) -> list[Sql]:
-    return [(sql, table.ref) for sql in table.sql]
 
 
 def _protection(table: DeclaredTable) -> dict[str, DeclaredColumn]:

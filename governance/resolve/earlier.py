@@ -1,11 +1,15 @@
 """Tables that the pipeline filled under an earlier name: an old dated backup, or a model's from before its alias."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from governance.model import DeclaredTables, TableRef
+from governance.config.lineage import Mirror
+from governance.model import DeclaredTables, Provenance, TableRef
+from governance.resolve.mirrors import mirror_table_of
+from governance.resolve.pipeline_sql import PipelineSql
 from governance.resolve.reader import TableReader
 from governance.resolve.shards import family_of
+from governance.sql.text import only_queries
 
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _TIME = r"(?:[_T-]?\d++)*+Z?"
@@ -25,26 +29,76 @@ _DATE = re.compile(
 class EarlierTables:
     """Such a table may be someone else's by now, so it takes only tags."""
 
-    def __init__(self, tables: DeclaredTables, script_outputs: Iterable[TableRef]) -> None:
+    def __init__(
+        self, tables: DeclaredTables, sql: PipelineSql, mirrors: Sequence[Mirror], *, has_environment: bool
+    ) -> None:
+        self._tables = tables
+        self._sql = sql
+        self._mirrors = mirrors
+        self._has_environment = has_environment
         built = [ref for ref, table in tables.items() if table.is_built]
         dated_datasets = set(filter(_FULL_DATE.search, {ref.dataset for ref in built}))
         # If most of what it builds is in such datasets, those of another date are another deployment's.
         self._spans_datasets = 2 * sum(ref.dataset in dated_datasets for ref in built) <= len(built)
-        self.renamed: dict[TableRef, list[TableRef]] = {}
+        self._renamed: dict[TableRef, list[TableRef]] = {}
         """By their former name."""
         for ref in built:
             former_name = tables[ref].definition.former_name
             if former_name:
-                self.renamed.setdefault(ref._replace(name=former_name), []).append(ref)
+                self._renamed.setdefault(ref._replace(name=former_name), []).append(ref)
         daily = (ref for ref in built if ref.dataset in dated_datasets or _is_one_day(ref))
         self._dated: dict[TableRef, list[TableRef]] = {}
-        for ref in dict.fromkeys((*daily, *filter(is_dated, script_outputs))):
+        for ref in dict.fromkeys((*daily, *self._dated_outputs())):
             if self._undated(ref) != ref:
                 self._dated.setdefault(self._undated(ref), []).append(ref)
-        self.with_predecessors = {ref for refs in (*self.renamed.values(), *self._dated.values()) for ref in refs}
+        self.with_predecessors = {ref for refs in (*self._renamed.values(), *self._dated.values()) for ref in refs}
         """The tables that may have taken the place of another."""
 
-    def with_other_date(self, ref: TableRef) -> list[TableRef]:
+    def _dated_outputs(self) -> list[TableRef]:
+        """Of scripts. One counts only if values from other tables can reach it, as each earlier one costs a read."""
+        dated = ((table, ref) for _, table, ref in self._sql.writes if _is_dated(ref))
+        outputs = [ref for table, ref in dated if self._sql.may_read_tables(table) and not self._is_model(ref)]
+        outputs += (ref for ref, script in self._sql.optional_outputs if ref != script.home and _is_dated(ref))
+        return outputs
+
+    def _is_model(self, ref: TableRef) -> bool:
+        """A query builds it, whatever its hooks then do to it."""
+        table = self._tables.get(ref)
+        return table is not None and table.is_built and any(map(only_queries, table.sql))
+
+    def successors(self, ref: TableRef) -> list[TableRef]:
+        """The tables that the pipeline now fills in place of this one."""
+        found = [*self._renamed_from(ref), *self._with_other_date(ref)]
+        if not found or self._sql.has_sql(ref):
+            return []
+        table = self._tables.get(ref)
+        return [] if table and table.is_built else found
+
+    def may_be_productions(self, ref: TableRef) -> bool:
+        """Whether what seems to be a model's old table may be its table on another target."""
+        if ref not in self._renamed or self._has_environment or self._sql.has_sql(ref):
+            return False
+        return self._may_be_in_use(self._renamed_from(ref))
+
+    def _renamed_from(self, ref: TableRef) -> list[TableRef]:
+        """No model has left a table that a source declares, or that the model reads."""
+        models = self._renamed.get(ref)
+        if not models:
+            return []
+        table = self._tables.get(ref)
+        if table and table.definition.provenance is not Provenance.RULE:
+            return []
+        if any(each.ref == ref for model in models for each in self._sql.mentioned_by(self._tables[model])):
+            return []
+        # A rule or a mirror has it written to, so a table that may be production's would take this target's tags.
+        is_mirrored = any(mirror_table_of(mirror, ref) for mirror in self._mirrors)
+        is_written = is_mirrored or (table and table.hides_something)
+        return [] if is_written and self._may_be_in_use(models) else models
+
+    def _may_be_in_use(self, renamed: list[TableRef]) -> bool:
+        return any(self._tables[each].definition.former_name_may_be_in_use for each in renamed)
+
+    def _with_other_date(self, ref: TableRef) -> list[TableRef]:
         found = self._dated.get(self._undated(ref), ()) if self._dated else ()
         return [each for each in found if each != ref]
 
@@ -70,5 +124,5 @@ def _is_one_day(ref: TableRef) -> bool:
     return bool(_FULL_DATE.search(ref.name)) and family_of(ref) == ref
 
 
-def is_dated(ref: TableRef) -> bool:
+def _is_dated(ref: TableRef) -> bool:
     return bool(_DATE.search(ref.name) or _FULL_DATE.search(ref.dataset))

@@ -155,7 +155,7 @@ class Graph:
                 refs += self._needs[ref]
             refs += self._link_clones(self.nodes[ref] for ref in wave)
             if not self._is_offline:
-                self._declarations.fetch_routines(table for ref in wave for table, _ in self.nodes[ref].scripts)
+                self._declarations.sql.fetch_routines(table for ref in wave for table, _ in self.nodes[ref].scripts)
 
     def _link_clones(self, nodes: Iterable[TableNode]) -> list[TableRef]:
         """Gives their base tables, less any that the account may not read. A clone starts with its base's tags."""
@@ -213,12 +213,12 @@ class Graph:
             if table and declared_sql and not (is_as_declared and node.live_definition):
                 author = declarations.families.author(ref)
                 node.scripts.append((declarations.tables.get(author, table), author))
-            node.scripts += ((writer, ref) for writer in declarations.writers.get(ref, ()))
+            node.scripts += ((writer, ref) for writer in declarations.sql.writers.get(ref, ()))
         if is_wildcard(ref):
             node.copies = declarations.under(ref) or declarations.wider_wildcards(ref)
         elif node.exists or declarations.mirrors_declared_table(ref):
             node.copies = declarations.origins(ref)
-        successors = declarations.successors(ref) if node.stores_values else ()
+        successors = declarations.earlier.successors(ref) if node.stores_values else ()
         main = declarations.main_table(ref)
         node.originals = (main, *successors) if main else tuple(successors)
         node.copies += (each for each in (declarations.case_variant(ref), *node.originals) if each != ref)
@@ -232,7 +232,7 @@ class Graph:
                 # Some are there only to order the build, and may read this table.
                 yield from (ref for ref in table.upstreams if any(f"{ref.name}`" in sql for sql in table.sql))
                 continue
-            found = self._declarations.mentioned_by(table)
+            found = self._declarations.sql.mentioned_by(table)
             yield from [each.ref for each in found if each.certain or each.ref in declared]
 
     def _goes_by_upstreams(self, table: DeclaredTable) -> bool:
@@ -348,7 +348,7 @@ class Graph:
     def may_read(self, table: DeclaredTable) -> Iterator[TableRef]:
         """By the text alone, for SQL that cannot be traced in full."""
         declarations = self._declarations
-        for each in declarations.mentioned_through_routines(table):
+        for each in declarations.sql.mentioned_through_routines(table):
             if each.likely or declarations.case_variant(each.ref) in declarations.tables:
                 yield each.ref
 

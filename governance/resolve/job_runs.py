@@ -127,7 +127,7 @@ class JobRuns:
 
     def named_in(self, sql: str, home: TableRef) -> list[TableRef]:
         if (sql, home) not in self._named:
-            found = self._declarations.mentioned_through_routines(DeclaredTable(home, sql=(sql,)))
+            found = self._declarations.sql.mentioned_through_routines(DeclaredTable(home, sql=(sql,)))
             self._named[sql, home] = [each.ref for each in found if each.likely and each.ref != home]
         return self._named[sql, home]
 

@@ -187,7 +187,7 @@ def is_managed(node: TableNode, nodes: Nodes, declarations: Declarations) -> boo
     return (
         declarations.families.has_family(node.ref)
         or any(origin.exists for origin in origins)
-        or ((node.is_side_table or node.ref in declarations.writers) and _may_receive_tags(node))
+        or ((node.is_side_table or node.ref in declarations.sql.writers) and _may_receive_tags(node))
         or declarations.is_ruled_origin(node.ref)
     )
 

@@ -273,7 +273,7 @@ class Past:
 
     def _take_from_today(self, node: PastNode, today: TableNode, later: list[tuple[ColumnChange, ...]]) -> None:
         # The pipeline's SQL holds for all times, since its jobs may be too old, or be billed elsewhere.
-        if today.copies or today.lacks_sql or self._declarations.has_sql(today.ref):
+        if today.copies or today.lacks_sql or self._declarations.sql.has_sql(today.ref):
             node.reads.append(today.ref)
             paths = today.leaf_paths()
             node.copy(today, [path for path in paths if path.lower() in node.outputs.columns or not node.is_complete])

@@ -199,10 +199,10 @@ class Resolver:
         declarations = self._declarations
         table = declarations.declared(ref, exists=False)
         is_copy = declarations.origins(ref) or declarations.main_table(ref) or declarations.case_variant(ref) != ref
-        is_copy = is_copy or declarations.successors(ref)
+        is_copy = is_copy or declarations.earlier.successors(ref)
         is_in_history = ref in self._finished and self._finished[ref].trail
         return bool(
-            is_copy or is_in_history or ref in declarations.writers or (table and (table.sql or table.upstreams))
+            is_copy or is_in_history or ref in declarations.sql.writers or (table and (table.sql or table.upstreams))
         )
 
     def _previewer(self, graph: Graph) -> OnEarly | None:

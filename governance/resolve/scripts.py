@@ -8,9 +8,10 @@ from governance.codes import lineage as codes
 from governance.findings import Code, Finding, Severity, first_few
 from governance.model import Script, TableRef
 from governance.resolve import remedies
-from governance.resolve.declarations import Declarations, as_writer
+from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
 from governance.resolve.nodes import CarriedTag, Nodes, TableNode
+from governance.resolve.pipeline_sql import as_writer
 from governance.sql.text import only_queries
 from governance.sql.values import Source
 
@@ -34,7 +35,7 @@ class Escape:
 
 def find_escapes(declarations: Declarations, graph: Graph) -> list[Escape]:
     """Adds the tables that they read to the graph."""
-    found = (_escape(script, declarations, graph) for script in declarations.scripts)
+    found = (_escape(script, declarations, graph) for script in declarations.sql.scripts)
     return list(filter(None, found))
 
 

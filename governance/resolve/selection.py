@@ -86,7 +86,7 @@ class Candidates:
         declarations = self._declarations
         readers: dict[TableRef, list[TableRef]] = {}
         filled = [(ref, table) for ref, table in declarations.tables.items() if not table.skip_sql_lineage]
-        filled += [(ref, writer) for ref in declarations.written for writer in declarations.writers[ref]]
+        filled += [(ref, writer) for ref in declarations.written for writer in declarations.sql.writers[ref]]
         # Nothing need declare or read a view for its mirror table to inherit from the view's inputs.
         mirrors = declarations.mirrors
         mirrored = (ref for mirror in mirrors for ref in mirrored_views(mirror, self._projects, self._reader))
@@ -94,9 +94,9 @@ class Candidates:
         filled += self._live_views(asked)
         while filled:
             inputs = set()
-            declarations.fetch_routines(table for _, table in filled)
+            declarations.sql.fetch_routines(table for _, table in filled)
             for ref, table in filled:
-                found = declarations.mentioned_through_routines(table)
+                found = declarations.sql.mentioned_through_routines(table)
                 for read in {*table.upstreams, *(each.ref for each in found)}:
                     readers.setdefault(read.lower(), []).append(ref)
                 inputs |= {each.ref for each in found if each.ref not in asked and self._may_be_view(each)}

@@ -337,7 +337,7 @@ def test_the_names_in_other_peoples_sql_are_not_kept(path):
     tracer = tracer_on(path, [own])
     declarations = Declarations(Project(Config(), {}, tracer=tracer), Offline())
     for sql in (own, job):
-        declarations.mentioned_through_routines(DeclaredTable(ref("t"), sql=(sql,)))
+        declarations.sql.mentioned_through_routines(DeclaredTable(ref("t"), sql=(sql,)))
     tracer.cache.save()
     assert b"ours" in path.read_bytes()
     assert b"zanele" not in path.read_bytes()
