@@ -60,5 +60,5 @@ def entry_queries(run: AuditRun, entry: EventTables, sql: Callable[[AuditTable],
 def _refs(run: AuditRun, entry: EventTables) -> list[TableRef]:
     if not is_glob(entry.ref.name):
         return [entry.ref]
-    found = (ref for ref in run.live.tables(entry.ref.project, entry.ref.dataset) if ref.matches(entry.ref.name))
+    found = (ref for ref in run.live.tables(*entry.ref.dataset_ref) if ref.matches(entry.ref.name))
     return sorted(ref for ref in found if not any(map(ref.matches, entry.settings.exclude)))

@@ -12,7 +12,7 @@ from governance.bigquery.pool import concurrently
 from governance.bigquery.queries import QueryRunner
 from governance.deadline import in_background
 from governance.findings import ServiceError, Stop
-from governance.model import LiveTable, LiveTables, TableRef
+from governance.model import DatasetRef, LiveTable, LiveTables, TableRef
 
 FEWEST_TABLES = 300
 """At the quota, fewer are read one by one in the time that a query takes."""
@@ -21,7 +21,6 @@ _MAX_BYTES_BILLED = 10 * 2**30
 _TIMEOUT_SECONDS = 120
 
 _log = logging.getLogger(__name__)
-_Dataset = tuple[str, str]
 
 
 class BulkRead:
@@ -64,7 +63,7 @@ class BulkRead:
 
 def read_in_bulk(api: BigQuery, refs: Collection[TableRef], billing_project: str | None) -> dict[TableRef, LiveTable]:
     """Those that it shows whole. Nothing here fails a run, since tables.get can give whatever is left out."""
-    sizes = Counter(ref[:2] for ref in refs)
+    sizes = Counter(ref.dataset_ref for ref in refs)
     regions = list(_regions(api, sizes))
 
     def query(region: tuple[str, str, tuple[str, ...]]) -> list[LiveTable]:
@@ -85,7 +84,7 @@ def read_in_bulk(api: BigQuery, refs: Collection[TableRef], billing_project: str
     return {table.ref: table for table in tables if created.get(table.ref) == table.created}
 
 
-def _regions(api: BigQuery, sizes: Counter[_Dataset]) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+def _regions(api: BigQuery, sizes: Counter[DatasetRef]) -> Iterator[tuple[str, str, tuple[str, ...]]]:
     """Each project and location that is worth a query, with its datasets."""
     for project in sorted({project for project, _ in sizes}):
         if sum(size for dataset, size in sizes.items() if dataset[0] == project) < FEWEST_TABLES:
@@ -101,7 +100,7 @@ def _regions(api: BigQuery, sizes: Counter[_Dataset]) -> Iterator[tuple[str, str
                 yield project, location, names
 
 
-def _creation_times(api: BigQuery, datasets: list[_Dataset]) -> dict[TableRef, datetime | None]:
+def _creation_times(api: BigQuery, datasets: list[DatasetRef]) -> dict[TableRef, datetime | None]:
     listings = concurrently(lambda dataset: list(api.listing(*dataset)), datasets, "Listing tables")
     listed = (each for _, outcome in listings if not isinstance(outcome, ServiceError) for each in outcome)
     return {each.ref: each.created for each in listed}

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from sys import intern
 from typing import Any
 
-from governance.model import Authorised, ForeignKey, Kind, LiveColumn, LiveTable, TableRef, by_key
+from governance.model import Authorised, DatasetRef, ForeignKey, Kind, LiveColumn, LiveTable, TableRef, by_key
 from governance.plan.changes import Aspect, Change
 
 Resource = dict[str, Any]
@@ -53,7 +53,7 @@ def to_authorised(dataset: Resource) -> Authorised:
     def granted(kind: str) -> list[Resource]:
         return [entry[kind] for entry in dataset.get("access", ()) if kind in entry]
 
-    def dataset_of(reference: Resource) -> tuple[str, str]:
+    def dataset_of(reference: Resource) -> DatasetRef:
         return reference["projectId"], reference["datasetId"]
 
     return Authorised(

@@ -22,7 +22,7 @@ from governance.bigquery.taxonomies import Taxonomies
 from governance.codes import bigquery as codes
 from governance.config import BigQuerySettings
 from governance.findings import Finding, InputError, ServiceError, Stop
-from governance.model import Authorised, LiveTable, LiveTables, TableRef
+from governance.model import Authorised, DatasetRef, LiveTable, LiveTables, TableRef
 from governance.tag_names import TagInfo
 
 T = TypeVar("T")
@@ -49,8 +49,8 @@ class Warehouse:
         self._has_answered = False
         self._datasets: dict[str, dict[str, str]] = {}
         self._sees_all: dict[str, bool] = {}
-        self._listings: dict[tuple[str, str], list[ListedTable]] = {}
-        self._names: dict[tuple[str, str], set[str] | None] = {}
+        self._listings: dict[DatasetRef, list[ListedTable]] = {}
+        self._names: dict[DatasetRef, set[str] | None] = {}
         self._routines: dict[TableRef, Routine | None] = {}
 
     @classmethod
@@ -129,7 +129,7 @@ class Warehouse:
             if ref in self.bulk.unconfirmed or not is_known:
                 self._ahead.start(ref, partial(self.api.get_table, ref))
 
-    def list_ahead(self, datasets: Iterable[tuple[str, str]]) -> None:
+    def list_ahead(self, datasets: Iterable[DatasetRef]) -> None:
         for dataset in dict.fromkeys(datasets):
             self._ahead.start(dataset, partial(_list, self.api, dataset))
 
@@ -178,20 +178,21 @@ class Warehouse:
         """Read again those tables that have been made since they were looked for. It takes one listing a dataset."""
         created = {ref: self.live[ref].created for ref in refs if ref in self.live}
 
-        def rebuilt_in(dataset: tuple[str, str]) -> list[TableRef]:
+        def rebuilt_in(dataset: DatasetRef) -> list[TableRef]:
             listed = self.api.listing(*dataset)
             return [ref for ref, made, _ in listed if ref in refs and (ref not in created or made != created[ref])]
 
         rebuilt: list[TableRef] = []
         unlisted = set()
-        for dataset, outcome in concurrently(rebuilt_in, {ref[:2] for ref in created}, "Looking for rebuilt tables"):
+        datasets = {ref.dataset_ref for ref in created}
+        for dataset, outcome in concurrently(rebuilt_in, datasets, "Looking for rebuilt tables"):
             if isinstance(outcome, ServiceError):
                 message = f"The tables of {'.'.join(dataset)} were all read again, to find any rebuilt ones. {outcome}"
                 self.note_failure(codes.REBUILDS_UNCHECKED(message, outcome.findings[0].remedy))
                 unlisted.add(dataset)
             else:
                 rebuilt += outcome
-        rebuilt += (ref for ref in refs if ref[:2] in unlisted)
+        rebuilt += (ref for ref in refs if ref.dataset_ref in unlisted)
         for ref in rebuilt:
             self.live.pop(ref, None)
             self.missing.discard(ref)
@@ -254,7 +255,7 @@ class Warehouse:
                 self._listings[project, dataset] = self._attempt(listing, TableRef(project, dataset, "*")) or []
         return self._listings[project, dataset]
 
-    def tables_in(self, datasets: Iterable[tuple[str, str]]) -> list[TableRef]:
+    def tables_in(self, datasets: Iterable[DatasetRef]) -> list[TableRef]:
         wanted = list(datasets)
         # The first is listed in this thread meanwhile.
         self.list_ahead(each for each in wanted[1:] if each not in self._listings)
@@ -262,12 +263,13 @@ class Warehouse:
 
     def may_exist(self, ref: TableRef) -> bool:
         """By one listing for its whole dataset. A listing that is refused is no failure, and shows nothing."""
-        if ref[:2] not in self._names:
+        dataset = ref.dataset_ref
+        if dataset not in self._names:
             try:
-                self._names[ref[:2]] = {each.name.lower() for each in self.api.list_tables(*ref[:2])}
+                self._names[dataset] = {each.name.lower() for each in self.api.list_tables(*dataset)}
             except Stop as error:
-                self._names[ref[:2]] = set() if is_not_found(error) else None
-        names = self._names[ref[:2]]
+                self._names[dataset] = set() if is_not_found(error) else None
+        names = self._names[dataset]
         return names is None or ref.name.lower() in names
 
     def ignores_case(self, project: str, dataset: str) -> bool:
@@ -280,7 +282,7 @@ class Warehouse:
     def case_variants(self, refs: Iterable[TableRef]) -> dict[TableRef, TableRef]:
         """The tables that exist under another letter case. They are hints, so a failure is not put on record."""
         wanted = {ref.lower(): ref for ref in refs}
-        datasets = {name[:2] for name in wanted}
+        datasets = {name.dataset_ref for name in wanted}
         existing: list[TableRef] = []
         for project in {name.project for name in wanted}:
             with suppress(Stop):
@@ -320,5 +322,5 @@ class Warehouse:
             return None
 
 
-def _list(api: BigQuery, dataset: tuple[str, str]) -> list[ListedTable]:
+def _list(api: BigQuery, dataset: DatasetRef) -> list[ListedTable]:
     return list(api.listing(*dataset))

@@ -117,7 +117,7 @@ def _managed(changes: Changes) -> dict[str, ManagedEntity | None]:
 def _owned(job: Job, targets: Mapping[str, ResolvedTable], state: ManagedState) -> list[ResolvedTable]:
     """The tables, and every container that this run may touch."""
     refs = [table.ref for table in targets.values()] + [managed.table for managed in state.entities.values()]
-    one_a_dataset = {ref[:2]: ref for ref in refs}
+    one_a_dataset = {ref.dataset_ref: ref for ref in refs}
     containers = [container_as_table(ref, job.config) for ref in one_a_dataset.values()]
     return [*targets.values(), *(container for container in containers if container.declared_at)]
 
@@ -151,7 +151,7 @@ def _mass_removal(job: Job, plan: CataloguePlan) -> Iterator[Finding]:
 
 
 def _other_deployment(job: Job, theirs: TableRef) -> Finding:
-    datasets = sorted({".".join(ref[:2]) for ref in job.identity.tables})
+    datasets = sorted({".".join(ref.dataset_ref) for ref in job.identity.tables})
     return codes.OTHER_DEPLOYMENT(
         f"This run builds its tables in {first_few(datasets, 3)}, but DataHub's record of this pipeline has others, "
         f"such as {theirs}. It is taken for another deployment, and nothing was sent.",

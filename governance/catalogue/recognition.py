@@ -12,7 +12,7 @@ from typing import NamedTuple
 from governance.catalogue.identity import Identity
 from governance.catalogue.proposals import Json
 from governance.catalogue.record import ManagedEntity
-from governance.model import TableRef
+from governance.model import DatasetRef, TableRef
 
 
 class Recognised(NamedTuple):
@@ -164,7 +164,7 @@ def _is_in_other_datasets(record: _Record) -> bool:
 def _has_left_dataset(record: _Record) -> bool:
     """Any table can have a fixed dataset, so one dataset that moves as a whole is enough."""
     left = _datasets(record.moved) - _datasets(record.in_place)
-    their_tables = {ref for ref in record.tables if ref[:2] in left}
+    their_tables = {ref for ref in record.tables if ref.dataset_ref in left}
     return _is_most(len(record.moved & their_tables), their_tables)
 
 
@@ -219,8 +219,8 @@ def _is_at_least_half(number: int, tables: Collection[TableRef]) -> bool:
     return 2 * number >= len(tables)
 
 
-def _datasets(tables: Collection[TableRef]) -> set[tuple[str, str]]:
-    return {ref[:2] for ref in tables}
+def _datasets(tables: Collection[TableRef]) -> set[DatasetRef]:
+    return {ref.dataset_ref for ref in tables}
 
 
 def _endings(name: str) -> list[str]:

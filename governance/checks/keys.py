@@ -6,7 +6,7 @@ from governance.codes import checks as codes
 from governance.codes.bigquery import KEY_UNSUPPORTED
 from governance.findings import Code, Finding
 from governance.hints import did_you_mean
-from governance.model import BIGQUERY, ForeignKey, Provenance, ResolvedTable, ResolvedTables, TableRef
+from governance.model import BIGQUERY, DatasetRef, ForeignKey, Provenance, ResolvedTable, ResolvedTables, TableRef
 
 _SUGGESTIONS = 20
 """Each one compares a name with all those in its dataset, so only the first few keys get one."""
@@ -14,14 +14,14 @@ _SUGGESTIONS = 20
 
 def check_keys(tables: ResolvedTables) -> Iterator[Finding]:
     """BigQuery refuses a key to nowhere after the deploy, and DataHub draws it as a link to nothing."""
-    filled: dict[tuple[str, str], list[str]] = {}
+    filled: dict[DatasetRef, list[str]] = {}
     for table in tables.values():
         if table.definition.provenance in (Provenance.BUILT, Provenance.FOUND):
-            filled.setdefault(table.ref[:2], []).append(table.ref.name)
+            filled.setdefault(table.ref.dataset_ref, []).append(table.ref.name)
     suggested = 0
     for table in tables.values():
         for key in table.foreign_keys:
-            names = filled.get(key.parent[:2])
+            names = filled.get(key.parent.dataset_ref)
             if key.parent in tables:
                 yield from _fits_parent(table, key, tables[key.parent])
             elif names:

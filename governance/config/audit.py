@@ -19,7 +19,7 @@ def check_names(names: object) -> list[str]:
 
 
 def _in_one_dataset(name: str) -> str:
-    if any(map(is_glob, TableRef.parse(name)[:2])):
+    if any(map(is_glob, TableRef.parse(name).dataset_ref)):
         raise ValueError("Only the table's own name may hold a wildcard")
     return name
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, model_validator
 
 from governance.config.base import Name, Settings
+from governance.model import DatasetRef
 
 _NAME = re.compile(r"projects/[\w.:-]+/locations/[\w-]+/repositories/[\w-]+/(compilationResults|releaseConfigs)/[\w-]+")
 
@@ -38,5 +39,5 @@ class DataformSource(Settings):
 class DataformSourceUnderReview(DataformSource):
     """A pull request's."""
 
-    canonical_datasets: frozenset[tuple[str, str]] = frozenset()
+    canonical_datasets: frozenset[DatasetRef] = frozenset()
     """Where the base builds tables with no prefix. So a canonical name in one of them is production's."""

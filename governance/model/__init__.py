@@ -17,7 +17,7 @@ from governance.model.declared import (
 )
 from governance.model.definition import Definition, Provenance, TagTemplate
 from governance.model.live import Authorised, LiveColumn, LiveTable, LiveTables
-from governance.model.refs import INLINED, ColumnRef, Location, TableRef
+from governance.model.refs import INLINED, ColumnRef, DatasetRef, Location, TableRef
 from governance.model.resolved import (
     Access,
     BlindSpot,
@@ -44,6 +44,7 @@ __all__ = [
     "ColumnSource",
     "ConfiguredColumn",
     "ConfiguredTable",
+    "DatasetRef",
     "Decision",
     "DeclaredColumn",
     "DeclaredTable",

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from governance.model.refs import TableRef
+from governance.model.refs import DatasetRef, TableRef
 from governance.model.tables import Column, Table, column_class
 
 
@@ -64,5 +64,5 @@ class Authorised(NamedTuple):
 
     views: tuple[TableRef, ...] = ()
     routines: tuple[TableRef, ...] = ()
-    datasets: tuple[tuple[str, str], ...] = ()
+    datasets: tuple[DatasetRef, ...] = ()
     """All the views in each."""

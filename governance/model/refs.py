@@ -8,6 +8,9 @@ from typing import NamedTuple
 INLINED = "@ephemeral"
 """A suffix that no table can have. It tells an inlined model from the table that is left from when it was built."""
 
+DatasetRef = tuple[str, str]
+"""A project and a dataset. A plain tuple, as one is made for many a look-up, and a named one is slow to make."""
+
 
 class Location(NamedTuple):
     """Where a person would go to edit something."""
@@ -31,6 +34,10 @@ class TableRef(NamedTuple):
         if len(parts) != 3 or not all(parts):
             raise ValueError(f'"{text}" is not a full table name (project.dataset.table)')
         return cls(*parts)
+
+    @property
+    def dataset_ref(self) -> DatasetRef:
+        return self.project, self.dataset
 
     def matches(self, pattern: str) -> bool:
         """Whether a glob on table, dataset.table or project.dataset.table fits, in any letter case."""

@@ -149,7 +149,7 @@ def _subject(change: Change) -> str:
 
 def _value(value: Value, change: Change) -> str:
     if isinstance(value, ForeignKey):
-        parent = value.parent.name if value.parent[:2] == change.table[:2] else value.parent
+        parent = value.parent.name if value.parent.dataset_ref == change.table.dataset_ref else value.parent
         return f"({', '.join(value.columns)}) references {parent}({', '.join(value.parent_columns)})"
     if isinstance(value, str) and change.aspect is Aspect.DESCRIPTION:
         text = " ".join(value.split())
@@ -159,7 +159,7 @@ def _value(value: Value, change: Change) -> str:
 
 def _short_name(column: ColumnRef, table: TableRef) -> str:
     """Leave out the project and dataset where they are the table's own."""
-    return f"{column.table.name}.{column.path}" if column.table[:2] == table[:2] else str(column)
+    return f"{column.table.name}.{column.path}" if column.table.dataset_ref == table.dataset_ref else str(column)
 
 
 def _brief_tags(changes: Iterable[Change]) -> Iterator[Text]:

@@ -9,7 +9,7 @@ from governance.codes.copies import COPY_EXPOSED
 from governance.codes.lineage import ORIGIN_EXPOSED, ORIGIN_SHARED
 from governance.config import Config
 from governance.findings import Finding, first_few
-from governance.model import BlindSpot, ColumnRef, LiveTable, Status, TableRef
+from governance.model import BlindSpot, ColumnRef, DatasetRef, LiveTable, Status, TableRef
 from governance.reach import reachable
 from governance.resolve import remedies
 from governance.resolve.origins import in_family
@@ -33,7 +33,7 @@ def with_authorised(project: Project, resolution: Resolution, reader: BigQueryRe
     findings: list[Finding] = []
     tagged: dict[ColumnRef, LiveTable] = {}
     resolver = Resolver(project, reader)
-    datasets = sorted({column.table[:2] for column in untagged})
+    datasets = sorted({column.table.dataset_ref for column in untagged})
     seen: set[TableRef] = set()
     for dataset in datasets:
         authorised = reader.authorised_by(*dataset)
@@ -50,8 +50,8 @@ def with_authorised(project: Project, resolution: Resolution, reader: BigQueryRe
             if paths:
                 findings.append(_view_finding(view.ref, paths, dataset))
             # Its own dataset may be waived as closed too, and authorise further views.
-            if paths and view.ref[:2] not in datasets:
-                datasets.append(view.ref[:2])
+            if paths and view.ref.dataset_ref not in datasets:
+                datasets.append(view.ref.dataset_ref)
     return replace(resolution.relying_on(tagged), findings=(*resolution.findings, *findings))
 
 
@@ -96,7 +96,7 @@ def _reads_unseen(spot: BlindSpot) -> bool:
     return spot.may_hide and spot.hidden_input is None
 
 
-def _view_finding(view: TableRef, paths: list[str], dataset: tuple[str, str]) -> Finding:
+def _view_finding(view: TableRef, paths: list[str], dataset: DatasetRef) -> Finding:
     first, *others = paths
     finding = ORIGIN_SHARED(
         f"{view} is an authorised view of {'.'.join(dataset)}, so its readers get past that dataset's IAM. "
@@ -109,7 +109,7 @@ def _view_finding(view: TableRef, paths: list[str], dataset: tuple[str, str]) ->
     return replace(finding, also=tuple(ColumnRef(view, path) for path in others))
 
 
-def _routine_finding(routine: TableRef, dataset: tuple[str, str]) -> Finding:
+def _routine_finding(routine: TableRef, dataset: DatasetRef) -> Finding:
     return ORIGIN_SHARED(
         f"{routine} is an authorised routine of {'.'.join(dataset)}, where hidden values have no tag. "
         "Its callers get past that dataset's IAM.",

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from governance.model import BIGQUERY, INLINED, DeclaredColumn, DeclaredTable, Ruled, Script, TableRef
+from governance.model import BIGQUERY, INLINED, DatasetRef, DeclaredColumn, DeclaredTable, Ruled, Script, TableRef
 from governance.resolve.earlier import EarlierTables
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.pipeline_sql import PipelineSql
@@ -38,7 +38,7 @@ class Declarations:
         self._rules = Rules(project.config)
         self._reader = reader
         self.expects_side_tables = isinstance(reader, Offline) and reader.expects_side_tables
-        self._listings: dict[tuple[str, str], set[str]] = {}
+        self._listings: dict[DatasetRef, set[str]] = {}
         self._ruled_families: dict[TableRef, DeclaredTable | None] = {}
         self._by_lower = {str(ref).lower(): ref for ref in self.tables}
         self.tracer = project.tracer
@@ -67,15 +67,16 @@ class Declarations:
 
     def is_listed(self, ref: TableRef) -> bool:
         """Whether it exists, at the cost of one listing for its whole dataset."""
-        if ref[:2] not in self._listings:
-            self._listings[ref[:2]] = {each.name.lower() for each in self._reader.tables(*ref[:2])}
-        return ref.name.lower() in self._listings[ref[:2]]
+        dataset = ref.dataset_ref
+        if dataset not in self._listings:
+            self._listings[dataset] = {each.name.lower() for each in self._reader.tables(*dataset)}
+        return ref.name.lower() in self._listings[dataset]
 
     def listed_for_side_tables(self, counts: Callable[[TableRef], bool]) -> set[TableRef]:
         """As project.dataset.*, the datasets listed for no other reason. `counts` says whose predecessors matter."""
-        datasets = {*self._listings, *(ref[:2] for ref in self._with_side_tables)}
+        datasets = {*self._listings, *(ref.dataset_ref for ref in self._with_side_tables)}
         datasets |= self.earlier.datasets(filter(counts, self.earlier.with_predecessors), self._reader)
-        with_shards = {ref[:2] for ref in self.tables if is_wildcard(family_of(ref))}
+        with_shards = {ref.dataset_ref for ref in self.tables if is_wildcard(family_of(ref))}
         return set() if self.mirrors else {TableRef(*dataset, "*") for dataset in datasets - with_shards}
 
     def declared(self, ref: TableRef, *, exists: bool) -> DeclaredTable | None:
@@ -123,7 +124,7 @@ class Declarations:
         candidates = {rule.position for rule in self._rules.all if _may_pick_shards(rule, family)}
         if not candidates:
             return None
-        shards = (ref for ref in self._reader.tables(*family[:2]) if family_of(ref) == family)
+        shards = (ref for ref in self._reader.tables(*family.dataset_ref) if family_of(ref) == family)
         picking = candidates & {rule.position for ref in shards for rule in self._rules.matching(ref)}
         if not picking:
             return None
@@ -175,10 +176,10 @@ class Declarations:
     def side_tables(self, refs: Iterable[TableRef]) -> list[TableRef]:
         """The temporary copies, backups and predecessors of these tables that exist."""
         mains = (self._with_side_tables.keys() | self.earlier.with_predecessors).intersection(refs)
-        datasets = {main[:2] for main in mains} | self.earlier.datasets(mains, self._reader)
+        datasets = {main.dataset_ref for main in mains} | self.earlier.datasets(mains, self._reader)
         listed = self._reader.tables_in(sorted(datasets))
         earlier = [ref for ref in listed if not mains.isdisjoint(self.earlier.successors(ref))]
-        views = {view for dataset in {ref[:2] for ref in earlier} for view in self._reader.views(*dataset)}
+        views = {view for dataset in {ref.dataset_ref for ref in earlier} for view in self._reader.views(*dataset)}
         return [ref for ref in listed if self.main_table(ref) in mains] + [ref for ref in earlier if ref not in views]
 
     def is_ruled_origin(self, ref: TableRef) -> bool:
@@ -206,17 +207,17 @@ class Declarations:
 
     def under(self, wildcard: TableRef) -> list[TableRef]:
         """The tables that a query on a wildcard reads, newest first."""
-        candidates = {*self._reader.tables(*wildcard[:2]), *self._by_dataset.get(wildcard[:2], ())}
+        candidates = {*self._reader.tables(*wildcard.dataset_ref), *self._by_dataset.get(wildcard.dataset_ref, ())}
         return sorted((ref for ref in candidates if covers(wildcard, ref)), reverse=True)
 
     def mentioned_through_routines(self, table: DeclaredTable) -> list[TableMention]:
         return self.sql.mentioned_through_routines(table)
 
     @cached_property
-    def _by_dataset(self) -> dict[tuple[str, str], list[TableRef]]:
-        found: dict[tuple[str, str], list[TableRef]] = {}
+    def _by_dataset(self) -> dict[DatasetRef, list[TableRef]]:
+        found: dict[DatasetRef, list[TableRef]] = {}
         for ref in self.tables:
-            found.setdefault(ref[:2], []).append(ref)
+            found.setdefault(ref.dataset_ref, []).append(ref)
         return found
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from governance.config.lineage import Mirror
-from governance.model import DeclaredTables, Provenance, TableRef
+from governance.model import DatasetRef, DeclaredTables, Provenance, TableRef
 from governance.resolve.mirrors import mirror_table_of
 from governance.resolve.pipeline_sql import PipelineSql
 from governance.resolve.reader import TableReader
@@ -102,9 +102,9 @@ class EarlierTables:
         found = self._dated.get(self._undated(ref), ()) if self._dated else ()
         return [each for each in found if each != ref]
 
-    def datasets(self, refs: Iterable[TableRef], reader: TableReader) -> set[tuple[str, str]]:
+    def datasets(self, refs: Iterable[TableRef], reader: TableReader) -> set[DatasetRef]:
         """Where the predecessors of these tables may be."""
-        own = {ref[:2] for ref in self.with_predecessors.intersection(refs)}
+        own = {ref.dataset_ref for ref in self.with_predecessors.intersection(refs)}
         found = set(own)
         for project, dataset in own:
             undated = self._undated_dataset(dataset)

@@ -10,7 +10,7 @@ from types import MappingProxyType
 
 from governance.config import Config
 from governance.config.lineage import Mirror
-from governance.model import DeclaredTables, LiveTable, Owner, ResolvedTable, TableRef
+from governance.model import DatasetRef, DeclaredTables, LiveTable, Owner, ResolvedTable, TableRef
 from governance.resolve.reader import TableReader
 
 
@@ -43,7 +43,7 @@ def live_mirror_tables(mirror: Mirror, projects: Iterable[str], reader: TableRea
     return [ref for ref in listed if origin_of(mirror, ref)]
 
 
-def _origin_datasets(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[tuple[str, str]]:
+def _origin_datasets(mirror: Mirror, projects: Iterable[str], reader: TableReader) -> list[DatasetRef]:
     datasets = _datasets(mirror.from_, mirror.project or projects, reader)
     if "*" not in mirror.from_:
         return datasets
@@ -51,7 +51,7 @@ def _origin_datasets(mirror: Mirror, projects: Iterable[str], reader: TableReade
     return [each for each in datasets if (each[0], _renamed(each[1], mirror.from_, mirror.to)) in copies]
 
 
-def _datasets(pattern: str, projects: Iterable[str], reader: TableReader) -> list[tuple[str, str]]:
+def _datasets(pattern: str, projects: Iterable[str], reader: TableReader) -> list[DatasetRef]:
     if "*" not in pattern:
         return [(project, pattern) for project in projects]
     existing = ((project, dataset) for project in projects for dataset in sorted(reader.datasets(project)))

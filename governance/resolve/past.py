@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from governance.jobs import NO_DATASET, Job, is_anonymous
-from governance.model import DeclaredTable, LiveTable, TableRef
+from governance.model import DatasetRef, DeclaredTable, LiveTable, TableRef
 from governance.reach import reachable
 from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
@@ -36,8 +36,8 @@ class State(NamedTuple):
     number: int
 
 
-def worth_listing(refs: Iterable[TableRef]) -> set[tuple[str, str]]:
-    sizes = Counter(ref[:2] for ref in refs)
+def worth_listing(refs: Iterable[TableRef]) -> set[DatasetRef]:
+    sizes = Counter(ref.dataset_ref for ref in refs)
     return {dataset for dataset, size in sizes.items() if size >= _WORTH_LISTING}
 
 
@@ -129,7 +129,7 @@ class Past:
             return False
         if not writes or declarations.is_in_scope(ref):
             return True
-        is_gone = ref[:2] in self._listed and not self._graph.reader.may_exist(ref)
+        is_gone = ref.dataset_ref in self._listed and not self._graph.reader.may_exist(ref)
         return not is_gone and writes[-1].effect.action is not Action.DROP
 
     def _may_store_values(self, ref: TableRef) -> bool:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from governance.config.environments import in_datasets
 from governance.config.rules import is_glob
-from governance.model import BIGQUERY, LiveTables, Provenance, ResolvedTable, TableRef
+from governance.model import BIGQUERY, DatasetRef, LiveTables, Provenance, ResolvedTable, TableRef
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.project import Project
 from governance.resolve.reader import TableReader
@@ -60,12 +60,12 @@ class Target:
         return self._rules.tables_by_rule(read.union(tables), self.project.tables)
 
     @cached_property
-    def datasets_in_production(self) -> dict[tuple[str, str], set[tuple[str, str]]]:
+    def datasets_in_production(self) -> dict[DatasetRef, set[DatasetRef]]:
         """For each of this target's datasets, where production is known to have some of its tables."""
-        datasets: dict[tuple[str, str], set[tuple[str, str]]] = {}
+        datasets: dict[DatasetRef, set[DatasetRef]] = {}
         for ref, table in self.project.tables.items():
             if table.definition.in_production:
-                datasets.setdefault(ref[:2], set()).add(table.definition.in_production[:2])
+                datasets.setdefault(ref.dataset_ref, set()).add(table.definition.in_production.dataset_ref)
         return datasets
 
 
@@ -91,7 +91,7 @@ class Production:
 
     def _fits_in_a_likely_dataset(self, table: ResolvedTable) -> bool:
         """Its own, one that has others of its dataset, or one that is named like its own in the rule's project."""
-        datasets = {table.ref[:2], *self._target.datasets_in_production.get(table.ref[:2], ())}
+        datasets = {table.ref.dataset_ref, *self._target.datasets_in_production.get(table.ref.dataset_ref, ())}
         refs = (TableRef(project, dataset, name) for project, dataset in datasets for name in _likely_names(table))
         if any(ref.matches(self._rule.written.match) and not self._is_taken(ref, table) for ref in refs):
             return True
@@ -158,7 +158,7 @@ class Production:
         project = self._target.project
         refs = set(self._fitting)
         if self._is_glob or not _has_dataset(self._rule):
-            known = {ref[:2] for ref in refs or (table.ref for table in self._tables)}
+            known = {ref.dataset_ref for ref in refs or (table.ref for table in self._tables)}
             refs.update(self._reader.tables_in(datasets_fitting(self._rule, known, self._reader)))
         by_name: dict[str, list[TableRef]] = {}
         for ref in sorted(refs.difference(project.pipeline_tables)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
-from governance.model import Authorised, LiveTables, TableRef
+from governance.model import Authorised, DatasetRef, LiveTables, TableRef
 from governance.tag_names import TagInfo
 
 
@@ -29,7 +29,7 @@ class TableReader(Protocol):
 
     def tables(self, project: str, dataset: str) -> list[TableRef]: ...
 
-    def tables_in(self, datasets: Iterable[tuple[str, str]]) -> list[TableRef]:
+    def tables_in(self, datasets: Iterable[DatasetRef]) -> list[TableRef]:
         """The same for several datasets, which are listed concurrently."""
 
     def views(self, project: str, dataset: str) -> list[TableRef]: ...
@@ -91,7 +91,7 @@ class Offline:
     def tables(self, project: str, dataset: str) -> list[TableRef]:
         return []
 
-    def tables_in(self, datasets: Iterable[tuple[str, str]]) -> list[TableRef]:
+    def tables_in(self, datasets: Iterable[DatasetRef]) -> list[TableRef]:
         return [ref for dataset in datasets for ref in self.tables(*dataset)]
 
     def views(self, project: str, dataset: str) -> list[TableRef]:

@@ -11,7 +11,7 @@ from governance.codes import bigquery as codes
 from governance.codes.config import NOTHING_DECLARED
 from governance.findings import Finding, Severity, first_few
 from governance.jobs import JobLog
-from governance.model import ResolvedTable, TableRef
+from governance.model import DatasetRef, ResolvedTable, TableRef
 from governance.resolve.authorised import with_authorised
 from governance.resolve.batches import Progress
 from governance.resolve.other_targets import missed_copies
@@ -81,12 +81,12 @@ def _with_key_parents(resolution: Resolution, reader: BigQueryReader) -> Resolut
     )
 
 
-def missing_tables(resolution: Resolution, unbuilt: Collection[tuple[str, str]] = ()) -> Iterator[Finding]:
+def missing_tables(resolution: Resolution, unbuilt: Collection[DatasetRef] = ()) -> Iterator[Finding]:
     """Apart from the other findings, since tables come and go during a run. `unbuilt` datasets are errors."""
     tables = resolution.in_bigquery
     missing = [table for table in tables if table.ref in resolution.missing]
-    declared = Counter(table.ref[:2] for table in tables)
-    for dataset, number in Counter(table.ref[:2] for table in missing).items():
+    declared = Counter(table.ref.dataset_ref for table in tables)
+    for dataset, number in Counter(table.ref.dataset_ref for table in missing).items():
         name = ".".join(dataset)
         remedy = "If the pipeline has run, it writes somewhere else: set the source's project and dataset."
         if dataset in unbuilt:
@@ -113,12 +113,12 @@ def _not_built(table: ResolvedTable) -> Finding:
     return codes.TABLE_MISSING(message, table=table.ref, at=table.declared_at, tags=tags)
 
 
-def unbuilt_datasets(project: Project, resolution: Resolution, reader: BigQueryReader) -> set[tuple[str, str]]:
+def unbuilt_datasets(project: Project, resolution: Resolution, reader: BigQueryReader) -> set[DatasetRef]:
     """Those where hidden columns are due, but that hold nothing of the pipeline's. Their values may be elsewhere."""
     built = project.built
     due = (resolution.tables[ref] for ref in resolution.missing & built)
-    datasets = {table.ref[:2] for table in due if table.needs_protection and not table.optional}
-    datasets -= {ref[:2] for ref in built if ref in resolution.live or ref in reader.unreadable}
+    datasets = {table.ref.dataset_ref for table in due if table.needs_protection and not table.optional}
+    datasets -= {ref.dataset_ref for ref in built if ref in resolution.live or ref in reader.unreadable}
     if resolution.partial:
         return {dataset for dataset in datasets if built.isdisjoint(reader.tables(*dataset))}
     return datasets

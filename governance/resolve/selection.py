@@ -75,7 +75,7 @@ class Candidates:
         built_alike = [
             shard
             for author in filter(families.is_author, readers)
-            for shard in families.shards(self._reader, author[:2])
+            for shard in families.shards(self._reader, author.dataset_ref)
             if families.author(shard) == author
         ]
         return readers + built_alike

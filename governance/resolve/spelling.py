@@ -21,5 +21,5 @@ class Spelling:
 
     def of(self, ref: TableRef) -> TableRef:
         first = self._written.get(ref.lower(), ref)
-        is_same_table = first != ref and ref.dataset != NO_DATASET and self._ignores_case(*first[:2])
+        is_same_table = first != ref and ref.dataset != NO_DATASET and self._ignores_case(*first.dataset_ref)
         return self._declarations.case_variant(first if is_same_table else ref)

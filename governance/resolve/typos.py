@@ -24,7 +24,8 @@ def typos(project: Project, resolution: Resolution, reader: BigQueryReader) -> I
         if not (is_absent and table.platform == BIGQUERY and table.hides_something) or ref in wrong_case:
             continue
         family = family_of(ref)
-        shards = [each for each in reader.tables(*ref[:2]) if covers(family, each)] if is_wildcard(family) else []
+        listed = reader.tables(*ref.dataset_ref) if is_wildcard(family) else []
+        shards = [each for each in listed if covers(family, each)]
         if shards:
             yield from _in_no_shard(table, shards, resolution)
         elif table.definition.provenance in (Provenance.RULE, Provenance.READ):
@@ -86,7 +87,7 @@ class _Lookalikes:
 
     def _near(self, ref: TableRef) -> list[TableRef]:
         """With a typo in the table's name, in the dataset's, or in the project's."""
-        speller, by_name = self._listing(*ref[:2])
+        speller, by_name = self._listing(*ref.dataset_ref)
         name = speller.closest(ref.name)
         dataset = self._datasets(ref.project).closest(ref.dataset)
         _, elsewhere = self._listing(ref.project, dataset or ref.dataset)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from governance.codes.config import UNDECLARED_EXPOSED
 from governance.config import Config
 from governance.findings import Finding, first_few
-from governance.model import ColumnRef, LiveColumn, LiveTable, TableRef
+from governance.model import ColumnRef, DatasetRef, LiveColumn, LiveTable, TableRef
 from governance.resolve import remedies
 from governance.resolve.origins import in_family
 from governance.resolve.project import Project
@@ -25,20 +25,20 @@ def with_undeclared(project: Project, resolution: Resolution, reader: TableReade
     findings: list[Finding] = []
     tagged: dict[ColumnRef, LiveTable] = {}
     resolver = Resolver(project, reader)
-    own = {ref[:2] for ref in resolution.live}
+    own = {ref.dataset_ref for ref in resolution.live}
     for rule in rules:
         listed = reader.tables_in(datasets_to_search(rule, project, own, reader))
         tables = reader.read(_unjudged([ref for ref in listed if ref.matches(rule.written.match)], resolution))
         # Only these are traced, since a view may read tables that are none of this account's concern.
         suspects = (live for live in tables.values() if _named_leaves(live, rule))
-        readable: dict[tuple[str, str], list[ColumnRef]] = {}
+        readable: dict[DatasetRef, list[ColumnRef]] = {}
         for live, traced in resolver.each(suspects):
             for leaf in _hidden_leaves(live, traced, rule):
                 # A stored column is its own base.
                 bases = view_bases(traced, ColumnRef(live.ref, leaf.key))
                 tagged |= bases.tagged
                 if not (bases.are_protected_after(resolution) if live.kind.is_view else leaf.is_protected):
-                    readable.setdefault(live.ref[:2], []).append(ColumnRef(live.ref, leaf.path))
+                    readable.setdefault(live.ref.dataset_ref, []).append(ColumnRef(live.ref, leaf.path))
         findings += (_finding(rule, columns) for columns in readable.values())
     return replace(resolution.relying_on(tagged), findings=(*resolution.findings, *findings))
 
@@ -49,14 +49,14 @@ def rules_for_undeclared(config: Config) -> list[Rule]:
 
 
 def datasets_to_search(
-    rule: Rule, project: Project, own: Collection[tuple[str, str]], reader: TableReader
-) -> list[tuple[str, str]]:
+    rule: Rule, project: Project, own: Collection[DatasetRef], reader: TableReader
+) -> list[DatasetRef]:
     """Those that the rule fits, less the ones that another target answers for. The run reads tables in its `own`."""
     in_production = (table.definition.in_production for table in project.tables.values())
-    of_production = {ref[:2] for ref in in_production if ref}
+    of_production = {ref.dataset_ref for ref in in_production if ref}
     environment = project.config.environment
 
-    def is_this_target_s(dataset: tuple[str, str]) -> bool:
+    def is_this_target_s(dataset: DatasetRef) -> bool:
         if environment:
             return dataset in own or environment.lists(TableRef(*dataset, "*"))
         return dataset in own or dataset not in of_production

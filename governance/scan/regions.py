@@ -12,10 +12,10 @@ from governance.bigquery.information_schema import read_region
 from governance.bigquery.queries import QueryRunner
 from governance.codes import scan as codes
 from governance.findings import ServiceError
-from governance.model import LiveTable
+from governance.model import DatasetRef, LiveTable
 from governance.scan.judge import Judge
 from governance.scan.store import Store, temporary_space
-from governance.scan.walk import Dataset, Walk
+from governance.scan.walk import Walk
 
 _log = logging.getLogger(__name__)
 
@@ -27,8 +27,8 @@ class RegionWalk:
         self._walk, self._store, self._judge, self._runner = walk, store, judge, runner
         self._is_asked_for = is_asked_for
 
-    def read(self, datasets: dict[Dataset, str]) -> None:
-        regions: dict[tuple[str, str], list[Dataset]] = {}
+    def read(self, datasets: dict[DatasetRef, str]) -> None:
+        regions: dict[tuple[str, str], list[DatasetRef]] = {}
         for dataset, location in sorted(datasets.items()):
             regions.setdefault((dataset[0], location), []).append(dataset)
         # The column lists wait in a file, so that memory does not grow with them.

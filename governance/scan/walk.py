@@ -9,11 +9,9 @@ from governance.bigquery.pool import concurrently
 from governance.codes import bigquery as service_codes
 from governance.codes import scan as codes
 from governance.findings import Finding, ServiceError
-from governance.model import LiveTable, TableRef
+from governance.model import DatasetRef, LiveTable, TableRef
 from governance.scan.selection import Selection
 from governance.scan.store import Store
-
-Dataset = tuple[str, str]
 
 # BigQuery's own datasets for cached results and for the temporary tables of scripts and sessions.
 # Only the account that ran the query can read one, and it cannot be shared.
@@ -30,7 +28,7 @@ class Walk:
         self.counts: Counter[str] = Counter()
         self.findings: list[Finding] = []
 
-    def datasets(self, projects: list[str]) -> dict[Dataset, str]:
+    def datasets(self, projects: list[str]) -> dict[DatasetRef, str]:
         """The selected datasets, with their locations."""
         found = {}
         listings = dict(concurrently(self._api.list_datasets, projects, "Listing datasets"))
@@ -58,7 +56,7 @@ class Walk:
                     self.counts["datasets_excluded"] += 1
         return found
 
-    def list_datasets(self, datasets: Iterable[Dataset]) -> None:
+    def list_datasets(self, datasets: Iterable[DatasetRef]) -> None:
         """The selected tables wait in the store."""
         listings = concurrently(lambda each: list(self._api.listing(*each)), datasets, "Listing tables")
         for _, outcome in listings:
@@ -84,7 +82,7 @@ class Walk:
     def is_selected(self, ref: TableRef) -> bool:
         return self._selection.has_table(ref)
 
-    def read_unlisted(self, expected: Iterable[TableRef], datasets: Iterable[Dataset]) -> None:
+    def read_unlisted(self, expected: Iterable[TableRef], datasets: Iterable[DatasetRef]) -> None:
         """A listing leaves out the datasets that the account may not read. Asking for a table tells them from none."""
         listed = {(project, dataset.lower()) for project, dataset in datasets}
         unlisted = [ref for ref in expected if (ref.project, ref.dataset.lower()) not in listed]

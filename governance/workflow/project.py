@@ -12,7 +12,7 @@ from governance.config import DEFAULT_NAME, Config
 from governance.config.environments import ENV_VARIABLE, only_limits
 from governance.files import locate, read_yaml
 from governance.findings import Finding, InputError, first_few
-from governance.model import Location, TableRef
+from governance.model import DatasetRef, Location, TableRef
 from governance.resolve.project import Project, make_project
 from governance.sources import Declared, read_source
 from governance.workflow.state import with_state
@@ -55,10 +55,10 @@ def _chosen(env: str | None) -> str | None:
 
 def require_within_environment(config: Config, tables: Mapping[TableRef, Location | None], subject: str) -> None:
     """One finding for each dataset that the chosen environment does not list."""
-    outside: dict[tuple[str, str], list[TableRef]] = {}
+    outside: dict[DatasetRef, list[TableRef]] = {}
     for ref in tables:
         if not config.may_write_to(ref):
-            outside.setdefault(ref[:2], []).append(ref)
+            outside.setdefault(ref.dataset_ref, []).append(ref)
     errors = [
         codes.OUTSIDE_ENVIRONMENT(
             f'{subject} {first_few(refs, 3)}, but the environment "{config.environment_name}" does not list '

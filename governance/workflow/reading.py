@@ -45,7 +45,7 @@ def reading(
     tables = [table for table in project.tables.values() if table.platform == BIGQUERY]
     if not select:
         warehouse.list_ahead(
-            table.ref[:2] for table in tables if table.side_suffixes or is_wildcard(family_of(table.ref))
+            table.ref.dataset_ref for table in tables if table.side_suffixes or is_wildcard(family_of(table.ref))
         )
     if any(table.hides_something for table in tables):
         warehouse.connect_ahead()
@@ -111,7 +111,8 @@ class Reading:
         """The pipeline's own tables are under way already, or are left to the bulk read."""
         copies = [ref for ref in refs if ref not in self._project.tables]
         listed = worth_listing(copies)
-        self._warehouse.read_ahead([ref for ref in copies if ref[:2] not in listed or self._warehouse.may_exist(ref)])
+        may_exist = [ref for ref in copies if ref.dataset_ref not in listed or self._warehouse.may_exist(ref)]
+        self._warehouse.read_ahead(may_exist)
 
     def _start_reading(self, refs: list[TableRef]) -> None:
         settings, declared = self._project.config.bigquery, self._project.tables

@@ -78,7 +78,7 @@ def _under_review(source: Source, base: Side | None) -> Source:
         return DbtSourceUnderReview.model_construct(**dict(source))
     if source.type == "dataform" and base:
         built = (table for table in base.tables.values() if table.is_built)
-        datasets = frozenset(table.ref[:2] for table in built if table.definition.own_name == table.ref.name)
+        datasets = frozenset(table.ref.dataset_ref for table in built if table.definition.own_name == table.ref.name)
         return DataformSourceUnderReview.model_construct(**dict(source), canonical_datasets=datasets)
     return source
 

@@ -86,7 +86,7 @@ def _repository(
 ) -> Repository:
     built = [action for action in graph.actions if action.role in _FROM_A_QUERY]
     # The API's pages come with no settings, but each call of dfe-analytics builds this table in the default dataset.
-    defaults = {action.ref[:2] for action in built if action.name.startswith("dfe_analytics_configuration_")}
+    defaults = {action.ref.dataset_ref for action in built if action.name.startswith("dfe_analytics_configuration_")}
     settings = {key: value for key, value in graph.settings.items() if isinstance(value, str)}
     if settings.get("defaultDatabase") and settings.get("defaultSchema"):
         output = OutputDataset.of(settings)
@@ -96,7 +96,7 @@ def _repository(
             action.file,
             action.name,
             action.ref,
-            is_in_default_dataset=action.role in _FROM_A_QUERY and action.ref[:2] in defaults,
+            is_in_default_dataset=action.role in _FROM_A_QUERY and action.ref.dataset_ref in defaults,
             sql=compiled_sql(action) if settings else (),
         )
         for action in graph.actions
@@ -162,7 +162,7 @@ def _as_canonical(table: DeclaredTable, action: Action, source: DataformSourceUn
     if (
         action.canonical is None
         or action.canonical == action.ref
-        or action.canonical[:2] not in source.canonical_datasets
+        or action.canonical.dataset_ref not in source.canonical_datasets
     ):
         return table
     return replace(table, definition=replace(table.definition, in_production=action.canonical))

@@ -131,7 +131,7 @@ class HookReader:
         home, cause = node.ref, template
         if macro:
             name = cause = f"The macro {package_of(macro)}.{name_of(macro)}, which a hook calls,"
-            home = TableRef(*node.ref[:2], name_of(macro))
+            home = TableRef(*node.ref.dataset_ref, name_of(macro))
         return Script(name, home, cause=cause, remedy=_REMEDY, declared_at=at)
 
     def _judge(self, template: str, package: str) -> _Judged:

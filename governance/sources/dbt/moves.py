@@ -57,4 +57,4 @@ def _may_differ_by_target(key: str, node: DbtNode, before: DbtNode, aliases: Ali
 
 
 def _group(node: DbtNode) -> Hashable:
-    return node.role, node.ref[:2], tuple(str(node.config.get(key)) for key in _DATASET_KEYS)
+    return node.role, node.ref.dataset_ref, tuple(str(node.config.get(key)) for key in _DATASET_KEYS)

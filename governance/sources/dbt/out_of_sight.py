@@ -88,7 +88,7 @@ class OutOfSight:
             macros = self._materializations.get(name, ())
             if not any(self._packages_override or package_of(each) == self._macros.project for each in macros):
                 return
-        home = TableRef(*node.ref[:2], f"materialization_{name}")
+        home = TableRef(*node.ref.dataset_ref, f"materialization_{name}")
         upstreams = self._manifest.upstream_refs(node)
         reads = upstreams if node.role == "test" else [node.ref, *upstreams]
         self._add(f'The materialization "{name}"', home, "it is not dbt's own", at, reads)
@@ -104,7 +104,7 @@ class OutOfSight:
         in_hooks = self._hooks.macros_of(node)  # dbt lists these too.
         copying = [macro for macro in executing if behaviours[macro].may_copy and macro not in in_hooks]
         for macro in copying:
-            home = TableRef(*node.ref[:2], name_of(macro))
+            home = TableRef(*node.ref.dataset_ref, name_of(macro))
             self._add(f"The macro {package_of(macro)}.{name_of(macro)}", home, reason, at, reads)
         if not copying:
             outline = self._macros.outline(_without_config(code), node.package)

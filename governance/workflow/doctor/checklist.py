@@ -37,6 +37,10 @@ class Subject(NamedTuple):
     if_missing: str | None = None
     """What a sync does without it. None if a sync would fail."""
 
+    @property
+    def key(self) -> tuple[Section, str]:
+        return self.section, self.title
+
 
 CREDENTIALS = Subject(Section.ACCOUNT, "Credentials")
 QUOTA_PROJECT = Subject(Section.ACCOUNT, "Quota project")
@@ -66,9 +70,9 @@ class Checklist:
             first = self._findings.setdefault(_cause(finding), finding)
             if finding.severity is Severity.ERROR and first.severity is not Severity.ERROR:
                 self._findings[_cause(finding)] = finding
-        old = self._checks.get(subject[:2]) or Check(*subject[:2])
-        self._checks[subject[:2]] = Check(
-            *subject[:2], old.findings + findings, old.unchecked or unchecked, detail or old.detail
+        old = self._checks.get(subject.key) or Check(*subject.key)
+        self._checks[subject.key] = Check(
+            *subject.key, old.findings + findings, old.unchecked or unchecked, detail or old.detail
         )
 
     def attempt(
@@ -135,7 +139,7 @@ class Checklist:
         self.add(subject, unchecked=why)
 
     def _has_failed(self, subject: Subject) -> bool:
-        return subject[:2] in self._checks and bool(self._checks[subject[:2]].findings)
+        return subject.key in self._checks and bool(self._checks[subject.key].findings)
 
     def _with_command(self, finding: Finding) -> Finding:
         return finding if "command" in finding.details else for_input(finding, self.google)

@@ -11,7 +11,7 @@ from governance.bigquery.warehouse import Warehouse
 from governance.config import Config
 from governance.config.environments import projects_named_by
 from governance.findings import ServiceError, Stop
-from governance.model import Access, LiveTable, LiveTables, Reason, ResolvedTable, TableRef
+from governance.model import Access, DatasetRef, LiveTable, LiveTables, Reason, ResolvedTable, TableRef
 from governance.resolve.authorised import left_to_iam, relies_on_iam
 from governance.resolve.mirrors import live_origins, mirror_table_of
 from governance.resolve.project import Project
@@ -47,8 +47,7 @@ class DatasetNeeds:
         self.tagged.add(name)
 
 
-Needs = dict[tuple[str, str], DatasetNeeds]
-"""By project and dataset."""
+Needs = dict[DatasetRef, DatasetNeeds]
 
 
 @dataclass
@@ -68,7 +67,7 @@ class _Recorder(Offline):
     def read(self, refs: Iterable[TableRef]) -> LiveTables:
         asked = list(refs)
         for ref in asked:
-            self.needs[ref[:2]].read.add(ref.name)
+            self.needs[ref.dataset_ref].read.add(ref.name)
         return super().read(asked)
 
     def find_tag(self, name: str) -> TagInfo:
@@ -84,7 +83,7 @@ class _Recorder(Offline):
 
     def routines(self, refs: Iterable[TableRef]) -> Mapping[TableRef, str | None]:
         for ref in refs:
-            self.needs[ref[:2]].routines.add(ref.name)
+            self.needs[ref.dataset_ref].routines.add(ref.name)
         return {}
 
 
@@ -93,14 +92,14 @@ def declared_needs(project: Project, known: LiveTables | None = None) -> tuple[R
     resolution = Resolver(project, recorder).managed_tables()
     needs = recorder.needs
     for table in resolution.in_bigquery:
-        _add_table(table, needs[table.ref[:2]])
+        _add_table(table, needs[table.ref.dataset_ref])
         recorder.read(key.parent for key in table.foreign_keys)
     for column in left_to_iam(project.config, resolution):
-        needs[column.table[:2]].access_list_is_read = True
+        needs[column.table.dataset_ref].access_list_is_read = True
     for ref in resolution.irrelevant:
-        needs[ref[:2]].read.discard(ref.name)
-        needs[ref[:2]].written.discard(ref.name)
-        needs[ref[:2]].is_listed &= ref.name != "*"
+        needs[ref.dataset_ref].read.discard(ref.name)
+        needs[ref.dataset_ref].written.discard(ref.name)
+        needs[ref.dataset_ref].is_listed &= ref.name != "*"
     globs = [glob for mirror in project.config.mirrors for glob in (mirror.from_, mirror.to) if "*" in glob]
     for (_, dataset), own in needs.items():
         own.must_be_visible |= any(fnmatchcase(dataset, glob) for glob in globs)
@@ -121,7 +120,7 @@ def live_needs(project: Project, needs: Needs, warehouse: Warehouse) -> Needs:
             _, needs = declared_needs(project, warehouse.live)
     for ref, table in inputs.items():
         if _is_unusual(table):
-            needs[ref[:2]].unusual.add(ref.name)
+            needs[ref.dataset_ref].unusual.add(ref.name)
     return needs
 
 
@@ -179,16 +178,16 @@ def add_found_tables(project: Project, needs: Needs, warehouse: Warehouse) -> No
     for mirror in config.mirrors:
         for origin in live_origins(mirror, projects, warehouse):
             copy = mirror_table_of(mirror, origin)
-            needs[origin[:2]].read.add(origin.name)
+            needs[origin.dataset_ref].read.add(origin.name)
             if copy and config.may_write_to(copy):
-                needs[copy[:2]].tag(copy.name)
+                needs[copy.dataset_ref].tag(copy.name)
     for ref in _protected_datasets(config, warehouse):
-        needs[ref[:2]].tag(ref.name)
+        needs[ref.dataset_ref].tag(ref.name)
     for failure in warehouse.failures:
         if failure.table is None:
             raise ServiceError(failure)
         # The dataset's own check will meet it again.
-        needs[failure.table[:2]].is_listed = True
+        needs[failure.table.dataset_ref].is_listed = True
 
 
 def _protected_datasets(config: Config, warehouse: Warehouse) -> list[TableRef]:

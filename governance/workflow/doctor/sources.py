@@ -76,7 +76,7 @@ def _for_environment(finding: Finding) -> Finding | None:
 def _config_edit(finding: Finding, config: Config) -> str | None:
     environment = config.environment
     if finding.code is codes.OUTSIDE_ENVIRONMENT and environment and finding.table:
-        datasets = [*environment.datasets, ".".join(finding.table[:2])]
+        datasets = [*environment.datasets, ".".join(finding.table.dataset_ref)]
         lines = f"  {edits.value(config.environment_name)}:", f"    datasets: {edits.value(datasets)}"
         return f"{finding.remedy}{block('environments:', *lines)}"
     if finding.code is codes.HIDDEN_WITHOUT_TAG:

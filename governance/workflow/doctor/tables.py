@@ -15,7 +15,7 @@ from governance.bigquery.warehouse import Warehouse
 from governance.codes.bigquery import PERMISSION_DENIED
 from governance.config.rules import is_glob
 from governance.findings import Finding, InputError, ServiceError, count, first_few
-from governance.model import TableRef
+from governance.model import DatasetRef, TableRef
 from governance.report.checklist import with_command
 from governance.workflow.doctor import commands
 from governance.workflow.doctor.checklist import Checklist, Section, Subject
@@ -29,8 +29,6 @@ _MOST_DATASET_GRANTS = 10
 _UPDATE = "bigquery.tables.update"
 _SET_TAG = "bigquery.tables.setCategory"
 _SET_DATA_POLICY = "bigquery.tables.setColumnDataPolicy"
-
-Dataset = tuple[str, str]
 
 
 @dataclass
@@ -59,12 +57,12 @@ class _Trial:
         return "roles/bigquery.dataEditor" if _UPDATE in self.lacking else TABLE_VIEWER
 
 
-def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> tuple[dict[Dataset, str], PolicyNeeds]:
+def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> tuple[dict[DatasetRef, str], PolicyNeeds]:
     """Gives the region of each dataset in which a table was read, and what those tables' data policies will take."""
     datasets = sorted(name for name, own in needs.items() if own.read or own.written or own.is_listed or own.routines)
-    outcomes: dict[Dataset, _Trial | ServiceError] = {}
+    outcomes: dict[DatasetRef, _Trial | ServiceError] = {}
 
-    def outcome_of(dataset: Dataset) -> _Trial:
+    def outcome_of(dataset: DatasetRef) -> _Trial:
         if not outcomes:
             try_dataset = partial(_try_dataset, warehouse.api, needs)
             outcomes.update(concurrently(try_dataset, datasets, "Checking datasets"))
@@ -73,7 +71,7 @@ def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> tu
             raise outcome
         return outcome
 
-    trials: dict[Dataset, _Trial] = {}
+    trials: dict[DatasetRef, _Trial] = {}
     for dataset in datasets:
         viewer = Role(TABLE_VIEWER, dataset[0])
         trial = checklist.attempt(_subject(dataset, needs), partial(outcome_of, dataset), Api.BIGQUERY, viewer)
@@ -87,8 +85,8 @@ def check_tables(checklist: Checklist, needs: Needs, warehouse: Warehouse) -> tu
     return {dataset: trial.region for dataset, trial in trials.items() if trial.region}, policies
 
 
-def _add_results(checklist: Checklist, needs: Needs, trials: dict[Dataset, _Trial]) -> None:
-    denied: dict[tuple[str, str], list[Dataset]] = {}
+def _add_results(checklist: Checklist, needs: Needs, trials: dict[DatasetRef, _Trial]) -> None:
+    denied: dict[tuple[str, str], list[DatasetRef]] = {}
     for dataset, trial in trials.items():
         if trial.lacking:
             denied.setdefault((dataset[0], trial.role), []).append(dataset)
@@ -100,7 +98,7 @@ def _add_results(checklist: Checklist, needs: Needs, trials: dict[Dataset, _Tria
             checklist.add(_subject(dataset, needs), finding)
 
 
-def _subject(dataset: Dataset, needs: Needs) -> Subject:
+def _subject(dataset: DatasetRef, needs: Needs) -> Subject:
     verb = "Update" if needs[dataset].written else "Read"
     if needs[dataset].tagged:
         verb = "Update and tag"
@@ -114,7 +112,7 @@ def _add_pass(checklist: Checklist, subject: Subject, trial: _Trial, needs: Data
         checklist.add(subject, detail=f"tried on {count(trial.tried, 'table')}")
 
 
-def _denial(checklist: Checklist, role: str, datasets: list[Dataset], lacking: set[str]) -> Finding:
+def _denial(checklist: Checklist, role: str, datasets: list[DatasetRef], lacking: set[str]) -> Finding:
     project, names = datasets[0][0], [name for _, name in datasets]
     places = first_few([".".join(dataset) for dataset in datasets], 3)
     finding = PERMISSION_DENIED(f"The account lacks {', '.join(sorted(lacking))} in {places}.")
@@ -127,7 +125,7 @@ def _denial(checklist: Checklist, role: str, datasets: list[Dataset], lacking: s
     return with_command(finding, advice.rstrip(), command)
 
 
-def _try_dataset(api: BigQuery, all_needs: Needs, dataset: Dataset) -> _Trial:
+def _try_dataset(api: BigQuery, all_needs: Needs, dataset: DatasetRef) -> _Trial:
     trial, needs = _Trial(), all_needs[dataset]
     listed = _listing(api, dataset, needs, trial)
     tagged, written = set(_existing(needs.tagged, listed)), set(_existing(needs.written, listed))
@@ -152,7 +150,7 @@ def _try_dataset(api: BigQuery, all_needs: Needs, dataset: Dataset) -> _Trial:
     return trial
 
 
-def _listing(api: BigQuery, dataset: Dataset, needs: DatasetNeeds, trial: _Trial) -> set[str] | None:
+def _listing(api: BigQuery, dataset: DatasetRef, needs: DatasetNeeds, trial: _Trial) -> set[str] | None:
     """The first page of names. None if it cannot be had."""
     # Where a sync lists nothing, a refusal is no fault.
     is_needed = needs.is_listed or needs.written

@@ -8,6 +8,7 @@ from governance.bigquery.policy_tags import PolicyTags
 from governance.bigquery.warehouse import Warehouse
 from governance.codes.bigquery import TAG_UNENFORCED
 from governance.config import Config
+from governance.model import DatasetRef
 from governance.plan.access import planned_tag
 from governance.plan.protection import ENFORCE_IT
 from governance.report.checklist import then_run, with_command
@@ -29,7 +30,7 @@ def check_tags(
     checklist: Checklist,
     config: Config,
     needs: Needs,
-    regions: Mapping[tuple[str, str], str],
+    regions: Mapping[DatasetRef, str],
     warehouse: Warehouse,
     service: PolicyTags,
 ) -> None:
