@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from governance.codes import config as codes
-from governance.findings import InputError, ServiceError
+from governance.findings import Cause, InputError, ServiceError
 from governance.model import Location, ancestors
 
 _SECONDS = 30
@@ -74,7 +74,9 @@ def _bucket_of(address: Address) -> Iterator[Any]:
         yield fsspec.filesystem(scheme, skip_instance_cache=True, **_OPTIONS[scheme])
     except ImportError:
         remedy = f"Install pipeline-governance with its `{scheme}` extra."
-        raise InputError(codes.FILE_UNREADABLE(f"No reader for {scheme}:// is installed.", remedy, at=at)) from None
+        message = f"No reader for {scheme}:// is installed."
+        finding = codes.FILE_UNREADABLE(message, remedy, at=at, cause=Cause.MISSING_EXTRA, about=scheme)
+        raise InputError(finding) from None
     except FileNotFoundError:
         raise
     except Exception as error:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import Any
 
 from governance.model import ColumnRef, Location, TableRef
@@ -15,6 +15,34 @@ class Severity(StrEnum):
     ERROR = "error"
     WARNING = "warning"
     INFO = "info"
+
+
+class Cause(Enum):
+    """Tells apart the findings of one code that `doctor` has different remedies for."""
+
+    UNSET_VARIABLE = auto()
+    """About the variable."""
+    VARIABLE_NOT_A_URL = auto()
+    """About the variable."""
+    MISSING_EXTRA = auto()
+    """About the name of this package's extra."""
+    UNCOMPILED_RELEASE = auto()
+    """About the resource name of Dataform's release configuration."""
+    UNDECLARED_TAG = auto()
+    """About the tag's display name."""
+
+    # What a wrong file is.
+    DATAFORM_GRAPH = auto()
+    DBT_MANIFEST = auto()
+    OTHER_DBT_FILE = auto()
+
+    # DataHub's faults.
+    UNSENDABLE_HEADER = auto()
+    UNTRUSTED_CERTIFICATE = auto()
+    NOT_METADATA_SERVICE = auto()
+    TOO_OLD_TO_PATCH = auto()
+    LISTING_REFUSED = auto()
+    OTHER_RECORD_FORMAT = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +73,11 @@ class Code:
         column: str | None = None,
         at: Location | None = None,
         severity: Severity | None = None,
+        cause: Cause | None = None,
+        about: str = "",
         **details: Any,
     ) -> Finding:
-        return Finding(self, severity or self.severity, message, remedy, table, column, at, details)
+        return Finding(self, severity or self.severity, message, remedy, table, column, at, details, (), cause, about)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +93,9 @@ class Finding:
     """Further JSON values, such as a scan's category and confidence."""
     also: tuple[ColumnRef, ...] = field(default=(), compare=False)
     """Other columns that it is about. It is waived only if they all are."""
+    cause: Cause | None = field(default=None, compare=False)
+    about: str = field(default="", compare=False)
+    """The name of what is at fault, for a remedy to use. Unlike `details`, no report shows it or the cause."""
 
 
 class Stop(Exception):

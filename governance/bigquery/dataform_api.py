@@ -10,9 +10,10 @@ from governance.bigquery.emulators import dataform_emulator, service_name
 from governance.bigquery.service import Service
 from governance.codes import config as codes
 from governance.config import BigQuerySettings
-from governance.findings import InputError
+from governance.findings import Cause, InputError
 
 _PAGE_SIZE = 1000
+_EXTRA = "dataform-api"
 
 
 def fetch_compilation_result(name: str, settings: BigQuerySettings) -> dict[str, Any]:
@@ -28,8 +29,9 @@ def fetch_compilation_result(name: str, settings: BigQuerySettings) -> dict[str,
         if "/releaseConfigs/" in name:
             release, name = name, call("get_release_config", name=name).release_compilation_result
             if not name:
+                message = f"{release} has no compilation result yet."
                 remedy = "Compile the release in Dataform, then run again."
-                raise InputError(codes.CONFIG_INVALID(f"{release} has no compilation result yet.", remedy))
+                raise InputError(codes.CONFIG_INVALID(message, remedy, cause=Cause.UNCOMPILED_RELEASE, about=release))
 
         # Only the result itself tells of compile errors: its list of actions just lacks the broken ones.
         result = _plain(call("get_compilation_result", name=name))
@@ -48,7 +50,8 @@ def _client(emulator: str | None) -> Any:
         from google.cloud.dataform_v1 import DataformClient
     except ImportError as error:
         message = "Fetching a compilation result by name needs the Dataform client."
-        raise InputError(codes.BAD_USAGE(message, "Install pipeline-governance[dataform-api].")) from error
+        remedy = f"Install pipeline-governance[{_EXTRA}]."
+        raise InputError(codes.BAD_USAGE(message, remedy, cause=Cause.MISSING_EXTRA, about=_EXTRA)) from error
     if not emulator:
         return DataformClient(credentials=default_credentials()[0], transport="rest")
     transport = DataformClient.get_transport_class("rest")

@@ -3,7 +3,7 @@
 import os
 
 from governance.codes.config import BAD_USAGE
-from governance.findings import InputError
+from governance.findings import Cause, InputError
 
 
 def is_bigquery_emulated() -> bool:
@@ -30,5 +30,6 @@ def service_name(name: str, emulator: str | None) -> str:
 def _url(variable: str, *, example_port: int) -> str | None:
     url = os.environ.get(variable)
     if url and not url.startswith(("http://", "https://")):
-        raise InputError(BAD_USAGE(f"{variable} must be a URL, such as http://127.0.0.1:{example_port}."))
+        message = f"{variable} must be a URL, such as http://127.0.0.1:{example_port}."
+        raise InputError(BAD_USAGE(message, cause=Cause.VARIABLE_NOT_A_URL, about=variable))
     return url

@@ -13,7 +13,7 @@ from governance.catalogue.aspects import owner_type
 from governance.catalogue.facts import Fact
 from governance.catalogue.proposals import Json
 from governance.codes import catalogue as codes
-from governance.findings import ServiceError
+from governance.findings import Cause, ServiceError
 from governance.model import TableRef
 
 FORMAT = 1
@@ -115,7 +115,9 @@ def decode_page(aspect: Json) -> Json:
     document = json.loads(aspect["value"]["blob"])
     if document["format"] != FORMAT:
         message = f"The record of what we set in DataHub has format version {document['format']}, not {FORMAT}."
-        raise ServiceError(codes.RECORD_UNREADABLE(message, "Upgrade pipeline-governance."))
+        raise ServiceError(
+            codes.RECORD_UNREADABLE(message, "Upgrade pipeline-governance.", cause=Cause.OTHER_RECORD_FORMAT)
+        )
     return dict(unpack(document["content"]))
 
 

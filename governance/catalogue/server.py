@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from types import UnionType
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -18,7 +19,7 @@ from governance.catalogue.urns import type_of
 from governance.catalogue.writes import Mode
 from governance.codes import catalogue as codes
 from governance.deadline import within
-from governance.findings import Finding, ServiceError
+from governance.findings import Cause, Finding, ServiceError
 
 T = TypeVar("T")
 
@@ -70,22 +71,24 @@ class Server:
         server = cls(graph, name, secrets)
         config = server._call("asked for its version", lambda: dict(server._request("GET", "/config")))
         if config.get("noCode") != "true":
+            message = f"{name} is not a DataHub metadata service."
             remedy = "Name the metadata service (usually port 8080, or /api/gms), not the web interface."
-            raise ServiceError(codes.FAILED(f"{name} is not a DataHub metadata service.", remedy))
+            raise ServiceError(codes.FAILED(message, remedy, cause=Cause.NOT_METADATA_SERVICE))
         server.lowers_case = config.get("datasetUrnNameCasing") is True
         server._version = server._call("asked for its version", _version_of, config)
         server._require(_OLDEST, "0.15.0 or later is needed", "Upgrade it.")
         server._patches = server._version >= _PATCHES_FROM and config.get("patchCapable") is not False
         return server
 
-    def _require(self, oldest: tuple[int, ...], need: str, remedy: str) -> None:
+    def _require(self, oldest: tuple[int, ...], need: str, remedy: str, cause: Cause | None = None) -> None:
         if self._version and self._version < oldest:
             version = ".".join(map(str, self._version))
-            raise ServiceError(codes.TOO_OLD(f"{self.name} is version {version}, and {need}.", remedy))
+            raise ServiceError(codes.TOO_OLD(f"{self.name} is version {version}, and {need}.", remedy, cause=cause))
 
     def write_mode(self, setting: str) -> Mode:
         if setting == "patch":
-            self._require(_OLDEST_TO_PATCH, "`write_mode: patch` needs 1.1 or later", "Leave that setting out.")
+            need = "`write_mode: patch` needs 1.1 or later"
+            self._require(_OLDEST_TO_PATCH, need, "Leave that setting out.", Cause.TOO_OLD_TO_PATCH)
         if setting != "auto":
             return Mode(setting)
         return Mode.PATCH if self._patches else Mode.MERGE
@@ -116,6 +119,7 @@ class Server:
                 self.limits["listing"] = codes.LIMITED(
                     f"{self.name} would not list its entities, so owners, domains and terms were found only by id.",
                     "Let the token search them. Or write their URNs, or add owners to datahub.owners.aliases.",
+                    cause=Cause.LISTING_REFUSED,
                 )
                 return {}, None
             return _entities(page.get("entities", []), aspects), page.get("scrollId")
@@ -186,10 +190,7 @@ class Server:
         except Rejected:
             raise
         except Exception as error:
-            # In our own words: the client's can quote the address or the token.
-            problem, remedy = _explain(error)
-            message = f"{self.name} could not be {doing}: {problem}."
-            raise ServiceError(codes.FAILED(message, remedy, http_status=_status(error))) from None
+            raise ServiceError(_explain(error, f"{self.name} could not be {doing}")) from None
 
     def _scrub(self, text: str) -> str:
         for secret in self._secrets:
@@ -227,18 +228,26 @@ def _status(error: BaseException) -> int | None:
     return next((response.status_code for response in responses if response is not None), None)
 
 
-def _explain(error: Exception) -> tuple[str, str]:
-    status, causes = _status(error), list(_causes(error))
+def _explain(error: Exception, failed: str) -> Finding:
+    """In our own words: the client's can quote the address or the token."""
+    status = _status(error)
+
+    def finding(problem: str, remedy: str = _RETRY, cause: Cause | None = None) -> Finding:
+        return codes.FAILED(f"{failed}: {problem}.", remedy, cause=cause, http_status=status)
+
+    def is_from(kind: type | UnionType) -> bool:
+        return any(isinstance(each, kind) for each in _causes(error))
+
     if status in (401, 403):
-        return f"it refused the token ({status})", "Check the token, and that it may read and edit metadata."
+        return finding(f"it refused the token ({status})", "Check the token, and that it may read and edit metadata.")
     if status:
-        return f"it answered {status}", _RETRY
-    for kind, problem in (
-        (requests.exceptions.SSLError, "its certificate is not trusted"),
-        (TimeoutError | requests.Timeout, "it did not answer in time"),
-        (requests.ConnectionError, "the connection failed"),
-        (requests.exceptions.InvalidHeader, "the token or a header holds a character that cannot be sent"),
-    ):
-        if any(isinstance(cause, kind) for cause in causes):
-            return problem, _RETRY
-    return f"its answer was not understood ({type(error).__name__})", _RETRY
+        return finding(f"it answered {status}")
+    if is_from(requests.exceptions.SSLError):
+        return finding("its certificate is not trusted", cause=Cause.UNTRUSTED_CERTIFICATE)
+    if is_from(TimeoutError | requests.Timeout):
+        return finding("it did not answer in time")
+    if is_from(requests.ConnectionError):
+        return finding("the connection failed")
+    if is_from(requests.exceptions.InvalidHeader):
+        return finding("the token or a header holds a character that cannot be sent", cause=Cause.UNSENDABLE_HEADER)
+    return finding(f"its answer was not understood ({type(error).__name__})")

@@ -20,8 +20,8 @@ from governance.catalogue.proposals import Json, Proposal
 from governance.codes import catalogue as codes
 from governance.codes.config import CONFIG_INVALID, FILE_UNWRITABLE
 from governance.config import Config
-from governance.config.variables import expand
-from governance.findings import InputError, ServiceError
+from governance.config.variables import UnsetVariable, expand
+from governance.findings import Cause, InputError, ServiceError
 from governance.hints import did_you_mean
 
 if TYPE_CHECKING:
@@ -158,8 +158,8 @@ class _SinkReader:
         bare = value.startswith("$") and value[1:] in os.environ
         try:
             return expand(f"${{{value[1:]}}}" if bare else value, self.secrets)
-        except ValueError as unset:
-            self.refuse(str(unset), "Set it for the commands that emit.")
+        except UnsetVariable as unset:
+            self.refuse(str(unset), "Set it for the commands that emit.", Cause.UNSET_VARIABLE, unset.name)
 
     def check_keys(self, settings: Json, known: Collection[str]) -> None:
         for key in settings:
@@ -185,9 +185,9 @@ class _SinkReader:
             keys = sorted({".".join(["config", *map(str, each["loc"])]) for each in error.errors()})
             self.refuse(f"{', '.join(keys)} is missing or has a wrong value.")
 
-    def refuse(self, problem: str, remedy: str | None = None) -> NoReturn:
+    def refuse(self, problem: str, remedy: str | None = None, cause: Cause | None = None, about: str = "") -> NoReturn:
         at = self.config.where("datahub", "sink")
-        raise InputError(CONFIG_INVALID(f"datahub.sink: {problem}", remedy, at=at)) from None
+        raise InputError(CONFIG_INVALID(f"datahub.sink: {problem}", remedy, at=at, cause=cause, about=about)) from None
 
 
 @contextmanager

@@ -76,7 +76,9 @@ def _with_suggestion(error: Any, known: set[str]) -> InitErrorDetails:
     if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
         hint = did_you_mean(str(error["loc"][0]), known) or f"The keys here are: {', '.join(sorted(known))}."
         message = f"Unknown key. {hint}"
-    kind = PydanticCustomError(error["type"], "{message}", {"message": message})
+    # The message goes in last, or pydantic would fill in any {error} that it quotes.
+    context = {"error": error.get("ctx", {}).get("error"), "message": message}
+    kind = PydanticCustomError(error["type"], "{message}", context)
     return InitErrorDetails(type=kind, loc=error["loc"], input=error["input"])
 
 

@@ -1,14 +1,16 @@
 """Pydantic's errors as findings, in plain words and with their lines."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
 
 from governance.codes import config as codes
 from governance.config.base import as_list
+from governance.config.variables import UnsetVariable
 from governance.files import KeyPath, YamlFile
-from governance.findings import Finding
+from governance.findings import Cause, Finding
 
 _MAPPING = "Expected keys with values"
 _PLAIN_WORDS = {
@@ -38,7 +40,11 @@ def validation_findings(error: ValidationError, file: YamlFile, *, has_variables
         if problem == _MAPPING and isinstance(each["input"], str) and ":" in each["input"]:
             problem += ". Put a plain space after the colon"
         stop = "" if problem.endswith((".", "?")) else "."
-        findings.append(codes.CONFIG_INVALID(f"{name or file.path.name}: {problem}{stop}", at=file.where(*keys)))
+        finding = codes.CONFIG_INVALID(f"{name or file.path.name}: {problem}{stop}", at=file.where(*keys))
+        raised = each.get("ctx", {}).get("error")
+        if isinstance(raised, UnsetVariable):
+            finding = replace(finding, cause=Cause.UNSET_VARIABLE, about=raised.name)
+        findings.append(finding)
     return sorted(findings, key=lambda finding: (finding.at and finding.at.line) or 0)
 
 

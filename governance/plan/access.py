@@ -151,6 +151,7 @@ def misplaced(
         "Moving a tag changes who can read it. Move it by hand, or correct the config.",
         at=at,
         severity=Severity.ERROR if locks_out else None,
+        about=tag.title,
     )
 
 

@@ -12,7 +12,7 @@ from governance.codes import bigquery as codes
 from governance.codes.sources import TAG_CONFLICT
 from governance.config import Config
 from governance.findings import Code, Finding, count, first_few
-from governance.hints import did_you_mean
+from governance.hints import Speller
 from governance.model import ColumnRef, Location, ResolvedColumn, ResolvedTable
 from governance.resolve import remedies
 from governance.resolve.reader import BigQueryReader
@@ -26,6 +26,8 @@ class Unusable(NamedTuple):
     remedy: str
     setting: Location | None = None
     """The one that is at fault, if no column's is."""
+    closest: str | None = None
+    """The display name that the remedy suggests."""
 
 
 def look_up_tags(resolution: Resolution, reader: BigQueryReader, config: Config) -> Resolution:
@@ -118,9 +120,10 @@ def _look_up_title(
         return Unusable(
             codes.TAG_NOT_FOUND, f'several policy tags are called "{title}"', "Give the tag's resource name."
         )
-    hint = did_you_mean(title, (tag.title or "" for tag in tags))
+    speller = Speller(tag.title or "" for tag in tags)
+    closest = speller.closest(title)
     declared = config.taxonomies_named(title)
-    if declared and not hint and not any(region in each.locations for each in declared):
+    if declared and not closest and not any(region in each.locations for each in declared):
         return Unusable(
             codes.TAG_WRONG_LOCATION,
             f'the taxonomy "{declared[0].name}" is not declared in {region}',
@@ -128,5 +131,5 @@ def _look_up_title(
             config.where("taxonomies", config.taxonomies.index(declared[0]), "locations"),
         )
     advice = "If it is in another project, set policy_tags.project. Or declare it, and `sync` creates it."
-    remedy = hint or advice + remedies.taxonomy(title, project, region)
-    return Unusable(codes.TAG_NOT_FOUND, f'{project} has no policy tag "{title}" in {region}', remedy)
+    remedy = speller.hint(title) or advice + remedies.taxonomy(title, project, region)
+    return Unusable(codes.TAG_NOT_FOUND, f'{project} has no policy tag "{title}" in {region}', remedy, closest=closest)

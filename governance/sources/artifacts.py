@@ -9,16 +9,22 @@ from typing import Any
 from governance.codes import config as config_codes
 from governance.codes import sources as codes
 from governance.files import File, ObjectHook, locate, read_json
-from governance.findings import InputError
+from governance.findings import Cause, InputError
 from governance.model import Location
 
 MANIFEST, GRAPH, COMPILATION_RESULT = "dbt's manifest.json", "a Dataform graph", "a Dataform compilation result"
 
+_CAUSES = {MANIFEST: Cause.DBT_MANIFEST, GRAPH: Cause.DATAFORM_GRAPH}
+_OF_DBT = "dbt's"
 _GRAPH_LISTS = ("tables", "operations", "declarations")
 
 
 class WrongFile(Exception):
     """The message completes a sentence that starts with the file's name."""
+
+    def __init__(self, problem: str = "", cause: Cause | None = None) -> None:
+        super().__init__(problem)
+        self.cause = cause
 
 
 @contextmanager
@@ -27,7 +33,7 @@ def reading(name: str, at: Location, wanted: str) -> Iterator[None]:
     try:
         yield
     except WrongFile as problem:
-        raise InputError(codes.WRONG_FILE(f"{name} {problem}.", wanted, at=at)) from None
+        raise InputError(codes.WRONG_FILE(f"{name} {problem}.", wanted, at=at, cause=problem.cause)) from None
     except RecursionError:
         raise InputError(config_codes.LIMIT_EXCEEDED(f"{name} is nested too deeply.", at=at)) from None
 
@@ -39,6 +45,16 @@ def read_artifact(path: File, wanted: str, object_hook: ObjectHook | None = None
     return read_json(path, wanted, object_hook)
 
 
+def require_kind(data: Any, wanted: str, noun: str) -> None:
+    """`wanted` is as `recognise` gives it, and `noun` is what the message calls that."""
+    kind = recognise(data)
+    if kind is None:
+        raise WrongFile(f"is not {noun}")
+    if kind != wanted:
+        otherwise = Cause.OTHER_DBT_FILE if kind.startswith(_OF_DBT) else None
+        raise WrongFile(f"is {kind}, not {noun}", _CAUSES.get(kind, otherwise))
+
+
 def recognise(data: Any) -> str | None:
     """Name the files that are mistaken for one another."""
     if not isinstance(data, dict):
@@ -46,9 +62,9 @@ def recognise(data: Any) -> str | None:
     metadata = data.get("metadata")
     schema = metadata.get("dbt_schema_version") if isinstance(metadata, dict) else None
     if isinstance(schema, str) and schema.count("/") >= 2:
-        return f"dbt's {schema.split('/')[-2].replace('-', '_')}.json"
+        return f"{_OF_DBT} {schema.split('/')[-2].replace('-', '_')}.json"
     if "semantic_models" in data and "project_configuration" in data:
-        return "dbt's semantic_manifest.json"
+        return f"{_OF_DBT} semantic_manifest.json"
     if "projectConfig" in data and ("actions" in data or "runConfig" in data):
         return "the output of `dataform run`"
     if "compilationResultActions" in data:

@@ -11,7 +11,7 @@ from governance.access import Place, Taxonomy
 from governance.bigquery.warehouse import Warehouse
 from governance.codes import access as codes
 from governance.config.taxonomies import TaxonomySettings
-from governance.findings import Finding, ServiceError, count
+from governance.findings import Cause, Finding, ServiceError, count
 from governance.model import BIGQUERY, Location
 from governance.plan.access import AccessChange, Part, after, diff_taxonomy, in_order, misplaced, planned_name, unlisted
 from governance.plan.readiness import DeclaredTag, declared_tags, locking_removals, without_enforcement
@@ -123,6 +123,8 @@ def _undeclared(place: Place, title: str, at: Location) -> Finding:
         f'that have the tag "{title}".',
         "Declare that tag too, with its readers.",
         at=at,
+        cause=Cause.UNDECLARED_TAG,
+        about=title,
     )
 
 

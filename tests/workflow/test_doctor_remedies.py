@@ -282,6 +282,11 @@ FAULTS = {
     "an unset variable": Fault(
         lambda w: w.source(type="dbt", path="${NO_SUCH}"), "config-invalid", "read -rs NO_SUCH && export NO_SUCH"
     ),
+    "an unset variable in a list of a section": Fault(
+        lambda w: w.configure(copies={"projects": ["acme", "${NO_SUCH}"]}),
+        "config-invalid",
+        "read -rs NO_SUCH && export NO_SUCH",
+    ),
     "no environment chosen": Fault(
         lambda w: w.configure(environments={"prod": {"datasets": "acme.*"}}),
         "bad-usage",
@@ -443,6 +448,13 @@ FAULTS = {
     ),
     "a stale token in the config": Fault(
         lambda w: w.hub(sink={"token": "a-stale-token"}),
+        "datahub-failed",
+        "read -rs DATAHUB_GMS_TOKEN && export DATAHUB_GMS_TOKEN",
+        "/settings/tokens",
+        paste_and_set_token,
+    ),
+    "a token that cannot be sent": Fault(
+        lambda w: w.hub(sink={"token": "a\nb"}),
         "datahub-failed",
         "read -rs DATAHUB_GMS_TOKEN && export DATAHUB_GMS_TOKEN",
         "/settings/tokens",

@@ -8,7 +8,7 @@ from typing import Any
 from governance.codes import sources as codes
 from governance.findings import InputError
 from governance.model import BIGQUERY, Kind, Script, TableRef
-from governance.sources.artifacts import COMPILATION_RESULT, GRAPH, WrongFile, recognise
+from governance.sources.artifacts import COMPILATION_RESULT, GRAPH, WrongFile, recognise, require_kind
 from governance.sources.dataform.places import ProjectFiles
 from governance.sources.dataform.preparations import read_preparation
 from governance.sources.dataform.unknown import KNOWN_FIELDS, fields_with_code
@@ -235,9 +235,7 @@ def read_graph(data: Any, name: str, places: ProjectFiles) -> CompiledGraph:
         if any("error" in page for page in objects_given):
             raise _partial(name, "a page", "it holds an error from the API", places)
         return _from_api(pages, mapping(objects_given[0], "codeCompilationConfig"))
-    kind = recognise(data)
-    if kind != GRAPH:
-        raise WrongFile(f"is {kind}, not a compiled Dataform graph" if kind else "is not a compiled Dataform graph")
+    require_kind(data, GRAPH, "a compiled Dataform graph")
     return _from_cli(data)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from governance.model import BIGQUERY, TableRef
 from governance.reach import reachable
-from governance.sources.artifacts import MANIFEST, WrongFile, recognise
+from governance.sources.artifacts import MANIFEST, WrongFile, require_kind
 from governance.sources.dbt.node import DbtNode, depends_on
 from governance.sources.json_fields import Json, is_information_schema, mapping, named_objects, objects, platform, text
 from governance.sources.protection import listed
@@ -230,9 +230,7 @@ def _definition(function: DbtNode) -> str:
 
 
 def _check_schema(data: Any) -> None:
-    kind = recognise(data)
-    if kind != MANIFEST:
-        raise WrongFile(f"is {kind}, not a dbt manifest" if kind else "is not a dbt manifest")
+    require_kind(data, MANIFEST, "a dbt manifest")
     metadata = mapping(data, "metadata")
     schema = text(metadata, "dbt_schema_version").rpartition("/")[2].removesuffix(".json")
     if schema and schema not in SCHEMA_VERSIONS:

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from governance.codes import catalogue as codes
 from governance.codes.config import BAD_USAGE, CONFIG_INVALID
 from governance.config import Config
-from governance.findings import Finding
+from governance.findings import Cause, Finding
 from governance.report.checklist import then_run, with_command
 from governance.workflow.doctor import commands, edits
 from governance.workflow.doctor.commands import Word
-from governance.workflow.doctor.sources import unset_variable
 
 _USUAL_VARIABLE = "DATAHUB_GMS_TOKEN"
 _USUAL_TOKEN = "${DATAHUB_GMS_TOKEN}"
@@ -27,12 +26,10 @@ class DataHubRemedies:
 
     def add_to(self, finding: Finding) -> Finding:
         """One that needs nothing of DataHub's, such as an unset variable, comes back as it is."""
-        variable = unset_variable(finding)
-        is_token_unset = variable is not None and variable == self._token_variable
-        if is_token_unset or finding.details.get("http_status") == 401 or "character that cannot" in finding.message:
+        if finding.cause is Cause.UNSET_VARIABLE:
+            return self._for_token(finding) if finding.about == self._token_variable else finding
+        if finding.cause is Cause.UNSENDABLE_HEADER or finding.details.get("http_status") == 401:
             return self._for_token(finding)
-        if variable:
-            return finding
         advice = self._advice_before_trying_again(finding)
         if advice:
             return then_run(finding, advice, commands.governance("doctor", self.config))
@@ -44,7 +41,7 @@ class DataHubRemedies:
         return finding
 
     def for_record(self, finding: Finding, pages: Sequence[str]) -> Finding:
-        if "format version" in finding.message:
+        if finding.cause is Cause.OTHER_RECORD_FORMAT:
             advice = "A later release wrote it. For CLONE, put the folder that you installed this tool from."
             return with_command(finding, advice, commands.upgrade_from_clone())
         advice = (
@@ -62,21 +59,21 @@ class DataHubRemedies:
 
     def _for_outage(self, finding: Finding) -> Finding:
         advice = commands.PROBE_ADVICE
-        if "certificate" in finding.message:
+        if finding.cause is Cause.UNTRUSTED_CERTIFICATE:
             advice += " If a private authority signed the certificate, put the path of its CA bundle for FILE."
             advice += edits.in_sink("datahub-rest", ca_certificate_path="FILE")
         return with_command(finding, advice, commands.probe(self._address("/config")))
 
     def _advice_before_trying_again(self, finding: Finding) -> str | None:
         """For a fault that an edit or a web page mends."""
-        is_listing_refused = finding.code is codes.LIMITED and "would not list" in finding.message
+        is_listing_refused = finding.cause is Cause.LISTING_REFUSED
         if finding.code is codes.DENIED or finding.details.get("http_status") == 403 or is_listing_refused:
             return (
                 f"As an admin, {self._at_page('/settings/permissions/policies')}, click Create new policy. "
                 "Give it the type Metadata, no resource type, the privileges Edit Entity and View Entity Page, "
                 "and the token's user. The Editor role is not enough, as it does not cover platformResource."
             )
-        if finding.code is codes.TOO_OLD and "write_mode" in finding.message:
+        if finding.cause is Cause.TOO_OLD_TO_PATCH:
             return "Let the server's version decide." + edits.in_datahub("write_mode", "auto")
         if finding.code is codes.TOO_OLD:
             return _UPGRADE
@@ -86,7 +83,7 @@ class DataHubRemedies:
             return f"{finding.remedy}{edits.in_sink('file', filename='datahub.json')}"
         if finding.code is CONFIG_INVALID:
             return f"{finding.remedy or ''} A sink of this form works.{self._example_sink()}".lstrip()
-        if "not a DataHub metadata service" in finding.message:
+        if finding.cause is Cause.NOT_METADATA_SERVICE:
             return f"{finding.remedy}{edits.in_sink('datahub-rest', server=f'{self._server}/api/gms')}"
         return None
 

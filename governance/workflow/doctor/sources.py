@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -13,23 +12,12 @@ from governance.config import Config, Source
 from governance.config.dataform import DataformSource
 from governance.config.dbt import DbtSource
 from governance.files import locate
-from governance.findings import Finding
+from governance.findings import Cause, Finding
 from governance.report.checklist import then_run, with_command
 from governance.resolve.remedies import block
-from governance.sources.artifacts import GRAPH, MANIFEST
 from governance.sources.project_folder import ProjectFolder
 from governance.workflow.doctor import commands, edits
 from governance.workflow.doctor.google import GoogleRemedies
-
-_UNSET = re.compile(r"The environment variable (\w+) is not set")
-_NOT_A_URL = re.compile(r"(\w+_EMULATOR_HOST) must be a URL")
-_EXTRA = re.compile(r"Install pipeline-governance(?:\[| with its `)([\w-]+)")
-_UNCOMPILED_RELEASE = re.compile(r"projects/([^/]+)/.*/repositories/([^/]+)/releaseConfigs/(\S+) has no compilation")
-
-
-def unset_variable(finding: Finding) -> str | None:
-    found = _UNSET.search(finding.message)
-    return found[1] if found else None
 
 
 def for_config(finding: Finding, path: Path, env: str | None) -> Finding:
@@ -63,14 +51,14 @@ def _after_edit(finding: Finding, command: str) -> Finding:
 
 def _for_environment(finding: Finding) -> Finding | None:
     """What the shell or the Python environment lacks."""
-    variable = unset_variable(finding)
-    if variable:
-        return with_command(finding, "The command waits for you to paste its value.", commands.set_secret(variable))
-    emulator = _NOT_A_URL.match(finding.message)
-    if emulator:
-        return with_command(finding, "", commands.export(emulator[1], f"http://{os.environ[emulator[1]]}"))
-    extra = _EXTRA.match(finding.remedy or "")
-    return with_command(finding, "", commands.install(f"pipeline-governance[{extra[1]}]")) if extra else None
+    name = finding.about
+    if finding.cause is Cause.UNSET_VARIABLE:
+        return with_command(finding, "The command waits for you to paste its value.", commands.set_secret(name))
+    if finding.cause is Cause.VARIABLE_NOT_A_URL:
+        return with_command(finding, "", commands.export(name, f"http://{os.environ[name]}"))
+    if finding.cause is Cause.MISSING_EXTRA:
+        return with_command(finding, "", commands.install(f"pipeline-governance[{name}]"))
+    return None
 
 
 def _config_edit(finding: Finding, config: Config) -> str | None:
@@ -83,9 +71,8 @@ def _config_edit(finding: Finding, config: Config) -> str | None:
         return "Name the tag that hidden columns take, by its taxonomy and its own name." + edits.hidden_tag()
     if finding.code is WRONG_FILE:
         return _other_source(finding, config)
-    release = _UNCOMPILED_RELEASE.match(finding.message)
-    if release:
-        project, repository, name = release.groups()
+    if finding.cause is Cause.UNCOMPILED_RELEASE:
+        project, _location, repository, name = finding.about.split("/")[1::2]
         page = f"https://console.cloud.google.com/bigquery/dataform?{urlencode({'project': project})}"
         return f"Open {page} and then {repository}, Releases & scheduling, and {name}. Click New compilation."
     return None
@@ -95,11 +82,11 @@ def _other_source(finding: Finding, config: Config) -> str | None:
     """For a file that is known for what it is."""
     files = {locate(config.file(each.path)).file: each.path for each in config.sources if each.path}
     path = files.get(finding.at.file) if finding.at else None
-    if path and f" is {GRAPH}" in finding.message:
+    if path and finding.cause is Cause.DATAFORM_GRAPH:
         return f"{finding.remedy} Or read it as what it is.{edits.source('dataform', path)}"
-    if path and " is dbt's " in finding.message:
+    if path and finding.cause in (Cause.DBT_MANIFEST, Cause.OTHER_DBT_FILE):
         manifest = posixpath.join(posixpath.dirname(path), "manifest.json")
-        wanted = path if f" is {MANIFEST}" in finding.message else manifest
+        wanted = path if finding.cause is Cause.DBT_MANIFEST else manifest
         return f"{finding.remedy} For dbt, the source is this.{edits.source('dbt', wanted)}"
     return None
 

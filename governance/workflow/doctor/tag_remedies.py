@@ -1,6 +1,5 @@
 """The command for each fault of a tag or a declared taxonomy."""
 
-import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -10,15 +9,13 @@ from governance.codes import access as codes
 from governance.codes.bigquery import TAG_WRONG_LOCATION
 from governance.config import Config
 from governance.config.taxonomies import TaxonomySettings
-from governance.findings import Finding, InputError
+from governance.findings import Cause, Finding, InputError
 from governance.report.checklist import then_run, with_command
 from governance.resolve import remedies
 from governance.resolve.tags import Unusable
 from governance.tag_names import EXAMPLE_TAG, TagId, parse_tag, same_tag
 from governance.workflow.doctor import commands, edits
 
-_HINT = re.compile(r'Did you mean "(.*)"\?')
-_UNDECLARED = re.compile(r'that have the tag "(.*)"')
 _FOR_PIPELINE = "For PIPELINE, put the name of the service account that builds the tables."
 
 
@@ -41,15 +38,15 @@ def for_unusable(unusable: Unusable, tag: WantedTag, config: Config, service: Po
         return then_run(finding, unusable.remedy + edit, commands.governance("sync", config))
     if config.taxonomies_named(tag.name) and not config.keeps_taxonomies_of(tag.project):
         return _for_not_kept(finding, tag.project, config)
-    return _for_title(finding, unusable.remedy, tag, config, service)
+    return _for_title(finding, unusable, tag, config, service)
 
 
-def _for_title(finding: Finding, remedy: str, tag: WantedTag, config: Config, service: PolicyTags) -> Finding:
+def _for_title(finding: Finding, unusable: Unusable, tag: WantedTag, config: Config, service: PolicyTags) -> Finding:
     """For a display name that fits no tag, or several."""
     again = commands.governance("doctor", config)
-    hint = _HINT.fullmatch(remedy)
-    if hint:
-        return then_run(finding, remedy + _renaming(tag.name, hint[1], config), again)
+    remedy = unusable.remedy
+    if unusable.closest:
+        return then_run(finding, remedy + _renaming(tag.name, unusable.closest, config), again)
     live = service.in_location(tag.project, tag.region, tag.name)
     fitting = [each for each in live if same_tag(each.title, tag.name)]
     if fitting:
@@ -87,11 +84,10 @@ def for_taxonomy(finding: Finding, declared: TaxonomySettings, live: Taxonomy, c
         return _for_misplaced(finding, declared, live, config)
     if finding.code is codes.TAXONOMY_NOT_KEPT:
         return _for_not_kept(finding, live.place.project, config)
-    undeclared = _UNDECLARED.search(finding.message)
-    if not undeclared:
+    if finding.cause is not Cause.UNDECLARED_TAG:
         return finding
     readers = sorted({member for tag in declared.tags.values() for member in tag.readers})
-    edit = edits.in_taxonomy(declared.name, "tags:", f"  {edits.value(undeclared[1])}:")
+    edit = edits.in_taxonomy(declared.name, "tags:", f"  {edits.value(finding.about)}:")
     edit += remedies.block(f"        readers: {edits.value(readers)}")
     advice = f"{finding.remedy} These are the readers of the others: keep those who may read this one."
     return then_run(finding, advice + edit, commands.governance("sync", config))
@@ -100,7 +96,7 @@ def for_taxonomy(finding: Finding, declared: TaxonomySettings, live: Taxonomy, c
 def _for_misplaced(finding: Finding, declared: TaxonomySettings, live: Taxonomy, config: Config) -> Finding:
     for title in declared.tags:
         tag = live.tag(title)
-        if tag is None or f'"{live.place.title}/{tag.title}"' not in finding.message:
+        if tag is None or tag.title != finding.about:
             continue
         parent_title = declared.parent(title)
         parent = live.tag(parent_title) if parent_title else None
