@@ -14,7 +14,8 @@ from governance.resolve.merge import merge, merge_columns
 from governance.resolve.rules import Rules
 from governance.sources import Declared, KnownAction, Repository
 from governance.sources.artifacts import read_artifact, reading
-from governance.sources.dataform.actions import PREPARED, Action, CompiledGraph, read_graph
+from governance.sources.dataform.actions import PREPARED, Action, CompiledGraph
+from governance.sources.dataform.graph_file import read_graph
 from governance.sources.dataform.left_out import tags_left_out
 from governance.sources.dataform.outdated import compiled_sql, outdated_files
 from governance.sources.dataform.places import ActionPlace, ProjectFiles

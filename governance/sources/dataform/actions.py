@@ -3,31 +3,26 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
-from governance.codes import sources as codes
-from governance.findings import InputError
 from governance.model import BIGQUERY, Kind, Script, TableRef
-from governance.sources.artifacts import COMPILATION_RESULT, GRAPH, WrongFile, recognise, require_kind
-from governance.sources.dataform.places import ProjectFiles
+from governance.sources.artifacts import WrongFile
 from governance.sources.dataform.preparations import read_preparation
-from governance.sources.dataform.unknown import KNOWN_FIELDS, fields_with_code
+from governance.sources.dataform.structs import from_struct
+from governance.sources.dataform.unknown import fields_with_code
 from governance.sources.json_fields import (
     Json,
     is_information_schema,
     mapping,
     objects,
-    platform,
     text,
     texts,
     whole_days,
 )
-from governance.sources.protection import listed
 from governance.sql.lexer import split
 from governance.sql.text import group_by_columns, mentions_functions, without_queries
 
 # The CLI's lists, and the API's word for a member of each.
-_SECTIONS = {
+SECTIONS = {
     "tables": "relation",
     "operations": "operations",
     "declarations": "declaration",
@@ -223,62 +218,10 @@ class CompiledGraph:
             self.unique_keys.setdefault(self._ref(mapping(body, "parentAction")), key)
 
 
-def read_graph(data: Any, name: str, places: ProjectFiles) -> CompiledGraph:
-    # A list may start with the result itself, which is where the API tells of compile errors.
-    objects_given: list[Json] = [each for each in listed(data) if isinstance(each, dict)]
-    for each in objects_given:
-        _refuse_errors(each, places)
-    pages = [page for page in objects_given if recognise(page) == COMPILATION_RESULT]
-    if pages:
-        if pages[-1].get("nextPageToken"):
-            raise _partial(name, "the last pages", "it ends with a nextPageToken", places)
-        if any("error" in page for page in objects_given):
-            raise _partial(name, "a page", "it holds an error from the API", places)
-        return _from_api(pages, mapping(objects_given[0], "codeCompilationConfig"))
-    require_kind(data, GRAPH, "a compiled Dataform graph")
-    return _from_cli(data)
-
-
-def _partial(name: str, missing: str, sign: str, places: ProjectFiles) -> InputError:
-    message = f"{name} lacks {missing} of the compilation result: {sign}."
-    remedy = "Save every page, as a JSON list, or give compilation_result instead of path."
-    return InputError(codes.SOURCE_PARTIAL(message, remedy, at=places.graph))
-
-
-def _from_cli(data: Json) -> CompiledGraph:
-    settings = mapping(data, "projectConfig")
-    graph = CompiledGraph(platform(settings, "warehouse"), settings)
-    for key, value in data.items():
-        if key in _SECTIONS:
-            for action in objects(data, key):
-                graph.add(_SECTIONS[key], action, action)
-        elif key not in KNOWN_FIELDS:
-            for member in listed(value):
-                is_action = isinstance(member, dict) and ("target" in member or "fileName" in member)
-                if is_action:
-                    graph.add(key, member, {})
-                elif fields_with_code({key: member}):
-                    graph.add(key, {}, {})
-    return graph
-
-
-def _from_api(pages: list[Json], settings: Json) -> CompiledGraph:
-    graph = CompiledGraph(settings={key: value for key, value in settings.items() if value}, is_from_api=True)
-    for action in (action for page in pages for action in objects(page, "compilationResultActions")):
-        known = [section for section in _SECTIONS.values() if action.get(section) is not None]
-        for section in known:
-            graph.add(section, action, mapping(action, section))
-        unknown = fields_with_code({key: value for key, value in action.items() if key not in known})
-        # Google's client drops a kind that it does not know, and leaves only the target.
-        if unknown or not known:
-            graph.add(unknown[0] if unknown else "action", action, {})
-    return graph
-
-
 def _why_unreadable(section: str, body: Json) -> str | None:
     if section == "notebook":
         return "it runs Python"
-    if section not in _SECTIONS.values():
+    if section not in SECTIONS.values():
         return "it is a kind of action that this version does not know"
     if text(body, "jitCode"):
         return "its SQL is built by JavaScript when it runs"
@@ -297,7 +240,7 @@ def _described(action: Action, section: str, body: Json) -> Action:
         kind=kind,
         descriptor=descriptor,
         labels=mapping(options, "labels"),
-        meta=_struct(mapping(mapping(descriptor, "metadata"), "extraProperties")),
+        meta=from_struct(mapping(mapping(descriptor, "metadata"), "extraProperties")),
         unique_key=tuple(unique_key) or None,
         retention_days=whole_days((options or body).get("partitionExpirationDays")),
     )
@@ -330,20 +273,6 @@ def _runs(body: Json) -> list[_Run]:
     return [first, later] if (before or query or after) and later != first else [first]
 
 
-def _refuse_errors(page: Json, places: ProjectFiles) -> None:
-    errors = objects(mapping(page, "graphErrors"), "compilationErrors") + objects(page, "compilationErrors")
-    findings = [
-        codes.COMPILE_ERROR(
-            f"Dataform could not compile this: {text(error, 'message').strip().rstrip('.') or 'no reason is given'}.",
-            "Fix it and compile again. A graph with errors lacks some tables, so none of it is used.",
-            at=places.file(text(error, "fileName") or text(error, "path")),
-        )
-        for error in errors
-    ]
-    if findings:
-        raise InputError(*findings)
-
-
 def _role(section: str, body: Json) -> tuple[str | None, Kind]:
     if section == "operations":
         role = "operation" if body.get("hasOutput") else None
@@ -367,26 +296,3 @@ def _without_queries(operations: list[str]) -> list[str]:
 
 def _has_several_statements(sql: str) -> bool:
     return ";" in sql and sum(bool(piece.outline.strip()) for piece in split(sql)) > 1
-
-
-def _struct(struct: Json) -> dict[str, Any]:
-    """extraProperties, from protobuf's Struct back to what was written."""
-    fields = struct.get("fields")
-    if struct.keys() != {"fields"} or not isinstance(fields, dict):
-        return dict(struct)
-    return {key: _value(value) for key, value in fields.items()}
-
-
-def _value(value: Any) -> Any:
-    match value:
-        case {"structValue": dict(struct)}:
-            return _struct(struct)
-        case {"listValue": dict(items)}:
-            return [_value(item) for item in objects(items, "values")]
-        case {"numberValue": float(number)} if number.is_integer():
-            return int(number)
-        case {"stringValue": plain} | {"boolValue": plain} | {"numberValue": plain}:
-            return plain
-        case {"nullValue": _}:
-            return None
-    return value
