@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from governance.codes import config as config_codes
 from governance.codes import dfe_analytics as codes
-from governance.codes.sources import BAD_TAG_NAME
-from governance.findings import Code, Finding
+from governance.findings import Finding
 from governance.hints import did_you_mean
 from governance.model import Kind, TableRef
 from governance.sources.dfe_analytics.call import Airbyte, Entity, Key, PackageCall
 from governance.sources.dfe_analytics.lines import LiteralIndex, ScriptPlace
+from governance.sources.dfe_analytics.parameter_object import ParameterObject
 from governance.sources.dfe_analytics.repository import DATASET_NAME, PROJECT_NAME, Installed, OutputDataset
 from governance.sources.dfe_analytics.syntax import mentions_hiding
-from governance.tag_names import tag_name_problem
 
 
 def _names(text: str) -> frozenset[str]:
@@ -66,100 +64,7 @@ _TYPES = {
     "string": "STRING",
     "timestamp": "TIMESTAMP",
 }
-_NAME = re.compile(r"[^./`\\\x00-\x1f]{1,1024}")
 _SOURCE_NAME = re.compile(r"[\w-]+", re.ASCII)
-
-
-@dataclass
-class _Object:
-    """One object of the parameters. A wrong value is reported and read as absent."""
-
-    values: dict[str, Any]
-    subject: str
-    place: ScriptPlace
-    findings: list[Finding]
-
-    def report(self, code: Code, parameter: str, problem: str, remedy: str | None = None) -> None:
-        self.findings.append(code(f"{self.subject}: {problem}.", remedy, at=self.place.of(parameter)))
-
-    def wrong(self, parameter: str, expected: str, remedy: str | None = None) -> None:
-        value = self.values.get(parameter)
-        containers: dict[type, str] = {dict: "an object or function", list: "a list"}
-        shown = containers.get(type(value)) or json.dumps(value)[:80]
-        problem = f"must be {expected}, not {shown}" if parameter in self.values else "is missing"
-        self.report(codes.PARAMETER_INVALID, parameter, f"{parameter} {problem}", remedy)
-
-    def unknown(self, known: Collection[str]) -> Iterator[tuple[str, str, str | None]]:
-        for name in self.values:
-            if name not in known:
-                yield name, f"{json.dumps(name[:80])} is not a known parameter", did_you_mean(name[:80], known)
-
-    def flag(self, parameter: str) -> bool | None:
-        value = self.values.get(parameter)
-        if isinstance(value, bool):
-            return value
-        if parameter in self.values:
-            self.wrong(parameter, "true or false, without quotes")
-        return None
-
-    def text(self, parameter: str) -> str | None:
-        value = self.values.get(parameter)
-        if isinstance(value, str):
-            # JavaScript allows half of a surrogate pair, which nothing downstream can encode.
-            return value.encode(errors="replace").decode() if value.strip() else None
-        if value is not None and value is not False:
-            self.wrong(parameter, "text")
-        return None
-
-    def required(self, parameter: str) -> str | None:
-        value = self.values.get(parameter)
-        if not isinstance(value, str) or not value.strip():
-            self.wrong(parameter, "a name")
-            return None
-        return self.text(parameter)
-
-    def name(self, parameter: str, *, required: bool = False, pattern: re.Pattern[str] = _NAME) -> str | None:
-        value = self.required(parameter) if required else self.text(parameter)
-        if value and not (pattern.fullmatch(value) and value == value.strip()):
-            self.wrong(parameter, "a name that BigQuery allows")
-        return value
-
-    def choice(self, parameter: str, choices: Collection[str]) -> str | None:
-        value = self.text(parameter)
-        if value and value not in choices:
-            self.wrong(parameter, f"one of {', '.join(choices)}", did_you_mean(value[:80], choices))
-        return value
-
-    def tag(self) -> str | None:
-        value = (self.text("hiddenPolicyTagLocation") or "").strip()
-        problem = value and tag_name_problem(value)
-        if problem:
-            self.report(BAD_TAG_NAME, "hiddenPolicyTagLocation", problem)
-        return value or None
-
-    def days(self, parameter: str) -> int | None:
-        value = self.values.get(parameter)
-        if isinstance(value, int | float) and value is not True and value >= 0 and value % 1 == 0:
-            return int(value) or None
-        if value is not None:
-            self.wrong(parameter, "a whole number of days, or false")
-        return None
-
-    def items(self, parameter: str, kind: type, expected: str) -> list[Any]:
-        value = self.values.get(parameter)
-        # A doubled comma leaves a hole in a list, which the package passes over too.
-        if isinstance(value, list) and all(item is None or isinstance(item, kind) for item in value):
-            return [item for item in value if item is not None]
-        if value is not None:
-            self.report(codes.PARAMETER_INVALID, parameter, f"{parameter} must be a list of {expected}")
-        return []
-
-    def part(self, parameter: str) -> _Object:
-        value = self.values.get(parameter)
-        if value is not None and not isinstance(value, dict):
-            self.wrong(parameter, "an object")
-        values = value if isinstance(value, dict) else {}
-        return _Object(values, f"{self.subject}, {parameter}", ScriptPlace(self.place.of(parameter)), self.findings)
 
 
 class CallReader:
@@ -207,15 +112,19 @@ class CallReader:
         )
         return checked if name else None
 
-    def _object(self, values: dict[str, Any], naming: str, noun: str, within: ScriptPlace, suffix: str = "") -> _Object:
+    def _object(
+        self, values: dict[str, Any], naming: str, noun: str, within: ScriptPlace, suffix: str = ""
+    ) -> ParameterObject:
         name = values.get(naming)
         shown = json.dumps(name[:80]) if isinstance(name, str) and name.strip() else "with no name"
-        found = _Object(values, f"{noun} {shown}{suffix}", self._lines.find(within, naming, name), self.findings)
+        found = ParameterObject(
+            values, f"{noun} {shown}{suffix}", self._lines.find(within, naming, name), self.findings
+        )
         for flag in _OTHER_FLAGS:
             found.flag(flag)
         return found
 
-    def _entity(self, values: dict[str, Any], call: _Object, default_tag: str | None) -> Entity:
+    def _entity(self, values: dict[str, Any], call: ParameterObject, default_tag: str | None) -> Entity:
         entity = self._object(values, "entityTableName", "Entity", call.place)
         _report_unknown(entity, _ENTITY, _ENTITY)
         hides_key = entity.flag("hidePrimaryKey")
@@ -228,12 +137,12 @@ class CallReader:
             primary_key_tag=default_tag if hides_key else None,
         )
 
-    def _event(self, values: dict[str, Any], call: _Object, default_tag: str | None) -> Entity:
+    def _event(self, values: dict[str, Any], call: ParameterObject, default_tag: str | None) -> Entity:
         event = self._object(values, "eventType", "Custom event", call.place)
         _report_unknown(event, _EVENT, _EVENT)
         return self._common(event, "eventType", default_tag)
 
-    def _common(self, entity: _Object, naming: str, default_tag: str | None) -> Entity:
+    def _common(self, entity: ParameterObject, naming: str, default_tag: str | None) -> Entity:
         return Entity(
             name=entity.name(naming, required=True) or "",
             description=entity.text("description"),
@@ -242,7 +151,7 @@ class CallReader:
             at=entity.place.at,
         )
 
-    def _keys(self, entity: _Object, default_tag: str | None) -> tuple[Key, ...]:
+    def _keys(self, entity: ParameterObject, default_tag: str | None) -> tuple[Key, ...]:
         if entity.values.get("keys") is None:
             entity.wrong("keys", "a list", "Write `keys: []` if it has none.")
         suffix = f" of {entity.subject[0].lower()}{entity.subject[1:]}"
@@ -252,7 +161,7 @@ class CallReader:
         return tuple(filter(None, (_key(each, entity, default_tag) for each in objects)))
 
 
-def _key(key: _Object, entity: _Object, default_tag: str | None) -> Key | None:
+def _key(key: ParameterObject, entity: ParameterObject, default_tag: str | None) -> Key | None:
     for parameter, problem, hint in key.unknown(_KEY):
         key.report(codes.PARAMETER_INVALID, parameter, problem, hint or f"A key takes: {', '.join(sorted(_KEY))}.")
     alias = key.name("alias")
@@ -288,7 +197,7 @@ def _key(key: _Object, entity: _Object, default_tag: str | None) -> Key | None:
     return checked if name else None
 
 
-def _airbyte(call: _Object, package: Installed) -> Airbyte:
+def _airbyte(call: ParameterObject, package: Installed) -> Airbyte:
     settings = call.part("airbyteConfig")
     return Airbyte(
         dataset=settings.name("datasetName", required=True, pattern=DATASET_NAME) or "",
@@ -300,7 +209,7 @@ def _airbyte(call: _Object, package: Installed) -> Airbyte:
     )
 
 
-def _report_unknown(owner: _Object, known: frozenset[str], critical: frozenset[str]) -> None:
+def _report_unknown(owner: ParameterObject, known: frozenset[str], critical: frozenset[str]) -> None:
     """A newer package may have added it. But a typo, or an attempt to hide something, must not be passed over."""
     for parameter, problem, hint in owner.unknown(known):
         is_typo = hint and did_you_mean(parameter[:80], critical) == hint
@@ -312,7 +221,7 @@ def _report_unknown(owner: _Object, known: frozenset[str], critical: frozenset[s
             owner.report(codes.PARAMETER_UNKNOWN, parameter, f"{problem}, and is ignored", hint)
 
 
-def _report_no_tag(owner: _Object, parameter: str, fact: str) -> None:
+def _report_no_tag(owner: ParameterObject, parameter: str, fact: str) -> None:
     remedy = (
         "Set hiddenPolicyTagLocation in the call, or policy_tags.hidden in governance.yaml. "
         "If there is no tag yet, declare one under `taxonomies`."
