@@ -13,7 +13,7 @@ from governance.findings import Finding
 from governance.model import DeclaredTable, Location, Script, TableRef
 
 if TYPE_CHECKING:
-    from governance.sources.dfe_analytics.engine import RepositoryRun
+    from governance.sources.dfe_analytics.evaluation import RepositoryRun
 
 
 class KnownAction(NamedTuple):

@@ -8,7 +8,8 @@ from typing import Any
 
 from governance.files import MAX_TEXT_BYTES, read_bytes, read_yaml
 from governance.findings import InputError
-from governance.sources.dfe_analytics.engine import RawAction, RepositoryRun, run_repository
+from governance.sources.dfe_analytics.engine import RawAction
+from governance.sources.dfe_analytics.evaluation import RepositoryRun, run_repository
 from governance.sources.dfe_analytics.repository import files_under
 from governance.sources.dfe_analytics.syntax import has_word, mentions_hiding, sqlx_type
 

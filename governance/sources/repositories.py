@@ -13,7 +13,7 @@ from governance.resolve import remedies
 from governance.sources import Declared, KnownAction, Repository
 from governance.sources.built_sql import outdated_scripts
 from governance.sources.definitions import DefinitionFile, files_of_run
-from governance.sources.dfe_analytics.engine import RepositoryRun, run_repository
+from governance.sources.dfe_analytics.evaluation import RepositoryRun, run_repository
 from governance.sources.dfe_analytics.repository import OutputDataset, is_repository, settings_or_defaults
 
 

@@ -17,7 +17,8 @@ from governance.hints import did_you_mean
 from governance.model import DeclaredTable, Location, TableRef
 from governance.sources import Declared, KnownAction, Repository
 from governance.sources.dfe_analytics.call import PackageCall
-from governance.sources.dfe_analytics.engine import Evaluation, RawCall, evaluate
+from governance.sources.dfe_analytics.engine import RawCall
+from governance.sources.dfe_analytics.evaluation import Evaluation, evaluate
 from governance.sources.dfe_analytics.lines import LiteralIndex, ScriptPlace
 from governance.sources.dfe_analytics.parameters import CallReader
 from governance.sources.dfe_analytics.repository import PACKAGE, find_root, installed_package, project_config

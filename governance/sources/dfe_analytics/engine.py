@@ -8,21 +8,19 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import quickjs
 
 from governance.codes import config as config_codes
-from governance.codes import dfe_analytics as codes
 from governance.deadline import within
 from governance.files import MEGABYTE, locate
-from governance.findings import Finding, InputError
+from governance.findings import InputError
 from governance.model import Location
-from governance.sources.dfe_analytics.repository import PACKAGE, Installed, files_under, installed_package
 from governance.sources.dfe_analytics.scripts import Scripts
-from governance.sources.dfe_analytics.syntax import has_word, mentions_hiding, sqlx_script
+from governance.sources.dfe_analytics.syntax import mentions_hiding, sqlx_script
 
 SECONDS_PER_SCRIPT = 3.0
 SECONDS_IN_ALL = 15.0
@@ -30,7 +28,6 @@ SECONDS_BY_THE_CLOCK = 20.0
 MEMORY_BYTES = 256 * MEGABYTE
 STACK_BYTES = MEGABYTE // 2
 PARAMETER_BYTES = 32 * MEGABYTE
-_MESSAGE_LENGTH = 300
 
 
 @dataclass(frozen=True)
@@ -57,34 +54,7 @@ class BuiltSql(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RepositoryRun:
-    """What a run of all a repository's scripts shows."""
-
-    actions: dict[str, list[RawAction]] = field(default_factory=dict)
-    """Of each script that can be run. A call of the package is one action, named as its events table."""
-    sql: tuple[BuiltSql, ...] = ()
-    """What the scripts build, less what only Dataform or a package can give."""
-    past_limits: tuple[str, ...] = ()
-    """The scripts that ran out of time, memory or stack."""
-    failure: Finding | None = None
-    """Why it shows nothing at all."""
-
-
-@dataclass
-class Evaluation:
-    calls: list[RawCall] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    texts: dict[str, str] = field(default_factory=dict)
-    """The files that ran, by their name in a Location."""
-    inactive: list[Finding] = field(default_factory=list)
-    """For each file that loads the package and makes no call."""
-    inactive_hides: bool = False
-    run: RepositoryRun | None = None
-    """Without its SQL. None unless the whole repository was run."""
-
-
-@dataclass(frozen=True)
-class _Outcome:
+class Outcome:
     actions: list[RawAction]
     calls: list[RawCall]
     required_at: list[Location]
@@ -98,43 +68,9 @@ class _Outcome:
     sql: tuple[BuiltSql, ...] = ()
 
 
-def evaluate(root: Path, path: Path, project_config: dict[str, Any], package: Installed) -> Evaluation:
-    """Run one file, or every script in a folder, as Dataform would."""
-    scripts = Scripts(root, path, package)
-    outcomes, loaded = _run_in_time(scripts, project_config, with_sql=False)
-    calls = [call for outcome in outcomes.values() for call in outcome.calls]
-    texts = {scripts.where(name).file: text for name, text in loaded.items()} if calls else {}
-    inactive = _inactive(scripts, outcomes)
-    hides = any(mentions_hiding(scripts.texts[name]) for name in inactive)
-    run = _as_run(outcomes) if path == root else None
-    return Evaluation(calls, _failures(scripts, outcomes), texts, list(inactive.values()), hides, run)
-
-
-def run_repository(root: Path, project_config: dict[str, Any], *, with_sql: bool) -> RepositoryRun:
-    try:
-        if not with_sql and not any(files_under(root / "definitions", (".js",))):
-            return RepositoryRun()
-        scripts = Scripts(root, root, installed_package(root))
-        if with_sql:
-            scripts.add_sql_builders()
-        outcomes, _ = _run_in_time(scripts, project_config, with_sql=with_sql)
-    except InputError as error:
-        return RepositoryRun(failure=error.findings[0])
-    return _as_run(outcomes)
-
-
-def _as_run(outcomes: dict[str, _Outcome]) -> RepositoryRun:
-    known = {name: outcome for name, outcome in outcomes.items() if not (outcome.failure or outcome.is_inconclusive)}
-    return RepositoryRun(
-        actions={name: outcome.actions for name, outcome in known.items()},
-        sql=tuple(built for outcome in outcomes.values() for built in outcome.sql),
-        past_limits=tuple(name for name, outcome in outcomes.items() if outcome.is_past_limit),
-    )
-
-
-def _run_in_time(
+def run_in_time(
     scripts: Scripts, project_config: dict[str, Any], *, with_sql: bool
-) -> tuple[dict[str, _Outcome], dict[str, str]]:
+) -> tuple[dict[str, Outcome], dict[str, str]]:
     try:
         # The engine's own limit cannot interrupt one long call of a built-in function.
         return within(SECONDS_BY_THE_CLOCK, lambda: _run_all(scripts, project_config, with_sql=with_sql))
@@ -144,7 +80,7 @@ def _run_in_time(
 
 def _run_all(
     scripts: Scripts, project_config: dict[str, Any], *, with_sql: bool
-) -> tuple[dict[str, _Outcome], dict[str, str]]:
+) -> tuple[dict[str, Outcome], dict[str, str]]:
     """The outcome of each script, and the text of each file that ran."""
     deadline = time.process_time() + SECONDS_IN_ALL
     while True:
@@ -182,7 +118,7 @@ class _Engine:
         except quickjs.JSException as error:
             raise _limit_error(scripts, f"do not fit in {MEMORY_BYTES // MEGABYTE} MB of memory") from error
 
-    def run(self, name: str) -> _Outcome:
+    def run(self, name: str) -> Outcome:
         if time.process_time() > self._deadline:
             raise _limit_error(self._scripts, f"take more than {SECONDS_IN_ALL:g} s to run")
         stopped = ""
@@ -198,7 +134,7 @@ class _Engine:
                 raise _limit_error(self._scripts, f"pass more than {PARAMETER_BYTES // MEGABYTE} MB of parameters")
             return self._outcome(name, json.loads(answer), stopped)
 
-    def run_with_sql(self, name: str) -> _Outcome:
+    def run_with_sql(self, name: str) -> Outcome:
         outcome = self.run(name)
         try:
             answer = self._command("sql", "")
@@ -217,7 +153,7 @@ class _Engine:
             texts = {name: self._scripts.texts[name] for name in state["loaded"]}
             return [str(name) for name in state["wanted"]], texts
 
-    def _outcome(self, name: str, answer: Any, stopped: str) -> _Outcome:
+    def _outcome(self, name: str, answer: Any, stopped: str) -> Outcome:
         def places(frames: Any) -> list[Location]:
             return [self._scripts.where(file, int(line)) for file, line in frames]
 
@@ -245,7 +181,7 @@ class _Engine:
         is_past_limit = bool(stopped or (thrown and thrown.get("isLimit")))
         is_inconclusive = bool(answer["listsActions"]) and not actions and self._scripts.may_define_actions(name)
         required_at, exports = places(answer["required"]), bool(answer["exports"])
-        return _Outcome(actions, calls, required_at, exports, failure, is_past_limit, is_inconclusive)
+        return Outcome(actions, calls, required_at, exports, failure, is_past_limit, is_inconclusive)
 
     @contextmanager
     def _answers(self) -> Iterator[None]:
@@ -261,42 +197,3 @@ def _limit_error(scripts: Scripts, problem: str) -> InputError:
     message = f"The repository's scripts {problem}."
     remedy = "Point the source's path at the one file that calls the package."
     return InputError(config_codes.LIMIT_EXCEEDED(message, remedy, at=locate(scripts.root)))
-
-
-def _failures(scripts: Scripts, outcomes: dict[str, _Outcome]) -> list[Finding]:
-    findings = []
-    # A broken include fails every file that uses it. It is reported once, at the highest severity among them.
-    failures: dict[tuple[str, Location], Finding] = {}
-    for name, outcome in outcomes.items():
-        if name in scripts.unreadable and name in scripts.callers:
-            findings.append(scripts.unreadable[name])
-        elif outcome.failure:
-            message, at = outcome.failure
-            cause = " ".join(message[:_MESSAGE_LENGTH].encode(errors="replace").decode().split()).rstrip(".")
-            if name in scripts.callers or outcome.calls or outcome.required_at:
-                remedy = "Fix the script. If it needs a compilation variable, set that under the source's `vars`."
-                failures[outcome.failure] = codes.SCRIPT_FAILED(f"{name} cannot be run: {cause}.", remedy, at=at)
-            else:
-                message = f"{name} shows no sign of calling {PACKAGE}, and was passed over: {cause}."
-                failures.setdefault(outcome.failure, codes.SCRIPT_SKIPPED(message, at=at))
-    return [*findings, *failures.values()]
-
-
-def _inactive(scripts: Scripts, outcomes: dict[str, _Outcome]) -> dict[str, Finding]:
-    """A script that defines actions of its own may load the package only for its functions."""
-    findings = {}
-    for name, outcome in outcomes.items():
-        own_file = scripts.where(name).file
-        at = next((each for each in outcome.required_at if each.file == own_file), None)
-        if not (at and name.startswith("definitions/")) or outcome.failure or outcome.calls or outcome.exports:
-            continue
-        has_own_use = outcome.actions or name.endswith(".sqlx")
-        if has_own_use and not has_word(scripts.texts[name], "eventSourceName"):
-            continue
-        findings[name] = codes.CALL_INACTIVE(
-            f"{name} loads {PACKAGE} but made no call of it, so the tables of any call there get no tags.",
-            "If the call depends on a compilation variable, set that under the source's `vars`. If it is off on "
-            "purpose, call it with `disabled: true`, and any tables that it has left are protected.",
-            at=at,
-        )
-    return findings
