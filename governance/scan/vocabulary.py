@@ -163,6 +163,10 @@ class Vocabulary:
     containers: frozenset[str]
     documents: frozenset[str]
 
+    def is_trait(self, category: str) -> bool:
+        known = self.categories.get(category)
+        return bool(known and known.trait)
+
     def has_person(self, words: Words) -> bool:
         return any(self.nouns.get(word) is Noun.PERSON for word in words)
 
