@@ -57,13 +57,7 @@ class Graph:
         self._bases: set[TableRef] = set()
         self.filled_by_jobs: Container[TableRef] = ()
         """For a clone among these, the job history shows what its base table held at the time."""
-        # dfe-analytics makes a function for each entity that gives the rows of its version table at some time.
-        self._functions = {}
-        for stream in streams:
-            for ref in stream.outputs:
-                entity = ref.name.removesuffix(f"_version_{stream.name}")
-                if entity != ref.name:
-                    self._functions[ref._replace(name=f"{entity}_at_{stream.name}")] = ref
+        self._functions = _version_functions(streams)
 
     def add(self, refs: list[TableRef], already_read: LiveTables, on_early: OnEarly | None = None) -> None:
         """Read and trace these tables and all that they need.
@@ -203,17 +197,7 @@ class Graph:
         if table:
             node.access = own_access(table, declarations)
         if not (table and table.skip_sql_lineage) and (self._to_trace is None or ref in self._to_trace):
-            declared_sql = table.sql if table else ()
-            live_sql = live.view_query if live else None
-            is_as_declared = live_sql is not None and live_sql.split() == " ".join(declared_sql).split()
-            # Until the next build, a view gives what its live definition says.
-            if live and live_sql and (live.names_view_columns or not is_as_declared):
-                node.live_definition = DeclaredTable(ref, sql=(live_sql,))
-                node.scripts.append((node.live_definition, ref))
-            if table and declared_sql and not (is_as_declared and node.live_definition):
-                author = declarations.families.author(ref)
-                node.scripts.append((declarations.tables.get(author, table), author))
-            node.scripts += ((writer, ref) for writer in declarations.sql.writers.get(ref, ()))
+            self._add_scripts(node)
         if is_wildcard(ref):
             node.copies = declarations.under(ref) or declarations.wider_wildcards(ref)
         elif node.exists or declarations.mirrors_declared_table(ref):
@@ -223,6 +207,21 @@ class Graph:
         node.originals = (main, *successors) if main else tuple(successors)
         node.copies += (each for each in (declarations.case_variant(ref), *node.originals) if each != ref)
         return node
+
+    def _add_scripts(self, node: TableNode) -> None:
+        """All the SQL that fills it."""
+        declarations, ref, table, live = self._declarations, node.ref, node.declared, node.live
+        declared_sql = table.sql if table else ()
+        live_sql = live.view_query if live else None
+        is_as_declared = live_sql is not None and live_sql.split() == " ".join(declared_sql).split()
+        # Until the next build, a view gives what its live definition says.
+        if live and live_sql and (live.names_view_columns or not is_as_declared):
+            node.live_definition = DeclaredTable(ref, sql=(live_sql,))
+            node.scripts.append((node.live_definition, ref))
+        if table and declared_sql and not (is_as_declared and node.live_definition):
+            author = declarations.families.author(ref)
+            node.scripts.append((declarations.tables.get(author, table), author))
+        node.scripts += ((writer, ref) for writer in declarations.sql.writers.get(ref, ()))
 
     def _foreseen(self, node: TableNode) -> Iterator[TableRef]:
         declared = self._declarations.tables
@@ -369,6 +368,17 @@ class Graph:
         if node.shape is None:
             node.shape = shape_of(node)
         return node.shape
+
+
+def _version_functions(streams: Iterable[EventStream]) -> dict[TableRef, TableRef]:
+    """dfe-analytics makes a function for each entity that gives the rows of its version table at some time."""
+    functions = {}
+    for stream in streams:
+        for ref in stream.outputs:
+            entity = ref.name.removesuffix(f"_version_{stream.name}")
+            if entity != ref.name:
+                functions[ref._replace(name=f"{entity}_at_{stream.name}")] = ref
+    return functions
 
 
 def _base_of(node: TableNode) -> TableRef | None:
