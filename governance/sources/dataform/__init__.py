@@ -14,7 +14,8 @@ from governance.resolve.merge import merge, merge_columns
 from governance.resolve.rules import Rules
 from governance.sources import Declared, KnownAction, Repository
 from governance.sources.artifacts import read_artifact, reading
-from governance.sources.dataform.actions import PREPARED, Action, CompiledGraph, read_graph
+from governance.sources.dataform.actions import PREPARED, Action, CompiledGraph
+from governance.sources.dataform.graph_file import read_graph
 from governance.sources.dataform.left_out import tags_left_out
 from governance.sources.dataform.outdated import compiled_sql, outdated_files
 from governance.sources.dataform.places import ActionPlace, ProjectFiles
@@ -86,7 +87,7 @@ def _repository(
 ) -> Repository:
     built = [action for action in graph.actions if action.role in _FROM_A_QUERY]
     # The API's pages come with no settings, but each call of dfe-analytics builds this table in the default dataset.
-    defaults = {action.ref[:2] for action in built if action.name.startswith("dfe_analytics_configuration_")}
+    defaults = {action.ref.dataset_ref for action in built if action.name.startswith("dfe_analytics_configuration_")}
     settings = {key: value for key, value in graph.settings.items() if isinstance(value, str)}
     if settings.get("defaultDatabase") and settings.get("defaultSchema"):
         output = OutputDataset.of(settings)
@@ -96,7 +97,7 @@ def _repository(
             action.file,
             action.name,
             action.ref,
-            is_in_default_dataset=action.role in _FROM_A_QUERY and action.ref[:2] in defaults,
+            is_in_default_dataset=action.role in _FROM_A_QUERY and action.ref.dataset_ref in defaults,
             sql=compiled_sql(action) if settings else (),
         )
         for action in graph.actions
@@ -162,7 +163,7 @@ def _as_canonical(table: DeclaredTable, action: Action, source: DataformSourceUn
     if (
         action.canonical is None
         or action.canonical == action.ref
-        or action.canonical[:2] not in source.canonical_datasets
+        or action.canonical.dataset_ref not in source.canonical_datasets
     ):
         return table
     return replace(table, definition=replace(table.definition, in_production=action.canonical))
