@@ -8,17 +8,15 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from governance.model import BIGQUERY, INLINED, DatasetRef, DeclaredColumn, DeclaredTable, Ruled, Script, TableRef
+from governance.model import BIGQUERY, INLINED, DatasetRef, DeclaredColumn, DeclaredTable, Ruled, TableRef
 from governance.resolve.earlier import EarlierTables
 from governance.resolve.mirrors import mirror_table_of, origin_of
 from governance.resolve.pipeline_sql import PipelineSql
-from governance.resolve.pipeline_sql import as_writer as as_writer
 from governance.resolve.project import Project
 from governance.resolve.reader import Offline, TableReader
 from governance.resolve.routines import Routines
 from governance.resolve.rules import Rule, Rules, names_in_production
 from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay, wildcards_over
-from governance.sql.text import TableMention
 
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
 
@@ -45,10 +43,6 @@ class Declarations:
         self.routines = Routines(project, reader)
         self.sql = PipelineSql(project, self.tables, self.families, self.routines)
         self._with_side_tables = {ref: table.side_suffixes for ref, table in self.tables.items() if table.side_suffixes}
-
-    @property
-    def scripts(self) -> list[Script]:
-        return self.sql.scripts
 
     @cached_property
     def earlier(self) -> EarlierTables:
@@ -209,9 +203,6 @@ class Declarations:
         """The tables that a query on a wildcard reads, newest first."""
         candidates = {*self._reader.tables(*wildcard.dataset_ref), *self._by_dataset.get(wildcard.dataset_ref, ())}
         return sorted((ref for ref in candidates if covers(wildcard, ref)), reverse=True)
-
-    def mentioned_through_routines(self, table: DeclaredTable) -> list[TableMention]:
-        return self.sql.mentioned_through_routines(table)
 
     @cached_property
     def _by_dataset(self) -> dict[DatasetRef, list[TableRef]]:

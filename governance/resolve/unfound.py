@@ -6,8 +6,9 @@ from governance.codes import lineage as codes
 from governance.findings import Finding
 from governance.model import Script, TableRef
 from governance.resolve import remedies
-from governance.resolve.declarations import Declarations, as_writer
+from governance.resolve.declarations import Declarations
 from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.pipeline_sql import as_writer
 from governance.resolve.reader import TableReader
 from governance.resolve.scripts import Escape
 from governance.sql.text import names_without_project
@@ -16,7 +17,7 @@ from governance.sql.text import names_without_project
 def unfound_findings(
     declarations: Declarations, escapes: Iterable[Escape], nodes: Nodes, reader: TableReader
 ) -> Iterator[Finding]:
-    if len({ref.project for ref in declarations.tables}.union(*map(_projects, declarations.scripts))) < 2:
+    if len({ref.project for ref in declarations.tables}.union(*map(_projects, declarations.sql.scripts))) < 2:
         return
     leaving = {each.script: {source.column.table for source in each.exported | each.unplaced} for each in escapes}
 
@@ -28,7 +29,7 @@ def unfound_findings(
         return not (script.has_known_project or ref[:2] in built or ref.dataset in reader.datasets(ref.project))
 
     built = {node.ref[:2] for node in nodes.values() if node.is_built}
-    for script in declarations.scripts:
+    for script in declarations.sql.scripts:
         for node, is_written in _absent(script, declarations, nodes):
             if is_written:
                 is_lost = _may_hold_hidden(node, nodes) and is_misplaced(node.ref, script)
@@ -46,7 +47,7 @@ def _projects(script: Script) -> set[str]:
 def _absent(script: Script, declarations: Declarations, nodes: Nodes) -> Iterator[tuple[TableNode, bool]]:
     """The tables that it names with no project and that BigQuery lacks, and whether it writes to each."""
     names = {name for sql in script.sql for name in names_without_project(sql)} if script.writes is None else ()
-    for mention in declarations.mentioned_through_routines(as_writer(script)) if names else ():
+    for mention in declarations.sql.mentioned_through_routines(as_writer(script)) if names else ():
         node = nodes.get(mention.ref)
         is_explained = script.may_not_run and mention.ref.project == script.home.project
         if node and not node.live and mention.ref[1:] in names and not is_explained:
