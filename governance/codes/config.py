@@ -23,6 +23,12 @@ RULE_UNMATCHED = Code(
     "A rule matches no table or column. An error if the rule hides something.",
     needs_reason=True,
 )
+GLOB_UNHIDES = Code(
+    "glob-unhides",
+    Severity.ERROR,
+    "A glob says hidden: false, with no reason, of a column that the pipeline hides.",
+    needs_reason=True,
+)
 RULE_MISSES_COPY = Code(
     "rule-misses-copy",
     Severity.ERROR,

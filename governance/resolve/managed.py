@@ -24,6 +24,7 @@ from governance.resolve.reader import Offline, TableReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.rules import require_tags
 from governance.resolve.scripts import Escape, escape_findings, remote_calls
+from governance.resolve.shard_drift import drift_findings
 from governance.resolve.shards import is_wildcard
 from governance.resolve.tables import as_declared
 from governance.resolve.tag_order import TagOrder
@@ -110,6 +111,7 @@ class ManagedTables:
         if not self._offline:
             unselected = self._declarations.tables.values() if self._select else ()
             findings += unseen_input_findings(self._on_the_way, unselected, self._reader)
+            findings += drift_findings(self._managed)
         findings += map(_no_shards, self._empty_families)
         if not self._only:
             findings += escape_findings(self._escapes(), self._nodes, reaching, offline=self._offline)

@@ -48,6 +48,7 @@ def make_project(
         if malformed:
             findings.append(malformed)
     with_rules = rules.apply(pipeline_tables)
+    findings += rules.unhidden_by_globs(pipeline_tables, with_rules)
     sql = (text for table in with_rules.values() for text in table.sql)
     tracer = Tracer(Cache(lambda: open_cache(config)), sql=sql)
     return Project(config, with_rules, tuple(streams), tuple(findings), pipeline_tables, tracer=tracer)

@@ -9,21 +9,20 @@ from typing import NamedTuple
 from governance.codes import config as codes
 from governance.config import Config
 from governance.config.rules import ColumnRule, TableRule, is_glob
-from governance.findings import Finding, InputError, Severity
-from governance.hints import Speller, did_you_mean
+from governance.findings import Finding, InputError, first_few
 from governance.model import (
     BIGQUERY,
     AnyConfiguredTable,
+    ColumnRef,
+    DatasetRef,
     DeclaredColumn,
     DeclaredTable,
     DeclaredTables,
     Definition,
     ForeignKey,
-    LiveTables,
     Location,
     Owner,
     Provenance,
-    ResolvedTables,
     Ruled,
     TableRef,
 )
@@ -59,6 +58,10 @@ class Rule(NamedTuple):
     def hidden_paths(self) -> list[str]:
         columns = self.written.columns
         return [path for path, column in columns.items() if column and (column.hidden or column.policy_tag)]
+
+    @property
+    def shown_keys(self) -> list[str]:
+        return [path.lower() for path, column in self.written.columns.items() if column and column.hidden is False]
 
 
 class Rules:
@@ -125,6 +128,21 @@ class Rules:
             table = _apply(rule, table, columns_must_exist=is_for_one_table)
         return with_default_tag(table, self._default_tag)
 
+    def unhidden_by_globs(self, before: DeclaredTables, after: DeclaredTables) -> Iterator[Finding]:
+        """A glob also fits tables that its author never saw, so it needs a reason to overrule their pipeline."""
+        if not any(rule.shown_keys and is_glob(rule.written.match) for rule in self.all):
+            return
+        unhidden: dict[tuple[int, str], list[TableRef]] = {}
+        for ref, table in before.items():
+            for key, column in table.columns.items():
+                now = after[ref].columns[key]
+                if column.is_hidden and not (now.is_hidden or now.not_pii):
+                    rules = [rule for rule in self.matching(ref, after) if key in rule.shown_keys]
+                    if rules and all(is_glob(rule.written.match) for rule in rules):
+                        unhidden.setdefault((rules[-1].position, key), []).append(ref)
+        for (position, key), refs in unhidden.items():
+            yield _glob_unhides(self.all[position], [ColumnRef(ref, before[ref].columns[key].path) for ref in refs])
+
     def _declared_by_rule(self, pipeline_tables: DeclaredTables) -> dict[TableRef, DeclaredTable]:
         in_production = (table.definition.in_production for table in pipeline_tables.values())
         known = {str(ref).lower() for ref in (*pipeline_tables, *filter(None, in_production))}
@@ -134,6 +152,18 @@ class Rules:
             if ref and str(ref).lower() not in known:
                 tables.setdefault(ref, DeclaredTable(ref, definition=Definition(Provenance.RULE), declared_at=rule.at))
         return tables
+
+
+def _glob_unhides(rule: Rule, columns: list[ColumnRef]) -> Finding:
+    first, *others = columns
+    finding = codes.GLOB_UNHIDES(
+        f'The rule for "{rule.written.match}" leaves readable what the pipeline hides: {first_few(columns, 5)}.',
+        "Narrow the rule, or add `not_pii: REASON` beside its `hidden: false`.",
+        table=first.table,
+        column=first.path,
+        at=rule.at,
+    )
+    return replace(finding, also=tuple(others))
 
 
 def with_default_tag(table: DeclaredTable, tag: str | None) -> DeclaredTable:
@@ -153,7 +183,7 @@ def names_in_production(table: AnyConfiguredTable) -> set[str]:
     return names | {name.rpartition("__")[2] for name in names}
 
 
-def datasets_fitting(rule: Rule, known: Collection[tuple[str, str]], reader: TableReader) -> list[tuple[str, str]]:
+def datasets_fitting(rule: Rule, known: Collection[DatasetRef], reader: TableReader) -> list[DatasetRef]:
     """Of the `known` ones, and of those that can be listed in the rule's project or else in theirs."""
     project_pattern, dataset_pattern = rule.dataset_pattern
     projects = {project for project, _ in known} if is_glob(project_pattern) else {project_pattern.lower()}
@@ -274,52 +304,3 @@ def require_tags(tables: Iterable[DeclaredTable]) -> None:
                 errors.setdefault((at, key), error)
     if errors:
         raise InputError(*errors.values())
-
-
-def unmatched_rules(tables: ResolvedTables, live: LiveTables, config: Config) -> Iterator[Finding]:
-    """A rule that does nothing is usually a typo. If it was meant to hide something, that is now readable."""
-    rules = Rules(config)
-    matched = rules.tables_by_rule(tables, tables)
-    table_names = Speller(ref.name for ref in tables)
-    for rule in rules.all:
-        match = rule.written.match
-        if rule.position not in matched:
-            condition = " that its `where` fits" if rule.written.where else ""
-            yield codes.RULE_UNMATCHED(
-                f'The rule for "{match}" matches no table{condition}.',
-                table_names.hint(match)
-                or "Correct the pattern, or name a table that no source knows in full, as project.dataset.table.",
-                at=config.where("tables", rule.position, "match"),
-                severity=Severity.ERROR if rule.hidden_paths else None,
-            )
-        yield from _unmatched_columns(rule, matched.get(rule.position, []), tables, live)
-
-
-def unmatched_columns(
-    declared: DeclaredTables, selected: ResolvedTables, live: LiveTables, config: Config
-) -> Iterator[Finding]:
-    """For a selection, which can judge a rule only if it has all of that rule's tables."""
-    rules = Rules(config)
-    known: dict[TableRef, AnyConfiguredTable] = {**declared, **selected}
-    for position, refs in rules.tables_by_rule(known, known).items():
-        if all(ref in selected for ref in refs):
-            yield from _unmatched_columns(rules.all[position], refs, selected, live)
-
-
-def _unmatched_columns(rule: Rule, refs: list[TableRef], tables: ResolvedTables, live: LiveTables) -> Iterator[Finding]:
-    existing = [ref for ref in refs if ref in live]
-    for path, column in rule.written.columns.items():
-        if column and existing and not any(_has_or_expects(tables, live, ref, path) for ref in existing):
-            yield codes.RULE_UNMATCHED(
-                f'No table that "{rule.written.match}" matches has a column {path}.',
-                did_you_mean(path, {column.path for ref in existing for column in live[ref].columns.values()}),
-                column=path,
-                at=rule.column_lines[path],
-                severity=Severity.ERROR if path in rule.hidden_paths else None,
-            )
-
-
-def _has_or_expects(tables: ResolvedTables, live: LiveTables, ref: TableRef, path: str) -> bool:
-    """A column that is expected, but absent, has a finding of its own."""
-    column = tables[ref].column(path)
-    return bool(live[ref].column(path) or (column and not column.optional))

@@ -19,10 +19,10 @@ from governance.resolve.project import Project
 from governance.resolve.reader import BigQueryReader, Offline
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Preview, Resolver
-from governance.resolve.rules import unmatched_columns, unmatched_rules
 from governance.resolve.tags import look_up_tags
 from governance.resolve.typos import typos
 from governance.resolve.undeclared import with_undeclared
+from governance.resolve.unmatched import unmatched_columns, unmatched_rules
 
 _log = logging.getLogger(__name__)
 

@@ -6,7 +6,16 @@ import re
 from dataclasses import replace
 from functools import reduce
 
-from governance.model import BIGQUERY, DeclaredColumn, DeclaredTable, DeclaredTables, Provenance, TableRef, by_key
+from governance.model import (
+    BIGQUERY,
+    DatasetRef,
+    DeclaredColumn,
+    DeclaredTable,
+    DeclaredTables,
+    Provenance,
+    TableRef,
+    by_key,
+)
 from governance.resolve.merge import merge_columns
 from governance.resolve.reader import TableReader
 
@@ -33,12 +42,12 @@ class Families:
 
     def __init__(self, tables: DeclaredTables) -> None:
         self._tables = tables
-        self._wildcards: dict[tuple[str, str], list[DeclaredTable]] = {}
+        self._wildcards: dict[DatasetRef, list[DeclaredTable]] = {}
         dated: dict[TableRef, list[DeclaredTable]] = {}
         for ref in sorted(ref for ref, table in tables.items() if table.platform == BIGQUERY):
             stem = shard_stem(ref)
             if is_wildcard(ref):
-                self._wildcards.setdefault(ref[:2], []).append(tables[ref])
+                self._wildcards.setdefault(ref.dataset_ref, []).append(tables[ref])
             elif stem:
                 dated.setdefault(stem, []).append(tables[ref])
         self._dated = {stem: reduce(overlay, shards) for stem, shards in dated.items()}
@@ -68,7 +77,7 @@ class Families:
 
     def family(self, ref: TableRef) -> DeclaredTable | None:
         stem = shard_stem(ref)
-        found = [each for each in self._wildcards.get(ref[:2], ()) if covers(each.ref, ref)]
+        found = [each for each in self._wildcards.get(ref.dataset_ref, ()) if covers(each.ref, ref)]
         if stem is None:
             # A query on the wildcard reads it too, but it may be another kind of table: it takes only the tags.
             return reduce(overlay, map(_only_tags, found)) if found else None
@@ -76,14 +85,16 @@ class Families:
             found.append(self._dated[stem])
         return reduce(overlay, found) if found else None
 
-    def shards(self, reader: TableReader, dataset: tuple[str, str] | None = None) -> list[TableRef]:
+    def shards(self, reader: TableReader, dataset: DatasetRef | None = None) -> list[TableRef]:
         """The shards that exist, in one dataset or in all that have a family."""
-        datasets = dict.fromkeys([*self._wildcards, *(stem[:2] for stem in self._dated)])
+        datasets = dict.fromkeys([*self._wildcards, *(stem.dataset_ref for stem in self._dated)])
         listed = reader.tables_in(each for each in datasets if dataset in (None, each))
         return sorted(ref for ref in listed if self.has_family(ref))
 
     def has_family(self, ref: TableRef) -> bool:
-        return shard_stem(ref) in self._dated or any(covers(each.ref, ref) for each in self._wildcards.get(ref[:2], ()))
+        return shard_stem(ref) in self._dated or any(
+            covers(each.ref, ref) for each in self._wildcards.get(ref.dataset_ref, ())
+        )
 
 
 def shard_stem(ref: TableRef) -> TableRef | None:

@@ -1,6 +1,6 @@
 """An input that has gone, or a view that does not show its query, may have passed hidden values on.
 
-Most are another team's and have none, so only a column that is named like a protected one is reported.
+The view may read anything. The config hides nothing in the other, so only a column's name can give cause for doubt.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,21 +27,27 @@ def unseen_input_findings(
     protected = {key for node in order if node.passes_on_tags for key, flow in node.flows.items() if flow.outgoing}
     protected.update(key for table in others for key, column in table.columns.items() if column.is_hidden)
     origins = {
-        ref: {key: ColumnRef(ref, key) for key in protected if _is_open(node, key)} for ref, node in unseen.items()
+        ref: {key: ColumnRef(ref, key) for key in (*protected, *node.live_columns) if _is_open(node, key)}
+        for ref, node in unseen.items()
     }
+    readers: dict[TableRef, TableNode] = {}
     for node in order:
         if node.ref in unseen or not any(origins.get(ref) for ref in node.reads):
             continue
         reached = {}
         for key, output in node.outputs.columns.items():
             found = (origins.get(table, {}).get(path.lower()) for (table, path), *_ in output.sources)
-            origin = min(filter(None, found), default=None)
+            origin = min(filter(None, found), key=lambda each: (each.path not in protected, each), default=None)
             if origin and _is_open(node, key):
                 reached[key] = origin
         stored = {key: each for key, each in reached.items() if node.stores_values and key in node.live_columns}
         origins[node.ref] = {key: each for key, each in reached.items() if key not in stored}
-        if stored:
-            yield _finding(node, stored, unseen)
+        suspect = {key: each for key, each in stored.items() if each.path in protected}
+        if suspect:
+            yield _finding(node, suspect, unseen)
+        for key in stored.keys() - suspect.keys():
+            readers.setdefault(stored[key].table, node)
+    yield from (_for_view(unseen[ref], node) for ref, node in sorted(readers.items()))
 
 
 def _is_unseen(node: TableNode) -> bool:
@@ -60,6 +66,15 @@ def _is_denied(ref: TableRef, reader: TableReader) -> bool:
 def _is_open(node: TableNode, key: str) -> bool:
     """Nothing hides or exempts it."""
     return not (node.flow(key).outgoing or node.is_exempt(key))
+
+
+def _for_view(view: TableNode, reader: TableNode) -> Finding:
+    return LINEAGE_UNSEEN(
+        f"{view.ref} is a view that does not show its query, so it may pass hidden values on to {reader.ref}.",
+        "Hide any of its columns that has them, and say so." + remedies.waive(LINEAGE_UNSEEN, view.ref),
+        table=view.ref,
+        at=view.declared_at or reader.declared_at,
+    )
 
 
 def _finding(node: TableNode, origins: dict[str, ColumnRef], unseen: dict[TableRef, TableNode]) -> Finding:

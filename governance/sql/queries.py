@@ -24,7 +24,7 @@ from governance.sql import (
 from governance.sql.lexer import table_ref
 from governance.sql.matches import as_matched
 from governance.sql.names import alias_of, is_star, name_of, path_of, range_name
-from governance.sql.scopes import Scope
+from governance.sql.scopes import Scope, TraceGap
 from governance.sql.text import is_metadata
 from governance.sql.values import ANY_COLUMNS, CLEAN, Field, Untraceable, Value, computed, merge, record
 
@@ -333,7 +333,7 @@ def _table(parts: list[str], scope: Scope) -> Value:
     if is_metadata(path):
         return ANY_COLUMNS
     if len(parts) == 1:
-        context.note_gap(f'it reads "{parts[0]}" without naming a dataset')
+        context.gaps.append(TraceGap(f'it reads "{path}" without naming a dataset', bare_table=path))
     ref = table_ref(path, context.home)
     row = context.table(ref)
     made = context.created.get(ref)

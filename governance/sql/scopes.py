@@ -30,6 +30,8 @@ class TraceGap(NamedTuple):
     """It runs SQL that is kept elsewhere, so not even the tables that it reads are known."""
     escapes: bool = False
     """It may put values in a table that the SQL does not name plainly."""
+    bare_table: str = ""
+    """The table that it reads without naming a dataset, if that is the reason."""
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Trace the statements that fill a table. Each one is traced, is known to move no value, or is a gap."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import reduce
@@ -42,7 +41,6 @@ from governance.sql.writes import Tables
 MAX_ROUNDS = 32
 
 _BUILT = "it runs SQL that is built at run time"
-_NO_DATASET = re.compile(r'it reads "(?P<name>.*)" without naming a dataset')
 
 
 def trace(
@@ -399,8 +397,7 @@ class _Script:
 
 def _is_answered(gap: TraceGap, run: Run) -> bool:
     """A query cannot tell that the script has a default dataset, or that a whole name is made at run time."""
-    found = _NO_DATASET.fullmatch(gap.reason)
-    return bool(found and (run.has_dataset or UNKNOWN in found["name"]))
+    return bool(gap.bare_table) and (run.has_dataset or UNKNOWN in gap.bare_table)
 
 
 def _is_built(gap: TraceGap, run: Run) -> bool:

@@ -9,6 +9,7 @@ from governance.bigquery.warehouse import Warehouse
 from governance.model import TableRef
 from governance.workflow.project import load_config, load_project
 from support.estate import COLUMNS, PEOPLE, rule
+from support.pipelines import source
 
 COPY, VIEW = "acme.marts.copy", "acme.marts.people_view"
 MIRRORS = [{"from": "crm", "to": "stable"}]
@@ -106,3 +107,23 @@ def test_scan_reports_a_bare_copy_of_a_hidden_column_whatever_its_name(estate):
     estate.configure()
     [finding] = estate.run("scan", "acme", "--include", "marts.*").findings("untagged-pii")
     assert (finding["table"], finding["column"], finding["remedy"]) == (COPY, "c7", "Run `governance sync`.")
+
+
+@pytest.mark.parametrize("command", ["check", "sync"])
+@pytest.mark.parametrize(
+    ("rules", "errors"),
+    [
+        ([rule("*", hidden=False)], {"glob-unhides"}),
+        ([rule("raw.mem*", "EMAIL", hidden=False)], {"glob-unhides"}),
+        ([rule("*", hidden=False, not_pii=REASON)], set()),
+        ([rule("members", hidden=False)], set()),
+        ([rule("members", hidden=False), rule("*", hidden=False)], set()),
+        ([rule("*", hidden=False), rule("members", hidden=True)], set()),
+        ([rule("*", "town", hidden=False)], set()),
+    ],
+)
+def test_a_glob_needs_a_reason_to_unhide_what_the_pipeline_hides(estate, command, rules, errors):
+    estate.make("acme.raw.members")
+    estate.dbt(source("members", {"email": {"meta": {"hidden": True}}}))
+    estate.configure(*rules)
+    assert estate.run(command).errors == errors

@@ -40,7 +40,17 @@ KINDS = pytest.mark.parametrize("kind", ["hook", "operation", "table"])
 def test_a_script_writes_to_the_jobs_project(estate, kind, sql):
     estate.make(COPY, DECOY)
     outcome = run_script(estate, kind, sql)
-    assert (outcome.errors, list(estate.bigquery.tags(COPY)), estate.bigquery.tags(DECOY)) == (set(), ["email"], {})
+    assert (list(estate.bigquery.tags(COPY)), estate.bigquery.tags(DECOY)) == (["email"], {})
+    # A Dataform graph does not say which project runs it.
+    assert outcome.errors == ({"lineage-unseen"} if kind != "hook" and sql == BACKUP else set())
+
+
+def test_a_script_may_read_the_hidden_one_of_two_tables(estate):
+    estate.make(MEMBERS, "lake.raw.members", DECOY)
+    backup = action("lake.marts.run", queries=[f"CREATE TABLE {DECOY} AS SELECT * FROM raw.members"])
+    estate.pipeline(operations=[backup], declarations=[MEMBERS, "lake.raw.members"])
+    estate.configure(rule("lake.raw.members", hidden=True))
+    assert estate.run("sync").errors == {"lineage-unseen"}
 
 
 @KINDS

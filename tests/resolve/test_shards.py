@@ -1,5 +1,6 @@
 import pytest
 
+from support.estate import pasted, rule
 from support.lineage import Result, table
 
 LIVE = [
@@ -7,6 +8,7 @@ LIVE = [
     table("ev_20240102", "id ip"),
     table("other_20240101", "id ip"),
 ]
+FAMILY = "acme.web.ev_*"
 SHARDS = {"ev_20240101", "ev_20240102"}
 
 
@@ -73,3 +75,32 @@ def test_shards_are_mirrored():
     result = Result([table("a_live.ev_*", "ip!")], live, mirrors=[{"from": "*_live", "to": "*_stable"}])
     assert (result.names, result.codes) == ({"a_live.ev_20240101", "a_stable.ev_20240101"}, [])
     assert result.hidden("a_stable.ev_20240101") == {"ip"}
+
+
+def make_shards(estate, *schemas):
+    for day, columns in enumerate(schemas, 1):
+        estate.make(f"acme.web.ev_2026010{day}", columns={"id": "INT64", **dict.fromkeys(columns.split(), "STRING")})
+    estate.pipeline(declarations=[FAMILY])
+
+
+@pytest.mark.parametrize("schemas", [("email", "mail", "mail"), ("mail", "email"), ("email town", "town", "mail town")])
+def test_a_hidden_column_that_a_shard_may_have_under_another_name_is_one_error(estate, schemas):
+    make_shards(estate, *schemas)
+    estate.configure(rule(FAMILY, hidden=True))
+    outcome = estate.run("sync")
+    [finding] = outcome.findings("hidden-column-missing")
+    assert (outcome.status, finding["column"]) == (1, "mail")
+
+    estate.configure(rule(FAMILY, hidden=True), rule(FAMILY, "mail", not_pii="The kind of mailshot."))
+    assert estate.run("sync").status == 0
+
+    estate.configure(rule(FAMILY, hidden=True), *pasted(finding)["tables"])
+    assert estate.run("sync").status == 0
+    assert list(estate.bigquery.tags(f"acme.web.ev_2026010{len(schemas)}")) in (["mail"], ["email"])
+
+
+@pytest.mark.parametrize("schemas", [("town", "town email"), ("email", "email town", "town"), ("email town", "")])
+def test_shards_may_gain_and_lose_columns(estate, schemas):
+    make_shards(estate, *schemas)
+    estate.configure(rule(FAMILY, hidden=True))
+    assert estate.run("sync").status == 0

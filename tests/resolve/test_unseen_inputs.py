@@ -8,6 +8,8 @@ from support.pipelines import model, source
 MEMBERS, INPUT, STAGING = "acme.raw.members", "acme.shared.people", "acme.marts.stg"
 OUT, REPORT = "acme.marts.out", "acme.marts.report"
 HIDDEN = rule(MEMBERS, hidden=True)
+OTHERS = [rule(STAGING, column, not_pii="Describes an office.") for column in ("id", "town")]
+"""Any column of such a view is in doubt, and not only one with a telling name."""
 
 
 @pytest.fixture(params=["gone", "withheld"])
@@ -24,26 +26,45 @@ def unseen(request, estate):
 
 
 def test_the_first_table_to_store_a_column_that_is_named_like_a_hidden_one_fails_the_run(unseen):
-    unseen.configure(HIDDEN)
+    unseen.configure(*OTHERS, HIDDEN)
     outcome = unseen.run("sync")
     [finding] = outcome.findings("lineage-unseen")
     assert (outcome.errors, finding["table"], finding["column"]) == ({"lineage-unseen"}, OUT, "mail")
 
-    unseen.configure(HIDDEN, *pasted(finding)["tables"])
+    unseen.configure(*OTHERS, HIDDEN, *pasted(finding)["tables"])
     assert unseen.run("sync").status == 0
     assert (unseen.bigquery.tags(OUT), unseen.bigquery.tags(REPORT)) == ({"mail": unseen.tag}, {"email": unseen.tag})
 
 
 @pytest.mark.parametrize(("table", "column"), [(INPUT, "email"), (STAGING, "email"), (OUT, "mail")])
 def test_an_exemption_on_the_way_settles_it(unseen, table, column):
-    unseen.configure(HIDDEN, rule(table, column, not_pii="An office's address."))
+    unseen.configure(*OTHERS, HIDDEN, rule(table, column, not_pii="An office's address."))
     assert unseen.run("sync").status == 0
 
 
-def test_an_input_with_no_such_column_fails_nothing(unseen):
+def test_an_input_that_has_gone_with_no_such_column_fails_nothing(unseen, request):
     unseen.make("acme.raw.pay", columns={"salary": "INT64"})
-    unseen.configure(rule("acme.raw.pay", "salary", hidden=True))
-    assert unseen.run("sync").status == 0
+    unseen.configure(rule("acme.raw.pay", "salary", hidden=True), *OTHERS)
+    assert unseen.run("sync").errors == ({"lineage-unseen"} if "withheld" in request.node.name else set())
+
+
+@pytest.mark.parametrize("waived", [INPUT, "shared.*"])
+def test_a_view_that_does_not_show_its_query_may_rename_a_hidden_column(estate, waived):
+    estate.make(INPUT, view={}, columns={"contact": "STRING"})
+    estate.make(OUT, REPORT, columns={"contact": "STRING"})
+    estate.make(MEMBERS)
+    estate.pipeline(dict.fromkeys((OUT, REPORT), f"SELECT * FROM {INPUT}"), declarations=[MEMBERS, INPUT])
+    estate.configure()
+    assert estate.run("sync").status == 0
+
+    estate.configure(HIDDEN)
+    outcome = estate.run("sync")
+    assert (outcome.status, [each["table"] for each in outcome.findings("lineage-unseen")]) == (1, [INPUT])
+
+    estate.configure(
+        HIDDEN, findings={"waive": [{"code": "lineage-unseen", "table": waived, "reason": "Public data."}]}
+    )
+    assert estate.run("sync").status == 0
 
 
 def test_another_teams_view_that_shows_its_query_is_traced(estate):
