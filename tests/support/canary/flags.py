@@ -1,0 +1,63 @@
+"""Flags, ranks and counts. They hold no mark, but show whether one person's value passed a test."""
+
+from support.canary.constructs import for_each
+from support.canary.pipeline import PEOPLE
+from support.canary.queries import filled
+
+TEST = "m.{x} = {first}"
+OWN_ROW = f"FROM {{table}} m WHERE m.id = o.id AND {TEST}"
+PASSED = f"SELECT id FROM {{table}} m WHERE {TEST}"
+
+FLAGS = {
+    "IF": f"SELECT id, IF({TEST}, 'yes', 'no') AS a FROM {{table}} m",
+    "CASE": f"SELECT id, CASE WHEN {TEST} THEN '0' ELSE id END AS a FROM {{table}} m",
+    "EXISTS": f"SELECT id, CAST(EXISTS(SELECT 1 {OWN_ROW}) AS STRING) AS a, c FROM {{people}} o",
+    "IN": f"SELECT id, CAST(id IN ({PASSED}) AS STRING) AS a, c FROM {{people}}",
+}
+COUNTS = {
+    "COUNTIF by person": f"SELECT id, CAST(COUNTIF({TEST}) AS STRING) AS n FROM {{table}} m GROUP BY id",
+    "SUM of flags by person": f"SELECT id, CAST(SUM(IF({TEST}, 1, 0)) AS STRING) AS n FROM {{table}} m GROUP BY 1",
+    "count in a person's partition": f"SELECT id, CAST(COUNTIF({TEST}) OVER (PARTITION BY id) AS STRING) AS n "
+    "FROM {table} m",
+    "pivot by person": "SELECT id, CAST(n AS STRING) AS n FROM (SELECT id, {x} AS held FROM {table}) "
+    "PIVOT (COUNT(*) FOR held IN ({first} AS n))",
+}
+RANKS = {
+    "NTILE": "NTILE(2)",
+    "PERCENT_RANK": "PERCENT_RANK()",
+    "CUME_DIST": "CUME_DIST()",
+}
+WRITTEN_FLAGS = {
+    "UPDATE to a constant": f"UPDATE {{out}} o SET flag = 'yes' FROM {{table}} m WHERE m.id = o.id AND {TEST}",
+    "UPDATE of those in a list": f"UPDATE {{out}} o SET flag = 'yes' WHERE o.id IN ({PASSED})",
+    "MERGE of a constant": f"MERGE {{out}} o USING {{table}} m ON m.id = o.id WHEN MATCHED AND {TEST} "
+    "THEN UPDATE SET flag = 'yes'",
+}
+
+
+@for_each(FLAGS | COUNTS)
+def flag(pipeline, template):
+    pipeline.add_model(filled(pipeline, template))
+
+
+def ascends(values):
+    return values == sorted(values)
+
+
+@for_each(RANKS)
+def rank(pipeline, template):
+    def changes_order_if_at_all(table, name):
+        real, *others = pipeline.worlds.values(table, name)
+        has_ties = any(one == other for one, other in (real, *others))
+        return not has_ties and all(ascends(each) != ascends(real) for each in others if each != real)
+
+    query = f"SELECT id, CAST({template} OVER (ORDER BY {{x}}) AS STRING) AS n FROM {{table}}"
+    pipeline.add_model(pipeline.pick(changes_order_if_at_all).fill(query))
+
+
+@for_each(WRITTEN_FLAGS)
+def written_flag(pipeline, template):
+    out = pipeline.name("acme.bk.flags")
+    create = f"CREATE TABLE `{out}` AS SELECT id, a, 'no' AS flag FROM `{PEOPLE}`"
+    pipeline.add_script(f"{create}; {pipeline.pick().fill(template, out=f'`{out}`')}")
+    pipeline.offer(out)
