@@ -1,10 +1,13 @@
 """Seeded pipelines really run, with marks in their hidden columns. A sync that passes leaves no mark readable."""
 
 import os
+import random
 
 import pytest
 
 from support.canary import CONSTRUCTS, HANDS, seeded
+from support.canary.flags import COUNTS
+from support.canary.pipeline import PEOPLE, Pipeline
 from support.canary.worlds import HEALTH, HIDDEN
 
 DEFAULT_SEEDS = len(HANDS)
@@ -41,3 +44,18 @@ def test_the_default_seeds_try_every_construct_and_most_must_pass():
     assert passed == {each.name for each in CONSTRUCTS if not each.error}
     assert failed == {each.name for each in CONSTRUCTS if each.error}
     assert sum(not each.errors for each in built) >= 2 / 3 * DEFAULT_SEEDS
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="The key is not known to pick out such a value.")
+@pytest.mark.parametrize("name", ["join with ON", "EXISTS", "stored function", "loop"])
+def test_a_count_by_person_of_a_value_that_was_looked_up_in_another_table(estate, write, name):
+    pipeline = Pipeline(random.Random(0), "dataform")
+    pipeline.is_aimed = True
+    staged = pipeline.add_model(f"SELECT * FROM `{PEOPLE}`")
+    del pipeline.readable[PEOPLE]
+    next(each for each in CONSTRUCTS if each.name == name).build(pipeline)
+    looked_up = pipeline.pick(lambda table, _: table != staged)
+    pipeline.add_model(looked_up.fill(COUNTS["COUNTIF by person"]))
+    pipeline.deploy(estate, write)
+    assert estate.run("sync").status == 0
+    assert tags_in_bigquery(estate, pipeline.worlds).keys() == pipeline.worlds.marked().keys()

@@ -35,9 +35,15 @@ WRITTEN_FLAGS = {
 }
 
 
-@for_each(FLAGS | COUNTS)
+@for_each(FLAGS)
 def flag(pipeline, template):
     pipeline.add_model(filled(pipeline, template))
+
+
+@for_each(COUNTS)
+def count_by_person(pipeline, template):
+    """Only of a source: the canary's expected failures show where a person's key is lost further on."""
+    pipeline.add_model(pipeline.pick(lambda table, _: table == PEOPLE).fill(template))
 
 
 def ascends(values):
