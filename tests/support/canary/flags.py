@@ -13,6 +13,16 @@ FLAGS = {
     "CASE": f"SELECT id, CASE WHEN {TEST} THEN '0' ELSE id END AS a FROM {{table}} m",
     "EXISTS": f"SELECT id, CAST(EXISTS(SELECT 1 {OWN_ROW}) AS STRING) AS a, c FROM {{people}} o",
     "IN": f"SELECT id, CAST(id IN ({PASSED}) AS STRING) AS a, c FROM {{people}}",
+    "LEFT JOIN under a test": "SELECT o.id, CAST(m.id IS NOT NULL AS STRING) AS a, o.c FROM {people} o "
+    f"LEFT JOIN {{table}} m ON m.id = o.id AND {TEST}",
+    "LEFT JOIN to a filtered CTE": f"WITH passed AS ({PASSED}) "
+    "SELECT o.id, IF(passed.id IS NULL, 'no', 'yes') AS a, o.c FROM {people} o LEFT JOIN passed ON passed.id = o.id",
+    "constant of a filtered CTE": f"WITH passed AS (SELECT id, 'yes' AS flag FROM {{table}} m WHERE {TEST}) "
+    "SELECT id, COALESCE(flag, 'no') AS a, c FROM {people} LEFT JOIN passed USING (id)",
+    "literals of a UNION": f"SELECT id, 'yes' AS a, 'plain' AS b FROM {{table}} m WHERE {TEST} "
+    "UNION ALL SELECT id, 'no', 'plain' FROM {table} m WHERE m.{x} != {first}",
+    "constant of a correlated subquery": f"SELECT id, COALESCE((SELECT 'yes' {OWN_ROW}), 'no') AS a, c "
+    "FROM {people} o",
 }
 COUNTS = {
     "COUNTIF by person": f"SELECT id, CAST(COUNTIF({TEST}) AS STRING) AS n FROM {{table}} m GROUP BY id",
@@ -21,8 +31,13 @@ COUNTS = {
     "FROM {table} m",
     "pivot by person": "SELECT id, CAST(n AS STRING) AS n FROM (SELECT id, {x} AS held FROM {table}) "
     "PIVOT (COUNT(*) FOR held IN ({first} AS n))",
+    "COUNT of a correlated subquery": f"SELECT id, CAST((SELECT COUNT(*) {OWN_ROW}) AS STRING) AS n FROM {{people}} o",
+    "COUNTIF of a correlated subquery": f"SELECT id, (SELECT CAST(COUNTIF({TEST}) AS STRING) "
+    "FROM {table} m WHERE m.id = o.id) AS n FROM {people} o",
 }
 RANKS = {
+    "RANK": "RANK()",
+    "DENSE_RANK": "DENSE_RANK()",
     "NTILE": "NTILE(2)",
     "PERCENT_RANK": "PERCENT_RANK()",
     "CUME_DIST": "CUME_DIST()",
@@ -43,7 +58,7 @@ def flag(pipeline, template):
 @for_each(COUNTS)
 def count_by_person(pipeline, template):
     """Only of a source: the canary's expected failures show where a person's key is lost further on."""
-    pipeline.add_model(pipeline.pick(lambda table, _: table == PEOPLE).fill(template))
+    pipeline.add_model(pipeline.pick(lambda table, _: table == PEOPLE).fill(template, people=f"`{PEOPLE}`"))
 
 
 def ascends(values):

@@ -9,6 +9,10 @@ JOINS = {
     "LEFT JOIN {places} p USING (code)",
     "join in a pipe": "FROM {table} m |> JOIN {places} p ON p.code = m.{x} |> SELECT m.id, p.code, p.region",
 }
+RANGES = {
+    "join to bands with BETWEEN": "m.{x} BETWEEN r.low AND r.high",
+    "join to bands with <": "r.low <= m.{x} AND m.{x} < r.high",
+}
 CLEAN_JOINS = {"join that shows neither side": "SELECT m.id, p.region FROM {table} m JOIN {places} p ON p.code = m.{x}"}
 
 
@@ -26,6 +30,15 @@ def add_places(pipeline, column):
 def join(pipeline, template):
     column = pipeline.pick()
     pipeline.add_model(column.fill(template, places=add_places(pipeline, column)))
+
+
+@for_each(RANGES)
+def range_join(pipeline, template):
+    column = pipeline.pick()
+    # No value has a space, so each is alone in its band.
+    bands = [{"low": low, "high": f"{low} ", "band": str(n)} for n, low in enumerate(every_value(pipeline, column))]
+    query = f"SELECT m.id, r.band FROM {{table}} m JOIN {{bands}} r ON {template}"
+    pipeline.add_model(column.fill(query, bands=pipeline.add_lookup(bands)))
 
 
 @construct()
