@@ -46,7 +46,6 @@ def test_the_default_seeds_try_every_construct_and_most_must_pass():
     assert sum(not each.errors for each in built) >= 2 / 3 * DEFAULT_SEEDS
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="The key is not known to pick out such a value.")
 @pytest.mark.parametrize("name", ["join with ON", "EXISTS", "stored function", "loop"])
 def test_a_count_by_person_of_a_value_that_was_looked_up_in_another_table(estate, write, name):
     pipeline = Pipeline(random.Random(0), "dataform")

@@ -258,6 +258,8 @@ class Graph:
             node.unseen_functions += trace.unseen_functions
             node.untraced_expressions += trace.untraced_expressions
         rows = [trace.row for _, trace in traces if trace.row]
+        only_inputs = {trace.only_input for _, trace in traces if trace.row}
+        node.only_input = only_inputs.pop() if len(only_inputs) == 1 else None
         live_trace = next((trace for table, trace in traces if table is node.live_definition), None)
         try:
             place_rows(node, rows, self.nodes)

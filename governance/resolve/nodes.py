@@ -112,6 +112,8 @@ class TableNode:
     unseen_functions: list[TableRef] = field(default_factory=list)
     sent: frozenset[Source] = frozenset()
     """What its SQL gives to remote functions."""
+    only_input: TableRef | None = None
+    """The table that all its rows are from, if there is one."""
     row_keys: tuple[RowKey, ...] | None = None
     """None until a query asks."""
     shape: Shape | None = None

@@ -20,7 +20,7 @@ def row_keys(ref: TableRef, nodes: Nodes, declared: DeclaredKey) -> tuple[RowKey
         return tuple(_own(declared(ref)))
     for node in _inputs_first(nodes[ref], nodes):
         inputs = {each: nodes[each].row_keys or () for each in _inputs(node, nodes)}
-        node.row_keys = (*_own(declared(node.table)), *_inherited(node.outputs, inputs))
+        node.row_keys = (*_own(declared(node.table)), *_inherited(node, inputs))
     return nodes[ref].row_keys or ()
 
 
@@ -48,20 +48,32 @@ def _inputs(node: TableNode, nodes: Nodes) -> list[TableRef]:
     return sorted(ref for ref in tables if ref in nodes and ref != node.ref)
 
 
-def _inherited(outputs: Outputs, inputs: Mapping[TableRef, tuple[RowKey, ...]]) -> Iterator[RowKey]:
+def _inherited(node: TableNode, inputs: Mapping[TableRef, tuple[RowKey, ...]]) -> Iterator[RowKey]:
     if not any(inputs.values()):
         return
-    copies = _by_source(_copied(outputs))
-    filled = _by_source((source, key) for key, output in outputs.columns.items() for source in output.sources)
+    copies = _by_source(_copied(node.outputs))
+    outputs = (*node.outputs.columns.items(), *node.outputs.matched.items())
+    filled = _by_source((source, key) for key, output in outputs for source in output.sources)
     found: dict[tuple[tuple[str, ...], ...], set[str]] = {}
     for table, keys in inputs.items():
         for key in keys:
             parts = tuple(_made_from(part, copies[table]) for part in key.copies)
-            if all(parts):
-                picked = filled[table] if key.row_columns is None else key.row_columns
-                found.setdefault(parts, set()).update(_made_from(picked, filled[table]))
+            if not all(parts):
+                continue
+            picked = filled[table] if key.row_columns is None else key.row_columns
+            columns = found.setdefault(parts, set())
+            columns.update(_made_from(picked, filled[table]))
+            if table == node.only_input:
+                columns.update(_looked_up(filled, table, key))
     for parts, columns in found.items():
         yield RowKey(parts, tuple(sorted(columns)))
+
+
+def _looked_up(filled: Mapping[TableRef, _ByColumn], table: TableRef, key: RowKey) -> set[str]:
+    """The columns from other tables. If the key picks a whole row, it picks what is looked up for that row."""
+    if not all(map(key.picks, filled[table])):
+        return set()
+    return {each for other in filled.keys() - {table} for columns in filled[other].values() for each in columns}
 
 
 def _copied(outputs: Outputs) -> Iterator[tuple[Source, str]]:

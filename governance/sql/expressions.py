@@ -345,13 +345,9 @@ def _window(node: exp.Window, scope: Scope) -> Value:
 
 def _subquery(node: exp.Expr, scope: Scope) -> Value:
     context = scope.context
-    around = context.row_counts
-    context.row_counts = frozenset()
-    try:
+    with context.looking_up():
         row = queries.rows(node, scope)
         row = with_sources(row, context.row_counts)  # Its rows become one value, which can hold their number.
-    finally:
-        context.row_counts = around
     if queries.is_value_table(node):
         return as_struct(row) if node.unnest().args.get("kind") == "STRUCT" else row
     if row.fields and len(row.fields) == 1 and not row.open:

@@ -34,7 +34,7 @@ def of_subquery(query: exp.Expr, scope: Scope, *, if_correlated: bool = False) -
         inner = queries.with_ctes(select, scope)
         return as_condition(inner.deeper(rule, each) for each in branches)
     if "pipes" in select.args:
-        queries.rows(select, scope)
+        expressions.evaluate(select, scope)
         return _passed(select, scope.context.filters[id(select)])
     if not isinstance(select, exp.Select) or "from_" not in select.args or _only_joins_tables(select, scope):
         return CLEAN

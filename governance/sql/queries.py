@@ -186,11 +186,10 @@ def joins_of(node: exp.Select) -> list[exp.Join]:
 
 
 def scope_of(node: exp.Select, outer: Scope) -> Scope:
-    """What its WHERE clause sees. It does not change the outer query's row count."""
-    scope = with_ctes(node, outer).inner()
-    row_counts = scope.context.row_counts
-    scope.row = _joined(node.args["from_"].this, joins_of(node), scope, node.args.get("where"), [])
-    scope.context.row_counts = row_counts
+    """What its WHERE clause sees."""
+    with outer.context.looking_up():
+        scope = with_ctes(node, outer).inner()
+        scope.row = _joined(node.args["from_"].this, joins_of(node), scope, node.args.get("where"), [])
     return scope
 
 
@@ -336,6 +335,8 @@ def _table(parts: list[str], scope: Scope) -> Value:
         context.gaps.append(TraceGap(f'it reads "{path}" without naming a dataset', bare_table=path))
     ref = table_ref(path, context.home)
     row = context.table(ref)
+    if ref not in context.created:
+        context.row_tables |= {ref}
     made = context.created.get(ref)
     if made and not made.open:
         # The script has just made it, so it has these columns whatever BigQuery shows between runs.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -67,6 +68,8 @@ class Context:
     """The stored columns that any query so far holds equal to others."""
     row_counts: frozenset[Source] = frozenset()
     """What the number of rows is computed from, in any query so far that is not part of an expression."""
+    row_tables: frozenset[TableRef] = frozenset()
+    """The stored tables that those queries take their rows from. Any other is only looked up."""
     unseen_table_functions: set[TableRef] = field(default_factory=set)
     """Table functions whose bodies are not at hand, each of which is a gap already."""
     gaps: list[TraceGap] = field(default_factory=list)
@@ -88,6 +91,16 @@ class Context:
         self.steps += steps
         if self.steps > MAX_STEPS:
             raise Unbounded(f"it is past the limit of {MAX_STEPS:,} steps")
+
+    @contextmanager
+    def looking_up(self) -> Iterator[None]:
+        """For a query whose rows are not those of any table."""
+        around = self.row_counts, self.row_tables
+        self.row_counts = frozenset()
+        try:
+            yield
+        finally:
+            self.row_counts, self.row_tables = around
 
     def note_gap(self, reason: str, *, needs_schema: bool = False, hides_reads: bool = False) -> None:
         self.gaps.append(TraceGap(reason, needs_schema, hides_reads))

@@ -149,6 +149,7 @@ class _Script:
             sent=with_telling_matches(sent, self._context),
             matches=matches,
             unplaced=with_telling_matches(self._unplaced, self._context),
+            only_input=min(self._context.row_tables) if len(self._context.row_tables) == 1 else None,
         )
 
     def trace_reads(self, target: TableRef, reads: Reads) -> Trace:

@@ -272,6 +272,11 @@ def mentions_word(sql: str, word: str) -> bool:
     return bool(re.search(rf"\b{re.escape(word)}\b", sql, re.IGNORECASE))
 
 
+def may_be_query(sql: str) -> bool:
+    """In pipe syntax, one needs no SELECT."""
+    return mentions_word(sql, "select") or mentions_word(sql, "from")
+
+
 def may_count(sql: str) -> bool:
     lower = sql.lower()
     return any(word in lower for word in ("count", "sum", "avg", "pivot"))

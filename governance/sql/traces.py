@@ -29,6 +29,8 @@ class Trace(NamedTuple):
     matches: tuple[Match, ...] = ()
     unplaced: frozenset[Source] = frozenset()
     """The sources of the values that go to a table whose name a template has left out."""
+    only_input: TableRef | None = None
+    """The table that all its rows are from, if there is one. It only looks values up in any others."""
 
 
 class Encoder:
@@ -47,7 +49,7 @@ class Encoder:
         matches = [(position, self._value(value)) for position, value in trace.matches]
         values = ([self._listed(value.sources) for value in self._values], [value.open for value in self._values])
         leaving = [self._listed(each) for each in (trace.exported, trace.sent, trace.unplaced)]
-        whole = (row, *trace[1:4], *leaving, matches)
+        whole = (row, *trace[1:4], *leaving, matches, trace.only_input)
         tables, manners = _positions(), _positions()
         sources = (
             [tables[source.column.table] for source in self._sources],
@@ -80,7 +82,7 @@ def _positions() -> dict[Any, int]:
 
 def decoded(data: Any) -> Trace:
     tables, manners, listed_sources, listed_values, records, whole = data
-    row, gaps, functions, expressions, exported, sent, unplaced, matches = whole
+    row, gaps, functions, expressions, exported, sent, unplaced, matches, only_input = whole
     source_at = _decoded_sources(tables, manners, *listed_sources).__getitem__
     values = [
         Value(frozenset(map(source_at, positions)), None, is_open)
@@ -99,6 +101,7 @@ def decoded(data: Any) -> Trace:
         frozenset(map(source_at, sent)),
         tuple((position, values[value]) for position, value in matches),
         frozenset(map(source_at, unplaced)),
+        only_input and TableRef(*only_input),
     )
 
 

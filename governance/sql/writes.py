@@ -122,7 +122,8 @@ class Tables:
         if node.args.get("from_"):
             item = node.args["from_"].this
             joins = item.args.get("joins") or ()
-            queries.add_from(item, scope)
+            with self.context.looking_up():
+                queries.add_from(item, scope)
             scope.row = equalities.matched(scope.row, joins, node.args.get("where"), scope)
             conditions += (join.args.get("on") for join in joins)
             items = [item, *(join.this for join in joins)]

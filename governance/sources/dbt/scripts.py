@@ -21,7 +21,7 @@ from governance.sources.json_fields import text
 from governance.sql.filters import with_null_in_filters
 from governance.sql.projects import run_in
 from governance.sql.templates import is_one_statement, may_fill, with_projects_of, without_gaps
-from governance.sql.text import mentions_word, without_queries
+from governance.sql.text import may_be_query, without_queries
 
 _NAMES_A_NODE = re.compile(r"\b(?:ref|source)\s*+\(")
 
@@ -151,7 +151,7 @@ class ScriptReader:
     def rendered_queries(self, node: DbtNode) -> list[str]:
         """For a disabled node. Empty if it cannot be rendered."""
         rendered = None if node.is_python else self.rendered(node.code, node)
-        written = [query for query in rendered or () if mentions_word(query, "select")]
+        written = [query for query in rendered or () if may_be_query(query)]
         # A copy or a clone has SQL even with no query.
         return [sql for query in written or [""] for sql in queries(node, self._manifest, query)]
 

@@ -11,7 +11,7 @@ from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.rendering import MAX_WAYS, render
 from governance.sql.filters import with_null_in_filters
 from governance.sql.templates import without_gaps
-from governance.sql.text import mentions_word
+from governance.sql.text import may_be_query
 
 
 class Uncompiled:
@@ -57,7 +57,7 @@ class Uncompiled:
             ways = list(dict.fromkeys(map(with_null_in_filters, ways)))
         if any(without_gaps(sql) != sql for sql in ways):
             return []
-        return [sql for sql in ways if mentions_word(sql, "select")]
+        return [sql for sql in ways if may_be_query(sql)]
 
 
 def with_cte_names(node: DbtNode, manifest: Manifest) -> DbtNode:

@@ -76,6 +76,7 @@ def test_a_disabled_variant_of_an_enabled_model_has_no_table(read):
     [
         ({"contact": {"policy_tags": [TAG]}}, "", {"lineage-unknown"}, ["contact"]),
         ({}, "{{ config(enabled=false) }} select id, email as contact from {{ ref('members') }}", set(), ["contact"]),
+        ({}, "from {{ ref('members') }} |> rename email as contact", set(), ["contact"]),
         ({}, "select {{ var('columns') }} from {{ ref('members') }}", {"lineage-unknown"}, []),
     ],
 )

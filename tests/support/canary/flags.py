@@ -50,15 +50,9 @@ WRITTEN_FLAGS = {
 }
 
 
-@for_each(FLAGS)
+@for_each(FLAGS | COUNTS)
 def flag(pipeline, template):
     pipeline.add_model(filled(pipeline, template))
-
-
-@for_each(COUNTS)
-def count_by_person(pipeline, template):
-    """Only of a source: the canary's expected failures show where a person's key is lost further on."""
-    pipeline.add_model(pipeline.pick(lambda table, _: table == PEOPLE).fill(template, people=f"`{PEOPLE}`"))
 
 
 def ascends(values):
