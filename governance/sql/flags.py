@@ -12,7 +12,7 @@ from governance.sql.gaps import with_sources
 from governance.sql.homes import certain_home
 from governance.sql.names import is_star, lower_path_of, path_of
 from governance.sql.scopes import Scope
-from governance.sql.values import CLEAN, Use, Value, as_condition, merge, record
+from governance.sql.values import CLEAN, CONDITION, Value, as_condition, merge, record
 
 _BANDS = (exp.Ntile, exp.PercentRank, exp.CumeDist, exp.Rank, exp.DenseRank)
 _AROUND_A_LIST = (exp.Subquery, exp.SetOperation, exp.Array, exp.Unnest)
@@ -99,16 +99,20 @@ def _picked_columns(select: exp.Expr, inner: Scope) -> Value:
 
 def of_null_test(operand: exp.Expr, scope: Scope) -> Value:
     """Whether a value is missing says nothing of it, but shows any test of another column that left it out."""
+    if type(operand) is exp.Column:  # Most, quickly. An unknown column is no gap here.
+        return _chosen_by(scope.find(path_of(operand)) or CLEAN)
     if operand.find(exp.If, exp.Case, exp.Query):
         return _chosen_by(expressions.evaluate(operand, scope))
-    values = (scope.find(path_of(each)) for each in operand.find_all(exp.Column) if not each.is_star)
-    return as_condition(map(_chosen_by, filter(None, values)))  # An unknown column is no gap here.
+    return as_condition(of_null_test(each, scope) for each in operand.find_all(exp.Column) if not each.is_star)
 
 
 def _chosen_by(value: Value) -> Value:
     """Less a test of the value itself, which mostly turns blanks into NULL."""
-    given = {source.column for source in value.sources if source.use is not Use.CONDITION}
-    return Value(value.null_by.union(source for source in value.sources if source.column not in given))
+    tests = [source for source in value.sources if source.use is CONDITION]
+    if not (tests or value.null_by):
+        return CLEAN
+    given = {source.column for source in value.sources if source.use is not CONDITION}
+    return Value(value.null_by.union(source for source in tests if source.column not in given))
 
 
 def of_window(window: exp.Window, scope: Scope) -> Value:

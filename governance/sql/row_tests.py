@@ -109,8 +109,15 @@ def passed(filters: Iterable[Filter]) -> Value:
 
 
 def tests_in(conditions: Conditions, scope: Scope) -> list[exp.Expr]:
-    """Less the joins."""
-    return [part for part in parts(conditions) if not is_join(part, scope)]
+    """Less the joins, and the two commonest filters, which say nothing of a value."""
+    return [part for part in parts(conditions) if not (_says_nothing(part, scope) or is_join(part, scope))]
+
+
+def _says_nothing(test: exp.Expr, scope: Scope) -> bool:
+    left, right = test.args.get("this"), test.args.get("expression")
+    if isinstance(test, exp.Is) and isinstance(right, exp.Null) and type(left) is exp.Column:
+        return not flags.of_null_test(left, scope).sources
+    return isinstance(left, exp.Window) and isinstance(left.this, exp.RowNumber) and isinstance(right, exp.Literal)
 
 
 def tested_by(tests: Iterable[exp.Expr], scope: Scope) -> Value:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from governance.model import ColumnRef, TableRef
 from governance.sql.nesting import LEVELS_A_STACK, MAX_NESTING, on_new_stack
 from governance.sql.shapes import RowKey
-from governance.sql.values import CLEAN, Merge, Source, Unbounded, Untraceable, Value, merge, record
+from governance.sql.values import CLEAN, Merge, Source, Unbounded, Untraceable, Value, merge
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -113,7 +113,7 @@ class Scope:
     ctes: dict[str, Value] = field(default_factory=dict)
     ranges: dict[str, Value] = field(default_factory=dict)
     """By the alias of each item of the FROM clause."""
-    row: Value = field(default_factory=lambda: record(()))
+    row: Value = field(default_factory=lambda: Value(fields=(), depth=1))
     """What * gives."""
     hides_outer: bool = True
     cte_queries: dict[str, exp.Expr] = field(default_factory=dict)
@@ -221,7 +221,7 @@ class Scope:
                 yield listed, scope.hides_outer
             elif scope.row.open:
                 yield scope.row.unlisted(name), False
-            if not listed:
+            if not listed and scope.value_columns:
                 yield from ((each, False) for each in scope._fields_of_values(name))
         if key in self.context.variables:
             yield self.context.variables[key], True

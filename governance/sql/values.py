@@ -38,7 +38,7 @@ class Use(StrEnum):
     """It is in reach of an expression that cannot be traced, which may or may not use it."""
 
 
-COPIED, COMPUTED = Use.COPIED, Use.COMPUTED
+COPIED, COMPUTED, CONDITION = Use.COPIED, Use.COMPUTED, Use.CONDITION
 """For work on every source. Looking a member up on its class is several times slower."""
 UNBOUND = 0
 MIXED = -1
@@ -116,7 +116,7 @@ class Value:
         return computed([self]) if self.fields is None else None  # A member of a JSON value.
 
     def unlisted(self, name: str) -> Value:
-        return Value(frozenset(_within(source, name) for source in self.sources), open=True)
+        return Value(frozenset([_within(source, name) for source in self.sources]), open=True)
 
     @property
     def is_plain(self) -> bool:
@@ -230,7 +230,8 @@ def as_converted(source: Source) -> Source:
 
 def as_condition(values: Iterable[Value]) -> Value:
     """What these give to a value that they only choose."""
-    return Value(frozenset(_used_as(Use.CONDITION, source) for value in values for source in value.all_sources()))
+    sources = [_used_as(CONDITION, source) for value in values for source in value.all_sources()]
+    return Value(frozenset(sources)) if sources else CLEAN
 
 
 def as_hash(value: Value) -> Value:
