@@ -12,7 +12,7 @@ from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
 from governance.resolve.nodes import CarriedTag, Nodes, TableNode
 from governance.resolve.pipeline_sql import as_writer
-from governance.sql.text import only_queries
+from governance.sql.text import may_call_model, only_queries
 from governance.sql.values import Source
 
 _Carried = Callable[[Source], Iterable[CarriedTag]]
@@ -54,7 +54,7 @@ def _escape(script: Script, declarations: Declarations, graph: Graph) -> Escape 
         graph.add(list(reads), {})
         return Escape(script, script.unreadable, reads, hides_reads=script.reads is None)
     called = declarations.routines.reached_from((sql, script.home) for sql in script.sql)
-    if not called and all(map(only_queries, script.sql)):
+    if not called and all(only_queries(sql) and not may_call_model(sql) for sql in script.sql):
         return None
     # Most scripts can be cleared by their text, without asking BigQuery for the tables that they read.
     trace = graph.trace_script(table, with_schemas=False)

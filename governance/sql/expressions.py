@@ -1,6 +1,5 @@
 """The value of an expression. Whatever has no rule here is computed from everything in it."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any
@@ -11,6 +10,7 @@ from governance.sql import counts, flags, functions, json_values, keys, pivots, 
 from governance.sql.gaps import with_sources
 from governance.sql.mentions import UNPARSED
 from governance.sql.names import PSEUDO_COLUMNS, is_star, name_of, path_of
+from governance.sql.patterns import only_tidies
 from governance.sql.rewrites import WITH_EXPRESSION
 from governance.sql.scopes import Scope
 from governance.sql.values import (
@@ -32,9 +32,6 @@ from governance.sql.values import (
 )
 
 HASHES = (exp.MD5, exp.MD5Digest, exp.FarmFingerprint, exp.SHA, exp.SHA1Digest, exp.SHA2, exp.SHA2Digest)
-_SEPARATORS = re.compile(r"\\[sDW\W]|\[\^[^\]]*(?:0-9|a-z|A-Z|\\[dw])[^\]]*\]")
-"""The parts of a pattern, such as `\\s` and `[^0-9]`, that stand for what is between a value's letters or digits."""
-_CONTENT = re.compile(r"[\w.]|\[\^")
 # Words that the parser takes for columns, though no schema lists them.
 _NOT_COLUMNS = PSEUDO_COLUMNS.union(
     {"default", "date", "time", "datetime"}
@@ -258,11 +255,9 @@ def _tidied(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _regexp_replace(node: exp.RegexpReplace, scope: Scope) -> Value:
-    """To strip spaces or punctuation leaves the value. Any other pattern may cut it short."""
     pattern = node.expression
-    if isinstance(pattern, exp.Literal | exp.RawString) and not _CONTENT.search(_SEPARATORS.sub("", pattern.name)):
-        return _tidied(node, scope)
-    return _anything(node, scope)
+    is_tidying = isinstance(pattern, exp.Literal | exp.RawString) and only_tidies(pattern.name)
+    return _tidied(node, scope) if is_tidying else _anything(node, scope)
 
 
 def _either(values: Iterable[Value], deciders: Sequence[Value] = ()) -> Value:

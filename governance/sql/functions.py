@@ -15,6 +15,8 @@ from governance.sql.scopes import Context, Scope
 from governance.sql.text import BUILT_IN_NAMESPACES
 from governance.sql.values import CLEAN, Untraceable, Value, as_computed, computed, merge, shaped_like
 
+_ALSO_DATASETS = ("AI", "ML")
+"""BigQuery's own namespaces that teams also name datasets."""
 _UNPARSABLE_TYPE = re.compile(r"(?P<returns>\bRETURNS\s++)?\b(?:TABLE\s*+<|ANY\s++TABLE\b)|\bNOT\s++AGGREGATE\b", FLAGS)
 
 
@@ -48,12 +50,26 @@ def result(name: str, call: exp.Expr, scope: Scope) -> Value:
         definition = _persistent(home, context)
         if definition is None:
             context.unseen_functions[home] = None
+    elif prefix.upper() in _ALSO_DATASETS and isinstance(call, exp.Anonymous):
+        home = table_ref(name, context.home)
+        definition = _persistent(home, context)
     if definition is None:
         value = _from_arguments(call, scope)
         if prefix.upper() == "AI":  # It calls a model outside BigQuery, as a remote function calls a service.
             context.sent.update(value.sources)
         return value
     return reduce(merge, (_result(each, home, call, scope) for each in _versions(definition)))
+
+
+def sends(node: exp.Expr, context: Context) -> bool:
+    """Whether it is a call of a model, or of a function that is known to be remote."""
+    if isinstance(node, exp.Dot):
+        return isinstance(node.expression, exp.Func) and node.this.name.upper() == "AI"
+    prefix = node.name.rpartition(".")[0] if isinstance(node, exp.Anonymous) else ""
+    if prefix.upper() in ("", "_SESSION", *BUILT_IN_NAMESPACES):
+        return prefix.upper() == "AI"
+    definition = _persistent(table_ref(node.name, context.home), context)
+    return definition is not None and _is_remote(definition)
 
 
 def rows(ref: TableRef, call: exp.Anonymous, scope: Scope) -> Value | None:

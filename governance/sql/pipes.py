@@ -17,6 +17,7 @@ from governance.sql import (
     pivots,
     queries,
     row_tests,
+    services,
     set_operations,
 )
 from governance.sql.pipe_syntax import INPUT, Operator
@@ -97,6 +98,8 @@ class _Table:
 
     def apply(self, node: exp.Expr) -> None:
         scope = self.scope
+        if node.meta["operator"] is not Operator.JOIN:
+            services.note_calls(node, scope.row, scope)
         match node.meta["operator"]:
             case Operator.SELECT:
                 self.replace(queries.selected(node, scope), is_value=queries.is_value_table(node))
@@ -111,6 +114,7 @@ class _Table:
             case Operator.JOIN:
                 for join in node.args["joins"]:
                     self.join(join.this, join, None)
+                services.note_calls(node, scope.row, scope)
             case Operator.SET_OPERATION:
                 first = literals.Branch(self.output(), self.filters)
                 row = set_operations.combined(node, first, self.scope.for_ctes(), are_values=self.is_value)

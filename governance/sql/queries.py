@@ -18,6 +18,7 @@ from governance.sql import (
     pivots,
     reads,
     row_tests,
+    services,
     set_operations,
     table_functions,
 )
@@ -175,6 +176,7 @@ def _select(node: exp.Select, outer: Scope) -> Value:
         reads.note_clauses(node, row, scope)
         return row
     own.row = row
+    services.note_calls(node, row, scope)
     row = flags.in_expression(node, own)
     for condition, side in conditions:
         row = keys.picked_by(condition, row, scope, only=side)

@@ -64,6 +64,8 @@ class Context:
     """Those that are called, but whose bodies are not at hand."""
     sent: set[Source] = field(default_factory=set)
     """The sources of the arguments of remote functions."""
+    may_send: bool = False
+    """The text calls a function with a dot in its name, as any that leaves BigQuery has."""
     join_keys: set[ColumnRef] = field(default_factory=set)
     """The stored columns that any query so far holds equal to others."""
     row_counts: frozenset[Source] = frozenset()

@@ -20,6 +20,7 @@ from governance.sql.set_up import LeftBehind, Surroundings
 from governance.sql.shapes import RowKey
 from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step
 from governance.sql.strings import UNKNOWN
+from governance.sql.text import has_dotted_call
 from governance.sql.traces import Trace
 from governance.sql.values import (
     CLEAN,
@@ -78,6 +79,7 @@ class _Script:
         self._stored_table = table
         self._stored_routine = routine
         self._context = Context(home, lambda ref: self._tables.read(ref), table_function, self._routine, row_keys)
+        self._context.may_send = any(map(has_dotted_call, sql))
         self._tables: Tables = Tables(self._context, self._table)
         self._sources = GapSources()
         self._escapes: list[TraceGap] = []

@@ -41,6 +41,7 @@ _UNQUALIFIED = re.compile(
     FLAGS,
 )
 _MAY_CALL = re.compile(r"\.\s*+`?\w++`?\s*+[(/#-]")
+_DOTTED_CALL = re.compile(r"\.\s*+`?\w++`?\s*+\(")
 _CALL = re.compile(
     rf"""(?P<no_call>\b(?:{WRITE}|REFERENCES|MODEL|FUNCTION|PROCEDURE|EXISTS|INDEX\s[\w\s`]{{1,200}}?\sON)\b\s*+)?
       (?P<path>{_PATH})\s*+\( | {_OTHER_TEXT}""",
@@ -215,6 +216,14 @@ def is_part_of(sql: str, script: str) -> bool:
     """Whether the script has each of these statements written out, and not in a string."""
     written = blanked(script, keep=("name",))
     return all(blanked(each.sql, keep=("name",)).strip() in written for each in split(sql))
+
+
+def has_dotted_call(sql: str) -> bool:
+    return bool(_DOTTED_CALL.search(sql))
+
+
+def may_call_model(sql: str) -> bool:
+    return has_dotted_call(sql) and mentions_word(sql, "ai")
 
 
 def mentions_functions(sql: str) -> bool:

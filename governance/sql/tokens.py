@@ -192,7 +192,8 @@ def _join_function_name(kept: list[Token], own_functions: Container[str]) -> Non
         names.insert(0, "_SESSION")
     if len(names) == 1 and _MISREAD_FUNCTION.fullmatch(names[0].upper()):
         kept[-1] = Token(TokenType.IDENTIFIER, f"`{names[0].upper()}", kept[-1].line)
-    if len(names) > 1 and names[0].upper() not in ("ML", "AI"):  # These have a syntax of their own.
+    has_own_syntax = names[0].upper() in ("ML", "AI") and names[-1].upper() != "IF"
+    if len(names) > 1 and not has_own_syntax:
         kept[start:] = [Token(TokenType.IDENTIFIER, ".".join(names), kept[start].line)]
 
 

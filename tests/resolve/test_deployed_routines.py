@@ -56,11 +56,3 @@ def test_an_operation_whose_output_is_a_trained_model(estate, column, errors):
     script = f"CREATE OR REPLACE MODEL `{name}` OPTIONS (model_type = 'kmeans') AS SELECT {column} FROM {PEOPLE}"
     inputs = [action(PEOPLE)["target"]]
     assert deploy(estate, name, script, hasOutput=True, dependencyTargets=inputs).errors == errors
-
-
-@pytest.mark.parametrize(("column", "errors"), [("town", set()), ("email", {"lineage-export"})])
-def test_a_hidden_value_in_a_prompt_leaves_bigquery(estate, column, errors):
-    estate.make(PEOPLE, "acme.marts.out")
-    estate.pipeline({"acme.marts.out": f"SELECT id, AI.GENERATE({column}).result AS email, town FROM {PEOPLE}"})
-    estate.configure(rule(PEOPLE, hidden=True))
-    assert estate.run("sync").errors == errors

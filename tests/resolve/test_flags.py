@@ -144,12 +144,16 @@ def test_a_review_sees_the_same_with_no_schemas(estate, sql):
     assert estate.new_copies(declarations=[MEMBERS]) == (["x"] if sql in FLAGS else [])
 
 
+SEPARATORS = [r"\s+", r"^\s+|\s+$", r"[ ()\-]", r"[^a-z0-9@.]", r"\D", r"[\r\n\t]+", r"\s{2,}", r"[.\- ]"]
+SEPARATORS += [r"(?i)[^a-z0-9@.]", "[[:space:]]", r"\p{Z}", r"[^\x00-\x7F]"]
 TIDIED = [
     "REPLACE(email, ' ', '')",
     "STRING_AGG(email, ', ') OVER ()",
-    *(f"REGEXP_REPLACE(email, r'{each}', '')" for each in (r"\s+", r"^\s+|\s+$", r"[ ()\-]", r"[^a-z0-9@.]", r"\D")),
+    *(f"REGEXP_REPLACE(email, r'{each}', '')" for each in SEPARATORS),
 ]
-CUT_SHORT = [f"REGEXP_REPLACE(email, r'{each}', '')" for each in (".*@", "^[^@]+@", r"\w", "[a-z]")]
+CUT_SHORT = [
+    f"REGEXP_REPLACE(email, r'{each}', '')" for each in (".*@", "^[^@]+@", r"\w", "[a-z]", r"\d{4}", r"\S+@", "[^ ]")
+]
 
 
 @pytest.mark.parametrize("value", TIDIED + CUT_SHORT)

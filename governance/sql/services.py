@@ -1,0 +1,37 @@
+"""Calls that send their arguments out of BigQuery. They do so from any clause, even one that gives no column."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from sqlglot import exp
+
+from governance.sql import expressions, functions, queries
+from governance.sql.scopes import Scope
+from governance.sql.values import Value
+
+_BY_SELECTED_NAMES = ("group", "having", "qualify", "order")
+
+
+def note_calls(select: exp.Expr, row: Value, scope: Scope) -> None:
+    """Tracing a call notes what it sends."""
+    if not scope.context.may_send:
+        return
+    conditions = [select.args.get("where"), *(join.args.get("on") for join in select.args.get("joins") or ())]
+    for clause in (*select.expressions, *filter(None, conditions)):
+        _trace_calls(clause, scope)
+    for clause in filter(None, map(select.args.get, _BY_SELECTED_NAMES)):
+        _trace_calls(clause, queries.with_selected(scope, row))
+
+
+def _trace_calls(clause: exp.Expr, scope: Scope) -> None:
+    for node in _outermost(clause, scope):
+        expressions.evaluate(node, scope)
+
+
+def _outermost(clause: exp.Expr, scope: Scope) -> Iterator[exp.Expr]:
+    """Each such call, or the subquery that it is in, if that has not been traced."""
+    sends = partial(functions.sends, context=scope.context)
+    for node in clause.walk(prune=lambda each: isinstance(each, exp.Select) or sends(each)):
+        is_untraced_query = isinstance(node, exp.Select) and id(node) not in scope.context.filters
+        if sends(node) or (is_untraced_query and any(map(sends, node.walk()))):
+            yield node

@@ -1,0 +1,53 @@
+"""A hidden value that is given to a model or a remote function leaves BigQuery."""
+
+import pytest
+
+from support.estate import action, rule
+
+MEMBERS, OUT = "acme.raw.members", "acme.marts.out"
+REMOTE = "CREATE FUNCTION acme.udf.remote(x STRING) RETURNS BOOL REMOTE WITH CONNECTION `a.b.c` OPTIONS (endpoint='x')"
+SENT = pytest.mark.parametrize(("column", "errors"), [("town", set()), ("email", {"lineage-export"})])
+
+
+@SENT
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT AI.GENERATE({x}).result id FROM {table}",
+        "SELECT id FROM {table} WHERE AI.IF(('Is it a firm?', {x}), connection_id => 'c')",
+        "SELECT id FROM {table} WHERE AI.GENERATE_BOOL({x}).result",
+        "SELECT id FROM {table} ORDER BY AI.SCORE({x}) LIMIT 5",
+        "SELECT id FROM {table} JOIN UNNEST(['a']) k ON AI.GENERATE_BOOL((k, {x})).result",
+        "SELECT COUNTIF(AI.GENERATE_BOOL({x}).result) id FROM {table}",
+        "SELECT id FROM {table} WHERE acme.udf.remote({x})",
+        "SELECT 1 id FROM UNNEST([1]) WHERE EXISTS(SELECT 1 FROM {table} WHERE acme.udf.remote({x}))",
+        "FROM {table} |> WHERE acme.udf.remote({x}) |> SELECT id",
+    ],
+)
+def test_from_any_clause(estate, sql, column, errors):
+    estate.make(MEMBERS)
+    estate.make(OUT, columns={"id": "STRING"})
+    operations = [action("acme.udf.deploy", queries=[REMOTE])]
+    estate.pipeline({OUT: sql.format(table=MEMBERS, x=column)}, declarations=[MEMBERS], operations=operations)
+    estate.configure(rule(MEMBERS, hidden=True), lineage={"checked_functions": ["udf.*"]})
+    assert estate.run("sync").errors == errors
+
+
+@SENT
+def test_from_a_query_that_fills_no_table(estate, column, errors):
+    estate.make(MEMBERS)
+    query = f"SELECT AI.GENERATE({column}).result FROM {MEMBERS}"
+    estate.pipeline(declarations=[MEMBERS], operations=[action("acme.marts.op", queries=[query])])
+    estate.configure(rule(MEMBERS, hidden=True))
+    assert estate.run("sync").errors == errors
+
+
+@pytest.mark.parametrize("call", ["ml.lookup(id)", "`ml.lookup`(id)", "ai.lookup(id)"])
+def test_a_function_in_a_dataset_that_is_named_like_a_namespace_is_traced(estate, call):
+    estate.make(MEMBERS, OUT)
+    body = f"(SELECT MAX(email) FROM {MEMBERS} WHERE id = x)"
+    estate.bigquery.create_routine(f"acme.{call.strip('`')[:2]}.lookup", body=body, arguments={"x": "INT64"})
+    query = f"SELECT id, ML.NGRAMS([town], [1]) town, {call} email FROM {MEMBERS}"
+    estate.pipeline({OUT: query}, declarations=[MEMBERS])
+    estate.configure(rule(MEMBERS, hidden=True))
+    assert (estate.run("sync").status, list(estate.bigquery.tags(OUT))) == (0, ["email"])
