@@ -32,7 +32,7 @@ from governance.resolve.mirrors import OriginLabels, mirrored
 from governance.resolve.nodes import NO_FLOW, Nodes, TableNode, Trail
 from governance.resolve.outputs import OutputColumn
 from governance.resolve.shards import is_wildcard
-from governance.sql.values import COPIED
+from governance.sql.values import CONDITION, COPIED
 
 _CONFIGURED = [each.name for each in fields(ConfiguredTable)]
 _UNDECLARED = DeclaredColumn("", optional=True)
@@ -245,7 +245,7 @@ class _ColumnResolver:
             if source.keys is not None:
                 return None
             table, path = source.column
-            if table == self._node.ref:
+            if table == self._node.ref or source.use is CONDITION:  # A test may only decide whether it is NULL.
                 continue
             if source.use is not COPIED:
                 return None

@@ -1,14 +1,17 @@
-"""A join to the range, area or pattern that a value falls in. Each column of the row that it finds is a band of it."""
+"""A join to the range, area or pattern that a value falls in. Each column of the row that it finds is a band of it.
 
-from collections.abc import Container, Iterator, Sequence
+An item that is also joined with = is a lookup instead, most often of the version of a row at some time.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from governance.sql import row_tests
+from governance.sql import equalities, row_tests
 from governance.sql.homes import Home, certain_home, likely_home
-from governance.sql.matches import as_matched
+from governance.sql.matches import as_matched, note_key
 from governance.sql.names import lower_path_of
 from governance.sql.scopes import Scope
 from governance.sql.values import Source, Value
@@ -30,7 +33,7 @@ def banded(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope:
     for value, bounds in _falls([where, *(join.args.get("on") for join in joins)]):
         certain = list(filter(None, (certain_home(names, scope) for names in _paths([value], scope))))
         limits = [likely_home(names, scope, certain) for names in _paths(bounds, scope)]
-        if len(set(limits)) >= len(bounds) and _are_of_one_item(limits):
+        if limits and _are_of_one_item(limits) and not equalities.is_joined(limits[0], joins, where, scope):
             homes = [likely_home(names, scope, limits) for names in _paths([value], scope)]
             row = _with_band(row, limits[0], homes, scope)
     return row
@@ -43,7 +46,7 @@ def _are_of_one_item(homes: Sequence[Home]) -> bool:
 
 def _paths(expressions: Sequence[exp.Expr], scope: Scope) -> list[tuple[str, ...]]:
     columns = (column for each in expressions for column in row_tests.columns_in(each, scope))
-    return [lower_path_of(column) for column in columns if not column.is_star]
+    return [lower_path_of(column) for column in columns]
 
 
 def _falls(conditions: Sequence[exp.Expr | None]) -> Iterator[_Fall]:
@@ -64,8 +67,15 @@ def _falls(conditions: Sequence[exp.Expr | None]) -> Iterator[_Fall]:
                 yield _Fall(other, (one,))
             if test.name.upper() in _VALUE_FIRST:
                 yield _Fall(one, (other,))
-    above = dict(lower) if len(lower) > 1 else {}
-    yield from (_Fall(value, (low, above[value])) for low, value in lower if value in above)
+    above = {_spelling(value): high for value, high in lower} if len(lower) > 1 else {}
+    for low, value in lower:
+        if above and _spelling(value) in above:
+            yield _Fall(value, (low, above[_spelling(value)]))
+
+
+def _spelling(value: exp.Expr) -> exp.Expr | str:
+    """A column may be named once with its alias and once without."""
+    return value.name.lower() if isinstance(value, exp.Column) else value
 
 
 def _with_band(row: Value, band: Home, homes: Sequence[Home], scope: Scope) -> Value:
@@ -73,20 +83,17 @@ def _with_band(row: Value, band: Home, homes: Sequence[Home], scope: Scope) -> V
     item = scope.ranges[alias]
     # A table that is compared with itself, or with one of its own arrays, has no bands.
     own = {source.column.table for source in item.all_sources()}
-    matched = (source for home in homes if not home.is_same_item(band) for source in as_matched(home.value(scope)))
+    values = [home.value(scope) for home in homes if not home.is_same_item(band)]
+    matched = (source for value in values for source in as_matched(value))
     shown = frozenset(source for source in matched if source.column.table not in own)
     if not shown:
         return row
+    for value in values:
+        note_key(value, scope.context)
     scope.context.spend(item.size * len(shown))
     scope.ranges[alias] = _with_shown(item, shown)
-    return _in_columns(row, {id(value) for _, value in item.fields or ()}, item, shown)
-
-
-def _in_columns(row: Value, values: Container[int], item: Value, shown: frozenset[Source]) -> Value:
-    """A column that USING has merged is no longer the item's own."""
     fields = tuple(
-        (name, _with_shown(value, shown) if id(value) in values and item.listed(name) else value)
-        for name, value in row.fields or ()
+        (name, _with_shown(each, shown) if each is item.listed(name) else each) for name, each in row.fields or ()
     )
     return replace(row, fields=fields, _by_name=None)
 

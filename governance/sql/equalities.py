@@ -71,6 +71,12 @@ def matched(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope
     return row
 
 
+def is_joined(item: Home, joins: Sequence[exp.Expr], where: exp.Expr | None, scope: Scope) -> bool:
+    """Whether any of its columns is held equal to another item's."""
+    pairs = _pairs(joins, where, scope)
+    return any(item.is_same_item(one.home) != item.is_same_item(other.home) for one, other in pairs)
+
+
 def _equal_keys(joins: Sequence[exp.Expr], where: exp.Expr | None, scope: Scope) -> dict[_Key, list[_Key]]:
     equal: dict[_Key, list[_Key]] = {}
     for one, other in _pairs(joins, where, scope):

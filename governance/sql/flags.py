@@ -38,7 +38,7 @@ def of_subquery(query: exp.Expr, scope: Scope, *, if_correlated: bool = False) -
         return _passed(select, scope.context.filters[id(select)])
     if not isinstance(select, exp.Select) or "from_" not in select.args or _only_joins_tables(select, scope):
         return CLEAN
-    own = row_tests.Filter(queries.scope_of(select, scope), queries.joins_of(select), select)
+    own = row_tests.Filter(queries.scope_of(select, scope), select, queries.joins_of(select))
     if if_correlated and not _is_correlated(select, own.scope):
         return CLEAN
     return _passed(select, own)
@@ -48,8 +48,9 @@ def _only_joins_tables(select: exp.Select, scope: Scope) -> bool:
     """Then its tables need not be looked up."""
     joins = queries.joins_of(select)
     items = [select.args["from_"].this, *(join.this for join in joins)]
+    conditions = [*map(select.args.get, ("where", "having", "qualify")), *(join.args.get("on") for join in joins)]
     are_stored = all(isinstance(item, exp.Table) and item.db for item in items)
-    return are_stored and not row_tests.Filter(scope, joins, select).has_tests
+    return are_stored and not row_tests.tests_in(conditions, scope)
 
 
 def _passed(select: exp.Expr, own: row_tests.Filter) -> Value:
@@ -66,11 +67,16 @@ def in_expression(select: exp.Expr, own: row_tests.Filter) -> Value:
     user = whole.parent
     if isinstance(user, _AROUND_A_TABLE):
         return own.row
-    if isinstance(user, exp.In) and whole.arg_key in ("query", "unnest"):
+    is_list = isinstance(user, exp.In) and whole.arg_key in ("query", "unnest")
+    if is_list or (isinstance(user, exp.Is) and _is_correlated(select, own.scope)):
         return with_sources(own.row, _passed(select, own).sources)
-    if isinstance(user, exp.Is | exp.ArraySize) and _is_correlated(select, own.scope):
-        tested = _passed(select, own)
-        return with_sources(own.row, (counts.as_length(tested) if isinstance(user, exp.ArraySize) else tested).sources)
+    if isinstance(user, exp.ArraySize) and _is_correlated(select, own.scope):
+        return with_sources(own.row, counts.as_length(_passed(select, own)).sources)
+    return _with_flags(select, own)
+
+
+def _with_flags(select: exp.Expr, own: row_tests.Filter) -> Value:
+    """The row of a subquery whose value is taken."""
     if own.row.fields is None or any(map(is_star, select.expressions)):
         return own.row
     shown = [_shown_by(item, select, own) for item in select.expressions]
@@ -81,8 +87,12 @@ def in_expression(select: exp.Expr, own: row_tests.Filter) -> Value:
 
 def _shown_by(item: exp.Expr, select: exp.Expr, own: row_tests.Filter) -> Value:
     """What an item of a subquery shows of its tests, if it is a constant or a count."""
-    counted = [each for each in item.find_all(*counts.MAY_COUNT) if counts.is_count(each, own.scope)]
-    if not (counted or is_flag(item)) or not _is_correlated(select, own.scope):
+    counted = [
+        each
+        for each in item.find_all(*counts.MAY_COUNT)
+        if each.parent_select is select and counts.is_count(each, own.scope)
+    ]
+    if not (counted or is_constant(item)) or not _is_correlated(select, own.scope):
         return CLEAN
     tested = as_condition([_passed(select, own), *(counts.tested(each, own.scope) for each in counted)])
     if not counted or "from_" not in select.args or queries.gives_values(select.args["from_"].this, own.scope):
@@ -122,7 +132,7 @@ def of_window(window: exp.Window, scope: Scope) -> Value:
     return as_condition([expressions.evaluate(each.this, scope) for each in order.expressions]) if order else CLEAN
 
 
-def is_flag(assigned: exp.Expr) -> bool:
+def is_constant(assigned: exp.Expr) -> bool:
     """SET x = TRUE WHERE ... is SET x = IF(..., TRUE, x). Erasing a value, or noting the time, is not taken so."""
     return assigned.find(*_NO_FLAGS) is None
 

@@ -13,6 +13,7 @@ from governance.sql import row_tests
 from governance.sql.scopes import Scope
 from governance.sql.values import Value, record
 
+_KEEP_CONSTANTS = (exp.Cast, exp.Paren, exp.Max, exp.Min, exp.AnyValue, exp.LogicalOr)
 _NULL = "NULL"
 _ADD_UP_TO_COUNTS = {"0", "1", "True", "False", _NULL}
 
@@ -25,11 +26,15 @@ class Branch(NamedTuple):
 def as_selected(item: exp.Expr, value: Value) -> Value:
     """Mark a select item that is a literal."""
     node = item.this if isinstance(item, exp.Alias) else item
-    while isinstance(node, exp.Cast | exp.Paren):
+    while isinstance(node, _KEEP_CONSTANTS):
         node = node.this
     if isinstance(node, exp.Literal | exp.Boolean | exp.Neg) and value.is_plain:
         return Value(literal=str(node.this))
     return Value(literal=_NULL) if isinstance(node, exp.Null) and value.is_plain else value
+
+
+def is_constant(value: Value) -> bool:
+    return value.literal not in (None, _NULL)
 
 
 def as_flag(values: Sequence[Value], tested: Value) -> Value:
@@ -64,11 +69,18 @@ def _labels(branches: Sequence[Branch], *, by_name: bool) -> dict[str | int, lis
     return {place: values for place, values in constants.items() if len({each.literal for each in values}) > 1}
 
 
+def _has_totals(branch: Branch) -> bool:
+    """Then its label says what was counted."""
+    selects = (each.clauses for each in branch.filters if each.clauses and each.clauses.args.get("group"))
+    return any(item.find(exp.Count, exp.CountIf) for select in selects for item in select.expressions)
+
+
 def _split_by(branches: Sequence[Branch], scope: Scope) -> Value:
     """The tests of the branches that give columns of the same table, less those that all of them have passed."""
     tables = [{source.column.table for source in branch.row.all_sources()} for branch in branches]
     readers = Counter(table for each in tables for table in each)
     parts = [branch for branch, own in zip(branches, tables, strict=True) if any(readers[each] > 1 for each in own)]
+    parts = [branch for branch in parts if not _has_totals(branch)]
     filters = [row_tests.upstream(part.filters, scope) for part in parts]
     passes = Counter(each for own in filters for each in own)
     return row_tests.passed(each for each, count in passes.items() if count < len(parts))

@@ -1,24 +1,26 @@
 """Flags that an outer join makes. Its optional side is NULL wherever a row has failed a test.
 
-A column with values of its own is a lookup. One with nothing else to show is a flag: a constant, the key of the join,
-or a column that is only counted or tested for NULL.
+A column with values of its own is a lookup. One with nothing else to show is a flag: a constant, one person's count,
+or the key of the join. A test for NULL makes a flag of any that is not also looked up.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from governance.sql import equalities, literals, row_tests
+from governance.sql import equalities, groups, literals, row_tests
 from governance.sql.names import is_star, lower_path_of, range_name
 from governance.sql.scopes import Scope
-from governance.sql.values import Value, as_condition, record
+from governance.sql.values import CLEAN, Value, as_condition, record
 
 _ASK_IF_NULL = (exp.Is, exp.Count, exp.Distinct)
+_ALL = "*"
 
 
 class Side(NamedTuple):
@@ -26,9 +28,49 @@ class Side(NamedTuple):
     filters: Sequence[row_tests.Filter]
 
 
-def side_of(items: Sequence[exp.Expr], scope: Scope) -> Side:
-    filters = [each for item in items for each in row_tests.of_item(item, scope)]
-    return Side(list(map(range_name, items)), filters)
+@dataclass
+class Uses:
+    """What a select list does with the columns of its FROM clause."""
+
+    items: Sequence[exp.Expr]
+
+    def taken(self, alias: str, scope: Scope) -> set[str]:
+        """The names of one item's columns whose values it takes. A star's unlisted ones are one name."""
+        item, names = scope.ranges[alias], self._names(alias, scope, is_asked=False)
+        if _ALL in names or _ALL in self._paths[False]:
+            return names - {_ALL} | {*item.names, *([_ALL] if item.open else [])}
+        return names
+
+    def asked(self, alias: str, scope: Scope) -> set[str]:
+        """The names of those that it counts or tests for NULL."""
+        return self._names(alias, scope, is_asked=True)
+
+    def _names(self, alias: str, scope: Scope, *, is_asked: bool) -> set[str]:
+        paths = self._paths[is_asked]
+        bare = (name for name in scope.ranges[alias].names if name in paths and name not in scope.ranges)
+        return {*paths.get(alias, ()), *bare}
+
+    @cached_property
+    def _paths(self) -> dict[bool, dict[str, set[str]]]:
+        """Those taken and those asked about: by the first part of a name, its last of two."""
+        paths: dict[bool, dict[str, set[str]]] = {False: defaultdict(set), True: defaultdict(set)}
+        for column in (each for item in self.items for each in item.find_all(exp.Column, exp.Star)):
+            if isinstance(column, exp.Column) and not _fills_in(column):
+                path = (column.table.lower(), _ALL) if is_star(column) else lower_path_of(column)[:2]
+                paths[isinstance(column.parent, _ASK_IF_NULL)][path[0]].add(path[-1])
+            elif isinstance(column, exp.Star) and not isinstance(column.parent, exp.Column | exp.Dot | exp.Count):
+                paths[False][_ALL].add(_ALL)
+        return paths
+
+
+def _fills_in(column: exp.Column) -> bool:
+    """As in COALESCE(a.id, b.id), which does not show which side has the row."""
+    either = column.parent
+    return isinstance(either, exp.Coalesce) and all(isinstance(each, exp.Column) for each in either.iter_expressions())
+
+
+def side_of(item: exp.Expr, scope: Scope) -> Side:
+    return Side([range_name(item)], row_tests.of_item(item, scope))
 
 
 def with_flags(select: exp.Select, joins: Sequence[exp.Expr], scope: Scope) -> Value:
@@ -36,17 +78,17 @@ def with_flags(select: exp.Select, joins: Sequence[exp.Expr], scope: Scope) -> V
     row = scope.row
     if not any(join.args.get("side") for join in joins):
         return row
-    left = side_of([select.args["from_"].this], scope)
+    uses, left = Uses(select.expressions), side_of(select.args["from_"].this, scope)
     for join in joins:
-        right = side_of([join.this], scope)
-        row = joined(row, join, left, right, select.expressions, scope)
+        right = side_of(join.this, scope)
+        row = joined(row, join, left, right, uses, scope)
         is_optional = join.args.get("side") in ("LEFT", "FULL")
         left = Side([*left.aliases, *right.aliases], left.filters if is_optional else [*left.filters, *right.filters])
     return row
 
 
-def joined(row: Value, join: exp.Expr, left: Side, right: Side, uses: Sequence[exp.Expr], scope: Scope) -> Value:
-    """The same for one join, given the expressions that use its columns."""
+def joined(row: Value, join: exp.Expr, left: Side, right: Side, uses: Uses, scope: Scope) -> Value:
+    """The same for one join."""
     kind = None if scope.context.reads else join.args.get("side")
     if kind in ("LEFT", "FULL"):
         row = _flagged(row, join, right, left, uses, scope)
@@ -55,59 +97,50 @@ def joined(row: Value, join: exp.Expr, left: Side, right: Side, uses: Sequence[e
     return row
 
 
-def _flagged(row: Value, join: exp.Expr, optional: Side, kept: Side, uses: Sequence[exp.Expr], scope: Scope) -> Value:
+def _flagged(row: Value, join: exp.Expr, optional: Side, kept: Side, uses: Uses, scope: Scope) -> Value:
     tests = row_tests.tests_in([join.args.get("on")], scope)
     filters = row_tests.only_in(optional.filters, kept.filters, scope)
     if not (tests or filters):
         return row
+
+    def tested() -> Value:
+        return as_condition([row_tests.tested_by(tests, scope), row_tests.passed(filters)])
+
     shared = {each.name.lower() for each in join.args.get("using") or ()}
     for alias in filter(scope.ranges.__contains__, optional.aliases):
-        flags, asked = _showing(alias, shared | _keys(join, alias, scope), uses, scope)
-        if not (flags or asked):
-            continue
-        tested = as_condition([row_tests.tested_by(tests, scope), row_tests.passed(filters)])
-        for name in sorted(flags | asked) if tested.sources else ():
-            change = partial(_with_tested, tested=tested, is_flag=name in flags)
+        for name, change in list(_changes(alias, shared | _keys(join, alias, scope), uses, tested, scope)):
             item = scope.ranges[alias]
-            if name not in shared and (item.listed(name) or name == alias):
-                row = _in_column(row, name, change) if row.listed(name) else row
+            is_in_row = name not in shared and (item.listed(name) or name == alias) and row.listed(name)
+            row = _in_column(row, name, change) if is_in_row else row
             scope.ranges[alias] = change(item) if item.fields is None else _in_column(item, name, change)
     return row
 
 
 def _keys(join: exp.Expr, alias: str, scope: Scope) -> set[str]:
     sides = (side for pair in equalities.equal_sides([join], None) for side in pair)
-    return {_name_in(side, alias, scope) for side in sides if type(side) is exp.Column}
+    return Uses(list(sides)).taken(alias, scope)
 
 
-def _showing(alias: str, keys: set[str], uses: Sequence[exp.Expr], scope: Scope) -> tuple[set[str], set[str]]:
-    """The names of the optional side's flags, and of the columns that make one if they are tested for NULL."""
-    item = scope.ranges[alias]
-    constants = {name.lower() for name, value in item.fields or () if value.literal is not None}
-    asked, taken = set[str](), set[str]()
-    for column in (each for use in uses for each in use.find_all(exp.Column, exp.Star)):
-        if not is_star(column):
-            (asked if isinstance(column.parent, _ASK_IF_NULL) else taken).add(_name_in(column, alias, scope))
-        elif _gives_all_of(column, alias):
-            taken.update(item.names, ["*"] if item.open else [])
-    taken.discard("")
+def _changes(
+    alias: str, keys: set[str], uses: Uses, trace_tests: Callable[[], Value], scope: Scope
+) -> Iterator[tuple[str, Callable[[Value], Value]]]:
+    """For each of the item's columns that shows the tests. They are traced only if there is one."""
+    item, taken = scope.ranges[alias], uses.taken(alias, scope)
+    listed = {name: item.listed(name) for name in taken}
+    constants = {name for name, value in listed.items() if value and value.literal is not None}
+    counted = {name for name, value in listed.items() if value and value.is_plain} - constants
     looked_up = taken - keys - constants
-    flags = taken & constants if looked_up else taken
-    return flags, (asked | taken) - looked_up - {""}
-
-
-def _gives_all_of(star: exp.Expr, alias: str) -> bool:
-    if isinstance(star, exp.Column):
-        return star.table.lower() == alias
-    return not isinstance(star.parent, exp.Column | exp.Dot | exp.Count)
-
-
-def _name_in(column: exp.Expr, alias: str, scope: Scope) -> str:
-    """Empty if it is another item's. An alias by itself is its own name, as that of an UNNEST is."""
-    first, *rest = lower_path_of(column)
-    if first == alias:
-        return rest[0] if rest else alias
-    return first if first not in scope.ranges and scope.ranges[alias].listed(first) else ""
+    flags = constants if looked_up else taken
+    nullable = (uses.asked(alias, scope) | taken) - looked_up
+    tested = trace_tests() if nullable or counted else CLEAN
+    if not tested.sources:
+        return
+    for name in sorted(nullable):
+        yield name, partial(_with_tested, tested=tested, is_flag=name in flags)
+    if counted:
+        picked = groups.keys_in(record(("", item.get(key) or CLEAN) for key in sorted(keys)), scope)
+        for name in sorted(counted):
+            yield name, partial(_with_count, tested=groups.of_one_row(tested, picked))
 
 
 def _in_column(row: Value, name: str, change: Callable[[Value], Value]) -> Value:
@@ -120,3 +153,7 @@ def _in_column(row: Value, name: str, change: Callable[[Value], Value]) -> Value
 def _with_tested(value: Value, tested: Value, is_flag: bool) -> Value:
     flag = literals.as_flag([value], tested) if is_flag and value.fields is None else value
     return replace(flag, null_by=value.null_by | tested.sources)
+
+
+def _with_count(value: Value, tested: Value) -> Value:
+    return Value(value.sources | tested.sources, is_flag=True) if tested.sources else value

@@ -40,19 +40,20 @@ def rows(node: exp.Expr, outer: Scope) -> Value:
     # Only the trace can tell these.
     node.meta["is_value_table"] = table.is_value
     node.meta["value_columns"] = table.value_columns
-    own = outer.context.filters[id(node)] = row_tests.Filter(table.scope, (), node, table.output(), table.filters)
+    own = outer.context.filters[id(node)] = row_tests.Filter(table.scope, node, before=table.filters)
+    own.row = table.output()
     return own.row if outer.context.reads else flags.in_expression(node, own)
 
 
-def _uses(operators: Sequence[exp.Expr]) -> list[exp.Expr]:
+def _uses(operators: Sequence[exp.Expr]) -> outer_joins.Uses:
     """The expressions that give columns. Until there is a SELECT, every column is passed on."""
     kinds = {each.meta["operator"] for each in operators}
     making = (each for each in operators if each.meta["operator"] in (Operator.SELECT, Operator.EXTEND))
     passed_on = [] if Operator.SELECT in kinds else [exp.Star()]
-    return [*(item for each in making for item in each.expressions), *passed_on]
+    return outer_joins.Uses([*(item for each in making for item in each.expressions), *passed_on])
 
 
-def _first_table(pipeline: exp.Expr, outer: Scope, uses: Sequence[exp.Expr]) -> _Table:
+def _first_table(pipeline: exp.Expr, outer: Scope, uses: outer_joins.Uses) -> _Table:
     table = _Table(outer, uses)
     query, operators = pipeline.this, pipeline.args["pipes"]
     if not pipeline.args["starts_with_from"]:
@@ -72,7 +73,7 @@ class _Table:
     The row of a value table, such as an UNNEST, stays one column, though its fields can be named and * gives them.
     """
 
-    def __init__(self, outer: Scope, uses: Sequence[exp.Expr]) -> None:
+    def __init__(self, outer: Scope, uses: outer_joins.Uses) -> None:
         self.scope = outer.inner()
         self.uses = uses
         self.filters: Sequence[row_tests.Filter] = ()
@@ -110,7 +111,7 @@ class _Table:
             case Operator.WHERE:
                 self._narrow(node.args["where"], scope.row)
                 self._match((), node.args["where"])
-                self.filters = [row_tests.Filter(self._scope_now(), (), node, before=self.filters)]
+                self.filters = [row_tests.Filter(self._scope_now(), node, before=self.filters)]
             case Operator.JOIN:
                 for join in node.args["joins"]:
                     self.join(join.this, join, None)
@@ -150,14 +151,14 @@ class _Table:
             columns = queries.beside(self._as_value(alias, value), record(offset))
         shared = queries.shared_columns(join, left, right) if join else []
         self._set_columns(queries.beside(self.columns, columns, shared))
-        added = outer_joins.side_of([item], self.scope)
+        added = outer_joins.side_of(item, self.scope)
         if join:
             conditions += queries.conditions_of(join, right)
             self._match([join], where)
             self._set_columns(outer_joins.joined(self.columns, join, earlier, added, self.uses, self.scope))
         if not (join and join.side):
             before = [*self.filters, *added.filters]
-            self.filters = [row_tests.Filter(self._scope_now(), [join] if join else (), before=before)]
+            self.filters = [row_tests.Filter(self._scope_now(), None, [join] if join else (), before=before)]
         for condition, side in conditions:
             self._narrow(condition, side)
 

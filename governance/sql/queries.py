@@ -81,11 +81,11 @@ def with_ctes(node: exp.Expr, scope: Scope) -> Scope:
             # Each round can move a source one column further, so go on until none moves.
             row = keys.mixed(rows(body.this, with_ctes(body, scope)))
             while scope.ctes.get(name) != row:
-                scope.ctes[name] = row
+                scope = scope.with_cte(name, row, None)
                 row = merge(row, keys.mixed(rows(body, scope)))
         else:
-            scope.ctes[name] = rows(body, scope)
-        scope.cte_queries[name] = body
+            row = rows(body, scope)
+        scope = scope.with_cte(name, row, body)
     return scope
 
 
@@ -168,7 +168,7 @@ def _select(node: exp.Select, outer: Scope) -> Value:
         scope.row = bands.banded(scope.row, joins, where, scope)
         scope.row = equalities.matched(scope.row, joins, where, scope)
         scope.row = outer_joins.with_flags(node, joins, scope)
-    own = scope.context.filters[id(node)] = row_tests.Filter(scope, joins, node)
+    own = scope.context.filters[id(node)] = row_tests.Filter(scope, node, joins)
     row = selected(node, scope)
     if scope.is_joined_to_subquery:  # The items before that subquery have yet to see its join.
         row = selected(node, scope)

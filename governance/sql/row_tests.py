@@ -6,13 +6,14 @@ Few queries turn them into a value, so they are traced only when one does.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 
 from sqlglot import exp
 
 from governance.reach import reachable
 from governance.sql import expressions, flags, keys, queries
+from governance.sql.homes import certain_home
+from governance.sql.names import lower_path_of, range_name
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, Value, as_condition
 
@@ -22,35 +23,29 @@ _CONNECTIVES = (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And, exp.Or, 
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
 
 
-@dataclass(eq=False)
 class Filter:
     """What one select, or one pipe operator, asks of its rows."""
 
-    scope: Scope
-    joins: Sequence[exp.Expr] = ()
-    clauses: exp.Expr | None = None
-    """The select or the operator, for its FROM, WHERE, HAVING and QUALIFY."""
-    row: Value = field(default_factory=Value)
-    """What is selected, which HAVING and QUALIFY may name."""
-    before: Sequence[Filter] = ()
+    def __init__(
+        self, scope: Scope, clauses: exp.Expr | None, joins: Sequence[exp.Expr] = (), *, before: Sequence[Filter] = ()
+    ) -> None:
+        """`clauses` is the select or the operator, for its FROM, WHERE, HAVING and QUALIFY."""
+        self.scope = scope
+        self.clauses = clauses
+        self.row = CLEAN
+        """What is selected, once that is known. HAVING and QUALIFY may name it."""
+        self._tested: Value | None = None
+        self._joins = [join for join in joins if _drops_rows(join, self._clause("where"), scope)]
+        first = self._clause("from_")
+        items = [first.this, *(join.this for join in self._joins)] if first else []
+        self.inputs = [*before, *(each for item in items for each in of_item(item, scope))]
 
     def _clause(self, name: str) -> exp.Expr | None:
         return self.clauses.args.get(name) if self.clauses else None
 
     @cached_property
-    def inputs(self) -> list[Filter]:
-        first = self._clause("from_")
-        items = [first.this, *(join.this for join in self._inner_joins)] if first else []
-        return [*self.before, *(each for item in items for each in of_item(item, self.scope))]
-
-    @property
-    def _inner_joins(self) -> list[exp.Expr]:
-        """An outer join drops no row."""
-        return [join for join in self.joins if not join.args.get("side")]
-
-    @cached_property
     def _early(self) -> list[exp.Expr]:
-        return tests_in([self._clause("where"), *(join.args.get("on") for join in self._inner_joins)], self.scope)
+        return tests_in([self._clause("where"), *(join.args.get("on") for join in self._joins)], self.scope)
 
     @cached_property
     def _late(self) -> list[exp.Expr]:
@@ -60,11 +55,31 @@ class Filter:
     def has_tests(self) -> bool:
         return bool(self._early or self._late)
 
-    @cached_property
     def tested(self) -> Value:
-        early = keys.picked_by(self._clause("where"), tested_by(self._early, self.scope), self.scope)
-        late = tested_by(self._late, queries.with_selected(self.scope, self.row)) if self._late else CLEAN
-        return as_condition([early, late])
+        # No cached_property: its lock would stop a deep trace, which goes on in a new thread.
+        if self._tested is None:
+            early = keys.picked_by(self._clause("where"), tested_by(self._early, self.scope), self.scope)
+            late = tested_by(self._late, queries.with_selected(self.scope, self.row)) if self._late else CLEAN
+            self._tested = as_condition([early, late])
+        return self._tested
+
+    def trace_now(self) -> None:
+        """Before its statement ends, and names change. It may never be needed, so it must add no read and no gap."""
+        for tests in (self._early, self._late):
+            tests[:] = [each for each in tests if not each.find(exp.Query, exp.Anonymous)]
+        gaps = self.scope.context.gaps
+        known = len(gaps)
+        self.tested()
+        del gaps[known:]
+
+
+def _drops_rows(join: exp.Expr, where: exp.Expr | None, scope: Scope) -> bool:
+    """An outer join does so only through a WHERE that names its optional side."""
+    if not join.args.get("side"):
+        return True
+    alias = range_name(join.this)
+    homes = (certain_home(lower_path_of(each), scope) for each in columns_in(where, scope)) if where else ()
+    return any(home and home.aliases == (alias,) for home in homes)
 
 
 def of_query(query: exp.Expr, scope: Scope) -> list[Filter]:
@@ -86,8 +101,16 @@ def of_item(item: exp.Expr, scope: Scope) -> list[Filter]:
     if item.db.upper() not in ("", "_SESSION"):
         return []
     cte = scope.cte_query(item.name)
-    fillers = [cte] if cte else scope.context.temporary_queries.get(item.name.lower(), ())
-    return [each for query in fillers for each in of_query(query, scope)]
+    return of_query(cte, scope) if cte else scope.context.temporary_filters.get(item.name.lower(), [])
+
+
+def note_temporary(name: str, query: exp.Expr, scope: Scope) -> None:
+    """For a query that has been traced, and fills a temporary table."""
+    filters = of_query(query, scope)
+    for each in upstream(filters, scope):
+        each.trace_now()
+    noted = scope.context.temporary_filters
+    noted[name] = [*noted.get(name, ()), *filters]
 
 
 def upstream(filters: Iterable[Filter], scope: Scope) -> list[Filter]:
@@ -105,7 +128,7 @@ def only_in(filters: Iterable[Filter], others: Iterable[Filter], scope: Scope) -
 
 
 def passed(filters: Iterable[Filter]) -> Value:
-    return as_condition([each.tested for each in filters])
+    return as_condition([each.tested() for each in filters])
 
 
 def tests_in(conditions: Conditions, scope: Scope) -> list[exp.Expr]:
@@ -125,8 +148,8 @@ def tested_by(tests: Iterable[exp.Expr], scope: Scope) -> Value:
 
 
 def _tested(test: exp.Expr, scope: Scope) -> Value:
-    if isinstance(test, exp.In) and test.args.get("query"):
-        return flags.of_subquery(test.args["query"], scope)  # Its left side is only joined to the list.
+    if isinstance(test, exp.In) and test.args.get("query") and any(columns_in(test.this, scope)):
+        return scope.deeper(flags.of_subquery, test.args["query"])  # Its left side is only joined to the list.
     return expressions.evaluate(test, scope)
 
 
@@ -148,5 +171,5 @@ def is_join(test: exp.Expr, scope: Scope) -> bool:
 def columns_in(expression: exp.Expr, scope: Scope) -> Iterator[exp.Column]:
     """Less variables, and those of its subqueries."""
     for part in expression.walk(prune=lambda node: isinstance(node, exp.Query)):
-        if isinstance(part, exp.Column) and part.name.lower() not in scope.context.variables:
+        if isinstance(part, exp.Column) and not part.is_star and part.name.lower() not in scope.context.variables:
             yield part

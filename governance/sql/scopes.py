@@ -54,8 +54,8 @@ class Context:
     """The statement, anywhere in the project, that defines a persistent function."""
     row_keys: Callable[[TableRef], tuple[RowKey, ...]]
     temporary: dict[str, Value] = field(default_factory=dict)
-    temporary_queries: dict[str, list[exp.Expr]] = field(default_factory=dict)
-    """Those that fill each temporary table."""
+    temporary_filters: dict[str, list[Filter]] = field(default_factory=dict)
+    """Those of the queries that fill each temporary table."""
     created: dict[TableRef, Value] = field(default_factory=dict)
     variables: dict[str, Value] = field(default_factory=dict)
     temporary_functions: dict[str, exp.Create] = field(default_factory=dict)
@@ -118,7 +118,7 @@ class Scope:
     row: Value = field(default_factory=lambda: Value(fields=(), depth=1))
     """What * gives."""
     hides_outer: bool = True
-    cte_queries: dict[str, exp.Expr] = field(default_factory=dict)
+    cte_queries: dict[str, exp.Expr | None] = field(default_factory=dict)
     value_columns: dict[str, set[str]] = field(default_factory=dict)
     """By the alias of each pipe subquery, the columns that are rows of value tables. * gives their fields."""
     matched_names: dict[tuple[str, ...], Value] = field(default_factory=dict)
@@ -141,6 +141,11 @@ class Scope:
     def for_ctes(self) -> Scope:
         """For a query that sees the same CTEs as this one, but none of its columns."""
         return Scope(self.context, self.outer)
+
+    def with_cte(self, name: str, row: Value, query: exp.Expr | None) -> Scope:
+        """A new scope, since a filter that is traced later must see only the CTEs before its own."""
+        queries = {**self.cte_queries, name: query}
+        return Scope(self.context, self.outer, {**self.ctes, name: row}, cte_queries=queries)
 
     def inner(self) -> Scope:
         return Scope(self.context, self)

@@ -120,6 +120,7 @@ class _Script:
         That cycle would keep the caller's whole graph in memory until the collector ran.
         """
         self._context.filters.clear()
+        self._context.temporary_filters.clear()
         del self._context, self._tables
 
     def trace(self, target: TableRef, merge_branches: Merge = merge) -> Trace:
@@ -151,7 +152,7 @@ class _Script:
             sent=with_telling_matches(sent, self._context),
             matches=matches,
             unplaced=with_telling_matches(self._unplaced, self._context),
-            only_input=min(self._context.row_tables) if len(self._context.row_tables) == 1 else None,
+            only_input=min(self._context.row_tables) if row and len(self._context.row_tables) == 1 else None,
         )
 
     def trace_reads(self, target: TableRef, reads: Reads) -> Trace:

@@ -7,7 +7,7 @@ from functools import cache, partial
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sql import dynamic, equalities, expressions, flags, keys, queries
+from governance.sql import bands, dynamic, equalities, expressions, flags, keys, literals, queries, row_tests
 from governance.sql.gaps import with_sources
 from governance.sql.lexer import FLAGS, Statement, Target, table_ref
 from governance.sql.matches import only_matches
@@ -106,9 +106,6 @@ class Tables:
             return self._rename_columns(statement, target)
         node = parse(statement)
         scope = queries.with_ctes(node, Scope(self.context)).inner()
-        temporary = self.temporary_name(target)
-        if temporary and isinstance(node.expression, exp.Query):
-            self.context.temporary_queries.setdefault(temporary, []).append(node.expression)
         if isinstance(node, exp.Create):
             return [self._create(node, target, scope)]
         if isinstance(node, exp.Insert):
@@ -124,6 +121,7 @@ class Tables:
             joins = item.args.get("joins") or ()
             with self.context.looking_up():
                 queries.add_from(item, scope)
+            scope.row = bands.banded(scope.row, joins, node.args.get("where"), scope)
             scope.row = equalities.matched(scope.row, joins, node.args.get("where"), scope)
             conditions += (join.args.get("on") for join in joins)
             items = [item, *(join.this for join in joins)]
@@ -157,7 +155,7 @@ class Tables:
         if node.args.get("clone"):
             row = queries.from_item(node.args["clone"].this, scope)
         elif node.expression:
-            row = queries.rows(node.expression, scope)
+            row = self._queried(node.expression, target, scope)
             row = self._lined_up(row, shape) if like or shape.fields else row
         elif like or shape.fields:
             row = shape
@@ -174,8 +172,15 @@ class Tables:
         if isinstance(node.expression, exp.Values):
             rows = [expressions.evaluate(each, scope) for each in node.expression.expressions]
         else:
-            rows = [queries.rows(node.expression, scope)]
+            rows = [self._queried(node.expression, target, scope)]
         return [self._inserted(target, _listed(node.this), row) for row in rows]
+
+    def _queried(self, query: exp.Expr, target: Target, scope: Scope) -> Value:
+        row = queries.rows(query, scope)
+        name = self.temporary_name(target)
+        if name and not self.context.reads:
+            row_tests.note_temporary(name, query, scope)
+        return row
 
     def _inserted(self, target: Target, listed: list[exp.Expr], row: Value) -> Value:
         shape = self.shape(target)
@@ -225,7 +230,7 @@ class Tables:
             for name in path:
                 shape = shape.get(name) or CLEAN
             value = shaped_like(expressions.evaluate(assignment.expression, scope), shape)
-            if flags.is_flag(assignment.expression):
+            if flags.is_constant(assignment.expression) or literals.is_constant(value):
                 value = merge(value, tested())
             for name in reversed(path):
                 value = record([(name, value)], [Value(open=True)])

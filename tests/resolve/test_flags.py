@@ -3,12 +3,16 @@
 import pytest
 
 from support.estate import rule
+from support.lineage import Result, table
 
 MEMBERS, ORDERS, OUT = "acme.raw.members", "acme.raw.orders", "acme.marts.out"
 OWN = f"SELECT 1 FROM {MEMBERS} m WHERE m.id = o.member_id"
 UPDATE = f"UPDATE {OUT} o SET x = TRUE FROM {MEMBERS} m WHERE m.id = o.id"
 DISABLED = f"SELECT id FROM {MEMBERS} WHERE disabled"
 LEFT = f"FROM {ORDERS} o LEFT JOIN {MEMBERS} m ON m.id = o.member_id"
+ON_K = f"FROM {ORDERS} o LEFT JOIN k ON k.id = o.member_id"
+IN_K = f"SELECT o.id, k.id IS NOT NULL x {ON_K}"
+ALL_IN_K = f"CREATE TEMP TABLE k AS SELECT id FROM {MEMBERS}"
 BANDS = "(SELECT 'low' name, 0 lo, 9 hi UNION ALL SELECT 'high', 10, 99) b"
 MERGE = f"MERGE {OUT} o USING {MEMBERS} m ON m.id = o.id"
 
@@ -54,7 +58,15 @@ FLAGS = [
     f"{LEFT} AND m.disabled |> SELECT o.id, m.id IS NULL x",
     f"FROM {ORDERS} o |> LEFT JOIN (FROM {MEMBERS} |> WHERE disabled) m USING (id) |> SELECT id, m.id IS NULL x",
     f"CREATE TEMP TABLE d AS {DISABLED}; SELECT id, d.id IS NULL x FROM {ORDERS} LEFT JOIN d USING (id)",
+    f"WITH k AS (SELECT id, MAX(1) x FROM {MEMBERS} WHERE disabled GROUP BY id) SELECT o.id, x {ON_K}",
+    f"SELECT o.id, k.id x FROM {ORDERS} o LEFT JOIN ({DISABLED}) k ON CAST(k.id AS STRING) = CAST(o.id AS STRING)",
+    f"SELECT id, id IN (SELECT o.id {LEFT} AND m.disabled WHERE m.id IS NOT NULL) x FROM {ORDERS}",
+    f"UPDATE {OUT} SET x = 'y' WHERE id IN (SELECT o.id {LEFT} AND m.disabled WHERE m.id IS NULL)",
     # A filter in an earlier query.
+    f"WITH k AS (SELECT m.id FROM {MEMBERS} m LEFT JOIN ({DISABLED}) a USING (id) WHERE a.id IS NULL) {IN_K}",
+    f"WITH k AS (SELECT m.id FROM {MEMBERS} m WHERE 'asthma' IN (SELECT i FROM UNNEST(illnesses) i)) {IN_K}",
+    f"WITH a AS ({DISABLED}), k AS (WITH a AS (SELECT * FROM a) SELECT * FROM a) {IN_K}",
+    f"MERGE {OUT} t USING (SELECT id, 'y' x FROM ({DISABLED})) s ON s.id = t.id WHEN MATCHED THEN UPDATE SET x = s.x",
     f"WITH d AS ({DISABLED}) SELECT id, member_id IN (SELECT id FROM d) x FROM {ORDERS}",
     f"WITH d AS ({DISABLED}) SELECT id, EXISTS(SELECT 1 FROM d WHERE d.id = o.member_id) x FROM {ORDERS} o",
     f"SELECT id, member_id IN (FROM {MEMBERS} |> WHERE disabled |> SELECT id) x FROM {ORDERS}",
@@ -74,6 +86,9 @@ FLAGS = [
     f"SELECT m.id, name x FROM {MEMBERS} m JOIN {BANDS} ON ST_CONTAINS(ST_GEOGFROM(b.name), ST_GEOGPOINT(pay, 0))",
     f"SELECT id, (SELECT name FROM {BANDS} WHERE m.pay BETWEEN lo AND hi) x FROM {MEMBERS} m",
     f"FROM {MEMBERS} m |> JOIN {BANDS} ON pay BETWEEN lo AND hi |> SELECT id, name x",
+    f"SELECT m.id, name x FROM {MEMBERS} m JOIN {BANDS} ON m.pay >= b.lo AND pay < b.hi",
+    f"SELECT m.id, lo x FROM {MEMBERS} m JOIN UNNEST([0, 10]) lo ON m.pay BETWEEN lo AND lo + 9",
+    f"UPDATE {OUT} t SET x = b.name FROM {MEMBERS} m JOIN {BANDS} ON m.pay BETWEEN b.lo AND b.hi WHERE m.id = t.id",
     # A subquery for each row.
     f"SELECT id, ({OWN} AND m.disabled) x FROM {ORDERS} o",
     f"SELECT id, (SELECT TRUE FROM UNNEST(illnesses) i WHERE i = 'asthma' LIMIT 1) x FROM {MEMBERS}",
@@ -86,6 +101,14 @@ FLAGS = [
     f"SELECT id, y IS NULL x FROM (SELECT id, CASE WHEN pay > 9 THEN 1 END y FROM {MEMBERS})",
 ]
 FILTERS = [
+    f"SELECT m.id, o.id x FROM {MEMBERS} m JOIN {ORDERS} o ON o.member_id = m.id AND m.pay BETWEEN o.id AND o.id + 9",
+    f"SELECT COALESCE(o.id, k.id) id, 1 x FROM {ORDERS} o FULL JOIN ({DISABLED}) k ON k.id = o.id",
+    f"SELECT id, x FROM (SELECT manager id, 'some' x, COUNT(*) n FROM {MEMBERS} WHERE disabled GROUP BY 1 "
+    f"UNION ALL SELECT manager, 'all', COUNT(*) FROM {MEMBERS} GROUP BY 1)",
+    # A filter's names mean what they did where it stands.
+    f"{ALL_IN_K}; INSERT k SELECT id FROM {ORDERS} t WHERE NOT EXISTS (SELECT 1 FROM k WHERE k.id = t.id); {IN_K}",
+    f"WITH a AS (SELECT 1 id), k AS (WITH a AS (SELECT 1 id FROM a WHERE id IN (SELECT id FROM a)) FROM a) {IN_K}",
+    f"CREATE PROCEDURE acme.marts.p(n INT64) BEGIN {ALL_IN_K} WHERE id > n; END; CALL acme.marts.p(1); {IN_K}",
     f"SELECT o.id, m.id IS NULL x {LEFT}",
     f"SELECT o.id, m.manager x {LEFT} AND m.disabled",
     f"SELECT m.id, IF(m.manager IS NULL, 0, m.manager) x {LEFT} AND m.disabled",
@@ -142,6 +165,35 @@ def test_a_review_sees_the_same_with_no_schemas(estate, sql):
     estate.pipeline({OUT: sql}, declarations=[MEMBERS])
     estate.configure(*(rule(MEMBERS, column, hidden=True) for column in ("disabled", "pay", "illnesses")))
     assert estate.new_copies(declarations=[MEMBERS]) == (["x"] if sql in FLAGS else [])
+
+
+@pytest.mark.parametrize(("key", "tags"), [("id", ["x"]), ("manager", [])])
+def test_a_count_behind_an_outer_join_is_a_flag_if_it_is_of_one_person(estate, key, tags):
+    estate.make(MEMBERS, columns={"id": "INT64", "manager": "INT64", "disabled": "BOOL"})
+    estate.make(ORDERS, columns={"id": "INT64", "member_id": "INT64"})
+    estate.make(OUT, columns={"id": "INT64", "x": "BOOL"})
+    counted = f"SELECT {key} id, COUNT(*) n FROM {MEMBERS} WHERE disabled GROUP BY 1"
+    estate.pipeline({OUT: f"WITH k AS ({counted}) SELECT o.id, COALESCE(n, 0) > 0 x {ON_K}"}, declarations=[MEMBERS])
+    estate.configure(rule(MEMBERS, "disabled", hidden=True) | {"primary_key": ["id"]})
+    assert (estate.run("sync").status, list(estate.bigquery.tags(OUT))) == (0, tags)
+
+
+def test_a_long_chain_of_filters_is_followed():
+    steps = (f"c{n + 1} AS (SELECT id FROM d.people WHERE id IN (SELECT id FROM c{n}))" for n in range(200))
+    start = "c0 AS (SELECT id FROM d.people WHERE mail > 'm')"
+    sql = f"WITH {start}, {', '.join(steps)} SELECT k.id IS NULL x FROM d.people LEFT JOIN c200 k USING (id)"
+    result = Result([table("people", "id mail!"), table("out", sql=sql)], [table("people", "id mail")])
+    assert (result.hidden("out"), result.codes) == ({"x"}, ["lineage-condition"])
+
+
+def test_the_key_of_an_outer_join_keeps_its_description(estate):
+    estate.make(MEMBERS)
+    estate.make(ORDERS, columns=[{"name": name, "type": "INT64", "description": "Ours."} for name in ("id", "member")])
+    estate.make(OUT, columns={"x": "INT64"})
+    estate.pipeline({OUT: f"SELECT o.member x FROM {MEMBERS} m LEFT JOIN {ORDERS} o ON o.member = m.id AND o.id > 9"})
+    estate.configure()
+    estate.run("sync")
+    assert estate.field("x", OUT).get("description") == "Ours."
 
 
 SEPARATORS = [r"\s+", r"^\s+|\s+$", r"[ ()\-]", r"[^a-z0-9@.]", r"\D", r"[\r\n\t]+", r"\s{2,}", r"[.\- ]"]
