@@ -86,12 +86,13 @@ class _Lookalikes:
                 return
 
     def _near(self, ref: TableRef) -> list[TableRef]:
-        """With a typo in the table's name, in the dataset's, or in the project's."""
+        """With a typo in the table's name, in the dataset's, or in the project's, or without its wildcard."""
         speller, by_name = self._listing(*ref.dataset_ref)
         name = speller.closest(ref.name)
         dataset = self._datasets(ref.project).closest(ref.dataset)
         _, elsewhere = self._listing(ref.project, dataset or ref.dataset)
-        near = [by_name.get(name or ""), elsewhere.get(ref.name), *self._live_by_name.get(ref.name.lower(), ())]
+        near = [by_name.get(name or ""), by_name.get(f"{ref.name}_*"), elsewhere.get(ref.name)]
+        near += self._live_by_name.get(ref.name.lower(), ())
         return list(filter(None, near))
 
     def _list(self, project: str, dataset: str) -> tuple[Speller, dict[str, TableRef]]:

@@ -73,3 +73,11 @@ def test_a_table_that_is_only_looked_at_for_a_hint_need_not_be_readable(estate):
     estate.faults.deny("bigquery.tables.get", "acme.crm.staff_2025")
     estate.configure(rule(PEOPLE, hidden=True), rule("acme.crm.staff_2026", hidden=True))
     assert estate.run("sync").codes == ["table-missing"]
+
+
+def test_a_name_that_lacks_its_wildcard_is_a_typo(estate):
+    estate.make("acme.web.ev_20260101")
+    estate.configure(rule("acme.web.ev", hidden=True))
+    outcome = estate.run("sync")
+    [finding] = outcome.findings("rule-unmatched")
+    assert (outcome.status, finding["remedy"].partition("?")[0]) == (1, 'Did you mean "acme.web.ev_*"')

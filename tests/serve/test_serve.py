@@ -52,6 +52,16 @@ def test_a_rebuilt_table_alone_is_repaired_and_the_event_of_our_own_write_ends_t
     assert not Path(".governance").exists()
 
 
+def test_the_recipe_keeps_the_events_that_never_succeed():
+    recipe = (DOCS / "serve.md").read_text("utf-8")
+    [topic] = re.findall(r"--dead-letter-topic=(\S+)", recipe)
+    assert f"topics create {topic}\n" in recipe
+    # A topic with no subscription drops its messages, and Pub/Sub forwards them only with both roles.
+    assert re.search(rf"subscriptions create \S+ --topic={topic}\s", recipe)
+    assert re.search(rf"topics add-iam-policy-binding {topic} .*roles/pubsub.publisher", recipe)
+    assert re.search(r"subscriptions add-iam-policy-binding governance .*roles/pubsub.subscriber", recipe)
+
+
 def test_new_shards_mirror_twins_and_copies_are_repaired_too(estate, write):
     query = "SELECT email AS send_to FROM acme.app_live.people"
     notices = {"type": "table", "target": {"database": "acme", "schema": "out", "name": "notices"}, "query": query}

@@ -99,7 +99,8 @@ def _unused_schemas(folder: Folder, unused: list[Path]) -> Iterator[Finding]:
             except InputError:
                 continue  # Any other file may sit beside the categories.
             if {"properties", "allOf"} & set(schema.value):
-                hides = any(each.keys[-1:] == ("x-hidden",) and each.value is True for each in schema.walk())
+                has_flag = any(each.keys[-1:] == ("x-hidden",) and each.value is True for each in schema.walk())
+                hides = has_flag or Expansion(folder, schema).root.holds_hidden
                 severity = Severity.ERROR if hides else None
                 problem = f"{path.name} is in no category and no event refers to it, so it gives no column."
                 yield codes.DETACHED(

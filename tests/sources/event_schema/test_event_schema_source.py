@@ -321,6 +321,14 @@ def test_a_schema_in_no_category_is_an_error_if_it_hides_a_field(event, field, s
     assert [(each.code.name, each.severity) for each in read().findings] == [("schema-detached", severity)]
 
 
+@pytest.mark.parametrize(("field", "severity"), [(SECRET, "error"), (TEXT, "warning")])
+def test_or_if_it_takes_in_such_a_field(event, field, severity):
+    event(closed(a=TEXT))
+    event(closed(b=field), "common/who")
+    event({"allOf": [{"$ref": "/common/who"}]}, "stray")
+    assert [(each.code.name, each.severity) for each in read().findings] == [("schema-detached", severity)]
+
+
 def test_detached_schemas_and_misspelt_keys(event):
     event({"x-hidden": True, **closed(a=TEXT)}, "shop/shop")
     event({"x-catalog": True, **closed(b=TEXT)})
