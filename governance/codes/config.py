@@ -26,8 +26,8 @@ RULE_UNMATCHED = Code(
 GLOB_UNHIDES = Code(
     "glob-unhides",
     Severity.ERROR,
-    "A glob says hidden: false, with no reason, of a column that the pipeline hides.",
-    needs_reason=True,
+    "A glob says hidden: false, with no reason, of a column that the pipeline or a rule for its table hides.",
+    fixed=True,
 )
 RULE_MISSES_COPY = Code(
     "rule-misses-copy",

@@ -102,6 +102,11 @@ class DeclaredColumn(ConfiguredColumn):
         return bool(self.hidden or self.policy_tag)
 
     @property
+    def has_setting(self) -> bool:
+        """It is said to be hidden, visible or exempt."""
+        return self.hidden is not None or bool(self.policy_tag or self.not_pii)
+
+    @property
     def is_exempt_by_name(self) -> bool:
         return bool(self.not_pii) and not (self.exempt_by_glob or self.is_hidden)
 

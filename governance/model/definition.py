@@ -61,6 +61,8 @@ class Definition:
     """A model with no table that it reads, and that hides a column."""
     sql_may_be_stale: bool = False
     """Its SQL is from an earlier compile, and a later one may have given it more columns."""
+    guessed_project: str | None = None
+    """The project that is taken to run its query, if that is not its own and the source does not say."""
     is_deferred: bool = False
     """It is production's table, which this build read in place of its own."""
     applies_own_tags: bool = True

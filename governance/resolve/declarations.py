@@ -76,10 +76,11 @@ class Declarations:
     def declared(self, ref: TableRef, *, exists: bool) -> DeclaredTable | None:
         """Rules also hold for a table that no source declares, if it or the other side of its mirror is known."""
         own = self.tables.get(ref) or self.inlined.get(ref)
+        declared_family = self.families.family(ref)
         rules = self._rules.matching(ref, self.tables) if own is None else []
         if rules and (exists or self.mirrors_declared_table(ref) or any(map(self.is_listed, self.mirror_tables(ref)))):
-            own = self._rules.describe(ref, rules)
-        for family in (self._ruled_family(ref), self.families.family(ref)):
+            own = self._rules.describe(ref, rules, declared_family)
+        for family in (self._ruled_family(ref), declared_family):
             if family:
                 own = overlay(family, own or DeclaredTable(ref, kind=family.kind, optional=True))
         return own
@@ -216,7 +217,7 @@ def _protection(table: DeclaredTable) -> dict[str, DeclaredColumn]:
     return {
         key: replace(column, description=None, optional=True, meta={}, tags=())
         for key, column in table.columns.items()
-        if column.is_hidden or column.not_pii or column.hidden is False
+        if column.has_setting
     }
 
 

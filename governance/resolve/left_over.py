@@ -67,9 +67,8 @@ def _from_older_sql(node: TableNode, leaves: Sequence[LiveColumn]) -> str | None
 
 
 def _from_older_original(node: TableNode, leaves: Sequence[LiveColumn], nodes: Nodes) -> str | None:
-    """A backup or a clone keeps a column's old name. A mirror table may have other columns by design."""
-    originals = (nodes[ref] for ref in node.copies if ref in node.originals or ref == node.base)
-    for original in originals:
+    """A backup, a clone or a mirror table keeps a column's old name."""
+    for original in (nodes[ref] for ref in node.copies):
         if not _is_surely_related(node, original):
             continue
         for key, column in original.live_columns.items():

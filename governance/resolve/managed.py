@@ -10,7 +10,7 @@ from governance.codes import lineage as codes
 from governance.codes.config import BAD_USAGE
 from governance.findings import Finding, InputError, Severity
 from governance.hints import did_you_mean
-from governance.model import BIGQUERY, ResolvedTable, TableRef
+from governance.model import BIGQUERY, ColumnRef, ResolvedTable, TableRef
 from governance.resolve.blind_spots import blind_spot_findings
 from governance.resolve.columns import column_findings
 from governance.resolve.declarations import Declarations
@@ -24,7 +24,7 @@ from governance.resolve.reader import Offline, TableReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.rules import require_tags
 from governance.resolve.scripts import Escape, escape_findings, remote_calls
-from governance.resolve.shard_drift import drift_findings
+from governance.resolve.shard_drift import Drift, drift_finding, find_drift
 from governance.resolve.shards import is_wildcard
 from governance.resolve.tables import as_declared
 from governance.resolve.tag_order import TagOrder
@@ -77,7 +77,9 @@ class ManagedTables:
         elsewhere = self._on_other_platforms()
         existing = [ref for ref in self._followed.refs if self._nodes[ref].exists]
         self._require_matches([*(node.ref for node in self._managed), *elsewhere, *existing])
-        findings = self._findings(reaching)
+        drift = self._drift()
+        findings = [*self._findings(reaching), *(drift_finding(each, self._tag_order) for each in drift)]
+        drifted = (ColumnRef(node.ref, key) for each in drift for key, shards in each.others.items() for node in shards)
         copies, copy_findings = self._copies()
         resolution = resolution_of([*self._managed, *copies], self._nodes, [*findings, *copy_findings])
         return replace(
@@ -85,6 +87,7 @@ class ManagedTables:
             tables={**resolution.tables, **elsewhere},
             partial=bool(self._select or self._only),
             irrelevant=self._irrelevant(),
+            drifted=frozenset(drifted),
         )
 
     def origins(self, decide: Decide) -> Origins:
@@ -109,9 +112,7 @@ class ManagedTables:
         )
         findings += (finding for node in self._managed for finding in column_findings(node, self._tag_order))
         if not self._offline:
-            unselected = self._declarations.tables.values() if self._select else ()
-            findings += unseen_input_findings(self._on_the_way, unselected, self._reader)
-            findings += drift_findings(self._managed)
+            findings += self._unseen_inputs()
         findings += map(_no_shards, self._empty_families)
         if not self._only:
             findings += escape_findings(self._escapes(), self._nodes, reaching, offline=self._offline)
@@ -121,6 +122,18 @@ class ManagedTables:
         if not (self._select or self._only):
             findings += self._idle_mirrors()
         return [each for each in findings if self._hides_something or each.code is not codes.LINEAGE_UNSEEN]
+
+    def _drift(self) -> list[Drift]:
+        if self._offline:
+            return []
+        managed = {node.ref for node in self._managed}
+        return list(find_drift(self._nodes.values(), managed, self._declarations.families))
+
+    def _unseen_inputs(self) -> Iterator[Finding]:
+        escapes = [] if self._only else self._escapes()
+        read_by_scripts = [self._nodes[ref] for each in escapes for ref in each.reads]
+        order = on_the_way([*self._managed, *read_by_scripts], self._followed.graph) if escapes else self._on_the_way
+        return unseen_input_findings(order, escapes, self._declarations.tables.values(), self._reader)
 
     def _escapes(self) -> list[Escape]:
         escapes = [*self._followed.escapes, *remote_calls(self._on_the_way)]

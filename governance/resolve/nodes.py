@@ -191,6 +191,11 @@ class TableNode:
         """A rule for many tables also hides columns that this one lacks, and those do not count."""
         return bool(self.flows) and any(self.flow(path.lower()).outgoing for path in self.paths())
 
+    @property
+    def hidden_keys(self) -> set[str]:
+        """Those of its columns that pass on a tag."""
+        return {key for key in map(str.lower, self.paths()) if self.flow(key).outgoing} if self.flows else set()
+
     def paths(self) -> list[str]:
         """Every column known from anywhere, in the live order if there is one."""
         paths = [column.path for column in self.live_columns.values()]
@@ -248,7 +253,7 @@ class TableNode:
         columns = self.declared.columns
         for each in (key, *ancestors(key)) if "." in key else (key,):
             column = columns.get(each)
-            if column and (column.is_hidden or column.not_pii or column.hidden is False):
+            if column and column.has_setting:
                 return column
         # A table may hold a record flattened, with user__email for user.email.
         for each in ancestors(key, "__") if "__" in key else ():

@@ -47,6 +47,8 @@ class Resolution:
     """The tables that only jobs have made from those columns. No run writes to them until the origin is hidden."""
     tagged_by_hand: frozenset[ColumnRef] = frozenset()
     """By key: the origins of hidden columns, and undeclared hidden columns, that only someone else's tag protects."""
+    drifted: frozenset[ColumnRef] = frozenset()
+    """By key: each readable column of a shard that may be a hidden one under another name."""
 
     def __post_init__(self) -> None:
         # Copied, since a reader's dictionaries change as tables are written.

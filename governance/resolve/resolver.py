@@ -30,10 +30,12 @@ from governance.resolve.reader import Offline, TableReader
 from governance.resolve.resolution import Resolution
 from governance.resolve.scripts import find_escapes
 from governance.resolve.selection import Candidates
+from governance.resolve.shard_drift import neighbours
 from governance.resolve.shards import is_wildcard
 from governance.resolve.tables import resolve_table
 from governance.resolve.tag_order import TagOrder
 from governance.resolve.trial import further_escapes, made_by_jobs, readable_by_origin, with_hidden
+from governance.resolve.unfound import ambiguous_tables
 
 if TYPE_CHECKING:
     from governance.resolve.copies import Copies
@@ -84,12 +86,25 @@ class Resolver:
         """
         self._require_mirror_projects()
         followed = self._followed_with_copies(select, only, history, progress)
+        if not self._offline:
+            self._add_for_comparison(followed, is_partial=bool(select or only), is_repair=bool(only))
         reaching = self._propagation(followed.graph.nodes).reaching
         run = ManagedTables(self._project, self._declarations, self._reader, self._tag_order, followed, select, only)
         resolution = replace(run.resolution(reaching), has_history=bool(history and history.is_whole))
         if only or self._is_trial:
             return resolution
         return self._with_origins(resolution, run.origins(self._decided), select, history)
+
+    def _add_for_comparison(self, followed: Followed, *, is_partial: bool, is_repair: bool) -> None:
+        """Tables that the run does not write to, but that a finding depends on."""
+        graph, declarations = followed.graph, self._declarations
+        refs = [] if is_repair else list(ambiguous_tables(declarations, graph.nodes))
+        if is_partial:
+            refs += neighbours((graph.nodes[ref] for ref in followed.refs), declarations)
+        if refs:
+            start = len(graph.order)
+            graph.add(refs, {})
+            self._decided(graph, start=start)
 
     def _followed_with_copies(
         self, select: Sequence[str], only: Collection[TableRef], history: JobLog | None, progress: Progress | None

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from governance.codes import config as codes
 from governance.config import Config
@@ -25,9 +25,11 @@ from governance.model import (
     Provenance,
     Ruled,
     TableRef,
+    ancestors,
 )
 from governance.resolve.conventions import owner_ids, owner_in
 from governance.resolve.reader import TableReader
+from governance.resolve.shards import is_wildcard
 
 
 class Rule(NamedTuple):
@@ -59,15 +61,25 @@ class Rule(NamedTuple):
         columns = self.written.columns
         return [path for path, column in columns.items() if column and (column.hidden or column.policy_tag)]
 
-    @property
-    def shown_keys(self) -> list[str]:
-        return [path.lower() for path, column in self.written.columns.items() if column and column.hidden is False]
+    def names(self, ref: TableRef) -> bool:
+        """Of a table that it fits. Spelling out a declared wildcard is no glob."""
+        match = self.written.match
+        return not is_glob(match) or f".{ref}".lower().endswith(f".{match.lower()}")
+
+    def without_unhiding(self, paths: Collection[str]) -> Self:
+        columns = dict(self.written.columns)
+        for path in paths:
+            column = columns[path]
+            columns[path] = column and column.model_copy(update={"hidden": None})
+        gives = self.gives - {Ruled("policy tag", path.lower()) for path in paths}
+        return self._replace(written=self.written.model_copy(update={"columns": columns}), gives=gives)
 
 
 class Rules:
     def __init__(self, config: Config) -> None:
         self.all = [_read_rule(position, config) for position in range(len(config.tables))]
         self._default_tag = config.policy_tags.hidden
+        self._unhiding = {rule.position: paths for rule in self.all if (paths := _unhidden_with_no_reason(rule))}
         # Indexed by table name, so that one rule for each table is not quadratic.
         self._by_name: dict[str, list[Rule]] = {}
         for rule in self.all:
@@ -107,7 +119,7 @@ class Rules:
         reach = Counter(rule.position for rules in matches.values() for rule in rules)
         for ref, rules in matches.items():
             table = tables[ref]
-            for rule in rules:
+            for rule in self._allowed(rules, table):
                 is_for_one_table = reach[rule.position] == 1 and not is_glob(rule.written.match)
                 table = _apply(rule, table, columns_must_exist=is_for_one_table)
             tables[ref] = with_default_tag(table, self._default_tag)
@@ -116,32 +128,49 @@ class Rules:
 
     def applied_to(self, table: DeclaredTable, *, is_name_unique: bool = True) -> DeclaredTable:
         """For a table that may never be declared. It gives no column the default tag."""
-        for rule in self.matching(table.ref, {table.ref: table}):
+        for rule in self._allowed(self.matching(table.ref, {table.ref: table}), table):
             table = _apply(rule, table, columns_must_exist=is_name_unique and not is_glob(rule.written.match))
         return table
 
-    def describe(self, ref: TableRef, rules: Iterable[Rule]) -> DeclaredTable:
+    def describe(self, ref: TableRef, rules: Iterable[Rule], family: DeclaredTable | None = None) -> DeclaredTable:
         """What these rules say of a table that nothing declares."""
         table = DeclaredTable(ref, optional=True)
-        for rule in rules:
+        for rule in self._allowed(list(rules), replace(table, columns=family.columns) if family else table):
             is_for_one_table = "." in rule.written.match and not is_glob(rule.written.match)
             table = _apply(rule, table, columns_must_exist=is_for_one_table)
         return with_default_tag(table, self._default_tag)
 
     def unhidden_by_globs(self, before: DeclaredTables, after: DeclaredTables) -> Iterator[Finding]:
-        """A glob also fits tables that its author never saw, so it needs a reason to overrule their pipeline."""
-        if not any(rule.shown_keys and is_glob(rule.written.match) for rule in self.all):
-            return
-        unhidden: dict[tuple[int, str], list[TableRef]] = {}
-        for ref, table in before.items():
-            for key, column in table.columns.items():
-                now = after[ref].columns[key]
-                if column.is_hidden and not (now.is_hidden or now.not_pii):
-                    rules = [rule for rule in self.matching(ref, after) if key in rule.shown_keys]
-                    if rules and all(is_glob(rule.written.match) for rule in rules):
-                        unhidden.setdefault((rules[-1].position, key), []).append(ref)
-        for (position, key), refs in unhidden.items():
-            yield _glob_unhides(self.all[position], [ColumnRef(ref, before[ref].columns[key].path) for ref in refs])
+        """The globs that were refused, where no later rule has its own say."""
+        columns: dict[tuple[int, str], list[ColumnRef]] = {}
+        for ref, table in after.items() if self._unhiding else ():
+            if table.optional and not is_wildcard(ref):  # It is disabled, or left over.
+                continue
+            rules = self.matching(ref, after)
+            last_say = {
+                each.target: rule.position for rule in rules for each in rule.gives if each.aspect == "policy tag"
+            }
+            for position, paths in self._refused(rules, before.get(ref) or DeclaredTable(ref)).items():
+                for path in paths:
+                    if last_say[path.lower()] == position and _hides(table, path.lower()):
+                        columns.setdefault((position, path), []).append(ColumnRef(ref, path))
+        return (_glob_unhides(self.all[position], found) for (position, _), found in columns.items())
+
+    def _allowed(self, rules: list[Rule], table: DeclaredTable) -> list[Rule]:
+        refused = self._refused(rules, table) if self._unhiding else None
+        return [rule.without_unhiding(refused.get(rule.position, ())) for rule in rules] if refused else rules
+
+    def _refused(self, rules: list[Rule], table: DeclaredTable) -> dict[int, list[str]]:
+        """By a rule's position, the paths that it may not unhide.
+
+        A glob also fits tables that its author never saw, so without a reason it overrules only other globs.
+        """
+        globs = [rule.position for rule in rules if rule.position in self._unhiding and not rule.names(table.ref)]
+        for rule in rules if globs else ():
+            if rule.names(table.ref):
+                table = _apply(rule, table, columns_must_exist=False)
+        paths = {each: [path for path in self._unhiding[each] if _hides(table, path.lower())] for each in globs}
+        return {position: found for position, found in paths.items() if found}
 
     def _declared_by_rule(self, pipeline_tables: DeclaredTables) -> dict[TableRef, DeclaredTable]:
         in_production = (table.definition.in_production for table in pipeline_tables.values())
@@ -154,16 +183,29 @@ class Rules:
         return tables
 
 
+def _unhidden_with_no_reason(rule: Rule) -> list[str]:
+    columns = rule.written.columns.items() if is_glob(rule.written.match) else ()
+    return [path for path, column in columns if column and column.hidden is False and not column.not_pii]
+
+
+def _hides(table: DeclaredTable, key: str) -> bool:
+    """By the column's own setting, or else by that of the nearest record around it, which may be flattened."""
+    flattened = (each for each in ancestors(key, "__") if each in table.columns and table.columns[each].is_record)
+    for column in map(table.columns.get, (key, *ancestors(key), *flattened)):
+        if column and column.has_setting:
+            return column.is_hidden
+    return False
+
+
 def _glob_unhides(rule: Rule, columns: list[ColumnRef]) -> Finding:
-    first, *others = columns
-    finding = codes.GLOB_UNHIDES(
-        f'The rule for "{rule.written.match}" leaves readable what the pipeline hides: {first_few(columns, 5)}.',
+    """With no column, since a repair would take that for one that is unprotected."""
+    return codes.GLOB_UNHIDES(
+        f'The rule for "{rule.written.match}" gives no reason to unhide these, so they stay hidden: '
+        f"{first_few(columns, 5)}.",
         "Narrow the rule, or add `not_pii: REASON` beside its `hidden: false`.",
-        table=first.table,
-        column=first.path,
+        table=columns[0].table,
         at=rule.at,
     )
-    return replace(finding, also=tuple(others))
 
 
 def with_default_tag(table: DeclaredTable, tag: str | None) -> DeclaredTable:

@@ -1,40 +1,105 @@
-"""Schemas drift, so a date shard may have a hidden column under another name."""
+"""Schemas drift, so a shard may have a hidden column under another name."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from governance.codes.bigquery import HIDDEN_COLUMN_MISSING
 from governance.findings import Finding, count, first_few
-from governance.model import LiveColumn, TableRef
+from governance.model import ColumnRef, LiveColumn, TableRef
 from governance.resolve import remedies
+from governance.resolve.declarations import Declarations
 from governance.resolve.nodes import TableNode
-from governance.resolve.shards import family_of
+from governance.resolve.shards import Families, is_wildcard
+from governance.resolve.tag_order import TagOrder
 
 
-def drift_findings(nodes: Iterable[TableNode]) -> Iterator[Finding]:
-    families: dict[TableRef, list[TableNode]] = {}
-    for node in nodes:
-        if node.live and node.stores_values and node.ref.name[-1].isdigit():
-            families.setdefault(family_of(node.ref), []).append(node)
-    for family, shards in families.items():
-        reported: set[str] = set()
-        for hidden in _hidden_columns(shards) if len(shards) > 1 else ():
-            others = {key: found for key, found in _other_names(hidden, shards).items() if key not in reported}
-            reported.update(others)
-            if others:
-                yield _finding(family, hidden, others)
+class Drift(NamedTuple):
+    family: TableRef
+    hidden: LiveColumn
+    tag: str | None
+    others: dict[str, list[TableNode]]
+    """The keys that the hidden column may have, each with the shards that have it."""
 
 
-def _hidden_columns(shards: Sequence[TableNode]) -> Iterable[LiveColumn]:
-    passed_on = ((node, key) for node in shards for key, flow in node.flows.items() if flow.outgoing)
-    return {key: node.live_columns[key] for node, key in passed_on if key in node.live_columns}.values()
+def neighbours(nodes: Iterable[TableNode], declarations: Declarations) -> Iterator[TableRef]:
+    """For a run on a few shards. One that has all its family's hidden columns needs no listing."""
+    first: dict[TableRef, TableRef] = {}
+    for node in filter(_stores_values, nodes):
+        if any(column.is_hidden and key not in node.live_columns for key, column in node.declared_columns.items()):
+            first[series_of(node.ref)] = min(node.ref, first.get(series_of(node.ref), node.ref))
+    for ref in first.values():
+        family = declarations.families.widest(ref)
+        others = sorted(set(declarations.under(family)) - {ref}) if is_wildcard(family) else []
+        # The one before it may have the new name already, so the oldest is read too.
+        yield from others[:1]
+        yield from [each for each in others if each < ref][-1:]
 
 
-def _other_names(hidden: LiveColumn, shards: Sequence[TableNode]) -> dict[str, list[TableNode]]:
-    """The readable columns of its type that no shard has beside it, each with the shards that have it."""
-    lacking = [node for node in shards if hidden.key not in node.live_columns]
+def find_drift(nodes: Iterable[TableNode], judged: Container[TableRef], families: Families) -> Iterator[Drift]:
+    """In the `judged` shards. The others are only compared with."""
+    by_family: dict[TableRef, list[TableNode]] = {}
+    for node in filter(_stores_values, nodes):
+        by_family.setdefault(families.widest(node.ref), []).append(node)
+    for family, tables in by_family.items():
+        for shards in _by_kind(tables) if len(tables) > 1 else ():
+            reported: set[str] = set()
+            for hidden, tag in _hidden_columns(shards):
+                found = _other_names(hidden, shards, judged)
+                others = {key: each for key, each in found.items() if key not in reported}
+                reported.update(others)
+                if others:
+                    yield Drift(family, hidden, tag, others)
+
+
+def series_of(ref: TableRef) -> TableRef:
+    """The same for tables whose names differ only in their numbers."""
+    return ref._replace(name=re.sub(r"\d+", "0", ref.name))
+
+
+def _stores_values(node: TableNode) -> bool:
+    return bool(node.live) and node.stores_values and not node.past_of
+
+
+def _by_kind(tables: Iterable[TableNode]) -> list[list[TableNode]]:
+    """A wildcard may also read another kind of table, which has other columns by design."""
+    by_series: dict[TableRef, list[TableNode]] = {}
+    for node in sorted(tables, key=lambda each: each.ref):
+        by_series.setdefault(series_of(node.ref), []).append(node)
+    kinds: list[list[TableNode]] = []
+    for series in by_series.values():
+        kind = next((each for each in kinds if _share_half(each[-1], series[-1])), None)
+        if kind:
+            kind += series
+        else:
+            kinds.append(series)
+    return kinds
+
+
+def _share_half(one: TableNode, other: TableNode) -> bool:
+    shared = one.live_columns.keys() & other.live_columns.keys()
+    return 2 * len(shared) >= max(len(one.live_columns), len(other.live_columns))
+
+
+def _hidden_columns(shards: Sequence[TableNode]) -> Iterable[tuple[LiveColumn, str | None]]:
+    """Each with its tag."""
+    found = {}
+    for node in shards:
+        for key, flow in node.flows.items():
+            if flow.outgoing and key in node.live_columns:
+                found[key] = node.live_columns[key], flow.outgoing.tag
+    return found.values()
+
+
+def _other_names(
+    hidden: LiveColumn, shards: Sequence[TableNode], judged: Container[TableRef]
+) -> dict[str, list[TableNode]]:
+    """The readable columns of its type, less those that are always beside it, each with the shards that have it."""
+    lacking = [node for node in shards if hidden.key not in node.live_columns and node.ref in judged]
     if not lacking:
         return {}
-    beside = set[str]().union(*(node.live_columns for node in shards if hidden.key in node.live_columns))
+    beside = set.intersection(*(set(node.live_columns) for node in shards if hidden.key in node.live_columns))
     found: dict[str, list[TableNode]] = {}
     for node in lacking:
         for key in sorted(node.live_columns.keys() - beside):
@@ -48,14 +113,17 @@ def _is_unexplained(node: TableNode, key: str) -> bool:
     return not (is_traced or node.setting(key) or node.live_columns[key].is_protected)
 
 
-def _finding(family: TableRef, hidden: LiveColumn, others: dict[str, list[TableNode]]) -> Finding:
+def drift_finding(drift: Drift, tag_order: TagOrder) -> Finding:
+    family, hidden, tag, others = drift
     paths = [shards[0].live_columns[key].path for key, shards in others.items()]
     shards = next(iter(others.values()))
-    return HIDDEN_COLUMN_MISSING(
+    finding = HIDDEN_COLUMN_MISSING(
         f"{family}.{hidden.path} is hidden, and may have another name in {count(len(shards), 'shard')}, "
         f"such as {shards[0].ref.name}: {first_few(paths, 5)}.",
-        "Hide any that has its values, and give the others not_pii." + remedies.hide(family, paths[0]),
+        "Hide any that has its values, and give the others not_pii."
+        + remedies.hide(family, paths[0], tag_order.unless_default(tag)),
         table=family,
         column=paths[0],
         at=shards[0].declared_at,
     )
+    return replace(finding, also=tuple(ColumnRef(family, path) for path in paths[1:]))

@@ -91,6 +91,11 @@ class Families:
         listed = reader.tables_in(each for each in datasets if dataset in (None, each))
         return sorted(ref for ref in listed if self.has_family(ref))
 
+    def widest(self, ref: TableRef) -> TableRef:
+        """The widest declared wildcard that reads it. Failing that, its own family."""
+        wildcards = (each.ref for each in self._wildcards.get(ref.dataset_ref, ()) if covers(each.ref, ref))
+        return min(wildcards, key=lambda each: len(each.name), default=family_of(ref))
+
     def has_family(self, ref: TableRef) -> bool:
         return shard_stem(ref) in self._dated or any(
             covers(each.ref, ref) for each in self._wildcards.get(ref.dataset_ref, ())

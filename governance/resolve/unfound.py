@@ -1,6 +1,7 @@
 """No source says for certain which project runs its jobs, so a table that is named with none may be in another."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from governance.codes import lineage as codes
 from governance.findings import Finding
@@ -11,14 +12,34 @@ from governance.resolve.nodes import Nodes, TableNode
 from governance.resolve.pipeline_sql import as_writer
 from governance.resolve.reader import TableReader
 from governance.resolve.scripts import Escape
-from governance.sql.text import names_without_project
+from governance.resolve.shards import is_wildcard
+from governance.sql.text import TableMention, mentions_word, names_without_project
+
+
+class _Ambiguity(NamedTuple):
+    """A name with no project that two projects have."""
+
+    script: Script
+    guessed: TableRef
+    other: TableRef
+    is_written: bool
+
+
+def ambiguous_tables(declarations: Declarations, nodes: Nodes) -> Iterator[TableRef]:
+    """The tables that it takes to judge each such name. A selection may have only some of them."""
+    for each in _ambiguities(declarations, nodes) if _spans_projects(declarations) else ():
+        yield from (each.guessed, each.other, *_filled_by(each.script, declarations))
 
 
 def unfound_findings(
-    declarations: Declarations, escapes: Iterable[Escape], nodes: Nodes, reader: TableReader
+    declarations: Declarations, escapes: Sequence[Escape], nodes: Nodes, reader: TableReader
 ) -> Iterator[Finding]:
-    if len({ref.project for ref in declarations.tables}.union(*map(_projects, declarations.sql.scripts))) < 2:
+    if not _spans_projects(declarations):
         return
+    for each in _ambiguities(declarations, nodes):
+        if _matters(each, declarations, escapes, nodes):
+            doubt = f"both {each.guessed.project} and {each.other.project} have such a table"
+            yield _finding(each.script, each.guessed, doubt)
     leaving = {each.script: {source.column.table for source in each.exported | each.unplaced} for each in escapes}
 
     def is_misplaced(ref: TableRef, script: Script) -> bool:
@@ -29,11 +50,11 @@ def unfound_findings(
 
     built = {node.ref.dataset_ref for node in nodes.values() if node.is_built}
     for script in declarations.sql.scripts:
-        for node, is_written in _without_project(script, declarations, nodes):
-            if node.live:
-                yield from _in_two_projects(script, node, is_written, declarations, nodes)
+        for mention in _without_project(script, declarations):
+            node = nodes.get(mention.ref)
+            if node is None or node.live:
                 continue
-            if is_written:
+            if mention.written:
                 is_lost = _may_hold_hidden(node, nodes) and is_misplaced(node.ref, script)
             else:
                 is_lost = node.ref in leaving.get(script, ()) and not (node.exists or node.copies)
@@ -41,17 +62,60 @@ def unfound_findings(
                 yield _finding(script, node.ref, f"{node.ref.project} has no such table")
 
 
-def _in_two_projects(
-    script: Script, node: TableNode, is_written: bool, declarations: Declarations, nodes: Nodes
-) -> Iterator[Finding]:
-    """Where it matters which is meant: the other may get hidden values, or give them."""
-    is_guess = not script.has_known_project and node.ref.project == script.default_project
-    for ref in _namesakes(node.ref, script) if is_guess else ():
-        is_protected = ref in nodes and nodes[ref].passes_on_tags
-        may_get = is_written and node.passes_on_tags and not is_protected
-        may_give = not is_written and is_protected and not node.passes_on_tags
-        if (may_get or may_give) and declarations.is_listed(ref):
-            yield _finding(script, node.ref, f"both {node.ref.project} and {ref.project} have such a table")
+def _spans_projects(declarations: Declarations) -> bool:
+    return len({ref.project for ref in declarations.tables}.union(*map(_projects, declarations.sql.scripts))) > 1
+
+
+def _ambiguities(declarations: Declarations, nodes: Nodes) -> Iterator[_Ambiguity]:
+    """Those of which the run has met either table."""
+
+    def exists(ref: TableRef) -> bool:
+        return any(map(declarations.is_listed, declarations.under(ref) if is_wildcard(ref) else [ref]))
+
+    for script in (*declarations.sql.scripts, *_queries(declarations)):
+        if script.has_known_project or len(_projects(script)) < 2:
+            continue
+        may_choose = any(mentions_word(sql, "dataset_project_id") for sql in script.sql)
+        for mention in _without_project(script, declarations):
+            ref = mention.ref
+            is_guess = ref.project == script.default_project or not may_choose
+            for other in _namesakes(ref, script) if is_guess else ():
+                if (ref in nodes or other in nodes) and exists(ref) and exists(other):
+                    yield _Ambiguity(script, ref, other, mention.written)
+
+
+def _queries(declarations: Declarations) -> Iterator[Script]:
+    for ref, table in declarations.tables.items():
+        project = table.definition.guessed_project
+        if project and not table.skip_sql_lineage:
+            yield Script(f"The SQL of {ref}", ref, table.sql, default_project=project, declared_at=table.declared_at)
+
+
+def _matters(name: _Ambiguity, declarations: Declarations, escapes: Sequence[Escape], nodes: Nodes) -> bool:
+    """Whether the other table may get hidden values, or give them."""
+    guessed, other = nodes.get(name.guessed), nodes.get(name.other)
+    if guessed is None or other is None:
+        return False
+    if name.is_written:
+        protected = other.hidden_keys if other.is_in_scope else set()
+        return bool(guessed.hidden_keys - protected)
+    return bool(other.hidden_keys - guessed.hidden_keys) and _takes_values(name, declarations, escapes, nodes)
+
+
+def _takes_values(name: _Ambiguity, declarations: Declarations, escapes: Sequence[Escape], nodes: Nodes) -> bool:
+    """Whether the script may store or export any column of the table."""
+    own = [each for each in escapes if each.script.home == name.script.home]
+    filled = [nodes[ref] for ref in _filled_by(name.script, declarations) if ref in nodes]
+    if any(each.reason for each in own) or any(node.gaps for node in filled):
+        return True
+    sources = [source for each in own for source in each.exported | each.unplaced]
+    sources += (source for node in filled for output in node.outputs.columns.values() for source in output.sources)
+    return any(source.column.table == name.guessed for source in sources)
+
+
+def _filled_by(script: Script, declarations: Declarations) -> list[TableRef]:
+    written = [each.ref for each in declarations.sql.mentioned_through_routines(as_writer(script)) if each.written]
+    return [script.home, *written] if script.home in declarations.tables else written
 
 
 def _namesakes(ref: TableRef, script: Script) -> list[TableRef]:
@@ -63,14 +127,13 @@ def _projects(script: Script) -> set[str]:
     return {script.home.project, script.default_project or script.home.project}
 
 
-def _without_project(script: Script, declarations: Declarations, nodes: Nodes) -> Iterator[tuple[TableNode, bool]]:
-    """The tables that it names with no project, and whether it writes to each."""
+def _without_project(script: Script, declarations: Declarations) -> Iterator[TableMention]:
+    """The tables that it names with no project."""
     names = {name for sql in script.sql for name in names_without_project(sql)} if script.writes is None else ()
     for mention in declarations.sql.mentioned_through_routines(as_writer(script)) if names else ():
-        node = nodes.get(mention.ref)
         is_explained = script.may_not_run and mention.ref.project == script.home.project
-        if node and mention.ref[1:] in names and not is_explained:
-            yield node, mention.written
+        if mention.ref[1:] in names and not is_explained:
+            yield mention
 
 
 def _may_hold_hidden(node: TableNode, nodes: Nodes) -> bool:

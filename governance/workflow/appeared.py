@@ -12,6 +12,7 @@ from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
 from governance.resolve.resolver import Resolver
 from governance.resolve.rules import Rules
+from governance.resolve.shard_drift import series_of
 from governance.resolve.shards import family_of, is_wildcard
 from governance.resolve.tables import as_declared
 from governance.storage.outline import Outline
@@ -56,6 +57,7 @@ def appeared(outline: Outline | None, hidden: Sequence[ResolvedTable], warehouse
     seen_in_family: dict[TableRef, set[str]] = {}
     for ref, keys in outline.seen.items():
         seen_in_family.setdefault(family_of(ref), set()).update(keys)
+    seen_drift = {(series_of(ref), key) for ref, key in now.drifted if key in outline.seen.get(ref, ())}
 
     def may_be_newly_hidden(ref: TableRef, key: str) -> bool:
         # The plan's own hidden columns are judged apart, with the fields of its hidden records.
@@ -64,7 +66,9 @@ def appeared(outline: Outline | None, hidden: Sequence[ResolvedTable], warehouse
         decision = now.table(ref).decision(key)
         if decision.needs_protection:
             return True
-        may_read_hidden = family_of(ref) in fed_families or ref not in now.tables
+        if (ref, key) in now.drifted and (series_of(ref), key) not in seen_drift:
+            return True
+        may_read_hidden = family_of(ref) in fed_families or ref not in now.tables or decision.status is Status.UNKNOWN
         was_traced = key in seen_in_family.get(family_of(ref), ())
         return may_read_hidden and not was_traced and decision.status is not Status.EXEMPT
 

@@ -81,11 +81,16 @@ class Pipeline:
                 name, TYPES, **({"view": {"query": self.sql(name)}} if name in self.views else {})
             )
 
-    def setting(self, table, path):
+    def setting(self, table, path, only_by_name=False):
         found = None
         for glob, ruled, setting in self.rules:
             name = ".".join(table.split(".")[-glob.count(".") - 1 :])
             if ruled != path or not fnmatchcase(name, glob):
+                continue
+            is_glob = not (glob.isalnum() or glob == "hits_*")
+            if is_glob and only_by_name:
+                continue
+            if is_glob and setting == {"hidden": False} and self.setting(table, path, only_by_name=True) == "hidden":
                 continue
             if setting.get("hidden"):
                 found = "hidden"
@@ -95,7 +100,7 @@ class Pipeline:
             elif found not in ("exempt", "exempt by name"):
                 found = "visible"
         parent = path.rpartition(".")[0]
-        return found or (self.setting(table, parent) if parent else None)
+        return found or (self.setting(table, parent, only_by_name) if parent else None)
 
     def status(self, table, leaf):
         setting = self.setting(table, leaf)

@@ -8,12 +8,15 @@ from governance import api
 from governance.bigquery.warehouse import Warehouse
 from governance.model import TableRef
 from governance.workflow.project import load_config, load_project
-from support.estate import COLUMNS, PEOPLE, rule
-from support.pipelines import source
+from support.estate import COLUMNS, PEOPLE, rule, waiver
+from support.pipelines import model, source
+from support.repairs import is_protected_after_repair
 
 COPY, VIEW = "acme.marts.copy", "acme.marts.people_view"
 MIRRORS = [{"from": "crm", "to": "stable"}]
 REASON = "A shared inbox."
+MEMBERS, FAMILY = "acme.raw.members", "acme.raw.ev_*"
+HIDDEN = {"meta": {"hidden": True}}
 
 
 def everything_from(name):
@@ -127,3 +130,55 @@ def test_a_glob_needs_a_reason_to_unhide_what_the_pipeline_hides(estate, command
     estate.dbt(source("members", {"email": {"meta": {"hidden": True}}}))
     estate.configure(*rules)
     assert estate.run(command).errors == errors
+
+
+@pytest.mark.parametrize("by_rule", [False, True])
+def test_a_glob_with_no_reason_leaves_the_column_hidden(estate, by_rule):
+    staff = "acme.raw.staff"
+    estate.make(MEMBERS, tags={"email": estate.tag})
+    estate.make(staff)
+    estate.dbt(*(source(name, {} if by_rule else {"email": HIDDEN}) for name in ("members", "staff")))
+    named = [rule(MEMBERS, hidden=True), rule("staff", hidden=True)] if by_rule else []
+    estate.configure(*named, rule("*", hidden=False))
+    assert is_protected_after_repair(staff) and is_protected_after_repair(MEMBERS)
+    assert estate.run("sync", "--allow-untag").errors == {"glob-unhides"}
+    assert [estate.bigquery.tags(name) for name in (MEMBERS, staff)] == [{"email": estate.tag}] * 2
+
+    estate.configure(*named, rule("*", hidden=False), findings=waiver("glob-unhides", "*"))
+    assert estate.run("sync").errors == {"config-invalid"}
+
+
+@pytest.mark.parametrize("by_rule", [False, True])
+@pytest.mark.parametrize(("declared", "name"), [("members", "members"), ("ev_*", "ev_20260101")])
+def test_and_so_a_field_of_a_hidden_record(estate, by_rule, declared, name):
+    fields = [{"name": "postcode", "type": "STRING"}]
+    estate.make(f"acme.raw.{name}", columns=[{"name": "address", "type": "RECORD", "fields": fields}])
+    estate.dbt(source(declared, {} if by_rule else {"address": HIDDEN}))
+    named = [rule(f"raw.{declared}", "address", hidden=True)] if by_rule else []
+    estate.configure(rule("*", "address.postcode", hidden=False), *named)
+    assert estate.run("sync").errors == {"glob-unhides"}
+    assert estate.bigquery.tags(f"acme.raw.{name}") == {"address.postcode": estate.tag}
+
+
+@pytest.mark.parametrize(
+    ("columns", "rules"),
+    [({}, [rule("raw.*", hidden=True), rule("*", hidden=False)]), ({"email": HIDDEN}, [rule(FAMILY, hidden=False)])],
+    ids=["over a glob", "by a wildcard's name"],
+)
+def test_what_needs_no_reason_to_unhide(estate, columns, rules):
+    estate.make("acme.raw.ev_20260101", tags={"email": estate.tag})
+    estate.dbt(source("ev_*", columns))
+    estate.configure(*rules)
+    assert (estate.run("sync", "--allow-untag").errors, estate.bigquery.tags("acme.raw.ev_20260101")) == (set(), {})
+
+
+def test_a_glob_that_meets_only_a_disabled_model_fails_nothing(estate):
+    estate.make(MEMBERS)
+    old = model("old", {"email": HIDDEN}, config={"enabled": False})
+    estate.dbt(source("members"), disabled={old["unique_id"]: [old]})
+    estate.configure(rule("*", hidden=False))
+    assert estate.run("sync").errors == set()
+
+    estate.make("acme.marts.old")
+    estate.run("sync")
+    assert estate.bigquery.tags("acme.marts.old") == {"email": estate.tag}

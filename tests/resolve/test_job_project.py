@@ -6,6 +6,7 @@ from support.estate import action, rule
 from support.pipelines import model, source
 
 MEMBERS, COPY, OUT, DECOY = "acme.raw.members", "acme.bk.copy", "lake.marts.out", "lake.bk.copy"
+LAKE = "lake.raw.members"
 SOURCE = source("members", {"email": {"meta": {"hidden": True}}})
 ON_TARGET = model("other", compiled_code="SELECT 1 id, '' email, '' town")
 ALL = f"SELECT * FROM {MEMBERS}"
@@ -45,12 +46,47 @@ def test_a_script_writes_to_the_jobs_project(estate, kind, sql):
     assert outcome.errors == ({"lineage-unseen"} if kind != "hook" and sql == BACKUP else set())
 
 
-def test_a_script_may_read_the_hidden_one_of_two_tables(estate):
-    estate.make(MEMBERS, "lake.raw.members", DECOY)
-    backup = action("lake.marts.run", queries=[f"CREATE TABLE {DECOY} AS SELECT * FROM raw.members"])
-    estate.pipeline(operations=[backup], declarations=[MEMBERS, "lake.raw.members"])
-    estate.configure(rule("lake.raw.members", hidden=True))
+def copy_in_lake(estate, query, declarations=(MEMBERS, LAKE)):
+    backup = action("lake.marts.run", queries=[f"CREATE TABLE {DECOY} AS {query}"])
+    estate.pipeline(operations=[backup], declarations=declarations)
+
+
+@pytest.mark.parametrize("args", [(), ("--select", LAKE)])
+@pytest.mark.parametrize(("column", "errors"), [("id", {"lineage-unseen"}), ("email", set())])
+def test_a_script_may_read_the_one_of_two_tables_that_hides_more(estate, args, column, errors):
+    estate.make(MEMBERS, LAKE, DECOY, tags={column: estate.tag})
+    copy_in_lake(estate, "SELECT * FROM raw.members")
+    estate.configure(rule(LAKE, hidden=True), rule(MEMBERS, column, hidden=True))
+    assert estate.run("sync", *args).errors == errors
+
+
+@pytest.mark.parametrize(("columns", "errors"), [("*", {"lineage-unseen"}), ("COUNT(*) id", set())])
+@pytest.mark.parametrize("kind", ["script", "model"])
+def test_that_matters_only_if_it_stores_a_column(estate, kind, columns, errors):
+    query = f"SELECT {columns} FROM raw.members"
+    estate.make(MEMBERS, LAKE)
+    estate.make(DECOY, **({} if errors else {"columns": {"id": "INT64"}}))
+    if kind == "model":
+        estate.pipeline({DECOY: query}, declarations=[MEMBERS, LAKE])
+    else:
+        copy_in_lake(estate, query)
+    estate.configure(rule(LAKE, hidden=True))
+    assert estate.run("sync").errors == errors
+
+
+def test_the_two_may_be_families_of_shards(estate):
+    estate.make("acme.web.ev_20260101", "lake.web.ev_20260101", DECOY)
+    copy_in_lake(estate, "SELECT * FROM `web.ev_*`", ["acme.web.ev_*", "lake.web.ev_*"])
+    estate.configure(rule("lake.web.ev_*", hidden=True))
     assert estate.run("sync").errors == {"lineage-unseen"}
+
+
+@pytest.mark.parametrize(("column", "errors"), [("town", {"lineage-unseen"}), ("email", set())])
+def test_a_script_may_write_to_the_one_that_does_not_hide_the_column(estate, column, errors):
+    estate.make(MEMBERS, COPY, DECOY)
+    estate.pipeline(operations=[action("lake.marts.run", queries=[BACKUP])], declarations=[MEMBERS, DECOY])
+    estate.configure(rule(MEMBERS, hidden=True), rule(DECOY, column, hidden=True))
+    assert estate.run("sync").errors == errors
 
 
 @KINDS

@@ -141,3 +141,13 @@ def test_a_glob_for_mirrors_is_not_taken_for_a_typo_or_for_another_target_s(esta
     estate.configure(rule("*_live.*", hidden=True), mirrors=[{"from": "*_live", "to": "*_stable"}])
     commands = (["check"], ["sync"], ["sync", "--select", "orders"], ["sync", "--select", "marts.people"])
     assert [estate.run(*each).status for each in commands] == [0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(("other", "is_error"), [("STRING", True), ("DATE", False)])
+def test_a_mirror_table_may_have_a_hidden_column_under_another_name(estate, other, is_error):
+    estate.make("acme.raw.members", "acme.raw.towns", "acme.bk.towns")
+    estate.configure(rule("acme.raw.members", hidden=True), mirrors=[{"from": "raw", "to": "bk"}])
+    estate.run("plan", "--out", "plan.json")
+    estate.make("acme.bk.members", columns={"id": "INT64", "town": "STRING", "other": other})
+    assert estate.run("apply", "plan.json").status == int(is_error)
+    assert estate.run("sync").errors == ({"lineage-unknown"} if is_error else set())

@@ -1,7 +1,8 @@
 import pytest
 
-from support.estate import pasted, rule
+from support.estate import pasted, rule, waiver
 from support.lineage import Result, table
+from support.repairs import is_protected_after_repair
 
 LIVE = [
     table("ev_20240101", "id"),
@@ -77,13 +78,27 @@ def test_shards_are_mirrored():
     assert result.hidden("a_stable.ev_20240101") == {"ip"}
 
 
+def make_shard(estate, suffix, columns):
+    name = f"acme.web.ev_{suffix}"
+    estate.make(name, columns={"id": "INT64", **dict.fromkeys(columns.split(), "STRING")})
+    return name
+
+
 def make_shards(estate, *schemas):
     for day, columns in enumerate(schemas, 1):
-        estate.make(f"acme.web.ev_2026010{day}", columns={"id": "INT64", **dict.fromkeys(columns.split(), "STRING")})
+        make_shard(estate, f"2026010{day}", columns)
     estate.pipeline(declarations=[FAMILY])
 
 
-@pytest.mark.parametrize("schemas", [("email", "mail", "mail"), ("mail", "email"), ("email town", "town", "mail town")])
+@pytest.mark.parametrize(
+    "schemas",
+    [
+        ("email", "mail", "mail"),
+        ("mail", "email"),
+        ("email town", "town", "mail town"),
+        ("email", "email mail", "mail"),
+    ],
+)
 def test_a_hidden_column_that_a_shard_may_have_under_another_name_is_one_error(estate, schemas):
     make_shards(estate, *schemas)
     estate.configure(rule(FAMILY, hidden=True))
@@ -99,8 +114,73 @@ def test_a_hidden_column_that_a_shard_may_have_under_another_name_is_one_error(e
     assert list(estate.bigquery.tags(f"acme.web.ev_2026010{len(schemas)}")) in (["mail"], ["email"])
 
 
-@pytest.mark.parametrize("schemas", [("town", "town email"), ("email", "email town", "town"), ("email town", "")])
+@pytest.mark.parametrize("schemas", [("town", "town email"), ("email", "email town"), ("email town", "")])
 def test_shards_may_gain_and_lose_columns(estate, schemas):
     make_shards(estate, *schemas)
     estate.configure(rule(FAMILY, hidden=True))
     assert estate.run("sync").status == 0
+
+
+@pytest.mark.parametrize("suffixes", ["202601 202602", "2026_01_01 2026_01_02", "20260101 intraday_20260102", "eu us"])
+def test_any_table_under_a_wildcard_is_compared(estate, suffixes):
+    for suffix, columns in zip(suffixes.split(), ["email", "mail"], strict=True):
+        make_shard(estate, suffix, columns)
+    estate.pipeline(declarations=[FAMILY])
+    estate.configure(rule(FAMILY, hidden=True))
+    assert estate.run("sync").errors == {"hidden-column-missing"}
+
+
+@pytest.mark.parametrize(("suffix", "columns"), [("summary", "label region"), ("users_20260101", "email plan tier")])
+def test_but_not_another_kind_of_table(estate, suffix, columns):
+    make_shards(estate, "email town street road", "town street road")
+    make_shard(estate, suffix, columns)
+    estate.configure(rule(FAMILY, hidden=True))
+    assert estate.run("sync").errors == set()
+
+
+@pytest.mark.parametrize("how", ["select", "serve", "saved plan"])
+@pytest.mark.parametrize(
+    ("before", "columns", "is_safe"),
+    [
+        (["email"], "mail", False),
+        (["email", "email mail"], "mail", False),
+        (["email town"], "town", True),
+        (["email"], "email town", True),
+    ],
+)
+def test_one_new_shard_is_compared_with_its_family(estate, how, before, columns, is_safe):
+    make_shards(estate, *before)
+    estate.configure(rule(FAMILY, hidden=True))
+    estate.run("plan", "--out", "plan.json")
+    new = make_shard(estate, "20260109", columns)
+    if how == "serve":
+        assert is_protected_after_repair(new) == is_safe
+    elif how == "select":
+        assert estate.run("sync", "--select", new).errors == (set() if is_safe else {"hidden-column-missing"})
+    else:
+        assert estate.run("apply", "plan.json").errors == (set() if columns == "town" else {"plan-stale"})
+
+
+def test_a_column_that_a_saved_plan_has_judged_does_not_make_it_stale(estate):
+    make_shards(estate, "email", "mail")
+    estate.configure(rule(FAMILY, hidden=True), rule(FAMILY, "mail", not_pii="The kind of mailshot."))
+    estate.run("plan", "--out", "plan.json")
+    make_shard(estate, "20260109", "mail")
+    assert estate.run("apply", "plan.json").status == 0
+
+
+def test_the_remedy_for_a_renamed_column_keeps_its_tag(estate):
+    make_shards(estate, "email", "mail")
+    strict = rule(FAMILY, policy_tag=estate.other_tag)
+    estate.configure(strict)
+    [finding] = estate.run("sync").findings("hidden-column-missing")
+    estate.configure(strict, *pasted(finding)["tables"])
+    estate.run("sync")
+    assert estate.bigquery.tags("acme.web.ev_20260102") == {"mail": estate.other_tag}
+
+
+@pytest.mark.parametrize(("column", "status"), [("campaign", 1), ("*", 0)])
+def test_a_waiver_for_one_column_of_a_shard_covers_no_other(estate, column, status):
+    make_shards(estate, "email", "campaign mail")
+    estate.configure(rule(FAMILY, hidden=True), findings=waiver("hidden-column-missing", FAMILY, column=column))
+    assert estate.run("sync").status == status

@@ -2,8 +2,9 @@
 
 import pytest
 
-from support.estate import pasted, rule
+from support.estate import pasted, rule, waiver
 from support.pipelines import model, source
+from support.repairs import is_protected_after_repair
 
 MEMBERS, INPUT, STAGING = "acme.raw.members", "acme.shared.people", "acme.marts.stg"
 OUT, REPORT = "acme.marts.out", "acme.marts.report"
@@ -104,3 +105,49 @@ def test_a_wildcard_with_no_shards_goes_by_a_wider_one(estate, is_hidden_in_even
     estate.configure()
     assert estate.run("sync").errors == set()
     assert list(estate.bigquery.tags("acme.marts.today")) == (["email"] if is_hidden_in_events else [])
+
+
+def test_a_waiver_for_one_column_covers_no_other(estate):
+    estate.make(MEMBERS, OUT)
+    estate.pipeline({OUT: f"SELECT id, email, town FROM {INPUT}"}, declarations=[MEMBERS, INPUT])
+    estate.configure(HIDDEN, rule(MEMBERS, "town", hidden=True), findings=waiver("lineage-unseen", OUT, column="email"))
+    assert estate.run("sync").errors == {"lineage-unseen"}
+
+
+PYTHON = "def model(dbt, session):\n    return dbt.source('raw', 'people')\n"
+EXPORT = f"EXPORT DATA OPTIONS (uri = 'gs://b/*') AS SELECT * FROM {INPUT}"
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"language": "python", "raw_code": PYTHON, "compiled_code": PYTHON},
+        {"compiled_code": f"SELECT * FROM ML.PREDICT(MODEL m.m, TABLE {INPUT})"},
+        {"compiled_code": "SELECT 1 id, '' email, '' town", "config": {"post-hook": [{"sql": EXPORT}]}},
+    ],
+    ids=["python", "table function", "export"],
+)
+def test_an_untraced_reader_or_an_export_of_a_view_with_no_query_is_an_error(estate, keys):
+    estate.make(MEMBERS, OUT)
+    estate.make(INPUT, view={})
+    people = source("people", schema="shared")
+    estate.dbt(source("members"), people, model("out", reads=[people], **keys))
+    estate.configure(HIDDEN)
+    outcome = estate.run("sync")
+    assert (outcome.status, [each["table"] for each in outcome.findings("lineage-unseen")]) == (1, [INPUT])
+
+    estate.configure(HIDDEN, *(rule(INPUT, column, not_pii="An office's.") for column in ("id", "email", "town")))
+    assert estate.run("sync").status == 0
+
+
+@pytest.mark.parametrize(("column", "waived"), [("email", OUT), ("mail", INPUT)], ids=["declared", "inherited"])
+def test_a_waiver_that_settles_sync_settles_serve(estate, column, waived):
+    estate.make(MEMBERS)
+    estate.make(INPUT, view={}, columns={column: "STRING"})
+    estate.make(OUT, columns={column: "STRING"})
+    estate.make(REPORT, columns={"mail": "STRING"})
+    tables = {OUT: f"SELECT {column} FROM {INPUT}", REPORT: f"SELECT email mail FROM {MEMBERS}"}
+    estate.pipeline(tables, declarations=[MEMBERS, INPUT])
+    estate.configure(HIDDEN, findings=waiver("lineage-unseen", waived))
+    assert estate.run("sync").status == 0
+    assert is_protected_after_repair(OUT)

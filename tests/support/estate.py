@@ -82,3 +82,8 @@ def pasted(finding):
 
 def foreign_key(column, parent, references="id"):
     return {"columns": [column], "table": parent, "references": [references]}
+
+
+def waiver(code, table, **keys):
+    """A value for the `findings` setting."""
+    return {"waive": [{"code": code, "table": table, "reason": "Checked.", **keys}]}

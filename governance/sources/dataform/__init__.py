@@ -116,6 +116,7 @@ def _table(
     # The API leaves extraProperties out, so there a label is the only way to name an owner.
     owner_key = config.conventions.owner_key
     owner = {owner_key: labels[owner_key]} if labels.get(owner_key) else {}
+    sql = run_in(graph.job_project, action.sql, action.ref, is_view=action.kind.is_view)
     return DeclaredTable(
         ref=action.ref,
         kind=action.kind,
@@ -128,7 +129,7 @@ def _table(
         tags=action.tags,
         retention_days=action.retention_days,
         upstreams=tuple(ref for ref in action.upstreams if ref not in graph.not_tables),
-        sql=run_in(graph.job_project, action.sql, action.ref, is_view=action.kind.is_view),
+        sql=sql,
         routines=graph.routines,
         # A run that checks for a change of schema makes these, and drops them only if it gets that far.
         side_suffixes=("_df_temp*",) if action.role == "incremental" else (),
@@ -139,6 +140,7 @@ def _table(
             in_production=_in_production(action, rules),
             own_name=action.name,
             sql_file=place.at.file if action.file.endswith(".sqlx") else None,
+            guessed_project=None if sql == action.sql else graph.job_project,
             may_quote_values=action.role == "error table",
             how_to_hide=None if action.role in PREPARED else "Give the column `bigqueryPolicyTags`",
             tag_template=config_block if action.role in _FROM_A_QUERY else None,
