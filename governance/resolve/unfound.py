@@ -70,6 +70,8 @@ def _ambiguities(declarations: Declarations, nodes: Nodes) -> Iterator[_Ambiguit
     """Those of which the run has met either table."""
 
     def exists(ref: TableRef) -> bool:
+        if ref in nodes and not is_wildcard(ref):
+            return nodes[ref].live is not None
         return any(map(declarations.is_listed, declarations.under(ref) if is_wildcard(ref) else [ref]))
 
     for script in (*declarations.sql.scripts, *_queries(declarations)):
@@ -80,7 +82,7 @@ def _ambiguities(declarations: Declarations, nodes: Nodes) -> Iterator[_Ambiguit
             ref = mention.ref
             is_guess = ref.project == script.default_project or not may_choose
             for other in _namesakes(ref, script) if is_guess else ():
-                if (ref in nodes or other in nodes) and exists(ref) and exists(other):
+                if (ref in nodes or other in nodes) and exists(other) and exists(ref):
                     yield _Ambiguity(script, ref, other, mention.written)
 
 

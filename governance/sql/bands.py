@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from governance.sql import equalities, row_tests
+from governance.sql import equalities, queries, row_tests
 from governance.sql.homes import Home, certain_home, likely_home
 from governance.sql.matches import as_matched, note_key
-from governance.sql.names import lower_path_of
+from governance.sql.names import lower_path_of, range_name
 from governance.sql.scopes import Scope
 from governance.sql.values import Source, Value
 
@@ -33,7 +33,9 @@ def banded(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope:
     for value, bounds in _falls([where, *(join.args.get("on") for join in joins)]):
         certain = list(filter(None, (certain_home(names, scope) for names in _paths([value], scope))))
         limits = [likely_home(names, scope, certain) for names in _paths(bounds, scope)]
-        if limits and _are_of_one_item(limits) and not equalities.is_joined(limits[0], joins, where, scope):
+        if not (limits and _are_of_one_item(limits)) or _is_one_row(limits[0], value, scope):
+            continue
+        if not equalities.is_joined(limits[0], joins, where, scope):
             homes = [likely_home(names, scope, limits) for names in _paths([value], scope)]
             row = _with_band(row, limits[0], homes, scope)
     return row
@@ -42,6 +44,15 @@ def banded(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope:
 def _are_of_one_item(homes: Sequence[Home]) -> bool:
     first = homes[0]
     return first.level == 0 and len(first.aliases) == 1 and all(map(first.is_same_item, homes))
+
+
+def _is_one_row(band: Home, compared: exp.Expr, scope: Scope) -> bool:
+    """A select with no FROM, as of a report's parameters, only filters."""
+    select = compared.parent_select
+    items = [select.args["from_"], *queries.joins_of(select)] if select and "from_" in select.args else []
+    own = (item.this for item in items if (range_name(item.this),) == band.aliases)
+    filters = [each for item in own for each in row_tests.of_item(item, scope)]
+    return len(filters) == 1 and filters[0].is_one_row
 
 
 def _paths(expressions: Sequence[exp.Expr], scope: Scope) -> list[tuple[str, ...]]:

@@ -41,6 +41,9 @@ def of_subquery(query: exp.Expr, scope: Scope, *, if_correlated: bool = False) -
     own = row_tests.Filter(queries.scope_of(select, scope), select, queries.joins_of(select))
     if if_correlated and not _is_correlated(select, own.scope):
         return CLEAN
+    if select.args.get("having") or select.args.get("qualify"):
+        with scope.context.looking_up():
+            own.row = queries.selected(select, own.scope)
     return _passed(select, own)
 
 
@@ -82,7 +85,10 @@ def _with_flags(select: exp.Expr, own: row_tests.Filter) -> Value:
     shown = [_shown_by(item, select, own) for item in select.expressions]
     if not any(each.sources for each in shown):
         return own.row
-    return record((name, merge(value, each)) for (name, value), each in zip(own.row.fields, shown, strict=False))
+    if queries.is_value_table(select) and len(shown) == 1:
+        return with_sources(own.row, shown[0].sources)
+    pairs = zip(own.row.fields, shown, strict=True)
+    return record((name, with_sources(value, each.sources)) for (name, value), each in pairs)
 
 
 def _shown_by(item: exp.Expr, select: exp.Expr, own: row_tests.Filter) -> Value:

@@ -17,6 +17,7 @@ from governance.sql.values import CLEAN, Untraceable, Value, as_computed, comput
 
 _ALSO_DATASETS = ("AI", "ML")
 """BigQuery's own namespaces that teams also name datasets."""
+_MODEL_CALL = re.compile(r"GENERATE\w*|IF|SCORE|CLASSIFY|EMBED|SIMILARITY|AGG|COUNT_TOKENS", FLAGS)
 _UNPARSABLE_TYPE = re.compile(r"(?P<returns>\bRETURNS\s++)?\b(?:TABLE\s*+<|ANY\s++TABLE\b)|\bNOT\s++AGGREGATE\b", FLAGS)
 
 
@@ -55,19 +56,26 @@ def result(name: str, call: exp.Expr, scope: Scope) -> Value:
         definition = _persistent(home, context)
     if definition is None:
         value = _from_arguments(call, scope)
-        if prefix.upper() == "AI":  # It calls a model outside BigQuery, as a remote function calls a service.
+        if _calls_model(prefix, call):
             context.sent.update(value.sources)
         return value
     return reduce(merge, (_result(each, home, call, scope) for each in _versions(definition)))
 
 
+def _calls_model(namespace: str, call: exp.Expr) -> bool:
+    """One that the parser has no class for goes by its name, since a dataset may be called ai too."""
+    if namespace.upper() != "AI" or not isinstance(call, exp.Func):
+        return False
+    return not isinstance(call, exp.Anonymous) or bool(_MODEL_CALL.fullmatch(call.name.rpartition(".")[2]))
+
+
 def sends(node: exp.Expr, context: Context) -> bool:
     """Whether it is a call of a model, or of a function that is known to be remote."""
     if isinstance(node, exp.Dot):
-        return isinstance(node.expression, exp.Func) and node.this.name.upper() == "AI"
+        return _calls_model(node.this.name, node.expression)
     prefix = node.name.rpartition(".")[0] if isinstance(node, exp.Anonymous) else ""
     if prefix.upper() in ("", "_SESSION", *BUILT_IN_NAMESPACES):
-        return prefix.upper() == "AI"
+        return _calls_model(prefix, node)
     definition = _persistent(table_ref(node.name, context.home), context)
     return definition is not None and _is_remote(definition)
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from governance.sql import row_tests
+from governance.sql.gaps import with_sources
 from governance.sql.scopes import Scope
 from governance.sql.values import Value, record
 
@@ -37,12 +39,15 @@ def is_constant(value: Value) -> bool:
     return value.literal not in (None, _NULL)
 
 
-def as_flag(values: Sequence[Value], tested: Value) -> Value:
-    """One of these, by whether a row has passed some tests."""
-    if all(each.literal == _NULL for each in values):
-        return values[0]
-    is_flag = all(each.is_flag or each.literal in _ADD_UP_TO_COUNTS for each in values)
-    return replace(values[0], sources=values[0].sources | tested.sources, is_flag=is_flag, literal=None)
+def as_flag(value: Value, tested: Value) -> Value:
+    """This or NULL, by whether a row has passed some tests."""
+    if value.literal == _NULL:
+        return value
+    return replace(value, sources=value.sources | tested.sources, is_flag=_adds_up_to_count(value), literal=None)
+
+
+def _adds_up_to_count(value: Value) -> bool:
+    return value.is_flag or value.literal in _ADD_UP_TO_COUNTS
 
 
 def in_union(row: Value, branches: Sequence[Branch], scope: Scope, *, by_name: bool) -> Value:
@@ -55,7 +60,8 @@ def in_union(row: Value, branches: Sequence[Branch], scope: Scope, *, by_name: b
     for position, (name, value) in enumerate(fields):
         constants = labels.get(name.lower() if by_name else position)
         if constants:
-            fields[position] = name, as_flag(constants, Value(value.sources | tested.sources))
+            is_flag = not value.all_sources() and all(map(_adds_up_to_count, constants))
+            fields[position] = name, replace(with_sources(value, tested.sources), is_flag=is_flag)
     return record(fields, [row])
 
 
@@ -81,6 +87,9 @@ def _split_by(branches: Sequence[Branch], scope: Scope) -> Value:
     readers = Counter(table for each in tables for table in each)
     parts = [branch for branch, own in zip(branches, tables, strict=True) if any(readers[each] > 1 for each in own)]
     parts = [branch for branch in parts if not _has_totals(branch)]
-    filters = [row_tests.upstream(part.filters, scope) for part in parts]
-    passes = Counter(each for own in filters for each in own)
-    return row_tests.passed(each for each, count in passes.items() if count < len(parts))
+    tests = [row_tests.upstream(part.filters, scope) for part in parts]
+    shared = tests[0] if tests else []
+    for own in tests[1:]:
+        lacking = set(row_tests.not_among(shared, own))
+        shared = [each for each in shared if each not in lacking]
+    return row_tests.passed(row_tests.not_among(dict.fromkeys(chain(*tests)), shared))

@@ -7,7 +7,7 @@ or the key of the join. A test for NULL makes a flag of any that is not also loo
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -28,27 +28,32 @@ class Side(NamedTuple):
     filters: Sequence[row_tests.Filter]
 
 
+class _Used(NamedTuple):
+    """The names of an optional item's columns, by what the query does with them."""
+
+    keys: set[str]
+    taken: set[str]
+    asked: set[str]
+
+
 @dataclass
 class Uses:
     """What a select list does with the columns of its FROM clause."""
 
     items: Sequence[exp.Expr]
 
-    def taken(self, alias: str, scope: Scope) -> set[str]:
-        """The names of one item's columns whose values it takes. A star's unlisted ones are one name."""
-        item, names = scope.ranges[alias], self._names(alias, scope, is_asked=False)
-        if _ALL in names or _ALL in self._paths[False]:
-            return names - {_ALL} | {*item.names, *([_ALL] if item.open else [])}
-        return names
+    def names(self, alias: str, shared: Set[str], scope: Scope, *, is_asked: bool = False) -> set[str]:
+        """Those of one item's columns whose values it takes, or else that it counts or tests for NULL.
 
-    def asked(self, alias: str, scope: Scope) -> set[str]:
-        """The names of those that it counts or tests for NULL."""
-        return self._names(alias, scope, is_asked=True)
-
-    def _names(self, alias: str, scope: Scope, *, is_asked: bool) -> set[str]:
-        paths = self._paths[is_asked]
-        bare = (name for name in scope.ranges[alias].names if name in paths and name not in scope.ranges)
-        return {*paths.get(alias, ()), *bare}
+        A bare name that USING has `shared` is not the item's own. A star's unlisted columns are one name.
+        """
+        item, paths = scope.ranges[alias], self._paths[is_asked]
+        every = {*item.names, *([_ALL] if item.open else [])}
+        qualified = paths.get(alias, set())
+        if _ALL in qualified:
+            return every | (qualified - {_ALL})
+        bare = every if _ALL in paths else (every & paths.keys()) - scope.ranges.keys()
+        return qualified | (bare - shared)
 
     @cached_property
     def _paths(self) -> dict[bool, dict[str, set[str]]]:
@@ -99,16 +104,21 @@ def joined(row: Value, join: exp.Expr, left: Side, right: Side, uses: Uses, scop
 
 def _flagged(row: Value, join: exp.Expr, optional: Side, kept: Side, uses: Uses, scope: Scope) -> Value:
     tests = row_tests.tests_in([join.args.get("on")], scope)
-    filters = row_tests.only_in(optional.filters, kept.filters, scope)
-    if not (tests or filters):
+    earlier = row_tests.only_in(optional.filters, kept.filters, scope)
+    if not (tests or earlier):
         return row
 
     def tested() -> Value:
-        return as_condition([row_tests.tested_by(tests, scope), row_tests.passed(filters)])
+        return as_condition([row_tests.tested_by(tests, scope), row_tests.passed(earlier)])
 
     shared = {each.name.lower() for each in join.args.get("using") or ()}
     for alias in filter(scope.ranges.__contains__, optional.aliases):
-        for name, change in list(_changes(alias, shared | _keys(join, alias, scope), uses, tested, scope)):
+        used = _Used(
+            keys=shared | _keys(join, alias, scope),
+            taken=uses.names(alias, shared, scope),
+            asked=uses.names(alias, shared, scope, is_asked=True),
+        )
+        for name, change in _changes(scope.ranges[alias], used, tested, scope):
             item = scope.ranges[alias]
             is_in_row = name not in shared and (item.listed(name) or name == alias) and row.listed(name)
             row = _in_column(row, name, change) if is_in_row else row
@@ -118,29 +128,28 @@ def _flagged(row: Value, join: exp.Expr, optional: Side, kept: Side, uses: Uses,
 
 def _keys(join: exp.Expr, alias: str, scope: Scope) -> set[str]:
     sides = (side for pair in equalities.equal_sides([join], None) for side in pair)
-    return Uses(list(sides)).taken(alias, scope)
+    return Uses(list(sides)).names(alias, set(), scope)
 
 
 def _changes(
-    alias: str, keys: set[str], uses: Uses, trace_tests: Callable[[], Value], scope: Scope
+    item: Value, used: _Used, trace_tests: Callable[[], Value], scope: Scope
 ) -> Iterator[tuple[str, Callable[[Value], Value]]]:
     """For each of the item's columns that shows the tests. They are traced only if there is one."""
-    item, taken = scope.ranges[alias], uses.taken(alias, scope)
+    keys, taken, asked = used
     listed = {name: item.listed(name) for name in taken}
     constants = {name for name, value in listed.items() if value and value.literal is not None}
     counted = {name for name, value in listed.items() if value and value.is_plain} - constants
     looked_up = taken - keys - constants
     flags = constants if looked_up else taken
-    nullable = (uses.asked(alias, scope) | taken) - looked_up
-    tested = trace_tests() if nullable or counted else CLEAN
+    nullable = (asked | taken) - looked_up
+    picked = groups.keys_in(record(("", item.get(key) or CLEAN) for key in sorted(keys)), scope) if counted else []
+    tested = trace_tests() if nullable or picked else CLEAN
     if not tested.sources:
         return
     for name in sorted(nullable):
         yield name, partial(_with_tested, tested=tested, is_flag=name in flags)
-    if counted:
-        picked = groups.keys_in(record(("", item.get(key) or CLEAN) for key in sorted(keys)), scope)
-        for name in sorted(counted):
-            yield name, partial(_with_count, tested=groups.of_one_row(tested, picked))
+    for name in sorted(counted):
+        yield name, partial(_with_count, tested=groups.of_one_row(tested, picked))
 
 
 def _in_column(row: Value, name: str, change: Callable[[Value], Value]) -> Value:
@@ -151,7 +160,7 @@ def _in_column(row: Value, name: str, change: Callable[[Value], Value]) -> Value
 
 
 def _with_tested(value: Value, tested: Value, is_flag: bool) -> Value:
-    flag = literals.as_flag([value], tested) if is_flag and value.fields is None else value
+    flag = literals.as_flag(value, tested) if is_flag and value.fields is None else value
     return replace(flag, null_by=value.null_by | tested.sources)
 
 

@@ -6,6 +6,7 @@ Few queries turn them into a value, so they are traced only when one does.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from sqlglot import exp
@@ -20,7 +21,26 @@ from governance.sql.values import CLEAN, Value, as_condition
 Conditions = Iterable[exp.Expr | None]
 
 _CONNECTIVES = (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And, exp.Or, exp.Not)
+_LATE = ("having", "qualify")
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
+
+
+@dataclass(eq=False)
+class RowTest:
+    """One condition that a row must meet."""
+
+    condition: exp.Expr
+    scope: Scope
+    where: exp.Expr | None = None
+    """The whole clause, which may pick the key of a value that is tested."""
+    _value: Value | None = None
+
+    def value(self) -> Value:
+        # No cached_property: its lock would stop a deep trace, which goes on in a new thread.
+        if self._value is None:
+            tested = tested_by(tests_in([self.condition], self.scope), self.scope)
+            self._value = keys.picked_by(self.where, tested, self.scope)
+        return self._value
 
 
 class Filter:
@@ -34,42 +54,34 @@ class Filter:
         self.clauses = clauses
         self.row = CLEAN
         """What is selected, once that is known. HAVING and QUALIFY may name it."""
-        self._tested: Value | None = None
+        self.is_settled = False
         self._joins = [join for join in joins if _drops_rows(join, self._clause("where"), scope)]
         first = self._clause("from_")
         items = [first.this, *(join.this for join in self._joins)] if first else []
         self.inputs = [*before, *(each for item in items for each in of_item(item, scope))]
 
+    @property
+    def is_one_row(self) -> bool:
+        return isinstance(self.clauses, exp.Select) and not self._clause("from_") and not self._clause("pipes")
+
     def _clause(self, name: str) -> exp.Expr | None:
         return self.clauses.args.get(name) if self.clauses else None
 
     @cached_property
-    def _early(self) -> list[exp.Expr]:
-        return tests_in([self._clause("where"), *(join.args.get("on") for join in self._joins)], self.scope)
+    def tests(self) -> list[RowTest]:
+        where = self._clause("where")
+        early = _conjuncts([where, *(join.args.get("on") for join in self._joins)])
+        found = [RowTest(each, self.scope, where) for each in early if tests_in([each], self.scope)]
+        late = [each for each in _conjuncts(map(self._clause, _LATE)) if tests_in([each], self.scope)]
+        return found + [RowTest(each, queries.with_selected(self.scope, self.row)) for each in late]
 
-    @cached_property
-    def _late(self) -> list[exp.Expr]:
-        return tests_in(map(self._clause, ("having", "qualify")), self.scope)
-
-    @property
-    def has_tests(self) -> bool:
-        return bool(self._early or self._late)
-
-    def tested(self) -> Value:
-        # No cached_property: its lock would stop a deep trace, which goes on in a new thread.
-        if self._tested is None:
-            early = keys.picked_by(self._clause("where"), tested_by(self._early, self.scope), self.scope)
-            late = tested_by(self._late, queries.with_selected(self.scope, self.row)) if self._late else CLEAN
-            self._tested = as_condition([early, late])
-        return self._tested
-
-    def trace_now(self) -> None:
-        """Before its statement ends, and names change. It may never be needed, so it must add no read and no gap."""
-        for tests in (self._early, self._late):
-            tests[:] = [each for each in tests if not each.find(exp.Query, exp.Anonymous)]
+    def settle(self) -> None:
+        """Trace it before its statement ends and names change. It may never be needed, so it adds no read or gap."""
+        self.is_settled = True
+        self.tests[:] = [each for each in self.tests if not each.condition.find(exp.Query, exp.Anonymous)]
         gaps = self.scope.context.gaps
         known = len(gaps)
-        self.tested()
+        passed(self.tests)
         del gaps[known:]
 
 
@@ -107,28 +119,42 @@ def of_item(item: exp.Expr, scope: Scope) -> list[Filter]:
 def note_temporary(name: str, query: exp.Expr, scope: Scope) -> None:
     """For a query that has been traced, and fills a temporary table."""
     filters = of_query(query, scope)
-    for each in upstream(filters, scope):
-        each.trace_now()
+    for each in reachable(filters, lambda each: [one for one in each.inputs if not one.is_settled]):
+        each.settle()
     noted = scope.context.temporary_filters
     noted[name] = [*noted.get(name, ()), *filters]
 
 
-def upstream(filters: Iterable[Filter], scope: Scope) -> list[Filter]:
-    """Those that test anything, among these and all before them."""
+def upstream(filters: Iterable[Filter], scope: Scope) -> list[RowTest]:
+    """The tests of these, and of all before them."""
     found = reachable(filters, lambda each: each.inputs)
     scope.context.spend(len(found) // 10)
-    return [each for each in found if each.has_tests]
+    return [test for each in found for test in each.tests]
 
 
-def only_in(filters: Iterable[Filter], others: Iterable[Filter], scope: Scope) -> list[Filter]:
-    """A test that both sides have passed does not tell them apart."""
+def only_in(filters: Iterable[Filter], others: Iterable[Filter], scope: Scope) -> list[RowTest]:
     own = upstream(filters, scope)
-    shared = set(upstream(others, scope)) if own else set()
-    return [each for each in own if each not in shared]
+    return not_among(own, upstream(others, scope)) if own else []
 
 
-def passed(filters: Iterable[Filter]) -> Value:
-    return as_condition([each.tested() for each in filters])
+def not_among(tests: Iterable[RowTest], others: Sequence[RowTest]) -> list[RowTest]:
+    """A test that both sides have passed does not tell them apart, even if each has it written out."""
+    shared = set(others)
+    alike = {each.condition: each for each in others}
+
+    def is_repeated(test: RowTest) -> bool:
+        other = alike.get(test.condition)
+        return other is not None and other.value() == test.value()
+
+    return [each for each in tests if each not in shared and not is_repeated(each)]
+
+
+def passed(tests: Iterable[RowTest]) -> Value:
+    return as_condition([each.value() for each in tests])
+
+
+def _conjuncts(conditions: Conditions) -> Iterator[exp.Expr]:
+    return parts(conditions, (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And))
 
 
 def tests_in(conditions: Conditions, scope: Scope) -> list[exp.Expr]:
@@ -153,11 +179,11 @@ def _tested(test: exp.Expr, scope: Scope) -> Value:
     return expressions.evaluate(test, scope)
 
 
-def parts(conditions: Conditions) -> Iterator[exp.Expr]:
+def parts(conditions: Conditions, connectives: tuple[type[exp.Expr], ...] = _CONNECTIVES) -> Iterator[exp.Expr]:
     pending = list(filter(None, conditions))
     while pending:
         part = pending.pop()
-        if isinstance(part, _CONNECTIVES):
+        if isinstance(part, connectives):
             pending += part.iter_expressions()
         else:
             yield part

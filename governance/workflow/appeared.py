@@ -126,6 +126,6 @@ def _protection_only(rule: TableRule) -> dict[str, ColumnRule | None]:
     for path, column in rule.columns.items():
         if column:
             # A glob does not exempt a copy of a hidden value, and without the SQL any new column may be one.
-            reason = None if is_glob(rule.match) else column.not_pii
+            reason = None if is_glob(rule.match) and column.hidden is not False else column.not_pii
             columns[path] = ColumnRule(hidden=True if column.policy_tag else column.hidden, not_pii=reason)
     return columns

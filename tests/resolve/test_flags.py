@@ -78,6 +78,8 @@ FLAGS = [
     f"SELECT id, NULL x FROM {MEMBERS} UNION ALL SELECT id, -1 FROM ({DISABLED})",
     f"SELECT id, 1 x FROM {MEMBERS} WHERE disabled UNION ALL BY NAME SELECT 0 x, id FROM {MEMBERS}",
     f"FROM {MEMBERS} |> WHERE disabled |> SELECT id, 1 x |> UNION ALL (SELECT id, 0 FROM {MEMBERS})",
+    f"SELECT 1 id, SUM(n) x FROM (SELECT id, pay n FROM {MEMBERS} WHERE id = 1 "
+    f"UNION ALL SELECT id, 0 FROM {MEMBERS} WHERE id = 2 UNION ALL SELECT id, NULL FROM {MEMBERS})",
     # A join to bands.
     f"SELECT m.id, b.name x FROM {MEMBERS} m JOIN {BANDS} ON m.pay BETWEEN b.lo AND b.hi",
     f"SELECT m.id, name x FROM {BANDS}, {MEMBERS} m WHERE lo <= pay AND (hi IS NULL OR pay < hi)",
@@ -96,11 +98,17 @@ FLAGS = [
     f"SELECT id, (SELECT COUNT(*) FROM m.illnesses i WHERE i = 'asthma') > 0 x FROM {MEMBERS} m",
     f"SELECT id, ARRAY_LENGTH(ARRAY(SELECT i FROM UNNEST(illnesses) i WHERE i = 'asthma')) x FROM {MEMBERS}",
     f"SELECT id, (SELECT m.id FROM {MEMBERS} m WHERE m.id = o.member_id AND m.disabled) IS NULL x FROM {ORDERS} o",
+    f"SELECT id, (SELECT AS VALUE STRUCT(COUNT(*), MAX(pay) AS e) FROM UNNEST([1]) WHERE id>1).e x FROM {MEMBERS}",
     # A test for NULL of what a test has chosen.
     f"SELECT id, MAX(IF(disabled, manager, NULL)) IS NOT NULL x FROM {MEMBERS} GROUP BY id",
     f"SELECT id, y IS NULL x FROM (SELECT id, CASE WHEN pay > 9 THEN 1 END y FROM {MEMBERS})",
 ]
 FILTERS = [
+    f"SELECT id, 'a' x FROM {MEMBERS} WHERE NOT disabled UNION ALL SELECT id, 'b' FROM {MEMBERS} WHERE NOT disabled",
+    f"SELECT id, x FROM ({DISABLED}) LEFT JOIN (SELECT id, 1 x FROM {MEMBERS} WHERE disabled AND id > 9) USING (id)",
+    f"WITH p AS (SELECT 1 lo, 9 hi, CURRENT_DATE() x) SELECT id, x FROM {MEMBERS}, p WHERE pay BETWEEN lo AND hi",
+    f"SELECT id, EXISTS(SELECT COUNT(*) n FROM {ORDERS} o WHERE o.id = m.id HAVING n > 1) x FROM {MEMBERS} m",
+    f"SELECT id, x FROM {MEMBERS} LEFT JOIN (SELECT id, COUNT(*) x FROM {ORDERS} WHERE a.f(id) GROUP BY 1) USING (id)",
     f"SELECT m.id, o.id x FROM {MEMBERS} m JOIN {ORDERS} o ON o.member_id = m.id AND m.pay BETWEEN o.id AND o.id + 9",
     f"SELECT COALESCE(o.id, k.id) id, 1 x FROM {ORDERS} o FULL JOIN ({DISABLED}) k ON k.id = o.id",
     f"SELECT id, x FROM (SELECT manager id, 'some' x, COUNT(*) n FROM {MEMBERS} WHERE disabled GROUP BY 1 "

@@ -51,3 +51,9 @@ def test_a_function_in_a_dataset_that_is_named_like_a_namespace_is_traced(estate
     estate.pipeline({OUT: query}, declarations=[MEMBERS])
     estate.configure(rule(MEMBERS, hidden=True))
     assert (estate.run("sync").status, list(estate.bigquery.tags(OUT))) == (0, ["email"])
+
+
+def test_check_does_not_take_a_teams_own_function_for_a_model(estate):
+    estate.pipeline({OUT: f"SELECT ai.clean(email) email FROM {MEMBERS}"}, declarations=[MEMBERS])
+    estate.configure(rule(MEMBERS, hidden=True))
+    assert estate.run("check").errors == set()

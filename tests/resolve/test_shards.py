@@ -184,3 +184,12 @@ def test_a_waiver_for_one_column_of_a_shard_covers_no_other(estate, column, stat
     make_shards(estate, "email", "campaign mail")
     estate.configure(rule(FAMILY, hidden=True), findings=waiver("hidden-column-missing", FAMILY, column=column))
     assert estate.run("sync").status == status
+
+
+def test_a_globs_reason_to_unhide_holds_for_a_shard_that_is_newer_than_the_plan(estate):
+    estate.make("acme.web.ev_20260101")
+    estate.pipeline(declarations=[FAMILY])
+    estate.configure(rule(FAMILY, hidden=True), rule("web.*", hidden=False, not_pii="An office's."))
+    assert estate.run("plan", "--out", "plan.json").status == 0
+    estate.make("acme.web.ev_20260102")
+    assert estate.run("apply", "plan.json").errors == set()
