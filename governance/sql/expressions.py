@@ -54,7 +54,7 @@ def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
 
 
 def named(path: list[str], scope: Scope) -> Value:
-    value = find(path, scope)
+    value = scope.find(path) or _not_found(path, scope)
     if scope.matched_names:
         value = merge(value, scope.matched_names.get(tuple(map(str.lower, path)), CLEAN))
     scope.context.spend(value.size + len(value.sources))
@@ -75,9 +75,10 @@ def _traced(node: exp.Expr, scope: Scope) -> Value:
 
 
 def find(path: list[str], scope: Scope) -> Value:
-    found = scope.find(path)
-    if found:
-        return found
+    return scope.find(path) or _not_found(path, scope)
+
+
+def _not_found(path: list[str], scope: Scope) -> Value:
     if path[-1].lower() not in _NOT_COLUMNS:
         scope.context.note_gap(f'"{".".join(path)}" is in none of the tables that it reads', needs_schema=True)
     return CLEAN

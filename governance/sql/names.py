@@ -44,11 +44,10 @@ def lower_path_of(column: exp.Expr) -> tuple[str, ...]:
 
 def path_of(column: exp.Expr) -> list[str]:
     """Much quicker than sqlglot's own `parts`."""
-    if len(column.args) == 1:
-        return [column.args["this"].args["this"]]
-    path = []
-    for place in ("catalog", "db", "table", "this"):
-        part = column.args.get(place)
-        if part is not None:
-            path.append(part.args["this"])
-    return path
+    parts = column.args
+    name, table = parts["this"].args["this"], parts.get("table")
+    if table is None:
+        return [name]
+    if parts.get("db") is None:
+        return [table.args["this"], name]
+    return [part.args["this"] for part in map(parts.get, ("catalog", "db", "table", "this")) if part is not None]
