@@ -28,7 +28,7 @@ class _Fall(NamedTuple):
 
 def banded(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope: Scope) -> Value:
     """The row of a FROM clause, given these conditions. The scope's aliases are changed to agree."""
-    if scope.context.reads or sum(len(each.ranges) for each in scope.outwards()) < 2:
+    if scope.context.reads or not (joins or where) or sum(len(each.ranges) for each in scope.outwards()) < 2:
         return row
     for value, bounds in _falls([where, *(join.args.get("on") for join in joins)]):
         certain = list(filter(None, (certain_home(names, scope) for names in _paths([value], scope))))

@@ -158,7 +158,7 @@ def _array_path(node: exp.Table, scope: Scope) -> Value | None:
 def _select(node: exp.Select, outer: Scope) -> Value:
     scope = outer.inner()
     where = node.args.get("where")
-    if any(node.args.get(clause) for clause in ("laterals", "match", "pivots", "connect", "into")):
+    if any(map(node.args.get, ("laterals", "match", "pivots", "connect", "into"))):
         raise Untraceable("it has a clause that is not supported")
     conditions: Conditions = []
     clause = node.args.get("from_")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container
-from itertools import pairwise, product
+from itertools import compress, count, pairwise, product
 from typing import NamedTuple, Self
 
 from sqlglot.dialects.bigquery import BigQuery
@@ -59,7 +59,7 @@ class Kinds(NamedTuple):
 
 def respelled(tokens: list[Token], as_given: Kinds, own_functions: Container[str]) -> list[Token]:
     """`own_functions` are the script's temporary ones, in lower case."""
-    kinds, pairs = as_given
+    as_written, (kinds, pairs) = tokens, as_given
     _check_chains(kinds, pairs)
     if TokenType.CREATE in kinds or (TokenType.SELECT, TokenType.WITH) in pairs:
         tokens = _without_settings(tokens)
@@ -70,12 +70,15 @@ def respelled(tokens: list[Token], as_given: Kinds, own_functions: Container[str
     suspects = _MAY_NEED_RESPELLING
     if all(kind in _PLAIN_NAMES for before, kind in pairs if before is _DOT):
         suspects -= {TokenType.DOT}  # Dots are many, and seldom need it.
-    for index, token in enumerate(tokens[1:], 1):
-        if token.token_type in suspects:
-            _respell(kept, token, tokens[index + 1 : index + 2], own_functions)
-            if may_have_tuples and _is_query_before_comma(tokens, index):
-                kept += words("COALESCE")  # Or the parser drops the x of ((SELECT 1), x).
-        kept.append(token)
+    kinds_now = kinds if tokens is as_written else [token.token_type for token in tokens]
+    start = 1
+    for index in compress(count(1), map(suspects.__contains__, kinds_now[1:])):
+        kept += tokens[start:index]
+        start = index
+        _respell(kept, tokens[index], tokens[index + 1 : index + 2], own_functions)
+        if may_have_tuples and _is_query_before_comma(tokens, index):
+            kept += words("COALESCE")  # Or the parser drops the x of ((SELECT 1), x).
+    kept += tokens[start:]
     return _with_cross_joins(kept) if kinds.count(TokenType.JOIN) > _FEW_JOINS else kept
 
 

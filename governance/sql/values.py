@@ -96,7 +96,11 @@ class Value:
 
     def listed(self, name: str) -> Value | None:
         if self._by_name is None:
-            self._by_name = _by_name(self.fields or ())  # In one step, as another thread may be reading the same row.
+            by_name: dict[str, Value] = {}
+            for own, value in self.fields or ():
+                key = own.lower()
+                by_name[key] = merge(by_name[key], value) if key in by_name else value
+            self._by_name = by_name  # Only now, as another thread may be reading the same row.
         return self._by_name.get(name.lower())
 
     def get(self, name: str) -> Value | None:
@@ -158,16 +162,6 @@ class Value:
 CLEAN = Value()
 ANY_COLUMNS = Value(fields=(), open=True)
 """A row whose columns are not known, and come from nowhere."""
-
-
-def _by_name(fields: Sequence[Field]) -> dict[str, Value]:
-    by_name = {name.lower(): value for name, value in fields}
-    if len(by_name) < len(fields):  # A name that is listed twice may mean either.
-        by_name = {}
-        for name, value in fields:
-            key = name.lower()
-            by_name[key] = merge(by_name[key], value) if key in by_name else value
-    return by_name
 
 
 def record(fields: Iterable[Field], rests: Iterable[Value] = ()) -> Value:
