@@ -80,7 +80,7 @@ def _conditions(counted: exp.Expr) -> Iterator[exp.Expr | None]:
 
 def as_selected(item: exp.Expr, value: Value, scope: Scope) -> Value:
     """Mark a select item that is a flag, since a later query may add it up."""
-    expression = item.unalias()
+    expression = item.this if type(item) is exp.Alias else item
     if isinstance(expression, _MAY_MAKE_FLAG) and _is_flag(expression, scope):
         return replace(value, is_flag=True)
     return value
