@@ -34,8 +34,7 @@ def of_subquery(query: exp.Expr, scope: Scope, *, if_correlated: bool = False) -
         inner = queries.with_ctes(select, scope)
         return as_condition(inner.deeper(rule, each) for each in branches)
     if "pipes" in select.args:
-        expressions.evaluate(select, scope)
-        return _passed(select, scope.context.filters[id(select)])
+        return _of_pipe(select, scope)
     if not isinstance(select, exp.Select) or "from_" not in select.args or _only_joins_tables(select, scope):
         return CLEAN
     own = row_tests.Filter(queries.scope_of(select, scope), select, queries.joins_of(select))
@@ -45,6 +44,13 @@ def of_subquery(query: exp.Expr, scope: Scope, *, if_correlated: bool = False) -
         with scope.context.looking_up():
             own.row = queries.selected(select, own.scope)
     return _passed(select, own)
+
+
+def _of_pipe(query: exp.Expr, scope: Scope) -> Value:
+    """One that cannot be traced leaves no filter, and may have tested anything in its reach."""
+    value = expressions.evaluate(query, scope)
+    own = scope.context.filters.get(id(query))
+    return _passed(query, own) if own else value
 
 
 def _only_joins_tables(select: exp.Select, scope: Scope) -> bool:
@@ -93,11 +99,8 @@ def _with_flags(select: exp.Expr, own: row_tests.Filter) -> Value:
 
 def _shown_by(item: exp.Expr, select: exp.Expr, own: row_tests.Filter) -> Value:
     """What an item of a subquery shows of its tests, if it is a constant or a count."""
-    counted = [
-        each
-        for each in item.find_all(*counts.MAY_COUNT)
-        if each.parent_select is select and counts.is_count(each, own.scope)
-    ]
+    aggregates = (each for each in item.find_all(*counts.MAY_COUNT) if each.parent_select is select)
+    counted = [each for each in aggregates if counts.is_count(each, own.scope)]
     if not (counted or is_constant(item)) or not _is_correlated(select, own.scope):
         return CLEAN
     tested = as_condition([_passed(select, own), *(counts.tested(each, own.scope) for each in counted)])
@@ -160,9 +163,8 @@ def _is_correlated(select: exp.Expr, inner: Scope) -> bool:
         return True
     # Without schemas, a bare name in an equality may be the outer query's.
     are_placed = all(certain_home(lower_path_of(each), inner) for each in columns)
-    return not are_placed and any(
-        row_tests.is_join(part, inner) for part in row_tests.parts([select.args.get("where")])
-    )
+    tests = row_tests.parts([select.args.get("where")])
+    return not are_placed and any(row_tests.is_join(each, inner) for each in tests)
 
 
 def _is_outer(column: exp.Expr, inner: Scope) -> bool:

@@ -186,6 +186,13 @@ def test_a_count_behind_an_outer_join_is_a_flag_if_it_is_of_one_person(estate, k
     assert (estate.run("sync").status, list(estate.bigquery.tags(OUT))) == (0, tags)
 
 
+def test_a_pipe_under_exists_that_cannot_be_traced_costs_only_its_column():
+    unsupported = "FROM d.people q |> NATURAL JOIN d.people r |> WHERE q.mail > p.id"
+    sql = f"SELECT mail, EXISTS({unsupported}) x FROM d.people p"
+    result = Result([table("people", "id mail!"), table("out", sql=sql)], [table("people", "id mail")])
+    assert (result.hidden("out"), result.codes) == ({"mail"}, ["lineage-unknown"])
+
+
 def test_a_long_chain_of_filters_is_followed():
     steps = (f"c{n + 1} AS (SELECT id FROM d.people WHERE id IN (SELECT id FROM c{n}))" for n in range(200))
     start = "c0 AS (SELECT id FROM d.people WHERE mail > 'm')"
