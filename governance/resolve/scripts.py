@@ -46,7 +46,8 @@ def remote_calls(nodes: Iterable[TableNode]) -> list[Escape]:
 
 
 def _escape(script: Script, declarations: Declarations, graph: Graph) -> Escape | None:
-    if script.writes is not None and not any(map(declarations.is_listed, script.writes)):
+    calls_model = any(map(may_call_model, script.sql))
+    if script.writes is not None and not calls_model and not any(map(declarations.is_listed, script.writes)):
         return None
     table = as_writer(script)
     if script.unreadable:
@@ -54,7 +55,7 @@ def _escape(script: Script, declarations: Declarations, graph: Graph) -> Escape 
         graph.add(list(reads), {})
         return Escape(script, script.unreadable, reads, hides_reads=script.reads is None)
     called = declarations.routines.reached_from((sql, script.home) for sql in script.sql)
-    if not called and all(only_queries(sql) and not may_call_model(sql) for sql in script.sql):
+    if not (called or calls_model) and all(map(only_queries, script.sql)):
         return None
     # Most scripts can be cleared by their text, without asking BigQuery for the tables that they read.
     trace = graph.trace_script(table, with_schemas=False)

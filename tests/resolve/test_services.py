@@ -3,6 +3,7 @@
 import pytest
 
 from support.estate import action, rule
+from support.pipelines import model, source
 
 MEMBERS, OUT = "acme.raw.members", "acme.marts.out"
 REMOTE = "CREATE FUNCTION acme.udf.remote(x STRING) RETURNS BOOL REMOTE WITH CONNECTION `a.b.c` OPTIONS (endpoint='x')"
@@ -30,6 +31,16 @@ def test_from_any_clause(estate, sql, column, errors):
     operations = [action("acme.udf.deploy", queries=[REMOTE])]
     estate.pipeline({OUT: sql.format(table=MEMBERS, x=column)}, declarations=[MEMBERS], operations=operations)
     estate.configure(rule(MEMBERS, hidden=True), lineage={"checked_functions": ["udf.*"]})
+    assert estate.run("sync").errors == errors
+
+
+@SENT
+def test_from_a_test_that_stores_nothing(estate, column, errors):
+    estate.make(MEMBERS)
+    members = source("members", {"email": {"meta": {"hidden": True}}})
+    query = f"SELECT id FROM {MEMBERS} WHERE AI.GENERATE_BOOL({column}).result"
+    estate.dbt(members, model("is_no_firm", role="test", reads=[members], compiled_code=query))
+    estate.configure()
     assert estate.run("sync").errors == errors
 
 
