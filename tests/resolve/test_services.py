@@ -45,10 +45,12 @@ def test_from_a_test_that_stores_nothing(estate, column, errors):
 
 
 @SENT
-def test_from_a_query_that_fills_no_table(estate, column, errors):
+@pytest.mark.parametrize("section", ["operations", "assertions"])
+def test_from_a_query_that_fills_no_table(estate, section, column, errors):
     estate.make(MEMBERS)
     query = f"SELECT AI.GENERATE({column}).result FROM {MEMBERS}"
-    estate.pipeline(declarations=[MEMBERS], operations=[action("acme.marts.op", queries=[query])])
+    sql = {"queries": [query]} if section == "operations" else {"query": query}
+    estate.pipeline(declarations=[MEMBERS], **{section: [action("acme.marts.op", **sql)]})
     estate.configure(rule(MEMBERS, hidden=True))
     assert estate.run("sync").errors == errors
 

@@ -19,7 +19,7 @@ from governance.sources.json_fields import (
     whole_days,
 )
 from governance.sql.lexer import split
-from governance.sql.text import group_by_columns, mentions_functions, without_queries
+from governance.sql.text import group_by_columns, may_call_model, mentions_functions, without_queries
 
 # The CLI's lists, and the API's word for a member of each.
 SECTIONS = {
@@ -143,9 +143,10 @@ class CompiledGraph:
         elif section in ("relation", "operations", "declaration"):
             self.actions.append(_with_sql(_described(action, section, body), body, script))
         elif section in ("assertion", "bigqueryUnitTest"):
-            # An assertion is kept as a view, and a test not at all. Only a second statement could store anything.
+            # An assertion is kept as a view, and a test not at all. Only a second statement or a model gets values.
             keys = ("query", "selectQuery", "testQuery", "expectedOutputQuery")
-            queries = tuple(sql for key in keys for sql in texts(body, key) if _has_several_statements(sql))
+            written = (sql for key in keys for sql in texts(body, key))
+            queries = tuple(sql for sql in written if _has_several_statements(sql) or may_call_model(sql))
             scripts = (replace(script, sql=queries),) if queries else ()
             self.actions.append(replace(action, scripts=action.scripts + scripts))
             self._add_unique_key(action.ref, body)
