@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from governance.codes import lineage as codes
@@ -115,10 +116,10 @@ class ManagedTables:
             findings += self._unseen_inputs()
         findings += map(_no_shards, self._empty_families)
         if not self._only:
-            findings += escape_findings(self._escapes(), self._nodes, reaching, offline=self._offline)
+            findings += escape_findings(self._escapes, self._nodes, reaching, offline=self._offline)
             findings += self._project.unseen if self._hides_something else ()
             if self._hides_something and not self._offline:
-                findings += unfound_findings(self._declarations, self._escapes(), self._nodes, self._reader)
+                findings += unfound_findings(self._declarations, self._escapes, self._nodes, self._reader)
         if not (self._select or self._only):
             findings += self._idle_mirrors()
         return [each for each in findings if self._hides_something or each.code is not codes.LINEAGE_UNSEEN]
@@ -130,11 +131,12 @@ class ManagedTables:
         return list(find_drift(self._nodes.values(), managed, self._declarations.families))
 
     def _unseen_inputs(self) -> Iterator[Finding]:
-        escapes = [] if self._only else self._escapes()
+        escapes = [] if self._only else self._escapes
         read_by_scripts = [self._nodes[ref] for each in escapes for ref in each.reads]
         order = on_the_way([*self._managed, *read_by_scripts], self._followed.graph) if escapes else self._on_the_way
         return unseen_input_findings(order, escapes, self._declarations.tables.values(), self._reader)
 
+    @cached_property
     def _escapes(self) -> list[Escape]:
         escapes = [*self._followed.escapes, *remote_calls(self._on_the_way)]
         if not self._select:

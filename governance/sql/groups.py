@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from governance.model import ColumnRef, TableRef
 from governance.sql.equalities import equal_sides
-from governance.sql.names import is_star, name_of, path_of, range_name
+from governance.sql.names import is_star, name_of, path_of, range_name, unwrapped
 from governance.sql.scopes import Scope
 from governance.sql.shapes import RowKey
 from governance.sql.values import CLEAN, COPIED, Source, Value, record
@@ -142,13 +142,7 @@ def _plain_columns(items: Iterable[exp.Expr]) -> _Columns:
 
 def _members(items: Iterable[exp.Expr]) -> Iterator[exp.Expr]:
     """Out of their brackets and lists."""
-    pending = list(items)
-    while pending:
-        item = pending.pop()
-        if isinstance(item, _KEEP_COLUMNS):
-            pending += item.iter_expressions()
-        else:
-            yield item
+    return unwrapped(items, _KEEP_COLUMNS)
 
 
 def _copies(columns: Iterable[exp.Expr], scope: Scope) -> set[ColumnRef]:

@@ -1,5 +1,7 @@
 """What an expression is called, and what it names, by its syntax alone."""
 
+from collections.abc import Iterable, Iterator
+
 from sqlglot import exp
 
 PSEUDO_COLUMNS = frozenset({"_table_suffix", "_partitiontime", "_partitiondate", "_file_name"})
@@ -10,6 +12,17 @@ _MAY_BE_STAR = frozenset({exp.Star, exp.Column, exp.Dot})
 
 def is_star(node: exp.Expr) -> bool:
     return type(node) in _MAY_BE_STAR and node.is_star
+
+
+def unwrapped(nodes: Iterable[exp.Expr | None], wrappers: tuple[type[exp.Expr], ...]) -> Iterator[exp.Expr]:
+    """What is inside these kinds of node, at any depth. A loop, because a long chain of operators is a deep tree."""
+    pending = list(filter(None, nodes))
+    while pending:
+        node = pending.pop()
+        if isinstance(node, wrappers):
+            pending += node.iter_expressions()
+        else:
+            yield node
 
 
 def name_of(node: exp.Expr) -> str:

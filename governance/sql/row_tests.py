@@ -14,7 +14,7 @@ from sqlglot import exp
 from governance.reach import reachable
 from governance.sql import expressions, flags, keys, queries
 from governance.sql.homes import certain_home
-from governance.sql.names import lower_path_of, range_name
+from governance.sql.names import lower_path_of, range_name, unwrapped
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, Value, as_condition
 
@@ -154,7 +154,7 @@ def passed(tests: Iterable[RowTest]) -> Value:
 
 
 def _conjuncts(conditions: Conditions) -> Iterator[exp.Expr]:
-    return parts(conditions, (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And))
+    return unwrapped(conditions, (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And))
 
 
 def tests_in(conditions: Conditions, scope: Scope) -> list[exp.Expr]:
@@ -179,14 +179,8 @@ def _tested(test: exp.Expr, scope: Scope) -> Value:
     return expressions.evaluate(test, scope)
 
 
-def parts(conditions: Conditions, connectives: tuple[type[exp.Expr], ...] = _CONNECTIVES) -> Iterator[exp.Expr]:
-    pending = list(filter(None, conditions))
-    while pending:
-        part = pending.pop()
-        if isinstance(part, connectives):
-            pending += part.iter_expressions()
-        else:
-            yield part
+def parts(conditions: Conditions) -> Iterator[exp.Expr]:
+    return unwrapped(conditions, _CONNECTIVES)
 
 
 def is_join(test: exp.Expr, scope: Scope) -> bool:
