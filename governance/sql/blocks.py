@@ -51,6 +51,8 @@ def tree(scripts: Iterable[str]) -> list[Node]:
             elif item.kind is StatementKind.PROCEDURE:
                 block.branches[-1].append(Procedure(item, item.sql, None))
             elif _ended_by(item) == block.word:
+                if item.asserted:
+                    block.branches[-1].append(item)
                 blocks.pop()
                 if len(blocks) in heads:
                     head, first = heads.pop(len(blocks))
@@ -77,12 +79,13 @@ def _items(piece: Statement) -> Iterator[Opener | Statement]:
 
 def _open(opener: Opener, blocks: list[Block]) -> None:
     block = blocks[-1]
+    branch: list[Node] = [opener.first] if opener.first else []
     if opener.word not in _BRANCHES:
-        inner = Block(opener.word, [[opener.assignment] if opener.assignment else []])
+        inner = Block(opener.word, [branch])
         block.branches[-1].append(inner)
         blocks.append(inner)
     elif block.word in _BRANCHES[opener.word]:
-        block.branches.append([])
+        block.branches.append(branch)
         block.has_else |= opener.word == "ELSE"
 
 

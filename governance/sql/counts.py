@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from governance.sql import expressions, groups
+from governance.sql import expressions, groups, row_tests
 from governance.sql.names import path_of
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, Use, Value, as_condition, computed, merge
@@ -58,10 +58,10 @@ def tested(count: exp.Expr, scope: Scope) -> Value:
     if isinstance(count, (exp.CountIf, *_SUMS)):
         return as_condition([counted])
     # COUNT asks only whether the chosen value is NULL, so all that it gives away is what chose it.
-    choices = Value(counted.null_by.union(each for each in counted.all_sources() if each.use is Use.CONDITION))
+    choices = Value(frozenset(each for each in counted.all_sources() if each.use is Use.CONDITION))
     # A test of a hash is marked as hashed, and so is not among those.
     conditions = (expressions.evaluate(each, scope) for each in _conditions(count.this))
-    return as_condition([choices, *conditions])
+    return as_condition([choices, row_tests.passed(counted.null_by), *conditions])
 
 
 def _conditions(counted: exp.Expr) -> Iterator[exp.Expr | None]:

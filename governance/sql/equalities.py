@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from governance.reach import reachable
-from governance.sql import expressions, json_values
+from governance.sql import bands, expressions, json_values
 from governance.sql.homes import Home, certain_home, likely_home, using_homes
 from governance.sql.matches import as_matched, note_key
 from governance.sql.names import PSEUDO_COLUMNS, lower_path_of, range_name
@@ -53,6 +53,7 @@ def matched(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope
         return row
     equal = _equal_keys(joins, where, scope)
     values = {key: _value(key, scope) for key in equal}
+    row = bands.banded(row, joins, where, _joined_columns(equal), scope)
     for key, own in values.items():
         note_key(own, scope.context)
         # Two keys of one table, as in COALESCE(a, b) = x, need not equal each other.
@@ -71,10 +72,9 @@ def matched(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope
     return row
 
 
-def is_joined(item: Home, joins: Sequence[exp.Expr], where: exp.Expr | None, scope: Scope) -> bool:
-    """Whether any of its columns is held equal to another item's."""
-    pairs = _pairs(joins, where, scope)
-    return any(item.is_same_item(one.home) != item.is_same_item(other.home) for one, other in pairs)
+def _joined_columns(equal: dict[_Key, list[_Key]]) -> Iterator[Home]:
+    """Those that are held equal to another item's."""
+    return (key.home for key, others in equal.items() if not all(key.home.is_same_item(each.home) for each in others))
 
 
 def _equal_keys(joins: Sequence[exp.Expr], where: exp.Expr | None, scope: Scope) -> dict[_Key, list[_Key]]:

@@ -6,7 +6,19 @@ from typing import Any
 
 from sqlglot import exp
 
-from governance.sql import counts, flags, functions, json_values, keys, pivots, positions, queries, reads, untraced
+from governance.sql import (
+    counts,
+    flags,
+    functions,
+    json_values,
+    keys,
+    pivots,
+    positions,
+    queries,
+    ranks,
+    reads,
+    untraced,
+)
 from governance.sql.gaps import with_sources
 from governance.sql.mentions import UNPARSED
 from governance.sql.names import PSEUDO_COLUMNS, is_star, name_of, path_of
@@ -336,7 +348,8 @@ def _by_order(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _window(node: exp.Window, scope: Scope) -> Value:
-    return merge(keys.mixed(evaluate(node.this, scope)), flags.of_window(node, scope))
+    value = keys.mixed(evaluate(node.this, scope))
+    return merge(value, ranks.of_window(node, scope)) if isinstance(node.this, ranks.BANDS) else value
 
 
 def _subquery(node: exp.Expr, scope: Scope) -> Value:

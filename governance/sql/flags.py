@@ -14,7 +14,6 @@ from governance.sql.names import is_star, lower_path_of, path_of
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, CONDITION, Value, as_condition, merge, record
 
-_BANDS = (exp.Ntile, exp.PercentRank, exp.CumeDist, exp.Rank, exp.DenseRank)
 _AROUND_A_LIST = (exp.Subquery, exp.SetOperation, exp.Array, exp.Unnest)
 _AROUND_A_TABLE = (exp.From, exp.Join, exp.CTE, exp.Create, exp.Insert, exp.Merge, exp.Exists, type(None))
 _NO_FLAGS = (exp.Column, exp.Null, exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp)
@@ -119,26 +118,39 @@ def _picked_columns(select: exp.Expr, inner: Scope) -> Value:
 def of_null_test(operand: exp.Expr, scope: Scope) -> Value:
     """Whether a value is missing says nothing of it, but shows any test of another column that left it out."""
     if type(operand) is exp.Column:  # Most, quickly. An unknown column is no gap here.
-        return _chosen_by(scope.find(path_of(operand)) or CLEAN)
+        value = scope.find(path_of(operand)) or CLEAN
+        return _chosen_by(value) if not value.null_by or _has_default(operand) else _left_out_by(value)
     if operand.find(exp.If, exp.Case, exp.Query):
-        return _chosen_by(expressions.evaluate(operand, scope))
+        return _left_out_by(expressions.evaluate(operand, scope))
     return as_condition(of_null_test(each, scope) for each in operand.find_all(exp.Column) if not each.is_star)
+
+
+def is_chosen(column: exp.Expr, scope: Scope) -> bool:
+    """Whether a test of another column may have left it NULL."""
+    value = scope.find(path_of(column)) or CLEAN
+    return bool(value.null_by or _chosen_by(value).sources)
+
+
+def _has_default(column: exp.Expr) -> bool:
+    """As in IF(x IS NULL, 0, x), which is a COALESCE."""
+    choice = column.find_ancestor(exp.If, exp.Select)
+    if not isinstance(choice, exp.If):
+        return False
+    otherwise = choice.parent.args.get("default") if isinstance(choice.parent, exp.Case) else choice.args.get("false")
+    return column in (choice.args.get("true"), otherwise)
+
+
+def _left_out_by(value: Value) -> Value:
+    return merge(_chosen_by(value), row_tests.passed(value.null_by))
 
 
 def _chosen_by(value: Value) -> Value:
     """Less a test of the value itself, which mostly turns blanks into NULL."""
     tests = [source for source in value.sources if source.use is CONDITION]
-    if not (tests or value.null_by):
+    if not tests:
         return CLEAN
     given = {source.column for source in value.sources if source.use is not CONDITION}
-    return Value(value.null_by.union(source for source in tests if source.column not in given))
-
-
-def of_window(window: exp.Window, scope: Scope) -> Value:
-    """A decile or a rank is a band of what the window is ordered by."""
-    select = window.parent_select if isinstance(window.this, _BANDS) else None
-    order = groups.window_clause(window, "order", select) if select else None
-    return as_condition([expressions.evaluate(each.this, scope) for each in order.expressions]) if order else CLEAN
+    return Value(frozenset(source for source in tests if source.column not in given))
 
 
 def is_constant(assigned: exp.Expr) -> bool:

@@ -52,6 +52,9 @@ _TARGET = re.compile(
       | {WRITE} | ALTER\s++TABLE(?:\s++IF\s++EXISTS)?)\b\s*+(?P<name>{PATH})""",
     FLAGS,
 )
+_DELETE = re.compile(rf"DELETE\b(?:\s++FROM\b)?\s*+(?P<name>{PATH})", FLAGS)
+_ASSERT = re.compile(r"(?:ASSERT|UNTIL)\b", FLAGS)
+_END_REPEAT = re.compile(r"\bEND\s++REPEAT\b", FLAGS)
 _KIND = re.compile(
     rf"""(?P<EXPORT>EXPORT\s++DATA|{CREATE}MODEL)\b
       | (?P<NO_FLOW>(?:GRANT|REVOKE|DROP|UNDROP|DELETE|TRUNCATE|ASSERT|BEGIN|COMMIT|ROLLBACK|END|RAISE|RETURN
@@ -96,8 +99,8 @@ class Opener(NamedTuple):
     """The start of a block or of a branch. Its condition only chooses what runs, so it carries nothing."""
 
     word: str
-    assignment: Statement | None = None
-    """What a FOR loop does to its variable."""
+    first: Statement | None = None
+    """What a FOR loop does to its variable, or an ASSERT of a condition that may call a service."""
 
 
 class Statement(NamedTuple):
@@ -124,6 +127,20 @@ class Statement(NamedTuple):
         if not found:
             return None
         return Target(self.name(found), bool(found["temporary"]), found[0].upper().startswith("CREATE"), found.end())
+
+    @property
+    def deleted_from(self) -> Target | None:
+        found = _DELETE.match(self.outline)
+        return Target(self.name(found), False, False, found.end()) if found else None
+
+    @property
+    def asserted(self) -> Statement | None:
+        """The condition of an ASSERT, or of the UNTIL that ends a loop."""
+        found = _ASSERT.match(self.outline)
+        if not found:
+            return None
+        end = self.find("AS") or _END_REPEAT.search(self.outline)
+        return self.part(found.end(), end.start() if end else None)
 
     def name(self, found: re.Match[str], group: str = "name") -> str:
         """The name that a group of a match in the outline stands for."""
@@ -260,12 +277,15 @@ def openers_and_rest(piece: Statement) -> Iterator[Opener | Statement]:
         closer = piece.find("DO" if opener["loop"] else "THEN", opener.end())
         if closer is None:
             break
-        assignment = None
+        first = None
         if opener["variable"]:
             variable = piece.sql[slice(*opener.span("variable"))]
             query = piece.sql[opener.end("query") : closer.start()]
-            assignment = Statement.of(f"DECLARE {variable} DEFAULT (SELECT AS STRUCT * FROM {query})")
-        yield Opener(word, assignment)
+            first = Statement.of(f"DECLARE {variable} DEFAULT (SELECT AS STRUCT * FROM {query})")
+        elif "(" in piece.outline[opener.end() : closer.start()]:
+            head = "CASE" if word == "CASE" else "CASE WHEN"
+            first = Statement.of(f"ASSERT {head} {piece.sql[opener.end() : closer.start()]} THEN TRUE END")
+        yield Opener(word, first)
         start = closer.end()
     yield _unpiped(piece.part(start))
 

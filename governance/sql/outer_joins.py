@@ -1,23 +1,24 @@
 """Flags that an outer join makes. Its optional side is NULL wherever a row has failed a test.
 
 A column with values of its own is a lookup. One with nothing else to show is a flag: a constant, one person's count,
-or the key of the join. A test for NULL makes a flag of any that is not also looked up.
+or the key of the join. A test for NULL makes a flag of any.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from governance.sql import equalities, groups, literals, row_tests
 from governance.sql.names import is_star, lower_path_of, range_name
+from governance.sql.row_tests import RowTest
 from governance.sql.scopes import Scope
-from governance.sql.values import CLEAN, Value, as_condition, record
+from governance.sql.values import CLEAN, Value, record
 
 _ASK_IF_NULL = (exp.Is, exp.Count, exp.Distinct)
 _ALL = "*"
@@ -28,12 +29,17 @@ class Side(NamedTuple):
     filters: Sequence[row_tests.Filter]
 
 
-class _Used(NamedTuple):
-    """The names of an optional item's columns, by what the query does with them."""
+class _Change(NamedTuple):
+    """To a column of the optional side."""
 
-    keys: set[str]
-    taken: set[str]
-    asked: set[str]
+    tests: tuple[RowTest, ...]
+    shown: Value
+    """What its own values show of them."""
+
+    def of(self, column: Value) -> Value:
+        is_flag = self.shown.sources and column.fields is None
+        flag = literals.as_flag(column, self.shown) if is_flag else column
+        return replace(flag, null_by=(*column.null_by, *self.tests))
 
 
 @dataclass
@@ -103,66 +109,46 @@ def joined(row: Value, join: exp.Expr, left: Side, right: Side, uses: Uses, scop
 
 
 def _flagged(row: Value, join: exp.Expr, optional: Side, kept: Side, uses: Uses, scope: Scope) -> Value:
-    tests = row_tests.tests_in([join.args.get("on")], scope)
-    earlier = row_tests.only_in(optional.filters, kept.filters, scope)
-    if not (tests or earlier):
+    own = row_tests.among([join.args.get("on")], scope.as_it_stands())
+    tests = (*own, *row_tests.only_in(optional.filters, kept.filters, scope))
+    if not tests:
         return row
-
-    def tested() -> Value:
-        return as_condition([row_tests.tested_by(tests, scope), row_tests.passed(earlier)])
-
+    scope.context.has_null_by = True
     shared = {each.name.lower() for each in join.args.get("using") or ()}
+    in_row: dict[str, _Change] = {}
+    keys = Uses([side for pair in equalities.equal_sides([join], None) for side in pair])
     for alias in filter(scope.ranges.__contains__, optional.aliases):
-        used = _Used(
-            keys=shared | _keys(join, alias, scope),
-            taken=uses.names(alias, shared, scope),
-            asked=uses.names(alias, shared, scope, is_asked=True),
-        )
-        for name, change in _changes(scope.ranges[alias], used, tested, scope):
-            item = scope.ranges[alias]
-            is_in_row = name not in shared and (item.listed(name) or name == alias) and row.listed(name)
-            row = _in_column(row, name, change) if is_in_row else row
-            scope.ranges[alias] = change(item) if item.fields is None else _in_column(item, name, change)
-    return row
+        item = scope.ranges[alias]
+        taken = uses.names(alias, shared, scope)
+        flags = _flags(item, taken, shared | keys.names(alias, set(), scope), tests, scope)
+        used = (taken | uses.names(alias, shared, scope, is_asked=True)) - {_ALL}
+        changes = {name: _Change(tests, flags.get(name, CLEAN)) for name in sorted(used)}
+        in_row |= {name: changes[name] for name in used - shared if item.listed(name) or name == alias}
+        scope.ranges[alias] = _changed(item, changes)
+        scope.context.spend(item.size)
+    return _changed(row, {name: change for name, change in in_row.items() if row.listed(name)})
 
 
-def _keys(join: exp.Expr, alias: str, scope: Scope) -> set[str]:
-    sides = (side for pair in equalities.equal_sides([join], None) for side in pair)
-    return Uses(list(sides)).names(alias, set(), scope)
-
-
-def _changes(
-    item: Value, used: _Used, trace_tests: Callable[[], Value], scope: Scope
-) -> Iterator[tuple[str, Callable[[Value], Value]]]:
-    """For each of the item's columns that shows the tests. They are traced only if there is one."""
-    keys, taken, asked = used
+def _flags(item: Value, taken: set[str], keys: set[str], tests: Sequence[RowTest], scope: Scope) -> dict[str, Value]:
+    """Those of the item's columns whose values show the tests, each with what it shows."""
     listed = {name: item.listed(name) for name in taken}
     constants = {name for name, value in listed.items() if value and value.literal is not None}
-    counted = {name for name, value in listed.items() if value and value.is_plain} - constants
-    looked_up = taken - keys - constants
-    flags = constants if looked_up else taken
-    nullable = (asked | taken) - looked_up
-    picked = groups.keys_in(record(("", item.get(key) or CLEAN) for key in sorted(keys)), scope) if counted else []
-    tested = trace_tests() if nullable or picked else CLEAN
-    if not tested.sources:
-        return
-    for name in sorted(nullable):
-        yield name, partial(_with_tested, tested=tested, is_flag=name in flags)
-    for name in sorted(counted):
-        yield name, partial(_with_count, tested=groups.of_one_row(tested, picked))
+    counts = {name for name, value in listed.items() if value and value.is_plain} - constants
+    is_lookup = bool(taken - keys - constants)
+    flags = constants if is_lookup else taken
+    picked = groups.keys_in(record(("", item.get(key) or CLEAN) for key in sorted(keys)), scope) if counts else []
+    if not (flags or picked):
+        return {}
+    tested = row_tests.passed(tests)
+    return dict.fromkeys(counts, groups.of_one_row(tested, picked)) | dict.fromkeys(flags, tested)
 
 
-def _in_column(row: Value, name: str, change: Callable[[Value], Value]) -> Value:
-    listed = row.listed(name)
-    if listed:
-        return row.with_field(name, change(listed))
-    return record([*(row.fields or ()), (name, change(row.unlisted(name)))], [row]) if row.open else row
-
-
-def _with_tested(value: Value, tested: Value, is_flag: bool) -> Value:
-    flag = literals.as_flag(value, tested) if is_flag and value.fields is None else value
-    return replace(flag, null_by=value.null_by | tested.sources)
-
-
-def _with_count(value: Value, tested: Value) -> Value:
-    return Value(value.sources | tested.sources, is_flag=True) if tested.sources else value
+def _changed(whole: Value, changes: dict[str, _Change]) -> Value:
+    if whole.fields is None:  # An UNNEST of plain values is its own column.
+        return reduce(lambda value, change: change.of(value), changes.values(), whole)
+    unlisted = [(name, whole.unlisted(name)) for name in changes if whole.open and not whole.listed(name)]
+    fields = []
+    for name, column in (*whole.fields, *unlisted):
+        change = changes.get(name.lower())
+        fields.append((name, change.of(column) if change else column))
+    return replace(record(fields, [whole]), is_struct=whole.is_struct)

@@ -23,7 +23,7 @@ from governance.sql.values import UNPARSABLE, Untraceable
 INPUT = "`input"
 """The name of the table that an operator is given."""
 
-_KEEP_COLUMNS = frozenset({"ASSERT", "DISTINCT", "LIMIT", "ORDER BY", "TABLESAMPLE"})
+_KEEP_COLUMNS = frozenset({"DISTINCT", "LIMIT", "TABLESAMPLE"})
 _STAR_MODIFIERS = {"DROP": "EXCEPT", "RENAME": "RENAME", "SET": "REPLACE"}
 _BEFORE_QUERY = frozenset({"CREATE", "EXPORT", "INSERT", "WITH"})
 
@@ -41,6 +41,8 @@ class Operator(Enum):
     """It makes a new table of its input, as PIVOT and CALL do."""
     AS = auto()
     WITH = auto()
+    UNSEEN = auto()
+    """ORDER BY or ASSERT, whose expressions give no column."""
 
 
 def leading_from(parts: list[Part]) -> int | None:
@@ -60,6 +62,8 @@ def as_query(parts: list[Part]) -> tuple[Operator, list[Part]] | None:
     from_input = [*words("SELECT * FROM"), name_token(INPUT)]
     if name in _KEEP_COLUMNS:
         return None
+    if name in ("ORDER BY", "ASSERT"):
+        return (Operator.UNSEEN, [*words("SELECT"), *listed(map(_unordered, split(rest)))]) if _has_call(rest) else None
     if name == "SELECT":
         return Operator.SELECT, parts
     if name in ("EXTEND", "WINDOW"):
@@ -84,6 +88,11 @@ def as_query(parts: list[Part]) -> tuple[Operator, list[Part]] | None:
     if any(part.token_type is TokenType.JOIN for part in parts[:4]):
         return Operator.JOIN, [*from_input, *parts]
     raise Untraceable("it has a pipe operator that is not supported")
+
+
+def _has_call(parts: list[Part]) -> bool:
+    """Only then can it send a value out of BigQuery."""
+    return any(isinstance(part, Group) for part in parts)
 
 
 def _as_alias(assignment: list[Part]) -> list[Part]:

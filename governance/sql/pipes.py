@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sqlglot import exp
 
 from governance.sql import (
-    bands,
     equalities,
     flags,
     keys,
@@ -16,6 +14,7 @@ from governance.sql import (
     outer_joins,
     pivots,
     queries,
+    ranks,
     row_tests,
     services,
     set_operations,
@@ -111,7 +110,8 @@ class _Table:
             case Operator.WHERE:
                 self._narrow(node.args["where"], scope.row)
                 self._match((), node.args["where"])
-                self.filters = [row_tests.Filter(self._scope_now(), node, before=self.filters)]
+                self.filters = [row_tests.Filter(scope.as_it_stands(), node, before=self.filters)]
+                self._set_columns(ranks.without_fixed(self.columns, node, scope))
             case Operator.JOIN:
                 for join in node.args["joins"]:
                     self.join(join.this, join, None)
@@ -158,17 +158,12 @@ class _Table:
             self._set_columns(outer_joins.joined(self.columns, join, earlier, added, self.uses, self.scope))
         if not (join and join.side):
             before = [*self.filters, *added.filters]
-            self.filters = [row_tests.Filter(self._scope_now(), None, [join] if join else (), before=before)]
+            self.filters = [row_tests.Filter(self.scope.as_it_stands(), None, [join] if join else (), before=before)]
         for condition, side in conditions:
             self._narrow(condition, side)
 
     def _match(self, joins: Sequence[exp.Expr], where: exp.Expr | None) -> None:
-        self._set_columns(bands.banded(self.columns, joins, where, self.scope))
         self._set_columns(equalities.matched(self.columns, joins, where, self.scope))
-
-    def _scope_now(self) -> Scope:
-        """Later operators change the scope, and a filter is traced after them."""
-        return replace(self.scope, ranges=dict(self.scope.ranges))
 
     def _as_value(self, alias: str, value: Value) -> Value:
         name = alias or f"`{len(self.values)}"

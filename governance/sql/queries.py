@@ -6,7 +6,6 @@ from dataclasses import replace
 from sqlglot import exp
 
 from governance.sql import (
-    bands,
     counts,
     equalities,
     expressions,
@@ -16,6 +15,7 @@ from governance.sql import (
     outer_joins,
     pipes,
     pivots,
+    ranks,
     reads,
     row_tests,
     services,
@@ -165,7 +165,6 @@ def _select(node: exp.Select, outer: Scope) -> Value:
     joins = joins_of(node) if clause else []
     if clause:
         scope.row = _joined(clause.this, joins, scope, where, conditions)
-        scope.row = bands.banded(scope.row, joins, where, scope)
         scope.row = equalities.matched(scope.row, joins, where, scope)
         scope.row = outer_joins.with_flags(node, joins, scope)
     own = scope.context.filters[id(node)] = row_tests.Filter(scope, node, joins)
@@ -178,6 +177,8 @@ def _select(node: exp.Select, outer: Scope) -> Value:
     own.row = row
     services.note_calls(node, row, scope)
     row = flags.in_expression(node, own)
+    if scope.context.ranks:
+        row = ranks.without_fixed(row, node, scope)
     for condition, side in conditions:
         row = keys.picked_by(condition, row, scope, only=side)
     return keys.picked_by(where, row, scope, only=scope.row)
@@ -196,8 +197,8 @@ def scope_of(node: exp.Select, outer: Scope) -> Scope:
 
 
 def with_selected(scope: Scope, row: Value) -> Scope:
-    """For HAVING and the like, which may also name what is selected."""
-    own = [(name, value) for name, value in row.fields or () if not scope.row.listed(name)]
+    """For HAVING and the like, which may also name what is selected. A name that is both is taken for either."""
+    own = [(name, value) for name, value in row.fields or () if scope.row.listed(name) is not value]
     return replace(scope, row=beside(scope.row, record(own)))
 
 

@@ -15,7 +15,7 @@ from governance.reach import reachable
 from governance.sql import expressions, flags, keys, queries
 from governance.sql.homes import certain_home
 from governance.sql.names import lower_path_of, range_name, unwrapped
-from governance.sql.scopes import Scope
+from governance.sql.scopes import Names, Scope
 from governance.sql.values import CLEAN, Value, as_condition
 
 Conditions = Iterable[exp.Expr | None]
@@ -23,6 +23,7 @@ Conditions = Iterable[exp.Expr | None]
 _CONNECTIVES = (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And, exp.Or, exp.Not)
 _LATE = ("having", "qualify")
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
+_BLANK = exp.Literal.string("")
 
 
 @dataclass(eq=False)
@@ -31,6 +32,7 @@ class RowTest:
 
     condition: exp.Expr
     scope: Scope
+    names: Names | None
     where: exp.Expr | None = None
     """The whole clause, which may pick the key of a value that is tested."""
     _value: Value | None = None
@@ -38,23 +40,31 @@ class RowTest:
     def value(self) -> Value:
         # No cached_property: its lock would stop a deep trace, which goes on in a new thread.
         if self._value is None:
-            tested = tested_by(tests_in([self.condition], self.scope), self.scope)
-            self._value = keys.picked_by(self.where, tested, self.scope)
+            with self.scope.context.recalling(self.names):
+                tested = tested_by(tests_in([self.condition], self.scope), self.scope)
+                self._value = keys.picked_by(self.where, tested, self.scope)
         return self._value
 
 
 class Filter:
-    """What one select, or one pipe operator, asks of its rows."""
+    """What one select, pipe operator or statement asks of its rows."""
 
     def __init__(
-        self, scope: Scope, clauses: exp.Expr | None, joins: Sequence[exp.Expr] = (), *, before: Sequence[Filter] = ()
+        self,
+        scope: Scope,
+        clauses: exp.Expr | None,
+        joins: Sequence[exp.Expr] = (),
+        *,
+        before: Sequence[Filter] = (),
+        condition: exp.Expr | None = None,
     ) -> None:
-        """`clauses` is the select or the operator, for its FROM, WHERE, HAVING and QUALIFY."""
+        """`clauses` has its FROM, WHERE, HAVING and QUALIFY. `condition` is one that stands elsewhere."""
         self.scope = scope
         self.clauses = clauses
         self.row = CLEAN
         """What is selected, once that is known. HAVING and QUALIFY may name it."""
-        self.is_settled = False
+        self._names = scope.context.names
+        self._condition = condition
         self._joins = [join for join in joins if _drops_rows(join, self._clause("where"), scope)]
         first = self._clause("from_")
         items = [first.this, *(join.this for join in self._joins)] if first else []
@@ -70,19 +80,16 @@ class Filter:
     @cached_property
     def tests(self) -> list[RowTest]:
         where = self._clause("where")
-        early = _conjuncts([where, *(join.args.get("on") for join in self._joins)])
-        found = [RowTest(each, self.scope, where) for each in early if tests_in([each], self.scope)]
-        late = [each for each in _conjuncts(map(self._clause, _LATE)) if tests_in([each], self.scope)]
-        return found + [RowTest(each, queries.with_selected(self.scope, self.row)) for each in late]
+        early = [where, self._condition, *(join.args.get("on") for join in self._joins)]
+        late = list(filter(None, map(self._clause, _LATE)))
+        with self.scope.context.recalling(self._names):
+            found = among(early, self.scope, where)
+            return found + among(late, queries.with_selected(self.scope, self.row)) if late else found
 
-    def settle(self) -> None:
-        """Trace it before its statement ends and names change. It may never be needed, so it adds no read or gap."""
-        self.is_settled = True
-        self.tests[:] = [each for each in self.tests if not each.condition.find(exp.Query, exp.Anonymous)]
-        gaps = self.scope.context.gaps
-        known = len(gaps)
-        passed(self.tests)
-        del gaps[known:]
+
+def among(conditions: Conditions, scope: Scope, where: exp.Expr | None = None) -> list[RowTest]:
+    conjuncts = unwrapped(conditions, (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And))
+    return [RowTest(each, scope, scope.context.names, where) for each in conjuncts if tests_in([each], scope)]
 
 
 def _drops_rows(join: exp.Expr, where: exp.Expr | None, scope: Scope) -> bool:
@@ -116,11 +123,8 @@ def of_item(item: exp.Expr, scope: Scope) -> list[Filter]:
     return of_query(cte, scope) if cte else scope.context.temporary_filters.get(item.name.lower(), [])
 
 
-def note_temporary(name: str, query: exp.Expr, scope: Scope) -> None:
-    """For a query that has been traced, and fills a temporary table."""
-    filters = of_query(query, scope)
-    for each in reachable(filters, lambda each: [one for one in each.inputs if not one.is_settled]):
-        each.settle()
+def note_temporary(name: str, filters: Sequence[Filter], scope: Scope) -> None:
+    """Of a statement that fills a temporary table, or deletes from it."""
     noted = scope.context.temporary_filters
     noted[name] = [*noted.get(name, ()), *filters]
 
@@ -153,19 +157,18 @@ def passed(tests: Iterable[RowTest]) -> Value:
     return as_condition([each.value() for each in tests])
 
 
-def _conjuncts(conditions: Conditions) -> Iterator[exp.Expr]:
-    return unwrapped(conditions, (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And))
-
-
 def tests_in(conditions: Conditions, scope: Scope) -> list[exp.Expr]:
-    """Less the joins, and the two commonest filters, which say nothing of a value."""
+    """Less the joins, and the commonest filters, which say nothing of a value."""
     return [part for part in parts(conditions) if not (_says_nothing(part, scope) or is_join(part, scope))]
 
 
 def _says_nothing(test: exp.Expr, scope: Scope) -> bool:
     left, right = test.args.get("this"), test.args.get("expression")
     if isinstance(test, exp.Is) and isinstance(right, exp.Null) and type(left) is exp.Column:
-        return not flags.of_null_test(left, scope).sources
+        return not flags.is_chosen(left, scope)
+    if isinstance(test, exp.NEQ) and right == _BLANK:
+        column = left.this if isinstance(left, exp.Coalesce | exp.Trim) else left
+        return type(column) is exp.Column and not flags.is_chosen(column, scope)
     return isinstance(left, exp.Window) and isinstance(left.this, exp.RowNumber) and isinstance(right, exp.Literal)
 
 
@@ -176,6 +179,8 @@ def tested_by(tests: Iterable[exp.Expr], scope: Scope) -> Value:
 def _tested(test: exp.Expr, scope: Scope) -> Value:
     if isinstance(test, exp.In) and test.args.get("query") and any(columns_in(test.this, scope)):
         return scope.deeper(flags.of_subquery, test.args["query"])  # Its left side is only joined to the list.
+    if isinstance(test, exp.Except):
+        return scope.deeper(flags.of_subquery, test.expression)
     return expressions.evaluate(test, scope)
 
 

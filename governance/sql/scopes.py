@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -44,6 +44,15 @@ class Reads:
     has_gaps: bool = False
 
 
+class Names(NamedTuple):
+    """What the names in a statement mean when it runs. A later statement may change that."""
+
+    home: TableRef
+    variables: dict[str, Value]
+    temporary: dict[str, Value]
+    temporary_filters: dict[str, list[Filter]]
+
+
 @dataclass
 class Context:
     home: TableRef
@@ -55,7 +64,9 @@ class Context:
     row_keys: Callable[[TableRef], tuple[RowKey, ...]]
     temporary: dict[str, Value] = field(default_factory=dict)
     temporary_filters: dict[str, list[Filter]] = field(default_factory=dict)
-    """Those of the queries that fill each temporary table."""
+    """Those of the statements that fill each temporary table, or delete from it."""
+    names: Names | None = None
+    """Of the statement that is being traced."""
     created: dict[TableRef, Value] = field(default_factory=dict)
     variables: dict[str, Value] = field(default_factory=dict)
     temporary_functions: dict[str, exp.Create] = field(default_factory=dict)
@@ -81,6 +92,10 @@ class Context:
     """By id: the rows that are one table's, unchanged."""
     filters: dict[int, Filter] = field(default_factory=dict)
     """By the id of each query so far."""
+    ranks: dict[int, Value] = field(default_factory=dict)
+    """By id: the columns that are a row's rank."""
+    has_null_by: bool = False
+    """Some value holds tests that are still to be traced, and so holds this context."""
     elements: Iterator[int] = field(default_factory=lambda: count(1))
     reads: Reads | None = None
     """Given one, a value has as sources all the columns that it names, and the other clauses are noted there."""
@@ -103,6 +118,28 @@ class Context:
             yield
         finally:
             self.row_counts, self.row_tables = around
+
+    def note_names(self, words: Sequence[str]) -> None:
+        """As a statement with these words starts."""
+        self.names = Names(
+            self.home,
+            {word: self.variables[word] for word in words if word in self.variables},
+            {word: self.temporary[word] for word in words if word in self.temporary},
+            {word: self.temporary_filters[word] for word in words if word in self.temporary_filters},
+        )
+
+    @contextmanager
+    def recalling(self, names: Names | None) -> Iterator[None]:
+        """For a part of an earlier statement that is traced only now."""
+        now = self.names, self.home, self.variables, self.temporary, self.temporary_filters
+        if names and names is not self.names:
+            self.names, self.home, self.temporary_filters = names, names.home, names.temporary_filters
+            self.variables = self.variables | names.variables
+            self.temporary = self.temporary | names.temporary
+        try:
+            yield
+        finally:
+            self.names, self.home, self.variables, self.temporary, self.temporary_filters = now
 
     def note_gap(self, reason: str, *, needs_schema: bool = False, hides_reads: bool = False) -> None:
         self.gaps.append(TraceGap(reason, needs_schema, hides_reads))
@@ -146,6 +183,10 @@ class Scope:
         """A new scope, since a filter that is traced later must see only the CTEs before its own."""
         queries = {**self.cte_queries, name: query}
         return Scope(self.context, self.outer, {**self.ctes, name: row}, cte_queries=queries)
+
+    def as_it_stands(self) -> Scope:
+        """For a test that is traced after later joins or pipe operators have changed this scope."""
+        return replace(self, ranges=dict(self.ranges))
 
     def inner(self) -> Scope:
         return Scope(self.context, self)

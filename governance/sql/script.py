@@ -7,7 +7,7 @@ from functools import reduce
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sql import dynamic, expressions, functions, keys, queries, routines
+from governance.sql import dynamic, expressions, functions, keys, queries, routines, services
 from governance.sql.assignments import parse_assignment
 from governance.sql.gaps import GapSources, with_sources
 from governance.sql.lexer import Statement, StatementKind, Target, check_size, table_ref
@@ -18,7 +18,7 @@ from governance.sql.parsing import parse
 from governance.sql.scopes import Context, Reads, Scope, TraceGap
 from governance.sql.set_up import LeftBehind, Surroundings
 from governance.sql.shapes import RowKey
-from governance.sql.steps import Call, OutOfSight, Repeat, Run, Step
+from governance.sql.steps import Call, Condition, OutOfSight, Repeat, Run, Step
 from governance.sql.strings import UNKNOWN
 from governance.sql.text import has_dotted_call
 from governance.sql.traces import Trace
@@ -121,6 +121,7 @@ class _Script:
         """
         self._context.filters.clear()
         self._context.temporary_filters.clear()
+        self._context.names = None
         del self._context, self._tables
 
     def trace(self, target: TableRef, merge_branches: Merge = merge) -> Trace:
@@ -136,6 +137,8 @@ class _Script:
             of_statements = self._tables.gap_sources.get(target, frozenset())
             gaps = self._sources.gaps_in(Value(row.all_sources() | of_statements))
             row = self._sources.without(row)
+        if row and self._context.has_null_by:
+            row = row.only(lambda source: True)  # A copy, which holds nothing of this context.
         if row and target not in self._tables.defined:
             row = record(row.fields or (), [row, Value(open=True)])  # The table may have columns that it does not set.
         exported = self._sources.without(self._exported).sources
@@ -182,6 +185,8 @@ class _Script:
         for step in steps:
             if isinstance(step, Run):
                 self._run(step)
+            elif isinstance(step, Condition):
+                self._condition(step.run)
             elif isinstance(step, Repeat):
                 self._repeat(step)
             elif isinstance(step, Call):
@@ -253,6 +258,7 @@ class _Script:
         context.gaps = []
         if UNKNOWN in run.statement.outline:
             context.variables[UNKNOWN] = computed([self._anything()], open=True)
+        context.note_names(run.statement.words() if context.variables or context.temporary else ())
         gaps: list[TraceGap] = []
         reason = None
         try:
@@ -337,6 +343,18 @@ class _Script:
         if reason:
             gaps += self._sources.gaps_in(row or CLEAN)
             self._escape([TraceGap(reason, hides_reads=any(gap.hides_reads for gap in gaps))])
+
+    def _condition(self, run: Run) -> None:
+        """It moves no value, but it may filter a temporary table's rows, or send values out of BigQuery."""
+        target, asserted = run.statement.deleted_from, run.statement.asserted
+        is_needed = (target and self._tables.temporary_name(target)) or has_dotted_call(run.statement.sql)
+        if not is_needed or self._is_setting_up or self._context.reads:
+            return
+        with self._attempt(run), self._context.looking_up():
+            if target:
+                self._tables.delete(self._parse(run.statement), target)
+            elif asserted:
+                services.note_calls_in(self._parse(asserted, "SELECT ").expressions, Scope(self._context))
 
     def _why_not_named(self, run: Run, target: Target) -> str | None:
         ref = table_ref(target.name, run.home)

@@ -1,6 +1,6 @@
 """Calls that send their arguments out of BigQuery. They do so from any clause, even one that gives no column."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from sqlglot import exp
@@ -17,15 +17,16 @@ def note_calls(select: exp.Expr, row: Value, scope: Scope) -> None:
     if not scope.context.may_send:
         return
     conditions = [select.args.get("where"), *(join.args.get("on") for join in select.args.get("joins") or ())]
-    for clause in (*select.expressions, *filter(None, conditions)):
-        _trace_calls(clause, scope)
-    for clause in filter(None, map(select.args.get, _BY_SELECTED_NAMES)):
-        _trace_calls(clause, queries.with_selected(scope, row))
+    note_calls_in([*select.expressions, *conditions], scope)
+    later = list(filter(None, map(select.args.get, _BY_SELECTED_NAMES)))
+    if later:
+        note_calls_in(later, queries.with_selected(scope, row))
 
 
-def _trace_calls(clause: exp.Expr, scope: Scope) -> None:
-    for node in _outermost(clause, scope):
-        expressions.evaluate(node, scope)
+def note_calls_in(clauses: Iterable[exp.Expr | None], scope: Scope) -> None:
+    for clause in filter(None, clauses) if scope.context.may_send else ():
+        for node in _outermost(clause, scope):
+            expressions.evaluate(node, scope)
 
 
 def _outermost(clause: exp.Expr, scope: Scope) -> Iterator[exp.Expr]:

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from governance.sql import literals, queries, row_tests
+from governance.sql import literals, queries, row_tests, services
 from governance.sql.scopes import Scope
 from governance.sql.tokens import LEFT_COLUMNS
 from governance.sql.values import CLEAN, Value, merge_by_name, record
@@ -31,7 +31,8 @@ def combined(node: exp.Expr, first: literals.Branch, scope: Scope, *, are_values
     for operation in _operations(node):
         by_name = operation.args.get("by_name")
         if isinstance(operation, exp.Except) and not by_name:
-            continue  # Its right side only filters.
+            _note_filter(operation, scope)
+            continue
         other = queries.rows(operation.expression, scope)
         is_by_name |= bool(by_name)
         if isinstance(operation, exp.Union):
@@ -41,6 +42,13 @@ def combined(node: exp.Expr, first: literals.Branch, scope: Scope, *, are_values
         row = _by_name(operation, row, other, scope) if by_name else _by_position(row, other, are_values, scope)
         scope.context.spend(row.size)
     return row if scope.context.reads else literals.in_union(row, branches, scope, by_name=is_by_name)
+
+
+def _note_filter(operation: exp.Except, scope: Scope) -> None:
+    """The right side of an EXCEPT only filters."""
+    before = row_tests.of_query(operation.this, scope)
+    scope.context.filters[id(operation)] = row_tests.Filter(scope, None, before=before, condition=operation)
+    services.note_calls_in([operation.expression], scope)
 
 
 def _by_name(operation: exp.Expr, left: Value, right: Value, scope: Scope) -> Value:

@@ -19,6 +19,12 @@ class Run(NamedTuple):
     """It is in the script's own text, and not in a procedure or in a string."""
 
 
+class Condition(NamedTuple):
+    """A DELETE or an ASSERT. It is apart from the other statements, since the tables that it names feed nothing."""
+
+    run: Run
+
+
 class Repeat(NamedTuple):
     steps: list[Step]
 
@@ -53,7 +59,7 @@ class OutOfSight(NamedTuple):
     reason: str
 
 
-Step = Run | Repeat | Call | Definition | OutOfSight
+Step = Run | Condition | Repeat | Call | Definition | OutOfSight
 
 
 def flattened(nested: list[Step]) -> Iterator[Step]:

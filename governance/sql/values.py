@@ -8,9 +8,12 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from governance.model import ColumnRef, TableRef
+
+if TYPE_CHECKING:
+    from governance.sql.row_tests import RowTest
 
 MAX_FIELDS = 20_000
 MAX_RECORD_DEPTH = 32
@@ -91,8 +94,8 @@ class Value:
     _by_name: dict[str, Value] | None = field(default=None, compare=False, repr=False)
     literal: str | None = field(default=None, compare=False, repr=False)
     """The constant that a select list gives it in every row."""
-    null_by: frozenset[Source] = field(default=frozenset(), compare=False, repr=False)
-    """An outer join leaves it NULL where these have failed a test. Any change forgets this."""
+    null_by: tuple[RowTest, ...] = field(default=(), compare=False, repr=False)
+    """An outer join leaves it NULL where a row has failed one of these. Any change forgets this."""
 
     def listed(self, name: str) -> Value | None:
         if self._by_name is None:

@@ -17,7 +17,7 @@ from governance.sql.assignments import Assignment, parse_assignment
 from governance.sql.blocks import LOOPS, Block, Node, Procedure, tree
 from governance.sql.lexer import FLAGS, PATH, Statement, StatementKind, table_ref
 from governance.sql.nesting import TOO_DEEP
-from governance.sql.steps import Call, Definition, OutOfSight, Repeat, Run, Step, flattened
+from governance.sql.steps import Call, Condition, Definition, OutOfSight, Repeat, Run, Step, flattened
 from governance.sql.strings import ANY, UNKNOWN, Texts
 from governance.sql.values import Untraceable
 
@@ -147,6 +147,8 @@ class _Walk:
         elif _JUMP.match(statement.outline):
             self._spend(len(self._variables))
             self._jumps.append(dict(self._variables))
+        elif statement.deleted_from or statement.asserted:
+            self._steps += map(Condition, self._runs(statement))
         elif kind is not StatementKind.NO_FLOW:
             runs = self._runs(_as_copy(statement))
             self._steps += runs

@@ -1,15 +1,17 @@
 """The rows that each statement puts in a table, and what a later statement then reads from it."""
 
 import re
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sql import bands, dynamic, equalities, expressions, flags, keys, literals, queries, row_tests
+from governance.sql import dynamic, equalities, expressions, flags, keys, literals, queries, row_tests, services
 from governance.sql.gaps import with_sources
 from governance.sql.lexer import FLAGS, Statement, Target, table_ref
+from governance.sql.literals import Branch
 from governance.sql.matches import only_matches
 from governance.sql.names import range_name
 from governance.sql.scopes import Context, Scope
@@ -29,6 +31,8 @@ from governance.sql.values import (
 _RENAME_COLUMN = re.compile(
     r"\bRENAME\s++COLUMN\b\s*+(?:IF\s++EXISTS\b\s*+)?(?P<old>\w++|`++)\s*+TO\b\s*+(?P<new>\w++|`++)", FLAGS
 )
+_INSERTS_COMPARED = 32
+"""An INSERT is compared with no more of those before it, so that a long script takes linear time."""
 
 
 class Tables:
@@ -42,6 +46,7 @@ class Tables:
         self.gap_sources: dict[TableRef, frozenset[Source]] = {}
         """For the gaps in the statements that write to it, which may bear on any of its columns."""
         self.defined: set[TableRef] = set()
+        self._inserts: dict[str | TableRef, deque[Branch]] = defaultdict(partial(deque, maxlen=_INSERTS_COMPARED))
 
     def read(self, ref: TableRef) -> Value:
         row = self.before(ref)
@@ -77,7 +82,7 @@ class Tables:
         name = self.temporary_name(target)
         if name:
             earlier = self.context.temporary.get(name)
-            self.context.temporary[name] = merge_by_name(earlier, row) if earlier else row
+            self.context.temporary[name] = merge_by_name(earlier, row, _keeping_constants) if earlier else row
             return
         ref = table_ref(target.name, self.context.home)
         self.add(ref, row)
@@ -121,12 +126,20 @@ class Tables:
             joins = item.args.get("joins") or ()
             with self.context.looking_up():
                 queries.add_from(item, scope)
-            scope.row = bands.banded(scope.row, joins, node.args.get("where"), scope)
             scope.row = equalities.matched(scope.row, joins, node.args.get("where"), scope)
             conditions += (join.args.get("on") for join in joins)
             items = [item, *(join.this for join in joins)]
+        services.note_calls_in([*conditions, *node.expressions], scope)
         tested = partial(flags.of_conditions, conditions, items, scope)
         return self._assign(node.this, target, node.expressions, cache(tested), scope)
+
+    def delete(self, node: exp.Expr, target: Target) -> None:
+        scope = Scope(self.context)
+        queries.add_from(node.this or node.args["tables"][0], scope)
+        services.note_calls(node, CLEAN, scope)
+        name = self.temporary_name(target)
+        if name:
+            row_tests.note_temporary(name, [row_tests.Filter(scope, node)], scope)
 
     def _rename_columns(self, statement: Statement, target: Target) -> list[Value]:
         renamed: dict[str, str] = {}
@@ -155,8 +168,9 @@ class Tables:
         if node.args.get("clone"):
             row = queries.from_item(node.args["clone"].this, scope)
         elif node.expression:
-            row = self._queried(node.expression, target, scope)
+            row = queries.rows(node.expression, scope)
             row = self._lined_up(row, shape) if like or shape.fields else row
+            self._note_rows(Branch(row, row_tests.of_query(node.expression, scope)), target, scope)
         elif like or shape.fields:
             row = shape
         else:
@@ -171,16 +185,24 @@ class Tables:
     def _insert(self, node: exp.Insert, target: Target, scope: Scope) -> list[Value]:
         if isinstance(node.expression, exp.Values):
             rows = [expressions.evaluate(each, scope) for each in node.expression.expressions]
-        else:
-            rows = [self._queried(node.expression, target, scope)]
-        return [self._inserted(target, _listed(node.this), row) for row in rows]
+            return [self._inserted(target, _listed(node.this), row) for row in rows]
+        row = self._inserted(target, _listed(node.this), queries.rows(node.expression, scope))
+        return [self._beside_earlier(Branch(row, row_tests.of_query(node.expression, scope)), target, scope)]
 
-    def _queried(self, query: exp.Expr, target: Target, scope: Scope) -> Value:
-        row = queries.rows(query, scope)
+    def _beside_earlier(self, added: Branch, target: Target, scope: Scope) -> Value:
+        """The rows that statements add to one table meet as the branches of a union do."""
+        branches = self._note_rows(added, target, scope)
+        return literals.in_union(added.row, branches, scope, by_name=True)
+
+    def _note_rows(self, added: Branch, target: Target, scope: Scope) -> Sequence[Branch]:
+        if self.context.reads:
+            return ()
         name = self.temporary_name(target)
-        if name and not self.context.reads:
-            row_tests.note_temporary(name, query, scope)
-        return row
+        if name:
+            row_tests.note_temporary(name, added.filters, scope)
+        branches = self._inserts[name or table_ref(target.name, self.context.home)]
+        branches.append(added)
+        return branches
 
     def _inserted(self, target: Target, listed: list[exp.Expr], row: Value) -> Value:
         shape = self.shape(target)
@@ -194,22 +216,30 @@ class Tables:
         both = Scope(self.context, scope, ranges=dict(source_only.ranges), row=source_only.row)
         queries.add_from(node.this, both)
         both.row = equalities.matched(both.row, (), node.args.get("on"), both)
+        whens = node.args["whens"].expressions
+        services.note_calls_in([node.args.get("on"), *whens], both)
         rows = []
-        for when in node.args["whens"].expressions:
+        for when in whens:
             action = when.args["then"]
             if isinstance(action, exp.Update):
                 conditions = [node.args.get("on"), when.args.get("condition")]
                 tested = partial(flags.of_conditions, conditions, [node.args["using"]], both)
                 rows += self._assign(node.this, target, action.expressions, cache(tested), both)
-            elif isinstance(action, exp.Insert) and isinstance(action.this, exp.Var):  # INSERT ROW
-                rows.append(self._inserted(target, [], source_only.row))
             elif isinstance(action, exp.Insert):
-                # With no list of columns, the parser takes VALUES (...) for the list, and for a call.
-                listed = action.this.expressions if action.this and action.expression else []
-                values = (action.expression or action.this.expressions[0]).expressions
-                row = record(("", expressions.evaluate(each, source_only)) for each in values)
-                rows.append(self._inserted(target, listed, row))
+                before = row_tests.of_item(node.args["using"], scope)
+                own = row_tests.Filter(source_only, None, before=before, condition=when.args.get("condition"))
+                added = Branch(self._merged_in(action, target, source_only), [own])
+                rows.append(self._beside_earlier(added, target, scope))
         return rows
+
+    def _merged_in(self, action: exp.Insert, target: Target, scope: Scope) -> Value:
+        if isinstance(action.this, exp.Var):  # INSERT ROW
+            return self._inserted(target, [], scope.row)
+        # With no list of columns, the parser takes VALUES (...) for the list, and for a call.
+        listed = action.this.expressions if action.this and action.expression else []
+        items = (action.expression or action.this.expressions[0]).expressions
+        row = record(("", literals.as_selected(each, expressions.evaluate(each, scope))) for each in items)
+        return self._inserted(target, listed, row)
 
     def _assign(
         self,
@@ -249,6 +279,11 @@ class Tables:
             return ANY_COLUMNS
         self.context.note_gap("its columns cannot be lined up with those of the table", needs_schema=True)
         return row
+
+
+def _keeping_constants(earlier: Value, added: Value) -> Value:
+    """A column that has only been declared becomes the constant that is put in it."""
+    return added if earlier.is_plain and literals.is_constant(added) else merge(earlier, added)
 
 
 def _listed(node: exp.Expr) -> list[exp.Expr]:

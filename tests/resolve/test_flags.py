@@ -15,6 +15,9 @@ IN_K = f"SELECT o.id, k.id IS NOT NULL x {ON_K}"
 ALL_IN_K = f"CREATE TEMP TABLE k AS SELECT id FROM {MEMBERS}"
 BANDS = "(SELECT 'low' name, 0 lo, 9 hi UNION ALL SELECT 'high', 10, 99) b"
 MERGE = f"MERGE {OUT} o USING {MEMBERS} m ON m.id = o.id"
+BY_MANAGER = f"(SELECT o.id name, o.member_id manager, 0 lo, 9 hi, 0 valid_from, 9 valid_to FROM {ORDERS} o) b"
+INSERT = f"INSERT {OUT} (id, x) SELECT id"
+RANKED = f"SELECT id, RANK() OVER (PARTITION BY manager ORDER BY pay) x FROM {MEMBERS}"
 
 FLAGS = [
     f"SELECT id, member_id IN (SELECT id FROM {MEMBERS} WHERE disabled) x FROM {ORDERS}",
@@ -62,7 +65,18 @@ FLAGS = [
     f"SELECT o.id, k.id x FROM {ORDERS} o LEFT JOIN ({DISABLED}) k ON CAST(k.id AS STRING) = CAST(o.id AS STRING)",
     f"SELECT id, id IN (SELECT o.id {LEFT} AND m.disabled WHERE m.id IS NOT NULL) x FROM {ORDERS}",
     f"UPDATE {OUT} SET x = 'y' WHERE id IN (SELECT o.id {LEFT} AND m.disabled WHERE m.id IS NULL)",
+    f"SELECT id, manager IS NULL x FROM (SELECT o.id, m.manager {LEFT} AND m.disabled)",
+    f"CREATE TEMP TABLE j AS SELECT o.id, m.manager {LEFT} AND m.disabled; SELECT id, manager IS NULL x FROM j",
+    f"SELECT o.id, IF(m.manager IS NULL, 0, 1) + m.manager x {LEFT} AND m.disabled AND m.manager IS NULL",
     # A filter in an earlier query.
+    f"WITH k AS (SELECT id FROM {MEMBERS} EXCEPT DISTINCT {DISABLED}) {IN_K}",
+    f"WITH k AS (FROM {MEMBERS} |> SELECT id |> EXCEPT DISTINCT ({DISABLED})) {IN_K}",
+    f"WITH k AS ({DISABLED} EXCEPT DISTINCT SELECT 1 EXCEPT DISTINCT SELECT 2) {IN_K}",
+    f"WITH k AS (SELECT id, MAX(pay) manager FROM {MEMBERS} GROUP BY id HAVING manager > 9) {IN_K}",
+    f"{ALL_IN_K} WHERE id IN ({DISABLED}); {IN_K}",
+    f"{ALL_IN_K}; DELETE k WHERE id IN ({DISABLED}); {IN_K}",
+    f"CREATE TEMP TABLE k AS SELECT id, disabled FROM {MEMBERS}; DELETE FROM k WHERE NOT disabled; {IN_K}",
+    f"CREATE TEMP TABLE k (id INT64, x BOOL); INSERT k SELECT id, TRUE FROM ({DISABLED}); SELECT o.id, x {ON_K}",
     f"WITH k AS (SELECT m.id FROM {MEMBERS} m LEFT JOIN ({DISABLED}) a USING (id) WHERE a.id IS NULL) {IN_K}",
     f"WITH k AS (SELECT m.id FROM {MEMBERS} m WHERE 'asthma' IN (SELECT i FROM UNNEST(illnesses) i)) {IN_K}",
     f"WITH a AS ({DISABLED}), k AS (WITH a AS (SELECT * FROM a) SELECT * FROM a) {IN_K}",
@@ -80,7 +94,17 @@ FLAGS = [
     f"FROM {MEMBERS} |> WHERE disabled |> SELECT id, 1 x |> UNION ALL (SELECT id, 0 FROM {MEMBERS})",
     f"SELECT 1 id, SUM(n) x FROM (SELECT id, pay n FROM {MEMBERS} WHERE id = 1 "
     f"UNION ALL SELECT id, 0 FROM {MEMBERS} WHERE id = 2 UNION ALL SELECT id, NULL FROM {MEMBERS})",
+    f"SELECT id, -1 x FROM {MEMBERS} WHERE disabled UNION ALL SELECT id, manager FROM {MEMBERS} WHERE NOT disabled",
+    f"{INSERT}, 'y' FROM {MEMBERS} WHERE disabled; {INSERT}, 'n' FROM {MEMBERS} WHERE NOT disabled",
+    f"CREATE TEMP TABLE k AS SELECT id, 'y' x FROM ({DISABLED}); INSERT k SELECT id, 'n' FROM {MEMBERS}; FROM k",
+    f"{MERGE} WHEN NOT MATCHED AND m.disabled THEN INSERT (id, x) VALUES (m.id, 'y') "
+    "WHEN NOT MATCHED THEN INSERT (id, x) VALUES (m.id, 'n')",
     # A join to bands.
+    f"SELECT m.id, name x FROM {MEMBERS} m JOIN {BY_MANAGER} ON b.manager = m.manager AND m.pay BETWEEN lo AND hi",
+    f"SELECT m.id, name x FROM {MEMBERS} m JOIN {BANDS} ON ST_DISTANCE(ST_GEOGPOINT(pay, 0), ST_GEOGFROM(name)) < 9",
+    f"SELECT m.id, name x FROM ({MEMBERS} m JOIN {BANDS} ON m.pay BETWEEN b.lo AND b.hi)",
+    f"SELECT id, x FROM ({RANKED}) WHERE x < 3",
+    f"SELECT id, x FROM ({RANKED}) WHERE x = 1 OR id = 1",
     f"SELECT m.id, b.name x FROM {MEMBERS} m JOIN {BANDS} ON m.pay BETWEEN b.lo AND b.hi",
     f"SELECT m.id, name x FROM {BANDS}, {MEMBERS} m WHERE lo <= pay AND (hi IS NULL OR pay < hi)",
     f"SELECT m.id, o.id x FROM {MEMBERS} m LEFT JOIN {ORDERS} o ON m.pay / 12 BETWEEN o.id AND o.member_id",
@@ -104,6 +128,18 @@ FLAGS = [
     f"SELECT id, y IS NULL x FROM (SELECT id, CASE WHEN pay > 9 THEN 1 END y FROM {MEMBERS})",
 ]
 FILTERS = [
+    f"{RANKED} QUALIFY x = 1",
+    f"SELECT * FROM ({RANKED}) WHERE x = 1",
+    f"{RANKED} |> WHERE x = 1",
+    f"WITH k AS (SELECT id FROM {MEMBERS} WHERE COALESCE(pay, '') != '') {IN_K}",
+    f"SELECT id, -1 x FROM {MEMBERS} WHERE disabled UNION ALL SELECT id, manager FROM {MEMBERS} WHERE id > 9",
+    f"SELECT id, NULL x FROM {MEMBERS} WHERE disabled UNION ALL SELECT id, manager FROM {MEMBERS} WHERE pay > 9",
+    f"{INSERT}, 'y' FROM {MEMBERS} WHERE disabled; {INSERT}, 'y' FROM {MEMBERS} WHERE pay > 9",
+    f"{INSERT}, 'y' FROM {MEMBERS}; DELETE {OUT} WHERE id IN ({DISABLED})",
+    f"SELECT m.id, b.manager x FROM {MEMBERS} m JOIN {BY_MANAGER} ON b.manager = m.id AND m.pay BETWEEN lo AND hi",
+    f"SELECT m.id, name x FROM {MEMBERS} m JOIN {BY_MANAGER} USING (manager) WHERE pay BETWEEN valid_from AND valid_to",
+    f"SELECT o.id, CASE WHEN m.manager IS NULL THEN 0 ELSE m.manager END x {LEFT} AND m.disabled",
+    f"DECLARE n INT64 DEFAULT 9; {ALL_IN_K} WHERE id > n; SET n = (SELECT MAX(pay) FROM {MEMBERS}); {IN_K}",
     f"SELECT id, 'a' x FROM {MEMBERS} WHERE NOT disabled UNION ALL SELECT id, 'b' FROM {MEMBERS} WHERE NOT disabled",
     f"SELECT id, x FROM ({DISABLED}) LEFT JOIN (SELECT id, 1 x FROM {MEMBERS} WHERE disabled AND id > 9) USING (id)",
     f"WITH p AS (SELECT 1 lo, 9 hi, CURRENT_DATE() x) SELECT id, x FROM {MEMBERS}, p WHERE pay BETWEEN lo AND hi",

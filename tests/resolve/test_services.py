@@ -23,6 +23,10 @@ SENT = pytest.mark.parametrize(("column", "errors"), [("town", set()), ("email",
         "SELECT id FROM {table} WHERE acme.udf.remote({x})",
         "SELECT 1 id FROM UNNEST([1]) WHERE EXISTS(SELECT 1 FROM {table} WHERE acme.udf.remote({x}))",
         "FROM {table} |> WHERE acme.udf.remote({x}) |> SELECT id",
+        "FROM {table} |> ORDER BY AI.SCORE({x}) DESC, id |> SELECT id",
+        "FROM {table} |> ASSERT acme.udf.remote({x}), 'No.' |> SELECT id",
+        "SELECT 1 id EXCEPT DISTINCT SELECT id FROM {table} WHERE AI.GENERATE_BOOL({x}).result",
+        "SELECT id FROM {table} WHERE id IN (SELECT 1 EXCEPT DISTINCT SELECT 2 FROM UNNEST([1]) WHERE AI.IF({x}))",
     ],
 )
 def test_from_any_clause(estate, sql, column, errors):
@@ -51,6 +55,31 @@ def test_from_a_query_that_fills_no_table(estate, section, column, errors):
     query = f"SELECT AI.GENERATE({column}).result FROM {MEMBERS}"
     sql = {"queries": [query]} if section == "operations" else {"query": query}
     estate.pipeline(declarations=[MEMBERS], **{section: [action("acme.marts.op", **sql)]})
+    estate.configure(rule(MEMBERS, hidden=True))
+    assert estate.run("sync").errors == errors
+
+
+@SENT
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DELETE {table} WHERE AI.GENERATE_BOOL({x}).result",
+        "DELETE FROM {table} t WHERE AI.IF(t.{x})",
+        "UPDATE {table} SET id = id + 1 WHERE AI.IF({x})",
+        "MERGE {table} USING UNNEST([1]) n ON id = n WHEN MATCHED AND AI.IF({x}) THEN DELETE",
+        "ASSERT NOT EXISTS(SELECT 1 FROM {table} WHERE AI.IF({x}))",
+        "IF (SELECT LOGICAL_OR(AI.IF({x})) FROM {table}) THEN SELECT 1; END IF",
+        "IF FALSE THEN SELECT 1; ELSEIF EXISTS(FROM {table} |> WHERE AI.IF({x})) THEN SELECT 2; END IF",
+        "WHILE (SELECT LOGICAL_OR(AI.IF({x})) FROM {table}) DO SELECT 1; END WHILE",
+        "REPEAT SELECT 1; UNTIL (SELECT LOGICAL_OR(AI.IF({x})) FROM {table}) END REPEAT",
+        "CASE WHEN (SELECT LOGICAL_OR(AI.IF({x})) FROM {table}) THEN SELECT 1; END CASE",
+        "ASSERT (SELECT LOGICAL_OR(AI.IF({x})) FROM {table}) AS 'None.'",
+    ],
+)
+def test_from_a_statement_s_condition(estate, sql, column, errors):
+    estate.make(MEMBERS)
+    operation = action("acme.marts.op", queries=[sql.format(table=MEMBERS, x=column)])
+    estate.pipeline(declarations=[MEMBERS], operations=[operation])
     estate.configure(rule(MEMBERS, hidden=True))
     assert estate.run("sync").errors == errors
 

@@ -51,7 +51,7 @@ class Runner:
     def rows(self, query):
         """In the order of their first column."""
         text = _evaluate(f"SELECT TO_JSON_STRING(ARRAY_AGG(result)) FROM ({self._expanded(query)}) AS result")
-        return sorted(json.loads(text), key=json.dumps)
+        return sorted(json.loads(text) or [], key=json.dumps)
 
     def read(self, name):
         """A table, a view or a wildcard."""

@@ -17,6 +17,12 @@ FLAGS = {
     f"LEFT JOIN {{table}} m ON m.id = o.id AND {TEST}",
     "LEFT JOIN to a filtered CTE": f"WITH passed AS ({PASSED}) "
     "SELECT o.id, IF(passed.id IS NULL, 'no', 'yes') AS a, o.c FROM {people} o LEFT JOIN passed ON passed.id = o.id",
+    "LEFT JOIN to an EXCEPT": f"WITH failed AS (SELECT id FROM {{table}} EXCEPT DISTINCT {PASSED}) "
+    "SELECT o.id, IF(failed.id IS NULL, 'yes', 'no') AS a, o.c FROM {people} o LEFT JOIN failed ON failed.id = o.id",
+    "NULL test of a lookup": "SELECT id, CAST(found IS NULL AS STRING) AS a FROM (SELECT o.id, m.found FROM {people} o "
+    f"LEFT JOIN (SELECT id, id || '!' AS found FROM {{table}} m WHERE {TEST}) m ON m.id = o.id)",
+    "constant beside a column": f"SELECT id, 'yes' AS a FROM {{table}} m WHERE {TEST} "
+    "UNION ALL SELECT id, id FROM {table} m WHERE m.{x} != {first}",
     "constant of a filtered CTE": f"WITH passed AS (SELECT id, 'yes' AS flag FROM {{table}} m WHERE {TEST}) "
     "SELECT id, COALESCE(flag, 'no') AS a, c FROM {people} LEFT JOIN passed USING (id)",
     "literals of a UNION": f"SELECT id, 'yes' AS a, 'plain' AS b FROM {{table}} m WHERE {TEST} "
@@ -47,6 +53,8 @@ WRITTEN_FLAGS = {
     "UPDATE of those in a list": f"UPDATE {{out}} o SET flag = 'yes' WHERE o.id IN ({PASSED})",
     "MERGE of a constant": f"MERGE {{out}} o USING {{table}} m ON m.id = o.id WHEN MATCHED AND {TEST} "
     "THEN UPDATE SET flag = 'yes'",
+    "two INSERTs": f"INSERT {{out}} (id, a, flag) SELECT id, 'plain' a, 'yes' flag FROM {{table}} m WHERE {TEST}; "
+    "INSERT {out} (id, a, flag) SELECT id, 'plain' a, 'not' flag FROM {table} m WHERE m.{x} != {first}",
 }
 
 
