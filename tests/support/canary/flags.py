@@ -83,4 +83,5 @@ def written_flag(pipeline, template):
     out = pipeline.name("acme.bk.flags")
     create = f"CREATE TABLE `{out}` AS SELECT id, a, 'no' AS flag FROM `{PEOPLE}`"
     pipeline.add_script(f"{create}; {pipeline.pick().fill(template, out=f'`{out}`')}")
-    pipeline.offer(out)
+    if "INSERT" not in template:  # Or each person has two rows, and a later test of the first never varies.
+        pipeline.offer(out)
