@@ -11,6 +11,7 @@ from typing import NamedTuple
 UNSEEN_READERS = "the members of groups, custom roles, and grants on a folder or the organisation"
 READER = "roles/datacatalog.categoryFineGrainedReader"
 MASKED_READER = "roles/bigquerydatapolicy.maskedReader"
+THE_PROJECT = "the project"
 
 _ALSO_READ = ("roles/dlp.orgdriver", "roles/dlp.projectdriver", "roles/dlp.serviceAgent")
 _PUBLIC = ("allusers", "allauthenticatedusers", "principalset://goog/public:all")
@@ -104,6 +105,10 @@ class Tag:
     grants: Grants | None = None
     masks: tuple[Mask, ...] | None = None
 
+    @property
+    def label(self) -> str:
+        return f'the tag "{self.title}"'
+
     def mask(self, rule: str | None) -> Mask | None:
         return next((mask for mask in self.masks or () if mask.rule == rule), None)
 
@@ -160,6 +165,25 @@ class Reader(NamedTuple):
         return f"{self.member} (masked)" if self.level is ReadLevel.MASKED else self.member
 
 
+class DataPolicy(NamedTuple):
+    """As version 2 of the API lists it."""
+
+    id: str
+    tag: str | None
+    """A policy tag by resource name, or a governance tag as parent/key/value."""
+    is_conditional: bool
+    """It may hold for only some of its governance tag's columns."""
+    rule: str | None
+    """None if it shows raw values."""
+    grantees: tuple[str, ...]
+    """Empty for one on a policy tag, whose readers are in its IAM policy."""
+
+    @property
+    def readers(self) -> Iterator[Reader]:
+        level = ReadLevel.MASKED if self.rule else ReadLevel.RAW
+        return (Reader(member, level, f'the data policy "{self.id}"', self.rule) for member in self.grantees)
+
+
 class Readers(NamedTuple):
     """Who can read a tag's columns, as far as the tag, its ancestors, its taxonomy and its project show."""
 
@@ -174,14 +198,13 @@ class Readers(NamedTuple):
         masks = [mask for tag in tags for mask in tag.masks or ()]
         found: list[Reader] = []
         for tag in tags:
-            through = f'the tag "{tag.title}"'
-            found += _raw(tag.grants, through)
-            found += (reader for mask in tag.masks or () for reader in _masked(mask, mask.grants, through))
+            found += _raw(tag.grants, tag.label)
+            found += (reader for mask in tag.masks or () for reader in _masked(mask, mask.grants, tag.label))
         found += _raw(taxonomy.grants, "the taxonomy")
-        found += _raw(taxonomy.project_grants, "the project")
+        found += _raw(taxonomy.project_grants, THE_PROJECT)
         # A grant on the project holds for every mask, so it counts as one on the mask that shows the most.
         for mask in sorted(masks, key=lambda mask: mask.rule in _BLANKING_RULES)[:1]:
-            found += _masked(mask, taxonomy.project_grants, "the project")
+            found += _masked(mask, taxonomy.project_grants, THE_PROJECT)
         nearest = {member_key(reader.member): reader for reader in reversed(found)}
         # A mask gives nobody a raw value, but it does not take one from a public grant either.
         kept = [each for each in found if nearest[member_key(each.member)] is each or is_public(each.member)]

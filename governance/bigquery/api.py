@@ -14,6 +14,7 @@ from google.cloud import bigquery
 from google.cloud.bigquery.enums import DatasetView
 from requests.adapters import HTTPAdapter
 
+from governance.access import DataPolicy
 from governance.bigquery.credentials import default_credentials
 from governance.bigquery.emulators import bigquery_emulator, service_name
 from governance.bigquery.failures import OddAnswer, is_not_found, with_data_policy_permissions
@@ -165,11 +166,8 @@ class BigQuery(Service):
         listing = partial(_raw_page, partial(self.client.list_tables, bigquery.DatasetReference(project, dataset)))
         yield from self._items("tables.list", f"list the tables of {project}.{dataset}", listing, read)
 
-    def tags_with_data_policies(self, project: str, location: str) -> list[str]:
-        """Policy tags by resource name, and governance tags as parent/key/value.
-
-        By plain REST, since Google's client for this API drops a policy's governance tag.
-        """
+    def data_policies(self, project: str, location: str) -> list[DataPolicy]:
+        """By plain REST, since Google's client for this API drops a policy's governance tag."""
         _require_names(project, location)
         url = f"{self._data_policy_api}/v2/projects/{project}/locations/{location}/dataPolicies"
 
@@ -180,8 +178,8 @@ class BigQuery(Service):
             page: Resource = response.json()
             return page
 
-        def read(page: Resource) -> list[str]:
-            return list(filter(None, map(_tag_of, page.get("dataPolicies", ()))))
+        def read(page: Resource) -> list[DataPolicy]:
+            return list(map(_to_data_policy, page.get("dataPolicies", ())))
 
         return list(self._items("dataPolicies.list", f"list the data policies of {project}", get, read))
 
@@ -208,12 +206,15 @@ def _raw_page(listing: Callable[..., Any], token: str | None, timeout: float) ->
     return page
 
 
-def _tag_of(policy: Resource) -> str | None:
-    tag = policy.get("dataGovernanceTag")
-    # A policy with a condition may hold for only some of the tag's columns.
-    if tag and not policy.get("matchingCondition"):
-        return f"{tag['key']}/{tag['value']}"
-    return str(policy.get("policyTag", "")) or None
+def _to_data_policy(policy: Resource) -> DataPolicy:
+    tag, mask = policy.get("dataGovernanceTag"), policy.get("dataMaskingPolicy") or {}
+    return DataPolicy(
+        policy.get("name", "").rpartition("/")[2],
+        tag=f"{tag['key']}/{tag['value']}" if tag else policy.get("policyTag"),
+        is_conditional=bool(policy.get("matchingCondition")),
+        rule=mask.get("routine") or mask.get("predefinedExpression", "").lower() or None,
+        grantees=tuple(policy.get("grantees", ())),
+    )
 
 
 def _raw(table: bigquery.Table) -> Resource:

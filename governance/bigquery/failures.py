@@ -173,6 +173,12 @@ def _denial(error: Exception, message: str, method: str, table: TableRef | None)
     return codes.PERMISSION_DENIED(message, f"Grant the account {needed}.", table=table)
 
 
+def is_refusal(error: Stop) -> bool:
+    """Whether the account may not make the call, or the service has none such. Anything else is an outage."""
+    is_closed = error.findings[0].code in (codes.PERMISSION_DENIED, codes.SERVICE_DISABLED)
+    return is_closed or isinstance(error.__cause__, api.MethodNotImplemented)
+
+
 def lacks_grant(finding: Finding) -> bool:
     """Whether a role on what was asked for would mend it."""
     has_other_cause = "barrier" in finding.details or "quota_project" in finding.details

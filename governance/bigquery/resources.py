@@ -117,6 +117,7 @@ def to_ref(reference: Resource) -> TableRef:
 def _columns(fields: Iterable[Resource], prefix: str = "") -> Iterator[LiveColumn]:
     for field in fields:
         path, type_name = prefix + field["name"], intern(field.get("type", "").upper())
+        policies = _data_policies(field)
         yield LiveColumn(
             path,
             description=field.get("description") or None,
@@ -124,25 +125,16 @@ def _columns(fields: Iterable[Resource], prefix: str = "") -> Iterator[LiveColum
             repeated=field.get("mode") == "REPEATED",
             is_sized=bool(field.get("maxLength") or field.get("precision")),
             policy_tag=next(iter(_at(field, "policyTags", "names") or ()), None),
-            other_protection="data policy" if _data_policies(field) else None,
+            other_protection="data policy" if policies else None,
             governance_tag=_governance_tag(field),
+            data_policies=policies,
         )
         yield from _columns(field.get("fields") or (), f"{path}.")
 
 
-def _data_policies(field: Resource) -> list[Resource]:
-    return _at(field, "dataPolicyList", "dataPolicies") or field.get("dataPolicies") or []
-
-
-def data_policies_of(resource: Resource) -> set[str]:
-    """The resource names of those on any of a table's columns."""
-    fields = list(_at(resource, "schema", "fields") or ())
-    names: set[str] = set()
-    while fields:
-        field = fields.pop()
-        fields += field.get("fields") or ()
-        names.update(policy.get("name", "") for policy in _data_policies(field))
-    return names
+def _data_policies(field: Resource) -> tuple[str, ...]:
+    policies = _at(field, "dataPolicyList", "dataPolicies") or field.get("dataPolicies")
+    return tuple(policy.get("name", "") for policy in policies) if policies else ()
 
 
 def _governance_tag(field: Resource) -> str | None:

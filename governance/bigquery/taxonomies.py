@@ -6,18 +6,15 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from google.api_core.exceptions import MethodNotImplemented
-
 from governance.access import Grants, Mask, Place, Readers, Stamp, Tag, Taxonomy
 from governance.bigquery.access_api import AccessApi, to_grants, to_stamp
+from governance.bigquery.failures import is_refusal
 from governance.bigquery.policy_tags import PolicyTags, is_enforced
 from governance.bigquery.pool import concurrently
-from governance.codes import bigquery as codes
 from governance.codes.access import READERS_UNCHECKED
 from governance.findings import Finding, ServiceError
 from governance.tag_names import TagInfo, parse_tag, same_tag, tag_identity
 
-_REFUSALS = (codes.PERMISSION_DENIED, codes.SERVICE_DISABLED)
 _UNCHECKED = READERS_UNCHECKED(
     "The readers of the policy tags were not all checked, since the account may not see their IAM policies.",
     "To check them, grant it roles/iam.securityReviewer on the taxonomy's project, "
@@ -143,9 +140,7 @@ class Taxonomies:
         self._report(error)
 
     def _report(self, error: ServiceError) -> None:
-        finding = error.findings[0]
-        is_refusal = finding.code in _REFUSALS or isinstance(error.__cause__, MethodNotImplemented)
-        self._note(_UNCHECKED if is_refusal else finding)
+        self._note(_UNCHECKED if is_refusal(error) else error.findings[0])
 
 
 def _project_of(taxonomy: Taxonomy) -> str:

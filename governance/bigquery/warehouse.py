@@ -34,9 +34,9 @@ class Warehouse:
     def __init__(self, api: Callable[[], BigQuery], policy_tags: PolicyTags, access: AccessApi) -> None:
         self._connect = api
         self._policy_tags = policy_tags
-        self._data_policies = DataPolicies(lambda: self.api)
+        self.data_policies = DataPolicies(lambda: self.api, self.note_failure)
         self.taxonomies = Taxonomies(policy_tags, access, self.note_failure)
-        self.tags = TagLookup(policy_tags, self.taxonomies, self._data_policies)
+        self.tags = TagLookup(policy_tags, self.taxonomies, self.data_policies)
         self.bulk = BulkRead()
         self.live: dict[TableRef, LiveTable] = {}
         self.resources = Resources()
@@ -172,7 +172,7 @@ class Warehouse:
         return self.live.get(ref)
 
     def _to_table(self, resource: Resource, ref: TableRef) -> LiveTable:
-        return self._data_policies.with_protection(to_table(resource, ref))
+        return self.data_policies.with_protection(to_table(resource, ref))
 
     def reread_rebuilt(self, refs: Collection[TableRef]) -> list[LiveTable]:
         """Read again those tables that have been made since they were looked for. It takes one listing a dataset."""

@@ -5,10 +5,12 @@ from governance.findings import Code, Severity
 TAG_PUBLIC = Code(
     "tag-public",
     Severity.ERROR,
-    "A hidden column's tag lets everyone read it, or a part or hash of it.",
+    "A hidden column's tag or data policy lets everyone read it, or a part or hash of it.",
     needs_reason=True,
 )
-READERS_UNCHECKED = Code("readers-unchecked", Severity.INFO, "The account may not see who can read through a tag.")
+READERS_UNCHECKED = Code(
+    "readers-unchecked", Severity.INFO, "The account may not see who can read through a tag or data policy."
+)
 READER_UNLISTED = Code(
     "reader-unlisted", Severity.WARNING, "A declared tag has a reader whom the config does not list."
 )

@@ -18,6 +18,8 @@ class LiveColumn(Column):
     """A governance tag counts only once a data policy is seen to name it."""
     governance_tag: str | None = None
     """As parent/key/value, whether or not it denies access."""
+    data_policies: tuple[str, ...] = ()
+    """The resource names of those on the column itself."""
 
     @property
     def is_protected(self) -> bool:

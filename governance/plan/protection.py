@@ -7,7 +7,7 @@ from typing import NamedTuple
 from governance.codes import bigquery as codes
 from governance.findings import Code, Finding, first_few
 from governance.hints import Speller
-from governance.model import Access, LiveTable, LiveTables, Reason, ResolvedColumn, ResolvedTable, TableRef
+from governance.model import Access, LiveColumn, LiveTable, LiveTables, Reason, ResolvedColumn, ResolvedTable, TableRef
 from governance.plan.changes import Change
 from governance.resolve import remedies
 from governance.tag_names import TagInfo, same_tag
@@ -52,6 +52,16 @@ class HiddenColumn(NamedTuple):
     def is_required(self) -> bool:
         """Otherwise its tag is someone else's, in a taxonomy that this account may have no business with."""
         return self.column.decision.reason not in (Reason.LIVE, Reason.ORIGIN)
+
+
+def under_data_policies(
+    tables: Iterable[ResolvedTable], live: LiveTables
+) -> Iterator[tuple[ResolvedTable, LiveColumn]]:
+    """The hidden columns that a data policy protects, by being on them or on their governance tag."""
+    for table in tables:
+        for column in live[table.ref].columns.values() if table.ref in live else ():
+            if column.other_protection and table.decision(column.key).needs_protection:
+                yield table, column
 
 
 def hidden_columns(

@@ -68,7 +68,7 @@ class Origins:
         inputs = (each for column in self._links | self._starts for each in self._inputs.of(column))
         tables = ((column, self._nodes[column.table].resolved) for column in (*self._links, *inputs))
         by_hand = (each for each, table in tables if table and table.decision(each.path).reason is Reason.LIVE)
-        undeclared = (ColumnRef(node.ref, leaf.key) for node, leaf in self._hidden_undeclared() if leaf.policy_tag)
+        undeclared = (ColumnRef(node.ref, leaf.key) for node, leaf in self._hidden_undeclared() if leaf.is_protected)
         return frozenset((*by_hand, *undeclared))
 
     def findings(self, made_from: Mapping[ColumnRef, Sequence[ColumnRef]]) -> Iterator[Finding]:

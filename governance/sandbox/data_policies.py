@@ -4,6 +4,7 @@ Their names have the project's number. Making one leaves its taxonomy's activate
 """
 
 import re
+from collections.abc import Sequence
 from itertools import count
 from threading import RLock
 
@@ -29,14 +30,19 @@ class DataPolicies:
     def on_policy_tag(self, tag: str, rule: str | None = None) -> str:
         """Make a policy that masks by a rule such as SHA256, or else only controls access. Returns its name."""
         policy: Json = {"data_policy_type": _ACCESS_CONTROL, "policy_tag": canonical(tag), "version": "V1"}
-        if rule:
-            policy |= {"data_policy_type": _MASKING, "data_masking_policy": {"predefined_expression": rule}}
-        return self._seed(container(container(tag)), policy)
+        return self._seed(container(container(tag)), policy | _masking(rule))
 
-    def on_governance_tag(self, key: str, value: str, project: str = "acme", location: str = "europe-west2") -> str:
+    def for_columns(
+        self, *grantees: str, rule: str | None = None, project: str = "acme", location: str = "europe-west2"
+    ) -> str:
+        """Make a policy for a field's dataPolicies, which queries ignore. With no rule, it is for raw access."""
+        return self._seed(f"projects/{project}/locations/{location}", _version_2(grantees, rule))
+
+    def on_governance_tag(
+        self, key: str, value: str, project: str = "acme", location: str = "europe-west2", grantees: Sequence[str] = ()
+    ) -> str:
         """Make a policy that version 2 of the API lists, and that queries ignore. Returns its name."""
-        tag = {"key": key, "value": value}
-        policy = {"data_policy_type": "RAW_DATA_ACCESS_POLICY", "data_governance_tag": tag, "version": "V2"}
+        policy = _version_2(grantees) | {"data_governance_tag": {"key": key, "value": value}}
         return self._seed(f"projects/{project}/locations/{location}", policy)
 
     def create(self, parent: str, policy: Json) -> Json:
@@ -103,6 +109,15 @@ class DataPolicies:
     def _delete_under(self, resource: str) -> None:
         for policy in self.under(resource):
             self.delete(policy["name"])
+
+
+def _version_2(grantees: Sequence[str], rule: str | None = None) -> Json:
+    policy: Json = {"data_policy_type": "RAW_DATA_ACCESS_POLICY", "grantees": list(grantees), "version": "V2"}
+    return without_empty(policy | _masking(rule))
+
+
+def _masking(rule: str | None) -> Json:
+    return {"data_policy_type": _MASKING, "data_masking_policy": {"predefined_expression": rule}} if rule else {}
 
 
 def masking_rule(policy: Json) -> str | None:

@@ -14,6 +14,7 @@ from governance.config.taxonomies import TaxonomySettings
 from governance.findings import Cause, Finding, ServiceError, count
 from governance.model import BIGQUERY, Location
 from governance.plan.access import AccessChange, Part, after, diff_taxonomy, in_order, misplaced, planned_name, unlisted
+from governance.plan.inherited_readers import inherited_readers
 from governance.plan.readiness import DeclaredTag, declared_tags, locking_removals, without_enforcement
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
@@ -38,7 +39,8 @@ def plan_access(project: Project, warehouse: Warehouse, *, remove_readers: bool)
     ]
     return AccessPlan(
         tuple(in_order(change for each in plans for change in each.changes)),
-        tuple(finding for each in plans for finding in each.findings),
+        # A grant on the project is found in each location.
+        tuple(dict.fromkeys(finding for each in plans for finding in each.findings)),
         tuple(tag for each in plans for tag in each.ready),
         tuple(tag for each in plans for tag in each.waiting),
     )
@@ -66,6 +68,7 @@ def plan_taxonomy(
     will_be = after(known, [*changes, *unverified])
     waiting = [tag for tag in tags if tag.locked_out(will_be)]
     findings += _misplaced_tags(declared, will_be, {tag.title for tag in waiting}, at)
+    findings += inherited_readers(declared, will_be, others or (), at)
     closed = [] if known.is_enforced else _closed_to_pipeline(declared, will_be, project, warehouse)
     findings += (_undeclared(place, title, at) for title in closed)
     if (waiting or closed) and not known.is_enforced:

@@ -1,11 +1,12 @@
 """What a run covered and what it did not look at, so that a clean result is not taken for more than it is."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from governance.config import Config
 from governance.config.copies import CopySettings
 from governance.findings import count, first_few
-from governance.model import BIGQUERY, VISIBLE, Decision, Reason, ResolvedTable, Script, Status
+from governance.model import BIGQUERY, VISIBLE, Decision, Kind, LiveTables, Reason, ResolvedTable, Script, Status
 from governance.report.model import Report
 from governance.resolve.project import Project
 from governance.resolve.resolution import Resolution
@@ -66,6 +67,8 @@ def _left_out(
         left_out.append(
             "undeclared tables that are outside the selection or environment, or that this account cannot see"
         )
+    if not offline:
+        left_out += biglake_files(tables, resolution.live)
     if resolution.tags:
         left_out.append("who can read a tag through a group, a folder or the organisation")
     settings = project.config.copies
@@ -73,6 +76,17 @@ def _left_out(
         return [*left_out, *beyond_history(settings)]
     why = "" if settings else ", as `copies` is not set"
     return [*left_out, f"copies made outside the pipeline or by its older SQL{why}"]
+
+
+def biglake_files(tables: Iterable[ResolvedTable], live: LiveTables) -> list[str]:
+    """A tag governs only reads through BigQuery."""
+    in_buckets = (table for table in tables if table.ref in live and live[table.ref].kind is Kind.BIGLAKE)
+    hiding = [table.ref for table in in_buckets if table.needs_protection]
+    if not hiding:
+        return []
+    return [
+        f"who can read hidden values in the files of {count(len(hiding), 'BigLake table')} ({first_few(hiding, 3)})"
+    ]
 
 
 def beyond_history(settings: CopySettings) -> list[str]:

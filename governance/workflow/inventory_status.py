@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from governance.bigquery.warehouse import Warehouse
 from governance.codes import bigquery, copies, lineage
+from governance.codes.access import TAG_PUBLIC
 from governance.codes.inventory import COLUMN_READABLE, PROTECTION_UNKNOWN
 from governance.codes.scan import TAG_UNVERIFIED
 from governance.config import Config
@@ -135,6 +136,8 @@ class Judge:
     def _marked(self, column: ColumnRef, leaf: Leaf, live: LiveColumn) -> Verdict:
         tag = self._tag_name(live)
         if live.other_protection:
+            if self._finding(column, [TAG_PUBLIC]):
+                return self._readable(column, "Its data policy is open to everyone.")._replace(tag=tag)
             return Verdict(Protection.PROTECTED, f"It has a {live.other_protection}.", tag)
         if live.policy_tag is None:
             return self._readable(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from governance.access import Reader
 from governance.bigquery.access_writer import AccessWriter
 from governance.bigquery.history import JobHistory
 from governance.bigquery.warehouse import Warehouse
@@ -12,11 +13,11 @@ from governance.codes import bigquery as codes
 from governance.codes.access import TAG_PUBLIC
 from governance.codes.copies import COPY_EXPOSED
 from governance.findings import Finding, Severity, count
-from governance.model import BIGQUERY, ColumnRef, LiveColumn, ResolvedTable
+from governance.model import BIGQUERY, ColumnRef, Decision, LiveColumn, ResolvedTable
 from governance.plan.access import AccessChange
 from governance.plan.changes import Change
 from governance.plan.planning import Plan
-from governance.plan.protection import HiddenColumn, exposures, hidden_columns, tag_fault
+from governance.plan.protection import HiddenColumn, exposures, hidden_columns, tag_fault, under_data_policies
 from governance.plan.unverified import hidden_in_buckets, unverified_tags
 from governance.report.model import Report
 from governance.resolve import remedies
@@ -39,6 +40,7 @@ def check_protection(
     if checks_readers:
         findings += unverified_tags(ColumnRef(each.live.ref, each.column.path) for each in by_hand)
         findings += _public_tags(columns, warehouse)
+        findings += _public_data_policies(tables, warehouse)
         findings += hidden_in_buckets(tables, warehouse.live)
     return findings
 
@@ -52,20 +54,31 @@ def _look_up(tag: str, warehouse: Warehouse, *, is_required: bool) -> TagInfo | 
 
 def _public_tags(columns: Sequence[HiddenColumn], warehouse: Warehouse) -> Iterator[Finding]:
     readers = warehouse.taxonomies.readers(column.tag for column in columns if column.tag)
-    for table, column, live, tag in columns:
+    for table, column, _, tag in columns:
         public = readers[tag].public if tag else None
         info = warehouse.find_tag(tag) if tag else None
         if public and info and info.enforced:
-            masked = f" Its mask, {public.rule}, gives away part of the value or a hash of it." if public.rule else ""
-            yield TAG_PUBLIC(
-                f'{live.ref}.{column.path} is hidden, but its tag "{info.title}" is open to {public.member}, '
-                f"by a grant on {public.through}.{masked}",
-                "Take that grant away. If all who can query the table may read the column, say why."
-                + remedies.waive(TAG_PUBLIC, live.ref),
-                table=live.ref,
-                column=column.path,
-                at=column.decision.declared_at or table.declared_at,
-            )
+            yield _open_to_everyone(table, column.path, column.decision, f'its tag "{info.title}"', public)
+
+
+def _public_data_policies(tables: Sequence[ResolvedTable], warehouse: Warehouse) -> Iterator[Finding]:
+    for table, column in under_data_policies(tables, warehouse.live):
+        public = warehouse.data_policies.readers(warehouse.live[table.ref], column).public
+        if public:
+            yield _open_to_everyone(table, column.path, table.decision(column.key), "it", public)
+
+
+def _open_to_everyone(table: ResolvedTable, path: str, decision: Decision, subject: str, public: Reader) -> Finding:
+    masked = f" Its mask, {public.rule}, gives away part of the value or a hash of it." if public.rule else ""
+    return TAG_PUBLIC(
+        f"{table.ref}.{path} is hidden, but {subject} is open to {public.member}, "
+        f"by a grant on {public.through}.{masked}",
+        "Take that grant away. If all who can query the table may read the column, say why."
+        + remedies.waive(TAG_PUBLIC, table.ref),
+        table=table.ref,
+        column=path,
+        at=decision.declared_at or table.declared_at,
+    )
 
 
 def is_readable(column: LiveColumn, warehouse: Warehouse) -> bool:

@@ -20,7 +20,7 @@ from governance.tag_names import TagInfo
 from governance.workflow.access_replay import AccessReplay, require_kept, with_real_tags
 from governance.workflow.access_undo import TagSearch, access_to_undo, may_lock_out, not_undone
 from governance.workflow.appeared import appeared
-from governance.workflow.coverage import beyond_history
+from governance.workflow.coverage import beyond_history, biglake_files
 from governance.workflow.new_copies import new_copies
 from governance.workflow.outcome import applied_report, check_protection, without_repeated_exposures
 from governance.workflow.project import load_project, require_within_environment
@@ -117,9 +117,10 @@ def apply_saved(path: Path, config: Config, journal: Journal, *, allow_untag: bo
         *copies,
         *warehouse.failures,
     ]
+    left_out = [*biglake_files(plan.hidden, warehouse.live), *copies_not_covered]
     coverage = (
         f"Covered the hidden columns of {count(len(plan.hidden), 'table')}, as the plan lists them.",
-        f"Not covered: changes to the config or the SQL since the plan was saved; {'; '.join(copies_not_covered)}.",
+        f"Not covered: changes to the config or the SQL since the plan was saved; {'; '.join(left_out)}.",
     )
     report = applied_report("apply", writer, access.writer, replay.pending(warehouse.live), findings)
     return replace(report, findings=without_repeated_exposures(report.findings), coverage=coverage)

@@ -100,7 +100,7 @@ def test_the_accounts_that_the_plan_names_are_those_whose_queries_then_fail(taxo
     assert not any(fails(taxonomy, *each) for each in queries.items())
 
     plan = taxonomy.run("plan")
-    assert taxonomy.run("sync").codes == []
+    assert taxonomy.run("sync").codes == ["reader-unlisted"] * 2  # The project's two readers.
 
     failing = {account for account, sql in queries.items() if fails(taxonomy, account, sql)}
     assert set(map(queries.get, failing)) == set(BREAKS)

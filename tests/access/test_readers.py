@@ -183,6 +183,19 @@ def test_hidden_values_in_the_files_of_an_iceberg_table_fail_the_run_until_a_per
     assert estate.run("sync").status == 0
 
 
+@pytest.mark.parametrize("is_hidden", [True, False])
+def test_a_run_says_that_it_has_not_covered_the_files_of_a_biglake_table_with_hidden_columns(estate, is_hidden):
+    estate.people(externalDataConfiguration={"sourceUris": ["gs://acme/*"], "connectionId": "acme.europe-west2.lake"})
+    estate.make("acme.crm.leads")
+    estate.configure(rule(PEOPLE, hidden=is_hidden), rule("acme.crm.leads", hidden=True))
+
+    for command in (["plan", "--out", "plan.json"], ["apply", "plan.json"], ["sync"]):
+        outcome = estate.run(*command)
+        assert outcome.codes == []
+        assert (f"the files of 1 BigLake table ({PEOPLE})" in outcome.json["coverage"][1]) is is_hidden, command
+    assert outcome.status == 0
+
+
 def add_mask(estate, tag, rule):
     policy = {
         "data_policy_id": rule.lower(),

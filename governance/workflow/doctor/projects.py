@@ -48,7 +48,7 @@ def check_data_policies(checklist: Checklist, policies: PolicyNeeds, warehouse: 
         _require(checklist, warehouse.taxonomies.api, subject, Role(POLICY_ADMIN, project))
     for project, region in sorted(policies.listed_in):
         subject = Subject(Section.TAGS, f"See the data policies of governance tags in {project}, {region}")
-        listing = partial(warehouse.api.tags_with_data_policies, project, region)
+        listing = partial(warehouse.api.data_policies, project, region)
         checklist.attempt(subject, listing, Api.DATA_POLICIES, Role("roles/bigquerydatapolicy.viewer", project))
 
 

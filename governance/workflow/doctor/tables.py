@@ -10,7 +10,7 @@ from itertools import islice
 from governance.bigquery.api import BigQuery
 from governance.bigquery.failures import is_not_found, lacks_grant
 from governance.bigquery.pool import concurrently
-from governance.bigquery.resources import data_policies_of, to_table
+from governance.bigquery.resources import to_table
 from governance.bigquery.warehouse import Warehouse
 from governance.codes.bigquery import PERMISSION_DENIED
 from governance.config.rules import is_glob
@@ -179,7 +179,7 @@ def _try_table(api: BigQuery, ref: TableRef, permissions: list[str], trial: _Tri
             return
         table = to_table(resource, ref)
         trial.region = table.region and table.region.lower()
-        policies = data_policies_of(resource)
+        policies = {name for column in table.columns.values() for name in column.data_policies}
         if permissions and policies:
             permissions = [*permissions, _SET_DATA_POLICY]
             trial.policies.attached_from.update(name.split("/")[1] for name in policies if "/" in name)
