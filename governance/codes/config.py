@@ -38,7 +38,7 @@ RULE_MISSES_COPY = Code(
 UNDECLARED_EXPOSED = Code(
     "undeclared-exposed",
     Severity.ERROR,
-    "A glob on a dataset hides a readable column of a table that nothing declares.",
+    "A glob hides a readable column of an undeclared table, or a table or shard is readable beside a protected one.",
     needs_reason=True,
 )
 NOTHING_DECLARED = Code("nothing-declared", Severity.WARNING, "The config declares no table, so nothing is protected.")

@@ -12,8 +12,9 @@ from governance.reach import reachable
 from governance.resolve import remedies
 from governance.resolve.left_over import left_over_spot
 from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.reader import TableReader
 from governance.resolve.routines import reads_no_table
-from governance.resolve.shards import is_wildcard
+from governance.resolve.shards import family_of, is_wildcard
 from governance.resolve.tag_order import TagOrder
 
 
@@ -74,6 +75,23 @@ def blind_spot_findings(
         yield _not_compiled(uncompiled)
     if callers:
         yield _unseen_functions(callers, offline)
+
+
+def closed_base_findings(order: Sequence[TableNode], reader: TableReader) -> Iterator[Finding]:
+    """One for each base table. A denial of one that the pipeline also reads is reported anyway."""
+    clones: dict[TableRef, TableNode] = {}
+    for node in order:
+        if node.closed_base and node.closed_base not in reader.denied and not _is_fully_declared(node):
+            clones.setdefault(family_of(node.closed_base), node)
+    for base, clone in clones.items():
+        yield codes.LINEAGE_UNSEEN(
+            f"{clone.ref} is a clone or snapshot of {base}, which the account may not read, "
+            "so a value that is hidden in one may be readable in the other.",
+            "Give the account bigquery.tables.get on it. Or hide the same columns in both, and say so."
+            + remedies.waive(codes.LINEAGE_UNSEEN, base),
+            table=base,
+            at=clone.declared_at,
+        )
 
 
 def _inputs_of_stored_tables(order: Sequence[TableNode]) -> set[TableRef]:

@@ -1,7 +1,7 @@
 """Tables that the pipeline filled under an earlier name: an old dated backup, or a model's from before its alias."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from governance.config.lineage import Mirror
 from governance.model import DatasetRef, DeclaredTables, Provenance, TableRef
@@ -15,6 +15,7 @@ _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d
 _TIME = r"(?:[_T-]?\d++)*+Z?"
 _FULL_DATE = re.compile(rf"(?<!\d){_YEAR}(?:{_MONTH}{_DAY}|[_-]\d\d?[_-]\d\d?)(?:[_T-]?\d\d){{0,3}}(?!\d)")
 """Models and datasets are often named for an account or a pull request, whose number can look like any other form."""
+_ONLY_YEAR = re.compile(rf"(?<!\d){_YEAR}(?!\d)")
 _DATE = re.compile(
     rf"""(?=\d)(?<!\d)(?:
         {_YEAR}(?:{_MONTH}|[_-]\d\d?(?!\d)|[_-]?[QW]\d){_TIME}
@@ -85,15 +86,35 @@ class EarlierTables:
         models = self._renamed.get(ref)
         if not models:
             return []
-        table = self._tables.get(ref)
-        if table and table.definition.provenance is not Provenance.RULE:
+        if self._is_in_a_source(ref):
             return []
-        if any(each.ref == ref for model in models for each in self._sql.mentioned_by(self._tables[model])):
+        if any(self._reads(model, ref) for model in models):
             return []
         # A rule or a mirror has it written to, so a table that may be production's would take this target's tags.
         is_mirrored = any(mirror_table_of(mirror, ref) for mirror in self._mirrors)
+        table = self._tables.get(ref)
         is_written = is_mirrored or (table and table.hides_something)
         return [] if is_written and self._may_be_in_use(models) else models
+
+    def _is_in_a_source(self, ref: TableRef) -> bool:
+        return ref in self._tables and self._tables[ref].definition.provenance is not Provenance.RULE
+
+    def _reads(self, model: TableRef, ref: TableRef) -> bool:
+        return any(each.ref == ref for each in self._sql.mentioned_by(self._tables[model]))
+
+    def doubtful(self, hides: Callable[[TableRef], bool], reader: TableReader) -> list[tuple[TableRef, TableRef]]:
+        """Each table that `hides` something, with each that may as well be unrelated as be its predecessor.
+
+        That is a script's table of another year, or one that has a model's own name and that the model reads.
+        """
+        renamed = ((model, ref) for ref, models in self._renamed.items() for model in models)
+        pairs = [(model, ref) for model, ref in renamed if hides(model) and self._reads(model, ref)]
+        yearly = (ref for _, _, ref in self._sql.writes if _ONLY_YEAR.search(ref.name) and not _is_dated(ref))
+        for output in dict.fromkeys(ref for ref in yearly if hides(ref) and not self._is_model(ref)):
+            name = _ONLY_YEAR.sub("*", output.name)
+            listed = reader.tables(*output.dataset_ref)
+            pairs += ((output, ref) for ref in listed if _ONLY_YEAR.sub("*", ref.name) == name)
+        return [(new, old) for new, old in pairs if not (self._is_in_a_source(old) or self._sql.has_sql(old))]
 
     def _may_be_in_use(self, renamed: list[TableRef]) -> bool:
         return any(self._tables[each].definition.former_name_may_be_in_use for each in renamed)

@@ -157,6 +157,8 @@ class Graph:
         clones = [(node, base) for node, base in bases if base]
         undeclared = {base for _, base in clones if base not in self._declarations.tables}
         refused = self.reader.refused(undeclared) if undeclared else ()
+        for node, base in clones:
+            node.closed_base = base if base in refused else None
         linked = [(node, base) for node, base in clones if base not in refused]
         for node, base in linked:
             node.base = base

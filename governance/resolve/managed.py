@@ -12,11 +12,12 @@ from governance.codes.config import BAD_USAGE
 from governance.findings import Finding, InputError, Severity
 from governance.hints import did_you_mean
 from governance.model import BIGQUERY, ColumnRef, ResolvedTable, TableRef
-from governance.resolve.blind_spots import blind_spot_findings
+from governance.resolve.blind_spots import blind_spot_findings, closed_base_findings
 from governance.resolve.columns import column_findings
 from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
 from governance.resolve.inputs import Decide
+from governance.resolve.lookalikes import bare_shard_findings, earlier_table_findings
 from governance.resolve.mirrors import mirror_table_of
 from governance.resolve.nodes import CarriedTag, Nodes, TableNode, with_upstreams
 from governance.resolve.origins import Origins
@@ -114,12 +115,15 @@ class ManagedTables:
         findings += (finding for node in self._managed for finding in column_findings(node, self._tag_order))
         if not self._offline:
             findings += self._unseen_inputs()
+            findings += bare_shard_findings(self._managed, self._tag_order)
         findings += map(_no_shards, self._empty_families)
         if not self._only:
             findings += escape_findings(self._escapes, self._nodes, reaching, offline=self._offline)
             findings += self._project.unseen if self._hides_something else ()
             if self._hides_something and not self._offline:
                 findings += unfound_findings(self._declarations, self._escapes, self._nodes, self._reader)
+                findings += earlier_table_findings(self._nodes, self._declarations, self._reader, self._tag_order)
+                findings += closed_base_findings(self._on_the_way, self._reader)
         if not (self._select or self._only):
             findings += self._idle_mirrors()
         return [each for each in findings if self._hides_something or each.code is not codes.LINEAGE_UNSEEN]

@@ -101,6 +101,8 @@ class TableNode:
     """Tables whose columns it has by name: a mirror's origin, a case variant, or what a wildcard covers."""
     base: TableRef | None = None
     """Among the copies, the table of which it is a clone or a snapshot."""
+    closed_base: TableRef | None = None
+    """Its base table, if the account may not read that."""
     originals: tuple[TableRef, ...] = ()
     """Among the copies, those of which only its name shows it to be a backup or an earlier table."""
     reads: list[TableRef] = field(default_factory=list)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from governance.codes.lineage import INPUTS_EXPOSED, ORIGIN_EXPOSED
+from governance.codes.lineage import INPUTS_EXPOSED, LINEAGE_UNSEEN, ORIGIN_EXPOSED
 from governance.findings import Finding, Severity, first_few
 from governance.model import INLINED, VISIBLE, ColumnRef, Decision, LiveColumn, Provenance, Reason, TableRef
 from governance.reach import reachable
@@ -15,6 +15,7 @@ from governance.resolve.nodes import TableNode, unexempt
 from governance.resolve.shards import family_of
 from governance.resolve.shared_files import SharedFiles
 from governance.resolve.tag_order import TagOrder
+from governance.sql.text import mentions_word
 from governance.sql.values import Source, Use
 
 _STARTS_HERE = (Reason.DECLARED, Reason.RECORD)
@@ -75,6 +76,8 @@ class Origins:
         """`made_from` has the readable columns that would take a tag if an origin were hidden."""
         yield from self._hidden_but_undeclared()
         yield from self._with_readable_inputs()
+        if not self._offline:
+            yield from self._with_unknown_origins()
         reported: set[ColumnRef] = set()
         for origin in self._bare:
             if in_family(origin) not in reported:
@@ -132,6 +135,56 @@ class Origins:
             if enough and in_family(link.hidden) not in reported:
                 reported.add(in_family(link.hidden))
                 yield self._recomputable(link.hidden, enough)
+
+    def _with_unknown_origins(self) -> Iterator[Finding]:
+        """One for each table that cannot be traced, and one for all those that only want compiling."""
+        doubts: dict[TableRef | None, dict[ColumnRef, ColumnRef]] = {}
+        for column in self._links | self._starts:
+            node = self._nodes[column.table]
+            origin = self._possible_origin(column) if node.lacks_sql or node.gaps else None
+            if origin:
+                is_uncompiled = node.lacks_sql and node.declared and node.declared.definition.needs_compiling
+                doubts.setdefault(None if is_uncompiled else node.ref, {})[
+                    column._replace(path=node.live_columns[column.path].path)
+                ] = origin
+        for ref, origins in doubts.items():
+            yield self._unknown_origin(origins, is_uncompiled=ref is None)
+
+    def _possible_origin(self, column: ColumnRef) -> ColumnRef | None:
+        """A readable input that may fill it under another name. One of its own name, or a hidden one, explains it."""
+        node = self._nodes[column.table]
+        output = node.outputs.columns.get(column.path)
+        if column.path not in node.live_columns or self._is_bare(column) or (output and output.sources):
+            return None
+        sql = " ".join(text for table, _ in node.scripts for text in table.sql)
+        inputs = (self._nodes[ref] for ref in node.reads if ref != node.ref)
+        columns = [ColumnRef(each.ref, path.lower()) for each in inputs for path in each.leaf_paths()]
+        if any(each.path == column.path for each in columns):
+            return None
+        named = [each for each in columns if not sql or mentions_word(sql, each.path.rpartition(".")[2])]
+        if any(self._nodes[table].flow(key).outgoing for table, key in named):
+            return None
+        # A column that the table also has under its own name is the least likely.
+        likely = sorted(self._unexempt(map(Source, named)), key=lambda each: each.path in node.live_columns)
+        return next(filter(None, map(self._readable_at, likely)), None)
+
+    def _unknown_origin(self, origins: Mapping[ColumnRef, ColumnRef], *, is_uncompiled: bool) -> Finding:
+        first, *others = origins
+        why, remedy = "Its code cannot be traced", "Hide the origin. If it has none, or that is not personal, say so."
+        if is_uncompiled:
+            why = "The dbt manifest has no compiled SQL for it"
+            remedy = (
+                "Run `dbt compile`, or give --state the folder with production's full manifest. Or check, and say so."
+            )
+        also = f" The same goes for {first_few(others, 5)}." if others else ""
+        finding = LINEAGE_UNSEEN(
+            f"{first} is hidden, and may be a copy of a readable column, such as {origins[first]}. {why}.{also}",
+            remedy + remedies.waive(LINEAGE_UNSEEN, first.table),
+            table=first.table,
+            column=first.path,
+            at=self._nodes[first.table].declared_at,
+        )
+        return replace(finding, also=tuple(others))
 
     def _readable_at(self, column: ColumnRef) -> ColumnRef | None:
         """The column itself, or one that it copies. A hidden column's readable origin has its own finding."""

@@ -20,6 +20,7 @@ from governance.resolve.columns import column_findings
 from governance.resolve.declarations import Declarations
 from governance.resolve.event_keys import EventKeys
 from governance.resolve.graph import Graph, OnEarly
+from governance.resolve.lookalikes import doubtful_tables
 from governance.resolve.managed import Followed, ManagedTables, is_managed, on_the_way, resolution_of
 from governance.resolve.mirrors import OriginLabels
 from governance.resolve.nodes import Nodes, TableNode, with_upstreams
@@ -99,6 +100,8 @@ class Resolver:
         """Tables that the run does not write to, but that a finding depends on."""
         graph, declarations = followed.graph, self._declarations
         refs = [] if is_repair else list(ambiguous_tables(declarations, graph.nodes))
+        if not is_repair:
+            refs += (ref for _, ref in doubtful_tables(graph.nodes, declarations, self._reader))
         if is_partial:
             refs += neighbours((graph.nodes[ref] for ref in followed.refs), declarations)
         if refs:

@@ -4,7 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from governance.codes.config import UNDECLARED_EXPOSED
+from governance.codes.lineage import LINEAGE_UNSEEN
 from governance.config import Config
+from governance.config.rules import is_glob
 from governance.findings import Finding, first_few
 from governance.model import ColumnRef, DatasetRef, LiveColumn, LiveTable, TableRef
 from governance.resolve import remedies
@@ -24,10 +26,14 @@ def with_undeclared(project: Project, resolution: Resolution, reader: TableReade
         return resolution
     findings: list[Finding] = []
     tagged: dict[ColumnRef, LiveTable] = {}
+    out_of_sight: dict[str, Rule] = {}
     resolver = Resolver(project, reader)
     own = {ref.dataset_ref for ref in resolution.live}
     for rule in rules:
-        listed = reader.tables_in(datasets_to_search(rule, project, own, reader))
+        datasets = datasets_to_search(rule, project, own, reader)
+        for name in _partly_listed(rule, datasets, project.config, reader):
+            out_of_sight.setdefault(name, rule)
+        listed = reader.tables_in(datasets)
         tables = reader.read(_unjudged([ref for ref in listed if ref.matches(rule.written.match)], resolution))
         # Only these are traced, since a view may read tables that are none of this account's concern.
         suspects = (live for live in tables.values() if _named_leaves(live, rule))
@@ -40,6 +46,7 @@ def with_undeclared(project: Project, resolution: Resolution, reader: TableReade
                 if not (bases.are_protected_after(resolution) if live.kind.is_view else leaf.is_protected):
                     readable.setdefault(live.ref.dataset_ref, []).append(ColumnRef(live.ref, leaf.path))
         findings += (_finding(rule, columns) for columns in readable.values())
+    findings += (_unseen_datasets(rule, name) for name, rule in out_of_sight.items())
     return replace(resolution.relying_on(tagged), findings=(*resolution.findings, *findings))
 
 
@@ -62,6 +69,26 @@ def datasets_to_search(
         return dataset in own or dataset not in of_production
 
     return list(filter(is_this_target_s, datasets_fitting(rule, own, reader)))
+
+
+def _partly_listed(rule: Rule, datasets: Sequence[DatasetRef], config: Config, reader: TableReader) -> list[str]:
+    """The projects where a glob on datasets may fit more than these, less any that the environment only reads."""
+    if not is_glob(rule.dataset_pattern[1]):
+        return []
+    projects = {project for project, dataset in datasets if config.may_write_to(TableRef(project, dataset, "*"))}
+    return list(filter(reader.may_hide_datasets, sorted(projects)))
+
+
+def _unseen_datasets(rule: Rule, project: str) -> Finding:
+    datasets = TableRef(project, rule.dataset_pattern[1], "*")
+    return LINEAGE_UNSEEN(
+        f'The rule for "{rule.written.match}" hides columns in any dataset that it fits, '
+        f"but the account may not see every dataset of {project}.",
+        "Grant it bigquery.metadataViewer on the project, with the Resource Manager API enabled, "
+        "or name each dataset in a rule. If it sees all that fit, say so." + remedies.waive(LINEAGE_UNSEEN, datasets),
+        table=datasets,
+        at=rule.at,
+    )
 
 
 def _unjudged(listed: Sequence[TableRef], resolution: Resolution) -> list[TableRef]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from governance.codes import lineage as codes
 from governance.findings import Finding
-from governance.model import Script, TableRef
+from governance.model import DeclaredTable, Script, TableRef
 from governance.resolve import remedies
 from governance.resolve.declarations import Declarations
 from governance.resolve.nodes import Nodes, TableNode
@@ -36,8 +36,10 @@ def unfound_findings(
 ) -> Iterator[Finding]:
     if not _spans_projects(declarations):
         return
+    reported: set[tuple[TableRef, TableRef]] = set()
     for each in _ambiguities(declarations, nodes):
-        if _matters(each, declarations, escapes, nodes):
+        if (each.script.home, each.guessed) not in reported and _matters(each, declarations, escapes, nodes):
+            reported.add((each.script.home, each.guessed))
             doubt = f"both {each.guessed.project} and {each.other.project} have such a table"
             yield _finding(each.script, each.guessed, doubt)
     leaving = {each.script: {source.column.table for source in each.exported | each.unplaced} for each in escapes}
@@ -84,13 +86,43 @@ def _ambiguities(declarations: Declarations, nodes: Nodes) -> Iterator[_Ambiguit
             for other in _namesakes(ref, script) if is_guess else ():
                 if (ref in nodes or other in nodes) and exists(other) and exists(ref):
                     yield _Ambiguity(script, ref, other, mention.written)
+    yield from (
+        each for each in _beside_hiding_inputs(declarations, nodes) if exists(each.guessed) and exists(each.other)
+    )
+
+
+def _beside_hiding_inputs(declarations: Declarations, nodes: Nodes) -> Iterator[_Ambiguity]:
+    """No manifest shows dbt's execution_project, so a name may also mean a hidden input in any project."""
+    inputs = [ref for ref, table in declarations.tables.items() if not table.is_built and table.hides_something]
+    projects = sorted({ref.project for ref in nodes})
+    namesakes = [(ref._replace(project=each), ref) for ref in inputs for each in projects if each != ref.project]
+    for guessed, other in namesakes:
+        for script in _reading(guessed, declarations, nodes) if guessed in nodes else ():
+            is_doubted = other.project in _projects(script) and not script.has_known_project
+            named = (each for each in _without_project(script, declarations) if not each.written)
+            if not is_doubted and any(each.ref == guessed for each in named):
+                yield _Ambiguity(script, guessed, other, is_written=False)
+
+
+def _reading(ref: TableRef, declarations: Declarations, nodes: Nodes) -> Iterator[Script]:
+    """The scripts, and the queries that read this table. A name in a view is in the view's own project."""
+    yield from declarations.sql.scripts
+    for node in nodes.values():
+        table = declarations.tables.get(node.ref)
+        if table and node.stores_values and ref in node.reads:
+            yield _query(table)
 
 
 def _queries(declarations: Declarations) -> Iterator[Script]:
-    for ref, table in declarations.tables.items():
-        project = table.definition.guessed_project
-        if project and not table.skip_sql_lineage:
-            yield Script(f"The SQL of {ref}", ref, table.sql, default_project=project, declared_at=table.declared_at)
+    tables = declarations.tables.values()
+    return (_query(table) for table in tables if table.definition.guessed_project and not table.skip_sql_lineage)
+
+
+def _query(table: DeclaredTable) -> Script:
+    project = table.definition.guessed_project
+    return Script(
+        f"The SQL of {table.ref}", table.ref, table.sql, default_project=project, declared_at=table.declared_at
+    )
 
 
 def _matters(name: _Ambiguity, declarations: Declarations, escapes: Sequence[Escape], nodes: Nodes) -> bool:

@@ -85,9 +85,21 @@ def load_project(config: Config) -> Project:
             errors += error.findings
     if errors:
         raise InputError(*errors)
+    declared += _dropped_models(config, declared)
     if any(each.repository for each in declared) or config.resolve("definitions").is_dir():
         return _with_dataform(config, declared)
     return _project(config, declared)
+
+
+def _dropped_models(config: Config, declared: list[Declared]) -> list[Declared]:
+    sources = zip(config.sources, declared, strict=True)
+    with_production = [(source, own) for source, own in sources if source.type == "dbt" and source.state]
+    if not with_production:
+        return []
+    from governance.workflow.dropped_models import dropped_models  # It loads the dbt reader, which is slow.
+
+    refs = {table.ref for each in declared for table in each.tables}
+    return [dropped_models(source, own, refs, config) for source, own in with_production]
 
 
 def _with_dataform(config: Config, declared: list[Declared]) -> Project:

@@ -76,11 +76,22 @@ def test_a_table_that_was_restored_from_its_own_snapshot(estate):
     assert estate.bigquery.tags(MEMBERS) == {"email": estate.tag}
 
 
-@pytest.mark.parametrize("is_closed", [False, True], ids=["gone", "closed"])
-def test_a_base_table_that_cannot_be_seen_fails_nothing(estate, is_closed):
-    if is_closed:
-        estate.make(MEMBERS)
-        estate.faults.deny("bigquery.tables.get", MEMBERS)
+def test_a_closed_base_table_is_an_error_only_if_something_is_hidden(estate):
+    estate.make(MEMBERS)
+    estate.faults.deny("bigquery.tables.get", MEMBERS)
+    estate.make(COPY, **cloned())
+    estate.pipeline(declarations=[COPY])
+    estate.configure()
+    assert estate.run("sync").codes == []
+    estate.configure(rule(COPY, hidden=True))
+    outcome = estate.run("sync")
+    assert (errors(outcome), list(estate.bigquery.tags(COPY))) == ([("lineage-unseen", MEMBERS)], ["email"])
+    assert len(reads_of(estate, MEMBERS)) == 1
+    estate.configure(rule(COPY, hidden=True), **pasted(outcome.findings("lineage-unseen")[0]))
+    assert estate.run("sync").status == 0
+
+
+def test_a_base_table_that_has_gone_fails_nothing(estate):
     estate.make(OUT)
     estate.make(COPY, **cloned())
     estate.pipeline(FROM_COPY, declarations=[COPY])

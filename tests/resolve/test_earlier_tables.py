@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.estate import action, rule
+from support.estate import action, pasted, rule
 from support.pipelines import macros, manifest, model, source
 
 MEMBERS, OUT, COPY = "acme.raw.members", "acme.marts.out", "acme.bk.copy"
@@ -401,3 +401,38 @@ def test_a_rule_for_production_s_table_brings_it_no_tag_of_a_branch(estate):
     estate.dbt(model("out", {"town": {"meta": {"hidden": True}}}, raw_code=code, **keys))
     estate.configure(rule(OUT, hidden=True))
     assert (estate.run("sync").errors, list(estate.bigquery.tags(OUT))) == ({"rule-misses-copy"}, ["email"])
+
+
+@pytest.mark.parametrize("args", [(), ("--select", MEMBERS)])
+@pytest.mark.parametrize("years", [(2025,), (2025, 2026)])
+@pytest.mark.parametrize("kind", ["hook", "operation"])
+def test_a_backup_of_another_year_is_an_error_until_it_is_hidden(estate, kind, years, args):
+    estate.make(*(f"{COPY}_{year}" for year in years))
+    backup(estate, kind, f"{COPY}_2026")
+    outcome = estate.run("sync", *args)
+    [finding] = outcome.findings("undeclared-exposed")
+    assert (outcome.status, finding["table"], estate.bigquery.tags(f"{COPY}_2025")) == (1, f"{COPY}_2025", {})
+    estate.configure(rule(MEMBERS, hidden=True), *pasted(finding)["tables"])
+    assert synced(estate, f"{COPY}_2025") == [["email"]]
+
+
+@pytest.mark.parametrize("why", ["tagged", "exempt", "another shape", "clean"])
+def test_a_table_of_another_year_may_be_in_order(estate, why):
+    shape = {"columns": dict.fromkeys(("email", "sku", "size"), "STRING")}
+    estate.make(f"{COPY}_2025", **{"tagged": {"tags": {"email": estate.tag}}, "another shape": shape}.get(why, {}))
+    estate.make(f"{COPY}_2026")
+    backup(estate, "hook", f"{COPY}_2026", "id, town, '' email" if why == "clean" else "*")
+    if why == "exempt":
+        estate.configure(rule(f"{COPY}_2025", not_pii="A shop's."))
+    assert estate.run("sync").errors == set()
+
+
+@pytest.mark.parametrize(
+    ("columns", "code"), [({}, "undeclared-exposed"), ({"email": {"meta": {"hidden": True}}}, "origin-exposed")]
+)
+def test_an_input_with_a_models_own_name_and_shape_is_one_error(estate, columns, code):
+    estate.make(MEMBERS, OUT, "acme.marts.customers")
+    sql = f"SELECT * FROM `{OUT}`" if columns else f"{ALL} UNION ALL SELECT * FROM `{OUT}`"
+    estate.dbt(SOURCE, built(alias="customers", sql=sql, columns=columns))
+    estate.configure()
+    assert (estate.run("sync").errors, estate.bigquery.tags(OUT)) == ({code}, {})

@@ -213,3 +213,24 @@ def test_sources_in_another_project_leave_no_doubt_where_a_hook_runs(estate, end
     estate.dbt(raw, model("out", reads=[raw], compiled_code="SELECT * FROM landing.raw.members", config=config))
     estate.configure()
     assert estate.run("sync").errors == set()
+
+
+@pytest.mark.parametrize(
+    ("sql", "kind", "errors"),
+    [
+        ("SELECT * FROM raw.members", "table", {"lineage-unseen"}),
+        ("SELECT * FROM raw.members", "hook", {"lineage-unseen"}),
+        ("SELECT * FROM raw.members", "view", set()),
+        ("SELECT 1 id, '' email, '' town FROM raw.members", "table", set()),
+        (ALL, "table", set()),
+    ],
+)
+def test_dbt_may_run_its_jobs_in_the_project_of_a_hidden_source(estate, sql, kind, errors):
+    view = {"view": {"query": sql, "useLegacySql": False}} if kind == "view" else {}
+    estate.make(MEMBERS, LAKE, COPY)
+    estate.make("acme.marts.other", **view)
+    hooked = ON_TARGET | {"config": {"post-hook": [{"sql": f"CREATE TABLE {COPY} AS {sql}"}]}}
+    own = hooked if kind == "hook" else ON_TARGET | {"compiled_code": sql, "config": {"materialized": kind}}
+    estate.dbt(SOURCE | {"database": "lake"}, own)
+    estate.configure()
+    assert estate.run("sync").errors == errors

@@ -242,3 +242,46 @@ def test_hidden_false_does_not_stop_a_tag_that_this_run_may_not_remove(estate, h
     estate.configure()
     assert estate.run("sync", "--allow-untag").status == 0
     assert estate.bigquery.tags(RAW) == estate.bigquery.tags(MART) == theirs
+
+
+UNTRACED = {
+    "parsed": {"raw_code": "SELECT id, email AS badge FROM {{ source('raw', 'people') }}"},
+    "python": {"language": "python", "raw_code": "def model(dbt, session): ...", "compiled_code": "..."},
+    "untraceable": {"compiled_code": f"SELECT id, email badge FROM ML.PREDICT(MODEL m.m, TABLE {RAW})"},
+}
+BADGE = {"badge": HIDDEN["email"]}
+
+
+@pytest.mark.parametrize("how", UNTRACED)
+def test_an_origin_may_have_another_name_where_there_is_no_trace(estate, how):
+    estate.make(RAW)
+    estate.make(MART, columns={"id": "INT64", "badge": "STRING"})
+    estate.dbt(source("people"), model("m", BADGE, reads=[source("people")], **UNTRACED[how]))
+    estate.configure()
+    assert estate.run("check").status == 0
+    outcome = estate.run("sync")
+    assert (errors(outcome), list(estate.bigquery.tags(MART))) == ([("lineage-unseen", MART, "badge")], ["badge"])
+    [finding] = (each for each in outcome.findings("lineage-unseen") if each["severity"] == "error")
+    assert f"{RAW}.email" in finding["message"]
+    estate.configure(**pasted(finding))
+    assert estate.run("sync").status == 0
+
+
+@pytest.mark.parametrize("how", UNTRACED)
+@pytest.mark.parametrize("why", ["not built", "exempt under its own name", "hidden input"])
+def test_no_origin_is_doubted_if_there_is_a_likelier_one_or_no_table(estate, how, why):
+    people = source("people", {"hidden input": HIDDEN}.get(why))
+    estate.make(RAW, columns=dict.fromkeys(("id", "email", "badge" if "exempt" in why else "town"), "STRING"))
+    if why != "not built":
+        estate.make(MART, columns={"badge": "STRING"})
+    estate.dbt(people, model("m", BADGE, reads=[people], **UNTRACED[how]))
+    estate.configure(*([rule(RAW, "badge", not_pii="A code.")] if "exempt" in why else []))
+    assert estate.run("plan").errors == set()
+
+
+def test_all_uncompiled_models_with_unknown_origins_are_one_error(estate):
+    estate.make(RAW)
+    estate.make(MART, "acme.marts.n", columns={"badge": "STRING"})
+    estate.dbt(source("people"), *(model(name, BADGE, reads=[source("people")], **UNTRACED["parsed"]) for name in "mn"))
+    estate.configure()
+    assert errors(estate.run("sync")) == [("lineage-unseen", MART, "badge")]

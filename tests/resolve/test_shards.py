@@ -193,3 +193,28 @@ def test_a_globs_reason_to_unhide_holds_for_a_shard_that_is_newer_than_the_plan(
     assert estate.run("plan", "--out", "plan.json").status == 0
     estate.make("acme.web.ev_20260102")
     assert estate.run("apply", "plan.json").errors == set()
+
+
+def test_a_new_shard_beside_those_that_are_tagged_by_hand_is_an_error_until_the_family_hides_it(estate):
+    estate.make("acme.web.ev_20260101", tags={"email": estate.tag})
+    estate.make("acme.web.ev_20260102", "acme.web.ev_20260103", "acme.web.ev_intraday_20260104")
+    estate.pipeline(declarations=[FAMILY])
+    estate.configure()
+    outcome = estate.run("sync")
+    [finding] = outcome.findings("undeclared-exposed")
+    assert (outcome.status, finding["table"], finding["column"]) == (1, "acme.web.ev_20260102", "email")
+    assert "intraday" not in finding["message"]
+    estate.configure(*pasted(finding)["tables"])
+    assert (estate.run("sync").status, estate.bigquery.tags("acme.web.ev_20260103")) == (0, {"email": estate.tag})
+
+
+@pytest.mark.parametrize("why", ["tagged", "exempt", "no such column"])
+def test_a_new_shard_may_be_in_order_beside_those_that_are_tagged_by_hand(estate, why):
+    tagged = {"tags": {"email": estate.tag}}
+    estate.make("acme.web.ev_20260101", **tagged)
+    estate.make(
+        "acme.web.ev_20260102", **{"tagged": tagged, "no such column": {"columns": {"id": "INT64"}}}.get(why, {})
+    )
+    estate.pipeline(declarations=[FAMILY])
+    estate.configure(*([rule(FAMILY, not_pii="Blank by now.")] if why == "exempt" else []))
+    assert estate.run("sync").errors == set()
