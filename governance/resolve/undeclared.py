@@ -4,9 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from governance.codes.config import UNDECLARED_EXPOSED
-from governance.codes.lineage import LINEAGE_UNSEEN
 from governance.config import Config
-from governance.config.rules import is_glob
 from governance.findings import Finding, first_few
 from governance.model import ColumnRef, DatasetRef, LiveColumn, LiveTable, TableRef
 from governance.resolve import remedies
@@ -26,15 +24,10 @@ def with_undeclared(project: Project, resolution: Resolution, reader: TableReade
         return resolution
     findings: list[Finding] = []
     tagged: dict[ColumnRef, LiveTable] = {}
-    out_of_sight: dict[TableRef, Rule] = {}
     resolver = Resolver(project, reader)
     own = {ref.dataset_ref for ref in resolution.live}
     for rule in rules:
-        datasets = datasets_to_search(rule, project, own, reader)
-        for glob in globs_on_datasets(rule, datasets, project.config):
-            if reader.may_hide_datasets(glob.project):
-                out_of_sight.setdefault(glob, rule)
-        listed = reader.tables_in(datasets)
+        listed = reader.tables_in(datasets_to_search(rule, project, own, reader))
         tables = reader.read(_unjudged([ref for ref in listed if ref.matches(rule.written.match)], resolution))
         # Only these are traced, since a view may read tables that are none of this account's concern.
         suspects = (live for live in tables.values() if _named_leaves(live, rule))
@@ -47,7 +40,6 @@ def with_undeclared(project: Project, resolution: Resolution, reader: TableReade
                 if not (bases.are_protected_after(resolution) if live.kind.is_view else leaf.is_protected):
                     readable.setdefault(live.ref.dataset_ref, []).append(ColumnRef(live.ref, leaf.path))
         findings += (_finding(rule, columns) for columns in readable.values())
-    findings += (unseen_datasets(rule, glob) for glob, rule in out_of_sight.items())
     return replace(resolution.relying_on(tagged), findings=(*resolution.findings, *findings))
 
 
@@ -70,25 +62,6 @@ def datasets_to_search(
         return dataset in own or dataset not in of_production
 
     return list(filter(is_this_target_s, datasets_fitting(rule, own, reader)))
-
-
-def globs_on_datasets(rule: Rule, datasets: Sequence[DatasetRef], config: Config) -> list[TableRef]:
-    """The rule's, in each project where it may fit more than these, less any that the environment only reads."""
-    if not is_glob(rule.dataset_pattern[1]):
-        return []
-    projects = {project for project, dataset in datasets if config.may_write_to(TableRef(project, dataset, "*"))}
-    return [TableRef(project, rule.dataset_pattern[1], "*") for project in sorted(projects)]
-
-
-def unseen_datasets(rule: Rule, glob: TableRef) -> Finding:
-    return LINEAGE_UNSEEN(
-        f'The rule for "{rule.written.match}" hides columns in any dataset that it fits, '
-        f"but the account may not see every dataset of {glob.project}.",
-        "Grant it bigquery.metadataViewer on the project, with the Resource Manager API enabled, "
-        "or name each dataset in a rule. If it sees all that fit, say so." + remedies.waive(LINEAGE_UNSEEN, glob),
-        table=glob,
-        at=rule.at,
-    )
 
 
 def _unjudged(listed: Sequence[TableRef], resolution: Resolution) -> list[TableRef]:

@@ -109,22 +109,3 @@ def test_a_dataset_that_may_not_be_listed_fails_the_run(estate, declared):
     estate.configure(rule("crm.*", hidden=True))
     estate.faults.deny("bigquery.tables.list", "acme.crm*")
     assert (estate.run("sync").status, estate.bigquery.tags(PEOPLE)) == (3, {"email": estate.tag})
-
-
-def test_a_glob_on_datasets_needs_to_see_them_all(estate, declared):
-    estate.make("acme.crm_eu.people")
-    estate.faults.deny("bigquery.*", "acme.crm_eu*")
-    estate.configure(rule("crm*.*", hidden=True))
-    outcome = estate.run("sync")
-    [finding] = outcome.findings("lineage-unseen")
-    assert (outcome.status, estate.bigquery.tags(PEOPLE)) == (1, {"email": estate.tag})
-    estate.configure(rule("crm*.*", hidden=True), **pasted(finding))
-    assert estate.run("sync").status == 0
-
-
-@pytest.mark.parametrize("settings", [rule("crm.*", hidden=True), rule("crm*.*", description="Where to write.")])
-def test_no_other_glob_needs_that(estate, declared, settings):
-    estate.make("acme.crm_eu.people")
-    estate.faults.deny("bigquery.*", "acme.crm_eu*")
-    estate.configure(settings)
-    assert estate.run("sync").status == 0

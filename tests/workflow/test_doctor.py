@@ -195,7 +195,6 @@ def with_glob_on_a_dataset(estate):
 DENIALS = [
     (with_waived_origin, "bigquery.datasets.getIamPolicy", "*", on_datasets("metadataViewer", "raw")),
     (with_glob_on_a_dataset, "bigquery.tables.list", "acme.raw", on_datasets("metadataViewer", "raw")),
-    (with_glob_on_a_dataset, "bigquery.datasets.get", "acme.raw", on_project("bigquery.metadataViewer")),
     (by_name, "bigquery.tables.get", "*", on_datasets("metadataViewer", "crm")),
     (by_name, "bigquery.tables.list", "*", on_datasets("metadataViewer", "crm")),
     (by_name, "bigquery.tables.setCategory", "*", on_datasets("dataOwner", "crm")),

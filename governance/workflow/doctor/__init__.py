@@ -27,7 +27,7 @@ from governance.workflow.doctor.datahub import check_datahub
 from governance.workflow.doctor.google import TABLE_VIEWER, Api, Role
 from governance.workflow.doctor.needs import Needs, add_found_tables, declared_needs, live_needs
 from governance.workflow.doctor.outputs import check_journal
-from governance.workflow.doctor.projects import check_bulk_reading, check_data_policies, check_globs, check_history
+from governance.workflow.doctor.projects import check_bulk_reading, check_data_policies, check_history
 from governance.workflow.doctor.sources import for_config
 from governance.workflow.doctor.tables import check_tables
 from governance.workflow.doctor.tags import check_tags
@@ -132,7 +132,6 @@ def _check_google(checklist: Checklist, config: Config, pipeline: _Pipeline | No
         listing = Subject(Section.TABLES, "List the datasets of mirrors, copies and globs")
         viewer = Role(TABLE_VIEWER, checklist.google.home_project)
         checklist.attempt(listing, partial(add_found_tables, pipeline.project, needs, warehouse), Api.BIGQUERY, viewer)
-        check_globs(checklist, pipeline.project, needs, access)
     regions, policies = check_tables(checklist, needs, warehouse)
     check_bulk_reading(checklist, settings, needs, access)
     check_taxonomies(checklist, config, warehouse)

@@ -1,4 +1,4 @@
-"""Permissions that count only on a whole project: for the job history, globs, bulk reading and data policies."""
+"""Permissions that count only on a whole project: for the job history, bulk reading and data policies."""
 
 from collections import Counter
 from functools import partial
@@ -8,10 +8,6 @@ from governance.bigquery.bulk import FEWEST_TABLES
 from governance.bigquery.warehouse import Warehouse
 from governance.config import BigQuerySettings
 from governance.config.copies import CopySettings
-from governance.report.waivers import Waivers
-from governance.resolve.project import Project
-from governance.resolve.reader import Offline
-from governance.resolve.undeclared import datasets_to_search, globs_on_datasets, rules_for_undeclared, unseen_datasets
 from governance.workflow.doctor.checklist import Checklist, Section, Subject
 from governance.workflow.doctor.google import POLICY_ADMIN, TABLE_VIEWER, Api, Role
 from governance.workflow.doctor.needs import Needs, PolicyNeeds
@@ -33,19 +29,6 @@ def check_history(checklist: Checklist, copies: CopySettings, access: AccessApi)
         require(Subject(Section.COPIES, f"See every table of {project}"), Role(TABLE_VIEWER, project))
     billing = copies.billing_project or copies.projects[0]
     require(Subject(Section.COPIES, f"Run queries in {billing}"), Role(_JOB_USER, billing))
-
-
-def check_globs(checklist: Checklist, project: Project, needs: Needs, access: AccessApi) -> None:
-    """A glob on datasets fails the run unless the account sees them all, or a waiver says that it need not."""
-    config, waivers = project.config, Waivers(project.config)
-    projects: set[str] = set()
-    for rule in rules_for_undeclared(config):
-        globs = globs_on_datasets(rule, datasets_to_search(rule, project, needs, Offline()), config)
-        projects.update(glob.project for glob in globs if not waivers.reason(unseen_datasets(rule, glob)))
-    for name in sorted(projects):
-        subject = Subject(Section.TABLES, f"See every dataset of {name}")
-        ask = partial(access.held_permissions, f"projects/{name}")
-        checklist.require(subject, Api.RESOURCE_MANAGER, ask, ("bigquery.datasets.get",), Role(TABLE_VIEWER, name))
 
 
 def check_bulk_reading(checklist: Checklist, settings: BigQuerySettings, needs: Needs, access: AccessApi) -> None:
