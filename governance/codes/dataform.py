@@ -5,7 +5,7 @@ from governance.findings import Code, Severity
 SOURCE_UNCOVERED = Code(
     "source-uncovered",
     Severity.ERROR,
-    "Something is hidden, and a repository has actions that no source has read.",
+    "Something is hidden, and a repository has actions or edits that no source has read.",
     needs_reason=True,
 )
 SOURCES_DISAGREE = Code(

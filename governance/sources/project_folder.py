@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+from collections.abc import Iterator
 from pathlib import Path
 
 from governance.config import Config
@@ -30,6 +31,13 @@ class ProjectFolder:
 
     def has(self, file: str) -> bool:
         return os.path.isfile(self._root / file)  # noqa: PTH113 (it never raises)
+
+    def files_under(self, top: str) -> Iterator[str]:
+        """At any depth, by their paths in the project."""
+        start = str(self._root / top)
+        for folder, _, names in os.walk(start):
+            prefix = posixpath.normpath(top + folder[len(start) :].replace(os.sep, "/"))
+            yield from (f"{prefix}/{name}".removeprefix("./") for name in names)
 
     def expect(self, file: str) -> None:
         """For one that describes columns, since only it can show a setting that compiling has dropped."""

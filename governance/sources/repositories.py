@@ -7,7 +7,7 @@ from typing import NamedTuple
 from governance.codes import dataform as codes
 from governance.config import Config
 from governance.files import locate
-from governance.findings import Finding, count, first_few
+from governance.findings import Finding
 from governance.model import TableRef
 from governance.resolve import remedies
 from governance.sources import Declared, KnownAction, Repository
@@ -15,6 +15,7 @@ from governance.sources.built_sql import outdated_scripts
 from governance.sources.definitions import DefinitionFile, files_of_run
 from governance.sources.dfe_analytics.evaluation import RepositoryRun, run_repository
 from governance.sources.dfe_analytics.repository import OutputDataset, is_repository, settings_or_defaults
+from governance.sources.uncovered import uncovered_files
 
 
 class _Run(NamedTuple):
@@ -169,9 +170,4 @@ def _finding(root: Path, files: list[DefinitionFile], *, has_graph: bool) -> Fin
     else:
         problem = "No source covers the Dataform actions in"
         remedy = f"{compile_it}, and add it to `sources`:\n  - {{type: dataform, path: graph.json}}"
-    return codes.SOURCE_UNCOVERED(
-        f"{problem} {count(len(names), 'file')}, so no tag can follow a hidden value there: {first_few(names, 5)}.",
-        remedy,
-        at=locate(root / names[0], 1),
-        files=names,
-    )
+    return uncovered_files(problem, names, remedy, locate(root / names[0], 1))

@@ -19,6 +19,7 @@ from governance.sources.dbt.deferral import Deferral, production_table
 from governance.sources.dbt.ephemeral import carry_protection
 from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.node import DbtNode
+from governance.sources.dbt.outdated import OutdatedFiles
 from governance.sources.dbt.places import PropertyFiles
 from governance.sources.dbt.project_scripts import project_scripts
 from governance.sources.dbt.scripts import ScriptReader
@@ -43,7 +44,8 @@ def read(source: DbtSource, config: Config) -> Declared:
         deferral = Deferral(manifest, state)
         differing = state.supply_sql() if source.state else set()
 
-        places = PropertyFiles(folder, manifest, locate(path))
+        outdated = OutdatedFiles(manifest, path, folder, config.conventions)
+        places = PropertyFiles(folder, manifest, locate(path), outdated.compare)
         cache = Cache(partial(open_cache, config))
         sql = ScriptReader(manifest, cache, differing, renders_models=is_review)
         tables = NodeReader(manifest, places, sql, config, findings).tables()
@@ -53,10 +55,13 @@ def read(source: DbtSource, config: Config) -> Declared:
 
         scripts: list[Script] = []
         hiding: list[DbtNode] = []
+        unseen: list[Finding] = []
         if manifest.platform == BIGQUERY:
             findings += carry_protection(manifest, tables, sql, config, cache)
             hiding = [node for node in manifest.nodes.values() if node.ephemeral and tables[node.id].hides_something]
             scripts = project_scripts(manifest, tables, sql, places, folder, set(hiding))
+            certain, unseen = outdated.findings()
+            findings += certain
         own = _with_a_table(manifest, tables, deferral)
         merged = merge((*own, *left_over_tables(manifest, tables), *deferral.tables(tables, locate(path))))
     if not merged:
@@ -65,6 +70,7 @@ def read(source: DbtSource, config: Config) -> Declared:
         tuple(merged.values()),
         tuple(findings),
         scripts=tuple(scripts),
+        unseen=tuple(unseen),
         inlined=tuple(tables[node.id] for node in hiding),
         absent_files=frozenset(folder.absent),
     )

@@ -43,6 +43,8 @@ class Manifest:
         self.nodes: dict[str, DbtNode] = {}
         self.disabled: list[DbtNode] = []
         """Models, seeds, snapshots and sources."""
+        self.passed_over: list[DbtNode] = []
+        """Those of these kinds that stand for no table, such as a source in INFORMATION_SCHEMA."""
         self.tests: list[DbtNode] = []
         self.functions: list[DbtNode] = []
         self.run_hooks: list[DbtNode] = []
@@ -87,8 +89,10 @@ class Manifest:
         if not (ref.name and ref.dataset and (ref.project or self.platform != BIGQUERY)):
             if node.enabled or data.get("columns"):
                 raise WrongFile(f"is damaged: {node.id} has no database, schema or name")
+            self.passed_over.append(node)
             return
         if is_information_schema(ref):
+            self.passed_over.append(node)
             return
         # A model of another project in a mesh is only read here, like a source.
         if data.get("original_file_path") == "":
@@ -212,12 +216,16 @@ class Manifest:
         node = self.find(function, names, version, package)
         return node if node and node.enabled else None
 
+    def named(self, source: str, name: str) -> list[DbtNode]:
+        """Of any package and version, enabled or not. `source` is empty for what ref() gives."""
+        return self._by_name.get((source, name), [])
+
     def find(self, function: str, names: Sequence[str], version: object, package: str) -> DbtNode | None:
         """The node that ref() or source() gives for these arguments."""
         if not names:
             return None
         source_name = names[0] if function == "source" else ""
-        candidates = self._by_name.get((source_name, names[-1]), [])
+        candidates = self.named(source_name, names[-1])
         if function == "ref" and len(names) > 1:
             candidates = [node for node in candidates if node.package == names[0]]
         candidates = [node for node in candidates if node.is_version(version)]

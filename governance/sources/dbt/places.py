@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from governance.model import DeclaredColumn, Location
@@ -33,7 +34,7 @@ class NodePlace:
 
     def protecting_keys(self, name: str) -> list[str]:
         """The keys by which the column's own YAML seems to ask for protection."""
-        written = self._written(name)
+        written = self.written(name)
         lower = written.lower()
         if "hid" not in lower and "pol" not in lower:
             return []  # Most columns, so this keeps a large project quick.
@@ -45,27 +46,32 @@ class NodePlace:
 
     def marks(self, name: str) -> DeclaredColumn:
         """Each key that the column's own YAML gives a value, as meta, and each word of its tags."""
-        written = _COMMENT.sub("", self._written(name))
+        written = _COMMENT.sub("", self.written(name))
         tags = (tag for listed in _TAGS.findall(written) for tag in re.findall(r"[\w:-]*\w", listed))
         return DeclaredColumn(name, meta=dict(_SETTING.findall(written)), tags=tuple(tags))
 
     def written_tag(self, name: str) -> str | None:
         """The resource name that comes first in the column's own `policy_tags`, unless Jinja builds it."""
-        found = _TAG.search(self._written(name))
+        found = _TAG.search(self.written(name))
         return found[1] if found and parse_tag(found[1]) else None
 
     def lacks_key(self, name: str, key: str) -> bool:
         """Whether the column's own YAML is at hand, and neither has this key nor takes any from an alias."""
-        written = self._written(name)
+        written = self.written(name)
         return bool(written) and key not in written and "*" not in written
 
-    def _written(self, name: str) -> str:
+    def written(self, name: str) -> str:
+        """The column's own YAML."""
         entry = self._columns.get(name)
         return self._file.content[entry.start : entry.end] if entry and self._file else ""
 
 
 class PropertyFiles:
-    def __init__(self, folder: ProjectFolder, manifest: Manifest, at: Location) -> None:
+    def __init__(
+        self, folder: ProjectFolder, manifest: Manifest, at: Location, on_index: Callable[[str, PropertyFile], None]
+    ) -> None:
+        """`on_index` is given each YAML file that is read, with its path in the project."""
+        self._on_index = on_index
         self._folder, self._project = folder, manifest.project
         self.of_manifest = at
         nodes = (*manifest.nodes.values(), *manifest.disabled)
@@ -91,6 +97,7 @@ class PropertyFiles:
             return NodePlace(Location(self._folder.name(name), 1))
         if name not in self._files:
             self._files[name] = index(self._folder.name(name), "\n" + self._folder.read(name))
+            self._on_index(name, self._files[name])
         self._unplaced[name] -= 1
         # The indexes of a large project take much room, so each goes with its last node.
         file = self._files[name] if self._unplaced[name] else self._files.pop(name)
