@@ -147,6 +147,8 @@ class Script:
     """Why `sql` is not all that it runs, such as "its SQL is built by Jinja"."""
     reads: tuple[TableRef, ...] | None = None
     """For an unreadable one, all that it can read. None if that is anything."""
+    calls: tuple[TableRef, ...] = ()
+    """The stored functions that an unreadable one calls. It can also read all that they do."""
     columns: frozenset[str] | None = None
     """It reads no column of those tables but by one of these names, in lower case. None if it may read any."""
     writes: tuple[TableRef, ...] | None = None

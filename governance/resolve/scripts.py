@@ -1,7 +1,7 @@
 """Scripts can put values anywhere. Each is traced, shown to be out of reach of hidden values, or an error."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from governance.codes import lineage as codes
@@ -12,6 +12,7 @@ from governance.resolve.declarations import Declarations
 from governance.resolve.graph import Graph
 from governance.resolve.nodes import CarriedTag, Nodes, TableNode
 from governance.resolve.pipeline_sql import as_writer
+from governance.resolve.routines import reads_no_table
 from governance.sql.text import may_call_model, only_queries
 from governance.sql.values import Source
 
@@ -51,9 +52,12 @@ def _escape(script: Script, declarations: Declarations, graph: Graph) -> Escape 
         return None
     table = as_writer(script)
     if script.unreadable:
-        reads = (*(script.reads or ()), *graph.may_read(table))
+        calls = [f"SELECT `{function}`()" for function in script.calls]
+        reads = (*(script.reads or ()), *graph.may_read(replace(table, sql=(*table.sql, *calls))))
         graph.add(list(reads), {})
-        return Escape(script, script.unreadable, reads, hides_reads=script.reads is None)
+        bodies = declarations.routines.reached_from((sql, script.home) for sql in calls)
+        unseen = [ref for ref in bodies if not (bodies[ref] or reads_no_table(ref, declarations.checked_functions))]
+        return Escape(script, script.unreadable, reads, hides_reads=script.reads is None or bool(unseen))
     called = declarations.routines.reached_from((sql, script.home) for sql in script.sql)
     if not (called or calls_model) and all(map(only_queries, script.sql)):
         return None

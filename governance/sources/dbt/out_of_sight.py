@@ -77,9 +77,11 @@ class OutOfSight:
 
     def _tables_without_ref(self, node: DbtNode, at: Location) -> None:
         named = self._reader.reads.without_ref(node)
-        if named != []:
-            name, reason = f"The {node.role} {node.ref}", "it is not compiled, and names a table without ref()"
-            script = Script(name, node.ref, unreadable=reason, remedy="Run `dbt compile`.", declared_at=at)
+        calls = self._reader.reads.calls(node)
+        if named != [] or calls:
+            how = "calls a stored function" if named == [] else "names a table without ref()"
+            name, reason = f"The {node.role} {node.ref}", f"it is not compiled, and {how}"
+            script = Script(name, node.ref, unreadable=reason, calls=calls, remedy="Run `dbt compile`.", declared_at=at)
             self._unreadable.add(script, named, [node.ref])
 
     def _materialization(self, node: DbtNode, at: Location) -> None:

@@ -96,7 +96,10 @@ class ScriptReader:
         return rendered
 
     def _add_unrendered(self, node: DbtNode, reads: Tables, reason: str, remedy: str, at: Location) -> None:
-        script = Script(f"The SQL of {node.ref}", node.ref, unreadable=reason, remedy=remedy, declared_at=at)
+        calls = self.reads.calls(node)
+        script = Script(
+            f"The SQL of {node.ref}", node.ref, unreadable=reason, calls=calls, remedy=remedy, declared_at=at
+        )
         self.unreadable.add(script, reads, [node.ref])
         self._unrendered.append((node, script))
 

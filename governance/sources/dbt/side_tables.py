@@ -40,7 +40,8 @@ class SideTables:
         if not is_stored and reads is not None:
             name = f"A test that can store failures in {test.ref.project}.{test.ref.dataset}"
         reason, remedy = ("it is not compiled", _COMPILE) if test.enabled else ("it is disabled", _DROP)
-        script = Script(name, test.ref, unreadable=reason, remedy=remedy, declared_at=at)
+        calls = self._reader.reads.calls(test)
+        script = Script(name, test.ref, unreadable=reason, calls=calls, remedy=remedy, declared_at=at)
         self._unreadable.add(self._expected(script, test) if is_stored else script, reads, [test.ref])
 
     def _expected(self, script: Script, test: DbtNode) -> Script:
@@ -67,8 +68,7 @@ class SideTables:
         else:
             yield _creating(name, node, [], [node.query], at)
             return
-        script = Script(name, node.ref, unreadable=reason, remedy=_DROP, declared_at=at)
-        self._unreadable.add(script, self._reads(node), [node.ref])
+        self._add_left_behind(name, node, reason, at)
 
     def _past_hooks(self, node: DbtNode, at: Location) -> Iterator[Script]:
         """They no longer run, so each counts only if a table that it names, or else the node's own, exists."""
@@ -92,8 +92,12 @@ class SideTables:
                 side = replace(node, ref=node.ref._replace(name=node.ref.name + suffix.removesuffix("*")))
                 yield _creating(name, side, [], [f"SELECT * FROM `{node.ref}`"], at)
         else:
-            script = Script(name, node.ref, unreadable="it has no compiled SQL", remedy=_DROP, declared_at=at)
-            self._unreadable.add(script, self._reads(node), [node.ref])
+            self._add_left_behind(name, node, "it has no compiled SQL", at)
+
+    def _add_left_behind(self, name: str, node: DbtNode, reason: str, at: Location) -> None:
+        calls = self._reader.reads.calls(node)
+        script = Script(name, node.ref, unreadable=reason, calls=calls, remedy=_DROP, declared_at=at)
+        self._unreadable.add(script, self._reads(node), [node.ref])
 
     def exports(self, saved_query: Json, at: Location) -> None:
         """The semantic layer writes their SQL when it runs them. One that is a view stores nothing."""

@@ -13,6 +13,11 @@ class _Cause:
     script: Script
     reads: set[TableRef] | None = field(default_factory=set)
     writes: set[TableRef] | None = field(default_factory=set)
+    calls: set[TableRef] = field(default_factory=set)
+
+    def gathered(self) -> Script:
+        calls = tuple(sorted(self.calls))
+        return replace(self.script, reads=_sorted(self.reads), writes=_sorted(self.writes), calls=calls)
 
 
 class Unreadable:
@@ -27,10 +32,10 @@ class Unreadable:
             known.script = script
         known.reads = _add(known.reads, reads)
         known.writes = _add(known.writes, writes)
+        known.calls.update(script.calls)
 
     def scripts(self) -> list[Script]:
-        causes = self._causes.values()
-        return [replace(each.script, reads=_sorted(each.reads), writes=_sorted(each.writes)) for each in causes]
+        return [each.gathered() for each in self._causes.values()]
 
 
 def _add(known: set[TableRef] | None, new: Tables) -> set[TableRef] | None:

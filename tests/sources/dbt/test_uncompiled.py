@@ -206,3 +206,26 @@ def test_a_deferred_model_is_traced_to_productions_copy_of_a_source(estate, writ
     estate.configure()
     estate.run("sync", "--state", "prod")
     assert (estate.bigquery.tags(MEMBERS), estate.bigquery.tags("acme.raw.people")) == ({"email": estate.tag}, {})
+
+
+@pytest.mark.parametrize(
+    ("body", "exists", "errors"),
+    [
+        ("(select max(email) from acme.raw.people)", True, {"lineage-unknown"}),
+        ("(select max(email) from acme.raw.people)", False, set()),
+        ("(select max(name) from acme.raw.towns)", True, set()),
+        (None, True, {"lineage-unseen"}),
+    ],
+)
+@pytest.mark.parametrize("rest", ["", UNRENDERED])
+def test_an_uncompiled_model_reads_what_its_functions_do(partial, estate, body, exists, errors, rest):
+    if body:
+        estate.bigquery.create_routine("acme.udf.contact", body)
+    code = "select acme.udf.contact() as x from {{ source('raw', 'towns') }}" + rest
+    assert partial(built("members", reads=[TOWNS], raw_code=code), exists=exists).errors == errors
+
+
+def test_an_uncompiled_model_reads_what_a_function_of_the_project_does(partial):
+    contact = model("contact", role="function", compiled_code="(select max(email) from acme.raw.people)")
+    members = built("members", reads=[contact], raw_code="select {{ function('contact') }}() as x")
+    assert partial(contact, members).errors == {"lineage-unknown"}
