@@ -15,6 +15,7 @@ from governance.findings import Finding, InputError, first_few
 from governance.model import DatasetRef, Location, TableRef
 from governance.resolve.project import Project, make_project
 from governance.sources import Declared, read_source
+from governance.sources.rule_meta import hiding_in_meta
 from governance.workflow.state import with_state
 
 _log = logging.getLogger(__name__)
@@ -115,7 +116,7 @@ def _project(config: Config, declared: list[Declared]) -> Project:
     )
     return replace(
         project,
-        findings=(*project.findings, *idle_rules(config)),
+        findings=(*project.findings, *idle_rules(config), *hiding_in_meta(config, project.tables)),
         scripts=tuple(dict.fromkeys(script for each in declared for script in each.scripts)),
         inlined={table.ref: table for each in declared for table in each.inlined},
         absent_files=frozenset().union(*(each.absent_files for each in declared)),
