@@ -75,9 +75,9 @@ def rebuilt(estate, write):
         ("var('contact')", {"shop": {"contact": "town"}}, {"shop": {"contact": "email"}}, 1, 1),
         ("var('contact')", {"contact": "{{ var('a') }}", "a": "town"}, {"contact": "{{ var('a') }}", "a": "x"}, 1, 1),
         ("var('contact')", {"contact": "town", "year": 1}, {"contact": "town", "year": 2}, 0, 0),
-        ("var('contact')", None, {"contact": "email"}, 0, 1),
-        ("var('contact')", {"contact": "{{ env_var('A') }}"}, {"contact": "{{ env_var('A') }}"}, 0, 1),
-        ("env_var('CONTACT')", {}, {}, 0, 1),
+        ("var('contact')", None, {"contact": "email"}, 1, 1),
+        ("var('contact')", {"contact": "{{ env_var('A') }}"}, {"contact": "{{ env_var('A') }}"}, 1, 1),
+        ("env_var('CONTACT')", {}, {}, 1, 1),
     ],
 )
 @pytest.mark.parametrize("command", ["build", "test"])
@@ -90,6 +90,28 @@ def test_productions_sql_is_doubted_if_a_variable_may_have_changed(
     beside = [built("other", "select 1 as id", CRM_PEOPLE)] if command == "build" else []
     outcome = rebuilt(f"{{{{ {call} }}}} as contact", "town as contact", ["contact"], beside)
     assert outcome.status == (status_after_a_build if command == "build" else status_after_a_test)
+
+
+@pytest.mark.parametrize(
+    ("item", "old_value", "status"),
+    [
+        ("%s", "town", 1),
+        ("lower(people.%s)", "town", 1),
+        ("%s", "2026", 0),
+        ("%s", "true", 0),
+        ("%s", "date '2026-01-01'", 0),
+        ("'run_%s'", "nightly", 0),
+        ("date_trunc(current_date(), %s)", "month", 0),
+        ("(select max(town) from acme.%s.people)", "crm", 0),
+        ("(select max(town) from acme.crm.people where %s is null)", "town", 0),
+    ],
+)
+@pytest.mark.parametrize("call", ["{{ var('a', 'b') }}", "{{- env_var('A') }}"])
+def test_an_unrecorded_variable_is_doubted_after_a_build_only_if_it_chooses_a_column(
+    rebuilt, call, item, old_value, status
+):
+    beside = [built("other", "select 1 as id", CRM_PEOPLE)]
+    assert rebuilt(f"{item % call} as contact", f"{item % old_value} as contact", ["contact"], beside).status == status
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ class ProjectVars:
         differing = (key for key in {*own, *production} if own.get(key) != production.get(key))
         self.changed = self._with_dependents({name for _, name in differing})
         self.from_environment = self._with_dependents(self._mentioning("env_var"))
+        self.settled = {name for _, name in own} - self.changed - self.from_environment
+        """Those to which both files give the same value."""
 
     def _with_dependents(self, names: set[str]) -> set[str]:
         """One variable's value may be Jinja that asks for another."""

@@ -10,11 +10,12 @@ from governance.model import DeclaredTable
 from governance.reach import reachable
 from governance.sources.dbt.aliases import Aliases
 from governance.sources.dbt.builds import LIST_COLUMNS, Builds, LaterBuilds, TargetBuilds, VariableBuilds
+from governance.sources.dbt.column_variables import column_variables
 from governance.sources.dbt.macros import Macros
 from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.moves import Moves
 from governance.sources.dbt.node import DbtNode
-from governance.sources.dbt.project_vars import compare_vars
+from governance.sources.dbt.project_vars import ProjectVars, compare_vars
 from governance.sources.json_fields import mapping, text
 from governance.sources.project_folder import ProjectFolder
 from governance.sql.filters import may_select_any_column
@@ -99,15 +100,32 @@ class State:
     def _may_differ(self, node: DbtNode) -> bool:
         if self.moves.has_moved(node):
             return self._depends_on(node, self._target_builds)
-        return self._takes_changed_var(node)
+        return self._takes_changed_var(node) or self._may_select_other_column(node)
+
+    def _may_select_other_column(self, node: DbtNode) -> bool:
+        """No file records the environment or --vars, and an earlier build may have had other values there."""
+        if self.is_review:
+            return False
+        parts = self._manifest.with_inlined(node)
+        names = {name for part in parts for name in column_variables(part.code, self._before[part.id].query)}
+        if names and self._vars:
+            names -= self._vars.settled
+        if not names:
+            return False
+        builds = VariableBuilds(self._macros, set(filter(None, names)), with_environment=None in names)
+        return self._depends_on(node, builds)
 
     def _depends_on(self, node: DbtNode, builds: Builds) -> bool:
         return not all(map(builds.differ_only_in_filters, self._manifest.with_inlined(node)))
 
     @cached_property
+    def _vars(self) -> ProjectVars | None:
+        return compare_vars(self._folder, self._path, self._manifest.project) if self._path else None
+
+    @cached_property
     def _variable_builds(self) -> VariableBuilds:
         """For the variables that may have changed since production's manifest was compiled."""
-        known = compare_vars(self._folder, self._path, self._manifest.project) if self._path else None
+        known = self._vars
         models = (node for node in self._manifest.nodes.values() if node.role == "model" and not node.ephemeral)
         # A build compiles all that it rebuilds. The manifest of `dbt test` or `dbt parse` may follow any build.
         shows_what_was_built = not self._uncompiled.issuperset(models)
