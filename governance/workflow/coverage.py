@@ -66,6 +66,8 @@ def _left_out(
         left_out.append(
             "undeclared tables that are outside the selection or environment, or that this account cannot see"
         )
+    if _streams_hidden_keys(project):
+        left_out.append("hidden keys that were streamed in `data`, which `audit` looks for")
     if resolution.tags:
         left_out.append("who can read a tag through a group, a folder or the organisation")
     settings = project.config.copies
@@ -103,6 +105,13 @@ def _hiding_globs(config: Config) -> list[str]:
     """Those that are only for the pipeline's tables."""
     globs = (rule for rule in Rules(config).all if not (rule.written.declares or rule.reaches_undeclared))
     return [f'"{rule.written.match}"' for rule in globs if rule.hidden_paths]
+
+
+def _streams_hidden_keys(project: Project) -> bool:
+    listed = (
+        keys for stream in project.streams for keys in (*stream.entities.values(), *stream.custom_events.values())
+    )
+    return any(key.hidden for keys in listed for key in keys)
 
 
 def _sure_to_run(project: Project) -> list[Script]:
