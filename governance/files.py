@@ -150,13 +150,19 @@ for _tag in ("binary", "omap", "pairs", "set"):
     _PlainConstructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_undefined)
 
 
-def read_yaml(path: File) -> YamlFile:
+class _LastKeyWins(_PlainConstructor):
+    def check_mapping_key(self, node: Any, key_node: Any, mapping: Any, key: Any, value: Any) -> bool:
+        return True
+
+
+def read_yaml(path: File, *, last_key_wins: bool = False) -> YamlFile:
+    """A key that is written twice is an error, except in the files of a tool that takes the last, as dbt does."""
     content = read_bytes(path, MAX_YAML_BYTES)
     # The parser would take a minute to reach the limit on values.
     if content.count(b"\n") + content.count(b",") > MAX_YAML_VALUES:
         raise _past_limit(path, f"has more than {MAX_YAML_VALUES:,} lines and list items")
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _PlainConstructor
+    yaml.Constructor = _LastKeyWins if last_key_wins else _PlainConstructor
     try:
         with warnings.catch_warnings(action="ignore"):  # They quote the lines that they are about.
             root = yaml.compose(content)

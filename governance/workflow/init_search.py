@@ -7,12 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, ScalarNode
-
 from governance.codes import checks as codes
-from governance.files import MAX_YAML_BYTES, read_bytes, read_json, read_yaml
+from governance.files import read_json, read_yaml
 from governance.findings import InputError
 from governance.sources.artifacts import COMPILATION_RESULT, GRAPH, MANIFEST, recognise
 from governance.sources.definitions import definition_files
@@ -125,16 +121,7 @@ def _dbt(folder: Path) -> Iterator[FoundSource]:
 
 
 def _target_path(path: Path) -> object:
-    try:
-        settings = read_yaml(path).data
-    except InputError as refusal:
-        # dbt accepts a key that is written twice, and takes the last. Only the building of values refuses that.
-        try:
-            root = YAML(typ="safe", pure=True).compose(read_bytes(path, MAX_YAML_BYTES))
-        except (YAMLError, RecursionError):
-            raise refusal from None
-        pairs = root.value if isinstance(root, MappingNode) else ()
-        settings = {str(key.value): value.value for key, value in pairs if isinstance(value, ScalarNode)}
+    settings = read_yaml(path, last_key_wins=True).data
     return settings.get("target-path") if isinstance(settings, dict) else None
 
 

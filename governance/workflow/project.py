@@ -86,21 +86,23 @@ def load_project(config: Config) -> Project:
             errors += error.findings
     if errors:
         raise InputError(*errors)
-    declared += _dropped_models(config, declared)
+    declared += _former_models(declared)
     if any(each.repository for each in declared) or config.resolve("definitions").is_dir():
         return _with_dataform(config, declared)
     return _project(config, declared)
 
 
-def _dropped_models(config: Config, declared: list[Declared]) -> list[Declared]:
-    sources = zip(config.sources, declared, strict=True)
-    with_production = [(source, own) for source, own in sources if source.type == "dbt" and source.state]
-    if not with_production:
-        return []
-    from governance.workflow.dropped_models import dropped_models  # It loads the dbt reader, which is slow.
-
-    refs = {table.ref for each in declared for table in each.tables}
-    return [dropped_models(source, own, refs, config) for source, own in with_production]
+def _former_models(declared: list[Declared]) -> list[Declared]:
+    """Less those that any source declares now."""
+    former = [each.former for each in declared if each.former]
+    current = {table.ref for each in declared for table in each.tables} if former else set()
+    return [
+        Declared(
+            tuple(table for table in each.tables if table.ref not in current),
+            scripts=tuple(script for script in each.scripts if script.home not in current),
+        )
+        for each in former
+    ]
 
 
 def _with_dataform(config: Config, declared: list[Declared]) -> Project:

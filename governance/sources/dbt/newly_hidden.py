@@ -29,7 +29,7 @@ class NewlyHidden:
         if not any(self._seems_to_hide_more(name, file, key, entry) for key, entry in file.entries.items()):
             return False
         try:
-            written = read_yaml(Path(file.name)).data
+            written = read_yaml(Path(file.name), last_key_wins=True).data
         except InputError:
             return True
         return any(self._hides_more(*each) for each in _tables(written))

@@ -2,25 +2,26 @@
 
 import os
 import posixpath
-import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
-from governance.files import File
-from governance.model import ancestors
-from governance.sources.project_folder import ProjectFolder
+from pathspec import GitIgnoreSpec
 
-_COMMENT = re.compile(r"(?<!\S)#.*")
-_TEXT = re.compile(r""""([^"]*+)"|'([^']*+)'|(?!-\s)([^\s,\[\]][^\r\n,\[\]]*+)""")
+from governance.files import File, read_yaml
+from governance.findings import InputError
+from governance.sources.json_fields import Json
+from governance.sources.project_folder import ProjectFolder
+from governance.sources.protection import listed
+
+_FILE = "dbt_project.yml"
 
 
 class ProjectFiles:
     def __init__(self, folder: ProjectFolder) -> None:
         self._folder = folder
-        self._settings = _COMMENT.sub("", folder.read("dbt_project.yml"))
-        lines = map(str.strip, folder.read(".dbtignore").splitlines())
-        self._ignored = [line for line in lines if line and not line.startswith("#")]
+        self._settings = _settings(folder)
 
     def compile_to(self, manifest: File, project: str) -> bool:
         """Whether the manifest is their own. One that is kept anywhere else may be from another commit."""
@@ -37,19 +38,22 @@ class ProjectFiles:
                     yield name
 
     def is_ignored(self, file: str) -> bool:
-        """By the last line of .dbtignore that fits it."""
-        fitting = (line for line in reversed(self._ignored) if _fits(line.removeprefix("!"), file))
-        return not next(fitting, "!").startswith("!")
+        return self._ignored.match_file(file)
+
+    @cached_property
+    def _ignored(self) -> GitIgnoreSpec:
+        return GitIgnoreSpec.from_lines(self._folder.read(".dbtignore").splitlines())
 
     def _setting(self, key: str) -> list[str]:
-        """A top-level text, or a list of them. A YAML parser would take longer than the whole comparison."""
-        values = re.findall(rf"""^['"]?{key}['"]?[ ]*:(.*(?:\n(?:[ \t\r\]-].*)?$)*)""", self._settings, re.M)
-        return ["".join(found).strip() for value in values[-1:] for found in _TEXT.findall(value)]
+        """A top-level text, or a list of them."""
+        return [str(each) for each in listed(self._settings.get(key))]
 
 
-def _fits(pattern: str, file: str) -> bool:
-    """As in .gitignore, but a star also fits a slash."""
-    pattern = pattern.rstrip("/")
-    pattern = "/" + pattern.removeprefix("/") if "/" in pattern else f"*/{pattern}"
-    globs = {pattern, pattern.replace("/**/", "/")}
-    return any(fnmatchcase(f"/{path}", glob) for path in (file, *ancestors(file, "/")) for glob in globs)
+def _settings(folder: ProjectFolder) -> Json:
+    if not folder.has(_FILE):
+        return {}
+    with suppress(InputError):  # dbt would refuse it too.
+        written = read_yaml(Path(folder.name(_FILE)), last_key_wins=True).data
+        if isinstance(written, dict):
+            return written
+    return {}

@@ -40,7 +40,7 @@ def compare_vars(folder: ProjectFolder, state: File, project: str) -> ProjectVar
         # A state folder with no such file often lies within the project.
         if theirs is None or (isinstance(theirs, Path) and theirs.samefile(own)):
             return None
-        now, before = read_yaml(own).data, read_yaml(theirs).data
+        now, before = (read_yaml(each, last_key_wins=True).data for each in (own, theirs))
         if all(isinstance(each, dict) and each.get("name") == project for each in (now, before)):
             return ProjectVars(_values(now.get("vars")), _values(before.get("vars")))
     return None
