@@ -27,51 +27,86 @@ def unseen_input_findings(
     unseen = {node.ref: node for node in order if _is_unseen(node) and not _is_denied(node.ref, reader)}
     if not unseen:
         return
-    hidden = {key for table in declared for key, column in table.columns.items() if column.is_hidden}
-    protected = hidden.union(*(node.hidden_keys for node in order))
-    origins = {
-        ref: {key: ColumnRef(ref, key) for key in (*protected, *node.live_columns) if _is_open(node, key)}
-        for ref, node in unseen.items()
-    }
-
-    def is_telling(origin: ColumnRef) -> bool:
-        # A view is an error either way. Every run has the config's names, so one waiver settles them all.
-        return origin.path in (hidden if unseen[origin.table].live else protected)
-
-    def origins_of(sources: Iterable[Source]) -> list[ColumnRef]:
-        return list(filter(None, (origins.get(table, {}).get(path.lower()) for (table, path), *_ in sources)))
-
-    def origins_in(refs: Iterable[TableRef]) -> list[ColumnRef]:
-        found = (origin for ref in refs for origin in origins.get(ref, {}).values())
-        return [each for each in found if each.path in (unseen[each.table].live_columns or protected)]
-
-    readers: dict[TableRef, _Reader] = {}
-
-    def note(found: Iterable[ColumnRef], reader: _Reader) -> None:
-        for origin in found:
-            if unseen[origin.table].live:
-                readers.setdefault(origin.table, reader)
-
+    doubts = _Doubts(unseen, order, declared)
     for node in order:
-        if node.ref in unseen or not any(origins.get(ref) for ref in node.reads):
-            continue
+        if node.ref not in unseen and doubts.reach(node):
+            yield from doubts.follow(node)
+    for escape in escapes:
+        doubts.follow_escape(escape)
+    yield from doubts.view_findings()
+
+
+class _Doubts:
+    """The columns of unseen tables, as far as the first stored table or script that takes each."""
+
+    def __init__(
+        self, unseen: dict[TableRef, TableNode], order: Sequence[TableNode], declared: Iterable[DeclaredTable]
+    ) -> None:
+        self._unseen = unseen
+        self._hidden = {key for table in declared for key, column in table.columns.items() if column.is_hidden}
+        self._protected = self._hidden.union(*(node.hidden_keys for node in order))
+        self._origins = {ref: self._open_columns(node) for ref, node in unseen.items()}
+        """By table and key, the unseen column that each passes on."""
+        self._view_readers: dict[TableRef, _Reader] = {}
+
+    def reach(self, node: TableNode) -> bool:
+        return any(self._origins.get(ref) for ref in node.reads)
+
+    def follow(self, node: TableNode) -> Iterator[Finding]:
+        """Ask it of each table that they reach, upstream first."""
+        reached = self._reaching_columns(node)
+        stored = {key: each for key, each in reached.items() if node.stores_values and key in node.live_columns}
+        self._origins[node.ref] = {key: each for key, each in reached.items() if key not in stored}
+        suspect = {key: each for key, each in stored.items() if self._is_telling(each)}
+        if suspect:
+            yield _finding(node, suspect, self._unseen)
+        reader = node.ref, node.declared_at
+        self._note_reader((stored[key] for key in stored.keys() - suspect.keys()), reader)
+        if _may_take_any_column(node):
+            self._note_reader(self._origins_in(node.reads), reader)
+
+    def follow_escape(self, escape: Escape) -> None:
+        sources = escape.exported | escape.unplaced
+        leaving = self._origins_in(escape.reads) if escape.reason else self._origins_of(sources)
+        self._note_reader(leaving, (escape.script.home, escape.script.declared_at))
+
+    def view_findings(self) -> Iterator[Finding]:
+        return (_for_view(self._unseen[ref], *reader) for ref, reader in sorted(self._view_readers.items()))
+
+    def _open_columns(self, node: TableNode) -> dict[str, ColumnRef]:
+        keys = (*self._protected, *node.live_columns)
+        return {key: ColumnRef(node.ref, key) for key in keys if _is_open(node, key)}
+
+    def _reaching_columns(self, node: TableNode) -> dict[str, ColumnRef]:
+        """For each of its open columns, the most telling origin."""
         reached = {}
         for key, output in node.outputs.columns.items():
-            origin = min(origins_of(output.sources), key=lambda each: (not is_telling(each), each), default=None)
-            if origin and _is_open(node, key):
-                reached[key] = origin
-        stored = {key: each for key, each in reached.items() if node.stores_values and key in node.live_columns}
-        origins[node.ref] = {key: each for key, each in reached.items() if key not in stored}
-        suspect = {key: each for key, each in stored.items() if is_telling(each)}
-        if suspect:
-            yield _finding(node, suspect, unseen)
-        note((stored[key] for key in stored.keys() - suspect.keys()), (node.ref, node.declared_at))
-        if (node.gaps or node.lacks_sql) and node.live and any(_is_open(node, each.key) for each in node.live.leaves):
-            note(origins_in(node.reads), (node.ref, node.declared_at))
-    for escape in escapes:
-        leaving = origins_in(escape.reads) if escape.reason else origins_of(escape.exported | escape.unplaced)
-        note(leaving, (escape.script.home, escape.script.declared_at))
-    yield from (_for_view(unseen[ref], *reader) for ref, reader in sorted(readers.items()))
+            origins = self._origins_of(output.sources)
+            if origins and _is_open(node, key):
+                reached[key] = min(origins, key=lambda each: (not self._is_telling(each), each))
+        return reached
+
+    def _is_telling(self, origin: ColumnRef) -> bool:
+        # A view is an error either way. Every run has the config's names, so one waiver settles them all.
+        return origin.path in (self._hidden if self._unseen[origin.table].live else self._protected)
+
+    def _origins_of(self, sources: Iterable[Source]) -> list[ColumnRef]:
+        return list(filter(None, (self._origins.get(table, {}).get(path.lower()) for (table, path), *_ in sources)))
+
+    def _origins_in(self, refs: Iterable[TableRef]) -> list[ColumnRef]:
+        found = (origin for ref in refs for origin in self._origins.get(ref, {}).values())
+        return [each for each in found if each.path in (self._unseen[each.table].live_columns or self._protected)]
+
+    def _note_reader(self, origins: Iterable[ColumnRef], reader: _Reader) -> None:
+        for origin in origins:
+            if self._unseen[origin.table].live:
+                self._view_readers.setdefault(origin.table, reader)
+
+
+def _may_take_any_column(node: TableNode) -> bool:
+    """It is not fully traced, and has an open column."""
+    is_untraced = node.gaps or node.lacks_sql
+    return bool(is_untraced and node.live and any(_is_open(node, leaf.key) for leaf in node.live.leaves))
 
 
 def _is_unseen(node: TableNode) -> bool:
