@@ -6,6 +6,7 @@ from governance.model import BlindSpot, LiveColumn, Reason, TableRef
 from governance.reach import reachable
 from governance.resolve.decisions import decide
 from governance.resolve.nodes import Nodes, TableNode
+from governance.resolve.renames import TEXT_TYPES, stand_ins
 
 
 def left_over_spot(node: TableNode, nodes: Nodes) -> BlindSpot | None:
@@ -56,7 +57,7 @@ def _from_dropped(node: TableNode, nodes: Nodes) -> Iterator[str]:
 def _from_older_sql(node: TableNode, leaves: Sequence[LiveColumn]) -> str | None:
     if node.declared and node.declared.definition.sql_may_be_stale:
         return f"the SQL from --state does not give its column {leaves[0].path}, so it needs `dbt compile`"
-    texts = [leaf.path for leaf in leaves if leaf.type in ("STRING", "BYTES", "JSON")]
+    texts = [leaf.path for leaf in leaves if leaf.type in TEXT_TYPES]
     if texts and node.declared and node.declared.definition.may_quote_values:
         return f"its column {texts[0]} is not from its SQL, and may quote the values of a row"
     for key, output in node.outputs.columns.items():
@@ -72,10 +73,9 @@ def _from_older_original(node: TableNode, leaves: Sequence[LiveColumn], nodes: N
         if not _is_surely_related(node, original):
             continue
         for key, column in original.live_columns.items():
-            if original.flow(key).outgoing and key not in node.live_columns:
-                for leaf in leaves:
-                    if leaf.type == column.type:
-                        return f"its column {leaf.path} may be the old name of {column.path}"
+            if original.flow(key).outgoing and not column.is_record:
+                for leaf in stand_ins(column, node.live_columns, leaves):
+                    return f"its column {leaf.path} may be the old name of {column.path}"
     return None
 
 

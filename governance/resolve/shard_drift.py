@@ -11,6 +11,7 @@ from governance.model import ColumnRef, LiveColumn, TableRef
 from governance.resolve import remedies
 from governance.resolve.declarations import Declarations
 from governance.resolve.nodes import TableNode
+from governance.resolve.renames import has_leaf, stand_ins
 from governance.resolve.shards import Families, is_wildcard
 from governance.resolve.tag_order import TagOrder
 
@@ -21,6 +22,17 @@ class Drift(NamedTuple):
     tag: str | None
     others: dict[str, list[TableNode]]
     """The keys that the hidden column may have, each with the shards that have it."""
+
+
+class _Suspect(NamedTuple):
+    hidden: LiveColumn
+    tag: str | None
+    key: str
+    shards: list[TableNode]
+
+    @property
+    def is_retyped(self) -> bool:
+        return self.shards[0].live_columns[self.key].type != self.hidden.type
 
 
 def neighbours(nodes: Iterable[TableNode], declarations: Declarations) -> Iterator[TableRef]:
@@ -44,13 +56,24 @@ def find_drift(nodes: Iterable[TableNode], judged: Container[TableRef], families
         by_family.setdefault(families.widest(node.ref), []).append(node)
     for family, tables in by_family.items():
         for shards in _by_kind(tables) if len(tables) > 1 else ():
-            reported: set[str] = set()
-            for hidden, tag in _hidden_columns(shards):
-                found = _other_names(hidden, shards, judged)
-                others = {key: each for key, each in found.items() if key not in reported}
-                reported.update(others)
-                if others:
-                    yield Drift(family, hidden, tag, others)
+            yield from _drift_among(shards, judged, family)
+
+
+def _drift_among(shards: Sequence[TableNode], judged: Container[TableRef], family: TableRef) -> Iterable[Drift]:
+    """Each readable column is put down to one hidden column, of its own type if possible. A record is one cause."""
+    suspects = [
+        _Suspect(hidden, tag, key, having)
+        for hidden, tag in _hidden_columns(shards)
+        for key, having in _other_names(hidden, shards, judged).items()
+    ]
+    by_cause: dict[tuple[str, str | None], Drift] = {}
+    reported: set[str] = set()
+    for hidden, tag, key, having in sorted(suspects, key=lambda each: each.is_retyped):
+        if key not in reported:
+            reported.add(key)
+            cause = hidden.key.partition(".")[0], tag
+            by_cause.setdefault(cause, Drift(family, hidden, tag, {})).others[key] = having
+    return by_cause.values()
 
 
 def series_of(ref: TableRef) -> TableRef:
@@ -87,7 +110,7 @@ def _hidden_columns(shards: Sequence[TableNode]) -> Iterable[tuple[LiveColumn, s
     found = {}
     for node in shards:
         for key, flow in node.flows.items():
-            if flow.outgoing and key in node.live_columns:
+            if flow.outgoing and has_leaf(node.live_columns, key):
                 found[key] = node.live_columns[key], flow.outgoing.tag
     return found.values()
 
@@ -95,17 +118,22 @@ def _hidden_columns(shards: Sequence[TableNode]) -> Iterable[tuple[LiveColumn, s
 def _other_names(
     hidden: LiveColumn, shards: Sequence[TableNode], judged: Container[TableRef]
 ) -> dict[str, list[TableNode]]:
-    """The readable columns of its type, less those that are always beside it, each with the shards that have it."""
-    lacking = [node for node in shards if hidden.key not in node.live_columns and node.ref in judged]
+    """The readable columns that can hold it, less those that are always beside it, each with its shards."""
+    lacking = [node for node in shards if not has_leaf(node.live_columns, hidden.key) and node.ref in judged]
     if not lacking:
         return {}
-    beside = set.intersection(*(set(node.live_columns) for node in shards if hidden.key in node.live_columns))
+    beside = set.intersection(*(_leaf_keys(node) for node in shards if has_leaf(node.live_columns, hidden.key)))
     found: dict[str, list[TableNode]] = {}
     for node in lacking:
-        for key in sorted(node.live_columns.keys() - beside):
-            if node.live_columns[key].type == hidden.type != "RECORD" and _is_unexplained(node, key):
-                found.setdefault(key, []).append(node)
+        others = (node.live_columns[key] for key in sorted(_leaf_keys(node) - beside))
+        for leaf in stand_ins(hidden, node.live_columns, others):
+            if _is_unexplained(node, leaf.key):
+                found.setdefault(leaf.key, []).append(node)
     return found
+
+
+def _leaf_keys(node: TableNode) -> set[str]:
+    return {key for key, column in node.live_columns.items() if not column.is_record}
 
 
 def _is_unexplained(node: TableNode, key: str) -> bool:

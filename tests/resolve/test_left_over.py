@@ -130,3 +130,26 @@ def test_a_rule_that_names_a_temporary_table_adds_to_its_model_s_tags(estate):
     estate.dbt(SOURCE, built("out", f"SELECT * FROM {MEMBERS}", SOURCE, "incremental"))
     estate.configure(rule(temporary, "town", hidden=True), rule(OUT, "town", not_pii="Only a depot's."))
     assert (estate.run("sync").status, set(estate.bigquery.tags(temporary))) == (0, {"email", "town"})
+
+
+@pytest.mark.parametrize(
+    ("hidden", "columns", "kept"),
+    [
+        ("born_on", {"born_on": "DATE"}, {"dob": "STRING"}),
+        ("dob", {"dob": "STRING"}, {"born_on": "DATE"}),
+        ("email", {"email": "STRING"}, {"contact": "JSON"}),
+        ("email", {"email": "STRING"}, {"email": "STRUCT<address STRING>"}),
+        ("who.email", {"who": "STRUCT<email STRING>"}, {"who": "JSON"}),
+    ],
+)
+@pytest.mark.parametrize("table", [OUT, f"{OUT}__dbt_tmp", "acme.bk.members"])
+def test_a_table_keeps_a_hidden_column_in_an_older_type(estate, table, hidden, columns, kept):
+    for name in {MEMBERS, OUT, "acme.bk.members", table}:
+        estate.make(name, columns={**NO_EMAIL, **(kept if name == table else columns)})
+    members = source("members", {hidden: {"meta": {"hidden": True}}})
+    estate.dbt(members, built("out", f"SELECT * FROM {MEMBERS}", members, "incremental"))
+    estate.configure(mirrors=[{"from": "raw", "to": "bk"}])
+    failed = [each["table"] for each in estate.run("sync").findings("lineage-unknown")]
+    # A column that has only become a record, or stopped being one, can be tagged by its name.
+    tagged = [path.partition(".")[0] for path in estate.bigquery.tags(table)]
+    assert failed == [table] or (not failed and tagged == list(columns) == list(kept))

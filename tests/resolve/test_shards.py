@@ -193,3 +193,58 @@ def test_a_globs_reason_to_unhide_holds_for_a_shard_that_is_newer_than_the_plan(
     assert estate.run("plan", "--out", "plan.json").status == 0
     estate.make("acme.web.ev_20260102")
     assert estate.run("apply", "plan.json").errors == set()
+
+
+def make_typed_shards(estate, *schemas):
+    for day, columns in enumerate(schemas, 1):
+        estate.make(f"acme.web.ev_2026010{day}", columns={"id": "INT64", **columns})
+    estate.pipeline(declarations=[FAMILY])
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+@pytest.mark.parametrize(
+    ("hidden", "columns", "others", "suspect"),
+    [
+        ("born_on", {"born_on": "DATE"}, {"dob": "STRING"}, "dob"),
+        ("born_on", {"born_on": "DATE"}, {"dob": "TIMESTAMP"}, "dob"),
+        ("born_on", {"born_on": "DATE"}, {"dob": "STRUCT<y INT64, m INT64>"}, "dob.m"),
+        ("dob", {"dob": "STRING"}, {"born_on": "DATE"}, "born_on"),
+        ("phone", {"phone": "STRING"}, {"tel": "INT64"}, "tel"),
+        ("pay", {"pay": "INT64"}, {"salary": "NUMERIC"}, "salary"),
+        ("home", {"home": "GEOGRAPHY"}, {"lat": "FLOAT64", "lon": "FLOAT64"}, "lat"),
+        ("pregnant", {"pregnant": "STRING"}, {"is_pregnant": "BOOL"}, "is_pregnant"),
+        ("email", {"email": "STRING"}, {"email_hash": "INT64"}, "email_hash"),
+        ("email", {"email": "STRING"}, {"mails": "ARRAY<STRING>"}, "mails"),
+        ("email", {"email": "STRING"}, {"contact": "STRUCT<mail BYTES>"}, "contact.mail"),
+        ("who.email", {"who": "STRUCT<email STRING>"}, {"who": "JSON"}, "who"),
+        ("who", {"who": "STRUCT<age INT64, born DATE>"}, {"person": "STRUCT<age INT64, born DATE>"}, "person.age"),
+    ],
+)
+def test_a_renamed_column_may_have_another_type(estate, hidden, columns, others, suspect, is_older):
+    make_typed_shards(estate, *((others, columns) if is_older else (columns, others)))
+    estate.configure(rule(FAMILY, hidden, hidden=True))
+    outcome = estate.run("sync")
+    assert (outcome.status, [each["column"] for each in outcome.findings("hidden-column-missing")]) == (1, [suspect])
+
+
+@pytest.mark.parametrize(
+    ("hidden", "type", "dropped"),
+    [
+        ("work_email", "STRING", {"clicks": "INT64", "seen_at": "TIMESTAMP", "is_bot": "BOOL"}),
+        ("lastName", "STRING", {"clicks": "INT64"}),
+        ("phone", "STRING", {"is_bot": "BOOL"}),
+        ("born_on", "DATE", {"score": "FLOAT64", "is_bot": "BOOL", "place": "GEOGRAPHY"}),
+        ("pay", "NUMERIC", {"seen_at": "TIMESTAMP"}),
+    ],
+)
+def test_but_not_one_that_cannot_hold_its_values(estate, hidden, type, dropped):
+    make_typed_shards(estate, {"town": "STRING", **dropped}, {"town": "STRING", hidden: type, "added": "STRING"})
+    estate.configure(rule(FAMILY, hidden, hidden=True))
+    assert estate.run("sync").status == 0
+
+
+def test_a_renamed_column_is_put_down_to_a_hidden_one_of_its_own_type(estate):
+    make_typed_shards(estate, {"born_on": "DATE", "email": "STRING"}, {"dob": "DATE", "contact": "STRING"})
+    estate.configure(rule(FAMILY, "born_on", policy_tag=estate.other_tag), rule(FAMILY, hidden=True))
+    remedies = [pasted(each)["tables"][0]["columns"] for each in estate.run("sync").findings("hidden-column-missing")]
+    assert sorted(remedies, key=str) == [{"contact": {"hidden": True}}, {"dob": {"policy_tag": estate.other_tag}}]
