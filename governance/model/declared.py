@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from governance.model.definition import Definition, Provenance
 from governance.model.refs import ColumnRef, Location, TableRef
-from governance.model.tables import C, Column, ForeignKey, Owner, Table, ancestors, column_class
+from governance.model.tables import AnyTable, C, Column, ForeignKey, Owner, Table, ancestors, column_class
 
 BIGQUERY = "bigquery"
 _NO_DEFINITION = Definition()
@@ -92,6 +92,8 @@ class DeclaredColumn(ConfiguredColumn):
     """The reason for an exemption from the scan and from inheriting tags."""
     exempt_by_glob: bool = False
     """The reason was given for many tables at once, so it says nothing of any one column's sources."""
+    unhidden_by_glob: bool = False
+    """Only a glob says that it is visible or exempt."""
     protected_upstream: bool = False
     """On a view whose SQL is not traced: its source knows that it reads a hidden column."""
     inlined_from: ColumnRef | None = None
@@ -105,6 +107,10 @@ class DeclaredColumn(ConfiguredColumn):
     def has_setting(self) -> bool:
         """It is said to be hidden, visible or exempt."""
         return self.hidden is not None or bool(self.policy_tag or self.not_pii)
+
+    @property
+    def is_unhidden_by_name(self) -> bool:
+        return self.has_setting and not (self.unhidden_by_glob or self.is_hidden)
 
     @property
     def is_exempt_by_name(self) -> bool:
@@ -125,6 +131,24 @@ class DeclaredTable(ConfiguredTable[DeclaredColumn]):
     @property
     def hides_something(self) -> bool:
         return any(column.is_hidden for column in self.columns.values())
+
+    def setting(self, key: str, live: AnyTable | None = None) -> DeclaredColumn | None:
+        """The column, or else the nearest record around it, of which the config says hidden, visible or exempt."""
+        columns = self.columns
+        for each in (key, *ancestors(key)) if "." in key else (key,):
+            column = columns.get(each)
+            if column and column.has_setting:
+                return column
+        # A table may hold a record flattened, with user__email for user.email.
+        for each in ancestors(key, "__") if "__" in key else ():
+            column = columns.get(each)
+            if column and column.is_record and column.is_hidden and not (live and each in live.columns):
+                return column
+        return None
+
+    def hides(self, key: str) -> bool:
+        setting = self.setting(key)
+        return setting is not None and setting.is_hidden
 
 
 DeclaredTables = Mapping[TableRef, DeclaredTable]

@@ -16,7 +16,7 @@ from governance.resolve.project import Project
 from governance.resolve.reader import Offline, TableReader
 from governance.resolve.routines import Routines
 from governance.resolve.rules import Rule, Rules, names_in_production
-from governance.resolve.shards import Families, covers, family_of, is_wildcard, overlay, wildcards_over
+from governance.resolve.shards import Families, covers, family_of, is_wildcard, joined, overlay, wildcards_over
 
 _TELLS_DATES_APART = re.compile(r"[\d?[]")
 
@@ -80,9 +80,9 @@ class Declarations:
         rules = self._rules.matching(ref, self.tables) if own is None else []
         if rules and (exists or self.mirrors_declared_table(ref) or any(map(self.is_listed, self.mirror_tables(ref)))):
             own = self._rules.describe(ref, rules, declared_family)
-        for family in (self._ruled_family(ref), declared_family):
+        for family, join in ((self._ruled_family(ref), overlay), (declared_family, joined)):
             if family:
-                own = overlay(family, own or DeclaredTable(ref, kind=family.kind, optional=True))
+                own = join(family, own or DeclaredTable(ref, kind=family.kind, optional=True))
         return own
 
     def settings_of(self, ref: TableRef) -> DeclaredTable | None:

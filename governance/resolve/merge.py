@@ -117,6 +117,7 @@ def merge_columns(weak: DeclaredColumn, strong: DeclaredColumn) -> DeclaredColum
     """Protection from either side stays, whatever the other side says."""
     is_hidden = weak.is_hidden or strong.is_hidden
     is_exempt_by_name = weak.is_exempt_by_name or strong.is_exempt_by_name
+    is_unhidden_by_glob = not is_hidden and (weak.unhidden_by_glob or strong.unhidden_by_glob)
     resource, display = (ours or theirs for ours, theirs in zip(_tag_names(strong), _tag_names(weak), strict=True))
     typed = strong if strong.type else weak
     # A finding about the tag should point at the line that asks for it.
@@ -133,6 +134,7 @@ def merge_columns(weak: DeclaredColumn, strong: DeclaredColumn) -> DeclaredColum
         tag_alias=display if resource else None,
         not_pii=None if is_hidden else strong.not_pii or weak.not_pii,
         exempt_by_glob=(weak.exempt_by_glob or strong.exempt_by_glob) and not is_exempt_by_name,
+        unhidden_by_glob=is_unhidden_by_glob and not (weak.is_unhidden_by_name or strong.is_unhidden_by_name),
         inlined_from=strong.inlined_from or (None if strong.policy_tag else weak.inlined_from),
         optional=first.optional,
         meta={**weak.meta, **strong.meta},

@@ -247,20 +247,7 @@ class TableNode:
         return self.access.may_replace(ruled, Ruled.policy_tags(key))
 
     def setting(self, key: str) -> DeclaredColumn | None:
-        """The column, or else the nearest record around it, of which the config says hidden, visible or exempt."""
-        if self.declared is None:
-            return None
-        columns = self.declared.columns
-        for each in (key, *ancestors(key)) if "." in key else (key,):
-            column = columns.get(each)
-            if column and column.has_setting:
-                return column
-        # A table may hold a record flattened, with user__email for user.email.
-        for each in ancestors(key, "__") if "__" in key else ():
-            column = columns.get(each)
-            if column and column.is_record and column.is_hidden and each not in self.live_columns:
-                return column
-        return None
+        return self.declared.setting(key, self.live) if self.declared else None
 
 
 Nodes = Mapping[TableRef, TableNode]

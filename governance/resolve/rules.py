@@ -25,7 +25,6 @@ from governance.model import (
     Provenance,
     Ruled,
     TableRef,
-    ancestors,
 )
 from governance.resolve.conventions import owner_ids, owner_in
 from governance.resolve.reader import TableReader
@@ -70,8 +69,8 @@ class Rule(NamedTuple):
         columns = dict(self.written.columns)
         for path in paths:
             column = columns[path]
-            columns[path] = column and column.model_copy(update={"hidden": None})
-        gives = self.gives - {Ruled("policy tag", path.lower()) for path in paths}
+            columns[path] = column and column.model_copy(update={"hidden": None, "not_pii": None})
+        gives = self.gives - {Ruled(aspect, path.lower()) for path in paths for aspect in ("policy tag", "exemption")}
         return self._replace(written=self.written.model_copy(update={"columns": columns}), gives=gives)
 
 
@@ -79,7 +78,7 @@ class Rules:
     def __init__(self, config: Config) -> None:
         self.all = [_read_rule(position, config) for position in range(len(config.tables))]
         self._default_tag = config.policy_tags.hidden
-        self._unhiding = {rule.position: paths for rule in self.all if (paths := _unhidden_with_no_reason(rule))}
+        self._unhiding = {rule.position: paths for rule in self.all if (paths := _half_unhidden(rule))}
         # Indexed by table name, so that one rule for each table is not quadratic.
         self._by_name: dict[str, list[Rule]] = {}
         for rule in self.all:
@@ -152,7 +151,7 @@ class Rules:
             }
             for position, paths in self._refused(rules, before.get(ref) or DeclaredTable(ref)).items():
                 for path in paths:
-                    if last_say[path.lower()] == position and _hides(table, path.lower()):
+                    if last_say.get(path.lower()) == position and table.hides(path.lower()):
                         columns.setdefault((position, path), []).append(ColumnRef(ref, path))
         return (_glob_unhides(self.all[position], found) for (position, _), found in columns.items())
 
@@ -163,13 +162,13 @@ class Rules:
     def _refused(self, rules: list[Rule], table: DeclaredTable) -> dict[int, list[str]]:
         """By a rule's position, the paths that it may not unhide.
 
-        A glob also fits tables that its author never saw, so without a reason it overrules only other globs.
+        A glob also fits tables that its author never saw, so without both settings it overrules only other globs.
         """
         globs = [rule.position for rule in rules if rule.position in self._unhiding and not rule.names(table.ref)]
         for rule in rules if globs else ():
             if rule.names(table.ref):
                 table = _apply(rule, table, columns_must_exist=False)
-        paths = {each: [path for path in self._unhiding[each] if _hides(table, path.lower())] for each in globs}
+        paths = {each: [path for path in self._unhiding[each] if table.hides(path.lower())] for each in globs}
         return {position: found for position, found in paths.items() if found}
 
     def _declared_by_rule(self, pipeline_tables: DeclaredTables) -> dict[TableRef, DeclaredTable]:
@@ -183,18 +182,17 @@ class Rules:
         return tables
 
 
-def _unhidden_with_no_reason(rule: Rule) -> list[str]:
+def _half_unhidden(rule: Rule) -> list[str]:
     columns = rule.written.columns.items() if is_glob(rule.written.match) else ()
-    return [path for path, column in columns if column and column.hidden is False and not column.not_pii]
+    return [path for path, column in columns if column and _half_unhides(column, path)]
 
 
-def _hides(table: DeclaredTable, key: str) -> bool:
-    """By the column's own setting, or else by that of the nearest record around it, which may be flattened."""
-    flattened = (each for each in ancestors(key, "__") if each in table.columns and table.columns[each].is_record)
-    for column in map(table.columns.get, (key, *ancestors(key), *flattened)):
-        if column and column.has_setting:
-            return column.is_hidden
-    return False
+def _half_unhides(column: ColumnRule, path: str) -> bool:
+    """A glob needs both `hidden: false` and a reason. A reason alone could unhide only a field of a record."""
+    if column.hidden is False:
+        return not column.not_pii
+    may_be_field = "." in path or "__" in path
+    return bool(column.not_pii) and may_be_field and not (column.hidden or column.policy_tag)
 
 
 def _glob_unhides(rule: Rule, columns: list[ColumnRef]) -> Finding:
@@ -284,6 +282,8 @@ def _apply(rule: Rule, table: DeclaredTable, *, columns_must_exist: bool) -> Dec
             ruled = _apply_to_column(column_rule, column, rule.column_lines[path], columns_must_exist)
             if column_rule.not_pii:
                 ruled = replace(ruled, exempt_by_glob=is_glob(written.match) and not column.is_exempt_by_name)
+            if column_rule.not_pii or column_rule.hidden is False:
+                ruled = replace(ruled, unhidden_by_glob=not (rule.names(table.ref) or column.is_unhidden_by_name))
             columns[column.key] = ruled
     owners = table.owners
     if rule.owners is not None:

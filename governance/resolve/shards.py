@@ -14,6 +14,7 @@ from governance.model import (
     DeclaredTables,
     Provenance,
     TableRef,
+    ancestors,
     by_key,
 )
 from governance.resolve.merge import merge_columns
@@ -50,7 +51,7 @@ class Families:
                 self._wildcards.setdefault(ref.dataset_ref, []).append(tables[ref])
             elif stem:
                 dated.setdefault(stem, []).append(tables[ref])
-        self._dated = {stem: reduce(overlay, shards) for stem, shards in dated.items()}
+        self._dated = {stem: reduce(joined, shards) for stem, shards in dated.items()}
         self._authors = {stem: each.ref for stem, shards in dated.items() for each in shards if each.sql}
         prefixes = [*dated, *(ref._replace(name=ref.name[:-1]) for ref in tables if is_wildcard(ref))]
         self._prefixes = {str(prefix).lower(): prefix for prefix in prefixes}
@@ -80,10 +81,10 @@ class Families:
         found = [each for each in self._wildcards.get(ref.dataset_ref, ()) if covers(each.ref, ref)]
         if stem is None:
             # A query on the wildcard reads it too, but it may be another kind of table: it takes only the tags.
-            return reduce(overlay, map(_only_tags, found)) if found else None
+            return reduce(joined, map(_only_tags, found)) if found else None
         if stem in self._dated:
             found.append(self._dated[stem])
-        return reduce(overlay, found) if found else None
+        return reduce(joined, found) if found else None
 
     def shards(self, reader: TableReader, dataset: DatasetRef | None = None) -> list[TableRef]:
         """The shards that exist, in one dataset or in all that have a family."""
@@ -120,7 +121,25 @@ def _only_tags(table: DeclaredTable) -> DeclaredTable:
         DeclaredColumn(each.path, hidden=True, policy_tag=each.policy_tag, declared_at=each.declared_at)
         for each in hidden
     )
+    # A glob's exceptions to these records hold, since it fits the table as it does the wildcard.
+    for key, each in table.columns.items():
+        if each.exempt_by_glob and not each.is_hidden and any(record in columns for record in ancestors(key)):
+            columns[key] = replace(each, description=None, meta={}, tags=())
     return DeclaredTable(table.ref, columns=columns, declared_at=table.declared_at)
+
+
+def joined(family: DeclaredTable, own: DeclaredTable) -> DeclaredTable:
+    """What either hides stays hidden, even in a field of a record that a glob has unhidden in the other."""
+    return overlay(_deferring(family, to=own), _deferring(own, to=family))
+
+
+def _deferring(table: DeclaredTable, to: DeclaredTable) -> DeclaredTable:
+    overruled = {
+        key: replace(column, hidden=None, not_pii=None)
+        for key, column in table.columns.items()
+        if column.unhidden_by_glob and not column.is_hidden and to.hides(key)
+    }
+    return replace(table, columns={**table.columns, **overruled}) if overruled else table
 
 
 def overlay(family: DeclaredTable, own: DeclaredTable) -> DeclaredTable:

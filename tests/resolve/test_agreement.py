@@ -90,7 +90,7 @@ class Pipeline:
             is_glob = not (glob.isalnum() or glob == "hits_*")
             if is_glob and only_by_name:
                 continue
-            if is_glob and setting == {"hidden": False} and self.setting(table, path, only_by_name=True) == "hidden":
+            if is_glob and not setting.get("hidden") and self.setting(table, path, only_by_name=True) == "hidden":
                 continue
             if setting.get("hidden"):
                 found = "hidden"

@@ -182,3 +182,75 @@ def test_a_glob_that_meets_only_a_disabled_model_fails_nothing(estate):
     estate.make("acme.marts.old")
     estate.run("sync")
     assert estate.bigquery.tags("acme.marts.old") == {"email": estate.tag}
+
+
+ADDRESS = {"address": "STRUCT<postcode STRING, country STRING>"}
+WHOLE_ADDRESS = {"address.postcode", "address.country"}
+UNHIDING = [{"hidden": False}, {"not_pii": REASON}, {"hidden": False, "not_pii": REASON}]
+
+
+@pytest.mark.parametrize("setting", UNHIDING)
+@pytest.mark.parametrize(
+    ("hiding", "other", "glob"),
+    [
+        ("ev_*", "ev_20260101", "ev_2026*"),
+        ("ev_20250101", "ev_20260101", "ev_2026*"),
+        ("ev_*", "ev_2026*", "*_2026*"),
+        ("ev_*", "unrelated", "ev_2026*"),
+    ],
+)
+def test_a_glob_for_some_shards_does_not_unhide_a_field_of_their_family_s_record(estate, hiding, other, glob, setting):
+    shards = ["acme.raw.ev_20250101", "acme.raw.ev_20260101", "acme.raw.ev_20270101"]
+    estate.make(*shards, columns=ADDRESS)
+    estate.dbt(source(hiding, {"address": HIDDEN}), source(other))
+    estate.configure(rule(glob, "address.postcode", **setting))
+    estate.run("sync")
+    assert [set(estate.bigquery.tags(name)) for name in shards] == [WHOLE_ADDRESS] * 3
+
+
+@pytest.mark.parametrize("setting", UNHIDING[:2])
+@pytest.mark.parametrize(("hiding", "other"), [("ev_20260101", "ev_*"), ("ev_20260101", "unrelated")])
+def test_nor_does_one_for_every_table_without_both_settings(estate, hiding, other, setting):
+    estate.make("acme.raw.ev_20260101", columns=ADDRESS)
+    estate.dbt(source(hiding, {"address": HIDDEN}), source(other))
+    estate.configure(rule("*", "address.postcode", **setting))
+    estate.run("sync")
+    assert set(estate.bigquery.tags("acme.raw.ev_20260101")) == WHOLE_ADDRESS
+
+
+def test_a_glob_s_exemption_alone_does_not_unhide_a_field(estate):
+    estate.make(MEMBERS, columns=ADDRESS)
+    estate.dbt(source("members", {"address": HIDDEN}))
+    estate.configure(rule("*", "address.postcode", not_pii=REASON))
+    assert (estate.run("sync").status, set(estate.bigquery.tags(MEMBERS))) == (0, WHOLE_ADDRESS)
+
+
+@pytest.mark.parametrize(
+    ("columns", "rules"),
+    [
+        ({"address": HIDDEN}, [rule("*", "address.country", hidden=False, not_pii=REASON)]),
+        ({"address": HIDDEN}, [rule(FAMILY, "address.country", not_pii=REASON)]),
+        ({"address": HIDDEN}, [rule("ev_20260101", "address.country", not_pii=REASON)]),
+        (
+            {"address": HIDDEN},
+            [rule("ev_20260101", "address.country", not_pii=REASON), rule("*", "address.country", not_pii=REASON)],
+        ),
+        ({}, [rule("*", "address", hidden=True), rule("*", "address.country", not_pii=REASON)]),
+        ({}, [rule("ev_2*", "address", hidden=True), rule("ev_2*", "address.country", not_pii=REASON)]),
+    ],
+)
+def test_what_does_exempt_a_field_of_a_family_s_record(estate, columns, rules):
+    shards = ["acme.raw.ev_20260101", "acme.raw.ev_20260102"]
+    estate.make(*shards, columns=ADDRESS)
+    estate.dbt(source("ev_*", columns), source("ev_20260101"))
+    estate.configure(*rules)
+    assert estate.run("sync").status == 0
+    assert [set(estate.bigquery.tags(name)) for name in shards] == [{"address.postcode"}] * 2
+
+
+@pytest.mark.parametrize("match", ["*", FAMILY])
+def test_a_rule_s_own_exception_holds_for_an_undated_table_under_a_wildcard(estate, match):
+    estate.make("acme.raw.ev_eu", columns=ADDRESS)
+    estate.dbt(source("ev_*"))
+    estate.configure(rule(match, "address", hidden=True), rule(match, "address.country", not_pii=REASON))
+    assert (estate.run("sync").status, set(estate.bigquery.tags("acme.raw.ev_eu"))) == (0, {"address.postcode"})
