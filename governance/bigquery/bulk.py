@@ -2,12 +2,12 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
 
 from governance.bigquery.api import BigQuery
-from governance.bigquery.information_schema import read_region
+from governance.bigquery.information_schema import datasets_with, read_region
 from governance.bigquery.pool import concurrently
 from governance.bigquery.queries import QueryRunner
 from governance.deadline import in_background
@@ -16,6 +16,8 @@ from governance.model import DatasetRef, LiveTable, LiveTables, TableRef
 
 FEWEST_TABLES = 300
 """At the quota, fewer are read one by one in the time that a query takes."""
+FEWEST_DATASETS = 300
+"""The same, for listing them."""
 # Each view that a query names is billed as 10 MiB or more.
 _MAX_BYTES_BILLED = 10 * 2**30
 _TIMEOUT_SECONDS = 120
@@ -82,6 +84,25 @@ def read_in_bulk(api: BigQuery, refs: Collection[TableRef], billing_project: str
     # INFORMATION_SCHEMA is not promised to be fresh. A listing shows what has been dropped or made again since.
     created = listing.result()
     return {table.ref: table for table in tables if created.get(table.ref) == table.created}
+
+
+def datasets_worth_listing(
+    api: BigQuery, project: str, locations: Mapping[str, str], starts: Collection[str], billing_project: str | None
+) -> list[str]:
+    """The datasets of `locations`, less those that a query shows to have no table whose name starts so."""
+    left = dict(locations)
+    for location, number in Counter(locations.values()).items():
+        if number < FEWEST_DATASETS:
+            continue
+        runner = QueryRunner(api, billing_project or project, _MAX_BYTES_BILLED, _TIMEOUT_SECONDS)
+        try:
+            found = datasets_with(runner, project, location, starts)
+        except Stop as error:
+            _log.debug("The datasets of %s in %s are listed one by one. %s", project, location, error)
+            continue
+        # The query does not see hidden datasets.
+        left = {name: place for name, place in left.items() if place != location or name in found or name[0] == "_"}
+    return list(left)
 
 
 def _regions(api: BigQuery, sizes: Counter[DatasetRef]) -> Iterator[tuple[str, str, tuple[str, ...]]]:

@@ -49,6 +49,11 @@ LEFT JOIN {{schema}}.VIEWS USING (table_schema, table_name)
 WHERE {_IN_DATASETS}
 GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13"""
 
+NAMES_QUERY = """\
+SELECT DISTINCT table_schema
+FROM {schema}.TABLES CROSS JOIN UNNEST(@starts) AS prefix
+WHERE STARTS_WITH(LOWER(table_name), prefix)"""
+
 _KINDS = {"BASE TABLE": Kind.TABLE, "CLONE": Kind.TABLE, "VIEW": Kind.VIEW}
 _Field = dict[str, Any]
 
@@ -65,6 +70,12 @@ def read_region(runner: QueryRunner, project: str, location: str, datasets: Coll
     sql = QUERY.replace("{schema}", information_schema(project, location))
     for row in runner.stream(sql, location, {"datasets": sorted(datasets)}):
         yield from _tables(row, project, location)
+
+
+def datasets_with(runner: QueryRunner, project: str, location: str, starts: Collection[str]) -> set[str]:
+    """Those with a table whose name, in lower case, starts with one of these."""
+    sql = NAMES_QUERY.replace("{schema}", information_schema(project, location))
+    return {row["table_schema"] for row in runner.stream(sql, location, {"starts": sorted(starts)})}
 
 
 def _tables(row: Mapping[str, Any], project: str, location: str) -> Iterator[BulkTable]:

@@ -1,5 +1,6 @@
 """What one run has seen of BigQuery, and what it could not see."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import Self, TypeVar
 from governance.bigquery.access_api import AccessApi
 from governance.bigquery.ahead import Ahead
 from governance.bigquery.api import BigQuery, ListedTable
-from governance.bigquery.bulk import BulkRead
+from governance.bigquery.bulk import BulkRead, datasets_worth_listing
 from governance.bigquery.data_policies import DataPolicies
 from governance.bigquery.failures import is_not_found
 from governance.bigquery.policy_tags import PolicyTags
@@ -43,6 +44,7 @@ class Warehouse:
         self.missing: set[TableRef] = set()
         self.unreadable: set[TableRef] = set()
         self.denied: set[TableRef] = set()
+        self.unlisted: set[DatasetRef] = set()
         self._refused: set[TableRef] = set()
         self._ahead = Ahead()
         self._failures: dict[Finding, None] = {}
@@ -228,6 +230,13 @@ class Warehouse:
                 self.note_failure(codes.SERVICE_UNREACHABLE(message, "Run again."))
         return list(self._datasets[project])
 
+    def datasets_with(self, project: str, starts: Collection[str], settings: BigQuerySettings) -> list[DatasetRef]:
+        locations = {name: self._datasets[project][name] for name in self.datasets(project) if not _is_temporary(name)}
+        names = list(locations)
+        if settings.read_in_bulk:
+            names = datasets_worth_listing(self.api, project, locations, starts, settings.billing_project)
+        return [(project, name) for name in sorted(names)]
+
     def may_hide_datasets(self, project: str) -> bool:
         """A listing leaves out the datasets that the account may not see. Only a grant on the project shows all."""
         if project not in self._sees_all:
@@ -252,7 +261,10 @@ class Warehouse:
             self._listings[project, dataset] = []
             with suppress(InputError):  # SQL can name something that can be no dataset.
                 listing = partial(self._ahead.result, (project, dataset), partial(_list, self.api, (project, dataset)))
-                self._listings[project, dataset] = self._attempt(listing, TableRef(project, dataset, "*")) or []
+                listed = self._attempt(listing, TableRef(project, dataset, "*"))
+                if listed is None:
+                    self.unlisted.add((project, dataset))
+                self._listings[project, dataset] = listed or []
         return self._listings[project, dataset]
 
     def tables_in(self, datasets: Iterable[DatasetRef]) -> list[TableRef]:
@@ -324,3 +336,8 @@ class Warehouse:
 
 def _list(api: BigQuery, dataset: DatasetRef) -> list[ListedTable]:
     return list(api.listing(*dataset))
+
+
+def _is_temporary(dataset: str) -> bool:
+    """BigQuery makes one for each script, and for each user's cached results."""
+    return re.fullmatch(r"_(?:script)?[0-9a-f]{32,}", dataset) is not None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
+from governance.config import BigQuerySettings
 from governance.model import Authorised, DatasetRef, LiveTables, TableRef
 from governance.tag_names import TagInfo
 
@@ -53,10 +54,15 @@ class TableReader(Protocol):
 class BigQueryReader(TableReader, Protocol):
     missing: set[TableRef]
     unreadable: set[TableRef]
+    unlisted: set[DatasetRef]
+    """Those whose listing has failed, or found no such dataset."""
 
     @property
-    def for_hints(self) -> TableReader:
+    def for_hints(self) -> "BigQueryReader":
         """One whose failures are not reported."""
+
+    def datasets_with(self, project: str, starts: Collection[str], settings: BigQuerySettings) -> list[DatasetRef]:
+        """Those that may have a table whose name, in lower case, starts with one of these."""
 
     def authorised_by(self, project: str, dataset: str) -> Authorised: ...
 

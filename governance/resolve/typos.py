@@ -7,18 +7,21 @@ from governance.codes.bigquery import HIDDEN_COLUMN_MISSING
 from governance.codes.config import RULE_UNMATCHED
 from governance.findings import Finding, Severity
 from governance.hints import Speller, did_you_mean
-from governance.model import BIGQUERY, DeclaredTable, LiveTable, Provenance, Status, TableRef
+from governance.model import BIGQUERY, ColumnRef, DeclaredTable, LiveColumn, LiveTable, Provenance, Status, TableRef
 from governance.resolve import remedies
+from governance.resolve.elsewhere import OtherDatasets
 from governance.resolve.project import Project
-from governance.resolve.reader import BigQueryReader, TableReader
+from governance.resolve.reader import BigQueryReader
 from governance.resolve.resolution import Resolution
+from governance.resolve.resolver import Resolver
 from governance.resolve.shards import covers, family_of, is_wildcard
+from governance.resolve.views import leaves_under, view_bases
 
 
 def typos(project: Project, resolution: Resolution, reader: BigQueryReader) -> Iterator[Finding]:
     wrong_case = {finding.table: finding for finding in _in_wrong_case(resolution, reader)}
     yield from wrong_case.values()
-    lookalikes = _Lookalikes(resolution, reader.for_hints)
+    absent: list[DeclaredTable] = []
     for ref, table in project.tables.items():
         is_absent = ref in resolution.missing or (is_wildcard(ref) and not resolution.partial)
         if not (is_absent and table.platform == BIGQUERY and table.hides_something) or ref in wrong_case:
@@ -29,7 +32,8 @@ def typos(project: Project, resolution: Resolution, reader: BigQueryReader) -> I
         if shards:
             yield from _in_no_shard(table, shards, resolution)
         elif table.definition.provenance in (Provenance.RULE, Provenance.READ):
-            yield from lookalikes.findings(table)
+            absent.append(table)
+    yield from _Lookalikes(project, resolution, reader.for_hints).findings(absent)
 
 
 def _in_wrong_case(resolution: Resolution, reader: BigQueryReader) -> Iterator[Finding]:
@@ -62,28 +66,41 @@ def _in_no_shard(table: DeclaredTable, shards: list[TableRef], resolution: Resol
 
 
 class _Lookalikes:
-    """Tables that exist under nearly the name of one that does not."""
+    """Tables that exist under nearly the name of one that does not, or under its name in another dataset."""
 
-    def __init__(self, resolution: Resolution, reader: TableReader) -> None:
-        self._resolution, self._reader = resolution, reader
+    def __init__(self, project: Project, resolution: Resolution, reader: BigQueryReader) -> None:
+        self._project, self._resolution, self._reader = project, resolution, reader
         self._listing = cache(self._list)
         self._datasets = cache(lambda project: Speller(reader.datasets(project)))
 
-    def findings(self, table: DeclaredTable) -> Iterator[Finding]:
-        """Only where the other table has a column that was to be hidden, and it is readable."""
+    def findings(self, absent: list[DeclaredTable]) -> Iterator[Finding]:
+        """A search of the whole project costs more, so it is made only for those with no near miss."""
+        unexplained = []
+        for table in absent:
+            finding = self._finding(table, self._near(family_of(table.ref)))
+            if finding:
+                yield finding
+            else:
+                unexplained.append(table)
+        namesakes = OtherDatasets(self._project, self._reader).namesakes({family_of(each.ref) for each in unexplained})
+        yield from filter(None, (self._finding(each, namesakes.get(family_of(each.ref), [])) for each in unexplained))
+
+    def _finding(self, table: DeclaredTable, others: list[TableRef]) -> Finding | None:
+        """Only where another table has a column that was to be hidden, and it is readable."""
         hidden = [column.path for column in table.columns.values() if column.is_hidden]
-        for live in self._reader.read(self._near(family_of(table.ref))).values():
-            readable = [path for path in hidden if self._is_readable(live, path)]
+        for live in self._reader.read(others).values():
+            leaves = (leaf for path in hidden for leaf in leaves_under(live, path) if table.hides(leaf.key))
+            readable = next((leaf for leaf in leaves if self._is_readable(live, leaf)), None)
             if readable:
-                yield RULE_UNMATCHED(
-                    f"There is no table {table.ref}, and {live.ref}.{readable[0]} is readable.",
+                return RULE_UNMATCHED(
+                    f"There is no table {table.ref}, and {live.ref}.{readable.path} is readable.",
                     f'Did you mean "{family_of(live.ref)}"? If it is another table that is still to come, say so.'
                     + remedies.waive(RULE_UNMATCHED, table.ref),
                     table=table.ref,
                     at=table.declared_at,
                     severity=Severity.ERROR,
                 )
-                return
+        return None
 
     def _near(self, ref: TableRef) -> list[TableRef]:
         """With a typo in the table's name, in the dataset's, or in the project's, or without its wildcard."""
@@ -107,7 +124,15 @@ class _Lookalikes:
             by_name.setdefault(ref.name.lower(), []).append(ref)
         return by_name
 
-    def _is_readable(self, live: LiveTable, path: str) -> bool:
-        column, decision = live.column(path), self._resolution.table(live.ref).decision(path)
-        is_decided = decision.status in (Status.HIDDEN, Status.EXEMPT)
-        return column is not None and not (column.is_protected or is_decided)
+    @cached_property
+    def _resolver(self) -> Resolver:
+        return Resolver(self._project, self._reader)
+
+    def _is_readable(self, live: LiveTable, leaf: LiveColumn) -> bool:
+        decision = self._resolution.table(live.ref).decision(leaf.key)
+        if leaf.is_protected or decision.status in (Status.HIDDEN, Status.EXEMPT):
+            return False
+        if not live.kind.is_view:
+            return True
+        [(_, traced)] = self._resolver.each([live])
+        return not view_bases(traced, ColumnRef(live.ref, leaf.key)).are_protected_after(self._resolution)
