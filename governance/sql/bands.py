@@ -4,7 +4,7 @@ An item that is also joined with = may be a lookup instead, most often of the ve
 """
 
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ class _Fall(NamedTuple):
     """Two places are near each other, so either may be the band."""
 
 
-def banded(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, keys: Iterable[Home], scope: Scope) -> Value:
+def banded(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, keys: Sequence[Home], scope: Scope) -> Value:
     """The row of a FROM clause, given these conditions and the keys of its joins. The scope's aliases change too."""
     if not (joins or where) or sum(len(each.ranges) for each in scope.outwards()) < 2:
         return row
@@ -44,7 +44,6 @@ def banded(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, keys: 
         limits = [likely_home(names, scope, certain) for names in _paths(bounds, scope)]
         if not (limits and _are_of_one_item(limits)) or _is_one_row(limits[0], value, scope):
             continue
-        keys = list(keys)
         own_keys = {key.path[:1] for key in keys if key.is_same_item(limits[0])}
         if not (own_keys and _is_lookup(fall, scope)):
             homes = [likely_home(names, scope, limits) for names in _paths([value], scope)]
@@ -87,10 +86,10 @@ def _falls(conditions: Sequence[exp.Expr | None]) -> Iterator[_Fall]:
             yield _Fall(test.this, (test.args["low"], test.args["high"]))
         elif isinstance(test, _IN_PATTERN):
             yield _Fall(test.this, (test.expression,))
-        elif isinstance(test, exp.LT | exp.LTE) and isinstance(test.this, exp.StDistance):
-            yield from _both_ways(test.this.this, test.this.expression)
         elif isinstance(test, exp.LT | exp.LTE):
             lower.append((test.this, test.expression))
+            if isinstance(test.this, exp.StDistance):
+                yield from _both_ways(test.this.this, test.this.expression)
         elif isinstance(test, exp.GT | exp.GTE):
             lower.append((test.expression, test.this))
         elif isinstance(test, exp.Anonymous) and len(test.expressions) > 1:

@@ -53,7 +53,8 @@ def matched(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope
         return row
     equal = _equal_keys(joins, where, scope)
     values = {key: _value(key, scope) for key in equal}
-    row = bands.banded(row, joins, where, _joined_columns(equal), scope)
+    joined = [key.home for key, others in equal.items() if not all(key.home.is_same_item(each.home) for each in others)]
+    row = bands.banded(row, joins, where, joined, scope)
     for key, own in values.items():
         note_key(own, scope.context)
         # Two keys of one table, as in COALESCE(a, b) = x, need not equal each other.
@@ -70,11 +71,6 @@ def matched(row: Value, joins: Sequence[exp.Expr], where: exp.Expr | None, scope
             owner.row = _with_shown(owner.row, key, own, shown, owner)
             owner.is_joined_to_subquery = True
     return row
-
-
-def _joined_columns(equal: dict[_Key, list[_Key]]) -> Iterator[Home]:
-    """Those that are held equal to another item's."""
-    return (key.home for key, others in equal.items() if not all(key.home.is_same_item(each.home) for each in others))
 
 
 def _equal_keys(joins: Sequence[exp.Expr], where: exp.Expr | None, scope: Scope) -> dict[_Key, list[_Key]]:

@@ -137,7 +137,8 @@ def _has_default(column: exp.Expr) -> bool:
     if not isinstance(choice, exp.If):
         return False
     otherwise = choice.parent.args.get("default") if isinstance(choice.parent, exp.Case) else choice.args.get("false")
-    return column in (choice.args.get("true"), otherwise)
+    results = filter(None, (choice.args.get("true"), otherwise))
+    return any(each == column for result in results for each in result.find_all(exp.Column))
 
 
 def _left_out_by(value: Value) -> Value:

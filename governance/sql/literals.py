@@ -12,7 +12,7 @@ from sqlglot import exp
 from governance.sql import row_tests
 from governance.sql.gaps import with_sources
 from governance.sql.scopes import Scope
-from governance.sql.values import Source, Value, record
+from governance.sql.values import Source, Value, merge, record
 
 _KEEP_CONSTANTS = (exp.Cast, exp.Paren, exp.Max, exp.Min, exp.AnyValue, exp.LogicalOr)
 _NULL = "NULL"
@@ -43,6 +43,19 @@ def is_constant(value: Value) -> bool:
     return value.literal not in (None, _NULL)
 
 
+def unfilled(shape: Value) -> Value:
+    """The row of a table that has only been declared."""
+    return record((name, Value(literal=_NULL) if each.is_plain else each) for name, each in shape.fields or ())
+
+
+def refilled(earlier: Value, added: Value) -> Value:
+    """A column of a temporary table is a constant while only constants are put in it."""
+    if earlier.is_plain and earlier.literal == _NULL:
+        return added
+    either = merge(earlier, added)
+    return either if None in (earlier.literal, added.literal) else replace(either, literal=earlier.literal)
+
+
 def as_flag(value: Value, tested: Value) -> Value:
     """This or NULL, by whether a row has passed some tests."""
     if value.literal == _NULL:
@@ -68,12 +81,13 @@ def in_union(row: Value, branches: Sequence[Branch], scope: Scope, *, by_name: b
         if shown:
             constants = (each for each in given.values() if each.literal is not None)
             is_flag = not value.all_sources() and all(map(_adds_up_to_count, constants))
-            fields[position] = name, replace(with_sources(value, shown), is_flag=is_flag)
+            fields[position] = name, replace(with_sources(value, shown), is_flag=is_flag, literal=value.literal)
     return record(fields, [row])
 
 
 def _shown_by(label: _Label, tested: _Tested) -> frozenset[Source]:
-    if len({each.literal for each in label.values()} - {None}) > 1:
+    constants = {each.literal for each in label.values() if each.literal is not None}  # NULL is one too.
+    if len(constants) > 1:
         return frozenset().union(*tested.values())
     # One constant beside a column is mostly a default. It is a label if their branches part on the same column.
     with_constant = {source for branch, each in label.items() if each.literal is not None for source in tested[branch]}

@@ -6,7 +6,7 @@ or the key of the join. A test for NULL makes a flag of any.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -18,7 +18,7 @@ from governance.sql import equalities, groups, literals, row_tests
 from governance.sql.names import is_star, lower_path_of, range_name
 from governance.sql.row_tests import RowTest
 from governance.sql.scopes import Scope
-from governance.sql.values import CLEAN, Value, record
+from governance.sql.values import CLEAN, Value, merge, record
 
 _ASK_IF_NULL = (exp.Is, exp.Count, exp.Distinct)
 _ALL = "*"
@@ -115,7 +115,7 @@ def _flagged(row: Value, join: exp.Expr, optional: Side, kept: Side, uses: Uses,
         return row
     scope.context.has_null_by = True
     shared = {each.name.lower() for each in join.args.get("using") or ()}
-    in_row: dict[str, _Change] = {}
+    in_row: dict[str, Value] = {}
     keys = Uses([side for pair in equalities.equal_sides([join], None) for side in pair])
     for alias in filter(scope.ranges.__contains__, optional.aliases):
         item = scope.ranges[alias]
@@ -123,10 +123,23 @@ def _flagged(row: Value, join: exp.Expr, optional: Side, kept: Side, uses: Uses,
         flags = _flags(item, taken, shared | keys.names(alias, set(), scope), tests, scope)
         used = (taken | uses.names(alias, shared, scope, is_asked=True)) - {_ALL}
         changes = {name: _Change(tests, flags.get(name, CLEAN)) for name in sorted(used)}
-        in_row |= {name: changes[name] for name in used - shared if item.listed(name) or name == alias}
-        scope.ranges[alias] = _changed(item, changes)
+        changed = scope.ranges[alias] = _changed(item, changes)
         scope.context.spend(item.size)
-    return _changed(row, {name: change for name, change in in_row.items() if row.listed(name)})
+        for name in used - shared:
+            column = changed if item.fields is None and name == alias else item.listed(name) and changed.listed(name)
+            if column:
+                in_row[name] = column
+    return _with_columns(row, in_row)
+
+
+def _with_columns(row: Value, columns: dict[str, Value]) -> Value:
+    """A name that the row lists twice cannot be used bare, so each keeps what it had as well."""
+    repeated = {name for name, number in Counter(row.names).items() if number > 1}
+    fields = []
+    for name, old in row.fields or ():
+        new = columns.get(name.lower(), old)
+        fields.append((name, merge(old, new) if name.lower() in repeated else new))
+    return record(fields, [row])
 
 
 def _flags(item: Value, taken: set[str], keys: set[str], tests: Sequence[RowTest], scope: Scope) -> dict[str, Value]:

@@ -127,6 +127,8 @@ class _Table:
                 alias, value_columns = node.expressions[0].name, self.value_columns
                 self.replace(self.output(), alias, is_value=self.is_value)
                 scope.value_columns[alias.lower()] = value_columns
+            case Operator.UNSEEN:
+                pass  # Its calls are all that matters.
             case Operator.WITH:
                 scope.outer = queries.with_ctes(node, scope.for_ctes())
 

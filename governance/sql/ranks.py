@@ -8,6 +8,7 @@ from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, Value, as_condition, record
 
 BANDS = (exp.Ntile, exp.PercentRank, exp.CumeDist, exp.Rank, exp.DenseRank)
+_FIRST = exp.Literal.number(1)
 
 
 def of_window(window: exp.Window, scope: Scope) -> Value:
@@ -24,14 +25,18 @@ def of_window(window: exp.Window, scope: Scope) -> Value:
 def without_fixed(row: Value, select: exp.Expr, scope: Scope) -> Value:
     """After `QUALIFY rank = 1`, the rank is the same in every row."""
     clauses = map(select.args.get, ("where", "qualify"))
-    tests = (each for each in unwrapped(clauses, (exp.Where, exp.Qualify, exp.Paren, exp.And)) if type(each) is exp.EQ)
-    columns = [test.this for test in tests if type(test.this) is exp.Column and test.expression.is_int]
-    if not (columns and row.fields):
-        return row
-    # WHERE cannot name what is selected.
-    scopes = (queries.with_selected(scope, row) if each.find_ancestor(exp.Qualify) else scope for each in columns)
-    values = (own.find(path_of(column)) for own, column in zip(scopes, columns, strict=True))
-    fixed = set(map(id, values)) & scope.context.ranks.keys()
-    if not fixed:
+    tests = unwrapped(clauses, (exp.Where, exp.Qualify, exp.Paren, exp.And))
+    columns = (test.this for test in tests if type(test) is exp.EQ and test.expression == _FIRST)
+    fixed = {id(_only_value(each, row, scope)) for each in columns if type(each) is exp.Column}
+    fixed &= scope.context.ranks.keys()
+    if not (fixed and row.fields):
         return row
     return record(((name, Value(literal="1") if id(value) in fixed else value) for name, value in row.fields), [row])
+
+
+def _only_value(column: exp.Expr, row: Value, scope: Scope) -> Value | None:
+    """None in a self-join, where the same value also stands for another row's."""
+    sees_selected = column.find_ancestor(exp.Qualify)
+    value = (queries.with_selected(scope, row) if sees_selected else scope).find(path_of(column))
+    having = [item for item in scope.ranges.values() if any(each is value for _, each in item.fields or ())]
+    return value if len(having) < 2 else None

@@ -14,7 +14,7 @@ from sqlglot import exp
 from governance.reach import reachable
 from governance.sql import expressions, flags, keys, queries
 from governance.sql.homes import certain_home
-from governance.sql.names import lower_path_of, range_name, unwrapped
+from governance.sql.names import lower_path_of, path_of, range_name, unwrapped
 from governance.sql.scopes import Names, Scope
 from governance.sql.values import CLEAN, Value, as_condition
 
@@ -84,7 +84,9 @@ class Filter:
         late = list(filter(None, map(self._clause, _LATE)))
         with self.scope.context.recalling(self._names):
             found = among(early, self.scope, where)
-            return found + among(late, queries.with_selected(self.scope, self.row)) if late else found
+            if late:
+                found += among(late, queries.with_selected(self.scope, self.row))
+        return found
 
 
 def among(conditions: Conditions, scope: Scope, where: exp.Expr | None = None) -> list[RowTest]:
@@ -126,7 +128,9 @@ def of_item(item: exp.Expr, scope: Scope) -> list[Filter]:
 def note_temporary(name: str, filters: Sequence[Filter], scope: Scope) -> None:
     """Of a statement that fills a temporary table, or deletes from it."""
     noted = scope.context.temporary_filters
-    noted[name] = [*noted.get(name, ()), *filters]
+    earlier = noted.get(name)
+    # Each refers to the last, and does not repeat all before it.
+    noted[name] = [Filter(scope, None, before=[*earlier, *filters])] if earlier else list(filters)
 
 
 def upstream(filters: Iterable[Filter], scope: Scope) -> list[RowTest]:
@@ -168,8 +172,12 @@ def _says_nothing(test: exp.Expr, scope: Scope) -> bool:
         return not flags.is_chosen(left, scope)
     if isinstance(test, exp.NEQ) and right == _BLANK:
         column = left.this if isinstance(left, exp.Coalesce | exp.Trim) else left
-        return type(column) is exp.Column and not flags.is_chosen(column, scope)
+        return type(column) is exp.Column and _is_as_stored(column, scope) and not flags.is_chosen(column, scope)
     return isinstance(left, exp.Window) and isinstance(left.this, exp.RowNumber) and isinstance(right, exp.Literal)
+
+
+def _is_as_stored(column: exp.Expr, scope: Scope) -> bool:
+    return all(source.is_same_value for source in (scope.find(path_of(column)) or CLEAN).sources)
 
 
 def tested_by(tests: Iterable[exp.Expr], scope: Scope) -> Value:

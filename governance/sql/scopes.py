@@ -119,6 +119,19 @@ class Context:
         finally:
             self.row_counts, self.row_tables = around
 
+    def forget(self) -> None:
+        """Drop all that may refer back to it."""
+        for held in (
+            self.filters,
+            self.temporary_filters,
+            self.temporary,
+            self.created,
+            self.variables,
+            self.table_rows,
+        ):
+            held.clear()
+        self.names = None
+
     def note_names(self, words: Sequence[str]) -> None:
         """As a statement with these words starts."""
         self.names = Names(

@@ -7,7 +7,7 @@ from functools import reduce
 from sqlglot import exp
 
 from governance.model import TableRef
-from governance.sql import dynamic, expressions, functions, keys, queries, routines, services
+from governance.sql import dynamic, expressions, functions, keys, queries, routines, row_tests, services
 from governance.sql.assignments import parse_assignment
 from governance.sql.gaps import GapSources, with_sources
 from governance.sql.lexer import Statement, StatementKind, Target, check_size, table_ref
@@ -119,9 +119,7 @@ class _Script:
 
         That cycle would keep the caller's whole graph in memory until the collector ran.
         """
-        self._context.filters.clear()
-        self._context.temporary_filters.clear()
-        self._context.names = None
+        self._context.forget()
         del self._context, self._tables
 
     def trace(self, target: TableRef, merge_branches: Merge = merge) -> Trace:
@@ -138,7 +136,7 @@ class _Script:
             gaps = self._sources.gaps_in(Value(row.all_sources() | of_statements))
             row = self._sources.without(row)
         if row and self._context.has_null_by:
-            row = row.only(lambda source: True)  # A copy, which holds nothing of this context.
+            row = row.detached()
         if row and target not in self._tables.defined:
             row = record(row.fields or (), [row, Value(open=True)])  # The table may have columns that it does not set.
         exported = self._sources.without(self._exported).sources
@@ -328,6 +326,8 @@ class _Script:
             rows = tables.rows_of(run.statement, target, self._parse)
             row = reduce(merge_by_name, rows) if rows else record(())
             tables.write(target, row)
+            if self._is_setting_up:  # A later statement has another context, which would miss their gaps.
+                row_tests.passed(test for _, column in row.leaves() for test in column.null_by)
             if UNKNOWN in run.statement.sql and _has_unknown_names(row):
                 self._context.note_gap(_BUILT)
         tables.add_gaps(target, self._sources.standing_for(gaps))

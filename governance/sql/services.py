@@ -29,10 +29,14 @@ def note_calls_in(clauses: Iterable[exp.Expr | None], scope: Scope) -> None:
             expressions.evaluate(node, scope)
 
 
+def _has_own_names(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Select) or bool(node.args.get("with_"))
+
+
 def _outermost(clause: exp.Expr, scope: Scope) -> Iterator[exp.Expr]:
     """Each such call, or the subquery that it is in, if that has not been traced."""
     sends = partial(functions.sends, context=scope.context)
-    for node in clause.walk(prune=lambda each: isinstance(each, exp.Select) or sends(each)):
-        is_untraced_query = isinstance(node, exp.Select) and id(node) not in scope.context.filters
+    for node in clause.walk(prune=lambda each: _has_own_names(each) or sends(each)):
+        is_untraced_query = _has_own_names(node) and id(node) not in scope.context.filters
         if sends(node) or (is_untraced_query and any(map(sends, node.walk()))):
             yield node

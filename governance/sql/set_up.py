@@ -20,7 +20,7 @@ from governance.sql.walk import EXECUTE_VARIABLE, steps
 
 _COPIED_FROM_CONTEXT = (
     *("variables", "temporary", "temporary_functions", "functions", "table_rows"),
-    *("unseen_functions", "unseen_table_functions", "untraced_expressions"),
+    *("unseen_functions", "unseen_table_functions", "untraced_expressions", "has_null_by"),
 )
 
 

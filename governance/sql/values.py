@@ -156,6 +156,10 @@ class Value:
         fields = self.fields and tuple((name, value.only(is_kept)) for name, value in self.fields)
         return Value(frozenset(filter(is_kept, self.sources)), fields, self.open, self.size, self.depth)
 
+    def detached(self) -> Value:
+        """Its shape and its sources, without the tests that hold a whole trace's context."""
+        return self.only(lambda _: True)
+
     def changed(self, change: Callable[[Source], Source]) -> Value:
         sources = frozenset(map(change, self.sources))
         fields = self.fields and tuple((name, value.changed(change)) for name, value in self.fields)

@@ -31,8 +31,8 @@ from governance.sql.values import (
 _RENAME_COLUMN = re.compile(
     r"\bRENAME\s++COLUMN\b\s*+(?:IF\s++EXISTS\b\s*+)?(?P<old>\w++|`++)\s*+TO\b\s*+(?P<new>\w++|`++)", FLAGS
 )
-_INSERTS_COMPARED = 32
-"""An INSERT is compared with no more of those before it, so that a long script takes linear time."""
+_INSERTS_COMPARED = 8
+"""An INSERT is compared with only the last few, or a long script would be slow."""
 
 
 class Tables:
@@ -82,7 +82,7 @@ class Tables:
         name = self.temporary_name(target)
         if name:
             earlier = self.context.temporary.get(name)
-            self.context.temporary[name] = merge_by_name(earlier, row, _keeping_constants) if earlier else row
+            self.context.temporary[name] = merge_by_name(earlier, row, literals.refilled) if earlier else row
             return
         ref = table_ref(target.name, self.context.home)
         self.add(ref, row)
@@ -170,9 +170,12 @@ class Tables:
         elif node.expression:
             row = queries.rows(node.expression, scope)
             row = self._lined_up(row, shape) if like or shape.fields else row
+            self._inserts_into(target).clear()
             self._note_rows(Branch(row, row_tests.of_query(node.expression, scope)), target, scope)
-        elif like or shape.fields:
+        elif like:
             row = shape
+        elif shape.fields:
+            row = literals.unfilled(shape)
         else:
             raise Untraceable("it creates a table with neither columns nor a query")
         if not self.temporary_name(target):
@@ -200,9 +203,12 @@ class Tables:
         name = self.temporary_name(target)
         if name:
             row_tests.note_temporary(name, added.filters, scope)
-        branches = self._inserts[name or table_ref(target.name, self.context.home)]
+        branches = self._inserts_into(target)
         branches.append(added)
         return branches
+
+    def _inserts_into(self, target: Target) -> deque[Branch]:
+        return self._inserts[self.temporary_name(target) or table_ref(target.name, self.context.home)]
 
     def _inserted(self, target: Target, listed: list[exp.Expr], row: Value) -> Value:
         shape = self.shape(target)
@@ -216,11 +222,11 @@ class Tables:
         both = Scope(self.context, scope, ranges=dict(source_only.ranges), row=source_only.row)
         queries.add_from(node.this, both)
         both.row = equalities.matched(both.row, (), node.args.get("on"), both)
-        whens = node.args["whens"].expressions
-        services.note_calls_in([node.args.get("on"), *whens], both)
+        services.note_calls_in([node.args.get("on")], both)
         rows = []
-        for when in whens:
+        for when in node.args["whens"].expressions:
             action = when.args["then"]
+            services.note_calls_in([when], source_only if isinstance(action, exp.Insert) else both)
             if isinstance(action, exp.Update):
                 conditions = [node.args.get("on"), when.args.get("condition")]
                 tested = partial(flags.of_conditions, conditions, [node.args["using"]], both)
@@ -279,11 +285,6 @@ class Tables:
             return ANY_COLUMNS
         self.context.note_gap("its columns cannot be lined up with those of the table", needs_schema=True)
         return row
-
-
-def _keeping_constants(earlier: Value, added: Value) -> Value:
-    """A column that has only been declared becomes the constant that is put in it."""
-    return added if earlier.is_plain and literals.is_constant(added) else merge(earlier, added)
 
 
 def _listed(node: exp.Expr) -> list[exp.Expr]:

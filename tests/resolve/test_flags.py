@@ -17,6 +17,12 @@ BANDS = "(SELECT 'low' name, 0 lo, 9 hi UNION ALL SELECT 'high', 10, 99) b"
 MERGE = f"MERGE {OUT} o USING {MEMBERS} m ON m.id = o.id"
 BY_MANAGER = f"(SELECT o.id name, o.member_id manager, 0 lo, 9 hi, 0 valid_from, 9 valid_to FROM {ORDERS} o) b"
 INSERT = f"INSERT {OUT} (id, x) SELECT id"
+QUARTILES = f"WITH r AS (SELECT id, manager, NTILE(4) OVER (ORDER BY pay) x FROM {MEMBERS})"
+DISTANCE = "ST_DISTANCE(ST_GEOGPOINT(pay, 0), ST_GEOGPOINT(0, 0))"
+LABELLED = (
+    f"CREATE TEMP TABLE k AS SELECT id, 'a' x FROM {MEMBERS} WHERE disabled AND manager = 1; "
+    f"INSERT k SELECT id, 'b' FROM {MEMBERS} WHERE disabled AND manager = 2"
+)
 RANKED = f"SELECT id, RANK() OVER (PARTITION BY manager ORDER BY pay) x FROM {MEMBERS}"
 
 FLAGS = [
@@ -46,7 +52,14 @@ FLAGS = [
     f"UPDATE {OUT} t SET x = 1 FROM {ORDERS} o JOIN {MEMBERS} m ON m.id = member_id AND disabled WHERE o.id = t.id",
     f"SELECT id, RANK() OVER (ORDER BY disabled) x FROM {MEMBERS}",
     f"SELECT id, DENSE_RANK() OVER (ORDER BY pay) x FROM {MEMBERS}",
+    f"SELECT id, x FROM ({RANKED}) WHERE x < 3",
+    f"SELECT id, x FROM ({RANKED}) WHERE x = 1 OR id = 1",
+    f"{QUARTILES} SELECT id, x FROM r WHERE x = 1 UNION ALL SELECT id, x FROM r WHERE x = 4",
+    f"{QUARTILES} SELECT a.id, a.x FROM r a JOIN r b ON b.id = a.manager WHERE b.x = 1",
     # An outer join.
+    f"{LABELLED}; SELECT o.id, k.x {ON_K}",
+    f"{LABELLED}; UPDATE {OUT} o SET x = k.x FROM k WHERE k.id = o.id",
+    f"WITH k AS (SELECT id FROM (SELECT id, REGEXP_EXTRACT(pay, '^9') f FROM {MEMBERS}) WHERE f != '') {IN_K}",
     f"SELECT o.id, m.id IS NOT NULL x {LEFT} AND m.disabled",
     f"SELECT o.id, IF(m.manager IS NULL, 'no', 'yes') x {LEFT} AND pay > 9",
     f"SELECT o.id, m.id x {LEFT} AND m.disabled",
@@ -103,8 +116,8 @@ FLAGS = [
     f"SELECT m.id, name x FROM {MEMBERS} m JOIN {BY_MANAGER} ON b.manager = m.manager AND m.pay BETWEEN lo AND hi",
     f"SELECT m.id, name x FROM {MEMBERS} m JOIN {BANDS} ON ST_DISTANCE(ST_GEOGPOINT(pay, 0), ST_GEOGFROM(name)) < 9",
     f"SELECT m.id, name x FROM ({MEMBERS} m JOIN {BANDS} ON m.pay BETWEEN b.lo AND b.hi)",
-    f"SELECT id, x FROM ({RANKED}) WHERE x < 3",
-    f"SELECT id, x FROM ({RANKED}) WHERE x = 1 OR id = 1",
+    f"SELECT m.id, name x FROM {MEMBERS} m JOIN {BANDS} ON {DISTANCE} >= lo AND {DISTANCE} < hi",
+    f"FROM {MEMBERS} m |> LEFT JOIN {BANDS} ON lo > 0 |> WHERE pay BETWEEN lo AND hi |> SELECT id, name x",
     f"SELECT m.id, b.name x FROM {MEMBERS} m JOIN {BANDS} ON m.pay BETWEEN b.lo AND b.hi",
     f"SELECT m.id, name x FROM {BANDS}, {MEMBERS} m WHERE lo <= pay AND (hi IS NULL OR pay < hi)",
     f"SELECT m.id, o.id x FROM {MEMBERS} m LEFT JOIN {ORDERS} o ON m.pay / 12 BETWEEN o.id AND o.member_id",
@@ -128,6 +141,13 @@ FLAGS = [
     f"SELECT id, y IS NULL x FROM (SELECT id, CASE WHEN pay > 9 THEN 1 END y FROM {MEMBERS})",
 ]
 FILTERS = [
+    f"CREATE TEMP TABLE k AS SELECT manager id, COUNT(*) x FROM {MEMBERS} WHERE disabled GROUP BY 1; "
+    f"INSERT k SELECT 0, 0; SELECT o.id, k.x {ON_K}",
+    f"SELECT o.id, IF(m.manager IS NULL, 'none', CAST(m.manager AS STRING)) x {LEFT} AND m.pay > 0",
+    f"SELECT id, 'a' x FROM {MEMBERS} EXCEPT DISTINCT (WITH a AS (SELECT id FROM {ORDERS}) "
+    "SELECT id, AI.GENERATE(CAST(id AS STRING)).result FROM a UNION ALL SELECT 1, 'b')",
+    f"MERGE {MEMBERS} t USING (SELECT id, 'x' pay FROM {ORDERS}) s ON t.id = s.id "
+    "WHEN NOT MATCHED THEN INSERT (id, manager) VALUES (id, AI.GENERATE_INT(pay).result); SELECT 1 id, 'a' x",
     f"{RANKED} QUALIFY x = 1",
     f"SELECT * FROM ({RANKED}) WHERE x = 1",
     f"{RANKED} |> WHERE x = 1",
