@@ -16,6 +16,12 @@ ANONYMOUS = r"\._[0-9a-f]{32,}\.anon"
 """Where BigQuery keeps a query's results for a day. Only the account that ran it can read them."""
 TEMPORARY = r"\._script[0-9a-f]{32,}\.|\._[0-9a-f]{32,}\._"
 """A script's or a session's own tables."""
+_PRIVATE_DATASET = re.compile(r"_[0-9a-f]{40}|_script[0-9a-f]{8,}")
+
+
+def is_private(dataset: str) -> bool:
+    """BigQuery makes it for such results and tables. Only the account that ran the query can read it."""
+    return bool(_PRIVATE_DATASET.fullmatch(dataset))
 
 
 def is_anonymous(ref: TableRef) -> bool:

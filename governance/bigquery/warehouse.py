@@ -1,6 +1,5 @@
 """What one run has seen of BigQuery, and what it could not see."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +22,7 @@ from governance.bigquery.taxonomies import Taxonomies
 from governance.codes import bigquery as codes
 from governance.config import BigQuerySettings
 from governance.findings import Finding, InputError, ServiceError, Stop
+from governance.jobs import is_private
 from governance.model import Authorised, DatasetRef, LiveTable, LiveTables, TableRef
 from governance.tag_names import TagInfo
 
@@ -231,7 +231,7 @@ class Warehouse:
         return list(self._datasets[project])
 
     def datasets_with(self, project: str, starts: Collection[str], settings: BigQuerySettings) -> list[DatasetRef]:
-        locations = {name: self._datasets[project][name] for name in self.datasets(project) if not _is_temporary(name)}
+        locations = {name: self._datasets[project][name] for name in self.datasets(project) if not is_private(name)}
         names = list(locations)
         if settings.read_in_bulk:
             names = datasets_worth_listing(self.api, project, locations, starts, settings.billing_project)
@@ -336,8 +336,3 @@ class Warehouse:
 
 def _list(api: BigQuery, dataset: DatasetRef) -> list[ListedTable]:
     return list(api.listing(*dataset))
-
-
-def _is_temporary(dataset: str) -> bool:
-    """BigQuery makes one for each script, and for each user's cached results."""
-    return re.fullmatch(r"_(?:script)?[0-9a-f]{32,}", dataset) is not None

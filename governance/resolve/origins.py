@@ -179,7 +179,7 @@ class Origins:
         also = f" The same goes for {first_few(others, 5)}." if others else ""
         finding = LINEAGE_UNSEEN(
             f"{first} is hidden, and may be a copy of a readable column, such as {origins[first]}. {why}.{also}",
-            remedy + remedies.waive(LINEAGE_UNSEEN, first.table),
+            remedy + remedies.waive_each(LINEAGE_UNSEEN, dict.fromkeys(each.table for each in origins)),
             table=first.table,
             column=first.path,
             at=self._nodes[first.table].declared_at,

@@ -24,8 +24,13 @@ def declare(tables: Iterable[TableRef]) -> str:
 
 
 def waive(code: Code, table: TableRef, path: str | None = None) -> str:
+    return waive_each(code, [table], path)
+
+
+def waive_each(code: Code, tables: Iterable[TableRef], path: str | None = None) -> str:
     column = f"column: {_text(path)}, " if path else ""
-    return block("findings:", "  waive:", f"    - {{code: {code.name}, table: {_text(table)}, {column}reason: REASON}}")
+    waivers = (f"    - {{code: {code.name}, table: {_text(table)}, {column}reason: REASON}}" for table in tables)
+    return block("findings:", "  waive:", *waivers)
 
 
 def taxonomy(title: str, project: str, location: str) -> str:

@@ -80,10 +80,15 @@ class _Lookalikes:
             finding = self._finding(table, self._near(family_of(table.ref)))
             if finding:
                 yield finding
-            else:
+            elif not self._may_be_between_shards(table.ref):
                 unexplained.append(table)
         namesakes = OtherDatasets(self._project, self._reader).namesakes({family_of(each.ref) for each in unexplained})
         yield from filter(None, (self._finding(each, namesakes.get(family_of(each.ref), [])) for each in unexplained))
+
+    def _may_be_between_shards(self, ref: TableRef) -> bool:
+        """A family such as events_intraday_* often has none, beside one that shows the dataset to be right."""
+        families = (each for each in self._resolution.live if family_of(each) != each)
+        return is_wildcard(ref) and any(each.dataset_ref == ref.dataset_ref for each in families)
 
     def _finding(self, table: DeclaredTable, others: list[TableRef]) -> Finding | None:
         """Only where another table has a column that was to be hidden, and it is readable."""

@@ -1,6 +1,5 @@
 """Finds and reads the tables of some projects, and keeps count of what it did not."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -9,13 +8,11 @@ from governance.bigquery.pool import concurrently
 from governance.codes import bigquery as service_codes
 from governance.codes import scan as codes
 from governance.findings import Finding, ServiceError
+from governance.jobs import is_private
 from governance.model import DatasetRef, LiveTable, TableRef
 from governance.scan.selection import Selection
 from governance.scan.store import Store
 
-# BigQuery's own datasets for cached results and for the temporary tables of scripts and sessions.
-# Only the account that ran the query can read one, and it cannot be shared.
-_ANONYMOUS = re.compile(r"_[0-9a-f]{40}|_script[0-9a-f]{8,}")
 _TABLES_AT_ONCE = 10_000
 
 
@@ -41,7 +38,7 @@ class Walk:
             for location in listing.unreachable:
                 message = f"The datasets of {project} in {location} could not be listed."
                 self._failed("regions", ServiceError(service_codes.SERVICE_UNREACHABLE(message, "Run again.")))
-            named = {name: place for name, place in listing.locations.items() if not _ANONYMOUS.fullmatch(name)}
+            named = {name: place for name, place in listing.locations.items() if not is_private(name)}
             anonymous = len(listing.locations) - len(named)
             if anonymous:
                 self.counts["datasets_anonymous"] += anonymous

@@ -62,8 +62,6 @@ class Declared:
     """As in Project."""
     absent_files: frozenset[str] = frozenset()
     """As in Project."""
-    former: "Declared | None" = None
-    """What it used to build. Another source may have taken some of that over."""
 
 
 def read_source(source: Source, config: Config) -> Declared:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from governance.model import ColumnRef, TableRef
-from governance.sql.equalities import equal_sides
+from governance.sql import equalities
 from governance.sql.names import is_star, name_of, path_of, range_name, unwrapped
 from governance.sql.scopes import Scope
 from governance.sql.shapes import RowKey
@@ -79,7 +79,7 @@ def _with_equals(grouping: _Columns, select: exp.Select) -> _Columns:
 def _equalities(select: exp.Select) -> Iterator[tuple[exp.Expr, exp.Expr]]:
     """The pairs of plain columns that its joins and its WHERE hold equal, each in both orders."""
     joins = select.args.get("joins") or ()
-    for sides in chain(_using_sides(joins), equal_sides(joins, select.args.get("where"))):
+    for sides in chain(_using_sides(joins), equalities.equal_sides(joins, select.args.get("where"))):
         if all(isinstance(side, exp.Column) for side in sides):
             yield from (sides, sides[::-1])
 

@@ -16,7 +16,6 @@ from sqlglot import exp
 
 from governance.sql import equalities, groups, literals, row_tests
 from governance.sql.names import is_star, lower_path_of, range_name
-from governance.sql.row_tests import RowTest
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, Value, merge, record
 
@@ -32,7 +31,7 @@ class Side(NamedTuple):
 class _Change(NamedTuple):
     """To a column of the optional side."""
 
-    tests: tuple[RowTest, ...]
+    tests: tuple[row_tests.RowTest, ...]
     shown: Value
     """What its own values show of them."""
 
@@ -142,7 +141,9 @@ def _with_columns(row: Value, columns: dict[str, Value]) -> Value:
     return record(fields, [row])
 
 
-def _flags(item: Value, taken: set[str], keys: set[str], tests: Sequence[RowTest], scope: Scope) -> dict[str, Value]:
+def _flags(
+    item: Value, taken: set[str], keys: set[str], tests: Sequence[row_tests.RowTest], scope: Scope
+) -> dict[str, Value]:
     """Those of the item's columns whose values show the tests, each with what it shows."""
     listed = {name: item.listed(name) for name in taken}
     constants = {name for name, value in listed.items() if value and value.literal is not None}

@@ -1,5 +1,7 @@
 """UNION, INTERSECT and EXCEPT."""
 
+from __future__ import annotations
+
 from sqlglot import exp
 
 from governance.sql import literals, queries, row_tests, services

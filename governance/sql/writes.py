@@ -1,5 +1,7 @@
 """The rows that each statement puts in a table, and what a later statement then reads from it."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
@@ -11,7 +13,6 @@ from governance.model import TableRef
 from governance.sql import dynamic, equalities, expressions, flags, keys, literals, queries, row_tests, services
 from governance.sql.gaps import with_sources
 from governance.sql.lexer import FLAGS, Statement, Target, table_ref
-from governance.sql.literals import Branch
 from governance.sql.matches import only_matches
 from governance.sql.names import range_name
 from governance.sql.scopes import Context, Scope
@@ -46,7 +47,9 @@ class Tables:
         self.gap_sources: dict[TableRef, frozenset[Source]] = {}
         """For the gaps in the statements that write to it, which may bear on any of its columns."""
         self.defined: set[TableRef] = set()
-        self._inserts: dict[str | TableRef, deque[Branch]] = defaultdict(partial(deque, maxlen=_INSERTS_COMPARED))
+        self._inserts: dict[str | TableRef, deque[literals.Branch]] = defaultdict(
+            partial(deque, maxlen=_INSERTS_COMPARED)
+        )
 
     def read(self, ref: TableRef) -> Value:
         row = self.before(ref)
@@ -171,7 +174,7 @@ class Tables:
             row = queries.rows(node.expression, scope)
             row = self._lined_up(row, shape) if like or shape.fields else row
             self._inserts_into(target).clear()
-            self._note_rows(Branch(row, row_tests.of_query(node.expression, scope)), target, scope)
+            self._note_rows(literals.Branch(row, row_tests.of_query(node.expression, scope)), target, scope)
         elif like:
             row = shape
         elif shape.fields:
@@ -190,14 +193,14 @@ class Tables:
             rows = [expressions.evaluate(each, scope) for each in node.expression.expressions]
             return [self._inserted(target, _listed(node.this), row) for row in rows]
         row = self._inserted(target, _listed(node.this), queries.rows(node.expression, scope))
-        return [self._beside_earlier(Branch(row, row_tests.of_query(node.expression, scope)), target, scope)]
+        return [self._beside_earlier(literals.Branch(row, row_tests.of_query(node.expression, scope)), target, scope)]
 
-    def _beside_earlier(self, added: Branch, target: Target, scope: Scope) -> Value:
+    def _beside_earlier(self, added: literals.Branch, target: Target, scope: Scope) -> Value:
         """The rows that statements add to one table meet as the branches of a union do."""
         branches = self._note_rows(added, target, scope)
         return literals.in_union(added.row, branches, scope, by_name=True)
 
-    def _note_rows(self, added: Branch, target: Target, scope: Scope) -> Sequence[Branch]:
+    def _note_rows(self, added: literals.Branch, target: Target, scope: Scope) -> Sequence[literals.Branch]:
         if self.context.reads:
             return ()
         name = self.temporary_name(target)
@@ -207,7 +210,7 @@ class Tables:
         branches.append(added)
         return branches
 
-    def _inserts_into(self, target: Target) -> deque[Branch]:
+    def _inserts_into(self, target: Target) -> deque[literals.Branch]:
         return self._inserts[self.temporary_name(target) or table_ref(target.name, self.context.home)]
 
     def _inserted(self, target: Target, listed: list[exp.Expr], row: Value) -> Value:
@@ -234,7 +237,7 @@ class Tables:
             elif isinstance(action, exp.Insert):
                 before = row_tests.of_item(node.args["using"], scope)
                 own = row_tests.Filter(source_only, None, before=before, condition=when.args.get("condition"))
-                added = Branch(self._merged_in(action, target, source_only), [own])
+                added = literals.Branch(self._merged_in(action, target, source_only), [own])
                 rows.append(self._beside_earlier(added, target, scope))
         return rows
 

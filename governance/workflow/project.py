@@ -86,23 +86,9 @@ def load_project(config: Config) -> Project:
             errors += error.findings
     if errors:
         raise InputError(*errors)
-    declared += _former_models(declared)
     if any(each.repository for each in declared) or config.resolve("definitions").is_dir():
         return _with_dataform(config, declared)
     return _project(config, declared)
-
-
-def _former_models(declared: list[Declared]) -> list[Declared]:
-    """Less those that any source declares now."""
-    former = [each.former for each in declared if each.former]
-    current = {table.ref for each in declared for table in each.tables} if former else set()
-    return [
-        Declared(
-            tuple(table for table in each.tables if table.ref not in current),
-            scripts=tuple(script for script in each.scripts if script.home not in current),
-        )
-        for each in former
-    ]
 
 
 def _with_dataform(config: Config, declared: list[Declared]) -> Project:

@@ -13,7 +13,11 @@ from typer.testing import CliRunner
 from yaml import safe_dump
 
 import governance
+from governance.bigquery.information_schema import datasets_with
+from governance.bigquery.queries import QueryRunner
+from governance.bigquery.warehouse import Warehouse
 from governance.cli import app
+from governance.config import BigQuerySettings
 from governance.sandbox import Sandbox
 from support.audit import LAST, PAIRS, at
 from support.google_clients import bigquery_client
@@ -148,6 +152,12 @@ def queries(warehouse, tmp_path_factory):
         arguments = [*command, "-c", str(folder / "governance.yaml")]
         result = CliRunner().invoke(app, arguments, env=warehouse.env, catch_exceptions=False)
         assert result.exit_code in (0, 1), result.output[:600]
+    with pytest.MonkeyPatch.context() as patch:  # A run sends it only in a project with hundreds of datasets.
+        for name, value in warehouse.env.items():
+            patch.setenv(name, value)
+        datasets_with(
+            QueryRunner(Warehouse.connect(BigQuerySettings()).api, "acme", 2**30, 60), "acme", "europe-west2", ["a"]
+        )
     sent = (call.body["configuration"]["query"] for call in warehouse.calls.of("jobs.insert"))
     return {each["query"]: each.get("queryParameters", ()) for each in sent}
 

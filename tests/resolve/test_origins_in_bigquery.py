@@ -284,4 +284,8 @@ def test_all_uncompiled_models_with_unknown_origins_are_one_error(estate):
     estate.make(MART, "acme.marts.n", columns={"badge": "STRING"})
     estate.dbt(source("people"), *(model(name, BADGE, reads=[source("people")], **UNTRACED["parsed"]) for name in "mn"))
     estate.configure()
-    assert errors(estate.run("sync")) == [("lineage-unseen", MART, "badge")]
+    outcome = estate.run("sync")
+    assert errors(outcome) == [("lineage-unseen", MART, "badge")]
+    [error] = (each for each in outcome.findings("lineage-unseen") if each["severity"] == "error")
+    estate.configure(findings={"waive": [each | {"reason": "Checked."} for each in pasted(error)["findings"]["waive"]]})
+    assert estate.run("sync").status == 0

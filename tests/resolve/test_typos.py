@@ -197,3 +197,12 @@ def test_that_query_is_valid_googlesql(estate):
     analyse(estate.sandbox, sql.replace("@starts", "['people']"))
     with pytest.raises(Exception, match="Unrecognized name"):
         analyse(estate.sandbox, sql.replace("@starts", "starts"))
+
+
+def test_a_family_with_no_shard_beside_one_that_has_some_starts_no_search(estate):
+    estate.make("acme.ga.events_20260101", *(f"acme.team_{index}.notes" for index in range(20)))
+    families = ["acme.ga.events_*", "acme.ga.events_intraday_*"]
+    estate.pipeline(declarations=families)
+    estate.configure(*(rule(each, hidden=True) for each in families[:1]), rule("acme.ga.*", hidden=True))
+    assert estate.run("sync").status == 0
+    assert len(estate.calls.of("tables.list")) < 5

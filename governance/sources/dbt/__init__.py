@@ -17,7 +17,6 @@ from governance.sources import Declared
 from governance.sources.artifacts import read_artifact, reading
 from governance.sources.dbt.deferral import Deferral, production_table
 from governance.sources.dbt.ephemeral import carry_protection
-from governance.sources.dbt.former_models import former_models
 from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.outdated import OutdatedFiles
@@ -67,7 +66,6 @@ def read(source: DbtSource, config: Config) -> Declared:
         merged = merge((*own, *left_over_tables(manifest, tables), *deferral.tables(tables, locate(path))))
     if not merged:
         findings.append(codes.SOURCE_EMPTY(f"{path.name} declares no table.", WANTED, at=locate(path)))
-    of_production = source.model_copy(update={"path": source.state, "state": None})
     return Declared(
         tuple(merged.values()),
         tuple(findings),
@@ -75,7 +73,6 @@ def read(source: DbtSource, config: Config) -> Declared:
         unseen=tuple(unseen),
         inlined=tuple(tables[node.id] for node in hiding),
         absent_files=frozenset(folder.absent),
-        former=former_models(manifest, merged, state, partial(read, of_production, config)),
     )
 
 

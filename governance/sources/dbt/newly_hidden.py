@@ -90,10 +90,16 @@ class NewlyHidden:
         """YAML and the manifest give a column the same shape."""
         config = _block(column, "config")
         meta = {str(key): value for each in (column, config) for key, value in _block(each, "meta").items()}
-        if any(suggests_hiding(str(key)) and not means_no(value) for key, value in (*column.items(), *meta.items())):
+        settings = (each for each in (*column.items(), *meta.items()) if not _is_jinja(each[1]))
+        if any(suggests_hiding(str(key)) and not means_no(value) for key, value in settings):
             return True
         tags = tuple(str(tag) for each in (column, config) for tag in listed(each.get("tags")))
         return is_marked_hidden(DeclaredColumn("", meta=meta, tags=tags), self._conventions)
+
+
+def _is_jinja(value: Any) -> bool:
+    """Only dbt knows whether it says yes or no."""
+    return isinstance(value, str) and "{{" in value
 
 
 def _tables(written: Any) -> Iterator[tuple[str, str, Json]]:

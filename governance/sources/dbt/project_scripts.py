@@ -5,7 +5,6 @@ from governance.sources.dbt.manifest import Manifest
 from governance.sources.dbt.node import DbtNode
 from governance.sources.dbt.out_of_sight import OutOfSight
 from governance.sources.dbt.places import PropertyFiles
-from governance.sources.dbt.run_operations import run_operations
 from governance.sources.dbt.scripts import ScriptReader
 from governance.sources.dbt.side_tables import SideTables
 from governance.sources.project_folder import ProjectFolder
@@ -42,7 +41,6 @@ def project_scripts(
             scripts += sql.hooks.node_hooks(function, kind, place(function.data))
     for saved_query in manifest.saved_queries:
         side_tables.exports(saved_query, place(saved_query))
-    scripts += run_operations(manifest, sql.macros, places)
     out_of_sight.overrides()
     out_of_sight.unknown(at)
     project = manifest.target.get("project")

@@ -66,11 +66,6 @@ def render_output(template: str, node: DbtNode, manifest: Manifest, macros: Macr
     return _distinct(output for _, output in _runs(template, node, manifest, macros))
 
 
-def render_queries(template: str, node: DbtNode, manifest: Manifest, macros: Macros) -> list[str]:
-    """Only the queries that it runs. Empty if it cannot be followed."""
-    return _distinct(sql for queries, _ in _runs(template, node, manifest, macros) for sql in queries)
-
-
 def _runs(
     template: str, node: DbtNode, manifest: Manifest, macros: Macros, with_stars: bool = False
 ) -> list[tuple[list[str], str]]:

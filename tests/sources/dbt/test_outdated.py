@@ -90,6 +90,7 @@ def test_a_newly_listed_column_needs_no_convention_and_shares_a_finding_with_oth
         {"models/orders.yml": ORDERS + "  - name: email\n    description: Newly described.\n"},
         {"models/orders.yml": ORDERS + "  - name: email\n    meta: {dimension: {hidden: true}}\n"},
         {"models/orders.yml": ORDERS + "  metrics:\n  - name: total\n    hidden: true\n"},
+        {"models/orders.yml": ORDERS + "  - name: email\n    meta: {hidden: \"{{ var('hide') }}\"}\n"},
         {"models/gone.yml": ORDERS.replace("orders", "gone") + EMAIL},
         {"models/sources.yml": SOURCE % "\"{{ var('table') }}\""},
     ],
