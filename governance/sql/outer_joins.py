@@ -17,7 +17,7 @@ from sqlglot import exp
 from governance.sql import equalities, groups, literals, row_tests
 from governance.sql.names import is_star, lower_path_of, range_name
 from governance.sql.scopes import Scope
-from governance.sql.values import CLEAN, Value, merge, record
+from governance.sql.values import CLEAN, Value, record
 
 _ASK_IF_NULL = (exp.Is, exp.Count, exp.Distinct)
 _ALL = "*"
@@ -132,13 +132,10 @@ def _flagged(row: Value, join: exp.Expr, optional: Side, kept: Side, uses: Uses,
 
 
 def _with_columns(row: Value, columns: dict[str, Value]) -> Value:
-    """A name that the row lists twice cannot be used bare, so each keeps what it had as well."""
-    repeated = {name for name, number in Counter(row.names).items() if number > 1}
-    fields = []
-    for name, old in row.fields or ():
-        new = columns.get(name.lower(), old)
-        fields.append((name, merge(old, new) if name.lower() in repeated else new))
-    return record(fields, [row])
+    """A name that the row lists twice cannot be used, so it stays."""
+    listings = Counter(row.names)
+    columns = {name: column for name, column in columns.items() if listings[name] == 1}
+    return record(((name, columns.get(name.lower(), old)) for name, old in row.fields or ()), [row])
 
 
 def _flags(
