@@ -58,6 +58,9 @@ FLAGS = [
     f"{QUARTILES} SELECT a.id, a.x FROM r a JOIN r b ON b.id = a.manager WHERE b.x = 1",
     # An outer join.
     f"{LABELLED}; SELECT o.id, k.x {ON_K}",
+    f"FROM {MEMBERS} m |> SET manager = pay |> RIGHT JOIN (SELECT 1 n) ON m.id > 9 |> SELECT id, manager x",
+    f"SELECT 1 id, x FROM (SELECT 1 x) a FULL JOIN (SELECT m.pay x FROM {MEMBERS} m) b USING (x) "
+    "RIGHT JOIN (SELECT 1 n) c ON a.x > 9",
     f"{LABELLED}; UPDATE {OUT} o SET x = k.x FROM k WHERE k.id = o.id",
     f"WITH k AS (SELECT id FROM (SELECT id, REGEXP_EXTRACT(pay, '^9') f FROM {MEMBERS}) WHERE f != '') {IN_K}",
     f"SELECT o.id, m.id IS NOT NULL x {LEFT} AND m.disabled",
