@@ -125,10 +125,10 @@ def _flagged(row: Value, join: exp.Expr, optional: Side, kept: Side, uses: Uses,
         changed = scope.ranges[alias] = _changed(item, changes)
         scope.context.spend(item.size)
         for name in used - shared:
-            own, listed = in_row.get(name) or row.listed(name), item.listed(name)
+            column, listed = in_row.get(name) or row.listed(name), item.listed(name)
             # The row's column is not the item's after a USING, or a pipe's SET.
-            if own and (listed or name == alias):
-                in_row[name] = (own is listed and changed.listed(name)) or changes[name].of(own)
+            if column and (listed or name == alias):
+                in_row[name] = (column is listed and changed.listed(name)) or changes[name].of(column)
     return _with_columns(row, in_row)
 
 

@@ -40,14 +40,11 @@ class OutdatedFiles:
         if not self._is_own:
             return [], []
         models, snapshots, seeds = (list(self._files.of(kind)) for kind in ("model", "snapshot", "seed"))
-        hiding = self._not_ignored(self._hiding((*models, *snapshots, *seeds)))
-        edited = self._not_ignored((*self._edited_nodes(models, snapshots), *self._edited_macros()))
+        hiding = self._files.not_ignored(self._hiding((*models, *snapshots, *seeds)))
+        edited = self._files.not_ignored((*self._edited_nodes(models, snapshots), *self._edited_macros()))
         if hiding:  # Such a file may be all that hides.
             return [self._finding([*hiding, *edited])], []
         return [], [self._finding(edited)] if edited else []
-
-    def _not_ignored(self, names: Iterable[str]) -> list[str]:
-        return sorted({name for name in names if not self._files.is_ignored(name)})
 
     def _hiding(self, names: Iterable[str]) -> Iterator[str]:
         for name in names:

@@ -2,12 +2,9 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-
-from pathspec import GitIgnoreSpec
 
 from governance.files import File, read_yaml
 from governance.findings import InputError
@@ -37,12 +34,14 @@ class ProjectFiles:
                 if not name.rpartition("/")[2].startswith((".", "#", "~")):
                     yield name
 
-    def is_ignored(self, file: str) -> bool:
-        return self._ignored.match_file(file)
+    def not_ignored(self, files: Iterable[str]) -> list[str]:
+        names = sorted(set(files))
+        if not names:
+            return []
+        from pathspec import GitIgnoreSpec  # Most runs have none to ask about.
 
-    @cached_property
-    def _ignored(self) -> GitIgnoreSpec:
-        return GitIgnoreSpec.from_lines(self._folder.read(".dbtignore").splitlines())
+        ignored = GitIgnoreSpec.from_lines(self._folder.read(".dbtignore").splitlines())
+        return [name for name in names if not ignored.match_file(name)]
 
     def _setting(self, key: str) -> list[str]:
         """A top-level text, or a list of them."""
