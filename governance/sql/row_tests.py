@@ -173,7 +173,13 @@ def _says_nothing(test: exp.Expr, scope: Scope) -> bool:
     if isinstance(test, exp.NEQ) and right == _BLANK:
         column = left.this if isinstance(left, exp.Coalesce | exp.Trim) else left
         return type(column) is exp.Column and _is_as_stored(column, scope) and not flags.is_chosen(column, scope)
-    return isinstance(left, exp.Window) and isinstance(left.this, exp.RowNumber) and isinstance(right, exp.Literal)
+    return isinstance(left, exp.Window) and isinstance(right, exp.Literal) and _drops_repeats(left)
+
+
+def _drops_repeats(window: exp.Window) -> bool:
+    """A filter on it keeps the first rows of each partition, most often each one's latest version."""
+    is_rank = isinstance(window.this, exp.Rank | exp.DenseRank) and bool(window.args.get("partition_by"))
+    return isinstance(window.this, exp.RowNumber) or (is_rank and isinstance(window.parent, exp.EQ))
 
 
 def _is_as_stored(column: exp.Expr, scope: Scope) -> bool:

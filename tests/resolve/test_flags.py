@@ -53,6 +53,7 @@ FLAGS = [
     f"SELECT id, RANK() OVER (ORDER BY disabled) x FROM {MEMBERS}",
     f"SELECT id, DENSE_RANK() OVER (ORDER BY pay) x FROM {MEMBERS}",
     f"SELECT id, x FROM ({RANKED}) WHERE x < 3",
+    f"WITH k AS (SELECT id FROM {MEMBERS} QUALIFY RANK() OVER (ORDER BY disabled) = 1) {IN_K}",
     f"SELECT id, x FROM ({RANKED}) WHERE x = 1 OR id = 1",
     f"{QUARTILES} SELECT id, x FROM r WHERE x = 1 UNION ALL SELECT id, x FROM r WHERE x = 4",
     f"{QUARTILES} SELECT a.id, a.x FROM r a JOIN r b ON b.id = a.manager WHERE b.x = 1",
@@ -152,6 +153,7 @@ FILTERS = [
     f"MERGE {MEMBERS} t USING (SELECT id, 'x' pay FROM {ORDERS}) s ON t.id = s.id "
     "WHEN NOT MATCHED THEN INSERT (id, manager) VALUES (id, AI.GENERATE_INT(pay).result); SELECT 1 id, 'a' x",
     f"{RANKED} QUALIFY x = 1",
+    f"WITH k AS (SELECT id FROM {MEMBERS} QUALIFY DENSE_RANK() OVER (PARTITION BY id ORDER BY pay) = 1) {IN_K}",
     f"SELECT * FROM ({RANKED}) WHERE x = 1",
     f"{RANKED} |> WHERE x = 1",
     f"WITH k AS (SELECT id FROM {MEMBERS} WHERE COALESCE(pay, '') != '') {IN_K}",
