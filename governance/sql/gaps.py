@@ -31,7 +31,7 @@ def with_sources(value: Value, sources: frozenset[Source]) -> Value:
     """The same shape, with these in every field as well."""
     if not sources:
         return value
-    rest = Value(value.sources | sources, open=value.open)
+    rest = Value(value.sources | sources, open=value.open, null_by=value.null_by)
     if value.fields is None:
         return rest
     return record(((name, with_sources(each, sources)) for name, each in value.fields), [rest])

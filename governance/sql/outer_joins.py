@@ -114,7 +114,8 @@ def _flagged(row: Value, join: exp.Expr, optional: Side, kept: Side, uses: Uses,
         return row
     scope.context.has_null_by = True
     shared = {each.name.lower() for each in join.args.get("using") or ()}
-    in_row: dict[str, Value] = {}
+    same: dict[tuple[str, int], Value] = {}
+    by_name: dict[str, _Change] = {}
     keys = Uses([side for pair in equalities.equal_sides([join], None) for side in pair])
     for alias in filter(scope.ranges.__contains__, optional.aliases):
         item = scope.ranges[alias]
@@ -125,18 +126,27 @@ def _flagged(row: Value, join: exp.Expr, optional: Side, kept: Side, uses: Uses,
         changed = scope.ranges[alias] = _changed(item, changes)
         scope.context.spend(item.size)
         for name in used - shared:
-            column, listed = in_row.get(name) or row.listed(name), item.listed(name)
-            # The row's column is not the item's after a USING, or a pipe's SET.
-            if column and (listed or name == alias):
-                in_row[name] = (column is listed and changed.listed(name)) or changes[name].of(column)
-    return _with_columns(row, in_row)
+            listed = item.listed(name)
+            if listed:
+                same[name, id(listed)] = changed.listed(name) or listed
+            if listed or name == alias:
+                by_name[name] = changes[name]
+    return _in_row(row, same, by_name)
 
 
-def _with_columns(row: Value, columns: dict[str, Value]) -> Value:
-    """A name that the row lists twice cannot be used, so it stays."""
+def _in_row(row: Value, same: dict[tuple[str, int], Value], by_name: dict[str, _Change]) -> Value:
+    """A column that is an item's own stays the same as the item's. After a USING or a pipe's SET, it is not."""
     listings = Counter(row.names)
-    columns = {name: column for name, column in columns.items() if listings[name] == 1}
-    return record(((name, columns.get(name.lower(), old)) for name, old in row.fields or ()), [row])
+    fields = []
+    for name, column in row.fields or ():
+        key = name.lower()
+        if (key, id(column)) in same:
+            fields.append((name, same[key, id(column)]))
+        elif key in by_name and listings[key] == 1:
+            fields.append((name, by_name[key].of(column)))
+        else:
+            fields.append((name, column))
+    return record(fields, [row])
 
 
 def _flags(

@@ -59,6 +59,7 @@ FLAGS = [
     f"{QUARTILES} SELECT a.id, a.x FROM r a JOIN r b ON b.id = a.manager WHERE b.x = 1",
     # An outer join.
     f"{LABELLED}; SELECT o.id, k.x {ON_K}",
+    f"INSERT {OUT} (id, x) SELECT * FROM (SELECT 1 a) LEFT JOIN (SELECT 'y' a FROM ({DISABLED})) ON TRUE",
     f"FROM {MEMBERS} m |> SET manager = pay |> RIGHT JOIN (SELECT 1 n) ON m.id > 9 |> SELECT id, manager x",
     f"SELECT 1 id, x FROM (SELECT 1 x) a FULL JOIN (SELECT m.pay x FROM {MEMBERS} m) b USING (x) "
     "RIGHT JOIN (SELECT 1 n) c ON a.x > 9",

@@ -28,6 +28,12 @@ def test_a_job_notes_an_unseen_function_behind_its_flag():
     assert [ref.name for ref in traced.unseen_functions] == ["f"]
 
 
+def test_a_gap_in_a_job_s_set_up_does_not_erase_its_flag():
+    joined = f"{JOINED} AND m.disabled AND m.id IN (SELECT id FROM d.unknown(1))"
+    traced = as_job(f"CREATE TEMP TABLE j AS {joined}", "SELECT town IS NULL x FROM j")
+    assert "disabled" in {source.column.path for source in traced.row.all_sources()}
+
+
 def test_a_trace_can_be_sent_to_another_process():
     joined = f"{JOINED} AND m.disabled"
     for traced in (trace([joined], OUT, table), as_job(f"CREATE TEMP TABLE j AS {joined}", "SELECT town FROM j")):
