@@ -1,4 +1,4 @@
-"""Dataform repositories"""
+"""Dataform and dbt repositories"""
 
 from governance.findings import Code, Severity
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -53,9 +53,11 @@ class LiveTable(Table[LiveColumn]):
     """A bulk read does not show it."""
 
     def is_shaped_like(self, other: LiveTable) -> bool:
-        """Whether they share most of their columns."""
-        shared = self.columns.keys() & other.columns.keys()
-        return 2 * len(shared) > max(len(self.columns), len(other.columns))
+        return self.shares_most_of(other.columns.keys())
+
+    def shares_most_of(self, keys: Set[str]) -> bool:
+        """Whether most of its columns have these keys, and most of these are its columns'."""
+        return 2 * len(self.columns.keys() & keys) > max(len(self.columns), len(keys))
 
 
 LiveTables = Mapping[TableRef, LiveTable]

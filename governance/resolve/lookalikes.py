@@ -50,7 +50,7 @@ def _readable_beside(successor: TableNode, node: TableNode) -> Iterator[LiveColu
         return
     # This year's table may be still to come, and then only its SQL shows its shape.
     keys = (successor.live_columns or successor.outputs.columns).keys()
-    if 2 * len(keys & node.live_columns.keys()) <= max(len(keys), len(node.live_columns)):
+    if not node.live.shares_most_of(keys):
         return
     for leaf in node.live.leaves:
         flow, output = successor.flow(leaf.key), successor.outputs.columns.get(leaf.key)

@@ -1,12 +1,13 @@
 """A pipeline hides a column in its meta, so people write that in a rule too, where meta only describes."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from governance.codes.sources import HIDDEN_UNCLEAR
 from governance.config import Config
 from governance.config.rules import ColumnRule, TableRule
 from governance.findings import Finding
-from governance.model import DeclaredColumn, DeclaredTables
+from governance.model import DeclaredColumn, DeclaredTable, DeclaredTables
 from governance.resolve.conventions import is_marked_hidden
 from governance.resolve.rules import Rules
 from governance.sources.protection import means_no, suggests_hiding
@@ -14,10 +15,11 @@ from governance.sources.protection import means_no, suggests_hiding
 
 def hiding_in_meta(config: Config, tables: DeclaredTables) -> Iterator[Finding]:
     """`tables` have had the rules applied."""
+    by_rule = cache(lambda: Rules(config).tables_by_rule(tables, tables))  # Few configs need it.
     for position, rule in enumerate(config.tables):
         for path, column in rule.columns.items():
             key = column and _idle_key(column, config)
-            if key and not _is_hidden_anyway(position, path, config, tables):
+            if key and not _is_hidden_in_all(path, [tables[ref] for ref in by_rule().get(position, [])]):
                 yield HIDDEN_UNCLEAR(
                     f'The rule for "{rule.match}" has "{key}" in the meta of {path}, where it hides nothing.',
                     "Write `hidden: true` beside `meta`. "
@@ -38,9 +40,8 @@ def _idle_key(column: ColumnRule, config: Config) -> str | None:
     return None
 
 
-def _is_hidden_anyway(position: int, path: str, config: Config, tables: DeclaredTables) -> bool:
-    fitting = Rules(config).tables_by_rule(tables, tables).get(position, [])
-    columns = [tables[ref].column(path) for ref in fitting]
+def _is_hidden_in_all(path: str, tables: list[DeclaredTable]) -> bool:
+    columns = [table.column(path) for table in tables]
     return bool(columns) and all(column and column.is_hidden for column in columns)
 
 

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from governance.sql.lexer import CREATE, FLAGS, PATH, Statement, StatementKind, blanked, statements
+from governance.sql.lexer import CREATE, DELETE, FLAGS, PATH, Statement, StatementKind, blanked, statements
 
 _COLUMN = r"(?:\w++|`++)"
 _EXISTS = r"(?P<condition>\s++IF\s++(?:NOT\s++)?EXISTS\b)?\s*+"
@@ -14,7 +14,7 @@ _DROP = re.compile(
     rf"DROP\s++(?:(?:SNAPSHOT|EXTERNAL|MATERIALIZED)\s++)?(?:TABLE|VIEW)\b{_EXISTS}(?P<name>{PATH})\s*+", FLAGS
 )
 _TRUNCATE = re.compile(rf"TRUNCATE\s++TABLE\b\s*+(?P<name>{PATH})\s*+", FLAGS)
-_DELETE_ALL = re.compile(rf"DELETE\b(?:\s++FROM\b)?\s*+(?P<name>{PATH})\s*+WHERE\s++(?:TRUE|1\s*+=\s*+1)\s*+", FLAGS)
+_DELETE_ALL = re.compile(rf"{DELETE}\s*+WHERE\s++(?:TRUE|1\s*+=\s*+1)\s*+", FLAGS)
 _ALTER = re.compile(rf"ALTER\s++TABLE\b{_EXISTS}(?P<name>{PATH})", FLAGS)
 _RENAME = re.compile(rf"\s*+RENAME\s++TO\b\s*+(?P<name>{PATH})", FLAGS)
 _COLUMN_CHANGE = re.compile(

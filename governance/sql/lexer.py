@@ -22,6 +22,7 @@ WRITE = rf"""(?:(?:INSERT|MERGE)(?:\s++INTO)?|UPDATE|LOAD\s++DATA\s++(?:INTO|OVE
 """The words before the name of a table that is written to."""
 PATH = r"(?:`++|[\w:-]++)(?:\s*+\.\s*+(?:`++|[\w:-]++))*+"
 """A name in an outline, with or without dots."""
+DELETE = rf"DELETE\b(?:\s++FROM\b)?\s*+(?P<name>{PATH})"
 _EXECUTE = re.compile(r"\bEXECUTE\s++IMMEDIATE\b", FLAGS)
 
 # Each alternative also ends at the end of the text, so that an unclosed one is not scanned twice.
@@ -52,7 +53,7 @@ _TARGET = re.compile(
       | {WRITE} | ALTER\s++TABLE(?:\s++IF\s++EXISTS)?)\b\s*+(?P<name>{PATH})""",
     FLAGS,
 )
-_DELETE = re.compile(rf"DELETE\b(?:\s++FROM\b)?\s*+(?P<name>{PATH})", FLAGS)
+_DELETE = re.compile(DELETE, FLAGS)
 _ASSERT = re.compile(r"(?:ASSERT|UNTIL)\b", FLAGS)
 _END_REPEAT = re.compile(r"\bEND\s++REPEAT\b", FLAGS)
 _KIND = re.compile(

@@ -177,8 +177,7 @@ def _select(node: exp.Select, outer: Scope) -> Value:
     own.row = row
     services.note_calls(node, row, scope)
     row = flags.in_expression(node, own)
-    if scope.context.ranks:
-        row = ranks.without_fixed(row, node, scope)
+    row = ranks.without_fixed(row, node, scope)
     for condition, side in conditions:
         row = keys.picked_by(condition, row, scope, only=side)
     return keys.picked_by(where, row, scope, only=scope.row)

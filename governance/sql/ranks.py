@@ -2,8 +2,8 @@
 
 from sqlglot import exp
 
-from governance.sql import expressions, groups, queries
-from governance.sql.names import path_of, unwrapped
+from governance.sql import expressions, groups, queries, row_tests
+from governance.sql.names import path_of
 from governance.sql.scopes import Scope
 from governance.sql.values import CLEAN, Value, as_condition, record
 
@@ -24,8 +24,9 @@ def of_window(window: exp.Window, scope: Scope) -> Value:
 
 def without_fixed(row: Value, select: exp.Expr, scope: Scope) -> Value:
     """After `QUALIFY rank = 1`, the rank is the same in every row."""
-    clauses = map(select.args.get, ("where", "qualify"))
-    tests = unwrapped(clauses, (exp.Where, exp.Qualify, exp.Paren, exp.And))
+    if not scope.context.ranks:
+        return row
+    tests = row_tests.conjuncts(map(select.args.get, ("where", "qualify")))
     columns = (test.this for test in tests if type(test) is exp.EQ and test.expression == _FIRST)
     fixed = {id(_only_value(each, row, scope)) for each in columns if type(each) is exp.Column}
     fixed &= scope.context.ranks.keys()

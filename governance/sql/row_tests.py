@@ -90,8 +90,12 @@ class Filter:
 
 
 def among(conditions: Conditions, scope: Scope, where: exp.Expr | None = None) -> list[RowTest]:
-    conjuncts = unwrapped(conditions, (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And))
-    return [RowTest(each, scope, scope.context.names, where) for each in conjuncts if tests_in([each], scope)]
+    tests = (each for each in conjuncts(conditions) if tests_in([each], scope))
+    return [RowTest(each, scope, scope.context.names, where) for each in tests]
+
+
+def conjuncts(conditions: Conditions) -> Iterator[exp.Expr]:
+    return unwrapped(conditions, (exp.Where, exp.Having, exp.Qualify, exp.Paren, exp.And))
 
 
 def _drops_rows(join: exp.Expr, where: exp.Expr | None, scope: Scope) -> bool:
